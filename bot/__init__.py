@@ -1,0 +1,1 @@
+"""The product: agents, their conversations and their runs."""

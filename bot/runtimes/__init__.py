@@ -1,0 +1,1 @@
+"""What executes a turn: a model API, a coding agent or the demo guide."""

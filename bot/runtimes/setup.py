@@ -1,0 +1,19 @@
+"""What a runtime on this machine is built from."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Setup:
+    root: Path
+    """Holds the runtime homes, default workspaces and worktrees."""
+    agent: str
+    """The agent's key, as in `Workspace.agent`."""
+    provider: str | None = None
+    base_url: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    api_key_env: str | None = None
+    """Where the key came from, or should have, for error messages."""
+    protected: tuple[Path, ...] = ()
+    """Roost's config, secrets and database, which no runtime may read unasked."""

@@ -1,0 +1,1 @@
+"""Slack, Discord and the terminal behind one protocol. Knows nothing of agents or runs."""

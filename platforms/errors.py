@@ -1,0 +1,33 @@
+"""How a platform call fails. Each message is fit to show and log: a cause, and never content."""
+
+
+class PlatformError(Exception):
+    pass
+
+
+class Unsent(PlatformError):
+    """The call had no effect and may work later."""
+
+    def __init__(self, cause: str, retry_after: float | None = None) -> None:
+        super().__init__(cause)
+        self.retry_after = retry_after
+
+
+class Uncertain(PlatformError):
+    """The call may have taken effect: a server error, a timeout or a dropped connection."""
+
+
+class Denied(PlatformError):
+    """The call cannot work until a person changes something, such as a permission."""
+
+
+class Gone(Denied):
+    """The channel, thread, message or document no longer exists."""
+
+
+class Rejected(PlatformError):
+    """The platform refuses this content."""
+
+
+class Misconfigured(PlatformError):
+    """The connection cannot work. The message says what to change, and where."""

@@ -1,0 +1,190 @@
+"""What a platform tells the bot. Every ID is the platform's own, and opaque."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+Setting = Literal["channel", "private_thread", "dm"]
+
+
+@dataclass(frozen=True)
+class Place:
+    """A channel's top level, or one of its threads.
+
+    A thread that hangs from a message has that message's ID. `channel` is never a thread.
+    """
+
+    channel: str
+    thread: str | None = None
+
+
+@dataclass(frozen=True)
+class Person:
+    id: str
+    name: str = ""
+    """Empty when only a slow call could tell: see `Platform.name_of`."""
+    roles: tuple[str, ...] = ()
+    is_bot: bool = False
+    external: bool = False
+    """From another organisation."""
+
+
+@dataclass(frozen=True)
+class File:
+    """An attachment that has not been downloaded. `handle` is for `Platform.download`."""
+
+    name: str
+    media_type: str
+    size: int
+    handle: str
+
+
+@dataclass(frozen=True)
+class Reaction:
+    emoji: str
+    """Fully qualified Unicode, or `:name:` for a custom emoji."""
+    person: Person
+    variant: str = ""
+    """Tells apart two reactions of one person with one emoji, such as a super reaction."""
+
+
+@dataclass(frozen=True)
+class Message:
+    """A message as it now stands. An edit is the same message with a later `edited_at`."""
+
+    place: Place
+    id: str
+    author: Person
+    text: str
+    """Readable Markdown, forwards quoted. A mention of the bot that opens it is left out."""
+    sent_at: datetime
+    edited_at: datetime | None = None
+    setting: Setting = "channel"
+    own: bool = False
+    """Posted by this bot."""
+    to_me: bool = False
+    """Mentions this bot, or replies directly to one of its posts."""
+    to_other: bool = False
+    """Opens by mentioning someone else."""
+    reply_to: str | None = None
+    files: tuple[File, ...] = ()
+    unnamed: tuple[str, ...] = ()
+    """IDs that stand in `text`, after `@` or `#`, because only a slow call could name them."""
+    linked: tuple[tuple[str, str], ...] = ()
+    """The channel and ID of each message that a pasted link points to."""
+    reactions: tuple[Reaction, ...] = ()
+    """Filled by `Platform.history` only. The bot's own are left out."""
+
+
+@dataclass(frozen=True)
+class MessageDeleted:
+    channel: str
+    message: str
+
+
+@dataclass(frozen=True)
+class ThreadDeleted:
+    """Where a thread dies with its root, this follows every top-level `MessageDeleted`."""
+
+    place: Place
+
+
+@dataclass(frozen=True)
+class Reacted:
+    """Someone other than this bot added or removed a reaction."""
+
+    channel: str
+    message: str
+    reaction: Reaction
+    active: bool
+    at: datetime | None = None
+    """None when the platform gives no time."""
+
+
+@dataclass(frozen=True)
+class ReactionsCleared:
+    channel: str
+    message: str
+    emoji: str | None = None
+
+
+@dataclass(frozen=True)
+class DocumentTouched:
+    """A hint that a document may have changed. Its absence means nothing."""
+
+    document: str
+
+
+@dataclass(frozen=True)
+class Connected:
+    """Events flow. Sent after every gap, since any gap may have lost some."""
+
+
+@dataclass(frozen=True)
+class Disconnected:
+    reason: str
+
+
+Event = (
+    Message
+    | MessageDeleted
+    | ThreadDeleted
+    | Reacted
+    | ReactionsCleared
+    | DocumentTouched
+    | Connected
+    | Disconnected
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interaction:
+    """Something a person did that expects an answer within three seconds."""
+
+    id: str
+    """The same for every delivery of this interaction."""
+    place: Place
+    person: Person
+    setting: Setting = "channel"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandCall(Interaction):
+    group: str
+    name: str
+    """As typed: it may be empty or unknown."""
+    text: str = ""
+    """Readable Markdown, like `Message.text`."""
+    files: tuple[File, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Typing(Interaction):
+    """A request for suggestions while a command's argument is being typed."""
+
+    group: str
+    name: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Click(Interaction):
+    action: str
+    value: str = ""
+    """The option picked, when the control is a menu."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Submission(Interaction):
+    """A submitted form. `place` is where the form was opened."""
+
+    action: str
+    values: Mapping[str, str] = field(default_factory=dict)
+    files: tuple[File, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShortcutCall(Interaction):
+    action: str
+    message: Message

@@ -1,0 +1,142 @@
+"""The one boundary between the bot and a chat service."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from platforms.content import Command, Post, Response, Shortcut
+from platforms.events import Event, File, Interaction, Message, Place
+
+
+@dataclass(frozen=True)
+class Limits:
+    form_text: int
+    """Characters in one form field."""
+    upload_bytes: int
+    files_on_posts: bool
+    """Whether one post can hold text and a file. If not, a file is a post of its own."""
+    edit_seconds: float
+    """The pause between two previews of one reply."""
+    previews_per_minute: int
+    """The budget for all calls that may be dropped, over the whole connection."""
+    pin_seconds: float
+    """The pause between two edits of a pinned post."""
+
+
+class Receiver(Protocol):
+    """The bot's side. A call returns once its commit is durable: acknowledge only then.
+
+    If a call raises, nothing was stored. Withhold the acknowledgement and carry on.
+    """
+
+    @property
+    def commands(self) -> Sequence[Command]: ...
+
+    @property
+    def shortcuts(self) -> Sequence[Shortcut]: ...
+
+    async def receive(self, event: Event) -> None: ...
+
+    async def interact(self, interaction: Interaction) -> Response: ...
+
+
+class Documents(Protocol):
+    """Markdown documents shown beside a channel. The service may rewrite what it is given."""
+
+    async def create(self, channel: str, title: str, markdown: str) -> str:
+        """Raise `Denied` where documents are not allowed."""
+
+    async def find(self, channel: str, title: str) -> str | None:
+        """The document that an uncertain `create` made. Never one that someone else made."""
+
+    async def read(self, document: str) -> str: ...
+
+    async def replace(self, document: str, markdown: str) -> None: ...
+
+    async def set_writable(self, document: str, channel: str, writable: bool) -> None: ...
+
+    async def delete(self, document: str) -> None: ...
+
+
+class Platform(Protocol):
+    """Every method but `run` needs a first `Connected`, and raises only `PlatformError`.
+
+    A call is tried once: waiting and retrying are the caller's.
+    """
+
+    name: str
+    limits: Limits
+
+    @property
+    def documents(self) -> Documents | None: ...
+
+    async def run(self, receiver: Receiver) -> None:
+        """Stay connected until cancelled, reopening a dropped or silent socket.
+
+        Raise `Misconfigured` when reconnecting cannot help. Return only when the user has left.
+        """
+
+    def split(self, markdown: str) -> list[str]:
+        """Cut text into parts that each fit a post, beside any footer, mentions and controls."""
+
+    def link(self, place: Place, message: str) -> str:
+        """A message's permanent link, without I/O. Empty where there is none."""
+
+    async def send(self, place: Place, post: Post, key: str) -> str:
+        """Post one part and return its ID. `key`, up to 25 characters, marks it for `find`."""
+
+    async def find(
+        self, place: Place, post: Post, key: str, since: datetime, claimed: Collection[str]
+    ) -> str | None:
+        """The ID of the post that an uncertain `send` made, if it made one.
+
+        `post` is what was sent, without its file's bytes; `since` is when, by the caller's clock.
+        `claimed` holds the IDs of recent posts that are known to be something else.
+        """
+
+    async def edit(self, place: Place, message: str, post: Post) -> None: ...
+
+    async def delete(self, place: Place, message: str) -> None:
+        """Delete one of the bot's posts. One that is already gone is no error."""
+
+    async def react(self, place: Place, message: str, emoji: str, active: bool) -> None:
+        """Set the bot's own reaction. Repeating it is no error."""
+
+    async def pin(self, place: Place, message: str) -> None: ...
+
+    async def refuse(self, message: Message, reason: str) -> None:
+        """Tell a message's author, as privately as the platform allows, that it was refused."""
+
+    async def open_thread(self, place: Place, title: str) -> None:
+        """Make sure that the thread under message `place.thread` exists."""
+
+    async def open_dm(self, person: str) -> Place: ...
+
+    async def name_of(self, id: str) -> str:
+        """A person's or channel's name, or the ID itself when it has none."""
+
+    async def can_see(self, channel: str, person: str) -> bool: ...
+
+    async def download(self, file: File) -> bytes:
+        """Raise `Rejected` rather than read more than `file.size` promised."""
+
+    async def parent(self, place: Place) -> Message | None:
+        """The message that a thread hangs from. None if it has none, or it was deleted."""
+
+    async def history(self, place: Place, since: datetime) -> list[Message]:
+        """Every message in this one place sent since then, oldest first, the bot's included.
+
+        The list is complete or the call fails: the caller takes an absence for a deletion.
+        """
+
+    async def moved_threads(
+        self, channel: str, since: datetime, known: Sequence[str]
+    ) -> list[Place]:
+        """The channel's threads that may hold a message sent since then, liveliest first.
+
+        Threads in `known` are considered however old their parents are.
+        """
+
+    async def dm_channels(self, people: Sequence[str]) -> list[str]:
+        """DMs with the bot: all of them where they can be listed, else those with `people`."""

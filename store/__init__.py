@@ -1,0 +1,1 @@
+"""Tables, and transactions named by verbs. The only place with SQL."""

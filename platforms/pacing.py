@@ -1,0 +1,39 @@
+"""Keeping calls under a rate."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+
+class Budget:
+    """A token bucket: `burst` calls at once, and `per_minute` in the long run."""
+
+    def __init__(
+        self, per_minute: float, burst: int, now: Callable[[], float] = time.monotonic
+    ) -> None:
+        if per_minute <= 0 or burst < 1:
+            raise ValueError("A budget needs a rate above zero and a burst of at least one.")
+        self._interval = 60 / per_minute
+        self._burst = burst
+        self._now = now
+        self._full_at = now()
+        self._queue = asyncio.Lock()
+
+    def delay(self) -> float:
+        """Seconds until `take` would succeed."""
+        seconds = self._full_at - self._now() - (self._burst - 1) * self._interval
+        # Rounding must not refuse a caller who waited exactly as long as told.
+        return seconds if seconds > 1e-6 else 0.0
+
+    def take(self) -> bool:
+        """Spend one call, if there is one to spend."""
+        if self.delay():
+            return False
+        self._full_at = max(self._full_at, self._now()) + self._interval
+        return True
+
+    async def wait(self) -> None:
+        """Spend one call as soon as there is one. Waiters are served in order."""
+        async with self._queue:
+            while not self.take():  # noqa: ASYNC110 - only time refills the bucket
+                await asyncio.sleep(self.delay())

@@ -1,0 +1,78 @@
+"""OpenAI's chat completions."""
+
+from tests.fakes.model.dialect import OpenAIDialect, event
+
+
+class Completions(OpenAIDialect):
+    def read(self):
+        request = self.request
+        for tool in request.body.get("tools") or ():
+            request.schemas[tool["function"]["name"]] = tool["function"]
+        for message in request.body["messages"]:
+            text = self._text(message.get("content") or "")
+            if message["role"] == "tool":
+                request.add("result", text, message["tool_call_id"])
+            else:
+                request.add(message["role"], text)
+            for call in message.get("tool_calls") or ():
+                function = call["function"]
+                request.add("call", f"{function['name']} {function['arguments']}", call["id"])
+
+    def _text(self, content):
+        if isinstance(content, str):
+            return content
+        for part in content:
+            if part["type"] == "image_url":
+                self.request.add_file(self.request.images, part["image_url"]["url"])
+            elif part["type"] == "file":
+                self.request.add_file(self.request.documents, part["file"]["file_data"])
+        return "\n".join(part["text"] for part in content if part["type"] == "text")
+
+    def begin(self):
+        return self._chunk({"role": "assistant", "content": ""})
+
+    def delta(self, block, text):
+        if block.kind == "call":
+            return self._chunk({"tool_calls": [{"index": len(self.calls) - 1, **_call(block)}]})
+        return self._chunk({"content" if block.kind == "text" else "reasoning_content": text})
+
+    def end(self):
+        stream = self._chunk({}, self._finish_reason())
+        if (self.request.body.get("stream_options") or {}).get("include_usage"):
+            stream += event(self._envelope("chat.completion.chunk", [], usage=self._usage()))
+        return stream + "data: [DONE]\n\n"
+
+    def broken(self, fail):
+        return event(self.error(fail))
+
+    def whole(self):
+        text = "".join(block.text for block in self.blocks if block.kind == "text")
+        message = {"role": "assistant", "content": text or None}
+        if self.calls:
+            message["tool_calls"] = [_call(block) for block in self.calls]
+        choice = {"index": 0, "message": message, "finish_reason": self._finish_reason()}
+        return self._envelope("chat.completion", [choice], usage=self._usage())
+
+    def _finish_reason(self):
+        return "tool_calls" if self.calls else "stop"
+
+    def _chunk(self, delta, finish_reason=None):
+        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+        return event(self._envelope("chat.completion.chunk", [choice]))
+
+    def _envelope(self, kind, choices, **more):
+        model = self.request.model
+        head = {"id": self.id, "object": kind, "created": 1_700_000_000, "model": model}
+        return {**head, "choices": choices, **more}
+
+    def _usage(self):
+        return {
+            "prompt_tokens": self.request.tokens,
+            "completion_tokens": self.output_tokens,
+            "total_tokens": self.request.tokens + self.output_tokens,
+        }
+
+
+def _call(block):
+    function = {"name": block.name, "arguments": block.text}
+    return {"id": block.id, "type": "function", "function": function}

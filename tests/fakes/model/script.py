@@ -1,0 +1,94 @@
+"""What the model does with a request: steps, and the rules that choose them."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from tests.fakes.model.request import Request
+
+# How the runtimes tell a model that the turn before was cut short.
+STOPPED = re.compile(r"<turn_aborted>|\[Request interrupted|was interrupted|execution aborted")
+
+
+@dataclass
+class Think:
+    text: str
+
+
+class Call:
+    """Call the offered tool whose name ends in `name`. A free-form tool takes `input=`."""
+
+    def __init__(self, name, /, **arguments):
+        self.name = name
+        self.arguments = arguments
+
+
+class Hold:
+    """Stall until released, or until the client hangs up, which sets `abandoned`."""
+
+    def __init__(self):
+        self.reached = asyncio.Event()
+        self.abandoned = asyncio.Event()
+        self._released = asyncio.Event()
+
+    def release(self):
+        self._released.set()
+
+    async def wait(self):
+        self.reached.set()
+        try:
+            await self._released.wait()
+        except asyncio.CancelledError:
+            self.abandoned.set()
+            raise
+
+
+@dataclass
+class Fail:
+    """An HTTP error, or an error event once the stream has begun."""
+
+    status: int
+    message: str = "The provider's own words."
+    code: str | None = None
+    retry_after: float | None = None
+
+
+class Drop:
+    """Cut the connection."""
+
+
+@dataclass
+class Rule:
+    match: str | Callable[[Request], bool]
+    replies: tuple
+    times: int | None
+
+    def fits(self, request):
+        return self.match(request) if callable(self.match) else self.match in request.prompt
+
+
+@dataclass
+class Script:
+    rules: list[Rule] = field(default_factory=list)
+    # The rest of a turn's replies, by the tool call or the failed request that they follow.
+    _later: dict[str, tuple] = field(default_factory=dict)
+
+    def replies(self, request):
+        """The reply to this request, then those for the rest of its turn. Empty if unscripted."""
+        if self._later and (rest := self._later.pop(request.text, None)):
+            return rest
+        answered = [entry.call_id for entry in request.news if entry.kind == "result"]
+        rest = next((self._later.pop(id) for id in answered if id in self._later), ())
+        if rest and not any(STOPPED.search(entry.text) for entry in request.news):
+            return rest
+        for rule in reversed(self.rules):
+            if rule.times != 0 and rule.fits(request):
+                if rule.times is not None:
+                    rule.times -= 1
+                return rule.replies
+        return ()
+
+    def follow(self, key, rest):
+        if rest:
+            self._later[key] = rest

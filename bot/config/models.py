@@ -1,77 +1,183 @@
-"""The shape of config.toml."""
+"""The shape of config.toml, as `load` completes it."""
 
-from datetime import time, timedelta
+import re
+from collections.abc import Iterable
+from datetime import time
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+from urllib.parse import unquote
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from bot.config.values import (
+    BaseUrl,
+    Count,
+    DatabaseUrl,
+    Folder,
+    Listen,
+    Names,
+    Prefix,
+    Reflection,
+    Text,
+    Texts,
+    Word,
+    Zone,
+    names_or,
+    url,
+)
 from bot.runtimes.protocol import McpServer, Mode
 
 RuntimeName = Literal["api", "codex", "claude", "opencode", "demo"]
+Provider = Literal["openai", "anthropic", "openai-compatible"]
+
+PLATFORMS = ("slack", "discord")
+SECRET_VARIABLES = (
+    "SLACK_BOT_TOKEN",
+    "SLACK_APP_TOKEN",
+    "SLACK_SIGNING_SECRET",
+    "DISCORD_TOKEN",
+    "OPENAI_API_KEY",
+    "ANTHROPIC_API_KEY",
+    "PGPASSWORD",
+)
+URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@|[?&]password=([^&\s]+)")
 
 
 class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
 
 
 class SlackConfig(Table):
-    api_url: str = "https://slack.com/api/"
-    transport: Literal["socket", "http"] = "socket"
-    note_canvas: Literal["two-way", "read-only", "off"] = "two-way"
+    api_url: Annotated[
+        str,
+        url("https://slack.com/api/", "https", "http"),
+        AfterValidator(lambda value: value.rstrip("/") + "/"),
+    ] = "https://slack.com/api/"
+    transport: Annotated[Literal["socket", "http"], Word] = "socket"
+    note_canvas: Annotated[Literal["two-way", "read-only", "off"], Word] = "two-way"
 
 
 class DiscordConfig(Table):
-    api_url: str = "https://discord.com/api/v10"
-    gateway_url: str = "wss://gateway.discord.gg/"
+    api_url: Annotated[
+        str,
+        url("https://discord.com/api/v10", "https", "http"),
+        AfterValidator(lambda value: value.rstrip("/")),
+    ] = "https://discord.com/api/v10"
+    gateway_url: Annotated[str, url("wss://gateway.discord.gg/", "wss", "ws")] = (
+        "wss://gateway.discord.gg/"
+    )
 
 
 class ServerConfig(Table):
-    listen: str = "127.0.0.1:8080"
+    listen: Listen = "127.0.0.1:8080"
+
+    @property
+    def host(self) -> str:
+        return self.listen.rpartition(":")[0].strip("[]")
+
+    @property
+    def port(self) -> int:
+        return int(self.listen.rpartition(":")[2])
+
+
+class McpServerConfig(Table):
+    """`[agents.KEY.mcp_servers.NAME]` as written, with its `${VARIABLE}`s still in place."""
+
+    command: Text | None = None
+    args: Texts = ()
+    env: dict[str, str] = Field(default_factory=dict)
+    url: Text | None = None
+    headers: dict[str, str] = Field(default_factory=dict)
 
 
 class AgentConfig(Table):
     """Channels and people are `platform:ID`; a role is `discord:role:ID`."""
 
-    name: str
-    purpose: str = ""
-    home: tuple[str, ...] = ()
-    guest: tuple[str, ...] = ()
-    owners: tuple[str, ...] = ()
-    members: Literal["everyone"] | tuple[str, ...] = "everyone"
-    dm_users: Literal["home"] | tuple[str, ...] = ()
-    respond_to: Literal["all", "mentions"] = "all"
-    reply_in: Literal["channel", "thread"] = "channel"
-    follow_ups: Literal["queue", "steer"] = "queue"
-    parallel_runs: int = 1
-    reflection: time | timedelta | None = time(9)
-    timezone: str = "UTC"
-    runtime: RuntimeName = "api"
-    provider: Literal["openai", "anthropic", "openai-compatible"] | None = None
-    model: str | None = None
-    base_url: str | None = None
+    name: Annotated[Text, Field(max_length=80)]
+    purpose: Annotated[str, Field(max_length=8_000)] = ""
+    home: Names = ()
+    guest: Names = ()
+    owners: Names = ()
+    members: Annotated[Literal["everyone"] | tuple[str, ...], names_or("everyone")] = "everyone"
+    dm_users: Annotated[Literal["home"] | tuple[str, ...], names_or("home")] = ()
+    respond_to: Annotated[Literal["all", "mentions"], Word] = "all"
+    reply_in: Annotated[Literal["channel", "thread"], Word] = "channel"
+    follow_ups: Annotated[Literal["queue", "steer"], Word] = "queue"
+    parallel_runs: Annotated[Count, Field(ge=1, le=64)] = 1
+    reflection: Reflection = time(9)
+    timezone: Zone = "UTC"
+    runtime: Annotated[RuntimeName, Word] = "api"
+    provider: Annotated[Provider, Word] | None = None
+    model: Text | None = None
+    base_url: BaseUrl | None = None
     api_key_env: str | None = None
-    mode: Mode = "ask"
-    effort: str | None = None
-    models: tuple[str, ...] = ()
-    workdir: Path | None = None
-    delegates: tuple[str, ...] = ()
-    mcp_servers: tuple[McpServer, ...] = ()
+    mode: Annotated[Mode, Word] = "ask"
+    effort: Annotated[Text, Word] | None = None
+    models: Names = ()
+    workdir: Folder | None = None
+    delegates: Names = ()
+    mcp_servers: tuple[McpServer, ...] = Field(default=(), repr=False)
     guest_tools: bool = False
-    daily_tokens: int | None = None
-    context_budget: int = 48_000
+    daily_tokens: Annotated[Count, Field(ge=1)] | None = None
+    context_budget: Annotated[Count, Field(ge=100)] = 48_000
+
+    @property
+    def platforms(self) -> tuple[str, ...]:
+        """The platforms on which someone can reach this agent."""
+        dm_users = () if self.dm_users == "home" else self.dm_users
+        named = (*self.home, *self.guest, *self.owners, *dm_users)
+        return _distinct(entry.partition(":")[0] for entry in named)
 
 
 class Config(Table):
-    command_prefix: str = "!"
-    data_dir: Path
-    database_url: str | None = None
+    command_prefix: Prefix = "!"
+    data_dir: Folder
+    database_url: DatabaseUrl | None = Field(default=None, repr=False)
     slack: SlackConfig = SlackConfig()
     discord: DiscordConfig = DiscordConfig()
     server: ServerConfig | None = None
     agents: dict[str, AgentConfig]
 
-    path: Path | None = None
+    # Excluded fields are found by `load`, and are not keys of the file.
+    path: Path | None = Field(default=None, exclude=True)
     """The file that this came from, if any."""
-    env: dict[str, str] = Field(default_factory=dict, repr=False)
-    """The environment over the `.env` beside the file."""
+    env_file: Path | None = Field(default=None, exclude=True)
+    """Where the `.env` is, or would be."""
+    env: dict[str, str] = Field(default_factory=dict, repr=False, exclude=True)
+    """The environment over the `.env` beside the file. Values are trimmed and never empty."""
+    mcp_variables: tuple[str, ...] = Field(default=(), exclude=True)
+    """The variables that hold the MCP servers' secrets."""
+
+    @property
+    def platforms(self) -> tuple[str, ...]:
+        """The platforms to start: those that some agent names."""
+        return _distinct(name for agent in self.agents.values() for name in agent.platforms)
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """Every value that must never reach a post or a log."""
+        variables = (*SECRET_VARIABLES, *self.mcp_variables)
+        passwords = ["".join(found) for found in URL_PASSWORD.findall(self.database_url or "")]
+        return _distinct(
+            [
+                *(self.env.get(variable) for variable in variables),
+                *(self.api_key(agent) for agent in self.agents.values()),
+                *passwords,
+                *map(unquote, passwords),
+            ]
+        )
+
+    @property
+    def protected(self) -> tuple[Path, ...]:
+        """The files that no runtime may read unasked, whether or not they exist yet."""
+        database = (self.data_dir / f"roost.db{suffix}" for suffix in ("", "-wal", "-shm"))
+        return tuple(path for path in (self.path, self.env_file, *database) if path)
+
+    def api_key(self, agent: AgentConfig | str) -> str | None:
+        """The model key of an agent, given as its settings or its key."""
+        variable = (self.agents[agent] if isinstance(agent, str) else agent).api_key_env
+        return self.env.get(variable) if variable else None
+
+
+def _distinct(values: Iterable[str | None]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, values)))

@@ -1,0 +1,129 @@
+"""From a path and an environment to a Config, or to everything that is wrong with them."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_data_path
+
+from bot.config.files import find_config, find_env_file, read_environment, read_toml
+from bot.config.ids import check_channels, read_ids
+from bot.config.mcp import McpReader
+from bot.config.models import AgentConfig, Config, DiscordConfig, ServerConfig, SlackConfig, Table
+from bot.config.problems import ConfigError, Problem, Problems, did_you_mean, masked
+from bot.config.providers import check_key, choose_model
+from bot.config.secrets import check_tokens, without_secrets
+from bot.config.tables import as_table, named_tables, read_table
+from bot.config.values import machine_zone
+from bot.redaction import Redactor
+
+SECTIONS: dict[str, type[Table]] = {
+    "slack": SlackConfig,
+    "discord": DiscordConfig,
+    "server": ServerConfig,
+}
+
+
+def load(path: Path | None, environ: Mapping[str, str], *, need_tokens: bool = True) -> Config:
+    """Read, complete and check the config, or raise ConfigError.
+
+    Without `need_tokens`, chat tokens and model keys may be missing. The user's folders and the
+    machine's time zone come from the process, not from `environ`.
+    """
+    problems = Problems()
+    path = find_config(path, environ)
+    written = without_secrets(read_toml(path), problems) if path else {}
+    env_file = find_env_file(path)
+    env = read_environment(env_file, environ, problems)
+    folder = path.parent if path else Path.cwd()
+
+    mcp = McpReader(env, problems)
+    agents = {}
+    tables = named_tables(written.pop("agents", {}), "agents", problems) or {"roost": {}}
+    for key, table in tables.items():
+        at = f"agents.{key}"
+        servers = mcp.read(table.pop("mcp_servers", {}), f"{at}.mcp_servers")
+        agent = _read_agent(key, table, folder, problems)
+        agent = choose_model(read_ids(agent, at, problems), at, env, problems)
+        agents[key] = agent.model_copy(update={"mcp_servers": servers})
+
+    config = _read_top(written, folder, env, problems).model_copy(
+        update={
+            "agents": agents,
+            "path": path,
+            "env_file": env_file,
+            "env": env,
+            "mcp_variables": tuple(mcp.secret_variables),
+        }
+    )
+    check_channels(agents, problems)
+    _check_delegates(agents, problems)
+    if config.slack.transport == "http" and not config.server:
+        problems.add(
+            "slack.transport",
+            'With "http", Slack calls Roost. Add a [server] table with listen = "127.0.0.1:8080".',
+        )
+    if need_tokens:
+        check_tokens(config, problems)
+        for key, agent in agents.items():
+            check_key(agent, f"agents.{key}", env, problems)
+    if problems:
+        redact = Redactor(config.secrets)
+        raise ConfigError(path, (Problem(*map(redact, problem)) for problem in problems))
+    return config
+
+
+def _read_top(
+    written: dict[str, Any], folder: Path, env: Mapping[str, str], problems: Problems
+) -> Config:
+    sections = {
+        key: read_table(model, as_table(written.pop(key), key, problems), key, problems)
+        for key, model in SECTIONS.items()
+        if key in written
+    }
+    defaults = {"data_dir": user_data_path("roost", appauthor=False), "agents": {}}
+    config = read_table(Config, written, "", problems, **defaults, **sections)
+    update: dict[str, Any] = {"data_dir": _folder(folder / config.data_dir, "data_dir", problems)}
+    if url := env.get("ROOST_DATABASE_URL"):
+        faults = Problems()
+        override = read_table(Config, {"database_url": url}, "", faults, **defaults)
+        problems += (Problem("ROOST_DATABASE_URL", fault.message) for fault in faults)
+        update["database_url"] = override.database_url
+    return config.model_copy(update=update)
+
+
+def _read_agent(key: str, table: dict[str, Any], folder: Path, problems: Problems) -> AgentConfig:
+    at = f"agents.{key}"
+    name = re.sub(r"[-_]+", " ", key).strip() or key
+    defaults = {"name": name.title() if name.islower() else name}
+    if "timezone" not in table:
+        try:
+            defaults["timezone"] = machine_zone()
+        except ValueError as error:
+            problems.add(f"{at}.timezone", str(error))
+    agent = read_table(AgentConfig, table, at, problems, **defaults)
+    workdir = agent.workdir and _folder(folder / agent.workdir, f"{at}.workdir", problems)
+    return agent.model_copy(update={"workdir": workdir})
+
+
+def _folder(path: Path, key: str, problems: Problems) -> Path:
+    try:
+        path = path.resolve()
+        if path.is_file():
+            problems.add(key, "This is a file. Name a folder.")
+    except (OSError, RuntimeError):
+        problems.add(key, "This path cannot be reached. Name a folder that this user may use.")
+    return path
+
+
+def _check_delegates(agents: Mapping[str, AgentConfig], problems: Problems) -> None:
+    for key, agent in agents.items():
+        at = f"agents.{key}.delegates"
+        others = [other for other in agents if other != key]
+        for delegate in agent.delegates:
+            if delegate == key:
+                problems.add(at, f'An agent cannot delegate to itself. Remove "{key}".')
+            elif delegate not in agents:
+                fix = did_you_mean(delegate, others) or "Use the KEY of another [agents.KEY]."
+                problems.add(at, f'There is no agent "{masked(delegate)}". {fix}')

@@ -1,0 +1,55 @@
+"""An agent's MCP servers, with each `${VARIABLE}` filled in from the environment."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from bot.config.models import McpServerConfig
+from bot.config.problems import Problems, masked
+from bot.config.tables import named_tables, read_table
+from bot.runtimes.protocol import McpServer
+
+REFERENCE = re.compile(r"\$\{([^}]*)\}")
+PUBLIC_VARIABLES = frozenset({"HOME", "LANG", "PATH", "PWD", "TMPDIR", "TZ", "USER"})
+
+
+class McpReader:
+    def __init__(self, env: Mapping[str, str], problems: Problems) -> None:
+        self._env = env
+        self._problems = problems
+        self.secret_variables: list[str] = []
+
+    def read(self, written: Any, at: str) -> tuple[McpServer, ...]:
+        tables = named_tables(written, at, self._problems)
+        return tuple(self._server(name, table, f"{at}.{name}") for name, table in tables.items())
+
+    def _server(self, name: str, table: dict[str, Any], at: str) -> McpServer:
+        written = read_table(McpServerConfig, table, at, self._problems)
+        sound = not self._problems.concern(at)
+        local = written.command and not (written.url or written.headers)
+        remote = written.url and not (written.command or written.args or written.env)
+        if sound and not (local or remote):
+            self._problems.add(at, "Give either command (with args and env) or url (with headers).")
+        if name.lower() == "roost":
+            self._problems.add(at, "Roost's own tools use this name. Choose another.")
+        server = McpServer(
+            name=name,
+            command=written.command and self._fill(written.command, f"{at}.command"),
+            args=tuple(self._fill(arg, f"{at}.args") for arg in written.args),
+            env={key: self._fill(text, f"{at}.env") for key, text in written.env.items()},
+            url=written.url and self._fill(written.url, f"{at}.url"),
+            headers={k: self._fill(text, f"{at}.headers") for k, text in written.headers.items()},
+        )
+        if server.url and not re.fullmatch(r"https?://[^/\s]\S*|\$\{.*", server.url):
+            self._problems.add(f"{at}.url", "This is not a URL. Start with https:// or http://.")
+        return server
+
+    def _fill(self, text: str, at: str) -> str:
+        for variable in REFERENCE.findall(text):
+            if variable not in self._env:
+                self._problems.add(
+                    at, f"{masked(variable)} is not set. Set it in .env or the environment."
+                )
+            elif variable not in PUBLIC_VARIABLES:
+                self.secret_variables.append(variable)
+        return REFERENCE.sub(lambda found: self._env.get(found[1], found[0]), text)

@@ -1,0 +1,143 @@
+"""Single values as people type them. Each refusal is a ValueError that gives the fix."""
+
+import re
+from datetime import time, timedelta
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, WrapValidator
+from tzlocal import get_localzone_name
+
+from bot.schedules.timing import ScheduleError, is_time, parse_duration, parse_time, parse_zone
+
+
+def _word(value: Any) -> Any:
+    return re.sub(r"[ _]", "-", value.strip().lower()) if isinstance(value, str) else value
+
+
+def _whole_number(value: Any) -> Any:
+    # Left to pydantic, true would be 1 and "48.000" would be 48.
+    if isinstance(value, str) and value.strip().isdecimal():
+        return int(value)
+    return value
+
+
+def _texts(value: Any) -> Any:
+    """One value stands for a list of it, and a number for its digits."""
+    items = [value] if isinstance(value, str | int) else value
+    if not isinstance(items, list):
+        return value
+    return [str(item) if type(item) is int else item for item in items]
+
+
+def _names(value: Any) -> Any:
+    items = _texts(value)
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        return items
+    names = (name.strip() for item in items for name in item.split(","))
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def names_or(keyword: str) -> WrapValidator:
+    def read(value: Any, validate: Any) -> Any:
+        names = _names(value)
+        if not isinstance(names, list | tuple) or not all(isinstance(n, str) for n in names):
+            raise ValueError(f'Write "{keyword}" or a list, such as ["slack:U0123456789"].')
+        return validate(keyword if [_word(name) for name in names] == [keyword] else names)
+
+    return WrapValidator(read)
+
+
+def url(example: str, *schemes: str) -> AfterValidator:
+    def read(value: str) -> str:
+        try:
+            parts = urlsplit(value)
+            valid = parts.scheme in schemes and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid or re.search(r"\s", value):
+            starts = " or ".join(f"{scheme}://" for scheme in schemes)
+            raise ValueError(f'This is not a URL. Start with {starts}, as in "{example}".')
+        return value
+
+    return AfterValidator(read)
+
+
+def _database_url(value: str) -> str:
+    try:
+        scheme = urlsplit(value).scheme
+    except ValueError:
+        scheme = ""
+    if scheme not in ("postgres", "postgresql", "postgresql+psycopg") or "://" not in value:
+        raise ValueError(
+            'This is not a PostgreSQL URL. Write "postgresql://roost@localhost/roost", with any '
+            "special characters percent-encoded, or leave it out to use SQLite in data_dir."
+        )
+    return f"postgresql://{value.partition('://')[2]}"
+
+
+def _listen(value: Any) -> str:
+    typed = str(value).strip()
+    match = re.fullmatch(r"(?:(\[[0-9a-fA-F:.]+\]|[\w.-]+):)?([0-9]{1,5})", typed)
+    if not match or int(match[2]) > 65_535:
+        raise ValueError(
+            'Write a host and a port up to 65535: "127.0.0.1:8080", or "0.0.0.0:8080" to '
+            "listen on every interface."
+        )
+    return f"{match[1] or '127.0.0.1'}:{match[2]}"
+
+
+def _prefix(value: str) -> str:
+    if not re.fullmatch(r"[^\s/]\S{0,7}", value):
+        raise ValueError(
+            'Use up to 8 characters with no space, such as "!". The platforms keep "/" for '
+            "slash commands."
+        )
+    return value
+
+
+def _path(value: Any) -> Path:
+    if not isinstance(value, str | Path) or not str(value).strip() or "\0" in str(value):
+        raise ValueError('Write a folder in quotes, such as "data" or "~/projects/garden".')
+    try:
+        return Path(str(value).strip()).expanduser()
+    except RuntimeError:
+        raise ValueError("The home folder after ~ is unknown. Write the full path.") from None
+
+
+def _reflection(value: Any) -> time | timedelta | None:
+    if value is None or value is False or _word(value) in ("off", "never", "none", "false"):
+        return None
+    if isinstance(value, time | timedelta):
+        return value
+    forms = 'Write a time such as "09:00", a duration such as "6h", or "off".'
+    if not isinstance(value, str):
+        raise ValueError(forms)
+    try:
+        return parse_time(value) if is_time(value) else parse_duration(value)
+    except ScheduleError as error:
+        raise ValueError(f"{str(error).rpartition('. ')[0]}. {forms}") from None
+
+
+def machine_zone() -> str:
+    try:
+        return parse_zone(get_localzone_name() or "UTC").key
+    except (LookupError, ValueError):
+        raise ValueError(
+            'This machine\'s time zone has no usable name. Set one, such as "Europe/Berlin".'
+        ) from None
+
+
+Word = BeforeValidator(_word)
+Count = Annotated[int, Field(strict=True), BeforeValidator(_whole_number)]
+Text = Annotated[str, Field(min_length=1)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+Folder = Annotated[Path, BeforeValidator(_path)]
+Prefix = Annotated[str, AfterValidator(_prefix)]
+Listen = Annotated[str, BeforeValidator(_listen)]
+BaseUrl = Annotated[str, url("http://localhost:11434/v1", "http", "https")]
+DatabaseUrl = Annotated[str, AfterValidator(_database_url)]
+Zone = Annotated[str, AfterValidator(lambda name: parse_zone(name).key)]
+Reflection = Annotated[time | timedelta | None, BeforeValidator(_reflection)]

@@ -1,0 +1,53 @@
+"""Keeps configured secrets out of posts and logs."""
+
+import logging
+import re
+from collections.abc import Iterable
+from typing import Any
+
+MARK = "[redacted]"
+SHORTEST = 8
+"""Shorter values are placeholders such as `ollama` or `none`, and occur in ordinary text."""
+
+
+class Redactor:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        values = {secret.strip() for secret in secrets}
+        self._secrets = sorted((v for v in values if len(v) >= SHORTEST), key=len, reverse=True)
+        # A lookahead finds overlapping secrets too, so that no end of one is left showing.
+        self._pattern = re.compile(f"(?=({'|'.join(map(re.escape, self._secrets)) or '(?!)'}))")
+
+    def __call__(self, text: str) -> str:
+        return self._redact(text, len(text))
+
+    def partial(self, text: str) -> str:
+        """Redact all that has streamed so far, withholding a tail that may begin a secret."""
+        longest = len(self._secrets[0]) if self._secrets else 0
+        for start in range(max(0, len(text) - longest), len(text)):
+            tail = text[start:]
+            if any(secret != tail and secret.startswith(tail) for secret in self._secrets):
+                return self._redact(text, start)
+        return self(text)
+
+    def _redact(self, text: str, end: int) -> str:
+        if not any(secret in text for secret in self._secrets):
+            return text[:end]
+        parts, done = [], 0
+        for match in self._pattern.finditer(text):
+            if match.start() >= end:
+                break
+            if match.start() >= done:
+                parts += [text[done : match.start()], MARK]
+            done = max(done, match.end(1))
+        return "".join(parts) + text[done:end]
+
+
+class RedactingFormatter(logging.Formatter):
+    """Redacts the finished record: message, arguments, traceback and stack."""
+
+    def __init__(self, redact: Redactor, fmt: str | None = None, **options: Any) -> None:
+        super().__init__(fmt, **options)
+        self._redact = redact
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._redact(super().format(record))

@@ -43,7 +43,9 @@ def read_toml(path: Path) -> dict[str, Any]:
         number = int(found[1]) if (found := re.match(r"line (\d+)", place)) else len(lines)
         fix = _syntax_fix(cause, "".join(lines[number - 1 : number]))
         problem = Problem(f"line {number}", f"This is not valid TOML: {masked(cause)}. {fix}")
-        raise ConfigError(path, [problem]) from None
+    except (RecursionError, ValueError):
+        problem = Problem("", "This is not valid TOML. Check that this is the right file.")
+    raise ConfigError(path, [problem])
 
 
 def _syntax_fix(cause: str, line: str) -> str:

@@ -30,6 +30,10 @@ PERSON = Kind(
     '(in Discord\'s Developer Mode: Copy User ID) or "discord:role:123456789012345678".',
 )
 KINDS = {"home": CHANNEL, "guest": CHANNEL, "owners": PERSON, "members": PERSON, "dm_users": PERSON}
+BESIDES_LISTS = {
+    "members": ' In place of a list, "everyone" admits all in its channels.',
+    "dm_users": ' In place of a list, "home" admits all in its home channels.',
+}
 
 
 def read_ids(agent: AgentConfig, at: str, problems: Problems) -> AgentConfig:
@@ -44,7 +48,7 @@ def read_ids(agent: AgentConfig, at: str, problems: Problems) -> AgentConfig:
             try:
                 ids.append(_read_id(entry, kind))
             except ValueError as error:
-                problems.add(f"{at}.{key}", masked(str(error)))
+                problems.add(f"{at}.{key}", masked(f"{error}{BESIDES_LISTS.get(key, '')}"))
         update[key] = tuple(dict.fromkeys(ids))
     return agent.model_copy(update=update)
 

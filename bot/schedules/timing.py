@@ -39,7 +39,7 @@ CRON_WORDS = {
     "@annually": "0 0 1 1 *",
 }
 DAY_WORDS = {"day": "*", "daily": "*", "weekday": "1-5", "weekend": "0,6"} | {
-    word: str(number) for number, name in enumerate(WEEKDAYS) for word in (name, name[:3])
+    name[:length]: str(number) for number, name in enumerate(WEEKDAYS) for length in range(3, 10)
 }
 FORMS = (
     'Write "2027-01-05 09:00" or "in 20 minutes" for once, "every 90m" for an interval, '
@@ -133,7 +133,8 @@ class CronField(NamedTuple):
                 raise self._refuse(part)
             first, last, step = match.groups()
             low = self._number(first) if first else self.low
-            high = self._number(last) if last else low if first and not step else self.high
+            top = 6 if self.names is WEEKDAYS else self.high  # Sunday counts once, as 0.
+            high = self._number(last) if last else low if first and not step else max(low, top)
             if self.names is WEEKDAYS and high == 0 < low:
                 high = 7
             if low > high:
@@ -298,7 +299,7 @@ class Schedule:
             words = re.split(r",? and |, ?| ", weekly[2])
             days = [DAY_WORDS.get(word.removesuffix("s"), "") for word in words]
             # "Monday at 9" may mean only the next one.
-            if all(days) and (weekly[1] or words[0].endswith(("s", "daily"))):
+            if all(days) and (weekly[1] or words[0].endswith(("days", "ends", "daily"))):
                 return cls.daily(parse_time(weekly[3]), zone, ",".join(days))
         if typed.startswith(("every ", "each ")) or typed in ("hourly", "daily", "weekly"):
             return cls.interval(parse_duration(typed), zone, now)

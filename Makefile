@@ -1,0 +1,46 @@
+# Each target does its own set-up, given Python 3.11+, make and git.
+
+PYTHON ?= python3
+OWN_UV := .tools/uv/bin/uv
+UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo $(OWN_UV))
+NEEDS_UV := $(filter $(OWN_UV),$(UV))
+OPENCODE := .tools/opencode/node_modules/.bin/opencode
+NEEDS_OPENCODE := $(if $(shell command -v npm),$(OPENCODE))
+RUN := $(UV) run --no-sync
+
+.PHONY: run test torture bench develop
+
+# `uv run` adds what is missing and removes nothing, so installed extras stay.
+run: $(NEEDS_UV)
+	@$(UV) run --frozen --no-dev roost run $(ARGS)
+
+test: develop $(NEEDS_OPENCODE)
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports
+	$(RUN) pytest -n 3 $(ARGS)
+
+torture: develop
+	$(RUN) python -m tests.torture $(ARGS)
+
+bench: develop
+	$(RUN) python -m tests.bench $(ARGS)
+
+develop: $(NEEDS_UV)
+	$(UV) sync --locked --all-extras
+
+$(OWN_UV):
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+		echo "Roost needs Python 3.11 or newer. Install it, or name it: make PYTHON=python3.11" >&2; \
+		exit 1; }
+	@echo "Installing uv under .tools/" >&2
+	@$(PYTHON) -m venv --clear .tools/uv || { \
+		echo "Python's venv module is missing. Install it (Debian, Ubuntu: sudo apt install" \
+			"python3-venv), or install uv: https://docs.astral.sh/uv/" >&2; \
+		exit 1; }
+	@.tools/uv/bin/python -m pip install --quiet --disable-pip-version-check uv
+
+$(OPENCODE):
+	mkdir -p .tools/opencode
+	npm install --prefix .tools/opencode --no-audit --no-fund opencode-ai@1.19.5

@@ -43,8 +43,9 @@ def choose_model(
         )
     base_url = agent.base_url or _url_from(vendor.url_variable, env, problems)
     update = {"api_key_env": variable or None, "base_url": base_url}
-    if agent.runtime == "api":
+    if agent.runtime in ("api", "opencode"):
         update["provider"] = agent.provider or _provider(vendor, base_url)
+    if agent.runtime == "api":
         update["model"] = agent.model or vendor.model
         if agent.provider == "openai-compatible" and not base_url:
             problems.add(

@@ -71,3 +71,11 @@ def test_the_demo_can_be_chosen_for_a_channel(moss):
 def test_a_coding_runtime_keeps_its_own_model_and_may_lack_its_key(moss, lines, environ, variable):
     agent = moss(lines, environ)
     assert (agent.api_key_env, agent.model) == (variable, None)
+
+
+@pytest.mark.parametrize(
+    ("lines", "environ", "provider"),
+    [("", GPT, "openai"), ("", CLAUDE, "anthropic"), (QWEN, {}, "openai-compatible")],
+)
+def test_opencode_gets_its_provider_the_same_way(moss, lines, environ, provider):
+    assert moss(f'runtime = "opencode"\n{lines}', environ).provider == provider

@@ -1,0 +1,5 @@
+"""Discord, through discord.py."""
+
+from platforms.discord.platform import DiscordPlatform
+
+__all__ = ["DiscordPlatform"]

@@ -1,0 +1,162 @@
+"""Discord's REST API: one attempt a call, and failures in the protocol's terms."""
+
+import asyncio
+import json
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import aiohttp
+import discord
+from discord.http import HTTPClient, Route
+
+from platforms.content import Upload
+from platforms.errors import (
+    Denied,
+    Gone,
+    Misconfigured,
+    PlatformError,
+    Rejected,
+    Uncertain,
+    Unsent,
+)
+
+API_URL = "https://discord.com/api/v10"
+PORTAL = "https://discord.com/developers/applications"
+BAD_TOKEN = (
+    f"Discord refused the token. Open {PORTAL}, choose the app, then Bot > Reset Token, "
+    "and put the new one in DISCORD_TOKEN."
+)
+TIMEOUT = 60
+
+UNKNOWN_MESSAGE = 10008
+ARCHIVED = 50083
+THREAD_EXISTS = 160004
+
+FAILURES: dict[int, tuple[type[PlatformError], str]] = {
+    10003: (Gone, "the channel or thread no longer exists"),
+    UNKNOWN_MESSAGE: (Gone, "the message no longer exists"),
+    10014: (Rejected, "it does not know this emoji"),
+    10062: (Gone, "the interaction has expired"),
+    30003: (Denied, "the channel has 250 pins already, so unpin one"),
+    30010: (Rejected, "the message has 20 different reactions already"),
+    40005: (Rejected, "the file is too large"),
+    40058: (Unsent, "the forum post is not ready yet"),
+    50001: (Denied, "the bot cannot see the channel, so give it View Channel there"),
+    50006: (Rejected, "the message is empty"),
+    50007: (Denied, "this person takes no direct messages from the bot"),
+    50008: (Denied, "this channel takes no messages of its own, so use one of its posts"),
+    50013: (Denied, "the bot lacks a permission there, which `roost doctor` will name"),
+    50024: (Denied, "this kind of channel does not allow it"),
+    50035: (Rejected, "the content is malformed or over a limit"),
+    ARCHIVED: (Denied, "the thread is archived"),
+    160005: (Denied, "the thread is locked"),
+    160006: (Denied, "the server has too many active threads, so close some"),
+    200000: (Rejected, "the server's AutoMod blocked the message"),
+}
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+
+def code_of(error: PlatformError) -> int | None:
+    """Discord's own number for a failure."""
+    cause = error.__cause__
+    return cause.code if isinstance(cause, discord.HTTPException) else None
+
+
+async def patiently(
+    call: Callable[[], Awaitable[T]], passing: tuple[type[PlatformError], ...] = (Unsent,)
+) -> T:
+    """Try a call that has no caller to retry it, up to four times."""
+    for attempt in range(3):
+        try:
+            return await call()
+        except passing as error:
+            await asyncio.sleep(getattr(error, "retry_after", None) or 0.25 * 2**attempt)
+    return await call()
+
+
+class Api(HTTPClient):
+    """The SDK's client, which paces each route by its headers, without the SDK's retries.
+
+    Those would hide that a post may have been stored, and would hold a stale preview for a minute.
+    """
+
+    def __init__(self, url: str) -> None:
+        trace = aiohttp.TraceConfig()
+        trace.on_request_end.append(self._forestall_retry)
+        super().__init__(asyncio.get_running_loop(), http_trace=trace, max_ratelimit_timeout=30)
+        self._url = url.rstrip("/")
+        self._paused_until = 0.0
+        # Below this level the SDK logs whole messages and interaction tokens.
+        logging.getLogger("discord").setLevel(logging.WARNING)
+
+    async def log_in(self, token: str) -> Json:
+        """Open the session, and return the bot's user."""
+        token = token.strip().removeprefix("Bot ")
+        if not (token and token.isascii() and token.isprintable()):
+            raise Misconfigured(BAD_TOKEN)
+        return dict(await self.static_login(token))
+
+    async def get(self, path: str, query: Json | None = None, **ids: str) -> Any:
+        return await self.request(Route("GET", path, **ids), params=query)
+
+    async def call(
+        self, method: str, path: str, body: Any = None, file: Upload | None = None, **ids: str
+    ) -> Any:
+        """Name the IDs `channel_id`, `guild_id` and `webhook_token`: rate limits go by them."""
+        route = Route(method, path, metadata=None, **ids)
+        if file is None:
+            return await self.request(route, **({} if body is None else {"json": body}))
+        form: list[Json] = [
+            {"name": "payload_json", "value": json.dumps(body)},
+            {"name": "files[0]", "value": file.data, "filename": "file"},
+        ]
+        return await self.request(route, form=form)
+
+    async def request(self, route: Route, **options: Any) -> Any:
+        route.url = self._url + route.url.removeprefix(Route.BASE)
+        pause = self._paused_until - time.monotonic()
+        if pause > 0 and not route.webhook_token:
+            raise Unsent("Discord is rate limiting the bot.", pause)
+        try:
+            async with asyncio.timeout(TIMEOUT):
+                return await super().request(route, **options)
+        except discord.RateLimited as error:
+            raise Unsent("Discord is rate limiting the bot.", error.retry_after) from error
+        except discord.HTTPException as error:
+            raise _failure(error) from error
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise Unsent("Discord cannot be reached.") from error
+        except aiohttp.InvalidURL as error:
+            raise Misconfigured("Set api_url under [discord] to a full https URL.") from error
+        except (aiohttp.ClientError, OSError) as error:
+            raise Uncertain(f"Discord did not answer ({type(error).__name__}).") from error
+        except RuntimeError as error:
+            raise Unsent("The connection to Discord is closed.") from error
+
+    async def _forestall_retry(
+        self, _session: object, _context: object, ended: aiohttp.TraceRequestEndParams
+    ) -> None:
+        response = ended.response
+        if response.status >= 500:
+            response.close()
+            raise Uncertain(f"Discord failed with HTTP {response.status}.")
+        if response.status == 429:
+            # Cloudflare's ban is a page of HTML, and covers every route.
+            body = await response.json() if response.content_type == "application/json" else {}
+            response.close()
+            wait = float(body.get("retry_after") or response.headers.get("Retry-After", 60))
+            if body.get("global", not body):
+                self._paused_until = time.monotonic() + wait
+            raise Unsent("Discord is rate limiting the bot.", wait)
+
+
+def _failure(error: discord.HTTPException) -> PlatformError:
+    if error.status == 401 and error.code == 0:
+        return Misconfigured(BAD_TOKEN)
+    by_status = {401: Denied, 403: Denied, 404: Gone}.get(error.status, Rejected)
+    kind, cause = FAILURES.get(error.code, (by_status, f"HTTP {error.status}"))
+    return kind(f"Discord refused: {cause} (code {error.code}).")

@@ -1,0 +1,43 @@
+"""Fetching attachments, by signed links that expire after about a day."""
+
+import aiohttp
+from yarl import URL
+
+from platforms.discord.api import Api
+from platforms.discord.history import MESSAGE
+from platforms.discord.incoming import attachments_of
+from platforms.errors import Gone, Rejected, Unsent
+from platforms.events import File
+
+
+async def download(api: Api, file: File) -> bytes:
+    channel, message, id, url = file.handle.split("/", 3)
+    try:
+        return await _read(url, file.size)
+    except Gone:
+        if not message:
+            raise
+        for attachment in attachments_of(
+            await api.get(MESSAGE, channel_id=channel, message=message)
+        ):
+            if attachment["id"] == id:
+                return await _read(attachment["url"], file.size)
+        raise
+
+
+async def _read(url: str, size: int) -> bytes:
+    """In a session of its own, which never holds the token."""
+    data = bytearray()
+    try:
+        async with aiohttp.request("GET", URL(url, encoded=True)) as response:
+            if response.status in (403, 404):
+                raise Gone("Discord no longer has the file.")
+            if response.status != 200:
+                raise Unsent(f"Discord failed to send the file (HTTP {response.status}).")
+            async for chunk in response.content.iter_chunked(1 << 16):
+                data += chunk
+                if len(data) > size:
+                    raise Rejected("The file is larger than Discord said.")
+    except (aiohttp.ClientError, OSError) as error:
+        raise Unsent(f"The download from Discord broke off ({type(error).__name__}).") from error
+    return bytes(data)

@@ -1,0 +1,122 @@
+"""Hands the gateway's events to the receiver, each channel's in order."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from platforms.discord.api import Json, patiently
+from platforms.discord.directory import DM, Directory
+from platforms.discord.incoming import emoji_of, is_spoken, message_of
+from platforms.errors import Denied, Uncertain, Unsent
+from platforms.events import (
+    Connected,
+    Disconnected,
+    Event,
+    MessageDeleted,
+    Place,
+    Reacted,
+    Reaction,
+    ReactionsCleared,
+    ThreadDeleted,
+)
+from platforms.protocol import Receiver
+
+log = logging.getLogger(__name__)
+
+BURST = "super"
+Job = Callable[[], Awaitable[None]]
+
+
+class Feed:
+    EVENTS = (
+        *("MESSAGE_CREATE", "MESSAGE_UPDATE", "MESSAGE_DELETE", "MESSAGE_DELETE_BULK"),
+        *("MESSAGE_REACTION_ADD", "MESSAGE_REACTION_REMOVE"),
+        *("MESSAGE_REACTION_REMOVE_ALL", "MESSAGE_REACTION_REMOVE_EMOJI", "THREAD_DELETE"),
+    )
+
+    def __init__(self, receiver: Receiver, directory: Directory, tasks: asyncio.TaskGroup) -> None:
+        self._receiver = receiver
+        self._directory = directory
+        self._tasks = tasks
+        self._lanes: dict[str, deque[Job]] = {}
+        self._connected: bool | None = None
+
+    def report(self, trouble: str | None) -> None:
+        """Say that the socket is up, or once why it is down."""
+        if trouble is None:
+            self._queue("", partial(self._hand_over, Connected()))
+        elif self._connected is not False:
+            self._queue("", partial(self._hand_over, Disconnected(trouble)))
+        self._connected = trouble is None
+
+    def take(self, name: str, data: Json) -> None:
+        id = data["id" if name == "THREAD_DELETE" else "channel_id"]
+        known = self._directory.channels.get(id)
+        if known is None and "guild_id" not in data:
+            known = self._directory.learn({"id": id, "type": DM})
+        # A thread whose parent is not known yet has a lane of its own until that has run dry.
+        lane = known.place.channel if known and id not in self._lanes else id
+        self._queue(lane, partial(self._deliver, name, data))
+
+    def _queue(self, lane: str, job: Job) -> None:
+        if lane not in self._lanes:
+            self._lanes[lane] = deque()
+            self._tasks.create_task(self._drain(lane))
+        self._lanes[lane].append(job)
+
+    async def _drain(self, lane: str) -> None:
+        while self._lanes[lane]:
+            await self._lanes[lane].popleft()()
+        del self._lanes[lane]
+
+    async def _deliver(self, name: str, data: Json) -> None:
+        try:
+            events = await patiently(partial(self._translate, name, data), (Unsent, Uncertain))
+        except Denied as error:
+            log.info("Dropped a %s event. %s", name, error)
+        except Exception as error:
+            log.warning("Could not read a %s event: %s", name, type(error).__name__)
+            if self._connected:
+                # Discord never sends it again. As after any gap, the bot now reads history.
+                self.report(None)
+        else:
+            for event in events:
+                await self._hand_over(event)
+
+    async def _hand_over(self, event: Event) -> None:
+        try:
+            await self._receiver.receive(event)
+        except Exception as error:
+            log.error("A %s was not stored: %s", type(event).__name__, type(error).__name__)
+
+    async def _translate(self, name: str, data: Json) -> Sequence[Event]:
+        if name == "THREAD_DELETE":
+            return [ThreadDeleted(Place(data["parent_id"], data["id"]))]
+        directory = self._directory
+        channel = await directory.channel(data["channel_id"])
+        root = channel.place.channel
+        match name:
+            case "MESSAGE_CREATE" if is_spoken(data):
+                return [await message_of(data, channel, directory)]
+            # Link previews and pins come as updates too, and the bot knows of its own edits.
+            case "MESSAGE_UPDATE" if is_spoken(data) and data.get("edited_timestamp"):
+                if data["author"]["id"] != directory.me:
+                    return [await message_of(data, channel, directory)]
+            case "MESSAGE_DELETE":
+                return [MessageDeleted(root, data["id"])]
+            case "MESSAGE_DELETE_BULK":
+                return [MessageDeleted(root, id) for id in data["ids"]]
+            case "MESSAGE_REACTION_ADD" | "MESSAGE_REACTION_REMOVE":
+                if data["user_id"] != directory.me:
+                    member = data.get("member")
+                    person = await directory.person({"id": data["user_id"]}, channel.guild, member)
+                    variant = BURST if data.get("burst") else ""
+                    reaction = Reaction(emoji_of(data["emoji"]), person, variant)
+                    return [Reacted(root, data["message_id"], reaction, name.endswith("ADD"))]
+            case "MESSAGE_REACTION_REMOVE_ALL":
+                return [ReactionsCleared(root, data["message_id"])]
+            case "MESSAGE_REACTION_REMOVE_EMOJI":
+                return [ReactionsCleared(root, data["message_id"], emoji_of(data["emoji"]))]
+        return []

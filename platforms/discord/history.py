@@ -1,0 +1,148 @@
+"""Reading back what was said."""
+
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from datetime import datetime
+
+from discord.utils import time_snowflake
+
+from platforms.discord.api import Json
+from platforms.discord.directory import ANNOUNCEMENTS, FORUMS, TEXT, Channel, Directory
+from platforms.discord.feed import BURST
+from platforms.discord.incoming import emoji_of, is_spoken, message_of
+from platforms.errors import Denied, Gone
+from platforms.events import Message, Place, Reaction
+
+MESSAGES = "/channels/{channel_id}/messages"
+MESSAGE = MESSAGES + "/{message}"
+PAGE = 100
+
+
+def first_id(moment: datetime) -> int:
+    """The lowest ID that Discord can give from this moment on."""
+    return max(1, time_snowflake(moment))
+
+
+class History:
+    def __init__(self, directory: Directory) -> None:
+        self._api = directory.api
+        self._directory = directory
+
+    async def messages(self, place: Place, since: datetime) -> list[Message]:
+        channel = await self._directory.channel(place.thread or place.channel)
+        messages = []
+        for data in await self.raw(channel, since):
+            message = await message_of(data, channel, self._directory)
+            reactions = [each async for each in self._reactions(channel, data)]
+            messages.append(replace(message, reactions=tuple(reactions)))
+        return messages
+
+    async def raw(self, channel: Channel, since: datetime) -> list[Json]:
+        if channel.type in FORUMS:
+            return []
+        found: list[Json] = []
+        after = first_id(since) - 1
+        while True:
+            query = {"after": after, "limit": PAGE}
+            page = await self._api.get(MESSAGES, query, channel_id=channel.id)
+            if not page:
+                await self._check_readable(channel)
+            found += sorted(page, key=lambda data: int(data["id"]))
+            if len(page) < PAGE:
+                return [data for data in found if is_spoken(data)]
+            after = int(found[-1]["id"])
+
+    async def _check_readable(self, channel: Channel) -> None:
+        """Without the permission Discord answers with an empty page, as if all were deleted."""
+        if not channel.guild or await self._api.get(MESSAGES, {"limit": 1}, channel_id=channel.id):
+            return
+        permissions = await self._directory.permissions(channel, self._directory.me)
+        if not permissions.read_message_history:
+            raise Denied("The bot cannot read this channel. Give it Read Message History there.")
+
+    async def _reactions(self, channel: Channel, message: Json) -> AsyncIterator[Reaction]:
+        for tally in message.get("reactions", ()):
+            emoji = tally["emoji"]
+            name = f"{emoji['name'] or '_'}:{emoji['id']}" if emoji.get("id") else emoji["name"]
+            bursts = tally.get("count_details", {}).get("burst", 0)
+            for kind, count in enumerate((tally["count"] - bursts - tally["me"], bursts)):
+                if not count:
+                    continue
+                async for user in self._reactors(channel.id, message["id"], name, kind):
+                    if user["id"] != self._directory.me:
+                        person = await self._directory.person(user, channel.guild)
+                        yield Reaction(emoji_of(emoji), person, BURST if kind else "")
+
+    async def _reactors(
+        self, channel: str, message: str, emoji: str, kind: int
+    ) -> AsyncIterator[Json]:
+        query = {"type": kind, "limit": PAGE}
+        while True:
+            try:
+                page = await self._api.get(
+                    MESSAGE + "/reactions/{emoji}",
+                    query,
+                    channel_id=channel,
+                    message=message,
+                    emoji=emoji,
+                )
+            except Gone:
+                return
+            for user in page:
+                yield user
+            if len(page) < PAGE:
+                return
+            query["after"] = page[-1]["id"]
+
+    async def parent(self, place: Place) -> Message | None:
+        channel = await self._directory.channel(place.channel)
+        if place.thread is None or channel.type in FORUMS:
+            return None
+        try:
+            data = await self._api.get(MESSAGE, channel_id=channel.id, message=place.thread)
+        except Gone:
+            return None
+        return await message_of(data, channel, self._directory) if is_spoken(data) else None
+
+    async def moved_threads(self, channel_id: str, since: datetime) -> list[Place]:
+        """A thread with a message since then is active, or was archived later still."""
+        channel = await self._directory.channel(channel_id)
+        if not channel.guild or channel.type not in (TEXT, ANNOUNCEMENTS, *FORUMS):
+            return []
+        # Read in this order, a thread that is archived meanwhile shows twice rather than never.
+        active = await self._api.get("/guilds/{guild_id}/threads/active", guild_id=channel.guild)
+        threads = [thread for thread in active["threads"] if thread["parent_id"] == channel.id]
+        threads += await self._archived_public(channel.id, since)
+        if channel.type == TEXT:
+            threads += await self._archived_private(channel.id)
+        latest = {
+            self._directory.learn({**thread, "guild_id": channel.guild}).place: last
+            for thread in threads
+            if (last := int(thread.get("last_message_id") or 0)) >= first_id(since)
+        }
+        return sorted(latest, key=latest.__getitem__, reverse=True)
+
+    async def _archived_public(self, channel: str, since: datetime) -> list[Json]:
+        threads: list[Json] = []
+        query: Json = {"limit": PAGE}
+        while True:
+            path = "/channels/{channel_id}/threads/archived/public"
+            page = await self._api.get(path, query, channel_id=channel)
+            threads += page["threads"]
+            if not (page["has_more"] and page["threads"]):
+                return threads
+            query["before"] = threads[-1]["thread_metadata"]["archive_timestamp"]
+            if datetime.fromisoformat(query["before"]) < since:
+                return threads
+
+    async def _archived_private(self, channel: str) -> list[Json]:
+        """Those that the bot has joined. They come by ID, so any page may hold a recent one."""
+        threads: list[Json] = []
+        query: Json = {"limit": PAGE}
+        while True:
+            path = "/channels/{channel_id}/users/@me/threads/archived/private"
+            page = await self._api.get(path, query, channel_id=channel)
+            threads += page["threads"]
+            if not (page["has_more"] and page["threads"]):
+                return threads
+            query["before"] = threads[-1]["id"]

@@ -1,0 +1,280 @@
+"""The `Platform` protocol on Discord."""
+
+import asyncio
+import hashlib
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import partial
+from itertools import count
+
+from platforms.content import Post, Upload
+from platforms.discord import attachments, commands
+from platforms.discord.api import (
+    API_URL,
+    ARCHIVED,
+    THREAD_EXISTS,
+    UNKNOWN_MESSAGE,
+    Api,
+    Json,
+    code_of,
+)
+from platforms.discord.directory import Directory, Recent
+from platforms.discord.feed import Feed
+from platforms.discord.gateway import GATEWAY_URL, Gateway, retry_pause
+from platforms.discord.history import MESSAGE, MESSAGES, History, first_id
+from platforms.discord.interactions import Interactions
+from platforms.discord.outgoing import FORM_TEXT, fits, label, message_body
+from platforms.emoji import qualified
+from platforms.errors import Denied, Gone, Misconfigured, PlatformError, Rejected, Unsent
+from platforms.events import Disconnected, File, Message, Place
+from platforms.markdown import split
+from platforms.protocol import Limits, Receiver
+
+CLOCK_SKEW = timedelta(minutes=2)
+REFUSED = "🚫"
+
+
+class DiscordPlatform:
+    name = "discord"
+    documents = None
+    limits = Limits(
+        form_text=FORM_TEXT,
+        upload_bytes=10 * 1024 * 1024,
+        files_on_posts=True,
+        edit_seconds=1.5,
+        previews_per_minute=600,
+        pin_seconds=10,
+    )
+
+    def __init__(self, token: str, api_url: str = API_URL, gateway_url: str = GATEWAY_URL) -> None:
+        self._token = token
+        self._api_url = api_url
+        self._gateway_url = gateway_url
+        self._known: Directory | None = None
+        self._dms: dict[str, Place] = {}
+        self._nonces: Recent[str, str] = Recent(2000)
+        """By post. Discord shows a nonce when a post is made, but never in history."""
+
+    @property
+    def _directory(self) -> Directory:
+        if self._known is None:
+            raise Unsent("Discord is not connected yet.")
+        return self._known
+
+    @property
+    def _api(self) -> Api:
+        return self._directory.api
+
+    @property
+    def _history(self) -> History:
+        return History(self._directory)
+
+    async def run(self, receiver: Receiver) -> None:
+        self._known = await self._log_in(receiver)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                await self._listen(receiver, tasks)
+        except* Misconfigured as failures:
+            raise failures.exceptions[0] from None
+        finally:
+            await self._api.close()
+
+    async def _log_in(self, receiver: Receiver) -> Directory:
+        failures = 0
+        while True:
+            api = Api(self._api_url)
+            try:
+                return Directory(api, (await api.log_in(self._token))["id"])
+            except BaseException as error:
+                await api.close()
+                if isinstance(error, Misconfigured) or not isinstance(error, PlatformError):
+                    raise
+                if not failures:
+                    with suppress(Exception):
+                        await receiver.receive(Disconnected(str(error)))
+                failures += 1
+                await asyncio.sleep(getattr(error, "retry_after", None) or retry_pause(failures))
+
+    async def _listen(self, receiver: Receiver, tasks: asyncio.TaskGroup) -> None:
+        api, directory = self._api, self._directory
+        feed = Feed(receiver, directory, tasks)
+        interactions = Interactions(self, directory, receiver)
+        sessions = count()
+
+        def route(name: str, data: Json) -> None:
+            if name == "INTERACTION_CREATE":
+                tasks.create_task(interactions.serve(data))
+            elif name in Feed.EVENTS:
+                if "nonce" in data and data["author"]["id"] == directory.me:
+                    self._nonces[data["id"]] = data["nonce"]
+                feed.take(name, data)
+            else:
+                directory.observe(name, data)
+            if name == "READY" and next(sessions) == 0:
+                declared = commands.declare(receiver.commands, receiver.shortcuts)
+                tasks.create_task(commands.sync(api, data["application"]["id"], declared))
+
+        events = ("INTERACTION_CREATE", *Feed.EVENTS, *Directory.EVENTS)
+        await Gateway(api, self._gateway_url, events, route, feed.report).run()
+
+    def split(self, markdown: str) -> list[str]:
+        return split(markdown, fits)
+
+    def link(self, place: Place, message: str) -> str:
+        if self._known is None:
+            return ""
+        # Every server's channels are announced on connecting, so one that is unknown is a DM.
+        channel = self._known.channels.get(place.channel)
+        guild = channel.guild if channel and channel.guild else "@me"
+        return (
+            f"https://discord.com/channels/{guild}/{self._known.holder(place, message)}/{message}"
+        )
+
+    async def send(self, place: Place, post: Post, key: str) -> str:
+        body = self._body(post)
+        create = partial(self._api.call, "POST", MESSAGES, channel_id=place.thread or place.channel)
+        *nonces, last = _nonces(key)
+        for nonce in nonces:
+            try:
+                made = await create(body | {"nonce": nonce, "enforce_nonce": True}, post.file)
+                break
+            except Gone as error:
+                # For some minutes, the nonce of a deleted post answers "unknown message".
+                if code_of(error) != UNKNOWN_MESSAGE:
+                    raise
+        else:
+            made = await create(body | {"nonce": last, "enforce_nonce": True}, post.file)
+        self._nonces[made["id"]] = key
+        if _gist(made["content"]) != _gist(body["content"]):
+            # The nonce led to an earlier attempt, which carried an older version.
+            await self.edit(place, made["id"], post)
+        return str(made["id"])
+
+    def _body(self, post: Post) -> Json:
+        if post.file and len(post.file.data) > self.limits.upload_bytes:
+            raise Rejected("The file is over Discord's limit of 10 MiB.")
+        return message_body(post)
+
+    async def find(
+        self, place: Place, post: Post, key: str, since: datetime, claimed: Collection[str]
+    ) -> str | None:
+        channel = await self._directory.channel(place.thread or place.channel)
+        wanted, nonces = _gist(message_body(post)["content"]), _nonces(key)
+        alike = []
+        for data in await self._history.raw(channel, since - CLOCK_SKEW):
+            id: str = data["id"]
+            if data["author"]["id"] != self._directory.me or id in claimed:
+                continue
+            if id in self._nonces:
+                if self._nonces[id] in nonces:
+                    return id
+            elif _gist(data["content"]) == wanted and bool(data["attachments"]) == bool(post.file):
+                alike.append(id)
+        later = [id for id in alike if int(id) >= first_id(since)]
+        return later[0] if later else alike[-1] if alike else None
+
+    async def edit(self, place: Place, message: str, post: Post) -> None:
+        await self._change("PATCH", MESSAGE, place, message, self._body(post), post.file)
+
+    async def delete(self, place: Place, message: str) -> None:
+        with suppress(Gone):
+            await self._change("DELETE", MESSAGE, place, message)
+
+    async def react(self, place: Place, message: str, emoji: str, active: bool) -> None:
+        name = self._directory.emoji.get(emoji.strip(":")) or qualified(emoji)
+        if name is None or name.startswith(":"):
+            raise Rejected("Discord does not know this emoji.")
+        path = MESSAGE + "/reactions/{emoji}/@me"
+        await self._change("PUT" if active else "DELETE", path, place, message, emoji=name)
+
+    async def pin(self, place: Place, message: str) -> None:
+        await self._change("PUT", MESSAGES + "/pins/{message}", place, message)
+
+    async def _change(
+        self,
+        method: str,
+        path: str,
+        place: Place,
+        message: str,
+        body: Json | None = None,
+        file: Upload | None = None,
+        **ids: str,
+    ) -> None:
+        """Act on a message. Only sending reopens an archived thread by itself."""
+        channel = self._directory.holder(place, message)
+        ids |= {"channel_id": channel, "message": message}
+        try:
+            await self._api.call(method, path, body, file, **ids)
+        except Denied as error:
+            if code_of(error) != ARCHIVED:
+                raise
+            reopened = {"archived": False}
+            await self._api.call("PATCH", "/channels/{channel_id}", reopened, channel_id=channel)
+            await self._api.call(method, path, body, file, **ids)
+
+    async def refuse(self, message: Message, reason: str) -> None:
+        await self.react(message.place, message.id, REFUSED, True)
+
+    async def open_thread(self, place: Place, title: str) -> None:
+        if place.thread is None or place.thread in self._directory.channels:
+            return
+        body = {"name": label(title.strip() or "Thread", 100), "auto_archive_duration": 1440}
+        try:
+            thread = await self._api.call(
+                "POST", MESSAGE + "/threads", body, channel_id=place.channel, message=place.thread
+            )
+        except (Denied, Rejected) as error:
+            if code_of(error) == THREAD_EXISTS:
+                return
+            # A forum post, or a thread that outlived its root, exists and yet cannot be made.
+            try:
+                await self._directory.channel(place.thread)
+            except Gone:
+                raise error from None
+        else:
+            self._directory.learn(thread)
+
+    async def open_dm(self, person: str) -> Place:
+        if person not in self._dms:
+            dm = await self._api.call("POST", "/users/@me/channels", {"recipient_id": person})
+            self._dms[person] = self._directory.learn(dm).place
+        return self._dms[person]
+
+    async def dm_channels(self, people: Sequence[str]) -> list[str]:
+        channels = []
+        for person in filter(str.isdecimal, dict.fromkeys(people)):
+            with suppress(Denied, Rejected):
+                channels.append((await self.open_dm(person)).channel)
+        return channels
+
+    async def name_of(self, id: str) -> str:
+        return await self._directory.name_of(id)
+
+    async def can_see(self, channel: str, person: str) -> bool:
+        return await self._directory.can_see(channel, person)
+
+    async def download(self, file: File) -> bytes:
+        return await attachments.download(self._api, file)
+
+    async def parent(self, place: Place) -> Message | None:
+        return await self._history.parent(place)
+
+    async def history(self, place: Place, since: datetime) -> list[Message]:
+        return await self._history.messages(place, since)
+
+    async def moved_threads(
+        self, channel: str, since: datetime, known: Sequence[str]
+    ) -> list[Place]:
+        return await self._history.moved_threads(channel, since)
+
+
+def _nonces(key: str) -> list[str]:
+    """The key, and spares that are the same on every attempt."""
+    return [key, *(hashlib.sha256(f"{n} {key}".encode()).hexdigest()[:25] for n in range(3))]
+
+
+def _gist(content: str) -> str:
+    """Discord may trim white space and drop invisible characters."""
+    return "".join(filter(str.isprintable, re.sub(r"[\s\ufe0f]", "", content)))

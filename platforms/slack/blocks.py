@@ -1,0 +1,108 @@
+"""Posts and forms in Block Kit."""
+
+import json
+import re
+
+from platforms.content import Button, Field, Form, Menu, Option, Post
+from platforms.events import Place
+from platforms.parts import shorten
+from platforms.slack import prose
+from platforms.slack.api import Json
+from platforms.slack.mrkdwn import escape
+
+FALLBACK_BYTES = 3900
+"""`chat.update` refuses a `text` of over 4,000 bytes, even beside blocks."""
+FORM_TEXT = 3000
+IN_THREAD = "thread:"
+
+
+def message_body(post: Post, *, thread: str | None = None) -> Json:
+    """`thread` is written into the controls: a click on a private answer may not name it."""
+    mentions = " ".join(filter(None, map(_mention, post.mentions[:5])))
+    blocks = prose.blocks_of(post.text)
+    if mentions:
+        pings = {"type": "mrkdwn", "text": mentions, "verbatim": True}
+        blocks.insert(0, {"type": "section", "text": pings})
+    if post.footer.strip():
+        blocks.append({"type": "context", "elements": [_plain(post.footer, 200)]})
+    controls = [*map(_button, post.buttons), *map(_menu, post.menus)]
+    if controls:
+        blocks.append(
+            {
+                "type": "actions",
+                "block_id": IN_THREAD + thread if thread else "controls",
+                "elements": list({each["action_id"]: each for each in controls}.values()),
+            }
+        )
+    summary = escape(post.text.strip() or post.footer.strip())
+    return {"text": _fallback(f"{mentions} {summary}".strip() or "…"), "blocks": blocks}
+
+
+def modal(form: Form, place: Place) -> Json:
+    return {
+        "type": "modal",
+        "callback_id": form.action,
+        "private_metadata": json.dumps([place.channel, place.thread]),
+        "title": _plain(form.title, 24),
+        "submit": _plain("Save", 24),
+        "close": _plain("Cancel", 24),
+        "blocks": [_input(field) for field in form.fields],
+    }
+
+
+def _fallback(text: str) -> str:
+    """What notifications and screen readers get in place of the blocks."""
+    encoded = text.encode(errors="replace")
+    if len(encoded) <= FALLBACK_BYTES:
+        return text
+    return re.sub(r"&\w*$", "", encoded[:FALLBACK_BYTES].decode(errors="ignore")) + "…"
+
+
+def _mention(id: str) -> str:
+    if not re.fullmatch(r"(role:)?\w+", id):
+        return ""
+    return f"<!subteam^{id.removeprefix('role:')}>" if id.startswith("role:") else f"<@{id}>"
+
+
+def _plain(text: str, limit: int) -> Json:
+    shown = shorten(" ".join(text.split()), limit) or "…"
+    return {"type": "plain_text", "text": shown, "emoji": False}
+
+
+def _button(button: Button) -> Json:
+    style = {} if button.style == "plain" else {"style": button.style}
+    return {"type": "button", "action_id": button.action, "text": _plain(button.label, 75), **style}
+
+
+def _option(option: Option) -> Json:
+    return {"text": _plain(option.label, 75), "value": option.value}
+
+
+def _menu(menu: Menu) -> Json:
+    return {
+        "type": "static_select",
+        "action_id": menu.action,
+        "placeholder": _plain(menu.label, 75),
+        "options": [_option(option) for option in menu.options],
+    }
+
+
+def _input(field: Field) -> Json:
+    element: Json
+    if field.kind == "file":
+        element = {"type": "file_input", "max_files": 1}
+    elif field.kind == "choice":
+        element = {"type": "static_select", "options": [_option(each) for each in field.options]}
+        if chosen := [each for each in field.options if each.value == field.value]:
+            element["initial_option"] = _option(chosen[0])
+    else:
+        element = {"type": "plain_text_input", "multiline": field.kind == "text"}
+        if field.value:
+            element["initial_value"] = field.value
+    return {
+        "type": "input",
+        "block_id": field.name,
+        "label": _plain(field.label, 2000),
+        "optional": not field.required,
+        "element": {**element, "action_id": field.name},
+    } | ({"hint": _plain(field.hint, 2000)} if field.hint else {})

@@ -1,0 +1,64 @@
+"""Canvases, shown as a channel's tabs."""
+
+import re
+
+from platforms.slack.api import Api, Json
+from platforms.slack.mrkdwn import unescape
+from platforms.slack.workspace import Workspace
+
+OPENS_MENTION = re.compile(r"!(?=\[)|<(?=[@!#])")
+MENTION = re.compile(r"!\[\]\(([@#]\w+)\)")
+MISSING = ("canvas_deleted", "canvas_not_found", "file_deleted", "file_not_found")
+
+
+class Canvases:
+    def __init__(self, api: Api, workspace: Workspace) -> None:
+        self._api = api
+        self._workspace = workspace
+
+    async def create(self, channel: str, title: str, markdown: str) -> str:
+        created = await self._api.call(
+            "canvases.create", channel_id=channel, title=title, document_content=_content(markdown)
+        )
+        return str(created["canvas_id"])
+
+    async def find(self, channel: str, title: str) -> str | None:
+        properties = (await self._workspace.channel(channel)).get("properties", {})
+        tabs = [tab.get("data", {}) for tab in properties.get("tabs", ())]
+        ids = (tab.get("file_id") for tab in [*reversed(tabs), properties.get("canvas", {})])
+        for id in dict.fromkeys(filter(None, ids)):
+            # A tab outlives its canvas, and may show one that the bot cannot open.
+            info = await self._api.call(
+                "files.info", file=id, tolerate=(*MISSING, "access_denied", "not_visible")
+            )
+            file = info.get("file", {})
+            if file.get("user") == self._workspace.bot_user and title in (
+                file.get("title"),
+                unescape(file.get("title", "")),
+            ):
+                return str(id)
+        return None
+
+    async def read(self, document: str) -> str:
+        canvas = await self._api.call("canvases.getContent", canvas_id=document)
+        return MENTION.sub(r"\1", canvas["content"])
+
+    async def replace(self, document: str, markdown: str) -> None:
+        change = {"operation": "replace", "document_content": _content(markdown)}
+        await self._api.call("canvases.edit", canvas_id=document, changes=[change])
+
+    async def set_writable(self, document: str, channel: str, writable: bool) -> None:
+        await self._api.call(
+            "canvases.access.set",
+            canvas_id=document,
+            channel_ids=[channel],
+            access_level="write" if writable else "read",
+        )
+
+    async def delete(self, document: str) -> None:
+        await self._api.call("canvases.delete", canvas_id=document, tolerate=MISSING)
+
+
+def _content(markdown: str) -> Json:
+    """A canvas mentions with `![](@U…)`. A backslash breaks that, and reads as the same text."""
+    return {"type": "markdown", "markdown": OPENS_MENTION.sub(r"\g<0>\\", markdown) or "\n"}

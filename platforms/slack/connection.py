@@ -1,0 +1,128 @@
+"""The Socket Mode connection.
+
+The SDK's own client reconnects in silence and for ever, even with a revoked token. The bot must
+hear of every gap, so this keeps the socket and gives Bolt only the requests.
+"""
+
+import asyncio
+import json
+import logging
+import time
+from contextlib import suppress
+
+import aiohttp
+from slack_bolt.request.async_request import AsyncBoltRequest
+
+from platforms.errors import Misconfigured, PlatformError, Unsent
+from platforms.events import Connected, Disconnected
+from platforms.slack.api import APP_PAGE, Api, Json, reaching
+from platforms.slack.listeners import Listeners
+from platforms.slack.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+HELLO_SECONDS = 10
+
+
+class Connection:
+    def __init__(
+        self,
+        api: Api,
+        workspace: Workspace,
+        listeners: Listeners,
+        app_token: str | None,
+        ping_seconds: float,
+        retry_seconds: float,
+    ) -> None:
+        """Without `app_token`, events come over HTTP and there is only the bot token to check."""
+        self._api = api
+        self._workspace = workspace
+        self._listeners = listeners
+        self._app_token = app_token
+        self._ping_seconds = ping_seconds
+        self._retry_seconds = retry_seconds
+        self._ready = False
+
+    async def keep(self) -> None:
+        pause, reported = 0.0, False
+        while True:
+            started, asked = time.monotonic(), 0.0
+            try:
+                reason = await self._connect()
+            except Misconfigured:
+                raise
+            except PlatformError as error:
+                reason = str(error)
+                asked = (error.retry_after or 0) if isinstance(error, Unsent) else 0
+            if self._ready or not reported:
+                log.warning("Slack is disconnected: %s", reason)
+                await self._listeners.announce(Disconnected(reason))
+            if self._ready and time.monotonic() - started > self._retry_seconds:
+                pause = 0
+            self._ready, reported = False, True
+            await asyncio.sleep(max(pause, asked))
+            pause = min(max(pause * 2, self._retry_seconds), self._ping_seconds)
+
+    async def _connect(self) -> str:
+        """Serve one socket to its end, and say why it ended."""
+        await self._workspace.identify()
+        if self._app_token is None:
+            await self._announce()
+            await asyncio.Future()
+        opened = await self._api.call("apps.connections.open", app_token=self._app_token)
+        with reaching("on its socket"):
+            async with self._api.session.ws_connect(
+                opened["url"],
+                heartbeat=self._ping_seconds,
+                timeout=aiohttp.ClientWSTimeout(ws_close=1),
+            ) as socket:
+                return await self._read(socket)
+
+    async def _read(self, socket: aiohttp.ClientWebSocketResponse) -> str:
+        async with asyncio.timeout(HELLO_SECONDS) as greeting:
+            async for message in socket:
+                frame = _frame(message)
+                if "envelope_id" in frame:
+                    self._listeners.spawn(self._dispatch(socket, frame))
+                elif frame.get("type") == "hello":
+                    greeting.reschedule(None)
+                    _warn_of_others(frame.get("num_connections", 1))
+                    await self._announce()
+                elif frame.get("type") == "disconnect":
+                    if frame.get("reason") == "link_disabled":
+                        raise Misconfigured(
+                            f"Socket Mode is off. Turn it on at {APP_PAGE}, under Socket Mode."
+                        )
+                    return "Slack asked for a new socket."
+        silent = isinstance(socket.exception(), TimeoutError)
+        return "Slack's socket went silent." if silent else "Slack's socket closed."
+
+    async def _announce(self) -> None:
+        self._ready = True
+        await self._listeners.announce(Connected())
+
+    async def _dispatch(self, socket: aiohttp.ClientWebSocketResponse, envelope: Json) -> None:
+        request = AsyncBoltRequest(mode="socket_mode", body=envelope.get("payload") or {})
+        response = await self._listeners.app.async_dispatch(request)
+        if response.status >= 500:
+            return
+        ack = {"envelope_id": envelope["envelope_id"]}
+        if response.status == 200 and response.body:
+            ack["payload"] = json.loads(response.body)
+        with suppress(ConnectionError):  # Slack sends it again on the next socket.
+            await socket.send_json(ack)
+
+
+def _frame(message: aiohttp.WSMessage) -> Json:
+    with suppress(ValueError, TypeError):
+        return dict(message.json())
+    return {}
+
+
+def _warn_of_others(connections: int) -> None:
+    if connections > 1:
+        log.warning(
+            "This Slack app has %d open connections, and each event reaches only one of them. "
+            "Stop any other program that uses this SLACK_APP_TOKEN.",
+            connections,
+        )

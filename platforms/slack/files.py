@@ -1,0 +1,85 @@
+"""Uploads and downloads."""
+
+import asyncio
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from platforms.content import Upload
+from platforms.errors import Denied, PlatformError, Rejected, Uncertain, Unsent
+from platforms.events import File, Place
+from platforms.slack.api import Api, http_failure, reaching
+
+FILE_HOSTS = ("files.slack.com", "files.slack-gov.com")
+UNDECLARED_BYTES = 20 * 1024 * 1024
+SHARE_PAUSES = (0, 0.1, 0.3, 0.6, 1, 2)
+TRANSFER = aiohttp.ClientTimeout(total=300, sock_connect=10, sock_read=30)
+
+
+async def upload(api: Api, place: Place, file: Upload, comment: str | None = None) -> str:
+    """Share a file. Its ID is its message's, or the file's own if Slack is slow to show it."""
+    try:
+        slot = await api.call(
+            "files.getUploadURLExternal", filename=file.name, length=len(file.data)
+        )
+        with reaching("an upload"):
+            async with api.session.post(
+                slot["upload_url"], data=file.data, timeout=TRANSFER
+            ) as response:
+                if response.status != 200:
+                    raise http_failure("an upload", response.status, response.headers)
+    except Uncertain as error:
+        raise Unsent(str(error)) from None  # Nobody sees a file until the last step.
+    await api.call(
+        "files.completeUploadExternal",
+        files=[{"id": slot["file_id"], "title": file.name}],
+        channel_id=place.channel,
+        thread_ts=place.thread,
+        initial_comment=comment,
+    )
+    return await _message_of(api, slot["file_id"], place.channel) or str(slot["file_id"])
+
+
+def is_file_id(id: str) -> bool:
+    return id.startswith("F")
+
+
+async def download(api: Api, file: File) -> bytes:
+    url, size, media_type = file.handle, file.size, file.media_type
+    if is_file_id(file.handle):
+        info = (await api.call("files.info", file=file.handle))["file"]
+        url, media_type = info.get("url_private", ""), info.get("mimetype", "")
+        size = size or min(info.get("size", 0), UNDECLARED_BYTES)
+    host = urlsplit(url)[:2]
+    if host != api.url[:2] and host not in [("https", name) for name in FILE_HOSTS]:
+        raise Rejected("The file is kept outside Slack. Upload a copy instead of linking it.")
+    headers = {"Authorization": f"Bearer {api.client.token}"}
+    with reaching("a download"):
+        # aiohttp drops the token when a redirect leaves the host.
+        async with api.session.get(url, headers=headers, timeout=TRANSFER) as response:
+            if response.status != 200:
+                raise http_failure("a download", response.status, response.headers)
+            data = bytearray()
+            async for chunk in response.content.iter_any():
+                data += chunk
+                if len(data) > size:
+                    break
+    if response.content_type == "text/html" and (media_type != "text/html" or len(data) != size):
+        raise Denied("Slack sent its sign-in page for a file. The app needs the files:read scope.")
+    if len(data) > size:
+        raise Rejected(f"The file is larger than the {size:,} bytes expected.")
+    return bytes(data)
+
+
+async def _message_of(api: Api, file: str, channel: str) -> str | None:
+    """Sharing is asynchronous: the message appears a moment after the call has returned."""
+    for pause in SHARE_PAUSES:
+        await asyncio.sleep(pause)
+        try:
+            info = await api.call("files.info", file=file)
+        except PlatformError:
+            return None  # The file is shared all the same.
+        for shares in info.get("file", {}).get("shares", {}).values():
+            if shares.get(channel):
+                return str(shares[channel][0]["ts"])
+    return None

@@ -1,0 +1,120 @@
+"""Reading back what was said, within Slack's rate tiers."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from platforms.content import Post
+from platforms.errors import Gone
+from platforms.events import Message, Place
+from platforms.pacing import Budget
+from platforms.slack.api import Api, Json
+from platforms.slack.incoming import message_of, place_of, reactions_of, time_of
+from platforms.slack.workspace import Workspace
+
+PAGE = 200
+ROOT_PAGES = 5
+CLOCK_SKEW = timedelta(minutes=5)
+MARK = "roost_post"  # With a dot in this name, Slack would silently drop the metadata.
+
+
+def mark(key: str) -> Json:
+    return {"event_type": MARK, "event_payload": {"key": key}}
+
+
+class History:
+    def __init__(self, api: Api, workspace: Workspace) -> None:
+        self._api = api
+        self._workspace = workspace
+        # Each method allows 50 a minute. The rest is for `find` and `parent`, which never queue.
+        self._roots = Budget(per_minute=45, burst=45)
+        self._replies = Budget(per_minute=45, burst=45)
+
+    async def messages(self, place: Place, since: datetime) -> list[Message]:
+        found = await self._read(place, since, self._replies if place.thread else self._roots)
+        if any(raw["ts"] == place.thread and _is_tombstone(raw) for raw in found):
+            raise Gone("The thread's first message was deleted.")
+        return [
+            replace(message, reactions=reactions_of(raw, self._workspace))
+            for raw in found
+            if (message := message_of(place.channel, raw, self._workspace))
+            and message.place == place
+            and message.sent_at >= since
+        ]
+
+    async def find(
+        self, place: Place, post: Post, key: str, since: datetime, claimed: Collection[str]
+    ) -> str | None:
+        # Newest first: an upload carries no mark, and an older one may have the same name.
+        for raw in reversed(await self._read(place, since - CLOCK_SKEW, None)):
+            if not self._workspace.is_own(raw) or place_of(place.channel, raw) != place:
+                continue
+            if post.file is None:
+                found = raw.get("metadata", {}).get("event_payload", {}).get("key") == key
+            else:
+                found = raw["ts"] not in claimed and any(
+                    post.file.name in (file.get("title"), file.get("name"))
+                    and file["id"] not in claimed
+                    for file in raw.get("files", ())
+                )
+            if found:
+                return str(raw["ts"])
+        return None
+
+    async def parent(self, place: Place) -> Message | None:
+        if place.thread is None:
+            return None
+        page = await self._api.call(
+            "conversations.replies",
+            channel=place.channel,
+            ts=place.thread,
+            limit=1,
+            tolerate=("thread_not_found",),
+        )
+        roots = [raw for raw in page.get("messages", ()) if raw["ts"] == place.thread]
+        return message_of(place.channel, roots[0], self._workspace) if roots else None
+
+    async def moved_threads(
+        self, channel: str, since: datetime, known: Sequence[str]
+    ) -> list[Place]:
+        roots: list[Json] = []
+        unread: list[str] = []
+        pages = 0
+        async for page in self._api.pages(
+            "conversations.history", budget=self._roots, channel=channel, limit=PAGE
+        ):
+            roots += page["messages"]
+            pages += 1
+            oldest = time_of(roots[-1]["ts"]) if roots else since
+            if pages >= ROOT_PAGES and oldest < since and page.get("has_more"):
+                unread = [thread for thread in known if time_of(thread) < oldest]
+                break
+        latest: dict[str, datetime] = {}
+        for raw in roots:
+            # A reply that was also sent to the channel gives away a thread of any age.
+            thread = place_of(channel, raw).thread
+            moved = raw["ts"] if thread else raw.get("latest_reply")
+            if moved and time_of(moved) >= since and not _is_tombstone(raw):
+                thread = thread or raw["ts"]
+                latest[thread] = max(time_of(moved), latest.get(thread, since))
+        liveliest = sorted(latest, key=latest.__getitem__, reverse=True)
+        return [Place(channel, thread) for thread in dict.fromkeys([*liveliest, *unread])]
+
+    async def _read(self, place: Place, since: datetime, budget: Budget | None) -> list[Json]:
+        """Oldest first. Slack repeats a thread's root on every page, however old it is."""
+        pages = self._api.pages(
+            "conversations.replies" if place.thread else "conversations.history",
+            budget=budget,
+            channel=place.channel,
+            oldest=f"{max(since.timestamp(), 0):.6f}",
+            inclusive=True,
+            include_all_metadata=True,
+            limit=PAGE,
+            **({"ts": place.thread} if place.thread else {}),
+        )
+        found = {raw["ts"]: raw async for page in pages for raw in page["messages"]}
+        return [found[ts] for ts in sorted(found, key=time_of)]
+
+
+def _is_tombstone(raw: Json) -> bool:
+    return raw.get("subtype") == "tombstone"

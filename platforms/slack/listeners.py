@@ -1,0 +1,99 @@
+"""The Bolt app: hands each request to the receiver, and acknowledges only once that returns."""
+
+import asyncio
+import logging
+import re
+import time
+from collections.abc import Coroutine
+from typing import Any
+
+from slack_bolt import BoltResponse
+from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+
+from platforms.content import FieldErrors, Form, Later, Post, Private
+from platforms.events import Event, Submission
+from platforms.parts import shorten
+from platforms.protocol import Platform, Receiver
+from platforms.slack.api import Api, Json, sdk_log
+from platforms.slack.incoming import events_of
+from platforms.slack.interactions import Answer, interaction_of
+from platforms.slack.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+ANYTHING = re.compile("")
+ANSWER_SECONDS = 1
+"""How long, of Slack's three seconds, an acknowledgement waits for the answer to show."""
+
+
+class Listeners:
+    def __init__(
+        self, api: Api, workspace: Workspace, platform: Platform, receiver: Receiver
+    ) -> None:
+        self._api = api
+        self._workspace = workspace
+        self._platform = platform
+        self._receiver = receiver
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.app = AsyncApp(
+            name="roost",
+            logger=sdk_log,
+            client=api.client,
+            authorize=_authorize,
+            request_verification_enabled=False,  # `handle_request` has done it.
+            process_before_response=True,  # Otherwise Bolt acknowledges first.
+            ignoring_self_events_enabled=False,  # Otherwise it hides deletions of our posts.
+            attaching_conversation_kwargs_enabled=False,
+        )
+        self.app.error(self._on_error)
+        self.app.event(ANYTHING)(self._on_event)
+        for listen in (self.app.command, self.app.action, self.app.view, self.app.shortcut):
+            listen(ANYTHING)(self._on_interaction)
+
+    async def announce(self, event: Event) -> None:
+        """Pass on a change in the connection, which no one would send again."""
+        try:
+            await self._receiver.receive(event)
+        except Exception as error:
+            log.error("%s was not stored: %s", type(event).__name__, type(error).__name__)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _on_event(self, event: Json) -> None:
+        for each in events_of(event, self._workspace):
+            await self._receiver.receive(each)
+
+    async def _on_interaction(self, body: Json, ack: AsyncAck) -> None:
+        deadline = time.monotonic() + ANSWER_SECONDS
+        interaction = interaction_of(body, self._workspace)
+        response = await self._receiver.interact(interaction) if interaction else None
+        if isinstance(response, FieldErrors):
+            if isinstance(interaction, Submission):
+                errors = {name: shorten(text, 2000) for name, text in response.errors.items()}
+                await ack(response_action="errors", errors=errors)
+                return
+            response = Private(Post("\n".join(response.errors.values())))
+        if interaction and isinstance(response, Private | Form | Later):
+            task = self.spawn(Answer(self._api, self._platform, interaction, body).give(response))
+            if not isinstance(response, Later):
+                await asyncio.wait([task], timeout=max(0, deadline - time.monotonic()))
+        await ack()
+
+    async def _on_error(self, error: Exception) -> BoltResponse:
+        log.error("A request from Slack was not acknowledged: %s", type(error).__name__)
+        return BoltResponse(status=500)
+
+
+async def _authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:
+    """The connection has checked the token. Bolt would, with a slow call before the first event."""
+    return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id)

@@ -1,0 +1,220 @@
+"""Slack behind the `Platform` protocol."""
+
+import asyncio
+from collections import deque
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Literal
+
+from aiohttp import web
+from slack_bolt.adapter.aiohttp import to_aiohttp_response
+from slack_bolt.request.async_request import AsyncBoltRequest
+from slack_sdk.signature import SignatureVerifier
+
+from platforms import emoji as emojis
+from platforms import markdown as markdowns
+from platforms.content import Post
+from platforms.errors import Misconfigured, Rejected
+from platforms.events import File, Message, Place
+from platforms.parts import shorten
+from platforms.protocol import Documents, Limits, Receiver
+from platforms.slack import files, prose
+from platforms.slack.api import API_URL, APP_PAGE, APP_TOKEN_FIX, Api
+from platforms.slack.blocks import FORM_TEXT, message_body
+from platforms.slack.canvases import Canvases
+from platforms.slack.connection import Connection
+from platforms.slack.history import History, mark
+from platforms.slack.listeners import Listeners
+from platforms.slack.workspace import Workspace
+
+MAX_REQUEST_BYTES = 1024 * 1024
+SIGNING_SECRET_FIX = (
+    f"Set SLACK_SIGNING_SECRET to the Signing Secret from {APP_PAGE}, under Basic Information."
+)
+
+
+class SlackPlatform:
+    name = "slack"
+    limits = Limits(
+        form_text=FORM_TEXT,
+        upload_bytes=1024**3,
+        files_on_posts=False,
+        edit_seconds=1.5,
+        previews_per_minute=35,  # Of the 50 for `chat.update`: finished answers need the rest.
+        pin_seconds=3,
+    )
+
+    def __init__(
+        self,
+        *,
+        bot_token: str,
+        app_token: str | None = None,
+        api_url: str = API_URL,
+        signing_secret: str | None = None,
+        transport: Literal["socket", "http"] = "socket",
+        canvases: bool = True,
+        ping_seconds: float = 10,
+        retry_seconds: float = 0.5,
+    ) -> None:
+        """A socket is given up after one and a half `ping_seconds` without a sound.
+
+        The pause between failed connections doubles from `retry_seconds` up to `ping_seconds`.
+        """
+        self._over_http = transport == "http"
+        self._app_token = None if self._over_http else (app_token or "").strip()
+        self._signing_secret = (signing_secret or "").strip()
+        self._timing = ping_seconds, retry_seconds
+        self._api = Api(bot_token, api_url)
+        self._workspace = Workspace(self._api)
+        self._history = History(self._api, self._workspace)
+        self._uploads: deque[str] = deque(maxlen=1000)
+        self._listeners: Listeners | None = None
+        self.documents: Documents | None = (
+            Canvases(self._api, self._workspace) if canvases else None
+        )
+
+    async def run(self, receiver: Receiver) -> None:
+        if self._over_http and not self._signing_secret:
+            raise Misconfigured(f"Slack's HTTP requests cannot be checked. {SIGNING_SECRET_FIX}")
+        if self._app_token == "":
+            raise Misconfigured(f"Socket Mode needs an app token. {APP_TOKEN_FIX}")
+        async with self._api.opened():
+            listeners = self._listeners = Listeners(self._api, self._workspace, self, receiver)
+            connection = Connection(
+                self._api, self._workspace, listeners, self._app_token, *self._timing
+            )
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(connection.keep())
+                    tasks.create_task(self._api.watch_token())
+            except* Misconfigured as refusals:
+                raise refusals.exceptions[0] from None
+            finally:
+                self._listeners = None
+                await listeners.close()
+
+    async def handle_request(self, request: web.Request) -> web.Response:
+        """Take an event, command or interaction that Slack sent over HTTP."""
+        if not (self._over_http and self._signing_secret):
+            return web.Response(status=404)
+        body = bytearray()
+        async for chunk in request.content.iter_any():
+            body += chunk
+            if len(body) > MAX_REQUEST_BYTES:
+                return web.Response(status=413)
+        headers = dict(request.headers)
+        if not _is_signed(self._signing_secret, bytes(body), headers):
+            return web.Response(status=401)
+        if self._listeners is None or not self._workspace.bot_user:
+            return web.Response(status=503)
+        signed = AsyncBoltRequest(body=body.decode(), headers=dict(headers))
+        response = await self._listeners.app.async_dispatch(signed)
+        # Bolt's 404 is for a kind of request that Roost ignores, which Slack should not retry.
+        return web.Response() if response.status == 404 else await to_aiohttp_response(response)
+
+    def split(self, markdown: str) -> list[str]:
+        return markdowns.split(markdown, prose.fits)
+
+    def link(self, place: Place, message: str) -> str:
+        if not self._workspace.url or files.is_file_id(message):
+            return ""
+        link = f"{self._workspace.url}/archives/{place.channel}/p{message.replace('.', '')}"
+        if place.thread in (None, message):
+            return link
+        return f"{link}?thread_ts={place.thread}&cid={place.channel}"
+
+    async def send(self, place: Place, post: Post, key: str) -> str:
+        body = message_body(post)
+        if post.file:
+            comment = body["text"] if post.text else None
+            self._uploads.append(id := await files.upload(self._api, place, post.file, comment))
+            return id
+        posted = await self._api.call(
+            "chat.postMessage",
+            channel=place.channel,
+            thread_ts=place.thread,
+            metadata=mark(key),
+            # Slack would fetch any address that a model wrote, with whatever it put in it.
+            unfurl_links=False,
+            unfurl_media=False,
+            **body,
+        )
+        return str(posted["ts"])
+
+    async def find(
+        self, place: Place, post: Post, key: str, since: datetime, claimed: Collection[str]
+    ) -> str | None:
+        return await self._history.find(place, post, key, since, claimed)
+
+    async def edit(self, place: Place, message: str, post: Post) -> None:
+        if post.file or files.is_file_id(message) or message in self._uploads:
+            raise Rejected("On Slack a file is a post of its own, and cannot be edited.")
+        await self._api.call("chat.update", channel=place.channel, ts=message, **message_body(post))
+
+    async def delete(self, place: Place, message: str) -> None:
+        gone = ("channel_not_found", "file_deleted", "file_not_found", "message_not_found")
+        if files.is_file_id(message):
+            await self._api.call("files.delete", file=message, tolerate=gone)
+        else:
+            await self._api.call("chat.delete", channel=place.channel, ts=message, tolerate=gone)
+
+    async def react(self, place: Place, message: str, emoji: str, active: bool) -> None:
+        await self._api.call(
+            "reactions.add" if active else "reactions.remove",
+            channel=place.channel,
+            timestamp=message,
+            name=emojis.to_name(emoji),
+            tolerate=("already_reacted", "no_reaction"),
+        )
+
+    async def pin(self, place: Place, message: str) -> None:
+        await self._api.call(
+            "pins.add", channel=place.channel, timestamp=message, tolerate=("already_pinned",)
+        )
+
+    async def refuse(self, message: Message, reason: str) -> None:
+        await self._api.call(
+            "chat.postEphemeral",
+            channel=message.place.channel,
+            thread_ts=message.place.thread,
+            user=message.author.id,
+            **message_body(Post(shorten(reason, 2000))),
+        )
+
+    async def open_thread(self, place: Place, title: str) -> None:
+        """On Slack the first reply makes the thread, and threads have no titles."""
+
+    async def open_dm(self, person: str) -> Place:
+        return await self._workspace.open_dm(person)
+
+    async def name_of(self, id: str) -> str:
+        return await self._workspace.name_of(id)
+
+    async def can_see(self, channel: str, person: str) -> bool:
+        return await self._workspace.can_see(channel, person)
+
+    async def download(self, file: File) -> bytes:
+        return await files.download(self._api, file)
+
+    async def parent(self, place: Place) -> Message | None:
+        return await self._history.parent(place)
+
+    async def history(self, place: Place, since: datetime) -> list[Message]:
+        return await self._history.messages(place, since)
+
+    async def moved_threads(
+        self, channel: str, since: datetime, known: Sequence[str]
+    ) -> list[Place]:
+        return await self._history.moved_threads(channel, since, known)
+
+    async def dm_channels(self, people: Sequence[str]) -> list[str]:
+        dms = await self._workspace.conversations("im")
+        return [dm["id"] for dm in dms if not dm.get("is_user_deleted")]
+
+
+def _is_signed(secret: str, body: bytes, headers: dict[str, str]) -> bool:
+    """Checked ahead of Bolt, which parses a body first and fails on a malformed header."""
+    try:
+        return SignatureVerifier(secret).is_valid_request(body, headers)
+    except (ValueError, TypeError, OverflowError):
+        return False

@@ -1,0 +1,108 @@
+"""A coding agent's process, and everything that it starts."""
+
+import asyncio
+import contextlib
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+MARK = "ROOST_PROCESS"
+"""Inherited by every descendant, so that one which detached or was orphaned can still be found."""
+
+LINE_LIMIT = 512 * 1024 * 1024
+"""A line may echo a message's images."""
+
+GRACE_SECONDS = 2
+
+
+class Process:
+    def __init__(self, child: asyncio.subprocess.Process, mark: str, born: float) -> None:
+        assert child.stdin and child.stdout
+        self.stdin, self.stdout = child.stdin, child.stdout
+        self.mark = mark
+        self.stopping = False
+        self._child = child
+        self._born = born
+
+    @classmethod
+    async def start(
+        cls,
+        command: Sequence[str | Path],
+        environment: Mapping[str, str],
+        directory: Path,
+        pass_fds: Sequence[int] = (),
+    ) -> Self:
+        mark, born = secrets.token_hex(8), time.time()
+        child = await asyncio.create_subprocess_exec(
+            *command,
+            env={**environment, MARK: mark},
+            cwd=directory,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.DEVNULL,  # It quotes prompts and provider output.
+            limit=LINE_LIMIT,
+            pass_fds=pass_fds,
+            start_new_session=True,  # Ctrl-C is for Roost, which then stops its runs in order.
+        )
+        return cls(child, mark, born)
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._child.returncode
+
+    async def write_line(self, line: str) -> None:
+        self.stdin.write(line.rstrip("\n").encode() + b"\n")
+        await self.stdin.drain()
+
+    async def stop(self) -> None:
+        """Return once the process and all that it started are dead."""
+        self.stopping = True
+        await asyncio.to_thread(self._stop_family)
+        self.stdin.close()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._child.wait(), GRACE_SECONDS)
+
+    def _stop_family(self) -> None:
+        import psutil  # type: ignore[import-untyped, unused-ignore]
+
+        def alive(process: psutil.Process) -> bool:
+            with contextlib.suppress(psutil.Error):
+                return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+            return False
+
+        family, leader = self._family(), []
+        if self.exit_code is None:
+            with contextlib.suppress(psutil.Error):
+                leader = [psutil.Process(self._child.pid)]
+                family |= {*leader, *leader[0].children(recursive=True)}
+                leader[0].terminate()  # Lets it save the session.
+        deadline = time.monotonic() + GRACE_SECONDS
+        while any(map(alive, leader)) and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+        while family := set(filter(alive, family | self._family())):
+            for process in list(family):
+                try:
+                    process.kill()
+                except psutil.Error:  # Gone, or another user's after sudo.
+                    family.remove(process)
+            if not family:
+                return
+            time.sleep(0.01)
+
+    def _family(self) -> set[Any]:
+        import psutil
+
+        family = set()
+        for pid in psutil.pids():
+            with contextlib.suppress(psutil.Error):
+                process = psutil.Process(pid)
+                # The kernel's start times are coarse.
+                if (
+                    process.create_time() > self._born - 2
+                    and process.environ().get(MARK) == self.mark
+                ):
+                    family.add(process)
+        return family

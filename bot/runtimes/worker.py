@@ -1,0 +1,148 @@
+"""One process of a coding agent, and the turn that it is working on."""
+
+import asyncio
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Coroutine, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from bot.runtimes.permissions import Action, Bounds, permit
+from bot.runtimes.processes import Process
+from bot.runtimes.protocol import (
+    Attachment,
+    Host,
+    ModelChoice,
+    Question,
+    RuntimeFailure,
+    ToolCall,
+    Turn,
+)
+from bot.runtimes.setup import Setup
+
+T = TypeVar("T")
+
+FOREVER_MS = 2**31 - 1
+"""The longest time-out that JavaScript can hold: 24 days."""
+
+ROOST_SERVER = "roost"
+NO_ANSWER = "Nobody answered."
+OVERFLOW = "The session no longer fits the model's context window."
+
+
+def missing_key(title: str, variable: str) -> RuntimeFailure:
+    return RuntimeFailure(
+        f"{title} has no API key. Add `{variable}=...` to the .env file beside Roost's config, "
+        "then restart Roost."
+    )
+
+
+@dataclass(frozen=True)
+class Message:
+    """A prompt whose other attachments have become paths in its text."""
+
+    text: str
+    images: tuple[Attachment, ...] = ()
+
+
+@dataclass
+class Job:
+    """A turn in progress. Its requests to the host end when it does."""
+
+    turn: Turn
+    host: Host
+    bounds: Bounds
+    steering: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held to add a message and to end the turn, so that a steer is either read or refused."""
+    _requests: set[asyncio.Task[Any]] = field(default_factory=set)
+    _over: bool = False
+
+    async def permit(self, action: Action) -> bool:
+        return await self._request(permit(action, self.turn.mode, self.bounds, self.host.approve))
+
+    async def call_tool(self, name: str, arguments: dict[str, Any]) -> str:
+        call = ToolCall(id=uuid.uuid4().hex, name=name, arguments=arguments)
+        return await self._request(self.host.call_tool(call))
+
+    async def ask(self, text: str, options: Iterable[str]) -> str:
+        question = Question(id=uuid.uuid4().hex, question=text, options=tuple(options))
+        return await self._request(self.host.ask(question)) or NO_ANSWER
+
+    async def end(self) -> None:
+        self._over = True
+        for request in self._requests:
+            request.cancel()
+        await asyncio.gather(*self._requests, return_exceptions=True)
+
+    async def _request(self, request: Coroutine[Any, Any, T]) -> T:
+        task = asyncio.create_task(request)
+        self._requests.add(task)
+        task.add_done_callback(self._requests.discard)
+        if self._over:
+            task.cancel()
+        return await task
+
+
+class Worker(ABC):
+    """Serves one turn at a time. A `ConnectionError` from any method means that it has died."""
+
+    title: ClassVar[str]
+    job: Job
+    """The current turn, or the last."""
+
+    def __init__(self, setup: Setup, home: Path) -> None:
+        self.setup = setup
+        self.home = home
+        self.process: Process | None = None
+        self.native_id: str | None = None
+
+    def suits(self, job: Job) -> bool:
+        """Whether this idle process can take the turn without a restart."""
+        varying = {"run_id", "native_id", "history", "prompt"}
+        return (
+            job.turn.native_id == self.native_id
+            and job.bounds == self.job.bounds
+            and job.turn.model_dump(exclude=varying) == self.job.turn.model_dump(exclude=varying)
+        )
+
+    @abstractmethod
+    async def open(self) -> None:
+        """Start the process if need be, load the job's session and set `native_id`."""
+
+    @abstractmethod
+    async def send(self, message: Message) -> None: ...
+
+    @abstractmethod
+    async def steer(self, message: Message) -> bool: ...
+
+    @abstractmethod
+    async def follow(self) -> str:
+        """Emit events until the model stops, and return its last message."""
+
+    @abstractmethod
+    async def carry_on(self) -> bool:
+        """See that the model reads any steer that it missed. False if there is none."""
+
+    @abstractmethod
+    async def catalogue(self) -> list[ModelChoice]:
+        """Start the process, with no job, to list its models."""
+
+    @abstractmethod
+    async def close(self) -> None:
+        """Interrupt any turn, and stop the process with all that it started."""
+
+    def model_failure(self, status: int | None) -> RuntimeFailure:
+        key = self.setup.api_key_env or "the variable that `api_key_env` names"
+        match status:
+            case 401 | 403:
+                cause = f"The model provider refused {self.title}'s key. Check {key}."
+            case 404:
+                cause = "The model provider does not know this model. Check `model` and `base_url`."
+            case 429:
+                cause = "The model provider's rate or usage limit was reached. Retry later."
+            case None:
+                cause = f"{self.title} got no answer from the model. Check `model` and `base_url`."
+            case _:
+                cause = f"The model provider answered {self.title} with HTTP {status}."
+        return RuntimeFailure(cause)

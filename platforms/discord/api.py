@@ -28,6 +28,7 @@ BAD_TOKEN = (
     f"Discord refused the token. Open {PORTAL}, choose the app, then Bot > Reset Token, "
     "and put the new one in DISCORD_TOKEN."
 )
+BAD_URL = f"api_url under [discord] is not Discord's API. Remove it, or set it to {API_URL}."
 TIMEOUT = 60
 
 UNKNOWN_MESSAGE = 10008
@@ -98,10 +99,21 @@ class Api(HTTPClient):
         token = token.strip().removeprefix("Bot ")
         if not (token and token.isascii() and token.isprintable()):
             raise Misconfigured(BAD_TOKEN)
-        return dict(await self.static_login(token))
+        try:
+            return dict(await self.static_login(token))
+        except Gone:
+            raise Misconfigured(BAD_URL) from None
 
     async def get(self, path: str, query: Json | None = None, **ids: str) -> Any:
-        return await self.request(Route("GET", path, **ids), params=query)
+        """Waits out the limit of 50 calls a second, or a long scan would never reach its end."""
+        while True:
+            try:
+                return await self.request(Route("GET", path, **ids), params=query)
+            except Unsent:
+                pause = self._paused_until - time.monotonic()
+                if not 0 < pause <= 1:
+                    raise
+                await asyncio.sleep(pause)
 
     async def call(
         self, method: str, path: str, body: Any = None, file: Upload | None = None, **ids: str
@@ -131,7 +143,7 @@ class Api(HTTPClient):
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise Unsent("Discord cannot be reached.") from error
         except aiohttp.InvalidURL as error:
-            raise Misconfigured("Set api_url under [discord] to a full https URL.") from error
+            raise Misconfigured(BAD_URL) from error
         except (aiohttp.ClientError, OSError) as error:
             raise Uncertain(f"Discord did not answer ({type(error).__name__}).") from error
         except RuntimeError as error:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import OrderedDict
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from discord import Permissions
 
@@ -15,6 +15,7 @@ from platforms.events import Person, Place, Setting
 TEXT, DM, ANNOUNCEMENTS, PRIVATE_THREAD = 0, 1, 5, 12
 THREADS = (10, 11, PRIVATE_THREAD)
 FORUMS = (15, 16)
+CHAT_CHANNELS = (TEXT, ANNOUNCEMENTS, *FORUMS)
 MEMBER_SECONDS = 30
 """Discord announces no change of roles without a privileged intent, so they are asked again."""
 
@@ -98,6 +99,16 @@ class Directory:
         """Custom emoji by name, in the form that a reaction takes."""
         self.people_names: Recent[str, str] = Recent(5000)
         self._members: Recent[tuple[str, str], tuple[float, Json | None]] = Recent(5000)
+
+    @classmethod
+    async def log_in(cls, api_url: str, token: str) -> Self:
+        """The caller closes `api`."""
+        api = Api(api_url)
+        try:
+            return cls(api, (await api.log_in(token))["id"])
+        except BaseException:
+            await api.close()
+            raise
 
     def observe(self, event: str, data: Json) -> None:
         match event:

@@ -9,6 +9,7 @@ from functools import partial
 from platforms.discord.api import Json, patiently
 from platforms.discord.directory import DM, Directory
 from platforms.discord.incoming import emoji_of, is_spoken, message_of
+from platforms.discord.outgoing import EPHEMERAL
 from platforms.errors import Denied, Uncertain, Unsent
 from platforms.events import (
     Connected,
@@ -52,6 +53,9 @@ class Feed:
         self._connected = trouble is None
 
     def take(self, name: str, data: Json) -> None:
+        if data.get("flags", 0) & EPHEMERAL:
+            # The echo of a private answer, which like a DM names no server.
+            return
         id = data["id" if name == "THREAD_DELETE" else "channel_id"]
         known = self._directory.channels.get(id)
         if known is None and "guild_id" not in data:

@@ -81,6 +81,8 @@ class Gateway:
         self._guild_timer: asyncio.TimerHandle | None = None
 
     async def run(self) -> None:
+        if self._url.scheme not in ("ws", "wss"):
+            raise Misconfigured(f"Remove gateway_url under [discord], or set it to {GATEWAY_URL}.")
         discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
         client = discord.Client(intents=INTENTS, max_messages=None, heartbeat_timeout=300)
         client.http, client.loop = self._api, asyncio.get_running_loop()
@@ -102,6 +104,9 @@ class Gateway:
                 reason = "The connection to Discord went silent."
             except (PlatformError, aiohttp.ClientError, OSError):
                 reason = "Discord cannot be reached."
+            except Exception as error:
+                self._session = {}
+                reason = f"Discord sent something unreadable ({type(error).__name__})."
             self._on_state(reason)
             await asyncio.sleep(retry_pause(self._failures))
             self._failures += 1

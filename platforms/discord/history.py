@@ -7,7 +7,7 @@ from datetime import datetime
 from discord.utils import time_snowflake
 
 from platforms.discord.api import Json
-from platforms.discord.directory import ANNOUNCEMENTS, FORUMS, TEXT, Channel, Directory
+from platforms.discord.directory import CHAT_CHANNELS, FORUMS, TEXT, Channel, Directory
 from platforms.discord.feed import BURST
 from platforms.discord.incoming import emoji_of, is_spoken, message_of
 from platforms.errors import Denied, Gone
@@ -15,6 +15,8 @@ from platforms.events import Message, Place, Reaction
 
 MESSAGES = "/channels/{channel_id}/messages"
 MESSAGE = MESSAGES + "/{message}"
+PUBLIC_ARCHIVE = "/channels/{channel_id}/threads/archived/public"
+PRIVATE_ARCHIVE = "/channels/{channel_id}/users/@me/threads/archived/private"
 PAGE = 100
 
 
@@ -107,14 +109,14 @@ class History:
     async def moved_threads(self, channel_id: str, since: datetime) -> list[Place]:
         """A thread with a message since then is active, or was archived later still."""
         channel = await self._directory.channel(channel_id)
-        if not channel.guild or channel.type not in (TEXT, ANNOUNCEMENTS, *FORUMS):
+        if not channel.guild or channel.type not in CHAT_CHANNELS:
             return []
         # Read in this order, a thread that is archived meanwhile shows twice rather than never.
         active = await self._api.get("/guilds/{guild_id}/threads/active", guild_id=channel.guild)
         threads = [thread for thread in active["threads"] if thread["parent_id"] == channel.id]
-        threads += await self._archived_public(channel.id, since)
+        threads += await self._archived(channel.id, since, private=False)
         if channel.type == TEXT:
-            threads += await self._archived_private(channel.id)
+            threads += await self._archived(channel.id, since, private=True)
         latest = {
             self._directory.learn({**thread, "guild_id": channel.guild}).place: last
             for thread in threads
@@ -122,27 +124,17 @@ class History:
         }
         return sorted(latest, key=latest.__getitem__, reverse=True)
 
-    async def _archived_public(self, channel: str, since: datetime) -> list[Json]:
+    async def _archived(self, channel: str, since: datetime, *, private: bool) -> list[Json]:
+        """Public threads come by the time of archiving, and the bot's private ones by ID."""
+        path = PRIVATE_ARCHIVE if private else PUBLIC_ARCHIVE
         threads: list[Json] = []
         query: Json = {"limit": PAGE}
         while True:
-            path = "/channels/{channel_id}/threads/archived/public"
             page = await self._api.get(path, query, channel_id=channel)
             threads += page["threads"]
             if not (page["has_more"] and page["threads"]):
                 return threads
-            query["before"] = threads[-1]["thread_metadata"]["archive_timestamp"]
-            if datetime.fromisoformat(query["before"]) < since:
+            archived = threads[-1]["thread_metadata"]["archive_timestamp"]
+            if not private and datetime.fromisoformat(archived) < since:
                 return threads
-
-    async def _archived_private(self, channel: str) -> list[Json]:
-        """Those that the bot has joined. They come by ID, so any page may hold a recent one."""
-        threads: list[Json] = []
-        query: Json = {"limit": PAGE}
-        while True:
-            path = "/channels/{channel_id}/users/@me/threads/archived/private"
-            page = await self._api.get(path, query, channel_id=channel)
-            threads += page["threads"]
-            if not (page["has_more"] and page["threads"]):
-                return threads
-            query["before"] = threads[-1]["id"]
+            query["before"] = threads[-1]["id"] if private else archived

@@ -9,7 +9,6 @@ from pathlib import PurePosixPath
 
 from platforms.discord.api import Json
 from platforms.discord.directory import Channel, Directory, display_name
-from platforms.discord.outgoing import EPHEMERAL
 from platforms.emoji import qualified
 from platforms.errors import Denied
 from platforms.events import File, Message
@@ -36,7 +35,7 @@ MESSAGE_LINK = re.compile(
 
 
 def is_spoken(data: Json) -> bool:
-    return data.get("type") in SPOKEN and "author" in data and not data.get("flags", 0) & EPHEMERAL
+    return data.get("type") in SPOKEN and "author" in data
 
 
 def emoji_of(data: Json) -> str:

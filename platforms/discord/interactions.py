@@ -46,15 +46,17 @@ class Interactions:
 
     async def serve(self, data: Json) -> None:
         answer = Answer(self._directory.api, data)
+        asking = asyncio.create_task(self._ask(data, answer))
         try:
-            async with asyncio.TaskGroup() as tasks:
-                asking = tasks.create_task(self._ask(data, answer))
-                if not (await asyncio.wait([asking], timeout=PATIENCE))[0]:
-                    await answer.defer()
-            await self._give(asking.result(), data, answer)
+            await asyncio.wait([asking], timeout=PATIENCE)
+            if not asking.done():
+                await answer.defer()
+            await self._give(await asking, data, answer)
         except Exception as error:
             cause = error if isinstance(error, PlatformError) else type(error).__name__
             log.warning("Could not answer an interaction: %s", cause)
+        finally:
+            asking.cancel()
 
     async def _ask(self, data: Json, answer: Answer) -> Response:
         try:

@@ -42,8 +42,20 @@ def escape(text: str) -> str:
 
 
 def render(markdown: str) -> str:
-    shown = "\n\n".join(_blocks(Node(PARSER.parse(markdown)), quoted=False))
+    root = Node(PARSER.parse(markdown))
+    for table in (node for node in root.walk() if node.type == "table"):
+        _keep_if_ragged(table, markdown)
+    shown = "\n\n".join(_blocks(root, quoted=False))
     return shown if shown.strip() else escape(markdown.strip())
+
+
+def _keep_if_ragged(table: Node, markdown: str) -> None:
+    """The parser drops cells past the last column, so such a table is shown as it was written."""
+    assert table.map
+    source = "\n".join(re.split(r"\r\n?|\n", markdown)[slice(*table.map)])
+    cells = "".join(node.content for node in table.walk() if node.type == "inline")
+    if sum(map(str.isalnum, source)) > sum(map(str.isalnum, cells)):
+        table.meta["source"] = source
 
 
 def _blocks(parent: Node, quoted: bool) -> Iterator[str]:
@@ -64,6 +76,8 @@ def _block(node: Node, quoted: bool) -> str:
             return text if quoted else "\n".join(f"> {line}" for line in text.split("\n"))
         case "bullet_list" | "ordered_list":
             return "\n".join(_item(item, quoted) for item in node.children)
+        case "table" if "source" in node.meta:
+            return _fenced(node.meta["source"])
         case "table":
             return _table([row.children for section in node.children for row in section.children])
         case "hr":
@@ -87,9 +101,10 @@ def _item(item: Node, quoted: bool) -> str:
 
 
 def _fenced(code: str, info: str = "") -> str:
-    language = re.match(r"[\w+#-]{1,20}(?!\S)|", info.strip())
-    assert language
-    return f"```{language[0]}\n{re.sub('`(?=``)', '`' + INVISIBLE, code)}\n```"
+    language = info.strip()
+    if not re.fullmatch(r"[\w+#.-]*", language):
+        language, code = "", f"{language}\n{code}"
+    return f"```{language}\n{re.sub('`(?=``)', '`' + INVISIBLE, code)}\n```"
 
 
 def _table(rows: list[list[Node]]) -> str:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import partial
 from itertools import count
 
 from platforms.content import Post, Upload
@@ -27,7 +26,7 @@ from platforms.discord.history import MESSAGE, MESSAGES, History, first_id
 from platforms.discord.interactions import Interactions
 from platforms.discord.outgoing import FORM_TEXT, fits, label, message_body
 from platforms.emoji import qualified
-from platforms.errors import Denied, Gone, Misconfigured, PlatformError, Rejected, Unsent
+from platforms.errors import Denied, Gone, Misconfigured, PlatformError, Rejected, Uncertain, Unsent
 from platforms.events import Disconnected, File, Message, Place
 from platforms.markdown import split
 from platforms.protocol import Limits, Receiver
@@ -84,13 +83,11 @@ class DiscordPlatform:
     async def _log_in(self, receiver: Receiver) -> Directory:
         failures = 0
         while True:
-            api = Api(self._api_url)
             try:
-                return Directory(api, (await api.log_in(self._token))["id"])
-            except BaseException as error:
-                await api.close()
-                if isinstance(error, Misconfigured) or not isinstance(error, PlatformError):
-                    raise
+                return await Directory.log_in(self._api_url, self._token)
+            except Misconfigured:
+                raise
+            except PlatformError as error:
                 if not failures:
                     with suppress(Exception):
                         await receiver.receive(Disconnected(str(error)))
@@ -134,23 +131,27 @@ class DiscordPlatform:
 
     async def send(self, place: Place, post: Post, key: str) -> str:
         body = self._body(post)
-        create = partial(self._api.call, "POST", MESSAGES, channel_id=place.thread or place.channel)
-        *nonces, last = _nonces(key)
-        for nonce in nonces:
-            try:
-                made = await create(body | {"nonce": nonce, "enforce_nonce": True}, post.file)
-                break
-            except Gone as error:
-                # For some minutes, the nonce of a deleted post answers "unknown message".
-                if code_of(error) != UNKNOWN_MESSAGE:
-                    raise
-        else:
-            made = await create(body | {"nonce": last, "enforce_nonce": True}, post.file)
+        made = await self._create(place.thread or place.channel, body, post.file, _nonces(key))
         self._nonces[made["id"]] = key
         if _gist(made["content"]) != _gist(body["content"]):
             # The nonce led to an earlier attempt, which carried an older version.
-            await self.edit(place, made["id"], post)
+            try:
+                await self.edit(place, made["id"], post)
+            except PlatformError as error:
+                raise Uncertain(str(error)) from error
         return str(made["id"])
+
+    async def _create(
+        self, channel: str, body: Json, file: Upload | None, nonces: Sequence[str]
+    ) -> Json:
+        marked = body | {"nonce": nonces[0], "enforce_nonce": True}
+        try:
+            return dict(await self._api.call("POST", MESSAGES, marked, file, channel_id=channel))
+        except Gone as error:
+            # For some minutes, the nonce of a deleted post answers "unknown message".
+            if code_of(error) != UNKNOWN_MESSAGE or len(nonces) == 1:
+                raise
+            return await self._create(channel, body, file, nonces[1:])
 
     def _body(self, post: Post) -> Json:
         if post.file and len(post.file.data) > self.limits.upload_bytes:

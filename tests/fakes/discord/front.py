@@ -64,12 +64,12 @@ async def read(request):
 class Front:
     def __init__(self, chat):
         self.chat = chat
-        self._windows = defaultdict(lambda: [0.0, 0])
+        self.windows = defaultdict(lambda: [0.0, 0])
 
     def spend(self, key, limit, **details):
         """Count a call, and return how many are left and for how long."""
         most, seconds = limit
-        window, now = self._windows[key], time.monotonic()
+        window, now = self.windows[key], time.monotonic()
         if now >= window[0]:
             window[:] = now + seconds, 0
         if window[1] >= most:

@@ -169,6 +169,8 @@ class Gateway:
                 await socket.send_str(json.dumps(frame))
 
     async def close(self, code, *, resumable):
+        for session in self.sessions.values():
+            session.socket = None
         if not resumable:
             self.sessions.clear()
         sockets, self.silent = list(self.sockets), set()

@@ -18,7 +18,6 @@ BITS = {
     "add_reactions": 6,
     "view_channel": 10,
     "send_messages": 11,
-    "embed_links": 14,
     "attach_files": 15,
     "read_message_history": 16,
     "manage_threads": 34,

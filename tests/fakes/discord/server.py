@@ -7,7 +7,7 @@ from aiohttp import web
 from tests.fakes.chat import FakeChat
 from tests.fakes.discord import rules
 from tests.fakes.discord.api import Api
-from tests.fakes.discord.front import Front
+from tests.fakes.discord.front import GLOBAL, Front
 from tests.fakes.discord.gateway import GUILDS, MESSAGES, REACTIONS, Gateway
 from tests.fakes.discord.guild import (
     BITS,
@@ -309,6 +309,11 @@ class FakeDiscord(FakeChat):
 
     async def drop_sockets(self, *, code=4009, resumable=False):
         await self.gateway.close(code, resumable=resumable)
+
+    def exhaust(self, seconds):
+        """Turn rate limits on, with the global one spent for this long."""
+        self.rate_limits = True
+        self.front.windows["global"] = [time.monotonic() + seconds, GLOBAL[0]]
 
     def go_silent(self):
         self.gateway.silent |= self.gateway.sockets

@@ -42,7 +42,11 @@ def escape(text: str) -> str:
 
 
 def render(markdown: str) -> str:
-    root = Node(PARSER.parse(markdown))
+    tokens = PARSER.parse(markdown)
+    if any(token.level >= PARSER.options["maxNesting"] - 1 for token in tokens):
+        # The parser drops whatever is nested deeper.
+        return _fenced(markdown)
+    root = Node(tokens)
     for table in (node for node in root.walk() if node.type == "table"):
         _keep_if_ragged(table, markdown)
     shown = "\n\n".join(_blocks(root, quoted=False))

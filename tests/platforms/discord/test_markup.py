@@ -38,6 +38,7 @@ seeded = settings(derandomize=True, deadline=None, max_examples=30, phases=[Phas
         ("<@1> <@&2> <#3> <t:4> <:e:5> &lt;@6>", "\\<@1> \\<@&2> \\<#3> \\<t:4> \\<:e:5> \\<@6>"),
         ("@everyone", f"@{INVISIBLE}everyone"),
         ("#", "#"),
+        (">" * 100 + " deep", "```\n" + ">" * 100 + " deep\n```"),
         ("|a|b|\n|-|-|\n|`x|y`|z|", "```\n|a|b|\n|-|-|\n|`x|y`|z|\n```"),
         ("| Crop | n |\n|-|-|\n| **豆** | 12 |", "```\nCrop  n\n────  ──\n豆    12\n```"),
         (

@@ -1,1 +1,41 @@
-"""Alembic revisions, applied at start."""
+"""Alembic revisions, applied at start. Their IDs count up, and each file begins with its own."""
+
+from collections.abc import Callable
+from importlib.resources import files
+
+from store import schema
+from store.database import Database, StoreError
+
+
+def revisions() -> list[str]:
+    """Oldest first. Read from file names, so that an ordinary start never imports Alembic."""
+    names = (entry.name for entry in (files(__name__) / "versions").iterdir())
+    return sorted(name.split("_")[0] for name in names if name.endswith(".py"))
+
+
+def is_current(database: Database) -> bool:
+    """Raise `StoreError` for data from a newer Roost."""
+    known, found = revisions(), schema.version(database)
+    if found is not None and found not in known:
+        raise StoreError(
+            f"This data has format {found}, from a newer Roost; this one reads up to {known[-1]}. "
+            "Nothing was changed. Upgrade Roost, or restore an older backup."
+        )
+    return found == known[-1]
+
+
+def upgrade(database: Database, before: Callable[[str], None] | None = None) -> None:
+    """Bring the database to the newest format. `before` gets the old one, if there was any."""
+    if is_current(database):
+        return
+    if before and (old := schema.version(database)):
+        before(old)
+
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config()
+    config.set_main_option("script_location", f"{__name__}:.")
+    with database.writer.begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")

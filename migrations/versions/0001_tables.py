@@ -1,0 +1,373 @@
+"""Create the tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "agent",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_agent"),
+        sa.UniqueConstraint("key", name="uq_agent_key"),
+    )
+    op.create_table(
+        "cursor",
+        sa.Column("platform", sa.String(), nullable=False),
+        sa.Column("channel", sa.String(), nullable=False),
+        sa.Column("scanned_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("answer_from", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("platform", "channel", name="pk_cursor"),
+    )
+    op.create_table(
+        "reaction",
+        sa.Column("platform", sa.String(), nullable=False),
+        sa.Column("channel", sa.String(), nullable=False),
+        sa.Column("native_id", sa.String(), nullable=False),
+        sa.Column("emoji", sa.String(), nullable=False),
+        sa.Column("actor", sa.String(), nullable=False),
+        sa.Column("variant", sa.String(), nullable=False),
+        sa.Column("actor_name", sa.String(), nullable=False),
+        sa.Column("active", sa.Boolean(), nullable=False),
+        sa.Column("happened_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("added_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("changed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint(
+            "platform", "channel", "native_id", "emoji", "actor", "variant", name="pk_reaction"
+        ),
+    )
+    op.create_index("ix_reaction_changed_at", "reaction", ["changed_at"])
+    op.create_table(
+        "receipt",
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("key", name="pk_receipt"),
+    )
+    op.create_table(
+        "conversation",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("platform", sa.String(), nullable=False),
+        sa.Column("channel", sa.String(), nullable=False),
+        sa.Column("thread", sa.String(), nullable=True),
+        sa.Column("setting", sa.String(), nullable=False),
+        sa.Column("audience", sa.String(), nullable=False),
+        sa.Column("scope", sa.String(), nullable=False),
+        sa.Column("person", sa.String(), nullable=True),
+        sa.Column("chosen_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("parent_id", sa.String(), nullable=True),
+        sa.Column("parent_message_id", sa.Integer(), nullable=True),
+        sa.Column("title", sa.String(), nullable=False),
+        sa.Column("unopened", sa.Boolean(), nullable=False),
+        sa.Column("pending", sa.Boolean(), nullable=False),
+        sa.Column("parent_pending", sa.Boolean(), nullable=False),
+        sa.Column("engaged", sa.Boolean(), nullable=False),
+        sa.Column("muted", sa.Boolean(), nullable=False),
+        sa.Column("choices", sa.JSON(), nullable=False),
+        sa.Column("context_after", sa.Integer(), nullable=False),
+        sa.Column("heard_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("active_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("deleted_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name="fk_conversation_agent_id"),
+        sa.ForeignKeyConstraint(
+            ["parent_id"], ["conversation.id"], name="fk_conversation_parent_id"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_conversation"),
+        sa.UniqueConstraint(
+            "platform",
+            "channel",
+            "thread",
+            "agent_id",
+            name="uq_conversation_platform_channel_thread_agent_id",
+        ),
+    )
+    op.create_index("ix_conversation_agent_id_active_at", "conversation", ["agent_id", "active_at"])
+    op.create_index("ix_conversation_parent_id", "conversation", ["parent_id"])
+    op.create_index("ix_conversation_parent_message_id", "conversation", ["parent_message_id"])
+    op.create_index(
+        "ix_conversation_pending",
+        "conversation",
+        ["id"],
+        sqlite_where=sa.text("pending"),
+        postgresql_where=sa.text("pending"),
+    )
+    op.create_index(
+        "ix_conversation_platform_channel_active_at",
+        "conversation",
+        ["platform", "channel", "active_at"],
+    )
+    op.create_table(
+        "session",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("conversation_id", sa.String(), nullable=False),
+        sa.Column("runtime", sa.String(), nullable=False),
+        sa.Column("model", sa.String(), nullable=True),
+        sa.Column("machine", sa.String(), nullable=True),
+        sa.Column("directory", sa.String(), nullable=True),
+        sa.Column("toolset", sa.String(), nullable=False),
+        sa.Column("native_id", sa.String(), nullable=True),
+        sa.Column("turns", sa.Integer(), nullable=False),
+        sa.Column("seen_until", sa.Integer(), nullable=False),
+        sa.Column("context_used", sa.Integer(), nullable=False),
+        sa.Column("archived_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["conversation_id"], ["conversation.id"], name="fk_session_conversation_id"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_session"),
+    )
+    op.create_index("ix_session_conversation_id", "session", ["conversation_id"])
+    op.create_index(
+        "uq_session_live",
+        "session",
+        ["conversation_id"],
+        unique=True,
+        sqlite_where=sa.text("archived_at IS NULL"),
+        postgresql_where=sa.text("archived_at IS NULL"),
+    )
+    op.create_table(
+        "run",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("conversation_id", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("source", sa.String(), nullable=True),
+        sa.Column("task", sa.String(), nullable=False),
+        sa.Column("requester", sa.String(), nullable=False),
+        sa.Column("requester_name", sa.String(), nullable=False),
+        sa.Column("by_owner", sa.Boolean(), nullable=False),
+        sa.Column("queued_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("not_before", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("held_by", sa.String(), nullable=True),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("slot", sa.Integer(), nullable=True),
+        sa.Column("claim", sa.String(), nullable=True),
+        sa.Column("session_id", sa.String(), nullable=True),
+        sa.Column("machine", sa.String(), nullable=True),
+        sa.Column("steerable", sa.Boolean(), nullable=False),
+        sa.Column("claimed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("stopped_by", sa.String(), nullable=True),
+        sa.Column("reply_id", sa.Integer(), nullable=True),
+        sa.Column("activity", sa.String(), nullable=False),
+        sa.Column("cause", sa.String(), nullable=False),
+        sa.Column("retried", sa.Boolean(), nullable=False),
+        sa.Column("postscripts", sa.JSON(), nullable=False),
+        sa.Column("tool_calls", sa.Integer(), nullable=False),
+        sa.Column("input_tokens", sa.Integer(), nullable=False),
+        sa.Column("output_tokens", sa.Integer(), nullable=False),
+        sa.Column("context_percent", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name="fk_run_agent_id"),
+        sa.ForeignKeyConstraint(
+            ["conversation_id"], ["conversation.id"], name="fk_run_conversation_id"
+        ),
+        sa.ForeignKeyConstraint(["session_id"], ["session.id"], name="fk_run_session_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_run"),
+    )
+    op.create_index("ix_run_agent_id_claimed_at", "run", ["agent_id", "claimed_at"])
+    op.create_index("ix_run_agent_id_state", "run", ["agent_id", "state"])
+    op.create_index("ix_run_conversation_id_state", "run", ["conversation_id", "state"])
+    op.create_index("ix_run_source", "run", ["source"])
+    op.create_index(
+        "uq_run_batch",
+        "run",
+        ["conversation_id"],
+        unique=True,
+        sqlite_where=sa.text("state = 'queued' AND kind = 'chat'"),
+        postgresql_where=sa.text("state = 'queued' AND kind = 'chat'"),
+    )
+    op.create_index(
+        "uq_run_conversation",
+        "run",
+        ["conversation_id"],
+        unique=True,
+        sqlite_where=sa.text("slot IS NOT NULL"),
+        postgresql_where=sa.text("slot IS NOT NULL"),
+    )
+    op.create_index(
+        "uq_run_slot",
+        "run",
+        ["agent_id", "slot"],
+        unique=True,
+        sqlite_where=sa.text("slot IS NOT NULL"),
+        postgresql_where=sa.text("slot IS NOT NULL"),
+    )
+    op.create_table(
+        "transcript_entry",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("session_id", sa.String(), nullable=False),
+        sa.Column("entry", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["session_id"], ["session.id"], name="fk_transcript_entry_session_id"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_transcript_entry"),
+    )
+    op.create_index("ix_transcript_entry_session_id", "transcript_entry", ["session_id"])
+    op.create_table(
+        "card",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("title", sa.String(), nullable=False),
+        sa.Column("details", sa.String(), nullable=False),
+        sa.Column("options", sa.JSON(), nullable=False),
+        sa.Column("deciders", sa.JSON(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("answer", sa.String(), nullable=False),
+        sa.Column("verdict", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name="fk_card_run_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_card"),
+    )
+    op.create_index("ix_card_run_id", "card", ["run_id"])
+    op.create_table(
+        "message",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("conversation_id", sa.String(), nullable=False),
+        sa.Column("role", sa.String(), nullable=False),
+        sa.Column("author", sa.String(), nullable=False),
+        sa.Column("author_name", sa.String(), nullable=False),
+        sa.Column("by_owner", sa.Boolean(), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.Column("link", sa.String(), nullable=False),
+        sa.Column("sent_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("edited_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("deleted_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("run_id", sa.String(), nullable=True),
+        sa.Column("queued", sa.Boolean(), nullable=False),
+        sa.Column("steers", sa.String(), nullable=True),
+        sa.Column("pending", sa.Boolean(), nullable=False),
+        sa.Column("unnamed", sa.JSON(), nullable=False),
+        sa.Column("cites", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name="fk_message_agent_id"),
+        sa.ForeignKeyConstraint(
+            ["conversation_id"], ["conversation.id"], name="fk_message_conversation_id"
+        ),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name="fk_message_run_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_message"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_message_agent_id_id", "message", ["agent_id", "id"])
+    op.create_index("ix_message_conversation_id_id", "message", ["conversation_id", "id"])
+    op.create_index(
+        "ix_message_pending",
+        "message",
+        ["conversation_id"],
+        sqlite_where=sa.text("pending"),
+        postgresql_where=sa.text("pending"),
+    )
+    op.create_index(
+        "ix_message_queued",
+        "message",
+        ["agent_id", "conversation_id"],
+        sqlite_where=sa.text("queued"),
+        postgresql_where=sa.text("queued"),
+    )
+    op.create_index("ix_message_run_id", "message", ["run_id"])
+    op.create_table(
+        "tool_use",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("input", sa.String(), nullable=False),
+        sa.Column("output", sa.String(), nullable=False),
+        sa.Column("failed", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name="fk_tool_use_run_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_tool_use"),
+    )
+    op.create_index("ix_tool_use_run_id", "tool_use", ["run_id"])
+    op.create_table(
+        "attachment",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("message_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("media_type", sa.String(), nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("handle", sa.String(), nullable=True),
+        sa.Column("path", sa.String(), nullable=True),
+        sa.Column("problem", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(["message_id"], ["message.id"], name="fk_attachment_message_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_attachment"),
+    )
+    op.create_index("ix_attachment_message_id", "attachment", ["message_id"])
+    op.create_table(
+        "delivery",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("subject", sa.String(), nullable=False),
+        sa.Column("subject_id", sa.String(), nullable=False),
+        sa.Column("payload", sa.JSON(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("conversation_id", sa.String(), nullable=True),
+        sa.Column("person", sa.String(), nullable=True),
+        sa.Column("message_id", sa.Integer(), nullable=True),
+        sa.Column("lane", sa.String(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("urgent", sa.Boolean(), nullable=False),
+        sa.Column("pinned", sa.Boolean(), nullable=False),
+        sa.Column("wanted_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("not_before", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("retry_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("refusals", sa.Integer(), nullable=False),
+        sa.Column("error", sa.String(), nullable=False),
+        sa.Column("attempt", sa.JSON(), nullable=True),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name="fk_delivery_agent_id"),
+        sa.ForeignKeyConstraint(
+            ["conversation_id"], ["conversation.id"], name="fk_delivery_conversation_id"
+        ),
+        sa.ForeignKeyConstraint(["message_id"], ["message.id"], name="fk_delivery_message_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_delivery"),
+        sa.UniqueConstraint("subject", "subject_id", name="uq_delivery_subject_subject_id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_delivery_conversation_id", "delivery", ["conversation_id"])
+    op.create_index("ix_delivery_message_id", "delivery", ["message_id"])
+    op.create_index("ix_delivery_state_lane", "delivery", ["state", "lane"])
+    op.create_table(
+        "sighting",
+        sa.Column("message_id", sa.Integer(), nullable=False),
+        sa.Column("session_id", sa.String(), nullable=False),
+        sa.Column("withdrawn", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["message_id"], ["message.id"], name="fk_sighting_message_id"),
+        sa.ForeignKeyConstraint(["session_id"], ["session.id"], name="fk_sighting_session_id"),
+        sa.PrimaryKeyConstraint("message_id", "session_id", name="pk_sighting"),
+    )
+    op.create_index(
+        "ix_sighting_withdrawn",
+        "sighting",
+        ["session_id"],
+        sqlite_where=sa.text("withdrawn"),
+        postgresql_where=sa.text("withdrawn"),
+    )
+    op.create_table(
+        "part",
+        sa.Column("platform", sa.String(), nullable=False),
+        sa.Column("channel", sa.String(), nullable=False),
+        sa.Column("native_id", sa.String(), nullable=False),
+        sa.Column("thread", sa.String(), nullable=False),
+        sa.Column("sent_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("message_id", sa.Integer(), nullable=True),
+        sa.Column("delivery_id", sa.Integer(), nullable=True),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("is_file", sa.Boolean(), nullable=False),
+        sa.Column("deleted", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["delivery_id"], ["delivery.id"], name="fk_part_delivery_id"),
+        sa.ForeignKeyConstraint(["message_id"], ["message.id"], name="fk_part_message_id"),
+        sa.PrimaryKeyConstraint("platform", "channel", "native_id", name="pk_part"),
+    )
+    op.create_index("ix_part_delivery_id", "part", ["delivery_id"])
+    op.create_index("ix_part_message_id", "part", ["message_id"])
+    op.create_index(
+        "ix_part_platform_channel_thread_sent_at",
+        "part",
+        ["platform", "channel", "thread", "sent_at"],
+    )

@@ -1,0 +1,34 @@
+"""Column and index kinds that behave the same on SQLite and PostgreSQL."""
+
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import Dialect, Index, String, TypeDecorator, text
+from sqlmodel import SQLModel
+
+SQLModel.metadata.naming_convention = {
+    "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+    "fk": "fk_%(table_name)s_%(column_0_name)s",
+    "pk": "pk_%(table_name)s",
+}
+
+
+class Prose(TypeDecorator[str]):
+    """Text from a person or a model. A NUL or half a surrogate pair must not fail a commit."""
+
+    impl = String
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\0", "").encode(errors="replace").decode()
+
+
+def new_id() -> str:
+    return str(uuid4())
+
+
+def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    # With `sqlite_where` alone, PostgreSQL would index, and constrain, every row.
+    conditions: dict[str, Any] = {"sqlite_where": text(where), "postgresql_where": text(where)}
+    return Index(name, *columns, unique=unique, **conditions)

@@ -1,0 +1,256 @@
+"""Finding, opening and moving conversations."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from sqlmodel import col, func, select, update
+
+from store.database import Transaction
+from store.tables import (
+    HOME,
+    AgentIdentity,
+    Conversation,
+    Delivery,
+    Message,
+    Run,
+    Scope,
+    Session,
+)
+
+PENDING = "pending"
+"""The topic for conversations that wait on a slow call."""
+
+
+def identify_agent(tx: Transaction, key: str) -> str:
+    known = tx.exec(select(AgentIdentity).where(AgentIdentity.key == key)).first()
+    return (known or tx.insert(AgentIdentity(key=key))).id
+
+
+def get(tx: Transaction, id: str) -> Conversation:
+    return tx.get_one(Conversation, id)
+
+
+def by_id(tx: Transaction, id: str) -> Conversation | None:
+    return tx.get(Conversation, id)
+
+
+def find(
+    tx: Transaction, agent_id: str, platform: str, channel: str, thread: str = ""
+) -> Conversation | None:
+    return tx.exec(
+        select(Conversation).where(
+            Conversation.platform == platform,
+            Conversation.channel == channel,
+            Conversation.thread == thread,
+            Conversation.agent_id == agent_id,
+        )
+    ).first()
+
+
+def at_place(tx: Transaction, platform: str, channel: str, thread: str) -> Sequence[Conversation]:
+    """Every agent's conversation there, the one that a DM's person last picked first."""
+    return tx.exec(
+        select(Conversation)
+        .where(
+            Conversation.platform == platform,
+            Conversation.channel == channel,
+            Conversation.thread == thread,
+        )
+        .order_by(col(Conversation.chosen_at).desc().nulls_last())
+    ).all()
+
+
+def audience_of(
+    platform: str, channel: str, thread: str | None, setting: str, guest: bool
+) -> tuple[str, Scope]:
+    if setting == "dm":
+        return f"dm:{platform}:{channel}", "private"
+    if setting == "private_thread":
+        return f"thread:{platform}:{thread}", "guest" if guest else "private"
+    return (f"guest:{platform}:{channel}", "guest") if guest else (HOME, "home")
+
+
+def open_top_level(
+    tx: Transaction,
+    agent_id: str,
+    platform: str,
+    channel: str,
+    *,
+    guest: bool = False,
+    person: str | None = None,
+    id: str | None = None,
+) -> Conversation:
+    """The conversation at a channel's top level. With `person`, the channel is their DM."""
+    if known := find(tx, agent_id, platform, channel):
+        return known
+    setting = "dm" if person else "channel"
+    audience, scope = audience_of(platform, channel, "", setting, guest)
+    conversation = Conversation(
+        agent_id=agent_id,
+        platform=platform,
+        channel=channel,
+        setting=setting,
+        audience=audience,
+        scope=scope,
+        person=person,
+        heard_at=tx.now,
+        active_at=tx.now,
+    )
+    conversation.id = id or conversation.id
+    return tx.insert(conversation)
+
+
+def open_thread(
+    tx: Transaction, parent: Conversation, thread: str | None, *, private: bool = False
+) -> Conversation:
+    """A new child, which starts with its parent's settings."""
+    setting = "private_thread" if private else parent.setting
+    audience, scope = audience_of(
+        parent.platform, parent.channel, thread, setting, parent.scope == "guest"
+    )
+    return tx.insert(
+        Conversation(
+            agent_id=parent.agent_id,
+            platform=parent.platform,
+            channel=parent.channel,
+            thread=thread,
+            setting=setting,
+            audience=audience,
+            scope=scope,
+            person=parent.person,
+            parent_id=parent.id,
+            choices=dict(parent.choices),
+            heard_at=tx.now,
+            active_at=tx.now,
+        )
+    )
+
+
+def under(tx: Transaction, message_id: int) -> Sequence[Conversation]:
+    """The threads that hang from a message: one for each of its parts at most."""
+    return tx.exec(select(Conversation).where(Conversation.parent_message_id == message_id)).all()
+
+
+def move_main(tx: Transaction, main: Conversation, platform: str, channel: str) -> None:
+    """Move main with its history, taking in any conversation that was already there."""
+    if absorbed := find(tx, main.agent_id, platform, channel):
+        tx.exec(
+            update(Session)
+            .where(col(Session.conversation_id).in_([absorbed.id, main.id]))
+            .values(archived_at=func.coalesce(Session.archived_at, tx.now))
+        )
+        batches = tx.exec(
+            select(Run).where(
+                col(Run.conversation_id).in_([absorbed.id, main.id]),
+                Run.state == "queued",
+                Run.kind == "chat",
+            )
+        ).all()
+        for extra in batches[1:]:
+            tx.exec(
+                update(Message).where(col(Message.run_id) == extra.id).values(run_id=batches[0].id)
+            )
+            extra.state = "cancelled"
+        for table in (Message, Run, Session, Delivery):
+            tx.exec(
+                update(table)
+                .where(col(table.conversation_id) == absorbed.id)
+                .values(conversation_id=main.id)
+            )
+        tx.exec(
+            update(Conversation)
+            .where(col(Conversation.parent_id) == absorbed.id)
+            .values(parent_id=main.id)
+        )
+        main.pending |= absorbed.pending
+        # Other rows may still name it, so it stays, without a place.
+        absorbed.thread, absorbed.deleted_at = None, tx.now
+        tx.flush()
+    main.platform, main.channel = platform, channel
+    tx.exec(
+        update(Delivery)
+        .where(col(Delivery.conversation_id) == main.id, col(Delivery.state) == "due")
+        .values(lane=f"{platform}:{main.id}")
+    )
+
+
+def reassign_audiences(tx: Transaction, top: Conversation, *, guest: bool) -> None:
+    """Follow a channel that the config has turned from a home into a guest channel, or back."""
+    if (top.scope == "guest") == guest:
+        return
+    for each in tx.exec(
+        select(Conversation).where(
+            Conversation.platform == top.platform,
+            Conversation.channel == top.channel,
+            Conversation.agent_id == top.agent_id,
+        )
+    ):
+        each.audience, each.scope = audience_of(
+            each.platform, each.channel, each.thread, each.setting, guest
+        )
+
+
+def recent_threads(
+    tx: Transaction, agent_id: str, audiences: Collection[str], limit: int
+) -> Sequence[Conversation]:
+    return tx.exec(
+        select(Conversation)
+        .where(
+            Conversation.agent_id == agent_id,
+            col(Conversation.parent_id).is_not(None),
+            col(Conversation.audience).in_(audiences),
+            col(Conversation.deleted_at).is_(None),
+        )
+        .order_by(col(Conversation.active_at).desc())
+        .limit(limit)
+    ).all()
+
+
+def threads_in(
+    tx: Transaction, platform: str, channel: str, limit: int
+) -> list[tuple[str, datetime]]:
+    """A channel's native threads, each with its last activity, liveliest first."""
+    rows = tx.exec(
+        select(Conversation.thread, Conversation.active_at)
+        .where(
+            Conversation.platform == platform,
+            Conversation.channel == channel,
+            Conversation.thread != "",
+            col(Conversation.unopened).is_(False),
+            col(Conversation.deleted_at).is_(None),
+        )
+        .order_by(col(Conversation.active_at).desc())
+        .limit(limit)
+    )
+    return [(thread, active_at) for thread, active_at in rows if thread]
+
+
+def last_active(tx: Transaction, platform: str, channel: str) -> datetime | None:
+    return tx.exec(
+        select(func.max(Conversation.active_at)).where(
+            Conversation.platform == platform, Conversation.channel == channel
+        )
+    ).one()
+
+
+def dm_channels(tx: Transaction, platform: str) -> Sequence[str]:
+    return tx.exec(
+        select(Conversation.channel)
+        .where(
+            Conversation.platform == platform,
+            Conversation.setting == "dm",
+            Conversation.thread == "",
+        )
+        .order_by(col(Conversation.active_at).desc())
+    ).all()
+
+
+def mark_pending(tx: Transaction, conversation: Conversation) -> None:
+    conversation.pending = True
+    tx.notify(PENDING, conversation.id)
+
+
+def pending(tx: Transaction, platform: str) -> Sequence[str]:
+    return tx.exec(
+        select(Conversation.id).where(col(Conversation.pending), Conversation.platform == platform)
+    ).all()

@@ -1,0 +1,122 @@
+"""Transactions off the event loop, and the wake-ups that follow their commits."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import Engine
+from sqlalchemy.exc import OperationalError
+from sqlmodel import Session, SQLModel
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Row = TypeVar("Row", bound=SQLModel)
+
+READERS = 3
+
+
+class StoreError(Exception):
+    """The database cannot be used. The message gives the cause and the fix."""
+
+
+class Transaction(Session):
+    """Rows stay readable after it ends, but changes to them are then no longer saved."""
+
+    def __init__(self, engine: Engine, now: datetime) -> None:
+        super().__init__(engine, expire_on_commit=False)
+        self.now = now
+        self.wakeups: dict[tuple[str, str], None] = {}
+
+    def insert(self, row: Row) -> Row:
+        self.add(row)
+        self.flush()
+        return row
+
+    def notify(self, topic: str, id: str) -> None:
+        """Wake the topic's listeners once this has committed."""
+        self.wakeups[topic, id] = None
+
+
+class Database:
+    """Writes happen one at a time, so a write transaction never sees a row change under it."""
+
+    def __init__(self, writer: Engine, reader: Engine, now: Callable[[], datetime]) -> None:
+        self.writer = writer
+        self._reader = reader
+        self._now = now
+        self._write_thread = ThreadPoolExecutor(1, "store-write")
+        self._read_threads = ThreadPoolExecutor(READERS, "store-read")
+        self._listeners: dict[str, list[Callable[[str], None]]] = defaultdict(list)
+        self._committed = asyncio.Event()
+        self.failure: str | None = None
+        """Why the last write failed, until one succeeds."""
+
+    async def write(
+        self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Commit `work`, or roll it back if it raises. Cancelling does not stop a begun write."""
+        loop = asyncio.get_running_loop()
+
+        def transact() -> T:
+            try:
+                with Transaction(self.writer, self._now()) as tx:
+                    result = work(tx, *args, **kwargs)
+                    self._commit(tx)
+            except OperationalError as error:
+                self.failure = f"The database cannot be written: {error.orig}."
+                raise StoreError(self.failure) from None
+            self.failure = None
+            loop.call_soon_threadsafe(self._publish, list(tx.wakeups))
+            return result
+
+        return await loop.run_in_executor(self._write_thread, transact)
+
+    async def read(
+        self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run `work` on one snapshot."""
+
+        def transact() -> T:
+            try:
+                with Transaction(self._reader, self._now()) as tx:
+                    return work(tx, *args, **kwargs)
+            except OperationalError as error:
+                raise StoreError(f"The database cannot be read: {error.orig}.") from None
+
+        return await asyncio.get_running_loop().run_in_executor(self._read_threads, transact)
+
+    async def until(self, condition: Callable[[Transaction], T]) -> T:
+        """Return the condition's first true value, checking after every commit."""
+        while True:
+            committed = self._committed
+            if value := await self.read(condition):
+                return value
+            await committed.wait()
+
+    @contextmanager
+    def listen(self, topic: str, listener: Callable[[str], None]) -> Iterator[None]:
+        self._listeners[topic].append(listener)
+        try:
+            yield
+        finally:
+            self._listeners[topic].remove(listener)
+
+    def close(self) -> None:
+        self._write_thread.shutdown()
+        self._read_threads.shutdown()
+        self._reader.dispose()
+        self.writer.dispose()
+
+    def _commit(self, tx: Transaction) -> None:
+        tx.commit()
+
+    def _publish(self, wakeups: list[tuple[str, str]]) -> None:
+        for topic, id in wakeups:
+            for listener in tuple(self._listeners[topic]):
+                listener(id)
+        self._committed.set()
+        self._committed = asyncio.Event()

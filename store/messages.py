@@ -1,0 +1,176 @@
+"""Messages, the posts that they are made of, and their attachments."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import SQLColumnExpression
+from sqlmodel import col, func, select, update
+from sqlmodel.sql.expression import SelectOfScalar
+
+from store import search
+from store.database import Transaction
+from store.tables import Attachment, Conversation, Message, Part, Sighting
+
+
+class PostKey(NamedTuple):
+    platform: str
+    channel: str
+    native_id: str
+
+
+def get(tx: Transaction, id: int) -> Message:
+    return tx.get_one(Message, id)
+
+
+def add(tx: Transaction, conversation: Conversation, message: Message) -> Message:
+    message.agent_id, message.conversation_id = conversation.agent_id, conversation.id
+    conversation.active_at = tx.now
+    tx.insert(message)
+    search.index(tx, message)
+    return message
+
+
+def rewrite(tx: Transaction, message: Message, text: str) -> None:
+    message.text = text
+    search.unindex(tx, message.id)
+    search.index(tx, message)
+
+
+def withdraw(tx: Transaction, message: Message) -> None:
+    """Take a message out of search and later sessions, and tell the sessions that saw it."""
+    message.deleted_at, message.text = tx.now, ""
+    search.unindex(tx, message.id)
+    tx.exec(update(Sighting).where(col(Sighting.message_id) == message.id).values(withdrawn=True))
+
+
+def part(tx: Transaction, key: PostKey) -> Part | None:
+    return tx.get(Part, tuple(key))
+
+
+def add_part(
+    tx: Transaction, key: PostKey, thread: str, sent_at: datetime, message_id: int | None = None
+) -> Part:
+    return tx.insert(Part(**key._asdict(), thread=thread, sent_at=sent_at, message_id=message_id))
+
+
+def first_part(tx: Transaction, message_id: int) -> Part | None:
+    return tx.exec(
+        select(Part)
+        .where(Part.message_id == message_id, col(Part.deleted).is_(False))
+        .order_by(col(Part.position))
+    ).first()
+
+
+def behind(tx: Transaction, key: PostKey) -> Message | None:
+    """The message that a post is a part of."""
+    found = part(tx, key)
+    return get(tx, found.message_id) if found and found.message_id else None
+
+
+def parts_since(
+    tx: Transaction, platform: str, channel: str, thread: str, since: datetime
+) -> Sequence[Part]:
+    return tx.exec(
+        select(Part).where(
+            Part.platform == platform,
+            Part.channel == channel,
+            Part.thread == thread,
+            Part.sent_at >= since,
+        )
+    ).all()
+
+
+def visible(agent_id: str, audiences: Collection[str]) -> SelectOfScalar[Message]:
+    """All that an agent may read from these audiences. Every retrieval starts here."""
+    return (
+        select(Message)
+        .join(Conversation, col(Conversation.id) == Message.conversation_id)
+        .where(
+            Conversation.agent_id == agent_id,
+            col(Conversation.audience).in_(audiences),
+            col(Conversation.deleted_at).is_(None),
+            Message.text != "",
+            ~col(Message.queued),
+        )
+    )
+
+
+def readable(tx: Transaction, reader: Conversation, id: int) -> Message | None:
+    return tx.exec(visible(reader.agent_id, reader.readable).where(Message.id == id)).first()
+
+
+def page(
+    tx: Transaction,
+    agent_id: str,
+    audiences: Collection[str],
+    *,
+    limit: int,
+    conversation_id: str | None = None,
+    query: str | None = None,
+    after: int | None = None,
+    before: int | None = None,
+    newest: bool = False,
+) -> Sequence[Message]:
+    """Messages in order of ID, or with `newest` in reverse."""
+    statement = visible(agent_id, audiences)
+    order: SQLColumnExpression[int] = col(Message.id)
+    if conversation_id:
+        statement = statement.where(Message.conversation_id == conversation_id)
+    if query is not None:
+        statement, order = search.matching(tx, statement, agent_id, query)
+    elif not conversation_id:
+        statement = statement.where(Message.agent_id == agent_id)
+    if after is not None:
+        statement = statement.where(order > after)
+    if before is not None:
+        statement = statement.where(order < before)
+    return tx.exec(statement.order_by(order.desc() if newest else order).limit(limit)).all()
+
+
+def newest(
+    tx: Transaction,
+    conversation_id: str,
+    limit: int,
+    *,
+    after: int = 0,
+    unseen_by: str | None = None,
+) -> Sequence[Message]:
+    """A conversation's newest messages that wait for no run, newest first."""
+    statement = select(Message).where(
+        Message.conversation_id == conversation_id,
+        Message.id > after,
+        Message.text != "",
+        ~col(Message.queued),
+    )
+    if unseen_by:
+        seen = select(Sighting).where(
+            Sighting.message_id == Message.id, Sighting.session_id == unseen_by
+        )
+        statement = statement.where(~seen.exists())
+    return tx.exec(statement.order_by(col(Message.id).desc()).limit(limit)).all()
+
+
+def newest_id(tx: Transaction, conversation_id: str) -> int:
+    highest = select(func.max(Message.id)).where(Message.conversation_id == conversation_id)
+    return tx.exec(highest).one() or 0
+
+
+def count(tx: Transaction, conversation_id: str) -> int:
+    return tx.exec(
+        select(func.count()).where(Message.conversation_id == conversation_id, Message.text != "")
+    ).one()
+
+
+def pending(tx: Transaction, conversation_id: str) -> Sequence[Message]:
+    return tx.exec(
+        select(Message).where(col(Message.pending), Message.conversation_id == conversation_id)
+    ).all()
+
+
+def attachments(tx: Transaction, message_ids: Collection[int]) -> Sequence[Attachment]:
+    return tx.exec(
+        select(Attachment)
+        .where(col(Attachment.message_id).in_(message_ids))
+        .order_by(col(Attachment.message_id), col(Attachment.position))
+    ).all()

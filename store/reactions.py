@@ -1,0 +1,129 @@
+"""Reactions as state: for each post, emoji and person, the newest word wins."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from sqlmodel import and_, col, or_, select
+from sqlmodel.sql.expression import Select
+
+from store.database import Transaction
+from store.messages import PostKey
+from store.tables import Conversation, Message, Part, Reaction
+
+AGENT = ""
+"""The actor of the agent's own reactions."""
+
+
+def set_reaction(
+    tx: Transaction,
+    post: PostKey,
+    emoji: str,
+    actor: str,
+    *,
+    active: bool,
+    actor_name: str = "",
+    variant: str = "",
+    at: datetime | None = None,
+) -> None:
+    row = tx.get(Reaction, (*post, emoji, actor, variant)) or Reaction(
+        **post._asdict(),
+        emoji=emoji,
+        actor=actor,
+        variant=variant,
+        happened_at=at or tx.now,
+        added_at=tx.now,
+        changed_at=tx.now,
+    )
+    tx.add(row)
+    if at and at < row.happened_at:
+        return
+    row.happened_at = at or row.happened_at
+    row.actor_name = actor_name or row.actor_name
+    if row.active != active:
+        row.active, row.changed_at = active, tx.now
+        if active:
+            row.added_at = tx.now
+
+
+def on_posts(
+    tx: Transaction, platform: str, channel: str, native_ids: Collection[str]
+) -> Sequence[Reaction]:
+    """People's reactions, removed ones included."""
+    return tx.exec(
+        select(Reaction).where(
+            Reaction.platform == platform,
+            Reaction.channel == channel,
+            col(Reaction.native_id).in_(native_ids),
+            Reaction.actor != AGENT,
+        )
+    ).all()
+
+
+def _with_messages() -> Select[Reaction, Message]:
+    same_post = and_(
+        Part.platform == Reaction.platform,
+        Part.channel == Reaction.channel,
+        Part.native_id == Reaction.native_id,
+    )
+    return (
+        select(Reaction, Message)
+        .join(Part, same_post)
+        .join(Message, col(Message.id) == Part.message_id)
+        .where(Message.text != "")
+    )
+
+
+def on_messages(tx: Transaction, message_ids: Collection[int]) -> dict[int, list[Reaction]]:
+    found: dict[int, list[Reaction]] = {}
+    if message_ids:
+        statement = _with_messages().where(col(Message.id).in_(message_ids), col(Reaction.active))
+        for reaction, message in tx.exec(statement.order_by(col(Reaction.added_at))):
+            found.setdefault(message.id, []).append(reaction)
+    return found
+
+
+def unheard(
+    tx: Transaction, conversation: Conversation, limit: int
+) -> Sequence[tuple[Reaction, Message]]:
+    """What people have added or taken back since the conversation's last turn, newest first."""
+    since = conversation.heard_at
+    if not tx.exec(select(Reaction.emoji).where(Reaction.changed_at > since).limit(1)).first():
+        return []
+    return tx.exec(
+        _with_messages()
+        .where(
+            Reaction.changed_at > since,
+            Reaction.actor != AGENT,
+            or_(col(Reaction.active), Reaction.added_at <= since),
+            or_(
+                Message.conversation_id == conversation.id,
+                Message.id == conversation.parent_message_id,
+            ),
+        )
+        .order_by(col(Reaction.changed_at).desc())
+        .limit(limit)
+    ).all()
+
+
+def feedback(
+    tx: Transaction,
+    agent_id: str,
+    audiences: Collection[str],
+    limit: int,
+    since: datetime | None = None,
+) -> Sequence[tuple[Reaction, Message]]:
+    """People's standing reactions, newest first."""
+    statement = (
+        _with_messages()
+        .join(Conversation, col(Conversation.id) == Message.conversation_id)
+        .where(
+            Conversation.agent_id == agent_id,
+            col(Conversation.audience).in_(audiences),
+            col(Conversation.deleted_at).is_(None),
+            col(Reaction.active),
+            Reaction.actor != AGENT,
+        )
+    )
+    if since:
+        statement = statement.where(Reaction.changed_at > since)
+    return tx.exec(statement.order_by(col(Reaction.changed_at).desc()).limit(limit)).all()

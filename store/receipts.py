@@ -1,0 +1,15 @@
+"""Things that must happen once."""
+
+from store.database import Transaction
+from store.tables import Receipt
+
+
+def exists(tx: Transaction, key: str) -> bool:
+    return tx.get(Receipt, key) is not None
+
+
+def first_time(tx: Transaction, key: str) -> bool:
+    if exists(tx, key):
+        return False
+    tx.insert(Receipt(key=key, at=tx.now))
+    return True

@@ -1,0 +1,169 @@
+"""The runs table, which is the queue."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from sqlmodel import col, func, select
+
+from store.columns import new_id
+from store.database import Transaction
+from store.tables import Card, Conversation, Message, Run, RunState, ToolUse
+
+QUEUE = "queue"
+"""The topic for agents whose queue has changed."""
+CONTROL = "control"
+"""The topic for active runs that have a stop, a steer or a decision to read."""
+
+UNFINISHED: tuple[RunState, ...] = ("failed", "cancelled", "timed_out", "interrupted")
+"""The endings that offer Retry."""
+
+
+class ClaimLost(Exception):
+    """The run is no longer this executor's, which may write nothing more."""
+
+
+def get(tx: Transaction, id: str) -> Run:
+    return tx.get_one(Run, id)
+
+
+def find(tx: Transaction, id: str) -> Run | None:
+    return tx.get(Run, id)
+
+
+def enqueue(tx: Transaction, run: Run) -> Run:
+    tx.notify(QUEUE, run.agent_id)
+    return tx.insert(run)
+
+
+def open_runs(tx: Transaction, agent_id: str) -> Sequence[Run]:
+    """An agent's queued and active runs, oldest first."""
+    return tx.exec(
+        select(Run)
+        .where(Run.agent_id == agent_id, col(Run.state).in_(("queued", "running", "waiting")))
+        .order_by(col(Run.queued_at))
+    ).all()
+
+
+def active(tx: Transaction, conversation_id: str) -> Run | None:
+    return tx.exec(
+        select(Run).where(Run.conversation_id == conversation_id, col(Run.slot).is_not(None))
+    ).first()
+
+
+def all_active(tx: Transaction) -> Sequence[Run]:
+    return tx.exec(select(Run).where(col(Run.slot).is_not(None))).all()
+
+
+def queued_in(tx: Transaction, conversation_id: str) -> Sequence[Run]:
+    return tx.exec(
+        select(Run).where(Run.conversation_id == conversation_id, Run.state == "queued")
+    ).all()
+
+
+def batch_of(tx: Transaction, conversation_id: str) -> Run | None:
+    """The queued run that the conversation's next message joins."""
+    return next((run for run in queued_in(tx, conversation_id) if run.kind == "chat"), None)
+
+
+def last_retryable(tx: Transaction, conversation_id: str, before: datetime) -> Run | None:
+    return tx.exec(
+        select(Run)
+        .where(
+            Run.conversation_id == conversation_id,
+            col(Run.state).in_(UNFINISHED),
+            Run.cause != "",
+            col(Run.retried).is_(False),
+            col(Run.ended_at) <= before,
+        )
+        .order_by(col(Run.ended_at).desc())
+        .limit(1)
+    ).first()
+
+
+def messages(tx: Transaction, run_id: str) -> Sequence[Message]:
+    return tx.exec(
+        select(Message)
+        .where(Message.run_id == run_id, col(Message.deleted_at).is_(None))
+        .order_by(col(Message.sent_at), col(Message.id))
+    ).all()
+
+
+def queued_counts(tx: Transaction, agent_id: str) -> dict[str, int]:
+    """Queued messages by conversation."""
+    rows = tx.exec(
+        select(Message.conversation_id, func.count())
+        .where(col(Message.queued), Message.agent_id == agent_id)
+        .group_by(col(Message.conversation_id))
+    )
+    return dict(rows.all())
+
+
+def oldest_queued(tx: Transaction, platform: str, channel: str) -> datetime | None:
+    return tx.exec(
+        select(func.min(Message.sent_at))
+        .join(Conversation, col(Conversation.id) == Message.conversation_id)
+        .where(
+            col(Message.queued), Conversation.platform == platform, Conversation.channel == channel
+        )
+    ).one()
+
+
+def claim(tx: Transaction, run: Run, slot: int) -> None:
+    run.state, run.slot, run.claim, run.claimed_at = "running", slot, new_id(), tx.now
+    run.held_by = run.not_before = None
+    tx.flush()
+
+
+def held(tx: Transaction, claimed: Run) -> Run:
+    """The run as it now stands. Every write by a run starts here."""
+    run = get(tx, claimed.id)
+    if run.claim is None or run.claim != claimed.claim:
+        raise ClaimLost(claimed.id)
+    return run
+
+
+def release(tx: Transaction, run: Run, state: RunState) -> None:
+    run.state, run.slot, run.claim, run.activity = state, None, None, ""
+    if state != "queued":
+        run.ended_at = tx.now
+    tx.notify(QUEUE, run.agent_id)
+    tx.notify(CONTROL, run.id)
+
+
+def tool_uses(tx: Transaction, run_id: str) -> Sequence[ToolUse]:
+    return tx.exec(select(ToolUse).where(ToolUse.run_id == run_id).order_by(col(ToolUse.id))).all()
+
+
+def card(tx: Transaction, id: str) -> Card | None:
+    return tx.get(Card, id)
+
+
+def open_cards(tx: Transaction, run_id: str) -> Sequence[Card]:
+    return tx.exec(
+        select(Card)
+        .where(Card.run_id == run_id, Card.state == "open")
+        .order_by(col(Card.created_at))
+    ).all()
+
+
+def tokens_since(tx: Transaction, agent_id: str, since: datetime) -> int:
+    total = select(func.sum(Run.input_tokens + Run.output_tokens))
+    return tx.exec(total.where(Run.agent_id == agent_id, col(Run.claimed_at) >= since)).one() or 0
+
+
+def spending(
+    tx: Transaction, agent_id: str, audiences: Collection[str], since: datetime
+) -> list[tuple[datetime, str, str, int]]:
+    """When, for whom, of what kind and how many tokens, for each run that used any."""
+    tokens = Run.input_tokens + Run.output_tokens
+    rows = tx.exec(
+        select(Run.claimed_at, Run.requester_name, Run.kind, col(tokens))
+        .join(Conversation, col(Conversation.id) == Run.conversation_id)
+        .where(
+            Run.agent_id == agent_id,
+            col(Run.claimed_at) >= since,
+            col(Conversation.audience).in_(audiences),
+            tokens > 0,
+        )
+    )
+    return [(at, name, kind, spent) for at, name, kind, spent in rows if at]

@@ -1,0 +1,40 @@
+"""Every table in one place, and the format version of a database."""
+
+import importlib
+import pkgutil
+
+from sqlalchemy import MetaData, inspect, text
+from sqlalchemy.exc import DatabaseError
+from sqlmodel import SQLModel
+
+import store
+from store import search
+from store.database import Database, StoreError
+
+_DIALECTS = {"sqlite", "postgres"}
+
+
+def metadata() -> MetaData:
+    for module in pkgutil.iter_modules(store.__path__):
+        if module.name not in _DIALECTS:
+            importlib.import_module(f"store.{module.name}")
+    return SQLModel.metadata
+
+
+def is_modelled(table: str) -> bool:
+    """False for tables that have no model, since each dialect builds them its own way."""
+    return not table.startswith((search.TABLE, "procrastinate_"))
+
+
+def version(database: Database) -> str | None:
+    """None for an empty database."""
+    try:
+        with database.writer.connect() as connection:
+            if not inspect(connection).has_table("alembic_version"):
+                return None
+            return connection.execute(text("SELECT version_num FROM alembic_version")).scalar()
+    except DatabaseError as error:
+        raise StoreError(
+            f"The database cannot be opened: {error.orig}. Check its place and permissions, "
+            "or restore a backup."
+        ) from None

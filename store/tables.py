@@ -1,0 +1,340 @@
+"""Agents, conversations and what is said in them, and the runs and deliveries that follow.
+
+People are stored as `platform:ID`. Every other platform ID is stored as the platform gave it.
+"""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import JSON, Index, String, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+from store.columns import Prose, new_id, partial_index
+
+HOME = "home"
+"""The audience that all of an agent's home channels share."""
+
+Scope = Literal["home", "private", "guest"]
+Role = Literal["person", "bot", "agent", "notice"]
+RunState = Literal[
+    "queued", "running", "waiting", "completed", "failed", "cancelled", "timed_out", "interrupted"
+]
+CardState = Literal["open", "approved", "declined", "answered", "expired"]
+
+
+class AgentIdentity(SQLModel, table=True):
+    __tablename__ = "agent"
+
+    id: str = Field(default_factory=new_id, primary_key=True)
+    key: str = Field(unique=True)
+
+
+class Conversation(SQLModel, table=True):
+    __table_args__ = (
+        # Two first replies that race make one thread.
+        UniqueConstraint("platform", "channel", "thread", "agent_id"),
+        Index(None, "agent_id", "active_at"),
+        Index(None, "platform", "channel", "active_at"),
+        partial_index("ix_conversation_pending", "id", where="pending"),
+    )
+
+    id: str = Field(default_factory=new_id, primary_key=True)
+    agent_id: str = Field(foreign_key="agent.id")
+    platform: str
+    channel: str
+    thread: str | None = ""
+    """Empty at the top level. None while the post that it will hang from is still unsent."""
+    setting: str = "channel"
+    audience: str
+    scope: Scope = Field(sa_type=String)
+    person: str | None = None
+    """Whose DM this is."""
+    chosen_at: datetime | None = None
+    """When that person last picked this agent."""
+    parent_id: str | None = Field(default=None, foreign_key="conversation.id", index=True)
+    parent_message_id: int | None = Field(default=None, index=True)
+    title: str = Field(default="", sa_type=Prose)
+    unopened: bool = False
+    """Roost must still open the thread on the platform."""
+    pending: bool = False
+    """A slow call must finish before its next run."""
+    parent_pending: bool = False
+    engaged: bool = False
+    """The agent has been drawn into this thread."""
+    muted: bool = False
+    choices: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    """Settings chosen here in place of the config's, such as the model."""
+    context_after: int = 0
+    """No message up to this ID is carried into a new session."""
+    heard_at: datetime
+    """Reactions up to this moment have reached the agent."""
+    active_at: datetime
+    deleted_at: datetime | None = None
+
+    @property
+    def readable(self) -> tuple[str, ...]:
+        """The audiences that a run here may read."""
+        return (self.audience, HOME) if self.scope == "private" else (self.audience,)
+
+
+class Message(SQLModel, table=True):
+    __table_args__ = (
+        Index(None, "conversation_id", "id"),
+        Index(None, "agent_id", "id"),
+        partial_index("ix_message_queued", "agent_id", "conversation_id", where="queued"),
+        partial_index("ix_message_pending", "conversation_id", where="pending"),
+        {"sqlite_autoincrement": True},
+    )
+
+    id: int = Field(default=None, primary_key=True)
+    agent_id: str = Field(foreign_key="agent.id")
+    conversation_id: str = Field(foreign_key="conversation.id")
+    role: Role = Field(sa_type=String)
+    author: str = ""
+    author_name: str = Field(default="", sa_type=Prose)
+    by_owner: bool = False
+    text: str = Field(default="", sa_type=Prose)
+    link: str = ""
+    sent_at: datetime
+    edited_at: datetime | None = None
+    deleted_at: datetime | None = None
+    run_id: str | None = Field(default=None, foreign_key="run.id", index=True)
+    """The run that answers it. None for everything but a person's message to the agent."""
+    queued: bool = False
+    steers: str | None = None
+    """The active run that it has been asked to join."""
+    pending: bool = False
+    unnamed: list[str] = Field(default_factory=list, sa_type=JSON)
+    cites: list[list[str]] = Field(default_factory=list, sa_type=JSON)
+    """The channel and native ID of each message that it links or replies to."""
+
+
+class Part(SQLModel, table=True):
+    """One post on a platform. Its key makes a redelivered message harmless, for ever."""
+
+    __table_args__ = (Index(None, "platform", "channel", "thread", "sent_at"),)
+
+    platform: str = Field(primary_key=True)
+    channel: str = Field(primary_key=True)
+    native_id: str = Field(primary_key=True)
+    thread: str = ""
+    sent_at: datetime
+    message_id: int | None = Field(default=None, foreign_key="message.id", index=True)
+    delivery_id: int | None = Field(default=None, foreign_key="delivery.id", index=True)
+    position: int = 0
+    digest: str = ""
+    """Of what the bot last made it show."""
+    is_file: bool = False
+    deleted: bool = False
+
+
+class Attachment(SQLModel, table=True):
+    id: str = Field(default_factory=new_id, primary_key=True)
+    message_id: int = Field(foreign_key="message.id", index=True)
+    position: int
+    name: str = Field(sa_type=Prose)
+    media_type: str
+    size: int
+    handle: str | None = None
+    """Set until it has been downloaded or given up."""
+    path: str | None = None
+    """Relative to the data folder."""
+    problem: str | None = None
+
+
+class Reaction(SQLModel, table=True):
+    """Keyed by post, not message, since it may arrive before the post is stored."""
+
+    platform: str = Field(primary_key=True)
+    channel: str = Field(primary_key=True)
+    native_id: str = Field(primary_key=True)
+    emoji: str = Field(primary_key=True)
+    actor: str = Field(primary_key=True)
+    """Empty for the agent."""
+    variant: str = Field(default="", primary_key=True)
+    actor_name: str = Field(default="", sa_type=Prose)
+    active: bool = False
+    happened_at: datetime
+    """By the platform's clock, to put its events in order."""
+    added_at: datetime
+    changed_at: datetime = Field(index=True)
+
+
+class Session(SQLModel, table=True):
+    __table_args__ = (
+        partial_index(
+            "uq_session_live", "conversation_id", where="archived_at IS NULL", unique=True
+        ),
+    )
+
+    id: str = Field(default_factory=new_id, primary_key=True)
+    conversation_id: str = Field(foreign_key="conversation.id", index=True)
+    runtime: str
+    model: str | None = None
+    machine: str | None = None
+    directory: str | None = None
+    toolset: str
+    native_id: str | None = None
+    turns: int = 0
+    seen_until: int = 0
+    """The conversation's newest message at the last turn."""
+    context_used: int = 0
+    archived_at: datetime | None = None
+
+
+class TranscriptEntry(SQLModel, table=True):
+    __tablename__ = "transcript_entry"
+
+    id: int = Field(default=None, primary_key=True)
+    session_id: str = Field(foreign_key="session.id", index=True)
+    entry: str = Field(sa_type=Prose)
+
+
+class Sighting(SQLModel, table=True):
+    """A session has read a message, by whatever route."""
+
+    __table_args__ = (partial_index("ix_sighting_withdrawn", "session_id", where="withdrawn"),)
+
+    message_id: int = Field(foreign_key="message.id", primary_key=True)
+    session_id: str = Field(foreign_key="session.id", primary_key=True)
+    withdrawn: bool = False
+    """The message has been deleted, and the session not yet told."""
+
+
+class Run(SQLModel, table=True):
+    __table_args__ = (
+        # A run holds a slot exactly while it is active: one to a conversation, one to a slot.
+        partial_index(
+            "uq_run_conversation", "conversation_id", where="slot IS NOT NULL", unique=True
+        ),
+        partial_index("uq_run_slot", "agent_id", "slot", where="slot IS NOT NULL", unique=True),
+        # A conversation's waiting messages form one batch.
+        partial_index(
+            "uq_run_batch",
+            "conversation_id",
+            where="state = 'queued' AND kind = 'chat'",
+            unique=True,
+        ),
+        Index(None, "agent_id", "state"),
+        Index(None, "agent_id", "claimed_at"),
+        Index(None, "conversation_id", "state"),
+    )
+
+    id: str = Field(default_factory=new_id, primary_key=True)
+    agent_id: str = Field(foreign_key="agent.id")
+    conversation_id: str = Field(foreign_key="conversation.id")
+    """The origin."""
+    kind: str = "chat"
+    state: RunState = Field(default="queued", sa_type=String)
+    source: str | None = Field(default=None, index=True)
+    """What made a run that is not a chat, such as an automation's ID."""
+    task: str = Field(default="", sa_type=Prose)
+    """What such a run is asked to do."""
+    requester: str = ""
+    requester_name: str = Field(default="", sa_type=Prose)
+    by_owner: bool = False
+    queued_at: datetime
+    not_before: datetime | None = None
+    held_by: str | None = Field(default=None, sa_type=Prose)
+    """Why it could not start, in words for the chat."""
+    attempts: int = 0
+    slot: int | None = None
+    claim: str | None = None
+    session_id: str | None = Field(default=None, foreign_key="session.id")
+    machine: str | None = None
+    steerable: bool = False
+    claimed_at: datetime | None = None
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    stopped_by: str | None = Field(default=None, sa_type=Prose)
+    reply_id: int | None = None
+    activity: str = Field(default="", sa_type=Prose)
+    cause: str = Field(default="", sa_type=Prose)
+    retried: bool = False
+    postscripts: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
+    """Lines under the reply, each with its buttons."""
+    tool_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    context_percent: int = 0
+
+
+class ToolUse(SQLModel, table=True):
+    __tablename__ = "tool_use"
+
+    id: int = Field(default=None, primary_key=True)
+    run_id: str = Field(foreign_key="run.id", index=True)
+    name: str = Field(sa_type=Prose)
+    input: str = Field(sa_type=Prose)
+    output: str = Field(sa_type=Prose)
+    failed: bool = False
+
+
+class Card(SQLModel, table=True):
+    """Something that a run waits for a person to decide."""
+
+    id: str = Field(default_factory=new_id, primary_key=True)
+    run_id: str = Field(foreign_key="run.id", index=True)
+    kind: Literal["approval", "question", "plan"] = Field(sa_type=String)
+    title: str = Field(sa_type=Prose)
+    details: str = Field(default="", sa_type=Prose)
+    options: list[str] = Field(default_factory=list, sa_type=JSON)
+    deciders: list[str] = Field(default_factory=list, sa_type=JSON)
+    """People and roles."""
+    state: CardState = Field(default="open", sa_type=String)
+    answer: str = Field(default="", sa_type=Prose)
+    verdict: str = Field(default="", sa_type=Prose)
+    """Who or what closed it, in words for the chat."""
+    created_at: datetime
+
+
+class Delivery(SQLModel, table=True):
+    """A subject that should show somewhere, and how far the platform has been brought to it."""
+
+    __table_args__ = (
+        UniqueConstraint("subject", "subject_id"),
+        Index(None, "state", "lane"),
+        {"sqlite_autoincrement": True},
+    )
+
+    id: int = Field(default=None, primary_key=True)
+    subject: str
+    subject_id: str
+    payload: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    agent_id: str = Field(foreign_key="agent.id")
+    conversation_id: str | None = Field(default=None, foreign_key="conversation.id", index=True)
+    person: str | None = None
+    """Set in place of a conversation, for a DM."""
+    message_id: int | None = Field(default=None, foreign_key="message.id", index=True)
+    lane: str
+    """Starts with the platform's name and a colon."""
+    state: Literal["due", "done", "failed", "closed"] = Field(default="due", sa_type=String)
+    version: int = 1
+    urgent: bool = True
+    pinned: bool = False
+    wanted_at: datetime
+    not_before: datetime | None = None
+    """Holds back a delivery that is not urgent."""
+    retry_at: datetime | None = None
+    failures: int = 0
+    refusals: int = 0
+    error: str = ""
+    attempt: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+    """A send that may have reached the platform without being recorded."""
+
+
+class Cursor(SQLModel, table=True):
+    """How far a channel's history has been read. The empty channel stands for all DMs."""
+
+    platform: str = Field(primary_key=True)
+    channel: str = Field(primary_key=True)
+    scanned_at: datetime
+    answer_from: datetime | None
+    """Nothing older is answered. None while the bot has never been able to read the channel."""
+
+
+class Receipt(SQLModel, table=True):
+    """Something that must happen only once has happened."""
+
+    key: str = Field(primary_key=True)
+    at: datetime

@@ -34,6 +34,7 @@ FATAL_CLOSES = {
     4014: f"Discord does not let the bot read messages. {INTENT_FIX}",
 }
 GUILD_WAIT = 2
+QUIET_STEPS = 10
 RESUMABLE = 4000
 """A close code that keeps the session, which 1000 would end."""
 
@@ -126,10 +127,7 @@ class Gateway:
         if socket._keep_alive and socket._keep_alive.interval:
             self._heartbeat = socket._keep_alive.interval
         try:
-            while True:
-                # Every heartbeat is acknowledged, so a healthy socket is never quiet for this long.
-                async with asyncio.timeout(self._heartbeat * 1.5 + 2):
-                    await socket.poll_event()
+            await self._poll(socket)
         finally:
             if self._guild_timer:
                 self._guild_timer.cancel()
@@ -145,6 +143,27 @@ class Gateway:
             with suppress(TimeoutError):
                 async with asyncio.timeout(0.5):
                     await socket.close(1000 if task and task.cancelling() else RESUMABLE)
+
+    async def _poll(self, socket: DiscordWebSocket) -> None:
+        """Raise `TimeoutError` on silence: a healthy socket acknowledges every heartbeat."""
+        quiet = 0
+
+        async def watch(deadline: asyncio.Timeout) -> None:
+            # Counted in steps, so that a stall of this process is not blamed on the socket.
+            nonlocal quiet
+            while quiet < QUIET_STEPS:
+                await asyncio.sleep((self._heartbeat * 1.5 + 2) / QUIET_STEPS)
+                quiet += 1
+            deadline.reschedule(0)
+
+        async with asyncio.timeout(None) as deadline:
+            watcher = asyncio.create_task(watch(deadline))
+            try:
+                while True:
+                    await socket.poll_event()
+                    quiet = 0
+            finally:
+                watcher.cancel()
 
     async def _await_turn(self) -> None:
         allowance = (await self._api.get("/gateway/bot"))["session_start_limit"]

@@ -1,5 +1,6 @@
 import asyncio
 import logging
+import time
 
 import pytest
 
@@ -62,6 +63,15 @@ async def test_a_short_gap_is_resumed_and_replayed(chat, platform, receiver, gar
     await receiver.heard(await chat.say(ada, garden, "meanwhile"))
     await receiver.next(Connected, 2)
     assert chat.identifies == 1
+
+
+async def test_a_stalled_process_is_not_taken_for_a_silent_socket(chat, receiver, garden, ada):
+    chat.heartbeat_ms = 100
+    async with running(chat.platform(), receiver):
+        await receiver.heard(await chat.say(ada, garden, "before"))
+        time.sleep(2.5)
+        await receiver.heard(await chat.say(ada, garden, "after"))
+    assert receiver.of(Disconnected) == []
 
 
 async def test_ten_reconnections_leave_one_socket_and_one_sync(

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any
@@ -36,11 +37,16 @@ APP_TOKEN_FIX = (
     "Set SLACK_APP_TOKEN to a token (xapp-…) with the connections:write scope from "
     f"{APP_PAGE}, under your app's Basic Information, App-Level Tokens."
 )
+SIGNING_SECRET_FIX = (
+    f"Set SLACK_SIGNING_SECRET to the Signing Secret from {APP_PAGE}, under Basic Information."
+)
 SCOPE_FIX = f"Add it at {APP_PAGE}, under OAuth & Permissions, and reinstall the app."
+INVITE_FIX = "Type /invite in that channel and pick the bot."
 
 MAX_PAGES = 100
 MAX_WAITS = 5
 
+TOKEN = re.compile(r"[!-~]+")
 BAD_TOKEN = {
     "account_inactive",
     "invalid_auth",
@@ -81,7 +87,7 @@ FAILURES: Mapping[type[PlatformError], set[str]] = {
 }
 ADVICE = {
     "channel_not_found": "If the channel is private, /invite the bot there.",
-    "not_in_channel": "Type /invite in that channel and pick the bot.",
+    "not_in_channel": INVITE_FIX,
     "is_archived": "Unarchive the channel.",
 }
 
@@ -124,6 +130,8 @@ class Api:
     async def call(self, method: str, *, tolerate: tuple[str, ...] = (), **arguments: Any) -> Json:
         """Call a method. An error code in `tolerate` gives an empty answer."""
         self.client.session = self.session  # Given a closed one, the SDK would open its own.
+        if not TOKEN.fullmatch(arguments.get("app_token") or self.client.token or ""):
+            raise self._failure(method, {"error": "invalid_auth"})  # No header could carry it.
         try:
             with reaching(method):
                 response = await getattr(self.client, method.replace(".", "_"))(**arguments)

@@ -22,6 +22,7 @@ from platforms.slack.workspace import Workspace
 log = logging.getLogger(__name__)
 
 HELLO_SECONDS = 10
+DRAIN_SECONDS = 2
 
 
 class Connection:
@@ -79,11 +80,14 @@ class Connection:
                 return await self._read(socket)
 
     async def _read(self, socket: aiohttp.ClientWebSocketResponse) -> str:
+        pending: set[asyncio.Task[None]] = set()
         async with asyncio.timeout(HELLO_SECONDS) as greeting:
             async for message in socket:
                 frame = _frame(message)
                 if "envelope_id" in frame:
-                    self._listeners.spawn(self._dispatch(socket, frame))
+                    task = self._listeners.spawn(self._dispatch(socket, frame))
+                    pending.add(task)
+                    task.add_done_callback(pending.discard)
                 elif frame.get("type") == "hello":
                     greeting.reschedule(None)
                     _warn_of_others(frame.get("num_connections", 1))
@@ -93,6 +97,8 @@ class Connection:
                         raise Misconfigured(
                             f"Socket Mode is off. Turn it on at {APP_PAGE}, under Socket Mode."
                         )
+                    if pending:  # A click is never sent again, so let it be acknowledged here.
+                        await asyncio.wait(pending, timeout=DRAIN_SECONDS)
                     return "Slack asked for a new socket."
         silent = isinstance(socket.exception(), TimeoutError)
         return "Slack's socket went silent." if silent else "Slack's socket closed."

@@ -18,6 +18,8 @@ TRANSFER = aiohttp.ClientTimeout(total=300, sock_connect=10, sock_read=30)
 
 async def upload(api: Api, place: Place, file: Upload, comment: str | None = None) -> str:
     """Share a file. Its ID is its message's, or the file's own if Slack is slow to show it."""
+    if not file.data:
+        raise Rejected("Slack does not take an empty file.")
     try:
         slot = await api.call(
             "files.getUploadURLExternal", filename=file.name, length=len(file.data)

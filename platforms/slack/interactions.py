@@ -4,7 +4,7 @@ import json
 import logging
 from dataclasses import replace
 
-from platforms.content import Form, Later, Post, Private
+from platforms.content import Form, Post, Private
 from platforms.errors import PlatformError
 from platforms.events import Click, CommandCall, Interaction, Place, ShortcutCall, Submission
 from platforms.parts import parts_of
@@ -16,8 +16,6 @@ from platforms.slack.mrkdwn import Reader
 from platforms.slack.workspace import Workspace, setting_of
 
 log = logging.getLogger(__name__)
-
-FAILED = "Something went wrong, and Roost could not finish that. Its log has the cause."
 
 
 def interaction_of(body: Json, workspace: Workspace) -> Interaction | None:
@@ -88,13 +86,7 @@ class Answer:
         self._url: str | None = body.get("response_url")
         self._on_private: bool = body.get("container", {}).get("is_ephemeral", False)
 
-    async def give(self, response: Private | Form | Later) -> None:
-        if isinstance(response, Later):
-            try:
-                response = await response.answer()
-            except Exception as error:
-                log.error("A late answer failed: %s", type(error).__name__)
-                response = Private(Post(FAILED))
+    async def give(self, response: Private | Form) -> None:
         try:
             if isinstance(response, Form):
                 await self._open(response)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 import time
+import traceback
 from collections.abc import Coroutine
 from typing import Any
 
@@ -23,6 +24,7 @@ from platforms.slack.workspace import Workspace
 log = logging.getLogger(__name__)
 
 ANYTHING = re.compile("")
+FAILED = "Something went wrong, and Roost could not finish that. Its log says where."
 ANSWER_SECONDS = 1
 """How long, of Slack's three seconds, an acknowledgement waits for the answer to show."""
 
@@ -56,7 +58,7 @@ class Listeners:
         try:
             await self._receiver.receive(event)
         except Exception as error:
-            log.error("%s was not stored: %s", type(event).__name__, type(error).__name__)
+            _report(f"{type(event).__name__} was not stored", error)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -84,14 +86,32 @@ class Listeners:
                 return
             response = Private(Post("\n".join(response.errors.values())))
         if interaction and isinstance(response, Private | Form | Later):
-            task = self.spawn(Answer(self._api, self._platform, interaction, body).give(response))
-            if not isinstance(response, Later):
-                await asyncio.wait([task], timeout=max(0, deadline - time.monotonic()))
+            answer = Answer(self._api, self._platform, interaction, body)
+            if isinstance(response, Later):
+                self.spawn(_give_later(answer, response))
+            else:
+                giving = self.spawn(answer.give(response))
+                await asyncio.wait([giving], timeout=max(0, deadline - time.monotonic()))
         await ack()
 
     async def _on_error(self, error: Exception) -> BoltResponse:
-        log.error("A request from Slack was not acknowledged: %s", type(error).__name__)
+        _report("A request from Slack was not acknowledged", error)
         return BoltResponse(status=500)
+
+
+async def _give_later(answer: Answer, later: Later) -> None:
+    try:
+        response = await later.answer()
+    except Exception as error:
+        _report("A late answer failed", error)
+        response = Private(Post(FAILED))
+    await answer.give(response)
+
+
+def _report(what: str, error: Exception) -> None:
+    """Log where it failed, but not the error's own words, which may quote a message."""
+    frames = "".join(traceback.format_tb(error.__traceback__, limit=-3)).rstrip()
+    log.error("%s: %s\n%s", what, type(error).__name__, frames)
 
 
 async def _authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:

@@ -19,7 +19,7 @@ from platforms.events import File, Message, Place
 from platforms.parts import shorten
 from platforms.protocol import Documents, Limits, Receiver
 from platforms.slack import files, prose
-from platforms.slack.api import API_URL, APP_PAGE, APP_TOKEN_FIX, Api
+from platforms.slack.api import API_URL, APP_TOKEN_FIX, SIGNING_SECRET_FIX, Api
 from platforms.slack.blocks import FORM_TEXT, message_body
 from platforms.slack.canvases import Canvases
 from platforms.slack.connection import Connection
@@ -28,9 +28,6 @@ from platforms.slack.listeners import Listeners
 from platforms.slack.workspace import Workspace
 
 MAX_REQUEST_BYTES = 1024 * 1024
-SIGNING_SECRET_FIX = (
-    f"Set SLACK_SIGNING_SECRET to the Signing Secret from {APP_PAGE}, under Basic Information."
-)
 
 
 class SlackPlatform:
@@ -107,7 +104,7 @@ class SlackPlatform:
             return web.Response(status=401)
         if self._listeners is None or not self._workspace.bot_user:
             return web.Response(status=503)
-        signed = AsyncBoltRequest(body=body.decode(), headers=dict(headers))
+        signed = AsyncBoltRequest(body=body.decode(), headers={**headers})
         response = await self._listeners.app.async_dispatch(signed)
         # Bolt's 404 is for a kind of request that Roost ignores, which Slack should not retry.
         return web.Response() if response.status == 404 else await to_aiohttp_response(response)

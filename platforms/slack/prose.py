@@ -14,16 +14,17 @@ from markdown_it.tree import SyntaxTreeNode
 from platforms.slack.api import Json
 
 # With the longest footer, mentions and controls, these stay under Slack's 13,200 and 50.
-MAX_CHARACTERS = 8000
+MAX_CHARACTERS = 7500
 MAX_BLOCKS = 45
 MAX_TABLE_ROWS = 100
 MAX_TABLE_COLUMNS = 20
 
-OPENS_TOKEN = r"<(?=[@!#]|[^\s<>|]+\|)"
+OPENS_TOKEN = r"<(?=[@!#]|\w+:[^\s<>|`]*\|)"
 CONTROL = re.compile(rf"(\\\\)|\\?{OPENS_TOKEN}")
 UNSAFE_IN_CODE = re.compile(rf"{OPENS_TOKEN}|&(?:lt|gt|amp);")
 CODE_BLOCKS = ("fence", "code_block")
 OWN_BLOCKS = ("heading_open", "hr", "table_open", *CODE_BLOCKS)
+LINK_SCHEMES = ("http://", "https://", "mailto:")
 STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
 
 _parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
@@ -108,7 +109,7 @@ def _spans(node: SyntaxTreeNode, style: Json, url: str = "") -> Iterator[Json]:
             yield from _spans(child, style, str(target))
         elif child.content:
             code = {"code": True} if child.type == "code_inline" else {}
-            link = {"type": "link", "url": url} if url else {}
+            link = {"type": "link", "url": url} if url.startswith(LINK_SCHEMES) else {}
             yield _span(child.content, style | code) | link
 
 

@@ -96,6 +96,8 @@ class CanvasMethods:
         return {}
 
     def _canvas(self, args):
+        if self.fake.canvas_refusal == "canvas_disabled_user_team":
+            raise Refusal(self.fake.canvas_refusal)
         if args["canvas_id"] not in self.fake.canvases:
             raise Refusal("canvas_not_found")
         return self.fake.canvases[args["canvas_id"]]

@@ -1,0 +1,253 @@
+"""The app's manifest, and checks that an installed app is what the adapter needs."""
+
+import json
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from typing import Literal
+from urllib.parse import quote
+
+from platforms.content import Command, Shortcut
+from platforms.errors import Denied, Gone, Misconfigured, PlatformError
+from platforms.parts import shorten
+from platforms.setup import Entry, Finding
+from platforms.slack.api import (
+    API_URL,
+    APP_PAGE,
+    APP_TOKEN_FIX,
+    BOT_TOKEN_FIX,
+    INVITE_FIX,
+    SCOPE_FIX,
+    SIGNING_SECRET_FIX,
+    Api,
+    Json,
+)
+from platforms.slack.workspace import Workspace, display_name
+
+SCOPES = {
+    "canvases:read": "read the note's canvas",
+    "canvases:write": "show the note as a canvas",
+    "channels:history": "hear public channels",
+    "channels:read": "look up public channels",
+    "chat:write": "post and edit replies",
+    "commands": "offer slash commands and shortcuts",
+    "files:read": "read attachments",
+    "files:write": "send files",
+    "groups:history": "hear private channels",
+    "groups:read": "look up private channels",
+    "im:history": "hear direct messages",
+    "im:read": "catch up on direct messages",
+    "im:write": "start a direct message",
+    "pins:write": "pin the note where there are no canvases",
+    "reactions:read": "hear reactions",
+    "reactions:write": "react",
+    "users:read": "know people's names",
+}
+# Not `app_mention`: a mention also comes as a message.
+EVENTS = (
+    "file_change",
+    "message.channels",
+    "message.groups",
+    "message.im",
+    "reaction_added",
+    "reaction_removed",
+)
+RETRY_FIX = "Check the network and api_url under [slack], then try again."
+
+
+def manifest(
+    commands: Sequence[Command],
+    shortcuts: Sequence[Shortcut],
+    *,
+    name: str = "Roost",
+    request_url: str | None = None,
+) -> Json:
+    """With `request_url`, the app is sent signed HTTP requests instead of using Socket Mode."""
+    groups: dict[str, list[str]] = {}
+    for command in commands:
+        groups.setdefault(command.group, []).append(command.name)
+    over_http = {"request_url": request_url} if request_url else {}
+    features: Json = {
+        "bot_user": {"display_name": shorten(name, 80), "always_online": True},
+        "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
+        "slash_commands": [
+            {
+                "command": f"/{group}",
+                "description": shorten(", ".join(names), 100),
+                "usage_hint": "[command] [text]",
+                "should_escape": True,
+            }
+            | ({"url": request_url} if request_url else {})
+            for group, names in groups.items()
+        ],
+        "shortcuts": [
+            {
+                "type": "message",
+                "name": shorten(shortcut.label, 24),
+                "description": shorten(shortcut.label, 150),
+                "callback_id": shortcut.action,
+            }
+            for shortcut in shortcuts
+        ],
+    }
+    return {
+        "display_information": {"name": shorten(name, 35)},
+        "features": {key: value for key, value in features.items() if value},
+        "oauth_config": {"scopes": {"bot": list(SCOPES)}},
+        "settings": {
+            "event_subscriptions": {"bot_events": list(EVENTS), **over_http},
+            "interactivity": {"is_enabled": True, **over_http},
+            "socket_mode_enabled": not request_url,
+            "token_rotation_enabled": False,
+        },
+    }
+
+
+def creation_link(manifest: Json) -> str:
+    """Opens Slack's page for a new app, with the manifest filled in."""
+    encoded = quote(json.dumps(manifest, separators=(",", ":")), safe="")
+    return f"{APP_PAGE}?new_app=1&manifest_json={encoded}"
+
+
+class SlackInspector:
+    """Only reads: it opens no socket, which would take events from a running bot."""
+
+    def __init__(
+        self,
+        *,
+        bot_token: str,
+        app_token: str | None = None,
+        api_url: str = API_URL,
+        signing_secret: str | None = None,
+        transport: Literal["socket", "http"] = "socket",
+        canvases: bool = True,
+        commands: Sequence[Command] = (),
+        shortcuts: Sequence[Shortcut] = (),
+    ) -> None:
+        self._app_token = (app_token or "").strip()
+        self._signing_secret = (signing_secret or "").strip()
+        self._transport = transport
+        self._canvases = canvases
+        self._manifest = manifest(commands, shortcuts)
+        self._api = Api(bot_token, api_url)
+        self._workspace = Workspace(self._api)
+        self._session: AsyncExitStack | None = None
+
+    async def check(self, channels: Sequence[str]) -> list[Finding]:
+        await self._open()
+        findings = [await self._check_bot_token(), await self._check_transport()]
+        if not findings[0].ok:
+            return findings
+        findings += [
+            self._check_scope(scope)
+            for scope in SCOPES
+            if self._canvases or not scope.startswith("canvases:")
+        ]
+        findings += [await self._check_channel(channel) for channel in channels]
+        if self._canvases and "canvases:read" in self._api.scopes:
+            findings.append(await self._check_canvases())
+        return findings
+
+    async def channels(self) -> list[Entry]:
+        await self._open()
+        entries = (
+            Entry(each["id"], each["name"], each["is_private"], each["is_member"])
+            for each in await self._workspace.conversations("public_channel,private_channel")
+        )
+        return sorted(entries, key=lambda entry: entry.name)
+
+    async def people(self, query: str = "") -> list[Entry]:
+        await self._open()
+        wanted = query.strip().removeprefix("@").casefold()
+        entries = [
+            Entry(user["id"], display_name(user))
+            async for page in self._api.pages("users.list", limit=999)
+            for user in page["members"]
+            if _is_person(user) and any(wanted in name.casefold() for name in _names_of(user))
+        ]
+        return sorted(entries, key=lambda entry: entry.name.casefold())
+
+    async def install_link(self) -> str:
+        """Each workspace makes its own app: Slack all but bars shared ones from reading history."""
+        return creation_link(self._manifest)
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.aclose()
+            self._session = None
+
+    async def _open(self) -> None:
+        if self._session is None:
+            self._session = AsyncExitStack()
+            await self._session.enter_async_context(self._api.opened())
+
+    async def _check_bot_token(self) -> Finding:
+        subject = "Slack bot token"
+        try:
+            await self._workspace.identify()
+        except PlatformError as error:
+            return _failed(subject, error, BOT_TOKEN_FIX)
+        return Finding(subject, True, f"@{self._workspace.bot_name} in {self._workspace.name}")
+
+    async def _check_transport(self) -> Finding:
+        if self._transport == "http":
+            if not self._signing_secret:
+                return Finding("Slack signing secret", False, "Not set.", SIGNING_SECRET_FIX)
+            return Finding("Slack signing secret", True, "Set. Only a request can prove it right.")
+        subject = "Slack app token"
+        if not self._app_token:
+            return Finding(subject, False, "Not set.", APP_TOKEN_FIX)
+        try:
+            await self._api.call("apps.connections.open", app_token=self._app_token)
+        except PlatformError as error:
+            return _failed(subject, error, APP_TOKEN_FIX)
+        return Finding(subject, True, "May open a Socket Mode connection.")
+
+    def _check_scope(self, scope: str) -> Finding:
+        subject, use = f"Slack scope {scope}", SCOPES[scope]
+        if scope in self._api.scopes:
+            return Finding(subject, True, f"Lets the bot {use}.")
+        return Finding(subject, False, f"Without {scope}, the bot cannot {use}.", SCOPE_FIX)
+
+    async def _check_channel(self, id: str) -> Finding:
+        subject = f"Slack channel {id}"
+        try:
+            channel = await self._workspace.channel(id)
+        except Gone:
+            fix = f"Check the ID at the foot of the channel's details. If it is right: {INVITE_FIX}"
+            return Finding(subject, False, "It does not exist, or is private to others.", fix)
+        except PlatformError as error:
+            return _failed(subject, error, SCOPE_FIX)
+        name = f"#{channel.get('name', id)}"
+        if channel.get("is_archived"):
+            return Finding(subject, False, f"{name} is archived.", "Unarchive it, or use another.")
+        if not channel.get("is_member"):
+            return Finding(subject, False, f"The bot is not in {name}.", INVITE_FIX)
+        return Finding(subject, True, f"The bot is in {name}.")
+
+    async def _check_canvases(self) -> Finding:
+        """Asks for a canvas that cannot exist: only a workspace with canvases looks for it."""
+        subject = "Slack canvases"
+        try:
+            await self._api.call(
+                "canvases.getContent", canvas_id="F0000000000", tolerate=("canvas_not_found",)
+            )
+        except PlatformError as error:
+            fix = 'Ask an admin to allow canvases, or set note_canvas = "off" under [slack].'
+            return _failed(subject, error, fix)
+        return Finding(subject, True, "On. Only making one can show whether the bot may.")
+
+
+def _failed(subject: str, error: PlatformError, fix: str) -> Finding:
+    lasting = isinstance(error, Misconfigured | Denied)
+    return Finding(
+        subject, False, str(error).removesuffix(fix).strip(), fix if lasting else RETRY_FIX
+    )
+
+
+def _is_person(user: Json) -> bool:
+    return not (user.get("deleted") or user.get("is_bot") or user["id"] == "USLACKBOT")
+
+
+def _names_of(user: Json) -> list[str]:
+    real_name = user.get("profile", {}).get("real_name", "")
+    return [display_name(user), real_name, user.get("name", "")]

@@ -210,7 +210,7 @@ def _next_part(outline: _Outline, start: int, fits: Callable[[str], bool]) -> tu
 def _reach(
     part: Callable[[int, int], str], fits: Callable[[str], bool], start: int, end: int
 ) -> int:
-    """How far a part can go. No probe is much longer than the answer, which keeps `split` linear."""
+    """How far a part can go. Probes stay near the answer, which keeps `split` linear."""
     good, step = start, 256
     while fits(part(start, bad := min(start + step, end))):
         if bad == end:

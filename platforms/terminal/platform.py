@@ -1,0 +1,132 @@
+"""The terminal's side of the `Platform` protocol. It remembers nothing between starts."""
+
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import IO, Any, TextIO, cast
+
+from platforms.content import Post
+from platforms.errors import Denied
+from platforms.events import File, Message, Place
+from platforms.markdown import split
+from platforms.protocol import Documents, Limits, Receiver
+from platforms.terminal import files
+from platforms.terminal.chat import Chat
+from platforms.terminal.screen import Pipe, Screen
+from platforms.terminal.transcript import YOU, Transcript, new_id
+
+
+class TerminalPlatform:
+    """`settled` returns once the bot has nothing more to do or post without the person."""
+
+    name = "terminal"
+    limits = Limits(
+        form_text=1_000_000,
+        upload_bytes=1 << 30,
+        files_on_posts=True,
+        edit_seconds=0.1,
+        previews_per_minute=6000,
+        pin_seconds=0,
+    )
+
+    def __init__(
+        self,
+        channel: str,
+        bot_name: str,
+        settled: Callable[[], Awaitable[None]],
+        stdin: IO[Any] | None = None,
+        stdout: TextIO | None = None,
+    ) -> None:
+        self._channel = channel
+        self._settled = settled
+        self._stdin = stdin or sys.stdin
+        self._stdout = stdout or sys.stdout
+        self._transcript = Transcript(channel, bot_name)
+        self._sent: dict[str, str] = {}
+
+    @property
+    def documents(self) -> Documents | None:
+        return None
+
+    async def run(self, receiver: Receiver) -> None:
+        screen: Screen
+        if self._stdin.isatty() and self._stdout.isatty():
+            from platforms.terminal.console import Console
+
+            screen = Console(self._transcript, cast(TextIO, self._stdin), self._stdout)
+        else:
+            screen = Pipe(self._transcript, self._settled, self._stdin, self._stdout)
+        # A reader that has seen enough, such as `head`, has left.
+        with suppress(BrokenPipeError):
+            await Chat(self._transcript, screen, receiver).run()
+
+    def split(self, markdown: str) -> list[str]:
+        return split(markdown, lambda part: True)
+
+    def link(self, place: Place, message: str) -> str:
+        return f"/thread {place.thread or message}"
+
+    async def send(self, place: Place, post: Post, key: str) -> str:
+        if key not in self._sent:
+            id = new_id()
+            await self.edit(place, id, post)
+            self._sent[key] = id
+        return self._sent[key]
+
+    async def find(
+        self, place: Place, post: Post, key: str, since: datetime, claimed: Collection[str]
+    ) -> str | None:
+        return self._sent.get(key)
+
+    async def edit(self, place: Place, message: str, post: Post) -> None:
+        """A post from before this start is shown afresh, under its old ID."""
+        item = self._transcript.items.get(message)
+        if item and item.post.file == post.file:
+            saved = item.file
+        else:
+            saved = await asyncio.to_thread(files.save, post.file) if post.file else None
+        self._transcript.put(place, message, post, saved)
+
+    async def delete(self, place: Place, message: str) -> None:
+        self._transcript.remove(message)
+
+    async def react(self, place: Place, message: str, emoji: str, active: bool) -> None:
+        self._transcript.react(message, emoji, active)
+
+    async def pin(self, place: Place, message: str) -> None:
+        """Printed text stays where it is."""
+
+    async def refuse(self, message: Message, reason: str) -> None:
+        self._transcript.put(message.place, new_id(), Post(reason), None, private=True)
+
+    async def open_thread(self, place: Place, title: str) -> None:
+        """Every message already has one."""
+
+    async def open_dm(self, person: str) -> Place:
+        return Place(self._channel)
+
+    async def name_of(self, id: str) -> str:
+        return YOU.name if id == YOU.id else id
+
+    async def can_see(self, channel: str, person: str) -> bool:
+        return (channel, person) == (self._channel, YOU.id)
+
+    async def download(self, file: File) -> bytes:
+        return await asyncio.to_thread(files.read, file)
+
+    async def parent(self, place: Place) -> Message | None:
+        item = self._transcript.items.get(place.thread or "")
+        return item.message if item else None
+
+    async def history(self, place: Place, since: datetime) -> list[Message]:
+        raise Denied("The terminal keeps no history.")
+
+    async def moved_threads(
+        self, channel: str, since: datetime, known: Sequence[str]
+    ) -> list[Place]:
+        return []
+
+    async def dm_channels(self, people: Sequence[str]) -> list[str]:
+        return []

@@ -23,7 +23,7 @@ _BULLETS = "•◦▪▫‣●○"
 _BOX = r"\[([ xX]?)\](?:\s+|$)"
 _TYPED_ITEM = re.compile(rf"^([ \t]*)(?:[{_BULLETS}]\s*|[-*+]?(?={_BOX})|[-*+]\xa0)")
 _ITEM = re.compile(r"([ \t]*)(?:[-*+]|\d+[.)])\s")
-_READS_AS_BLOCK = re.compile(rf"#{{1,6}}(\s|$)|[-+](\s|$)|>|~~~|[-=:|][-=:|\s]*$|-?{_BOX}")
+_READS_AS_BLOCK = re.compile(rf"#{{1,6}}(\s|$)|[-+](\s|$)|>|~~~|[-=:|][-=:|\s]*$|[-+]?{_BOX}")
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,12 @@ def test_markdown_is_read_as_people_type_it(typed, tidy):
     assert (render(note(typed)), parse(typed).notes) == (tidy, ())
 
 
+@pytest.mark.parametrize("line", ["+[x]", "[ ] a", "- a", "1) a", "• a", "# a", "> a", "===", " a"])
+def test_a_line_that_looks_like_a_block_stays_text(line):
+    blocks = [Block(type="paragraph", content=f"a\n{line}")]
+    assert meanings(note(render(blocks))) == meanings(blocks)
+
+
 def test_strict_markdown_keeps_a_lone_star_italic():
     assert render(parse("*a*", slack_bold=False).blocks) == "_a_"
 

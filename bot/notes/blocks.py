@@ -60,13 +60,12 @@ def new_id() -> str:
 
 
 def _brief(schema: dict[str, Any]) -> None:
-    """Models read these schemas on every turn: an optional field shows only its real type."""
+    """Models read these schemas on every turn: null is listed only where it is explained."""
     for noise in ("title", "description", "additionalProperties"):
         schema.pop(noise, None)
     for field in schema["properties"].values():
         field.pop("title", None)
-        if "default" in field:
-            del field["default"]
+        if field.pop("default", True) is None and "description" not in field:
             field.update(field.pop("anyOf", [{}])[0])
 
 

@@ -22,11 +22,11 @@ class Version(Body):
 class Edit(Shape):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
-    id: Annotated[str | None, Field(description="Block to change. Optional when inserting.")] = None
+    id: Annotated[str | None, Field(description="Block to change. null for a new one.")] = None
     before: Annotated[Version | None, Field(description="Exactly as read; null inserts.")]
     after: Annotated[Version | None, Field(description="null deletes.")]
     after_id: Annotated[
-        str | None, Field(alias="afterId", description="Insert after this block; omit for the top.")
+        str | None, Field(alias="afterId", description="Insert after this block; null is the top.")
     ] = None
 
 

@@ -73,4 +73,5 @@ def test_a_patch_has_one_to_a_hundred_edits():
 def test_the_schema_is_small():
     schema = EDITS.json_schema()
     assert list(schema["$defs"]["Edit"]["properties"]) == ["id", "before", "after", "afterId"]
+    assert {"type": "null"} in schema["$defs"]["Edit"]["properties"]["afterId"]["anyOf"]
     assert len(json.dumps(schema)) < 1200

@@ -174,20 +174,19 @@ def move_main(tx: Transaction, main: Conversation, platform: str, channel: str) 
     )
 
 
-def reassign_audiences(tx: Transaction, top: Conversation, *, guest: bool) -> None:
+def assign_audiences(
+    tx: Transaction, agent_id: str, platform: str, channel: str, *, guest: bool
+) -> None:
     """Follow a channel that the config has turned from a home into a guest channel, or back."""
-    if (top.scope == "guest") == guest:
-        return
     for each in tx.exec(
         select(Conversation).where(
-            Conversation.platform == top.platform,
-            Conversation.channel == top.channel,
-            Conversation.agent_id == top.agent_id,
+            Conversation.platform == platform,
+            Conversation.channel == channel,
+            Conversation.agent_id == agent_id,
+            Conversation.scope != "guest" if guest else Conversation.scope == "guest",
         )
     ):
-        each.audience, each.scope = audience_of(
-            each.platform, each.channel, each.thread, each.setting, guest
-        )
+        each.audience, each.scope = audience_of(platform, channel, each.thread, each.setting, guest)
 
 
 def recent_threads(
@@ -243,6 +242,10 @@ def dm_channels(tx: Transaction, platform: str) -> Sequence[str]:
         )
         .order_by(col(Conversation.active_at).desc())
     ).all()
+
+
+def mark_opened(tx: Transaction, id: str) -> None:
+    get(tx, id).unopened = False
 
 
 def mark_pending(tx: Transaction, conversation: Conversation) -> None:

@@ -156,6 +156,12 @@ def newest_id(tx: Transaction, conversation_id: str) -> int:
     return tx.exec(highest).one() or 0
 
 
+def name_of(tx: Transaction, person: str) -> str:
+    """The name on a person's newest message, if they have ever spoken."""
+    newest_first = select(Message.author_name).order_by(col(Message.id).desc())
+    return tx.exec(newest_first.where(Message.author == person).limit(1)).first() or ""
+
+
 def count(tx: Transaction, conversation_id: str) -> int:
     return tx.exec(
         select(func.count()).where(Message.conversation_id == conversation_id, Message.text != "")

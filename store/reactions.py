@@ -7,7 +7,7 @@ from sqlmodel import and_, col, or_, select
 from sqlmodel.sql.expression import Select
 
 from store.database import Transaction
-from store.messages import PostKey
+from store.messages import PostKey, name_of
 from store.tables import Conversation, Message, Part, Reaction
 
 AGENT = ""
@@ -38,7 +38,7 @@ def set_reaction(
     if at and at < row.happened_at:
         return
     row.happened_at = at or row.happened_at
-    row.actor_name = actor_name or row.actor_name
+    row.actor_name = actor_name or row.actor_name or (actor and name_of(tx, actor))
     if row.active != active:
         row.active, row.changed_at = active, tx.now
         if active:

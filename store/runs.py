@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from sqlmodel import col, func, select
+from sqlmodel import col, func, select, true
 
 from store.columns import new_id
 from store.database import Transaction
@@ -52,6 +52,22 @@ def active(tx: Transaction, conversation_id: str) -> Run | None:
 
 def all_active(tx: Transaction) -> Sequence[Run]:
     return tx.exec(select(Run).where(col(Run.slot).is_not(None))).all()
+
+
+def working_on(tx: Transaction, platform: str, channel: str) -> bool:
+    """Whether a run from this channel will get further without a person."""
+    open_here = tx.exec(
+        select(Run)
+        .join(Conversation, col(Conversation.id) == Run.conversation_id)
+        .where(
+            Conversation.platform == platform,
+            Conversation.channel == channel,
+            col(Run.state).in_(("queued", "running", "waiting")),
+        )
+    ).all()
+    if any(run.slot is not None and open_cards(tx, run.id) for run in open_here):
+        return False
+    return any(not run.held_by for run in open_here)
 
 
 def queued_in(tx: Transaction, conversation_id: str) -> Sequence[Run]:
@@ -152,7 +168,7 @@ def tokens_since(tx: Transaction, agent_id: str, since: datetime) -> int:
 
 
 def spending(
-    tx: Transaction, agent_id: str, audiences: Collection[str], since: datetime
+    tx: Transaction, agent_id: str, audiences: Collection[str] | None, since: datetime
 ) -> list[tuple[datetime, str, str, int]]:
     """When, for whom, of what kind and how many tokens, for each run that used any."""
     tokens = Run.input_tokens + Run.output_tokens
@@ -162,7 +178,7 @@ def spending(
         .where(
             Run.agent_id == agent_id,
             col(Run.claimed_at) >= since,
-            col(Conversation.audience).in_(audiences),
+            col(Conversation.audience).in_(audiences) if audiences else true(),
             tokens > 0,
         )
     )

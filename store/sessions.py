@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
-from sqlmodel import col, insert, select
+from sqlmodel import col, insert, select, update
 
 from store.database import Transaction
-from store.tables import Session, Sighting, TranscriptEntry
+from store.tables import Message, Session, Sighting, TranscriptEntry
 
 
 def get(tx: Transaction, id: str) -> Session:
@@ -57,3 +57,20 @@ def withdrawn(tx: Transaction, session_id: str) -> Sequence[Sighting]:
     return tx.exec(
         select(Sighting).where(col(Sighting.withdrawn), Sighting.session_id == session_id)
     ).all()
+
+
+def withdraw_conversation(tx: Transaction, conversation_id: str) -> None:
+    said_there = select(Message.id).where(Message.conversation_id == conversation_id)
+    tx.exec(update(Sighting).where(col(Sighting.message_id).in_(said_there)).values(withdrawn=True))
+
+
+def has_started_one(tx: Transaction, conversation_id: str) -> bool:
+    started = select(Session.id).where(
+        Session.conversation_id == conversation_id, Session.turns > 0
+    )
+    return tx.exec(started.limit(1)).first() is not None
+
+
+def told_withdrawn(tx: Transaction, session_id: str, message_ids: Collection[int]) -> None:
+    for sighting in withdrawn(tx, session_id):
+        sighting.withdrawn = sighting.message_id not in message_ids

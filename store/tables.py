@@ -90,8 +90,10 @@ class Message(SQLModel, table=True):
     agent_id: str = Field(foreign_key="agent.id")
     conversation_id: str = Field(foreign_key="conversation.id")
     role: Role = Field(sa_type=String)
-    author: str = ""
+    author: str = Field(default="", index=True)
     author_name: str = Field(default="", sa_type=Prose)
+    author_keys: list[str] = Field(default_factory=list, sa_type=JSON)
+    """The author, and the roles that they then had."""
     by_owner: bool = False
     text: str = Field(default="", sa_type=Prose)
     link: str = ""
@@ -178,7 +180,6 @@ class Session(SQLModel, table=True):
     turns: int = 0
     seen_until: int = 0
     """The conversation's newest message at the last turn."""
-    context_used: int = 0
     archived_at: datetime | None = None
 
 
@@ -330,7 +331,8 @@ class Cursor(SQLModel, table=True):
     channel: str = Field(primary_key=True)
     scanned_at: datetime
     answer_from: datetime | None
-    """Nothing older is answered. None while the bot has never been able to read the channel."""
+    """Nothing older is answered. None while the bot is shut out of a channel it has never read."""
+    readable: bool = False
 
 
 class Receipt(SQLModel, table=True):

@@ -21,6 +21,7 @@ def upgrade() -> None:
         sa.Column("channel", sa.String(), nullable=False),
         sa.Column("scanned_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("answer_from", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("readable", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("platform", "channel", name="pk_cursor"),
     )
     op.create_table(
@@ -112,7 +113,6 @@ def upgrade() -> None:
         sa.Column("native_id", sa.String(), nullable=True),
         sa.Column("turns", sa.Integer(), nullable=False),
         sa.Column("seen_until", sa.Integer(), nullable=False),
-        sa.Column("context_used", sa.Integer(), nullable=False),
         sa.Column("archived_at", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(
             ["conversation_id"], ["conversation.id"], name="fk_session_conversation_id"
@@ -233,6 +233,7 @@ def upgrade() -> None:
         sa.Column("role", sa.String(), nullable=False),
         sa.Column("author", sa.String(), nullable=False),
         sa.Column("author_name", sa.String(), nullable=False),
+        sa.Column("author_keys", sa.JSON(), nullable=False),
         sa.Column("by_owner", sa.Boolean(), nullable=False),
         sa.Column("text", sa.String(), nullable=False),
         sa.Column("link", sa.String(), nullable=False),
@@ -254,6 +255,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_message_agent_id_id", "message", ["agent_id", "id"])
+    op.create_index("ix_message_author", "message", ["author"])
     op.create_index("ix_message_conversation_id_id", "message", ["conversation_id", "id"])
     op.create_index(
         "ix_message_pending",

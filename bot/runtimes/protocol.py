@@ -203,6 +203,14 @@ class NotReady(RuntimeFailure):
     """A failure before `Started` that may pass, such as a slow start."""
 
 
+class Offline(NotReady):
+    """The machine that should execute the turn is not connected."""
+
+
+class Interrupted(RuntimeFailure):
+    """The machine that was executing the turn has gone."""
+
+
 class SessionLost(RuntimeFailure):
     """The session cannot be resumed. Raised before `Started`."""
 

@@ -115,7 +115,9 @@ class FakeChat(ABC):
                 while not (value := condition()):
                     await self._changed.wait()
         except TimeoutError:
-            shown = "\n".join(f"  {m.place} {m.author}: {m.text[:300]!r}" for m in self.messages[-20:])
+            shown = "\n".join(
+                f"  {m.place} {m.author}: {m.text[:300]!r}" for m in self.messages[-20:]
+            )
             raise AssertionError(f"Waited in vain. The chat ends with:\n{shown}") from None
         return value
 

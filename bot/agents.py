@@ -1,0 +1,127 @@
+"""The configured agents, and who may do what with each."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+from bot.config import AgentConfig, Config
+from platforms.events import Person
+from store import conversations
+from store.database import Transaction
+
+TERMINAL = "terminal"
+TERMINAL_USER = "terminal:you"
+
+
+@dataclass(frozen=True)
+class Caller:
+    """A person as one agent sees them."""
+
+    id: str
+    name: str
+    keys: frozenset[str]
+    """Every way that a list of people can name them: their ID and their roles."""
+    owner: bool
+    external: bool = False
+
+    def among(self, people: Iterable[str]) -> bool:
+        return not self.keys.isdisjoint(people)
+
+
+@dataclass(frozen=True)
+class Agent:
+    id: str
+    """Also the ID of its main conversation."""
+    key: str
+    config: AgentConfig
+
+    @property
+    def name(self) -> str:
+        return self.config.name
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.config.timezone)
+
+    @property
+    def owners(self) -> tuple[str, ...]:
+        return (*self.config.owners, TERMINAL_USER)
+
+    @property
+    def channels(self) -> Iterator[tuple[str, str, bool]]:
+        """Each listed platform and channel, and whether the agent is a guest there."""
+        for listed in (*self.config.home, *self.config.guest):
+            platform, channel = listed.split(":", 1)
+            yield platform, channel, listed in self.config.guest
+
+    def is_guest_in(self, platform: str, channel: str) -> bool:
+        return f"{platform}:{channel}" in self.config.guest
+
+    def caller(self, platform: str, person: Person) -> Caller:
+        id = f"{platform}:{person.id}"
+        keys = frozenset([id, *(f"{platform}:role:{role}" for role in person.roles)])
+        return Caller(id, person.name, keys, not keys.isdisjoint(self.owners), person.external)
+
+    def has_member(self, caller: Caller) -> bool:
+        members = self.config.members
+        return caller.owner or (
+            not caller.external if members == "everyone" else caller.among(members)
+        )
+
+
+class Roster:
+    def __init__(self, agents: Iterable[Agent]) -> None:
+        self._by_id = {agent.id: agent for agent in agents}
+        self._by_channel = {
+            (platform, channel): agent
+            for agent in self
+            for platform, channel, _ in [*agent.channels, (TERMINAL, agent.key, False)]
+        }
+
+    def __iter__(self) -> Iterator[Agent]:
+        return iter(self._by_id.values())
+
+    def __contains__(self, id: str) -> bool:
+        """False for an agent that has left the config, whose rows stay."""
+        return id in self._by_id
+
+    def __getitem__(self, id: str) -> Agent:
+        return self._by_id[id]
+
+    def named(self, name: str) -> Agent | None:
+        wanted = name.strip().removeprefix("@").casefold()
+        by_key = (agent for agent in self if agent.key.casefold() == wanted)
+        by_name = (agent for agent in self if agent.name.casefold() == wanted)
+        return next(by_key, None) or next(by_name, None)
+
+    def in_channel(self, platform: str, channel: str) -> Agent | None:
+        return self._by_channel.get((platform, channel))
+
+    def channels(self, platform: str) -> list[str]:
+        return [channel for where, channel in self._by_channel if where == platform]
+
+
+def on_platform(people: Iterable[str], platform: str) -> tuple[str, ...]:
+    """The platform's own IDs for those of these people and roles that are on it."""
+    prefix = f"{platform}:"
+    return tuple(person.removeprefix(prefix) for person in people if person.startswith(prefix))
+
+
+def enrol(tx: Transaction, config: Config) -> Roster:
+    """Give each configured agent its ID, and bring its conversations in line with the config."""
+    roster = Roster(
+        Agent(conversations.identify_agent(tx, key), key, agent_config)
+        for key, agent_config in config.agents.items()
+    )
+    for agent in roster:
+        homes = [(platform, channel) for platform, channel, guest in agent.channels if not guest]
+        homes = homes or [(TERMINAL, agent.key)]
+        main = conversations.by_id(tx, agent.id) or conversations.open_top_level(
+            tx, agent.id, *homes[0], id=agent.id
+        )
+        if (main.platform, main.channel) not in homes:
+            conversations.move_main(tx, main, *homes[0])
+        for platform, channel, guest in agent.channels:
+            conversations.open_top_level(tx, agent.id, platform, channel, guest=guest)
+            conversations.assign_audiences(tx, agent.id, platform, channel, guest=guest)
+    return roster

@@ -1,0 +1,141 @@
+"""The only wiring: builds a Roost from its config, serves it, and shuts it down."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Coroutine, Iterable
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from typing import Any
+
+from bot import core
+from bot.agents import TERMINAL, enrol
+from bot.clock import Clock
+from bot.config import Config
+from bot.features import Feature
+from bot.health import Health
+from bot.inbox.receiver import Inbox
+from bot.inbox.resolver import Resolver
+from bot.outbox.sender import Sender
+from bot.redaction import Redactor
+from bot.roost import Roost
+from bot.runs.runner import Runner, recover
+from bot.runtimes.pool import Runtimes
+from platforms.errors import Misconfigured
+from platforms.protocol import Platform
+from store import cursors, outbox
+from store.database import Database, StoreError, Transaction
+
+log = logging.getLogger(__name__)
+
+FLUSH_SECONDS = 5
+
+
+def features() -> Feature:
+    return core.FEATURE
+
+
+def connect(config: Config, name: str) -> Platform:
+    if name == "slack":
+        from platforms.slack import SlackPlatform
+
+        return SlackPlatform(
+            bot_token=config.env["SLACK_BOT_TOKEN"],
+            app_token=config.env.get("SLACK_APP_TOKEN"),
+            signing_secret=config.env.get("SLACK_SIGNING_SECRET"),
+            api_url=config.slack.api_url,
+            transport=config.slack.transport,
+            canvases=config.slack.note_canvas != "off",
+        )
+    from platforms.discord import DiscordPlatform
+
+    discord = config.discord
+    return DiscordPlatform(config.env["DISCORD_TOKEN"], discord.api_url, discord.gateway_url)
+
+
+@asynccontextmanager
+async def assemble(
+    config: Config, clock: Clock, database: Database, platforms: Iterable[Platform]
+) -> AsyncIterator[Roost]:
+    by_name = {platform.name: platform for platform in platforms}
+    async with aclosing(Runtimes(config)) as runtimes:
+        yield Roost(
+            config=config,
+            clock=clock,
+            db=database,
+            agents=await database.write(enrol, config),
+            features=features(),
+            runtimes=runtimes,
+            platforms=by_name,
+            health=Health(database, by_name),
+            redact=Redactor(config.secrets),
+        )
+
+
+async def serve(roost: Roost, stop: asyncio.Event) -> None:
+    """Serve until `stop` is set, the terminal's user leaves or no platform can work."""
+    await roost.db.write(_resume, roost)
+    runner = Runner(roost, set(roost.platforms))
+    async with AsyncExitStack() as stack:
+
+        def start(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+            task = asyncio.create_task(work)
+            stack.push_async_callback(_cancel, task)
+            return task
+
+        connections = [start(_attend(roost, platform)) for platform in roost.platforms.values()]
+        services = [start(service(roost)) for service in roost.features.services]
+        essential = {start(runner.run()), start(stop.wait()), start(_until_all_end(connections))}
+        for service in services:
+            service.add_done_callback(_report)
+        done, _ = await asyncio.wait(essential, return_when=asyncio.FIRST_COMPLETED)
+
+        await runner.stop()
+        with suppress(TimeoutError, StoreError):
+            async with asyncio.timeout(FLUSH_SECONDS):
+                await roost.db.until(lambda tx: not outbox.backlog(tx, roost.health.hearing)[0])
+        for task in done:
+            task.result()
+
+
+def _resume(tx: Transaction, roost: Roost) -> None:
+    recover(tx, roost)
+    for name in roost.platforms.keys() - {TERMINAL}:
+        cursors.watch(tx, name, roost.agents.channels(name))
+
+
+async def _attend(roost: Roost, platform: Platform) -> None:
+    inbox = Inbox(roost, platform)
+
+    async def once_reached() -> None:
+        await roost.health.reached[platform.name].wait()
+        await asyncio.gather(
+            Sender(roost, platform).run(), Resolver(roost, platform).run(), inbox.catch_up.run()
+        )
+
+    workers = asyncio.create_task(once_reached())
+    workers.add_done_callback(_report)
+    try:
+        await platform.run(inbox)
+    except Misconfigured as error:
+        roost.health.deaf[platform.name] = str(error)
+        if len(roost.platforms) > 1:
+            log.error("%s has stopped: %s", platform.name.title(), error)
+        raise
+    finally:
+        await _cancel(workers)
+
+
+async def _until_all_end(connections: list[asyncio.Task[None]]) -> None:
+    """One platform failing leaves the other working."""
+    await asyncio.wait(connections)
+    for connection in connections:
+        connection.result()
+
+
+async def _cancel(task: asyncio.Task[Any]) -> None:
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)
+
+
+def _report(task: asyncio.Task[None]) -> None:
+    if not task.cancelled() and task.exception():
+        log.error("A part of Roost has stopped", exc_info=task.exception())

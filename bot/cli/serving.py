@@ -1,0 +1,69 @@
+"""`roost run` and `roost chat`."""
+
+import asyncio
+import signal
+from typing import Annotated
+
+import typer
+
+from bot import app
+from bot.agents import TERMINAL
+from bot.cli.shared import ConfigPath, configured, fail, log_progress
+from bot.clock import Clock
+from bot.config import Config
+from bot.storage import open_database
+from platforms.protocol import Platform
+from store import outbox, runs
+from store.database import Database, Transaction
+
+
+def run(config: ConfigPath = None) -> None:
+    """Serve the configured platforms. With none configured, open the terminal chat."""
+    with configured(config) as loaded:
+        if loaded.platforms:
+            log_progress()
+        asyncio.run(_serve(loaded, None if loaded.platforms else next(iter(loaded.agents))))
+
+
+def chat(
+    agent: Annotated[str | None, typer.Option(help="Default: the first agent.")] = None,
+    config: ConfigPath = None,
+) -> None:
+    """Chat in the terminal. With piped input, answer each line in turn and exit."""
+    with configured(config, need_tokens=False) as loaded:
+        keys = {each.name.casefold(): key for key, each in loaded.agents.items()}
+        keys |= {key.casefold(): key for key in loaded.agents}
+        key = keys.get(agent.casefold()) if agent else next(iter(loaded.agents))
+        if key is None:
+            fail(f"There is no agent {agent!r}. Choose from: {', '.join(loaded.agents)}.", 2)
+        asyncio.run(_serve(loaded, key))
+
+
+def stop_on_signal() -> asyncio.Event:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
+
+
+async def _serve(config: Config, terminal_agent: str | None) -> None:
+    clock, stop = Clock(), stop_on_signal()
+    with open_database(config, clock) as database:
+        if terminal_agent:
+            platforms = [_terminal(config, database, terminal_agent)]
+        else:
+            platforms = [app.connect(config, name) for name in config.platforms]
+        async with app.assemble(config, clock, database, platforms) as roost:
+            await app.serve(roost, stop)
+
+
+def _terminal(config: Config, database: Database, key: str) -> Platform:
+    from platforms.terminal import TerminalPlatform
+
+    def at_rest(tx: Transaction) -> bool:
+        return not runs.working_on(tx, TERMINAL, key) and not outbox.backlog(tx, [TERMINAL])[0]
+
+    async def settled() -> None:
+        await database.until(at_rest)
+
+    return TerminalPlatform(key, config.agents[key].name, settled)

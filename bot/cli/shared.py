@@ -1,0 +1,52 @@
+"""What every command does alike: find its config, log, and fail without a traceback."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from bot.config import Config, ConfigError, load
+from bot.redaction import RedactingFormatter, Redactor
+from platforms.errors import Misconfigured, PlatformError
+from store.database import StoreError
+
+ConfigPath = Annotated[
+    Path | None,
+    typer.Option(
+        "--config", help="The config file. Default: ROOST_CONFIG, ./config.toml, or the user's."
+    ),
+]
+
+
+def fail(message: object, code: int = 1) -> NoReturn:
+    typer.echo(message, err=True)
+    raise typer.Exit(code)
+
+
+@contextmanager
+def configured(path: Path | None, *, need_tokens: bool = True) -> Iterator[Config]:
+    try:
+        config = load(path, os.environ, need_tokens=need_tokens)
+        _log_to_stderr(config)
+        yield config
+    except (ConfigError, Misconfigured) as error:
+        fail(error, 2)
+    except (StoreError, PlatformError) as error:
+        fail(error)
+
+
+def _log_to_stderr(config: Config) -> None:
+    handler = logging.StreamHandler()
+    layout = "%(asctime)s %(levelname)s %(name)s: %(message)s"
+    handler.setFormatter(RedactingFormatter(Redactor(config.secrets), layout))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+
+
+def log_progress() -> None:
+    """For Roost's own loggers only: at this level, libraries log requests and payloads."""
+    for package in ("bot", "platforms", "store"):
+        logging.getLogger(package).setLevel(logging.INFO)

@@ -1,0 +1,1 @@
+"""What people can ask of Roost itself, by slash command, text command or button."""

@@ -1,0 +1,1 @@
+"""From what a platform tells to rows: committed first, acknowledged after."""

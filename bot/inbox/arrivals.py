@@ -1,0 +1,195 @@
+"""What becomes of a message: a run, a command, context for later, or a refusal."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Literal
+
+from bot.agents import TERMINAL, Agent, Caller
+from bot.commands import dispatch
+from bot.commands.call import Call
+from bot.inbox import attachments, changes
+from bot.inbox.doors import NO_DMS, Door
+from bot.outbox import posts
+from bot.refusal import FORBIDDEN, Refusal
+from bot.roost import Roost
+from bot.runs import cards, queue
+from bot.runs.endings import close_card
+from bot.wording import linked
+from platforms import events
+from platforms.content import Later, Post, Private
+from platforms.parts import shorten
+from store import conversations, cursors, messages, runs
+from store.database import Transaction
+from store.messages import PostKey
+from store.tables import Conversation, Message
+
+LOOK_BACK = timedelta(hours=24)
+CLOCK_SKEW = timedelta(seconds=30)
+LATER_PATIENCE = timedelta(minutes=2)
+
+Route = Literal["live", "missed", "import"]
+"""As an event; from history, to be answered; or from history, only to be remembered."""
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    """A text command's slow answer, and the delivery that waits for it."""
+
+    later: Later
+    delivery_id: int
+
+
+def arrive(
+    tx: Transaction, roost: Roost, door: Door, incoming: events.Message, route: Route
+) -> str | Unfinished | None:
+    """Store a message once. Returns a refusal for its author, or what is left to do."""
+    key = PostKey(door.platform, incoming.place.channel, incoming.id)
+    if known := messages.part(tx, key):
+        changes.edit(tx, known, incoming)
+        return None
+    if route == "live" and incoming.edited_at and not _answerable(tx, door, incoming):
+        return None
+    part = messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)
+    listens = route != "import" and not incoming.author.is_bot
+    if not door.agents:
+        return NO_DMS if listens else None
+
+    agent = door.agent(tx)
+    caller = agent.caller(door.platform, incoming.author)
+    conversation = door.enter(tx, agent)
+    if conversation.deleted_at:
+        return None
+    addressed = listens and _is_addressed(agent, conversation, incoming)
+    if not incoming.author.is_bot and (refusal := door.refusal(agent, caller)):
+        return refusal if addressed else None
+    at = min(tx.now, incoming.sent_at + CLOCK_SKEW) if route == "live" else incoming.sent_at
+    if typed := dispatch.parse(roost.features, roost.config.command_prefix, incoming.text):
+        if not addressed:
+            return None
+        call = Call(roost, tx, agent, conversation, caller, at, typed[2], public=True)
+        return _command(
+            replace(call, files=incoming.files, reachable=tuple(door.agents)), *typed[:2]
+        )
+
+    link = roost.platforms[door.platform].link(incoming.place, incoming.id)
+    if addressed:
+        try:
+            queue.check_room(tx, conversation, incoming.text)
+        except Refusal as full:
+            text = f"{linked('Not accepted', link)}. {full.message}"
+            posts.show(tx, conversation, Post(text, mentions=(incoming.author.id,)))
+            return None
+    active = runs.active(tx, conversation.id) if addressed else None
+    answers = active is not None and _answers_card(tx, active.id, caller, incoming, at)
+    if addressed and not answers and _opens_thread(agent, conversation):
+        conversation, active = _thread_for(tx, conversation, incoming), None
+
+    message = remember(tx, conversation, caller, incoming, link)
+    part.message_id = message.id
+    if conversation.thread == incoming.id:
+        conversation.parent_message_id = message.id
+    if active and answers:
+        message.run_id = active.id
+        active.by_owner &= caller.owner
+    elif addressed:
+        conversation.engaged = True
+        queue.add(tx, agent, conversation, [message])
+        if active and active.steerable and agent.config.follow_ups == "steer":
+            queue.ask_to_steer(tx, active, [message])
+    return None
+
+
+def remember(
+    tx: Transaction, conversation: Conversation, author: Caller, incoming: events.Message, link: str
+) -> Message:
+    replied_to = [(incoming.place.channel, incoming.reply_to)] if incoming.reply_to else []
+    message = Message(
+        role="agent" if incoming.own else "bot" if incoming.author.is_bot else "person",
+        author=author.id,
+        author_name=author.name,
+        author_keys=sorted(author.keys),
+        by_owner=author.owner,
+        text=changes.text_of(incoming),
+        link=link,
+        sent_at=incoming.sent_at,
+        edited_at=incoming.edited_at,
+        pending=bool(incoming.files or incoming.unnamed or not author.name),
+        unnamed=list(incoming.unnamed),
+        cites=[list(cite) for cite in (*replied_to, *incoming.linked)],
+    )
+    messages.add(tx, conversation, message)
+    attachments.expect(tx, message.id, incoming.files)
+    if message.pending:
+        conversations.mark_pending(tx, conversation)
+    return message
+
+
+def _answerable(tx: Transaction, door: Door, incoming: events.Message) -> bool:
+    """An edit may overtake its message, but it may also be of one that is older than Roost."""
+    channel = cursors.DMS if door.setting == "dm" else door.place.channel
+    cursor = cursors.find(tx, door.platform, channel)
+    if not cursor or not cursor.answer_from:
+        return False
+    return incoming.sent_at >= max(cursor.answer_from, tx.now - LOOK_BACK)
+
+
+def _is_addressed(agent: Agent, conversation: Conversation, incoming: events.Message) -> bool:
+    if incoming.to_me:
+        return True
+    if conversation.muted:
+        return False
+    if conversation.setting == "dm" or conversation.platform == TERMINAL:
+        return True
+    listens_to_all = agent.config.respond_to == "all" and conversation.scope != "guest"
+    in_own_thread = bool(conversation.thread) and conversation.engaged
+    return (listens_to_all or in_own_thread) and not incoming.to_other
+
+
+def _opens_thread(agent: Agent, conversation: Conversation) -> bool:
+    top_of_channel = conversation.thread == "" and conversation.setting == "channel"
+    return (
+        agent.config.reply_in == "thread" and top_of_channel and conversation.platform != TERMINAL
+    )
+
+
+def _thread_for(tx: Transaction, top: Conversation, incoming: events.Message) -> Conversation:
+    if raced := conversations.find(tx, top.agent_id, top.platform, top.channel, incoming.id):
+        return raced
+    thread = conversations.open_thread(tx, top, incoming.id)
+    thread.unopened, thread.title = True, shorten(" ".join(incoming.text.split()), 80) or "Thread"
+    return thread
+
+
+def _answers_card(
+    tx: Transaction, run_id: str, caller: Caller, incoming: events.Message, at: datetime
+) -> bool:
+    """The requester's next message answers a question, and sets a proposed plan aside."""
+    for card in runs.open_cards(tx, run_id):
+        if card.created_at > at or caller.id != runs.get(tx, run_id).requester:
+            continue
+        if card.kind == "question" and incoming.text.strip():
+            cards.decide(tx, card, caller, "answered", incoming.text)
+            return True
+        if card.kind == "plan":
+            close_card(tx, card, "declined", "Set aside for a newer message.")
+    return False
+
+
+def _command(call: Call, group: str, name: str) -> str | Unfinished | None:
+    tx = call.tx
+    try:
+        with tx.begin_nested():
+            response = dispatch.run_command(call, group, name)
+    except Refusal as refusal:
+        if refusal.code == FORBIDDEN:
+            return refusal.message
+        response = dispatch.refused(refusal)
+    if isinstance(response, Private):
+        posts.show(tx, call.conversation, response.post)
+    elif isinstance(response, Later):
+        # This is what gets posted if the process dies before the real answer replaces it.
+        cut_off = Post("That command was cut off before it answered. Send it again.")
+        delivery = posts.show(tx, call.conversation, cut_off)
+        delivery.urgent, delivery.not_before = False, tx.now + LATER_PATIENCE
+        return Unfinished(response, delivery.id)
+    return None

@@ -1,0 +1,82 @@
+"""Edits, deletions and reactions. They are state: the newest wins, and a deletion is final."""
+
+from bot.inbox.doors import deleted_thread
+from bot.roost import Roost
+from bot.runs import endings, queue
+from platforms import events
+from platforms.parts import shorten
+from store import conversations, messages, outbox, reactions, receipts, runs
+from store.database import Transaction
+from store.messages import PostKey
+from store.tables import Part
+
+
+def text_of(incoming: events.Message) -> str:
+    text = incoming.text
+    if incoming.files:
+        names = ", ".join(shorten(file.name, 100) for file in incoming.files)
+        text = f"(Attached: {names})\n{text}".rstrip()
+    # A bare mention still asks for an answer, and empty text would hide it from history.
+    return shorten(text, queue.MAX_MESSAGE + 1_000) if text.strip() else "(No text.)"
+
+
+def edit(tx: Transaction, part: Part, incoming: events.Message) -> None:
+    if not incoming.edited_at or not part.message_id or part.delivery_id or part.deleted:
+        return
+    message = messages.get(tx, part.message_id)
+    if message.deleted_at or (message.edited_at and message.edited_at >= incoming.edited_at):
+        return
+    message.edited_at = incoming.edited_at
+    messages.rewrite(tx, message, text_of(incoming))
+    message.cites = [
+        *message.cites,
+        *(c for c in map(list, incoming.linked) if c not in message.cites),
+    ]
+    if incoming.unnamed:
+        message.unnamed, message.pending = list(incoming.unnamed), True
+        conversations.mark_pending(tx, conversations.get(tx, message.conversation_id))
+
+
+def delete(tx: Transaction, key: PostKey) -> None:
+    part = messages.part(tx, key) or messages.add_part(tx, key, "", tx.now)
+    if part.deleted:
+        return
+    part.deleted = True
+    if part.delivery_id:
+        delivery = outbox.get(tx, part.delivery_id)
+        run = runs.find(tx, delivery.subject_id) if delivery.subject == endings.REPLY else None
+        if delivery.pinned or (run and (run.slot is not None or delivery.state == "due")):
+            # A mirror is made again, and an answer whose preview is gone must still arrive.
+            outbox.want_again(tx, delivery, urgent=delivery.pinned)
+            return
+        delivery.state = "closed"
+    if part.message_id:
+        queue.remove(tx, messages.get(tx, part.message_id))
+
+
+def delete_thread(tx: Transaction, roost: Roost, platform: str, place: events.Place) -> None:
+    receipts.first_time(tx, deleted_thread(platform, place))
+    for conversation in conversations.at_place(tx, platform, place.channel, place.thread or ""):
+        if conversation.parent_id and not conversation.deleted_at:
+            endings.bury(tx, roost, conversation)
+
+
+def react(tx: Transaction, platform: str, event: events.Reacted) -> None:
+    reaction = event.reaction
+    if not reaction.person.is_bot:
+        reactions.set_reaction(
+            tx,
+            PostKey(platform, event.channel, event.message),
+            reaction.emoji,
+            f"{platform}:{reaction.person.id}",
+            active=event.active,
+            actor_name=reaction.person.name,
+            variant=reaction.variant,
+            at=event.at,
+        )
+
+
+def clear_reactions(tx: Transaction, platform: str, event: events.ReactionsCleared) -> None:
+    for reaction in reactions.on_posts(tx, platform, event.channel, [event.message]):
+        if reaction.active and event.emoji in (None, reaction.emoji):
+            reaction.active, reaction.changed_at = False, tx.now

@@ -1,0 +1,62 @@
+"""Slash commands, clicks and forms: checked when they arrive, and acted on once."""
+
+from dataclasses import replace
+
+from bot.commands import dispatch
+from bot.commands.call import Call, answer
+from bot.inbox.doors import NO_DMS, Door
+from bot.refusal import Refusal
+from bot.roost import Roost
+from platforms import events
+from platforms.content import FieldErrors, Response, Suggestions
+from store import receipts
+from store.database import Transaction
+
+NO_AGENT = (
+    "No agent works in this channel. Add its ID to an agent's `home` or `guest` in config.toml."
+)
+
+
+def handle(tx: Transaction, roost: Roost, door: Door, interaction: events.Interaction) -> Response:
+    if isinstance(interaction, events.Typing):
+        try:
+            call = replace(_call(tx, roost, door), text=interaction.text)
+            return dispatch.suggest(call, interaction.group, interaction.name)
+        except Refusal:
+            return Suggestions(())
+    receipt = f"interaction:{door.platform}:{interaction.id}"
+    if receipts.exists(tx, receipt):
+        return None
+    try:
+        with tx.begin_nested():
+            response = _dispatch(_call(tx, roost, door), interaction)
+    except Refusal as refusal:
+        return dispatch.refused(refusal)
+    # A corrected form may come back under the same ID.
+    if not isinstance(response, FieldErrors):
+        receipts.first_time(tx, receipt)
+    return response
+
+
+def _call(tx: Transaction, roost: Roost, door: Door) -> Call:
+    if not door.agents:
+        raise Refusal(NO_DMS if door.setting == "dm" else NO_AGENT)
+    agent = door.agent(tx)
+    caller = agent.caller(door.platform, door.person)
+    if refusal := door.refusal(agent, caller):
+        raise Refusal(refusal)
+    conversation = door.enter(tx, agent)
+    return Call(roost, tx, agent, conversation, caller, tx.now, reachable=tuple(door.agents))
+
+
+def _dispatch(call: Call, interaction: events.Interaction) -> Response:
+    match interaction:
+        case events.CommandCall(group=group, name=name, text=text, files=files):
+            return dispatch.run_command(replace(call, text=text.strip(), files=files), group, name)
+        case events.Click(action=action, value=value):
+            return dispatch.run_action(replace(call, value=value), action)
+        case events.Submission(action=action, values=values, files=files):
+            return dispatch.run_action(replace(call, values=values, files=files), action)
+        case events.ShortcutCall(action=action, message=message):
+            return dispatch.run_action(replace(call, message=message), action)
+    return answer("Roost cannot do that here.")

@@ -1,0 +1,1 @@
+"""Bringing each platform to the state that the database wants, exactly once."""

@@ -1,0 +1,1 @@
+"""The per-agent queue, and a run from its claim to its ending."""

@@ -1,0 +1,132 @@
+"""Approvals, questions and plan reviews: a run waits, and one person decides once."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from bot.agents import TERMINAL, Caller, on_platform
+from bot.refusal import FORBIDDEN, Refusal
+from bot.runs.endings import CARD, close_card
+from bot.runs.job import Job
+from bot.wording import literal
+from store import conversations, outbox, runs
+from store.database import Transaction
+from store.tables import Card, CardState, Run
+
+BLOCKS_AT_MOST = timedelta(minutes=15)
+MAX_OPTIONS = 10
+
+
+async def approve(job: Job, title: str, details: str) -> Card:
+    """Ask whoever may approve this run's actions."""
+    return await wait_for(job, Card(kind="approval", title=title, details=details))
+
+
+async def confirm(job: Job, title: str, details: str) -> None:
+    """Have a private run's author agree to the exact text that would leave its audience."""
+    if job.conversation.scope == "private":
+        author = await job.write(lambda tx, run: run.requester)
+        card = Card(kind="approval", title=title, details=details, deciders=[author])
+        if (await wait_for(job, card)).state != "approved":
+            raise Refusal("The user did not agree to share this with the team.", "DECLINED")
+
+
+async def ask(job: Job, question: str, options: Sequence[str]) -> str | None:
+    card = Card(kind="question", title=question, options=list(options[:MAX_OPTIONS]))
+    decided = await wait_for(job, card)
+    return decided.answer if decided.state == "answered" else None
+
+
+async def wait_for(job: Job, card: Card, *, also: Sequence[str] = ()) -> Card:
+    """Show a card and return it closed. `also` may decide, besides the usual people."""
+    db, changed = job.roost.db, asyncio.Event()
+
+    def listener(id: str) -> None:
+        if id in (job.run.id, job.agent.id):
+            changed.set()
+
+    with db.listen(runs.CONTROL, listener), db.listen(runs.QUEUE, listener):
+        try:
+            await job.write(_open, job, card, also)
+            while True:
+                changed.clear()
+                current, deadline = await job.write(_review, job, card.id)
+                if current.state != "open":
+                    return current
+                await job.roost.clock.wait(changed, deadline)
+        except asyncio.CancelledError:
+            with suppress(runs.ClaimLost):
+                await job.write(_withdraw, card.id)
+            raise
+
+
+def decide(tx: Transaction, card: Card, caller: Caller, state: CardState, answer: str = "") -> None:
+    if not caller.among(card.deciders):
+        who = "the person who was asked" if card.kind == "question" else "the people it mentions"
+        raise Refusal(f"Only {who} can decide this. Approvals need an owner.", FORBIDDEN)
+    if card.state != "open":
+        raise Refusal(f"That is already closed. {card.verdict}")
+    card.answer = answer
+    close_card(tx, card, state, f"{state.title()} by {literal(caller.name or caller.id)}.")
+
+
+def _open(tx: Transaction, run: Run, job: Job, card: Card, also: Sequence[str]) -> None:
+    conversation = conversations.get(tx, run.conversation_id)
+    if card.kind == "question":
+        card.deciders = [*filter(None, [run.requester]), *job.agent.owners]
+    elif not card.deciders:
+        approvers = (find(tx, run) for find in job.roost.features.approvers)
+        card.deciders = [*also, *next(filter(None, approvers), job.agent.owners)]
+    card.run_id, card.created_at = run.id, tx.now
+    tx.insert(card)
+    outbox.want(tx, conversation, CARD, card.id)
+
+    if conversation.person and conversation.platform != TERMINAL:
+        by_role = run.by_owner and set(job.agent.owners) <= set(card.deciders)
+        seen = by_role or conversation.person in card.deciders
+    else:
+        seen = bool(on_platform(card.deciders, conversation.platform))
+    if run.stopped_by:
+        close_card(tx, card, "expired", "Expired when the run was stopped. Nothing was done.")
+    elif not seen:
+        close_card(
+            tx, card, "declined", "Declined, since nobody who may decide it can see it here."
+        )
+    else:
+        run.state = "waiting"
+        tx.notify(runs.CONTROL, run.id)
+        if job.kind.on_wait:
+            job.kind.on_wait(job.roost, tx, run)
+
+
+def _review(tx: Transaction, run: Run, job: Job, id: str) -> tuple[Card, datetime | None]:
+    """The card, and when it will have blocked other work for too long."""
+    card = tx.get_one(Card, id)
+    open_runs = runs.open_runs(tx, run.agent_id)
+    full = sum(other.slot is not None for other in open_runs) >= job.agent.config.parallel_runs
+    blocked = [
+        max(other.queued_at, card.created_at)
+        for other in open_runs
+        if other.state == "queued"
+        and not other.held_by
+        and not job.roost.features.kinds[other.kind].needs_idle
+        and (full or other.conversation_id == run.conversation_id)
+    ]
+    deadline = min(blocked) + BLOCKS_AT_MOST if blocked else None
+    if card.state == "open" and deadline and deadline <= tx.now:
+        close_card(tx, card, "declined", "Declined after it held up other work for 15 minutes.")
+    _resume(tx, run)
+    return card, deadline
+
+
+def _withdraw(tx: Transaction, run: Run, id: str) -> None:
+    if (card := runs.card(tx, id)) and card.state == "open":
+        close_card(tx, card, "expired", "Expired. Nothing was done.")
+    _resume(tx, run)
+
+
+def _resume(tx: Transaction, run: Run) -> None:
+    if run.state == "waiting" and not runs.open_cards(tx, run.id):
+        run.state = "running"
+        tx.notify(runs.CONTROL, run.id)

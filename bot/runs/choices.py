@@ -1,0 +1,64 @@
+"""The settings that a conversation's runs use: the config's, under those chosen in chat."""
+
+from dataclasses import dataclass
+from typing import cast
+
+from bot.agents import Agent
+from bot.runtimes.protocol import Mode, Workspace
+from store.tables import Conversation
+
+BEFORE_PLAN = "before_plan"
+"""The key of the mode that an approved plan continues in."""
+PLANNER = "planner"
+"""The key of the person who chose plan mode, and so may end it."""
+
+
+@dataclass(frozen=True)
+class Choices:
+    runtime: str
+    model: str | None
+    effort: str | None
+    mode: Mode
+    machine: str | None
+    workspace: Workspace
+    own_tools: bool
+
+
+def choices_for(agent: Agent, conversation: Conversation) -> Choices:
+    config, chosen = agent.config, conversation.choices
+    runtime = chosen.get("runtime", config.runtime)
+    # The config's model and effort belong to its runtime, and its workdir to this machine.
+    configured = runtime == config.runtime
+    own_tools = conversation.scope != "guest" or config.guest_tools
+    place = chosen if own_tools else {}
+    machine = place.get("machine")
+    workdir = str(config.workdir) if config.workdir and own_tools and not machine else None
+    return Choices(
+        runtime=runtime,
+        model=chosen.get("model", config.model if configured else None),
+        effort=chosen.get("effort", config.effort if configured else None),
+        mode=cast(Mode, chosen.get("mode", config.mode)),
+        machine=machine,
+        workspace=Workspace(
+            agent=agent.key,
+            audience=conversation.audience,
+            directory=place.get("workdir", workdir),
+            branch=place.get("branch"),
+            base=place.get("base"),
+        ),
+        own_tools=own_tools,
+    )
+
+
+def choose(conversation: Conversation, **changes: str | None) -> None:
+    """None goes back to the config's setting."""
+    merged = {**conversation.choices, **changes}
+    conversation.choices = {key: value for key, value in merged.items() if value is not None}
+
+
+def leave_plan_mode(agent: Agent, conversation: Conversation) -> Mode:
+    earlier = conversation.choices.get(BEFORE_PLAN, agent.config.mode)
+    mode = cast(Mode, "ask" if earlier == "plan" else earlier)
+    choose(conversation, mode=None if mode == agent.config.mode else mode)
+    choose(conversation, **{BEFORE_PLAN: None, PLANNER: None})
+    return mode

@@ -1,0 +1,126 @@
+"""Choosing an agent's next run, and preparing its turn, in one transaction."""
+
+import json
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from hashlib import blake2b
+
+from bot.agents import Agent
+from bot.roost import Roost
+from bot.runs import allowance, endings, prompt, queue
+from bot.runs.choices import Choices, choices_for
+from bot.runs.job import Job
+from bot.runs.kinds import CHAT, Brief
+from bot.runtimes.pool import settings_for
+from bot.runtimes.protocol import Prompt, Turn
+from bot.tools.registry import AnyTool, offered
+from store import conversations, messages, runs, sessions
+from store.database import Transaction
+from store.tables import Conversation, Message, Run, Session
+
+
+def claim_next(
+    tx: Transaction, roost: Roost, agent: Agent, platforms: Collection[str] | None
+) -> Job | datetime | None:
+    """A job, or when to look again if only time stands in the way.
+
+    `platforms` limits the choice to runs whose origin is on one of them.
+    """
+    open_runs = runs.open_runs(tx, agent.id)
+    active = [run for run in open_runs if run.slot is not None]
+    if len(active) >= agent.config.parallel_runs:
+        return None
+    busy = {run.conversation_id for run in active}
+    queued = queue.in_order(roost, tx.now, open_runs)
+    later: list[datetime] = []
+    for run in queued:
+        if run.conversation_id in busy or (active and roost.features.kinds[run.kind].needs_idle):
+            continue
+        if run.not_before and run.not_before > tx.now:
+            later.append(run.not_before)
+            continue
+        conversation = conversations.get(tx, run.conversation_id)
+        if conversation.pending or (platforms and conversation.platform not in platforms):
+            continue
+        if cause := allowance.spent(tx, agent) or _barred(roost, tx, agent, conversation, run):
+            endings.end(tx, roost, run, endings.Ending("failed", cause))
+            return tx.now
+        slots = {other.slot for other in active}
+        runs.claim(tx, run, next(n for n in range(len(active) + 1) if n not in slots))
+        queue.end_wait(tx, run)
+        queue.show_positions(tx, [other for other in queued if other is not run])
+        return _prepare(tx, roost, agent, conversation, run)
+    return min(later, default=None)
+
+
+def _barred(
+    roost: Roost, tx: Transaction, agent: Agent, conversation: Conversation, run: Run
+) -> str | None:
+    causes = (check(tx, agent, conversation, run) for check in roost.features.checks)
+    return next(filter(None, causes), None)
+
+
+def _prepare(
+    tx: Transaction, roost: Roost, agent: Agent, conversation: Conversation, run: Run
+) -> Job:
+    kind = roost.features.kinds[run.kind]
+    batch: list[Message] = []
+    brief = None
+    if run.kind == CHAT:
+        batch = queue.take_batch(tx, agent, conversation, run)
+    else:
+        brief = kind.brief(roost, tx, run) if kind.brief else Brief(run.task)
+
+    choices = choices_for(agent, conversation)
+    own_tools = choices.own_tools and kind.own_tools
+    tools = offered(roost.features.tools, conversation.scope, run.kind if kind.fresh else CHAT)
+    session = _session(tx, conversation, choices, tools, fresh=kind.fresh)
+    draft = prompt.for_turn(tx, agent, conversation, None if kind.fresh else session, batch, brief)
+
+    if run.reply_id is None:
+        run.reply_id = messages.add(tx, conversation, Message(role="agent", sent_at=tx.now)).id
+    run.session_id, run.machine, run.steerable = session.id, choices.machine, run.kind == CHAT
+    turn = Turn(
+        run_id=run.id,
+        session_id=session.id,
+        native_id=session.native_id,
+        history=tuple(sessions.transcript(tx, session.id)) if session.turns else (),
+        instructions=prompt.instructions(roost, tx, agent, conversation),
+        prompt=Prompt(text=draft.text),
+        tools=tuple(tool.spec for tool in tools),
+        workspace=choices.workspace,
+        model=choices.model or settings_for(roost.config, agent.key, choices.runtime).model,
+        effort=choices.effort,
+        mode=choices.mode,
+        own_tools=own_tools,
+        mcp_servers=agent.config.mcp_servers if own_tools else (),
+    )
+    newest = max([run.reply_id, *(message.id for message in batch)])
+    return Job(roost, agent, conversation, run, choices, tools, turn, draft, newest)
+
+
+def _session(
+    tx: Transaction,
+    conversation: Conversation,
+    choices: Choices,
+    tools: Sequence[AnyTool],
+    *,
+    fresh: bool,
+) -> Session:
+    """The conversation's live session if it still fits, or else the one that it rolls over to."""
+    shape = [conversation.audience, choices.own_tools, [tool.fingerprint for tool in tools]]
+    workspace = choices.workspace
+    wanted = {
+        "runtime": choices.runtime,
+        "machine": choices.machine,
+        "directory": f"{workspace.directory or ''}#{workspace.branch or ''}",
+        "toolset": blake2b(json.dumps(shape).encode(), digest_size=8).hexdigest(),
+    }
+    if not fresh and (live := sessions.live(tx, conversation.id)):
+        if all(getattr(live, name) == value for name, value in wanted.items()):
+            live.model = choices.model
+            return live
+        sessions.archive(tx, live)
+    session = Session(conversation_id=conversation.id, model=choices.model, **wanted)
+    session.archived_at = tx.now if fresh else None
+    return tx.insert(session)

@@ -1,0 +1,49 @@
+"""Moving queued messages into the run that is already under way."""
+
+from bot.inbox.attachments import load
+from bot.runs import prompt, queue
+from bot.runs.job import Job
+from bot.runs.prompt import Draft
+from bot.runtimes.protocol import Prompt, RuntimeFailure
+from store import conversations, messages, runs
+from store.database import Transaction
+from store.tables import Run
+
+
+async def steer(job: Job) -> bool | None:
+    """Offer the runtime what has been asked to join. None when there is nothing."""
+    if not (draft := await job.write(_take, job)):
+        return None
+    attachments = await load(job.roost.config.data_dir, draft.files)
+    try:
+        accepted = await job.runtime.steer(
+            job.run.id, Prompt(text=draft.text, attachments=attachments)
+        )
+    except RuntimeFailure:
+        accepted = False
+    await job.write(_settle, job, draft, accepted)
+    return accepted
+
+
+def _take(tx: Transaction, run: Run, job: Job) -> Draft | None:
+    """They leave the queue first: after a crash they must not run a second time."""
+    waiting = runs.batch_of(tx, run.conversation_id)
+    if not waiting or not run.steerable or run.stopped_by:
+        return None
+    conversation = conversations.get(tx, run.conversation_id)
+    batch = [m for m in runs.messages(tx, waiting.id) if m.steers == run.id and not m.pending]
+    checks = job.roost.features.checks
+    if not batch or any(check(tx, job.agent, conversation, waiting) for check in checks):
+        return None
+    queue.take(tx, run, batch)
+    queue.tidy(tx, waiting)
+    return prompt.for_steer(tx, job.agent, batch)
+
+
+def _settle(tx: Transaction, run: Run, job: Job, draft: Draft, accepted: bool) -> None:
+    if accepted:
+        job.saw(tx, draft.shown)
+        return
+    batch = [messages.get(tx, id) for id in sorted(draft.shown)]
+    if kept := [message for message in batch if not message.deleted_at]:
+        queue.add(tx, job.agent, conversations.get(tx, run.conversation_id), kept)

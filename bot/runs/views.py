@@ -1,0 +1,140 @@
+"""How a run looks in chat: its wait, its reply, its cards and its ending."""
+
+from bot.agents import on_platform
+from bot.commands.call import action
+from bot.outbox.posts import Mark, mark_on
+from bot.roost import Roost
+from bot.runs import queue
+from bot.runs.kinds import CHAT
+from bot.wording import counted, fenced, linked, literal
+from platforms.content import Button, Post, Upload
+from platforms.parts import shorten
+from store import conversations, messages, runs
+from store.database import Transaction
+from store.tables import Card, Conversation, Delivery, Run
+
+MAX_PREVIEW = 6_000
+MAX_CARD_TEXT = 1_500
+POSTSCRIPTS_SHOWN = 5
+METER_FROM = 50
+
+
+def reply(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
+    run = runs.get(tx, delivery.subject_id)
+    text = messages.get(tx, run.reply_id).text if run.reply_id else ""
+    if run.slot is not None:
+        doing = "Waiting for a decision" if run.state == "waiting" else run.activity or "Working…"
+        stop = Button("Stop", action("stop", run.id), "danger")
+        return Post(shorten(text, MAX_PREVIEW), footer=doing, buttons=(stop,))
+
+    postscripts = run.postscripts[-POSTSCRIPTS_SHOWN:]
+    if run.state == "queued" or not (text.strip() or postscripts):
+        return None
+    footer = [] if run.state == "completed" else ["Partial answer"]
+    if run.context_percent > METER_FROM:
+        footer.append(f"Context {run.context_percent}% full")
+    buttons = [Button(*button) for postscript in postscripts for button in postscript["buttons"]]
+    if run.tool_calls or run.context_percent > METER_FROM:
+        buttons.append(Button("Details", action("details", run.id)))
+    lines = [text, *(postscript["line"] for postscript in postscripts)]
+    return Post("\n\n".join(filter(None, lines)), " · ".join(footer), tuple(buttons))
+
+
+def ending(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
+    run = runs.get(tx, delivery.subject_id)
+    platform = conversations.get(tx, run.conversation_id).platform
+    mentions = on_platform([run.requester], platform) if run.state != "cancelled" else ()
+    if run.state == "completed":
+        link = messages.get(tx, run.reply_id).link if run.reply_id else ""
+        return Post(f"{linked('The answer', link)} is ready.", mentions=mentions)
+    if run.retried:
+        return Post(run.cause, footer="Retried", mentions=mentions)
+    buttons = [Button("Retry", action("retry", run.id), "primary")]
+    if run.tool_calls:
+        buttons.append(Button("Details", action("details", run.id)))
+    return Post(run.cause, buttons=tuple(buttons), mentions=mentions)
+
+
+def card(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
+    card = tx.get_one(Card, delivery.subject_id)
+    run = runs.get(tx, card.run_id)
+    platform = conversations.get(tx, run.conversation_id).platform
+    if card.kind == "question":
+        options = [f"{n}. {literal(option)}" for n, option in enumerate(card.options, 1)]
+        lines, file = [card.title, "\n".join(options)], None
+        buttons = [Button(o, action("choose", card.id, n)) for n, o in enumerate(card.options)]
+        footer, people = "Your next message here answers this.", card.deciders[:1]
+    else:
+        details, file = _details(roost.redact(card.details), card.kind == "plan")
+        lines = [f"**{literal(shorten(card.title, 200))}**", details]
+        buttons = [
+            Button("Approve", action("approve", card.id), "primary"),
+            Button("Decline", action("decline", card.id), "danger"),
+        ]
+        footer, people = "", card.deciders
+    if card.state != "open":
+        lines.append(f"{card.verdict} {literal(shorten(card.answer, 200))}".strip())
+        footer, buttons = "", []
+    text = "\n\n".join(filter(None, lines))
+    return Post(text, footer, tuple(buttons), mentions=on_platform(people, platform), file=file)
+
+
+def _details(text: str, is_markdown: bool) -> tuple[str, Upload | None]:
+    if is_markdown or not text:
+        return text, None
+    if len(text) <= MAX_CARD_TEXT:
+        return fenced(text), None
+    shown = (
+        f"{fenced(shorten(text, MAX_CARD_TEXT))}\n\nThis is only the start. The rest is attached."
+    )
+    return shown, Upload("request.txt", text.encode(errors="replace"))
+
+
+def hourglass(roost: Roost, tx: Transaction, delivery: Delivery) -> Mark | None:
+    message = messages.get(tx, int(delivery.subject_id))
+    return mark_on(tx, message.id, "⏳", message.queued)
+
+
+def queue_card(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
+    run = runs.get(tx, delivery.subject_id)
+    if run.state != "queued":
+        return None
+    conversation = conversations.get(tx, run.conversation_id)
+    return wait(roost, tx, run, conversation, (conversation.audience,))
+
+
+def wait(
+    roost: Roost, tx: Transaction, run: Run, conversation: Conversation, audiences: tuple[str, ...]
+) -> Post:
+    """A queued run's position, what blocks it, and what can be done about it."""
+    open_runs = runs.open_runs(tx, run.agent_id)
+    position = queue.in_order(roost, tx.now, open_runs).index(run) + 1
+    place = position if position <= queue.POSITIONS_SHOWN else f"{queue.POSITIONS_SHOWN}+"
+    active = [other for other in open_runs if other.slot is not None]
+    here = next((other for other in active if other.conversation_id == conversation.id), None)
+    if run.held_by:
+        why = run.held_by
+    elif here:
+        why = "Waiting for the run in this conversation."
+    else:
+        why = f"Waiting for {describe(tx, active[0], audiences)}." if active else ""
+    if run.kind != CHAT:
+        return Post(f"⏳ A {run.kind} is queued. {why}")
+    buttons = [
+        Button(word.title(), action(f"{word}_queued", run.id)) for word in ("edit", "delete")
+    ]
+    if here and here.steerable:
+        buttons.insert(0, Button("Steer", action("steer", run.id, here.id), "primary"))
+    waiting = counted(len(runs.messages(tx, run.id)), "message")
+    return Post(f"⏳ {waiting} queued, position {place}. {why}".strip(), buttons=tuple(buttons))
+
+
+def describe(tx: Transaction, run: Run, audiences: tuple[str, ...]) -> str:
+    """An active run, as far as these audiences may know of it."""
+    if conversations.get(tx, run.conversation_id).audience not in audiences:
+        return "work elsewhere"
+    if run.kind != CHAT:
+        return f"the current {run.kind}"
+    link = next((message.link for message in runs.messages(tx, run.id)), "")
+    doing = "a decision on" if run.state == "waiting" else "the answer to"
+    return f"{doing} {linked(f'a message from {literal(run.requester_name)}', link)}"

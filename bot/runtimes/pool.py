@@ -1,0 +1,69 @@
+"""Each agent's runtimes, imported and built when first needed."""
+
+import asyncio
+import importlib
+from collections.abc import Callable
+
+from bot.config import AgentConfig, Config
+from bot.config.problems import Problems
+from bot.config.providers import choose_model
+from bot.runtimes.protocol import Runtime
+from bot.runtimes.setup import Setup
+
+FOLDER = "agents"
+CLASSES = {
+    "api": "ApiRuntime",
+    "codex": "CodexRuntime",
+    "claude": "ClaudeRuntime",
+    "opencode": "OpenCodeRuntime",
+    "demo": "DemoRuntime",
+}
+
+
+def build(name: str, setup: Setup) -> Runtime:
+    runtime: Runtime = getattr(importlib.import_module(f"bot.runtimes.{name}"), CLASSES[name])(
+        setup
+    )
+    return runtime
+
+
+def settings_for(config: Config, agent: str, runtime: str) -> AgentConfig:
+    """An agent's model settings belong to its own runtime. Any other takes the environment's."""
+    configured = config.agents[agent]
+    if runtime == configured.runtime:
+        return configured
+    bare = AgentConfig.model_validate({"name": configured.name, "runtime": runtime})
+    return choose_model(bare, agent, config.env, Problems())
+
+
+def setup_for(config: Config, agent: str, runtime: str) -> Setup:
+    settings = settings_for(config, agent, runtime)
+    return Setup(
+        root=config.data_dir / FOLDER,
+        agent=agent,
+        provider=settings.provider,
+        base_url=settings.base_url,
+        api_key=config.api_key(settings),
+        api_key_env=settings.api_key_env,
+        protected=config.protected,
+    )
+
+
+class Runtimes:
+    def __init__(
+        self, config: Config, remote: Callable[[str, str, str], Runtime] | None = None
+    ) -> None:
+        """`remote` gives the runtime for an agent, a runtime's name and a connected machine."""
+        self._config = config
+        self._remote = remote
+        self._built: dict[tuple[str, str], Runtime] = {}
+
+    def get(self, agent: str, name: str, machine: str | None = None) -> Runtime:
+        if machine and self._remote:
+            return self._remote(agent, name, machine)
+        if (agent, name) not in self._built:
+            self._built[agent, name] = build(name, setup_for(self._config, agent, name))
+        return self._built[agent, name]
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(runtime.close() for runtime in self._built.values()))

@@ -12,8 +12,8 @@ def upgrade() -> None:
         "agent",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("key", sa.String(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="pk_agent"),
-        sa.UniqueConstraint("key", name="uq_agent_key"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_agent")),
+        sa.UniqueConstraint("key", name=op.f("uq_agent_key")),
     )
     op.create_table(
         "cursor",
@@ -22,7 +22,7 @@ def upgrade() -> None:
         sa.Column("scanned_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("answer_from", sa.DateTime(timezone=True), nullable=True),
         sa.Column("readable", sa.Boolean(), nullable=False),
-        sa.PrimaryKeyConstraint("platform", "channel", name="pk_cursor"),
+        sa.PrimaryKeyConstraint("platform", "channel", name=op.f("pk_cursor")),
     )
     op.create_table(
         "reaction",
@@ -38,15 +38,21 @@ def upgrade() -> None:
         sa.Column("added_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("changed_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint(
-            "platform", "channel", "native_id", "emoji", "actor", "variant", name="pk_reaction"
+            "platform",
+            "channel",
+            "native_id",
+            "emoji",
+            "actor",
+            "variant",
+            name=op.f("pk_reaction"),
         ),
     )
-    op.create_index("ix_reaction_changed_at", "reaction", ["changed_at"])
+    op.create_index(op.f("ix_reaction_changed_at"), "reaction", ["changed_at"], unique=False)
     op.create_table(
         "receipt",
         sa.Column("key", sa.String(), nullable=False),
         sa.Column("at", sa.DateTime(timezone=True), nullable=False),
-        sa.PrimaryKeyConstraint("key", name="pk_receipt"),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_receipt")),
     )
     op.create_table(
         "conversation",
@@ -73,33 +79,45 @@ def upgrade() -> None:
         sa.Column("heard_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("active_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("deleted_at", sa.DateTime(timezone=True), nullable=True),
-        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name="fk_conversation_agent_id"),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_conversation_agent_id")),
         sa.ForeignKeyConstraint(
-            ["parent_id"], ["conversation.id"], name="fk_conversation_parent_id"
+            ["parent_id"], ["conversation.id"], name=op.f("fk_conversation_parent_id")
         ),
-        sa.PrimaryKeyConstraint("id", name="pk_conversation"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_conversation")),
         sa.UniqueConstraint(
             "platform",
             "channel",
             "thread",
             "agent_id",
-            name="uq_conversation_platform_channel_thread_agent_id",
+            name=op.f("uq_conversation_platform_channel_thread_agent_id"),
         ),
     )
-    op.create_index("ix_conversation_agent_id_active_at", "conversation", ["agent_id", "active_at"])
-    op.create_index("ix_conversation_parent_id", "conversation", ["parent_id"])
-    op.create_index("ix_conversation_parent_message_id", "conversation", ["parent_message_id"])
+    op.create_index(
+        op.f("ix_conversation_agent_id_active_at"),
+        "conversation",
+        ["agent_id", "active_at"],
+        unique=False,
+    )
+    op.create_index(op.f("ix_conversation_parent_id"), "conversation", ["parent_id"], unique=False)
+    op.create_index(
+        op.f("ix_conversation_parent_message_id"),
+        "conversation",
+        ["parent_message_id"],
+        unique=False,
+    )
     op.create_index(
         "ix_conversation_pending",
         "conversation",
         ["id"],
+        unique=False,
         sqlite_where=sa.text("pending"),
         postgresql_where=sa.text("pending"),
     )
     op.create_index(
-        "ix_conversation_platform_channel_active_at",
+        op.f("ix_conversation_platform_channel_active_at"),
         "conversation",
         ["platform", "channel", "active_at"],
+        unique=False,
     )
     op.create_table(
         "session",
@@ -115,11 +133,13 @@ def upgrade() -> None:
         sa.Column("seen_until", sa.Integer(), nullable=False),
         sa.Column("archived_at", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(
-            ["conversation_id"], ["conversation.id"], name="fk_session_conversation_id"
+            ["conversation_id"], ["conversation.id"], name=op.f("fk_session_conversation_id")
         ),
-        sa.PrimaryKeyConstraint("id", name="pk_session"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_session")),
     )
-    op.create_index("ix_session_conversation_id", "session", ["conversation_id"])
+    op.create_index(
+        op.f("ix_session_conversation_id"), "session", ["conversation_id"], unique=False
+    )
     op.create_index(
         "uq_session_live",
         "session",
@@ -162,17 +182,21 @@ def upgrade() -> None:
         sa.Column("input_tokens", sa.Integer(), nullable=False),
         sa.Column("output_tokens", sa.Integer(), nullable=False),
         sa.Column("context_percent", sa.Integer(), nullable=False),
-        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name="fk_run_agent_id"),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_run_agent_id")),
         sa.ForeignKeyConstraint(
-            ["conversation_id"], ["conversation.id"], name="fk_run_conversation_id"
+            ["conversation_id"], ["conversation.id"], name=op.f("fk_run_conversation_id")
         ),
-        sa.ForeignKeyConstraint(["session_id"], ["session.id"], name="fk_run_session_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_run"),
+        sa.ForeignKeyConstraint(["session_id"], ["session.id"], name=op.f("fk_run_session_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_run")),
     )
-    op.create_index("ix_run_agent_id_claimed_at", "run", ["agent_id", "claimed_at"])
-    op.create_index("ix_run_agent_id_state", "run", ["agent_id", "state"])
-    op.create_index("ix_run_conversation_id_state", "run", ["conversation_id", "state"])
-    op.create_index("ix_run_source", "run", ["source"])
+    op.create_index(
+        op.f("ix_run_agent_id_claimed_at"), "run", ["agent_id", "claimed_at"], unique=False
+    )
+    op.create_index(op.f("ix_run_agent_id_state"), "run", ["agent_id", "state"], unique=False)
+    op.create_index(
+        op.f("ix_run_conversation_id_state"), "run", ["conversation_id", "state"], unique=False
+    )
+    op.create_index(op.f("ix_run_source"), "run", ["source"], unique=False)
     op.create_index(
         "uq_run_batch",
         "run",
@@ -203,11 +227,13 @@ def upgrade() -> None:
         sa.Column("session_id", sa.String(), nullable=False),
         sa.Column("entry", sa.String(), nullable=False),
         sa.ForeignKeyConstraint(
-            ["session_id"], ["session.id"], name="fk_transcript_entry_session_id"
+            ["session_id"], ["session.id"], name=op.f("fk_transcript_entry_session_id")
         ),
-        sa.PrimaryKeyConstraint("id", name="pk_transcript_entry"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_transcript_entry")),
     )
-    op.create_index("ix_transcript_entry_session_id", "transcript_entry", ["session_id"])
+    op.create_index(
+        op.f("ix_transcript_entry_session_id"), "transcript_entry", ["session_id"], unique=False
+    )
     op.create_table(
         "card",
         sa.Column("id", sa.String(), nullable=False),
@@ -221,10 +247,10 @@ def upgrade() -> None:
         sa.Column("answer", sa.String(), nullable=False),
         sa.Column("verdict", sa.String(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name="fk_card_run_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_card"),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_card_run_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_card")),
     )
-    op.create_index("ix_card_run_id", "card", ["run_id"])
+    op.create_index(op.f("ix_card_run_id"), "card", ["run_id"], unique=False)
     op.create_table(
         "message",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -246,21 +272,24 @@ def upgrade() -> None:
         sa.Column("pending", sa.Boolean(), nullable=False),
         sa.Column("unnamed", sa.JSON(), nullable=False),
         sa.Column("cites", sa.JSON(), nullable=False),
-        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name="fk_message_agent_id"),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_message_agent_id")),
         sa.ForeignKeyConstraint(
-            ["conversation_id"], ["conversation.id"], name="fk_message_conversation_id"
+            ["conversation_id"], ["conversation.id"], name=op.f("fk_message_conversation_id")
         ),
-        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name="fk_message_run_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_message"),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_message_run_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_message")),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_message_agent_id_id", "message", ["agent_id", "id"])
-    op.create_index("ix_message_author", "message", ["author"])
-    op.create_index("ix_message_conversation_id_id", "message", ["conversation_id", "id"])
+    op.create_index(op.f("ix_message_agent_id_id"), "message", ["agent_id", "id"], unique=False)
+    op.create_index(op.f("ix_message_author"), "message", ["author"], unique=False)
+    op.create_index(
+        op.f("ix_message_conversation_id_id"), "message", ["conversation_id", "id"], unique=False
+    )
     op.create_index(
         "ix_message_pending",
         "message",
         ["conversation_id"],
+        unique=False,
         sqlite_where=sa.text("pending"),
         postgresql_where=sa.text("pending"),
     )
@@ -268,10 +297,11 @@ def upgrade() -> None:
         "ix_message_queued",
         "message",
         ["agent_id", "conversation_id"],
+        unique=False,
         sqlite_where=sa.text("queued"),
         postgresql_where=sa.text("queued"),
     )
-    op.create_index("ix_message_run_id", "message", ["run_id"])
+    op.create_index(op.f("ix_message_run_id"), "message", ["run_id"], unique=False)
     op.create_table(
         "tool_use",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -280,10 +310,10 @@ def upgrade() -> None:
         sa.Column("input", sa.String(), nullable=False),
         sa.Column("output", sa.String(), nullable=False),
         sa.Column("failed", sa.Boolean(), nullable=False),
-        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name="fk_tool_use_run_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_tool_use"),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_tool_use_run_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_tool_use")),
     )
-    op.create_index("ix_tool_use_run_id", "tool_use", ["run_id"])
+    op.create_index(op.f("ix_tool_use_run_id"), "tool_use", ["run_id"], unique=False)
     op.create_table(
         "attachment",
         sa.Column("id", sa.String(), nullable=False),
@@ -295,10 +325,12 @@ def upgrade() -> None:
         sa.Column("handle", sa.String(), nullable=True),
         sa.Column("path", sa.String(), nullable=True),
         sa.Column("problem", sa.String(), nullable=True),
-        sa.ForeignKeyConstraint(["message_id"], ["message.id"], name="fk_attachment_message_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_attachment"),
+        sa.ForeignKeyConstraint(
+            ["message_id"], ["message.id"], name=op.f("fk_attachment_message_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_attachment")),
     )
-    op.create_index("ix_attachment_message_id", "attachment", ["message_id"])
+    op.create_index(op.f("ix_attachment_message_id"), "attachment", ["message_id"], unique=False)
     op.create_table(
         "delivery",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -321,31 +353,40 @@ def upgrade() -> None:
         sa.Column("refusals", sa.Integer(), nullable=False),
         sa.Column("error", sa.String(), nullable=False),
         sa.Column("attempt", sa.JSON(), nullable=True),
-        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name="fk_delivery_agent_id"),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_delivery_agent_id")),
         sa.ForeignKeyConstraint(
-            ["conversation_id"], ["conversation.id"], name="fk_delivery_conversation_id"
+            ["conversation_id"], ["conversation.id"], name=op.f("fk_delivery_conversation_id")
         ),
-        sa.ForeignKeyConstraint(["message_id"], ["message.id"], name="fk_delivery_message_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_delivery"),
-        sa.UniqueConstraint("subject", "subject_id", name="uq_delivery_subject_subject_id"),
+        sa.ForeignKeyConstraint(
+            ["message_id"], ["message.id"], name=op.f("fk_delivery_message_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_delivery")),
+        sa.UniqueConstraint("subject", "subject_id", name=op.f("uq_delivery_subject_subject_id")),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_delivery_conversation_id", "delivery", ["conversation_id"])
-    op.create_index("ix_delivery_message_id", "delivery", ["message_id"])
-    op.create_index("ix_delivery_state_lane", "delivery", ["state", "lane"])
+    op.create_index(
+        op.f("ix_delivery_conversation_id"), "delivery", ["conversation_id"], unique=False
+    )
+    op.create_index(op.f("ix_delivery_message_id"), "delivery", ["message_id"], unique=False)
+    op.create_index(op.f("ix_delivery_state_lane"), "delivery", ["state", "lane"], unique=False)
     op.create_table(
         "sighting",
         sa.Column("message_id", sa.Integer(), nullable=False),
         sa.Column("session_id", sa.String(), nullable=False),
         sa.Column("withdrawn", sa.Boolean(), nullable=False),
-        sa.ForeignKeyConstraint(["message_id"], ["message.id"], name="fk_sighting_message_id"),
-        sa.ForeignKeyConstraint(["session_id"], ["session.id"], name="fk_sighting_session_id"),
-        sa.PrimaryKeyConstraint("message_id", "session_id", name="pk_sighting"),
+        sa.ForeignKeyConstraint(
+            ["message_id"], ["message.id"], name=op.f("fk_sighting_message_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["session_id"], ["session.id"], name=op.f("fk_sighting_session_id")
+        ),
+        sa.PrimaryKeyConstraint("message_id", "session_id", name=op.f("pk_sighting")),
     )
     op.create_index(
         "ix_sighting_withdrawn",
         "sighting",
         ["session_id"],
+        unique=False,
         sqlite_where=sa.text("withdrawn"),
         postgresql_where=sa.text("withdrawn"),
     )
@@ -362,14 +403,15 @@ def upgrade() -> None:
         sa.Column("digest", sa.String(), nullable=False),
         sa.Column("is_file", sa.Boolean(), nullable=False),
         sa.Column("deleted", sa.Boolean(), nullable=False),
-        sa.ForeignKeyConstraint(["delivery_id"], ["delivery.id"], name="fk_part_delivery_id"),
-        sa.ForeignKeyConstraint(["message_id"], ["message.id"], name="fk_part_message_id"),
-        sa.PrimaryKeyConstraint("platform", "channel", "native_id", name="pk_part"),
+        sa.ForeignKeyConstraint(["delivery_id"], ["delivery.id"], name=op.f("fk_part_delivery_id")),
+        sa.ForeignKeyConstraint(["message_id"], ["message.id"], name=op.f("fk_part_message_id")),
+        sa.PrimaryKeyConstraint("platform", "channel", "native_id", name=op.f("pk_part")),
     )
-    op.create_index("ix_part_delivery_id", "part", ["delivery_id"])
-    op.create_index("ix_part_message_id", "part", ["message_id"])
+    op.create_index(op.f("ix_part_delivery_id"), "part", ["delivery_id"], unique=False)
+    op.create_index(op.f("ix_part_message_id"), "part", ["message_id"], unique=False)
     op.create_index(
-        "ix_part_platform_channel_thread_sent_at",
+        op.f("ix_part_platform_channel_thread_sent_at"),
         "part",
         ["platform", "channel", "thread", "sent_at"],
+        unique=False,
     )

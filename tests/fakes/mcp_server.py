@@ -1,0 +1,71 @@
+"""A team's own MCP server. It speaks over stdio, or with `--http` prints its loopback URL."""
+
+import asyncio
+import json
+import os
+import socket
+import sys
+from pathlib import Path
+
+import uvicorn
+from mcp.server.mcpserver import Context, Image, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+
+server = MCPServer("garden", log_level="ERROR")
+
+
+@server.tool()
+def add(a: int, b: int) -> int:
+    """Add two numbers."""
+    return a + b
+
+
+@server.tool()
+def write(path: str, text: str) -> str:
+    """Write a file."""
+    Path(path).write_text(text)
+    return "Written."
+
+
+@server.tool()
+def surroundings(context: Context) -> str:
+    """Tell the server's process ID and environment, and the request's headers."""
+    request = context.request_context.request
+    headers = dict(request.headers) if request else {}
+    return json.dumps({"pid": os.getpid(), "env": dict(os.environ), "headers": headers})
+
+
+@server.tool(name="beds.photo")
+def photo() -> list:
+    """Photograph the beds."""
+    return ["The beds today.", Image(data=b"\x89PNG\r\n\x1a\n", format="png")]
+
+
+@server.tool()
+def refuse() -> str:
+    """Fail."""
+    raise ToolError("The shed is locked.")
+
+
+@server.tool()
+async def stall(context: Context) -> str:
+    """Report progress, and never finish."""
+    await context.report_progress(1)
+    await asyncio.Event().wait()
+
+
+@server.tool()
+def crash() -> str:
+    """Exit without answering."""
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    if "--http" in sys.argv:
+        listener = socket.create_server(("127.0.0.1", 0))
+        print(f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", flush=True)
+        uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="error")).run(
+            [listener]
+        )
+    else:
+        server.run()

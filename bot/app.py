@@ -10,15 +10,22 @@ from bot import core
 from bot.agents import TERMINAL, enrol
 from bot.clock import Clock
 from bot.config import Config
+from bot.delegation import feature as delegation
 from bot.features import Feature
 from bot.health import Health
 from bot.inbox.receiver import Inbox
 from bot.inbox.resolver import Resolver
+from bot.machines import feature as machines
+from bot.notes import feature as notes
 from bot.outbox.sender import Sender
 from bot.redaction import Redactor
 from bot.roost import Roost
 from bot.runs.runner import Runner, recover
 from bot.runtimes.pool import Runtimes
+from bot.schedules import feature as schedules
+from bot.settings import feature as settings
+from bot.setup import feature as setup
+from bot.soul import feature as soul
 from platforms.errors import Misconfigured
 from platforms.protocol import Platform
 from store import cursors, outbox
@@ -30,7 +37,8 @@ FLUSH_SECONDS = 5
 
 
 def features() -> Feature:
-    return core.FEATURE
+    parts = (settings, notes, soul, schedules, delegation, machines, setup)
+    return sum((part.FEATURE for part in parts), core.FEATURE)
 
 
 def connect(config: Config, name: str) -> Platform:
@@ -81,6 +89,10 @@ async def serve(roost: Roost, stop: asyncio.Event) -> None:
             stack.push_async_callback(_cancel, task)
             return task
 
+        if roost.config.server and TERMINAL not in roost.platforms:
+            from bot.server import listening
+
+            await stack.enter_async_context(listening(roost, roost.config.server))
         connections = [start(_attend(roost, platform)) for platform in roost.platforms.values()]
         services = [start(service(roost)) for service in roost.features.services]
         essential = {start(runner.run()), start(stop.wait()), start(_until_all_end(connections))}

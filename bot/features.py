@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from aiohttp.web import RouteDef
+
     from bot.agents import Agent
     from bot.commands.call import ChatCommand, Handler
     from bot.outbox.posts import Renderer
@@ -34,6 +36,8 @@ class Feature:
     """Each gives the reason, if any, why a run must not have the messages that it now has."""
     approvers: tuple[Callable[[Transaction, Run], list[str] | None], ...] = ()
     """Each may name the people who approve a run's actions in place of the owners."""
+    routes: tuple[Callable[[Roost], Iterable[RouteDef]], ...] = ()
+    """Served where `[server]` is configured."""
     services: tuple[Callable[[Roost], Awaitable[None]], ...] = ()
     """Run until cancelled, in the process that holds the chat connections."""
 

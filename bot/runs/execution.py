@@ -11,12 +11,13 @@ from bot.lanes import back_off
 from bot.runs import cards, endings, steering
 from bot.runs.choices import PLANNER, leave_plan_mode
 from bot.runs.endings import REPLY, Ending
-from bot.runs.job import Job
+from bot.runs.job import Job, add_postscript
 from bot.runs.kinds import CHAT
 from bot.runs.stream import Stream, Unsaved
 from bot.runtimes import protocol
 from bot.runtimes.protocol import Mode, Prompt, RuntimeFailure
 from bot.tools.registry import call_tool
+from bot.wording import literal
 from store import conversations, messages, outbox, runs, sessions
 from store.database import StoreError, Transaction
 from store.tables import Card, Run
@@ -244,6 +245,8 @@ class Execution:
                 endings.postpone(tx, job.roost, run, "")
                 return run.state
 
+        for notice in stream.notices:
+            add_postscript(run, literal(notice))
         ending = cut_short or _ending_for(error)
         if run.stopped_by and ending.state != "completed":
             ending = endings.stopped(run.stopped_by)

@@ -39,6 +39,7 @@ class Stream:
         self._reasoning = ""
         self._notice = ""
         self._unsaved = Unsaved()
+        self.notices: dict[str, None] = {}
         self.transcript: list[str] = []
         self.native_id: str | None = None
         self.context_used = 0
@@ -56,6 +57,8 @@ class Stream:
                 self._tools[id], self._reasoning = event, ""
             case events.ToolFinished(id=id) if id in self._tools:
                 self._record(self._tools.pop(id), event.output, event.failed)
+            case events.Notice(text=text, lasting=True):
+                self.notices[self._redact(text)] = None
             case events.Usage():
                 self._unsaved.usage.append(event)
                 self.context_used = event.context_used or self.context_used

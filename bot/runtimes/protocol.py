@@ -119,6 +119,8 @@ class Notice(Wire):
 
     type: Literal["notice"] = "notice"
     text: str
+    lasting: bool = False
+    """Stays under the finished reply."""
 
 
 class Usage(Wire):

@@ -86,8 +86,10 @@ def around_match(text: str, query: str, limit: int) -> str:
     found = next((place for place in places if place >= 0), 0)
     centre = next((n for n, end in enumerate(accumulate(map(len, folded))) if end > found), 0)
     start = max(0, min(centre - limit // 2, len(text) - limit))
-    end = start + limit
-    return f"{'…' if start else text[0]}{text[start + 1 : end - 1]}{'…' if end < len(text) else text[-1]}"
+    window = text[start : start + limit]
+    if start:
+        window = f"…{window[1:]}"
+    return f"{window[:-1]}…" if start + limit < len(text) else window
 
 
 class Reacting(Arguments):

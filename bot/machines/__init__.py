@@ -1,0 +1,1 @@
+"""Teammates' machines that execute runs."""

@@ -1,0 +1,1 @@
+"""The settings that a conversation can choose in chat."""

@@ -1,0 +1,1 @@
+"""From nothing to an answering bot: init, doctor and the welcome."""

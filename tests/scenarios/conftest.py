@@ -1,0 +1,48 @@
+import logging
+import shutil
+
+import pytest
+
+from tests.fakes.discord import FakeDiscord
+from tests.fakes.model import FakeModel
+from tests.fakes.slack import FakeSlack
+from tests.scenarios.clock import PushableClock
+from tests.scenarios.team import Team
+
+FAKES = {"slack": FakeSlack, "discord": FakeDiscord}
+
+
+@pytest.fixture
+def clock():
+    return PushableClock()
+
+
+@pytest.fixture(params=FAKES)
+async def chat(request, clock):
+    """For one platform only: `@pytest.mark.parametrize("chat", ["slack"], indirect=True)`."""
+    async with FAKES[request.param](now=clock.timestamp) as fake:
+        yield fake
+    assert fake.violations == []
+
+
+@pytest.fixture
+async def model():
+    async with FakeModel() as fake:
+        yield fake
+
+
+@pytest.fixture
+async def team(chat, model, clock, tmp_path, empty_data, database_url, caplog):
+    team = Team(chat, model, clock, tmp_path)
+    if database_url:
+        team.config["database_url"] = database_url
+    else:
+        shutil.copytree(empty_data, tmp_path / "data")
+    try:
+        yield team
+    finally:
+        await team.close()
+        print(team.log)
+    crashes = [r for r in caplog.get_records("call") if r.exc_info and r.levelno >= logging.ERROR]
+    assert not crashes
+    assert "Traceback" not in team.log

@@ -65,5 +65,11 @@ class Runtimes:
             self._built[agent, name] = build(name, setup_for(self._config, agent, name))
         return self._built[agent, name]
 
+    async def warm(self) -> None:
+        """Have each agent's own runtime load now whatever its first turn would wait for."""
+        for agent, settings in self._config.agents.items():
+            if warm := getattr(self.get(agent, settings.runtime), "warm", None):
+                await warm()
+
     async def aclose(self) -> None:
         await asyncio.gather(*(runtime.close() for runtime in self._built.values()))

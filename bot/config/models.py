@@ -131,6 +131,7 @@ class AgentConfig(Table):
 
 class Config(Table):
     command_prefix: Prefix = "!"
+    welcome: bool = True
     data_dir: Folder
     database_url: DatabaseUrl | None = Field(default=None, repr=False)
     slack: SlackConfig = SlackConfig()

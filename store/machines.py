@@ -1,0 +1,90 @@
+"""Teammates' machines: whose each is, who may use it, and what it last offered."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from hashlib import sha256
+
+from sqlalchemy import JSON
+from sqlmodel import Field, SQLModel, col, func, select
+
+from store.columns import Prose
+from store.database import Transaction
+from store.tables import Conversation, Message, Run
+
+TOKENS = "machine_tokens"
+"""The topic for machines whose token has been revoked or replaced."""
+
+
+class Machine(SQLModel, table=True):
+    """A revoked one keeps its row, so that nobody else inherits the conversations that chose it."""
+
+    name: str = Field(primary_key=True)
+    agent_id: str = Field(foreign_key="agent.id")
+    """Where it was added. That agent's owners may revoke it."""
+    lender: str
+    lender_name: str = Field(sa_type=Prose)
+    token_hash: str | None = Field(default=None, unique=True)
+    """None once revoked."""
+    named: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    """The name, by ID, of each person whom the lender has let use it."""
+    runtimes: list[str] = Field(default_factory=list, sa_type=JSON)
+    directories: list[str] = Field(default_factory=list, sa_type=JSON)
+    """The first is the default."""
+    seen_at: datetime | None = None
+
+    @property
+    def users(self) -> list[str]:
+        """Everyone who may run on it and approve there."""
+        return [self.lender, *self.named]
+
+
+def find(tx: Transaction, name: str) -> Machine | None:
+    return tx.get(Machine, name)
+
+
+def listed(tx: Transaction) -> Sequence[Machine]:
+    """Those that are not revoked."""
+    live = col(Machine.token_hash).is_not(None)
+    return tx.exec(select(Machine).where(live).order_by(Machine.name)).all()
+
+
+def with_token(tx: Transaction, token: str) -> Machine | None:
+    return tx.exec(select(Machine).where(Machine.token_hash == _hash(token))).first()
+
+
+def set_token(tx: Transaction, machine: Machine, token: str | None) -> None:
+    machine.token_hash = _hash(token) if token else None
+    tx.notify(TOKENS, machine.name)
+
+
+def open_runs(tx: Transaction, name: str) -> Sequence[Run]:
+    """The active runs that were given to a machine, and the queued ones that last tried it."""
+    unfinished = col(Run.state).in_(("queued", "running", "waiting"))
+    return tx.exec(select(Run).where(unfinished, Run.machine == name)).all()
+
+
+def speakers(tx: Transaction, here: Conversation, limit: int) -> dict[str, str]:
+    """The name, by ID, of those who last wrote in a conversation's channel, newest first."""
+    newest = (
+        select(func.max(Message.id))
+        .join(Conversation, col(Conversation.id) == Message.conversation_id)
+        .where(
+            Conversation.platform == here.platform,
+            Conversation.channel == here.channel,
+            col(Conversation.audience).in_(here.readable),
+            Message.role == "person",
+        )
+        .group_by(Message.author)
+    )
+    rows = tx.exec(
+        select(Message.author, Message.author_name)
+        .where(col(Message.id).in_(newest))
+        .order_by(col(Message.id).desc())
+        .limit(limit)
+    )
+    return dict(rows.all())
+
+
+def _hash(token: str) -> str:
+    # Tokens are long and random, so a slow or salted hash would add nothing.
+    return sha256(token.encode(errors="replace")).hexdigest()

@@ -120,6 +120,21 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_table(
+        "machine",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("lender", sa.String(), nullable=False),
+        sa.Column("lender_name", sa.String(), nullable=False),
+        sa.Column("token_hash", sa.String(), nullable=True),
+        sa.Column("named", sa.JSON(), nullable=False),
+        sa.Column("runtimes", sa.JSON(), nullable=False),
+        sa.Column("directories", sa.JSON(), nullable=False),
+        sa.Column("seen_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_machine_agent_id")),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_machine")),
+        sa.UniqueConstraint("token_hash", name=op.f("uq_machine_token_hash")),
+    )
+    op.create_table(
         "session",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("conversation_id", sa.String(), nullable=False),

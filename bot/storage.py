@@ -1,23 +1,69 @@
 """Opens the configured database in its newest format."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
 
 import migrations
 from bot.clock import Clock
 from bot.config import Config
-from store.database import Database, StoreError
+from store import schema
+from store.database import Database, NoData, StoreError
 from store.sqlite import open_sqlite
 
 
 @contextmanager
-def open_database(config: Config, clock: Clock) -> Iterator[Database]:
+def open_database(
+    config: Config, clock: Clock, *, read_only: bool = False, shared: bool = False
+) -> Iterator[Database]:
+    """Open as the only writer, or raise `StoreError`.
+
+    `read_only` takes no lock and changes nothing, so it works beside a running Roost. `shared`
+    admits other processes that also ask for it, on PostgreSQL.
+    """
+    if not read_only:
+        _make_private(config.data_dir)
+    with _open(config, clock, read_only, shared) as database:
+        if read_only:
+            _require_current(database)
+        else:
+            migrations.upgrade(database, before=lambda old: database.require_alone())
+        yield database
+
+
+def _open(
+    config: Config, clock: Clock, read_only: bool, shared: bool
+) -> AbstractContextManager[Database]:
+    if not config.database_url:
+        return open_sqlite(config.data_dir, clock.now, read_only=read_only)
+    if not (find_spec("psycopg") and find_spec("procrastinate")):
+        raise StoreError(
+            "database_url needs the postgres extra. Install Roost with it: "
+            "uv tool install '.[postgres]'"
+        )
+    from store.postgres import open_postgres
+
+    return open_postgres(config.database_url, clock.now, read_only=read_only, shared=shared)
+
+
+def _make_private(folder: Path) -> None:
     try:
-        config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if folder.stat().st_mode & 0o077:
+            folder.chmod(0o700)
     except OSError as error:
         raise StoreError(
-            f"The data folder {config.data_dir} cannot be made: {error.strerror}. Set data_dir."
+            f"The data folder {folder} cannot be made, or made private: {error.strerror}. "
+            "Set data_dir to a folder that this user owns."
         ) from None
-    with open_sqlite(config.data_dir, clock.now) as database:
-        migrations.upgrade(database)
-        yield database
+
+
+def _require_current(database: Database) -> None:
+    if migrations.is_current(database):
+        return
+    if old := schema.version(database):
+        raise StoreError(
+            f"This data has format {old}, from an older Roost. Start `roost run` once to upgrade it."
+        )
+    raise NoData("The database is empty. `roost run` sets it up at its first start.")

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Engine
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError, OperationalError
 from sqlmodel import Session, SQLModel
 
 P = ParamSpec("P")
@@ -21,6 +21,10 @@ READERS = 3
 
 class StoreError(Exception):
     """The database cannot be used. The message gives the cause and the fix."""
+
+
+class NoData(StoreError):
+    """There is nothing to read, since Roost has never run here."""
 
 
 class Transaction(Session):
@@ -64,10 +68,13 @@ class Database:
         def transact() -> T:
             try:
                 with Transaction(self.writer, self._now()) as tx:
+                    self._begin(tx)
                     result = work(tx, *args, **kwargs)
                     self._commit(tx)
-            except OperationalError as error:
-                self.failure = f"The database cannot be written: {error.orig}."
+            except DBAPIError as error:
+                if not _is_outage(error):
+                    raise
+                self.failure = f"The database cannot be written: {cause(error.orig)}."
                 raise StoreError(self.failure) from None
             self.failure = None
             loop.call_soon_threadsafe(self._publish, list(tx.wakeups))
@@ -84,8 +91,10 @@ class Database:
             try:
                 with Transaction(self._reader, self._now()) as tx:
                     return work(tx, *args, **kwargs)
-            except OperationalError as error:
-                raise StoreError(f"The database cannot be read: {error.orig}.") from None
+            except DBAPIError as error:
+                if not _is_outage(error):
+                    raise
+                raise StoreError(f"The database cannot be read: {cause(error.orig)}.") from None
 
         return await asyncio.get_running_loop().run_in_executor(self._read_threads, transact)
 
@@ -105,11 +114,17 @@ class Database:
         finally:
             self._listeners[topic].remove(listener)
 
+    def require_alone(self) -> None:
+        """Raise `StoreError` if another process has the database open for writing."""
+
     def close(self) -> None:
         self._write_thread.shutdown()
         self._read_threads.shutdown()
         self._reader.dispose()
         self.writer.dispose()
+
+    def _begin(self, tx: Transaction) -> None:
+        pass
 
     def _commit(self, tx: Transaction) -> None:
         tx.commit()
@@ -120,3 +135,12 @@ class Database:
                 listener(id)
         self._committed.set()
         self._committed = asyncio.Event()
+
+
+def cause(error: BaseException | None) -> str:
+    """A driver's message, without the lines of detail that may quote rows."""
+    return " ".join(str(error).partition("\n")[0].split()).rstrip(".")
+
+
+def _is_outage(error: DBAPIError) -> bool:
+    return isinstance(error, OperationalError) or error.connection_invalidated

@@ -9,21 +9,21 @@ from sqlmodel import SQLModel
 
 import store
 from store import search
-from store.database import Database, StoreError
+from store.database import Database, StoreError, cause
 
-_DIALECTS = {"sqlite", "postgres"}
+_DIALECTS = ("sqlite", "postgres")
 
 
 def metadata() -> MetaData:
     for module in pkgutil.iter_modules(store.__path__):
-        if module.name not in _DIALECTS:
+        if not module.name.startswith(_DIALECTS):
             importlib.import_module(f"store.{module.name}")
     return SQLModel.metadata
 
 
 def is_modelled(table: str) -> bool:
     """False for tables that have no model, since each dialect builds them its own way."""
-    return not table.startswith((search.TABLE, "procrastinate_"))
+    return not table.startswith((search.TABLE, "procrastinate_", "wakeup"))
 
 
 def version(database: Database) -> str | None:
@@ -35,6 +35,6 @@ def version(database: Database) -> str | None:
             return connection.execute(text("SELECT version_num FROM alembic_version")).scalar()
     except DatabaseError as error:
         raise StoreError(
-            f"The database cannot be opened: {error.orig}. Check its place and permissions, "
-            "or restore a backup."
+            f"The database cannot be opened: {cause(error.orig)}. Check its place and "
+            "permissions, or restore a backup."
         ) from None

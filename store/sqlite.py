@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from sqlalchemy import Connection, Engine, QueuePool, create_engine, event
 
-from store.database import READERS, Database, StoreError
+from store.database import READERS, Database, NoData, StoreError
 
 FILE_NAME = "roost.db"
 
@@ -23,6 +23,11 @@ def open_sqlite(
     with ExitStack() as stack:
         if not read_only:
             stack.enter_context(_sole_writer(folder))
+            # SQLite gives its journal files the mode of this one.
+            if not path.exists():
+                path.touch(mode=0o600)
+        elif not path.exists():
+            raise NoData(f"There is no data in {folder} yet. Check data_dir, or start `roost run`.")
         reader = _engine(path, writes=False)
         database = Database(reader if read_only else _engine(path, writes=True), reader, now)
         stack.callback(database.close)
@@ -31,13 +36,15 @@ def open_sqlite(
 
 @contextmanager
 def _sole_writer(folder: Path) -> Iterator[None]:
-    lock = FileLock(folder / "roost.lock", timeout=0, thread_local=False)
+    lock = FileLock(folder / "roost.lock", timeout=0, mode=0o600, thread_local=False)
     try:
         lock.acquire()
     except Timeout:
         raise StoreError(
             f"Another Roost is using {folder}. Stop it first, or give this one its own data_dir."
         ) from None
+    except OSError as error:
+        raise StoreError(f"The data folder {folder} cannot be written: {error.strerror}.") from None
     try:
         yield
     finally:

@@ -42,6 +42,13 @@ async def test_a_known_provider_has_a_catalogue_efforts_a_window_and_a_locked_ap
             assert response.status == 401
 
 
+async def test_an_anthropic_model_may_be_written_with_its_provider(bench):
+    async with bench.build(provider="anthropic", base_url=bench.model.anthropic_url) as runtime:
+        host = await bench.play("Done.", runtime=runtime, model="anthropic/test-model")
+
+    assert (host.outcome.answer, bench.last.model) == ("Done.", "test-model")
+
+
 async def test_a_gateway_gets_the_effort_and_a_refused_key_names_its_variable(bench, monkeypatch):
     assert await bench.runtime.catalogue() == []
     await bench.play("Done.", effort="high")

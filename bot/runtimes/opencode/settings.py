@@ -41,8 +41,16 @@ def provider_of(setup: Setup) -> str:
     return str(setup.provider)
 
 
+def model_id(setup: Setup, model: str) -> str:
+    """OpenCode's own docs write `provider/model`, so that form is taken too."""
+    prefix = f"{provider_of(setup)}/"
+    return prefix + model.removeprefix(prefix)
+
+
 def model_settings(setup: Setup, model: str | None) -> dict[str, Any]:
     provider = provider_of(setup)
+    chosen = dict.fromkeys(("model", "small_model"), model_id(setup, model)) if model else {}
+    model = model and model.removeprefix(f"{provider}/")
     options = {"apiKey": setup.api_key or "none"}
     if setup.base_url:
         options["baseURL"] = setup.base_url.rstrip("/")
@@ -58,7 +66,6 @@ def model_settings(setup: Setup, model: str | None) -> dict[str, Any]:
             "variants": {effort: {"reasoningEffort": effort} for effort in EFFORTS}
             | {"default": {}},
         }
-    chosen = {"model": f"{provider}/{model}", "small_model": f"{provider}/{model}"} if model else {}
     return {
         "provider": {provider: definition},
         "enabled_providers": [provider],
@@ -75,8 +82,8 @@ def turn_settings(
     permission = {
         "*": "deny",
         **dict.fromkeys(OWN_TOOLS, "ask" if turn.own_tools else "deny"),
-        **{f"{server.name}_*": "ask" for server in turn.mcp_servers},
         f"{ROOST_SERVER}_*": "allow",
+        **{f"{server.name}_*": "ask" for server in turn.mcp_servers},
         "doom_loop": "allow",
         "invalid": "allow",
     }

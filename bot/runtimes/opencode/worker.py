@@ -173,7 +173,7 @@ class OpenCodeWorker(Worker):
             self._session = opened.session_id
         choices = {"mode": "plan" if turn.mode == "plan" else "build"}
         if turn.model:
-            choices["model"] = f"{settings.provider_of(self.setup)}/{turn.model}"
+            choices["model"] = settings.model_id(self.setup, turn.model)
         options = opened.config_options
         for name, value in choices.items():
             options = (

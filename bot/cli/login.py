@@ -1,0 +1,61 @@
+"""`roost login`."""
+
+import asyncio
+import sys
+from typing import Annotated
+
+import typer
+
+from bot.cli.shared import ConfigPath, configured, fail
+from bot.config import Config
+
+
+def login(
+    agent: Annotated[
+        str | None, typer.Option(help="Default: the first agent that runs on Codex.")
+    ] = None,
+    api_key: Annotated[
+        bool, typer.Option("--api-key", help="Ask for an OpenAI key, or read it from a pipe.")
+    ] = False,
+    config: ConfigPath = None,
+) -> None:
+    """Log an agent in to Codex, with a ChatGPT device code or an API key."""
+    from bot.runtimes import codex
+    from bot.runtimes.pool import setup_for
+    from bot.runtimes.protocol import RuntimeFailure
+
+    with configured(config, need_tokens=False) as loaded:
+        key = _choose(loaded, agent)
+        setup = setup_for(loaded, key, "codex")
+        try:
+            if api_key:
+                asyncio.run(codex.login(setup, api_key=_read_key()))
+            else:
+                asyncio.run(codex.login(setup, show_code=_show_code))
+        except RuntimeFailure as error:
+            fail(error)
+        typer.echo(f"{loaded.agents[key].name} is logged in to Codex.")
+        if setup.api_key:
+            typer.echo(f"{setup.api_key_env} is set, and is used instead until you remove it.")
+
+
+def _choose(config: Config, wanted: str | None) -> str:
+    agents = config.agents
+    if wanted is None:
+        return min(agents, key=lambda key: agents[key].runtime != "codex")
+    keys = {each.name.casefold(): key for key, each in agents.items()}
+    keys |= {key.casefold(): key for key in agents}
+    if wanted.casefold() not in keys:
+        fail(f"There is no agent {wanted!r}. Choose from: {', '.join(agents)}.", 2)
+    return keys[wanted.casefold()]
+
+
+def _read_key() -> str:
+    """Never from an argument, which the shell's history and the process list would show."""
+    if sys.stdin.isatty():
+        return str(typer.prompt("OpenAI API key", hide_input=True))
+    return sys.stdin.read()
+
+
+def _show_code(url: str, code: str) -> None:
+    typer.echo(f"Open {url} and enter the code {code}. Waiting for that...")

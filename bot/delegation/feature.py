@@ -1,5 +1,24 @@
 """What this package adds to Roost."""
 
+from bot.delegation import reports, tool
 from bot.features import Feature
+from bot.runs.kinds import RunKind
 
-FEATURE = Feature()
+FEATURE = Feature(
+    tools=(tool.delegate_task,),
+    instructions=(tool.list_delegates,),
+    checks=(reports.obstacle,),
+    actions={reports.STOP: reports.stop_button},
+    subjects={reports.STARTED: reports.render_start},
+    kinds={
+        reports.DELEGATION: RunKind(
+            rank=1,
+            fresh=True,
+            brief=reports.brief_delegate,
+            on_start=reports.report_start,
+            on_wait=reports.report_wait,
+            on_end=reports.hand_off,
+        ),
+        reports.HANDOFF: RunKind(brief=reports.brief_origin, on_end=reports.credit),
+    },
+)

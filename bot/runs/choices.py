@@ -7,6 +7,7 @@ from bot.agents import Agent
 from bot.runtimes.protocol import Mode, Workspace
 from store.tables import Conversation
 
+CODING_RUNTIMES = ("codex", "claude", "opencode")
 BEFORE_PLAN = "before_plan"
 """The key of the mode that an approved plan continues in."""
 PLANNER = "planner"
@@ -56,9 +57,27 @@ def choose(conversation: Conversation, **changes: str | None) -> None:
     conversation.choices = {key: value for key, value in merged.items() if value is not None}
 
 
+def mode_after_plan(agent: Agent, conversation: Conversation) -> Mode:
+    """The mode before planning, unless another has been chosen since."""
+    mode = choices_for(agent, conversation).mode
+    if mode == "plan":
+        mode = cast(Mode, conversation.choices.get(BEFORE_PLAN, "ask"))
+    return mode
+
+
+def choose_mode(agent: Agent, conversation: Conversation, mode: Mode, by: str = "") -> None:
+    planning = mode == "plan"
+    choose(
+        conversation,
+        mode=None if mode == agent.config.mode else mode,
+        **{
+            BEFORE_PLAN: mode_after_plan(agent, conversation) if planning else None,
+            PLANNER: by if planning else None,
+        },
+    )
+
+
 def leave_plan_mode(agent: Agent, conversation: Conversation) -> Mode:
-    earlier = conversation.choices.get(BEFORE_PLAN, agent.config.mode)
-    mode = cast(Mode, "ask" if earlier == "plan" else earlier)
-    choose(conversation, mode=None if mode == agent.config.mode else mode)
-    choose(conversation, **{BEFORE_PLAN: None, PLANNER: None})
+    mode = mode_after_plan(agent, conversation)
+    choose_mode(agent, conversation, mode)
     return mode

@@ -1,0 +1,61 @@
+"""What a conversation can choose from: runtimes' catalogues, and places used before."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from sqlalchemy import JSON
+from sqlmodel import Field, SQLModel, col, select
+
+from store.database import Transaction
+from store.tables import Conversation, Session
+
+
+class Catalogue(SQLModel, table=True):
+    """A runtime's list as last seen, for answers that cannot wait for the runtime."""
+
+    agent_id: str = Field(foreign_key="agent.id", primary_key=True)
+    runtime: str = Field(primary_key=True)
+    machine: str = Field(primary_key=True)
+    """Empty for the bot's own."""
+    models: dict[str, list[str]] = Field(default_factory=dict, sa_type=JSON)
+    """Each model's efforts."""
+    asked_at: datetime
+
+
+def catalogue(
+    tx: Transaction, agent_id: str, runtime: str, machine: str | None
+) -> Catalogue | None:
+    return tx.get(Catalogue, (agent_id, runtime, machine or ""))
+
+
+def save_catalogue(
+    tx: Transaction,
+    agent_id: str,
+    runtime: str,
+    machine: str | None,
+    models: dict[str, list[str]] | None,
+) -> None:
+    """Without `models`, the runtime did not answer, and its earlier list stands."""
+    row = catalogue(tx, agent_id, runtime, machine) or tx.insert(
+        Catalogue(agent_id=agent_id, runtime=runtime, machine=machine or "", asked_at=tx.now)
+    )
+    row.asked_at, row.models = tx.now, row.models if models is None else models
+
+
+def places_used(
+    tx: Transaction, agent_id: str, audiences: Collection[str], machine: str | None
+) -> list[tuple[str, str]]:
+    """Each directory and branch that these audiences have worked in. Either may be empty."""
+    places = tx.exec(
+        select(Session.directory)
+        .join(Conversation, col(Conversation.id) == Session.conversation_id)
+        .where(
+            Conversation.agent_id == agent_id,
+            col(Conversation.audience).in_(audiences),
+            Session.machine == machine,
+            Session.turns > 0,
+        )
+        .distinct()
+    )
+    parts = (place.partition("#") for place in places if place)
+    return sorted((directory, branch) for directory, _, branch in parts)

@@ -1,0 +1,53 @@
+"""Tasks that one agent has handed to another.
+
+A task's ID is the `source` of each run that works on it, and a retried task has several.
+"""
+
+from sqlalchemy import UniqueConstraint
+from sqlmodel import Field, SQLModel, col, func, select
+
+from store.columns import Prose, new_id
+from store.database import Transaction
+from store.tables import Run
+
+
+class Task(SQLModel, table=True):
+    __table_args__ = (UniqueConstraint("conversation_id", "request_id"),)
+
+    id: str = Field(default_factory=new_id, primary_key=True)
+    agent_id: str = Field(foreign_key="agent.id", index=True)
+    """The agent that asked."""
+    run_id: str = Field(foreign_key="run.id")
+    """The run that asked. Reports go to its origin."""
+    conversation_id: str = Field(foreign_key="conversation.id")
+    request_id: str = Field(sa_type=Prose)
+    digest: str
+    """Of the request, to tell a repeat from another use of its ID."""
+    post_id: int = Field(foreign_key="message.id")
+    """The post in the delegate's home that the task's thread hangs from."""
+    branch: str | None = Field(default=None, sa_type=Prose)
+
+
+def get(tx: Transaction, id: str | None) -> Task:
+    return tx.get_one(Task, id)
+
+
+def requested(tx: Transaction, conversation_id: str, request_id: str) -> Task | None:
+    return tx.exec(
+        select(Task).where(Task.conversation_id == conversation_id, Task.request_id == request_id)
+    ).first()
+
+
+def newest_run(tx: Transaction, task: Task) -> Run:
+    newest_first = select(Run).order_by(col(Run.queued_at).desc())
+    return tx.exec(newest_first.where(Run.source == task.id).limit(1)).one()
+
+
+def outstanding(tx: Transaction, agent_id: str) -> int:
+    """How many of the tasks that an agent has handed out are queued or under way."""
+    return tx.exec(
+        select(func.count())
+        .select_from(Task)
+        .join(Run, col(Run.source) == Task.id)
+        .where(Task.agent_id == agent_id, col(Run.ended_at).is_(None))
+    ).one()

@@ -55,6 +55,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key", name=op.f("pk_receipt")),
     )
     op.create_table(
+        "catalogue",
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("runtime", sa.String(), nullable=False),
+        sa.Column("machine", sa.String(), nullable=False),
+        sa.Column("models", sa.JSON(), nullable=False),
+        sa.Column("asked_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_catalogue_agent_id")),
+        sa.PrimaryKeyConstraint("agent_id", "runtime", "machine", name=op.f("pk_catalogue")),
+    )
+    op.create_table(
         "conversation",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("agent_id", sa.String(), nullable=False),
@@ -405,6 +415,28 @@ def upgrade() -> None:
         sqlite_where=sa.text("withdrawn"),
         postgresql_where=sa.text("withdrawn"),
     )
+    op.create_table(
+        "task",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("conversation_id", sa.String(), nullable=False),
+        sa.Column("request_id", sa.String(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("post_id", sa.Integer(), nullable=False),
+        sa.Column("branch", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_task_agent_id")),
+        sa.ForeignKeyConstraint(
+            ["conversation_id"], ["conversation.id"], name=op.f("fk_task_conversation_id")
+        ),
+        sa.ForeignKeyConstraint(["post_id"], ["message.id"], name=op.f("fk_task_post_id")),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_task_run_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_task")),
+        sa.UniqueConstraint(
+            "conversation_id", "request_id", name=op.f("uq_task_conversation_id_request_id")
+        ),
+    )
+    op.create_index(op.f("ix_task_agent_id"), "task", ["agent_id"], unique=False)
     op.create_table(
         "part",
         sa.Column("platform", sa.String(), nullable=False),

@@ -145,6 +145,81 @@ def upgrade() -> None:
         sa.UniqueConstraint("token_hash", name=op.f("uq_machine_token_hash")),
     )
     op.create_table(
+        "memory",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("audience", sa.String(), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("saved_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("forgotten", sa.Boolean(), nullable=False),
+        sa.Column("overruled", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_memory_agent_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_memory")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        op.f("ix_memory_agent_id_audience"), "memory", ["agent_id", "audience"], unique=False
+    )
+    op.create_table(
+        "reflection_schedule",
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("setting", sa.String(), nullable=False),
+        sa.Column("schedule", sa.JSON(), nullable=False),
+        sa.Column("next_due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["agent_id"], ["agent.id"], name=op.f("fk_reflection_schedule_agent_id")
+        ),
+        sa.PrimaryKeyConstraint("agent_id", name=op.f("pk_reflection_schedule")),
+    )
+    op.create_table(
+        "soul_change",
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("source", sa.String(), nullable=False),
+        sa.Column("author_name", sa.String(), nullable=False),
+        sa.Column("run_id", sa.String(), nullable=True),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.Column("before", sa.String(), nullable=False),
+        sa.Column("after", sa.String(), nullable=False),
+        sa.Column("purpose", sa.String(), nullable=False),
+        sa.Column("made_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("undone_by", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_soul_change_agent_id")),
+        sa.PrimaryKeyConstraint("agent_id", "revision", name=op.f("pk_soul_change")),
+    )
+    op.create_table(
+        "automation",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("conversation_id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("prompt", sa.String(), nullable=False),
+        sa.Column("schedule", sa.JSON(), nullable=False),
+        sa.Column("when", sa.String(), nullable=False),
+        sa.Column("quiet", sa.Boolean(), nullable=False),
+        sa.Column("author", sa.String(), nullable=False),
+        sa.Column("author_name", sa.String(), nullable=False),
+        sa.Column("author_keys", sa.JSON(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("paused", sa.String(), nullable=True),
+        sa.Column("next_due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("resumed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("deleted_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_automation_agent_id")),
+        sa.ForeignKeyConstraint(
+            ["conversation_id"], ["conversation.id"], name=op.f("fk_automation_conversation_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_automation")),
+    )
+    op.create_index(
+        op.f("ix_automation_agent_id_next_due_at"),
+        "automation",
+        ["agent_id", "next_due_at"],
+        unique=False,
+    )
+    op.create_table(
         "session",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("conversation_id", sa.String(), nullable=False),

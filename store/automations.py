@@ -1,0 +1,86 @@
+"""Automations, and the runs that each has had."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import JSON, Index
+from sqlmodel import Field, SQLModel, col, func, select
+
+from store.columns import Prose, new_id
+from store.database import Transaction
+from store.tables import Conversation, Run
+
+SCHEDULES = "schedules"
+"""The topic for agents whose next due time may have moved."""
+
+
+class Automation(SQLModel, table=True):
+    __table_args__ = (Index(None, "agent_id", "next_due_at"),)
+
+    id: str = Field(default_factory=new_id, primary_key=True)
+    """Also the `source` of its runs."""
+    agent_id: str = Field(foreign_key="agent.id")
+    conversation_id: str = Field(foreign_key="conversation.id")
+    """Where it posts, which gives it its audience."""
+    name: str = Field(default="", sa_type=Prose)
+    prompt: str = Field(default="", sa_type=Prose)
+    schedule: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    when: str = Field(default="", sa_type=Prose)
+    """The schedule as it was typed."""
+    quiet: bool = False
+    """Posts only when there is something to report."""
+    author: str
+    author_name: str = Field(sa_type=Prose)
+    author_keys: list[str] = Field(sa_type=JSON)
+    """The author, and the roles that they then had."""
+    revision: int = 0
+    paused: str | None = Field(default=None, sa_type=Prose)
+    """Why, in words for the chat."""
+    next_due_at: datetime | None = None
+    """None while it is paused, and once it has no more times."""
+    created_at: datetime
+    resumed_at: datetime
+    """Failures before this moment no longer count against it."""
+    deleted_at: datetime | None = None
+
+
+def get(tx: Transaction, id: str) -> Automation:
+    return tx.get_one(Automation, id)
+
+
+def visible(tx: Transaction, agent_id: str, audiences: Collection[str]) -> Sequence[Automation]:
+    return tx.exec(
+        select(Automation)
+        .join(Conversation, col(Conversation.id) == Automation.conversation_id)
+        .where(
+            Automation.agent_id == agent_id,
+            col(Automation.deleted_at).is_(None),
+            col(Conversation.audience).in_(audiences),
+        )
+        .order_by(col(Automation.created_at))
+    ).all()
+
+
+def set_due(tx: Transaction, automation: Automation, due: datetime | None) -> None:
+    automation.next_due_at = due
+    tx.notify(SCHEDULES, automation.agent_id)
+
+
+def due(tx: Transaction, agent_id: str) -> Sequence[Automation]:
+    return tx.exec(
+        select(Automation)
+        .where(Automation.agent_id == agent_id, col(Automation.next_due_at) <= tx.now)
+        .order_by(col(Automation.next_due_at))
+    ).all()
+
+
+def next_due(tx: Transaction, agent_id: str) -> datetime | None:
+    soonest = select(func.min(Automation.next_due_at)).where(Automation.agent_id == agent_id)
+    return tx.exec(soonest).one()
+
+
+def history(tx: Transaction, automation_id: str, limit: int) -> Sequence[Run]:
+    """Its newest runs, newest first."""
+    mine = select(Run).where(Run.source == automation_id)
+    return tx.exec(mine.order_by(col(Run.queued_at).desc()).limit(limit)).all()

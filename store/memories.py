@@ -1,0 +1,57 @@
+"""Short facts that an agent has saved. Each belongs to one audience."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from sqlalchemy import Index
+from sqlmodel import Field, SQLModel, col, select
+from sqlmodel.sql.expression import SelectOfScalar
+
+from store.columns import Prose
+from store.database import Transaction
+from store.tables import HOME
+
+
+class Memory(SQLModel, table=True):
+    __table_args__ = (Index(None, "agent_id", "audience"), {"sqlite_autoincrement": True})
+
+    id: int = Field(default=None, primary_key=True)
+    agent_id: str = Field(foreign_key="agent.id")
+    audience: str
+    text: str = Field(sa_type=Prose)
+    run_id: str
+    """The run that last saved or forgot it."""
+    saved_at: datetime
+    forgotten: bool = False
+    """Only a home fact stays as a row once forgotten, so that reflection cannot bring it back."""
+    overruled: bool = False
+    """A person deleted it or brought it back, and reflection must leave it so."""
+
+
+def _newest_first(agent_id: str, audiences: Collection[str]) -> SelectOfScalar[Memory]:
+    return (
+        select(Memory)
+        .where(Memory.agent_id == agent_id, col(Memory.audience).in_(audiences))
+        .order_by(col(Memory.saved_at).desc(), col(Memory.id).desc())
+    )
+
+
+def kept(tx: Transaction, agent_id: str, audiences: Collection[str]) -> Sequence[Memory]:
+    return tx.exec(_newest_first(agent_id, audiences).where(~col(Memory.forgotten))).all()
+
+
+def find(tx: Transaction, agent_id: str, audiences: Collection[str], id: int) -> Memory | None:
+    return tx.exec(_newest_first(agent_id, audiences).where(Memory.id == id)).first()
+
+
+def overruled(tx: Transaction, agent_id: str) -> Sequence[Memory]:
+    return tx.exec(_newest_first(agent_id, [HOME]).where(col(Memory.overruled))).all()
+
+
+def changed_by(tx: Transaction, agent_id: str, run_id: str) -> Sequence[Memory]:
+    return tx.exec(_newest_first(agent_id, [HOME]).where(Memory.run_id == run_id)).all()
+
+
+def erase(tx: Transaction, memory: Memory) -> None:
+    tx.delete(memory)
+    tx.flush()

@@ -1,0 +1,71 @@
+"""When each agent next reflects, and what has happened since it last did."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import JSON
+from sqlmodel import Field, SQLModel, col, select
+
+from store import messages, reactions
+from store.database import Transaction
+from store.tables import HOME, Message, Run, RunState
+
+REFLECTION = "reflection"
+
+
+class ReflectionSchedule(SQLModel, table=True):
+    __tablename__ = "reflection_schedule"
+
+    agent_id: str = Field(foreign_key="agent.id", primary_key=True)
+    setting: str = ""
+    """The config that `schedule` was made from."""
+    schedule: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    next_due_at: datetime | None = None
+
+
+def schedule_of(tx: Transaction, agent_id: str) -> ReflectionSchedule:
+    return tx.get(ReflectionSchedule, agent_id) or tx.insert(ReflectionSchedule(agent_id=agent_id))
+
+
+def source(agent_id: str) -> str:
+    return f"{REFLECTION}:{agent_id}"
+
+
+def last(
+    tx: Transaction, agent_id: str, *, state: RunState | None = None, other_than: str = ""
+) -> Run | None:
+    """The reflection that ended last."""
+    ended = select(Run).where(
+        Run.source == source(agent_id), col(Run.ended_at).is_not(None), Run.id != other_than
+    )
+    if state:
+        ended = ended.where(Run.state == state)
+    return tx.exec(ended.order_by(col(Run.ended_at).desc()).limit(1)).first()
+
+
+def has_news(tx: Transaction, agent_id: str) -> bool:
+    """Whether a person has spoken or reacted at home since the last completed reflection began."""
+    previous = last(tx, agent_id, state="completed")
+    # Its reply was stored as it began, and IDs rise even when catch-up brings in older messages.
+    spoken = messages.visible(agent_id, [HOME]).where(
+        Message.agent_id == agent_id,
+        Message.role == "person",
+        Message.id > ((previous and previous.reply_id) or 0),
+    )
+    since = previous.claimed_at if previous else None
+    return bool(
+        tx.exec(spoken.limit(1)).first() or reactions.feedback(tx, agent_id, [HOME], 1, since)
+    )
+
+
+def prompts_of(tx: Transaction, message: Message, limit: int) -> Sequence[Message]:
+    """The home messages that an answer was given to, or else the one before it. Oldest first."""
+    earlier = messages.visible(message.agent_id, [HOME]).order_by(col(Message.id).desc())
+    answered = select(Run.id).where(
+        Run.conversation_id == message.conversation_id, Run.reply_id == message.id
+    )
+    if run_id := tx.exec(answered).first():
+        return tx.exec(earlier.where(Message.run_id == run_id).limit(limit)).all()[::-1]
+    here = earlier.where(Message.conversation_id == message.conversation_id)
+    return tx.exec(here.where(Message.id < message.id).limit(1)).all()

@@ -100,6 +100,7 @@ async def serve(roost: Roost, stop: asyncio.Event) -> None:
             service.add_done_callback(_report)
         done, _ = await asyncio.wait(essential, return_when=asyncio.FIRST_COMPLETED)
 
+        log.info("Stopping")
         await runner.stop()
         with suppress(TimeoutError, StoreError):
             async with asyncio.timeout(FLUSH_SECONDS):

@@ -19,7 +19,6 @@ def clock():
 
 @pytest.fixture(params=FAKES)
 async def chat(request, clock):
-    """For one platform only: `@pytest.mark.parametrize("chat", ["slack"], indirect=True)`."""
     async with FAKES[request.param](now=clock.timestamp) as fake:
         yield fake
     assert fake.violations == []

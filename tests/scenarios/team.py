@@ -1,21 +1,27 @@
 """A small team, its chat, a scripted model and a real Roost between them."""
 
 import asyncio
+import json
 import os
 import signal
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 import tomlkit
 
 from bot import app
 from bot.config import load
 from bot.storage import open_database
 from store import outbox, runs
+from tests.fakes.model import Call, Hold
 
 ROOST = str(Path(sys.executable).with_name("roost"))
-PATIENCE = 60
+PATIENCE = 30
+
+on_slack = pytest.mark.parametrize("chat", ["slack"], indirect=True)
+on_discord = pytest.mark.parametrize("chat", ["discord"], indirect=True)
 
 
 @dataclass
@@ -198,6 +204,29 @@ class Team:
         earlier = set(self.chat.posts(place))
         await self.say(text, place, by, **details)
         return await self.post("", place, other_than=earlier)
+
+    async def busy(self, place=None, by=None, *, partial="", then="Done at last.", text="Dig"):
+        """Start a run, and return the hold that keeps it going once it has said `partial`."""
+        hold = Hold()
+        self.model.on(text, [*filter(None, [partial]), hold, then])
+        await self.say(text, place, by)
+        await self.soon(hold.reached)
+        return hold
+
+    async def use(self, tool, place=None, by=None, **arguments):
+        """Have the agent call a tool that needs no decision, and return the result."""
+        self.model.on(f"Use {tool}", Call(tool, **arguments), "Used.")
+        await self.ask(f"Use {tool}", place, by)
+        return json.loads(self.model.requests[-1].results[-1])
+
+    async def new_thread(self, place=None, by=None, text="A topic"):
+        """A thread under a message that Roost has not heard."""
+        root = await self.say(f"{self.chat.mention(self.bob)} {text}", place, by, deliver=False)
+        return await self.chat.thread(root)
+
+    async def soon(self, event):
+        async with asyncio.timeout(PATIENCE):
+            await event.wait()
 
     async def post(self, containing, place=None, *, button=None, other_than=()):
         """Wait for a post with this text and button. Without `button`, for a finished one."""

@@ -1,11 +1,169 @@
+"""Channels, threads and DMs, and what the model is shown of each."""
+
+from store import conversations
+from tests.fakes.model import Fail
+from tests.scenarios.team import on_discord, on_slack
+
+
 async def test_a_thread_has_its_parent_and_a_history_of_its_own(team, chat, model):
-    await team.start()
+    await team.start_process()
     answer = await team.ask("What grows in shade?")
     assert answer.text == "Re: What grows in shade?"
+    assert len(answer.versions) == 1 or "Working" in answer.versions[0]
+
     thread = await chat.thread(answer)
     assert (await team.ask("And in clay?", thread)).text == "Re: And in clay?"
-    assert "This thread is about" in model.requests[-1].prompt
-    assert "Moss" in (await team.slash("/roost status")).text
+    about = model.requests[-1].prompt.partition("This thread is about:")[2]
+    assert "> Re: What grows in shade?" in about
+
     await team.restart()
     await team.ask("And in sand?", thread)
-    assert "And in clay?" in model.requests[-1].text
+    assert "Re: And in clay?" in model.requests[-1].text
+    assert "clay" not in model.requests[-1].prompt
+    await team.ask("Back to the channel")
+    assert "What grows in shade?" in model.requests[-1].text
+    assert "clay" not in model.requests[-1].text
+    assert len({request.system for request in model.requests}) == 1
+
+
+async def test_a_thread_under_a_message_older_than_roost_fetches_it(team, chat, model, clock):
+    old = await team.say("The shed key is under the pot", by=team.bob)
+    clock.advance(minutes=10)
+    await team.start()
+    await team.ask("look at this", await chat.thread(old))
+    assert "Bob" in model.requests[-1].prompt
+    assert "> The shed key is under the pot" in model.requests[-1].prompt
+    assert team.texts(team.garden) == []
+
+
+@on_discord
+async def test_a_thread_outlives_its_parent(team, chat):
+    await team.start()
+    root = await team.say("Soon gone", deliver=False)
+    thread = await chat.thread(root)
+    await chat.delete(root)
+    assert (await team.ask("Still here?", thread)).text == "Re: Still here?"
+
+
+@on_discord
+async def test_a_forum_post_is_a_thread(team, chat, model):
+    forum = chat.add_channel("ideas", forum=True)
+    await team.start(home=[team.id(team.garden), team.id(forum)])
+    post = await chat.forum_post(team.ada, forum, "Ponds", "Should we dig one?")
+    await team.post("Re: Should we dig one?", post.place)
+    assert model.requests[-1].prompt.count("Should we dig one?") == 1
+
+
+async def test_talk_among_people_is_context_for_the_next_turn(team, chat, model):
+    robot = chat.add_person("Robot", bot=True)
+    await team.start()
+    await team.ask("Hello")
+    await team.say(f"{chat.mention(team.bob)} have you got the rake?")
+    await team.say("Beep: the soil is dry", by=robot)
+    await team.ask("Anything new?")
+    assert len(model.requests) == 2
+    quoted = model.requests[-1].prompt.partition("since your last turn")[2]
+    assert "> @Bob have you got the rake?" in quoted
+    assert "> Beep: the soil is dry" in quoted
+
+
+async def test_a_busy_channel_answers_mentions_in_threads(team, chat, model):
+    await team.start(respond_to="mentions", reply_in="thread")
+    await team.say("Lunch, anyone?")
+    await team.say("!status")
+    asked = await team.say(f"{chat.mention(chat.bot_id)} when do we sow?")
+    answer = await team.post("Re: when do we sow?")
+    assert answer.place.thread == asked.id
+    assert (await team.ask("And reap?", answer.place)).text == "Re: And reap?"
+    assert len(chat.posts()) == len(model.requests) == 2
+
+
+async def test_a_muted_conversation_answers_only_mentions(team, chat, model):
+    await team.start()
+    await team.ask("!mute")
+    await team.say("Just between us")
+    await team.ask(f"{chat.mention(chat.bot_id)} !unmute")
+    await team.ask("Back again")
+    assert [request.prompt.splitlines()[-1] for request in model.requests] == ["Back again"]
+
+
+@on_slack
+async def test_a_full_session_rolls_over_and_new_forgets(team, chat, model):
+    await team.start(context_budget=6_000)
+    long = await team.ask("Beans first. " + "Dig deep. " * 1_500 + "\nThen peas.")
+    assert "Context" in long.text
+    await team.ask("What next?")
+    rolled = model.requests[-1]
+    assert rolled.text.count("Re: Then peas.") == 1
+    assert "Re: Then peas." in rolled.prompt
+
+    await team.ask("Side question", await chat.thread(long))
+    assert len(model.requests[-1].text) < 4_000
+
+    await team.ask("!new")
+    await team.ask("From the top")
+    assert "peas" not in model.requests[-1].text
+
+
+@on_slack
+async def test_an_overflow_rolls_over_with_a_notice(team, model):
+    await team.start()
+    await team.ask("Remember the beans")
+    model.on("Too much", Fail(400, "maximum context length", "context_length_exceeded"))
+    assert "new session" in (await team.ask("Too much")).text
+    await team.ask("Again")
+    assert "> Remember the beans" in model.requests[-1].prompt
+
+
+async def test_edits_start_nothing_and_deletions_are_withdrawn(team, chat, model):
+    await team.start()
+    said = await team.say("The gate code is 1234")
+    await team.post("1234")
+    await chat.edit(said, "The gate code is quince")
+    await team.told(await team.slash("/roost search quince"), "quince")
+    await chat.delete(said)
+    await team.ask("Go on")
+    assert len(model.requests) == 2
+    assert "Withdrawn" in model.requests[-1].prompt
+    await team.told(await team.slash("/roost search quince"), "No message")
+
+
+async def test_a_deleted_thread_cancels_its_work_and_leaves_retrieval(team, chat, model):
+    await team.start()
+    thread = await team.new_thread()
+    await team.ask("We chose medlars", thread)
+    hold = await team.busy(thread)
+    await chat.delete_thread(thread)
+    await team.soon(hold.abandoned)
+    await team.settled()
+    assert (await team.use("read_conversations", query="medlars"))["messages"] == []
+    assert team.texts(team.garden)[0].startswith("Used.")
+
+
+async def test_a_pasted_link_is_quoted_only_where_it_may_be_read(team, chat, model):
+    await team.start()
+    thread = await team.new_thread()
+    public = await team.say("Budget is forty", thread)
+    private = await team.say("Code word: plum", chat.dm(team.ada))
+    await team.post("Re: Code word")
+    await team.post("Re: Budget")
+    await team.ask(f"See {chat.link(public)} and {chat.link(private)}")
+    assert "> Budget is forty" in model.requests[-1].prompt
+    assert "plum" not in model.requests[-1].text
+
+
+@on_slack
+async def test_main_moves_with_its_history_only_when_its_channel_leaves(team, chat, model):
+    shed = chat.add_channel("shed")
+    await team.start()
+    await team.ask("Remember the beans")
+
+    def main(tx):
+        return conversations.get(tx, team.roost.agents.named("moss").id).channel
+
+    await team.restart(home=[team.id(shed), team.id(team.garden)])
+    assert await team.read(main) == team.garden.channel
+    await team.restart(home=[team.id(shed)])
+    assert await team.read(main) == shed.channel
+    await team.ask("What was it?", shed)
+    assert "Remember the beans" in model.requests[-1].text

@@ -1,0 +1,104 @@
+"""Who may talk to an agent, and what it lets out."""
+
+from tests.fakes.model import Call, Hold
+from tests.scenarios.team import on_discord, on_slack
+
+
+def refused(chat, message):
+    """Slack says why in private. Discord can only react."""
+    whispers = [each for each in chat.messages if each.private_to == message.author]
+    return whispers or message.reactions
+
+
+async def test_strangers_and_unlisted_channels_get_no_answer(team, chat, model):
+    eve, elsewhere = chat.add_person("Eve"), chat.add_channel("elsewhere")
+    await team.start(members=[team.id(team.bob)])
+    await team.say("Anyone?", elsewhere)
+    intrusion = await team.say("Let me in", by=eve)
+    await chat.until(lambda: refused(chat, intrusion))
+    await team.told(await team.slash("/roost search beans", by=eve), "members")
+    await team.ask("I am listed", by=team.bob)
+    assert team.texts() == ["Re: I am listed"]
+    assert "Let me in" not in model.requests[-1].text
+
+
+async def test_dms_are_for_owners_and_listed_people(team, chat, model):
+    await team.start()
+    dm = chat.dm(team.bob)
+    knock = await team.say("Psst", dm, team.bob)
+    await chat.until(lambda: refused(chat, knock) or chat.posts(dm))
+    assert model.requests == []
+    await team.restart(dm_users="home")
+    assert (await team.ask("Psst again", dm, team.bob)).text == "Re: Psst again"
+    assert len(model.requests) == 1
+
+
+@on_slack
+async def test_someone_from_another_organisation_must_be_listed(team, chat, model):
+    visitor = chat.add_person("Vera", external=True)
+    await team.start()
+    hello = await team.say("Hello", by=visitor)
+    await chat.until(lambda: refused(chat, hello))
+    await team.restart(members=[team.id(visitor)])
+    await team.ask("Hello again", by=visitor)
+    assert len(model.requests) == 1
+
+
+@on_discord
+async def test_a_role_can_own_an_agent(team, chat, model):
+    role = chat.add_role("Gardeners")
+    cleo = chat.add_person("Cleo", roles=[role])
+    await team.start(owners=[f"discord:role:{role}"])
+    model.on("Fell", Call("request_approval", title="Fell the oak", details="saw"), "Felled.")
+    await team.say("Fell it")
+    card = await team.post("Fell the oak", button="Approve")
+    assert card.pinged == {f"role:{role}"}
+    await team.told(await team.click(card, "Approve"), "owner")
+    await team.click(card, "Approve", cleo)
+    await team.post("Felled.")
+
+
+async def test_a_dm_goes_to_the_first_agent_until_its_author_switches(team, chat, model):
+    team.add_agent("fern", chat.add_channel("shed"))
+    await team.start()
+    dm = chat.dm(team.ada)
+    await team.ask("Code word: plum", dm)
+    assert "You are Moss" in model.requests[-1].system
+    assert "Choose from: Moss, Fern" in (await team.ask("!agent ivy", dm)).text
+    await team.ask("!agent Fern", dm)
+    await team.ask("Who now?", dm)
+    assert "You are Fern" in model.requests[-1].system
+    assert "plum" not in model.requests[-1].text
+
+
+async def test_a_guest_channel_gets_mentions_answered_and_nothing_of_home(team, chat, model):
+    lobby = chat.add_channel("lobby")
+    await team.start(guest=[team.id(lobby)])
+    await team.ask("We chose medlars")
+    await team.say("Chatter", lobby)
+    model.on("Look", Call("read_conversations", query="medlars"), "Nothing.")
+    await team.ask(f"{chat.mention(chat.bot_id)} Look it up", lobby)
+    request = model.requests[-1]
+    assert len(model.requests) == 3
+    assert '"messages": []' in request.results[0]
+    homely = ("note", "soul", "automation", "delegate")
+    assert [tool for tool in request.tools if any(word in tool for word in homely)] == []
+
+
+async def test_nothing_that_a_model_writes_pings(team, chat, model):
+    await team.start()
+    shouts = f"<!channel> <!here> @everyone @here {chat.mention(team.bob)} <@&1> <!subteam^S1>"
+    model.on("Shout", shouts)
+    assert (await team.ask("Shout")).pinged == set()
+
+
+async def test_a_secret_split_between_deltas_never_shows(team, chat, model, clock):
+    await team.start()
+    first, second = Hold(), Hold()
+    model.on("Leak", [f"The key is {model.key[:12]}", first, f"{model.key[12:]}, see?", second])
+    await team.say("Leak it")
+    reply = await team.post("The key is", button="Stop")
+    first.release()
+    second.release()
+    await team.post("see?")
+    assert not [version for version in reply.versions if model.key[:8] in version]

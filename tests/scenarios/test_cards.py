@@ -1,0 +1,126 @@
+"""Approvals and questions."""
+
+import asyncio
+import json
+
+from store import runs
+from tests.fakes.model import Call
+from tests.scenarios.team import on_slack
+
+
+async def request(team, place=None, by=None, details="saw --at base"):
+    team.model.on("Fell", Call("request_approval", title="The oak", details=details), "Over.")
+    await team.say("Fell it", place, by)
+
+
+def verdicts(model):
+    return [json.loads(each.results[0])["approved"] for each in model.requests if each.results]
+
+
+async def test_an_approval_waits_and_takes_one_decision_from_an_owner(team, chat, model, clock):
+    await team.start()
+    await request(team, by=team.bob)
+    card = await team.post("saw --at base", button="Approve")
+    assert card.pinged == {team.ada}
+    await team.post("Waiting for a decision", button="Stop")
+    clock.advance(minutes=45)
+
+    await team.told(await team.click(card, "Approve", team.bob), "need an owner")
+    buttons = dict(card.buttons)
+    await asyncio.gather(*(team.click(card, label, action=buttons[label]) for label in buttons))
+    await team.post("Over.")
+    [approved] = verdicts(model)
+    await team.settled()
+    assert f"{'Approved' if approved else 'Declined'} by Ada" in card.text
+    assert card.buttons == {}
+
+
+async def test_only_a_button_or_a_command_approves(team, model):
+    await team.start()
+    await request(team)
+    await team.post("", button="Approve")
+    await team.say("yes, go ahead")
+    await team.say("!decline")
+    await team.post("Re: yes, go ahead")
+    assert verdicts(model) == [False]
+
+
+async def test_a_restart_expires_a_card_visibly(team, model):
+    await team.start_process()
+    await request(team)
+    card = await team.post("", button="Approve")
+    button = card.buttons["Approve"]
+    await team.kill()
+    await team.start()
+    await team.post("Expired")
+    await team.told(await team.click(card, "Approve", team.bob, action=button), "need an owner")
+    await team.told(await team.click(card, "Approve", action=button), "Nothing was done")
+    assert verdicts(model) == []
+
+
+async def test_a_click_acknowledged_before_a_crash_acts_once(team, model):
+    await team.start_process()
+    model.models = set()
+    notice = await team.ask("Prune the roses")
+    model.models = {"test-model"}
+    other = await team.new_thread()
+    await team.busy(other)
+    await team.click(notice, "Retry")
+    await team.kill()
+    await team.start()
+    await team.post("Re: Prune the roses")
+    await team.settled()
+    assert team.texts(team.garden).count("Re: Prune the roses") == 1
+
+
+@on_slack
+async def test_a_card_that_blocks_other_work_declines_itself(team, model, clock):
+    await team.start()
+    await request(team)
+    card = await team.post("", button="Approve")
+    thread = await team.new_thread()
+    await team.say("Me too", thread)
+    agent = team.roost.agents.named("moss").id
+    await team.stored(lambda tx: runs.queued_counts(tx, agent))
+    clock.advance(minutes=15)
+    await team.post("Re: Me too", thread)
+    await team.settled()
+    assert "15 minutes" in card.text
+    assert verdicts(model) == [False]
+
+
+async def test_a_card_that_no_approver_can_see_declines_at_once(team, chat, model):
+    await team.start(dm_users=[team.id(team.bob)])
+    await request(team, chat.dm(team.bob), team.bob)
+    await team.post("nobody who may decide it")
+    await team.post("Over.")
+    assert verdicts(model) == [False]
+
+
+async def test_a_long_request_is_attached_whole_and_stop_expires_it(team, chat):
+    await team.start()
+    command = "echo ``` <!channel>\n" * 400
+    await request(team, details=command)
+    card = await team.post("only the start", button="Approve")
+    [file] = await chat.until(lambda: [p.files for p in chat.posts() if p.files])
+    assert file == {"request.txt": command.encode()}
+    await team.say("!stop")
+    await team.post("Stopped by Ada")
+    await team.post("Expired")
+    assert not [post for post in chat.posts() if "Approve" in post.buttons]
+    assert card.pinged == {team.ada}
+
+
+async def test_a_question_takes_a_button_or_the_next_message(team, model):
+    await team.start()
+    which = Call("ask", question="Which bed?", options=["North", "South"])
+    model.on("Plant", which, Call("ask", question="How deep?"), "Planted.")
+    await team.say("Plant it", by=team.bob)
+    card = await team.post("Which bed?", button="South")
+    assert card.pinged == {team.bob}
+    await team.click(card, "South", team.bob)
+    await team.post("How deep?")
+    await team.say("Two inches", by=team.bob)
+    await team.post("Planted.")
+    await team.settled()
+    assert [json.loads(r)["answer"] for r in model.requests[-1].results] == ["South", "Two inches"]

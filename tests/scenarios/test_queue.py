@@ -1,0 +1,228 @@
+"""Waiting, steering, stopping, timing out and retrying."""
+
+from bot.runs import queue
+from store import runs
+from tests.fakes.model import Call, Drop, Fail, Hold, Think
+from tests.scenarios.team import on_slack
+
+
+async def queued(team, count):
+    agent = team.roost.agents.named("moss").id
+    await team.stored(lambda tx: sum(runs.queued_counts(tx, agent).values()) == count)
+
+
+async def test_messages_sent_while_busy_form_one_batch_in_order(team, model):
+    await team.start()
+    hold = await team.busy()
+    for text in ("apples", "beans", "chard"):
+        await team.say(text)
+    await queued(team, 3)
+    hold.release()
+    await team.post("Re: chard")
+    said = [line for line in model.requests[-1].prompt.splitlines() if line.isalpha()]
+    assert said == ["apples", "beans", "chard"]
+    assert len(model.requests) == 2
+
+
+async def test_a_wait_is_visible_and_its_messages_can_change(team, chat, model, clock):
+    await team.start()
+    a, b = await team.new_thread(), await team.new_thread()
+    hold = await team.busy(a, partial="Digging")
+    kept, dropped = await team.say("Sow peas", b), await team.say("Never mind", b)
+    await queued(team, 2)
+    clock.advance(seconds=6)
+    card = await team.post("2 messages queued, position 1", b, button="Edit")
+    assert "Steer" not in card.buttons
+    await chat.until(lambda: ("⏳", chat.bot_id) in kept.reactions)
+
+    await chat.edit(kept, "Sow lentils")
+    await chat.delete(dropped)
+    await queued(team, 1)
+    hold.release()
+    await team.post("Re: Sow lentils", b)
+    assert "Never mind" not in model.requests[-1].text
+    await chat.until(lambda: card.deleted and not kept.reactions)
+
+
+async def test_the_queue_command_edits_and_deletes(team, chat, model):
+    await team.start()
+    hold = await team.busy()
+    await team.say("Sow peas")
+    await team.say("Sow weeds", by=team.bob)
+    await queued(team, 2)
+    mine = (await team.told(await team.slash("/roost queue", by=team.bob), "weeds")).messages[0]
+    await team.told(await team.click(mine, "Delete", team.bob), "Taken out")
+    await team.told(await team.click(mine, "Delete", team.bob), "author, or an owner")
+
+    card = (await team.slash("/roost queue")).messages[0]
+    form = (await team.click(card, "Edit")).form
+    assert form.fields == {"text": "Sow peas"}
+    await chat.submit(team.ada, form, {"text": "Sow lentils"})
+    hold.release()
+    await team.post("Re: Sow lentils")
+    assert "weeds" not in model.requests[-1].text
+    await team.told(await team.click(card, "Steer"), "expired")
+
+
+async def test_a_follow_up_steers_and_stop_elsewhere_leaves_it_running(team, chat, model, clock):
+    await team.start()
+    a, b = await team.new_thread(), await team.new_thread()
+    hold = await team.busy(a, partial="Digging. ")
+    await team.say("Wait your turn", b)
+    await team.say("Deeper, please", a)
+    await queued(team, 2)
+    clock.advance(seconds=6)
+    await team.click(await team.post("queued", a, button="Steer"), "Steer")
+    await queued(team, 1)
+
+    await team.say("!stop", b)
+    await team.post("Stopped by Ada", b, button="Retry")
+    assert not hold.abandoned.is_set()
+    hold.release()
+    await team.settled()
+    [reply] = chat.posts(a)
+    assert "Digging" in reply.text
+    assert "Re: Deeper, please" in reply.text
+    assert not [request for request in model.requests if "Wait your turn" in request.text]
+
+
+@on_slack
+async def test_follow_ups_can_steer_at_once(team, chat, model):
+    await team.start(follow_ups="steer")
+    hold = await team.busy()
+    await team.say("Deeper, please")
+    await queued(team, 0)
+    hold.release()
+    await team.settled()
+    [reply] = team.texts()
+    assert "Re: Deeper, please" in reply
+
+
+async def test_stop_keeps_partial_text_and_an_old_button_stops_nothing(team, chat, model):
+    await team.start()
+    hold = await team.busy(partial="Half a thought")
+    reply = await team.post("Half a thought", button="Stop")
+    button = reply.buttons["Stop"]
+    await team.told(await team.click(reply, "Stop", team.bob), "Only the person who asked")
+    await team.click(reply, "Stop")
+    await team.post("Stopped by Ada", button="Retry")
+    await team.soon(hold.abandoned)
+    assert "Half a thought" in reply.text
+    assert "Partial" in reply.text
+
+    newer = await team.busy(text="hello")
+    await team.told(await team.click(reply, "Stop", action=button), "expired")
+    newer.release()
+    await team.post("Done at last.")
+
+
+async def test_a_stalled_model_times_out_and_frees_the_queue(team, model, clock):
+    await team.start()
+    await team.busy(partial="Half a thought")
+    reply = await team.post("Half a thought", button="Stop")
+    await team.say("Anyone there?")
+    await queued(team, 1)
+    clock.advance(minutes=10)
+    notice = await team.post("ten minutes", button="Retry")
+    assert notice.pinged == {team.ada}
+    assert "Partial" in reply.text
+    await team.post("Re: Anyone there?")
+
+
+async def test_a_failed_run_is_retried_once_and_only_when_asked(team, chat, model):
+    await team.start()
+    model.on("Prune", ["First the", Drop()])
+    await team.say("Prune the roses")
+    notice = await team.post("", button="Retry")
+    button = notice.buttons["Retry"]
+    assert len(model.requests) == 1
+
+    await team.restart()
+    await team.click(notice, "Retry")
+    await team.post("Re: Prune the roses")
+    await team.told(await team.click(notice, "Retry", action=button), "already")
+    assert "nothing to retry" in (await team.ask("!retry")).text
+    assert len(model.requests) == 2
+
+
+@on_slack
+async def test_a_notice_says_what_is_wrong_with_the_model(team, model):
+    await team.start()
+    model.key = "another-key"
+    assert "OPENAI_API_KEY" in (await team.ask("One")).text
+    model.key, model.models = team.env["OPENAI_API_KEY"], {"other-model"}
+    assert "test-model" in (await team.ask("!retry")).text
+    await model.__aexit__()
+    assert "reach" in (await team.ask("Two")).text
+
+
+async def test_the_reply_shows_activity_and_details(team, chat, model, clock):
+    await team.start()
+    thinking = Hold()
+    model.on(
+        "Ponder",
+        Fail(429, retry_after=0),
+        [Think("Weighing the soil"), thinking, Call("read_conversations", query="Ponder")],
+        "Pondered.",
+    )
+    await team.say("Ponder this")
+    reply = await team.post("Weighing the soil", button="Stop")
+    clock.advance(minutes=2)
+    thinking.release()
+    assert (await team.post("is ready")).pinged == {team.ada}
+    assert reply.text == "Pondered."
+    details = await team.told(await team.click(reply, "Details"), "Ponder this")
+    assert "Tokens" in details.text
+
+
+@on_slack
+async def test_parallel_runs_never_share_a_conversation(team, model):
+    await team.start(parallel_runs=2)
+    a, b = await team.new_thread(), await team.new_thread()
+    first = await team.busy(a)
+    await team.say("Next in A", a)
+    await team.ask("Meanwhile in B", b)
+    assert not [request for request in model.requests if "Next in A" in request.text]
+    first.release()
+    await team.post("Re: Next in A", a)
+
+
+async def test_a_tool_stays_bound_to_its_own_thread(team, chat, model):
+    await team.start(parallel_runs=2)
+    a, b = await team.new_thread(), await team.new_thread()
+    hold = Hold()
+    model.on("Write", [hold, Call("publish_artifact", path="plan.txt", content="Dig")], "Sent.")
+    await team.say("Write it up", a)
+    await team.soon(hold.reached)
+    await team.ask("Hello from B", b)
+    hold.release()
+    await team.settled()
+    assert [post.place for post in chat.posts() if post.files] == [a]
+
+
+@on_slack
+async def test_limits_refuse_visibly(team, model, monkeypatch):
+    monkeypatch.setattr(queue, "MAX_IN_CONVERSATION", 2)
+    monkeypatch.setattr(queue, "MAX_MESSAGE", 100)
+    await team.start()
+    hold = await team.busy()
+    await team.say("x" * 101)
+    await team.post("the limit is 100")
+    for text in ("one", "two", "three"):
+        await team.say(text)
+    assert (await team.post("already waiting")).pinged == {team.ada}
+    hold.release()
+    await team.post("Re: two")
+
+
+@on_slack
+async def test_daily_tokens_warn_the_owners_and_then_refuse(team, chat, model, clock):
+    await team.start(daily_tokens=100)
+    await team.ask("One", by=team.bob)
+    await team.post("of today's 100 tokens", chat.dm(team.ada))
+    assert "daily_tokens" in (await team.ask("Two")).text
+    usage = (await team.slash("/roost usage")).text
+    assert "Bob" in usage
+    assert "chat" in usage
+    clock.advance(days=1)
+    assert (await team.ask("!retry")).text == "Re: Two"

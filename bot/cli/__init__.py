@@ -2,7 +2,7 @@
 
 import typer
 
-from bot.cli import serving
+from bot.cli import login, serving, setup
 
 app = typer.Typer(
     help="Persistent AI agents in your team's Slack and Discord.",
@@ -10,7 +10,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serving.run, serving.chat):
+COMMANDS = (
+    setup.init,
+    serving.run,
+    serving.chat,
+    setup.doctor,
+    setup.manifest,
+    login.login,
+)
+for command in COMMANDS:
     app.command()(command)
 
 

@@ -147,9 +147,8 @@ def _is_addressed(agent: Agent, conversation: Conversation, incoming: events.Mes
 
 def _opens_thread(agent: Agent, conversation: Conversation) -> bool:
     top_of_channel = conversation.thread == "" and conversation.setting == "channel"
-    return (
-        agent.config.reply_in == "thread" and top_of_channel and conversation.platform != TERMINAL
-    )
+    wanted = ("thread", "thread-as-guest") if conversation.scope == "guest" else ("thread",)
+    return agent.config.reply_in in wanted and top_of_channel and conversation.platform != TERMINAL
 
 
 def _thread_for(tx: Transaction, top: Conversation, incoming: events.Message) -> Conversation:

@@ -6,13 +6,14 @@ from secrets import token_hex
 
 from pydantic import BaseModel
 
-from bot.agents import Roster
 from bot.lanes import back_off
 from bot.outbox import posts
+from bot.roost import Roost
+from bot.runs.endings import REPLY
 from platforms.content import Post, Upload
 from platforms.errors import PlatformError, Uncertain, Unsent
 from platforms.events import Place
-from store import conversations, messages, outbox, receipts
+from store import conversations, messages, outbox, receipts, runs
 from store.database import Transaction
 from store.messages import PostKey
 from store.tables import Delivery, Part
@@ -77,6 +78,7 @@ def record_post(tx: Transaction, id: int, attempt: Attempt, key: PostKey, link: 
             if thread.thread is None and not thread.deleted_at:
                 thread.thread = key.native_id
                 tx.notify(outbox.OUTBOX, outbox.lane_of(thread))
+                tx.notify(runs.QUEUE, thread.agent_id)
     return part
 
 
@@ -123,16 +125,22 @@ def simplify(tx: Transaction, id: int, error: PlatformError) -> None:
     delivery.refusals, delivery.error = delivery.refusals + 1, str(error)
 
 
-def give_up(tx: Transaction, agents: Roster, id: int, error: PlatformError) -> None:
+def give_up(tx: Transaction, roost: Roost, id: int, error: PlatformError) -> None:
     delivery = outbox.get(tx, id)
     delivery.retry_at = None
     if delivery.state == "closed":
         return
     delivery.state, delivery.error = "failed", str(error)
+    if delivery.subject == REPLY:
+        run = runs.get(tx, delivery.subject_id)
+        if hook := roost.features.kinds[run.kind].on_undelivered:
+            hook(roost, tx, run, str(error))
     for thread in conversations.under(tx, delivery.message_id) if delivery.message_id else ():
         if thread.thread is None:
             thread.deleted_at = tx.now
             outbox.close_all(tx, thread.id)
+            tx.notify(runs.QUEUE, thread.agent_id)
+    agents = roost.agents
     if not delivery.conversation_id or delivery.agent_id not in agents:
         return
     conversation, agent = conversations.get(tx, delivery.conversation_id), agents[delivery.agent_id]

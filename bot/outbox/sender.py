@@ -84,7 +84,7 @@ class Sender:
             elif isinstance(error, Rejected) and delivery.refusals < 2:
                 await self._db.write(ledger.simplify, delivery.id, error)
             else:
-                await self._db.write(ledger.give_up, self._roost.agents, delivery.id, error)
+                await self._db.write(ledger.give_up, self._roost, delivery.id, error)
         else:
             await self._db.write(ledger.settle, delivery, pause)
         return now

@@ -40,7 +40,10 @@ def claim_next(
             later.append(run.not_before)
             continue
         conversation = conversations.get(tx, run.conversation_id)
-        if conversation.pending or (platforms and conversation.platform not in platforms):
+        unposted = conversation.thread is None and not conversation.deleted_at
+        if unposted or conversation.pending:
+            continue
+        if platforms and conversation.platform not in platforms:
             continue
         if cause := allowance.spent(tx, agent) or _barred(roost, tx, agent, conversation, run):
             endings.end(tx, roost, run, endings.Ending("failed", cause))

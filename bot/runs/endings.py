@@ -59,7 +59,7 @@ def end(tx: Transaction, roost: Roost, run: Run, ending: Ending) -> None:
     if not shows:
         return
     if ending.cause:
-        notice = posts.record_notice(tx, conversation, ending.cause)
+        notice = posts.record_notice(tx, conversation, run.cause)
         outbox.want(tx, conversation, ENDING, run.id, message_id=notice.id)
     elif kind.streams and run.requester and tx.now - (run.claimed_at or tx.now) > WORTH_A_MENTION:
         # The answer arrives as an edit, which notifies nobody.

@@ -42,3 +42,5 @@ class RunKind:
     """It has opened a card."""
     on_end: Callable[[Roost, Transaction, Run, Message | None], bool] | None = None
     """Called once, for any ending, with the reply, which it may change. False posts nothing."""
+    on_undelivered: Callable[[Roost, Transaction, Run, str], None] | None = None
+    """Its reply could not be posted, for this reason, and will not be tried again."""

@@ -3,10 +3,11 @@
 import asyncio
 import hashlib
 import re
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager, suppress
 from datetime import datetime, timedelta
 from itertools import count
+from typing import Self
 
 from platforms.content import Post, Upload
 from platforms.discord import attachments, commands
@@ -77,6 +78,15 @@ class DiscordPlatform:
                 await self._listen(receiver, tasks)
         except* Misconfigured as failures:
             raise failures.exceptions[0] from None
+        finally:
+            await self._api.close()
+
+    @asynccontextmanager
+    async def without_events(self) -> AsyncIterator[Self]:
+        """In place of `run`: calls work, and no session answers for a running bot."""
+        self._known = await Directory.log_in(self._api_url, self._token)
+        try:
+            yield self
         finally:
             await self._api.close()
 

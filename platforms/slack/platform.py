@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from aiohttp import web
 from slack_bolt.adapter.aiohttp import to_aiohttp_response
@@ -89,6 +90,13 @@ class SlackPlatform:
             finally:
                 self._listeners = None
                 await listeners.close()
+
+    @asynccontextmanager
+    async def without_events(self) -> AsyncIterator[Self]:
+        """In place of `run`: calls work, and no socket takes events from a running bot."""
+        async with self._api.opened():
+            await self._workspace.identify()
+            yield self
 
     async def handle_request(self, request: web.Request) -> web.Response:
         """Take an event, command or interaction that Slack sent over HTTP."""

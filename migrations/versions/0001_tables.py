@@ -25,6 +25,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("platform", "channel", name=op.f("pk_cursor")),
     )
     op.create_table(
+        "note_token",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_note_token")),
+    )
+    op.create_table(
         "reaction",
         sa.Column("platform", sa.String(), nullable=False),
         sa.Column("channel", sa.String(), nullable=False),
@@ -160,6 +168,69 @@ def upgrade() -> None:
     )
     op.create_index(
         op.f("ix_memory_agent_id_audience"), "memory", ["agent_id", "audience"], unique=False
+    )
+    op.create_table(
+        "note_content",
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("instructions", sa.String(), nullable=False),
+        sa.Column("blocks", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_note_content_agent_id")),
+        sa.PrimaryKeyConstraint("agent_id", "number", name=op.f("pk_note_content")),
+    )
+    op.create_table(
+        "note_draft",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("author", sa.String(), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.Column("base", sa.String(), nullable=True),
+        sa.Column("edited", sa.String(), nullable=True),
+        sa.Column("of_instructions", sa.Boolean(), nullable=False),
+        sa.Column("kept_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_note_draft_agent_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_note_draft")),
+    )
+    op.create_index(op.f("ix_note_draft_agent_id"), "note_draft", ["agent_id"], unique=False)
+    op.create_table(
+        "note_mirror",
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("platform", sa.String(), nullable=False),
+        sa.Column("channel", sa.String(), nullable=False),
+        sa.Column("pinned", sa.Integer(), nullable=False),
+        sa.Column("canvas", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_note_mirror_agent_id")),
+        sa.PrimaryKeyConstraint("agent_id", "platform", "channel", name=op.f("pk_note_mirror")),
+    )
+    op.create_table(
+        "note_request",
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("result", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_note_request_agent_id")),
+        sa.PrimaryKeyConstraint("agent_id", "id", name=op.f("pk_note_request")),
+    )
+    op.create_table(
+        "note_revision",
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("author", sa.String(), nullable=False),
+        sa.Column("author_name", sa.String(), nullable=False),
+        sa.Column("source", sa.String(), nullable=False),
+        sa.Column("summary", sa.String(), nullable=False),
+        sa.Column("saved_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_note_revision_agent_id")),
+        sa.PrimaryKeyConstraint("agent_id", "number", name=op.f("pk_note_revision")),
+    )
+    op.create_table(
+        "note_view",
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
+        sa.Column("handles", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_note_view_agent_id")),
+        sa.PrimaryKeyConstraint("agent_id", "person", name=op.f("pk_note_view")),
     )
     op.create_table(
         "reflection_schedule",

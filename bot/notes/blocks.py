@@ -16,6 +16,8 @@ from pydantic import (
     model_validator,
 )
 
+from bot.refusal import Refusal
+
 MAX_BLOCKS = 500
 MAX_SPANS = 500
 MAX_SPAN_TEXT = 20_000
@@ -28,13 +30,11 @@ _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ufeff\ud800-\udfff]")
 _LINE_BREAK = re.compile("\r\n|[\r\x0b\x0c\x85\u2028\u2029]")
 
 
-class NoteError(Exception):
+class NoteError(Refusal):
     """A refusal that leaves the note unchanged: NOTE_INVALID, NOTE_LIMIT or NOTE_CONFLICT."""
 
     def __init__(self, code: str, message: str) -> None:
-        super().__init__(message)
-        self.code = code
-        self.message = message
+        super().__init__(message, code)
 
 
 class Conflict(NoteError):

@@ -1,0 +1,192 @@
+"""Each agent's shared note: its revisions, and what people, runs and mirrors know of them.
+
+Blocks are stored as the JSON text that `bot.notes.blocks` writes.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime
+from secrets import token_hex
+from typing import Any
+
+from sqlalchemy import JSON
+from sqlmodel import Field, SQLModel, col, delete, func, select
+
+from store.columns import Prose, new_id
+from store.database import Transaction
+
+NOTE = "note"
+"""The topic for agents whose note has a new revision."""
+
+
+class NoteRevision(SQLModel, table=True):
+    """Its key keeps two writers from both following one revision."""
+
+    __tablename__ = "note_revision"
+
+    agent_id: str = Field(foreign_key="agent.id", primary_key=True)
+    number: int = Field(primary_key=True)
+    author: str = ""
+    """Empty for the agent, and for a canvas, which does not say who typed."""
+    author_name: str = Field(default="", sa_type=Prose)
+    source: str
+    summary: str
+    saved_at: datetime
+
+
+class NoteContent(SQLModel, table=True):
+    """Apart from its revision, so that a page of history reads none."""
+
+    __tablename__ = "note_content"
+
+    agent_id: str = Field(foreign_key="agent.id", primary_key=True)
+    number: int = Field(primary_key=True)
+    instructions: str = Field(sa_type=Prose)
+    blocks: str = Field(sa_type=Prose)
+
+
+class NoteRequest(SQLModel, table=True):
+    """A tool's write that has been done, and what it answered."""
+
+    __tablename__ = "note_request"
+
+    agent_id: str = Field(foreign_key="agent.id", primary_key=True)
+    id: str = Field(primary_key=True, sa_type=Prose)
+    digest: str
+    result: dict[str, Any] = Field(sa_type=JSON)
+
+
+class NoteToken(SQLModel, table=True):
+    """Proof that a run has read a revision."""
+
+    __tablename__ = "note_token"
+
+    id: str = Field(default_factory=lambda: token_hex(8), primary_key=True, sa_type=Prose)
+    run_id: str
+    revision: int
+    expires_at: datetime
+
+
+class NoteDraft(SQLModel, table=True):
+    """Someone's text that could not go into the note."""
+
+    __tablename__ = "note_draft"
+
+    id: str = Field(default_factory=new_id, primary_key=True)
+    agent_id: str = Field(foreign_key="agent.id", index=True)
+    author: str = ""
+    """Empty for text from a canvas, which any member may deal with."""
+    text: str = Field(sa_type=Prose)
+    reason: str = Field(sa_type=Prose)
+    base: str | None = Field(default=None, sa_type=Prose)
+    edited: str | None = Field(default=None, sa_type=Prose)
+    """The blocks before and after the edit, where the text could be read as blocks."""
+    of_instructions: bool = False
+    kept_at: datetime
+
+
+class NoteView(SQLModel, table=True):
+    __tablename__ = "note_view"
+
+    agent_id: str = Field(foreign_key="agent.id", primary_key=True)
+    person: str = Field(primary_key=True)
+    handles: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    """For each number, the block that this person last saw beside it."""
+
+
+class NoteMirror(SQLModel, table=True):
+    """How far one home channel's pinned message or canvas has been brought."""
+
+    __tablename__ = "note_mirror"
+
+    agent_id: str = Field(foreign_key="agent.id", primary_key=True)
+    platform: str = Field(primary_key=True)
+    channel: str = Field(primary_key=True)
+    pinned: int = 0
+    """The revision last handed to the outbox. Zero while no pinned message is wanted."""
+    canvas: str | None = Field(default=None, sa_type=Prose)
+    """The state of its sync, as JSON text."""
+
+
+def newest_number(tx: Transaction, agent_id: str) -> int:
+    """Zero for a note that has never been written."""
+    newest = select(func.max(NoteRevision.number)).where(NoteRevision.agent_id == agent_id)
+    return tx.exec(newest).one() or 0
+
+
+def revision(tx: Transaction, agent_id: str, number: int) -> NoteRevision | None:
+    return tx.get(NoteRevision, (agent_id, number))
+
+
+def content(tx: Transaction, agent_id: str, number: int) -> NoteContent | None:
+    return tx.get(NoteContent, (agent_id, number))
+
+
+def instructions(tx: Transaction, agent_id: str) -> str:
+    newest = (
+        select(NoteContent.instructions)
+        .where(NoteContent.agent_id == agent_id)
+        .order_by(col(NoteContent.number).desc())
+        .limit(1)
+    )
+    return tx.exec(newest).first() or ""
+
+
+def append(tx: Transaction, saved: NoteRevision, blocks: str, instructions: str) -> None:
+    key = {"agent_id": saved.agent_id, "number": saved.number}
+    tx.add(NoteContent(**key, blocks=blocks, instructions=instructions))
+    tx.insert(saved)
+    tx.notify(NOTE, saved.agent_id)
+
+
+def history(
+    tx: Transaction, agent_id: str, before: int | None, limit: int
+) -> Sequence[NoteRevision]:
+    """Newest first."""
+    page = select(NoteRevision).where(NoteRevision.agent_id == agent_id)
+    if before is not None:
+        page = page.where(NoteRevision.number < before)
+    return tx.exec(page.order_by(col(NoteRevision.number).desc()).limit(limit)).all()
+
+
+def request(tx: Transaction, agent_id: str, id: str) -> NoteRequest | None:
+    return tx.get(NoteRequest, (agent_id, id))
+
+
+def issue_token(tx: Transaction, run_id: str, revision: int, expires_at: datetime) -> str:
+    tx.exec(delete(NoteToken).where(col(NoteToken.expires_at) <= tx.now))
+    return tx.insert(NoteToken(run_id=run_id, revision=revision, expires_at=expires_at)).id
+
+
+def has_read(tx: Transaction, token: str, run_id: str, revision: int) -> bool:
+    found = tx.get(NoteToken, token)
+    if not found:
+        return False
+    return (found.run_id, found.revision) == (run_id, revision) and found.expires_at > tx.now
+
+
+def draft(tx: Transaction, id: str) -> NoteDraft | None:
+    return tx.get(NoteDraft, id)
+
+
+def drafts(tx: Transaction, agent_id: str, person: str, limit: int) -> Sequence[NoteDraft]:
+    """A person's own and those from a canvas, newest first."""
+    return tx.exec(
+        select(NoteDraft)
+        .where(NoteDraft.agent_id == agent_id, col(NoteDraft.author).in_([person, ""]))
+        .order_by(col(NoteDraft.kept_at).desc())
+        .limit(limit)
+    ).all()
+
+
+def view(tx: Transaction, agent_id: str, person: str) -> NoteView:
+    known = tx.get(NoteView, (agent_id, person))
+    return known or tx.insert(NoteView(agent_id=agent_id, person=person))
+
+
+def find_mirror(tx: Transaction, agent_id: str, platform: str, channel: str) -> NoteMirror | None:
+    return tx.get(NoteMirror, (agent_id, platform, channel))
+
+
+def mirror(tx: Transaction, agent_id: str, platform: str, channel: str) -> NoteMirror:
+    known = find_mirror(tx, agent_id, platform, channel)
+    return known or tx.insert(NoteMirror(agent_id=agent_id, platform=platform, channel=channel))

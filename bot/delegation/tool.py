@@ -10,10 +10,9 @@ from bot.delegation.reports import DELEGATION
 from bot.outbox import posts
 from bot.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.runs import cards, prompt
-from bot.runs.choices import CODING_RUNTIMES, choices_for, choose
+from bot.runs.choices import CODING_RUNTIMES, choices_for, choose, require_branch
 from bot.runs.job import Job
 from bot.runs.kinds import CHAT
-from bot.runtimes.worktrees import check_branch
 from bot.tools.registry import Arguments, Result, tool
 from bot.wording import literal, quoted
 from platforms.content import Post
@@ -109,10 +108,7 @@ def _check(tx: Transaction, run: Run, job: Job, order: Order) -> Result | None:
     if home.platform not in (job.roost.platforms or job.roost.config.platforms):
         raise Refusal(f"{name} has no home channel that is being served. An owner can set `home`.")
     if order.branch:
-        try:
-            check_branch(order.branch)
-        except ValueError as error:
-            raise Refusal(str(error), "INVALID_ARGUMENTS") from None
+        require_branch(order.branch)
         choices = choices_for(order.delegate, home)
         if choices.runtime not in CODING_RUNTIMES or not choices.workspace.directory:
             raise Refusal(

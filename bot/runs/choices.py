@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import cast
 
 from bot.agents import Agent
+from bot.refusal import Refusal
 from bot.runtimes.protocol import Mode, Workspace
+from bot.wording import literal
 from store.tables import Conversation
 
 CODING_RUNTIMES = ("codex", "claude", "opencode")
@@ -55,6 +57,15 @@ def choose(conversation: Conversation, **changes: str | None) -> None:
     """None goes back to the config's setting."""
     merged = {**conversation.choices, **changes}
     conversation.choices = {key: value for key, value in merged.items() if value is not None}
+
+
+def require_branch(name: str) -> None:
+    from bot.runtimes.worktrees import check_branch
+
+    try:
+        check_branch(name)
+    except ValueError as error:
+        raise Refusal(literal(str(error))) from None
 
 
 def mode_after_plan(agent: Agent, conversation: Conversation) -> Mode:

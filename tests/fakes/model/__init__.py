@@ -1,7 +1,7 @@
 """A scripted model on loopback that speaks the OpenAI and Anthropic APIs."""
 
 from tests.fakes.model.request import Request
-from tests.fakes.model.script import Call, Drop, Fail, Hold, Think
+from tests.fakes.model.script import Call, Cutoff, Drop, Fail, Garbled, Hold, Think
 from tests.fakes.model.server import FakeModel
 
-__all__ = ["Call", "Drop", "Fail", "FakeModel", "Hold", "Request", "Think"]
+__all__ = ["Call", "Cutoff", "Drop", "Fail", "FakeModel", "Garbled", "Hold", "Request", "Think"]

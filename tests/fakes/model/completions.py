@@ -54,7 +54,7 @@ class Completions(OpenAIDialect):
         return self._envelope("chat.completion", [choice], usage=self._usage())
 
     def _finish_reason(self):
-        return "tool_calls" if self.calls else "stop"
+        return "length" if self.cut_off else "tool_calls" if self.calls else "stop"
 
     def _chunk(self, delta, finish_reason=None):
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}

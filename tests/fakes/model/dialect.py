@@ -34,6 +34,7 @@ class Dialect:
         self.request = request
         self.id = new_id("answer")
         self.blocks = []
+        self.cut_off = False
 
     @property
     def output_tokens(self):

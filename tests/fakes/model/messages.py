@@ -92,7 +92,11 @@ class Messages(Dialect):
             "role": "assistant",
             "model": self.request.model,
             "content": [_content(block) for block in self.blocks],
-            "stop_reason": "tool_use" if self.calls else "end_turn",
+            "stop_reason": "max_tokens"
+            if self.cut_off
+            else "tool_use"
+            if self.calls
+            else "end_turn",
             "stop_sequence": None,
             "usage": {"input_tokens": self.request.tokens, "output_tokens": self.output_tokens},
         }

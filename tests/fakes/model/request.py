@@ -1,6 +1,7 @@
 """A request to the model, in the same terms whichever API carried it."""
 
 import base64
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -20,6 +21,7 @@ class Request:
     body: dict = field(repr=False)
     size: int
     """Of the body, in bytes."""
+    headers: Mapping[str, str] = field(repr=False)
     entries: list[Entry] = field(default_factory=list, repr=False)
     schemas: dict[str, dict] = field(default_factory=dict, repr=False)
     images: list[bytes] = field(default_factory=list, repr=False)

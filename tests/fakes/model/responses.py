@@ -68,7 +68,8 @@ class Responses(OpenAIDialect):
         return self._about(block, "output_item.done", item=self._item(block))
 
     def end(self):
-        return self._event("response.completed", response=self.whole())
+        whole = self.whole()
+        return self._event(f"response.{whole['status']}", response=whole)
 
     def broken(self, fail):
         error = {"code": fail.code or "server_error", "message": fail.message}
@@ -82,6 +83,9 @@ class Responses(OpenAIDialect):
             "output_tokens_details": {"reasoning_tokens": 0},
             "total_tokens": self.request.tokens + self.output_tokens,
         }
+        if self.cut_off:
+            why = {"reason": "max_output_tokens"}
+            return self._response("incomplete", usage=usage, incomplete_details=why)
         return self._response("completed", usage=usage)
 
     def _item(self, block):

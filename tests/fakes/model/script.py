@@ -24,6 +24,18 @@ class Call:
         self.arguments = arguments
 
 
+@dataclass
+class Garbled:
+    """Call a tool with this text, which need not be JSON, as its arguments."""
+
+    name: str
+    text: str
+
+
+class Cutoff:
+    """End the answer as one that reached the limit on its length."""
+
+
 class Hold:
     """Stall until released, or until the client hangs up, which sets `abandoned`."""
 

@@ -9,7 +9,7 @@ from tests.fakes.model.completions import Completions
 from tests.fakes.model.messages import Messages
 from tests.fakes.model.request import Request
 from tests.fakes.model.responses import Responses
-from tests.fakes.model.script import Call, Drop, Fail, Hold, Rule, Script, Think
+from tests.fakes.model.script import Call, Cutoff, Drop, Fail, Garbled, Hold, Rule, Script, Think
 from tests.fakes.model.watched import Watched
 
 WRONG_KEY = Fail(401, "Incorrect API key provided.", "invalid_api_key")
@@ -87,7 +87,7 @@ class FakeModel(Watched):
         if not self._admits(http):
             return _refuse(dialect, WRONG_KEY)
         try:
-            answer = dialect(Request(json.loads(raw), len(raw)))
+            answer = dialect(Request(json.loads(raw), len(raw), http.headers))
             answer.read()
         except (KeyError, TypeError, ValueError) as error:
             return _refuse(dialect, Fail(400, f"Malformed request: {error!r}"))
@@ -140,6 +140,10 @@ class FakeModel(Watched):
                 case Call():
                     name = request.tool_named(step.name)
                     unsent += answer.add("call", json.dumps(step.arguments), name)
+                case Garbled():
+                    unsent += answer.add("call", step.text, step.name)
+                case Cutoff():
+                    answer.cut_off = True
                 case Hold():
                     await flush()
                     await step.wait()

@@ -1,0 +1,185 @@
+"""One connection to an MCP server, over stdio or HTTP."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import subprocess
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO, cast
+
+import httpx2
+from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
+from mcp.client.streamable_http import streamable_http_client
+
+from bot.runtimes.environment import child_environment
+from bot.runtimes.protocol import Host, McpServer, Notice, Progress, ToolSpec
+from bot.wording import literal
+
+log = logging.getLogger(__name__)
+
+START_SECONDS = 30
+
+
+class Place(NamedTuple):
+    server: McpServer
+    folder: Path
+    home: Path
+
+
+class Connection:
+    """A task of its own holds the client open, as the SDK must enter and leave it in one task."""
+
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self.name = place.server.name
+        self.tools: list[ToolSpec] = []
+        self.lent = False
+        self._client: asyncio.Future[Client | None] | None = None
+        self._holder: asyncio.Task[None] | None = None
+        self._leave = asyncio.Event()
+        self._idle: asyncio.TimerHandle | None = None
+        self._at_rest = False
+        """False while a request is under way, and after one that got no answer."""
+
+    @property
+    def is_open(self) -> bool:
+        return self._holder is not None and not self._holder.done()
+
+    @property
+    def trouble(self) -> str:
+        check = "`command`" if self.place.server.command else "`url` and `headers`"
+        return (
+            f"The MCP server {literal(self.name)} does not answer, so its tools are missing. "
+            f"Check its {check}."
+        )
+
+    def borrow(self) -> None:
+        self.lent = True
+        if self._idle:
+            self._idle.cancel()
+
+    async def give_back(self, idle_seconds: float) -> None:
+        if self._at_rest:
+            self._idle = asyncio.get_running_loop().call_later(idle_seconds, self._leave.set)
+        else:
+            await self.close()
+        self.lent = False
+
+    async def get_ready(self) -> bool:
+        """Read the server's tools, connecting first unless an earlier connection still works."""
+        if self.is_open and not self._leave.is_set() and await self._list_tools():
+            return True
+        await self.close()
+        self._client, self._leave = asyncio.get_running_loop().create_future(), asyncio.Event()
+        self._holder = asyncio.create_task(self._hold(self._client))
+        return await self._list_tools()
+
+    async def call(self, tool: str, arguments: dict[str, Any], host: Host) -> tuple[str, bool]:
+        """The tool's output, and whether it failed."""
+
+        async def progress(*_: object) -> None:
+            await host.emit(Progress())
+
+        try:
+            async with self._request() as client:
+                result = await client.call_tool(tool, arguments, progress_callback=progress)
+        except Exception as error:
+            if isinstance(error, MCPError) and error.code != types.CONNECTION_CLOSED:
+                self._at_rest = True
+                return error.message, True
+            self._log(error)
+            await host.emit(Notice(text=self.trouble, lasting=True))
+            return "The tool's server gave no answer. The call may have taken effect.", True
+        output = "\n".join(map(_as_text, result.content))
+        return output or json.dumps(result.structured_content), result.is_error
+
+    async def close(self) -> None:
+        """Returns once the server's process has ended."""
+        self._leave.set()
+        if self._idle:
+            self._idle.cancel()
+        if self._holder and self._client:
+            if not self._client.done():
+                self._holder.cancel()
+            await asyncio.wait([self._holder])
+
+    async def _list_tools(self) -> bool:
+        tools: list[types.Tool] = []
+        try:
+            async with asyncio.timeout(START_SECONDS), self._request() as client:
+                page = await client.list_tools()
+                tools += page.tools
+                while page.next_cursor:
+                    page = await client.list_tools(cursor=page.next_cursor)
+                    tools += page.tools
+        except Exception as error:
+            self._log(error)
+            return False
+        # Sorted, so that the prompt's prefix stays the same.
+        self.tools = [
+            ToolSpec(name=t.name, description=t.description or "", parameters=t.input_schema)
+            for t in sorted(tools, key=lambda t: t.name)
+        ]
+        return True
+
+    @contextlib.asynccontextmanager
+    async def _request(self) -> AsyncIterator[Client]:
+        self._at_rest = False
+        if not self._client or not (client := await asyncio.shield(self._client)):
+            raise ConnectionError
+        yield client
+        self._at_rest = True
+
+    async def _hold(self, opened: asyncio.Future[Client | None]) -> None:
+        try:
+            async with _connect(self.place) as client:
+                opened.set_result(client)
+                await self._leave.wait()
+        except Exception as error:
+            self._log(error)
+        finally:
+            if not opened.done():
+                opened.set_result(None)
+
+    def _log(self, error: BaseException) -> None:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        log.warning("The MCP server %s failed (%s)", self.name, type(error).__name__)
+
+
+@contextlib.asynccontextmanager
+async def _connect(place: Place) -> AsyncIterator[Client]:
+    server = place.server
+    async with contextlib.AsyncExitStack() as stack:
+        if server.command:
+            command = StdioServerParameters(
+                command=server.command,
+                args=list(server.args),
+                env=child_environment(place.home, server.env),
+                cwd=place.folder,
+            )
+            # What a server prints may hold its secrets, so it stays out of Roost's log.
+            transport = stdio_client(command, errlog=cast(TextIO, subprocess.DEVNULL))
+        else:
+            http = httpx2.AsyncClient(
+                headers=server.headers, timeout=httpx2.Timeout(None, connect=10)
+            )
+            await stack.enter_async_context(http)
+            transport = streamable_http_client(server.url or "", http_client=http)
+        yield await stack.enter_async_context(
+            Client(transport, cache=None, validate_tool_results=False)
+        )
+
+
+def _as_text(block: types.ContentBlock) -> str:
+    match block:
+        case (
+            types.TextContent(text=text)
+            | types.EmbeddedResource(resource=types.TextResourceContents(text=text))
+        ):
+            return text
+        case types.ResourceLink(name=name, uri=uri):
+            return f"{name}: {uri}"
+    return f"(The tool also gave {block.type} content, which cannot be shown.)"

@@ -1,0 +1,71 @@
+"""A session's messages, as the model gets them and as `Transcript` entries."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic import ValidationError
+from pydantic_ai import messages as ai
+
+from bot.runtimes.protocol import Host, SessionLost, Transcript, Turn
+
+RECENT_SESSIONS = 8
+LARGE_ENTRY = 100_000
+
+
+class History:
+    def __init__(self, messages: list[ai.ModelMessage]) -> None:
+        self.messages = messages
+        self._saved = len(messages)
+
+    def add(self, message: ai.ModelMessage) -> None:
+        self.messages.append(message)
+
+    def tell(self, part: ai.ModelRequestPart) -> None:
+        """Add to the request that the model has yet to answer. Some servers insist on turns."""
+        if self.unsaved and isinstance(last := self.messages[-1], ai.ModelRequest):
+            self.messages[-1] = replace(last, parts=[*last.parts, part])
+        else:
+            self.add(ai.ModelRequest([part]))
+
+    @property
+    def unsaved(self) -> list[ai.ModelMessage]:
+        return self.messages[self._saved :]
+
+    @property
+    def characters(self) -> int:
+        contents = (getattr(part, "content", "") for each in self.messages for part in each.parts)
+        return sum(len(content) for content in contents if isinstance(content, str))
+
+    async def save(self, host: Host) -> None:
+        """Call only when every tool call has its result: a turn may end after any entry."""
+        if unsaved := self.unsaved:
+            self._saved = len(self.messages)
+            entry = ai.ModelMessagesTypeAdapter.dump_json(unsaved, exclude_none=True)
+            await host.emit(Transcript(entry=entry.decode()))
+
+
+class Histories:
+    """Keeps recent sessions parsed, so that a turn reads only the entries that are new."""
+
+    def __init__(self) -> None:
+        self._recent: dict[str, dict[str, Sequence[ai.ModelMessage]]] = {}
+
+    def of(self, turn: Turn) -> History:
+        known = self._recent.pop(turn.session_id, {})
+        messages: list[ai.ModelMessage] = []
+        for entry in turn.history:
+            parsed = known.get(entry) or _parse(entry)
+            messages += parsed
+            if len(entry) < LARGE_ENTRY:
+                known[entry] = parsed
+        self._recent[turn.session_id] = known
+        if len(self._recent) > RECENT_SESSIONS:
+            del self._recent[next(iter(self._recent))]
+        return History(messages)
+
+
+def _parse(entry: str) -> Sequence[ai.ModelMessage]:
+    try:
+        return ai.ModelMessagesTypeAdapter.validate_json(entry)
+    except ValidationError:
+        raise SessionLost("The session's history cannot be read.") from None

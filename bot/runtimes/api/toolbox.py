@@ -1,0 +1,137 @@
+"""A turn's tools, Roost's own and those of MCP servers, and the rules for calling them."""
+
+import json
+import re
+import zlib
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from pydantic_ai import messages as ai
+from pydantic_ai.exceptions import UserError
+from pydantic_ai.profiles import InlineDefsJsonSchemaTransformer
+from pydantic_ai.tools import ToolDefinition
+
+from bot.refusal import FORBIDDEN
+from bot.runtimes.permissions import Action
+from bot.runtimes.protocol import (
+    Approval,
+    Host,
+    RuntimeFailure,
+    ToolCall,
+    ToolFinished,
+    ToolSpec,
+    ToolStarted,
+    Turn,
+)
+
+if TYPE_CHECKING:
+    from bot.runtimes.api.connection import Connection
+
+ALLOWANCE = 100
+"""Calls that a run may make before it asks, and after each yes."""
+MAX_NAME = 64
+
+Result = tuple[str, bool]
+"""A call's output, and whether it failed."""
+
+
+class Toolbox:
+    def __init__(self, turn: Turn, host: Host, servers: Sequence["Connection"]) -> None:
+        self._mode = turn.mode
+        self._host = host
+        self._remote = {
+            _name_for(server.name, tool.name): (server, tool)
+            for server in servers
+            for tool in server.tools
+        }
+        self.definitions = [
+            *(_define(tool.name, tool) for tool in turn.tools),
+            *(_define(name, tool) for name, (_, tool) in self._remote.items()),
+        ]
+        self._made = 0
+        self._allowed = ALLOWANCE
+        self._declined = False
+
+    def check_allowance(self, calls: Sequence[ai.ToolCallPart]) -> None:
+        """A model that was told to stop gets one more message, to answer with what it has."""
+        if calls and self._declined:
+            raise RuntimeFailure(
+                f"Stopped after {self._made} tool calls, as more were not approved. "
+                "Ask for a smaller step."
+            )
+
+    async def call(self, call: ai.ToolCallPart) -> ai.ToolReturnPart:
+        id, name = call.tool_call_id, call.tool_name
+        if await self._may_go_on():
+            self._made += 1
+            await self._host.emit(ToolStarted(id=id, name=name, input=call.args_as_json_str()))
+            output, failed = await self._run(call)
+            await self._host.emit(ToolFinished(id=id, output=output, failed=failed))
+        else:
+            output, _ = _refusal(FORBIDDEN, "No more tool calls. Answer with what you have.")
+        return ai.ToolReturnPart(name, output, id)
+
+    async def _may_go_on(self) -> bool:
+        if self._made == self._allowed and not self._declined:
+            details = f"This run has made {self._made} tool calls. Allow up to {ALLOWANCE} more?"
+            if await self._host.approve(Approval(id=uuid4().hex, title="Go on?", details=details)):
+                self._allowed += ALLOWANCE
+            else:
+                self._declined = True
+        return not self._declined
+
+    async def _run(self, call: ai.ToolCallPart) -> Result:
+        try:
+            arguments = call.args_as_dict(raise_if_invalid=True)
+        except (ValueError, AssertionError):
+            return _refusal("INVALID_ARGUMENTS", "Give the arguments as one valid JSON object.")
+        if call.tool_name in self._remote:
+            return await self._run_remote(*self._remote[call.tool_name], arguments)
+        own = ToolCall(id=call.tool_call_id, name=call.tool_name, arguments=arguments)
+        output = await self._host.call_tool(own)
+        return output, output.startswith('{"error":')
+
+    async def _run_remote(
+        self, server: "Connection", tool: ToolSpec, arguments: dict[str, Any]
+    ) -> Result:
+        # A server's own claim that a tool only reads is a hint, which no mode relies on.
+        if self._mode == "plan":
+            return _refusal(FORBIDDEN, "Plan mode changes nothing. Put this step in the plan.")
+        if self._mode == "ask":
+            action = Action.tool("mcp", f"{tool.name} on {server.name}", arguments)
+            approval = Approval(id=uuid4().hex, title=action.title, details=action.details)
+            if not await self._host.approve(approval):
+                return _refusal("DECLINED", "It was not approved, so it did not run.")
+        return await server.call(tool.name, arguments, self._host)
+
+
+def _refusal(code: str, message: str) -> Result:
+    return json.dumps({"error": code, "message": message}), True
+
+
+def _name_for(server: str, tool: str) -> str:
+    """Providers take fewer names than MCP allows. One that has to change stays distinct."""
+    name = f"mcp__{server}__{tool}"
+    safe = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
+    if safe == name and len(name) <= MAX_NAME:
+        return name
+    return f"{safe[: MAX_NAME - 9]}_{zlib.crc32(name.encode()):08x}"
+
+
+def _define(name: str, tool: ToolSpec) -> ToolDefinition:
+    schema = _inlined(json.dumps(tool.parameters))
+    return ToolDefinition(
+        name=name, description=tool.description, parameters_json_schema=schema, strict=False
+    )
+
+
+@lru_cache(maxsize=512)
+def _inlined(schema: str) -> dict[str, Any]:
+    """Local servers show a model no `$ref`, and some want `properties` even when there are none."""
+    whole = {"type": "object", "properties": {}, **json.loads(schema)}
+    try:
+        return InlineDefsJsonSchemaTransformer(whole).walk()
+    except UserError:
+        return whole

@@ -337,6 +337,7 @@ def upgrade() -> None:
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("slot", sa.Integer(), nullable=True),
         sa.Column("claim", sa.String(), nullable=True),
+        sa.Column("job_id", sa.Integer(), nullable=True),
         sa.Column("session_id", sa.String(), nullable=True),
         sa.Column("machine", sa.String(), nullable=True),
         sa.Column("steerable", sa.Boolean(), nullable=False),

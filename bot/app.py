@@ -20,7 +20,7 @@ from bot.notes import feature as notes
 from bot.outbox.sender import Sender
 from bot.redaction import Redactor
 from bot.roost import Roost
-from bot.runs.runner import Runner, recover
+from bot.runs.runner import runner_for
 from bot.runtimes.pool import Runtimes
 from bot.schedules import feature as schedules
 from bot.settings import feature as settings
@@ -80,8 +80,9 @@ async def assemble(
 
 async def serve(roost: Roost, stop: asyncio.Event) -> None:
     """Serve until `stop` is set, the terminal's user leaves or no platform can work."""
-    await roost.db.write(_resume, roost)
-    runner = Runner(roost, set(roost.platforms))
+    runner = runner_for(roost)
+    await roost.db.write(runner.recover)
+    await roost.db.write(_watch_channels, roost)
     async with AsyncExitStack() as stack:
 
         def start(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -109,8 +110,7 @@ async def serve(roost: Roost, stop: asyncio.Event) -> None:
             task.result()
 
 
-def _resume(tx: Transaction, roost: Roost) -> None:
-    recover(tx, roost)
+def _watch_channels(tx: Transaction, roost: Roost) -> None:
     for name in roost.platforms.keys() - {TERMINAL}:
         cursors.watch(tx, name, roost.agents.channels(name))
 
@@ -121,7 +121,10 @@ async def _attend(roost: Roost, platform: Platform) -> None:
     async def once_reached() -> None:
         await roost.health.reached[platform.name].wait()
         await asyncio.gather(
-            Sender(roost, platform).run(), Resolver(roost, platform).run(), inbox.catch_up.run()
+            Sender(roost, platform).run(),
+            Resolver(roost, platform).run(),
+            inbox.catch_up.run(),
+            roost.runtimes.warm(),
         )
 
     workers = asyncio.create_task(once_reached())

@@ -32,8 +32,8 @@ class Feature:
     kinds: dict[str, RunKind] = field(default_factory=dict)
     instructions: tuple[Callable[[Transaction, Agent, Conversation], str], ...] = ()
     """Sections of the prompt's stable part. Each must not change unless its subject does."""
-    checks: tuple[Callable[[Transaction, Agent, Conversation, Run], str | None], ...] = ()
-    """Each gives the reason, if any, why a run must not have the messages that it now has."""
+    checks: tuple[Callable[[Transaction, Agent, Conversation, str], str | None], ...] = ()
+    """Each gives the reason, if any, why a person must not run anything in a conversation."""
     approvers: tuple[Callable[[Transaction, Run], list[str] | None], ...] = ()
     """Each may name the people who approve a run's actions in place of the owners."""
     routes: tuple[Callable[[Roost], Iterable[RouteDef]], ...] = ()

@@ -45,6 +45,12 @@ def set_reaction(
             row.added_at = tx.now
 
 
+def name_actor(tx: Transaction, post: PostKey, actor: str, name: str) -> None:
+    for row in on_posts(tx, post.platform, post.channel, [post.native_id]):
+        if row.actor == actor:
+            row.actor_name = name or row.actor_name
+
+
 def on_posts(
     tx: Transaction, platform: str, channel: str, native_ids: Collection[str]
 ) -> Sequence[Reaction]:

@@ -171,9 +171,9 @@ def spending(
     tx: Transaction, agent_id: str, audiences: Collection[str] | None, since: datetime
 ) -> list[tuple[datetime, str, str, int]]:
     """When, for whom, of what kind and how many tokens, for each run that used any."""
-    tokens = Run.input_tokens + Run.output_tokens
+    tokens = col(Run.input_tokens) + col(Run.output_tokens)
     rows = tx.exec(
-        select(Run.claimed_at, Run.requester_name, Run.kind, col(tokens))
+        select(Run.claimed_at, Run.requester_name, Run.kind, tokens)
         .join(Conversation, col(Conversation.id) == Run.conversation_id)
         .where(
             Run.agent_id == agent_id,

@@ -241,6 +241,8 @@ class Run(SQLModel, table=True):
     attempts: int = 0
     slot: int | None = None
     claim: str | None = None
+    job_id: int | None = None
+    """The job under which a worker claimed it. None in the process that holds the connections."""
     session_id: str | None = Field(default=None, foreign_key="session.id")
     machine: str | None = None
     steerable: bool = False

@@ -2,7 +2,7 @@
 
 import typer
 
-from bot.cli import login, serving, setup
+from bot.cli import login, serving, setup, worker
 
 app = typer.Typer(
     help="Persistent AI agents in your team's Slack and Discord.",
@@ -17,6 +17,7 @@ COMMANDS = (
     setup.doctor,
     setup.manifest,
     login.login,
+    worker.worker,
 )
 for command in COMMANDS:
     app.command()(command)

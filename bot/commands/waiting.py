@@ -8,7 +8,7 @@ from bot.runs import queue, views
 from bot.wording import counted, excerpt
 from platforms.content import Field, FieldErrors, Form, Menu, Option, Post, Private, Response
 from platforms.parts import shorten
-from store import messages, runs
+from store import conversations, messages, runs
 from store.tables import Message
 
 TOO_LATE = "That is no longer queued, so this has expired."
@@ -92,6 +92,10 @@ def save_form(call: Call) -> Response:
     if not text:
         return FieldErrors({"text": "Write something, or use Delete."})
     if message.author != call.caller.id:
+        there = conversations.get(call.tx, message.conversation_id)
+        for check in call.roost.features.checks:
+            if cause := check(call.tx, call.agent, there, call.caller.id):
+                return FieldErrors({"text": cause})
         text += f"\n(Edited by {call.caller.name}.)"
     messages.rewrite(call.tx, message, text)
     return answer(f"Queued as: {excerpt(text)}")

@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import Any
 
 from bot.agents import TERMINAL
 from bot.commands import dispatch
@@ -19,14 +20,15 @@ from platforms import events
 from platforms.content import Command, Later, Post, Private, Response, Shortcut
 from platforms.errors import PlatformError
 from platforms.protocol import Platform
-from store import conversations, outbox
-from store.database import Transaction
+from store import conversations, outbox, reactions
+from store.database import StoreError, Transaction
 from store.messages import PostKey
 
 log = logging.getLogger(__name__)
 
 DOCUMENT = "document"
 """The topic for documents that may have changed."""
+NAME_SECONDS = 0.8
 
 
 class Inbox:
@@ -67,8 +69,9 @@ class Inbox:
     async def interact(self, interaction: events.Interaction) -> Response:
         if not await self._is_ours(interaction):
             return answer("Use this in a channel where an agent works, or in a DM with it.")
+        person = await self._named(interaction.person)
         door = await doors.door_at(
-            self._roost, self._platform, interaction.place, interaction.setting, interaction.person
+            self._roost, self._platform, interaction.place, interaction.setting, person
         )
         response = await self._db.write(interactions.handle, self._roost, door, interaction)
         if isinstance(response, Later):
@@ -83,6 +86,14 @@ class Inbox:
         if await self._db.read(conversations.at_place, name, channel, ""):
             return True
         return (await self._platform.open_dm(interaction.person.id)).channel == channel
+
+    async def _named(self, person: events.Person) -> events.Person:
+        """For what is acted on at once. A message's author is named after its commit instead."""
+        if not person.name:
+            with suppress(TimeoutError, PlatformError):
+                async with asyncio.timeout(NAME_SECONDS):
+                    return replace(person, name=await self._platform.name_of(person.id))
+        return person
 
     @contextmanager
     def _catching_up_on_failure(self) -> Iterator[None]:
@@ -102,11 +113,16 @@ class Inbox:
         )
         if not door.agents and door.setting != "dm":
             return
+        if message.text.lstrip().startswith(self._roost.config.command_prefix):
+            message = replace(message, author=await self._named(message.author))
         result = await self._db.write(arrivals.arrive, self._roost, door, message, route)
         if result:
-            task = asyncio.create_task(self._follow_up(message, result))
-            self._errands.add(task)
-            task.add_done_callback(self._errands.discard)
+            self._after_the_ack(self._follow_up(message, result))
+
+    def _after_the_ack(self, errand: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(errand)
+        self._errands.add(task)
+        task.add_done_callback(self._errands.discard)
 
     async def _follow_up(self, message: events.Message, result: str | Unfinished) -> None:
         if isinstance(result, Unfinished):
@@ -135,8 +151,16 @@ class Inbox:
                 await self._db.write(changes.delete_thread, self._roost, name, event.place)
             case events.Reacted():
                 await self._db.write(changes.react, name, event)
+                if event.active and not event.reaction.person.name:
+                    self._after_the_ack(self._name_reactor(event))
             case events.ReactionsCleared():
                 await self._db.write(changes.clear_reactions, name, event)
+
+    async def _name_reactor(self, event: events.Reacted) -> None:
+        name, person = self._platform.name, await self._named(event.reaction.person)
+        post = PostKey(name, event.channel, event.message)
+        with suppress(StoreError):
+            await self._db.write(reactions.name_actor, post, f"{name}:{person.id}", person.name)
 
     async def _await(self, later: Later) -> Private:
         try:

@@ -63,8 +63,9 @@ async def wait_for(job: Job, card: Card, *, also: Sequence[str] = ()) -> Card:
 
 def decide(tx: Transaction, card: Card, caller: Caller, state: CardState, answer: str = "") -> None:
     if not caller.among(card.deciders):
-        who = "the person who was asked" if card.kind == "question" else "the people it mentions"
-        raise Refusal(f"Only {who} can decide this. Approvals need an owner.", FORBIDDEN)
+        asked = card.kind == "question"
+        who = "the person who was asked" if asked else "the approvers that it mentions"
+        raise Refusal(f"Only {who} can decide this.", FORBIDDEN)
     if card.state != "open":
         raise Refusal(f"That is already closed. {card.verdict}")
     card.answer = answer
@@ -73,11 +74,11 @@ def decide(tx: Transaction, card: Card, caller: Caller, state: CardState, answer
 
 def _open(tx: Transaction, run: Run, job: Job, card: Card, also: Sequence[str]) -> None:
     conversation = conversations.get(tx, run.conversation_id)
+    in_place = next(filter(None, (find(tx, run) for find in job.roost.features.approvers)), None)
     if card.kind == "question":
-        card.deciders = [*filter(None, [run.requester]), *job.agent.owners]
+        card.deciders = [*filter(None, [run.requester]), *(in_place or job.agent.owners)]
     elif not card.deciders:
-        approvers = (find(tx, run) for find in job.roost.features.approvers)
-        card.deciders = [*also, *next(filter(None, approvers), job.agent.owners)]
+        card.deciders = in_place or [*also, *job.agent.owners]
     card.run_id, card.created_at = run.id, tx.now
     tx.insert(card)
     outbox.want(tx, conversation, CARD, card.id)

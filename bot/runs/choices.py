@@ -27,8 +27,11 @@ class Choices:
     own_tools: bool
 
 
-def choices_for(agent: Agent, conversation: Conversation) -> Choices:
+def choices_for(agent: Agent, conversation: Conversation, *, on_host: bool = False) -> Choices:
+    """`on_host` sets aside all that was chosen for a connected machine."""
     config, chosen = agent.config, conversation.choices
+    if on_host and "machine" in chosen:
+        chosen = {}
     runtime = chosen.get("runtime", config.runtime)
     # The config's model and effort belong to its runtime, and its workdir to this machine.
     configured = runtime == config.runtime

@@ -1,7 +1,7 @@
 """Choosing an agent's next run, and preparing its turn, in one transaction."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from hashlib import blake2b
 
@@ -20,11 +20,16 @@ from store.tables import Conversation, Message, Run, Session
 
 
 def claim_next(
-    tx: Transaction, roost: Roost, agent: Agent, platforms: Collection[str] | None
+    tx: Transaction,
+    roost: Roost,
+    agent: Agent,
+    platforms: Collection[str] | None,
+    leave: Callable[[Conversation], bool] = lambda _: False,
 ) -> Job | datetime | None:
     """A job, or when to look again if only time stands in the way.
 
-    `platforms` limits the choice to runs whose origin is on one of them.
+    `platforms` limits the choice to runs whose origin is on one of them. `leave` says that the
+    next run is another process's, in which case nothing behind it is taken either.
     """
     open_runs = runs.open_runs(tx, agent.id)
     active = [run for run in open_runs if run.slot is not None]
@@ -45,8 +50,12 @@ def claim_next(
             continue
         if platforms and conversation.platform not in platforms:
             continue
-        if cause := allowance.spent(tx, agent) or _barred(roost, tx, agent, conversation, run):
+        if leave(conversation):
+            break
+        if cause := allowance.spent(tx, agent):
             endings.end(tx, roost, run, endings.Ending("failed", cause))
+            return tx.now
+        if _turn_away(tx, roost, agent, conversation, run):
             return tx.now
         slots = {other.slot for other in active}
         runs.claim(tx, run, next(n for n in range(len(active) + 1) if n not in slots))
@@ -56,11 +65,28 @@ def claim_next(
     return min(later, default=None)
 
 
-def _barred(
-    roost: Roost, tx: Transaction, agent: Agent, conversation: Conversation, run: Run
-) -> str | None:
-    causes = (check(tx, agent, conversation, run) for check in roost.features.checks)
-    return next(filter(None, causes), None)
+def _turn_away(
+    tx: Transaction, roost: Roost, agent: Agent, conversation: Conversation, run: Run
+) -> bool:
+    """Fail a run that has a barred author. The other authors' messages keep their place."""
+    if not roost.features.kinds[run.kind].own_tools:
+        return False
+    batch = runs.messages(tx, run.id)
+    barred = {
+        person: cause
+        for person in {message.author for message in batch} or {run.requester}
+        for check in roost.features.checks
+        if (cause := check(tx, agent, conversation, person))
+    }
+    if not barred:
+        return False
+    others = [message for message in batch if message.author not in barred]
+    for message in others:
+        message.run_id = None
+    endings.end(tx, roost, run, endings.Ending("failed", next(iter(barred.values()))))
+    if others:
+        queue.add(tx, agent, conversation, others, since=run.queued_at)
+    return True
 
 
 def _prepare(
@@ -74,7 +100,7 @@ def _prepare(
     else:
         brief = kind.brief(roost, tx, run) if kind.brief else Brief(run.task)
 
-    choices = choices_for(agent, conversation)
+    choices = choices_for(agent, conversation, on_host=not kind.own_tools)
     own_tools = choices.own_tools and kind.own_tools
     tools = offered(roost.features.tools, conversation.scope, run.kind if kind.fresh else CHAT)
     session = _session(tx, conversation, choices, tools, fresh=kind.fresh)

@@ -30,10 +30,15 @@ def _take(tx: Transaction, run: Run, job: Job) -> Draft | None:
     waiting = runs.batch_of(tx, run.conversation_id)
     if not waiting or not run.steerable or run.stopped_by:
         return None
-    conversation = conversations.get(tx, run.conversation_id)
     batch = [m for m in runs.messages(tx, waiting.id) if m.steers == run.id and not m.pending]
     checks = job.roost.features.checks
-    if not batch or any(check(tx, job.agent, conversation, waiting) for check in checks):
+    # The run may be somewhere that the conversation has since left, so the claim's choices count.
+    batch = [
+        message
+        for message in batch
+        if not any(check(tx, job.agent, job.conversation, message.author) for check in checks)
+    ]
+    if not batch:
         return None
     queue.take(tx, run, batch)
     queue.tidy(tx, waiting)

@@ -89,7 +89,7 @@ class Team:
         config, self._stop = load(self.write_config(), self.env), asyncio.Event()
 
         async def serve():
-            with open_database(config, self.clock) as database:
+            with open_database(config, self.clock, shared=True) as database:
                 platforms = [app.connect(config, name) for name in config.platforms]
                 async with app.assemble(config, self.clock, database, platforms) as self.roost:
                     started.set_result(asyncio.gather(*map(self._reached, config.platforms)))
@@ -151,10 +151,11 @@ class Team:
             self.process.terminate()
             assert await self.process.wait() == 0, self.log
         elif self.roost:
+            busy = not self._serving.done() and await self.read(runs.all_active)
             self._stop.set()
-            while await self.read(runs.all_active) and not self._serving.done():
+            while busy and not self._serving.done():
                 self.clock.advance(seconds=16)
-                await asyncio.wait([self._serving], timeout=0.2)
+                await asyncio.wait([self._serving], timeout=0.5)
             await self._serving
         await self._gone()
 

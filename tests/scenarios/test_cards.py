@@ -25,7 +25,7 @@ async def test_an_approval_waits_and_takes_one_decision_from_an_owner(team, chat
     await team.post("Waiting for a decision", button="Stop")
     clock.advance(minutes=45)
 
-    await team.told(await team.click(card, "Approve", team.bob), "need an owner")
+    await team.told(await team.click(card, "Approve", team.bob), "approvers")
     buttons = dict(card.buttons)
     await asyncio.gather(*(team.click(card, label, action=buttons[label]) for label in buttons))
     await team.post("Over.")
@@ -53,7 +53,7 @@ async def test_a_restart_expires_a_card_visibly(team, model):
     await team.kill()
     await team.start()
     await team.post("Expired")
-    await team.told(await team.click(card, "Approve", team.bob, action=button), "need an owner")
+    await team.told(await team.click(card, "Approve", team.bob, action=button), "approvers")
     await team.told(await team.click(card, "Approve", action=button), "Nothing was done")
     assert verdicts(model) == []
 

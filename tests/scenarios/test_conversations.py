@@ -90,7 +90,7 @@ async def test_a_muted_conversation_answers_only_mentions(team, chat, model):
 @on_slack
 async def test_a_full_session_rolls_over_and_new_forgets(team, chat, model):
     await team.start(context_budget=6_000)
-    long = await team.ask("Beans first. " + "Dig deep. " * 1_500 + "\nThen peas.")
+    long = await team.ask("Beans first. " + "Dig deep. " * 3_000 + "\nThen peas.")
     assert "Context" in long.text
     await team.ask("What next?")
     rolled = model.requests[-1]

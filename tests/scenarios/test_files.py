@@ -18,7 +18,7 @@ async def test_a_screenshot_and_a_text_file_reach_the_model(team, model):
 
 async def test_a_file_that_cannot_be_used_is_named_and_the_text_still_runs(team, chat, model):
     await team.start()
-    chat.fail("download", "denied")
+    chat.fail("download", "denied", times=9)
     await team.say("Read these", files={"locked.txt": b"x", "tools.zip": b"PK\3\4\0\0"})
     await team.post("cannot use locked.txt")
     await team.post("tools.zip")

@@ -6,26 +6,25 @@ from tests.fakes.model import Call
 from tests.scenarios.team import on_discord, on_slack
 
 
-async def standing(team, count):
-    agent = team.roost.agents.named("moss").id
-    await team.stored(lambda tx: len(reactions.feedback(tx, agent, [HOME], 10)) == count)
+def feedback(team, tx):
+    return reactions.feedback(tx, team.roost.agents.named("moss").id, [HOME], 10)
 
 
 async def test_a_reaction_is_feedback_for_the_next_turn(team, chat, model):
     await team.start()
     answer = await team.ask("What grows in shade?")
     await chat.react(team.bob, answer, "👎🏽")
-    await standing(team, 1)
+    await team.stored(lambda tx: [each.actor_name for each, _ in feedback(team, tx)] == ["Bob"])
     await team.restart()
     assert len(model.requests) == 1
-    assert "👎🏽" in (await team.slash("/roost feedback")).text or ":-1:" in chat.messages[-1].text
+    assert "👎🏽 from Bob" in (await team.slash("/roost feedback")).text
 
     await team.ask("Try again")
     feedback = model.requests[-1].prompt.partition("Bob put 👎🏽 on:")[2]
     assert "> Re: What grows in shade?" in feedback
 
     await chat.react(team.bob, answer, "👎🏽", active=False)
-    await standing(team, 0)
+    await team.stored(lambda tx: not feedback(team, tx))
     await team.ask("And now?")
     assert "Bob took back 👎🏽" in model.requests[-1].prompt
     assert "No reactions yet" in (await team.slash("/roost feedback")).text

@@ -1,5 +1,6 @@
 """Opens the configured database in its newest format."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from importlib.util import find_spec
@@ -11,6 +12,8 @@ from bot.config import Config
 from store import schema
 from store.database import Database, NoData, StoreError
 from store.sqlite import open_sqlite
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -50,7 +53,12 @@ def _open(
 def _make_private(folder: Path) -> None:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if folder.stat().st_mode & 0o077:
+        if not folder.stat().st_mode & 0o077:
+            return
+        # A folder that already holds things may be one that others need.
+        if any(folder.iterdir()):
+            log.warning("Other users can open the data folder. Run chmod 700 on %s", folder)
+        else:
             folder.chmod(0o700)
     except OSError as error:
         raise StoreError(
@@ -64,6 +72,6 @@ def _require_current(database: Database) -> None:
         return
     if old := schema.version(database):
         raise StoreError(
-            f"This data has format {old}, from an older Roost. Start `roost run` once to upgrade it."
+            f"This data has format {old}, from an older Roost. `roost run` upgrades it."
         )
     raise NoData("The database is empty. `roost run` sets it up at its first start.")

@@ -33,6 +33,7 @@ class Transaction(Session):
     def __init__(self, engine: Engine, now: datetime) -> None:
         super().__init__(engine, expire_on_commit=False)
         self.now = now
+        self.on_postgres = engine.dialect.name == "postgresql"
         self.wakeups: dict[tuple[str, str], None] = {}
 
     def insert(self, row: Row) -> Row:

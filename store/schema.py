@@ -3,13 +3,13 @@
 import importlib
 import pkgutil
 
-from sqlalchemy import MetaData, inspect, text
+from sqlalchemy import MetaData, func, inspect, select, text
 from sqlalchemy.exc import DatabaseError
 from sqlmodel import SQLModel
 
 import store
 from store import search
-from store.database import Database, StoreError, cause
+from store.database import Database, StoreError, Transaction, cause
 
 _DIALECTS = ("sqlite", "postgres")
 
@@ -38,3 +38,13 @@ def version(database: Database) -> str | None:
             f"The database cannot be opened: {cause(error.orig)}. Check its place and "
             "permissions, or restore a backup."
         ) from None
+
+
+def continue_ids(tx: Transaction) -> None:
+    """After rows were inserted with IDs of their own, number the next ones from there on."""
+    if not tx.on_postgres:
+        return
+    for table in metadata().tables.values():
+        if (id := table.autoincrement_column) is not None:
+            sequence = func.pg_get_serial_sequence(f'"{table.name}"', id.name)
+            tx.connection().execute(select(func.setval(sequence, func.max(id))))

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from sqlalchemy import ColumnElement, Integer, column, delete, false, insert, table
+from sqlalchemy import ColumnElement, Integer, and_, column, delete, false, func, insert, table
 from sqlmodel import col
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -44,7 +44,10 @@ def _token(agent_id: str) -> str:
 def index(tx: Transaction, message: Message) -> None:
     if words := _words(message.text):
         row = {"rowid": message.id, "agent": _token(message.agent_id), "words": words}
-        tx.connection().execute(insert(_index), row)
+        if tx.on_postgres:
+            tx.connection().execute(insert(_index).values(row | {"words": _stems(words)}))
+        else:
+            tx.connection().execute(insert(_index), row)
 
 
 def unindex(tx: Transaction, message_id: int) -> None:
@@ -58,5 +61,32 @@ def matching(
     statement = statement.join(_index, _index.c.rowid == col(Message.id))
     if not (phrases := terms(query)):
         return statement.where(false()), _index.c.rowid
-    expression = " AND ".join([f'agent:"{_token(agent_id)}"', *(f'words:"{p}"' for p in phrases)])
-    return statement.where(_index.c[TABLE].op("MATCH")(expression)), _index.c.rowid
+    match = _postgres_match if tx.on_postgres else _sqlite_match
+    return statement.where(match(_token(agent_id), phrases)), _index.c.rowid
+
+
+def _sqlite_match(agent: str, phrases: list[str]) -> ColumnElement[bool]:
+    expression = " AND ".join([f'agent:"{agent}"', *(f'words:"{phrase}"' for phrase in phrases)])
+    return _index.c[TABLE].bool_op("MATCH")(expression)
+
+
+def _postgres_match(agent: str, phrases: list[str]) -> ColumnElement[bool]:
+    """The index finds the words, and the text tells whether they stand together.
+
+    A tsvector would not do: it forgets where words are in a long message.
+    """
+
+    def spaced(stems: ColumnElement[list[str]]) -> ColumnElement[str]:
+        return func.concat(" ", func.array_to_string(stems, " "), " ")
+
+    words = _index.c.words
+    together = (
+        func.strpos(spaced(words), spaced(_stems(phrase))) > 0
+        for phrase in phrases
+        if " " in phrase
+    )
+    return and_(_index.c.agent == agent, words.bool_op("@>")(_stems(" ".join(phrases))), *together)
+
+
+def _stems(words: str) -> ColumnElement[list[str]]:
+    return func.message_search_stems(words)

@@ -1,8 +1,21 @@
+import os
+from importlib.util import find_spec
+
 import pytest
 
 import migrations
 from bot.clock import Clock
 from store.sqlite import open_sqlite
+from tests import postgres
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="run the scenarios on PostgreSQL")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "postgres: always on PostgreSQL")
+    config.addinivalue_line("markers", "sqlite: on SQLite, even with --postgres")
 
 
 @pytest.fixture(scope="session")
@@ -14,7 +27,29 @@ def empty_data(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def postgres_server():
+    unavailable = pytest.fail if os.environ.get("CI") else pytest.skip
+    if not find_spec("procrastinate"):
+        unavailable("The postgres extra is not installed.")
+    if not (programs := postgres.find_programs()):
+        unavailable("PostgreSQL is not installed: initdb was not found.")
+    with postgres.temporary_server(programs) as server:
+        yield server
+
+
 @pytest.fixture
-def database_url():
+def postgres_url(postgres_server):
+    """A migrated database with nothing in it."""
+    url = postgres_server.create()
+    yield url
+    postgres_server.drop(url)
+
+
+@pytest.fixture
+def database_url(request):
     """None is SQLite."""
-    return
+    marked = request.node.get_closest_marker
+    if marked("postgres") or (request.config.getoption("--postgres") and not marked("sqlite")):
+        return request.getfixturevalue("postgres_url")
+    return None

@@ -48,13 +48,22 @@ def stop_on_signal() -> asyncio.Event:
 
 async def _serve(config: Config, terminal_agent: str | None) -> None:
     clock, stop = Clock(), stop_on_signal()
-    with open_database(config, clock) as database:
-        if terminal_agent:
-            platforms = [_terminal(config, database, terminal_agent)]
+    with open_database(config, clock, shared=True) as database:
+
+        async def serve() -> None:
+            if terminal_agent:
+                platforms = [_terminal(config, database, terminal_agent)]
+            else:
+                platforms = [app.connect(config, name) for name in config.platforms]
+            async with app.assemble(config, clock, database, platforms) as roost:
+                await app.serve(roost, stop)
+
+        if config.database_url:
+            from bot.runs.workers import lead
+
+            await lead(database, clock, stop, serve, stand_by=not terminal_agent)
         else:
-            platforms = [app.connect(config, name) for name in config.platforms]
-        async with app.assemble(config, clock, database, platforms) as roost:
-            await app.serve(roost, stop)
+            await serve()
 
 
 def _terminal(config: Config, database: Database, key: str) -> Platform:

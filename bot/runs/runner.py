@@ -1,10 +1,11 @@
 """Executes queued runs in this process."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import aclosing
 from datetime import datetime
 
+from bot.agents import Agent
 from bot.lanes import Lanes
 from bot.roost import Roost
 from bot.runs import endings
@@ -16,11 +17,7 @@ from store.database import Transaction
 
 GRACE_SECONDS = 15
 
-
-def recover(tx: Transaction, roost: Roost) -> None:
-    """Settle what the last process left active. Only for a database with one executor."""
-    for run in runs.all_active(tx):
-        endings.abandon(tx, roost, run)
+Claimed = Job | datetime | None
 
 
 class Runner:
@@ -32,6 +29,11 @@ class Runner:
         self._idle = asyncio.Event()
         self._idle.set()
         self._stopping = False
+
+    def recover(self, tx: Transaction) -> None:
+        """Settle what the last process left active."""
+        for run in runs.all_active(tx):
+            endings.abandon(tx, self._roost, run)
 
     async def run(self) -> None:
         """Drain each agent's queue whenever it changes, with one lane for each of its slots."""
@@ -50,21 +52,7 @@ class Runner:
 
     async def step(self, agent_id: str) -> datetime | None:
         """Claim and execute one run. Returns when to look again, or None to wait for a wake-up."""
-        if self._stopping:
-            return None
-        roost = self._roost
-        self._stepping += 1
-        self._idle.clear()
-        try:
-            job = await roost.db.write(claim_next, roost, roost.agents[agent_id], self._platforms)
-            if not isinstance(job, Job):
-                return job
-            await self._execute(Execution(job))
-            return roost.clock.now()
-        finally:
-            self._stepping -= 1
-            if not self._stepping:
-                self._idle.set()
+        return await self._take(self._claim, self._roost.agents[agent_id])
 
     async def stop(self, grace: float = GRACE_SECONDS) -> None:
         """Claim nothing more, let active runs finish for a while, and interrupt the rest."""
@@ -78,6 +66,28 @@ class Runner:
             execution.interrupt()
         await finished
 
+    def _claim(self, tx: Transaction, agent: Agent) -> Claimed:
+        return claim_next(tx, self._roost, agent, self._platforms)
+
+    async def _take(
+        self, claim: Callable[[Transaction, Agent], Claimed], agent: Agent
+    ) -> datetime | None:
+        if self._stopping:
+            return None
+        roost = self._roost
+        self._stepping += 1
+        self._idle.clear()
+        try:
+            job = await roost.db.write(claim, agent)
+            if not isinstance(job, Job):
+                return job
+            await self._execute(Execution(job))
+            return roost.clock.now()
+        finally:
+            self._stepping -= 1
+            if not self._stepping:
+                self._idle.set()
+
     async def _execute(self, execution: Execution) -> None:
         if self._stopping:
             execution.interrupt()
@@ -86,3 +96,16 @@ class Runner:
             await execution.run()
         finally:
             self._executions.remove(execution)
+
+
+def runner_for(roost: Roost) -> Runner:
+    """The runner of the process that holds the chat connections."""
+    if roost.config.database_url:
+        from bot.runs.workers import Dispatcher
+
+        return Dispatcher(roost, set(roost.platforms))
+    return Runner(roost, set(roost.platforms))
+
+
+def recover(tx: Transaction, roost: Roost) -> None:
+    runner_for(roost).recover(tx)

@@ -1,0 +1,93 @@
+"""Procrastinate's part: it gives each job to one worker, and knows which workers are alive.
+
+A job only says that an agent has a run to claim. The runs table stays the queue, so a job too many
+is harmless, and none is ever retried.
+"""
+
+from collections.abc import Awaitable, Callable
+
+from procrastinate import App, JobContext, PsycopgConnector, SyncPsycopgConnector
+from procrastinate.exceptions import ConnectorException
+from psycopg_pool import AsyncConnectionPool
+from sqlalchemy import text
+from sqlmodel import select
+
+from store.database import StoreError, Transaction, cause
+from store.postgres import Postgres
+from store.tables import Run
+
+DRAIN = "drain"
+HEARTBEAT_SECONDS = 5
+STALLED_SECONDS = 30
+"""Longer than a stopping worker's grace, during which it sends no heartbeats."""
+
+_LIVE_WORKERS = (
+    "SELECT id FROM procrastinate_workers "
+    f"WHERE last_heartbeat > now() - interval '{STALLED_SECONDS} seconds'"
+)
+
+
+def any_worker(tx: Transaction) -> bool:
+    return bool(tx.scalar(text(f"SELECT EXISTS ({_LIVE_WORKERS})")))
+
+
+def live(tx: Transaction) -> set[int]:
+    """The jobs that a living worker is doing."""
+    doing = "SELECT id FROM procrastinate_jobs WHERE status = 'doing'"
+    return set(tx.scalars(text(f"{doing} AND worker_id IN ({_LIVE_WORKERS})")))
+
+
+def agents_waiting(tx: Transaction) -> list[str]:
+    return list(tx.exec(select(Run.agent_id).where(Run.state == "queued").distinct()))
+
+
+def defer(tx: Transaction, agent_id: str) -> None:
+    """Have a worker look at the agent's queue once this has committed."""
+    waiting = "SELECT 1 FROM procrastinate_jobs WHERE status = 'todo' AND queueing_lock = :agent"
+    if not tx.scalar(text(waiting), {"agent": agent_id}):
+        App(connector=SyncPsycopgConnector()).configure_task(
+            DRAIN, queueing_lock=agent_id, connection=tx.connection().connection.driver_connection
+        ).defer(agent_id=agent_id)
+
+
+def forget_orphans(tx: Transaction) -> None:
+    """Delete the jobs of dead workers, once Procrastinate has forgotten the workers themselves."""
+    tx.connection().execute(
+        text("DELETE FROM procrastinate_jobs WHERE status = 'doing' AND worker_id IS NULL")
+    )
+
+
+async def work(
+    database: Postgres, drain: Callable[[str, int], Awaitable[None]], at_once: int
+) -> None:
+    """Call `drain(agent_id, job_id)` for each job, until cancelled or the connection is lost.
+
+    Either way, the jobs in hand are finished first.
+    """
+    app = App(connector=PsycopgConnector())
+
+    @app.task(name=DRAIN, pass_context=True)
+    async def task(context: JobContext, agent_id: str) -> None:
+        assert context.job.id is not None
+        await drain(agent_id, context.job.id)
+
+    pool = AsyncConnectionPool(
+        database.conninfo,
+        min_size=1,
+        max_size=3,
+        open=False,
+        check=AsyncConnectionPool.check_connection,
+    )
+    try:
+        async with pool, app.open_async(pool):
+            await app.run_worker_async(
+                concurrency=at_once,
+                delete_jobs="always",
+                install_signal_handlers=False,
+                # It misses a notification that arrives while it is fetching.
+                fetch_job_polling_interval=1,
+                update_heartbeat_interval=HEARTBEAT_SECONDS,
+                stalled_worker_timeout=STALLED_SECONDS,
+            )
+    except ConnectorException as error:
+        raise StoreError(f"PostgreSQL cannot be reached: {cause(error.__cause__)}.") from None

@@ -1,14 +1,20 @@
 """Each agent's runtimes, imported and built when first needed."""
 
+from __future__ import annotations
+
 import asyncio
 import importlib
-from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from bot.config import AgentConfig, Config
 from bot.config.problems import Problems
 from bot.config.providers import choose_model
-from bot.runtimes.protocol import Runtime
+from bot.runtimes.protocol import Runtime, Workspace
 from bot.runtimes.setup import Setup
+
+if TYPE_CHECKING:
+    from bot.machines.relay import MachineLink, RemoteRuntime
+    from bot.runtimes.worktrees import Worktree
 
 FOLDER = "agents"
 CLASSES = {
@@ -50,20 +56,28 @@ def setup_for(config: Config, agent: str, runtime: str) -> Setup:
 
 
 class Runtimes:
-    def __init__(
-        self, config: Config, remote: Callable[[str, str, str], Runtime] | None = None
-    ) -> None:
-        """`remote` gives the runtime for an agent, a runtime's name and a connected machine."""
+    def __init__(self, config: Config) -> None:
         self._config = config
-        self._remote = remote
         self._built: dict[tuple[str, str], Runtime] = {}
+        self.links: dict[str, MachineLink] = {}
+        """The machines that are connected to this process, by name."""
 
     def get(self, agent: str, name: str, machine: str | None = None) -> Runtime:
-        if machine and self._remote:
+        if machine:
             return self._remote(agent, name, machine)
         if (agent, name) not in self._built:
             self._built[agent, name] = build(name, setup_for(self._config, agent, name))
         return self._built[agent, name]
+
+    async def worktrees(
+        self, agent: str, workspace: Workspace, machine: str | None = None
+    ) -> list[Worktree]:
+        name = self._config.agents[agent].runtime
+        if machine:
+            return await self._remote(agent, name, machine).worktrees(workspace)
+        from bot.runtimes.workspace import Folders
+
+        return await Folders(setup_for(self._config, agent, name)).worktrees(workspace)
 
     async def warm(self) -> None:
         """Have each agent's own runtime load now whatever its first turn would wait for."""
@@ -73,3 +87,8 @@ class Runtimes:
 
     async def aclose(self) -> None:
         await asyncio.gather(*(runtime.close() for runtime in self._built.values()))
+
+    def _remote(self, agent: str, name: str, machine: str) -> RemoteRuntime:
+        from bot.machines.relay import RemoteRuntime
+
+        return RemoteRuntime(self.links, machine, agent, name)

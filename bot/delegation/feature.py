@@ -7,7 +7,7 @@ from bot.runs.kinds import RunKind
 FEATURE = Feature(
     tools=(tool.delegate_task,),
     instructions=(tool.list_delegates,),
-    checks=(reports.obstacle,),
+    checks=(reports.unposted,),
     actions={reports.STOP: reports.stop_button},
     subjects={reports.STARTED: reports.render_start},
     kinds={

@@ -28,16 +28,10 @@ TASK_QUOTED = 1_000
 RESULT_QUOTED = 24_000
 
 
-def obstacle(tx: Transaction, agent: Agent, conversation: Conversation, run: Run) -> str | None:
-    """What has happened since a task or its handoff was queued that must keep it from running."""
-    if run.kind not in (DELEGATION, HANDOFF):
-        return None
-    if conversation.deleted_at:
+def unposted(tx: Transaction, agent: Agent, conversation: Conversation, person: str) -> str | None:
+    """A task whose post was refused has no thread, and must not run unseen."""
+    if conversation.thread is None:
         return f"{literal(agent.name)} cannot post in its home, so it did not start the task."
-    if conversation.scope == "guest":
-        return "This has become a guest channel, where tasks and their results are not shown."
-    if run.kind == DELEGATION and not _origin(tx, run):
-        return "The conversation that asked for this task is gone, so it was not started."
     return None
 
 
@@ -95,6 +89,8 @@ def hand_off(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> 
 
 def brief_origin(roost: Roost, tx: Transaction, handoff: Run) -> Brief:
     run = runs.get(tx, handoff.source or "")
+    if not _origin(tx, run):
+        return Brief("A task has ended, but this is now a guest channel. Say only that.")
     task, name = tasks.get(tx, run.source), _name(roost, run.agent_id)
     thread = conversations.get(tx, run.conversation_id)
     reply = messages.readable(tx, thread, run.reply_id) if run.reply_id else None

@@ -1,8 +1,11 @@
 """What set-up and diagnosis ask of a chat service, without starting the bot."""
 
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
+
+from platforms.protocol import Platform
 
 
 @dataclass(frozen=True)
@@ -11,7 +14,9 @@ class Finding:
     ok: bool
     detail: str
     fix: str = ""
-    """What to change, and where."""
+    """What to change, and where. With `ok`, this is a warning."""
+    secret: str = ""
+    """The variable whose value the service refused, if that is the fault."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,8 @@ class Entry:
     private: bool = False
     joined: bool = True
     """Whether the bot is in this channel."""
+    threads_only: bool = False
+    """A forum, which takes no post at its top level."""
 
 
 class Inspector(Protocol):
@@ -37,4 +44,7 @@ class Inspector(Protocol):
     async def install_link(self) -> str:
         """Where a person adds the bot to a workspace or server."""
 
-    async def close(self) -> None: ...
+    def speaker(self) -> AbstractAsyncContextManager[Platform]:
+        """The real adapter, able to post but hearing nothing, so a running bot misses nothing."""
+
+    async def aclose(self) -> None: ...

@@ -1,6 +1,7 @@
 """Checking a Discord app's set-up, and listing what it can be pointed at."""
 
 from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager
 from urllib.parse import urlencode
 
 from discord import ApplicationFlags, Permissions
@@ -14,7 +15,9 @@ from platforms.discord.directory import (
     permissions_in,
 )
 from platforms.discord.gateway import INTENT_FIX
+from platforms.discord.platform import DiscordPlatform
 from platforms.errors import Denied, Gone, Misconfigured, PlatformError, Rejected
+from platforms.protocol import Platform
 from platforms.setup import Entry, Finding
 
 PERMISSIONS = {
@@ -50,7 +53,10 @@ class DiscordInspector:
         self._directory = self._directory or await Directory.log_in(self._api_url, self._token)
         return self._directory
 
-    async def close(self) -> None:
+    def speaker(self) -> AbstractAsyncContextManager[Platform]:
+        return DiscordPlatform(self._token, self._api_url).without_events()
+
+    async def aclose(self) -> None:
         if self._directory:
             await self._directory.api.close()
             self._directory = None
@@ -68,7 +74,7 @@ class DiscordInspector:
                 findings += await _check_channel(directory, channel)
         except Misconfigured as error:
             detail, _, fix = str(error).partition(". ")
-            findings.append(Finding("Discord sign-in", False, f"{detail}.", fix))
+            findings.append(Finding("Discord sign-in", False, f"{detail}.", fix, "DISCORD_TOKEN"))
         except PlatformError as error:
             fix = "Check the network and https://discordstatus.com, then try again."
             findings.append(Finding("Discord connection", False, str(error), fix))
@@ -91,7 +97,8 @@ class DiscordInspector:
                 mine = permissions_in(channel, guild, directory.me, me["roles"])
                 if channel["type"] in CHAT_CHANNELS and mine.view_channel:
                     public = permissions_in(channel, guild, "", []).view_channel
-                    entries.append(Entry(channel["id"], channel["name"] + suffix, not public))
+                    name, forum = channel["name"] + suffix, channel["type"] in FORUMS
+                    entries.append(Entry(channel["id"], name, not public, threads_only=forum))
         return sorted(entries, key=lambda entry: entry.name)
 
     async def people(self, query: str = "") -> list[Entry]:

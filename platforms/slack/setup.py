@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import Literal
 from urllib.parse import quote
 
 from platforms.content import Command, Shortcut
 from platforms.errors import Denied, Gone, Misconfigured, PlatformError
 from platforms.parts import shorten
+from platforms.protocol import Platform
 from platforms.setup import Entry, Finding
 from platforms.slack.api import (
     API_URL,
@@ -21,6 +22,7 @@ from platforms.slack.api import (
     Api,
     Json,
 )
+from platforms.slack.platform import SlackPlatform
 from platforms.slack.workspace import Workspace, display_name
 
 SCOPES = {
@@ -109,7 +111,7 @@ def creation_link(manifest: Json) -> str:
 
 
 class SlackInspector:
-    """Only reads: it opens no socket, which would take events from a running bot."""
+    """It opens no socket, which would take events from a running bot."""
 
     def __init__(
         self,
@@ -122,12 +124,14 @@ class SlackInspector:
         canvases: bool = True,
         commands: Sequence[Command] = (),
         shortcuts: Sequence[Shortcut] = (),
+        name: str = "Roost",
     ) -> None:
+        self._platform = SlackPlatform(bot_token=bot_token, api_url=api_url, canvases=canvases)
         self._app_token = (app_token or "").strip()
         self._signing_secret = (signing_secret or "").strip()
         self._transport = transport
         self._canvases = canvases
-        self._manifest = manifest(commands, shortcuts)
+        self._manifest = manifest(commands, shortcuts, name=name)
         self._api = Api(bot_token, api_url)
         self._workspace = Workspace(self._api)
         self._session: AsyncExitStack | None = None
@@ -137,11 +141,7 @@ class SlackInspector:
         findings = [await self._check_bot_token(), await self._check_transport()]
         if not findings[0].ok:
             return findings
-        findings += [
-            self._check_scope(scope)
-            for scope in SCOPES
-            if self._canvases or not scope.startswith("canvases:")
-        ]
+        findings += self._check_scopes()
         findings += [await self._check_channel(channel) for channel in channels]
         if self._canvases and "canvases:read" in self._api.scopes:
             findings.append(await self._check_canvases())
@@ -170,7 +170,10 @@ class SlackInspector:
         """Each workspace makes its own app: Slack all but bars shared ones from reading history."""
         return creation_link(self._manifest)
 
-    async def close(self) -> None:
+    def speaker(self) -> AbstractAsyncContextManager[Platform]:
+        return self._platform.without_events()
+
+    async def aclose(self) -> None:
         if self._session:
             await self._session.aclose()
             self._session = None
@@ -185,7 +188,7 @@ class SlackInspector:
         try:
             await self._workspace.identify()
         except PlatformError as error:
-            return _failed(subject, error, BOT_TOKEN_FIX)
+            return _failed(subject, error, BOT_TOKEN_FIX, "SLACK_BOT_TOKEN")
         return Finding(subject, True, f"@{self._workspace.bot_name} in {self._workspace.name}")
 
     async def _check_transport(self) -> Finding:
@@ -199,14 +202,17 @@ class SlackInspector:
         try:
             await self._api.call("apps.connections.open", app_token=self._app_token)
         except PlatformError as error:
-            return _failed(subject, error, APP_TOKEN_FIX)
+            return _failed(subject, error, APP_TOKEN_FIX, "SLACK_APP_TOKEN")
         return Finding(subject, True, "May open a Socket Mode connection.")
 
-    def _check_scope(self, scope: str) -> Finding:
-        subject, use = f"Slack scope {scope}", SCOPES[scope]
-        if scope in self._api.scopes:
-            return Finding(subject, True, f"Lets the bot {use}.")
-        return Finding(subject, False, f"Without {scope}, the bot cannot {use}.", SCOPE_FIX)
+    def _check_scopes(self) -> list[Finding]:
+        needed = [scope for scope in SCOPES if self._canvases or not scope.startswith("canvases:")]
+        missing = [
+            Finding(f"Slack scope {scope}", False, f"The bot cannot {SCOPES[scope]}.", SCOPE_FIX)
+            for scope in needed
+            if scope not in self._api.scopes
+        ]
+        return missing or [Finding("Slack scopes", True, f"The bot has all {len(needed)}.")]
 
     async def _check_channel(self, id: str) -> Finding:
         subject = f"Slack channel {id}"
@@ -237,11 +243,11 @@ class SlackInspector:
         return Finding(subject, True, "On. Only making one can show whether the bot may.")
 
 
-def _failed(subject: str, error: PlatformError, fix: str) -> Finding:
-    lasting = isinstance(error, Misconfigured | Denied)
-    return Finding(
-        subject, False, str(error).removesuffix(fix).strip(), fix if lasting else RETRY_FIX
-    )
+def _failed(subject: str, error: PlatformError, fix: str, secret: str = "") -> Finding:
+    detail = str(error).removesuffix(fix).strip()
+    if isinstance(error, Misconfigured | Denied):
+        return Finding(subject, False, detail, fix, secret)
+    return Finding(subject, False, detail, RETRY_FIX)
 
 
 def _is_person(user: Json) -> bool:

@@ -12,7 +12,7 @@ from tests.fakes.discord.guild import bits
 async def inspector(chat):
     inspector = DiscordInspector(chat.token, chat.config["api_url"])
     yield inspector
-    await inspector.close()
+    await inspector.aclose()
 
 
 async def problems(inspector, *channels):

@@ -22,7 +22,7 @@ async def inspecting(chat, **changes):
     tokens = {"bot_token": BOT_TOKEN, "app_token": APP_TOKEN}
     inspector = SlackInspector(**tokens | chat.config | changes)
     yield inspector
-    await inspector.close()
+    await inspector.aclose()
 
 
 async def problems(chat, *channels, **changes):
@@ -89,7 +89,7 @@ async def test_any_missing_scope_is_named(chat, garden, scope):
     chat.scopes.remove(scope)
     found = await problems(chat, garden)
     assert "OAuth & Permissions" in found[f"Slack scope {scope}"]
-    assert all(scope in problem for problem in found.values())
+    assert all(scope in subject + problem for subject, problem in found.items())
 
 
 @pytest.mark.parametrize(

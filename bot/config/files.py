@@ -34,7 +34,7 @@ def _first_of(name: str) -> Path | None:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    text = _read(path)
+    text = read_text(path)
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -64,7 +64,7 @@ def read_environment(path: Path, environ: Mapping[str, str], problems: Problems)
     """The environment over the file. An empty value counts as not set."""
     saved = []
     # A folder named .env is someone's virtual environment.
-    text = _read(path) if path.exists() and not path.is_dir() else ""
+    text = read_text(path) if path.exists() and not path.is_dir() else ""
     # `dotenv_values` would only log a line that it cannot read, and go on without it.
     for entry in parse_stream(io.StringIO(text)):
         if entry.key and entry.value is not None:
@@ -77,7 +77,7 @@ def read_environment(path: Path, environ: Mapping[str, str], problems: Problems)
     return {k: v.strip() for layer in layers for k, v in layer.items() if v.strip()}
 
 
-def _read(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(LARGEST_FILE + 1)

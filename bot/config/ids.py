@@ -46,14 +46,14 @@ def read_ids(agent: AgentConfig, at: str, problems: Problems) -> AgentConfig:
         ids = []
         for entry in entries:
             try:
-                ids.append(_read_id(entry, kind))
+                ids.append(read_id(entry, kind))
             except ValueError as error:
                 problems.add(f"{at}.{key}", masked(f"{error}{BESIDES_LISTS.get(key, '')}"))
         update[key] = tuple(dict.fromkeys(ids))
     return agent.model_copy(update=update)
 
 
-def _read_id(entry: str, kind: Kind) -> str:
+def read_id(entry: str, kind: Kind) -> str:
     platform, _, rest = re.sub(r"\s*:\s*", ":", entry).partition(":")
     platform = platform.lower()
     # Only a digit in second place tells a lower-case ID from a name such as "gardening".

@@ -31,9 +31,16 @@ def load(path: Path | None, environ: Mapping[str, str], *, need_tokens: bool = T
     Without `need_tokens`, chat tokens and model keys may be missing. The user's folders and the
     machine's time zone come from the process, not from `environ`.
     """
-    problems = Problems()
     path = find_config(path, environ)
-    written = without_secrets(read_toml(path), problems) if path else {}
+    return complete(read_toml(path) if path else {}, path, environ, need_tokens=need_tokens)
+
+
+def complete(
+    written: dict[str, Any], path: Path | None, environ: Mapping[str, str], *, need_tokens: bool
+) -> Config:
+    """The config that these settings give when they are saved at `path`."""
+    problems = Problems()
+    written = without_secrets(written, problems)
     env_file = find_env_file(path)
     env = read_environment(env_file, environ, problems)
     folder = path.parent if path else Path.cwd()

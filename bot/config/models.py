@@ -101,7 +101,7 @@ class AgentConfig(Table):
     members: Annotated[Literal["everyone"] | tuple[str, ...], names_or("everyone")] = "everyone"
     dm_users: Annotated[Literal["home"] | tuple[str, ...], names_or("home")] = ()
     respond_to: Annotated[Literal["all", "mentions"], Word] = "all"
-    reply_in: Annotated[Literal["channel", "thread"], Word] = "channel"
+    reply_in: Annotated[Literal["channel", "thread", "thread-as-guest"], Word] = "channel"
     follow_ups: Annotated[Literal["queue", "steer"], Word] = "queue"
     parallel_runs: Annotated[Count, Field(ge=1, le=64)] = 1
     reflection: Reflection = time(9)
@@ -172,7 +172,8 @@ class Config(Table):
     def protected(self) -> tuple[Path, ...]:
         """The files that no runtime may read unasked, whether or not they exist yet."""
         database = (self.data_dir / f"roost.db{suffix}" for suffix in ("", "-wal", "-shm"))
-        return tuple(path for path in (self.path, self.env_file, *database) if path)
+        folders = (self.data_dir / "files", self.data_dir / "backups")
+        return tuple(path for path in (self.path, self.env_file, *database, *folders) if path)
 
     def api_key(self, agent: AgentConfig | str) -> str | None:
         """The model key of an agent, given as its settings or its key."""

@@ -65,13 +65,13 @@ def check_tokens(config: Config, problems: Problems) -> None:
         needed["DISCORD_TOKEN"] = "an agent uses Discord"
     for variable, reason in needed.items():
         token = config.env.get(variable)
-        fault = _fault(variable, token) if token else f"It is not set, and {reason}."
+        fault = token_fault(variable, token) if token else f"It is not set, and {reason}."
         if fault:
             fix = f"Copy it from {SOURCES[variable]}, into {config.env_file} or the environment."
             problems.add(variable, f"{fault} {fix}")
 
 
-def _fault(variable: str, token: str) -> str | None:
+def token_fault(variable: str, token: str) -> str | None:
     for other, prefix in PREFIXES.items():
         if other != variable and token.startswith(prefix):
             return f"It starts with {prefix}, so it belongs in {other}. Are they swapped?"

@@ -53,7 +53,8 @@ def test_paths_start_at_the_config_file_or_at_home(read, tmp_path, home):
     assert config.data_dir == tmp_path / "data"
     assert [agent.workdir for agent in config.agents.values()] == [home / "code", tmp_path / "w"]
     names = ["config.toml", ".env", "data/roost.db", "data/roost.db-wal", "data/roost.db-shm"]
-    assert config.protected == tuple(tmp_path / name for name in names)
+    folders = (config.data_dir / "files", config.data_dir / "backups")
+    assert config.protected == (*(tmp_path / name for name in names), *folders)
 
 
 def test_the_environment_wins_over_dotenv_unless_it_is_empty(read):

@@ -1,5 +1,6 @@
 """What this package adds to Roost."""
 
 from bot.features import Feature
+from bot.setup.welcome import welcome
 
-FEATURE = Feature()
+FEATURE = Feature(services=(welcome,))

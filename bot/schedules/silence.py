@@ -1,0 +1,11 @@
+"""How a background run says that it has nothing to say."""
+
+from string import punctuation, whitespace
+
+NO_UPDATE = "ROOST_NO_UPDATE"
+
+
+def asks_for_silence(answer: str) -> bool:
+    """Models like to bold the word, fence it, or end it with a full stop."""
+    last_line = answer.rstrip(punctuation + whitespace).rpartition("\n")[2]
+    return last_line.lstrip(punctuation + whitespace).replace("\\", "") == NO_UPDATE

@@ -1,6 +1,6 @@
 """Joining two changes that were made to the same revision."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from bot.notes.blocks import Block, Blocks, Conflict, check, plain
 from platforms.parts import shorten
@@ -34,6 +34,24 @@ def merge(base: Sequence[Block], current: Sequence[Block], edited: Sequence[Bloc
         same = [block.meaning for block in added] == [block.meaning for block in also]
         merged += added if same else added + also
     return check(merged)
+
+
+def overrule(base: Sequence[Block], current: Sequence[Block], edited: Sequence[Block]) -> Blocks:
+    """Like `merge`, but `edited` wins every overlap. Only for a person to review."""
+    was, theirs, mine = ({block.id: block for block in note} for note in (base, current, edited))
+    order = interleave(*((mine, theirs) if reordered(base, edited) else (theirs, mine)))
+    chosen = (theirs.get(id) if mine.get(id) == was.get(id) else mine.get(id) for id in order)
+    return tuple(filter(None, chosen))
+
+
+def interleave(frame: Iterable[str], others: Iterable[str]) -> list[str]:
+    """The IDs of `frame` in their order, and each of the others after the one that it followed."""
+    order, at = list(frame), 0
+    for id in others:
+        if id not in order:
+            order.insert(at, id)
+        at = order.index(id) + 1
+    return order
 
 
 def reordered(old: Sequence[Block], new: Sequence[Block]) -> bool:

@@ -22,12 +22,17 @@ class Version(Body):
 class Edit(Shape):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
-    id: Annotated[str | None, Field(description="Block to change. null for a new one.")] = None
+    # A plain default of None would take null out of the schema, which some runtimes enforce.
+    id: str | None = Field(
+        default_factory=lambda: None, description="Block to change. null for a new one."
+    )
     before: Annotated[Version | None, Field(description="Exactly as read; null inserts.")]
     after: Annotated[Version | None, Field(description="null deletes.")]
-    after_id: Annotated[
-        str | None, Field(alias="afterId", description="Insert after this block; null is the top.")
-    ] = None
+    after_id: str | None = Field(
+        default_factory=lambda: None,
+        alias="afterId",
+        description="Insert after this block; null is the top.",
+    )
 
 
 def apply(blocks: Sequence[Block], edits: Sequence[Edit]) -> Blocks:

@@ -52,6 +52,13 @@ def note_markdown(tx: Transaction, agent_id: str) -> str:
     return render(current(tx, agent_id).blocks)
 
 
+def check_instructions(typed: str) -> str:
+    text = clean(typed).strip()
+    if len(text) > MAX_INSTRUCTIONS:
+        raise over_limit("The text of the instructions", MAX_INSTRUCTIONS, "characters")
+    return text
+
+
 def save(
     tx: Transaction,
     redact: Redactor,
@@ -67,10 +74,9 @@ def save(
     stored = to_json(check(blocks))
     if (redacted := redact(stored)) != stored:
         blocks, stored = from_json(redacted), redacted
-    instructions = note.instructions if instructions is None else clean(instructions).strip()
-    if len(instructions) > MAX_INSTRUCTIONS:
-        raise over_limit("The text of the instructions", MAX_INSTRUCTIONS, "characters")
-    instructions = redact(instructions)
+    if instructions is None:
+        instructions = note.instructions
+    instructions = redact(check_instructions(instructions))
 
     told = []
     if [block.meaning for block in blocks] != [block.meaning for block in note.blocks]:

@@ -49,7 +49,8 @@ def refuse() -> str:
 
 @server.tool()
 async def stall(context: Context) -> str:
-    """Report progress, and never finish."""
+    """Start a child process, report progress, and never finish."""
+    await asyncio.create_subprocess_exec("sleep", "600", start_new_session=True)
     await context.report_progress(1)
     await asyncio.Event().wait()
 

@@ -82,20 +82,22 @@ async def test_a_process_has_no_secret_of_roosts_and_serves_one_audience(bench):
     assert first["env"]["HOME"] != private["env"]["HOME"]
 
 
-async def test_stop_ends_a_server_that_is_at_work(bench):
+async def test_stop_ends_a_server_that_is_at_work_with_its_children(bench):
     process, host = psutil.Process((await surroundings(bench))["pid"]), RecordingHost()
     run = asyncio.create_task(use(bench, Call("stall"), host=host))
     await host.until(lambda: host.of(Progress))
+    [child] = [each for each in process.children() if each.name() == "sleep"]
 
     run.cancel()
     with pytest.raises(asyncio.CancelledError):
         await run
 
     assert not alive(process)
+    assert not alive(child)
 
 
 async def test_stop_ends_a_server_that_never_starts(bench):
-    mute = McpServer(name="mute", command=sys.executable, args=("-c", "open(0).read()"))
+    mute = McpServer(name="mute", command="sleep", args=("600",))
     before = descendants()
     run = asyncio.create_task(use(bench, servers=(mute,)))
     await eventually(lambda: descendants() - before)

@@ -4,28 +4,18 @@ import asyncio
 import contextlib
 import json
 import logging
-import subprocess
 from collections.abc import AsyncIterator
-from pathlib import Path
-from typing import Any, NamedTuple, TextIO, cast
+from typing import Any
 
-import httpx2
-from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
-from mcp.client.streamable_http import streamable_http_client
+from mcp import Client, MCPError, types
 
-from bot.runtimes.environment import child_environment
-from bot.runtimes.protocol import Host, McpServer, Notice, Progress, ToolSpec
+from bot.runtimes.api.transports import Place, reach
+from bot.runtimes.protocol import Host, Notice, Progress, ToolSpec
 from bot.wording import literal
 
 log = logging.getLogger(__name__)
 
 START_SECONDS = 30
-
-
-class Place(NamedTuple):
-    server: McpServer
-    folder: Path
-    home: Path
 
 
 class Connection:
@@ -79,7 +69,7 @@ class Connection:
     async def call(self, tool: str, arguments: dict[str, Any], host: Host) -> tuple[str, bool]:
         """The tool's output, and whether it failed."""
 
-        async def progress(*_: object) -> None:
+        async def progress(progress: float, total: float | None, message: str | None) -> None:
             await host.emit(Progress())
 
         try:
@@ -101,7 +91,7 @@ class Connection:
         if self._idle:
             self._idle.cancel()
         if self._holder and self._client:
-            if not self._client.done():
+            if not self._client.done() and not self._holder.cancelling():
                 self._holder.cancel()
             await asyncio.wait([self._holder])
 
@@ -134,7 +124,10 @@ class Connection:
 
     async def _hold(self, opened: asyncio.Future[Client | None]) -> None:
         try:
-            async with _connect(self.place) as client:
+            async with (
+                reach(self.place) as transport,
+                Client(transport, cache=None, validate_tool_results=False) as client,
+            ):
                 opened.set_result(client)
                 await self._leave.wait()
         except Exception as error:
@@ -147,30 +140,6 @@ class Connection:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         log.warning("The MCP server %s failed (%s)", self.name, type(error).__name__)
-
-
-@contextlib.asynccontextmanager
-async def _connect(place: Place) -> AsyncIterator[Client]:
-    server = place.server
-    async with contextlib.AsyncExitStack() as stack:
-        if server.command:
-            command = StdioServerParameters(
-                command=server.command,
-                args=list(server.args),
-                env=child_environment(place.home, server.env),
-                cwd=place.folder,
-            )
-            # What a server prints may hold its secrets, so it stays out of Roost's log.
-            transport = stdio_client(command, errlog=cast(TextIO, subprocess.DEVNULL))
-        else:
-            http = httpx2.AsyncClient(
-                headers=server.headers, timeout=httpx2.Timeout(None, connect=10)
-            )
-            await stack.enter_async_context(http)
-            transport = streamable_http_client(server.url or "", http_client=http)
-        yield await stack.enter_async_context(
-            Client(transport, cache=None, validate_tool_results=False)
-        )
 
 
 def _as_text(block: types.ContentBlock) -> str:

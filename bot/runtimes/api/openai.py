@@ -64,7 +64,7 @@ class OpenAI(Provider):
 class Compatible(OpenAI):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._client.chat.completions = _Completions(self._client)
+        self._client.chat.completions = _Completions(self._client)  # type: ignore[misc]
 
     def settings(self, turn: Turn) -> ModelSettings:
         return ModelSettings(extra_body={"reasoning_effort": turn.effort} if turn.effort else None)
@@ -78,7 +78,7 @@ class Compatible(OpenAI):
 
 
 class _Completions(AsyncCompletions):
-    async def create(self, *, messages: Any, extra_body: Any = None, **options: Any) -> Any:  # type: ignore[override]
+    async def create(self, *, messages: Any, extra_body: Any = None, **options: Any) -> Any:
         """Send the history as it is. The SDK's walk over it is half the cost of a long one."""
         body = {**(extra_body or {}), "messages": messages}
         return await super().create(messages=(), extra_body=body, **options)

@@ -46,7 +46,8 @@ class Servers:
         await asyncio.gather(*(each.close() for each in self._connections))
 
     def _borrow(self, server: McpServer, folder: Path, home: Path) -> "Connection":
-        from bot.runtimes.api.connection import Connection, Place
+        from bot.runtimes.api.connection import Connection
+        from bot.runtimes.api.transports import Place
 
         place = Place(server, folder, home)
         self._connections = [each for each in self._connections if each.lent or each.is_open]

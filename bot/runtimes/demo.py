@@ -21,6 +21,7 @@ from bot.runtimes.protocol import (
 )
 from bot.runtimes.setup import Setup
 from bot.runtimes.workspace import Folders
+from bot.wording import literal
 
 NO_MODEL = (
     "*No model is connected, so this is a scripted guide. To connect one, set `OPENAI_API_KEY` or "
@@ -85,17 +86,16 @@ async def _reply(message: str, host: Host) -> str:
             await _add_to_note(item, host)
         except _Refused as refusal:
             return f"I could not add that to the note. {refusal}"
-        return f"I added “{item}” to the note. `!note show` shows it."
+        return f"I added “{literal(item)}” to the note. `!note show` shows it."
     said = message.lower()
     return "\n\n".join(text for cue, text in TOPICS.items() if re.search(cue, said)) or TOUR
 
 
 async def _add_to_note(item: str, host: Host) -> None:
-    last = None
     note = await _call(host, "roost_read_note")
-    while note["blocks"]:
-        last = note["blocks"][-1]["id"]
-        note = await _call(host, "roost_read_note", after=last)
+    while note["next"]:
+        note = await _call(host, "roost_read_note", after=note["next"])
+    last = note["blocks"][-1]["id"] if note["blocks"] else None
     block = {"type": "bullet", "content": [{"text": item}]}
     await _call(
         host,

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from importlib.resources import files
 
+from sqlalchemy.exc import DBAPIError
+
 from store import schema
-from store.database import Database, StoreError
+from store.database import Database, StoreError, cause
 
 
 def revisions() -> list[str]:
@@ -36,6 +38,12 @@ def upgrade(database: Database, before: Callable[[str], None] | None = None) -> 
 
     config = Config()
     config.set_main_option("script_location", f"{__name__}:.")
-    with database.writer.begin() as connection:
-        config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+    try:
+        with database.writer.begin() as connection:
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+    except DBAPIError as error:
+        raise StoreError(
+            f"The database cannot be set up: {cause(error.orig)}. Nothing was changed. Check that "
+            "there is space, and that Roost's user may create tables."
+        ) from None

@@ -9,7 +9,7 @@ import json
 import logging
 import secrets
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from datetime import datetime
 from typing import Any, NoReturn
 
@@ -18,7 +18,6 @@ from psycopg.adapt import Buffer
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import Connection, Engine, Integer, create_engine, event, text
-from sqlalchemy.ext.compiler import compiles
 
 from store.columns import new_id
 from store.database import READERS, Database, StoreError, Transaction, cause
@@ -160,14 +159,7 @@ def open_postgres(
     url: str, now: Callable[[], datetime], *, read_only: bool = False, shared: bool = False
 ) -> Iterator[Postgres]:
     """Open as the only writer, or `shared` with others that ask for the same."""
-    try:
-        conninfo = make_conninfo("", **CONNECTION_DEFAULTS | conninfo_to_dict(url))
-    except psycopg.Error:
-        # The driver's message would quote the URL, and so its password.
-        raise StoreError(
-            'database_url cannot be read. Write "postgresql://user:password@host/database", with '
-            "any special characters percent-encoded."
-        ) from None
+    conninfo = _conninfo(url)
     reader = _reader(conninfo)
     writer = reader if read_only else _writer(conninfo, shared)
     with closing(Postgres(conninfo, writer, reader, now)) as database:
@@ -178,6 +170,18 @@ def open_postgres(
 
 def forget_old_wakeups(tx: Transaction) -> None:
     tx.connection().execute(text("DELETE FROM wakeup WHERE at < now() - interval '1 hour'"))
+
+
+def _conninfo(url: str) -> str:
+    """The driver's own messages would quote a misread password as a host, port or database."""
+    with suppress(psycopg.Error):
+        given = conninfo_to_dict(url)
+        if not any("@" in str(given.get(part)) for part in ("host", "port", "dbname")):
+            return make_conninfo("", **CONNECTION_DEFAULTS | given)
+    raise StoreError(
+        'database_url cannot be read. Write "postgresql://user:password@host/database", with any '
+        "special characters percent-encoded."
+    )
 
 
 def _reader(conninfo: str) -> Engine:
@@ -228,7 +232,7 @@ def _engine(conninfo: str, size: int, prepare: Callable[[psycopg.Connection[Any]
         connection.autocommit = False
         return connection
 
-    return create_engine(
+    engine = create_engine(
         "postgresql+psycopg://",
         creator=connect,
         pool_size=size,
@@ -236,6 +240,9 @@ def _engine(conninfo: str, size: int, prepare: Callable[[psycopg.Connection[Any]
         pool_pre_ping=True,
         hide_parameters=True,
     )
+    # Without its cast to 32 bits, looking for too large a number finds nothing, and does not fail.
+    engine.dialect.colspecs = {**engine.dialect.colspecs, Integer: Integer}
+    return engine
 
 
 class _Text(StrDumperUnknown):
@@ -243,11 +250,6 @@ class _Text(StrDumperUnknown):
 
     def dump(self, obj: str) -> Buffer | None:
         return super().dump(obj.replace("\0", "\N{REPLACEMENT CHARACTER}"))
-
-
-@compiles(Integer, "postgresql")
-def _as_wide_as_on_sqlite(*_: object, **__: object) -> str:
-    return "BIGINT"
 
 
 @contextmanager

@@ -92,6 +92,17 @@ class Server:
     def drop(self, url):
         self.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
+    def depose(self, url):
+        """Cut the connection on which a process holds the lead."""
+        from store.postgres import LEADING
+
+        assert self.sql(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_locks JOIN pg_database d "
+            "ON d.oid = database WHERE datname = current_database() AND locktype = 'advisory' "
+            f"AND classid::bigint << 32 | objid::bigint = {LEADING}",
+            url,
+        ) == [(True,)]
+
     def sql(self, statement, url=None):
         import psycopg
 

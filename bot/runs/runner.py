@@ -105,7 +105,3 @@ def runner_for(roost: Roost) -> Runner:
 
         return Dispatcher(roost, set(roost.platforms))
     return Runner(roost, set(roost.platforms))
-
-
-def recover(tx: Transaction, roost: Roost) -> None:
-    runner_for(roost).recover(tx)

@@ -1,0 +1,40 @@
+import shutil
+from functools import partial
+
+import pytest
+
+from bot.clock import Clock
+from store import conversations
+from store.sqlite import open_sqlite
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def dialect(request):
+    return request.param
+
+
+@pytest.fixture
+def opener(dialect, request, tmp_path, empty_data):
+    """Opens one migrated database, as often as it is called."""
+    if dialect == "sqlite":
+        return partial(open_sqlite, shutil.copytree(empty_data, tmp_path / "data"), Clock().now)
+    url = request.getfixturevalue("postgres_url")
+    from store.postgres import open_postgres
+
+    return partial(open_postgres, url, Clock().now)
+
+
+@pytest.fixture
+def db(opener):
+    with opener() as database:
+        yield database
+
+
+@pytest.fixture
+async def garden(db):
+    return await db.write(channel, "garden")
+
+
+def channel(tx, name, agent="moss", **details):
+    agent_id = conversations.identify_agent(tx, agent)
+    return conversations.open_top_level(tx, agent_id, "slack", name, **details)

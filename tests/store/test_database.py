@@ -1,0 +1,156 @@
+import asyncio
+import threading
+from datetime import UTC, datetime
+
+import pytest
+from sqlalchemy import text
+from sqlalchemy.exc import IntegrityError
+from sqlmodel import select
+
+from store import conversations, messages, runs, schema
+from store.database import StoreError
+from store.tables import Message, Run, Session
+from tests.store.conftest import channel
+from tests.store.test_search import say
+
+
+def said(tx):
+    return list(tx.exec(select(Message.text).order_by(Message.id)))
+
+
+def run_in(conversation, **fields):
+    place = {"agent_id": conversation.agent_id, "conversation_id": conversation.id}
+    return Run(queued_at=datetime.now(UTC), **place, **fields)
+
+
+async def test_a_write_that_raises_leaves_no_row_and_wakes_nobody(db, garden):
+    def speak(tx, words):
+        say(tx, garden, words)
+        tx.notify("talk", words)
+        if words == "oops":
+            raise ValueError
+
+    heard = []
+    with db.listen("talk", heard.append):
+        with pytest.raises(ValueError):
+            await db.write(speak, "oops")
+        await db.write(speak, "hello")
+    assert heard == await db.read(said) == ["hello"]
+
+
+async def test_a_read_sees_one_snapshot(db, garden):
+    began, written = threading.Event(), threading.Event()
+
+    def twice(tx):
+        before = said(tx)
+        began.set()
+        written.wait()
+        return before, said(tx)
+
+    reading = asyncio.create_task(db.read(twice))
+    await asyncio.to_thread(began.wait)
+    await db.write(say, garden, "meanwhile")
+    written.set()
+    assert await reading == ([], [])
+
+
+async def test_a_second_writer_is_refused_but_a_reader_is_not(opener):
+    with opener() as first:
+        garden = await first.write(channel, "garden")
+        await first.write(say, garden, "hello")
+        with pytest.raises(StoreError, match="Another Roost is using"), opener():
+            pass
+        with opener(read_only=True) as reader:
+            assert await reader.read(said) == ["hello"]
+            with pytest.raises(Exception, match=r"read-?only"):
+                await reader.write(say, garden, "from a reader")
+    with opener() as next_one:
+        await next_one.write(say, garden, "again")
+        assert await next_one.read(said) == ["hello", "again"]
+
+
+async def test_partial_indexes_constrain_the_open_rows_and_no_others(db, garden):
+    shed = await db.write(channel, "shed")
+
+    def session(**fields):
+        return Session(conversation_id=garden.id, runtime="api", toolset="", **fields)
+
+    allowed = [
+        *(run_in(garden, state="completed") for _ in range(2)),
+        *(run_in(garden, kind="automation") for _ in range(2)),
+        *(session(archived_at=datetime.now(UTC)) for _ in range(2)),
+        run_in(garden, state="running", slot=0),
+        run_in(garden),
+        session(),
+    ]
+    for row in allowed:
+        await db.write(lambda tx, row=row: tx.insert(row))
+    refused = [
+        run_in(garden, state="running", slot=1),
+        run_in(shed, state="running", slot=0),
+        run_in(garden),
+        session(),
+    ]
+    for row in refused:
+        with pytest.raises(IntegrityError, match=r"(?i)unique"):
+            await db.write(lambda tx, row=row: tx.insert(row))
+
+
+async def test_an_executor_that_lost_its_run_cannot_have_it_back(db, garden):
+    def claim(tx, id):
+        runs.claim(tx, run := runs.get(tx, id), 0)
+        return run
+
+    queued = await db.write(runs.enqueue, run_in(garden))
+    first = await db.write(claim, queued.id)
+    await db.write(lambda tx: runs.release(tx, runs.held(tx, first), "queued"))
+    second = await db.write(claim, queued.id)
+    with pytest.raises(runs.ClaimLost):
+        await db.write(runs.held, first)
+    assert (await db.write(runs.held, second)).state == "running"
+
+
+async def test_odd_values_are_stored_and_looked_up_alike(db, garden):
+    message = await db.write(say, garden, "nul\0 and half \ud83d a pair 🌱")
+    stored = await db.read(messages.get, message.id)
+    assert (stored.text, stored.sent_at) == ("nul and half ? a pair 🌱", message.sent_at)
+    assert await db.read(conversations.by_id, f"{garden.id}\0") is None
+    assert await db.read(messages.readable, garden, 1_700_000_000_000_000_000) is None
+
+
+async def test_ids_continue_after_rows_that_brought_their_own(db, garden):
+    def restore(tx):
+        messages.add(tx, garden, Message(id=41, role="person", sent_at=tx.now))
+        schema.continue_ids(tx)
+
+    await db.write(restore)
+    assert (await db.write(say, garden, "next")).id == 42
+
+
+FULL_DISK = """
+CREATE FUNCTION full_disk() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    RAISE disk_full USING MESSAGE = 'could not extend file: disk is full';
+END $$;
+CREATE TRIGGER full_disk BEFORE INSERT ON message_search EXECUTE FUNCTION full_disk();
+"""
+
+
+async def test_a_full_disk_is_reported_and_loses_nothing_committed(opener, dialect):
+    """SQLite is held to its present size. PostgreSQL is made to raise the error that it would."""
+    fill, free = {
+        "sqlite": ("PRAGMA max_page_count = 1", "PRAGMA max_page_count = 1000000"),
+        "postgres": (FULL_DISK, "DROP TRIGGER full_disk ON message_search"),
+    }[dialect]
+    with opener() as db:
+        garden = await db.write(channel, "garden")
+        await db.write(say, garden, "before")
+        await db.write(lambda tx: tx.connection().execute(text(fill)).close())
+        with pytest.raises(StoreError, match=r"cannot be written: .*disk is full"):
+            await db.write(say, garden, "too much " * 4000)
+        assert "disk is full" in db.failure
+        assert await db.read(said) == ["before"]
+        await db.write(lambda tx: tx.connection().execute(text(free)).close())
+        await db.write(say, garden, "after")
+        assert db.failure is None
+    with opener() as db:
+        assert await db.read(said) == ["before", "after"]

@@ -1,0 +1,98 @@
+"""What several processes rely on when they share a database. Each `Postgres` stands for one."""
+
+import asyncio
+
+import pytest
+
+from store import conversations
+from store.database import StoreError
+from tests.store.conftest import channel
+from tests.store.test_database import said
+from tests.store.test_search import say
+
+pytestmark = pytest.mark.parametrize("dialect", ["postgres"])
+
+
+@pytest.fixture
+def pair(opener):
+    with opener(shared=True) as one, opener(shared=True) as other:
+        yield one, other
+
+
+async def test_no_write_sees_a_row_change_under_it(pair):
+    garden = await pair[0].write(channel, "garden")
+
+    def count(tx):
+        conversations.get(tx, garden.id).context_after += 1
+
+    await asyncio.gather(*(db.write(count) for db in pair for _ in range(50)))
+    assert (await pair[0].read(conversations.get, garden.id)).context_after == 100
+
+
+async def test_wakeups_cross_over_once_each_also_those_sent_while_cut_off(
+    pair, postgres_server, postgres_url
+):
+    here, there = pair
+    heard, name = asyncio.Queue(), postgres_url.rpartition("/")[2]
+
+    async def send(db, id):
+        await db.write(lambda tx: tx.notify("talk", id))
+
+    async with here.following():
+        with here.listen("talk", heard.put_nowait):
+            await send(here, "own")
+            await send(there, "first")
+            assert [await heard.get(), await heard.get()] == ["own", "first"]
+
+            postgres_server.sql(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+            assert postgres_server.sql(
+                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+                f"WHERE datname = '{name}' AND query LIKE 'SELECT number%'"
+            ) == [(True,)]
+            await send(there, "while away")
+            postgres_server.sql(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+            assert await heard.get() == "while away"
+
+            await send(there, "last")
+            assert await heard.get() == "last"
+            assert heard.empty()
+
+
+async def test_until_notices_the_commit_of_another_process(pair):
+    here, there = pair
+    async with here.following():
+        waiting = asyncio.create_task(here.until(said))
+        await there.write(say, await there.write(channel, "garden"), "hello")
+        assert await waiting == ["hello"]
+
+
+async def test_one_leads_and_writes_nothing_once_it_has_lost_the_lead(
+    pair, postgres_server, postgres_url
+):
+    first, second = pair
+    async with first.leading() as holding:
+        garden = await first.write(channel, "garden")
+        async with second.leading() as refused:
+            assert refused is None
+        postgres_server.depose(postgres_url)
+        with pytest.raises(StoreError, match="lost its lock"):
+            await holding
+        async with second.leading():
+            with pytest.raises(StoreError, match="lost its lock"):
+                await first.write(say, garden, "stale")
+            await second.write(say, garden, "fresh")
+    assert await second.read(said) == ["fresh"]
+
+
+async def test_a_restart_of_the_server_fails_calls_only_while_it_lasts(db, garden, postgres_server):
+    await db.write(say, garden, "before")
+    postgres_server.stop()
+    try:
+        with pytest.raises(StoreError, match="cannot be written"):
+            await db.write(say, garden, "during")
+        with pytest.raises(StoreError, match="cannot be read"):
+            await db.read(said)
+    finally:
+        postgres_server.start()
+    await db.write(say, garden, "after")
+    assert await db.read(said) == ["before", "after"]

@@ -1,0 +1,48 @@
+"""What the scenarios about soul, memory and schedules have in common."""
+
+import json
+from uuid import uuid4
+
+import pytest
+
+from store import runs
+from tests.fakes.model import Call
+
+on_one_platform = pytest.mark.parametrize("chat", ["slack"], indirect=True)
+
+
+def reflecting(request):
+    return "This is your reflection" in request.prompt
+
+
+def append(revision, line, reason="They asked."):
+    edits = [{"before": "", "after": line}]
+    return Call("update_soul", revision=revision, reason=reason, edits=edits)
+
+
+def results(model):
+    return [json.loads(result) for result in model.requests[-1].results]
+
+
+async def have_it(team, *calls, place=None, by=None, opening=""):
+    """Have the agent make these calls in one turn, and return their results."""
+    mark = uuid4().hex[:8]
+    team.model.on(f"Please {mark}", *calls, f"Done {mark}")
+    await team.say(f"{opening}Please {mark}", place, by)
+    await team.post(f"Done {mark}", place)
+    await team.settled()
+    done = (r for r in reversed(team.model.requests) if f"Please {mark}" in r.text)
+    return [json.loads(result) for result in next(done).results]
+
+
+async def system_prompt(team, place=None, by=None, opening=""):
+    await have_it(team, place=place, by=by, opening=opening)
+    return team.model.requests[-1].system
+
+
+async def queued(team, kind):
+    def found(tx):
+        agents = team.roost.agents
+        return [r for a in agents for r in runs.open_runs(tx, a.id) if r.kind == kind]
+
+    return await team.stored(found)

@@ -1,0 +1,57 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bot.refusal import Refusal
+from bot.soul.text import diff, edited, merged, protected, starter, with_purpose
+
+texts = st.lists(st.sampled_from("abcde"), min_size=1, max_size=8).map("\n".join)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(texts, texts)
+def test_a_merge_with_one_side_unchanged_is_the_other_side(base, other):
+    assert merged(base, other, base) == other
+    assert merged(base, base, other) == other
+
+
+@pytest.mark.parametrize(
+    ("base", "changed", "current", "expected"),
+    [
+        ("a b", "a", "a b c", "a c"),
+        ("a c", "a b c", "z a c d", "z a b c d"),
+        ("a b c", "a B c", "a b C", "a B C"),
+        ("a b", "a b c", "a B", "a B c"),
+        ("a b c", "a B c", "a x c", None),
+        ("a b c", "a", "a b x c", None),
+    ],
+)
+def test_a_merge_keeps_later_changes_or_declines(base, changed, current, expected):
+    result = merged(*(text.replace(" ", "\n") for text in (base, changed, current)))
+    assert result == (expected and expected.replace(" ", "\n"))
+
+
+def test_matches_that_overlap_are_more_than_one():
+    with pytest.raises(Refusal, match="more than once"):
+        edited("aaa", [("aa", "b")])
+
+
+def test_a_protected_section_takes_in_those_under_it():
+    text = "# Moss\n## **Purpose:**\nGarden.\n### Beds\nSix.\n## Style\nBrief."
+    assert protected(text) == ["## **Purpose:**\nGarden.\n### Beds\nSix."]
+
+
+@pytest.mark.parametrize(
+    ("soul", "expected"),
+    [
+        (starter("Bees."), starter("Hens.")),
+        ("# Purpose\nReworded.\n# Style\nBrief.", "# Purpose\n\nHens.\n\n# Style\nBrief."),
+        ("Be brief.", "## Purpose\n\nHens.\n\nBe brief."),
+    ],
+)
+def test_a_new_purpose_takes_the_place_of_the_old(soul, expected):
+    assert with_purpose(soul, "Bees.", "Hens.") == expected
+
+
+def test_a_diff_shows_each_change_with_a_line_around_it():
+    assert diff("a\nb\nc\nd\ne\nf", "A\nb\nc\nd\ne\nf\ng") == "- a\n+ A\n  b\n…\n  f\n+ g"

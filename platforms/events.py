@@ -67,6 +67,8 @@ class Message:
     """Mentions this bot, or replies directly to one of its posts."""
     to_other: bool = False
     """Opens by mentioning someone else."""
+    mentioned: tuple[str, ...] = ()
+    """The people, other than this bot, whom its own text mentions."""
     reply_to: str | None = None
     files: tuple[File, ...] = ()
     unnamed: tuple[str, ...] = ()
@@ -156,6 +158,7 @@ class CommandCall(Interaction):
     """As typed: it may be empty or unknown."""
     text: str = ""
     """Readable Markdown, like `Message.text`."""
+    mentioned: tuple[str, ...] = ()
     files: tuple[File, ...] = ()
 
 

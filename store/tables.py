@@ -42,7 +42,7 @@ class Conversation(SQLModel, table=True):
     agent_id: str = Field(foreign_key="agent.id")
     platform: str
     channel: str
-    thread: str | None = ""
+    thread: str | None = Field(default="", sa_column_kwargs={"default": None})
     """Empty at the top level. None while the post that it will hang from is still unsent."""
     setting: str = "channel"
     audience: str

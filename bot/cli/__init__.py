@@ -2,7 +2,7 @@
 
 import typer
 
-from bot.cli import login, serving, setup, worker
+from bot.cli import connect, data, login, serving, setup, worker
 
 app = typer.Typer(
     help="Persistent AI agents in your team's Slack and Discord.",
@@ -17,6 +17,11 @@ COMMANDS = (
     setup.doctor,
     setup.manifest,
     login.login,
+    data.backup,
+    data.restore,
+    data.export,
+    data.purge,
+    connect.connect,
     worker.worker,
 )
 for command in COMMANDS:

@@ -45,6 +45,8 @@ class Call:
     values: Mapping[str, str] = field(default_factory=dict)
     """A submitted form."""
     files: tuple[events.File, ...] = ()
+    mentioned: tuple[str, ...] = ()
+    """The platform's IDs for the people whom a command's text mentions."""
     message: events.Message | None = None
     """The message that a shortcut was used on."""
     reachable: tuple[Agent, ...] = ()

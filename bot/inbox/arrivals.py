@@ -67,6 +67,7 @@ def arrive(
         if not addressed:
             return None
         call = Call(roost, tx, agent, conversation, caller, at, typed[2], public=True)
+        call = replace(call, mentioned=incoming.mentioned)
         return _command(
             replace(call, files=incoming.files, reachable=tuple(door.agents)), *typed[:2]
         )

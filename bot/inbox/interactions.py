@@ -52,7 +52,8 @@ def _call(tx: Transaction, roost: Roost, door: Door) -> Call:
 def _dispatch(call: Call, interaction: events.Interaction) -> Response:
     match interaction:
         case events.CommandCall(group=group, name=name, text=text, files=files):
-            return dispatch.run_command(replace(call, text=text.strip(), files=files), group, name)
+            call = replace(call, text=text.strip(), files=files, mentioned=interaction.mentioned)
+            return dispatch.run_command(call, group, name)
         case events.Click(action=action, value=value):
             return dispatch.run_action(replace(call, value=value), action)
         case events.Submission(action=action, values=values, files=files):

@@ -109,6 +109,7 @@ def _prepare(
     if run.reply_id is None:
         run.reply_id = messages.add(tx, conversation, Message(role="agent", sent_at=tx.now)).id
     run.session_id, run.machine, run.steerable = session.id, choices.machine, run.kind == CHAT
+    usual = settings_for(roost.config, agent.key, choices.runtime)
     turn = Turn(
         run_id=run.id,
         session_id=session.id,
@@ -118,7 +119,7 @@ def _prepare(
         prompt=Prompt(text=draft.text),
         tools=tuple(tool.spec for tool in tools),
         workspace=choices.workspace,
-        model=choices.model or settings_for(roost.config, agent.key, choices.runtime).model,
+        model=choices.model or (None if choices.machine else usual.model),
         effort=choices.effort,
         mode=choices.mode,
         own_tools=own_tools,

@@ -81,6 +81,10 @@ def readable(text: str, directory: Directory, unnamed: list[str] | None = None) 
     return MARKUP.sub(spell, text)
 
 
+def mentioned_in(text: str, directory: Directory) -> tuple[str, ...]:
+    return tuple(id for id in re.findall(r"<@!?(\w+)>", text) if id != directory.me)
+
+
 async def message_of(data: Json, channel: Channel, directory: Directory) -> Message:
     author = await directory.person(data["author"], channel.guild, data.get("member"))
     for part in (*_forwards(data), data):
@@ -112,6 +116,7 @@ async def message_of(data: Json, channel: Channel, directory: Directory) -> Mess
         own=author.id == directory.me,
         to_me=bool(mine & addressed),
         to_other=bool(opening and opening[1] not in mine),
+        mentioned=mentioned_in(content, directory),
         reply_to=data.get("message_reference", {}).get("message_id") if is_reply else None,
         files=tuple(file_of(each, channel.id, data["id"]) for each in attachments_of(data)),
         unnamed=tuple(unnamed),

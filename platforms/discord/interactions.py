@@ -21,7 +21,7 @@ from platforms.discord import commands
 from platforms.discord.answer import AUTOCOMPLETE, COMMAND, COMPONENT, Answer
 from platforms.discord.api import Json
 from platforms.discord.directory import Directory, Recent, display_name
-from platforms.discord.incoming import file_of, message_of, readable
+from platforms.discord.incoming import file_of, mentioned_in, message_of, readable
 from platforms.discord.outgoing import FILE_UPLOAD, SELECT, TEXT_INPUT, action_of, fits
 from platforms.errors import PlatformError
 from platforms.events import Click, CommandCall, ShortcutCall, Submission, Typing
@@ -133,7 +133,8 @@ class Interactions:
         origin |= {"group": used.group, "name": used.name}
         if data["type"] == COMMAND:
             text = readable(used.text, directory)
-            return await interact(CommandCall(**origin, text=text, files=files))
+            people = mentioned_in(used.text, directory)
+            return await interact(CommandCall(**origin, text=text, files=files, mentioned=people))
         if not used.naming:
             return await interact(Typing(**origin, text=used.text))
         return Suggestions(

@@ -55,6 +55,10 @@ def events_of(event: Json, workspace: Workspace) -> list[Event]:
     return []
 
 
+def mentioned_in(text: str, workspace: Workspace) -> tuple[str, ...]:
+    return tuple(id for id in re.findall(r"<@(\w+)[|>]", text) if id != workspace.bot_user)
+
+
 def message_of(channel: str, raw: Json, workspace: Workspace) -> Message | None:
     if raw.get("subtype") not in SPOKEN or not (raw.get("user") or raw.get("bot_id")):
         return None
@@ -86,6 +90,7 @@ def message_of(channel: str, raw: Json, workspace: Workspace) -> Message | None:
         own=workspace.is_own(raw),
         to_me=re.search(f"<@{workspace.bot_user}[|>]", text) is not None,
         to_other=opening is not None and not opens_to_me,
+        mentioned=mentioned_in(text, workspace),
         files=files_of(files),
         unnamed=tuple(reader.unnamed),
         linked=tuple(dict.fromkeys((c, f"{s}.{us}") for c, s, us in PERMALINK.findall(text))),

@@ -11,7 +11,7 @@ from platforms.parts import parts_of
 from platforms.protocol import Platform
 from platforms.slack.api import Api, Json, http_failure, reaching
 from platforms.slack.blocks import IN_THREAD, message_body, modal
-from platforms.slack.incoming import files_of, message_of, place_of
+from platforms.slack.incoming import files_of, mentioned_in, message_of, place_of
 from platforms.slack.mrkdwn import Reader
 from platforms.slack.workspace import Workspace, setting_of
 
@@ -37,6 +37,7 @@ def interaction_of(body: Json, workspace: Workspace) -> Interaction | None:
             group=body["command"].removeprefix("/"),
             name=reader.read(name),
             text=reader.read(text),
+            mentioned=mentioned_in(text, workspace),
         )
     if body["type"] == "view_submission":
         view = body["view"]

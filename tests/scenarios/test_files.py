@@ -71,4 +71,4 @@ async def test_a_very_long_answer_ends_with_the_whole_text_as_a_file(team, chat,
     await team.ask("Essay, please")
     await team.settled()
     assert list(chat.posts()[-1].files.values()) == [essay.encode()]
-    assert len(chat.posts()) <= 5
+    assert len([post for post in chat.posts() if "Soil" in post.text]) == 4

@@ -1,0 +1,105 @@
+"""`roost backup`, `restore`, `export` and `purge`."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.cli.shared import ConfigPath, configured, fail
+from bot.clock import Clock
+from bot.config import Config
+from bot.refusal import Refusal
+from bot.wording import counted
+
+
+@contextmanager
+def _handling_data(path: Path | None) -> Iterator[Config]:
+    with configured(path, need_tokens=False) as config:
+        try:
+            yield config
+        except Refusal as refusal:
+            fail(refusal.message, 2)
+        except OSError as error:
+            fail(f"{error.filename or 'A file'} cannot be used: {error.strerror}.")
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(help="The file to write, such as roost.zip.")],
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite that file.")] = False,
+    config_path: ConfigPath = None,
+) -> None:
+    """Save the database and attachments in one file. Roost may be running."""
+    from bot.data import backups
+    from bot.storage import open_database
+
+    with _handling_data(config_path) as config:
+        backups.check_target(config, file, replace)
+        with open_database(config, Clock(), read_only=True) as database:
+            backups.write(config, database, file)
+        typer.echo(f"Saved {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="A file that `roost backup` wrote.")],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace existing data, after saving a copy of it.")
+    ] = False,
+    config_path: ConfigPath = None,
+) -> None:
+    """Bring back a backup, on SQLite or into PostgreSQL. Stop Roost first."""
+    from bot.data import restoring
+
+    with _handling_data(config_path) as config:
+        done = asyncio.run(restoring.restore(config, Clock(), file, replace))
+    if done.earlier:
+        typer.echo(f"The data that was here is kept in {done.earlier}.")
+    typer.echo(
+        f"Restored {file}. It had {counted(done.interrupted, 'unfinished run')}, now interrupted. "
+        "Nothing said before now will be answered."
+    )
+
+
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    config_path: ConfigPath = None,
+) -> None:
+    """Write conversations, notes, souls, memory and automations as Markdown and JSON."""
+    from bot.data import exporting
+    from bot.storage import open_database
+
+    with _handling_data(config_path) as config:
+        with open_database(config, Clock(), read_only=True) as database:
+            count = asyncio.run(database.read(exporting.export, config, folder))
+        typer.echo(f"Exported {counted(count, 'conversation')} to {folder}, private ones included.")
+
+
+def purge(
+    message: Annotated[str | None, typer.Option(help="A message's link, or its ID: m12.")] = None,
+    user: Annotated[str | None, typer.Option(help="A person, such as slack:U0123456789.")] = None,
+    revision: Annotated[str | None, typer.Option(help="Note revisions: 7, or 3-7.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Whose note, if there are several.")] = None,
+    before: Annotated[str | None, typer.Option(help="All before a date: 2026-01-31.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    config_path: ConfigPath = None,
+) -> None:
+    """Erase a message, a person, note revisions or all that is old, for good. Stop Roost first."""
+    from bot.data import backups, purging, targets
+    from bot.storage import open_database
+
+    def agree(summary: str) -> None:
+        typer.echo(summary)
+        if not yes:
+            typer.confirm("Erase this for good?", abort=True)
+
+    with _handling_data(config_path) as config:
+        target = targets.parse(message, user, revision, agent, before)
+        with open_database(config, Clock()) as database:
+            machines = asyncio.run(purging.purge(config, database, target, agree))
+        typer.echo("Erased. The chat platform's own copies are untouched.")
+        if machines:
+            typer.echo(f"Session files remain on these machines: {', '.join(machines)}.")
+        if any((kept := config.data_dir / backups.FOLDER).glob("*")):
+            typer.echo(f"The backups in {kept} may still hold it. Delete those that you can spare.")

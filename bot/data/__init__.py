@@ -1,0 +1,1 @@
+"""Backing up, restoring, exporting and purging what Roost has stored."""

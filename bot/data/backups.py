@@ -1,0 +1,107 @@
+"""A backup is a ZIP file: the database as SQLite, whatever it runs on, and the attachments."""
+
+import logging
+import os
+import zlib
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+
+import migrations
+from bot.clock import Clock
+from bot.config import Config
+from bot.data.progress import busy, tracked
+from bot.inbox import attachments
+from bot.refusal import Refusal
+from store import schema, snapshots
+from store.database import Database, StoreError, Transaction
+from store.sqlite import FILE_NAME, open_sqlite
+
+log = logging.getLogger(__name__)
+
+FOLDER = "backups"
+
+
+def check_target(config: Config, file: Path, replace: bool) -> None:
+    if file.is_dir():
+        raise Refusal(f"{file} is a folder. Name a file, such as {file / 'roost.zip'}.")
+    if not file.parent.is_dir():
+        raise Refusal(f"There is no folder {file.parent}. Create it first.")
+    if file.resolve() in (path.resolve() for path in config.protected):
+        raise Refusal(f"{file} is one of Roost's own files. Name another.")
+    if file.exists() and not replace:
+        raise Refusal(f"{file} already exists. Name another file, or add --replace.")
+
+
+def write(config: Config, database: Database, file: Path, *, files: bool = True) -> None:
+    """The file appears whole or not at all, and only its owner can read it."""
+    with TemporaryDirectory(prefix=".roost-", dir=file.parent) as scratch:
+        folder = Path(scratch)
+        with snapshots.failing_as("The database cannot be copied"):
+            _snapshot(database, folder)
+        # An attachment is on disk before its row is, so this finds all that the snapshot names.
+        found = (config.data_dir / attachments.FOLDER).rglob("*") if files else ()
+        unfinished = folder / "backup.zip"
+        unfinished.touch(mode=0o600)
+        with unfinished.open("wb") as stream:
+            with ZipFile(stream, "w", strict_timestamps=False) as archive:
+                with busy("Compressing the database"):
+                    archive.write(folder / FILE_NAME, FILE_NAME, ZIP_DEFLATED, compresslevel=1)
+                for path in tracked([path for path in found if path.is_file()], "Saving files"):
+                    archive.write(path, path.relative_to(config.data_dir), ZIP_STORED)
+            stream.flush()
+            os.fsync(stream.fileno())
+        unfinished.replace(file)
+
+
+def unused_name(config: Config, label: str) -> Path:
+    """A place in the data folder for a copy that Roost makes by itself."""
+    folder = config.data_dir / FOLDER
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{label}"
+
+
+def before_migration(config: Config, database: Database, old_format: str) -> None:
+    """No migration touches attachments, and no restore removes any, so they are left out."""
+    try:
+        file = unused_name(config, f"format-{old_format}.zip")
+        write(config, database, file, files=False)
+    except OSError as error:
+        raise StoreError(
+            f"The data needs an upgrade, but its backup failed: {error.strerror}. Nothing was "
+            f"changed. Make room in {config.data_dir}."
+        ) from None
+    log.warning("Upgrading the data from format %s. A backup is in %s", old_format, file)
+
+
+def unpack(file: Path, folder: Path) -> None:
+    try:
+        with ZipFile(file) as archive:
+            archive.extract(FILE_NAME, folder)
+            names = [n for n in archive.namelist() if n.startswith(f"{attachments.FOLDER}/")]
+            for name in tracked(names, "Unpacking files"):
+                archive.extract(name, folder)
+    except (BadZipFile, KeyError, EOFError, zlib.error):
+        raise Refusal(
+            f"{file} is damaged, or was not written by `roost backup`. Nothing was changed."
+        ) from None
+    (folder / FILE_NAME).chmod(0o600)
+
+
+def _snapshot(database: Database, folder: Path) -> None:
+    if snapshots.is_sqlite(database):
+        with busy("Copying the database"):
+            snapshots.save_sqlite(database, folder / FILE_NAME)
+        return
+    clock = Clock()
+    with open_sqlite(folder, clock.now) as copy:
+        migrations.upgrade(copy, to=schema.version(database) or "head")
+        with (
+            Transaction(database.writer, clock.now()) as source,
+            Transaction(copy.writer, clock.now()) as target,
+        ):
+            tables = snapshots.tables_of(target)
+            total = snapshots.count(source, tables)
+            snapshots.add(target, tracked(snapshots.rows(source, tables), "Copying rows", total))
+            target.commit()

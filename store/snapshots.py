@@ -1,0 +1,118 @@
+"""Whole databases: copying one into another, of either dialect, and compacting one."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import MetaData, Table, column, delete, func, insert, table
+from sqlalchemy.exc import DBAPIError
+from sqlmodel import SQLModel, col, select
+
+from store import schema, search
+from store.database import Database, StoreError, Transaction, cause
+from store.tables import Conversation, Message
+
+BATCH = 500
+
+Model = TypeVar("Model", bound=SQLModel)
+Row = tuple[Table, dict[str, Any]]
+
+
+@contextmanager
+def failing_as(failure: str) -> Iterator[None]:
+    try:
+        yield
+    except (DBAPIError, sqlite3.Error) as error:
+        raise StoreError(f"{failure}: {cause(getattr(error, 'orig', error))}.") from None
+
+
+def is_sqlite(database: Database) -> bool:
+    return database.writer.dialect.name == "sqlite"
+
+
+def save_sqlite(database: Database, path: Path) -> None:
+    """Write one moment of a SQLite database to a new file, without what was deleted from it."""
+    with closing(database.writer.raw_connection()) as connection:
+        connection.cursor().execute("VACUUM INTO ?", (str(path),))
+
+
+def tables_of(tx: Transaction) -> list[Table]:
+    """The tables as this database has them, which may be in an older format than the models'."""
+    found = MetaData()
+    found.reflect(
+        tx.connection(), only=lambda name, _: schema.is_modelled(name) and name != "alembic_version"
+    )
+    return found.sorted_tables
+
+
+def count(tx: Transaction, tables: Iterable[Table]) -> int:
+    return sum(tx.exec(select(func.count()).select_from(each)).one() for each in tables)
+
+
+def rows(tx: Transaction, tables: Sequence[Table]) -> Iterator[Row]:
+    """Every row, each after those that it refers to."""
+    for each in tables:
+        everything = each.select().execution_options(yield_per=BATCH)
+        if each.name == Conversation.__tablename__:
+            everything = everything.order_by(each.c.parent_id.is_not(None))
+        for row in tx.connection().execute(everything).mappings():
+            yield each, dict(row)
+
+
+def add(tx: Transaction, copied: Iterable[Row]) -> None:
+    for each, group in groupby(copied, key=lambda row: row[0]):
+        values = (row for _, row in group)
+        while batch := list(islice(values, BATCH)):
+            tx.connection().execute(insert(each), batch)
+
+
+def clear(tx: Transaction, tables: Sequence[Table]) -> None:
+    for each in reversed(tables):
+        tx.connection().execute(delete(each))
+
+
+def every(tx: Transaction, model: type[Model], **wanted: object) -> Sequence[Model]:
+    """All of a table's rows that have these values, whatever their audience."""
+    return tx.exec(select(model).filter_by(**wanted)).all()
+
+
+def unindex_all(tx: Transaction) -> int:
+    """Empty the search index, and return how many messages belong in it."""
+    tx.connection().execute(delete(table(search.TABLE)))
+    return tx.exec(select(func.count()).where(Message.text != "")).one()
+
+
+def searchable(tx: Transaction) -> Iterable[Message]:
+    with_text = select(Message).where(Message.text != "").order_by(col(Message.id))
+    return tx.exec(with_text.execution_options(yield_per=BATCH))
+
+
+def checkpoint(database: Database) -> None:
+    """Move all of a SQLite database into its main file, and empty its journal."""
+    with closing(database.writer.raw_connection()) as connection:
+        cursor = connection.cursor()
+        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        if any(blocked for blocked, *_ in cursor.fetchall()):
+            raise StoreError("Another program is reading the database. Let it end, and try again.")
+
+
+def compact(database: Database) -> None:
+    """Rewrite the database's files, so that nothing deleted lingers in them."""
+    if not is_sqlite(database):
+        with closing(database.writer.raw_connection()) as pooled:
+            connection: Any = pooled.driver_connection
+            connection.autocommit = True
+            for name in (*schema.metadata().tables, search.TABLE):
+                connection.execute(f'VACUUM (FULL, ANALYZE) "{name}"')
+            connection.autocommit = False
+        return
+    # Deleting from the index only adds a note that the words no longer count.
+    index = table(search.TABLE, column(search.TABLE))
+    with database.writer.begin() as transaction:
+        transaction.execute(insert(index).values({search.TABLE: "rebuild"}))
+    with closing(database.writer.raw_connection()) as pooled:
+        pooled.cursor().execute("VACUUM")
+    checkpoint(database)

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import os
 import secrets
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 MARK = "ROOST_PROCESS"
 """Inherited by every descendant, so that one which detached or was orphaned can still be found."""
@@ -16,14 +17,20 @@ LINE_LIMIT = 512 * 1024 * 1024
 
 GRACE_SECONDS = 2
 
+TETHER = '(read _; kill 0) </dev/fd/{} >/dev/null & exec "$@"'
+"""Ends the process when a pipe from Roost closes. Claude Code would work on after a `kill -9`."""
+
 
 class Process:
-    def __init__(self, child: asyncio.subprocess.Process, mark: str, born: float) -> None:
+    def __init__(
+        self, child: asyncio.subprocess.Process, tether: BinaryIO, mark: str, born: float
+    ) -> None:
         assert child.stdin and child.stdout
         self.stdin, self.stdout = child.stdin, child.stdout
         self.mark = mark
         self.stopping = False
         self._child = child
+        self._tether = tether
         self._born = born
 
     @classmethod
@@ -35,18 +42,26 @@ class Process:
         pass_fds: Sequence[int] = (),
     ) -> Self:
         mark, born = secrets.token_hex(8), time.time()
-        child = await asyncio.create_subprocess_exec(
-            *command,
-            env={**environment, MARK: mark},
-            cwd=directory,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.DEVNULL,  # It quotes prompts and provider output.
-            limit=LINE_LIMIT,
-            pass_fds=pass_fds,
-            start_new_session=True,  # Ctrl-C is for Roost, which then stops its runs in order.
-        )
-        return cls(child, mark, born)
+        theirs, ours = os.pipe()
+        tether = os.fdopen(ours, "wb")
+        try:
+            child = await asyncio.create_subprocess_exec(
+                *("/bin/sh", "-c", TETHER.format(theirs), "sh", *command),
+                env={**environment, MARK: mark},
+                cwd=directory,
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.DEVNULL,  # It quotes prompts and provider output.
+                limit=LINE_LIMIT,
+                pass_fds=(theirs, *pass_fds),
+                start_new_session=True,  # Ctrl-C is for Roost, which then stops its runs in order.
+            )
+        except BaseException:
+            tether.close()
+            raise
+        finally:
+            os.close(theirs)
+        return cls(child, tether, mark, born)
 
     @property
     def exit_code(self) -> int | None:
@@ -60,6 +75,7 @@ class Process:
         """Return once the process and all that it started are dead."""
         self.stopping = True
         await asyncio.to_thread(self._stop_family)
+        self._tether.close()
         self.stdin.close()
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._child.wait(), GRACE_SECONDS)

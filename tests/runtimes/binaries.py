@@ -34,6 +34,10 @@ class Binary:
         if reason := self.missing():
             (pytest.fail if IN_CI else pytest.skip)(reason)
 
+    def unconfined(self, command):
+        """A command that asks to run outside the sandbox, where there is one."""
+        return self.shell(command)
+
     def environment(self, model, home):
         """All the environment that Roost needs. The adapters add their own offline switches."""
         return {"PATH": PATH, "HOME": str(home), "LANG": "C.UTF-8", KEY_VARIABLE: model.key}
@@ -51,6 +55,9 @@ class Codex(Binary):
 
     def shell(self, command, **options):
         return Call("exec_command", cmd=command, yield_time_ms=30_000, **options)
+
+    def unconfined(self, command):
+        return self.shell(command, sandbox_permissions="require_escalated", justification="?")
 
     def write(self, path, text):
         lines = "".join(f"+{line}\n" for line in text.splitlines())
@@ -70,6 +77,9 @@ class Claude(Binary):
 
     def shell(self, command):
         return Call("Bash", command=command)
+
+    def unconfined(self, command):
+        return Call("Bash", command=command, dangerouslyDisableSandbox=True)
 
     def write(self, path, text):
         return Call("Write", file_path=str(path), content=text)

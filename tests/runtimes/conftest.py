@@ -91,6 +91,20 @@ def descendants():
     return {child for child in psutil.Process().children(recursive=True) if alive(child)}
 
 
+def started_since(before, name):
+    [process] = [process for process in descendants() - before if name in process.name()]
+    return process
+
+
+def running(*command):
+    found = []
+    for process in descendants():
+        with contextlib.suppress(psutil.Error):
+            if process.cmdline() == list(command):
+                found.append(process)
+    return found
+
+
 def alive(process):
     with contextlib.suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

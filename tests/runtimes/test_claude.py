@@ -7,7 +7,7 @@ import pytest
 
 from bot.runtimes.protocol import Notice, Overflow, RuntimeFailure, Usage, Workspace
 from tests.fakes.model import Call, Fail
-from tests.runtimes.conftest import BOT_TOKEN, descendants, on
+from tests.runtimes.conftest import BOT_TOKEN, descendants, on, started_since
 from tests.runtimes.host import RecordingHost
 
 pytestmark = on("claude")
@@ -29,7 +29,7 @@ async def test_the_process_itself_shows_no_token_key_or_instructions(bench):
 
     await bench.play("Done.", instructions="Sam's birthday is in May.")
 
-    [process] = descendants() - before
+    process = started_since(before, "claude")
     visible = str([process.environ(), process.cmdline()])
     assert not [secret for secret in (BOT_TOKEN, bench.model.key, "birthday") if secret in visible]
 
@@ -48,7 +48,7 @@ async def test_an_edit_is_shown_as_a_diff(bench):
 async def test_agent_mode_runs_a_command_unasked_only_where_there_is_a_sandbox(bench):
     sandboxed = sys.platform == "darwin" or all(map(shutil.which, ["bwrap", "socat"]))
     host = RecordingHost(approves=False)
-    leave = Call("Bash", command="touch left", dangerouslyDisableSandbox=True)
+    leave = bench.binary.unconfined("touch left")
 
     await bench.play(bench.binary.shell("touch ran"), leave, "Done.", mode="agent", host=host)
 

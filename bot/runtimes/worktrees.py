@@ -49,11 +49,19 @@ def folder_name(label: str) -> str:
     return f"{words or 'x'}-{hashlib.sha256(label.encode()).hexdigest()[:16]}"
 
 
+def _require_empty(path: Path) -> None:
+    if path.exists() and any(path.iterdir()):
+        raise RuntimeFailure(
+            f"{path} is no longer a worktree, but has files. Move that folder away, then retry."
+        )
+
+
 class Worktrees:
     """The worktrees that Roost keeps under `root` for one repository."""
 
     def __init__(self, root: Path, repository: Path) -> None:
         self._repository = repository
+        self._ceiling = root.parent
         self._folder = root / folder_name(str(repository))
 
     async def ensure(self, branch: str, base: str | None = None) -> Path:
@@ -74,6 +82,7 @@ class Worktrees:
         self._folder.mkdir(parents=True, exist_ok=True)
         async with AsyncFileLock(self._folder / "lock"):
             if not (path / ".git").exists():
+                _require_empty(path)
                 await self._add(path, branch, base)
         folder = path / inside.rstrip("\n")
         folder.mkdir(parents=True, exist_ok=True)
@@ -90,7 +99,7 @@ class Worktrees:
     async def _add(self, path: Path, branch: str, base: str | None) -> None:
         for other, checked_out in (await self._checkouts()).items():
             if other == path:
-                # Its folder was deleted by hand. Git refuses this if any files are left.
+                # Its folder was deleted by hand.
                 await self._git("worktree", "remove", str(path))
             elif checked_out == branch:
                 raise RuntimeFailure(
@@ -133,12 +142,14 @@ class Worktrees:
 
     async def _git(self, *arguments: str, cwd: Path | None = None) -> str | None:
         """Git's output, or None if it refused."""
+        # Roost's data may lie in some checkout, of which a default workspace is no part.
+        switches = {"GIT_CEILING_DIRECTORIES": str(self._ceiling), "GIT_OPTIONAL_LOCKS": "0"}
         try:
             process = await asyncio.create_subprocess_exec(
                 # An agent can write hooks into a checkout, and this git runs outside its sandbox.
                 *("git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"),
                 *("-C", str(cwd or self._repository), *arguments),
-                env=child_environment(Path.home(), {"GIT_OPTIONAL_LOCKS": "0"}),
+                env=child_environment(Path.home(), switches),
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.DEVNULL,

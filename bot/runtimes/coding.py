@@ -30,6 +30,8 @@ from bot.runtimes.workspace import Folders
 log = logging.getLogger(__name__)
 
 IMAGE_TYPES = {"image/png", "image/jpeg", "image/gif", "image/webp"}
+GUIDES = ("AGENTS.md", "CLAUDE.md")
+MAX_GUIDE_BYTES = 64_000
 MAX_IDLE = 2
 """Idle processes kept for each agent. One takes 150 to 550 MB."""
 
@@ -72,9 +74,16 @@ class CodingRuntime(ABC):
     def _worker(self, home: Path) -> Worker:
         """Called once `library` has been imported, so it may import what needs the extra."""
 
+    async def warm(self) -> None:
+        try:
+            await require_extra(self.name, self.title, self.library)
+        except RuntimeFailure as missing:
+            log.warning("%s", missing)
+
     async def run(self, turn: Turn, host: Host) -> Outcome:
         await require_extra(self.name, self.title, self.library)
-        job = Job(turn, host, await self._bounds(turn.workspace))
+        bounds = await self._bounds(turn.workspace)
+        job = Job(await self._with_guide(turn), host, bounds)
         message = await self._message(turn, turn.prompt)
         worker = await self._take(job)
         try:
@@ -157,6 +166,16 @@ class CodingRuntime(ABC):
         directory = await self._folders.prepare(workspace)
         hidden = tuple(path.resolve() for path in (self.setup.root, *self.setup.protected))
         return Bounds(directory, self._folders.attachments(workspace, self.name), hidden)
+
+    async def _with_guide(self, turn: Turn) -> Turn:
+        """Left to themselves, the runtimes would follow its links and imports out of bounds."""
+        for name in GUIDES if turn.own_tools else ():
+            with contextlib.suppress(RuntimeFailure):
+                guide = await self.read_file(turn.workspace, name, MAX_GUIDE_BYTES)
+                text = guide.decode("utf-8-sig", errors="replace")
+                instructions = f"{turn.instructions}\n\nThe workspace's {name}:\n\n{text}"
+                return turn.model_copy(update={"instructions": instructions})
+        return turn
 
     async def _message(self, turn: Turn, prompt: Prompt) -> Message:
         carrier = turn.model_copy(update={"prompt": prompt})

@@ -19,3 +19,9 @@ INHERITED = frozenset(
 def child_environment(home: Path, extra: Mapping[str, str] | None = None) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if name.upper() in INHERITED}
     return {**inherited, "HOME": str(home), **(extra or {})}
+
+
+def git_identity(agent: str) -> dict[str, str]:
+    """A private home has no git settings. A repository's own `user.email` outranks this one."""
+    names = dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), agent)
+    return names | {"EMAIL": f"{agent}@roost.invalid"}

@@ -27,8 +27,8 @@ class Action:
     paths: Sequence[str] = ()
 
     @classmethod
-    def read(cls, path: str) -> "Action":
-        return cls("read", "Read files", path, [path])
+    def read(cls, *paths: str) -> "Action":
+        return cls("read", "Read files", "\n".join(paths), paths)
 
     @classmethod
     def search(cls, folder: str | None, pattern: str) -> "Action":

@@ -73,11 +73,8 @@ async def test_a_proposed_plan_is_the_answer(bench):
 
 
 async def test_agent_mode_runs_commands_in_the_sandbox_and_asks_to_leave_it(bench):
-    shell = bench.binary.shell
-    inside = shell("cat <<EOF > sandboxed\nhello\nEOF\nmktemp > /dev/null")
-    leave = shell(
-        f"cat {bench.secrets}", sandbox_permissions="require_escalated", justification="?"
-    )
+    inside = bench.binary.shell("cat <<EOF > sandboxed\nhello\nEOF\nmktemp > /dev/null")
+    leave = bench.binary.unconfined(f"cat {bench.secrets}")
 
     host = await bench.play(inside, leave, "Done.", mode="agent")
 

@@ -1,13 +1,12 @@
 """What the runtimes with a shell and files promise besides: modes, privacy and their processes."""
 
 import asyncio
-import contextlib
 import re
+import subprocess
 import sys
 import uuid
 from pathlib import Path
 
-import psutil
 import pytest
 
 from bot.runtimes.protocol import (
@@ -21,12 +20,22 @@ from bot.runtimes.protocol import (
     Workspace,
 )
 from tests.fakes.model import Call
-from tests.runtimes.conftest import BENCHES, BOT_TOKEN, alive, descendants, eventually, on
+from tests.runtimes.conftest import BENCHES, BOT_TOKEN, alive, descendants, eventually, on, running
 from tests.runtimes.host import RecordingHost
+from tests.runtimes.repositories import git, repository
 
 pytestmark = on(*(name for name in BENCHES if name != "api"))
 
 MCP_SERVER = Path(__file__).parents[1] / "fakes/mcp_server.py"
+ADD = Call("add", a=4000, b=711)
+
+
+@pytest.fixture(scope="session")
+def mcp_url():
+    command = [sys.executable, MCP_SERVER, "--http"]
+    with subprocess.Popen(command, env={}, stdout=subprocess.PIPE, text=True) as server:
+        yield server.stdout.readline().strip()
+        server.kill()
 
 
 def declining():
@@ -232,45 +241,57 @@ async def test_a_missing_extra_or_login_names_its_fix(bench, monkeypatch):
     assert not host.events
 
 
-async def test_a_guest_has_only_mcp_tools_which_follow_the_mode_and_idle_processes_close(bench):
+async def test_a_guest_has_only_mcp_tools_and_an_idle_process_closes(bench):
     server = McpServer(name="garden", command=sys.executable, args=(str(MCP_SERVER),))
     workspace, before = await bench.workspace(), descendants()
-    (workspace / "team.txt").write_text("For the team.")
+    for name in "team.txt", "AGENTS.md":
+        (workspace / name).write_text("For the team.")
     own = [
         bench.binary.shell("touch guest"),
         bench.binary.write(workspace / "guest", "x\n"),
         bench.binary.read(workspace / "team.txt"),
     ]
-    add = Call("add", a=4000, b=711)
 
-    async with bench.build({"idle_seconds": 0.5}) as runtime:
+    async with bench.build({"idle_seconds": 0.1}) as runtime:
         guest = {"runtime": runtime, "own_tools": False, "mcp_servers": (server,)}
-
-        host = await bench.play(*own, add, "Done.", **guest)
-        assert all("garden" in approval.title for approval in host.approvals)
-        assert "add" in host.approvals[-1].title and "4000" in host.approvals[-1].details
-        assert "4711" in bench.last.results[-1]
-        assert "For the team." not in bench.last.text
-        assert not (workspace / "guest").exists()
-        assert not [t for t in bench.last.tools if re.search("(?i)web|grep|glob|image|patch", t)]
-
-        for mode, approves, runs in (
-            ("ask", False, False),
-            ("plan", True, False),
-            ("agent", False, True),
-        ):
-            await bench.play(
-                add, "Done.", mode=mode, host=RecordingHost(approves=approves), **guest
-            )
-            assert ("4711" in bench.last.results[-1]) == runs
-
+        host = await bench.play(*own, ADD, "Done.", **guest)
         await eventually(lambda: descendants() <= before)
 
+    assert all("garden" in approval.title for approval in host.approvals)
+    assert "add" in host.approvals[-1].title and "4000" in host.approvals[-1].details
+    assert "4711" in bench.last.results[-1]
+    assert "For the team." not in bench.last.system + bench.last.text
+    assert not (workspace / "guest").exists()
+    assert not [t for t in bench.last.tools if re.search("(?i)web|grep|glob|image|patch", t)]
 
-def running(*command):
-    found = []
-    for process in descendants():
-        with contextlib.suppress(psutil.Error):
-            if process.cmdline() == list(command):
-                found.append(process)
-    return found
+
+async def test_the_tools_of_a_server_at_a_url_follow_the_mode(bench, mcp_url):
+    servers = (McpServer(name="garden", url=mcp_url, headers={"X-Gate": "open-sesame"}),)
+
+    for mode, approves in ("ask", False), ("plan", True):
+        host = RecordingHost(approves=approves)
+        await bench.play(ADD, "Done.", mode=mode, host=host, mcp_servers=servers)
+        assert "4711" not in bench.last.results[0]
+        assert len(host.approvals) == (mode == "ask")
+
+    look = Call("surroundings")
+    await bench.play(look, "Done.", mode="agent", host=declining(), mcp_servers=servers)
+    assert "open-sesame" in bench.last.results[0]
+
+
+async def test_in_a_worktree_an_agent_follows_the_guide_but_not_its_links_and_can_commit(bench):
+    checkout = repository(bench.folder / "garden", {"CLAUDE.md": "Water first.", "beds/a": "Kale."})
+    place = Workspace(agent="moss", audience="home", directory=str(checkout), branch="fix/beds")
+    worktree = await bench.workspace(place)
+    for folder in worktree, worktree / "beds":
+        (folder / "AGENTS.md").symlink_to(bench.secrets)
+    host = RecordingHost(approves=lambda approval: "git " in approval.details)
+    commit = bench.binary.unconfined("git commit --allow-empty -m Dig")
+    steps = bench.binary.read(worktree / "beds/a"), bench.binary.shell("git branch"), commit
+
+    await bench.play(*steps, "Done.", mode="agent", workspace=place, host=host)
+
+    assert "Water first." in bench.last.system
+    assert BOT_TOKEN not in bench.last.system + bench.last.text
+    assert "* fix/beds" in bench.last.results[1]
+    assert git(checkout, "log", "-1", "--format=%an: %s", "fix/beds") == "moss: Dig"

@@ -8,7 +8,7 @@ import pytest
 from bot.runtimes.opencode import tool_server
 from bot.runtimes.protocol import RuntimeFailure, Usage
 from tests.fakes.model import Call
-from tests.runtimes.conftest import TOOLS, descendants, on
+from tests.runtimes.conftest import TOOLS, descendants, on, started_since
 from tests.runtimes.host import RecordingHost
 
 pytestmark = on("opencode")
@@ -36,17 +36,21 @@ async def test_a_known_provider_has_a_catalogue_efforts_a_window_and_a_locked_ap
         await bench.play("Done.", runtime=runtime, model=choice.id)
         assert bench.last.body["reasoning"]["effort"] != "low"
 
-        [process] = descendants() - before
+        process = started_since(before, "opencode")
         [port] = {c.laddr.port for c in process.net_connections() if c.status == "LISTEN"}
         async with aiohttp.request("GET", f"http://127.0.0.1:{port}/session") as response:
             assert response.status == 401
 
 
-async def test_an_anthropic_model_may_be_written_with_its_provider(bench):
+async def test_a_model_may_name_its_provider_and_roosts_tools_go_around_a_proxy(bench, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", bench.model.anthropic_url)  # It knows none of Roost's tools.
+    read = Call("roost_read_note")
+
     async with bench.build(provider="anthropic", base_url=bench.model.anthropic_url) as runtime:
-        host = await bench.play("Done.", runtime=runtime, model="anthropic/test-model")
+        host = await bench.play(read, "Done.", runtime=runtime, model="anthropic/test-model")
 
     assert (host.outcome.answer, bench.last.model) == ("Done.", "test-model")
+    assert [call.name for call in host.calls] == ["roost_read_note"]
 
 
 async def test_a_gateway_gets_the_effort_and_a_refused_key_names_its_variable(bench, monkeypatch):

@@ -9,7 +9,7 @@ from typing import Any
 import claude_agent_sdk
 
 from bot.runtimes.claude.tools import OWN_TOOLS, QUESTION_TOOL
-from bot.runtimes.environment import child_environment
+from bot.runtimes.environment import child_environment, git_identity
 from bot.runtimes.processes import Process
 from bot.runtimes.protocol import McpServer, RuntimeFailure
 from bot.runtimes.setup import Setup
@@ -90,7 +90,8 @@ async def launch(
             "This claude-agent-sdk came without Claude Code. In Roost's checkout, run "
             "`uv tool install --reinstall '.[claude]'` on Linux or macOS."
         )
-    environment = child_environment(home) | SWITCHES | {"CLAUDE_CONFIG_DIR": str(home)}
+    environment = child_environment(home, SWITCHES | git_identity(setup.agent))
+    environment["CLAUDE_CONFIG_DIR"] = str(home)
     environment["CLAUDE_CODE_TMPDIR"] = str(scratch)
     if setup.base_url:
         # Claude Code adds /v1 itself.

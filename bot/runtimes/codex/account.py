@@ -23,6 +23,7 @@ async def login(
 
     Returns once the login is saved, or raises `RuntimeFailure`.
     """
+    api_key = api_key and api_key.strip()
     if not api_key and not show_code:
         raise RuntimeFailure("The API key is empty. Give a key, or log in with a device code.")
     await require_extra("codex", "Codex", "codex_cli_bin")
@@ -30,7 +31,7 @@ async def login(
     try:
         await server.initialize()
         if api_key:
-            await server.request("account/login/start", type="apiKey", apiKey=api_key.strip())
+            await server.request("account/login/start", type="apiKey", apiKey=api_key)
         elif show_code:
             started = await server.request("account/login/start", type="chatgptDeviceCode")
             show_code(started["verificationUrl"], started["userCode"])

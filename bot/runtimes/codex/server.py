@@ -5,6 +5,7 @@ import itertools
 import json
 import logging
 import os
+import shutil
 from pathlib import Path
 from typing import Any, Self
 
@@ -36,11 +37,7 @@ class AppServer:
     async def start(cls, setup: Setup, home: Path) -> Self:
         import codex_cli_bin
 
-        environment = child_environment(home) | {"CODEX_HOME": str(home)}
-        if bundled_tools := codex_cli_bin.bundled_path_dir():
-            environment["PATH"] = (
-                f"{environment.get('PATH', os.defpath)}{os.pathsep}{bundled_tools}"
-            )
+        environment = child_environment(home, {"CODEX_HOME": str(home), "PATH": _search_path()})
         if setup.api_key:
             environment[KEY_VARIABLE] = setup.api_key
         command = [codex_cli_bin.bundled_codex_path()]
@@ -109,3 +106,14 @@ class AppServer:
             for reply in self._replies.values():
                 if not reply.done():
                     reply.set_result(None)
+
+
+def _search_path() -> str:
+    import codex_cli_bin
+
+    folders = [*os.get_exec_path(), codex_cli_bin.bundled_path_dir()]
+    # Codex prefers the machine's bubblewrap. With one older than 0.9, it starts each command
+    # through a link in its home, which the sandbox may have to hide.
+    if (bwrap := shutil.which("bwrap")) and b"--argv0" not in Path(bwrap).read_bytes():
+        folders.insert(0, codex_cli_bin.bundled_package_dir() / "codex-resources")
+    return os.pathsep.join(str(folder) for folder in folders if folder)

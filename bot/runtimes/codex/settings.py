@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from bot.runtimes.permissions import Bounds
+from bot.runtimes.environment import git_identity
 from bot.runtimes.processes import MARK
-from bot.runtimes.protocol import McpServer, Mode, ToolSpec
+from bot.runtimes.protocol import McpServer, ToolSpec, Workspace
 from bot.runtimes.setup import Setup
 from bot.runtimes.worker import ROOST_SERVER, Job
 
@@ -56,6 +56,7 @@ def process_settings(setup: Setup, home: Path) -> dict[str, Any]:
         "feedback.enabled": False,
         "mcp_optional_startup_grace_ms": 30_000,  # Or the first step goes without a slow server.
         "otel.metrics_exporter": "none",
+        "project_doc_max_bytes": 0,  # Roost reads AGENTS.md, alike for every runtime.
         "tool_output_token_limit": 100_000,
         "web_search": "disabled",
         **{f"features.{feature}": False for feature in UNWANTED_FEATURES},
@@ -75,11 +76,12 @@ def process_settings(setup: Setup, home: Path) -> dict[str, Any]:
     return settings
 
 
-def thread_settings(job: Job, mark: str, scratch: Path) -> dict[str, Any]:
+def thread_settings(job: Job, mark: str, home: Path) -> dict[str, Any]:
     """Sent on resume too, where Codex would otherwise fall back to its defaults."""
-    turn = job.turn
+    turn, scratch = job.turn, home / "shell" / "tmp"
+    scratch.mkdir(parents=True, exist_ok=True)
     config = {
-        "permissions.roost": _sandbox(turn.mode, job.bounds, scratch),
+        "permissions.roost": _sandbox(job, scratch),
         # The workspace's own .codex folder could start programs and loosen the sandbox.
         "projects": {
             str(folder): {"trust_level": "untrusted"}
@@ -88,6 +90,7 @@ def thread_settings(job: Job, mark: str, scratch: Path) -> dict[str, Any]:
         "shell_environment_policy": {
             "inherit": "core",
             "set": {
+                **git_identity(turn.workspace.agent),
                 MARK: mark,
                 "HOME": str(scratch.parent),
                 "TMPDIR": str(scratch),
@@ -98,8 +101,6 @@ def thread_settings(job: Job, mark: str, scratch: Path) -> dict[str, Any]:
         "features.shell_tool": turn.own_tools,
         "features.view_image": turn.own_tools,
     }
-    if not turn.own_tools:
-        config["project_doc_max_bytes"] = 0
     return {
         "model": turn.model,
         "cwd": str(job.bounds.workspace),
@@ -131,16 +132,29 @@ def dynamic_tools(tools: Sequence[ToolSpec]) -> list[dict[str, Any]]:
     return [namespace] if tools else []
 
 
-def _sandbox(mode: Mode, bounds: Bounds, scratch: Path) -> dict[str, Any]:
+def _sandbox(job: Job, scratch: Path) -> dict[str, Any]:
     """Lists what is open, because Codex cannot open a folder for reading inside a denied one."""
-    readable = [*_folders_beside(bounds.hidden), bounds.attachments, scratch.parent]
+    import codex_cli_bin
+
+    bounds = job.bounds
+    programs = codex_cli_bin.bundled_package_dir()
+    readable = [*_folders_beside(bounds.hidden), programs, bounds.attachments, scratch.parent]
+    readable += _shared_git_folder(job.turn.workspace)
     filesystem = {":minimal": "read", **dict.fromkeys(map(str, readable), "read")}
     filesystem[str(scratch)] = "write"
-    filesystem[str(bounds.workspace)] = "read" if mode == "plan" else "write"
+    filesystem[str(bounds.workspace)] = "read" if job.turn.mode == "plan" else "write"
     for path in bounds.hidden:
         if path.exists() and any(map(path.is_relative_to, (bounds.workspace, *SYSTEM_FOLDERS))):
             filesystem[str(path)] = "deny"
     return {"filesystem": filesystem}
+
+
+def _shared_git_folder(workspace: Workspace) -> list[Path]:
+    """A worktree's history is in its repository, which may lie where nothing else is open."""
+    if not (workspace.branch and workspace.directory):
+        return []
+    inside = Path(workspace.directory).expanduser().resolve()
+    return [f / ".git" for f in (inside, *inside.parents) if (f / ".git").is_dir()][:1]
 
 
 def _folders_beside(hidden: Sequence[Path]) -> Iterator[Path]:

@@ -51,9 +51,7 @@ class CodexWorker(Worker):
         share_login(self.setup, self.home)
         await self._start()
         turn = self.job.turn
-        scratch = self.home / "shell" / "tmp"
-        scratch.mkdir(parents=True, exist_ok=True)
-        settings = thread_settings(self.job, self._server.process.mark, scratch)
+        settings = thread_settings(self.job, self._server.process.mark, self.home)
         if turn.native_id:
             try:
                 opened = await self._server.request(

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections import defaultdict
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from acp import schema
@@ -12,6 +13,8 @@ from bot.runtimes.opencode.shell import Shell
 from bot.runtimes.permissions import Action
 from bot.runtimes.protocol import Event, Progress, Reasoning, Text, ToolFinished, ToolStarted
 from bot.runtimes.worker import Job
+
+GUIDES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 
 
 @dataclass
@@ -59,7 +62,7 @@ class Listener:
             return True  # A file tool asks again, with the path or the diff.
         if use.allowed is None:
             await use.described.wait()
-            use.allowed = await self._job.permit(_action(use, about))
+            use.allowed = await self._job.permit(_action(use, about, self._job.bounds.workspace))
             if use.allowed and use.name == "bash":
                 self._shell.allow_once(use.given["command"])
         return use.allowed
@@ -105,13 +108,13 @@ class Client:
         """OpenCode offers each approved edit to its editor, and then makes it itself."""
 
 
-def _action(use: ToolUse, about: dict[str, Any]) -> Action:
+def _action(use: ToolUse, about: dict[str, Any], workspace: Path) -> Action:
     given = use.given
     match use.name:
         case "bash":
             return Action.command(given["command"], given.get("workdir"))
         case "read":
-            return Action.read(given["filePath"])
+            return Action.read(given["filePath"], *_linked_guides(given["filePath"], workspace))
         case "grep":
             return Action.read(given.get("path") or ".")
         case "glob":
@@ -127,3 +130,10 @@ def _action(use: ToolUse, about: dict[str, Any]) -> Action:
             ]
             return Action.write(paths, given["patchText"])
     return Action.tool("other" if use.name == "webfetch" else "mcp", use.name, given)
+
+
+def _linked_guides(file: str, workspace: Path) -> list[str]:
+    """With a file, OpenCode reads the guides in the folders above it, wherever they link to."""
+    folders = [f for f in (workspace / file).parents if workspace in f.parents]
+    guides = (folder / name for folder in folders for name in GUIDES)
+    return [str(guide.resolve()) for guide in guides if guide.is_symlink()]

@@ -16,7 +16,7 @@ import acp
 import aiohttp
 from acp import schema
 
-from bot.runtimes.environment import child_environment
+from bot.runtimes.environment import child_environment, git_identity
 from bot.runtimes.opencode import settings
 from bot.runtimes.opencode.client import Client, Listener
 from bot.runtimes.opencode.shell import Shell
@@ -144,7 +144,12 @@ class OpenCodeWorker(Worker):
         config_file = self._folder / "opencode.json"
         # OpenCode would replace `{file:path}` in any value, such as a model's name, with the file.
         config_file.write_text(re.sub(r"\{(?=env:|file:)", r"\\u007b", json.dumps(config)))
-        environment = child_environment(self.home, settings.SWITCHES) | {
+        environment = child_environment(self.home, settings.SWITCHES)
+        # Roost's tools are on loopback, which a proxy cannot reach and must not see.
+        direct = [environment.get("no_proxy") or environment.get("NO_PROXY"), "127.0.0.1"]
+        environment |= {
+            **dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join(filter(None, direct))),
+            **git_identity(self.setup.agent),
             "OPENCODE_CONFIG": str(config_file),
             # It always serves an HTTP API on loopback, which is otherwise open to anyone.
             "OPENCODE_SERVER_PASSWORD": self._password,
@@ -207,9 +212,8 @@ class OpenCodeWorker(Worker):
     async def _tokens_spent(self) -> tuple[int, int]:
         """Read and written by the whole session. ACP reports only a turn's last step."""
         tokens = (await self._get(f"/session/{self._session}"))["tokens"]
-        return tokens["input"] + sum(tokens["cache"].values()), tokens["output"] + tokens[
-            "reasoning"
-        ]
+        read = tokens["input"] + sum(tokens["cache"].values())
+        return read, tokens["output"] + tokens["reasoning"]
 
     async def _failure(self) -> RuntimeFailure:
         """ACP carries only the provider's words. The session has the status."""

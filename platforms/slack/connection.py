@@ -56,7 +56,6 @@ class Connection:
                 reason = str(error)
                 asked = (error.retry_after or 0) if isinstance(error, Unsent) else 0
             if self._ready or not reported:
-                log.warning("Slack is disconnected: %s", reason)
                 await self._listeners.announce(Disconnected(reason))
             if self._ready and time.monotonic() - started > self._retry_seconds:
                 pause = 0

@@ -52,6 +52,7 @@ class Team:
             **chat.env,
         }
         (folder / "home").mkdir(exist_ok=True)
+        self.program = [ROOST]
         self.roost = None
         """The running Roost, when it is in this process."""
         self.process = None
@@ -64,7 +65,7 @@ class Team:
         """A person or channel, as the config names them."""
         return f"{self.chat.name}:{getattr(who, 'channel', who)}"
 
-    def add_agent(self, key, home, **settings):
+    def add_agent(self, key, home, /, **settings):
         self.config["agents"][key] = {
             "home": [self.id(home)],
             "owners": [self.id(self.ada)],
@@ -92,12 +93,14 @@ class Team:
             with open_database(config, self.clock, shared=True) as database:
                 platforms = [app.connect(config, name) for name in config.platforms]
                 async with app.assemble(config, self.clock, database, platforms) as self.roost:
-                    started.set_result(asyncio.gather(*map(self._reached, config.platforms)))
+                    started.set()
                     await app.serve(self.roost, self._stop)
 
-        started = asyncio.Future()
+        started = asyncio.Event()
         self._serving = asyncio.create_task(serve())
-        await self._unless_ended(await self._unless_ended(started))
+        await self._unless_ended(started)
+        for reached in self.roost.health.reached.values():
+            await self._unless_ended(reached)
 
     async def start_process(self, **settings):
         """Run `roost run`, on real time."""
@@ -113,7 +116,7 @@ class Team:
         """Start a `roost` command that keeps running. It is killed when the test ends."""
         self.write_config()
         process = await asyncio.create_subprocess_exec(
-            ROOST,
+            *self.program,
             *arguments,
             cwd=self.folder,
             env=env or self.env,
@@ -255,15 +258,13 @@ class Team:
         await self.chat.until(lambda: containing in answer.text)
         return answer
 
-    async def _reached(self, platform):
-        await self.roost.health.reached[platform].wait()
-
-    async def _unless_ended(self, future):
-        await asyncio.wait([future, self._serving], return_when=asyncio.FIRST_COMPLETED)
+    async def _unless_ended(self, event):
+        waiting = asyncio.create_task(event.wait())
+        await asyncio.wait([waiting, self._serving], return_when=asyncio.FIRST_COMPLETED)
+        waiting.cancel()
         if self._serving.done():
             self.roost = None
             self._serving.result()
-        return future.result()
 
     async def _gone(self):
         self.roost = self.process = None

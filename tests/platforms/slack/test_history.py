@@ -6,7 +6,7 @@ import pytest
 
 from platforms.content import Post
 from platforms.errors import Gone, Uncertain, Unsent
-from tests.platforms.test_contract import recently
+from tests.platforms.contract.steps import recently
 
 
 async def test_a_429_between_pages_is_waited_out(chat, platform, garden, ada):

@@ -1,3 +1,0 @@
-from tests.platforms.contract.steps import recently
-
-__all__ = ["recently"]

@@ -1,0 +1,142 @@
+import pytest
+
+from store import choices
+from tests.fakes.model import Call, Hold
+
+one_platform = pytest.mark.parametrize("chat", ["slack"], indirect=True)
+
+
+async def test_a_model_is_picked_from_the_catalogue_and_new_threads_inherit_it(team, chat, model):
+    model.models |= {"big_model", "small-model"}
+    await team.start(models=["small-model"])
+    answer = await team.ask("Hello")
+    old = await chat.thread(answer)
+    await team.ask("Hello", old)
+
+    picker = (await team.told(await team.slash("/roost model"), "test-model")).messages[-1]
+    assert [*picker.menus["Choose model"]] == ["default", "test-model", "small-model", "big_model"]
+    await team.told(await chat.pick(team.ada, picker, "Choose model", "big_model"), "is now")
+    new = await chat.thread(await team.ask("Which model?"))
+    await team.ask("And here?", new)
+    await team.ask("And here?", old)
+    assert [each.model for each in model.requests[-3:]] == ["big_model", "big_model", "test-model"]
+
+    typo = await team.ask("!model smal-model")
+    assert "nothing changed" in typo.text
+    assert "small-model" in typo.text
+    await team.told(await team.click(typo, "Use it anyway", by=team.bob), "Only an owner")
+    await team.told(await team.slash("/roost model big_model", by=team.bob), "Only an owner")
+    theirs = (await team.slash("/roost model", by=team.bob)).messages[-1]
+    assert [*theirs.menus["Choose model"]] == ["default", "small-model"]
+    await team.ask("!model `Small-Model`", by=team.bob)
+    await team.ask("!effort HIGH", by=team.bob)
+    assert "Choose from: default, low" in (await team.ask("!effort heroic")).text
+    await team.restart()
+    await team.ask("Now?")
+    assert model.requests[-1].model == "small-model"
+    assert model.requests[-1].body["reasoning_effort"] == "high"
+
+    await team.told(await team.click(typo, "Use it anyway"), "smal-model")
+    await team.ask("!model default")
+    await team.ask("!effort default")
+    await team.ask("And now?")
+    assert model.requests[-1].model == "test-model"
+    assert "reasoning_effort" not in model.requests[-1].body
+
+
+@pytest.mark.parametrize("chat", ["discord"], indirect=True)
+async def test_suggestions_follow_the_catalogue_and_the_callers_rights(team, chat, model):
+    long = "registry.example/" + "very-" * 20 + "long-model"
+    model.models |= {"big-model", long}
+    await team.start()
+
+    async def suggested(line, by=team.ada):
+        return (await chat.suggest(by, team.garden, line)).suggestions
+
+    await suggested("/roost model b")
+    await team.stored(lambda tx: choices.catalogue(tx, next(iter(team.roost.agents)).id, "api", ""))
+    assert await suggested("/roost model BIG") == ["big-model"]
+    assert await suggested("/roost model big", team.bob) == []
+    assert await suggested("/roost runtime c") == ["codex", "claude", "opencode"]
+    assert await suggested("/roost mode a", team.bob) == ["plan"]
+    [shortened] = await suggested("/roost model long")
+    await team.slash(f"/roost model {shortened}")
+    await team.ask("Hello")
+    assert model.requests[-1].model == long
+
+
+async def test_an_approved_plan_goes_on_in_the_earlier_mode(team, chat, model):
+    eve = chat.add_person("Eve")
+    await team.start()
+    await team.slash("/roost mode agent")
+    assert "goes on in agent mode" in (await team.ask("!mode plan", by=team.bob)).text
+    await team.told(await team.slash("/roost mode ask", by=team.bob), "Only an owner")
+    await team.told(await team.slash("/roost mode agent", by=eve), "Only an owner")
+
+    remember = Call("remember", text="Beans go by the fence.")
+    model.on("Plan the beds", remember, "1. Dig.", times=2)
+    model.on("The plan is approved", remember, "Dug.")
+    await team.say("Plan the beds", by=team.bob)
+    card = await team.post("Dig.", button="Approve")
+    assert "FORBIDDEN" in model.requests[-1].results[-1]
+    await team.told(await team.click(card, "Approve", by=eve), "Only the people")
+    await team.click(card, "Decline", by=team.bob)
+    await team.post("The plan was not approved")
+    assert "plan mode" in (await team.slash("/roost status")).text
+
+    await team.say("Plan the beds again", by=team.bob)
+    card = await team.post("Dig.", button="Approve", other_than=[card])
+    await team.click(card, "Approve", by=team.bob)
+    await team.post("Dug.")
+    assert "error" not in model.requests[-1].results[-1]
+    assert "Dig." in model.requests[-1].text
+    assert "agent mode" in (await team.slash("/roost status")).text
+
+
+@one_platform
+async def test_a_member_cannot_end_the_plan_mode_that_an_owner_chose(team, model):
+    await team.start(mode="agent")
+    await team.slash("/roost mode plan", by=team.bob)
+    await team.told(await team.slash("/roost mode default", by=team.bob), "is now")
+    await team.slash("/roost mode plan")
+    await team.told(await team.slash("/roost mode plan", by=team.bob), "already")
+    await team.told(await team.slash("/roost mode agent", by=team.bob), "Only an owner")
+    await team.told(await team.slash("/roost mode yolo"), "Choose from: ask, agent, plan")
+
+    await team.say("Plan the beds", by=team.bob)
+    card = await team.post("Carry out this plan?", button="Approve")
+    await team.told(await team.click(card, "Approve", by=team.bob), "Only the people")
+    await team.told(await team.slash("/roost mode ask"), "keeps its settings")
+    going_on = Hold()
+    model.on("The plan is approved", [going_on])
+    await team.click(card, "Approve")
+    await going_on.reached.wait()
+    assert "ask mode" in (await team.slash("/roost status")).text
+
+
+@one_platform
+async def test_folders_and_runtimes_are_an_owners_choice_and_guests_have_no_files(team, chat):
+    lobby = chat.add_channel("lobby")
+    (team.folder / "my_seed lists").mkdir()
+    await team.start(guest=[team.id(lobby)])
+    for line, by, place, said in [
+        ("runtime codex", team.bob, None, "Only an owner"),
+        ("runtime cursor", team.ada, None, "Choose from: api, codex, claude, opencode"),
+        ("workdir my_seed lists", team.bob, None, "Only an owner"),
+        ("workdir nowhere", team.ada, None, "There is no folder"),
+        ("workdir ~nobody-at-all/x", team.ada, None, "There is no folder"),
+        ("workdir config.toml", team.ada, None, "There is no folder"),
+        ("workdir data", team.ada, None, "Roost's own data"),
+        ("workdir my_seed lists", team.ada, lobby, "guest_tools"),
+        ("worktree fix/x", team.bob, lobby, "guest_tools"),
+        ("worktree fix/x", team.bob, None, "now works in"),
+        ("workdir “my_seed lists”", team.ada, None, "is now"),
+        ("worktree --force", team.bob, None, "cannot start with a dash"),
+        ("worktree ../x", team.bob, None, "cannot contain .."),
+        ("worktree x from --force", team.bob, None, "cannot start with a dash"),
+        ("worktree two words", team.bob, None, "cannot contain spaces"),
+        ("worktree", team.bob, None, "has no worktree"),
+        ("workdir", team.bob, None, "seed lists"),
+        ("workdir default", team.ada, None, "the agent's own"),
+    ]:
+        await team.told(await team.slash(f"/roost {line}", place, by), said)

@@ -76,6 +76,8 @@ def before_migration(config: Config, database: Database, old_format: str) -> Non
 
 
 def unpack(file: Path, folder: Path) -> None:
+    if not file.is_file():
+        raise Refusal(f"There is no file {file}. Name one that `roost backup` wrote.")
     try:
         with ZipFile(file) as archive:
             archive.extract(FILE_NAME, folder)

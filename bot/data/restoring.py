@@ -48,8 +48,6 @@ class Restored:
 
 
 async def restore(config: Config, clock: Clock, file: Path, replace: bool) -> Restored:
-    if not file.is_file():
-        raise Refusal(f"There is no file {file}. Name one that `roost backup` wrote.")
     with _destination(config, clock) as database:
         occupied = await _occupied(config, database)
         if occupied and not replace:

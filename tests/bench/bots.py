@@ -1,0 +1,109 @@
+"""A bot in a process of its own, with its own loopback chat and an instant model."""
+
+import asyncio
+import itertools
+import re
+import sys
+import tempfile
+import time
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import psutil
+
+from tests.fakes.discord import FakeDiscord
+from tests.fakes.model import FakeModel
+from tests.fakes.slack import FakeSlack
+from tests.scenarios.team import Team
+
+PLATFORMS = {"slack": FakeSlack, "discord": FakeDiscord}
+PATIENCE = 120
+PAUSE = 0.05
+"""Between timed turns, so that none pays for what the one before left to do."""
+QUESTION = re.compile(r"Question (\d+):")
+
+
+def answer(request):
+    return f"Answer {QUESTION.findall(request.prompt)[-1]}: plant them after the last frost."
+
+
+class Bot(Team):
+    def __init__(self, chat, model, folder):
+        super().__init__(chat, model, None, folder)
+        model.default = answer
+        self._numbers = itertools.count(1)
+
+    def be_baseline(self):
+        self.program = [sys.executable, str(Path(__file__).with_name("baseline.py"))]
+        self.env |= {"SLACK_API_URL": self.chat.config["api_url"], "MODEL_URL": self.model.url}
+
+    async def connect(self):
+        """Start it, and return the seconds until its socket is ready for events."""
+        began = time.perf_counter()
+        self.process = await self.spawn("run")
+        await self.chat.until(
+            lambda: self.chat.connections or self.process.returncode is not None, PATIENCE
+        )
+        assert self.process.returncode is None, self.log
+        return time.perf_counter() - began
+
+    async def disconnect(self):
+        self.process.terminate()
+        await self.process.wait()
+        await self._gone()
+
+    async def rest(self):
+        """Wait until it has finished what it does after connecting."""
+        process, used = psutil.Process(self.process.pid), None
+        while used != self.cpu or process.status() == psutil.STATUS_RUNNING:
+            used = self.cpu
+            await asyncio.sleep(0.25)
+
+    async def turn(self, place=None):
+        """Ask something, and return the seconds until the answer shows."""
+        number, messages = next(self._numbers), self.chat.messages
+        wanted, start = f"Answer {number}:", len(messages)
+        began = time.perf_counter()
+        await self.say(f"Question {number}: when do we plant the tomatoes?", place)
+        await self.chat.until(lambda: any(wanted in m.text for m in messages[start:]), PATIENCE)
+        return time.perf_counter() - began
+
+    @property
+    def cpu(self):
+        """Seconds of processor time so far."""
+        return sum(sum(process.cpu_times()[:2]) for process in self._family())
+
+    @property
+    def memory(self):
+        """Resident MiB."""
+        return sum(process.memory_info().rss for process in self._family()) / 2**20
+
+    def _family(self):
+        process = psutil.Process(self.process.pid)
+        return [process, *process.children(recursive=True)]
+
+
+@asynccontextmanager
+async def bot_on(platform):
+    with tempfile.TemporaryDirectory(prefix="roost-bench-") as folder:
+        async with PLATFORMS[platform]() as chat, FakeModel() as model:
+            bot = Bot(chat, model, Path(folder))
+            try:
+                yield bot
+            except BaseException:
+                print(bot.log[-5000:], file=sys.stderr)
+                raise
+            finally:
+                await bot.close()
+    assert not chat.violations, chat.violations
+    assert "Traceback" not in bot.log, bot.log
+
+
+async def in_turn(bots, times, act):
+    """Each bot's results of `act`. They alternate, so a busy moment slows them all alike."""
+    results = [[] for _ in bots]
+    for _ in range(times):
+        for bot, own in zip(bots, results, strict=True):
+            own.append(await act(bot))
+            await asyncio.sleep(PAUSE)
+    return results

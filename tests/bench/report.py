@@ -1,0 +1,34 @@
+"""Figures beside their targets, as a Markdown table."""
+
+from dataclasses import dataclass
+
+HEADER = "| Measure | Compared with | Roost | Target | Result |\n|---|---|---|---|---|"
+
+
+@dataclass
+class Row:
+    measure: str
+    reference: str
+    figure: str
+    target: str
+    met: bool
+
+    def __str__(self):
+        cells = (self.measure, self.reference, self.figure, self.target)
+        return f"| {' | '.join(cells)} | {'met' if self.met else 'missed'} |"
+
+
+def duration(seconds):
+    return f"{seconds * 1000:.1f} ms" if seconds < 0.1 else f"{seconds:.2f} s"
+
+
+def slowdown(measure, seconds, most, **reference):
+    """`reference` is one name, and the seconds that it took."""
+    [(name, base)] = reference.items()
+    ratio = seconds / base
+    figure = f"{duration(seconds)}, {ratio:.1f}x"
+    return Row(measure, f"{name} {duration(base)}", figure, f"{most:g}x", ratio <= most)
+
+
+def amount(measure, value, most, unit, reference=""):
+    return Row(measure, reference, f"{value:.1f} {unit}", f"{most:g} {unit}", value <= most)

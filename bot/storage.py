@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def open_database(
         if read_only:
             _require_current(database)
         else:
-            migrations.upgrade(database, before=lambda old: database.require_alone())
+            migrations.upgrade(database, before=partial(_before_upgrade, config, database))
         yield database
 
 
@@ -65,6 +66,13 @@ def _make_private(folder: Path) -> None:
             f"The data folder {folder} cannot be made, or made private: {error.strerror}. "
             "Set data_dir to a folder that this user owns."
         ) from None
+
+
+def _before_upgrade(config: Config, database: Database, old_format: str) -> None:
+    from bot.data.backups import before_migration
+
+    database.require_alone()
+    before_migration(config, database, old_format)
 
 
 def _require_current(database: Database) -> None:

@@ -26,8 +26,10 @@ def is_current(database: Database) -> bool:
     return found == known[-1]
 
 
-def upgrade(database: Database, before: Callable[[str], None] | None = None) -> None:
-    """Bring the database to the newest format. `before` gets the old one, if there was any."""
+def upgrade(
+    database: Database, before: Callable[[str], None] | None = None, *, to: str = "head"
+) -> None:
+    """Bring the database to a format, by default the newest. `before` gets the old one, if any."""
     if is_current(database):
         return
     if before and (old := schema.version(database)):
@@ -41,7 +43,7 @@ def upgrade(database: Database, before: Callable[[str], None] | None = None) -> 
     try:
         with database.writer.begin() as connection:
             config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+            command.upgrade(config, to)
     except DBAPIError as error:
         raise StoreError(
             f"The database cannot be set up: {cause(error.orig)}. Nothing was changed. Check that "

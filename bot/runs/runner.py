@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection
 from contextlib import aclosing
 from datetime import datetime
 
-from bot.agents import Agent
 from bot.lanes import Lanes
 from bot.roost import Roost
 from bot.runs import endings
@@ -21,7 +20,7 @@ Claimed = Job | datetime | None
 
 
 class Runner:
-    def __init__(self, roost: Roost, platforms: Collection[str] | None = None) -> None:
+    def __init__(self, roost: Roost, platforms: Collection[str]) -> None:
         self._roost = roost
         self._platforms = platforms
         self._executions: set[Execution] = set()
@@ -52,7 +51,8 @@ class Runner:
 
     async def step(self, agent_id: str) -> datetime | None:
         """Claim and execute one run. Returns when to look again, or None to wait for a wake-up."""
-        return await self._take(self._claim, self._roost.agents[agent_id])
+        agent = self._roost.agents[agent_id]
+        return await self._take(lambda tx: claim_next(tx, self._roost, agent, self._platforms))
 
     async def stop(self, grace: float = GRACE_SECONDS) -> None:
         """Claim nothing more, let active runs finish for a while, and interrupt the rest."""
@@ -66,19 +66,14 @@ class Runner:
             execution.interrupt()
         await finished
 
-    def _claim(self, tx: Transaction, agent: Agent) -> Claimed:
-        return claim_next(tx, self._roost, agent, self._platforms)
-
-    async def _take(
-        self, claim: Callable[[Transaction, Agent], Claimed], agent: Agent
-    ) -> datetime | None:
+    async def _take(self, claim: Callable[[Transaction], Claimed]) -> datetime | None:
         if self._stopping:
             return None
         roost = self._roost
         self._stepping += 1
         self._idle.clear()
         try:
-            job = await roost.db.write(claim, agent)
+            job = await roost.db.write(claim)
             if not isinstance(job, Job):
                 return job
             await self._execute(Execution(job))
@@ -103,5 +98,5 @@ def runner_for(roost: Roost) -> Runner:
     if roost.config.database_url:
         from bot.runs.workers import Dispatcher
 
-        return Dispatcher(roost, set(roost.platforms))
+        return Dispatcher(roost)
     return Runner(roost, set(roost.platforms))

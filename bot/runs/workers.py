@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, NoReturn, cast
 
@@ -67,37 +67,45 @@ async def _while_leading(holding: asyncio.Task[NoReturn], serving: asyncio.Task[
 class Dispatcher(Runner):
     """Hands runs to the workers, and executes them itself while there are none."""
 
+    def __init__(self, roost: Roost) -> None:
+        super().__init__(roost, set(roost.platforms))
+        self._claims: dict[object, str | None] = {}
+        """What each of this process's steps has claimed."""
+
     def recover(self, tx: Transaction) -> None:
-        """The last leader's own runs ended with it. Its workers' runs go on."""
+        """Settle the runs that neither this process nor a living worker is executing."""
+        jobs, own = postgres_jobs.live(tx), self._claims.copy().values()
         for run in runs.all_active(tx):
-            if run.job_id is None:
+            if run.job_id not in jobs and run.claim not in own:
+                log.warning("Run %s has lost the process that was executing it", run.id)
                 endings.abandon(tx, self._roost, run)
 
     async def run(self) -> None:
         async with cast(Postgres, self._roost.db).following(), asyncio.TaskGroup() as tasks:
             tasks.create_task(super().run())
             while True:
+                await self._roost.clock.sleep(SWEEP_SECONDS)
                 with suppress(StoreError):
                     await self._roost.db.write(self._sweep)
-                await self._roost.clock.sleep(SWEEP_SECONDS)
 
-    def _claim(self, tx: Transaction, agent: Agent) -> Claimed:
-        def hand_over(conversation: Conversation) -> bool:
-            if _needs_connection(agent, conversation) or not postgres_jobs.any_worker(tx):
-                return False
-            postgres_jobs.defer(tx, agent.id)
-            return True
+    async def step(self, agent_id: str) -> datetime | None:
+        agent, step = self._roost.agents[agent_id], object()
 
-        claimed = claim_next(tx, self._roost, agent, self._platforms, hand_over)
-        return _record(tx, claimed, None)
+        def claim(tx: Transaction) -> Claimed:
+            leave = partial(_hand_over, tx, agent)
+            claimed = claim_next(tx, self._roost, agent, self._platforms, leave)
+            if isinstance(claimed, Job):
+                self._claims[step] = claimed.run.claim
+            return _record(tx, claimed, None)
+
+        try:
+            return await self._take(claim)
+        finally:
+            self._claims.pop(step, None)
 
     def _sweep(self, tx: Transaction) -> None:
-        """Settle the runs of dead workers, and look again at work that one may have been given."""
-        live = postgres_jobs.live(tx)
-        for run in runs.all_active(tx):
-            if run.job_id is not None and run.job_id not in live:
-                log.warning("Run %s has lost its worker", run.id)
-                endings.abandon(tx, self._roost, run)
+        self.recover(tx)
+        # The worker that a queued run was handed to may have gone without claiming it.
         for agent_id in postgres_jobs.agents_waiting(tx):
             tx.notify(runs.QUEUE, agent_id)
         postgres_jobs.forget_orphans(tx)
@@ -105,6 +113,8 @@ class Dispatcher(Runner):
 
 
 class Worker(Runner):
+    """Executes one run for each job. The run's end wakes the dispatcher for the next."""
+
     def __init__(self, roost: Roost, at_once: int | None) -> None:
         super().__init__(roost, roost.config.platforms)
         self._database = cast(Postgres, roost.db)
@@ -121,6 +131,7 @@ class Worker(Runner):
                 await working
 
     async def run(self) -> None:
+        await self._roost.runtimes.warm()
         log.info("Working on up to %d runs at once", self._at_once)
         while not self._stopping:
             try:
@@ -133,14 +144,23 @@ class Worker(Runner):
         if agent_id not in self._roost.agents:
             log.error("This worker's config lacks an agent. Give every process the same config.")
             return
+        agent = self._roost.agents[agent_id]
+
+        def claim(tx: Transaction) -> Claimed:
+            leave = partial(_needs_connection, agent)
+            return _record(tx, claim_next(tx, self._roost, agent, self._platforms, leave), job_id)
+
         try:
-            await self._take(partial(self._claim_under, job_id), self._roost.agents[agent_id])
+            await self._take(claim)
         except StoreError as error:
             log.warning("%s", error)
 
-    def _claim_under(self, job_id: int, tx: Transaction, agent: Agent) -> Claimed:
-        leave = partial(_needs_connection, agent)
-        return _record(tx, claim_next(tx, self._roost, agent, self._platforms, leave), job_id)
+
+def _hand_over(tx: Transaction, agent: Agent, conversation: Conversation) -> bool:
+    if _needs_connection(agent, conversation) or not postgres_jobs.any_worker(tx):
+        return False
+    postgres_jobs.defer(tx, agent.id)
+    return True
 
 
 def _needs_connection(agent: Agent, conversation: Conversation) -> bool:

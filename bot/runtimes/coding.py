@@ -97,7 +97,10 @@ class CodingRuntime(ABC):
             self._running.pop(turn.run_id, None)
             await _despite_cancellation(asyncio.gather(job.end(), self._retire(worker)))
             raise
-        self._rest(worker)
+        if self.setup.shares_sessions:
+            await _despite_cancellation(self._retire(worker))
+        else:
+            self._rest(worker)
         return Outcome(answer=answer)
 
     async def steer(self, run_id: str, prompt: Prompt) -> bool:
@@ -165,7 +168,8 @@ class CodingRuntime(ABC):
     async def _bounds(self, workspace: Workspace) -> Bounds:
         directory = await self._folders.prepare(workspace)
         hidden = tuple(path.resolve() for path in (self.setup.root, *self.setup.protected))
-        return Bounds(directory, self._folders.attachments(workspace, self.name), hidden)
+        attachments = self._folders.attachments(workspace, self.name)
+        return Bounds(directory, attachments, hidden, tuple(filter(Path.exists, hidden)))
 
     async def _with_guide(self, turn: Turn) -> Turn:
         """Left to themselves, the runtimes would follow its links and imports out of bounds."""

@@ -52,6 +52,7 @@ def setup_for(config: Config, agent: str, runtime: str) -> Setup:
         api_key=config.api_key(settings),
         api_key_env=settings.api_key_env,
         protected=config.protected,
+        shares_sessions=bool(config.database_url),
     )
 
 

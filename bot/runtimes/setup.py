@@ -17,3 +17,5 @@ class Setup:
     """Where the key came from, or should have, for error messages."""
     protected: tuple[Path, ...] = ()
     """Roost's config, secrets and database, which no runtime may read unasked."""
+    shares_sessions: bool = False
+    """Another process may run a session's next turn, so none may stay open in this one."""

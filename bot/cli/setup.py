@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 from pathlib import Path
 from typing import Annotated, Any
@@ -30,7 +31,7 @@ Names = list[str] | None
 def init(
     name: Annotated[Text, _flag("Agent", "What it is called.")] = None,
     purpose: Annotated[Text, _flag("Agent", "What it is for.")] = None,
-    platform: Annotated[Text, _flag("Agent", "slack, discord, both or terminal.")] = None,
+    platform: Annotated[Names, _flag("Agent", "slack, discord, both or terminal.")] = None,
     channel: Annotated[Names, _flag("Agent", f"A channel of its own. {_NAMES}")] = None,
     busy_channel: Annotated[Names, _flag("Agent", "One where it answers only mentions.")] = None,
     owner: Annotated[Names, _flag("Agent", "A person, or a Discord role.")] = None,
@@ -59,7 +60,7 @@ def init(
     flags = Flags(
         name=name,
         purpose=purpose,
-        platform=platform,
+        platforms=platform or (),
         channels=channel or (),
         busy_channels=busy_channel or (),
         owners=owner or (),
@@ -80,6 +81,7 @@ def init(
         ("discord", "api_url"): discord_api_url,
         ("discord", "gateway_url"): discord_gateway_url,
     }
+    _leave_logs_out()
     path = find_config(config, os.environ) or Path.cwd() / "config.toml"
     try:
         draft = Draft(path, os.environ)
@@ -105,10 +107,16 @@ def doctor(
 ) -> None:
     """Check the config, data, chat apps and model, and say how to fix what is wrong."""
     with configured(config) as loaded:
+        _leave_logs_out()
         failures = asyncio.run(_examine(loaded, live))
     if failures:
         fail(f"\nFound {counted(failures, 'problem')}.")
     typer.echo("\nFound no problems.")
+
+
+def _leave_logs_out() -> None:
+    """What they would warn of is a finding too."""
+    logging.getLogger().setLevel(logging.ERROR)
 
 
 async def _examine(config: Config, live: bool) -> int:

@@ -11,6 +11,7 @@ from bot.clock import Clock
 from bot.config import AgentConfig, Config
 from bot.setup.live import LiveCheck
 from bot.setup.model import check_model
+from bot.setup.picking import with_id
 from bot.setup.services import SERVICES
 from bot.storage import open_database
 from bot.wording import counted
@@ -117,17 +118,27 @@ async def _check_platform(
     try:
         listed = {entry.id: entry for entry in await inspector.channels()}
         channels |= {f"{name}:{id}": entry for id, entry in listed.items()}
-        async with inspector.speaker() as platform:
-            owners = on_platform((owner for agent in agents for owner in agent.owners), name)
-            for owner in dict.fromkeys(owners):
-                if not owner.startswith("role:") and await platform.name_of(owner) == owner:
-                    subject = f"{name.title()} owner {owner}"
-                    yield Finding(subject, True, "Nobody has this ID.", "Correct it in owners.")
-            for home in homes if live else ():
-                if (entry := listed.get(home)) and not entry.threads_only:
-                    check = LiveCheck(platform, home, f"{name.title()} #{entry.name}")
-                    for finding in await check.run():
-                        yield finding
+        owners = on_platform((owner for agent in agents for owner in agent.owners), name)
+        for owner in dict.fromkeys(owners):
+            if not await with_id(inspector, owner):
+                subject = f"{name.title()} owner {owner}"
+                yield Finding(subject, True, "The bot sees nobody with this ID.", "Check owners.")
+        if live:
+            async for finding in _try_out(
+                name, inspector, [listed[h] for h in homes if h in listed]
+            ):
+                yield finding
     except PlatformError as error:
         if all(finding.ok for finding in findings):
             yield Finding(name.title(), False, str(error), "Try again.")
+
+
+async def _try_out(name: str, inspector: Inspector, homes: list[Entry]) -> AsyncIterator[Finding]:
+    usable = [home for home in homes if not home.threads_only]
+    if not usable:
+        fix = "To try it, give an agent a text channel there as its home."
+        yield Finding(f"{name.title()}, live", True, "Nothing was posted.", fix)
+    async with inspector.speaker() as platform:
+        for home in usable:
+            for finding in await LiveCheck(platform, home.id, f"{name.title()} #{home.name}").run():
+                yield finding

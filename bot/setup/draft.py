@@ -1,5 +1,6 @@
 """The config.toml and .env that `init` is writing. What is already in them stays."""
 
+import os
 import shutil
 import tomllib
 from collections.abc import Mapping
@@ -71,7 +72,7 @@ class Draft:
     def keep_secret(self, variable: str) -> bool:
         """Save it now, so that it survives an abandoned set-up. False if it was saved already."""
         self.env_file.parent.mkdir(parents=True, exist_ok=True)
-        self.env_file.touch(mode=0o600)
+        os.close(os.open(self.env_file, os.O_CREAT | os.O_WRONLY, 0o600))
         self.env_file.chmod(0o600)
         value, saved = self.secrets[variable], dotenv_values(self.env_file, interpolate=False)
         if saved.get(variable) == value:

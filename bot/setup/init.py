@@ -16,7 +16,8 @@ from bot.setup.draft import Draft
 from bot.setup.init_chat import set_up_chat
 from bot.setup.init_model import set_up_model
 from bot.setup.interview import Flags, Interview
-from bot.setup.questions import Questions, Unanswered
+from bot.setup.questions import Questions, Unanswered, one_of
+from bot.setup.services import SERVICES
 
 WHERE = {**{name: (name,) for name in PLATFORMS}, "both": PLATFORMS, TERMINAL: ()}
 LONGEST_NAME = 80
@@ -39,15 +40,7 @@ def init(flags: Flags, questions: Questions, draft: Draft, *, force: bool) -> bo
         given=flags.purpose,
         default=interview.agent.purpose,
     )
-    now = interview.agent.platforms or PLATFORMS[:1]
-    where = questions.choose(
-        "Where will it live?",
-        "--platform",
-        list(WHERE),
-        flags.platform,
-        "both" if len(now) > 1 else now[0],
-    )
-    channels = set_up_chat(interview, WHERE[where])
+    channels = set_up_chat(interview, _ask_platforms(interview))
     answered = set_up_model(interview)
 
     typer.echo()
@@ -77,6 +70,26 @@ def _name_agent(flags: Flags, questions: Questions, draft: Draft) -> Interview:
     key = next(key for key in keys if key not in map(str.lower, names))
     draft.set("agents", key, "name", to=name)
     return Interview(flags, questions, draft, key)
+
+
+def _ask_platforms(interview: Interview) -> tuple[str, ...]:
+    def read(typed: str) -> tuple[str, ...]:
+        words = re.split(r"\W+(?:and\W+)?", typed)
+        return tuple(dict.fromkeys(chain(*(WHERE[one_of(WHERE, word)] for word in words))))
+
+    config = interview.draft.config()
+    ready = [
+        name
+        for name, service in SERVICES.items()
+        if any(map(interview.has_secret, service.secrets(config)))
+    ]
+    return interview.questions.ask(
+        f"Where will it live? ({', '.join(WHERE)})",
+        "--platform",
+        read,
+        given=", ".join(interview.flags.platforms) or None,
+        default=", ".join(interview.agent.platforms or ready or PLATFORMS[:1]),
+    )
 
 
 def _next_steps(draft: Draft) -> str:

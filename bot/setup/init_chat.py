@@ -39,11 +39,11 @@ def set_up_chat(interview: Interview, platforms: Sequence[str]) -> dict[str, Ent
 
 def _connect(interview: Interview, platform: str) -> Directory:
     service, config = SERVICES[platform], interview.draft.config()
-    flags = {name: f"--{name.lower().replace('_', '-')}" for name in service.secrets(config)}
-    if not all(name in config.env or interview.flags.secrets.get(flags[name]) for name in flags):
+    variables = service.secrets(config)
+    if not all(map(interview.has_secret, variables)):
         typer.echo(service.steps(config, interview.agent.name))
-    for variable, flag in flags.items():
-        interview.ask_secret(variable, flag, again=False)
+    for variable in variables:
+        interview.ask_secret(variable, again=False)
     while True:
         directory = Directory(platform, interview.draft.config())
         findings = directory.check()
@@ -55,8 +55,8 @@ def _connect(interview: Interview, platform: str) -> Directory:
             failure = Misconfigured if refused else Unsent
             raise failure(f"Set-up cannot go on without {platform.title()}.")
         for variable in refused:
-            interview.ask_secret(variable, flags[variable], again=True)
-    for variable in flags:
+            interview.ask_secret(variable, again=True)
+    for variable in variables:
         interview.keep_secret(variable)
     if service.invites:
         link = directory.look(lambda inspector: inspector.install_link())

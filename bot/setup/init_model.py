@@ -104,8 +104,6 @@ def _ask_key(interview: Interview, was: AgentConfig, again: bool) -> str | None:
     unless = {OWN_SERVER: "if the server needs none", "codex": "to use `roost login`"}.get(
         agent.provider or agent.runtime, ""
     )
-    has_key = interview.ask_secret(
-        variable, "--api-key", again=another and not given, unless=unless
-    )
+    has_key = interview.ask_secret(variable, again=another and not given, unless=unless)
     interview.set("api_key_env", variable if has_key else "")
     return variable if has_key else None

@@ -6,12 +6,16 @@ from dataclasses import dataclass, field
 import typer
 
 from bot.config import AgentConfig, ConfigError
-from bot.config.secrets import token_fault
+from bot.config.secrets import SOURCES, token_fault
 from bot.redaction import Redactor
 from bot.setup import report
 from bot.setup.draft import Draft
 from bot.setup.questions import Questions
 from platforms.setup import Finding
+
+
+def flag_for(variable: str) -> str:
+    return f"--{variable.lower().replace('_', '-')}" if variable in SOURCES else "--api-key"
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Flags:
 
     name: str | None = None
     purpose: str | None = None
-    platform: str | None = None
+    platforms: Sequence[str] = ()
     channels: Sequence[str] = ()
     busy_channels: Sequence[str] = ()
     owners: Sequence[str] = ()
@@ -57,8 +61,15 @@ class Interview:
             if faults := [problem.message for problem in error.problems if problem.key == at]:
                 raise ValueError(" ".join(faults)) from None
 
-    def ask_secret(self, variable: str, flag: str, *, again: bool, unless: str = "") -> bool:
+    def has_secret(self, variable: str) -> bool:
+        return bool(
+            variable in self.draft.config().env or self.flags.secrets.get(flag_for(variable))
+        )
+
+    def ask_secret(self, variable: str, *, again: bool, unless: str = "") -> bool:
         """Whether there is one now. With `unless`, which says when, it may be left out."""
+
+        flag = flag_for(variable)
 
         def read(typed: str) -> str:
             value = typed.removeprefix(f"{variable}=").strip("\"'")

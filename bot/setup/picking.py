@@ -2,9 +2,10 @@
 
 import asyncio
 import re
+import time
 import unicodedata
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from difflib import get_close_matches
 from typing import TypeVar
 
@@ -13,6 +14,7 @@ from bot.config.ids import PERSON, read_id
 from bot.config.problems import masked
 from bot.setup.report import printable
 from bot.setup.services import SERVICES
+from platforms.errors import Unsent
 from platforms.setup import Entry, Finding, Inspector
 
 T = TypeVar("T")
@@ -32,7 +34,13 @@ class Directory:
             async with aclosing(SERVICES[self._platform].inspector(self._config)) as inspector:
                 return await question(inspector)
 
-        return asyncio.run(ask())
+        try:
+            return asyncio.run(ask())
+        except Unsent as error:
+            if error.retry_after is None:
+                raise
+            time.sleep(error.retry_after)
+            return asyncio.run(ask())
 
     def check(self, channels: Sequence[str] = ()) -> list[Finding]:
         return self.look(lambda inspector: inspector.check(channels))
@@ -72,16 +80,27 @@ class Directory:
         )
 
     def _person(self, name: str) -> Entry:
-        with suppress(ValueError):
+        try:
             id = read_id(f"{self._platform}:{name}", PERSON).partition(":")[2]
-            return Entry(id, id)
-        found = self.look(lambda inspector: inspector.people(name))
+        except ValueError:
+            found = self.look(lambda inspector: inspector.people(name))
+        else:
+            found = self.look(lambda inspector: with_id(inspector, id))
         if not found:
             raise ValueError(
                 f'Nobody on {self._platform.title()} is called "{masked(name)}". '
                 "Try the start of their name, or their ID."
             )
         return _only(name, _named(name, found) or found)
+
+
+async def with_id(inspector: Inspector, id: str) -> list[Entry]:
+    """The person or role that has this ID, if any does."""
+    if id.startswith("role:"):
+        return [entry for entry in await inspector.people() if entry.id == id]
+    async with inspector.speaker() as platform:
+        name = await platform.name_of(id)
+    return [Entry(id, name)] if name != id else []
 
 
 def listing(entries: Sequence[Entry], sign: str) -> str:

@@ -1,7 +1,8 @@
 """Questions on the terminal, each of which a flag can answer instead."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import TypeVar
 
 import typer
@@ -13,6 +14,15 @@ T = TypeVar("T")
 
 class Unanswered(Exception):
     """Set-up cannot go on. The message names the flag to give or correct."""
+
+
+def one_of(choices: Collection[str], typed: str) -> str:
+    """The choice that was typed, in any case, or that alone starts so."""
+    word = typed.lower().replace(" ", "-")
+    matches = [word] if word in choices else [each for each in choices if each.startswith(word)]
+    if len(matches) != 1:
+        raise ValueError(f'"{masked(typed)}" is not one of {", ".join(choices)}.')
+    return matches[0]
 
 
 class Questions:
@@ -47,15 +57,8 @@ class Questions:
     def choose(
         self, question: str, flag: str, choices: Sequence[str], given: str | None, default: str
     ) -> str:
-        def read(typed: str) -> str:
-            word = typed.lower().replace(" ", "-")
-            matches = [word] if word in choices else [c for c in choices if c.startswith(word)]
-            if len(matches) != 1:
-                raise ValueError(f'"{masked(typed)}" is not one of {", ".join(choices)}.')
-            return matches[0]
-
         question = f"{question} ({', '.join(choices)})"
-        return self.ask(question, flag, read, given=given, default=default)
+        return self.ask(question, flag, partial(one_of, choices), given=given, default=default)
 
     def confirm(self, question: str, *, default: bool) -> bool:
         """Only a person can say yes."""

@@ -17,6 +17,7 @@ from bot.notes.blocks import Span, is_safe_link
 _SLACK_LINK = re.compile(r"<((?:https?|mailto):[^\s<>|]+)\|([^<>\n]+)>")
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w-]*)")
 _HREF = re.compile(r"""\shref\s*=\s*["']?([^"'\s>]+)""", re.IGNORECASE)
+_ASIDE = re.compile(r"<!(--|doctype\s)", re.IGNORECASE)
 _EMPHASIS = {"b": "bold", "strong": "bold", "i": "italic", "em": "italic"}
 _UNSEEN = ("script", "style")
 _HTML = {*block_names, "a", "code", "font", "img", "kbd", "mark", "pre", "span", "sub", "sup", "u"}
@@ -107,7 +108,7 @@ def read_spans(source: str, reading: Reading) -> list[Span]:
         elif name in closed:
             reading.tell("Scripts and styles were dropped.")
             hidden = not closing
-        elif name in _HTML or (token.type == "html_inline" and token.content.startswith("<!")):
+        elif name in _HTML or (token.type == "html_inline" and _ASIDE.match(token.content)):
             reading.tell("HTML became plain text.")
             if name == "a":
                 target = _HREF.search(token.content)

@@ -6,7 +6,7 @@ from platforms.slack.api import Api, Json
 from platforms.slack.mrkdwn import unescape
 from platforms.slack.workspace import Workspace
 
-OPENS_MENTION = re.compile(r"!(?=\[)|<(?=[@!#])")
+OPENS_MENTION = re.compile(r"!(?=\[[^\]]*\]\([@#])|<(?=[@!#])")
 MENTION = re.compile(r"!\[\]\(([@#]\w+)\)")
 MISSING = ("canvas_deleted", "canvas_not_found", "file_deleted", "file_not_found")
 

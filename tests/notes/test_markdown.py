@@ -127,3 +127,9 @@ def test_any_blocks_survive_the_round_trip(blocks):
 def test_any_text_settles_after_one_reading(text):
     blocks = note(text)
     assert meanings(note(render(blocks))) == meanings(blocks)
+
+
+def test_slacks_own_markup_stays_text():
+    assert [plain(block) for block in parse("Ask <!channel> or <@U1><!-- aside -->").blocks] == [
+        "Ask <!channel> or <@U1>"
+    ]

@@ -1,0 +1,91 @@
+"""What scenarios about the note do again and again."""
+
+import asyncio
+import json
+from uuid import uuid4
+
+from bot.notes import revisions
+from store import notes
+from tests.fakes.model import Call
+
+
+def agent_id(team):
+    return team.roost.agents.named("moss").id
+
+
+async def stored_note(team):
+    return await team.read(revisions.current, agent_id(team))
+
+
+async def markdown(team):
+    return await team.read(revisions.note_markdown, agent_id(team))
+
+
+async def history(team):
+    """Each revision's author and source, oldest first."""
+    page = await team.read(notes.history, agent_id(team), None, 100)
+    return [(each.author or each.author_name, each.source) for each in reversed(page)]
+
+
+async def drafts(team, person=""):
+    return [each.text for each in await team.read(notes.drafts, agent_id(team), person, 25)]
+
+
+async def write(team, blocks):
+    """Put blocks in the note without going through chat."""
+
+    def save(tx):
+        note = revisions.current(tx, agent_id(team))
+        revisions.save(tx, team.roost.redact, note, revisions.Author("import", "Ada"), blocks)
+
+    await team.roost.db.write(save)
+
+
+async def in_time(team, condition):
+    """Let the team's time pass quickly until the condition, which may be async, is true."""
+    async with asyncio.timeout(30):
+        while True:
+            value = condition()
+            if value := await value if asyncio.iscoroutine(value) else value:
+                return value
+            team.clock.advance(seconds=2)
+            await asyncio.sleep(0.02)
+
+
+def pin(chat, place=None):
+    return next((post for post in chat.posts(place) if post.pinned), None)
+
+
+def bullet(text):
+    return {"type": "bullet", "content": [{"text": text}]}
+
+
+def patch(edits, **overrides):
+    """A reply that patches the note as last read. `edits` may be a function of its blocks."""
+
+    def reply(request):
+        read = next(r for r in map(json.loads, reversed(request.results)) if "readToken" in r)
+        arguments = {
+            "requestId": str(uuid4()),
+            "revision": read["revision"],
+            "readToken": read["readToken"],
+            "edits": edits(read["blocks"]) if callable(edits) else edits,
+        }
+        return Call("roost_patch_note", **arguments | overrides)
+
+    return reply
+
+
+def append(text, **overrides):
+    def edits(blocks):
+        last = blocks[-1]["id"] if blocks else None
+        return [{"before": None, "after": bullet(text), "afterId": last}]
+
+    return patch(edits, **overrides)
+
+
+READ = Call("roost_read_note")
+
+
+def results(model):
+    return [json.loads(result) for result in model.requests[-1].results]

@@ -30,9 +30,10 @@ class Automation(SQLModel, table=True):
     """The schedule as it was typed."""
     quiet: bool = False
     """Posts only when there is something to report."""
-    author: str
-    author_name: str = Field(sa_type=Prose)
-    author_keys: list[str] = Field(sa_type=JSON)
+    author: str = ""
+    """Who last wrote the prompt."""
+    author_name: str = Field(default="", sa_type=Prose)
+    author_keys: list[str] = Field(default_factory=list, sa_type=JSON)
     """The author, and the roles that they then had."""
     revision: int = 0
     paused: str | None = Field(default=None, sa_type=Prose)

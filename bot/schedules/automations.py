@@ -53,7 +53,7 @@ def named(tx: Transaction, agent: Agent, audiences: Sequence[str], text: str) ->
 def require_control(automation: Automation, people: Collection[Caller]) -> None:
     if not all(person.owner or person.id == automation.author for person in people):
         author = literal(automation.author_name)
-        raise Refusal(f"Only {author}, who made it, or an owner can change that.", FORBIDDEN)
+        raise Refusal(f"Only {author}, its author, or an owner can change that.", FORBIDDEN)
 
 
 def schedule_of(automation: Automation) -> Schedule:
@@ -76,17 +76,14 @@ def create(
     automation = Automation(
         agent_id=agent.id,
         conversation_id=_destination(tx, here).id,
-        author=author.id,
-        author_name=author.name or author.id,
-        author_keys=sorted(author.keys),
         created_at=tx.now,
         resumed_at=tx.now,
     )
-    change(tx, agent, automation, wish)
+    change(tx, agent, automation, author, wish)
     return tx.insert(automation)
 
 
-def change(tx: Transaction, agent: Agent, automation: Automation, wish: Wish) -> None:
+def change(tx: Transaction, agent: Agent, automation: Automation, by: Caller, wish: Wish) -> None:
     """Changes nothing if it raises `BadField`."""
     name = " ".join((automation.name if wish.name is None else wish.name).split())
     prompt = (automation.prompt if wish.prompt is None else wish.prompt).strip()
@@ -114,6 +111,10 @@ def change(tx: Transaction, agent: Agent, automation: Automation, wish: Wish) ->
         automation.schedule, automation.when = schedule.to_json(), when
         if not automation.paused:
             automations.set_due(tx, automation, schedule.next_after(tx.now))
+    if prompt.split() != automation.prompt.split():
+        # It acts in its author's name, so nobody else may choose its words.
+        automation.author, automation.author_name = by.id, by.name or by.id
+        automation.author_keys = sorted(by.keys)
     automation.name, automation.prompt = name, prompt
     automation.quiet = automation.quiet if wish.quiet is None else wish.quiet
     automation.revision += 1
@@ -179,7 +180,7 @@ def obstacle_to(tx: Transaction, agent: Agent, automation: Automation) -> str | 
         return "The channel that it posts in is no longer a home."
     else:
         admitted = there.scope != "guest" and agent.has_member(author)
-    return None if admitted else f"{literal(author.name)}, who made it, no longer has access there."
+    return None if admitted else f"{literal(author.name)}, its author, no longer has access there."
 
 
 def open_runs(tx: Transaction, automation: Automation) -> list[Run]:

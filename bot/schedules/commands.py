@@ -94,7 +94,7 @@ def _resume(call: Call, automation: Automation) -> Response:
 def _delete(call: Call, automation: Automation) -> Response:
     automations.delete(call.tx, call.roost, automation, call.caller.name or call.caller.id)
     # Its prompt is shown one last time, so that a slip of the finger loses nothing.
-    gone = f"Deleted **{literal(automation.name)}** (`{automation.when}`). Its prompt was:"
+    gone = f"Deleted {views.headline(automation)}. Its prompt was:"
     return Private(Post(f"{gone}\n\n{quoted(automation.prompt)}"), replace=True)
 
 
@@ -115,7 +115,7 @@ def save_form(call: Call) -> Response:
             automations.require_control(automation, [call.caller])
             if str(automation.revision) != seen:
                 raise Refusal("It was changed while you edited. Copy your text and edit again.")
-            automations.change(tx, call.agent, automation, wish)
+            automations.change(tx, call.agent, automation, call.caller, wish)
         else:
             automation = automations.create(tx, call.agent, call.conversation, call.caller, wish)
     except Refusal as refusal:

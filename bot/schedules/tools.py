@@ -11,6 +11,7 @@ from bot.schedules.automation_runs import outcome
 from bot.schedules.automations import Wish
 from bot.tools.registry import Arguments, Result, tool
 from bot.wording import literal
+from platforms.parts import shorten
 from store import conversations, runs
 from store.automations import Automation, history, visible
 from store.database import Transaction
@@ -18,15 +19,28 @@ from store.tables import Run, Scope
 
 SCOPES: tuple[Scope, ...] = ("home", "private")
 RUNS_LISTED = 3
+PROMPT_LISTED = 300
 
 
-@tool(Arguments, scopes=SCOPES, kinds=(CHAT,))
-async def list_automations(job: Job, _: Arguments) -> Result:
-    """List the automations, with their next times and last runs."""
+class Listing(Arguments):
+    id: str | None = Field(None, max_length=100)
+
+
+@tool(Listing, scopes=SCOPES, kinds=(CHAT,))
+async def list_automations(job: Job, listing: Listing) -> Result:
+    """List the automations. With `id`, give that one with its whole prompt."""
+    agent, audiences = job.agent, job.conversation.readable
 
     def read(tx: Transaction) -> Result:
-        listed = visible(tx, job.agent.id, job.conversation.readable)
-        return {"automations": [_described(tx, each) | {"prompt": each.prompt} for each in listed]}
+        if listing.id:
+            one = automations.named(tx, agent, audiences, listing.id)
+            return _described(tx, one) | {"prompt": one.prompt}
+        return {
+            "automations": [
+                _described(tx, each) | {"prompt": shorten(each.prompt, PROMPT_LISTED)}
+                for each in visible(tx, agent.id, audiences)
+            ]
+        }
 
     return await job.roost.db.read(read)
 
@@ -52,11 +66,11 @@ async def save_automation(job: Job, save: Save) -> Result:
 
     def write(tx: Transaction, run: Run) -> Result:
         askers = _askers(tx, run)
+        author = next((asker for asker in askers if not asker.owner), askers[0])
         if save.id:
             automation = _controlled(tx, job, askers, save.id)
-            automations.change(tx, agent, automation, wish)
+            automations.change(tx, agent, automation, author, wish)
         else:
-            author = next((asker for asker in askers if not asker.owner), askers[0])
             automation = automations.create(tx, agent, job.conversation, author, wish)
         if save.paused:
             automations.pause(tx, automation, f"{literal(askers[0].name)} paused it.")

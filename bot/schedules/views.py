@@ -27,12 +27,12 @@ def button(verb: str, automation: Automation, label: str = "") -> Button:
 
 
 def confirmation(automation: Automation) -> str:
-    return f"Saved the automation {_headline(automation)}. {_next_times(automation)}"
+    return f"Saved the automation {headline(automation)}. {_next_times(automation)}"
 
 
 def listing(tx: Transaction, listed: Sequence[Automation]) -> Post:
     lines = [
-        f"- {_headline(each)}. {_next_times(each, 1)}{_last_run(tx, each)}" for each in listed
+        f"- {headline(each)}. {_next_times(each, 1)}{_last_run(tx, each)}" for each in listed
     ] or ["No automations here yet. Ask the agent for one, or fill in the form."]
     options = [Option(each.name, each.id) for each in listed]
     menus = tuple(
@@ -46,7 +46,7 @@ def listing(tx: Transaction, listed: Sequence[Automation]) -> Post:
 def details(tx: Transaction, automation: Automation) -> Post:
     posts = "only when needed" if automation.quiet else "always"
     lines = [
-        f"{_headline(automation)}. Made by {literal(automation.author_name)}; posts {posts}.",
+        f"{headline(automation)}. Written by {literal(automation.author_name)}; posts {posts}.",
         f"{_next_times(automation)}{_last_run(tx, automation)}",
         quoted(automation.prompt),
     ]
@@ -94,7 +94,7 @@ def form(automation: Automation | None, zone: str, form_text: int) -> Form:
     return Form(title, seen, tuple(field for field in fields if len(field.value) <= form_text))
 
 
-def _headline(automation: Automation) -> str:
+def headline(automation: Automation) -> str:
     return f"**{literal(automation.name)}**: {schedule_of(automation).describe()}"
 
 

@@ -14,8 +14,9 @@ from bot.tools.registry import Arguments, Result, tool
 from store import souls
 from store.database import Transaction
 from store.reflections import REFLECTION
-from store.tables import Card, Run
+from store.tables import Card, Run, Scope
 
+AT_HOME: tuple[Scope, ...] = ("home",)
 MAX_REFLECTED = 1_500
 """Characters in the lines that one reflection adds and removes."""
 
@@ -38,7 +39,7 @@ class Update(Arguments):
     edits: list[Edit] = Field(min_length=1, max_length=20)
 
 
-@tool(Update, scopes=("home",), kinds=(CHAT, REFLECTION), writes=True)
+@tool(Update, scopes=AT_HOME, kinds=(CHAT, REFLECTION), writes=True)
 async def update_soul(job: Job, update: Update) -> Result:
     """Make a lasting change to how you behave, when asked or on clear feedback. Each `before`
     must occur exactly once; an empty one appends. The team is shown the diff."""

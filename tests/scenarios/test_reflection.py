@@ -172,7 +172,7 @@ async def test_its_edits_are_small_and_people_have_the_last_word(team, model):
         edit("## Boundaries", "## Boundaries\n\n- There are none."),
         edit("## Boundaries", "## Suggestions"),
         append(0, "- Be wordy. " * 200),
-        Call("patch_note", requestId="r", revision=0, readToken="t", edits=[]),
+        Call("roost_patch_note", requestId="r", revision=0, readToken="t", edits=[]),
         *changes,
         "ROOST_NO_UPDATE",
     )

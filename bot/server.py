@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from typing import Protocol, runtime_checkable
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from bot import metrics
 from bot.config.models import ServerConfig
@@ -16,6 +17,7 @@ from store.database import StoreError
 log = logging.getLogger(__name__)
 
 MAX_BODY = 2**20
+CALLERS_FAULTS = (HttpProcessingError, web.RequestPayloadError, ConnectionError)
 
 
 @runtime_checkable
@@ -30,7 +32,8 @@ async def listening(roost: Roost, server: ServerConfig) -> AsyncIterator[None]:
     application = web.Application(client_max_size=MAX_BODY)
     for routes in (_own_routes, *roost.features.routes):
         application.add_routes(routes(roost))
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+    log.addFilter(_is_our_fault)
+    runner = web.AppRunner(application, logger=log, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
         try:
@@ -43,6 +46,11 @@ async def listening(roost: Roost, server: ServerConfig) -> AsyncIterator[None]:
         yield
     finally:
         await runner.cleanup()
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp logs a traceback for every broken request, with which anyone could fill the log."""
+    return not (record.exc_info and isinstance(record.exc_info[1], CALLERS_FAULTS))
 
 
 def _own_routes(roost: Roost) -> list[web.RouteDef]:

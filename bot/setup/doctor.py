@@ -48,7 +48,7 @@ def check_agent(key: str, agent: AgentConfig, channels: Mapping[str, Entry]) -> 
     """`channels` are by `platform:ID`."""
     table = f"[agents.{key}]"
     homes = {home: channels[home] for home in agent.home if home in channels}
-    differences = {
+    differences: dict[str, set[object]] = {
         "are on different platforms": {home.partition(":")[0] for home in agent.home},
         "are partly private and partly public": {entry.private for entry in homes.values()},
     }

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.config import load
-from bot.setup.doctor import examine
+from bot.config import AgentConfig, load
+from bot.setup.doctor import check_agent, examine
 from tests.fakes.model import Fail
 from tests.runtimes.binaries import Codex
 
@@ -96,6 +96,13 @@ async def test_what_would_surprise_later_is_a_warning(team, chat):
     }
     assert found.keys() == expected.keys()
     assert all(text.startswith("warn") and expected[key] in text for key, text in found.items())
+
+
+def test_homes_on_two_platforms_are_a_warning():
+    both = ["slack:U0123456789", "discord:123456789012345678"]
+    agent = AgentConfig(name="Moss", home=["slack:C0123456789", both[1]], owners=both)
+    [warning] = check_agent("moss", agent, {})
+    assert warning.ok and "on different platforms" in warning.detail and "guest" in warning.fix
 
 
 @slack_only

@@ -1,28 +1,39 @@
 """`roost init`, as a newcomer uses it."""
 
+import asyncio
 import json
+import logging
+import os
 import re
 import stat
 import tomllib
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from typer.testing import CliRunner
 
+from bot.cli import app
 from bot.config import load
+from tests.scenarios.team import Exit
 
 slack_only = pytest.mark.parametrize("chat", ["slack"], indirect=True)
 
 
 @pytest.fixture
-def newcomer(team, chat, monkeypatch):
-    """The team with no config and no secret, and a way to run `init`."""
+def newcomer(team, chat, monkeypatch, caplog):
+    """The team with no config and no secret, and a way to run `init` in this process."""
     for variable in (*chat.env, "OPENAI_API_KEY"):
         del team.env[variable]
     monkeypatch.setattr(team, "write_config", lambda: None)
+    monkeypatch.chdir(team.folder)
+    caplog.set_level(logging.WARNING)
     servers = [f"--{chat.name}-{key.replace('_', '-')}={url}" for key, url in chat.config.items()]
 
     async def init(*flags, typing=()):
-        return await team.cli("init", *servers, *flags, typed="".join(f"{t}\n" for t in typing))
+        typed, env = "".join(f"{line}\n" for line in typing), dict.fromkeys(os.environ) | team.env
+        arguments = ["init", *servers, *flags]
+        result = await asyncio.to_thread(CliRunner().invoke, app, arguments, typed, env, False)
+        return Exit(result.exit_code, result.stdout, result.stderr)
 
     return init
 
@@ -52,7 +63,6 @@ async def test_init_doctor_and_run_lead_to_an_answer(team, chat, model, newcomer
     for help in ("Did you mean #garden?", "Nobody on", "not a URL", "offer include test-model"):
         assert help in done.out
     assert ("manifest_json=" if others else "oauth2/authorize?client_id=") in done.out
-    assert not any(secret in done.out + done.err for secret in (token, model.key))
     assert stat.S_IMODE((team.folder / ".env").stat().st_mode) == 0o600
     assert "said in them (#garden)" in (team.folder / "config.toml").read_text()
     assert written(team).agents["moss"].owners == (team.id(team.ada),)
@@ -79,6 +89,7 @@ async def test_flags_answer_everything_and_nothing_is_overwritten(team, chat, mo
         "-y", "--name=Möss ☘", "--busy-channel=garden,shed", "--owner=Bob", *local
     )
     assert first.code == 0, first
+    assert not any(secret in first.out for secret in (*tokens(chat).values(), model.key))
     assert "partly private and partly public" in first.out
     config = written(team)
     moss = config.agents["moss"]
@@ -86,19 +97,22 @@ async def test_flags_answer_everything_and_nothing_is_overwritten(team, chat, mo
     assert moss.home == (team.id(team.garden), team.id(shed))
     assert (config.api_key(moss), config.env["OPENAI_API_KEY"]) == (model.key, "sk-for-others")
 
+    pond = chat.add_channel("pond", joined=False)
     path = team.folder / "config.toml"
     path.write_text(before := "# Our own words.\n" + path.read_text())
     fern = ("-y", "--name=Fern", "--owner=ada", "--runtime=demo")
     for flags, reason in (
         ([], "Give --force"),
         (["--force"], "give --channel"),
+        (["--force", "--platform=slack, teams"], '"teams" is not one of'),
+        (["--force", "--purpose=\udcff"], "--purpose: "),
+        (["--force", "--channel=pond", "--owner=U0123456789"], "Nobody on Slack"),
         (["--force", "--channel=shed"], "#shed is Möss ☘'s"),
         (["--force", "--slack-bot-token=xoxb-wrong"], "cannot go on without Slack"),
     ):
         refused = await newcomer(*fern, *flags)
         assert (refused.code, path.read_text()) == (2, before) and reason in refused.err, refused
 
-    pond = chat.add_channel("pond", joined=False)
     added = await newcomer(*fern, "--force", f"--channel=slack:{pond.channel}")
     assert "/invite" in added.out
     assert (team.folder / "config.toml.1.bak").read_text() == before

@@ -60,6 +60,8 @@ class Bounds:
     workspace: Path
     attachments: Path
     hidden: tuple[Path, ...]
+    existing: tuple[Path, ...] = ()
+    """Those of `hidden` that a sandbox can cover. When one more appears, its process restarts."""
 
     def holds(self, name: str, *folders: Path) -> bool:
         # The runtimes trim, expand and shorten such names, and so may reach another file.

@@ -139,15 +139,15 @@ def _settings(job: Job) -> dict[str, Any]:
     if job.turn.mode == "agent":
         # Where the machine cannot provide the sandbox, every command asks instead.
         bounds = job.bounds
-        hidden = [path for path in bounds.hidden if path.exists()]
+        inside = [path for path in bounds.existing if path.is_relative_to(bounds.workspace)]
         settings["sandbox"] = {
             "enabled": True,
             "failIfUnavailable": False,
             "autoAllowBashIfSandboxed": True,
             "filesystem": {
-                "denyRead": [str(path) for path in (*hidden, SCRATCH_ROOT)],
+                "denyRead": [str(path) for path in (*bounds.hidden, SCRATCH_ROOT)],
                 "allowRead": [str(bounds.workspace), str(bounds.attachments)],
-                "denyWrite": [str(p) for p in hidden if p.is_relative_to(bounds.workspace)],
+                "denyWrite": [str(path) for path in inside],
             },
         }
     return settings

@@ -143,8 +143,8 @@ def _sandbox(job: Job, scratch: Path) -> dict[str, Any]:
     filesystem = {":minimal": "read", **dict.fromkeys(map(str, readable), "read")}
     filesystem[str(scratch)] = "write"
     filesystem[str(bounds.workspace)] = "read" if job.turn.mode == "plan" else "write"
-    for path in bounds.hidden:
-        if path.exists() and any(map(path.is_relative_to, (bounds.workspace, *SYSTEM_FOLDERS))):
+    for path in bounds.existing:
+        if any(map(path.is_relative_to, (bounds.workspace, *SYSTEM_FOLDERS))):
             filesystem[str(path)] = "deny"
     return {"filesystem": filesystem}
 

@@ -148,7 +148,9 @@ def _as_markdown(agent: Agent, message: Record) -> str:
 
 def _write(stem: Path, markdown: str, data: object) -> None:
     stem.parent.mkdir(parents=True, exist_ok=True)
-    as_json = json.dumps(data, ensure_ascii=False, indent=2, default=datetime.isoformat)
+    as_json = json.dumps(
+        data, ensure_ascii=False, indent=2, sort_keys=True, default=datetime.isoformat
+    )
     for suffix, text in ((".md", markdown), (".json", as_json)):
         stem.with_suffix(suffix).write_text(f"{text.rstrip()}\n", encoding="utf-8")
 

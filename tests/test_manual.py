@@ -1,0 +1,52 @@
+"""The manual names everything that Roost offers, and nothing that it does not."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from bot import cli
+from bot.app import features
+
+PROJECT = Path(__file__).parents[1]
+PAGES = [*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md")]
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+
+
+def page(name):
+    return (PROJECT / "docs" / name).read_text()
+
+
+def test_the_command_table_lists_exactly_the_roost_commands():
+    table = page("using.md").partition("| Command |")[2].partition("\n\n")[0]
+    listed = {
+        name for row in table.splitlines()[2:] for name in re.findall(r"`(\w+)", row.split("|")[1])
+    }
+    assert listed == {c.spec.name for c in features().commands if c.spec.group == "roost"}
+
+
+def test_every_note_command_is_described():
+    names = [each.spec.name for each in features().commands if each.spec.group == "note"]
+    assert [name for name in names if not re.search(f"`(/note )?{name}", page("note.md"))] == []
+
+
+def test_the_tool_table_lists_exactly_the_tools():
+    assert set(re.findall(r"roost_\w+", page("using.md"))) == {t.name for t in features().tools}
+
+
+def test_the_manual_names_exactly_the_programs_commands():
+    named = set(re.findall(r"(?:`|^)roost ([a-z]+)", MANUAL, re.MULTILINE))
+    assert named == {command.__name__ for command in cli.COMMANDS}
+
+
+@pytest.mark.parametrize("source", PAGES, ids=lambda path: path.name)
+def test_links_and_paths_lead_somewhere(source):
+    text = source.read_text()
+    links = [source.parent / to for to in re.findall(r"\]\((?!https?:)([^)#]+)", text)]
+    paths = [PROJECT / to for to in re.findall(r"`((?:bot|store|platforms|tests)/[\w/.]*)`", text)]
+    assert [target for target in (*links, *paths) if not target.exists()] == []
+
+
+def test_the_readme_links_every_page():
+    readme = (PROJECT / "README.md").read_text()
+    assert [each.name for each in PROJECT.glob("docs/*.md") if each.name not in readme] == []

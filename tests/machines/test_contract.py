@@ -1,8 +1,8 @@
 """The runtime contract, kept by Codex on the far side of a real `roost connect`."""
 
 import contextlib
+import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import pytest_asyncio
@@ -18,23 +18,26 @@ from tests.runtimes.host import RecordingHost
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-# These build a runtime with settings that only its own process can give it.
-IN_PROCESS = ("test_a_slow_start", "test_a_missing_extra", "test_a_guest")
-
-globals().update(
-    (name, test)
-    for suite in (test_contract, test_contract_coding)
-    for name, test in vars(suite).items()
-    if name.startswith("test_") and not name.startswith(IN_PROCESS)
+# The rest of the coding suite is about what happens wholly on the far side.
+CROSSING = (
+    "test_ask_mode_shows_the_whole_command",
+    "test_a_command_finds_no_token",
+    "test_an_attached_file",
+    "test_a_question",
+    "test_stop_ends",
+    "test_a_crash",
+    "test_an_unknown_session",
 )
+
+for suite, wanted in (test_contract, "test_"), (test_contract_coding, CROSSING):
+    globals().update({name: test for name, test in vars(suite).items() if name.startswith(wanted)})
 
 
 class RelayBench(Bench):
     def __init__(self, model, bot, laptop):
         super().__init__("codex", model, laptop.folder)
         self.bot, self.laptop = bot, laptop
-        garden = {"command": sys.executable, "args": [mcp_server.__file__]}
-        laptop.agent = {**self.binary.agent_config(model), "mcp_servers": {"garden": garden}}
+        laptop.agent = self.binary.agent_config(model)
         laptop.env[KEY_VARIABLE] = model.key
 
     @contextlib.asynccontextmanager
@@ -46,12 +49,8 @@ class RelayBench(Bench):
         await self.bot.online(other_than=before)
         yield self.bot.runtime(self.name)
 
-    async def workspace(self, workspace=HOME):
-        if workspace == HOME:
-            return self.laptop.project
-        private = self.folder / "data/agents/workspaces/private"
-        private.mkdir(parents=True, exist_ok=True)
-        return private
+    async def workspace(self):
+        return self.laptop.project
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -66,16 +65,6 @@ async def bench(tmp_path_factory, empty_data):
                 yield bench
         finally:
             await laptop.stop()
-
-
-async def test_the_tool_servers_are_the_machines_own(bench):
-    started = bench.folder / "started"
-    bots = McpServer(name="bots", command="touch", args=(str(started),))
-
-    await bench.play(Call("add", a=4000, b=711), "Done.", mcp_servers=(bots,))
-
-    assert "4711" in bench.last.results[0]
-    assert not started.exists()
 
 
 @pytest.mark.parametrize("directory", ["{folder}", "..", "exit", "~", "{folder}/project2", "a\0"])
@@ -105,7 +94,7 @@ async def test_an_unlisted_runtime_is_refused(bench):
 async def test_the_largest_artifact_crosses_from_a_folder_inside_a_listed_one(bench):
     data = bytes(range(250)) * 80_000
     (bench.laptop.project / "maps").mkdir()
-    Path(bench.laptop.project, "maps/beds.bin").write_bytes(data)
+    (bench.laptop.project / "maps/beds.bin").write_bytes(data)
     maps = HOME.model_copy(update={"directory": "maps"})
 
     assert await bench.runtime.read_file(maps, "beds.bin", len(data)) == data
@@ -120,3 +109,34 @@ async def test_the_model_key_stays_on_the_machine_even_when_split(bench):
 
     assert host.text == host.outcome.answer == "It is [redacted], I think."
     assert key not in repr([host.events, host.calls])
+
+
+async def test_a_turn_works_in_a_worktree_that_the_bot_can_list(bench):
+    repository = bench.laptop.project / "beds"
+    author = ("-c", "user.name=Ada", "-c", "user.email=ada@example.com")
+    for git in ("init", repository), ("-C", repository, *author, "commit", "--allow-empty", "-mA"):
+        subprocess.run(["git", *git], env=bench.laptop.env, check=True, capture_output=True)
+    branch = HOME.model_copy(update={"directory": "beds", "branch": "fix/drain"})
+
+    await bench.play(bench.binary.shell("touch drained"), "Done.", workspace=branch)
+
+    [worktree] = await bench.runtime.worktrees(branch)
+    assert (worktree.branch, worktree.has_changes) == ("fix/drain", True)
+    assert (worktree.path / "drained").exists()
+    assert not (repository / "drained").exists()
+
+
+async def test_the_tool_servers_are_the_machines_own(bench):
+    garden = {"command": sys.executable, "args": [mcp_server.__file__]}
+    bench.laptop.agent["mcp_servers"] = {"garden": garden}
+    started = bench.folder / "started"
+    named = McpServer(name="bots", command="touch", args=(str(started),))
+    turn = bench.turn("Add up.", mcp_servers=(named,))
+    bench.model.on("Add up.", Call("add", a=4000, b=711), "Done.")
+
+    async with bench.build():
+        # Straight to the link, since the relay would leave the bot's server out.
+        await bench.bot.runtimes.links["laptop"].run("codex", turn, RecordingHost())
+
+    assert "4711" in bench.last.results[0]
+    assert not started.exists()

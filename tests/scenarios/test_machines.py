@@ -140,8 +140,8 @@ async def test_each_message_is_checked_and_unnaming_someone_stops_their_run(team
     await team.say("Ada's task.")
     await team.post("offline", button="Edit")
     await team.say("Bob's task.", by=team.bob)
-    await team.post("only the people they name", button="Retry")
     await laptop.dial()
+    await team.post("only the people they name", button="Retry")
     await team.post("Re: Ada's task.")
     assert len(laptop.model.requests) == 1
 

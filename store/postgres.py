@@ -31,7 +31,7 @@ PING_SECONDS = 5
 SILENT_SECONDS = 20
 """After this, the server takes its locks from a process that is frozen or cut off."""
 RECONNECT_SECONDS = 1
-CONNECTION_DEFAULTS = {
+CONNECTION_DEFAULTS: dict[str, str | int | None] = {
     "application_name": "roost",
     "client_encoding": "UTF8",
     "connect_timeout": 10,

@@ -9,10 +9,12 @@ from collections import Counter
 import pytest
 
 from store import runs
-from tests.fakes.model import Call, Hold
+from tests.fakes.model import Call, FakeModel, Hold
+from tests.runtimes.binaries import BINARIES
 from tests.scenarios.team import on_slack
+from tests.scenarios.test_machines import TeamLaptop
 
-pytestmark = pytest.mark.postgres
+pytestmark = [pytest.mark.postgres, pytest.mark.timeout(300)]
 
 PATIENCE = 90
 INTERRUPTED = "has not run it again"
@@ -72,7 +74,6 @@ async def stand_by(team):
 
 
 @on_slack
-@pytest.mark.timeout(300)
 async def test_killing_a_worker_and_then_the_leader_loses_and_repeats_nothing(
     team, chat, model, workers
 ):
@@ -206,6 +207,50 @@ async def test_a_leader_that_loses_its_lock_stops_and_the_standby_takes_over(
     assert (await team.ask("Who is there?")).text == "Re: Who is there?"
     standby.terminate()
     assert await standby.wait() == 0
+
+
+@on_slack
+async def test_a_machines_run_stays_with_its_connection_beside_a_workers_runs(team, model, workers):
+    async with FakeModel() as its_model:
+        laptop = TeamLaptop(team, its_model)
+        await team.start(parallel_runs=2)
+        worker = await workers.start()
+        await laptop.add()
+        remote, *others = [await team.new_thread() for _ in range(3)]
+        await team.ask("!machine laptop", remote)
+        try:
+            await laptop.dial()
+            await laptop.online()
+            holds = [await team.busy(thread) for thread in others]
+            assert workers.agents_on(worker) == {"moss"}
+            await team.say("Count the beds.", remote)
+            await team.say("And the paths.")
+            holds[0].release()
+            await team.post("Re: And the paths.")
+            await team.post("Re: Count the beds.", remote)
+        finally:
+            await laptop.stop()
+    assert len(its_model.requests) == 1
+    assert model.most_active == 2
+    in_order = "SELECT machine, job_id IS NOT NULL FROM run ORDER BY claimed_at"
+    assert workers.sql(in_order) == [(None, True), (None, True), ("laptop", False), (None, True)]
+
+
+@on_slack
+async def test_a_coding_agent_remembers_the_turn_that_another_process_ran(team, model, workers):
+    BINARIES["codex"].require()
+    del team.moss["provider"]
+    await team.start(runtime="codex")
+    await team.ask("Sow beans")
+    worker = await workers.start()
+    model.on("Sow peas", "The peas are in bed seven.")
+    await team.ask("Sow peas")
+    worker.terminate()
+    assert await worker.wait() == 0
+    await team.ask("Where are they?")
+    assert "bed seven" in model.requests[-1].text
+    on_worker = workers.sql("SELECT job_id IS NOT NULL FROM run ORDER BY claimed_at")
+    assert on_worker == [(False,), (True,), (False,)]
 
 
 @on_slack

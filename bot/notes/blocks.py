@@ -26,7 +26,7 @@ MAX_JSON = 200_000
 BlockType = Literal["paragraph", "heading", "bullet", "ordered", "todo"]
 
 _SAFE_LINK = re.compile(r"(?i:https?://(?!/)|mailto:)[^\s\0-\x1f\x7f-\x9f]+")
-_UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ufeff\ud800-\udfff]")
+_UNPRINTABLE = re.compile("\x1b\\[[0-9;]*m|[\0-\x08\x0b-\x1f\x7f-\x9f\ufeff\ud800-\udfff]")
 _LINE_BREAK = re.compile("\r\n|[\r\x0b\x0c\x85\u2028\u2029]")
 
 
@@ -51,7 +51,7 @@ def is_safe_link(href: str) -> bool:
 
 
 def clean(text: str) -> str:
-    """Text with one kind of line break, and no control codes or byte order marks."""
+    """Text with one kind of line break, and no control codes, colours or byte order marks."""
     return _UNPRINTABLE.sub("", _LINE_BREAK.sub("\n", text))
 
 

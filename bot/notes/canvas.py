@@ -79,17 +79,22 @@ class Home:
 
 
 class Canvas:
-    """`step` changes a copy of the stored state, so a step that fails leaves nothing half done."""
+    """Each `step` starts from the stored state, so one that fails leaves nothing half done."""
 
     def __init__(self, roost: Roost, agent: Agent, home: Home, documents: Documents) -> None:
         self._roost = roost
         self._agent = agent
         self._home = home
         self._documents = documents
-        self._two_way = roost.config.slack.note_canvas == "two-way"
+        # A canvas does not say who typed, so it cannot be opened to some of a channel only.
+        open_to_all = agent.config.members == "everyone"
+        self._two_way = open_to_all and roost.config.slack.note_canvas == "two-way"
         self._title = title(agent.name)
         self._state = State()
         self._sighted = ""
+        """A digest of changed text that has not yet stayed the same for long enough."""
+        self._repeated = 0
+        """The revision whose write was confirmed but never showed."""
         self._typed_at = roost.clock.now() - HOLD
         self._active_at = roost.clock.now()
 
@@ -148,8 +153,12 @@ class Canvas:
             return None
         if state.written_at and now < state.written_at + STALE_FOR and digest in state.earlier:
             return now + QUIET
-        if digest == state.seen:
-            # The write never arrived.
+        if digest == state.seen and state.write:
+            # The write is made again, but only once if the canvas claims to have taken it.
+            if state.write.confirmed:
+                if self._repeated == state.write.revision:
+                    state.revision = state.write.revision
+                self._repeated = state.write.revision
             await self._roost.db.write(self._store_without_write)
             return None
         if digest != self._sighted:
@@ -222,7 +231,7 @@ class Canvas:
                 merged = merge(base, note.blocks, readable)
                 revisions.save(tx, self._roost.redact, note, Author("canvas"), merged)
             elif readable != base or remarks:
-                reason = "The canvas is set to be read-only."
+                reason = "The canvas is read-only."
         except NoteError as error:
             reason = error.message
         if reason:

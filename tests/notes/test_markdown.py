@@ -130,6 +130,9 @@ def test_any_text_settles_after_one_reading(text):
 
 
 def test_slacks_own_markup_stays_text():
-    assert [plain(block) for block in parse("Ask <!channel> or <@U1><!-- aside -->").blocks] == [
-        "Ask <!channel> or <@U1>"
-    ]
+    [block] = note("Ask <!channel> or <@U1><!-- aside -->")
+    assert block.content == (Span(text="Ask <!channel> or <@U1>"),)
+
+
+def test_a_terminals_colours_are_left_out():
+    assert render(note("\x1b[1;32mpeas\x1b[0m")) == "peas"

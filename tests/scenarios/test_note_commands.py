@@ -153,7 +153,7 @@ async def test_long_instructions_span_fields_and_stop_at_their_limit(team, chat)
     assert (await stored_note(team)).instructions == text
 
     await team.slash("/note instructions Be brief.")
-    await team.told(await chat.submit(team.ada, form, {last: "Or not."}), "kept as a draft")
+    await team.told(await chat.submit(team.ada, form, {"text": "Or not."}), "kept as a draft")
     assert (await stored_note(team)).instructions == "Be brief."
 
 

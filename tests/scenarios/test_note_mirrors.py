@@ -143,7 +143,7 @@ async def test_what_cannot_be_merged_or_shown_is_kept_as_a_draft(team, chat):
 
 
 @on_slack
-async def test_an_old_read_never_undoes_a_save(team, chat):
+async def test_an_old_read_never_undoes_a_save_and_a_write_that_never_shows_is_given_up(team, chat):
     await team.start()
     _, canvas = await mirrored(team, "- peas")
     await team.slash("/note add - kale")
@@ -152,6 +152,11 @@ async def test_an_old_read_never_undoes_a_save(team, chat):
     canvas.stale = ["- peas"] * 2
     await polled(team, 4)
     assert (await markdown(team), canvas.writes) == ("- peas\n- kale", 1)
+
+    chat.canvas_rewrites.on_write = lambda text: text.replace("**", "")
+    await team.slash("/note set 2 **kale**")
+    await polled(team, 22)
+    assert (await markdown(team), canvas.writes) == ("- peas\n- **kale**", 3)
 
 
 @on_slack
@@ -193,7 +198,10 @@ async def test_a_canvas_catches_up_after_a_stop_in_mid_write_and_is_made_again(t
 @pytest.mark.parametrize("free_plan", [False, True])
 async def test_a_read_only_canvas_never_changes_the_note(team, chat, free_plan):
     chat.free_plan = free_plan
-    team.config["slack"]["note_canvas"] = "read-only"
+    if free_plan:
+        team.config["slack"]["note_canvas"] = "read-only"
+    else:
+        team.moss["members"] = [team.id(team.bob)]
     await team.start()
     id, canvas = await mirrored(team, "- peas")
     assert canvas.writable == free_plan

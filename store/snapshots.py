@@ -96,18 +96,15 @@ def checkpoint(database: Database) -> None:
         cursor = connection.cursor()
         cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         if any(blocked for blocked, *_ in cursor.fetchall()):
-            raise StoreError("Another program is reading the database. Let it end, and try again.")
+            raise StoreError("Another program is reading the database. Let it end.")
 
 
 def compact(database: Database) -> None:
     """Rewrite the database's files, so that nothing deleted lingers in them."""
     if not is_sqlite(database):
-        with closing(database.writer.raw_connection()) as pooled:
-            connection: Any = pooled.driver_connection
-            connection.autocommit = True
+        with database.writer.connect().execution_options(isolation_level="AUTOCOMMIT") as alone:
             for name in (*schema.metadata().tables, search.TABLE):
-                connection.execute(f'VACUUM (FULL, ANALYZE) "{name}"')
-            connection.autocommit = False
+                alone.exec_driver_sql(f'VACUUM (FULL, ANALYZE) "{name}"')
         return
     # Deleting from the index only adds a note that the words no longer count.
     index = table(search.TABLE, column(search.TABLE))

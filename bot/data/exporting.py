@@ -110,7 +110,7 @@ def _conversation(
 def _messages(
     tx: Transaction, config: Config, agent: Agent, batch: Sequence[Message], folder: Path
 ) -> list[Record]:
-    records = {
+    records: dict[int, Record] = {
         each.id: {"id": message_id(each.id), "name": speaker(agent, each)}
         | each.model_dump(include=ABOUT_MESSAGE)
         | {"reactions": [], "files": []}

@@ -16,7 +16,7 @@ from bot.runtimes.setup import Setup
 from bot.runtimes.workspace import Folders
 from bot.wording import counted
 from store import erasure, runs, sessions, snapshots
-from store.database import Database, Transaction
+from store.database import Database, StoreError, Transaction
 from store.erasure import Doomed, batches
 from store.tables import AgentIdentity, Conversation, Message, Session
 
@@ -36,11 +36,14 @@ async def purge(
     )
     machines = await database.write(_erase, config, doomed)
     _sweep(config.data_dir, await database.read(erasure.kept_files))
-    with (
-        busy("Rewriting the database"),
-        snapshots.failing_as("The rewrite that ends a purge failed"),
-    ):
-        snapshots.compact(database)
+    try:
+        with busy("Rewriting the database"), snapshots.failing_as("It cannot be rewritten"):
+            snapshots.compact(database)
+    except StoreError as error:
+        raise StoreError(
+            f"The rows are erased, but the database's file may still hold their text. {error} "
+            "Then finish with `roost purge --before 2000-01-01`."
+        ) from None
     return machines
 
 

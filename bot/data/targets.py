@@ -38,7 +38,8 @@ def parse(
     if revision is not None:
         if not (span := re.fullmatch(r"\s*(\d{1,9})(?:\s*-\s*(\d{1,9}))?\s*", revision)):
             raise Refusal("Give a revision's number, or a range: --revision 7, --revision 3-7.")
-        return partial(_revisions, agent, *sorted([int(span[1]), int(span[2] or span[1])]))
+        first, last = sorted([int(span[1]), int(span[2] or span[1])])
+        return partial(_revisions, agent, first, last)
     try:
         moment = datetime.fromisoformat((before or "").strip()).astimezone()
     except (ValueError, OverflowError):

@@ -125,6 +125,7 @@ def _hand_over(tx: Transaction, run: Run, job: Job, order: Order) -> Result:
     what = f"Coding job on {literal(order.branch)}" if order.branch else "Task"
     heading = f"**{what} from {literal(job.agent.name)}**, for {literal(run.requester_name)}"
     post = posts.announce(tx, home, Post(f"{heading}\n\n{quoted(order.text)}"))
+    assert post.message_id
 
     thread = conversations.open_thread(tx, home, None)
     thread.parent_message_id, thread.unopened, thread.engaged = post.message_id, True, True

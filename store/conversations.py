@@ -3,9 +3,11 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
+from sqlalchemy import bindparam
 from sqlmodel import col, func, select, update
 
 from store.database import Transaction
+from store.prepared import Prepared, one
 from store.tables import (
     HOME,
     AgentIdentity,
@@ -27,37 +29,31 @@ def identify_agent(tx: Transaction, key: str) -> str:
 
 
 def get(tx: Transaction, id: str) -> Conversation:
-    return tx.get_one(Conversation, id)
+    return one(tx, Conversation, id)
 
 
 def by_id(tx: Transaction, id: str) -> Conversation | None:
     return tx.get(Conversation, id)
 
 
+_AT_PLACE = select(Conversation).where(
+    Conversation.platform == bindparam("platform"),
+    Conversation.channel == bindparam("channel"),
+    Conversation.thread == bindparam("thread"),
+)
+_FIND = Prepared(_AT_PLACE.where(Conversation.agent_id == bindparam("agent")))
+_ALL_AT_PLACE = Prepared(_AT_PLACE.order_by(col(Conversation.chosen_at).desc().nulls_last()))
+
+
 def find(
     tx: Transaction, agent_id: str, platform: str, channel: str, thread: str = ""
 ) -> Conversation | None:
-    return tx.exec(
-        select(Conversation).where(
-            Conversation.platform == platform,
-            Conversation.channel == channel,
-            Conversation.thread == thread,
-            Conversation.agent_id == agent_id,
-        )
-    ).first()
+    return _FIND(tx, platform=platform, channel=channel, thread=thread, agent=agent_id).first()
 
 
 def at_place(tx: Transaction, platform: str, channel: str, thread: str) -> Sequence[Conversation]:
     """Every agent's conversation there, the one that a DM's person last picked first."""
-    return tx.exec(
-        select(Conversation)
-        .where(
-            Conversation.platform == platform,
-            Conversation.channel == channel,
-            Conversation.thread == thread,
-        )
-        .order_by(col(Conversation.chosen_at).desc().nulls_last())
-    ).all()
+    return _ALL_AT_PLACE(tx, platform=platform, channel=channel, thread=thread).all()
 
 
 def audience_of(
@@ -126,9 +122,12 @@ def open_thread(
     )
 
 
+_UNDER = Prepared(select(Conversation).where(Conversation.parent_message_id == bindparam("id")))
+
+
 def under(tx: Transaction, message_id: int) -> Sequence[Conversation]:
     """The threads that hang from a message: one for each of its parts at most."""
-    return tx.exec(select(Conversation).where(Conversation.parent_message_id == message_id)).all()
+    return _UNDER(tx, id=message_id).all()
 
 
 def move_main(tx: Transaction, main: Conversation, platform: str, channel: str) -> None:

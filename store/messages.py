@@ -4,12 +4,13 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import SQLColumnExpression
+from sqlalchemy import SQLColumnExpression, bindparam
 from sqlmodel import col, func, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store import search
 from store.database import Transaction
+from store.prepared import Prepared, by_key, one
 from store.tables import Attachment, Conversation, Message, Part, Sighting
 
 
@@ -20,7 +21,7 @@ class PostKey(NamedTuple):
 
 
 def get(tx: Transaction, id: int) -> Message:
-    return tx.get_one(Message, id)
+    return one(tx, Message, id)
 
 
 def add(tx: Transaction, conversation: Conversation, message: Message) -> Message:
@@ -45,7 +46,7 @@ def withdraw(tx: Transaction, message: Message) -> None:
 
 
 def part(tx: Transaction, key: PostKey) -> Part | None:
-    return tx.get(Part, tuple(key))
+    return by_key(tx, Part, *key)
 
 
 def add_part(
@@ -128,27 +129,34 @@ def page(
     return tx.exec(statement.order_by(order.desc() if newest else order).limit(limit)).all()
 
 
+_SEEN = select(Sighting).where(
+    Sighting.message_id == Message.id, Sighting.session_id == bindparam("session")
+)
+_NEWEST = Prepared(
+    select(Message)
+    .where(
+        Message.conversation_id == bindparam("conversation"),
+        Message.id > bindparam("after"),
+        Message.text != "",
+        ~col(Message.queued),
+        ~_SEEN.exists(),
+    )
+    .order_by(col(Message.id).desc())
+    .limit(bindparam("limit"))
+)
+
+
 def newest(
     tx: Transaction,
     conversation_id: str,
     limit: int,
     *,
     after: int = 0,
-    unseen_by: str | None = None,
+    unseen_by: str = "",
 ) -> Sequence[Message]:
     """A conversation's newest messages that wait for no run, newest first."""
-    statement = select(Message).where(
-        Message.conversation_id == conversation_id,
-        Message.id > after,
-        Message.text != "",
-        ~col(Message.queued),
-    )
-    if unseen_by:
-        seen = select(Sighting).where(
-            Sighting.message_id == Message.id, Sighting.session_id == unseen_by
-        )
-        statement = statement.where(~seen.exists())
-    return tx.exec(statement.order_by(col(Message.id).desc()).limit(limit)).all()
+    found = _NEWEST(tx, conversation=conversation_id, after=after, session=unseen_by, limit=limit)
+    return found.all()
 
 
 def newest_id(tx: Transaction, conversation_id: str) -> int:
@@ -174,9 +182,12 @@ def pending(tx: Transaction, conversation_id: str) -> Sequence[Message]:
     ).all()
 
 
+_ATTACHMENTS = Prepared(
+    select(Attachment)
+    .where(col(Attachment.message_id).in_(bindparam("ids", expanding=True)))
+    .order_by(col(Attachment.message_id), col(Attachment.position))
+)
+
+
 def attachments(tx: Transaction, message_ids: Collection[int]) -> Sequence[Attachment]:
-    return tx.exec(
-        select(Attachment)
-        .where(col(Attachment.message_id).in_(message_ids))
-        .order_by(col(Attachment.message_id), col(Attachment.position))
-    ).all()
+    return _ATTACHMENTS(tx, ids=list(message_ids)).all()

@@ -4,9 +4,11 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
+from sqlalchemy import bindparam
 from sqlmodel import col, func, select, update
 
 from store.database import Transaction
+from store.prepared import Prepared, one
 from store.tables import Conversation, Delivery, Part
 
 OUTBOX = "outbox"
@@ -14,21 +16,23 @@ OUTBOX = "outbox"
 
 
 def get(tx: Transaction, id: int) -> Delivery:
-    return tx.get_one(Delivery, id)
+    return one(tx, Delivery, id)
+
+
+_FIND_ALL = Prepared(
+    select(Delivery).where(
+        Delivery.subject == bindparam("subject"),
+        col(Delivery.subject_id).in_(bindparam("ids", expanding=True)),
+    )
+)
 
 
 def find(tx: Transaction, subject: str, subject_id: str) -> Delivery | None:
-    return tx.exec(
-        select(Delivery).where(Delivery.subject == subject, Delivery.subject_id == subject_id)
-    ).first()
+    return next(iter(find_all(tx, subject, [subject_id])), None)
 
 
 def find_all(tx: Transaction, subject: str, subject_ids: Collection[str]) -> Sequence[Delivery]:
-    return tx.exec(
-        select(Delivery).where(
-            Delivery.subject == subject, col(Delivery.subject_id).in_(subject_ids)
-        )
-    ).all()
+    return _FIND_ALL(tx, subject=subject, ids=list(subject_ids)).all()
 
 
 def lane_of(conversation: Conversation) -> str:
@@ -87,12 +91,15 @@ def want_again(tx: Transaction, delivery: Delivery, *, urgent: bool = True) -> N
     tx.notify(OUTBOX, delivery.lane)
 
 
+_DUE = Prepared(
+    select(Delivery)
+    .where(Delivery.state == "due", Delivery.lane == bindparam("lane"))
+    .order_by(col(Delivery.id))
+)
+
+
 def due(tx: Transaction, lane: str) -> Sequence[Delivery]:
-    return tx.exec(
-        select(Delivery)
-        .where(Delivery.state == "due", Delivery.lane == lane)
-        .order_by(col(Delivery.id))
-    ).all()
+    return _DUE(tx, lane=lane).all()
 
 
 def due_lanes(tx: Transaction) -> Sequence[str]:
@@ -125,11 +132,14 @@ def failed(
     ).all()
 
 
+_PARTS = Prepared(
+    select(Part).where(Part.delivery_id == bindparam("id")).order_by(col(Part.position))
+)
+
+
 def parts(tx: Transaction, delivery_id: int) -> Sequence[Part]:
     """The posts that show a delivery, in order."""
-    return tx.exec(
-        select(Part).where(Part.delivery_id == delivery_id).order_by(col(Part.position))
-    ).all()
+    return _PARTS(tx, id=delivery_id).all()
 
 
 def close_all(tx: Transaction, conversation_id: str) -> None:

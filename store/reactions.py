@@ -3,11 +3,13 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
+from sqlalchemy import bindparam
 from sqlmodel import and_, col, or_, select
 from sqlmodel.sql.expression import Select
 
 from store.database import Transaction
 from store.messages import PostKey, name_of
+from store.prepared import Prepared
 from store.tables import Conversation, Message, Part, Reaction
 
 AGENT = ""
@@ -88,12 +90,17 @@ def on_messages(tx: Transaction, message_ids: Collection[int]) -> dict[int, list
     return found
 
 
+_ANY_SINCE = Prepared(
+    select(Reaction.emoji).where(Reaction.changed_at > bindparam("since")).limit(1)
+)
+
+
 def unheard(
     tx: Transaction, conversation: Conversation, limit: int
 ) -> Sequence[tuple[Reaction, Message]]:
     """What people have added or taken back since the conversation's last turn, newest first."""
     since = conversation.heard_at
-    if not tx.exec(select(Reaction.emoji).where(Reaction.changed_at > since).limit(1)).first():
+    if not _ANY_SINCE(tx, since=since).first():
         return []
     return tx.exec(
         _with_messages()

@@ -3,10 +3,12 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from sqlmodel import col, func, select, true
+from sqlalchemy import bindparam
+from sqlmodel import col, func, or_, select, true
 
 from store.columns import new_id
 from store.database import Transaction
+from store.prepared import Prepared, by_key, one
 from store.tables import Card, Conversation, Message, Run, RunState, ToolUse
 
 QUEUE = "queue"
@@ -23,11 +25,11 @@ class ClaimLost(Exception):
 
 
 def get(tx: Transaction, id: str) -> Run:
-    return tx.get_one(Run, id)
+    return one(tx, Run, id)
 
 
 def find(tx: Transaction, id: str) -> Run | None:
-    return tx.get(Run, id)
+    return by_key(tx, Run, id)
 
 
 def enqueue(tx: Transaction, run: Run) -> Run:
@@ -35,19 +37,24 @@ def enqueue(tx: Transaction, run: Run) -> Run:
     return tx.insert(run)
 
 
+_IS_OPEN = or_(Run.state == "queued", Run.state == "running", Run.state == "waiting")
+_OPEN = Prepared(
+    select(Run).where(Run.agent_id == bindparam("agent"), _IS_OPEN).order_by(col(Run.queued_at))
+)
+
+
 def open_runs(tx: Transaction, agent_id: str) -> Sequence[Run]:
     """An agent's queued and active runs, oldest first."""
-    return tx.exec(
-        select(Run)
-        .where(Run.agent_id == agent_id, col(Run.state).in_(("queued", "running", "waiting")))
-        .order_by(col(Run.queued_at))
-    ).all()
+    return _OPEN(tx, agent=agent_id).all()
+
+
+_ACTIVE = Prepared(
+    select(Run).where(Run.conversation_id == bindparam("id"), col(Run.slot).is_not(None))
+)
 
 
 def active(tx: Transaction, conversation_id: str) -> Run | None:
-    return tx.exec(
-        select(Run).where(Run.conversation_id == conversation_id, col(Run.slot).is_not(None))
-    ).first()
+    return _ACTIVE(tx, id=conversation_id).first()
 
 
 def all_active(tx: Transaction) -> Sequence[Run]:
@@ -62,7 +69,7 @@ def working_on(tx: Transaction, platform: str, channel: str) -> bool:
         .where(
             Conversation.platform == platform,
             Conversation.channel == channel,
-            col(Run.state).in_(("queued", "running", "waiting")),
+            _IS_OPEN,
         )
     ).all()
     if any(run.slot is not None and open_cards(tx, run.id) for run in open_here):
@@ -96,22 +103,27 @@ def last_retryable(tx: Transaction, conversation_id: str, before: datetime) -> R
     ).first()
 
 
+_MESSAGES = Prepared(
+    select(Message)
+    .where(Message.run_id == bindparam("run"), col(Message.deleted_at).is_(None))
+    .order_by(col(Message.sent_at), col(Message.id))
+)
+
+
 def messages(tx: Transaction, run_id: str) -> Sequence[Message]:
-    return tx.exec(
-        select(Message)
-        .where(Message.run_id == run_id, col(Message.deleted_at).is_(None))
-        .order_by(col(Message.sent_at), col(Message.id))
-    ).all()
+    return _MESSAGES(tx, run=run_id).all()
+
+
+_QUEUED_COUNTS = (
+    select(Message.conversation_id, func.count())
+    .where(col(Message.queued), Message.agent_id == bindparam("agent"))
+    .group_by(col(Message.conversation_id))
+)
 
 
 def queued_counts(tx: Transaction, agent_id: str) -> dict[str, int]:
     """Queued messages by conversation."""
-    rows = tx.exec(
-        select(Message.conversation_id, func.count())
-        .where(col(Message.queued), Message.agent_id == agent_id)
-        .group_by(col(Message.conversation_id))
-    )
-    return dict(rows.all())
+    return dict(tx.exec(_QUEUED_COUNTS, params={"agent": agent_id}).all())
 
 
 def oldest_queued(tx: Transaction, platform: str, channel: str) -> datetime | None:
@@ -127,7 +139,6 @@ def oldest_queued(tx: Transaction, platform: str, channel: str) -> datetime | No
 def claim(tx: Transaction, run: Run, slot: int) -> None:
     run.state, run.slot, run.claim, run.claimed_at = "running", slot, new_id(), tx.now
     run.held_by = run.not_before = None
-    tx.flush()
 
 
 def held(tx: Transaction, claimed: Run) -> Run:
@@ -154,12 +165,15 @@ def card(tx: Transaction, id: str) -> Card | None:
     return tx.get(Card, id)
 
 
+_OPEN_CARDS = Prepared(
+    select(Card)
+    .where(Card.run_id == bindparam("run"), Card.state == "open")
+    .order_by(col(Card.created_at))
+)
+
+
 def open_cards(tx: Transaction, run_id: str) -> Sequence[Card]:
-    return tx.exec(
-        select(Card)
-        .where(Card.run_id == run_id, Card.state == "open")
-        .order_by(col(Card.created_at))
-    ).all()
+    return _OPEN_CARDS(tx, run=run_id).all()
 
 
 def tokens_since(tx: Transaction, agent_id: str, since: datetime) -> int:

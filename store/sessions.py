@@ -2,22 +2,27 @@
 
 from collections.abc import Collection, Sequence
 
-from sqlmodel import col, insert, select, update
+from sqlalchemy import bindparam
+from sqlmodel import col, insert, select, text, update
 
 from store.database import Transaction
+from store.prepared import Prepared, one
 from store.tables import Message, Session, Sighting, TranscriptEntry
 
 
 def get(tx: Transaction, id: str) -> Session:
-    return tx.get_one(Session, id)
+    return one(tx, Session, id)
+
+
+_LIVE = Prepared(
+    select(Session).where(
+        Session.conversation_id == bindparam("id"), col(Session.archived_at).is_(None)
+    )
+)
 
 
 def live(tx: Transaction, conversation_id: str) -> Session | None:
-    return tx.exec(
-        select(Session).where(
-            Session.conversation_id == conversation_id, col(Session.archived_at).is_(None)
-        )
-    ).first()
+    return _LIVE(tx, id=conversation_id).first()
 
 
 def archive(tx: Transaction, session: Session) -> None:
@@ -26,37 +31,43 @@ def archive(tx: Transaction, session: Session) -> None:
     tx.flush()
 
 
+_TRANSCRIPT = Prepared(
+    select(TranscriptEntry.entry)
+    .where(TranscriptEntry.session_id == bindparam("id"))
+    .order_by(col(TranscriptEntry.id))
+)
+_ADD_ENTRY = insert(TranscriptEntry)
+
+
 def transcript(tx: Transaction, session_id: str) -> Sequence[str]:
-    return tx.exec(
-        select(TranscriptEntry.entry)
-        .where(TranscriptEntry.session_id == session_id)
-        .order_by(col(TranscriptEntry.id))
-    ).all()
+    return _TRANSCRIPT(tx, id=session_id).all()
 
 
 def extend_transcript(tx: Transaction, session_id: str, entries: Sequence[str]) -> None:
     if entries:
         rows = [{"session_id": session_id, "entry": entry} for entry in entries]
-        tx.connection().execute(insert(TranscriptEntry), rows)
+        tx.connection().execute(_ADD_ENTRY, rows)
+
+
+# Both dialects know this clause, though SQLAlchemy offers it only for one at a time.
+_ADD_SIGHTING = text(
+    "INSERT INTO sighting (message_id, session_id, withdrawn) "
+    "VALUES (:message, :session, false) ON CONFLICT DO NOTHING"
+)
 
 
 def record_sightings(tx: Transaction, session_id: str, message_ids: Collection[int]) -> None:
-    if not message_ids:
-        return
-    seen = tx.exec(
-        select(Sighting.message_id).where(
-            Sighting.session_id == session_id, col(Sighting.message_id).in_(message_ids)
-        )
-    )
-    if new := set(message_ids).difference(seen):
-        rows = [{"session_id": session_id, "message_id": id, "withdrawn": False} for id in new]
-        tx.connection().execute(insert(Sighting), rows)
+    if rows := [{"session": session_id, "message": id} for id in message_ids]:
+        tx.connection().execute(_ADD_SIGHTING, rows)
+
+
+_WITHDRAWN = Prepared(
+    select(Sighting).where(col(Sighting.withdrawn), Sighting.session_id == bindparam("id"))
+)
 
 
 def withdrawn(tx: Transaction, session_id: str) -> Sequence[Sighting]:
-    return tx.exec(
-        select(Sighting).where(col(Sighting.withdrawn), Sighting.session_id == session_id)
-    ).all()
+    return _WITHDRAWN(tx, id=session_id).all()
 
 
 def withdraw_conversation(tx: Transaction, conversation_id: str) -> None:

@@ -21,7 +21,7 @@ from platforms.parts import shorten
 from store import conversations, cursors, messages, runs
 from store.database import Transaction
 from store.messages import PostKey
-from store.tables import Conversation, Message
+from store.tables import Conversation, Message, Part
 
 LOOK_BACK = timedelta(hours=24)
 CLOCK_SKEW = timedelta(seconds=30)
@@ -49,7 +49,15 @@ def arrive(
         return None
     if route == "live" and incoming.edited_at and not _answerable(tx, door, incoming):
         return None
-    part = messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)
+    part = Part(**key._asdict(), thread=incoming.place.thread or "", sent_at=incoming.sent_at)
+    result = _take_in(tx, roost, door, incoming, route, part)
+    tx.add(part)
+    return result
+
+
+def _take_in(
+    tx: Transaction, roost: Roost, door: Door, incoming: events.Message, route: Route, part: Part
+) -> str | Unfinished | None:
     listens = route != "import" and not incoming.author.is_bot
     if not door.agents:
         return NO_DMS if listens else None
@@ -67,10 +75,8 @@ def arrive(
         if not addressed:
             return None
         call = Call(roost, tx, agent, conversation, caller, at, typed[2], public=True)
-        call = replace(call, mentioned=incoming.mentioned)
-        return _command(
-            replace(call, files=incoming.files, reachable=tuple(door.agents)), *typed[:2]
-        )
+        call = replace(call, files=incoming.files, mentioned=incoming.mentioned)
+        return _command(replace(call, reachable=tuple(door.agents)), *typed[:2])
 
     link = roost.platforms[door.platform].link(incoming.place, incoming.id)
     if addressed:

@@ -63,7 +63,9 @@ def claimed_since(tx: Transaction, platform: str, attempt: Attempt) -> set[str]:
 def record_post(tx: Transaction, id: int, attempt: Attempt, key: PostKey, link: str) -> Part:
     delivery = outbox.get(tx, id)
     delivery.attempt = delivery.retry_at = None
-    part = messages.part(tx, key) or messages.add_part(tx, key, attempt.place.thread or "", tx.now)
+    thread_id = attempt.place.thread or ""
+    part = messages.part(tx, key) or Part(**key._asdict(), thread=thread_id, sent_at=tx.now)
+    tx.add(part)
     if part.message_id and delivery.message_id and part.message_id != delivery.message_id:
         # Someone replied under the post before it was recorded, so it was fetched as a parent.
         for thread in conversations.under(tx, part.message_id):

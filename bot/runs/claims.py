@@ -55,23 +55,28 @@ def claim_next(
         if cause := allowance.spent(tx, agent):
             endings.end(tx, roost, run, endings.Ending("failed", cause))
             return tx.now
-        if _turn_away(tx, roost, agent, conversation, run):
+        waiting = runs.messages(tx, run.id)
+        if _turn_away(tx, roost, agent, conversation, run, waiting):
             return tx.now
         slots = {other.slot for other in active}
         runs.claim(tx, run, next(n for n in range(len(active) + 1) if n not in slots))
         queue.end_wait(tx, run)
         queue.show_positions(tx, [other for other in queued if other is not run])
-        return _prepare(tx, roost, agent, conversation, run)
+        return _prepare(tx, roost, agent, conversation, run, waiting)
     return min(later, default=None)
 
 
 def _turn_away(
-    tx: Transaction, roost: Roost, agent: Agent, conversation: Conversation, run: Run
+    tx: Transaction,
+    roost: Roost,
+    agent: Agent,
+    conversation: Conversation,
+    run: Run,
+    batch: Sequence[Message],
 ) -> bool:
     """Fail a run that has a barred author. The other authors' messages keep their place."""
     if not roost.features.kinds[run.kind].own_tools:
         return False
-    batch = runs.messages(tx, run.id)
     barred = {
         person: cause
         for person in {message.author for message in batch} or {run.requester}
@@ -90,13 +95,18 @@ def _turn_away(
 
 
 def _prepare(
-    tx: Transaction, roost: Roost, agent: Agent, conversation: Conversation, run: Run
+    tx: Transaction,
+    roost: Roost,
+    agent: Agent,
+    conversation: Conversation,
+    run: Run,
+    waiting: Sequence[Message],
 ) -> Job:
     kind = roost.features.kinds[run.kind]
     batch: list[Message] = []
     brief = None
     if run.kind == CHAT:
-        batch = queue.take_batch(tx, agent, conversation, run)
+        batch = queue.take_batch(tx, agent, conversation, run, waiting)
     else:
         brief = kind.brief(roost, tx, run) if kind.brief else Brief(run.task)
 
@@ -106,9 +116,9 @@ def _prepare(
     session = _session(tx, conversation, choices, tools, fresh=kind.fresh)
     draft = prompt.for_turn(tx, agent, conversation, None if kind.fresh else session, batch, brief)
 
+    run.session_id, run.machine, run.steerable = session.id, choices.machine, run.kind == CHAT
     if run.reply_id is None:
         run.reply_id = messages.add(tx, conversation, Message(role="agent", sent_at=tx.now)).id
-    run.session_id, run.machine, run.steerable = session.id, choices.machine, run.kind == CHAT
     usual = settings_for(roost.config, agent.key, choices.runtime)
     turn = Turn(
         run_id=run.id,

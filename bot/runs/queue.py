@@ -99,10 +99,9 @@ def take(tx: Transaction, run: Run, batch: Sequence[Message]) -> None:
 
 
 def take_batch(
-    tx: Transaction, agent: Agent, conversation: Conversation, run: Run
+    tx: Transaction, agent: Agent, conversation: Conversation, run: Run, waiting: Sequence[Message]
 ) -> list[Message]:
     """The messages that a newly claimed run answers. What does not fit waits for the next."""
-    waiting = list(runs.messages(tx, run.id))
     size = count = 0
     for message in waiting:
         size += len(message.text)
@@ -113,7 +112,7 @@ def take_batch(
     take(tx, run, waiting[:count])
     if rest := waiting[count:]:
         add(tx, agent, conversation, rest)
-    return waiting[:count]
+    return list(waiting[:count])
 
 
 def put_back(tx: Transaction, agent: Agent, run: Run) -> None:

@@ -13,7 +13,7 @@ from bot.outbox.ledger import Attempt
 from bot.outbox.posts import Mark, redacted
 from bot.roost import Roost
 from platforms.content import Post, Upload
-from platforms.errors import Denied, PlatformError, Rejected, Uncertain, Unsent
+from platforms.errors import Denied, Gone, PlatformError, Rejected, Uncertain, Unsent
 from platforms.events import Place
 from platforms.pacing import Budget
 from platforms.parts import parts_of
@@ -145,7 +145,14 @@ class Sender:
                 raise Unsent("the post could not be brought up to date", 0)
             parts[position:] = [part]
         if delivery.pinned:
-            await self._platform.pin(place, parts[0].native_id)
+            await self._pin(parts)
+
+    async def _pin(self, parts: list[Part]) -> None:
+        try:
+            await self._platform.pin(_place_of(parts[0]), parts[0].native_id)
+        except Gone:
+            await self._remove(parts)
+            raise Unsent("the post was deleted before it was pinned", 0) from None
 
     async def _adopt(self, delivery: Delivery) -> Part | None:
         """Look for the post of an attempt whose outcome is unknown."""

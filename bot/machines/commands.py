@@ -18,6 +18,8 @@ from store.machines import Machine
 
 HOST = "host"
 NAME = re.compile(r"[^\W_][\w.-]{0,31}")
+STAND_IN = "stand_in"
+"""The key of a runtime that was chosen only because the machine lacks the conversation's."""
 MAX_EACH = 10
 MAX_OPTIONS = 25
 
@@ -79,12 +81,14 @@ def _use(call: Call) -> Response:
     chosen = None if _bare(call.text) in (HOST, "default") else _named(call, call.text)
     name, conversation = chosen.name if chosen else None, call.conversation
     if conversation.choices.get("machine") != name:
-        choose(conversation, machine=name, workdir=None, branch=None, base=None)
+        if conversation.choices.get(STAND_IN, "") == conversation.choices.get("runtime"):
+            choose(conversation, runtime=None, model=None, effort=None)
+        choose(conversation, machine=name, workdir=None, branch=None, base=None, **{STAND_IN: None})
         access.release(call.tx, runs.queued_in(call.tx, conversation.id))
     runtime = choices_for(call.agent, conversation).runtime
     if chosen and chosen.runtimes and runtime not in chosen.runtimes:
         runtime = chosen.runtimes[0]
-        choose(conversation, runtime=runtime, model=None, effort=None)
+        choose(conversation, runtime=runtime, model=None, effort=None, **{STAND_IN: runtime})
     lines = [f"This conversation now runs on {_place(name)}, with {literal(runtime)}."]
     if chosen:
         if chosen.name not in call.roost.runtimes.links:

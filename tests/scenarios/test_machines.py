@@ -130,6 +130,7 @@ async def test_only_the_lender_and_those_they_name_run_and_approve_there(team, c
     await laptop.dial()
     await team.say("Look around.")
     await team.post("does not offer the folder", button="Retry")
+    assert "host, with api" in (await team.slash("/roost machine host")).text
 
 
 @on_slack

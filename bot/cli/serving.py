@@ -8,7 +8,7 @@ import typer
 
 from bot import app
 from bot.agents import TERMINAL
-from bot.cli.shared import ConfigPath, configured, fail, log_progress
+from bot.cli.shared import ConfigPath, agent_named, configured, log_progress
 from bot.clock import Clock
 from bot.config import Config
 from bot.storage import open_database
@@ -31,11 +31,7 @@ def chat(
 ) -> None:
     """Chat in the terminal. With piped input, answer each line in turn and exit."""
     with configured(config, need_tokens=False) as loaded:
-        keys = {each.name.casefold(): key for key, each in loaded.agents.items()}
-        keys |= {key.casefold(): key for key in loaded.agents}
-        key = keys.get(agent.casefold()) if agent else next(iter(loaded.agents))
-        if key is None:
-            fail(f"There is no agent {agent!r}. Choose from: {', '.join(loaded.agents)}.", 2)
+        key = agent_named(loaded, agent) if agent else next(iter(loaded.agents))
         asyncio.run(_serve(loaded, key))
 
 

@@ -50,3 +50,12 @@ def log_progress() -> None:
     """For Roost's own loggers only: at this level, libraries log requests and payloads."""
     for package in ("bot", "platforms", "store"):
         logging.getLogger(package).setLevel(logging.INFO)
+
+
+def agent_named(config: Config, name: str) -> str:
+    """The key of the agent with this key or name."""
+    keys = {each.name.casefold(): key for key, each in config.agents.items()}
+    keys |= {key.casefold(): key for key in config.agents}
+    if name.casefold() not in keys:
+        fail(f"There is no agent {name!r}. Choose from: {', '.join(config.agents)}.", 2)
+    return keys[name.casefold()]

@@ -14,6 +14,7 @@ from bot.runtimes.protocol import (
     Attachment,
     Host,
     ModelChoice,
+    Notice,
     Question,
     RuntimeFailure,
     ToolCall,
@@ -36,6 +37,10 @@ def missing_key(title: str, variable: str) -> RuntimeFailure:
         f"{title} has no API key. Add `{variable}=...` to the .env file beside Roost's config, "
         "then restart Roost."
     )
+
+
+def server_failed(name: str) -> Notice:
+    return Notice(text=f"The tool server {name} did not start.")
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import pytest
 from bot.runtimes.protocol import (
     Attachment,
     McpServer,
+    Notice,
     NotReady,
     Prompt,
     RuntimeFailure,
@@ -242,7 +243,8 @@ async def test_a_missing_extra_or_login_names_its_fix(bench, monkeypatch):
 
 
 async def test_a_guest_has_only_mcp_tools_and_an_idle_process_closes(bench):
-    server = McpServer(name="garden", command=sys.executable, args=(str(MCP_SERVER),))
+    garden = {"command": sys.executable, "args": (str(MCP_SERVER),), "env": {"GATE": "open-sesame"}}
+    servers = McpServer(name="garden", **garden), McpServer(name="pond", command="false")
     workspace, before = await bench.workspace(), descendants()
     for name in "team.txt", "AGENTS.md":
         (workspace / name).write_text("For the team.")
@@ -253,13 +255,16 @@ async def test_a_guest_has_only_mcp_tools_and_an_idle_process_closes(bench):
     ]
 
     async with bench.build({"idle_seconds": 0.1}) as runtime:
-        guest = {"runtime": runtime, "own_tools": False, "mcp_servers": (server,)}
-        host = await bench.play(*own, ADD, "Done.", **guest)
+        guest = {"runtime": runtime, "own_tools": False, "mcp_servers": servers}
+        host = await bench.play(*own, Call("surroundings"), ADD, "Done.", **guest)
         await eventually(lambda: descendants() <= before)
 
     assert all("garden" in approval.title for approval in host.approvals)
     assert "add" in host.approvals[-1].title and "4000" in host.approvals[-1].details
     assert "4711" in bench.last.results[-1]
+    assert "open-sesame" in bench.last.results[-2]
+    assert BOT_TOKEN not in bench.last.text and bench.model.key not in bench.last.text
+    assert any("pond" in notice.text for notice in host.of(Notice))
     assert "For the team." not in bench.last.system + bench.last.text
     assert not (workspace / "guest").exists()
     assert not [t for t in bench.last.tools if re.search("(?i)web|grep|glob|image|patch", t)]

@@ -30,7 +30,7 @@ from bot.runtimes.protocol import (
     Usage,
 )
 from bot.runtimes.setup import Setup
-from bot.runtimes.worker import OVERFLOW, ROOST_SERVER, Message, Worker, missing_key
+from bot.runtimes.worker import OVERFLOW, ROOST_SERVER, Message, Worker, missing_key, server_failed
 
 INPUT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
@@ -179,7 +179,7 @@ class ClaudeWorker(Worker):
             case sdk.SystemMessage(subtype="init"):
                 for server in message.data["mcp_servers"]:
                     if server["status"] == "failed":
-                        yield Notice(text=f"The tool server {server['name']} did not start.")
+                        yield server_failed(server["name"])
             case sdk.ResultMessage(model_usage=dict(models)) if models:
                 window = max(model["contextWindow"] for model in models.values())
                 yield Usage(context_used=self._context_used, context_window=window)

@@ -13,6 +13,7 @@ from bot.runtimes.protocol import (
     ToolStarted,
     Usage,
 )
+from bot.runtimes.worker import server_failed
 
 
 def event_of(method: str, params: Json) -> Event | None:
@@ -39,7 +40,7 @@ def event_of(method: str, params: Json) -> Event | None:
         case "error", {"willRetry": True}:
             return Notice(text="The model request failed. Codex is retrying.")
         case "mcpServer/startupStatus/updated", {"status": "failed", "name": name}:
-            return Notice(text=f"The tool server {name} did not start.")
+            return server_failed(name)
     return None
 
 

@@ -24,7 +24,7 @@ from bot.runtimes.opencode.tool_server import ToolServer
 from bot.runtimes.processes import GRACE_SECONDS, Process
 from bot.runtimes.protocol import ModelChoice, Overflow, RuntimeFailure, SessionLost, Usage
 from bot.runtimes.setup import Setup
-from bot.runtimes.worker import OVERFLOW, Job, Message, Worker
+from bot.runtimes.worker import OVERFLOW, Job, Message, Worker, server_failed
 
 MESSAGE_HEADING = "Message:\n"
 """Goes before text that starts with a slash, which OpenCode would take for its own command."""
@@ -85,6 +85,7 @@ class OpenCodeWorker(Worker):
         return True
 
     async def follow(self) -> str:
+        await self._report_failed_servers()
         while True:
             if event := await self._listener.events.get():
                 await self.job.host.emit(event)
@@ -198,6 +199,12 @@ class OpenCodeWorker(Worker):
         events = self._listener.events
         self._prompts.append(asyncio.create_task(self._agent.prompt(self._session, blocks)))
         self._prompts[-1].add_done_callback(lambda _: events.put_nowait(None))
+
+    async def _report_failed_servers(self) -> None:
+        if self.job.turn.mcp_servers:
+            for name, server in (await self._get("/mcp")).items():
+                if server["status"] != "connected":
+                    await self.job.host.emit(server_failed(name))
 
     async def _report_usage(self, last_step: schema.Usage | None) -> None:
         before, self._spent = self._spent, await self._tokens_spent()

@@ -88,8 +88,11 @@ async def test_what_slack_rewrites_is_neither_an_edit_nor_written_again(team, ch
     chat.canvas_rewrites = rewrites
     await team.start()
     id, canvas = await mirrored(team, RICH)
+    held = chat.fail("document_read", "hold")
+    await in_time(team, held.hit.is_set)
     for crop in ("kale", "leek", "chard"):
         await team.slash(f"/note todo {crop}")
+    held.release.set()
     await canvas_with(team, "chard")
     await polled(team, 5)
     expected = f"{RICH}\n\n- [ ] kale\n- [ ] leek\n- [ ] chard"
@@ -238,10 +241,14 @@ async def test_each_home_has_a_pin_that_catches_up_and_comes_back(team, chat):
     await team.start(home=[team.id(team.garden), team.id(shed)], guest=[team.id(lobby)])
     await team.slash("/note todo peas")
     pinned = await in_time(team, lambda: pin(chat, shed) and pin(chat, team.garden))
+    held = chat.fail("edit", "stored_hold", place=team.garden)
+    await team.slash("/note add beans")
+    await in_time(team, held.hit.is_set)
     for crop in ("kale", "leek", "chard"):
         await team.slash(f"/note add {crop}")
+    held.release.set()
     await in_time(team, lambda: "chard" in pinned.text)
-    assert len(pinned.versions) == 2
+    assert len(pinned.versions) == 3
     todos = await team.told(await team.click(pinned, "To-dos", team.bob), "peas")
     assert "kale" not in todos.text
     assert (await team.click(pinned, "Edit", team.bob)).form.fields["text"].endswith("chard")
@@ -249,6 +256,10 @@ async def test_each_home_has_a_pin_that_catches_up_and_comes_back(team, chat):
     await team.slash("/note add sorrel")
     await team.restart()
     await in_time(team, lambda: "sorrel" in pinned.text and "sorrel" in pin(chat, shed).text)
+    held = chat.fail("edit", "stored_hold", place=team.garden)
+    await team.slash("/note add dill")
+    await in_time(team, held.hit.is_set)
     await chat.delete(pinned)
-    assert "sorrel" in (await in_time(team, lambda: pin(chat, team.garden))).text
+    held.release.set()
+    assert "dill" in (await in_time(team, lambda: pin(chat, team.garden))).text
     assert (len(chat.posts()), chat.posts(lobby)) == (2, [])

@@ -24,6 +24,7 @@ async def next_reflection(team):
         row = tx.get(reflections.ReflectionSchedule, moss.id)
         return row and row.next_due_at
 
+    await team.settled()
     moment = await team.stored(due)
     team.clock.advance_to(moment)
     await team.stored(lambda tx: due(tx) > moment)

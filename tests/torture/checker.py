@@ -117,7 +117,7 @@ def _check_note(driver, findings):
     if shown["canvas"] != shown["pin"]:
         findings.mirrors_behind.append("The canvas and the pin differ.")
 
-    replies = (post.text for post in _posts(driver) if not post.pinned)
+    replies = (post.text for post in _posts(driver) if post.text.startswith("Added"))
     confirmed = Counter(item for text in replies for item in set(ITEM.findall(text)))
     findings.doubled += [("confirmation", item) for item in confirmed - wanted]
     findings.lost += [("confirmation", item) for item in wanted - confirmed]

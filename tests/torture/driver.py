@@ -94,7 +94,10 @@ class Driver:
             self.record.kills += 1
             await self._talk(due, seconds=0.1)
             # Most lives last long enough to work, and some end while starting up.
-            await self._start(wait=life == kills or self._dice.random() < 0.85)
+            works = life == kills or self._dice.random() < 0.85
+            await self._start(wait=works)
+            if works:
+                await self._until_working()
         await asyncio.gather(*self._tasks)
 
     async def calm_down(self):
@@ -115,6 +118,11 @@ class Driver:
         team.process = await team.spawn("run")
         if wait:
             await team.chat.until(lambda: team.log.count(" is connected") >= ready, 120)
+
+    async def _until_working(self):
+        model, before = self.team.model, self.team.model.turns
+        with suppress(AssertionError):
+            await model.until(lambda: model.turns > before, 20)
 
     async def _talk(self, until, seconds):
         acts = {

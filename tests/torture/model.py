@@ -27,6 +27,7 @@ class TracingModel(FakeModel):
         self.keep_requests = False
         self.default = self._reply
         self.calm = False
+        self.turns = 0
         self.asked = defaultdict(list)
         """When each token reached the model as a message to answer, not as context."""
         self.most_at_once = Counter()
@@ -36,6 +37,7 @@ class TracingModel(FakeModel):
 
     async def _play(self, answer, http):
         agent = re.search(r"You are (\w+)", answer.request.system)[1]
+        self.turns += 1
         self._at_once[agent] += 1
         self.most_at_once[agent] = max(self.most_at_once[agent], self._at_once[agent])
         try:

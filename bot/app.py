@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Coroutine, Iterable
+from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from typing import Any
 
@@ -85,8 +85,8 @@ async def serve(roost: Roost, stop: asyncio.Event) -> None:
     await roost.db.write(_watch_channels, roost)
     async with AsyncExitStack() as stack:
 
-        def start(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-            task = asyncio.create_task(work)
+        def start(work: Awaitable[Any]) -> asyncio.Future[Any]:
+            task = asyncio.ensure_future(work)
             stack.push_async_callback(_cancel, task)
             return task
 
@@ -140,18 +140,18 @@ async def _attend(roost: Roost, platform: Platform) -> None:
         await _cancel(workers)
 
 
-async def _until_all_end(connections: list[asyncio.Task[None]]) -> None:
+async def _until_all_end(connections: list[asyncio.Future[None]]) -> None:
     """One platform failing leaves the other working."""
     await asyncio.wait(connections)
     for connection in connections:
         connection.result()
 
 
-async def _cancel(task: asyncio.Task[Any]) -> None:
+async def _cancel(task: asyncio.Future[Any]) -> None:
     task.cancel()
     await asyncio.gather(task, return_exceptions=True)
 
 
-def _report(task: asyncio.Task[None]) -> None:
+def _report(task: asyncio.Future[None]) -> None:
     if not task.cancelled() and task.exception():
         log.error("A part of Roost has stopped", exc_info=task.exception())

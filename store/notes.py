@@ -132,8 +132,8 @@ def instructions(tx: Transaction, agent_id: str) -> str:
 
 
 def append(tx: Transaction, saved: NoteRevision, blocks: str, instructions: str) -> None:
-    key = {"agent_id": saved.agent_id, "number": saved.number}
-    tx.add(NoteContent(**key, blocks=blocks, instructions=instructions))
+    agent_id, number = saved.agent_id, saved.number
+    tx.add(NoteContent(agent_id=agent_id, number=number, blocks=blocks, instructions=instructions))
     tx.insert(saved)
     tx.notify(NOTE, saved.agent_id)
 

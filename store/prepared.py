@@ -36,7 +36,7 @@ class Prepared(Generic[T]):
 
 def by_key(tx: Transaction, table: type[Row], *key: object) -> Row | None:
     if loaded := tx.identity_map.get(identity_key(table, key)):
-        return cast(Row, loaded)
+        return loaded
     return cast(Row | None, _lookup(table)(tx, **{f"k{n}": k for n, k in enumerate(key)}).first())
 
 

@@ -87,8 +87,9 @@ class Message(SQLModel, table=True):
     )
 
     id: int = Field(default=None, primary_key=True)
-    agent_id: str = Field(foreign_key="agent.id")
-    conversation_id: str = Field(foreign_key="conversation.id")
+    agent_id: str = Field(default=None, foreign_key="agent.id")
+    conversation_id: str = Field(default=None, foreign_key="conversation.id")
+    """Set, with the agent, when it is added to a conversation."""
     role: Role = Field(sa_type=String)
     author: str = Field(default="", index=True)
     author_name: str = Field(default="", sa_type=Prose)
@@ -277,7 +278,8 @@ class Card(SQLModel, table=True):
     """Something that a run waits for a person to decide."""
 
     id: str = Field(default_factory=new_id, primary_key=True)
-    run_id: str = Field(foreign_key="run.id", index=True)
+    run_id: str = Field(default=None, foreign_key="run.id", index=True)
+    """Set, with the time, when it is opened."""
     kind: Literal["approval", "question", "plan"] = Field(sa_type=String)
     title: str = Field(sa_type=Prose)
     details: str = Field(default="", sa_type=Prose)
@@ -288,7 +290,7 @@ class Card(SQLModel, table=True):
     answer: str = Field(default="", sa_type=Prose)
     verdict: str = Field(default="", sa_type=Prose)
     """Who or what closed it, in words for the chat."""
-    created_at: datetime
+    created_at: datetime = Field(default=None)
 
 
 class Delivery(SQLModel, table=True):

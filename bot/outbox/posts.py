@@ -56,8 +56,9 @@ def render_fixed(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
 
 
 def mark_on(tx: Transaction, message_id: int, emoji: str, active: bool) -> Mark | None:
-    part = messages.first_part(tx, message_id)
-    return part and Mark(Place(part.channel, part.thread or None), part.native_id, emoji, active)
+    if not (part := messages.first_part(tx, message_id)):
+        return None
+    return Mark(Place(part.channel, part.thread or None), part.native_id, emoji, active)
 
 
 def show(tx: Transaction, conversation: Conversation, post: Post) -> Delivery:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from hashlib import blake2b
+from typing import Any
 
 from bot.agents import Agent
 from bot.roost import Roost
@@ -150,7 +151,7 @@ def _session(
     """The conversation's live session if it still fits, or else the one that it rolls over to."""
     shape = [conversation.audience, choices.own_tools, [tool.fingerprint for tool in tools]]
     workspace = choices.workspace
-    wanted = {
+    wanted: dict[str, Any] = {
         "runtime": choices.runtime,
         "machine": choices.machine,
         "directory": f"{workspace.directory or ''}#{workspace.branch or ''}",

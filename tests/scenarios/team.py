@@ -41,7 +41,12 @@ class Team:
         self.chat, self.model, self.clock, self.folder = chat, model, clock, folder
         self.garden = chat.add_channel("garden")
         self.ada, self.bob = chat.add_person("Ada"), chat.add_person("Bob")
-        self.config = {"data_dir": "data", "welcome": False, chat.name: dict(chat.config), "agents": {}}
+        self.config = {
+            "data_dir": "data",
+            "welcome": False,
+            chat.name: dict(chat.config),
+            "agents": {},
+        }
         self.moss = self.add_agent("moss", self.garden, purpose="Help us plan the garden.")
         self.env = {
             "PATH": os.environ["PATH"],

@@ -9,7 +9,9 @@ from bot.agents import Agent, Caller
 from bot.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.roost import Roost
 from bot.runs import endings, queue
-from bot.schedules.timing import Schedule, ScheduleError, parse_zone
+from bot.schedules.phrases import parse_schedule
+from bot.schedules.schedule import Schedule
+from bot.schedules.timing import ScheduleError, parse_zone
 from bot.wording import excerpt, literal
 from store import automations, conversations, runs
 from store.automations import Automation
@@ -105,7 +107,7 @@ def change(tx: Transaction, agent: Agent, automation: Automation, by: Caller, wi
     # Reading "every 2 hours" afresh would move its times.
     if old is None or (when, zone.key) != (automation.when, old.zone.key):
         with _blaming("schedule"):
-            schedule = Schedule.parse(when, zone, tx.now)
+            schedule = parse_schedule(when, zone, tx.now)
         if schedule.kind == "once" and schedule.at:
             when = f"{schedule.at.astimezone(zone):%F %H:%M}"
         automation.schedule, automation.when = schedule.to_json(), when

@@ -10,7 +10,7 @@ from bot.outbox import posts
 from bot.roost import Roost
 from bot.schedules import reflection
 from bot.schedules.automations import enqueue, obstacle_to, pause, schedule_of
-from bot.schedules.timing import Schedule
+from bot.schedules.schedule import Schedule
 from bot.wording import literal
 from store import automations, receipts, reflections
 from store.automations import SCHEDULES

@@ -10,7 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.schedules.timing import Schedule, ScheduleError, parse_duration, parse_zone
+from bot.schedules.phrases import parse_schedule
+from bot.schedules.schedule import Schedule
+from bot.schedules.timing import ScheduleError, parse_duration, parse_zone
 
 BERLIN = "Europe/Berlin"
 NEW_YORK = "America/New_York"
@@ -18,9 +20,13 @@ NOW = datetime(2027, 1, 1, 11, tzinfo=UTC)  # A Friday, at noon in Berlin.
 MINUTE = timedelta(minutes=1)
 
 
+def parse(text, zone, now):
+    return parse_schedule(text, parse_zone(zone), now)
+
+
 def times(text, zone=BERLIN, start="2027-01-01 12:00", count=3, form="%m-%d %H:%M"):
     now = datetime.fromisoformat(start).replace(tzinfo=ZoneInfo(zone))
-    upcoming = Schedule.parse(text, zone, now).upcoming(now, count)
+    upcoming = parse(text, zone, now).upcoming(now, count)
     assert all(due.tzinfo is UTC for due in upcoming)
     return ", ".join(due.astimezone(ZoneInfo(zone)).strftime(form) for due in upcoming)
 
@@ -42,7 +48,7 @@ def test_zones_are_read_as_people_type_them(typed, name):
 @pytest.mark.parametrize("typed", ["", "Mars/Olympus", "../etc/passwd", "Europe", "GMT+2", "EST"])
 def test_an_unknown_or_misleading_zone_is_refused(typed):
     with pytest.raises(ScheduleError, match=r"not a known time zone\. (Use a name|Did you mean)"):
-        Schedule.parse("09:00", typed, NOW)
+        parse_zone(typed)
 
 
 @pytest.mark.parametrize(
@@ -78,6 +84,13 @@ def test_what_is_no_duration_is_refused(text):
         ("tomorrow at 12am", "01-02 00:00"),
         ("In 20 minutes", "01-01 12:20"),
         ("every 90m", "01-01 13:30, 01-01 15:00, 01-01 16:30"),
+        ("90m", "01-01 13:30, 01-01 15:00, 01-01 16:30"),
+        ("1 day", "01-02 12:00, 01-03 12:00, 01-04 12:00"),
+        ("every 2 days", "01-03 12:00, 01-05 12:00, 01-07 12:00"),
+        ("Mon–Fri at 9", "01-04 09:00, 01-05 09:00, 01-06 09:00"),
+        ("every sunday to tuesday 9:00", "01-03 09:00, 01-04 09:00, 01-05 09:00"),
+        ("9 pm every day", "01-01 21:00, 01-02 21:00, 01-03 21:00"),
+        ("at 9:00 on weekdays", "01-04 09:00, 01-05 09:00, 01-06 09:00"),
         ("daily", "01-02 12:00, 01-03 12:00, 01-04 12:00"),
         ("9:00", "01-02 09:00, 01-03 09:00, 01-04 09:00"),
         ("every day at 5.30 pm", "01-01 17:30, 01-02 17:30, 01-03 17:30"),
@@ -112,7 +125,10 @@ def test_a_leap_day_job_waits_for_leap_years():
     ("text", "cause"),
     [
         ("", "not a schedule"),
-        ("90m", '"every 90m"'),
+        ("90", "not a schedule"),
+        ("every monday", '"every Monday at 9"'),
+        ("every 2 days at 9:00", "not a schedule"),
+        ("fri-mon at 9", "runs backwards"),
         ("monday at 9", "not a schedule"),
         ("0 9 * *", "has 4"),
         ("0 0 9 * * *", "has 6"),
@@ -141,7 +157,7 @@ def test_a_leap_day_job_waits_for_leap_years():
 )
 def test_a_bad_schedule_is_refused_with_its_cause(text, cause):
     with pytest.raises(ScheduleError) as caught:
-        Schedule.parse(text, BERLIN, NOW)
+        parse(text, BERLIN, NOW)
     assert cause in str(caught.value)
 
 
@@ -166,8 +182,8 @@ def test_clock_changes_neither_double_nor_skip_a_job(text, zone, start, expected
 
 def test_an_interval_keeps_its_anchor_through_downtime():
     later = NOW + timedelta(days=300, minutes=7)
-    assert Schedule.parse("every 90m", BERLIN, NOW).next_after(later) == later + 83 * MINUTE
-    weekly = Schedule.parse("weekly", BERLIN, NOW)
+    assert parse("every 90m", BERLIN, NOW).next_after(later) == later + 83 * MINUTE
+    weekly = parse("weekly", BERLIN, NOW)
     assert weekly.next_after(later) == datetime(2027, 10, 29, 10, tzinfo=UTC)
 
 
@@ -185,7 +201,7 @@ def test_an_interval_keeps_its_anchor_through_downtime():
     ],
 )
 def test_a_schedule_describes_itself_and_survives_storage(text, kind, words):
-    schedule = Schedule.parse(text, "europe/berlin", NOW)
+    schedule = parse(text, "europe/berlin", NOW)
     stored = Schedule.from_json(json.loads(json.dumps(schedule.to_json())))
     assert stored == schedule
     assert (stored.kind, stored.describe()) == (kind, words)
@@ -239,7 +255,7 @@ def test_cron_agrees_with_watching_the_clock(name, change):
         weekdays = rng.choice([None, None, [rng.choice([0, 7]), rng.randint(1, 6)]])
         fields = (minutes, hours, days, None, weekdays)
         text = " ".join(",".join(map(str, field or "*")) for field in fields)
-        schedule = Schedule.parse(text, zone, start)
+        schedule = parse_schedule(text, zone, start)
         due = due_by_brute_force(minutes, hours, days, weekdays, zone, start, end)
         for moment in [*due, *(start + rng.uniform(0, 2_200) * MINUTE for _ in range(30))]:
             if expected := next((later for later in due if later > moment), None):
@@ -253,7 +269,7 @@ WORDS = "* 0 1 31 1-5 */2 5/ , ² mon every in at 9:00 9pm 1h 2027-01-05 0001-01
 @given(st.lists(st.sampled_from(WORDS.split()), max_size=5).map(" ".join))
 def test_any_text_is_refused_or_fires_in_the_future(text):
     with suppress(ScheduleError):
-        assert Schedule.parse(text, BERLIN, NOW).next_after(NOW) > NOW
+        assert parse(text, BERLIN, NOW).next_after(NOW) > NOW
 
 
 def test_reading_the_config_does_not_import_the_scheduler():

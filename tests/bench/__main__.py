@@ -4,11 +4,16 @@ import argparse
 import asyncio
 import sys
 
-from tests.bench import table
+from tests.bench import age, growth, table
 from tests.bench.report import HEADER
 
-MEASURES = {each.__name__: each for each in (table.reply, table.start, table.burst)}
-GROUPS = {"table": ["reply", "start", "burst"]}
+PARTS = {
+    "table": (table.reply, table.start, table.burst, table.exchange),
+    "growth": (growth.size, growth.catch_up),
+    "age": (age.long_conversation, age.memory, age.idle),
+}
+MEASURES = {each.__name__: each for part in PARTS.values() for each in part}
+GROUPS = {name: [each.__name__ for each in part] for name, part in PARTS.items()}
 
 
 async def main(names):

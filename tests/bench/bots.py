@@ -20,11 +20,13 @@ PLATFORMS = {"slack": FakeSlack, "discord": FakeDiscord}
 PATIENCE = 120
 PAUSE = 0.05
 """Between timed turns, so that none pays for what the one before left to do."""
-QUESTION = re.compile(r"Question (\d+):")
+QUESTION = re.compile(r"^Question (\d+):", re.MULTILINE)
+ANSWER = re.compile(r"Answer (\d+):")
 
 
 def answer(request):
-    return f"Answer {QUESTION.findall(request.prompt)[-1]}: plant them after the last frost."
+    numbers = QUESTION.findall(request.prompt)
+    return "\n".join(f"Answer {number}: plant them after the last frost." for number in numbers)
 
 
 class Bot(Team):
@@ -61,11 +63,24 @@ class Bot(Team):
 
     async def turn(self, place=None):
         """Ask something, and return the seconds until the answer shows."""
-        number, messages = next(self._numbers), self.chat.messages
-        wanted, start = f"Answer {number}:", len(messages)
+        return await self.turns([place or self.garden])
+
+    async def turns(self, places):
+        """Ask in each place at once, and return the seconds until every answer shows."""
+        asked = {next(self._numbers): place for place in places}
+        questions = [self.say(f"Question {n}: when do we plant beans?", asked[n]) for n in asked]
+        messages, start = self.chat.messages, len(self.chat.messages)
+
+        def answered():
+            for message in messages[start:]:
+                for number in map(int, ANSWER.findall(message.text)):
+                    if asked.get(number) == message.place:
+                        del asked[number]
+            return not asked
+
         began = time.perf_counter()
-        await self.say(f"Question {number}: when do we plant the tomatoes?", place)
-        await self.chat.until(lambda: any(wanted in m.text for m in messages[start:]), PATIENCE)
+        await asyncio.gather(*questions)
+        await self.chat.until(answered, PATIENCE)
         return time.perf_counter() - began
 
     @property

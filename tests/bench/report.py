@@ -10,12 +10,12 @@ class Row:
     measure: str
     reference: str
     figure: str
-    target: str
-    met: bool
+    target: str = ""
+    met: bool = True
 
     def __str__(self):
-        cells = (self.measure, self.reference, self.figure, self.target)
-        return f"| {' | '.join(cells)} | {'met' if self.met else 'missed'} |"
+        result = self.target and ("met" if self.met else "missed")
+        return f"| {' | '.join((self.measure, self.reference, self.figure, self.target, result))} |"
 
 
 def duration(seconds):
@@ -26,8 +26,8 @@ def slowdown(measure, seconds, most, **reference):
     """`reference` is one name, and the seconds that it took."""
     [(name, base)] = reference.items()
     ratio = seconds / base
-    figure = f"{duration(seconds)}, {ratio:.1f}x"
-    return Row(measure, f"{name} {duration(base)}", figure, f"{most:g}x", ratio <= most)
+    target = (f"{most:g}x", ratio <= most) if most else ()
+    return Row(measure, f"{name} {duration(base)}", f"{duration(seconds)}, {ratio:.1f}x", *target)
 
 
 def amount(measure, value, most, unit, reference=""):

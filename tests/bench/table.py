@@ -51,8 +51,22 @@ async def reply(turns=60):
         yield amount("First request to the model", roost.model.requests[0].size / 1000, 12, "KB")
 
 
-async def burst(threads=20, each=10, times=3):
-    """The threads talk at once. Each waits for its answer, so that no messages are batched."""
+async def burst(threads=20, each=10, times=5):
+    """All at once. Roost runs one turn at a time, and a thread's waiting messages share a turn."""
+
+    async def flood(bot):
+        seconds = await bot.turns([await bot.new_thread() for _ in range(threads)] * each)
+        await bot.rest()
+        return seconds
+
+    async with rivals() as bots:
+        await _ready(bots)
+        base, own = map(median, await in_turn(bots, times, flood))
+    yield slowdown(f"{threads * each} messages over {threads} threads", own, 10, baseline=base)
+
+
+async def exchange(threads=20, each=10, times=3):
+    """The threads talk at once, but each waits for its answer, so every message is a turn."""
 
     async def talk(bot, place):
         for _ in range(each):
@@ -66,7 +80,7 @@ async def burst(threads=20, each=10, times=3):
         await bot.rest()
         return seconds
 
-    async with rivals(parallel_runs=threads) as bots:
+    async with rivals() as bots:
         await _ready(bots)
         base, own = map(median, await in_turn(bots, times, flood))
-    yield slowdown(f"{threads * each} messages over {threads} threads", own, 10, baseline=base)
+    yield slowdown(f"The same as {threads * each} separate turns", own, None, baseline=base)

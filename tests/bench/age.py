@@ -1,0 +1,61 @@
+"""What a long life does to one process."""
+
+import asyncio
+from statistics import median
+
+from tests.bench.bots import PLATFORMS, Bot, bot_on, in_turn
+from tests.bench.report import Row, amount, slowdown
+
+
+async def long_conversation(early=50, late=1_000, around=20):
+    """Two bots take the turns around each point alternately."""
+    for platform in PLATFORMS:
+        async with bot_on(platform) as young, bot_on(platform) as old:
+            for bot, turns in ((young, early), (old, late)):
+                bot.model.keep_requests = False
+                await bot.connect()
+                for _ in range(turns - around // 2):
+                    await bot.turn()
+            base, own = map(median, await in_turn((young, old), around, Bot.turn))
+        yield slowdown(f"{platform.title()}: turn {late:,}", own, 2, **{f"turn {early}": base})
+
+
+async def memory(turns=10_000, settled=2_000, threads=20):
+    """The threads talk at once, and a new set of them starts every 1,000 turns."""
+
+    async def talk(bot):
+        place = await bot.new_thread()
+        for _ in range(1_000 // threads):
+            await bot.turn(place)
+
+    for platform in PLATFORMS:
+        async with bot_on(platform) as bot:
+            bot.model.keep_requests = False
+            await bot.connect()
+            after = {}
+            for done in range(1_000, turns + 1, 1_000):
+                await asyncio.gather(*(talk(bot) for _ in range(threads)))
+                after[done] = bot.memory
+        change = 100 * (after[turns] / after[settled] - 1)
+        yield Row(
+            f"{platform.title()}: memory after {turns:,} turns",
+            f"after {settled:,} turns {after[settled]:.1f} MiB",
+            f"{after[turns]:.1f} MiB, {change:+.1f}%",
+            "+5%",
+            change <= 5,
+        )
+
+
+async def idle(seconds=60):
+    """With a note to mirror and a reflection scheduled."""
+    for platform in PLATFORMS:
+        async with bot_on(platform) as bot:
+            bot.moss["reflection"] = "6h"
+            await bot.connect()
+            await bot.turn()
+            await bot.slash("/note todo Buy seeds")
+            await bot.rest()
+            before = bot.cpu
+            await asyncio.sleep(seconds)
+            share = 100 * (bot.cpu - before) / seconds
+        yield amount(f"{platform.title()}: idle", share, 1, "% of a core")

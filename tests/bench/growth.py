@@ -1,0 +1,87 @@
+"""A large database beside a small one."""
+
+import time
+from contextlib import asynccontextmanager
+from functools import partial
+from statistics import median
+
+from tests.bench.archive import COMMON, RARE, Archive
+from tests.bench.bots import PLATFORMS, Bot, bot_on, in_turn
+from tests.bench.report import Row, duration, slowdown
+
+SMALL = 1_000
+SIZES = (100_000, 1_000_000)
+AGENTS, THREADS = 100, 10_000
+MONTH = 30 * 86_400
+
+
+async def size(turns=40):
+    for platform in PLATFORMS:
+        async with _team(platform, 1, 10) as small, _team(platform, AGENTS, THREADS) as large:
+            small.archive.grow_to(SMALL)
+            for messages in SIZES:
+                large.archive.grow_to(messages)
+                for bot in (small, large):
+                    await bot.connect()
+                    await bot.rest()
+                    await bot.slash("/roost new")
+                acts = {
+                    "reply": Bot.turn,
+                    "search for a common word": partial(_search, word=COMMON),
+                    "search for a rare word": partial(_search, word=RARE),
+                }
+                for name, act in acts.items():
+                    base, own = map(median, await in_turn((small, large), turns, act))
+                    measure = f"{platform.title()}, {messages:,} messages: {name}"
+                    yield slowdown(measure, own, 1.5, small=base)
+                for bot in (small, large):
+                    await bot.disconnect()
+
+
+async def catch_up():
+    """With Slack's rate tiers on, every agent finds a question that it missed in an old thread."""
+    async with _team("slack", AGENTS, THREADS) as bot:
+        bot.archive.grow_to(SIZES[0])
+        chat, chat.rate_limits = bot.chat, True
+        for number, place in enumerate(bot.threads[:AGENTS]):
+            await bot.say(f"Question {number}: are you back?", place)
+        earlier, began = len(chat.messages), time.perf_counter()
+        chat.calls.clear()
+        await bot.connect()
+        await chat.until(lambda: len(chat.messages) - earlier >= AGENTS, 1_800)
+        seconds = time.perf_counter() - began
+        assert {post.place for post in chat.messages[earlier:]} == set(bot.threads[:AGENTS])
+    calls, throttled = chat.calls.count("history"), len(chat.throttled)
+    yield Row(
+        f"Slack: catch-up of {AGENTS} channels and {THREADS:,} threads",
+        "",
+        f"{calls} reads in {duration(seconds)}, {throttled} throttled",
+        "0 throttled",
+        not throttled,
+    )
+
+
+@asynccontextmanager
+async def _team(platform, agents, threads):
+    """A stopped bot whose agents each have a channel, with the threads spread over them."""
+    async with bot_on(platform) as bot:
+        channels = [bot.garden, *(bot.chat.add_channel(f"plot-{n}") for n in range(1, agents))]
+        for number, channel in enumerate(channels[1:]):
+            bot.add_agent(f"agent{number}", channel)
+        bot.chat.now = lambda: time.time() - MONTH
+        bot.threads = [await bot.new_thread(channels[n % agents]) for n in range(threads)]
+        bot.chat.now = time.time
+        await bot.connect()
+        await bot.turn(await bot.new_thread())
+        await bot.rest()
+        await bot.disconnect()
+        bot.archive = Archive(bot)
+        for place in bot.threads:
+            bot.archive.add_thread(place)
+        yield bot
+
+
+async def _search(bot, word):
+    began = time.perf_counter()
+    await bot.told(await bot.slash(f"/roost search {word}"), "The newest 12 results")
+    return time.perf_counter() - began

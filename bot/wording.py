@@ -4,12 +4,21 @@ import re
 
 from platforms.parts import shorten
 
-_MARKUP = re.compile(r"([\\`*_\[\]<>~|])")
+_MARKUP = re.compile(
+    r"""
+    (?=[\\`*\[\]<>~|])
+    | (?<![^\W_])(?=_) | (?=_(?![^\W_]))    # Inside a word, an underscore means nothing.
+    | (?=&\#?\w+;)                          # An entity.
+    | ^(?=(?:\#{1,6}|\+|-+)(?:\ |$))        # A heading, a list or a rule.
+    """,
+    re.VERBOSE,
+)
+_NUMBERED = re.compile(r"^(\d+)(?=[.)](?: |$))")
 
 
 def literal(text: str) -> str:
     """Text that shows as typed, on one line."""
-    return _MARKUP.sub(r"\\\1", " ".join(text.split()))
+    return _NUMBERED.sub(r"\1\\", _MARKUP.sub(r"\\", " ".join(text.split())))
 
 
 def excerpt(text: str, limit: int = 80) -> str:

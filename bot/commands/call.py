@@ -69,6 +69,11 @@ class Call:
         if not self.caller.owner:
             raise Refusal(f"Only an owner of {self.agent.name} can {to_do}.", FORBIDDEN)
 
+    def require_alone(self, command: str) -> None:
+        """For a command that would do the wrong thing if it ignored the words after it."""
+        if self.text:
+            raise Refusal(f"`{command}` takes no other words, so nothing was done. Send it alone.")
+
     def can_see(self, conversation_id: str) -> bool:
         other = conversations.get(self.tx, conversation_id)
         return other.agent_id == self.agent.id and other.audience in self.audiences

@@ -7,8 +7,10 @@ from bot.runs.stream import MAX_TOOL_TEXT
 from bot.wording import fenced, literal
 from platforms.content import Response
 from platforms.parts import shorten
-from store import runs
+from store import conversations, runs
 from store.tables import Card, CardState, Run
+
+USES_SHOWN = 100
 
 
 def require_control(call: Call, run: Run) -> None:
@@ -21,6 +23,7 @@ def require_control(call: Call, run: Run) -> None:
 def stop(call: Call) -> Response:
     here = [
         runs.active(call.tx, call.conversation.id),
+        runs.batch_of(call.tx, call.conversation.id),
         *runs.queued_in(call.tx, call.conversation.id),
     ]
     run = next((run for run in here if run and run.queued_at <= call.at), None)
@@ -39,12 +42,22 @@ def stop_button(call: Call) -> Response:
 
 
 def _stop(call: Call, run: Run) -> None:
+    """A member's stop leaves other people's queued messages in their place."""
     require_control(call, run)
-    endings.stop(call.tx, call.roost, run, call.caller.name or call.caller.id)
+    tx, caller = call.tx, call.caller
+    batch = [] if caller.owner else runs.messages(tx, run.id)
+    others = [message for message in batch if message.queued and message.author != caller.id]
+    for message in others:
+        message.run_id = None
+    endings.stop(tx, call.roost, run, caller.name or caller.id)
+    if others:
+        there = conversations.get(tx, run.conversation_id)
+        queue.add(tx, call.agent, there, others, since=run.queued_at)
 
 
 @command("retry", "Run the last failed messages here again")
 def retry(call: Call) -> Response:
+    call.require_alone("retry")
     run = runs.last_retryable(call.tx, call.conversation.id, call.at)
     if run is None:
         return answer("There is nothing to retry here.")
@@ -66,7 +79,11 @@ def _retry(call: Call, run: Run) -> None:
 def _decide_here(call: Call, state: CardState) -> Response:
     run = runs.active(call.tx, call.conversation.id)
     waiting = runs.open_cards(call.tx, run.id) if run else []
-    asked = [card for card in waiting if card.kind != "question" and card.created_at <= call.at]
+    asked = [
+        card
+        for card in waiting
+        if card.kind != "question" and card.created_at <= call.at and cards.is_shown(call.tx, card)
+    ]
     if len(asked) != 1:
         many = "Several requests are waiting here. Use their buttons."
         raise Refusal(many if asked else "Nothing is waiting for approval here.")
@@ -76,11 +93,13 @@ def _decide_here(call: Call, state: CardState) -> Response:
 
 @command("approve", "Approve the request waiting here")
 def approve(call: Call) -> Response:
+    call.require_alone("approve")
     return _decide_here(call, "approved")
 
 
 @command("decline", "Decline the request waiting here")
 def decline(call: Call) -> Response:
+    call.require_alone("decline")
     return _decide_here(call, "declined")
 
 
@@ -108,9 +127,11 @@ def choose_button(call: Call) -> Response:
 
 def details_button(call: Call) -> Response:
     run = call.run(call.text)
-    uses = runs.tool_uses(call.tx, run.id)
-    share = max(200, MAX_TOOL_TEXT // max(1, len(uses)))
+    uses = runs.tool_uses(call.tx, run.id)[-USES_SHOWN:]
+    share = MAX_TOOL_TEXT // max(1, len(uses))
     sections = [f"Tokens: {run.input_tokens:,} in, {run.output_tokens:,} out."]
+    if run.tool_calls > len(uses):
+        sections.append(f"These are the last {len(uses)} of {run.tool_calls:,} tool calls.")
     for use in uses:
         given = shorten(use.input, share // 2)
         sections.append(f"**{literal(use.name)}**{' (failed)' * use.failed}")

@@ -55,6 +55,7 @@ def status(call: Call) -> Response:
 
 @command("new", "Start this conversation afresh")
 def new(call: Call) -> Response:
+    call.require_alone("new")
     tx, conversation = call.tx, call.conversation
     if runs.active(tx, conversation.id):
         raise Refusal(f"A run is active here. Wait for it, or send {call.typed('stop')} first.")
@@ -90,6 +91,7 @@ def usage(call: Call) -> Response:
 
 @command("mute", "Answer here only when mentioned")
 def mute(call: Call) -> Response:
+    call.require_alone("mute")
     call.conversation.muted = True
     return answer(
         f"{literal(call.agent.name)} now answers here only when mentioned. "

@@ -20,7 +20,8 @@ def threads(call: Call) -> Response:
             states[run.conversation_id] = run.state
     recent = conversations.recent_threads(call.tx, call.agent.id, call.audiences, LISTED)
     lines = [_thread(call, thread, states.get(thread.id)) for thread in recent]
-    return answer("\n".join(lines) or "No threads yet. Reply under any message to open one.")
+    text = "\n".join(lines) or "No threads yet. Reply under any message to open one."
+    return _recalled(call, "threads", text)
 
 
 def _thread(call: Call, thread: Conversation, state: str | None) -> str:
@@ -43,14 +44,15 @@ def search(call: Call) -> Response:
         call.tx, call.agent.id, call.audiences, limit=LISTED, query=call.text, newest=True
     )
     if not found:
-        return answer("No message has all of those words.")
+        return _recalled(call, "search", "No message has all of those words.")
     standing = reactions.on_messages(call.tx, [message.id for message in found])
     lines = [
         f"- {_heading(call, message)}: {literal(around_match(message.text, call.text, 200))} "
         + "".join(reaction.emoji for reaction in standing.get(message.id, ()))
         for message in found
     ]
-    return answer("\n".join([f"The newest {counted(len(found), 'result')}:", *lines]))
+    text = "\n".join([f"The newest {counted(len(found), 'result')}:", *lines])
+    return _recalled(call, "search", text)
 
 
 @command("feedback", "List recent reactions")
@@ -60,7 +62,14 @@ def feedback(call: Call) -> Response:
         + excerpt(message.text)
         for reaction, message in reactions.feedback(call.tx, call.agent.id, call.audiences, LISTED)
     ]
-    return answer("\n".join(lines) or "No reactions yet. React to an answer to give feedback.")
+    text = "\n".join(lines) or "No reactions yet. React to an answer to give feedback."
+    return _recalled(call, "feedback", text)
+
+
+def _recalled(call: Call, name: str, text: str) -> Response:
+    if call.audiences != call.conversation.readable:
+        text += f"\n\nThat leaves out the home channels. `/roost {name}` includes them."
+    return answer(text)
 
 
 def _heading(call: Call, message: Message) -> str:

@@ -38,11 +38,20 @@ def _controlled(call: Call, run_id: str) -> list[Message]:
     return mine
 
 
+def _bar(call: Call, message: Message, person: str) -> str | None:
+    """Why this person's words cannot run where the message waits, if they cannot."""
+    there = conversations.get(call.tx, message.conversation_id)
+    causes = (check(call.tx, call.agent, there, person) for check in call.roost.features.checks)
+    return next(filter(None, causes), None)
+
+
 def steer_button(call: Call) -> Response:
     run_id, _, active_id = call.text.partition(":")
     mine, active = _controlled(call, run_id), call.run(active_id)
     if active.slot is None or not active.steerable:
         raise Refusal("It is too late to steer that run. Your message stays queued.")
+    if cause := next(filter(None, (_bar(call, each, each.author) for each in mine)), None):
+        raise Refusal(cause, FORBIDDEN)
     queue.ask_to_steer(call.tx, active, mine)
     return None
 
@@ -92,10 +101,8 @@ def save_form(call: Call) -> Response:
     if not text:
         return FieldErrors({"text": "Write something, or use Delete."})
     if message.author != call.caller.id:
-        there = conversations.get(call.tx, message.conversation_id)
-        for check in call.roost.features.checks:
-            if cause := check(call.tx, call.agent, there, call.caller.id):
-                return FieldErrors({"text": cause})
+        if cause := _bar(call, message, call.caller.id):
+            return FieldErrors({"text": cause})
         text += f"\n(Edited by {call.caller.name}.)"
     messages.rewrite(call.tx, message, text)
     return answer(f"Queued as: {excerpt(text)}")

@@ -9,9 +9,10 @@ from bot.agents import TERMINAL, Caller, on_platform
 from bot.refusal import FORBIDDEN, Refusal
 from bot.runs.endings import CARD, close_card
 from bot.runs.job import Job
+from bot.runs.outages import insist
 from bot.wording import literal
 from store import conversations, outbox, runs
-from store.database import Transaction
+from store.database import StoreError, Transaction
 from store.tables import Card, CardState, Run
 
 BLOCKS_AT_MOST = timedelta(minutes=15)
@@ -51,12 +52,12 @@ async def wait_for(job: Job, card: Card, *, also: Sequence[str] = ()) -> Card:
             await job.write(_open, job, card, also)
             while True:
                 changed.clear()
-                current, deadline = await job.write(_review, job, card.id)
+                current, deadline = await insist(job, lambda: job.write(_review, job, card.id))
                 if current.state != "open":
                     return current
                 await job.roost.clock.wait(changed, deadline)
         except asyncio.CancelledError:
-            with suppress(runs.ClaimLost):
+            with suppress(runs.ClaimLost, StoreError):
                 await job.write(_withdraw, card.id)
             raise
 
@@ -70,6 +71,12 @@ def decide(tx: Transaction, card: Card, caller: Caller, state: CardState, answer
         raise Refusal(f"That is already closed. {card.verdict}")
     card.answer = answer
     close_card(tx, card, state, f"{state.title()} by {literal(caller.name or caller.id)}.")
+
+
+def is_shown(tx: Transaction, card: Card) -> bool:
+    """Whether anyone can have read it yet."""
+    delivery = outbox.find(tx, CARD, card.id)
+    return bool(delivery and (delivery.attempt or outbox.parts(tx, delivery.id)))
 
 
 def _open(tx: Transaction, run: Run, job: Job, card: Card, also: Sequence[str]) -> None:

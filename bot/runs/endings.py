@@ -56,6 +56,8 @@ def end(tx: Transaction, roost: Roost, run: Run, ending: Ending) -> None:
         messages.rewrite(tx, reply, reply.text if shows else "")
         if shows:
             outbox.want(tx, conversation, REPLY, run.id, message_id=reply.id)
+    if run.agent_id in roost.agents:
+        allowance.warn(tx, roost.agents[run.agent_id])
     if not shows:
         return
     if ending.cause:
@@ -64,8 +66,6 @@ def end(tx: Transaction, roost: Roost, run: Run, ending: Ending) -> None:
     elif kind.streams and run.requester and tx.now - (run.claimed_at or tx.now) > WORTH_A_MENTION:
         # The answer arrives as an edit, which notifies nobody.
         outbox.want(tx, conversation, ENDING, run.id)
-    if run.agent_id in roost.agents:
-        allowance.warn(tx, roost.agents[run.agent_id])
 
 
 def postpone(

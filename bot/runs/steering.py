@@ -3,6 +3,7 @@
 from bot.inbox.attachments import load
 from bot.runs import prompt, queue
 from bot.runs.job import Job
+from bot.runs.outages import insist
 from bot.runs.prompt import Draft
 from bot.runtimes.protocol import Prompt, RuntimeFailure
 from store import conversations, messages, runs
@@ -12,7 +13,7 @@ from store.tables import Run
 
 async def steer(job: Job) -> bool | None:
     """Offer the runtime what has been asked to join. None when there is nothing."""
-    if not (draft := await job.write(_take, job)):
+    if not (draft := await insist(job, lambda: job.write(_take, job))):
         return None
     attachments = await load(job.roost.config.data_dir, draft.files)
     try:
@@ -21,7 +22,7 @@ async def steer(job: Job) -> bool | None:
         )
     except RuntimeFailure:
         accepted = False
-    await job.write(_settle, job, draft, accepted)
+    await insist(job, lambda: job.write(_settle, job, draft, accepted))
     return accepted
 
 
@@ -40,15 +41,20 @@ def _take(tx: Transaction, run: Run, job: Job) -> Draft | None:
     ]
     if not batch:
         return None
+    asker = run.requester, run.requester_name
     queue.take(tx, run, batch)
+    run.requester, run.requester_name = asker
     queue.tidy(tx, waiting)
     return prompt.for_steer(tx, job.agent, batch)
 
 
 def _settle(tx: Transaction, run: Run, job: Job, draft: Draft, accepted: bool) -> None:
+    batch = [messages.get(tx, id) for id in sorted(draft.shown)]
     if accepted:
         job.saw(tx, draft.shown)
-        return
-    batch = [messages.get(tx, id) for id in sorted(draft.shown)]
-    if kept := [message for message in batch if not message.deleted_at]:
-        queue.add(tx, job.agent, conversations.get(tx, run.conversation_id), kept)
+        # An open question stays with the person who was asked.
+        if not any(card.kind == "question" for card in runs.open_cards(tx, run.id)):
+            run.requester, run.requester_name = batch[-1].author, batch[-1].author_name
+    elif kept := [message for message in batch if not message.deleted_at]:
+        there, since = conversations.get(tx, run.conversation_id), min(tx.now, kept[0].sent_at)
+        queue.add(tx, job.agent, there, kept, since=since)

@@ -6,7 +6,7 @@ from bot.outbox.posts import Mark, mark_on
 from bot.roost import Roost
 from bot.runs import queue
 from bot.runs.kinds import CHAT
-from bot.wording import counted, fenced, linked, literal
+from bot.wording import counted, excerpt, fenced, linked, literal
 from platforms.content import Button, Post, Upload
 from platforms.parts import shorten
 from store import conversations, messages, runs
@@ -15,7 +15,8 @@ from store.tables import Card, Conversation, Delivery, Run
 
 MAX_PREVIEW = 6_000
 MAX_CARD_TEXT = 1_500
-POSTSCRIPTS_SHOWN = 5
+POSTSCRIPTS_WITH_BUTTONS = 5
+"""A post takes only so many buttons. Earlier lines stay, without theirs."""
 METER_FROM = 50
 
 
@@ -27,16 +28,16 @@ def reply(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
         stop = Button("Stop", action("stop", run.id), "danger")
         return Post(shorten(text, MAX_PREVIEW), footer=doing, buttons=(stop,))
 
-    postscripts = run.postscripts[-POSTSCRIPTS_SHOWN:]
-    if run.state == "queued" or not (text.strip() or postscripts):
+    if run.state == "queued" or not (text.strip() or run.postscripts):
         return None
     footer = [] if run.state == "completed" else ["Partial answer"]
     if run.context_percent > METER_FROM:
         footer.append(f"Context {run.context_percent}% full")
-    buttons = [Button(*button) for postscript in postscripts for button in postscript["buttons"]]
+    groups = [postscript["buttons"] for postscript in run.postscripts if postscript["buttons"]]
+    buttons = [Button(*button) for group in groups[-POSTSCRIPTS_WITH_BUTTONS:] for button in group]
     if run.tool_calls or run.context_percent > METER_FROM:
         buttons.append(Button("Details", action("details", run.id)))
-    lines = [text, *(postscript["line"] for postscript in postscripts)]
+    lines = [text, *(postscript["line"] for postscript in run.postscripts)]
     return Post("\n\n".join(filter(None, lines)), " · ".join(footer), tuple(buttons))
 
 
@@ -59,21 +60,23 @@ def card(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
     card = tx.get_one(Card, delivery.subject_id)
     run = runs.get(tx, card.run_id)
     platform = conversations.get(tx, run.conversation_id).platform
+    # Once it has been shortened or escaped, a secret can no longer be recognised.
+    redact = roost.redact
     if card.kind == "question":
-        options = [f"{n}. {literal(option)}" for n, option in enumerate(card.options, 1)]
+        options = [f"{n}. {literal(redact(option))}" for n, option in enumerate(card.options, 1)]
         lines, file = [card.title, "\n".join(options)], None
         buttons = [Button(o, action("choose", card.id, n)) for n, o in enumerate(card.options)]
         footer, people = "Your next message here answers this.", card.deciders[:1]
     else:
-        details, file = _details(roost.redact(card.details), card.kind == "plan")
-        lines = [f"**{literal(shorten(card.title, 200))}**", details]
+        details, file = _details(redact(card.details), card.kind == "plan")
+        lines = [f"**{excerpt(redact(card.title), 200)}**", details]
         buttons = [
             Button("Approve", action("approve", card.id), "primary"),
             Button("Decline", action("decline", card.id), "danger"),
         ]
         footer, people = "", card.deciders
     if card.state != "open":
-        lines.append(f"{card.verdict} {literal(shorten(card.answer, 200))}".strip())
+        lines.append(f"{card.verdict} {excerpt(redact(card.answer), 200)}".strip())
         footer, buttons = "", []
     text = "\n\n".join(filter(None, lines))
     return Post(text, footer, tuple(buttons), mentions=on_platform(people, platform), file=file)

@@ -3,9 +3,12 @@
 import asyncio
 import json
 
+from bot.runs import cards
 from store import runs
+from store.database import StoreError
 from tests.fakes.model import Call
 from tests.scenarios.team import on_slack
+from tests.scenarios.test_queue import queued
 
 
 async def request(team, place=None, by=None, details="saw --at base"):
@@ -40,9 +43,74 @@ async def test_only_a_button_or_a_command_approves(team, model):
     await request(team)
     await team.post("", button="Approve")
     await team.say("yes, go ahead")
+    assert "Send it alone" in (await team.ask("!approve only the dead branch")).text
     await team.say("!decline")
     await team.post("Re: yes, go ahead")
     assert verdicts(model) == [False]
+
+
+@on_slack
+async def test_a_command_cannot_approve_a_card_that_is_not_yet_shown(team, chat, model):
+    await team.start()
+    stuck = chat.fail("send", "hold")
+    await team.say("!help")
+    await team.soon(stuck.hit)
+    await request(team)
+    await team.stored(lambda tx: [run for run in runs.all_active(tx) if run.state == "waiting"])
+    await team.told(await team.slash("/roost approve"), "Nothing is waiting")
+    stuck.release.set()
+    await team.post("", button="Approve")
+    await team.say("!approve")
+    await team.post("Over.")
+    assert verdicts(model) == [True]
+
+
+@on_slack
+async def test_a_card_outlasts_a_failed_write(team, model, clock, monkeypatch):
+    def fail_once(*arguments):
+        monkeypatch.undo()
+        failed.append(True)
+        raise StoreError("The disk is full.")
+
+    failed = []
+    await team.start()
+    monkeypatch.setattr(cards, "_review", fail_once)
+    await request(team)
+    await team.click(await team.post("", button="Approve"), "Approve")
+    await team.post("Over.")
+    assert failed
+    assert verdicts(model) == [True]
+
+
+@on_slack
+async def test_a_card_hides_a_secret_that_it_escapes_or_shortens(team, chat, model):
+    model.key = team.env["OPENAI_API_KEY"] = secret = "sk-rhubarb__crumble*1234"
+    await team.start()
+    ask = Call("ask", question="Which?", options=[secret])
+    model.on("Fell", Call("request_approval", title=f"Use {secret}", details=""), ask, "Over.")
+    await team.say("Fell it")
+    await team.click(await team.post("Use", button="Approve"), "Approve")
+    await team.post("Which?")
+    await team.say("x" * 185 + secret)
+    await team.post("Over.")
+    await team.settled()
+    assert not [text for post in chat.posts() for text in post.versions if "rhubarb" in text]
+
+
+@on_slack
+async def test_a_question_stays_with_its_person_when_another_steers(team, chat, model):
+    cy = chat.add_person("Cy")
+    await team.start(follow_ups="steer")
+    model.on("Plant", Call("ask", question="How deep?"), "Planted.")
+    await team.say("Plant it", by=team.bob)
+    await team.post("How deep?")
+    for text in ("Mind the cable", "And the pipe"):
+        await team.say(text, by=cy)
+        await queued(team, 0)
+    await team.say("Two inches", by=team.bob)
+    await team.post("Planted.")
+    assert json.loads(model.requests[-1].results[0]) == {"answer": "Two inches"}
+    assert "And the pipe" in model.requests[-1].text
 
 
 async def test_a_restart_expires_a_card_visibly(team, model):

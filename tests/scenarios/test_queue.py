@@ -1,6 +1,9 @@
 """Waiting, steering, stopping, timing out and retrying."""
 
+import asyncio
+
 from bot.runs import queue
+from bot.runtimes.api.runtime import ApiRuntime
 from store import runs
 from tests.fakes.model import Call, Drop, Fail, Hold, Think
 from tests.scenarios.team import on_slack
@@ -98,6 +101,42 @@ async def test_follow_ups_can_steer_at_once(team, chat, model):
     assert "Re: Deeper, please" in reply
 
 
+@on_slack
+async def test_a_steer_that_comes_too_late_stays_queued_and_changes_no_requester(
+    team, model, monkeypatch
+):
+    offered = asyncio.Event()
+
+    async def too_late(self, run_id, prompt):
+        offered.set()
+        return False
+
+    monkeypatch.setattr(ApiRuntime, "steer", too_late)
+    await team.start(follow_ups="steer")
+    hold = await team.busy(partial="Half a thought", then=Drop())
+    await team.say("Deeper, please", by=team.bob)
+    await team.soon(offered)
+    await queued(team, 1)
+    hold.release()
+    assert (await team.post("", button="Retry")).pinged == {team.ada}
+    await team.post("Re: Deeper, please")
+
+
+@on_slack
+async def test_a_members_stop_leaves_other_peoples_queued_messages(team, model):
+    await team.start()
+    hold = await team.busy(await team.new_thread())
+    await team.say("Sow peas")
+    await team.say("Sow weeds", by=team.bob)
+    await team.say("!stop", by=team.bob)
+    notice = await team.post("Stopped by Bob", button="Retry")
+    hold.release()
+    await team.post("Re: Sow peas")
+    assert "Re: Sow weeds" not in team.texts()
+    await team.click(notice, "Retry", team.bob)
+    await team.post("Re: Sow weeds")
+
+
 async def test_stop_keeps_partial_text_and_an_old_button_stops_nothing(team, chat, model):
     await team.start()
     hold = await team.busy(partial="Half a thought")
@@ -127,6 +166,8 @@ async def test_a_stalled_model_times_out_and_frees_the_queue(team, model, clock)
     assert notice.pinged == {team.ada}
     assert "Partial" in reply.text
     await team.post("Re: Anyone there?")
+    assert "new session" in notice.text
+    assert "> Half a thought" in model.requests[-1].prompt
 
 
 async def test_a_failed_run_is_retried_once_and_only_when_asked(team, chat, model):
@@ -225,4 +266,5 @@ async def test_daily_tokens_warn_the_owners_and_then_refuse(team, chat, model, c
     assert "Bob" in usage
     assert "chat" in usage
     clock.advance(days=1)
-    assert (await team.ask("!retry")).text == "Re: Two"
+    await team.say("!retry")
+    await team.post("Re: Two")

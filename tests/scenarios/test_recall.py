@@ -20,8 +20,8 @@ async def test_a_reaction_is_feedback_for_the_next_turn(team, chat, model):
     assert "👎🏽 from Bob" in (await team.slash("/roost feedback")).text
 
     await team.ask("Try again")
-    feedback = model.requests[-1].prompt.partition("Bob put 👎🏽 on:")[2]
-    assert "> Re: What grows in shade?" in feedback
+    beside = model.requests[-1].prompt.partition("Bob put 👎🏽 on:")[2]
+    assert "> Re: What grows in shade?" in beside
 
     await chat.react(team.bob, answer, "👎🏽", active=False)
     await team.stored(lambda tx: not feedback(team, tx))
@@ -67,6 +67,9 @@ async def test_the_agent_finds_a_sibling_thread_and_nothing_private(team, chat):
     ):
         assert result["error"] == "NOT_FOUND"
     assert "Code word" not in (await team.ask("!search plum")).text
+    typed = (await team.ask("!search trees", dm)).text
+    assert "plum" not in typed
+    assert "/roost search" in typed
 
 
 @on_discord
@@ -126,5 +129,7 @@ async def test_an_unknown_subcommand_shows_help_and_an_unknown_word_is_a_message
     assert "/roost search TEXT" in (await team.slash("/roost search")).text
     assert (await team.ask("!important: water it")).text == "Re: !important: water it"
     assert "all well" in (await team.ask("  !STATUS ")).text
+    assert "Send it alone" in (await team.ask("!new idea: a pond")).text
     model.on("Guess", Call("roost_make_tea"), "No tea.")
     assert "No tea." in (await team.ask("Guess")).text
+    assert "water it" in model.requests[-1].text

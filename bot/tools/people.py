@@ -1,6 +1,6 @@
 """Tools that wait for a person, or hand them a file."""
 
-from pathlib import PurePath
+from pathlib import PureWindowsPath
 from typing import Annotated
 
 from pydantic import Field
@@ -17,6 +17,7 @@ from store.database import Transaction
 from store.tables import Run
 
 MAX_ARTIFACT = 20_000_000
+MAX_NAME = 200
 NOT_REFLECTING = ("chat", "automation", "delegation")
 
 
@@ -50,7 +51,7 @@ async def ask(job: Job, asked: Question) -> Result:
 
 class Artifact(Arguments):
     path: str = Field(min_length=1, max_length=1_000)
-    name: str | None = Field(None, max_length=200)
+    name: str | None = Field(None, max_length=MAX_NAME)
     content: str | None = None
 
 
@@ -60,7 +61,7 @@ async def publish_artifact(job: Job, artifact: Artifact) -> Result:
     file named `path` instead."""
     platform = job.roost.platforms.get(job.conversation.platform)
     limit = min(MAX_ARTIFACT, platform.limits.upload_bytes) if platform else MAX_ARTIFACT
-    if artifact.content is not None:
+    if artifact.content:
         data = artifact.content.encode(errors="replace")
     elif not job.turn.own_tools:
         raise Refusal("You have no files here. Give the text as `content`.", FORBIDDEN)
@@ -71,7 +72,7 @@ async def publish_artifact(job: Job, artifact: Artifact) -> Result:
             raise Refusal(str(error)) from None
     if not 0 < len(data) <= limit:
         raise Refusal(f"A file here must have between 1 and {limit:,} bytes.")
-    name = PurePath(" ".join((artifact.name or artifact.path).split())).name or "file"
+    name = _file_name(artifact.name or artifact.path)
 
     def post(tx: Transaction, run: Run) -> None:
         origin = conversations.get(tx, run.conversation_id)
@@ -79,3 +80,9 @@ async def publish_artifact(job: Job, artifact: Artifact) -> Result:
 
     await job.write(post)
     return {"published": name, "bytes": len(data)}
+
+
+def _file_name(path: str) -> str:
+    """Its last part, on one line. The end is kept for its extension."""
+    name = "".join(filter(str.isprintable, " ".join(PureWindowsPath(path).name.split())))
+    return name[-MAX_NAME:] if name.strip(". ") else "file"

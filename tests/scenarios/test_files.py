@@ -1,8 +1,12 @@
 """Attachments in, artifacts out, and answers too long for one post."""
 
 import base64
+import re
+
+from markdown_it import MarkdownIt
 
 from tests.scenarios.team import on_slack
+from tests.scenarios.test_queue import queued
 
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
@@ -14,6 +18,32 @@ async def test_a_screenshot_and_a_text_file_reach_the_model(team, model):
     await team.ask("What is this?", files={"shot.png": PNG, "../beds.txt": b"North: beans"})
     assert model.requests[-1].images == [PNG]
     assert "North: beans" in model.requests[-1].prompt
+
+
+@on_slack
+async def test_the_bytes_decide_what_a_file_is(team, model):
+    await team.start()
+    files = {
+        "shot.txt": PNG,
+        "list.png": b"Buy twine",
+        "beds.csv": "Möhren;3 €\r\nPeas;2".encode("cp1252"),
+    }
+    await team.ask("What are these?", files=files)
+    assert model.requests[-1].images == [PNG]
+    assert "Buy twine" in model.requests[-1].prompt
+    assert "Möhren;3 €" in model.requests[-1].prompt
+
+
+@on_slack
+async def test_every_unusable_file_of_a_batch_is_named_as_typed(team):
+    await team.start()
+    hold = await team.busy()
+    for batch in ("abc", "def"):
+        await team.say("Read these", files={f"{n}[1].zip": b"PK\3\4\0\0" for n in batch})
+    await queued(team, 2)
+    hold.release()
+    shown = MarkdownIt().render((await team.post("left out")).text)
+    assert re.findall(r"The file (\S+) was left out", shown) == [f"{n}[1].zip" for n in "abcdef"]
 
 
 async def test_a_file_that_cannot_be_used_is_named_and_the_text_still_runs(team, chat, model):
@@ -41,7 +71,7 @@ async def test_a_sixth_file_is_refused_by_name(team, model):
 async def test_a_published_file_arrives_in_the_origin(team, chat):
     await team.start()
     thread = await team.new_thread()
-    await team.use("publish_artifact", thread, path="beds.csv", content="north,beans")
+    await team.use("publish_artifact", thread, path="C:\\plans\\beds\0.csv", content="north,beans")
     await team.settled()
     assert [post.files for post in chat.posts(thread) if post.files] == [
         {"beds.csv": b"north,beans"}

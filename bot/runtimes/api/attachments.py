@@ -1,16 +1,26 @@
 """A prompt's files as model content, and the words for those that cannot be used."""
 
 import codecs
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pydantic_ai import messages as ai
 
 from bot.runtimes.protocol import Attachment, Prompt
-from bot.wording import excerpt, fenced
+from bot.wording import fenced
+from platforms.parts import shorten
 
 PDF = "application/pdf"
-IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+SIGNATURES = {
+    PDF: rb"%PDF-",
+    "image/png": rb"\x89PNG\r\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF....WEBP",
+}
+IMAGES = tuple(kind for kind in SIGNATURES if kind != PDF)
+MAX_NAME = 80
 MAX_TEXT = 100_000
 """In characters, for all of a prompt's text files together."""
 UNKNOWN_KIND = "the model reads only text, PDFs, and PNG, JPEG, GIF or WebP images"
@@ -23,8 +33,7 @@ def content_of(prompt: Prompt) -> tuple[list[ai.UserContent], list[str]]:
     notices = []
     room = MAX_TEXT
     for file in prompt.attachments:
-        kind = file.media_type.partition(";")[0].strip().lower().replace("/jpg", "/jpeg")
-        if kind in (PDF, *IMAGES):
+        if kind := _media_type(file):
             binary = ai.BinaryContent(file.data, media_type=kind, identifier=file.name)
             content += [f"The file {file.name!r}:", binary]
         elif (text := _text(file)) is None:
@@ -35,13 +44,13 @@ def content_of(prompt: Prompt) -> tuple[list[ai.UserContent], list[str]]:
             if len(text) > room:
                 part = f"the first {room:,} of {len(text):,} characters"
                 content.append(f"(Those are only {part}.)")
-                notices.append(f"The model got only {part} of {excerpt(file.name)}.")
+                notices.append(f"The model got only {part} of {shorten(file.name, MAX_NAME)}.")
             room = max(0, room - len(text))
     return content, notices
 
 
 def for_user(name: str, reason: str) -> str:
-    return f"The file {excerpt(name)} was left out: {reason}."
+    return f"The file {shorten(name, MAX_NAME)} was left out: {reason}."
 
 
 def files_in(messages: Sequence[ai.ModelMessage]) -> Iterator[ai.BinaryContent]:
@@ -81,9 +90,19 @@ def _for_model(name: str, reason: str) -> str:
     return f"(The file {name!r} cannot be used: {reason}.)"
 
 
+def _media_type(file: Attachment) -> str | None:
+    """A platform may go by the name, and a provider refuses an image under the wrong type."""
+    return next((kind for kind, start in SIGNATURES.items() if re.match(start, file.data)), None)
+
+
 def _text(file: Attachment) -> str | None:
     """Chat platforms label source code and logs as anything, so the bytes decide."""
     wide = file.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = file.data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
     binary = "\0" in text or text.count("\ufffd") > len(text) // 5
-    return None if binary else text.replace("\r\n", "\n")
+    if binary:
+        return None
+    if not wide and "\ufffd" in text and text.replace("\ufffd", "").isascii():
+        # Nothing in it is UTF-8, as when Excel saves a CSV.
+        text = file.data.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n")

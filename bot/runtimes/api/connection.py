@@ -11,7 +11,6 @@ from mcp import Client, MCPError, types
 
 from bot.runtimes.api.transports import Place, reach
 from bot.runtimes.protocol import Host, Notice, Progress, ToolSpec
-from bot.wording import literal
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +40,7 @@ class Connection:
     def trouble(self) -> str:
         check = "`command`" if self.place.server.command else "`url` and `headers`"
         return (
-            f"The MCP server {literal(self.name)} does not answer, so its tools are missing. "
+            f"The MCP server {self.name} does not answer, so its tools are missing. "
             f"Check its {check}."
         )
 

@@ -25,7 +25,7 @@ class Memory(SQLModel, table=True):
     forgotten: bool = False
     """Only a home fact stays as a row once forgotten, so that reflection cannot bring it back."""
     overruled: bool = False
-    """A person deleted it or brought it back, and reflection must leave it so."""
+    """A person had it forgotten or brought it back, and reflection must leave it so."""
 
 
 def _newest_first(agent_id: str, audiences: Collection[str]) -> SelectOfScalar[Memory]:

@@ -8,6 +8,7 @@ from bot.agents import Agent
 from bot.commands.call import action
 from bot.outbox import posts
 from bot.refusal import FORBIDDEN, NOT_FOUND, Refusal
+from bot.runs.kinds import CHAT
 from bot.wording import counted, literal, quoted
 from platforms.content import Button, Post
 from store import memories
@@ -59,9 +60,12 @@ def remember(tx: Transaction, run: Run, agent: Agent, here: Conversation, text: 
         return known
     if len(kept) >= MAX_FACTS:
         raise Refusal(f"Memory here is full at {MAX_FACTS} facts. Forget one first.", "MEMORY_FULL")
+    overruled = memories.overruled(tx, agent.id) if here.audience == HOME else ()
+    deleted = [each for each in overruled if each.forgotten and _same(each.text, text)]
     if run.kind == REFLECTION:
-        deleted = (memory for memory in memories.overruled(tx, agent.id) if memory.forgotten)
-        _check_reflection(tx, run, overruled=any(_same(each.text, text) for each in deleted))
+        _check_reflection(tx, run, overruled=bool(deleted))
+    for outdated in deleted:
+        memories.erase(tx, outdated)
     memory = tx.insert(
         Memory(agent_id=agent.id, audience=here.audience, text=text, run_id=run.id, saved_at=tx.now)
     )
@@ -80,7 +84,8 @@ def forget(tx: Transaction, run: Run, agent: Agent, here: Conversation, id: str)
         _check_reflection(tx, run, overruled=memory.overruled)
         _announce(tx, here, f"{literal(agent.name)} has forgotten", memory, "restore_memory")
     memory.run_id = run.id
-    drop(tx, memory, by_person=False)
+    # The message that a fact came from outlives it, and reflection would learn it again there.
+    drop(tx, memory, by_person=run.kind == CHAT)
 
 
 def drop(tx: Transaction, memory: Memory, *, by_person: bool) -> None:

@@ -37,8 +37,11 @@ def _list(call: Call, start: int) -> Private:
     by_audience = [memories.kept(call.tx, call.agent.id, [each]) for each in call.audiences]
     kept = [fact for some in by_audience for fact in some]
     given = {fact.id for some in by_audience for fact in facts.within_budget(some)}
+    unseen = call.audiences != call.conversation.readable
+    more_at = "\n\n`/roost memory` also lists the team's facts." * unseen
     if not (page := kept[start : start + PAGE]):
-        return answer(f"{literal(call.agent.name)} remembers nothing here. Ask it to save a fact.")
+        name = literal(call.agent.name)
+        return answer(f"{name} remembers nothing here. Ask it to save a fact.{more_at}")
     lines = [
         f"- `{memory_id(fact)}` {literal(fact.text)}"
         + " (the team's)" * (fact.audience != call.conversation.audience)
@@ -49,7 +52,7 @@ def _list(call: Call, start: int) -> Private:
     options = tuple(Option(shorten(fact.text, 70), memory_id(fact)) for fact in page)
     more = (Button("More", action("more_memory", start + PAGE)),) if kept[start + PAGE :] else ()
     menu = Menu("Delete a fact", action("delete_memory"), options)
-    return Private(Post("\n".join([title, *lines]), buttons=more, menus=(menu,)))
+    return Private(Post("\n".join([title, *lines]) + more_at, buttons=more, menus=(menu,)))
 
 
 def _controlled(call: Call) -> Memory | None:

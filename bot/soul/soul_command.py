@@ -138,8 +138,9 @@ def _save(tx: Transaction, call: Call, seen: int, typed: str, reason: str) -> Pr
 def _require_home(call: Call) -> None:
     """The reasons for a change come from home conversations."""
     if HOME not in call.audiences:
-        where = "Use `/roost soul history`" if call.conversation.scope == "private" else "Ask there"
-        raise Refusal(f"The soul's history belongs to the home channel. {where}.", FORBIDDEN)
+        private = call.conversation.scope == "private"
+        fix = "Use the slash command, `/roost soul`" if private else "Ask there"
+        raise Refusal(f"The soul's history belongs to the home channel. {fix}.", FORBIDDEN)
 
 
 def _history(call: Call) -> Response:

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher, unified_diff
+from itertools import pairwise
 from typing import NamedTuple
+
+from markdown_it import MarkdownIt
 
 from bot.refusal import Refusal
 
@@ -23,13 +26,12 @@ STARTER = """\
 
 - Be friendly and direct."""
 
-_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
-
 
 class Section(NamedTuple):
-    """Lines `start` up to `end`, of which the first is the heading."""
+    """Lines `start` up to `end`, of which those before `body` are the heading."""
 
     start: int
+    body: int
     end: int
 
 
@@ -57,13 +59,18 @@ def edited(text: str, edits: Iterable[tuple[str, str]]) -> str:
     return tidy(text)
 
 
-def sections(lines: list[str], *titles: str) -> Iterator[Section]:
+def sections(text: str, *titles: str) -> Iterator[Section]:
     """Those with one of these titles, each with the sections under it."""
-    headings = [(n, found) for n, line in enumerate(lines) if (found := _HEADING.match(line))]
-    for start, heading in headings:
-        if gist(heading[2]) in titles:
-            peers = (n for n, later in headings if n > start and len(later[1]) <= len(heading[1]))
-            yield Section(start, next(peers, len(lines)))
+    tokens = MarkdownIt("commonmark", {"html": False}).disable("inline").parse(text)
+    headings = [
+        (opening.map, opening.tag, gist(title.content))
+        for opening, title in pairwise(tokens)
+        if opening.type == "heading_open" and opening.map and not opening.level
+    ]
+    for number, ((start, body), rank, title) in enumerate(headings, 1):
+        if title in titles:
+            peers = (lines[0] for lines, other, _ in headings[number:] if other <= rank)
+            yield Section(start, body, next(peers, text.count("\n") + 1))
 
 
 def protected(text: str) -> list[str]:
@@ -71,7 +78,7 @@ def protected(text: str) -> list[str]:
     lines = text.split("\n")
     return [
         "\n".join(lines[start:end]).strip()
-        for start, end in sections(lines, "purpose", "boundaries")
+        for start, _, end in sections(text, "purpose", "boundaries")
     ]
 
 
@@ -81,9 +88,8 @@ def with_purpose(text: str, old: str, new: str) -> str:
     if f"\n{text}\n".count(f"\n{old}\n") == 1:
         return tidy(f"\n{text}\n".replace(f"\n{old}\n", f"\n{new}\n"))
     lines = text.split("\n")
-    start, end = next(sections(lines, "purpose"), Section(0, 0))
-    heading = lines[start] if end else "## Purpose"
-    return tidy("\n".join([*lines[:start], heading, "", new, "", *lines[end:]]))
+    _, body, end = next(sections(text, "purpose"), Section(0, 0, 0))
+    return tidy("\n".join([*(lines[:body] or ["## Purpose"]), "", new, "", *lines[end:]]))
 
 
 def merged(base: str, changed: str, current: str) -> str | None:

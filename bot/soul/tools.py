@@ -11,7 +11,7 @@ from bot.soul import changes, memory
 from bot.soul import text as soul_text
 from bot.soul.text import CONFLICT, MAX_SOUL
 from bot.tools.registry import Arguments, Result, tool
-from store import souls
+from store import machines, souls
 from store.database import Transaction
 from store.reflections import REFLECTION
 from store.tables import Card, Run, Scope
@@ -43,7 +43,8 @@ class Update(Arguments):
 async def update_soul(job: Job, update: Update) -> Result:
     """Make a lasting change to how you behave, when asked or on clear feedback. Each `before`
     must occur exactly once; an empty one appends. The team is shown the diff."""
-    agent = job.agent
+    agent, redact = job.agent, job.roost.redact
+    reason = redact(update.reason)
 
     def attempt(tx: Transaction, run: Run, approved: bool) -> changes.Soul | str:
         """The new soul, or the diff that an owner must approve first."""
@@ -53,12 +54,12 @@ async def update_soul(job: Job, update: Update) -> Result:
                 f"The soul is at revision {soul.revision}. Read it, and redo what still applies.",
                 CONFLICT,
             )
-        text = soul_text.edited(soul.text, ((edit.before, edit.after) for edit in update.edits))
+        text = soul_text.edited(soul.text, ((e.before, redact(e.after)) for e in update.edits))
         changes.check(text)
         reflecting = run.kind == REFLECTION
         if reflecting:
             _check_reflection(tx, agent, run, soul.text, text)
-        elif text != soul.text and not (run.by_owner or approved):
+        elif text != soul.text and not (approved or _owners_alone(tx, agent, run)):
             return soul_text.diff(soul.text, text)
         return changes.save(
             tx,
@@ -66,14 +67,14 @@ async def update_soul(job: Job, update: Update) -> Result:
             job.conversation,
             text,
             "reflection" if reflecting else "chat",
-            update.reason,
+            reason,
             author_name="" if reflecting else run.requester_name,
             run_id=run.id,
         )
 
     outcome = await job.write(attempt, False)
     while isinstance(outcome, str):
-        title = f"Change {agent.name}'s soul? {update.reason}"
+        title = f"Change {agent.name}'s soul? {reason}"
         # Named outright, since `cards.approve` would ask a connected machine's people instead.
         owners = list(agent.owners)
         card = await cards.wait_for(
@@ -83,6 +84,12 @@ async def update_soul(job: Job, update: Update) -> Result:
             raise Refusal(f"The soul is unchanged: it needs an owner. {card.verdict}", "DECLINED")
         outcome = await job.write(attempt, True)
     return {"revision": outcome.revision}
+
+
+def _owners_alone(tx: Transaction, agent: Agent, run: Run) -> bool:
+    """A machine makes its run's tool calls, so its lender has as much say as those who asked."""
+    machine = machines.find(tx, run.machine) if run.machine else None
+    return run.by_owner and (machine is None or machine.lender in agent.owners)
 
 
 def _check_reflection(tx: Transaction, agent: Agent, run: Run, before: str, after: str) -> None:

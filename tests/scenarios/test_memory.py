@@ -1,5 +1,6 @@
 from tests.fakes.model import Call
-from tests.scenarios.minds import have_it, on_one_platform, system_prompt
+from tests.scenarios.minds import have_it, system_prompt
+from tests.scenarios.team import on_slack
 
 
 def remember(text):
@@ -29,6 +30,8 @@ async def test_a_fact_reaches_its_own_audience_and_no_other(team, chat, model):
     assert (from_home["error"], from_dm["error"]) == ("NOT_FOUND", "FORBIDDEN")
     assert "No such fact" in (await team.slash(f"/roost memory delete {secret['id']}")).text
     assert "plum" not in (await team.ask("!memory")).text
+    in_dm = (await team.ask("!memory", dm)).text
+    assert [word in in_dm for word in ("plum", "clay", "/roost memory")] == [True, False, True]
 
     listed = await team.slash("/roost memory", by=team.bob)
     await chat.pick(team.bob, listed.messages[-1], "Delete a fact", "The soil is clay.")
@@ -37,7 +40,7 @@ async def test_a_fact_reaches_its_own_audience_and_no_other(team, chat, model):
     assert await knows(place=dm) == set()
 
 
-@on_one_platform
+@on_slack
 async def test_memory_keeps_the_newest_facts_within_its_budget(team, model):
     await team.start()
     facts = [f"Fact {n:02} " + "x" * 490 for n in range(22)]

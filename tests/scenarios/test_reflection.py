@@ -6,12 +6,12 @@ from tests.fakes.model import Call, Fail, Hold
 from tests.scenarios.minds import (
     append,
     have_it,
-    on_one_platform,
     queued,
     reflecting,
     results,
     system_prompt,
 )
+from tests.scenarios.team import on_slack
 
 BRIEF = "- Keep answers under five lines."
 
@@ -140,7 +140,7 @@ async def test_it_waits_for_chats_and_stops_at_two_minutes(team, chat, model, cl
     assert not any("Let me see" in text for text in team.texts())
 
 
-@on_one_platform
+@on_slack
 async def test_a_repeated_failure_shows_once(team, model):
     await team.start(reflection="1h")
     await team.ask("Hello")
@@ -157,7 +157,7 @@ async def test_a_repeated_failure_shows_once(team, model):
     assert await failures_after(Fail(401)) == 2
 
 
-@on_one_platform
+@on_slack
 async def test_its_edits_are_small_and_people_have_the_last_word(team, model):
     await team.start()
     [old] = await have_it(team, Call("remember", text="The soil is clay."))
@@ -191,7 +191,22 @@ async def test_its_edits_are_small_and_people_have_the_last_word(team, model):
     assert ["error" in result for result in results(model)] == [False] * 5 + [True]
 
 
-@on_one_platform
+@on_slack
+async def test_it_does_not_relearn_what_people_had_the_agent_forget(team, model):
+    await team.start()
+    remember = Call("remember", text="The soil is clay.")
+    [fact] = await have_it(team, remember)
+    await have_it(team, Call("forget", **fact))
+    await reflect(team, remember, "ROOST_NO_UPDATE")
+    assert results(model)[0].get("error") == "FORBIDDEN"
+
+    await have_it(team, remember)
+    request = await reflect(team, "ROOST_NO_UPDATE")
+    assert "clay" in request.system
+    assert "Deleted from your memory" not in request.prompt
+
+
+@on_slack
 async def test_messages_with_reactions_come_before_newer_ones(team, chat, model):
     await team.start(respond_to="mentions")
     await team.say("Which roses?")

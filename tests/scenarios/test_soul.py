@@ -1,5 +1,7 @@
 from tests.fakes.model import Call
-from tests.scenarios.minds import append, have_it, on_one_platform, results, system_prompt
+from tests.scenarios.minds import append, have_it, results, system_prompt
+from tests.scenarios.team import on_slack
+from tests.scenarios.test_machines import laptop  # noqa: F401
 
 
 def replace(revision, before, after):
@@ -33,11 +35,32 @@ async def test_an_owner_changes_the_soul_and_a_member_needs_approval(team, chat,
     assert all(words in history for words in ("for Bob", "(undone)", "Ada undid"))
 
 
-@on_one_platform
+@on_slack
+async def test_on_a_members_machine_only_an_owner_approves_a_change(team, chat, laptop):  # noqa: F811
+    await team.start()
+    await laptop.add(by=team.bob)
+    await laptop.dial()
+    await laptop.online()
+    await team.slash("/roost machine laptop")
+    await team.slash(f"/roost machine allow laptop {chat.mention(team.ada)}", by=team.bob)
+
+    for revision, (who, rule) in enumerate([(team.bob, "Say arr."), (team.ada, "Say ahoy.")]):
+        laptop.model.on(rule, append(revision, rule), f"Changed {revision}.")
+        await team.say(rule, by=who)
+        card = await team.post(f"+ {rule}", button="Approve")
+        assert card.pinged == {team.ada}
+        await team.told(await team.click(card, "Approve", team.bob), "can decide this")
+        assert rule not in (await team.slash("/roost soul")).text
+        await team.click(card, "Approve")
+        await team.post(f"Changed {revision}.")
+        assert rule in (await team.slash("/roost soul")).text
+
+
+@on_slack
 async def test_refused_changes_leave_the_soul_alone(team, chat, model):
     shed = chat.add_channel("shed")
     await team.start(guest=[team.id(shed)])
-    await have_it(team, append(0, "- Mention moss. Always moss."))
+    await have_it(team, append(0, f"- Mention moss. Always moss. {model.key}"))
 
     stale, twice, absent, huge, read = await have_it(
         team,
@@ -50,6 +73,7 @@ async def test_refused_changes_leave_the_soul_alone(team, chat, model):
     assert [each["error"] for each in (stale, twice, absent)] == ["SOUL_CONFLICT"] * 3
     assert "16,000" in huge["message"]
     assert read["revision"] == 1
+    assert model.key not in read["content"]
 
     mention = f"{chat.mention(chat.bot_id)} "
     for place, opening in ((chat.dm(team.ada), ""), (shed, mention)):
@@ -90,7 +114,7 @@ async def test_an_owner_edits_the_soul_by_form_and_by_file(team, chat):
     assert "text" not in (await team.slash("/roost soul edit")).form.fields
 
 
-@on_one_platform
+@on_slack
 async def test_a_new_purpose_in_the_config_keeps_what_was_learned(team):
     await team.start()
     await team.restart(purpose="Help with the bees.")

@@ -36,9 +36,16 @@ def test_matches_that_overlap_are_more_than_one():
         edited("aaa", [("aa", "b")])
 
 
-def test_a_protected_section_takes_in_those_under_it():
-    text = "# Moss\n## **Purpose:**\nGarden.\n### Beds\nSix.\n## Style\nBrief."
-    assert protected(text) == ["## **Purpose:**\nGarden.\n### Beds\nSix."]
+@pytest.mark.parametrize(
+    "section",
+    [
+        "## **Purpose:**\nGarden.\n### Beds\nSix.",
+        "Boundaries\n----------\nNo spraying.",
+        "## Boundaries\nNever run:\n```sh\n# as root\nspray\n```\nNor dig.",
+    ],
+)
+def test_a_protected_section_lasts_until_the_next_heading_of_its_rank(section):
+    assert protected(f"# Moss\n{section}\n## Style\nBrief.") == [section]
 
 
 @pytest.mark.parametrize(
@@ -46,6 +53,7 @@ def test_a_protected_section_takes_in_those_under_it():
     [
         (starter("Bees."), starter("Hens.")),
         ("# Purpose\nReworded.\n# Style\nBrief.", "# Purpose\n\nHens.\n\n# Style\nBrief."),
+        ("Purpose\n===\nReworded.", "Purpose\n===\n\nHens."),
         ("Be brief.", "## Purpose\n\nHens.\n\nBe brief."),
     ],
 )

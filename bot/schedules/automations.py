@@ -73,8 +73,14 @@ def upcoming(automation: Automation) -> list[datetime]:
 def create(
     tx: Transaction, agent: Agent, here: Conversation, author: Caller, wish: Wish
 ) -> Automation:
-    if len(automations.visible(tx, agent.id, [here.audience])) >= MAX_AUTOMATIONS:
-        raise Refusal(f"There are already {MAX_AUTOMATIONS} automations here. Delete one first.")
+    existing = automations.visible(tx, agent.id, [here.audience])
+    making_way = None
+    if len(existing) >= MAX_AUTOMATIONS:
+        making_way = next((each for each in existing if _is_over(tx, each)), None)
+        if making_way is None:
+            raise Refusal(
+                f"There are already {MAX_AUTOMATIONS} automations here. Delete one first."
+            )
     automation = Automation(
         agent_id=agent.id,
         conversation_id=_destination(tx, here).id,
@@ -82,6 +88,8 @@ def create(
         resumed_at=tx.now,
     )
     change(tx, agent, automation, author, wish)
+    if making_way:
+        making_way.deleted_at = tx.now
     return tx.insert(automation)
 
 
@@ -187,6 +195,10 @@ def obstacle_to(tx: Transaction, agent: Agent, automation: Automation) -> str | 
 
 def open_runs(tx: Transaction, automation: Automation) -> list[Run]:
     return [run for run in runs.open_runs(tx, automation.agent_id) if run.source == automation.id]
+
+
+def _is_over(tx: Transaction, automation: Automation) -> bool:
+    return not (automation.next_due_at or automation.paused or open_runs(tx, automation))
 
 
 def _author(agent: Agent, automation: Automation) -> Caller:

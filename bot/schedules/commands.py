@@ -1,6 +1,7 @@
 """The `automations` command, with its buttons and its form, and `reflect`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from bot.commands.call import Call, answer, command
 from bot.commands.dispatch import first_word
@@ -44,7 +45,10 @@ def click(call: Call) -> Response:
 def _act(call: Call, verb: str, name: str) -> Response:
     _require_no_guest(call)
     if verb == "list":
-        return Private(views.listing(call.tx, visible(call.tx, call.agent.id, call.audiences)))
+        post = views.listing(call.tx, visible(call.tx, call.agent.id, call.audiences))
+        if call.audiences != call.conversation.readable:
+            post = replace(post, text=f"{post.text}\n\n`/roost automations` also lists the team's.")
+        return Private(post)
     if verb == "new":
         return views.form(None, call.agent.config.timezone, call.platform.limits.form_text)
     if verb not in VERBS or not name:

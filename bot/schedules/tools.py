@@ -62,7 +62,14 @@ async def save_automation(job: Job, save: Save) -> Result:
     `schedule`: "2027-01-05 09:00", "in 20m", "every 2h" or five-field cron. `timezone`: IANA,
     default yours. `quiet` posts only when needed."""
     agent = job.agent
-    wish = Wish(save.name, save.prompt, save.schedule, save.timezone, save.quiet)
+    # Models send an empty string for an argument that they mean to leave out.
+    wish = Wish(
+        name=save.name or None,
+        prompt=save.prompt or None,
+        schedule=save.schedule or None,
+        timezone=save.timezone or None,
+        quiet=save.quiet,
+    )
 
     def write(tx: Transaction, run: Run) -> Result:
         askers = _askers(tx, run)

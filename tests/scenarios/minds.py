@@ -3,12 +3,8 @@
 import json
 from uuid import uuid4
 
-import pytest
-
 from store import runs
 from tests.fakes.model import Call
-
-on_one_platform = pytest.mark.parametrize("chat", ["slack"], indirect=True)
 
 
 def reflecting(request):

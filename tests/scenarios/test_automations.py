@@ -6,7 +6,8 @@ import pytest
 
 from store import automations
 from tests.fakes.model import Call, Fail, Hold
-from tests.scenarios.minds import append, have_it, on_one_platform, reflecting
+from tests.scenarios.minds import append, have_it, reflecting
+from tests.scenarios.team import on_discord, on_slack
 
 BERLIN, NEW_YORK = ZoneInfo("Europe/Berlin"), ZoneInfo("America/New_York")
 
@@ -111,7 +112,7 @@ async def test_the_form_and_the_buttons(team, chat, model):
     assert count_runs(model) == 1
 
 
-@on_one_platform
+@on_slack
 async def test_a_bad_schedule_is_refused_with_its_cause(team):
     await team.start()
     wishes = {
@@ -184,7 +185,7 @@ async def test_a_run_with_no_finding_posts_nothing(team, model):
     assert "All fine" not in model.requests[-1].text
 
 
-@on_one_platform
+@on_slack
 async def test_five_failures_in_a_row_pause_it(team, model):
     await team.start()
     [saved] = await have_it(team, save(), by=team.bob)
@@ -203,7 +204,7 @@ async def test_five_failures_in_a_row_pause_it(team, model):
     assert not (await stored(team, saved)).paused
 
 
-@on_one_platform
+@on_slack
 async def test_times_that_pass_behind_a_busy_agent_make_one_run(team, model):
     await team.start()
     saved, once = await have_it(team, save(schedule="every 1m"), save("Once", "in 2 minutes"))
@@ -219,7 +220,18 @@ async def test_times_that_pass_behind_a_busy_agent_make_one_run(team, model):
     assert (await stored(team, once)).next_due_at is None
 
 
-@on_one_platform
+@on_slack
+async def test_past_reminders_do_not_use_up_the_room(team, monkeypatch):
+    monkeypatch.setattr("bot.schedules.automations.MAX_AUTOMATIONS", 2)
+    await team.start()
+    _, once, early = await have_it(team, save(), save("Once", "in 2 minutes"), save("Early"))
+    assert "already 2" in early["message"]
+    await fire(team, once)
+    *_, listed = await have_it(team, save("Bad", "soon"), save("Late"), Call("list_automations"))
+    assert [each["name"] for each in listed["automations"]] == ["Frost watch", "Late"]
+
+
+@on_slack
 @pytest.mark.parametrize(
     ("cron", "change", "expected"),
     [
@@ -240,13 +252,13 @@ async def test_a_daily_job_fires_once_on_a_day_when_clocks_change(
     assert "(America/New_York). Next:" in (await team.slash("/roost automations")).text
 
 
-@on_one_platform
+@on_slack
 async def test_whoever_rewrites_the_prompt_becomes_the_author(team):
     await team.start()
-    [saved] = await have_it(team, save(), by=team.bob)
+    [saved] = await have_it(team, save(timezone="Tokyo"), by=team.bob)
     renamed, rewritten, read = await have_it(
         team,
-        Call("save_automation", id=saved["id"], name="Ice watch"),
+        save("Ice watch", "", "", timezone="", id=saved["id"]),
         Call("save_automation", id=saved["id"], prompt="Look for ice. " * 50),
         Call("list_automations", id="ice watch"),
     )
@@ -256,7 +268,7 @@ async def test_whoever_rewrites_the_prompt_becomes_the_author(team):
     assert "Only Ada" in (await team.slash("/roost automations run ice watch", by=team.bob)).text
 
 
-@pytest.mark.parametrize("chat", ["discord"], indirect=True)
+@on_discord
 async def test_a_real_process_catches_up_once_and_then_keeps_time(team, model, clock):
     clock.advance(days=-3)
     await team.start(reflection="6h")

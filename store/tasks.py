@@ -3,8 +3,10 @@
 A task's ID is the `source` of each run that works on it, and a retried task has several.
 """
 
+from collections.abc import Sequence
+
 from sqlalchemy import UniqueConstraint
-from sqlmodel import Field, SQLModel, col, func, select
+from sqlmodel import Field, SQLModel, col, select
 
 from store.columns import Prose, new_id
 from store.database import Transaction
@@ -43,11 +45,10 @@ def newest_run(tx: Transaction, task: Task) -> Run:
     return tx.exec(newest_first.where(Run.source == task.id).limit(1)).one()
 
 
-def outstanding(tx: Transaction, agent_id: str) -> int:
-    """How many of the tasks that an agent has handed out are queued or under way."""
+def outstanding(tx: Transaction, agent_id: str) -> Sequence[Run]:
+    """The runs, queued or under way, on tasks that an agent has handed out."""
     return tx.exec(
-        select(func.count())
-        .select_from(Task)
-        .join(Run, col(Run.source) == Task.id)
+        select(Run)
+        .join(Task, col(Run.source) == Task.id)
         .where(Task.agent_id == agent_id, col(Run.ended_at).is_(None))
-    ).one()
+    ).all()

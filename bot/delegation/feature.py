@@ -10,6 +10,7 @@ FEATURE = Feature(
     checks=(reports.unposted,),
     actions={reports.STOP: reports.stop_button},
     subjects={reports.STARTED: reports.render_start},
+    services=(reports.end_orphans,),
     kinds={
         reports.DELEGATION: RunKind(
             rank=1,

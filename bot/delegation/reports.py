@@ -115,6 +115,19 @@ def credit(roost: Roost, tx: Transaction, handoff: Run, reply: Message | None) -
     return True
 
 
+async def end_orphans(roost: Roost) -> None:
+    """Nothing claims the queue of an agent that has left the config, and the origin would wait."""
+
+    def end(tx: Transaction) -> None:
+        for agent in roost.agents:
+            for run in tasks.outstanding(tx, agent.id):
+                if run.state == "queued" and run.agent_id not in roost.agents:
+                    cause = "The agent that was to do this is no longer in the config."
+                    endings.end(tx, roost, run, endings.Ending("failed", cause))
+
+    await roost.db.write(end)
+
+
 def stop_button(call: Call) -> Response:
     run = runs.find(call.tx, call.text)
     origin = _origin(call.tx, run) if run and run.kind == DELEGATION else None

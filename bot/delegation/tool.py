@@ -55,9 +55,9 @@ async def delegate_task(job: Job, request: Request) -> Result:
     git worktree. Do not wait: the result comes in a later turn."""
     if job.run.kind != CHAT:
         raise Refusal("Only a person's message can lead to a task. Ask them first.", FORBIDDEN)
-    order = Order(
-        request.request_id, _delegate(job, request.agent), request.task, request.branch or None
-    )
+    # Titles shorten the text, after which the sender would no longer know a secret in it.
+    text = job.roost.redact(request.task)
+    order = Order(request.request_id, _delegate(job, request.agent), text, request.branch or None)
     if repeated := await job.write(_check, job, order):
         return repeated
     details = f"{order.text}\n\nBranch: {order.branch}" if order.branch else order.text
@@ -99,8 +99,9 @@ def _check(tx: Transaction, run: Run, job: Job, order: Order) -> Result | None:
     if earlier := tasks.requested(tx, run.conversation_id, order.request_id):
         if earlier.digest != order.digest:
             raise Refusal("That requestId was used for another task. Give a new one.", "CONFLICT")
-        return _result(tx, earlier)
-    if tasks.outstanding(tx, job.agent.id) >= MAX_OUTSTANDING:
+        repeat = "Already handed over, so nothing new began. For another go, give a new requestId."
+        return _result(tx, earlier) | {"message": repeat}
+    if len(tasks.outstanding(tx, job.agent.id)) >= MAX_OUTSTANDING:
         raise Refusal(
             f"{MAX_OUTSTANDING} of your tasks are still outstanding. Wait for one to end.", "LIMIT"
         )
@@ -143,9 +144,6 @@ def _hand_over(tx: Transaction, run: Run, job: Job, order: Order) -> Result:
         branch=order.branch,
     )
     tx.insert(task)
-    # Owning the agent that asks gives no rights over the one that works.
-    owners, asked = set(order.delegate.owners), runs.messages(tx, run.id)
-    by_owner = bool(asked) and all(owners.intersection(each.author_keys) for each in asked)
     work = Run(
         agent_id=order.delegate.id,
         conversation_id=thread.id,
@@ -154,7 +152,6 @@ def _hand_over(tx: Transaction, run: Run, job: Job, order: Order) -> Result:
         task=order.text,
         requester=run.requester,
         requester_name=run.requester_name,
-        by_owner=run.by_owner and by_owner,
         queued_at=tx.now,
     )
     runs.enqueue(tx, work)

@@ -5,8 +5,8 @@ import pytest
 from platforms.events import Place
 from store import runs
 from tests.fakes.model import Call, Fail, Hold
+from tests.scenarios.team import on_discord, on_slack
 
-one_platform = pytest.mark.parametrize("chat", ["slack"], indirect=True)
 TASK = "Count the tomato seeds."
 HANDOFF = "You handed Fern this task"
 
@@ -111,7 +111,7 @@ async def test_a_wait_an_interruption_and_a_retry_are_each_reported_once(team, m
     assert ["42 seeds" in each.prompt for each in handoffs(model)] == [False, True]
 
 
-@one_platform
+@on_slack
 async def test_a_failed_handoff_is_retried_without_doing_the_task_again(team, model, shed):
     model.on("Ask Fern", delegate(), "Asked.")
     model.on(working, "There are 42 seeds.")
@@ -127,7 +127,7 @@ async def test_a_failed_handoff_is_retried_without_doing_the_task_again(team, mo
     assert len(list(filter(working, model.requests))) == 1
 
 
-@one_platform
+@on_slack
 async def test_a_task_leaves_a_dm_only_when_its_author_confirms_it(team, chat, model, shed):
     await team.start(dm_users=[team.id(team.bob)])
     dm = chat.dm(team.bob)
@@ -152,7 +152,7 @@ async def test_a_task_leaves_a_dm_only_when_its_author_confirms_it(team, chat, m
     assert not team.texts(team.garden)
 
 
-@one_platform
+@on_slack
 async def test_what_may_not_be_delegated_is_refused(team, chat, model, shed):
     lobby, counting = chat.add_channel("lobby"), Hold()
     team.add_agent("ivy", chat.add_channel("wall"))
@@ -189,7 +189,7 @@ async def test_what_may_not_be_delegated_is_refused(team, chat, model, shed):
     await team.post("Outcomes: FORBIDDEN", button="Approve")
 
 
-@one_platform
+@on_slack
 async def test_a_task_that_cannot_be_posted_does_not_run_unseen(team, chat, model, shed):
     await team.start()
     await team.settled()
@@ -201,7 +201,7 @@ async def test_a_task_that_cannot_be_posted_does_not_run_unseen(team, chat, mode
     assert not any(map(working, model.requests))
 
 
-@one_platform
+@on_slack
 async def test_a_result_goes_nowhere_else_when_its_origin_is_deleted(team, chat, model, shed):
     counting = Hold()
     model.on("Ask Fern", delegate(), "Asked.")
@@ -216,3 +216,28 @@ async def test_a_result_goes_nowhere_else_when_its_origin_is_deleted(team, chat,
     await team.post("There are 42 seeds.", await task_thread(team, shed))
     await team.settled()
     assert not handoffs(model)
+
+
+@on_slack
+async def test_a_task_whose_delegate_leaves_the_config_is_reported(team, model, shed):
+    counting = Hold()
+    model.on("Ask Fern", delegate(), delegate("Count the beans.", requestId="2"), "Asked.")
+    model.on(working, [counting])
+    await team.start()
+    await team.say("Ask Fern")
+    await team.post("Asked.")
+    await counting.reached.wait()
+    del team.config["agents"]["fern"]
+    await team.restart(delegates=[])
+    await model.until(lambda: any("no longer in the config" in r.prompt for r in model.requests))
+    await team.settled()
+    assert sum("A former agent did not finish" in text for text in team.texts(team.garden)) == 2
+
+
+@on_discord
+async def test_a_title_shows_no_part_of_a_secret(team, model, shed):
+    model.on("Ask Fern", delegate("x" * 50 + model.key), "Asked.")
+    await team.start()
+    await team.say("Ask Fern")
+    await team.post("Fern finished", team.garden)
+    assert not any(model.key[:8] in text for text in team.texts())

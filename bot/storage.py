@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -19,20 +18,26 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def open_database(
-    config: Config, clock: Clock, *, read_only: bool = False, shared: bool = False
+    config: Config,
+    clock: Clock,
+    *,
+    read_only: bool = False,
+    older_too: bool = False,
+    shared: bool = False,
 ) -> Iterator[Database]:
     """Open as the only writer, or raise `StoreError`.
 
-    `read_only` takes no lock and changes nothing, so it works beside a running Roost. `shared`
-    admits other processes that also ask for it, on PostgreSQL.
+    `read_only` takes no lock and changes nothing, so it works beside a running Roost. With
+    `older_too` it accepts an older format. `shared` admits other processes that also ask for it,
+    on PostgreSQL.
     """
     if not read_only:
-        _make_private(config.data_dir)
+        make_private(config.data_dir)
     with _open(config, clock, read_only, shared) as database:
         if read_only:
-            _require_current(database)
-        else:
-            migrations.upgrade(database, before=partial(_before_upgrade, config, database))
+            _require_data(database, older_too)
+        elif not migrations.is_current(database):
+            _upgrade(config, database)
         yield database
 
 
@@ -51,7 +56,7 @@ def _open(
     return open_postgres(config.database_url, clock.now, read_only=read_only, shared=shared)
 
 
-def _make_private(folder: Path) -> None:
+def make_private(folder: Path) -> None:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not folder.stat().st_mode & 0o077:
@@ -68,18 +73,31 @@ def _make_private(folder: Path) -> None:
         ) from None
 
 
-def _before_upgrade(config: Config, database: Database, old_format: str) -> None:
+def _upgrade(config: Config, database: Database) -> None:
+    if not (old := schema.version(database)):
+        migrations.upgrade(database)
+        return
     from bot.data.backups import before_migration
 
     database.require_alone()
-    before_migration(config, database, old_format)
+    backup = before_migration(config, database, old)
+    log.warning("Upgrading the data from format %s. A backup is in %s", old, backup)
+    try:
+        migrations.upgrade(database)
+    except Exception:
+        # A supervisor starts Roost again and again, and a backup each time would fill the disk.
+        if schema.version(database) == old:
+            backup.unlink()
+            log.warning("The upgrade changed nothing, so that backup has been removed")
+        raise
 
 
-def _require_current(database: Database) -> None:
+def _require_data(database: Database, older_too: bool) -> None:
     if migrations.is_current(database):
         return
-    if old := schema.version(database):
+    if not (old := schema.version(database)):
+        raise NoData("The database is empty. `roost run` sets it up at its first start.")
+    if not older_too:
         raise StoreError(
             f"This data has format {old}, from an older Roost. `roost run` upgrades it."
         )
-    raise NoData("The database is empty. `roost run` sets it up at its first start.")

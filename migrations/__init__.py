@@ -1,6 +1,5 @@
 """Alembic revisions, applied at start. Their IDs count up, and each file begins with its own."""
 
-from collections.abc import Callable
 from importlib.resources import files
 
 from sqlalchemy.exc import DBAPIError
@@ -26,14 +25,10 @@ def is_current(database: Database) -> bool:
     return found == known[-1]
 
 
-def upgrade(
-    database: Database, before: Callable[[str], None] | None = None, *, to: str = "head"
-) -> None:
-    """Bring the database to a format, by default the newest. `before` gets the old one, if any."""
+def upgrade(database: Database, *, to: str = "head") -> None:
+    """Bring the database to a format, by default the newest, in one transaction."""
     if is_current(database):
         return
-    if before and (old := schema.version(database)):
-        before(old)
 
     from alembic import command
     from alembic.config import Config

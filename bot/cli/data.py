@@ -37,7 +37,7 @@ def backup(
 
     with _handling_data(config_path) as config:
         backups.check_target(config, file, replace)
-        with open_database(config, Clock(), read_only=True) as database:
+        with open_database(config, Clock(), read_only=True, older_too=True) as database:
             backups.write(config, database, file)
         typer.echo(f"Saved {file} ({file.stat().st_size / 1e6:,.1f} MB).")
 
@@ -57,7 +57,8 @@ def restore(
     if done.earlier:
         typer.echo(f"The data that was here is kept in {done.earlier}.")
     typer.echo(
-        f"Restored {file}. It had {counted(done.interrupted, 'unfinished run')}, now interrupted. "
+        f"Restored {file} into {'PostgreSQL and ' * bool(config.database_url)}{config.data_dir}. "
+        f"It had {counted(done.interrupted, 'unfinished run')}, now interrupted. "
         "Nothing said before now will be answered."
     )
 
@@ -96,6 +97,9 @@ def purge(
 
     with _handling_data(config_path) as config:
         target = targets.parse(message, user, revision, agent, before)
+        # A writer would make a database under the wrong config, and report all as erased.
+        with open_database(config, Clock(), read_only=True, older_too=True):
+            pass
         with open_database(config, Clock()) as database:
             machines = asyncio.run(purging.purge(config, database, target, agree))
         typer.echo("Erased. The chat platform's own copies are untouched.")

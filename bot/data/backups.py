@@ -1,6 +1,5 @@
 """A backup is a ZIP file: the database as SQLite, whatever it runs on, and the attachments."""
 
-import logging
 import os
 import zlib
 from datetime import UTC, datetime
@@ -18,8 +17,6 @@ from store import schema, snapshots
 from store.database import Database, StoreError, Transaction
 from store.sqlite import FILE_NAME, open_sqlite
 
-log = logging.getLogger(__name__)
-
 FOLDER = "backups"
 
 
@@ -28,8 +25,11 @@ def check_target(config: Config, file: Path, replace: bool) -> None:
         raise Refusal(f"{file} is a folder. Name a file, such as {file / 'roost.zip'}.")
     if not file.parent.is_dir():
         raise Refusal(f"There is no folder {file.parent}. Create it first.")
-    if file.resolve() in (path.resolve() for path in config.protected):
-        raise Refusal(f"{file} is one of Roost's own files. Name another.")
+    own = {path.resolve() for path in config.protected}
+    if file.resolve() in own or file.resolve().is_relative_to(config.data_dir / attachments.FOLDER):
+        raise Refusal(f"{file} is among Roost's own files. Name another.")
+    if file.exists() and not file.is_file():
+        raise Refusal(f"{file} is a device or a pipe. Name a file, such as roost.zip.")
     if file.exists() and not replace:
         raise Refusal(f"{file} already exists. Name another file, or add --replace.")
 
@@ -62,17 +62,18 @@ def unused_name(config: Config, label: str) -> Path:
     return folder / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{label}"
 
 
-def before_migration(config: Config, database: Database, old_format: str) -> None:
+def before_migration(config: Config, database: Database, old_format: str) -> Path:
     """No migration touches attachments, and no restore removes any, so they are left out."""
     try:
         file = unused_name(config, f"format-{old_format}.zip")
         write(config, database, file, files=False)
-    except OSError as error:
+    except (OSError, StoreError) as error:
+        why = f"{error.strerror}." if isinstance(error, OSError) else error
         raise StoreError(
-            f"The data needs an upgrade, but its backup failed: {error.strerror}. Nothing was "
-            f"changed. Make room in {config.data_dir}."
+            f"The data needs an upgrade, but its backup failed. {why} Nothing was changed. Check "
+            f"that {config.data_dir / FOLDER} can be written, and has room for twice the database."
         ) from None
-    log.warning("Upgrading the data from format %s. A backup is in %s", old_format, file)
+    return file
 
 
 def unpack(file: Path, folder: Path) -> None:
@@ -84,7 +85,8 @@ def unpack(file: Path, folder: Path) -> None:
             names = [n for n in archive.namelist() if n.startswith(f"{attachments.FOLDER}/")]
             for name in tracked(names, "Unpacking files"):
                 archive.extract(name, folder)
-    except (BadZipFile, KeyError, EOFError, zlib.error):
+    # RuntimeError is for a password, or a compression that Python lacks.
+    except (BadZipFile, KeyError, EOFError, RuntimeError, zlib.error):
         raise Refusal(
             f"{file} is damaged, or was not written by `roost backup`. Nothing was changed."
         ) from None

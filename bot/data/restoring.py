@@ -22,7 +22,7 @@ from bot.refusal import Refusal
 from bot.roost import Roost
 from bot.runs import endings, queue
 from bot.schedules.automations import schedule_of
-from bot.storage import open_database
+from bot.storage import make_private, open_database
 from store import automations, outbox, runs, schema, search, sessions, snapshots
 from store.automations import Automation
 from store.database import Database, StoreError, Transaction
@@ -72,7 +72,7 @@ def _destination(config: Config, clock: Clock) -> Iterator[Database]:
     if config.database_url:
         opened = open_database(config, clock)
     else:
-        config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private(config.data_dir)
         opened = open_sqlite(config.data_dir, clock.now)
     with opened as database:
         yield database

@@ -90,7 +90,9 @@ async def test_a_backup_under_load_restores_to_the_same_data(
 
     team.config.pop("database_url", None)
     team.config.update({"data_dir": "new", **({"database_url": target} if target else {})})
+    (team.folder / "new").mkdir(mode=0o755)
     await roost(team, "restore", "b.zip")
+    assert stat.S_IMODE((team.folder / "new").stat().st_mode) == 0o700
     await roost(team, "export", "after")
     before = exported(team.folder / "before" / "moss")
     assert exported(team.folder / "after" / "moss") == before
@@ -189,6 +191,9 @@ async def test_nothing_is_overwritten_silently_or_by_a_bad_file(team):
     await roost(team, "backup", "b.zip")
     assert "--replace" in await roost(team, "backup", "b.zip", code=2)
     assert "own files" in await roost(team, "backup", "data/roost.db", "--replace", code=2)
+    assert "own files" in await roost(team, "backup", "data/files", code=2)
+    os.mkfifo(team.folder / "pipe")
+    assert "device or a pipe" in await roost(team, "backup", "pipe", "--replace", code=2)
     assert "in the way" in await roost(team, "export", "data", code=2)
     assert "Another Roost" in await roost(team, "restore", "b.zip", "--replace", code=1)
     await team.stop()
@@ -220,6 +225,8 @@ async def test_an_upgrade_first_saves_a_backup_that_can_be_restored(
     with _open(config, clock, False, False) as database:
         migrations.upgrade(database, to=first)
         await database.write(lambda tx: tx.add(AgentIdentity(id="old", key="moss")))
+    await roost(team, "backup", "old.zip")
+    assert not (team.folder / "data/backups").exists()
 
     with open_database(config, clock) as database:
         assert schema.version(database) == migrations.revisions()[-1]
@@ -227,7 +234,9 @@ async def test_an_upgrade_first_saves_a_backup_that_can_be_restored(
     with ZipFile(backup) as archive:
         assert archive.namelist() == ["roost.db"]
 
-    await roost(team, "restore", str(backup), "--replace")
-    await team.start()
-    assert [agent.id for agent in team.roost.agents] == ["old"]
+    for file in (str(backup), "old.zip"):
+        await roost(team, "restore", file, "--replace")
+        await team.start()
+        assert [agent.id for agent in team.roost.agents] == ["old"]
+        await team.stop()
     assert len(list(team.folder.glob("data/backups/*-format-*"))) == 1

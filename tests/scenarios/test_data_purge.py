@@ -153,4 +153,6 @@ async def test_an_unclear_order_erases_nothing(team):
         (["--revision", "1", "--agent", "ivy"], "Choose from: moss"),
     ]:
         assert said in await roost(team, "purge", "--yes", *options, code=2)
+    team.config["data_dir"] = "elsewhere"
+    assert "no data in" in await roost(team, "purge", "--yes", "--before", "2030-01-01", code=1)
     assert holding(team, "qwkword")

@@ -10,7 +10,7 @@ from sqlalchemy import text
 import migrations
 from bot.clock import Clock
 from bot.config import load
-from bot.storage import open_database
+from bot.storage import _open, open_database
 from store import schema
 from store.database import NoData, StoreError
 from tests.postgres import free_port
@@ -56,6 +56,23 @@ def test_data_from_a_newer_roost_is_refused_untouched(config):
         with pytest.raises(StoreError, match="format 9999, from a newer Roost"):
             version(config, read_only=read_only)
     assert [path.read_bytes() for path in config.data_dir.glob("*.db")] == before
+
+
+@pytest.mark.parametrize("failing", ["its backup failed", "cannot be set up"])
+def test_a_failed_upgrade_leaves_the_data_as_it_was_and_no_backup(config, failing):
+    config.data_dir.mkdir(mode=0o700)
+    first = migrations.revisions()[0]
+    with _open(config, Clock(), False, False) as database:
+        migrations.upgrade(database, to=first)
+        if "backup" in failing:
+            (config.data_dir / "backups").touch()
+        else:
+            with database.writer.begin() as connection:
+                connection.execute(text("CREATE TABLE message_search (in_the_way integer)"))
+    with pytest.raises(StoreError, match=f"{failing}.* Nothing was changed"):
+        version(config)
+    assert version(config, read_only=True, older_too=True) == first
+    assert not list(config.data_dir.glob("backups/*"))
 
 
 def test_a_reader_neither_creates_nor_upgrades(config, monkeypatch):

@@ -41,8 +41,8 @@ class Inspector(Protocol):
     async def people(self, query: str = "") -> list[Entry]:
         """People whose name matches, and roles as `role:ID`."""
 
-    async def install_link(self) -> str:
-        """Where a person adds the bot to a workspace or server."""
+    async def install_link(self) -> str | None:
+        """Where a person adds the bot to a server. None where making the app does that."""
 
     def speaker(self) -> AbstractAsyncContextManager[Platform]:
         """The real adapter, able to post but hearing nothing, so a running bot misses nothing."""

@@ -19,7 +19,7 @@ from platforms.errors import PlatformError
 from platforms.setup import Entry, Finding, Inspector
 from store.database import NoData, StoreError
 
-LITTLE_SPACE = 200 * 2**20
+NO_SPACE, LITTLE_SPACE = 2**20, 200 * 2**20
 OPEN_TO_OTHERS = 0o077
 
 
@@ -88,8 +88,14 @@ def _check_folder(folder: Path) -> Finding:
         fix = "Change its permissions, or set data_dir."
         return Finding(subject, False, f"This user cannot write in {nearest}.", fix)
     free = shutil.disk_usage(nearest).free
-    fix = "Free some space: on a full disk, Roost takes no messages." if free < LITTLE_SPACE else ""
-    return Finding(subject, True, f"{folder}, with {free / 2**30:,.1f} GB free.", fix)
+    detail = f"{folder}, with {free / 2**30:,.1f} GB free."
+    if free < LITTLE_SPACE:
+        fix = "Free some space: on a full disk, Roost takes no messages."
+        return Finding(subject, free >= NO_SPACE, detail, fix)
+    # An empty one is made private at the first start.
+    if nearest == folder and folder.stat().st_mode & OPEN_TO_OTHERS and any(folder.glob("*")):
+        return Finding(subject, True, f"{folder} is open to others.", "Run `chmod 700` on it.")
+    return Finding(subject, True, detail)
 
 
 def _check_database(config: Config) -> Finding:

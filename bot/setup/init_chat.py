@@ -58,8 +58,7 @@ def _connect(interview: Interview, platform: str) -> Directory:
             interview.ask_secret(variable, again=True)
     for variable in variables:
         interview.keep_secret(variable)
-    if service.invites:
-        link = directory.look(lambda inspector: inspector.install_link())
+    if link := directory.look(lambda inspector: inspector.install_link()):
         typer.echo(f"This link adds the bot to a server:\n\n{link}\n")
     _until_sound(interview, directory.check)
     return directory

@@ -18,8 +18,6 @@ class Service:
     """How to make an app with this name, up to having its secrets."""
     finding_channels: str
     """What to do when a channel is not on the list."""
-    invites: bool = False
-    """Whether the app, once made, must still be added through its install link."""
 
 
 def slack_manifest(name: str, request_url: str | None = None) -> dict[str, Any]:
@@ -87,6 +85,5 @@ SERVICES = {
         lambda config: ("DISCORD_TOKEN",),
         _discord_steps,
         "If it is private, add the bot's role in Edit Channel > Permissions.",
-        invites=True,
     ),
 }

@@ -122,16 +122,12 @@ class SlackInspector:
         signing_secret: str | None = None,
         transport: Literal["socket", "http"] = "socket",
         canvases: bool = True,
-        commands: Sequence[Command] = (),
-        shortcuts: Sequence[Shortcut] = (),
-        name: str = "Roost",
     ) -> None:
         self._platform = SlackPlatform(bot_token=bot_token, api_url=api_url, canvases=canvases)
         self._app_token = (app_token or "").strip()
         self._signing_secret = (signing_secret or "").strip()
         self._transport = transport
         self._canvases = canvases
-        self._manifest = manifest(commands, shortcuts, name=name)
         self._api = Api(bot_token, api_url)
         self._workspace = Workspace(self._api)
         self._session: AsyncExitStack | None = None
@@ -166,9 +162,8 @@ class SlackInspector:
         ]
         return sorted(entries, key=lambda entry: entry.name.casefold())
 
-    async def install_link(self) -> str:
+    async def install_link(self) -> None:
         """Each workspace makes its own app: Slack all but bars shared ones from reading history."""
-        return creation_link(self._manifest)
 
     def speaker(self) -> AbstractAsyncContextManager[Platform]:
         return self._platform.without_events()

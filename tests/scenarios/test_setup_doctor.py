@@ -1,5 +1,7 @@
 """`roost doctor`: what it names, and what it leaves alone."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from bot.config import AgentConfig, load
@@ -86,9 +88,12 @@ async def test_what_would_surprise_later_is_a_warning(team, chat):
     team.add_agent("fern", team.garden, owners=[])["home"].append(team.id(shed))
     (team.folder / ".env").touch()
     (team.folder / ".env").chmod(0o644)
+    (team.folder / "data/files").mkdir(parents=True)
+    (team.folder / "data").chmod(0o755)
     found = await remarks(team, live=True)
     expected = {
         "Secrets": "chmod 600",
+        "Data folder": "chmod 700",
         "Discord owner 123456789012345678": "nobody with this ID",
         "Moss's homes": "is a forum",
         "Fern's homes": "partly private",
@@ -107,7 +112,7 @@ def test_homes_on_two_platforms_are_a_warning():
 
 @slack_only
 async def test_the_data_a_workdir_and_a_refusing_model_are_checked(team, model):
-    (team.folder / "other").mkdir()
+    (team.folder / "other").mkdir(mode=0o700)
     (team.folder / "other/roost.db").write_text("Not a database. " * 100)
     team.config |= {"data_dir": "other"}
     team.config.pop("database_url", None)
@@ -116,6 +121,14 @@ async def test_the_data_a_workdir_and_a_refusing_model_are_checked(team, model):
     found = await remarks(team)
     assert list(found) == ["Database", "Moss's workdir", "Moss's model"]
     assert all(text.startswith("FAIL") for text in found.values())
+
+
+@slack_only
+@pytest.mark.parametrize(("free", "mark"), [(0, "FAIL"), (2**24, "warn")])
+async def test_a_disk_that_is_full_or_nearly_so_is_named(team, monkeypatch, free, mark):
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(free=free))
+    found = (await remarks(team))["Data folder"]
+    assert found.startswith(mark) and "Free some space" in found
 
 
 @slack_only

@@ -9,7 +9,9 @@ from bot import app
 from bot.cli.serving import stop_on_signal
 from bot.cli.shared import ConfigPath, configured, fail, log_progress
 from bot.clock import Clock
-from bot.config import Config
+from bot.config import Config, ConfigError
+from bot.config.problems import Problems
+from bot.config.providers import check_key
 from bot.storage import open_database
 
 
@@ -26,8 +28,18 @@ def worker(
             fail("Workers need PostgreSQL. Set database_url, or use `roost run` alone.", 2)
         if not loaded.platforms:
             fail("No agent is on Slack or Discord. Give this worker the config of `roost run`.", 2)
+        _require_model_keys(loaded)
         log_progress()
         asyncio.run(_work(loaded, runs))
+
+
+def _require_model_keys(config: Config) -> None:
+    """A worker without one would take its share of the runs, and fail them all."""
+    problems = Problems()
+    for key, agent in config.agents.items():
+        check_key(agent, f"agents.{key}", config.env, problems)
+    if problems:
+        raise ConfigError(config.path, problems)
 
 
 async def _work(config: Config, at_once: int | None) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
 from datetime import datetime, timedelta
 from functools import partial
+from itertools import count
 from typing import Any, NoReturn, cast
 
 from bot.agents import TERMINAL, Agent
@@ -19,11 +20,13 @@ from bot.runs.runner import Claimed, Runner
 from store import postgres, postgres_jobs, runs
 from store.database import Database, StoreError, Transaction
 from store.postgres import Postgres
-from store.tables import Conversation
+from store.tables import Conversation, Run
 
 log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 2
+TIDY_EVERY = 300
+"""Sweeps between two that write even with nothing to settle."""
 RETRY_SECONDS = 1
 
 
@@ -74,19 +77,20 @@ class Dispatcher(Runner):
 
     def recover(self, tx: Transaction) -> None:
         """Settle the runs that neither this process nor a living worker is executing."""
-        jobs, own = postgres_jobs.live(tx), self._claims.copy().values()
-        for run in runs.all_active(tx):
-            if run.job_id not in jobs and run.claim not in own:
-                log.warning("Run %s has lost the process that was executing it", run.id)
-                endings.abandon(tx, self._roost, run)
+        for run in self._lost(tx):
+            log.warning("Run %s has lost the process that was executing it", run.id)
+            endings.abandon(tx, self._roost, run)
 
     async def run(self) -> None:
-        async with cast(Postgres, self._roost.db).following(), asyncio.TaskGroup() as tasks:
+        db = cast(Postgres, self._roost.db)
+        async with db.following(), asyncio.TaskGroup() as tasks:
             tasks.create_task(super().run())
-            while True:
+            for sweeps in count(1):
                 await self._roost.clock.sleep(SWEEP_SECONDS)
                 with suppress(StoreError):
-                    await self._roost.db.write(self._sweep)
+                    # An empty write succeeds even on a full disk, and would pass for health.
+                    if sweeps % TIDY_EVERY == 0 or await db.read(self._unsettled):
+                        await db.write(self._sweep)
 
     async def step(self, agent_id: str) -> datetime | None:
         agent, step = self._roost.agents[agent_id], object()
@@ -102,6 +106,14 @@ class Dispatcher(Runner):
             return await self._take(claim)
         finally:
             self._claims.pop(step, None)
+
+    def _lost(self, tx: Transaction) -> list[Run]:
+        jobs, own = postgres_jobs.live(tx), self._claims.copy().values()
+        active = runs.all_active(tx)
+        return [run for run in active if run.job_id not in jobs and run.claim not in own]
+
+    def _unsettled(self, tx: Transaction) -> bool:
+        return bool(self._lost(tx) or postgres_jobs.agents_waiting(tx))
 
     def _sweep(self, tx: Transaction) -> None:
         self.recover(tx)

@@ -12,6 +12,7 @@ from store import runs
 from tests.fakes.model import Call, FakeModel, Hold
 from tests.runtimes.binaries import BINARIES
 from tests.scenarios.team import on_slack
+from tests.scenarios.test_data import roost
 from tests.scenarios.test_machines import TeamLaptop
 
 pytestmark = [pytest.mark.postgres, pytest.mark.timeout(300)]
@@ -254,8 +255,28 @@ async def test_a_coding_agent_remembers_the_turn_that_another_process_ran(team, 
 
 
 @on_slack
-async def test_a_worker_needs_postgresql(team):
+async def test_an_idle_leaders_sweeps_write_nothing(team, clock, monkeypatch):
+    from store import postgres_jobs
+
+    await team.start()
+    looks, writes = asyncio.Queue(), []
+    loop, live = asyncio.get_running_loop(), postgres_jobs.live
+
+    def look(tx):
+        writes.append(tx.bind is team.roost.db.writer)
+        loop.call_soon_threadsafe(looks.put_nowait, None)
+        return live(tx)
+
+    monkeypatch.setattr(postgres_jobs, "live", look)
+    clock.advance(seconds=2)
+    for _ in range(2):
+        await looks.get()
+    assert not any(writes)
+
+
+@on_slack
+async def test_a_worker_needs_postgresql_and_the_models_key(team):
+    team.env["OPENAI_API_KEY"] = "two words"
+    assert "Copy the key again" in await roost(team, "worker", code=2)
     del team.config["database_url"]
-    refused = await team.cli("worker")
-    assert refused.code == 2
-    assert "Set database_url" in refused.err
+    assert "Set database_url" in await roost(team, "worker", code=2)

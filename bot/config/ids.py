@@ -18,14 +18,14 @@ class Kind(NamedTuple):
 CHANNEL = Kind(
     "channel",
     r"[CG][A-Z0-9]{8,14}",
-    r"[0-9]{15,20}",
+    r"[0-9]{15,19}",
     'Write "slack:C0123456789" (in Slack: channel details, at the bottom) or '
     '"discord:123456789012345678" (in Discord\'s Developer Mode: Copy Channel ID).',
 )
 PERSON = Kind(
     "user",
     r"[UW][A-Z0-9]{8,14}",
-    r"(?:role:)?[0-9]{15,20}",
+    r"(?:role:)?[0-9]{15,19}",
     'Write "slack:U0123456789" (in Slack: profile, Copy member ID), "discord:123456789012345678" '
     '(in Discord\'s Developer Mode: Copy User ID) or "discord:role:123456789012345678".',
 )

@@ -9,7 +9,7 @@ from typing import Any, Generic, Self, TypeVar
 from discord import Permissions
 
 from platforms.discord.api import Api, Json
-from platforms.errors import Denied, Gone
+from platforms.errors import Denied, Gone, Rejected
 from platforms.events import Person, Place, Setting
 
 TEXT, DM, ANNOUNCEMENTS, PRIVATE_THREAD = 0, 1, 5, 12
@@ -207,7 +207,7 @@ class Directory:
                 recipients = (await self._fetch_channel(channel_id))["recipients"]
                 return any(user["id"] == person for user in recipients)
             return (await self.permissions(channel, person)).view_channel
-        except Denied:
+        except (Denied, Rejected):
             return False
 
     def known_name(self, id: str) -> str | None:

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from platforms.discord.api import Json
 from platforms.discord.directory import Channel, Directory, display_name
 from platforms.emoji import qualified
-from platforms.errors import Denied
+from platforms.errors import Denied, Rejected
 from platforms.events import File, Message
 
 REPLY = 19
@@ -149,6 +149,7 @@ def _extras(data: Json) -> Iterator[str]:
 async def _linked(text: str, directory: Directory) -> tuple[tuple[str, str], ...]:
     linked = []
     for channel, message in list(dict.fromkeys(MESSAGE_LINK.findall(text)))[:10]:
-        with suppress(Denied):
+        # A mistyped ID may be no snowflake at all, which Discord refuses as malformed.
+        with suppress(Denied, Rejected):
             linked.append(((await directory.channel(channel)).place.channel, message))
     return tuple(linked)

@@ -66,7 +66,10 @@ class Workspace:
         return dict((await self._api.call("conversations.info", channel=id))["channel"])
 
     async def can_see(self, channel: str, person: str) -> bool:
-        info = await self.channel(channel)
+        try:
+            info = await self.channel(channel)
+        except Denied:
+            return False
         if info.get("is_im"):
             return info.get("user") == person
         if not info.get("is_private") and await self._is_full_member(person):

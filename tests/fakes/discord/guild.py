@@ -124,6 +124,8 @@ class Guild:
     def open(self, id, *permissions):
         """The channel, if the bot may do these things in it."""
         rules.require(id.isdecimal(), "channel_id is not a snowflake")
+        if int(id) >= 2**63:
+            raise Refusal(400, 50035, "Invalid Form Body")
         channel = self.channels.get(id)
         if channel is None:
             raise Refusal(404, 10003, "Unknown Channel")

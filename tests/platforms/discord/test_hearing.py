@@ -118,7 +118,8 @@ async def test_a_link_into_a_thread_names_its_channel(
     chat, platform, receiver, garden, thread, ada
 ):
     target = await chat.say(ada, thread, "decided", deliver=False)
-    text = f"{chat.link(target)} https://discord.com/channels/1/2/3"
+    mistyped = [f"https://discord.com/channels/1/{channel}/3" for channel in ("2", "9" * 22)]
+    text = " ".join([chat.link(target), *mistyped])
     message = await receiver.heard(await chat.say(ada, garden, text))
     assert message.linked == ((garden.channel, target.id),)
 

@@ -158,7 +158,8 @@ class Config(Table):
     def secrets(self) -> tuple[str, ...]:
         """Every value that must never reach a post or a log."""
         variables = (*SECRET_VARIABLES, *self.mcp_variables)
-        passwords = ["".join(found) for found in URL_PASSWORD.findall(self.database_url or "")]
+        urls = (self.database_url, *(agent.base_url for agent in self.agents.values()))
+        passwords = ["".join(found) for each in urls for found in URL_PASSWORD.findall(each or "")]
         return _distinct(
             [
                 *(self.env.get(variable) for variable in variables),

@@ -158,6 +158,11 @@ def test_http_transport_needs_no_app_token(read):
     assert "signing-secret" in read(text, environ).secrets
 
 
+def test_a_password_in_the_models_url_is_a_secret(read):
+    environ = TOKENS | {"OPENAI_BASE_URL": "https://team:open-sesame@gateway.example.org/v1"}
+    assert "open-sesame" in read("[agents.moss]", environ).secrets
+
+
 def test_every_secret_is_listed_and_none_is_shown(read):
     config = read(
         """

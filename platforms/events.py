@@ -176,6 +176,8 @@ class Click(Interaction):
     action: str
     value: str = ""
     """The option picked, when the control is a menu."""
+    post: str | None = None
+    """The ID of the post that holds the control, where the platform gives it."""
 
 
 @dataclass(frozen=True, kw_only=True)

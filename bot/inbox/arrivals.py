@@ -47,12 +47,49 @@ def arrive(
     if known := messages.part(tx, key):
         changes.edit(tx, known, incoming)
         return None
+    # An edit may overtake its message.
     if route == "live" and incoming.edited_at and not _answerable(tx, door, incoming):
         return None
     part = Part(**key._asdict(), thread=incoming.place.thread or "", sent_at=incoming.sent_at)
     result = _take_in(tx, roost, door, incoming, route, part)
     tx.add(part)
     return result
+
+
+def give_up(
+    tx: Transaction, roost: Roost, door: Door, incoming: events.Message, route: Route
+) -> None:
+    """Set aside a message that `arrive` fails on, and say so if it asked for an answer."""
+    key = PostKey(door.platform, incoming.place.channel, incoming.id)
+    if messages.part(tx, key):
+        return
+    messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)
+    if route != "import" and _asks_for_answer(tx, door, incoming):
+        cause = "Roost failed on that message, and its log says where."
+        _not_accepted(tx, roost, door.enter(tx, door.agent(tx)), incoming, cause)
+
+
+def was_missed(tx: Transaction, door: Door, incoming: events.Message) -> bool:
+    """Whether catch-up has yet to reach this message, and would then answer it."""
+    known = messages.part(tx, PostKey(door.platform, incoming.place.channel, incoming.id))
+    return not known and _answerable(tx, door, incoming) and _asks_for_answer(tx, door, incoming)
+
+
+def _asks_for_answer(tx: Transaction, door: Door, incoming: events.Message) -> bool:
+    if incoming.author.is_bot or not door.agents:
+        return False
+    agent = door.agent(tx)
+    if door.refusal(agent, agent.caller(door.platform, incoming.author)):
+        return False
+    return _is_addressed(agent, door.enter(tx, agent), incoming)
+
+
+def _not_accepted(
+    tx: Transaction, roost: Roost, conversation: Conversation, incoming: events.Message, cause: str
+) -> None:
+    link = roost.platforms[conversation.platform].link(incoming.place, incoming.id)
+    text = f"{linked('Not accepted', link)}. {cause}"
+    posts.show(tx, conversation, Post(text, mentions=(incoming.author.id,)))
 
 
 def _take_in(
@@ -78,19 +115,18 @@ def _take_in(
         call = replace(call, files=incoming.files, mentioned=incoming.mentioned)
         return _command(replace(call, reachable=tuple(door.agents)), *typed[:2])
 
-    link = roost.platforms[door.platform].link(incoming.place, incoming.id)
     if addressed:
         try:
             queue.check_room(tx, conversation, incoming.text)
         except Refusal as full:
-            text = f"{linked('Not accepted', link)}. {full.message}"
-            posts.show(tx, conversation, Post(text, mentions=(incoming.author.id,)))
+            _not_accepted(tx, roost, conversation, incoming, full.message)
             return None
     active = runs.active(tx, conversation.id) if addressed else None
     answers = active is not None and _answers_card(tx, active.id, caller, incoming, at)
     if addressed and not answers and _opens_thread(agent, conversation):
         conversation, active = _thread_for(tx, conversation, incoming), None
 
+    link = roost.platforms[door.platform].link(incoming.place, incoming.id)
     message = remember(tx, conversation, caller, incoming, link)
     part.message_id = message.id
     if conversation.thread == incoming.id:
@@ -132,7 +168,7 @@ def remember(
 
 
 def _answerable(tx: Transaction, door: Door, incoming: events.Message) -> bool:
-    """An edit may overtake its message, but it may also be of one that is older than Roost."""
+    """False for a message that is older than Roost, or than catch-up looks back."""
     channel = cursors.DMS if door.setting == "dm" else door.place.channel
     cursor = cursors.find(tx, door.platform, channel)
     if not cursor or not cursor.answer_from:

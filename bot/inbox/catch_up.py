@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from datetime import datetime, timedelta
 
-from bot.agents import on_platform
+from bot.agents import Agent, on_platform
 from bot.inbox import changes
 from bot.inbox.arrivals import LOOK_BACK, Route
 from bot.lanes import Lanes, back_off
@@ -14,7 +14,7 @@ from bot.outbox import posts
 from bot.roost import Roost
 from platforms import events
 from platforms.content import Post
-from platforms.errors import Denied, Gone, PlatformError
+from platforms.errors import Denied, Gone, PlatformError, Unsent
 from platforms.events import Place
 from platforms.protocol import Platform
 from store import conversations, cursors, messages, reactions, runs
@@ -28,6 +28,7 @@ EVERY = timedelta(hours=1)
 RECHECK = timedelta(hours=1)
 """How far before the cursor to look for edits, deletions and reactions."""
 CLOCK_MARGIN = timedelta(minutes=5)
+LONG_GAP = timedelta(minutes=10)
 KNOWN_THREADS = 50
 """How many of a channel's liveliest threads are checked however old their parents are."""
 
@@ -45,17 +46,45 @@ class CatchUp:
         self._accept = accept
         self._lanes = Lanes(roost.clock, self._scan_all)
         self._failures = 0
+        self._alarm = Lanes(roost.clock, self._report_long_gap)
+        self._gap_began = roost.clock.now()
 
     def request(self) -> None:
         """Scan now, and hourly from then on."""
         self._lanes.wake(self._platform.name)
 
+    def watch_gap(self) -> None:
+        """Events have stopped. Tell the owners if they do not come back."""
+        if self._roost.health.reached[self._platform.name].is_set():
+            self._gap_began = self._roost.clock.now()
+            self._alarm.wake(self._platform.name)
+
     async def run(self) -> None:
-        async with aclosing(self._lanes):
+        async with aclosing(self._lanes), aclosing(self._alarm):
             await asyncio.Future()
 
+    async def _report_long_gap(self, name: str) -> datetime | None:
+        if not (reason := self._roost.health.deaf[name]):
+            return None
+        if self._roost.clock.now() < self._gap_began + LONG_GAP:
+            return self._gap_began + LONG_GAP
+        log.error("%s has not been connected for ten minutes: %s", name.title(), reason)
+
+        def tell(tx: Transaction) -> None:
+            for agent in self._roost.agents:
+                if name in agent.config.platforms:
+                    text = (
+                        f"{agent.name} lost its connection to {name.title()} at "
+                        f"{_local(agent, self._gap_began)}, for over ten minutes. {reason} "
+                        "It reads what it missed once it is back."
+                    )
+                    posts.tell_owners(tx, agent, text)
+
+        await self._db.write(tell)
+        return None
+
     async def _scan_all(self, name: str) -> datetime:
-        clock, complete = self._roost.clock, True
+        clock, complete, asked = self._roost.clock, True, 0.0
         for cursor in await self._db.read(self._liveliest_first):
             began = clock.now()
             try:
@@ -69,10 +98,12 @@ class CatchUp:
             except PlatformError as error:
                 log.warning("Catching up on %s:%s must wait: %s", name, cursor.channel, error)
                 complete = False
+                asked = max(asked, (error.retry_after or 0) if isinstance(error, Unsent) else 0)
             else:
                 await self._db.write(self._advance, cursor, began)
         self._failures = 0 if complete else self._failures + 1
-        return clock.now() + (EVERY if complete else back_off(self._failures, 600))
+        again = max(back_off(self._failures, 600), timedelta(seconds=asked))
+        return clock.now() + (EVERY if complete else again)
 
     def _liveliest_first(self, tx: Transaction) -> list[Cursor]:
         name = self._platform.name
@@ -147,17 +178,30 @@ class CatchUp:
 
     def _advance(self, tx: Transaction, scanned: Cursor, began: datetime) -> None:
         cursor = tx.get_one(Cursor, (scanned.platform, scanned.channel))
-        agent = self._roost.agents.in_channel(cursor.platform, cursor.channel)
-        if agent and cursor.answer_from and began - cursor.scanned_at > LOOK_BACK:
-            last = f"{cursor.scanned_at.astimezone(agent.zone):%F %H:%M %Z}"
-            text = (
-                f"I was away from {last}, and have read only the last 24 hours. "
-                "Please send again anything older that needs me, DMs included."
-            )
-            top = conversations.open_top_level(tx, agent.id, cursor.platform, cursor.channel)
-            posts.announce(tx, top, Post(text))
+        if cursor.answer_from and began - cursor.scanned_at > LOOK_BACK:
+            for agent in self._roost.agents:
+                _say_skipped(tx, agent, cursor)
         cursor.scanned_at, cursor.answer_from = began, scanned.answer_from or began
         cursor.readable = True
+
+
+def _local(agent: Agent, moment: datetime) -> str:
+    return f"{moment.astimezone(agent.zone):%F %H:%M %Z}"
+
+
+def _say_skipped(tx: Transaction, agent: Agent, cursor: Cursor) -> None:
+    """In the channel, or to the owners when the agent has only DMs on this platform."""
+    platform = cursor.platform
+    text = (
+        f"I was away from {_local(agent, cursor.scanned_at)}, and have read only the last 24 "
+        "hours. Please send again anything older that needs me, DMs included."
+    )
+    channels = [channel for where, channel, _ in agent.channels if where == platform]
+    if cursor.channel in channels:
+        top = conversations.open_top_level(tx, agent.id, platform, cursor.channel)
+        posts.announce(tx, top, Post(text))
+    elif cursor.channel == cursors.DMS and not channels and platform in agent.config.platforms:
+        posts.tell_owners(tx, agent, text)
 
 
 def _shut_out(tx: Transaction, scanned: Cursor) -> None:

@@ -7,7 +7,7 @@ from bot.agents import Agent, Caller
 from bot.roost import Roost
 from platforms.events import Person, Place, Setting
 from platforms.protocol import Platform
-from store import conversations, messages, receipts
+from store import conversations, messages, outbox, receipts
 from store.database import Transaction
 from store.messages import PostKey
 from store.tables import Conversation
@@ -24,16 +24,28 @@ class Door:
     setting: Setting
     person: Person
     agents: Sequence[Agent]
+    clicked: str | None = None
+    """The post whose control was used."""
 
     def agent(self, tx: Transaction) -> Agent:
-        """In a DM, the one last picked or spoken to, and otherwise the first."""
-        if len(self.agents) > 1:
-            by_id = {agent.id: agent for agent in self.agents}
-            for thread in {self.place.thread or "": None, "": None}:
-                for known in conversations.at_place(tx, self.platform, self.place.channel, thread):
-                    if known.agent_id in by_id:
-                        return by_id[known.agent_id]
-        return self.agents[0]
+        """In a DM, the one whose post or thread this is, else the one last picked or the first."""
+        if len(self.agents) == 1:
+            return self.agents[0]
+        channel, thread = self.place.channel, self.place.thread
+
+        def behind(post: str | None) -> list[str]:
+            part = messages.part(tx, PostKey(self.platform, channel, post)) if post else None
+            if part and part.delivery_id:
+                return [outbox.get(tx, part.delivery_id).agent_id]
+            return [messages.get(tx, part.message_id).agent_id] if part and part.message_id else []
+
+        def present(thread: str) -> list[str]:
+            there = conversations.at_place(tx, self.platform, channel, thread)
+            return [conversation.agent_id for conversation in there]
+
+        by_id = {agent.id: agent for agent in self.agents}
+        ids = (*behind(self.clicked), *present(thread or ""), *behind(thread), *present(""))
+        return next((by_id[id] for id in ids if id in by_id), self.agents[0])
 
     def refusal(self, agent: Agent, caller: Caller) -> str | None:
         if self.setting == "dm" or agent.has_member(caller):
@@ -56,10 +68,13 @@ class Door:
         if not thread:
             return top
         child = conversations.open_thread(tx, top, thread, private=self.setting == "private_thread")
+        root = messages.part(tx, PostKey(self.platform, channel, thread))
+        # To start a thread under any of the bot's posts is to reply to it.
+        child.engaged = bool(root and root.delivery_id)
         if receipts.exists(tx, deleted_thread(self.platform, self.place)):
             child.deleted_at = tx.now
-        elif parent := messages.behind(tx, PostKey(self.platform, channel, thread)):
-            child.parent_message_id, child.engaged = parent.id, parent.role == "agent"
+        elif root and root.message_id:
+            child.parent_message_id = root.message_id
         else:
             child.parent_pending = True
             conversations.mark_pending(tx, child)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import traceback
 from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -61,6 +62,7 @@ class Inbox:
                 case events.Disconnected(reason=reason):
                     log.warning("%s is not connected: %s", name.title(), reason)
                     health.deaf[name] = reason
+                    self.catch_up.watch_gap()
                 case events.DocumentTouched(document=document):
                     await self._db.write(Transaction.notify, DOCUMENT, document)
                 case _:
@@ -73,6 +75,8 @@ class Inbox:
         door = await doors.door_at(
             self._roost, self._platform, interaction.place, interaction.setting, person
         )
+        if isinstance(interaction, events.Click):
+            door = replace(door, clicked=interaction.post)
         response = await self._db.write(interactions.handle, self._roost, door, interaction)
         if isinstance(response, Later):
             return Later(lambda: self._await(response))
@@ -115,7 +119,17 @@ class Inbox:
             return
         if message.text.lstrip().startswith(self._roost.config.command_prefix):
             message = replace(message, author=await self._named(message.author))
-        result = await self._db.write(arrivals.arrive, self._roost, door, message, route)
+        try:
+            result = await self._db.write(arrivals.arrive, self._roost, door, message, route)
+        except StoreError:
+            raise
+        except Exception as error:
+            # It would fail again in every scan, and keep each from the messages after it.
+            # The error's own words may quote the message.
+            frames = "".join(traceback.format_tb(error.__traceback__, limit=-3)).rstrip()
+            log.error("Message %s was not taken: %s\n%s", message.id, type(error).__name__, frames)
+            await self._db.write(arrivals.give_up, self._roost, door, message, route)
+            return
         if result:
             self._after_the_ack(self._follow_up(message, result))
 

@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Awaitable, Sequence
 from contextlib import aclosing
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TypeVar
 
-from bot.inbox import arrivals, attachments
+from bot.inbox import arrivals, attachments, doors
 from bot.lanes import Lanes, back_off
 from bot.outbox import posts
 from bot.roost import Roost
@@ -52,6 +52,8 @@ class Resolver:
                 place = events.Place(conversation.channel, conversation.thread)
                 parent = await self._try(id, self._platform.parent(place))
                 found = None if isinstance(parent, PlatformError) else parent
+                if found and not found.author.is_bot:
+                    await self._try(id, self._answer_if_missed(found))
                 await db.write(self._adopt_parent, id, found)
             for file in files:
                 await self._download(conversation, file)
@@ -59,9 +61,10 @@ class Resolver:
             for unnamed in {native for message in pending for native in _unnamed(message)}:
                 name = await self._try(id, self._platform.name_of(unnamed))
                 names[unnamed] = unnamed if isinstance(name, PlatformError) else name
-        except (Unsent, Uncertain):
+        except (Unsent, Uncertain) as error:
             self._failures[id] += 1
-            return now + back_off(self._failures[id] - 1)
+            asked = error.retry_after if isinstance(error, Unsent) else None
+            return now + max(back_off(self._failures[id] - 1), timedelta(seconds=asked or 0))
         self._failures.pop(id, None)
         done = await db.write(_finish, id, [message.id for message in pending], names)
         return None if done else now
@@ -74,6 +77,19 @@ class Resolver:
                 raise
             return error
 
+    async def _answer_if_missed(self, parent: events.Message) -> None:
+        """Once it is stored as a parent, its own late event and catch-up pass it over."""
+        roost = self._roost
+        door = await doors.door_at(
+            roost, self._platform, parent.place, parent.setting, parent.author
+        )
+
+        def arrive(tx: Transaction) -> None:
+            if arrivals.was_missed(tx, door, parent):
+                arrivals.arrive(tx, roost, door, parent, "missed")
+
+        await roost.db.write(arrive)
+
     async def _download(self, conversation: Conversation, file: Attachment) -> None:
         remote = events.File(file.name, file.media_type, file.size, file.handle or "")
         data = await self._try(conversation.id, self._platform.download(remote))
@@ -81,9 +97,12 @@ class Resolver:
             file.problem = f"it could not be downloaded ({data})"
         else:
             data_dir = self._roost.config.data_dir
-            file.path = await asyncio.to_thread(
-                attachments.save, data_dir, conversation, file, data
-            )
+            try:
+                file.path = await asyncio.to_thread(
+                    attachments.save, data_dir, conversation, file, data
+                )
+            except OSError as error:
+                file.problem = f"it could not be saved ({error.strerror})"
         file.handle = None
         await self._roost.db.write(lambda tx: tx.merge(file))
 

@@ -115,7 +115,8 @@ class Interactions:
             if action.startswith(HELD_FORM):
                 return self._held_forms.get(action, EXPIRED)
             value = next(iter(details.get("values", ())), "")
-            return await interact(Click(**origin, action=action, value=value))
+            post = data.get("message", {}).get("id")
+            return await interact(Click(**origin, action=action, value=value, post=post))
         if data["type"] not in (COMMAND, AUTOCOMPLETE):
             action, values = details["custom_id"], _values(details)
             return await interact(Submission(**origin, action=action, values=values, files=files))

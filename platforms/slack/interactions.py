@@ -55,6 +55,7 @@ def interaction_of(body: Json, workspace: Workspace) -> Interaction | None:
             **at(_clicked_in(channel, body)),
             action=control["action_id"],
             value=(control.get("selected_option") or {}).get("value", ""),
+            post=body.get("container", {}).get("message_ts"),
         )
     if body["type"] == "message_action" and (
         message := message_of(channel, body["message"], workspace)

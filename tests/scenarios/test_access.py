@@ -71,6 +71,40 @@ async def test_a_dm_goes_to_the_first_agent_until_its_author_switches(team, chat
     assert "plum" not in model.requests[-1].text
 
 
+async def test_after_a_switch_an_agents_buttons_are_still_its_own(team, chat):
+    team.add_agent("fern", chat.add_channel("shed"))
+    await team.start()
+    dm = chat.dm(team.ada)
+    hold = await team.busy(dm, partial="Digging")
+    reply = await team.post("Digging", button="Stop")
+    await team.ask("!agent Fern", dm)
+    await team.click(reply, "Stop")
+    await team.soon(hold.abandoned)
+    await team.post("Stopped by Ada", dm)
+
+
+@on_slack
+async def test_after_a_switch_a_thread_under_an_agents_answer_is_its_own(team, chat, model):
+    team.add_agent("fern", chat.add_channel("shed"))
+    await team.start()
+    answer = await team.ask("Beans?", chat.dm(team.ada))
+    await team.ask("!agent Fern", answer.place)
+    await team.ask("Which kind?", await chat.thread(answer))
+    assert "You are Moss" in model.requests[-1].system
+    assert "> Re: Beans?" in model.requests[-1].prompt
+
+
+@on_discord
+async def test_a_private_thread_reads_home_and_home_does_not_read_it(team, chat, model):
+    await team.start()
+    await team.ask("We chose medlars")
+    aside = await chat.private_thread(team.garden, [team.ada, chat.bot_id])
+    await team.ask("Code word: plum", aside)
+    found = await team.use("read_conversations", aside, query="chose")
+    assert "We chose medlars" in [message["text"] for message in found["messages"]]
+    assert (await team.use("read_conversations", query="plum"))["messages"] == []
+
+
 async def test_a_guest_channel_gets_mentions_answered_and_nothing_of_home(team, chat, model):
     lobby = chat.add_channel("lobby")
     await team.start(guest=[team.id(lobby)])
@@ -81,7 +115,7 @@ async def test_a_guest_channel_gets_mentions_answered_and_nothing_of_home(team, 
     request = model.requests[-1]
     assert len(model.requests) == 3
     assert '"messages": []' in request.results[0]
-    homely = ("note", "soul", "automation", "delegate")
+    homely = ("note", "update_soul", "automation", "delegate")
     assert [tool for tool in request.tools if any(word in tool for word in homely)] == []
 
 

@@ -1,6 +1,10 @@
 """What was said while Roost could not hear."""
 
+import pytest
+
+from bot.runs import queue
 from store import cursors, runs
+from tests.scenarios.team import on_slack
 
 
 async def scanned(team):
@@ -56,6 +60,65 @@ async def test_a_lost_event_is_found_by_the_hourly_scan(team, clock):
     await team.ask("Delivered")
     clock.advance(hours=1, seconds=5)
     await team.post("Re: Never delivered")
+
+
+@pytest.mark.parametrize("reply_in", ["channel", "thread"])
+async def test_a_missed_message_is_answered_though_a_reply_overtakes_it(
+    team, chat, model, reply_in
+):
+    model.default = lambda request: "|".join(
+        line for line in request.prompt.splitlines() if line in ("Missed", "Overtaking")
+    )
+    await team.start(reply_in=reply_in)
+    await scanned(team)
+    missed = await team.say("Missed", deliver=False)
+    await team.say("Overtaking", await chat.thread(missed))
+    await team.post("Overtaking")
+    await chat.redeliver(missed)
+    await team.settled()
+    assert sorted("|".join(team.texts()).split("|")) == ["Missed", "Overtaking"]
+
+
+@on_slack
+async def test_a_message_that_roost_fails_on_gets_a_notice_and_blocks_no_other(
+    team, chat, monkeypatch, caplog
+):
+    def check_room(tx, conversation, text):
+        if "Odd" in text:
+            raise ValueError(text)
+
+    await team.start()
+    await scanned(team)
+    monkeypatch.setattr(queue, "check_room", check_room)
+    odd = await team.say("Odd one", deliver=False)
+    await team.say("Plain one", deliver=False)
+    await chat.drop_sockets()
+    await team.post("Re: Plain one")
+    await chat.redeliver(odd)
+    await team.settled()
+    [notice] = [post for post in chat.posts() if "Not accepted" in post.text]
+    assert notice.pinged == {team.ada}
+    assert "ValueError" in caplog.text
+    assert "Odd one" not in caplog.text
+
+
+async def test_a_long_gap_is_reported_to_the_owners(team, chat, clock, caplog):
+    await team.start()
+    chat.fail("connect", "500", times=1000)
+    await chat.drop_sockets()
+    await chat.until(lambda: team.roost.health.deaf[chat.name])
+    clock.advance(minutes=10)
+    await team.post("lost its connection", chat.dm(team.ada))
+    assert "not been connected for ten minutes" in caplog.text
+
+
+@on_slack
+async def test_an_agent_with_only_dms_tells_its_owners_what_it_skipped(team, chat, clock):
+    await team.start(home=[])
+    await team.stop()
+    clock.advance(days=2)
+    await team.start()
+    await team.post("only the last 24 hours", chat.dm(team.ada))
 
 
 async def test_a_long_absence_reads_a_day_and_says_so(team, model, clock):

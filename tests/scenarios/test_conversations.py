@@ -1,8 +1,11 @@
 """Channels, threads and DMs, and what the model is shown of each."""
 
+import asyncio
+
 from store import conversations
 from tests.fakes.model import Fail
-from tests.scenarios.team import on_discord, on_slack
+from tests.scenarios.team import PATIENCE, on_discord, on_slack
+from tests.scenarios.test_catch_up import scanned
 
 
 async def test_a_thread_has_its_parent_and_a_history_of_its_own(team, chat, model):
@@ -76,6 +79,47 @@ async def test_a_busy_channel_answers_mentions_in_threads(team, chat, model):
     assert answer.place.thread == asked.id
     assert (await team.ask("And reap?", answer.place)).text == "Re: And reap?"
     assert len(chat.posts()) == len(model.requests) == 2
+
+
+async def test_a_thread_under_any_of_the_bots_posts_needs_no_mention(team, chat):
+    await team.start(respond_to="mentions")
+    status = await team.ask(f"{chat.mention(chat.bot_id)} !status")
+    await team.settled()
+    assert (await team.ask("Is that good?", await chat.thread(status))).text == "Re: Is that good?"
+
+
+@on_slack
+async def test_a_throttled_parent_is_waited_for_as_long_as_asked(team, chat, model, clock):
+    old = await team.say("The shed key is under the pot")
+    clock.advance(minutes=10)
+    await team.start()
+    await scanned(team)
+    waits, wait = asyncio.Queue(), clock.wait
+
+    async def noted(event, until):
+        waits.put_nowait(until)
+        return await wait(event, until)
+
+    throttled = chat.fail("history", "429", retry_after=3000)
+    clock.wait = noted
+    await team.say("look at this", await chat.thread(old))
+    await team.soon(throttled.hit)
+    async with asyncio.timeout(PATIENCE):
+        while not 2900 < ((await waits.get() or clock.now()) - clock.now()).total_seconds() < 3001:
+            pass
+    clock.advance(seconds=3001)
+    await team.post("Re: look at this")
+    assert "> The shed key is under the pot" in model.requests[-1].prompt
+
+
+@on_slack
+async def test_a_file_that_cannot_be_saved_is_named_and_the_text_still_runs(team, model):
+    await team.start()
+    (team.folder / "data" / "files").write_text("A file where the folder belongs")
+    await team.say("See this", files={"plan.txt": b"beans"})
+    await team.post("I cannot use plan.txt: it could not be saved")
+    await team.post("Re: ")
+    assert "See this" in model.requests[-1].prompt
 
 
 async def test_a_muted_conversation_answers_only_mentions(team, chat, model):

@@ -1,6 +1,7 @@
 """Waiting, steering, stopping, timing out and retrying."""
 
 import asyncio
+import re
 
 from bot.runs import queue
 from bot.runtimes.api.runtime import ApiRuntime
@@ -65,6 +66,25 @@ async def test_the_queue_command_edits_and_deletes(team, chat, model):
     await team.post("Re: Sow lentils")
     assert "weeds" not in model.requests[-1].text
     await team.told(await team.click(card, "Steer"), "expired")
+
+
+async def test_with_several_queued_edit_and_delete_ask_which(team, chat, model):
+    await team.start()
+    hold = await team.busy()
+    for text in ("Sow peas", "Sow weeds", "Sow kale"):
+        await team.say(text)
+    await queued(team, 3)
+    card = (await team.told(await team.slash("/roost queue"), "kale")).messages[0]
+
+    async def pick(button, text):
+        which = (await team.told(await team.click(card, button), "Which")).messages[0]
+        return await chat.pick(team.ada, which, f"Message to {button.lower()}", text)
+
+    await team.told(await pick("Delete", "Sow weeds"), "Taken out")
+    await chat.submit(team.ada, (await pick("Edit", "Sow kale")).form, {"text": "Sow lentils"})
+    hold.release()
+    await team.post("Re: Sow lentils")
+    assert re.findall(r"Sow (\w+)", model.requests[-1].prompt) == ["peas", "lentils"]
 
 
 async def test_a_follow_up_steers_and_stop_elsewhere_leaves_it_running(team, chat, model, clock):

@@ -38,10 +38,10 @@ class Connection:
 
     @property
     def trouble(self) -> str:
-        check = "`command`" if self.place.server.command else "`url` and `headers`"
+        check = "command" if self.place.server.command else "URL and headers"
         return (
             f"The MCP server {self.name} does not answer, so its tools are missing. "
-            f"Check its {check}."
+            f"Check its {check} in the config."
         )
 
     def borrow(self) -> None:

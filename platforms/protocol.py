@@ -83,6 +83,9 @@ class Platform(Protocol):
     def link(self, place: Place, message: str) -> str:
         """A message's permanent link, without I/O. Empty where there is none."""
 
+    def sent_at(self, message: str) -> datetime | None:
+        """When a post was made, by the service's clock and without I/O, if its ID tells."""
+
     async def send(self, place: Place, post: Post, key: str) -> str:
         """Post one part and return its ID. `key`, up to 25 characters, marks it for `find`."""
 

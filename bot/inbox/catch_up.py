@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 EVERY = timedelta(hours=1)
 RECHECK = timedelta(hours=1)
 """How far before the cursor to look for edits, deletions and reactions."""
-CLOCK_MARGIN = timedelta(minutes=5)
+CLOCK_MARGIN = timedelta(minutes=10)
 LONG_GAP = timedelta(minutes=10)
 KNOWN_THREADS = 50
 """How many of a channel's liveliest threads are checked however old their parents are."""
@@ -141,7 +141,7 @@ class CatchUp:
     async def _scan(self, channel: str, cursor: Cursor) -> None:
         name = self._platform.name
         queued = await self._db.read(runs.oldest_queued, name, channel)
-        since = min(cursor.scanned_at - RECHECK, (queued or cursor.scanned_at) - CLOCK_MARGIN * 2)
+        since = min(cursor.scanned_at - RECHECK, (queued or cursor.scanned_at) - CLOCK_MARGIN)
         since = max(since, self._roost.clock.now() - LOOK_BACK)
         await self._read(Place(channel), since, cursor)
 
@@ -173,8 +173,14 @@ class CatchUp:
                 cursor.answer_from and message.sent_at >= cursor.scanned_at
             ):
                 await self._accept(message, "import")
-        if stored or history:
-            await self._db.write(_reconcile, name, place, history, stored, since, began)
+        # The bot's own posts are stored with the time of their recording, which can be hours late.
+        covered = [
+            part
+            for part in stored
+            if not part.is_file and (at := self._platform.sent_at(part.native_id)) and at > since
+        ]
+        if covered or history:
+            await self._db.write(_reconcile, name, place, history, covered, began)
 
     def _advance(self, tx: Transaction, scanned: Cursor, began: datetime) -> None:
         cursor = tx.get_one(Cursor, (scanned.platform, scanned.channel))
@@ -216,15 +222,13 @@ def _reconcile(
     platform: str,
     place: Place,
     history: Sequence[events.Message],
-    stored: Sequence[Part],
-    since: datetime,
+    covered: Sequence[Part],
     began: datetime,
 ) -> None:
     """Bring deletions and reactions in line with history, unless an event has said more since."""
     present = {message.id: message for message in history}
-    for part in stored:
-        surely_covered = part.sent_at > since + CLOCK_MARGIN and not part.is_file
-        if surely_covered and part.native_id not in present and not part.deleted:
+    for part in covered:
+        if part.native_id not in present and not part.deleted:
             changes.delete(tx, PostKey(platform, part.channel, part.native_id))
 
     standing = {

@@ -9,6 +9,8 @@ from datetime import datetime, timedelta
 from itertools import count
 from typing import Self
 
+from discord.utils import snowflake_time
+
 from platforms.content import Post, Upload
 from platforms.discord import attachments, commands
 from platforms.discord.api import (
@@ -138,6 +140,9 @@ class DiscordPlatform:
         return (
             f"https://discord.com/channels/{guild}/{self._known.holder(place, message)}/{message}"
         )
+
+    def sent_at(self, message: str) -> datetime | None:
+        return snowflake_time(int(message))
 
     async def send(self, place: Place, post: Post, key: str) -> str:
         body = self._body(post)

@@ -25,6 +25,7 @@ from platforms.slack.blocks import FORM_TEXT, message_body
 from platforms.slack.canvases import Canvases
 from platforms.slack.connection import Connection
 from platforms.slack.history import History, mark
+from platforms.slack.incoming import time_of
 from platforms.slack.listeners import Listeners
 from platforms.slack.workspace import Workspace
 
@@ -127,6 +128,9 @@ class SlackPlatform:
         if place.thread in (None, message):
             return link
         return f"{link}?thread_ts={place.thread}&cid={place.channel}"
+
+    def sent_at(self, message: str) -> datetime | None:
+        return None if files.is_file_id(message) else time_of(message)
 
     async def send(self, place: Place, post: Post, key: str) -> str:
         body = message_body(post)

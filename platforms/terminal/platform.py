@@ -68,6 +68,9 @@ class TerminalPlatform:
     def link(self, place: Place, message: str) -> str:
         return f"/thread {place.thread or message}"
 
+    def sent_at(self, message: str) -> datetime | None:
+        return None
+
     async def send(self, place: Place, post: Post, key: str) -> str:
         if key not in self._sent:
             id = new_id()

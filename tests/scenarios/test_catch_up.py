@@ -17,6 +17,12 @@ async def scanned(team):
     await team.stored(done)
 
 
+async def rescanned(team):
+    before, name = team.clock.now(), team.chat.name
+    await team.chat.drop_sockets()
+    await team.stored(lambda tx: cursors.find(tx, name, team.garden.channel).scanned_at > before)
+
+
 async def test_messages_posted_during_downtime_are_each_answered(team, chat, model):
     await team.say("Older than Roost")
     await team.start_process()
@@ -135,7 +141,7 @@ async def test_a_long_absence_reads_a_day_and_says_so(team, model, clock):
     assert "Too long ago" not in model.requests[-1].text
 
 
-async def test_missed_edits_deletions_and_reactions_are_picked_up(team, chat, model, clock):
+async def test_missed_edits_deletions_and_reactions_are_picked_up(team, chat, model):
     await team.start()
     await scanned(team)
     answer = await team.ask("Hello")
@@ -147,11 +153,7 @@ async def test_missed_edits_deletions_and_reactions_are_picked_up(team, chat, mo
     await chat.edit(edited, "Sow lentils", deliver=False)
     await chat.delete(deleted, deliver=False)
     await chat.react(team.bob, answer, "👎", deliver=False)
-    before = clock.now()
-    await chat.drop_sockets()
-    await team.stored(
-        lambda tx: cursors.find(tx, chat.name, edited.place.channel).scanned_at > before
-    )
+    await rescanned(team)
     hold.release()
     await team.post("Re: Sow lentils")
     assert "Never mind" not in model.requests[-1].text

@@ -4,9 +4,11 @@ import asyncio
 
 import pytest
 
-from store import outbox
+from store import messages, outbox, runs
+from store.messages import PostKey
 from tests.fakes.model import Hold
 from tests.scenarios.team import on_discord, on_slack
+from tests.scenarios.test_catch_up import rescanned, scanned
 
 
 async def postponed(team):
@@ -97,6 +99,22 @@ async def test_a_reply_outlasts_an_outage(team, chat, clock):
     clock.advance(minutes=1)
     await team.settled()
     assert team.texts() == ["Done at last."]
+
+
+async def test_a_post_found_hours_later_is_not_taken_for_deleted(team, chat, clock):
+    await team.start()
+    await scanned(team)
+    chat.fail("send", "stored_500")
+    await team.say("Beans?")
+    await postponed(team)
+    await team.stored(lambda tx: not runs.all_active(tx))
+    clock.advance(hours=3)
+    await team.settled()
+    for _ in range(2):
+        await rescanned(team)
+    [answer] = chat.posts()
+    key = PostKey(chat.name, team.garden.channel, answer.id)
+    assert (await team.read(messages.behind, key)).text == "Re: Beans?"
 
 
 async def test_one_stuck_place_delays_no_other(team, chat):

@@ -60,6 +60,12 @@ async def test_threads_that_moved_come_liveliest_first(chat, platform, garden, a
     assert await platform.moved_threads(garden.channel, recently(), []) == threads[:2]
 
 
+async def test_an_id_tells_when_its_post_was_made(chat, platform, garden, ada):
+    await chat.say(ada, garden, "hello", deliver=False)
+    [message] = await platform.history(garden, recently())
+    assert abs((platform.sent_at(message.id) - message.sent_at).total_seconds()) < 0.01
+
+
 async def test_names_and_who_can_see_a_channel(chat, platform, garden, ada, bob):
     shed = chat.add_channel("shed", private=True, members=[ada])
     assert [await platform.name_of(id) for id in (ada, garden.channel)] == ["Ada", "garden"]

@@ -1,3 +1,17 @@
-from bot.cli import main
+"""Where `roost` starts."""
 
-main()
+import gc
+
+
+def main() -> None:
+    # What is imported lives as long as the process, so looking for garbage in it is wasted time.
+    gc.disable()
+    from bot import cli
+
+    gc.freeze()
+    gc.enable()
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -62,7 +62,7 @@ class Conversation(SQLModel, table=True):
     engaged: bool = False
     """The agent has been drawn into this thread."""
     muted: bool = False
-    choices: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    choices: dict[str, str] = Field(default={}, sa_type=JSON)
     """Settings chosen here in place of the config's, such as the model."""
     context_after: int = 0
     """No message up to this ID is carried into a new session."""
@@ -93,7 +93,7 @@ class Message(SQLModel, table=True):
     role: Role = Field(sa_type=String)
     author: str = Field(default="", index=True)
     author_name: str = Field(default="", sa_type=Prose)
-    author_keys: list[str] = Field(default_factory=list, sa_type=JSON)
+    author_keys: list[str] = Field(default=[], sa_type=JSON)
     """The author, and the roles that they then had."""
     by_owner: bool = False
     text: str = Field(default="", sa_type=Prose)
@@ -107,8 +107,8 @@ class Message(SQLModel, table=True):
     steers: str | None = None
     """The active run that it has been asked to join."""
     pending: bool = False
-    unnamed: list[str] = Field(default_factory=list, sa_type=JSON)
-    cites: list[list[str]] = Field(default_factory=list, sa_type=JSON)
+    unnamed: list[str] = Field(default=[], sa_type=JSON)
+    cites: list[list[str]] = Field(default=[], sa_type=JSON)
     """The channel and native ID of each message that it links or replies to."""
 
 
@@ -255,7 +255,7 @@ class Run(SQLModel, table=True):
     activity: str = Field(default="", sa_type=Prose)
     cause: str = Field(default="", sa_type=Prose)
     retried: bool = False
-    postscripts: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
+    postscripts: list[dict[str, Any]] = Field(default=[], sa_type=JSON)
     """Lines under the reply, each with its buttons."""
     tool_calls: int = 0
     input_tokens: int = 0
@@ -283,8 +283,8 @@ class Card(SQLModel, table=True):
     kind: Literal["approval", "question", "plan"] = Field(sa_type=String)
     title: str = Field(sa_type=Prose)
     details: str = Field(default="", sa_type=Prose)
-    options: list[str] = Field(default_factory=list, sa_type=JSON)
-    deciders: list[str] = Field(default_factory=list, sa_type=JSON)
+    options: list[str] = Field(default=[], sa_type=JSON)
+    deciders: list[str] = Field(default=[], sa_type=JSON)
     """People and roles."""
     state: CardState = Field(default="open", sa_type=String)
     answer: str = Field(default="", sa_type=Prose)
@@ -305,7 +305,7 @@ class Delivery(SQLModel, table=True):
     id: int = Field(default=None, primary_key=True)
     subject: str
     subject_id: str
-    payload: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    payload: dict[str, Any] = Field(default={}, sa_type=JSON)
     agent_id: str = Field(foreign_key="agent.id")
     conversation_id: str | None = Field(default=None, foreign_key="conversation.id", index=True)
     person: str | None = None

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from pydantic_ai import exceptions as errors
 from pydantic_ai import messages as ai
-from pydantic_ai.direct import model_request_stream
+from pydantic_ai._special_tokens import break_special_tokens_in_messages
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
@@ -86,12 +86,12 @@ class Asker:
 
     async def _stream(self, history: History) -> ai.ModelResponse:
         emit, item = self._host.emit, uuid4().hex
-        async with model_request_stream(
-            self._model,
-            history.messages,
-            model_settings=self._settings,
-            model_request_parameters=self._parameters,
-        ) as stream:
+        model = self._model
+        # `pydantic_ai.direct` does just this, but brings the whole agent framework into memory.
+        messages = break_special_tokens_in_messages(
+            history.messages, model.profile, model.accepts_stateless_artifacts
+        )
+        async with model.request_stream(messages, self._settings, self._parameters) as stream:
             try:
                 async for event in stream:
                     match event:

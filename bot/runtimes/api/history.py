@@ -8,8 +8,12 @@ from pydantic_ai import messages as ai
 
 from bot.runtimes.protocol import Host, SessionLost, Transcript, Turn
 
-RECENT_SESSIONS = 8
+KEPT_CHARACTERS = 1_000_000
+"""How much of the latest sessions stays parsed. Parsed, it takes several times the space."""
 LARGE_ENTRY = 100_000
+
+# Built on import, which is on a thread, and not during the first turn.
+ai.ModelMessagesTypeAdapter.rebuild()
 
 
 class History:
@@ -49,6 +53,7 @@ class Histories:
 
     def __init__(self) -> None:
         self._recent: dict[str, dict[str, Sequence[ai.ModelMessage]]] = {}
+        self._sizes: dict[str, int] = {}
 
     def of(self, turn: Turn) -> History:
         known = self._recent.pop(turn.session_id, {})
@@ -58,9 +63,12 @@ class Histories:
             messages += parsed
             if len(entry) < LARGE_ENTRY:
                 known[entry] = parsed
-        self._recent[turn.session_id] = known
-        if len(self._recent) > RECENT_SESSIONS:
-            del self._recent[next(iter(self._recent))]
+        if known:
+            self._recent[turn.session_id] = known
+            self._sizes[turn.session_id] = sum(map(len, known))
+        while sum(self._sizes.values()) > KEPT_CHARACTERS and len(self._recent) > 1:
+            oldest = next(iter(self._recent))
+            del self._recent[oldest], self._sizes[oldest]
         return History(messages)
 
 

@@ -6,11 +6,7 @@ from typing import Any
 from openai import AsyncOpenAI, OpenAIError
 from openai.resources.chat import AsyncCompletions
 from pydantic_ai.models import Model
-from pydantic_ai.models.openai import (
-    OpenAIChatModel,
-    OpenAIResponsesModel,
-    OpenAIResponsesModelSettings,
-)
+from pydantic_ai.models import openai as models
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.settings import ModelSettings
@@ -45,13 +41,15 @@ class OpenAI(Provider):
         super().__init__(setup)
 
     def settings(self, turn: Turn) -> ModelSettings:
-        return super().settings(turn) | OpenAIResponsesModelSettings(
+        return super().settings(turn) | models.OpenAIResponsesModelSettings(
             openai_store=False, openai_prompt_cache_key=turn.session_id
         )
 
     def _build(self, name: str) -> Model:
         _ = self._client.responses
-        return OpenAIResponsesModel(name, provider=OpenAIProvider(openai_client=self._client))
+        return models.OpenAIResponsesModel(
+            name, provider=OpenAIProvider(openai_client=self._client)
+        )
 
     async def _names(self) -> list[str]:
         names = [model.id async for model in self._client.models.list()]
@@ -71,7 +69,7 @@ class Compatible(OpenAI):
 
     def _build(self, name: str) -> Model:
         provider = OpenAIProvider(openai_client=self._client)
-        return OpenAIChatModel(name, provider=provider, profile=PLAIN_SERVER)
+        return models.OpenAIChatModel(name, provider=provider, profile=PLAIN_SERVER)
 
     def _efforts(self, name: str) -> tuple[str, ...]:
         return ("low", "medium", "high")
@@ -79,6 +77,8 @@ class Compatible(OpenAI):
 
 class _Completions(AsyncCompletions):
     async def create(self, *, messages: Any, extra_body: Any = None, **options: Any) -> Any:
-        """Send the history as it is. The SDK's walk over it is half the cost of a long one."""
+        """Send history and tools as they are. The SDK's walk over them would double the cost."""
         body = {**(extra_body or {}), "messages": messages}
+        if tools := options.pop("tools", None):
+            body["tools"] = tools
         return await super().create(messages=(), extra_body=body, **options)

@@ -3,6 +3,7 @@
 import asyncio
 from typing import TYPE_CHECKING
 
+from bot.runtimes.api import lazy
 from bot.runtimes.api.servers import Servers
 from bot.runtimes.protocol import Abilities, Host, ModelChoice, Outcome, Prompt, Turn, Workspace
 from bot.runtimes.setup import Setup
@@ -52,6 +53,7 @@ class ApiRuntime:
         return await asyncio.shield(self._loading)
 
 
+@lazy.imports()
 def _load(setup: Setup) -> "Exchanges":
     from bot.runtimes.api.exchange import Exchanges
 

@@ -16,6 +16,8 @@ from store.database import Transaction
 
 NOTE = "note"
 """The topic for agents whose note has a new revision."""
+ANYONE = ""
+"""Whose view holds the last listing that was shown to a whole channel."""
 
 
 class NoteRevision(SQLModel, table=True):
@@ -148,6 +150,17 @@ def history(
     return tx.exec(page.order_by(col(NoteRevision.number).desc()).limit(limit)).all()
 
 
+def made_by(tx: Transaction, agent_id: str, author: str, source: str, after: int) -> Sequence[int]:
+    """The numbers of someone's last 20 revisions from one source, newest first."""
+    return tx.exec(
+        select(NoteRevision.number)
+        .where(NoteRevision.agent_id == agent_id, NoteRevision.number > after)
+        .where(NoteRevision.author == author, NoteRevision.source == source)
+        .order_by(col(NoteRevision.number).desc())
+        .limit(20)
+    ).all()
+
+
 def request(tx: Transaction, agent_id: str, id: str) -> NoteRequest | None:
     return tx.get(NoteRequest, (agent_id, id))
 
@@ -179,8 +192,15 @@ def drafts(tx: Transaction, agent_id: str, person: str, limit: int) -> Sequence[
 
 
 def view(tx: Transaction, agent_id: str, person: str) -> NoteView:
-    known = tx.get(NoteView, (agent_id, person))
-    return known or tx.insert(NoteView(agent_id=agent_id, person=person))
+    if known := tx.get(NoteView, (agent_id, person)):
+        return known
+    shown = tx.get(NoteView, (agent_id, ANYONE))
+    handles = shown.handles if shown else {}
+    return tx.insert(NoteView(agent_id=agent_id, person=person, handles=handles))
+
+
+def views(tx: Transaction, agent_id: str) -> Sequence[NoteView]:
+    return tx.exec(select(NoteView).where(NoteView.agent_id == agent_id)).all()
 
 
 def find_mirror(tx: Transaction, agent_id: str, platform: str, channel: str) -> NoteMirror | None:

@@ -16,7 +16,7 @@ from bot.agents import Agent
 from bot.notes import drafts, revisions
 from bot.notes.blocks import Blocks, NoteError, check, to_json
 from bot.notes.diff import changes
-from bot.notes.markdown import Parsed, parse, render
+from bot.notes.markdown import RENUMBERED, Parsed, parse, render
 from bot.notes.matching import equivalent
 from bot.notes.merge import merge
 from bot.notes.readback import Edited, interpret, without_title
@@ -112,6 +112,13 @@ class Canvas:
             text = await self._documents.read(state.document)
             return await self._take_in(text) or await self._catch_up(state.document)
         except Gone:
+            if not state.seen and state.written_at:
+                # Never read, it may only be out of reach, and so would each that took its place.
+                if self._roost.clock.now() < state.written_at + STALE_FOR:
+                    return self._roost.clock.now() + QUIET
+                state.document = None
+                await self._roost.db.write(self._store)
+                raise
             self._state = State(keeps_ticks=state.keeps_ticks)
             await self._roost.db.write(self._store)
             return self._roost.clock.now() + QUIET
@@ -180,7 +187,10 @@ class Canvas:
         try:
             text, titled = without_title(text, self._title, state.titled, own)
             state.titled |= titled
-            return text.strip(), parse(text, slack_bold=False)
+            parsed = parse(text, slack_bold=False)
+            # A canvas numbers its lists itself.
+            remarks = tuple(each for each in parsed.notes if each != RENUMBERED)
+            return text.strip(), Parsed(parsed.blocks, remarks)
         except NoteError as error:
             return text.strip(), error
 

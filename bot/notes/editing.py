@@ -154,7 +154,8 @@ def import_file(call: Call) -> Response:
 
         def commit(tx: Transaction) -> Private:
             later = replace(call, tx=tx)
-            return _merge_in(later, "import", text, note.blocks, edited, parsed.notes)
+            blocks = _known_again(later, note, edited)
+            return _merge_in(later, "import", text, note.blocks, blocks, parsed.notes)
 
         return await call.roost.db.write(commit)
 
@@ -171,6 +172,23 @@ def read_file(name: str, data: bytes) -> tuple[str, Parsed]:
     if not parsed.blocks:
         raise Refusal(f"“{excerpt(name)}” holds no text, so the note stays as it is.")
     return text, parsed
+
+
+def _known_again(call: Call, base: Note, edited: Blocks) -> Blocks:
+    """A file may be imported, edited further and imported again. What it added keeps its IDs."""
+    old = {block.id for block in base.blocks}
+    added: dict[str, tuple[object, ...]] = {}
+    for number in notes.made_by(call.tx, base.agent_id, call.caller.id, "import", base.revision):
+        before, after = (revisions.at(call.tx, base.agent_id, n) for n in (number - 1, number))
+        there = old | {block.id for block in before.blocks}
+        added |= {block.id: block.meaning for block in after.blocks if block.id not in there}
+    blocks = list(edited)
+    for at, block in enumerate(edited):
+        meaning = None if block.id in old else block.meaning
+        if id := next((id for id in added if added[id] == meaning), None):
+            blocks[at] = block.model_copy(update={"id": id})
+            del added[id]
+    return tuple(blocks)
 
 
 def _merge_in(

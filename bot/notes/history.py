@@ -7,7 +7,7 @@ from bot.notes import revisions
 from bot.notes.access import GROUP, UNCHANGED, number_in, numbers_in, open_note, report, save
 from bot.notes.blocks import Blocks, Conflict
 from bot.notes.diff import diff
-from bot.notes.markdown import render
+from bot.notes.markdown import for_chat, render
 from bot.notes.merge import merge
 from bot.notes.revisions import Note, Source
 from bot.outbox import posts
@@ -55,7 +55,7 @@ def preview_button(call: Call) -> Response:
     note = open_note(call)
     old = _old(call, note, *numbers_in(call, 1))
     text = render(old.blocks)
-    shown = shorten(text, SHOWN) or "The note was empty."
+    shown = shorten(for_chat(text), SHOWN) or "The note was empty."
     return _revision(call, note, old.revision, shown, text, f"revision-{old.revision}.md")
 
 

@@ -16,6 +16,8 @@ from bot.notes.blocks import Span, is_safe_link
 
 _SLACK_LINK = re.compile(r"<((?:https?|mailto):[^\s<>|]+)\|([^<>\n]+)>")
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w-]*)")
+_PROSE = re.compile(r"<\w+\s+\w[^=]*>")
+"""Words in angle brackets, such as `<link to the plan>`, which only begin like a tag."""
 _HREF = re.compile(r"""\shref\s*=\s*["']?([^"'\s>]+)""", re.IGNORECASE)
 _ASIDE = re.compile(r"<!(--|doctype\s)", re.IGNORECASE)
 _EMPHASIS = {"b": "bold", "strong": "bold", "i": "italic", "em": "italic"}
@@ -89,8 +91,10 @@ def read_spans(source: str, reading: Reading) -> list[Span]:
             bold, italic = depth["bold"] > 0, depth["italic"] > 0
             spans.append(Span(text=text, bold=bold, italic=italic, href=href or link))
 
-    for token in _parser().parseInline(source, reading.env)[0].children or ():
-        tag = _TAG.match(token.content) if token.type == "html_inline" else None
+    tokens = _parser().parseInline(source, reading.env)[0].children or []
+    for at, token in enumerate(tokens):
+        is_html = token.type == "html_inline" and not _PROSE.fullmatch(token.content)
+        tag = _TAG.match(token.content) if is_html else None
         name, closing = (tag[2].lower(), bool(tag[1])) if tag else ("", False)
         if token.tag == "br" or name == "br":
             add("\n")
@@ -101,6 +105,8 @@ def read_spans(source: str, reading: Reading) -> list[Span]:
             depth[_EMPHASIS[name]] = max(depth[_EMPHASIS[name]] + (-1 if closing else 1), 0)
         elif token.tag == "a":
             href = reading.link(token.attrs["href"]) if token.nesting > 0 else None
+            if href and tokens[at + 1].type == "link_close":
+                add(href)
         elif token.type == "image":
             reading.tell("Images became their description.")
             link = reading.link(token.attrs["src"])
@@ -108,7 +114,7 @@ def read_spans(source: str, reading: Reading) -> list[Span]:
         elif name in closed:
             reading.tell("Scripts and styles were dropped.")
             hidden = not closing
-        elif name in _HTML or (token.type == "html_inline" and _ASIDE.match(token.content)):
+        elif name in _HTML or (is_html and _ASIDE.match(token.content)):
             reading.tell("HTML became plain text.")
             if name == "a":
                 target = _HREF.search(token.content)
@@ -163,4 +169,4 @@ def _styled(spans: list[Span], markup: re.Pattern[str]) -> Iterator[str]:
 def _apart(character: str) -> bool:
     if character in "*_":
         return False
-    return character in " \t\n" or unicodedata.category(character).startswith("P")
+    return character in " \t\n" or unicodedata.category(character).startswith(("P", "Zs"))

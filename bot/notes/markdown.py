@@ -11,17 +11,30 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
-from bot.notes.blocks import MAX_BLOCKS, MAX_JSON, Block, Blocks, Span, check, clean, over_limit
+from bot.notes.blocks import (
+    MAX_BLOCKS,
+    MAX_JSON,
+    Block,
+    Blocks,
+    Span,
+    check,
+    clean,
+    is_safe_link,
+    over_limit,
+)
 from bot.notes.inline import Reading, read_spans, write_lines
 
 MAX_MARKDOWN = 3 * MAX_JSON
 """Leaves room for the escapes in a full note."""
 
+RENUMBERED = "Numbered items were renumbered. To keep a number as text, type it like `3\\.`."
+
 _NESTING = 50
 _EMPTY = "&nbsp;"
 _BULLETS = "•◦▪▫‣●○"
 _BOX = r"\[([ xX]?)\](?:\s+|$)"
-_TYPED_ITEM = re.compile(rf"^([ \t]*)(?:[{_BULLETS}]\s*|[-*+]?(?={_BOX})|[-*+]\xa0)")
+_TYPED_ITEM = re.compile(rf"^([ \t]*)(?:[{_BULLETS}]\s*|[-*+]?(?={_BOX}))")
+_HARD_SPACE = re.compile(r"^([ \t]*(?:[-*+]|#{1,6}|\d+[.)]))\xa0")
 _ITEM = re.compile(r"([ \t]*)(?:[-*+]|\d+[.)])\s")
 _READS_AS_BLOCK = re.compile(rf"#{{1,6}}(\s|$)|[-+](\s|$)|>|~~~|[-=:|][-=:|\s]*$|[-+]?{_BOX}")
 
@@ -77,6 +90,12 @@ def render_block(block: Block, number: int = 1) -> str:
     return f"{marker}{box}{text}".rstrip() or _EMPTY
 
 
+def for_chat(rendered: str) -> str:
+    """Without the tags and empty lines that only keep a round trip exact. Chat would show them."""
+    ours = rf"(?m)(\\.)|(<br>)|</?[bi]>|^{_EMPTY}$"
+    return re.sub(ours, lambda found: found[1] or (" " if found[2] else ""), rendered)
+
+
 def _as_text(line: str) -> str:
     """Escape the start of a line that would otherwise open a block."""
     if line and (line[0].isspace() or line[0] in _BULLETS):
@@ -86,11 +105,18 @@ def _as_text(line: str) -> str:
     return re.sub(r"^(\d{1,9})(?=[.)](\s|$))", r"\1\\", line)
 
 
+class _Parser(MarkdownIt):
+    """`[Ann]: away` is text. Only an address makes such a line the target of a link."""
+
+    def validateLink(self, url: str) -> bool:  # noqa: N802
+        return is_safe_link(url)
+
+
 @cache
 def _parser() -> MarkdownIt:
     """Finds blocks only. People indent without meaning code, so indenting makes none."""
     options = {"maxNesting": _NESTING, "inline_definitions": True}
-    parser = MarkdownIt("commonmark", options).enable("table").disable(["code", "inline"])
+    parser = _Parser("commonmark", options).enable("table").disable(["code", "inline"])
     parser.block.ruler.before("table", "give_up", _give_up_early)
     return parser
 
@@ -113,7 +139,7 @@ def _standard_lists(text: str) -> list[str]:
     for number, line in enumerate(lines):
         if number in code:
             continue
-        line = _TYPED_ITEM.sub(r"\1- ", line)
+        line = _HARD_SPACE.sub(r"\1 ", _TYPED_ITEM.sub(r"\1- ", line))
         if item := _ITEM.match(line):
             # A list that is indented as a whole starts at the edge.
             margin = item[1] if margin is None else margin
@@ -126,7 +152,9 @@ def _standard_lists(text: str) -> list[str]:
 
 def _blocks(tokens: list[Token], lines: list[str], reading: Reading) -> Iterator[Block]:
     brackets = re.findall(r"\[([^\[\]]+)\]", "\n".join(lines))
-    labels = Counter(label.casefold() for label in brackets)
+    uses = Counter(label.casefold() for label in brackets)
+    uses.subtract(each.meta["label"].casefold() for each in tokens if each.type == "definition")
+    number = 0
     for at, token in enumerate(tokens):
         first, last = token.map or (0, 0)
         match token.type:
@@ -139,15 +167,19 @@ def _blocks(tokens: list[Token], lines: list[str], reading: Reading) -> Iterator
             case "paragraph_open":
                 parent = tokens[at - 1] if at else token
                 yield from _text_block(tokens[at + 1].content, parent, reading)
+            case "ordered_list_open":
+                number = 0
             case "list_item_open":
+                if token.info and int(token.info) not in (1, number := number + 1):
+                    reading.tell(RENUMBERED)
                 if token.level > 1:
                     reading.tell("Nested lists were flattened.")
                 if tokens[at + 1].type == "list_item_close":
                     yield from _text_block("", token, reading)
             case "html_block":
                 yield from _text_block(token.content, token, reading)
-            case "definition" if labels[token.meta["label"].casefold()] < 2:
-                # No link uses it, so it is text that only looks like one's target: `[Ann]: away`.
+            case "definition" if uses[token.meta["label"].casefold()] < 1:
+                # No link uses it, so it stays as text.
                 text = "\n".join(lines[first:last])
                 yield _block("paragraph", [Span(text=text[text.index("[") :])])
             case "fence":

@@ -8,10 +8,12 @@ from itertools import islice
 from zlib import crc32
 
 from bot.notes.blocks import Block, Blocks, new_id, plain
+from platforms.emoji import qualified
 
 _ALIKE_IN_PLACE = 0.3
 _ALIKE_ELSEWHERE = 0.7
 _INVISIBLE = dict.fromkeys((0x200B, 0x2060, 0xFE0F))
+_EMOJI_NAME = re.compile(r":[\w+'-]+:(?::skin-tone-[2-6-]+:)?")
 
 
 def carry_ids(old: Sequence[Block], new: Sequence[Block]) -> Blocks:
@@ -103,8 +105,8 @@ def _fingerprint(block: Block) -> int:
 def equivalent(a: Sequence[Block], b: Sequence[Block], *, ticks: bool = True) -> bool:
     """Whether two notes differ only in IDs and in what a canvas may rewrite by itself.
 
-    That is spacing, empty blocks, lines made into paragraphs, Unicode spelling, and links made of
-    bare addresses. Without `ticks`, it also does not matter which to-dos are done.
+    That is spacing, empty blocks, lines made into paragraphs, the spelling of accents and emoji,
+    and links made of bare addresses. Without `ticks`, neither does it matter which to-dos are done.
     """
     return list(_essence(a, ticks)) == list(_essence(b, ticks))
 
@@ -126,6 +128,7 @@ def _essence(blocks: Sequence[Block], ticks: bool) -> Iterator[tuple[object, ...
 
 
 def _spelled(text: str) -> str:
+    text = _EMOJI_NAME.sub(lambda name: qualified(name[0]) or name[0], text)
     return unicodedata.normalize("NFC", text.translate(_INVISIBLE))
 
 

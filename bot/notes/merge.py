@@ -28,11 +28,11 @@ def merge(base: Sequence[Block], current: Sequence[Block], edited: Sequence[Bloc
     for id in (None, *was):
         if id and (block := _settle(was[id], theirs.get(id), mine.get(id))):
             merged.append(block)
-        added = their_additions.get(id, [])
-        also = [block for block in my_additions.get(id, []) if block.id not in theirs]
+        added = {block.id: block for block in their_additions.get(id, [])}
+        also = {b.id: b for b in my_additions.get(id, []) if b.id in added or b.id not in theirs}
         # The same addition twice is one change that came by two ways.
-        same = [block.meaning for block in added] == [block.meaning for block in also]
-        merged += added if same else added + also
+        same = [b.meaning for b in added.values()] == [b.meaning for b in also.values()]
+        merged += [added.get(i) or also[i] for i in (added if same else interleave(also, added))]
     return check(merged)
 
 

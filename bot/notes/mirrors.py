@@ -10,7 +10,7 @@ from bot.lanes import Lanes, back_off
 from bot.notes import revisions, showing
 from bot.notes.canvas import Canvas, Home
 from bot.notes.editing import as_file
-from bot.notes.markdown import render
+from bot.notes.markdown import for_chat, render
 from bot.roost import Roost
 from bot.wording import literal
 from platforms.content import Post
@@ -130,7 +130,7 @@ def render_pin(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None
     heading = f"📌 **{literal(showing.title(agent.name))}**"
     count = len(note.blocks)
     while True:
-        text = f"{heading}\n\n{render(note.blocks[:count])}".strip()
+        text = f"{heading}\n\n{for_chat(render(note.blocks[:count]))}".strip()
         if not count or (len(text) <= PIN_TEXT and len(platform.split(text)) == 1):
             break
         count = count * 3 // 4

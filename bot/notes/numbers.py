@@ -7,11 +7,14 @@ from hashlib import blake2b
 from bot.commands.call import Call
 from bot.notes.access import number_in, spelled
 from bot.notes.blocks import Block, Blocks, plain
-from bot.notes.markdown import render_block
+from bot.notes.markdown import for_chat, render_block
 from bot.notes.revisions import Note
 from bot.refusal import NOT_FOUND, Refusal
 from bot.wording import counted, excerpt
 from store import notes
+
+_UNSURE = ""
+"""In place of a handle, once someone may have seen either of two blocks beside a number."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,11 @@ def by_number(call: Call, note: Note, typed: str) -> tuple[int, Target]:
     """A number that the caller has never been shown counts in the note as it now stands."""
     number = number_in(typed, "block")
     handles = notes.view(call.tx, note.agent_id, call.caller.id).handles
+    if handles.get(str(number)) == _UNSURE:
+        raise Refusal(
+            f"Nothing was done: the note has since been listed with another block {number} than "
+            f"the one that you saw. Look again with {spelled(call, 'show')}."
+        )
     if seen := handles.get(str(number)):
         return number, by_handle(note, seen)
     if 1 <= number <= len(note.blocks):
@@ -57,8 +65,20 @@ def by_number(call: Call, note: Note, typed: str) -> tuple[int, Target]:
 
 
 def saw_all(call: Call, blocks: Blocks) -> None:
-    notes.view(call.tx, call.agent.id, call.caller.id).handles = {}
-    saw(call, enumerate(blocks, 1))
+    """The others may or may not read a public listing, so it cannot replace what they saw."""
+    listed = {str(number): handle(block) for number, block in enumerate(blocks, 1)}
+    if call.public:
+        for view in notes.views(call.tx, call.agent.id):
+            view.handles = listed | {
+                number: seen if _same_block(seen, listed.get(number, seen)) else _UNSURE
+                for number, seen in view.handles.items()
+            }
+        notes.view(call.tx, call.agent.id, notes.ANYONE).handles = listed
+    notes.view(call.tx, call.agent.id, call.caller.id).handles = listed
+
+
+def _same_block(a: str, b: str) -> bool:
+    return a.partition(":")[0] == b.partition(":")[0]
 
 
 def saw(call: Call, numbered: Iterable[tuple[int, Block]]) -> None:
@@ -68,10 +88,10 @@ def saw(call: Call, numbered: Iterable[tuple[int, Block]]) -> None:
 
 def line(block: Block, place_in_list: int = 1) -> str:
     """A block as Markdown that can stand after its number."""
-    text = render_block(Block(type="paragraph", content=block.content)) if block.content else ""
+    content = block.content
     if block.type == "heading":
-        bold = tuple(span.model_copy(update={"bold": True}) for span in block.content)
-        return render_block(Block(type="paragraph", content=bold))
+        content = tuple(span.model_copy(update={"bold": True}) for span in content)
+    text = for_chat(render_block(Block(type="paragraph", content=content)))
     box = "☑" if block.checked else "☐"
     mark = {"todo": box, "bullet": "•", "ordered": f"{place_in_list}\\."}.get(block.type, "")
     return f"{mark} {text}".strip()

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.notes.blocks import Block, NoteError, Span, from_json, to_json
-from bot.notes.markdown import parse, render
+from bot.notes.markdown import for_chat, parse, render
 from tests.notes.samples import full_note, meanings, note, seeded
 
 URL = "https://example.org"
@@ -32,7 +32,11 @@ def test_everyday_text_is_written_back_without_escapes(text):
         (f"*a* <{URL}|the site> <{URL}>", f"**a** [the site]({URL}) [{URL}]({URL})"),
         ("*a* **b**", "_a_ **b**"),
         (f"[a][1]\n\n[1]: {URL}", f"[a]({URL})"),
-        ("[Ann]: away", "[Ann\\]: away"),
+        ("[Ann]: away\n[Ann]: back\n\nAsk [Ann]", "[Ann\\]: away  \n[Ann\\]: back\n\nAsk [Ann]"),
+        (f"[a]: {URL}\n[a]: {URL}/b", f"[a\\]: {URL}\n\n[a\\]: {URL}/b"),
+        (f"[]({URL})", f"[{URL}]({URL})"),
+        ("a<b and c>d, <link to the plan>", "a\\<b and c>d, \\<link to the plan>"),
+        ("#\xa0A\n1.\xa0b\xa0_c_", "# A\n\n1. b\xa0_c_"),
         ("List<String> in a <script> tag", "List\\<String> in a \\<script> tag"),
     ],
 )
@@ -62,6 +66,7 @@ def test_strict_markdown_keeps_a_lone_star_italic():
         (f'<div><p>a</p><a href="{URL}">b</a></div>', f"a  \n[b]({URL})", "HTML"),
         ("<script>\nx()\n\ny()\n</script>\n\na <script>z()</script>b", "a b", "Scripts"),
         ("[a](javascript:alert(1))", "a", "Links"),
+        ("3. Mai: sow", "1. Mai: sow", "Numbered"),
         ("##### a", "### a", "Headings"),
         ("a\n\n---", "a", "Dividing"),
     ],
@@ -127,6 +132,11 @@ def test_any_blocks_survive_the_round_trip(blocks):
 def test_any_text_settles_after_one_reading(text):
     blocks = note(text)
     assert meanings(note(render(blocks))) == meanings(blocks)
+
+
+def test_chat_is_shown_no_tags_but_those_that_people_wrote():
+    written = render(note("# a<br>b\n\n<b>Note:</b>un<i>der</i> \\<b> **c**\n\n&nbsp;"))
+    assert for_chat(written) == "# a b\n\nNote:under \\<b> **c**\n\n"
 
 
 def test_slacks_own_markup_stays_text():

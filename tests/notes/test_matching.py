@@ -55,6 +55,7 @@ def test_every_block_of_a_full_note_can_be_edited_at_once():
         ("- a\n- [ ] b.", "* a\n\n\n* [ ] b\\.\n*\n"),
         ("a b\n**c**\nd", "a\xa0 b\u200b\n\n&nbsp;\n\n__c__\n\nd"),
         ("café ❤\ufe0f", "cafe\u0301 ❤"),
+        ("🌱 :+1::skin-tone-3: at 10:30:00", ":seedling: 👍🏼 at 10:30:00"),
         ("see example.org.", "see [example.org](http://example.org/)."),
     ],
 )

@@ -70,6 +70,30 @@ async def test_people_keep_a_list_by_the_numbers_they_saw(team, chat):
     assert all(post.pinned or "Added" in post.text for post in chat.posts())
 
 
+@on_slack
+async def test_a_listing_that_everyone_sees_never_makes_a_number_mean_another_block(team, chat):
+    cy = chat.add_person("Cy")
+    await team.start()
+    await team.slash("/note todo dig\nsow\nweed\nreap", by=team.bob)
+    await team.slash("/note remove 2")
+    await command(team, "!note show", "weed")
+    assert "another block 2" in (await team.slash("/note remove 2", by=team.bob)).text
+    assert "dig" in (await team.slash("/note remove 1", by=team.bob)).text
+    await team.slash("/note done 2", by=cy)
+    assert await markdown(team) == "- [x] weed\n- [ ] reap"
+
+
+@on_slack
+async def test_a_file_that_is_imported_again_adds_its_lines_once(team):
+    await team.start()
+    await write(team, note("- peas"))
+    await team.slash("/note add - weed", by=team.bob)
+    await import_file(team, "moss-note-r1.md", b"- peas\n- kale", "revision 3")
+    await import_file(team, "moss-note-r1.md", b"- peas\n- kale", "changes nothing")
+    await import_file(team, "moss-note-r1.md", b"- peas\n- leek\n- kale\n- dill", "revision 4")
+    assert await markdown(team) == "- peas\n- weed\n- leek\n- kale\n- dill"
+
+
 async def test_edits_to_different_blocks_merge_and_an_overlap_becomes_a_draft(team, chat):
     await team.start()
     await write(team, note("- peas\n- beans\n- kale"))

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.fakes.discord import FakeDiscord
+from tests.fakes.slack.blocks import Refusal
 from tests.fakes.slack.canvases import Rewrites
 from tests.notes.samples import note
 from tests.notes.steps import READ, append, drafts, history, in_time, markdown, pin, write
@@ -195,6 +196,25 @@ async def test_a_canvas_catches_up_after_a_stop_in_mid_write_and_is_made_again(t
     del chat.canvases[id]
     await canvas_with(team, "- sweet peas\n- kale\n- leek")
     assert (len(await history(team)), await drafts(team)) == (4, [])
+
+
+@on_slack
+async def test_a_new_canvas_that_cannot_be_read_is_not_made_over_and_over(team, chat, clock):
+    def missing(title, markdown):
+        raise Refusal("canvas_not_found")
+
+    chat.canvas_rewrites.on_read = missing
+    await team.start()
+    await write(team, note("- peas"))
+    pinned = await in_time(team, lambda: pin(chat) or len(chat.canvases) > 1)
+    assert len(chat.canvases) == 1
+
+    del chat.canvas_rewrites.on_read
+    await team.slash("/note add - kale")
+    clock.advance(hours=1)
+    await canvas_with(team, "- peas\n- kale")
+    await in_time(team, lambda: pinned.deleted)
+    assert len(chat.canvases) == 1
 
 
 @on_slack

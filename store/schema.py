@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 
 from sqlalchemy import MetaData, func, inspect, select, text
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy.exc import DatabaseError, OperationalError, ProgrammingError
 from sqlmodel import SQLModel
 
 import store
@@ -34,10 +34,11 @@ def version(database: Database) -> str | None:
                 return None
             return connection.execute(text("SELECT version_num FROM alembic_version")).scalar()
     except DatabaseError as error:
-        raise StoreError(
-            f"The database cannot be opened: {cause(error.orig)}. Check its place and "
-            "permissions, or restore a backup."
-        ) from None
+        # On a full disk, SQLite reports only an I/O error, and the data is sound.
+        fix = "Check that its disk has free space, and that this user may write there."
+        if not isinstance(error, OperationalError | ProgrammingError):
+            fix = "Check that it is Roost's, or restore a backup."
+        raise StoreError(f"The database cannot be opened: {cause(error.orig)}. {fix}") from None
 
 
 def continue_ids(tx: Transaction) -> None:

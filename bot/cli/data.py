@@ -1,6 +1,7 @@
 """`roost backup`, `restore`, `export` and `purge`."""
 
 import asyncio
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,8 @@ def _handling_data(path: Path | None) -> Iterator[Config]:
         except Refusal as refusal:
             fail(refusal.message, 2)
         except OSError as error:
+            if error.errno == errno.ENOSPC:
+                fail("The disk is full. Free some space, and try again.")
             fail(f"{error.filename or 'A file'} cannot be used: {error.strerror}.")
 
 
@@ -39,7 +42,11 @@ def backup(
         backups.check_target(config, file, replace)
         with open_database(config, Clock(), read_only=True, older_too=True) as database:
             backups.write(config, database, file)
+            missing = asyncio.run(database.read(backups.missing_files, config))
         typer.echo(f"Saved {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+        if missing:
+            lacks = counted(missing, "attachment")
+            typer.echo(f"It lacks {lacks}, not found in {config.data_dir}.", err=True)
 
 
 def restore(

@@ -13,11 +13,12 @@ from bot.config import Config
 from bot.data.progress import busy, tracked
 from bot.inbox import attachments
 from bot.refusal import Refusal
-from store import schema, snapshots
+from store import erasure, schema, snapshots
 from store.database import Database, StoreError, Transaction
 from store.sqlite import FILE_NAME, open_sqlite
 
 FOLDER = "backups"
+SCRATCH = ".roost-"
 
 
 def check_target(config: Config, file: Path, replace: bool) -> None:
@@ -36,7 +37,7 @@ def check_target(config: Config, file: Path, replace: bool) -> None:
 
 def write(config: Config, database: Database, file: Path, *, files: bool = True) -> None:
     """The file appears whole or not at all, and only its owner can read it."""
-    with TemporaryDirectory(prefix=".roost-", dir=file.parent) as scratch:
+    with TemporaryDirectory(prefix=SCRATCH, dir=file.parent) as scratch:
         folder = Path(scratch)
         with snapshots.failing_as("The database cannot be copied"):
             _snapshot(database, folder)
@@ -53,6 +54,11 @@ def write(config: Config, database: Database, file: Path, *, files: bool = True)
             stream.flush()
             os.fsync(stream.fileno())
         unfinished.replace(file)
+
+
+def missing_files(tx: Transaction, config: Config) -> int:
+    """How many of the attachments that the database names are not in the data folder."""
+    return sum(not (config.data_dir / path).is_file() for path in erasure.kept_files(tx))
 
 
 def unused_name(config: Config, label: str) -> Path:
@@ -109,3 +115,5 @@ def _snapshot(database: Database, folder: Path) -> None:
             total = snapshots.count(source, tables)
             snapshots.add(target, tracked(snapshots.rows(source, tables), "Copying rows", total))
             target.commit()
+        # Closing does this too, but says nothing if the disk is full.
+        snapshots.checkpoint(copy)

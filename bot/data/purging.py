@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bot.config import Config
+from bot.data.backups import SCRATCH
 from bot.data.progress import busy, tracked
 from bot.data.targets import Target
 from bot.inbox import attachments
@@ -107,3 +108,6 @@ def _sweep(data_dir: Path, kept: set[str]) -> None:
     for path in [path for path in (data_dir / attachments.FOLDER).rglob("*") if path.is_file()]:
         if path.relative_to(data_dir).as_posix() not in kept:
             path.unlink()
+    # A restore that was killed leaves a whole copy.
+    for staged in list(data_dir.glob(f"{SCRATCH}*/")):
+        shutil.rmtree(staged)

@@ -52,7 +52,7 @@ async def restore(config: Config, clock: Clock, file: Path, replace: bool) -> Re
         occupied = await _occupied(config, database)
         if occupied and not replace:
             raise Refusal(IN_THE_WAY)
-        with TemporaryDirectory(prefix=".roost-", dir=config.data_dir) as scratch:
+        with TemporaryDirectory(prefix=backups.SCRATCH, dir=config.data_dir) as scratch:
             staged = Path(scratch)
             backups.unpack(file, staged)
             with snapshots.failing_as("The backup cannot be restored"):
@@ -159,7 +159,7 @@ def _move_files(staged: Path, data_dir: Path) -> None:
     for path in [path for path in (staged / attachments.FOLDER).rglob("*") if path.is_file()]:
         place = data_dir / path.relative_to(staged)
         place.parent.mkdir(parents=True, exist_ok=True)
-        path.replace(place)
+        shutil.move(path, place)
 
 
 def _swap_in(staged: Path, data_dir: Path, database: Database) -> None:

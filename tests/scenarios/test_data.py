@@ -187,8 +187,10 @@ async def test_an_automation_that_came_due_since_the_backup_is_not_run_again(
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 async def test_nothing_is_overwritten_silently_or_by_a_bad_file(team):
     await team.start()
-    await team.ask("Hello")
-    await roost(team, "backup", "b.zip")
+    await team.ask("Hello", files={"seeds.txt": SEEDS})
+    assert "lacks" not in await roost(team, "backup", "b.zip")
+    shutil.rmtree(team.folder / "data/files")
+    assert "lacks 1 attachment" in await roost(team, "backup", "partial.zip")
     assert "--replace" in await roost(team, "backup", "b.zip", code=2)
     assert "own files" in await roost(team, "backup", "data/roost.db", "--replace", code=2)
     assert "own files" in await roost(team, "backup", "data/files", code=2)

@@ -35,6 +35,8 @@ async def test_a_message_goes_with_its_file_and_every_session_that_saw_it(team, 
         team, "purge", "--message", link, typed="n\n", code=1
     )
     assert len(holding(team, "zyxwv")) == 2
+    (killed_restore := team.folder / "data/.roost-x").mkdir()
+    (killed_restore / "roost.db").write_text("zyxwv")
     await roost(team, "purge", "--message", link, typed="y\n")
     assert not holding(team, "zyxwv")
 

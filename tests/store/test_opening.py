@@ -110,9 +110,19 @@ def test_a_file_that_is_no_database_is_refused_untouched(configure):
     config = configure()
     config.data_dir.mkdir()
     (config.data_dir / "roost.db").write_text("A shopping list. " * 100)
-    with pytest.raises(StoreError, match="not a database"):
+    with pytest.raises(StoreError, match=r"not a database.*restore a backup"):
         version(config)
     assert (config.data_dir / "roost.db").read_text() == "A shopping list. " * 100
+
+
+def test_sound_data_that_cannot_be_opened_is_not_called_damaged(configure):
+    """As on a full disk, SQLite cannot make the files that it keeps beside the database."""
+    config = configure()
+    version(config)
+    (config.data_dir / "roost.db-wal").mkdir()
+    with pytest.raises(StoreError, match="free space") as refusal:
+        version(config)
+    assert "restore" not in str(refusal.value)
 
 
 def test_sqlite_needs_nothing_of_the_extra_and_postgres_names_it(tmp_path, configure):

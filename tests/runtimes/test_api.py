@@ -322,7 +322,7 @@ async def test_images_pdfs_and_text_reach_the_model_and_stay_in_the_session(chat
     await chat.say("Look.", "Seen.", attachments=[PHOTO, PLAN, archive, text_file(b"Buy twine.")])
 
     [notice] = chat.notices()
-    assert notice.startswith(r"The file seeds\_2.zip was left out")
+    assert notice.startswith("The file seeds_2.zip was left out")
     await chat.say("Look again.", "Seen.")
     assert (chat.last.images, chat.last.documents) == ([PHOTO.data], [PLAN.data])
     assert "Buy twine." in chat.last.text

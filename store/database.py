@@ -1,6 +1,7 @@
 """Transactions off the event loop, and the wake-ups that follow their commits."""
 
 import asyncio
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,8 @@ from typing import Concatenate, ParamSpec, TypeVar
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError, OperationalError
 from sqlmodel import Session, SQLModel
+
+log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -75,8 +78,11 @@ class Database:
             except DBAPIError as error:
                 if not _is_outage(error):
                     raise
-                self.failure = f"The database cannot be written: {cause(error.orig)}."
-                raise StoreError(self.failure) from None
+                failure = f"The database cannot be written: {cause(error.orig)}."
+                if failure != self.failure:
+                    log.error("%s", failure)
+                self.failure = failure
+                raise StoreError(failure) from None
             self.failure = None
             loop.call_soon_threadsafe(self._publish, list(tx.wakeups))
             return result

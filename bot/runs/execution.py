@@ -186,7 +186,10 @@ class Execution:
             except runs.ClaimLost:
                 state = "taken away"
             except StoreError:
-                await self._clock.sleep(back_off(failures).total_seconds())
+                if self._interrupted:
+                    return  # The next start finds it active, and gives it its notice.
+                self._woken.clear()
+                await self._clock.wait(self._woken, self._clock.now() + back_off(failures))
                 continue
             log.info("Run %s of %s is %s", job.run.id, job.agent.key, state)
             return

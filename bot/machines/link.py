@@ -1,6 +1,7 @@
 """One WebSocket, over which either side makes requests of the other and can cancel them."""
 
 import asyncio
+import json
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -81,7 +82,11 @@ class Link(ABC):
             self._asked.popitem()[1].set_result(None)
 
     def send(self, frame: Wire) -> None:
-        self._outgoing.put_nowait(self._redact(frame.model_dump_json()).encode() + b"\n")
+        line = json.dumps(
+            _redacted(frame.model_dump(mode="json"), self._redact), ensure_ascii=False
+        )
+        # JavaScript runtimes can cut text in the middle of a surrogate pair.
+        self._outgoing.put_nowait(line.encode(errors="replace") + b"\n")
 
     async def request(self, order: wire.Order, result: type[T]) -> T:
         """Raises the other side's `RuntimeFailure`, or `ConnectionError`.
@@ -106,7 +111,7 @@ class Link(ABC):
             patience.cancel()
             raise
         if isinstance(reply, wire.Failure):
-            raise wire.FAILURES.get(reply.kind, RuntimeFailure)(reply.message)
+            raise wire.FAILURES.get(reply.kind, RuntimeFailure)(self._attribute(reply.message))
         if reply is not None:
             try:
                 value: T = _adapter(result).validate_python(reply.value)
@@ -114,6 +119,10 @@ class Link(ABC):
             except ValidationError:
                 self._malformed("a result of the wrong shape")
         raise ConnectionError
+
+    def _attribute(self, cause: str) -> str:
+        """The other side's failure, as this side tells it."""
+        return cause
 
     async def _read(self) -> None:
         line = bytearray()
@@ -155,6 +164,18 @@ class Link(ABC):
     def _malformed(self, what: str) -> None:
         log.warning("Closing a machine's link, whose other side sent %s", what)
         self.close(WSCloseCode.PROTOCOL_ERROR)
+
+
+def _redacted(value: Any, redact: Callable[[str], str]) -> Any:
+    """Comes before JSON's escapes, which would disguise a secret that has a quote in it."""
+    match value:
+        case str():
+            return redact(value)
+        case list():
+            return [_redacted(each, redact) for each in value]
+        case dict():
+            return {redact(key): _redacted(each, redact) for key, each in value.items()}
+    return value
 
 
 def _reply(id: int, task: asyncio.Task[Any]) -> wire.Result | wire.Failure:

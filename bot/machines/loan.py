@@ -28,7 +28,7 @@ class Loan:
     def __init__(
         self, config: Config, bot: str, runtimes: Sequence[str], directories: Sequence[Path]
     ) -> None:
-        """`bot` tells one bot's agents from another's, and from this machine's own."""
+        """`bot` tells one bot's audiences from another's, and from this machine's own."""
         self._config = config
         self._bot = bot
         self._directories = list(dict.fromkeys(path.resolve() for path in directories))
@@ -74,7 +74,7 @@ class Loan:
                 f"This machine does not offer the folder {workspace.directory}. "
                 f"Choose one with `workdir`: {', '.join(map(str, self._directories))}."
             )
-        local = {"agent": f"{workspace.agent}@{self._bot}", "directory": str(path)}
+        local = {"audience": f"{workspace.audience}@{self._bot}", "directory": str(path)}
         return workspace.model_copy(update=local)
 
     async def aclose(self) -> None:

@@ -100,6 +100,10 @@ class MachineLink(Link):
         finally:
             given.requests.remove(asyncio.current_task())
 
+    def _attribute(self, cause: str) -> str:
+        """Or a fix such as "restart Roost" would be tried on the bot's host."""
+        return f"On the machine {self.name}: {shorten(cause, MAX_CAUSE)}"
+
 
 class RemoteRuntime:
     """Finds its machine anew for each call, so it outlasts any one connection."""
@@ -117,10 +121,7 @@ class RemoteRuntime:
     async def run(self, turn: Turn, host: Host) -> Outcome:
         # The agent's MCP servers are commands and secrets of the bot's host, and stay there.
         sent = turn.model_copy(update={"mcp_servers": ()})
-        try:
-            return await self._link.run(self._runtime, sent, host)
-        except RuntimeFailure as failure:
-            raise type(failure)(shorten(str(failure), MAX_CAUSE)) from None
+        return await self._link.run(self._runtime, sent, host)
 
     async def steer(self, run_id: str, prompt: Prompt) -> bool:
         return await self._request(wire.Steer(run_id=run_id, prompt=prompt), bool)

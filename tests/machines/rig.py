@@ -76,6 +76,8 @@ class Laptop:
         self.project = folder / "project"
         self.project.mkdir(parents=True)
         self.agent = {}
+        self.others = {}
+        """More agents for its config, by key."""
         self.env = {
             "PATH": PATH,
             "HOME": str(home or folder),
@@ -89,7 +91,7 @@ class Laptop:
         return (self.folder / "log").read_text()
 
     async def connect(self, url, token, *options):
-        config = {"data_dir": "data", "agents": {"local": self.agent}}
+        config = {"data_dir": "data", "agents": {"local": self.agent, **self.others}}
         (self.folder / "config.toml").write_text(tomlkit.dumps(config))
         with (self.folder / "log").open("a") as log:
             self.process = await asyncio.create_subprocess_exec(

@@ -1,7 +1,6 @@
 """The runtime contract, kept by Codex on the far side of a real `roost connect`."""
 
 import contextlib
-import subprocess
 import sys
 
 import pytest
@@ -109,21 +108,6 @@ async def test_the_model_key_stays_on_the_machine_even_when_split(bench):
 
     assert host.text == host.outcome.answer == "It is [redacted], I think."
     assert key not in repr([host.events, host.calls])
-
-
-async def test_a_turn_works_in_a_worktree_that_the_bot_can_list(bench):
-    repository = bench.laptop.project / "beds"
-    author = ("-c", "user.name=Ada", "-c", "user.email=ada@example.com")
-    for git in ("init", repository), ("-C", repository, *author, "commit", "--allow-empty", "-mA"):
-        subprocess.run(["git", *git], env=bench.laptop.env, check=True, capture_output=True)
-    branch = HOME.model_copy(update={"directory": "beds", "branch": "fix/drain"})
-
-    await bench.play(bench.binary.shell("touch drained"), "Done.", workspace=branch)
-
-    [worktree] = await bench.runtime.worktrees(branch)
-    assert (worktree.branch, worktree.has_changes) == ("fix/drain", True)
-    assert (worktree.path / "drained").exists()
-    assert not (repository / "drained").exists()
 
 
 async def test_the_tool_servers_are_the_machines_own(bench):

@@ -14,6 +14,7 @@ from bot.runtimes.protocol import (
     Attachment,
     Interrupted,
     McpServer,
+    NotReady,
     Offline,
     Started,
     Text,
@@ -131,6 +132,15 @@ async def test_a_failing_link_interrupts_its_run_and_ends_its_approval(bot, monk
         with pytest.raises(Interrupted, match="laptop was disconnected"):
             await run
     assert decision.cancelled()
+
+
+async def test_a_machines_failure_keeps_its_kind_and_says_where_it_happened(bot):
+    async with playing(bot) as laptop:
+        run, _, request = await give(bot, laptop, RecordingHost())
+        await laptop.send(wire.Failure(id=request["id"], kind="NotReady", message="Slow. " * 900))
+
+        with pytest.raises(NotReady, match=r"^On the machine laptop: Slow.{,1000}$"):
+            await run
 
 
 async def test_a_machine_that_ignores_a_stop_is_cut_off(bot, monkeypatch):

@@ -83,14 +83,14 @@ class Pipes(claude_agent_sdk.Transport):
 
 
 async def launch(
-    setup: Setup, home: Path, scratch: Path, directory: Path, flags: list[str]
+    setup: Setup, author: str, home: Path, scratch: Path, directory: Path, flags: list[str]
 ) -> Process:
     if not BINARY.exists():
         raise RuntimeFailure(
             "This claude-agent-sdk came without Claude Code. In Roost's checkout, run "
             "`uv tool install --reinstall '.[claude]'` on Linux or macOS."
         )
-    environment = child_environment(home, SWITCHES | git_identity(setup.agent))
+    environment = child_environment(home, SWITCHES | git_identity(author))
     environment["CLAUDE_CONFIG_DIR"] = str(home)
     environment["CLAUDE_CODE_TMPDIR"] = str(scratch)
     if setup.base_url:

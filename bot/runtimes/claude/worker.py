@@ -65,7 +65,7 @@ class ClaudeWorker(Worker):
             verbatim_prompts=True,
         )
         flags = turn_flags(self.job, self.native_id, self._folder)
-        await self._connect(self.job.bounds.workspace, flags, options)
+        await self._connect(turn.workspace.agent, self.job.bounds.workspace, flags, options)
 
     async def send(self, message: Message) -> None:
         images = [
@@ -110,7 +110,7 @@ class ClaudeWorker(Worker):
         return bool(self._unread)
 
     async def catalogue(self) -> list[ModelChoice]:
-        await self._connect(self.home, ["--tools="], sdk.ClaudeAgentOptions())
+        await self._connect(self.setup.agent, self.home, ["--tools="], sdk.ClaudeAgentOptions())
         return [
             ModelChoice(id=model["value"], efforts=tuple(model.get("supportedEffortLevels", ())))
             for model in (await self._client.get_server_info() or {})["models"]
@@ -125,9 +125,9 @@ class ClaudeWorker(Worker):
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
     async def _connect(
-        self, directory: Path, flags: list[str], options: sdk.ClaudeAgentOptions
+        self, author: str, directory: Path, flags: list[str], options: sdk.ClaudeAgentOptions
     ) -> None:
-        self.process = await launch(self.setup, self.home, self._scratch, directory, flags)
+        self.process = await launch(self.setup, author, self.home, self._scratch, directory, flags)
         self._client = sdk.ClaudeSDKClient(options, Pipes(self.process))
         try:
             await self._client.connect()

@@ -62,7 +62,7 @@ class OpenCodeWorker(Worker):
             self._tools = ToolServer(turn.tools, lambda *call: self.job.call_tool(*call))
             servers = [*turn.mcp_servers, await self._tools.start()]
             config |= settings.turn_settings(turn, servers, self._instructions, self._shell.path)
-            await self._start(directory, config)
+            await self._start(turn.workspace.agent, directory, config)
         try:
             await self._open_session(str(directory))
         except acp.RequestError as error:
@@ -114,7 +114,7 @@ class OpenCodeWorker(Worker):
     async def catalogue(self) -> list[ModelChoice]:
         if settings.provider_of(self.setup) == settings.GATEWAY:
             return []
-        await self._start(self.home, settings.model_settings(self.setup, None))
+        await self._start(self.setup.agent, self.home, settings.model_settings(self.setup, None))
         return [
             ModelChoice(id=name, efforts=tuple(model.get("variants") or ()))
             for provider in (await self._get("/config/providers"))["providers"]
@@ -136,7 +136,7 @@ class OpenCodeWorker(Worker):
             await self._tools.close()
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    async def _start(self, directory: Path, config: dict[str, Any]) -> None:
+    async def _start(self, author: str, directory: Path, config: dict[str, Any]) -> None:
         if (binary := shutil.which("opencode")) is None:
             raise RuntimeFailure(
                 "OpenCode is not installed. Run `npm install -g opencode-ai`, then retry."
@@ -150,7 +150,7 @@ class OpenCodeWorker(Worker):
         direct = [environment.get("no_proxy") or environment.get("NO_PROXY"), "127.0.0.1"]
         environment |= {
             **dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join(filter(None, direct))),
-            **git_identity(self.setup.agent),
+            **git_identity(author),
             "OPENCODE_CONFIG": str(config_file),
             # It always serves an HTTP API on loopback, which is otherwise open to anyone.
             "OPENCODE_SERVER_PASSWORD": self._password,

@@ -76,7 +76,7 @@ class Worktrees:
         if inside is None:
             raise RuntimeFailure(
                 f"{self._repository} is not a git repository that Roost may use, so it has no "
-                "worktrees. Choose a repository with `workdir`."
+                "worktrees. Choose a repository with `workdir`, or go back with `worktree default`."
             )
         path = self._folder / folder_name(branch)
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -85,6 +85,12 @@ class Worktrees:
                 _require_empty(path)
                 await self._add(path, branch, base)
         folder = path / inside.rstrip("\n")
+        steps = (step for step in (folder, *folder.parents) if path in step.parents)
+        if any(step.is_symlink() or step.is_file() for step in steps):
+            raise RuntimeFailure(
+                f"On the branch {branch}, {self._repository.name} is a link or a file, "
+                "not a folder. Choose another branch with `worktree`."
+            )
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
@@ -92,9 +98,15 @@ class Worktrees:
         worktrees = []
         for path, branch in (await self._checkouts()).items():
             if path.parent == self._folder and path.exists():
-                status = await self._git("status", "--porcelain", cwd=path)
-                worktrees.append(Worktree(branch, path, has_changes=status != ""))
+                worktrees.append(Worktree(branch, path, await self._has_changes(path)))
         return sorted(worktrees, key=lambda worktree: worktree.branch)
+
+    async def _has_changes(self, path: Path) -> bool:
+        """Keeps out of any repository that an agent made there: its settings can name programs."""
+        owner = ("rev-parse", "--path-format=absolute", "--git-common-dir")
+        if await self._git(*owner, cwd=path) != await self._git(*owner):
+            return True
+        return await self._git("status", "--porcelain", "--ignore-submodules=dirty", cwd=path) != ""
 
     async def _add(self, path: Path, branch: str, base: str | None) -> None:
         for other, checked_out in (await self._checkouts()).items():
@@ -104,7 +116,8 @@ class Worktrees:
             elif checked_out == branch:
                 raise RuntimeFailure(
                     f"The branch {branch} is already checked out in {other}. "
-                    f"Start another from it: `worktree NEW-BRANCH from {branch}`."
+                    f"Start another from it with `worktree NEW-BRANCH from {branch}`, "
+                    "or go back with `worktree default`."
                 )
         if await self._commit(f"refs/heads/{branch}"):
             arguments = [str(path), branch]

@@ -107,6 +107,34 @@ async def test_the_repositorys_hooks_do_not_run(worktrees, checkout, tmp_path):
     assert not (tmp_path / "hooked").exists()
 
 
+async def test_a_branch_cannot_turn_the_folder_into_a_link(tmp_path, checkout, worktrees):
+    whole = await worktrees.ensure("linked")
+    shutil.rmtree(whole / "beds")
+    (whole / "beds").symlink_to(tmp_path)
+    git(whole, "commit", "--all", "--message=Removed")
+    git(whole, "add", "beds")
+    git(whole, "commit", "--message=Linked")
+
+    with pytest.raises(RuntimeFailure, match="beds is a link or a file"):
+        await Worktrees(tmp_path / "worktrees", checkout / "beds").ensure("dig", "linked")
+
+
+@pytest.mark.parametrize("inside", ["nested", "."])
+async def test_listing_runs_no_filter_of_a_repository_made_in_a_worktree(
+    worktrees, tmp_path, inside
+):
+    folder = await worktrees.ensure("dig")
+    if inside == ".":
+        (folder / ".git").unlink()
+    made = repository(folder / inside, {".gitattributes": "* filter=tidy", "seed": "Peas."})
+    git(folder, "-c", "advice.addEmbeddedRepo=false", "add", ".")
+    git(made, "config", "filter.tidy.clean", f"touch {tmp_path}/filtered")
+    (made / "seed").write_text("Kale.")
+
+    assert [each.has_changes for each in await worktrees.list()] == [True]
+    assert not (tmp_path / "filtered").exists()
+
+
 @pytest.mark.parametrize(
     ("arguments", "told"),
     [

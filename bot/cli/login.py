@@ -8,6 +8,7 @@ import typer
 
 from bot.cli.shared import ConfigPath, configured, fail
 from bot.config import Config
+from bot.config.secrets import stray_characters
 
 
 def login(
@@ -52,9 +53,13 @@ def _choose(config: Config, wanted: str | None) -> str:
 
 def _read_key() -> str:
     """Never from an argument, which the shell's history and the process list would show."""
-    if sys.stdin.isatty():
-        return str(typer.prompt("OpenAI API key", hide_input=True))
-    return sys.stdin.read()
+    typed: str = (
+        typer.prompt("OpenAI API key", hide_input=True) if sys.stdin.isatty() else sys.stdin.read()
+    )
+    key = typed.removeprefix("\ufeff").strip()
+    if fault := stray_characters(key):
+        fail(f"That is not an API key. {fault} Copy it again.", 2)
+    return key
 
 
 def _show_code(url: str, code: str) -> None:

@@ -28,10 +28,10 @@ class Choices:
 
 
 def choices_for(agent: Agent, conversation: Conversation, *, on_host: bool = False) -> Choices:
-    """`on_host` sets aside all that was chosen for a connected machine."""
+    """`on_host` sets aside the worktree, and all that was chosen for a connected machine."""
     config, chosen = agent.config, conversation.choices
-    if on_host and "machine" in chosen:
-        chosen = {}
+    if on_host:
+        chosen = {} if "machine" in chosen else {k: v for k, v in chosen.items() if k != "branch"}
     runtime = chosen.get("runtime", config.runtime)
     # The config's model and effort belong to its runtime, and its workdir to this machine.
     configured = runtime == config.runtime

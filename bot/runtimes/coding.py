@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import importlib
 import logging
+import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator
 from itertools import filterfalse
@@ -13,6 +14,7 @@ from typing import Any, ClassVar
 from bot.runtimes.permissions import PLAN_RULE, Bounds
 from bot.runtimes.protocol import (
     Abilities,
+    Attachment,
     Host,
     ModelChoice,
     NotReady,
@@ -29,7 +31,12 @@ from bot.runtimes.workspace import Folders
 
 log = logging.getLogger(__name__)
 
-IMAGE_TYPES = {"image/png", "image/jpeg", "image/gif", "image/webp"}
+SIGNATURES = {
+    "image/png": rb"\x89PNG",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF.{4}WEBP",
+}
 GUIDES = ("AGENTS.md", "CLAUDE.md")
 MAX_GUIDE_BYTES = 64_000
 MAX_IDLE = 2
@@ -69,6 +76,7 @@ class CodingRuntime(ABC):
         self._idle: dict[Worker, asyncio.TimerHandle] = {}
         self._closing: dict[Worker, asyncio.Task[None]] = {}
         self._catalogue: list[ModelChoice] | None = None
+        self._listing = asyncio.Lock()
 
     @abstractmethod
     def _worker(self, home: Path) -> Worker:
@@ -114,15 +122,16 @@ class CodingRuntime(ABC):
         return False
 
     async def catalogue(self) -> list[ModelChoice]:
-        if self._catalogue is None:
-            await require_extra(self.name, self.title, self.library)
-            worker = self._worker(agent_home(self.setup, self.name))
-            try:
-                async with self._starting():
-                    self._catalogue = await worker.catalogue()
-            finally:
-                await _despite_cancellation(self._retire(worker))
-        return self._catalogue
+        async with self._listing:
+            if self._catalogue is None:
+                await require_extra(self.name, self.title, self.library)
+                worker = self._worker(agent_home(self.setup, self.name))
+                try:
+                    async with self._starting():
+                        self._catalogue = await worker.catalogue()
+                finally:
+                    await _despite_cancellation(self._retire(worker))
+            return self._catalogue
 
     async def read_file(self, workspace: Workspace, path: str, max_bytes: int) -> bytes:
         return await self._folders.read_file(workspace, path, max_bytes)
@@ -183,12 +192,14 @@ class CodingRuntime(ABC):
 
     async def _message(self, turn: Turn, prompt: Prompt) -> Message:
         carrier = turn.model_copy(update={"prompt": prompt})
-        paths = await asyncio.to_thread(self._folders.save_attachments, carrier, self.name)
+        try:
+            paths = await asyncio.to_thread(self._folders.save_attachments, carrier, self.name)
+        except OSError as error:
+            raise RuntimeFailure(f"An attachment could not be saved: {error.strerror}.") from None
         paragraphs = [prompt.text, *(f"Attached file: {path}" for path in paths)]
         if turn.mode == "plan":
             paragraphs.append(PLAN_RULE)
-        images = tuple(file for file in prompt.attachments if file.media_type in IMAGE_TYPES)
-        return Message("\n\n".join(paragraphs), images)
+        return Message("\n\n".join(paragraphs), tuple(_images(prompt)))
 
     async def _take(self, job: Job) -> Worker:
         def usable(worker: Worker) -> bool:
@@ -232,6 +243,14 @@ class CodingRuntime(ABC):
 def agent_home(setup: Setup, runtime: str) -> Path:
     """A home that belongs to no audience, for logging in and listing models."""
     return Folders(setup).home(Workspace(agent=setup.agent, audience="(none)"), runtime)
+
+
+def _images(prompt: Prompt) -> Iterator[Attachment]:
+    """Goes by content, since a file's name may lie, and OpenCode fails a turn over that."""
+    for file in prompt.attachments:
+        for media_type, signature in SIGNATURES.items():
+            if re.match(signature, file.data):
+                yield file.model_copy(update={"media_type": media_type})
 
 
 async def _despite_cancellation(work: asyncio.Future[Any]) -> None:

@@ -67,7 +67,10 @@ class Bounds:
         # The runtimes trim, expand and shorten such names, and so may reach another file.
         if name != name.strip() or name.startswith(("~", "$")) or ".." in Path(name).parts:
             return False
-        path = (self.workspace / name).resolve()
+        try:
+            path = (self.workspace / name).resolve()
+        except (OSError, RuntimeError, ValueError):
+            return False
         if any(_folded(secret).is_relative_to(_folded(path)) for secret in self.hidden):
             return False
         around = [secret for secret in self.hidden if _folded(path).is_relative_to(_folded(secret))]

@@ -14,7 +14,9 @@ from store import machines
 
 INSIST = "use_model"
 USUAL_EFFORTS = ("low", "medium", "high")
-RARER_EFFORTS = ("none", "minimal", "xhigh", "max")
+LOWER_EFFORTS = ("none", "minimal")
+"""Claude Code has neither, and would quietly use its default."""
+HIGHER_EFFORTS = ("xhigh", "max")
 MODEL_NAME = re.compile(r"\w[\w.:/@+\[\]-]{0,199}")
 
 
@@ -165,7 +167,8 @@ def _offer_efforts(call: Call, trouble: str) -> Private:
 
 def _set_effort(call: Call, trouble: str = "") -> Private:
     offered = _efforts(call)
-    accepted = offered if _efforts_listed(call) else [*offered, *RARER_EFFORTS]
+    lower = () if current(call).runtime == "claude" else LOWER_EFFORTS
+    accepted = offered if _efforts_listed(call) else [*offered, *lower, *HIGHER_EFFORTS]
     if (level := picked(call, accepted)) not in accepted:
         levels = ", ".join(offered)
         raise Refusal(f"This model has no effort “{excerpt(level)}”. Choose from: {levels}.")

@@ -1,5 +1,6 @@
 """What is particular to Claude Code."""
 
+import asyncio
 import shutil
 import sys
 
@@ -14,7 +15,9 @@ pytestmark = on("claude")
 
 
 async def test_model_and_effort_come_from_the_catalogue(bench):
-    [opus] = [choice for choice in await bench.runtime.catalogue() if choice.id == "opus"]
+    listed, again = await asyncio.gather(bench.runtime.catalogue(), bench.runtime.catalogue())
+    assert listed is again
+    [opus] = [choice for choice in listed if choice.id == "opus"]
     bench.model.models.add("claude-opus-4-6")
 
     host = await bench.play("Done.", model="claude-opus-4-6", effort=opus.efforts[0])

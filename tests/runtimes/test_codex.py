@@ -107,13 +107,18 @@ async def test_an_overflow_is_told_apart(bench):
         await bench.play(["Well", Fail(400, code="context_length_exceeded")])
 
 
-async def test_one_login_serves_every_audience(bench):
-    async with bench.build(agent="fern", api_key=None) as runtime:
+async def test_one_login_serves_every_audience_and_moves_with_the_data(bench):
+    def in_dm():
+        return turn("hello", workspace=Workspace(agent="fern", audience="dm"))
+
+    async with bench.build(agent="fern", api_key=None, root=bench.folder / "first") as runtime:
         await login(runtime.setup, api_key=f" {bench.model.key}\n")
 
-        for audience in "home", "dm":
-            asked = turn("hello", workspace=Workspace(agent="fern", audience=audience))
-            assert (await runtime.run(asked, RecordingHost())).answer == "Re: hello"
+        assert (await runtime.run(in_dm(), RecordingHost())).answer == "Re: hello"
+
+    moved = runtime.setup.root.rename(bench.folder / "moved")
+    async with bench.build(agent="fern", api_key=None, root=moved) as runtime:
+        assert (await runtime.run(in_dm(), RecordingHost())).answer == "Re: hello"
 
 
 @pytest.mark.parametrize("enabled", [True, False])

@@ -24,6 +24,7 @@ from tests.fakes.model import Call
 from tests.runtimes.conftest import BENCHES, BOT_TOKEN, alive, descendants, eventually, on, running
 from tests.runtimes.host import RecordingHost
 from tests.runtimes.repositories import git, repository
+from tests.runtimes.test_contract import PIXEL
 
 pytestmark = on(*(name for name in BENCHES if name != "api"))
 
@@ -152,6 +153,16 @@ async def test_an_attached_file_is_named_by_a_path_that_the_agent_can_read(bench
     await bench.play(read_it, "Done.", attachments=[seeds], mode="agent", host=declining())
 
     assert "kale,12" in bench.last.results[0]
+
+
+async def test_an_image_is_known_by_its_content(bench):
+    page = Attachment(name="page.png", media_type="image/png", data=b"<html>Sign in</html>")
+    photo = Attachment(name="photo.jpg", media_type="image/jpeg", data=PIXEL)
+
+    await bench.play("Done.", attachments=[page, photo])
+
+    assert bench.last.images == [PIXEL]
+    assert "page.png" in bench.last.text
 
 
 async def test_a_question_gets_its_answer(bench):

@@ -55,8 +55,8 @@ async def test_a_model_may_name_its_provider_and_roosts_tools_go_around_a_proxy(
 
 async def test_a_gateway_gets_the_effort_and_a_refused_key_names_its_variable(bench, monkeypatch):
     assert await bench.runtime.catalogue() == []
-    await bench.play("Done.", effort="high")
-    assert bench.last.body["reasoning_effort"] == "high"
+    await bench.play("Done.", effort="minimal")
+    assert bench.last.body["reasoning_effort"] == "minimal"
 
     monkeypatch.setattr(bench.model, "key", "sk-another")
     with pytest.raises(RuntimeFailure, match="TEST_MODEL_KEY"):

@@ -28,6 +28,7 @@ def bounds(tmp_path):
         ("src/link", False, False),
         ("src/../.env", False, False),
         ("data/roost.db", False, False),
+        ("a\0b", False, False),
         ("~/notes", False, False),
         ("/elsewhere", False, False),
         (" /elsewhere", False, False),

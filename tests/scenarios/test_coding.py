@@ -185,7 +185,7 @@ async def test_a_message_that_finds_no_login_is_retried_after_roost_login(team, 
 
     refused = await team.cli("login", "--api-key", typed=" \n")
     assert (refused.code, "The API key is empty" in refused.err) == (1, True)
-    done = await team.cli("login", "--agent", "Moss", "--api-key", typed=f"{model.key}\r\n")
+    done = await team.cli("login", "--agent", "Moss", "--api-key", typed=f"\ufeff{model.key}\r\n")
     assert (done.code, done.out) == (0, "Moss is logged in to Codex.\n")
 
     await team.restart(base_url=model.url)

@@ -1,6 +1,8 @@
 import pytest
 
+from bot.runs.choices import choices_for
 from store import choices
+from store.tables import Conversation
 from tests.fakes.model import Call, Hold
 
 one_platform = pytest.mark.parametrize("chat", ["slack"], indirect=True)
@@ -112,6 +114,19 @@ async def test_a_member_cannot_end_the_plan_mode_that_an_owner_chose(team, model
     await team.click(card, "Approve")
     await going_on.reached.wait()
     assert "ask mode" in (await team.slash("/roost status")).text
+
+
+@one_platform
+async def test_claude_code_has_no_lowest_efforts_and_a_reflection_no_worktree(team, monkeypatch):
+    await team.start()
+    await team.slash("/roost runtime claude")
+    monkeypatch.setattr(team.roost.runtimes.get("moss", "claude"), "_catalogue", [])
+    await team.told(await team.slash("/roost effort minimal"), "has no effort")
+    await team.told(await team.slash("/roost effort max"), "is now")
+
+    main = Conversation(audience="home", scope="home", choices={"branch": "dig", "model": "big"})
+    reflecting = choices_for(next(iter(team.roost.agents)), main, on_host=True)
+    assert (reflecting.workspace.branch, reflecting.model) == (None, "big")
 
 
 @one_platform

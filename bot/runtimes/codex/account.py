@@ -1,6 +1,7 @@
 """One Codex login for an agent, shared by the homes of all its audiences."""
 
 import contextlib
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -50,7 +51,8 @@ def share_login(setup: Setup, home: Path) -> None:
     saved = agent_home(setup, "codex") / LOGIN_FILE
     if saved.exists():
         with contextlib.suppress(FileExistsError):
-            (home / LOGIN_FILE).symlink_to(saved)
+            # Relative, so that it survives a move of the data folder.
+            (home / LOGIN_FILE).symlink_to(os.path.relpath(saved, home))
     elif not setup.api_key and not setup.base_url:
         raise RuntimeFailure(
             f"Codex is not logged in. Run `roost login --agent {setup.agent}`, "

@@ -24,7 +24,7 @@ UNKNOWN_PROVIDERS = (None, "openai-compatible")
 GATEWAY = "gateway"
 """The provider for any OpenAI-compatible server, whose models OpenCode does not know."""
 
-EFFORTS = ("low", "medium", "high")
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 OWN_TOOLS = ("bash", "edit", "read", "glob", "grep", "webfetch", "external_directory")
 
 

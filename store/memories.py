@@ -3,12 +3,13 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from sqlalchemy import Index
+from sqlalchemy import BindParameter, Index, bindparam
 from sqlmodel import Field, SQLModel, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store.columns import Prose
 from store.database import Transaction
+from store.prepared import Prepared
 from store.tables import HOME
 
 
@@ -28,7 +29,9 @@ class Memory(SQLModel, table=True):
     """A person had it forgotten or brought it back, and reflection must leave it so."""
 
 
-def _newest_first(agent_id: str, audiences: Collection[str]) -> SelectOfScalar[Memory]:
+def _newest_first(
+    agent_id: str | BindParameter[str], audiences: Collection[str] | BindParameter[str]
+) -> SelectOfScalar[Memory]:
     return (
         select(Memory)
         .where(Memory.agent_id == agent_id, col(Memory.audience).in_(audiences))
@@ -36,8 +39,15 @@ def _newest_first(agent_id: str, audiences: Collection[str]) -> SelectOfScalar[M
     )
 
 
+_KEPT = Prepared(
+    _newest_first(bindparam("agent"), bindparam("audiences", expanding=True)).where(
+        ~col(Memory.forgotten)
+    )
+)
+
+
 def kept(tx: Transaction, agent_id: str, audiences: Collection[str]) -> Sequence[Memory]:
-    return tx.exec(_newest_first(agent_id, audiences).where(~col(Memory.forgotten))).all()
+    return _KEPT(tx, agent=agent_id, audiences=list(audiences)).all()
 
 
 def find(tx: Transaction, agent_id: str, audiences: Collection[str], id: int) -> Memory | None:

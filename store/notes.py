@@ -8,11 +8,12 @@ from datetime import datetime
 from secrets import token_hex
 from typing import Any
 
-from sqlalchemy import JSON
+from sqlalchemy import JSON, bindparam
 from sqlmodel import Field, SQLModel, col, delete, func, select
 
 from store.columns import Prose, new_id
 from store.database import Transaction
+from store.prepared import Prepared
 
 NOTE = "note"
 """The topic for agents whose note has a new revision."""
@@ -123,14 +124,16 @@ def content(tx: Transaction, agent_id: str, number: int) -> NoteContent | None:
     return tx.get(NoteContent, (agent_id, number))
 
 
+_INSTRUCTIONS = Prepared(
+    select(NoteContent.instructions)
+    .where(NoteContent.agent_id == bindparam("agent"))
+    .order_by(col(NoteContent.number).desc())
+    .limit(1)
+)
+
+
 def instructions(tx: Transaction, agent_id: str) -> str:
-    newest = (
-        select(NoteContent.instructions)
-        .where(NoteContent.agent_id == agent_id)
-        .order_by(col(NoteContent.number).desc())
-        .limit(1)
-    )
-    return tx.exec(newest).first() or ""
+    return _INSTRUCTIONS(tx, agent=agent_id).first() or ""
 
 
 def append(tx: Transaction, saved: NoteRevision, blocks: str, instructions: str) -> None:

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import String
+from sqlalchemy import BindParameter, String, bindparam
 from sqlmodel import Field, SQLModel, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store.columns import Prose
 from store.database import Transaction
+from store.prepared import Prepared
 
 Source = Literal["chat", "reflection", "edit", "undo", "config"]
 
@@ -31,9 +32,12 @@ class SoulChange(SQLModel, table=True):
     undone_by: str | None = Field(default=None, sa_type=Prose)
 
 
-def _newest_first(agent_id: str) -> SelectOfScalar[SoulChange]:
+def _newest_first(agent_id: str | BindParameter[str]) -> SelectOfScalar[SoulChange]:
     mine = select(SoulChange).where(SoulChange.agent_id == agent_id)
     return mine.order_by(col(SoulChange.revision).desc())
+
+
+_LATEST = Prepared(_newest_first(bindparam("agent")).limit(1))
 
 
 def find(tx: Transaction, agent_id: str, revision: int) -> SoulChange | None:
@@ -41,7 +45,7 @@ def find(tx: Transaction, agent_id: str, revision: int) -> SoulChange | None:
 
 
 def latest(tx: Transaction, agent_id: str) -> SoulChange | None:
-    return tx.exec(_newest_first(agent_id).limit(1)).first()
+    return _LATEST(tx, agent=agent_id).first()
 
 
 def history(

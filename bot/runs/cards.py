@@ -85,7 +85,7 @@ def _open(tx: Transaction, run: Run, job: Job, card: Card, also: Sequence[str]) 
     if card.kind == "question":
         card.deciders = [*filter(None, [run.requester]), *(in_place or job.agent.owners)]
     elif not card.deciders:
-        card.deciders = in_place or [*also, *job.agent.owners]
+        card.deciders = in_place or list(dict.fromkeys([*also, *job.agent.owners]))
     card.run_id, card.created_at = run.id, tx.now
     tx.insert(card)
     outbox.want(tx, conversation, CARD, card.id)

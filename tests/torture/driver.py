@@ -6,6 +6,7 @@ import sys
 import time
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from bot.clock import Clock
 from tests.fakes.chat import ChatMessage, FakeChat
@@ -50,7 +51,7 @@ async def ordeal(folder, seed, *, deduplicate=True):
     async with FakeSlack() as slack, FakeDiscord() as discord, TracingModel(dice) as model:
         team = Team(slack, model, Clock(), folder)
         if not deduplicate:
-            team.program = [sys.executable, "-m", "tests.torture.forgetful"]
+            team.program = [sys.executable, str(Path(__file__).with_name("forgetful.py"))]
         try:
             yield Driver(team, discord, dice)
         finally:

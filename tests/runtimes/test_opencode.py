@@ -6,10 +6,11 @@ import aiohttp
 import pytest
 
 from bot.runtimes.opencode import tool_server
-from bot.runtimes.protocol import RuntimeFailure, Usage
-from tests.fakes.model import Call
+from bot.runtimes.protocol import Attachment, Notice, RuntimeFailure, Usage
+from tests.fakes.model import Call, Fail
 from tests.runtimes.conftest import TOOLS, descendants, on, started_since
 from tests.runtimes.host import RecordingHost
+from tests.runtimes.test_contract import PIXEL
 
 pytestmark = on("opencode")
 
@@ -51,6 +52,21 @@ async def test_a_model_may_name_its_provider_and_roosts_tools_go_around_a_proxy(
 
     assert (host.outcome.answer, bench.last.model) == ("Done.", "test-model")
     assert [call.name for call in host.calls] == ["roost_read_note"]
+
+
+async def test_a_damaged_image_is_left_out_but_a_failed_request_is_not_repeated(bench):
+    torn = Attachment(name="torn.png", media_type="image/png", data=PIXEL[:30])
+
+    host = await bench.play("Done.", attachments=[torn])
+
+    assert host.outcome.answer == "Done."
+    assert "torn.png" in host.of(Notice)[0].text
+    assert bench.last.text.count("Attached file") == 1
+
+    before = len(bench.model.requests)
+    with pytest.raises(RuntimeFailure, match="HTTP 400"):
+        await bench.play(Fail(400), attachments=[torn.model_copy(update={"data": PIXEL})])
+    assert len(bench.model.requests) == before + 1
 
 
 async def test_a_gateway_gets_the_effort_and_a_refused_key_names_its_variable(bench, monkeypatch):

@@ -35,11 +35,14 @@ class Listener:
         self.answer = ""
         self.message_id: str | None = None
         self.context_window: int | None = None
+        self.heard = 0
+        """How many times the model has said or done something."""
         self._job = job
         self._shell = shell
         self._uses: defaultdict[str, ToolUse] = defaultdict(ToolUse)
 
     def update(self, update: object) -> None:
+        self.heard += isinstance(update, schema.AgentMessageChunk | schema.ToolCallStart)
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 if update.message_id != self.message_id:

@@ -22,7 +22,7 @@ from bot.runtimes.opencode.client import Client, Listener
 from bot.runtimes.opencode.shell import Shell
 from bot.runtimes.opencode.tool_server import ToolServer
 from bot.runtimes.processes import GRACE_SECONDS, Process
-from bot.runtimes.protocol import ModelChoice, Overflow, RuntimeFailure, SessionLost, Usage
+from bot.runtimes.protocol import ModelChoice, Notice, Overflow, RuntimeFailure, SessionLost, Usage
 from bot.runtimes.setup import Setup
 from bot.runtimes.worker import OVERFLOW, Job, Message, Worker, server_failed
 
@@ -189,6 +189,11 @@ class OpenCodeWorker(Worker):
             await self._agent.set_config_option("effort", self._session, turn.effort or "default")
 
     def _prompt(self, message: Message) -> None:
+        events = self._listener.events
+        self._prompts.append(asyncio.create_task(self._deliver(message)))
+        self._prompts[-1].add_done_callback(lambda _: events.put_nowait(None))
+
+    async def _deliver(self, message: Message) -> schema.PromptResponse:
         heading = MESSAGE_HEADING if message.text.lstrip().startswith("/") else ""
         blocks: list[Any] = [schema.TextContentBlock(type="text", text=heading + message.text)]
         for image in message.images:
@@ -196,9 +201,18 @@ class OpenCodeWorker(Worker):
             blocks.append(
                 schema.ImageContentBlock(type="image", data=data, mime_type=image.media_type)
             )
-        events = self._listener.events
-        self._prompts.append(asyncio.create_task(self._agent.prompt(self._session, blocks)))
-        self._prompts[-1].add_done_callback(lambda _: events.put_nowait(None))
+        before = self._listener.heard
+        try:
+            return await self._agent.prompt(self._session, blocks)
+        except acp.RequestError as error:
+            # This is how it refuses a damaged image, before the model has seen the message.
+            refused = error.data == {"service": "session"} and self._listener.heard == before
+            if not (message.images and refused):
+                raise
+        names = " or ".join(image.name for image in message.images)
+        notice = f"OpenCode could not read the image {names}, and went on without images."
+        self._listener.events.put_nowait(Notice(text=notice, lasting=True))
+        return await self._deliver(Message(f"{message.text}\n\n{notice}"))
 
     async def _report_failed_servers(self) -> None:
         if self.job.turn.mcp_servers:

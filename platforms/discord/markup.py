@@ -8,7 +8,8 @@ from markdown_it.tree import SyntaxTreeNode as Node
 from rich.cells import cell_len, set_cell_size
 
 # A reference's definition would vanish from the part that holds it, so references stay text.
-PARSER = MarkdownIt("js-default").disable("reference")
+# Parsing unclosed brackets takes time in proportion to the nesting that is allowed.
+PARSER = MarkdownIt("js-default", {"maxNesting": 20}).disable("reference")
 INVISIBLE = "\u200b"
 RULE = "─" * 20
 TABLE_WIDTH = 72

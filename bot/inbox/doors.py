@@ -75,6 +75,8 @@ class Door:
             child.deleted_at = tx.now
         elif root and root.message_id:
             child.parent_message_id = root.message_id
+            if messages.get(tx, root.message_id).pending:
+                conversations.mark_pending(tx, child)
         else:
             child.parent_pending = True
             conversations.mark_pending(tx, child)

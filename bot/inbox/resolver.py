@@ -147,12 +147,16 @@ def _finish(tx: Transaction, id: str, resolved: list[int], names: dict[str, str]
             named = re.sub(rf"(?<=[@#])({ids})\b", lambda found: names[found[0]], message.text)
             messages.rewrite(tx, message, named)
         message.pending, message.unnamed = False, []
+        for thread in conversations.under(tx, message.id):
+            tx.notify(conversations.PENDING, thread.id)
         if message.steers:
             tx.notify(runs.CONTROL, message.steers)
         unusable = [file for file in messages.attachments(tx, [message.id]) if file.problem]
         if unusable and message.queued and not message.edited_at:
             lines = (f"I cannot use {excerpt(file.name)}: {file.problem}." for file in unusable)
             posts.show(tx, conversation, Post("\n\n".join(lines)))
-    conversation.pending = bool(messages.pending(tx, id))
+    more, parent_id = bool(messages.pending(tx, id)), conversation.parent_message_id
+    # A thread also waits for its parent's files, which the channel's lane fetches.
+    conversation.pending = more or bool(parent_id and messages.get(tx, parent_id).pending)
     tx.notify(runs.QUEUE, conversation.agent_id)
-    return not conversation.pending
+    return not more

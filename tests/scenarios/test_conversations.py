@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from store import conversations
 from tests.fakes.model import Fail
 from tests.scenarios.team import PATIENCE, on_discord, on_slack
@@ -37,6 +39,34 @@ async def test_a_thread_under_a_message_older_than_roost_fetches_it(team, chat, 
     assert "Bob" in model.requests[-1].prompt
     assert "> The shed key is under the pot" in model.requests[-1].prompt
     assert team.texts(team.garden) == []
+
+
+async def test_any_part_of_a_split_answer_is_a_parent(team, chat, model):
+    await team.start()
+    model.on("Essay", "Opening words.\n\n" + f"# Bed\n\n{'Dig deep. ' * 8}\n\n" * 30)
+    await team.ask("Essay")
+    await team.settled()
+    _, *_, last = chat.posts(team.garden)
+    await team.ask("Why?", await chat.thread(last))
+    assert "> Opening words." in model.requests[-1].prompt.partition("This thread is about:")[2]
+
+
+@pytest.mark.parametrize("heard", [True, False])
+async def test_another_bots_message_is_a_parent_with_its_files(team, chat, model, heard):
+    robot = chat.add_person("Robot", bot=True)
+    await team.start()
+    await scanned(team)
+    download = chat.fail("download", "hold")
+    alert = await team.say("Soil report", by=robot, files={"soil.txt": b"pH 5.1"}, deliver=heard)
+    thread = await chat.thread(alert)
+    await team.say("Is that bad?", thread)
+    await team.soon(download.hit)
+    await team.ask("Meanwhile", chat.dm(team.ada))
+    download.release.set()
+    await team.post("Re: ", thread)
+    assert "> Soil report" in model.requests[-1].prompt
+    assert "pH 5.1" in model.requests[-1].text
+    assert len(model.requests) == 2
 
 
 @on_discord

@@ -21,7 +21,7 @@ from platforms.parts import shorten
 from store import conversations, cursors, messages, runs
 from store.database import Transaction
 from store.messages import PostKey
-from store.tables import Conversation, Message, Part
+from store.tables import Conversation, Message, Part, Run
 
 LOOK_BACK = timedelta(hours=24)
 CLOCK_SKEW = timedelta(seconds=30)
@@ -115,14 +115,18 @@ def _take_in(
         call = replace(call, files=incoming.files, mentioned=incoming.mentioned)
         return _command(replace(call, reachable=tuple(door.agents)), *typed[:2])
 
+    active = runs.active(tx, conversation.id) if listens else None
+    if active and not incoming.to_other and _was_asked(tx, active, caller, incoming, at):
+        addressed = True
     if addressed:
         try:
             queue.check_room(tx, conversation, incoming.text)
         except Refusal as full:
             _not_accepted(tx, roost, conversation, incoming, full.message)
             return None
-    active = runs.active(tx, conversation.id) if addressed else None
-    answers = active is not None and _answers_card(tx, active.id, caller, incoming, at)
+    answers = (
+        addressed and active is not None and _answers_card(tx, active.id, caller, incoming, at)
+    )
     if addressed and not answers and _opens_thread(agent, conversation):
         conversation, active = _thread_for(tx, conversation, incoming), None
 
@@ -200,6 +204,15 @@ def _thread_for(tx: Transaction, top: Conversation, incoming: events.Message) ->
     thread = conversations.open_thread(tx, top, incoming.id)
     thread.unopened, thread.title = True, shorten(" ".join(incoming.text.split()), 80) or "Thread"
     return thread
+
+
+def _was_asked(
+    tx: Transaction, run: Run, caller: Caller, incoming: events.Message, at: datetime
+) -> bool:
+    """The answer to a question needs no mention, even where all else does."""
+    if caller.id != run.requester or not incoming.text.strip():
+        return False
+    return any(c.kind == "question" and c.created_at <= at for c in runs.open_cards(tx, run.id))
 
 
 def _answers_card(

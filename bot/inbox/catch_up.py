@@ -180,7 +180,7 @@ class CatchUp:
             if not part.is_file and (at := self._platform.sent_at(part.native_id)) and at > since
         ]
         if covered or history:
-            await self._db.write(_reconcile, name, place, history, covered, began)
+            await self._db.write(_reconcile, self._roost, name, place, history, covered, began)
 
     def _advance(self, tx: Transaction, scanned: Cursor, began: datetime) -> None:
         cursor = tx.get_one(Cursor, (scanned.platform, scanned.channel))
@@ -219,6 +219,7 @@ def _shut_out(tx: Transaction, scanned: Cursor) -> None:
 
 def _reconcile(
     tx: Transaction,
+    roost: Roost,
     platform: str,
     place: Place,
     history: Sequence[events.Message],
@@ -242,4 +243,4 @@ def _reconcile(
             row.active, row.changed_at = not row.active, tx.now
         standing.pop(key, None)
     for (native_id, *_), reaction in standing.items():
-        changes.react(tx, platform, events.Reacted(place.channel, native_id, reaction, True))
+        changes.react(tx, roost, platform, events.Reacted(place.channel, native_id, reaction, True))

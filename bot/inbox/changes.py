@@ -61,9 +61,11 @@ def delete_thread(tx: Transaction, roost: Roost, platform: str, place: events.Pl
             endings.bury(tx, roost, conversation)
 
 
-def react(tx: Transaction, platform: str, event: events.Reacted) -> None:
-    reaction = event.reaction
-    if not reaction.person.is_bot:
+def react(tx: Transaction, roost: Roost, platform: str, event: events.Reacted) -> None:
+    """Only members give feedback. A removal always counts, as it may not say who has which role."""
+    reaction, agent = event.reaction, roost.agents.in_channel(platform, event.channel)
+    stranger = agent and not agent.has_member(agent.caller(platform, reaction.person))
+    if not reaction.person.is_bot and not (stranger and event.active):
         reactions.set_reaction(
             tx,
             PostKey(platform, event.channel, event.message),

@@ -164,7 +164,7 @@ class Inbox:
             case events.ThreadDeleted():
                 await self._db.write(changes.delete_thread, self._roost, name, event.place)
             case events.Reacted():
-                await self._db.write(changes.react, name, event)
+                await self._db.write(changes.react, self._roost, name, event)
                 if event.active and not event.reaction.person.name:
                     self._after_the_ack(self._name_reactor(event))
             case events.ReactionsCleared():

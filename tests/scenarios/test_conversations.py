@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from store import conversations
-from tests.fakes.model import Fail
+from tests.fakes.model import Call, Fail
 from tests.scenarios.team import PATIENCE, on_discord, on_slack
 from tests.scenarios.test_catch_up import scanned
 
@@ -150,6 +150,16 @@ async def test_a_file_that_cannot_be_saved_is_named_and_the_text_still_runs(team
     await team.post("I cannot use plan.txt: it could not be saved")
     await team.post("Re: ")
     assert "See this" in model.requests[-1].prompt
+
+
+async def test_the_answer_to_a_question_needs_no_mention(team, chat, model):
+    await team.start(respond_to="mentions")
+    model.on("Plant", Call("ask", question="How deep?"), "Planted.")
+    await team.say(f"{chat.mention(chat.bot_id)} Plant it")
+    await team.post("How deep?")
+    await team.say("Two inches")
+    await team.post("Planted.")
+    assert "Two inches" in model.requests[-1].results[0]
 
 
 async def test_a_muted_conversation_answers_only_mentions(team, chat, model):

@@ -15,7 +15,11 @@ class Redactor:
         values = {secret.strip() for secret in secrets}
         self._secrets = sorted((v for v in values if len(v) >= SHORTEST), key=len, reverse=True)
         # A lookahead finds overlapping secrets too, so that no end of one is left showing.
-        self._pattern = re.compile(f"(?=({'|'.join(map(re.escape, self._secrets)) or '(?!)'}))")
+        # Markdown may have put a backslash before any punctuation in it.
+        forms = (
+            "".join(r"\\?" * (not c.isalnum()) + re.escape(c) for c in s) for s in self._secrets
+        )
+        self._pattern = re.compile(f"(?=({'|'.join(forms) or '(?!)'}))")
 
     def __call__(self, text: str) -> str:
         return self._redact(text, len(text))
@@ -30,7 +34,8 @@ class Redactor:
         return self(text)
 
     def _redact(self, text: str, end: int) -> str:
-        if not any(secret in text for secret in self._secrets):
+        bare = text.replace("\\", "")
+        if not any(secret.replace("\\", "") in bare for secret in self._secrets):
             return text[:end]
         parts, done = [], 0
         for match in self._pattern.finditer(text):

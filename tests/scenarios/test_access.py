@@ -22,6 +22,17 @@ async def test_strangers_and_unlisted_channels_get_no_answer(team, chat, model):
     assert "Let me in" not in model.requests[-1].text
 
 
+async def test_only_members_give_feedback(team, chat, model):
+    await team.start(members=[])
+    answer = await team.ask("What grows in shade?")
+    await team.settled()
+    await chat.react(team.bob, answer, "👎")
+    await chat.react(team.ada, answer, "👍")
+    await team.ask("Again")
+    assert "👍" in model.requests[-1].prompt
+    assert "👎" not in model.requests[-1].prompt
+
+
 async def test_dms_are_for_owners_and_listed_people(team, chat, model):
     await team.start()
     dm = chat.dm(team.bob)
@@ -124,6 +135,14 @@ async def test_nothing_that_a_model_writes_pings(team, chat, model):
     shouts = f"<!channel> <!here> @everyone @here {chat.mention(team.bob)} <@&1> <!subteam^S1>"
     model.on("Shout", shouts)
     assert (await team.ask("Shout")).pinged == set()
+
+
+@on_slack
+async def test_a_secret_with_markdown_escapes_in_it_never_shows(team, model):
+    team.env["ANTHROPIC_API_KEY"] = "dummy-_key_-1234"
+    await team.start()
+    model.on("Leak", r"It is dummy-\_key\_-1234.")
+    assert (await team.ask("Leak it")).text == "It is [redacted]."
 
 
 async def test_a_secret_split_between_deltas_never_shows(team, chat, model, clock):

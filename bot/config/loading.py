@@ -45,7 +45,7 @@ def complete(
     env = read_environment(env_file, environ, problems)
     folder = path.parent if path else Path.cwd()
 
-    mcp = McpReader(env, problems)
+    mcp = McpReader(env, folder, problems)
     agents = {}
     tables = named_tables(written.pop("agents", {}), "agents", problems) or {"roost": {}}
     for key, table in tables.items():

@@ -1,7 +1,9 @@
 """An agent's MCP servers, with each `${VARIABLE}` filled in from the environment."""
 
+import os.path
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from bot.config.models import McpServerConfig
@@ -14,8 +16,9 @@ PUBLIC_VARIABLES = frozenset({"HOME", "LANG", "PATH", "PWD", "TMPDIR", "TZ", "US
 
 
 class McpReader:
-    def __init__(self, env: Mapping[str, str], problems: Problems) -> None:
+    def __init__(self, env: Mapping[str, str], folder: Path, problems: Problems) -> None:
         self._env = env
+        self._folder = folder
         self._problems = problems
         self.secret_variables: list[str] = []
 
@@ -34,7 +37,7 @@ class McpReader:
             self._problems.add(at, "Roost's own tools use this name. Choose another.")
         server = McpServer(
             name=name,
-            command=written.command and self._fill(written.command, f"{at}.command"),
+            command=written.command and self._program(written.command, f"{at}.command"),
             args=tuple(self._fill(arg, f"{at}.args") for arg in written.args),
             env={key: self._fill(text, f"{at}.env") for key, text in written.env.items()},
             url=written.url and self._fill(written.url, f"{at}.url"),
@@ -43,6 +46,13 @@ class McpReader:
         if server.url and not re.fullmatch(r"https?://[^/\s]\S*|\$\{.*", server.url):
             self._problems.add(f"{at}.url", "This is not a URL. Start with https:// or http://.")
         return server
+
+    def _program(self, text: str, at: str) -> str:
+        """A server starts in the workspace, where the agent could plant a program of its own."""
+        command = self._fill(text, at)
+        if "/" not in command:
+            return command
+        return str(self._folder / os.path.expanduser(command))  # noqa: PTH111 - Path's raises.
 
     def _fill(self, text: str, at: str) -> str:
         for variable in REFERENCE.findall(text):

@@ -158,6 +158,12 @@ def test_http_transport_needs_no_app_token(read):
     assert "signing-secret" in read(text, environ).secrets
 
 
+@pytest.mark.parametrize("command", ["./server", "tools/server"])
+def test_a_relative_mcp_command_is_beside_the_config(moss, tmp_path, command):
+    [server] = moss(f'mcp_servers.files.command = "{command}"').mcp_servers
+    assert server.command == str(tmp_path / command)
+
+
 def test_a_password_in_the_models_url_is_a_secret(read):
     environ = TOKENS | {"OPENAI_BASE_URL": "https://team:open-sesame@gateway.example.org/v1"}
     assert "open-sesame" in read("[agents.moss]", environ).secrets

@@ -86,7 +86,7 @@ class Private:
 
 @dataclass(frozen=True)
 class FieldErrors:
-    """Refuses a submission, by field name. What the person typed stays within their reach."""
+    """Refuses a submission, by field name, in plain text. What was typed stays within reach."""
 
     errors: Mapping[str, str]
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -172,7 +173,8 @@ def _values(submission: Json) -> dict[str, str]:
 
 def _refusal(errors: Mapping[str, str], values: Mapping[str, str]) -> Post:
     """Discord closes a form for good, so the errors come with what was typed into it."""
-    causes = "\n".join(errors.values())
+    # Errors are plain text, and may quote what was typed.
+    causes = re.sub(r"[\\`*_\[\]<>~|&]", r"\\\g<0>", "\n".join(errors.values()))
     typed = [value for value in values.values() if value]
     if not typed:
         return Post(causes)

@@ -135,9 +135,11 @@ async def test_a_form_holds_all_the_text_that_its_limit_promises(
 
 async def test_a_refused_submission_says_why(chat, platform, receiver, garden, ada):
     form = await opened_form(chat, receiver, ada, garden)
-    receiver.response = FieldErrors({"name": "That name is taken."})
+    receiver.response = FieldErrors({"name": "The name **Ada** is taken."})
     answer = await chat.submit(ada, form)
-    await chat.until(lambda: "That name is taken." in answer.text)
+    await chat.until(lambda: "is taken." in answer.text)
+    # Slack's errors are plain text. On Discord they are a message.
+    assert (r"\*\*Ada\*\*" if chat.name == "discord" else "**Ada**") in answer.text
     assert chat.posts() == []
 
 

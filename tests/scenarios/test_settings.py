@@ -81,7 +81,7 @@ async def test_an_approved_plan_goes_on_in_the_earlier_mode(team, chat, model):
     await team.say("Plan the beds", by=team.bob)
     card = await team.post("Dig.", button="Approve")
     assert "FORBIDDEN" in model.requests[-1].results[-1]
-    await team.told(await team.click(card, "Approve", by=eve), "Only the people")
+    await team.told(await team.click(card, "Approve", by=eve), "can decide this")
     await team.click(card, "Decline", by=team.bob)
     await team.post("The plan was not approved")
     assert "plan mode" in (await team.slash("/roost status")).text
@@ -107,7 +107,7 @@ async def test_a_member_cannot_end_the_plan_mode_that_an_owner_chose(team, model
 
     await team.say("Plan the beds", by=team.bob)
     card = await team.post("Carry out this plan?", button="Approve")
-    await team.told(await team.click(card, "Approve", by=team.bob), "Only the people")
+    await team.told(await team.click(card, "Approve", by=team.bob), "can decide this")
     await team.told(await team.slash("/roost mode ask"), "keeps its settings")
     going_on = Hold()
     model.on("The plan is approved", [going_on])

@@ -40,7 +40,7 @@ def missing_key(title: str, variable: str) -> RuntimeFailure:
 
 
 def server_failed(name: str) -> Notice:
-    return Notice(text=f"The tool server {name} did not start.")
+    return Notice(text=f"The tool server {name} did not start.", lasting=True)
 
 
 @dataclass(frozen=True)

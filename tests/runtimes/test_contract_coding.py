@@ -275,7 +275,7 @@ async def test_a_guest_has_only_mcp_tools_and_an_idle_process_closes(bench):
     assert "4711" in bench.last.results[-1]
     assert "open-sesame" in bench.last.results[-2]
     assert BOT_TOKEN not in bench.last.text and bench.model.key not in bench.last.text
-    assert any("pond" in notice.text for notice in host.of(Notice))
+    assert any("pond" in notice.text and notice.lasting for notice in host.of(Notice))
     assert "For the team." not in bench.last.system + bench.last.text
     assert not (workspace / "guest").exists()
     assert not [t for t in bench.last.tools if re.search("(?i)web|grep|glob|image|patch", t)]

@@ -57,5 +57,5 @@ def places_used(
         )
         .distinct()
     )
-    parts = (place.partition("#") for place in places if place)
+    parts = (place.rpartition(":") for place in places if place)
     return sorted((directory, branch) for directory, _, branch in parts)

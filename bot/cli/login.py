@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.shared import ConfigPath, configured, fail
+from bot.cli.shared import ConfigPath, agent_named, configured, fail
 from bot.config import Config
 from bot.config.secrets import stray_characters
+from bot.storage import make_private
 
 
 def login(
@@ -26,7 +27,8 @@ def login(
     from bot.runtimes.protocol import RuntimeFailure
 
     with configured(config, need_tokens=False) as loaded:
-        key = _choose(loaded, agent)
+        key = agent_named(loaded, agent) if agent else _first_on_codex(loaded)
+        make_private(loaded.data_dir)
         setup = setup_for(loaded, key, "codex")
         try:
             if api_key:
@@ -40,15 +42,8 @@ def login(
             typer.echo(f"{setup.api_key_env} is set, and is used instead until you remove it.")
 
 
-def _choose(config: Config, wanted: str | None) -> str:
-    agents = config.agents
-    if wanted is None:
-        return min(agents, key=lambda key: agents[key].runtime != "codex")
-    keys = {each.name.casefold(): key for key, each in agents.items()}
-    keys |= {key.casefold(): key for key in agents}
-    if wanted.casefold() not in keys:
-        fail(f"There is no agent {wanted!r}. Choose from: {', '.join(agents)}.", 2)
-    return keys[wanted.casefold()]
+def _first_on_codex(config: Config) -> str:
+    return min(config.agents, key=lambda key: config.agents[key].runtime != "codex")
 
 
 def _read_key() -> str:

@@ -154,7 +154,7 @@ def _session(
     wanted: dict[str, Any] = {
         "runtime": choices.runtime,
         "machine": choices.machine,
-        "directory": f"{workspace.directory or ''}#{workspace.branch or ''}",
+        "directory": f"{workspace.directory or ''}:{workspace.branch or ''}",
         "toolset": blake2b(json.dumps(shape).encode(), digest_size=8).hexdigest(),
     }
     if not fresh and (live := sessions.live(tx, conversation.id)):

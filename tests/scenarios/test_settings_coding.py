@@ -21,7 +21,7 @@ def git(repository, *arguments):
 @pytest.fixture
 def repository(team):
     CODEX.require()
-    repository = team.folder / "site"
+    repository = team.folder / "C#site"
     repository.mkdir()
     git(repository, "init", "--initial-branch=main")
     git(repository, "commit", "--allow-empty", "-m", "Begin")
@@ -38,7 +38,7 @@ async def test_two_threads_edit_one_repository_at_once_in_separate_worktrees(
     team, chat, model, repository
 ):
     del team.moss["provider"]
-    await team.start(runtime="codex", mode="agent", workdir="site", parallel_runs=2)
+    await team.start(runtime="codex", mode="agent", workdir="C#site", parallel_runs=2)
     holds, threads = {}, {}
     for crop, choice in [("beans", "grow/runner_beans_2"), ("peas", "peas from main")]:
         threads[crop] = await chat.thread(await team.say(f"{chat.mention(team.ada)} {crop}?"))
@@ -87,7 +87,7 @@ async def test_another_runtime_takes_over_with_the_context(team, model, reposito
 
 async def test_a_coding_job_reports_to_its_thread_while_main_is_busy(team, chat, model, repository):
     shed, musing = chat.add_channel("shed"), Hold()
-    del team.add_agent("fern", shed, runtime="codex", mode="agent", workdir="site")["provider"]
+    del team.add_agent("fern", shed, runtime="codex", mode="agent", workdir="C#site")["provider"]
     job = Call("delegate_task", requestId="1", agent="fern", task="Add a sign.", branch="sign")
     model.on("Muse", [musing])
     model.on("Ask Fern", job, "Asked.")

@@ -1,6 +1,5 @@
 """Column and index kinds that behave the same on SQLite and PostgreSQL."""
 
-from typing import Any
 from uuid import uuid4
 
 from sqlalchemy import Dialect, Index, String, TypeDecorator, text
@@ -29,6 +28,5 @@ def new_id() -> str:
 
 
 def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
-    # With `sqlite_where` alone, PostgreSQL would index, and constrain, every row.
-    conditions: dict[str, Any] = {"sqlite_where": text(where), "postgresql_where": text(where)}
-    return Index(name, *columns, unique=unique, **conditions)
+    """`schema.metadata` gives PostgreSQL the same condition. Naming it here would import it."""
+    return Index(name, *columns, unique=unique, sqlite_where=text(where))

@@ -48,12 +48,12 @@ _ALL_AT_PLACE = Prepared(_AT_PLACE.order_by(col(Conversation.chosen_at).desc().n
 def find(
     tx: Transaction, agent_id: str, platform: str, channel: str, thread: str = ""
 ) -> Conversation | None:
-    return _FIND(tx, platform=platform, channel=channel, thread=thread, agent=agent_id).first()
+    return _FIND.first(tx, platform=platform, channel=channel, thread=thread, agent=agent_id)
 
 
 def at_place(tx: Transaction, platform: str, channel: str, thread: str) -> Sequence[Conversation]:
     """Every agent's conversation there, the one that a DM's person last picked first."""
-    return _ALL_AT_PLACE(tx, platform=platform, channel=channel, thread=thread).all()
+    return _ALL_AT_PLACE.all(tx, platform=platform, channel=channel, thread=thread)
 
 
 def audience_of(
@@ -127,7 +127,7 @@ _UNDER = Prepared(select(Conversation).where(Conversation.parent_message_id == b
 
 def under(tx: Transaction, message_id: int) -> Sequence[Conversation]:
     """The threads that hang from a message: one for each of its parts at most."""
-    return _UNDER(tx, id=message_id).all()
+    return _UNDER.all(tx, id=message_id)
 
 
 def move_main(tx: Transaction, main: Conversation, platform: str, channel: str) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -75,10 +76,10 @@ class Database:
                     self._begin(tx)
                     result = work(tx, *args, **kwargs)
                     self._commit(tx)
-            except DBAPIError as error:
-                if not _is_outage(error):
+            except (DBAPIError, sqlite3.Error) as error:
+                if not (outage := _outage(error)):
                     raise
-                failure = f"The database cannot be written: {cause(error.orig)}."
+                failure = f"The database cannot be written: {outage}."
                 if failure != self.failure:
                     log.error("%s", failure)
                 self.failure = failure
@@ -98,10 +99,10 @@ class Database:
             try:
                 with Transaction(self._reader, self._now()) as tx:
                     return work(tx, *args, **kwargs)
-            except DBAPIError as error:
-                if not _is_outage(error):
+            except (DBAPIError, sqlite3.Error) as error:
+                if not (outage := _outage(error)):
                     raise
-                raise StoreError(f"The database cannot be read: {cause(error.orig)}.") from None
+                raise StoreError(f"The database cannot be read: {outage}.") from None
 
         return await asyncio.get_running_loop().run_in_executor(self._read_threads, transact)
 
@@ -149,5 +150,9 @@ def cause(error: BaseException | None) -> str:
     return " ".join(str(error).partition("\n")[0].split()).rstrip(".")
 
 
-def _is_outage(error: DBAPIError) -> bool:
-    return isinstance(error, OperationalError) or error.connection_invalidated
+def _outage(error: DBAPIError | sqlite3.Error) -> str | None:
+    """The cause, if the database failed and not the statement. Prepared queries raise SQLite's."""
+    if isinstance(error, sqlite3.Error):
+        return cause(error) if isinstance(error, sqlite3.OperationalError) else None
+    failed = isinstance(error, OperationalError) or error.connection_invalidated
+    return cause(error.orig) if failed else None

@@ -47,7 +47,7 @@ _KEPT = Prepared(
 
 
 def kept(tx: Transaction, agent_id: str, audiences: Collection[str]) -> Sequence[Memory]:
-    return _KEPT(tx, agent=agent_id, audiences=list(audiences)).all()
+    return _KEPT.all(tx, agent=agent_id, audiences=list(audiences))
 
 
 def find(tx: Transaction, agent_id: str, audiences: Collection[str], id: int) -> Memory | None:

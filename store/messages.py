@@ -155,8 +155,9 @@ def newest(
     unseen_by: str = "",
 ) -> Sequence[Message]:
     """A conversation's newest messages that wait for no run, newest first."""
-    found = _NEWEST(tx, conversation=conversation_id, after=after, session=unseen_by, limit=limit)
-    return found.all()
+    return _NEWEST.all(
+        tx, conversation=conversation_id, after=after, session=unseen_by, limit=limit
+    )
 
 
 def newest_id(tx: Transaction, conversation_id: str) -> int:
@@ -190,4 +191,4 @@ _ATTACHMENTS = Prepared(
 
 
 def attachments(tx: Transaction, message_ids: Collection[int]) -> Sequence[Attachment]:
-    return _ATTACHMENTS(tx, ids=list(message_ids)).all()
+    return _ATTACHMENTS.all(tx, ids=list(message_ids))

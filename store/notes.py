@@ -133,7 +133,7 @@ _INSTRUCTIONS = Prepared(
 
 
 def instructions(tx: Transaction, agent_id: str) -> str:
-    return _INSTRUCTIONS(tx, agent=agent_id).first() or ""
+    return _INSTRUCTIONS.first(tx, agent=agent_id) or ""
 
 
 def append(tx: Transaction, saved: NoteRevision, blocks: str, instructions: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import bindparam
+from sqlalchemy import bindparam, case
 from sqlmodel import col, func, select, update
 
 from store.database import Transaction
@@ -32,7 +32,7 @@ def find(tx: Transaction, subject: str, subject_id: str) -> Delivery | None:
 
 
 def find_all(tx: Transaction, subject: str, subject_ids: Collection[str]) -> Sequence[Delivery]:
-    return _FIND_ALL(tx, subject=subject, ids=list(subject_ids)).all()
+    return _FIND_ALL.all(tx, subject=subject, ids=list(subject_ids))
 
 
 def lane_of(conversation: Conversation) -> str:
@@ -83,23 +83,28 @@ def add(tx: Transaction, delivery: Delivery) -> Delivery:
 def want_again(tx: Transaction, delivery: Delivery, *, urgent: bool = True) -> None:
     if delivery.state == "closed":
         return
+    # Its lane is otherwise already at work on it, or waiting for its time.
+    if urgent or delivery.state != "due":
+        tx.notify(OUTBOX, delivery.lane)
     if delivery.state != "due":
         delivery.state, delivery.wanted_at, delivery.urgent = "due", tx.now, urgent
     delivery.urgent |= urgent
     delivery.version += 1
     delivery.refusals = 0
-    tx.notify(OUTBOX, delivery.lane)
 
 
-_DUE = Prepared(
+_READY = func.coalesce(Delivery.retry_at, Delivery.not_before, Delivery.wanted_at)
+_NEXT = Prepared(
     select(Delivery)
     .where(Delivery.state == "due", Delivery.lane == bindparam("lane"))
-    .order_by(col(Delivery.id))
+    .order_by(col(Delivery.urgent).desc(), case((~col(Delivery.urgent), _READY)), col(Delivery.id))
+    .limit(1)
 )
 
 
-def due(tx: Transaction, lane: str) -> Sequence[Delivery]:
-    return _DUE(tx, lane=lane).all()
+def next_due(tx: Transaction, lane: str) -> Delivery | None:
+    """The oldest urgent one, which keeps first sends in order, or else the first to be ready."""
+    return _NEXT.first(tx, lane=lane)
 
 
 def due_lanes(tx: Transaction) -> Sequence[str]:
@@ -139,7 +144,17 @@ _PARTS = Prepared(
 
 def parts(tx: Transaction, delivery_id: int) -> Sequence[Part]:
     """The posts that show a delivery, in order."""
-    return _PARTS(tx, id=delivery_id).all()
+    return _PARTS.all(tx, id=delivery_id)
+
+
+def close_untried(tx: Transaction, lane: str, subject: str) -> None:
+    """Give up what is ready to be shown in a lane, but is not urgent and was never tried."""
+    tx.exec(
+        update(Delivery)
+        .filter_by(state="due", lane=lane, subject=subject, urgent=False, version=1, failures=0)
+        .where(_READY <= tx.now)
+        .values(state="closed")
+    )
 
 
 def close_all(tx: Transaction, conversation_id: str) -> None:

@@ -100,7 +100,7 @@ def unheard(
 ) -> Sequence[tuple[Reaction, Message]]:
     """What people have added or taken back since the conversation's last turn, newest first."""
     since = conversation.heard_at
-    if not _ANY_SINCE(tx, since=since).first():
+    if not _ANY_SINCE.first(tx, since=since):
         return []
     return tx.exec(
         _with_messages()

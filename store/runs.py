@@ -1,5 +1,6 @@
 """The runs table, which is the queue."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
@@ -45,7 +46,7 @@ _OPEN = Prepared(
 
 def open_runs(tx: Transaction, agent_id: str) -> Sequence[Run]:
     """An agent's queued and active runs, oldest first."""
-    return _OPEN(tx, agent=agent_id).all()
+    return _OPEN.all(tx, agent=agent_id)
 
 
 _ACTIVE = Prepared(
@@ -54,7 +55,7 @@ _ACTIVE = Prepared(
 
 
 def active(tx: Transaction, conversation_id: str) -> Run | None:
-    return _ACTIVE(tx, id=conversation_id).first()
+    return _ACTIVE.first(tx, id=conversation_id)
 
 
 def all_active(tx: Transaction) -> Sequence[Run]:
@@ -111,19 +112,19 @@ _MESSAGES = Prepared(
 
 
 def messages(tx: Transaction, run_id: str) -> Sequence[Message]:
-    return _MESSAGES(tx, run=run_id).all()
+    return _MESSAGES.all(tx, run=run_id)
 
 
-_QUEUED_COUNTS = (
-    select(Message.conversation_id, func.count())
-    .where(col(Message.queued), Message.agent_id == bindparam("agent"))
-    .group_by(col(Message.conversation_id))
+_QUEUED = Prepared(
+    select(Message.conversation_id).where(
+        col(Message.queued), Message.agent_id == bindparam("agent")
+    )
 )
 
 
-def queued_counts(tx: Transaction, agent_id: str) -> dict[str, int]:
+def queued_counts(tx: Transaction, agent_id: str) -> Counter[str]:
     """Queued messages by conversation."""
-    return dict(tx.exec(_QUEUED_COUNTS, params={"agent": agent_id}).all())
+    return Counter(_QUEUED.all(tx, agent=agent_id))
 
 
 def oldest_queued(tx: Transaction, platform: str, channel: str) -> datetime | None:
@@ -173,7 +174,7 @@ _OPEN_CARDS = Prepared(
 
 
 def open_cards(tx: Transaction, run_id: str) -> Sequence[Card]:
-    return _OPEN_CARDS(tx, run=run_id).all()
+    return _OPEN_CARDS.all(tx, run=run_id)
 
 
 def tokens_since(tx: Transaction, agent_id: str, since: datetime) -> int:

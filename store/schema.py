@@ -18,6 +18,10 @@ def metadata() -> MetaData:
     for module in pkgutil.iter_modules(store.__path__):
         if not module.name.startswith(_DIALECTS):
             importlib.import_module(f"store.{module.name}")
+    for table in SQLModel.metadata.tables.values():
+        for index in table.indexes:
+            # Without it, PostgreSQL would index, and constrain, every row.
+            index.dialect_options["postgresql"]["where"] = index.dialect_options["sqlite"]["where"]
     return SQLModel.metadata
 
 

@@ -3,7 +3,18 @@
 import re
 import unicodedata
 
-from sqlalchemy import ColumnElement, Integer, and_, column, delete, false, func, insert, table
+from sqlalchemy import (
+    ColumnElement,
+    Integer,
+    and_,
+    bindparam,
+    column,
+    delete,
+    false,
+    func,
+    insert,
+    table,
+)
 from sqlmodel import col
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -14,6 +25,8 @@ TABLE = "message_search"
 MAX_TERMS = 32
 
 _index = table(TABLE, column("rowid", Integer), column("agent"), column("words"), column(TABLE))
+_INSERT = insert(_index)
+_DELETE = delete(_index).where(_index.c.rowid == bindparam("id"))
 _ACCENT = re.compile("[\u0300-\u036f]")
 # These scripts put no spaces between words, so each character is indexed as one.
 _UNSPACED = re.compile(
@@ -47,11 +60,11 @@ def index(tx: Transaction, message: Message) -> None:
         if tx.on_postgres:
             tx.connection().execute(insert(_index).values(row | {"words": _stems(words)}))
         else:
-            tx.connection().execute(insert(_index), row)
+            tx.connection().execute(_INSERT, row)
 
 
 def unindex(tx: Transaction, message_id: int) -> None:
-    tx.connection().execute(delete(_index).where(_index.c.rowid == message_id))
+    tx.connection().execute(_DELETE, {"id": message_id})
 
 
 def matching(

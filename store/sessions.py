@@ -22,7 +22,7 @@ _LIVE = Prepared(
 
 
 def live(tx: Transaction, conversation_id: str) -> Session | None:
-    return _LIVE(tx, id=conversation_id).first()
+    return _LIVE.first(tx, id=conversation_id)
 
 
 def archive(tx: Transaction, session: Session) -> None:
@@ -40,7 +40,7 @@ _ADD_ENTRY = insert(TranscriptEntry)
 
 
 def transcript(tx: Transaction, session_id: str) -> Sequence[str]:
-    return _TRANSCRIPT(tx, id=session_id).all()
+    return _TRANSCRIPT.all(tx, id=session_id)
 
 
 def extend_transcript(tx: Transaction, session_id: str, entries: Sequence[str]) -> None:
@@ -67,7 +67,7 @@ _WITHDRAWN = Prepared(
 
 
 def withdrawn(tx: Transaction, session_id: str) -> Sequence[Sighting]:
-    return _WITHDRAWN(tx, id=session_id).all()
+    return _WITHDRAWN.all(tx, id=session_id)
 
 
 def withdraw_conversation(tx: Transaction, conversation_id: str) -> None:

@@ -45,7 +45,7 @@ def find(tx: Transaction, agent_id: str, revision: int) -> SoulChange | None:
 
 
 def latest(tx: Transaction, agent_id: str) -> SoulChange | None:
-    return _LATEST(tx, agent=agent_id).first()
+    return _LATEST.first(tx, agent=agent_id)
 
 
 def history(

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from sqlalchemy import Connection, Engine, QueuePool, create_engine, event
+from sqlalchemy import Engine, QueuePool, create_engine
 
 from store.database import READERS, Database, NoData, StoreError
 
@@ -76,8 +76,7 @@ def _engine(path: Path, *, writes: bool) -> Engine:
         hide_parameters=True,
     )
 
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
-
+    # An engine with event listeners, the usual way to do this, is slower at every statement.
+    begin = "BEGIN IMMEDIATE" if writes else "BEGIN"
+    vars(engine.dialect)["do_begin"] = lambda connection: connection.execute(begin)
     return engine

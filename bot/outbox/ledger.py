@@ -108,6 +108,13 @@ def settle(tx: Transaction, shown: Delivery, pause: timedelta) -> None:
             delivery.state, delivery.payload = "closed", {}
 
 
+def drop_marks(tx: Transaction, unsent: Delivery) -> None:
+    """The budget is spent. A mark that has never been tried will need no taking down."""
+    outbox.close_untried(tx, unsent.lane, unsent.subject)
+    if unsent.version > 1 or unsent.failures:
+        settle(tx, unsent, timedelta())
+
+
 def postpone(tx: Transaction, shown: Delivery, error: Unsent | Uncertain) -> None:
     delivery = outbox.get(tx, shown.id)
     wait = back_off(delivery.failures)

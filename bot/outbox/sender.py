@@ -67,10 +67,12 @@ class Sender:
         limits = self._platform.limits
         pause = timedelta(seconds=limits.pin_seconds if delivery.pinned else limits.edit_seconds)
         try:
-            if isinstance(errand.wanted, Mark):
-                await self._react(errand.wanted, delivery.urgent)
-            elif delivery.urgent or self._budget.take():
-                await self._show(errand)
+            if delivery.urgent or self._budget.take():
+                mark = errand.wanted
+                await (self._react(mark) if isinstance(mark, Mark) else self._show(errand))
+            elif isinstance(errand.wanted, Mark):
+                await self._db.write(ledger.drop_marks, delivery)
+                return now
             else:
                 # Versions that come and go meanwhile are never sent.
                 return now + timedelta(seconds=self._budget.delay())
@@ -90,18 +92,11 @@ class Sender:
         return now
 
     def _next_errand(self, tx: Transaction, lane: str) -> Errand | datetime | None:
-        due = outbox.due(tx, lane)
-        if not due:
+        if not (delivery := outbox.next_due(tx, lane)):
             return None
-
-        def ready_at(delivery: Delivery) -> datetime:
-            held = None if delivery.urgent else delivery.not_before
-            return max(tx.now, held or tx.now, delivery.retry_at or tx.now)
-
-        # Nothing overtakes the oldest urgent delivery, which keeps first sends in order.
-        delivery = next((each for each in due if each.urgent), None) or min(due, key=ready_at)
-        if ready_at(delivery) > tx.now:
-            return ready_at(delivery)
+        held = None if delivery.urgent else delivery.not_before
+        if (ready_at := max(held or tx.now, delivery.retry_at or tx.now)) > tx.now:
+            return ready_at
         conversation = None
         if delivery.conversation_id:
             conversation = conversations.get(tx, delivery.conversation_id)
@@ -110,10 +105,9 @@ class Sender:
         wanted = self._roost.features.subjects[delivery.subject](self._roost, tx, delivery)
         return Errand(delivery, conversation, wanted, list(outbox.parts(tx, delivery.id)))
 
-    async def _react(self, mark: Mark, urgent: bool) -> None:
-        if urgent or self._budget.take():
-            with suppress(Denied, Rejected):
-                await self._platform.react(mark.place, mark.message, mark.emoji, mark.active)
+    async def _react(self, mark: Mark) -> None:
+        with suppress(Denied, Rejected):
+            await self._platform.react(mark.place, mark.message, mark.emoji, mark.active)
 
     async def _show(self, errand: Errand) -> None:
         delivery, parts = errand.delivery, errand.parts

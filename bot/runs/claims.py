@@ -59,6 +59,8 @@ def claim_next(
         waiting = runs.messages(tx, run.id)
         if _turn_away(tx, roost, agent, conversation, run, waiting):
             return tx.now
+        if run.reply_id is None:
+            run.reply_id = messages.add(tx, conversation, Message(role="agent", sent_at=tx.now)).id
         slots = {other.slot for other in active}
         runs.claim(tx, run, next(n for n in range(len(active) + 1) if n not in slots))
         queue.end_wait(tx, run)
@@ -115,11 +117,9 @@ def _prepare(
     own_tools = choices.own_tools and kind.own_tools
     tools = offered(roost.features.tools, conversation.scope, run.kind if kind.fresh else CHAT)
     session = _session(tx, conversation, choices, tools, fresh=kind.fresh)
+    run.session_id, run.machine, run.steerable = session.id, choices.machine, run.kind == CHAT
     draft = prompt.for_turn(tx, agent, conversation, None if kind.fresh else session, batch, brief)
 
-    run.session_id, run.machine, run.steerable = session.id, choices.machine, run.kind == CHAT
-    if run.reply_id is None:
-        run.reply_id = messages.add(tx, conversation, Message(role="agent", sent_at=tx.now)).id
     usual = settings_for(roost.config, agent.key, choices.runtime)
     turn = Turn(
         run_id=run.id,
@@ -136,7 +136,7 @@ def _prepare(
         own_tools=own_tools,
         mcp_servers=agent.config.mcp_servers if own_tools else (),
     )
-    newest = max([run.reply_id, *(message.id for message in batch)])
+    newest = max([run.reply_id or 0, *(message.id for message in batch)])
     return Job(roost, agent, conversation, run, choices, tools, turn, draft, newest)
 
 

@@ -8,7 +8,9 @@ Mode = Literal["ask", "agent", "plan"]
 
 
 class Wire(BaseModel):
-    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
+    model_config = ConfigDict(
+        frozen=True, defer_build=True, ser_json_bytes="base64", val_json_bytes="base64"
+    )
 
 
 class Attachment(Wire):

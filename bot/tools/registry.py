@@ -30,7 +30,9 @@ Result = dict[str, Any]
 
 
 class Arguments(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        alias_generator=to_camel, extra="forbid", coerce_numbers_to_str=True, defer_build=True
+    )
 
 
 A = TypeVar("A", bound=Arguments)

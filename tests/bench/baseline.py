@@ -12,7 +12,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 async def main():
     env = os.environ
     async with aiohttp.ClientSession() as http:
-        client = AsyncWebClient(env["SLACK_BOT_TOKEN"], env["SLACK_API_URL"], session=http)
+        client = AsyncWebClient(env["SLACK_BOT_TOKEN"], env["SLACK_API_URL"])
         app = AsyncApp(client=client)
 
         @app.event("message")

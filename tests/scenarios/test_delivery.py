@@ -13,9 +13,7 @@ from tests.scenarios.test_catch_up import rescanned, scanned
 
 async def postponed(team):
     def failures(tx):
-        return [
-            each for lane in outbox.due_lanes(tx) for each in outbox.due(tx, lane) if each.error
-        ]
+        return any(outbox.next_due(tx, lane).error for lane in outbox.due_lanes(tx))
 
     await team.stored(failures)
 

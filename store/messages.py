@@ -171,6 +171,11 @@ def name_of(tx: Transaction, person: str) -> str:
     return tx.exec(newest_first.where(Message.author == person).limit(1)).first() or ""
 
 
+def authors(tx: Transaction, conversation_id: str) -> set[str]:
+    spoken = select(Message.author).where(Message.conversation_id == conversation_id)
+    return set(tx.exec(spoken.distinct()))
+
+
 def count(tx: Transaction, conversation_id: str) -> int:
     return tx.exec(
         select(func.count()).where(Message.conversation_id == conversation_id, Message.text != "")

@@ -152,7 +152,7 @@ def close_untried(tx: Transaction, lane: str, subject: str) -> None:
     tx.exec(
         update(Delivery)
         .filter_by(state="due", lane=lane, subject=subject, urgent=False, version=1, failures=0)
-        .where(_READY <= tx.now)
+        .where(tx.now >= _READY)
         .values(state="closed")
     )
 

@@ -11,7 +11,7 @@ from bot.runs.endings import CARD, close_card
 from bot.runs.job import Job
 from bot.runs.outages import insist
 from bot.wording import literal
-from store import conversations, outbox, runs
+from store import conversations, messages, outbox, runs
 from store.database import StoreError, Transaction
 from store.tables import Card, CardState, Run
 
@@ -90,9 +90,11 @@ def _open(tx: Transaction, run: Run, job: Job, card: Card, also: Sequence[str]) 
     tx.insert(card)
     outbox.want(tx, conversation, CARD, card.id)
 
+    by_role = run.by_owner and set(job.agent.owners) <= set(card.deciders)
     if conversation.person and conversation.platform != TERMINAL:
-        by_role = run.by_owner and set(job.agent.owners) <= set(card.deciders)
         seen = by_role or conversation.person in card.deciders
+    elif conversation.setting == "private_thread":
+        seen = by_role or not messages.authors(tx, conversation.id).isdisjoint(card.deciders)
     else:
         seen = bool(on_platform(card.deciders, conversation.platform))
     if run.stopped_by:

@@ -59,7 +59,7 @@ def ending(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
 def card(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
     card = tx.get_one(Card, delivery.subject_id)
     run = runs.get(tx, card.run_id)
-    platform = conversations.get(tx, run.conversation_id).platform
+    conversation = conversations.get(tx, run.conversation_id)
     # Once it has been shortened or escaped, a secret can no longer be recognised.
     redact = roost.redact
     if card.kind == "question":
@@ -78,8 +78,12 @@ def card(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
     if card.state != "open":
         lines.append(f"{card.verdict} {excerpt(redact(card.answer), 200)}".strip())
         footer, buttons = "", []
-    text = "\n\n".join(filter(None, lines))
-    return Post(text, footer, tuple(buttons), mentions=on_platform(people, platform), file=file)
+    if conversation.setting == "private_thread":
+        # Discord adds whoever is mentioned to the thread.
+        present = messages.authors(tx, conversation.id)
+        people = [person for person in people if person in present]
+    text, mentions = "\n\n".join(filter(None, lines)), on_platform(people, conversation.platform)
+    return Post(text, footer, tuple(buttons), mentions=mentions, file=file)
 
 
 def _details(text: str, is_markdown: bool) -> tuple[str, Upload | None]:

@@ -7,7 +7,7 @@ from bot.runs import cards
 from store import runs
 from store.database import StoreError
 from tests.fakes.model import Call
-from tests.scenarios.team import on_slack
+from tests.scenarios.team import on_discord, on_slack
 from tests.scenarios.test_queue import queued
 
 
@@ -163,6 +163,19 @@ async def test_a_card_that_no_approver_can_see_declines_at_once(team, chat, mode
     await team.post("nobody who may decide it")
     await team.post("Over.")
     assert verdicts(model) == [False]
+
+
+@on_discord
+async def test_a_card_draws_nobody_into_a_private_thread(team, chat, model):
+    await team.start()
+    aside = await chat.private_thread(team.garden, [team.ada, team.bob, chat.bot_id])
+    await request(team, aside, team.bob)
+    assert (await team.post("nobody who may decide it")).pinged == set()
+    await team.post("Over.")
+
+    await team.ask("I am here", aside)
+    await request(team, aside, team.bob)
+    assert (await team.post("", button="Approve")).pinged == {team.ada}
 
 
 async def test_a_long_request_is_attached_whole_and_stop_expires_it(team, chat):

@@ -30,6 +30,15 @@ async def test_an_event_delivered_again_gives_one_answer(team, chat, model):
     assert len(model.requests) == 2
 
 
+@on_slack
+async def test_a_mention_that_also_comes_as_app_mention_costs_one_turn(team, chat, model):
+    await team.start()
+    said = await team.say(f"{chat.mention(chat.bot_id)} Hello")
+    await chat.delivery.event(chat.state.event(said) | {"type": "app_mention"})
+    await team.settled()
+    assert (len(model.requests), len(team.texts())) == (1, 1)
+
+
 async def test_a_link_preview_during_a_slow_lookup_starts_nothing(team, chat, model):
     await team.start()
     lookup = chat.fail("user", "hold")

@@ -2,10 +2,12 @@
 
 import asyncio
 import re
+from datetime import timedelta
 
 from bot.runs import queue
 from bot.runtimes.api.runtime import ApiRuntime
 from store import runs
+from store.tables import Run
 from tests.fakes.model import Call, Drop, Fail, Hold, Think
 from tests.scenarios.team import on_slack
 
@@ -288,3 +290,37 @@ async def test_daily_tokens_warn_the_owners_and_then_refuse(team, chat, model, c
     clock.advance(days=1)
     await team.say("!retry")
     await team.post("Re: Two")
+
+
+@on_slack
+async def test_a_batch_stops_at_its_size_and_the_rest_is_the_next_run(team, model):
+    await team.start(context_budget=200_000)
+    hold = await team.busy()
+    for crop in ("kale", "leek", "pea"):
+        await team.say(f"{'.' * 15_000}\nSow {crop}")
+    hold.release()
+    await team.post("Re: Sow pea")
+    assert [re.findall(r"(?m)^Sow (\w+)", each.prompt) for each in model.requests[1:]] == [
+        ["kale", "leek"],
+        ["pea"],
+    ]
+
+
+@on_slack
+async def test_chat_goes_first_until_other_work_has_waited_ten_minutes(team, clock):
+    await team.start()
+    now, waits = clock.now(), {"reflection": 10, "automation": 9, "chat": 1}
+    waiting = [Run(kind=k, queued_at=now - timedelta(minutes=m)) for k, m in waits.items()]
+    order = [run.kind for run in queue.in_order(team.roost, now, waiting)]
+    assert order == ["reflection", "chat", "automation"]
+
+
+async def test_the_context_meter_shows_only_past_half(team, model):
+    await team.start(context_budget=8_000)
+    assert "Context" not in (await team.ask("Short")).text
+    reply = await team.ask(f"{'word ' * 390}\nLonger")
+    while "Context" not in reply.text:
+        assert model.requests[-1].tokens <= 4_100
+        reply = await team.ask(f"{'word ' * 390}\nLonger")
+    assert 50 < int(re.search(r"Context (\d+)% full", reply.text)[1]) < 65
+    assert "Details" in reply.buttons

@@ -50,7 +50,7 @@ async def test_commands_are_written_only_when_they_changed(chat, receiver, garde
         assert chat.calls.count("sync_commands") == writes
 
 
-async def test_a_throttled_sync_is_retried_and_delays_nothing(chat, receiver, garden, ada):
+async def test_a_throttled_sync_is_retried_once_and_delays_nothing(chat, receiver, garden, ada):
     chat.fail("sync_commands", "429", retry_after=0.05)
     held = chat.fail("sync_commands", "hold")
     async with running(chat.platform(), receiver):
@@ -58,6 +58,11 @@ async def test_a_throttled_sync_is_retried_and_delays_nothing(chat, receiver, ga
         await receiver.heard(await chat.say(ada, garden, "hello"))
         held.release.set()
         commands = await chat.until(lambda: chat.commands)
+        for _ in range(5):
+            await chat.drop_sockets()
+            await chat.until(lambda: chat.connections)
+            await receiver.heard(await chat.say(ada, garden, "again"))
+    assert chat.calls.count("sync_commands") == 2
     assert {command["name"] for command in commands} == {"roost", "note", "Add to note"}
 
 

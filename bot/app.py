@@ -41,18 +41,22 @@ def features() -> Feature:
     return sum((part.FEATURE for part in parts), core.FEATURE)
 
 
+def slack_options(config: Config) -> dict[str, Any]:
+    return {
+        "bot_token": config.env["SLACK_BOT_TOKEN"],
+        "app_token": config.env.get("SLACK_APP_TOKEN"),
+        "signing_secret": config.env.get("SLACK_SIGNING_SECRET"),
+        "api_url": config.slack.api_url,
+        "transport": config.slack.transport,
+        "canvases": config.slack.note_canvas != "off",
+    }
+
+
 def connect(config: Config, name: str) -> Platform:
     if name == "slack":
         from platforms.slack import SlackPlatform
 
-        return SlackPlatform(
-            bot_token=config.env["SLACK_BOT_TOKEN"],
-            app_token=config.env.get("SLACK_APP_TOKEN"),
-            signing_secret=config.env.get("SLACK_SIGNING_SECRET"),
-            api_url=config.slack.api_url,
-            transport=config.slack.transport,
-            canvases=config.slack.note_canvas != "off",
-        )
+        return SlackPlatform(**slack_options(config))
     from platforms.discord import DiscordPlatform
 
     discord = config.discord

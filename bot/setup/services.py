@@ -31,14 +31,7 @@ def slack_manifest(name: str, request_url: str | None = None) -> dict[str, Any]:
 def _slack_inspector(config: Config) -> Inspector:
     from platforms.slack.setup import SlackInspector
 
-    return SlackInspector(
-        bot_token=config.env["SLACK_BOT_TOKEN"],
-        app_token=config.env.get("SLACK_APP_TOKEN"),
-        signing_secret=config.env.get("SLACK_SIGNING_SECRET"),
-        api_url=config.slack.api_url,
-        transport=config.slack.transport,
-        canvases=config.slack.note_canvas != "off",
-    )
+    return SlackInspector(**app.slack_options(config))
 
 
 def _slack_secrets(config: Config) -> tuple[str, ...]:

@@ -109,11 +109,12 @@ class Api(HTTPClient):
         while True:
             try:
                 return await self.request(Route("GET", path, **ids), params=query)
-            except Unsent:
+            except Unsent as error:
+                # The pause may have just run out.
                 pause = self._paused_until - time.monotonic()
-                if not 0 < pause <= 1:
+                if error.retry_after is None or abs(pause) > 1:
                     raise
-                await asyncio.sleep(pause)
+                await asyncio.sleep(max(pause, 0))
 
     async def call(
         self, method: str, path: str, body: Any = None, file: Upload | None = None, **ids: str

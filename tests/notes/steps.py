@@ -42,14 +42,23 @@ async def write(team, blocks):
 
 
 async def in_time(team, condition):
-    """Let the team's time pass quickly until the condition, which may be async, is true."""
-    async with asyncio.timeout(30):
+    """Let the team's time pass quickly until the condition, which may be async, is true.
+
+    Time stands still while a mirror is at work, so a slow machine sees the same order of events.
+    """
+    async with asyncio.timeout(60):
         while True:
+            await team.chat.until(lambda: not team.mirroring or _is_held(team.chat))
             value = condition()
             if value := await value if asyncio.iscoroutine(value) else value:
                 return value
             team.clock.advance(seconds=2)
             await asyncio.sleep(0.02)
+
+
+def _is_held(chat):
+    holds = (f for f in chat.faults if "hold" in f.kind and f.operation.startswith("document"))
+    return any(hold.hit.is_set() and not hold.release.is_set() for hold in holds)
 
 
 def pin(chat, place=None):

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from bot.notes.mirrors import Mirrors
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack
@@ -28,6 +29,22 @@ async def chat(request, clock):
 async def model():
     async with FakeModel() as fake:
         yield fake
+
+
+@pytest.fixture
+def paced(team, monkeypatch):
+    """Counts the note's mirrors that are at work, for `in_time`."""
+    step, team.mirroring = Mirrors._step, 0
+
+    async def counted(*arguments):
+        team.mirroring += 1
+        try:
+            return await step(*arguments)
+        finally:
+            team.mirroring -= 1
+            team.chat.changed()
+
+    monkeypatch.setattr(Mirrors, "_step", counted)
 
 
 @pytest.fixture

@@ -246,7 +246,7 @@ async def test_an_exported_file_merges_back_and_any_other_replaces(team, chat):
     assert (await stored_note(team)).revision == 4
 
 
-async def test_a_note_at_its_limits_is_shown_edited_exported_and_mirrored(team, chat):
+async def test_a_note_at_its_limits_is_shown_edited_exported_and_mirrored(team, chat, paced):
     await team.start()
     blocks = full_note()
     await write(team, blocks)

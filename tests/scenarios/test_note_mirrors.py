@@ -7,6 +7,8 @@ from tests.notes.samples import note
 from tests.notes.steps import READ, append, drafts, history, in_time, markdown, pin, write
 from tests.scenarios.team import on_discord, on_slack
 
+pytestmark = pytest.mark.usefixtures("paced")
+
 RICH = """# Moss's note
 
 Sow **early**, water _often_.\x20\x20
@@ -150,12 +152,14 @@ async def test_what_cannot_be_merged_or_shown_is_kept_as_a_draft(team, chat):
 async def test_an_old_read_never_undoes_a_save_and_a_write_that_never_shows_is_given_up(team, chat):
     await team.start()
     _, canvas = await mirrored(team, "- peas")
+    held = chat.fail("document_write", "stored_hold")
     await team.slash("/note add - kale")
-    await canvas_with(team, "kale")
-    await polled(team, 1)
-    canvas.stale = ["- peas"] * 2
-    await polled(team, 4)
+    await in_time(team, held.hit.is_set)
+    canvas.stale = ["- peas", "- peas", canvas.markdown]  # Served from the end.
+    held.release.set()
+    await polled(team, 5)
     assert (await markdown(team), canvas.writes) == ("- peas\n- kale", 1)
+    assert len(await history(team)) == 2
 
     chat.canvas_rewrites.on_write = lambda text: text.replace("**", "")
     await team.slash("/note set 2 **kale**")

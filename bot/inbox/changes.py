@@ -51,7 +51,10 @@ def delete(tx: Transaction, key: PostKey) -> None:
             return
         delivery.state = "closed"
     if part.message_id:
-        queue.remove(tx, messages.get(tx, part.message_id))
+        message = messages.get(tx, part.message_id)
+        queue.remove(tx, message)
+        if message.run_id and runs.get(tx, message.run_id).state in runs.UNFINISHED:
+            endings.refresh(tx, endings.ENDING, message.run_id)
 
 
 def delete_thread(tx: Transaction, roost: Roost, platform: str, place: events.Place) -> None:

@@ -50,7 +50,9 @@ def ending(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
         return Post(f"{linked('The answer', link)} is ready.", mentions=mentions)
     if run.retried:
         return Post(run.cause, footer="Retried", mentions=mentions)
-    buttons = [Button("Retry", action("retry", run.id), "primary")]
+    buttons = []
+    if run.kind != CHAT or runs.messages(tx, run.id):
+        buttons.append(Button("Retry", action("retry", run.id), "primary"))
     if run.tool_calls:
         buttons.append(Button("Details", action("details", run.id)))
     return Post(run.cause, buttons=tuple(buttons), mentions=mentions)

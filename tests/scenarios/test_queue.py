@@ -208,6 +208,15 @@ async def test_a_failed_run_is_retried_once_and_only_when_asked(team, chat, mode
     assert len(model.requests) == 2
 
 
+async def test_retry_goes_when_its_message_is_deleted(team, chat, model):
+    await team.start()
+    model.on("Prune", Fail(400))
+    said = await team.say("Prune the roses")
+    notice = await team.post("", button="Retry")
+    await chat.delete(said)
+    await chat.until(lambda: not notice.buttons)
+
+
 @on_slack
 async def test_a_notice_says_what_is_wrong_with_the_model(team, model):
     await team.start()

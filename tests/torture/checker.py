@@ -59,6 +59,8 @@ def check(driver):
         for post in side.chat.posts():
             if LIVE_BUTTONS & post.buttons.keys():
                 findings.left_behind.append((post.place, post.text))
+        waiting = (m for m in side.chat.messages if ("⏳", side.chat.bot_id) in m.reactions)
+        findings.left_behind += [(m.place, f"⏳ on {m.text}") for m in waiting if not m.deleted]
     if "Traceback" in driver.team.log:
         findings.malformed.append("The log has a traceback.")
     return findings

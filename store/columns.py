@@ -2,7 +2,7 @@
 
 from uuid import uuid4
 
-from sqlalchemy import Dialect, Index, String, TypeDecorator, text
+from sqlalchemy import Dialect, Index, String, TypeDecorator, column, text, true
 from sqlmodel import SQLModel
 
 SQLModel.metadata.naming_convention = {
@@ -29,4 +29,6 @@ def new_id() -> str:
 
 def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
     """`schema.metadata` gives PostgreSQL the same condition. Naming it here would import it."""
-    return Index(name, *columns, unique=unique, sqlite_where=text(where))
+    # SQLite uses the index only if it spells a flag as the queries do, which is `flag = 1`.
+    condition = column(where) == true() if where.isidentifier() else text(where)
+    return Index(name, *columns, unique=unique, sqlite_where=condition)

@@ -126,16 +126,15 @@ def feedback(
     since: datetime | None = None,
 ) -> Sequence[tuple[Reaction, Message]]:
     """People's standing reactions, newest first."""
-    statement = (
-        _with_messages()
-        .join(Conversation, col(Conversation.id) == Message.conversation_id)
-        .where(
-            Conversation.agent_id == agent_id,
-            col(Conversation.audience).in_(audiences),
-            col(Conversation.deleted_at).is_(None),
-            col(Reaction.active),
-            Reaction.actor != AGENT,
-        )
+    # With a join, SQLite would go through every message of the agent, not just the reactions.
+    readable = select(Conversation).where(
+        Conversation.id == Message.conversation_id,
+        Conversation.agent_id == agent_id,
+        col(Conversation.audience).in_(audiences),
+        col(Conversation.deleted_at).is_(None),
+    )
+    statement = _with_messages().where(
+        readable.exists(), col(Reaction.active), Reaction.actor != AGENT
     )
     if since:
         statement = statement.where(Reaction.changed_at > since)

@@ -128,13 +128,13 @@ def queued_counts(tx: Transaction, agent_id: str) -> Counter[str]:
 
 
 def oldest_queued(tx: Transaction, platform: str, channel: str) -> datetime | None:
-    return tx.exec(
-        select(func.min(Message.sent_at))
-        .join(Conversation, col(Conversation.id) == Message.conversation_id)
-        .where(
-            col(Message.queued), Conversation.platform == platform, Conversation.channel == channel
-        )
-    ).one()
+    there = select(Conversation).where(
+        Conversation.id == Message.conversation_id,
+        Conversation.platform == platform,
+        Conversation.channel == channel,
+    )
+    oldest = select(func.min(Message.sent_at))
+    return tx.exec(oldest.where(col(Message.queued), there.exists())).one()
 
 
 def claim(tx: Transaction, run: Run, slot: int) -> None:

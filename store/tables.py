@@ -35,7 +35,7 @@ class Conversation(SQLModel, table=True):
         UniqueConstraint("platform", "channel", "thread", "agent_id"),
         Index(None, "agent_id", "active_at"),
         Index(None, "platform", "channel", "active_at"),
-        partial_index("ix_conversation_pending", "id", where="pending"),
+        partial_index("ix_conversation_pending", "platform", where="pending"),
     )
 
     id: str = Field(default_factory=new_id, primary_key=True)

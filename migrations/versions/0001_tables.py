@@ -126,9 +126,9 @@ def upgrade() -> None:
     op.create_index(
         "ix_conversation_pending",
         "conversation",
-        ["id"],
+        ["platform"],
         unique=False,
-        sqlite_where=sa.text("pending"),
+        sqlite_where=sa.text("pending = 1"),
         postgresql_where=sa.text("pending"),
     )
     op.create_index(
@@ -462,7 +462,7 @@ def upgrade() -> None:
         "message",
         ["conversation_id"],
         unique=False,
-        sqlite_where=sa.text("pending"),
+        sqlite_where=sa.text("pending = 1"),
         postgresql_where=sa.text("pending"),
     )
     op.create_index(
@@ -470,7 +470,7 @@ def upgrade() -> None:
         "message",
         ["agent_id", "conversation_id"],
         unique=False,
-        sqlite_where=sa.text("queued"),
+        sqlite_where=sa.text("queued = 1"),
         postgresql_where=sa.text("queued"),
     )
     op.create_index(op.f("ix_message_run_id"), "message", ["run_id"], unique=False)
@@ -559,7 +559,7 @@ def upgrade() -> None:
         "sighting",
         ["session_id"],
         unique=False,
-        sqlite_where=sa.text("withdrawn"),
+        sqlite_where=sa.text("withdrawn = 1"),
         postgresql_where=sa.text("withdrawn"),
     )
     op.create_table(

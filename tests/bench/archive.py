@@ -13,7 +13,7 @@ COMMON, RARE = VOCABULARY[0], "heirloom"
 RARE_TIMES = 12
 BUSIEST_SHARE = 0.2
 """Of all turns, those in the channel that is measured."""
-BATCH = 5_000
+BATCH = 50_000
 NEWEST_ROWS = {
     "conversation": "SELECT * FROM conversation WHERE thread != ''",
     "session": "SELECT * FROM session",
@@ -57,6 +57,7 @@ class Archive:
     def grow_to(self, messages):
         """Each turn is a question and its answer, with their run, posts and history."""
         with closing(sqlite3.connect(self._path)) as db:
+            db.executescript("PRAGMA synchronous=OFF; PRAGMA cache_size=-2000000")
             stored, newest = db.execute("SELECT count(*), max(id) FROM message").fetchone()
             turns = (messages - stored + 1) // 2
             busiest = self._channels[self._busiest]

@@ -1,0 +1,42 @@
+"""What runs for each message, or at each start, must not read through history."""
+
+import pytest
+
+from store import conversations, messages, outbox, reactions, runs, sessions
+from store.tables import HOME, Session
+from tests.store.test_search import say
+
+ROWS = 300
+
+QUERIES = {
+    "queued": lambda tx, garden, _: runs.queued_counts(tx, garden.agent_id),
+    "oldest queued": lambda tx, garden, _: runs.oldest_queued(tx, "slack", garden.channel),
+    "pending messages": lambda tx, garden, _: messages.pending(tx, garden.id),
+    "pending conversations": lambda tx, *_: conversations.pending(tx, "slack"),
+    "withdrawn": lambda tx, _, session: sessions.withdrawn(tx, session),
+    "newest": lambda tx, garden, _: messages.newest(tx, garden.id, 2),
+    "feedback": lambda tx, garden, _: reactions.feedback(tx, garden.agent_id, [HOME], 12),
+    "due": lambda tx, garden, _: outbox.next_due(tx, outbox.lane_of(garden)),
+}
+
+
+@pytest.mark.parametrize("dialect", ["sqlite"])
+async def test_a_query_takes_fewer_steps_than_history_has_rows(db, garden):
+    def fill(tx):
+        session = tx.insert(Session(conversation_id=garden.id, runtime="api", toolset=""))
+        for number in range(ROWS):
+            sessions.record_sightings(tx, session.id, [say(tx, garden, "Sow").id])
+            conversations.open_thread(tx, garden, str(number))
+            outbox.want(tx, garden, "reply", str(number)).state = "done"
+        return session.id
+
+    def steps(tx, query):
+        taken, sqlite = [], tx.connection().connection.driver_connection
+        sqlite.set_progress_handler(lambda: taken.append(1), 1)
+        query(tx, garden, session)
+        sqlite.set_progress_handler(None, 1)
+        return len(taken)
+
+    session = await db.write(fill)
+    counts = {name: await db.write(steps, query) for name, query in QUERIES.items()}
+    assert {name: count for name, count in counts.items() if count > ROWS} == {}

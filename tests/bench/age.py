@@ -7,17 +7,28 @@ from tests.bench.bots import PLATFORMS, Bot, bot_on, in_turn
 from tests.bench.report import Row, amount, slowdown
 
 
-async def long_conversation(early=50, late=1_000, around=20):
-    """Two bots take the turns around each point alternately."""
+async def long_conversation(early=50, around=20):
+    """Two bots take the turns around each point alternately.
+
+    History grows until the session rolls over, which is between the two late points.
+    """
+
+    async def talk(bot, turns):
+        bot.model.keep_requests = False
+        while bot.asked < turns - around // 2:
+            await bot.turn()
+
     for platform in PLATFORMS:
-        async with bot_on(platform) as young, bot_on(platform) as old:
-            for bot, turns in ((young, early), (old, late)):
-                bot.model.keep_requests = False
-                await bot.connect()
-                for _ in range(turns - around // 2):
-                    await bot.turn()
-            base, own = map(median, await in_turn((young, old), around, Bot.turn))
-        yield slowdown(f"{platform.title()}: turn {late:,}", own, 2, **{f"turn {early}": base})
+        async with bot_on(platform) as old:
+            await old.connect()
+            for late, target in ((900, None), (1_000, 2)):
+                await talk(old, late)
+                async with bot_on(platform) as young:
+                    await young.connect()
+                    await talk(young, early)
+                    base, own = map(median, await in_turn((young, old), around, Bot.turn))
+                measure = f"{platform.title()}: turn {late:,}"
+                yield slowdown(measure, own, target, **{f"turn {early}": base})
 
 
 async def memory(turns=10_000, settled=2_000, threads=20):

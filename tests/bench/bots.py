@@ -1,7 +1,6 @@
 """A bot in a process of its own, with its own loopback chat and an instant model."""
 
 import asyncio
-import itertools
 import re
 import sys
 import tempfile
@@ -33,7 +32,7 @@ class Bot(Team):
     def __init__(self, chat, model, folder):
         super().__init__(chat, model, None, folder)
         model.default = answer
-        self._numbers = itertools.count(1)
+        self.asked = 0
 
     def be_baseline(self):
         self.program = [sys.executable, str(Path(__file__).with_name("baseline.py"))]
@@ -67,7 +66,8 @@ class Bot(Team):
 
     async def turns(self, places):
         """Ask in each place at once, and return the seconds until every answer shows."""
-        asked = {next(self._numbers): place for place in places}
+        asked = dict(enumerate(places, self.asked + 1))
+        self.asked += len(asked)
         questions = [self.say(f"Question {n}: when do we plant beans?", asked[n]) for n in asked]
         messages, start = self.chat.messages, len(self.chat.messages)
 

@@ -1,8 +1,11 @@
 """How a platform call fails. Each message is fit to show and log: a cause, and never content."""
 
+import traceback
+
 
 class PlatformError(Exception):
-    pass
+    retry_after: float | None = None
+    """The seconds that the platform asked Roost to wait, if it did."""
 
 
 class Unsent(PlatformError):
@@ -31,3 +34,9 @@ class Rejected(PlatformError):
 
 class Misconfigured(PlatformError):
     """The connection cannot work. The message says what to change, and where."""
+
+
+def whereabouts(error: BaseException) -> str:
+    """Any error's kind and last frames, without its words, which may quote a message."""
+    frames = "".join(traceback.format_tb(error.__traceback__, limit=-3)).rstrip()
+    return f"{type(error).__name__}\n{frames}"

@@ -29,6 +29,7 @@ BAD_TOKEN = (
     "and put the new one in DISCORD_TOKEN."
 )
 BAD_URL = f"api_url under [discord] is not Discord's API. Remove it, or set it to {API_URL}."
+LIMITED = "Discord is rate limiting the bot."
 TIMEOUT = 60
 
 UNKNOWN_MESSAGE = 10008
@@ -61,6 +62,10 @@ Json = dict[str, Any]
 T = TypeVar("T")
 
 
+class _GlobalLimit(Unsent):
+    """The limit that all routes share."""
+
+
 def code_of(error: PlatformError) -> int | None:
     """Discord's own number for a failure."""
     cause = error.__cause__
@@ -75,7 +80,7 @@ async def patiently(
         try:
             return await call()
         except passing as error:
-            await asyncio.sleep(getattr(error, "retry_after", None) or 0.25 * 2**attempt)
+            await asyncio.sleep(error.retry_after or 0.25 * 2**attempt)
     return await call()
 
 
@@ -109,12 +114,10 @@ class Api(HTTPClient):
         while True:
             try:
                 return await self.request(Route("GET", path, **ids), params=query)
-            except Unsent as error:
-                # The pause may have just run out.
-                pause = self._paused_until - time.monotonic()
-                if error.retry_after is None or abs(pause) > 1:
+            except _GlobalLimit as limit:
+                if (pause := limit.retry_after or 0) > 1:
                     raise
-                await asyncio.sleep(max(pause, 0))
+                await asyncio.sleep(pause)
 
     async def call(
         self, method: str, path: str, body: Any = None, file: Upload | None = None, **ids: str
@@ -133,12 +136,12 @@ class Api(HTTPClient):
         route.url = self._url + route.url.removeprefix(Route.BASE)
         pause = self._paused_until - time.monotonic()
         if pause > 0 and not route.webhook_token:
-            raise Unsent("Discord is rate limiting the bot.", pause)
+            raise _GlobalLimit(LIMITED, pause)
         try:
             async with asyncio.timeout(TIMEOUT):
                 return await super().request(route, **options)
         except discord.RateLimited as error:
-            raise Unsent("Discord is rate limiting the bot.", error.retry_after) from error
+            raise Unsent(LIMITED, error.retry_after) from error
         except discord.HTTPException as error:
             raise _failure(error) from error
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
@@ -164,7 +167,8 @@ class Api(HTTPClient):
             wait = float(body.get("retry_after") or response.headers.get("Retry-After", 60))
             if body.get("global", not body):
                 self._paused_until = time.monotonic() + wait
-            raise Unsent("Discord is rate limiting the bot.", wait)
+                raise _GlobalLimit(LIMITED, wait)
+            raise Unsent(LIMITED, wait)
 
 
 def _failure(error: discord.HTTPException) -> PlatformError:

@@ -100,7 +100,7 @@ async def sync(api: Api, application: str, declared: list[Json]) -> None:
                 await api.call("PUT", path, declared, application=application)
         except (Unsent, Uncertain) as error:
             failures += 1
-            await asyncio.sleep(getattr(error, "retry_after", None) or retry_pause(failures))
+            await asyncio.sleep(error.retry_after or retry_pause(failures))
             continue
         except PlatformError as error:
             log.error("The slash commands were not registered. %s", error)

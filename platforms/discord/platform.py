@@ -104,7 +104,7 @@ class DiscordPlatform:
                     with suppress(Exception):
                         await receiver.receive(Disconnected(str(error)))
                 failures += 1
-                await asyncio.sleep(getattr(error, "retry_after", None) or retry_pause(failures))
+                await asyncio.sleep(error.retry_after or retry_pause(failures))
 
     async def _listen(self, receiver: Receiver, tasks: asyncio.TaskGroup) -> None:
         api, directory = self._api, self._directory

@@ -13,7 +13,7 @@ from contextlib import suppress
 import aiohttp
 from slack_bolt.request.async_request import AsyncBoltRequest
 
-from platforms.errors import Misconfigured, PlatformError, Unsent
+from platforms.errors import Misconfigured, PlatformError
 from platforms.events import Connected, Disconnected
 from platforms.slack.api import APP_PAGE, Api, Json, reaching
 from platforms.slack.listeners import Listeners
@@ -54,7 +54,7 @@ class Connection:
                 raise
             except PlatformError as error:
                 reason = str(error)
-                asked = (error.retry_after or 0) if isinstance(error, Unsent) else 0
+                asked = error.retry_after or 0
             if self._ready or not reported:
                 await self._listeners.announce(Disconnected(reason))
             if self._ready and time.monotonic() - started > self._retry_seconds:

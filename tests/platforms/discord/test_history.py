@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from platforms.content import Post
-from platforms.errors import Denied
+from platforms.errors import Denied, Unsent
 
 
 def since():
@@ -92,3 +92,11 @@ async def test_someone_who_left_the_server_sees_nothing(chat, platform, garden, 
     assert await platform.can_see(garden.channel, ada)
     chat.guild.users[ada].in_guild = False
     assert not await platform.can_see(garden.channel, ada)
+
+
+async def test_a_routes_own_limit_is_not_tried_again_after_a_global_one(chat, platform, garden):
+    chat.exhaust(0.1)
+    await platform.history(garden, since())
+    chat.fail("history", "429", retry_after=5)
+    with pytest.raises(Unsent):
+        await platform.history(garden, since())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from bot.config import AgentConfig, Config
@@ -23,6 +24,11 @@ class Caller:
     """Every way that a list of people can name them: their ID and their roles."""
     owner: bool
     external: bool = False
+
+    @property
+    def label(self) -> str:
+        """Their name, or their ID where the platform has not told it."""
+        return self.name or self.id
 
     def among(self, people: Iterable[str]) -> bool:
         return not self.keys.isdisjoint(people)
@@ -53,6 +59,9 @@ class Agent:
         for listed in (*self.config.home, *self.config.guest):
             platform, channel = listed.split(":", 1)
             yield platform, channel, listed in self.config.guest
+
+    def local_time(self, moment: datetime) -> str:
+        return f"{moment.astimezone(self.zone):%F %H:%M %Z}"
 
     def is_guest_in(self, platform: str, channel: str) -> bool:
         return f"{platform}:{channel}" in self.config.guest

@@ -8,6 +8,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+MAX_OPTIONS = 25
+
 
 @dataclass(frozen=True)
 class Button:
@@ -28,7 +30,7 @@ class Menu:
     label: str
     action: str
     options: tuple[Option, ...]
-    """One to 25."""
+    """One to `MAX_OPTIONS`."""
 
 
 @dataclass(frozen=True)

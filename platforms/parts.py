@@ -10,6 +10,11 @@ ANSWER_FILE = "answer.md"
 TOO_LONG = f"This is too long to show here. The whole text is in `{ANSWER_FILE}`."
 
 
+def length(text: str) -> int:
+    """In UTF-16 units, as a platform may count: an emoji can be two."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
 def shorten(text: str, limit: int) -> str:
     """At most `limit` characters, ending in an ellipsis if any were left out."""
     if len(text) <= limit:

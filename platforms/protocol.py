@@ -12,7 +12,7 @@ from platforms.events import Event, File, Interaction, Message, Place
 @dataclass(frozen=True)
 class Limits:
     form_text: int
-    """Characters in one form field."""
+    """The most in one form field, by `parts.length`."""
     upload_bytes: int
     files_on_posts: bool
     """Whether one post can hold text and a file. If not, a file is a post of its own."""

@@ -49,10 +49,8 @@ def part(tx: Transaction, key: PostKey) -> Part | None:
     return by_key(tx, Part, *key)
 
 
-def add_part(
-    tx: Transaction, key: PostKey, thread: str, sent_at: datetime, message_id: int | None = None
-) -> Part:
-    return tx.insert(Part(**key._asdict(), thread=thread, sent_at=sent_at, message_id=message_id))
+def add_part(tx: Transaction, key: PostKey, thread: str, sent_at: datetime) -> Part:
+    return tx.insert(Part(**key._asdict(), thread=thread, sent_at=sent_at))
 
 
 def first_part(tx: Transaction, message_id: int) -> Part | None:

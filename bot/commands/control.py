@@ -49,7 +49,7 @@ def _stop(call: Call, run: Run) -> None:
     others = [message for message in batch if message.queued and message.author != caller.id]
     for message in others:
         message.run_id = None
-    endings.stop(tx, call.roost, run, caller.name or caller.id)
+    endings.stop(tx, call.roost, run, caller.label)
     if others:
         there = conversations.get(tx, run.conversation_id)
         queue.add(tx, call.agent, there, others, since=run.queued_at)

@@ -7,11 +7,10 @@ from bot.commands.call import EXPIRED, Call, ChatCommand, action, answer
 from bot.features import Feature
 from bot.refusal import Refusal
 from bot.wording import excerpt
-from platforms.content import Button, Form, Private, Response, Suggestions
+from platforms.content import MAX_OPTIONS, Button, Form, Private, Response, Suggestions
 
 DEFAULT_GROUP = "roost"
 COMMAND_ACTION = "command"
-MAX_SUGGESTIONS = 25
 
 
 def first_word(text: str) -> tuple[str, str]:
@@ -71,7 +70,7 @@ def suggest(call: Call, group: str, name: str) -> Suggestions:
     found = find(call.roost.features, group, name)
     options = found.suggest(call) if found and found.suggest else ()
     narrowed = [option for option in options if call.text.casefold() in option.label.casefold()]
-    return Suggestions(tuple(narrowed[:MAX_SUGGESTIONS]))
+    return Suggestions(tuple(narrowed[:MAX_OPTIONS]))
 
 
 def usage(call: Call, command: ChatCommand) -> str:

@@ -9,7 +9,7 @@ from bot.refusal import Refusal
 from bot.runs import allowance, views
 from bot.runs.choices import choices_for
 from bot.wording import counted, excerpt, literal
-from platforms.content import Menu, Option, Post, Private, Response
+from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private, Response
 from store import conversations, messages, outbox, runs, sessions
 
 USAGE_DAYS = 7
@@ -116,7 +116,7 @@ def agent(call: Call) -> Response:
         return answer(f"This channel is {literal(call.agent.name)}'s. You can switch only in a DM.")
     if not call.text:
         key = action(dispatch.COMMAND_ACTION, "roost", "agent")
-        menu = Menu("Switch to", key, tuple(_reachable(call)[:25]))
+        menu = Menu("Switch to", key, tuple(_reachable(call)[:MAX_OPTIONS]))
         return Private(Post(f"You are talking to {literal(call.agent.name)}.", menus=(menu,)))
     chosen = call.roost.agents.named(call.text)
     if chosen is None or chosen not in call.reachable:

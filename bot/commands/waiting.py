@@ -6,8 +6,18 @@ from bot.commands.call import Call, Handler, action, answer, command
 from bot.refusal import FORBIDDEN, Refusal
 from bot.runs import queue, views
 from bot.wording import counted, excerpt
-from platforms.content import Field, FieldErrors, Form, Menu, Option, Post, Private, Response
-from platforms.parts import shorten
+from platforms.content import (
+    MAX_OPTIONS,
+    Field,
+    FieldErrors,
+    Form,
+    Menu,
+    Option,
+    Post,
+    Private,
+    Response,
+)
+from platforms.parts import length, shorten
 from store import conversations, messages, runs
 from store.tables import Message
 
@@ -63,7 +73,9 @@ def _for_one(verb: str, then: Handler) -> Handler:
         mine = _controlled(call, call.text)
         if call.value or len(mine) == 1:
             return then(replace(call, text=f"{call.text}:{call.value or mine[0].id}"))
-        options = tuple(Option(shorten(each.text, 70), str(each.id)) for each in mine[-25:])
+        options = tuple(
+            Option(shorten(each.text, 70), str(each.id)) for each in mine[-MAX_OPTIONS:]
+        )
         menu = Menu(f"Message to {verb}", action(f"{verb}_queued", call.text), options)
         return Private(Post("Which message?", menus=(menu,)))
 
@@ -86,7 +98,7 @@ def _delete(call: Call) -> Response:
 
 def _edit(call: Call) -> Response:
     text = _named(call).text
-    if len(text) > call.platform.limits.form_text:
+    if length(text) > call.platform.limits.form_text:
         raise Refusal("That message is too long for a form. Edit the message itself instead.")
     field = Field("text", "Message", "text", text)
     return Form("Edit queued message", action("save_queued", call.text), (field,))

@@ -138,7 +138,7 @@ def _copy(data_dir: Path, file: Attachment, folder: Path) -> str | None:
 
 
 def _as_markdown(agent: Agent, message: Record) -> str:
-    when = linked(f"{message['sent_at'].astimezone(agent.zone):%F %H:%M %Z}", message["link"])
+    when = linked(agent.local_time(message["sent_at"]), message["link"])
     files = (f"- [{literal(f['name'])}]({f['path']})" for f in message["files"] if f["path"])
     reacted = (f"- {each['emoji']} by {literal(each['by'])}" for each in message["reactions"])
     heading = f"**{literal(message['name'])}** · {when} · {message['id']}"

@@ -135,7 +135,7 @@ def stop_button(call: Call) -> Response:
         raise Refusal(EXPIRED)
     if not call.caller.owner and call.caller.id != run.requester:
         raise Refusal("Only the person who asked, or an owner, can do that.", FORBIDDEN)
-    endings.stop(call.tx, call.roost, run, call.caller.name or call.caller.id)
+    endings.stop(call.tx, call.roost, run, call.caller.label)
     return answer("Stopping. A report follows once it has stopped.")
 
 

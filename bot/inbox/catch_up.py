@@ -14,7 +14,7 @@ from bot.outbox import posts
 from bot.roost import Roost
 from platforms import events
 from platforms.content import Post
-from platforms.errors import Denied, Gone, PlatformError, Unsent
+from platforms.errors import Denied, Gone, PlatformError
 from platforms.events import Place
 from platforms.protocol import Platform
 from store import conversations, cursors, messages, reactions, runs
@@ -28,7 +28,6 @@ EVERY = timedelta(hours=1)
 RECHECK = timedelta(hours=1)
 """How far before the cursor to look for edits, deletions and reactions."""
 CLOCK_MARGIN = timedelta(minutes=10)
-LONG_GAP = timedelta(minutes=10)
 KNOWN_THREADS = 50
 """How many of a channel's liveliest threads are checked however old their parents are."""
 
@@ -46,42 +45,14 @@ class CatchUp:
         self._accept = accept
         self._lanes = Lanes(roost.clock, self._scan_all)
         self._failures = 0
-        self._alarm = Lanes(roost.clock, self._report_long_gap)
-        self._gap_began = roost.clock.now()
 
     def request(self) -> None:
         """Scan now, and hourly from then on."""
         self._lanes.wake(self._platform.name)
 
-    def watch_gap(self) -> None:
-        """Events have stopped. Tell the owners if they do not come back."""
-        if self._roost.health.reached[self._platform.name].is_set():
-            self._gap_began = self._roost.clock.now()
-            self._alarm.wake(self._platform.name)
-
     async def run(self) -> None:
-        async with aclosing(self._lanes), aclosing(self._alarm):
+        async with aclosing(self._lanes):
             await asyncio.Future()
-
-    async def _report_long_gap(self, name: str) -> datetime | None:
-        if not (reason := self._roost.health.deaf[name]):
-            return None
-        if self._roost.clock.now() < self._gap_began + LONG_GAP:
-            return self._gap_began + LONG_GAP
-        log.error("%s has not been connected for ten minutes: %s", name.title(), reason)
-
-        def tell(tx: Transaction) -> None:
-            for agent in self._roost.agents:
-                if name in agent.config.platforms:
-                    text = (
-                        f"{agent.name} lost its connection to {name.title()} at "
-                        f"{_local(agent, self._gap_began)}, for over ten minutes. {reason} "
-                        "It reads what it missed once it is back."
-                    )
-                    posts.tell_owners(tx, agent, text)
-
-        await self._db.write(tell)
-        return None
 
     async def _scan_all(self, name: str) -> datetime:
         clock, complete, asked = self._roost.clock, True, 0.0
@@ -98,7 +69,7 @@ class CatchUp:
             except PlatformError as error:
                 log.warning("Catching up on %s:%s must wait: %s", name, cursor.channel, error)
                 complete = False
-                asked = max(asked, (error.retry_after or 0) if isinstance(error, Unsent) else 0)
+                asked = max(asked, error.retry_after or 0)
             else:
                 await self._db.write(self._advance, cursor, began)
         self._failures = 0 if complete else self._failures + 1
@@ -191,15 +162,11 @@ class CatchUp:
         cursor.readable = True
 
 
-def _local(agent: Agent, moment: datetime) -> str:
-    return f"{moment.astimezone(agent.zone):%F %H:%M %Z}"
-
-
 def _say_skipped(tx: Transaction, agent: Agent, cursor: Cursor) -> None:
     """In the channel, or to the owners when the agent has only DMs on this platform."""
     platform = cursor.platform
     text = (
-        f"I was away from {_local(agent, cursor.scanned_at)}, and have read only the last 24 "
+        f"I was away from {agent.local_time(cursor.scanned_at)}, and have read only the last 24 "
         "hours. Please send again anything older that needs me, DMs included."
     )
     channels = [channel for where, channel, _ in agent.channels if where == platform]

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import traceback
 from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -14,12 +13,13 @@ from bot.commands.call import answer
 from bot.inbox import arrivals, changes, doors, interactions
 from bot.inbox.arrivals import Route, Unfinished
 from bot.inbox.catch_up import CatchUp
+from bot.inbox.gaps import GapAlarm
 from bot.outbox import posts
 from bot.refusal import Refusal
 from bot.roost import Roost
 from platforms import events
 from platforms.content import Command, Later, Post, Private, Response, Shortcut
-from platforms.errors import PlatformError
+from platforms.errors import PlatformError, whereabouts
 from platforms.protocol import Platform
 from store import conversations, outbox, reactions
 from store.database import StoreError, Transaction
@@ -39,6 +39,7 @@ class Inbox:
         self._platform = platform
         self._errands: set[asyncio.Task[None]] = set()
         self.catch_up = CatchUp(roost, platform, self._accept)
+        self.gap_alarm = GapAlarm(roost, platform.name)
 
     @property
     def commands(self) -> Sequence[Command]:
@@ -62,7 +63,7 @@ class Inbox:
                 case events.Disconnected(reason=reason):
                     log.warning("%s is not connected: %s", name.title(), reason)
                     health.deaf[name] = reason
-                    self.catch_up.watch_gap()
+                    self.gap_alarm.set()
                 case events.DocumentTouched(document=document):
                     await self._db.write(Transaction.notify, DOCUMENT, document)
                 case _:
@@ -125,9 +126,7 @@ class Inbox:
             raise
         except Exception as error:
             # It would fail again in every scan, and keep each from the messages after it.
-            # The error's own words may quote the message.
-            frames = "".join(traceback.format_tb(error.__traceback__, limit=-3)).rstrip()
-            log.error("Message %s was not taken: %s\n%s", message.id, type(error).__name__, frames)
+            log.error("Message %s was not taken: %s", message.id, whereabouts(error))
             await self._db.write(arrivals.give_up, self._roost, door, message, route)
             return
         if result:

@@ -63,8 +63,8 @@ class Resolver:
                 names[unnamed] = unnamed if isinstance(name, PlatformError) else name
         except (Unsent, Uncertain) as error:
             self._failures[id] += 1
-            asked = error.retry_after if isinstance(error, Unsent) else None
-            return now + max(back_off(self._failures[id] - 1), timedelta(seconds=asked or 0))
+            asked = timedelta(seconds=error.retry_after or 0)
+            return now + max(back_off(self._failures[id] - 1), asked)
         self._failures.pop(id, None)
         done = await db.write(_finish, id, [message.id for message in pending], names)
         return None if done else now

@@ -12,7 +12,7 @@ from bot.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.runs import endings
 from bot.runs.choices import choices_for, choose
 from bot.wording import excerpt, fenced, literal
-from platforms.content import Menu, Option, Post, Private, Response
+from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private, Response
 from store import machines, runs
 from store.machines import Machine
 
@@ -21,7 +21,6 @@ NAME = re.compile(r"[^\W_][\w.-]{0,31}")
 STAND_IN = "stand_in"
 """The key of a runtime that was chosen only because the machine lacks the conversation's."""
 MAX_EACH = 10
-MAX_OPTIONS = 25
 
 
 def _suggestions(call: Call) -> list[Option]:
@@ -126,7 +125,7 @@ def _add(call: Call) -> Response:
             name=name,
             agent_id=call.agent.id,
             lender=caller.id,
-            lender_name=caller.name or caller.id,
+            lender_name=caller.label,
         )
     )
     token = f"roost-{secrets.token_hex(24)}"

@@ -57,8 +57,3 @@ def numbers_in(call: Call, count: int) -> list[int]:
     if len(parts) < count or not all(re.fullmatch(r"\d{1,9}", part) for part in parts):
         raise Refusal(EXPIRED)
     return [int(part) for part in parts]
-
-
-def form_size(text: str) -> int:
-    """A form may count an emoji as two characters."""
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2

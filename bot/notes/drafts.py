@@ -3,7 +3,7 @@
 from bot.commands.call import Call, action, answer, command
 from bot.commands.dispatch import COMMAND_ACTION
 from bot.notes import forms
-from bot.notes.access import GROUP, form_size, open_note
+from bot.notes.access import GROUP, open_note
 from bot.notes.blocks import Blocks, from_json, to_json
 from bot.notes.diff import diff
 from bot.notes.markdown import render
@@ -11,12 +11,11 @@ from bot.notes.merge import overrule
 from bot.notes.revisions import Note
 from bot.refusal import FORBIDDEN, Refusal
 from bot.wording import excerpt, fenced, literal
-from platforms.content import Button, Menu, Option, Post, Private, Response, Upload
-from platforms.parts import shorten
+from platforms.content import MAX_OPTIONS, Button, Menu, Option, Post, Private, Response, Upload
+from platforms.parts import length, shorten
 from store import notes
 from store.notes import NoteDraft
 
-LISTED = 25
 PREVIEW = 1_200
 
 
@@ -54,7 +53,7 @@ def show(call: Call) -> Response:
     if call.public:
         privately = Button("Show my drafts", action(COMMAND_ACTION, GROUP, "drafts"))
         return answer("Drafts are private. Use `/note drafts`, or this button.", privately)
-    kept = notes.drafts(call.tx, call.agent.id, call.caller.id, LISTED)
+    kept = notes.drafts(call.tx, call.agent.id, call.caller.id, MAX_OPTIONS)
     if len(kept) <= 1:
         return _view(call, kept[0]) if kept else answer("You have no drafts.")
     lines = [
@@ -79,7 +78,7 @@ def reopen_button(call: Call) -> Response:
     start = _common(note.blocks, proposed)
     end = _common(note.blocks[start:][::-1], proposed[start:][::-1])
     text = render(proposed[start : len(proposed) - end])
-    if form_size(text) > call.platform.limits.form_text:
+    if length(text) > call.platform.limits.form_text:
         return answer("That draft is too long for a form. Download it.", *buttons(draft)[1:])
     return forms.stretch_form(note, range(start, len(note.blocks) - end), text, draft.id)
 

@@ -2,7 +2,17 @@
 
 from bot.commands.call import action
 from bot.features import Feature
-from bot.notes import commands, drafts, editing, history, mirrors, showing, tools
+from bot.notes import (
+    commands,
+    drafts,
+    editing,
+    files,
+    history,
+    instructions,
+    mirrors,
+    showing,
+    tools,
+)
 from platforms.content import Shortcut
 
 FEATURE = Feature(
@@ -18,10 +28,10 @@ FEATURE = Feature(
         history.show,
         history.show_diff,
         history.restore,
-        editing.instructions,
+        instructions.show_or_set,
         drafts.show,
-        editing.import_file,
-        editing.export,
+        files.import_file,
+        files.export,
     ),
     actions={
         "note_page": showing.page_button,
@@ -32,8 +42,8 @@ FEATURE = Feature(
         "note_sections": editing.sections_button,
         "note_section": editing.section_menu,
         "note_save": editing.save_form,
-        "note_instruct": editing.instructions_form,
-        "note_import": editing.import_file.handler,
+        "note_instruct": instructions.save_form,
+        "note_import": files.import_file.handler,
         "note_history": history.page_button,
         "note_diff": history.diff_button,
         "note_preview": history.preview_button,

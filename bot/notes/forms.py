@@ -1,9 +1,9 @@
 """The forms for a stretch of the note and for its instructions. Neither ever truncates."""
 
 from bot.commands.call import Call, action
-from bot.notes.access import form_size
 from bot.notes.revisions import Note
 from platforms.content import Field, Form
+from platforms.parts import length
 
 TEXT = "text"
 
@@ -19,7 +19,7 @@ def stretch_form(note: Note, stretch: range, text: str, draft_id: str = "") -> F
 def instructions_form(call: Call, note: Note, text: str, draft_id: str = "") -> Form:
     limit = call.platform.limits.form_text
     pieces = in_pieces(text, limit)
-    if form_size(pieces[-1]) > limit // 2 and len(pieces) < 5:
+    if length(pieces[-1]) > limit // 2 and len(pieces) < 5:
         pieces.append("")
     fields = tuple(
         Field(
@@ -37,7 +37,7 @@ def instructions_form(call: Call, note: Note, text: str, draft_id: str = "") -> 
 def in_pieces(text: str, limit: int) -> list[str]:
     """Cut between lines where possible, and else between words."""
     pieces = []
-    while form_size(text) > limit:
+    while length(text) > limit:
         head = text.encode("utf-16-le")[: 2 * limit].decode("utf-16-le", "ignore")
         late = len(head) * 9 // 10
         cut = next((at for gap in "\n " if (at := head.rfind(gap, late)) > 0), None)

@@ -9,7 +9,7 @@ from bot.inbox.receiver import DOCUMENT
 from bot.lanes import Lanes, back_off
 from bot.notes import revisions, showing
 from bot.notes.canvas import Canvas, Home
-from bot.notes.editing import as_file
+from bot.notes.files import as_file
 from bot.notes.markdown import for_chat, render
 from bot.roost import Roost
 from bot.wording import literal
@@ -103,8 +103,7 @@ class Mirrors:
         except (Unsent, Uncertain) as error:
             log.warning("The note's canvas in %s must wait: %s", home.channel, error)
             self._failures[home] = failures = self._failures.get(home, 0) + 1
-            told = error.retry_after if isinstance(error, Unsent) else None
-            wait = timedelta(seconds=told) if told else back_off(failures)
+            wait = timedelta(seconds=error.retry_after or 0) or back_off(failures)
             self._resting[home] = clock.now() + wait
             return None
         except PlatformError as error:

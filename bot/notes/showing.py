@@ -10,13 +10,12 @@ from bot.notes.blocks import Block, Blocks, plain
 from bot.notes.revisions import Note
 from bot.outbox import posts
 from bot.wording import counted, literal
-from platforms.content import Button, Menu, Option, Post, Private, Response
+from platforms.content import MAX_OPTIONS, Button, Menu, Option, Post, Private, Response
 from platforms.parts import shorten
 from store import conversations
 
 PAGE_TEXT = 1_700
 """With its heading, a page fits one post on every platform, so that the next can replace it."""
-PAGE_TODOS = 25
 
 EDIT = Button("Edit", action("note_edit"))
 TODOS = Button("To-dos", action("note_page", 1, 1))
@@ -109,7 +108,7 @@ def _pages(rows: Iterator[_Row]) -> Iterator[list[_Row]]:
         longer = [*page, row]
         size = sum(len(each.text) + 3 for each in longer)
         todos = sum(each.block.type == "todo" for each in longer)
-        if page and (size > PAGE_TEXT or todos > PAGE_TODOS):
+        if page and (size > PAGE_TEXT or todos > MAX_OPTIONS):
             yield page
             longer = [row]
         page = longer

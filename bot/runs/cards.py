@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from bot.agents import TERMINAL, Caller, on_platform
 from bot.refusal import FORBIDDEN, Refusal
-from bot.runs.endings import CARD, close_card
+from bot.runs.endings import CARD, EXPIRED_BY_STOP, close_card
 from bot.runs.job import Job
 from bot.runs.outages import insist
 from bot.wording import literal
@@ -70,7 +70,7 @@ def decide(tx: Transaction, card: Card, caller: Caller, state: CardState, answer
     if card.state != "open":
         raise Refusal(f"That is already closed. {card.verdict}")
     card.answer = answer
-    close_card(tx, card, state, f"{state.title()} by {literal(caller.name or caller.id)}.")
+    close_card(tx, card, state, f"{state.title()} by {literal(caller.label)}.")
 
 
 def is_shown(tx: Transaction, card: Card) -> bool:
@@ -98,7 +98,7 @@ def _open(tx: Transaction, run: Run, job: Job, card: Card, also: Sequence[str]) 
     else:
         seen = bool(on_platform(card.deciders, conversation.platform))
     if run.stopped_by:
-        close_card(tx, card, "expired", "Expired when the run was stopped. Nothing was done.")
+        close_card(tx, card, "expired", EXPIRED_BY_STOP)
     elif not seen:
         close_card(
             tx, card, "declined", "Declined, since nobody who may decide it can see it here."

@@ -16,6 +16,7 @@ REPLY = "reply"
 ENDING = "ending"
 CARD = "card"
 
+EXPIRED_BY_STOP = "Expired when the run was stopped. Nothing was done."
 MAX_ATTEMPTS = 4
 WORTH_A_MENTION = timedelta(minutes=1)
 
@@ -104,7 +105,7 @@ def stop(tx: Transaction, roost: Roost, run: Run, by: str) -> None:
         run.stopped_by = run.stopped_by or by
         tx.notify(runs.CONTROL, run.id)
         for card in runs.open_cards(tx, run.id):
-            close_card(tx, card, "expired", "Expired when the run was stopped. Nothing was done.")
+            close_card(tx, card, "expired", EXPIRED_BY_STOP)
 
 
 def bury(tx: Transaction, roost: Roost, conversation: Conversation) -> None:

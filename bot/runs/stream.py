@@ -66,7 +66,7 @@ class Stream:
             case events.Transcript(entry=entry):
                 self._unsaved.transcript.append(entry)
                 self.transcript.append(entry)
-            case events.Started(native_id=str(id)) | events.NativeSession(native_id=id):
+            case events.Started(native_id=str(id)):
                 self._unsaved.native_id = self.native_id = id
 
     def conclude(self, answer: str, *, keep_narration: bool) -> None:

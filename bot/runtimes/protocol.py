@@ -142,16 +142,8 @@ class Transcript(Wire):
     entry: str
 
 
-class NativeSession(Wire):
-    """The session's native ID, where the runtime learns it only after `Started`."""
-
-    type: Literal["native_session"] = "native_session"
-    native_id: str
-
-
 Event = Annotated[
     Started
-    | NativeSession
     | Text
     | Reasoning
     | ToolStarted

@@ -123,7 +123,7 @@ def change(tx: Transaction, agent: Agent, automation: Automation, by: Caller, wi
             automations.set_due(tx, automation, schedule.next_after(tx.now))
     if prompt.split() != automation.prompt.split():
         # It acts in its author's name, so nobody else may choose its words.
-        automation.author, automation.author_name = by.id, by.name or by.id
+        automation.author, automation.author_name = by.id, by.label
         automation.author_keys = sorted(by.keys)
     automation.name, automation.prompt = name, prompt
     automation.quiet = automation.quiet if wish.quiet is None else wish.quiet

@@ -96,7 +96,7 @@ def _resume(call: Call, automation: Automation) -> Response:
 
 
 def _delete(call: Call, automation: Automation) -> Response:
-    automations.delete(call.tx, call.roost, automation, call.caller.name or call.caller.id)
+    automations.delete(call.tx, call.roost, automation, call.caller.label)
     # Its prompt is shown one last time, so that a slip of the finger loses nothing.
     gone = f"Deleted {views.headline(automation)}. Its prompt was:"
     return Private(Post(f"{gone}\n\n{quoted(automation.prompt)}"), replace=True)

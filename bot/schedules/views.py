@@ -6,13 +6,12 @@ from bot.commands.call import action
 from bot.schedules.automation_runs import outcome, undelivered
 from bot.schedules.automations import schedule_of, upcoming
 from bot.wording import excerpt, linked, literal, quoted
-from platforms.content import Button, Field, Form, Menu, Option, Post, Upload
-from platforms.parts import shorten
+from platforms.content import MAX_OPTIONS, Button, Field, Form, Menu, Option, Post, Upload
+from platforms.parts import length, shorten
 from store import automations, messages
 from store.automations import Automation
 from store.database import Transaction
 
-MENU_SIZE = 25
 HISTORY = 10
 ALWAYS, WHEN_NEEDED = "always", "when_needed"
 SCHEDULE_HINT = "weekdays at 9:00 · every 90m · 2027-01-05 09:00 · 0 9 * * 1-5"
@@ -37,8 +36,8 @@ def listing(tx: Transaction, listed: Sequence[Automation]) -> Post:
     options = [Option(each.name, each.id) for each in listed]
     menus = tuple(
         Menu(label, action("automation", "show", start), tuple(some))
-        for start, label in ((0, "Open"), (MENU_SIZE, "Open another"))
-        if (some := options[start : start + MENU_SIZE])
+        for start, label in ((0, "Open"), (MAX_OPTIONS, "Open another"))
+        if (some := options[start : start + MAX_OPTIONS])
     )
     return Post("\n".join(lines), buttons=(Button("New", key("new"), "primary"),), menus=menus)
 
@@ -91,7 +90,7 @@ def form(automation: Automation | None, zone: str, form_text: int) -> Form:
         Field("posts", "Post the result", "choice", posts, choices),
     )
     title = "Edit automation" if automation else "New automation"
-    return Form(title, seen, tuple(field for field in fields if len(field.value) <= form_text))
+    return Form(title, seen, tuple(field for field in fields if length(field.value) <= form_text))
 
 
 def headline(automation: Automation) -> str:

@@ -6,11 +6,10 @@ from bot.commands.call import Call, action, answer
 from bot.commands.dispatch import COMMAND_ACTION, DEFAULT_GROUP
 from bot.runs.choices import Choices, choices_for
 from bot.wording import literal
-from platforms.content import Menu, Option, Post, Private
+from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private
 from store import runs
 
 DEFAULT = "default"
-MAX_OPTIONS = 25
 MAX_VALUE = 75
 QUOTES = "`'\"“”‘’"
 

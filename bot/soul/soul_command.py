@@ -25,7 +25,7 @@ from platforms.content import (
     Upload,
 )
 from platforms.errors import PlatformError
-from platforms.parts import shorten
+from platforms.parts import length, shorten
 from store import souls
 from store.database import Transaction
 from store.souls import SoulChange
@@ -70,7 +70,7 @@ def _export(call: Call) -> Response:
 def _edit(call: Call) -> Response:
     call.require_owner(CHANGE_IT)
     now = changes.current(call.tx, call.agent)
-    if len(now.text) <= call.platform.limits.form_text:
+    if length(now.text) <= call.platform.limits.form_text:
         field = Field("text", FILE_NAME, "text", now.text)
     else:
         hint = "Too long for a form. Get it with /roost soul export, edit it, and add it here."
@@ -128,7 +128,7 @@ def _save(tx: Transaction, call: Call, seen: int, typed: str, reason: str) -> Pr
     if text is None:
         raise Refusal("Those lines changed while you edited. Copy your text and edit again.")
     changes.check(text)
-    name = call.caller.name or call.caller.id
+    name = call.caller.label
     saved = changes.save(tx, agent, call.conversation, text, "edit", reason, author_name=name)
     if saved == now:
         return answer("Nothing changed.")
@@ -184,7 +184,7 @@ def _diff(call: Call) -> Response:
 
 def undo(call: Call) -> Response:
     call.require_owner(CHANGE_IT)
-    change, name = _change(call), call.caller.name or call.caller.id
+    change, name = _change(call), call.caller.label
     changes.undo(call.tx, call.agent, call.conversation, change, name)
     return None if call.public else answer(f"Revision {change.revision} is undone.")
 

@@ -32,11 +32,6 @@ LINE_START = re.compile(r"^( *)(?=#{1,3} |-# |>+ |[-*] )", re.MULTILINE)
 EVERYONE = re.compile("@(?=everyone|here)")
 
 
-def length(text: str) -> int:
-    """In UTF-16 units, which is never less than Discord counts."""
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2
-
-
 def escape(text: str) -> str:
     text = SPECIAL.sub(lambda found: found["url"] or "\\" + found[0], text)
     return EVERYONE.sub("@" + INVISIBLE, text)

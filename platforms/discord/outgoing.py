@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from platforms.content import Field, Form, Option, Post
 from platforms.discord.api import Json
-from platforms.discord.markup import INVISIBLE, escape, length, render
-from platforms.parts import shorten
+from platforms.discord.markup import INVISIBLE, escape, render
+from platforms.parts import length, shorten
 
 FOOTER_ROOM = 220
 MENTION_ROOM = 5 * len("<@&18446744073709551615> ")

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import re
 import time
-import traceback
 from collections.abc import Coroutine
 from typing import Any
 
@@ -13,6 +12,7 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
 from platforms.content import FieldErrors, Form, Later, Post, Private
+from platforms.errors import whereabouts
 from platforms.events import Event, Submission
 from platforms.parts import shorten
 from platforms.protocol import Platform, Receiver
@@ -109,9 +109,7 @@ async def _give_later(answer: Answer, later: Later) -> None:
 
 
 def _report(what: str, error: Exception) -> None:
-    """Log where it failed, but not the error's own words, which may quote a message."""
-    frames = "".join(traceback.format_tb(error.__traceback__, limit=-3)).rstrip()
-    log.error("%s: %s\n%s", what, type(error).__name__, frames)
+    log.error("%s: %s", what, whereabouts(error))
 
 
 async def _authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:

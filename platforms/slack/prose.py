@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from platforms.parts import length
 from platforms.slack.api import Json
 
 # With the longest footer, mentions and controls, these stay under Slack's 13,200 and 50.
@@ -47,7 +48,7 @@ def blocks_of(markdown: str) -> list[Json]:
 
 
 def fits(markdown: str) -> bool:
-    if len(_escaped(markdown).encode("utf-16-le", "replace")) // 2 > MAX_CHARACTERS:
+    if length(_escaped(markdown)) > MAX_CHARACTERS:
         return False
     blocks = blocks_of(markdown)
     kinds = [

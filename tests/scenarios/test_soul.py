@@ -131,3 +131,9 @@ async def test_a_new_purpose_in_the_config_keeps_what_was_learned(team):
     await team.click(notice, "Undo")
     await team.restart()
     assert "bees" in await system_prompt(team)
+
+
+@on_slack
+async def test_a_soul_whose_emoji_would_overfill_a_form_is_edited_as_a_file(team):
+    await team.start(purpose="🌱" * 2_000)
+    assert list((await team.slash("/roost soul edit")).form.fields) == ["file", "reason"]

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from platforms.content import Post
 from platforms.discord import DiscordPlatform
-from platforms.discord.markup import INVISIBLE, length, render
+from platforms.discord.markup import INVISIBLE, render
 from platforms.discord.outgoing import message_body
+from platforms.parts import length
 from tests.fakes.discord import rules
 
 split = DiscordPlatform("unused").split

@@ -38,7 +38,7 @@ FLUSH_SECONDS = 5
 
 def features() -> Feature:
     parts = (settings, notes, soul, schedules, delegation, machines, setup)
-    return sum((part.FEATURE for part in parts), core.FEATURE)
+    return sum((part.FEATURE for part in parts), core.FEATURE) + core.DECISIONS
 
 
 def slack_options(config: Config) -> dict[str, Any]:
@@ -128,6 +128,7 @@ async def _attend(roost: Roost, platform: Platform) -> None:
             Sender(roost, platform).run(),
             Resolver(roost, platform).run(),
             inbox.catch_up.run(),
+            inbox.gap_alarm.run(),
             roost.runtimes.warm(),
         )
 

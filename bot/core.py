@@ -22,8 +22,6 @@ FEATURE = Feature(
         general.mute,
         general.unmute,
         general.agent,
-        control.approve,
-        control.decline,
     ),
     actions={
         "stop": control.stop_button,
@@ -55,3 +53,6 @@ FEATURE = Feature(
     },
     kinds={CHAT: RunKind()},
 )
+
+DECISIONS = Feature(commands=(control.approve, control.decline))
+"""Listed last, since they have buttons too: a platform may put its last commands out of the way."""

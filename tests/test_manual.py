@@ -7,6 +7,7 @@ import pytest
 
 from bot import cli
 from bot.app import features
+from platforms.discord.commands import overflow
 
 PROJECT = Path(__file__).parents[1]
 PAGES = [*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md")]
@@ -50,3 +51,9 @@ def test_links_and_paths_lead_somewhere(source):
 def test_the_readme_links_every_page():
     readme = (PROJECT / "README.md").read_text()
     assert [each.name for each in PROJECT.glob("docs/*.md") if each.name not in readme] == []
+
+
+def test_only_the_commands_that_the_manual_says_are_under_more_on_discord():
+    hidden = overflow([each.spec for each in features().commands], "roost")
+    row = next(line for line in page("discord.md").splitlines() if line.startswith("| Commands"))
+    assert [each.name for each in hidden] == re.findall(r"`(\w+)`", row.partition(" under `")[0])

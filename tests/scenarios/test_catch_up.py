@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.inbox.catch_up import CatchUp
 from bot.runs import queue
 from store import cursors, runs
 from tests.scenarios.team import on_slack
@@ -158,3 +159,20 @@ async def test_missed_edits_deletions_and_reactions_are_picked_up(team, chat, mo
     await team.post("Re: Sow lentils")
     assert "Never mind" not in model.requests[-1].text
     assert "put 👎 on" in model.requests[-1].prompt
+
+
+@on_slack
+async def test_the_liveliest_channel_is_read_first(team, chat, monkeypatch):
+    shed, read, scan = chat.add_channel("shed"), [], CatchUp._scan
+
+    async def noted(self, channel, cursor):
+        read.append(channel)
+        await scan(self, channel, cursor)
+
+    await team.start(home=[team.id(team.garden), team.id(shed)])
+    await team.ask("Here", shed)
+    await team.stop()
+    monkeypatch.setattr(CatchUp, "_scan", noted)
+    await team.start()
+    await team.stored(lambda tx: team.garden.channel in read)
+    assert read[0] == shed.channel

@@ -1,10 +1,12 @@
 """Channels, threads and DMs, and what the model is shown of each."""
 
 import asyncio
+import logging
+import re
 
 import pytest
 
-from store import conversations
+from store import conversations, sessions
 from tests.fakes.model import Call, Fail
 from tests.scenarios.team import PATIENCE, on_discord, on_slack
 from tests.scenarios.test_catch_up import scanned
@@ -251,3 +253,54 @@ async def test_main_moves_with_its_history_only_when_its_channel_leaves(team, ch
     assert await team.read(main) == shed.channel
     await team.ask("What was it?", shed)
     assert "Remember the beans" in model.requests[-1].text
+
+
+@on_slack
+async def test_a_new_thread_gets_a_bounded_parent_and_twelve_nearby_messages(team, chat, model):
+    await team.start(respond_to="mentions")
+    root = await team.say("r" * 13_000)
+    for number in range(14):
+        await team.say(f"Remark {number} {'n' * 2_000}")
+    await team.ask(f"{chat.mention(chat.bot_id)} Well?", await chat.thread(root))
+    prompt = model.requests[-1].prompt
+    assert re.findall(r"Remark (\d+)", prompt) == [str(number) for number in range(2, 14)]
+    assert 11_900 < len(re.search("r{100,}", prompt)[0]) <= 12_000
+    assert 1_100 < max(map(len, re.findall("n+", prompt))) <= 1_200
+
+
+async def test_two_first_replies_that_race_share_one_history(team, chat, model):
+    await team.start()
+    thread = await team.new_thread()
+    await asyncio.gather(team.say("Kale", thread), team.say("Leek", thread, team.bob))
+    await chat.until(lambda: any({"Kale", "Leek"} <= {*r.text.split()} for r in model.requests))
+
+
+@on_slack
+@pytest.mark.parametrize("cause", ["lost", "tools"])
+async def test_a_session_that_cannot_go_on_rolls_over(team, model, cause):
+    def spoil(tx):
+        session = sessions.live(tx, team.roost.agents.named("moss").id)
+        if cause == "lost":
+            sessions.extend_transcript(tx, session.id, ["not JSON"])
+        else:
+            session.toolset = "of an older Roost"
+
+    await team.start()
+    await team.ask("Sow kale")
+    await team.settled()
+    await team.roost.db.write(spoil)
+    assert (await team.ask("And then?")).text == "Re: And then?"
+    assert "> Re: Sow kale" in model.requests[-1].prompt
+    assert model.requests[-1].text.count("Re: Sow kale") == 1
+
+
+async def test_the_log_holds_no_prompt_answer_or_provider_output(team, model, caplog):
+    for package in ("bot", "platforms", "store"):
+        caplog.set_level(logging.INFO, package)
+    await team.start()
+    await team.ask("Sow salsify")
+    model.on("scorzonera", Fail(400, "Says the provider"))
+    await team.say("Sow scorzonera")
+    await team.post("", button="Retry")
+    assert "is completed" in caplog.text
+    assert not re.search("salsify|scorzonera|Says the provider", caplog.text)

@@ -3,10 +3,14 @@
 import asyncio
 import re
 from datetime import timedelta
+from functools import partial
 
-from bot.runs import queue
+from bot.redaction import Redactor
+from bot.runs import queue, steering
+from bot.runs.stream import Stream
 from bot.runtimes.api.runtime import ApiRuntime
-from store import runs
+from bot.runtimes.protocol import NotReady, ToolFinished, ToolStarted
+from store import conversations, runs
 from store.tables import Run
 from tests.fakes.model import Call, Drop, Fail, Hold, Think
 from tests.scenarios.team import on_slack
@@ -333,3 +337,104 @@ async def test_the_context_meter_shows_only_past_half(team, model):
         reply = await team.ask(f"{'word ' * 390}\nLonger")
     assert 50 < int(re.search(r"Context (\d+)% full", reply.text)[1]) < 65
     assert "Details" in reply.buttons
+
+
+@on_slack
+async def test_an_agents_whole_queue_has_a_limit(team, monkeypatch):
+    monkeypatch.setattr(queue, "MAX_FOR_AGENT", 1)
+    await team.start()
+    thread = await team.new_thread()
+    await team.busy()
+    await team.say("One")
+    await team.say("Two", thread)
+    await team.post("already waiting for this agent", thread)
+
+
+@on_slack
+async def test_conversations_take_turns_by_their_oldest_message(team, model):
+    await team.start()
+    a, b = await team.new_thread(), await team.new_thread()
+    hold = await team.busy()
+    for text, place in (("kale", b), ("leek", a), ("pea", b)):
+        await team.say(f"Sow {text}", place)
+    await team.stored(lambda tx: not conversations.pending(tx, "slack"))
+    hold.release()
+    await team.settled()
+    sown = [re.findall(r"(?m)^Sow (\w+)", each.prompt) for each in model.requests[1:]]
+    assert sown == [["kale", "pea"], ["leek"]]
+
+
+@on_slack
+async def test_a_run_has_the_least_rights_of_its_batch_and_its_steers(team, model):
+    def owners_alone(tx):
+        return [run.by_owner for run in runs.all_active(tx)]
+
+    await team.start()
+    first, second = await team.busy(), Hold()
+    await team.say("Mine too", by=team.bob)
+    model.on("Rake", [second, "Raked."])
+    await team.say("Rake")
+    first.release()
+    await team.soon(second.reached)
+    assert await team.read(owners_alone) == [False]
+
+    await team.restart(follow_ups="steer")
+    await team.busy(text="Hoe")
+    assert await team.read(owners_alone) == [True]
+    await team.say("Deeper", by=team.bob)
+    await team.stored(lambda tx: owners_alone(tx) == [False])
+
+
+@on_slack
+async def test_a_run_that_never_starts_is_tried_five_times(team, clock, monkeypatch):
+    tries = []
+
+    async def slow(self, turn, host):
+        tries.append(turn.run_id)
+        raise NotReady("It is slow to start.")
+
+    def postponed(tx, times):
+        return [run for run in runs.queued_in(tx, moss) if run.attempts == times]
+
+    monkeypatch.setattr(ApiRuntime, "run", slow)
+    await team.start()
+    moss = team.roost.agents.named("moss").id
+    await team.say("Hello")
+    for times in range(1, 5):
+        await team.stored(partial(postponed, times=times))
+        clock.advance(seconds=2**times)
+    await team.post("slow to start", button="Retry")
+    assert len(tries) == 5
+
+
+@on_slack
+async def test_the_time_out_starts_again_at_a_steer(team, clock, monkeypatch):
+    steer, steered = steering.steer, asyncio.Event()
+
+    async def noted(job):
+        if accepted := await steer(job):
+            steered.set()
+        return accepted
+
+    monkeypatch.setattr(steering, "steer", noted)
+    await team.start(follow_ups="steer")
+    hold = await team.busy(partial="Half")
+    await team.post("Half", button="Stop")
+    clock.advance(minutes=9)
+    await team.say("Deeper")
+    await team.soon(steered)
+    clock.advance(minutes=9)
+    await team.ask("!status")
+    hold.release()
+    await team.settled()
+    assert not any("Timed out" in text for text in team.texts())
+    assert "Re: Deeper" in team.texts()[0]
+
+
+def test_details_keep_only_so_much_output_and_nothing_binary():
+    stream = Stream("run", Redactor([]))
+    for id, output in (("long", "x" * 30_000), ("binary", "PK\0\0")):
+        stream.add(ToolStarted(id=id, name="shell"))
+        stream.add(ToolFinished(id=id, output=output))
+    long, binary = (use.output for use in stream.take_unsaved().tool_uses)
+    assert (len(long), binary) == (24_000, "(Binary output is left out.)")

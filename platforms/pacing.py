@@ -1,7 +1,9 @@
 """Keeping calls under a rate."""
 
 import asyncio
+import math
 import time
+from collections import deque
 from collections.abc import Callable
 
 
@@ -37,3 +39,20 @@ class Budget:
         async with self._queue:
             while not self.take():  # noqa: ASYNC110 - only time refills the bucket
                 await asyncio.sleep(self.delay())
+
+
+class Window(Budget):
+    """Never more than `per_minute` calls in any minute, where a bucket would allow twice that."""
+
+    def __init__(self, per_minute: int, now: Callable[[], float] = time.monotonic) -> None:
+        super().__init__(per_minute, per_minute, now)
+        self._calls: deque[float] = deque([-math.inf] * per_minute, maxlen=per_minute)
+
+    def delay(self) -> float:
+        return max(0.0, self._calls[0] + 60 - self._now())
+
+    def take(self) -> bool:
+        if self.delay():
+            return False
+        self._calls.append(self._now())
+        return True

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from platforms.content import Post
 from platforms.errors import Gone
 from platforms.events import Message, Place
-from platforms.pacing import Budget
+from platforms.pacing import Budget, Window
 from platforms.slack.api import Api, Json
 from platforms.slack.incoming import message_of, place_of, reactions_of, time_of
 from platforms.slack.workspace import Workspace
@@ -27,8 +27,8 @@ class History:
         self._api = api
         self._workspace = workspace
         # Each method allows 50 a minute. The rest is for `find` and `parent`, which never queue.
-        self._roots = Budget(per_minute=45, burst=45)
-        self._replies = Budget(per_minute=45, burst=45)
+        self._roots = Window(per_minute=45)
+        self._replies = Window(per_minute=45)
 
     async def messages(self, place: Place, since: datetime) -> list[Message]:
         found = await self._read(place, since, self._replies if place.thread else self._roots)

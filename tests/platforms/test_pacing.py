@@ -2,7 +2,16 @@ import asyncio
 
 import pytest
 
-from platforms.pacing import Budget
+from platforms.pacing import Budget, Window
+
+
+def test_a_window_gives_a_call_back_a_minute_after_it_was_spent():
+    clock = [0]
+    window = Window(2, lambda: clock[0])
+    taken = []
+    for clock[0] in (0, 10, 30, 59, 60, 61, 70):
+        taken += [clock[0]] * window.take()
+    assert (taken, window.delay()) == ([0, 10, 60, 70], 50)
 
 
 def test_a_burst_is_followed_by_the_steady_rate():

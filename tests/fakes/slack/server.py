@@ -197,6 +197,7 @@ class Server:
     def _overdraft(self, key, per_minute):
         """Seconds to wait. Allowance returns with real time, or with the test's clock if faster."""
         real, told = time.monotonic(), self.fake.now()
+        self.fake.metered.append((key[0], real))
         tokens, last_real, last_told = self._buckets.get(key, (per_minute, real, told))
         elapsed = max(real - last_real, told - last_told)
         tokens = min(per_minute, tokens + elapsed * per_minute / 60)

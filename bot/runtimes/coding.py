@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 
 from bot.runtimes.permissions import PLAN_RULE, Bounds
 from bot.runtimes.protocol import (
+    IMAGE_SIGNATURES,
     Abilities,
     Attachment,
     Host,
@@ -31,12 +32,6 @@ from bot.runtimes.workspace import Folders
 
 log = logging.getLogger(__name__)
 
-SIGNATURES = {
-    "image/png": rb"\x89PNG",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a",
-    "image/webp": rb"(?s)RIFF.{4}WEBP",
-}
 GUIDES = ("AGENTS.md", "CLAUDE.md")
 MAX_GUIDE_BYTES = 64_000
 MAX_IDLE = 2
@@ -248,7 +243,7 @@ def agent_home(setup: Setup, runtime: str) -> Path:
 def _images(prompt: Prompt) -> Iterator[Attachment]:
     """Goes by content, since a file's name may lie, and OpenCode fails a turn over that."""
     for file in prompt.attachments:
-        for media_type, signature in SIGNATURES.items():
+        for media_type, signature in IMAGE_SIGNATURES.items():
             if re.match(signature, file.data):
                 yield file.model_copy(update={"media_type": media_type})
 

@@ -6,6 +6,14 @@ from pydantic import BaseModel, ConfigDict, Field
 
 Mode = Literal["ask", "agent", "plan"]
 
+IMAGE_SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF....WEBP",
+}
+"""How the images that models read begin. An attachment's own `media_type` may be wrong."""
+
 
 class Wire(BaseModel):
     model_config = ConfigDict(

@@ -7,19 +7,13 @@ from dataclasses import replace
 
 from pydantic_ai import messages as ai
 
-from bot.runtimes.protocol import Attachment, Prompt
+from bot.runtimes.protocol import IMAGE_SIGNATURES, Attachment, Prompt
 from bot.wording import fenced
 from platforms.parts import shorten
 
 PDF = "application/pdf"
-SIGNATURES = {
-    PDF: rb"%PDF-",
-    "image/png": rb"\x89PNG\r\n",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a",
-    "image/webp": rb"(?s)RIFF....WEBP",
-}
-IMAGES = tuple(kind for kind in SIGNATURES if kind != PDF)
+SIGNATURES = {PDF: rb"%PDF-", **IMAGE_SIGNATURES}
+IMAGES = tuple(IMAGE_SIGNATURES)
 MAX_NAME = 80
 MAX_TEXT = 100_000
 """In characters, for all of a prompt's text files together."""

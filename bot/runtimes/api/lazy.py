@@ -61,12 +61,15 @@ class _Loader(SourceFileLoader):
 
         def load(name: str) -> Any:
             if name not in origins:
+                if own_getattr:
+                    return own_getattr(name)
                 raise AttributeError(f"module {self.name!r} has no attribute {name!r}")
             source, original = origins[name]
             setattr(module, name, getattr(import_module(source, self.name), original))
             return getattr(module, name)
 
         exec(code, vars(module))
+        own_getattr = vars(module).get("__getattr__")
         vars(module)["__getattr__"] = load
 
 

@@ -8,7 +8,7 @@ from tests.bench import age, growth, table
 from tests.bench.report import HEADER
 
 PARTS = {
-    "table": (table.reply, table.start, table.burst, table.exchange),
+    "table": (table.reply, table.start, table.burst, table.exchange, table.providers),
     "growth": (growth.size, growth.catch_up),
     "age": (age.long_conversation, age.memory, age.idle),
 }

@@ -7,7 +7,7 @@ from statistics import median
 
 from tests.bench.archive import COMMON, RARE, Archive
 from tests.bench.bots import PLATFORMS, Bot, bot_on, in_turn
-from tests.bench.report import Row, duration, slowdown
+from tests.bench.report import Row, slowdown
 
 SMALL = 1_000
 SIZES = (100_000, 1_000_000)
@@ -46,18 +46,21 @@ async def catch_up():
         for number, place in enumerate(bot.threads[:AGENTS]):
             await bot.say(f"Question {number}: are you back?", place)
         earlier, began = len(chat.messages), time.perf_counter()
-        chat.calls.clear()
         await bot.connect()
         await chat.until(lambda: len(chat.messages) - earlier >= AGENTS, 1_800)
         seconds = time.perf_counter() - began
         assert {post.place for post in chat.messages[earlier:]} == set(bot.threads[:AGENTS])
-    calls, throttled = chat.calls.count("history"), len(chat.throttled)
+    reads = [call for call in chat.metered if call[0].endswith((".history", ".replies"))]
+    busiest = max(
+        sum(other == method and 0 <= then - at < 60 for other, then in reads)
+        for method, at in reads
+    )
     yield Row(
         f"Slack: catch-up of {AGENTS} channels and {THREADS:,} threads",
         "",
-        f"{calls} reads in {duration(seconds)}, {throttled} throttled",
-        "0 throttled",
-        not throttled,
+        f"{len(reads)} reads in {seconds:.0f} s, at most {busiest} of one kind in a minute",
+        "50 in a minute",
+        busiest <= 50 and not chat.throttled,
     )
 
 

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from statistics import median
 
 from tests.bench.bots import Bot, bot_on, in_turn
-from tests.bench.report import amount, slowdown
+from tests.bench.report import Row, amount, slowdown
 
 
 @asynccontextmanager
@@ -27,16 +27,24 @@ async def _start_and_stop(bot):
     return seconds
 
 
+async def _start_and_ask(bot):
+    seconds = await bot.connect() + await bot.turn()
+    await bot.disconnect()
+    return seconds
+
+
 async def _ready(bots):
     for bot in bots:
         await bot.connect()
         await bot.rest()
 
 
-async def start(times=5):
+async def start(times=9):
     async with rivals() as bots:
         base, own = map(median, await in_turn(bots, times, _start_and_stop))
-    yield slowdown("Start to connected", own, 3, baseline=base)
+        yield slowdown("Start to connected", own, 3, baseline=base)
+        base, own = map(median, await in_turn(bots, times, _start_and_ask))
+        yield slowdown("Start to first answer", own, None, baseline=base)
 
 
 async def reply(turns=60):
@@ -49,6 +57,19 @@ async def reply(turns=60):
         beside = f"baseline {baseline.memory:.1f} MiB"
         yield amount(f"Memory after {turns} turns", roost.memory, 135, "MiB", beside)
         yield amount("First request to the model", roost.model.requests[0].size / 1000, 12, "KB")
+
+
+async def providers(turns=60):
+    """The same on the other two providers, which go through their own parts of the SDKs."""
+    for provider in ("openai", "anthropic"):
+        async with rivals(provider=provider) as bots:
+            roost = bots[1]
+            if provider == "anthropic":
+                roost.moss["base_url"] = roost.model.anthropic_url
+            await _ready(bots)
+            base, own = map(median, await in_turn(bots, turns, Bot.turn))
+            yield slowdown(f"Reply on `{provider}`", own, None, baseline=base)
+            yield Row(f"Memory on `{provider}`", "", f"{roost.memory:.1f} MiB")
 
 
 async def burst(threads=20, each=10, times=5):

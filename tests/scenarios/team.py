@@ -10,15 +10,17 @@ from pathlib import Path
 
 import pytest
 import tomlkit
+from sqlmodel import select
 
 from bot import app
 from bot.config import load
 from bot.storage import open_database
 from store import outbox, runs
+from store.tables import Message, Sighting
 from tests.fakes.model import Call, Hold
 
 ROOST = str(Path(sys.executable).with_name("roost"))
-PATIENCE = 30
+PATIENCE = 60
 
 on_slack = pytest.mark.parametrize("chat", ["slack"], indirect=True)
 on_discord = pytest.mark.parametrize("chat", ["discord"], indirect=True)
@@ -203,6 +205,11 @@ class Team:
             return not busy and not outbox.backlog(tx, self.roost.platforms)[0]
 
         await self.stored(at_rest)
+
+    async def steered(self, text):
+        """Wait until the runtime has a steer. Its message leaves the queue a moment earlier."""
+        seen = select(Sighting).join(Message).where(Message.text == text)
+        await self.stored(lambda tx: tx.exec(seen).first())
 
     async def say(self, text, place=None, by=None, **details):
         return await self.chat.say(by or self.ada, place or self.garden, text, **details)

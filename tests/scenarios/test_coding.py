@@ -1,6 +1,5 @@
 """Codex, Claude Code and OpenCode, the real binaries, driven from chat."""
 
-import asyncio
 import json
 import os
 import uuid
@@ -42,19 +41,6 @@ async def slowly(team, containing, place=None, button=None):
     return await team.post(containing, place, button=button)
 
 
-def watch_steers(runtime):
-    """Chat shows nothing between a steer's acceptance and the model's answer to it."""
-    steer, steered = runtime.steer, asyncio.Event()
-
-    async def watched(*arguments):
-        if accepted := await steer(*arguments):
-            steered.set()
-        return accepted
-
-    runtime.steer = watched
-    return steered
-
-
 def add_to_note(request):
     note = json.loads(request.results[0][request.results[0].index("{") :])
     block = {"id": str(uuid.uuid4()), "type": "todo", "content": [{"text": "Buy kale"}]}
@@ -82,9 +68,8 @@ async def test_a_thread_approves_declines_steers_stops_and_resumes(team, model, 
 
     model.on("A root, please", "Carrots.")
     hold = await team.busy(thread, text="Name a crop", partial="Peas", then=".")
-    steered = watch_steers(team.roost.runtimes.get("moss", binary.name))
     await team.say("A root, please", thread)
-    await team.soon(steered)
+    await team.steered("A root, please")
     hold.release()
     assert "Peas." in (await team.post("Carrots.", thread)).text
 

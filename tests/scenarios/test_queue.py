@@ -116,11 +116,11 @@ async def test_a_follow_up_steers_and_stop_elsewhere_leaves_it_running(team, cha
 
 
 @on_slack
-async def test_follow_ups_can_steer_at_once(team, chat, model):
+async def test_follow_ups_can_steer_at_once(team):
     await team.start(follow_ups="steer")
     hold = await team.busy()
     await team.say("Deeper, please")
-    await queued(team, 0)
+    await team.steered("Deeper, please")
     hold.release()
     await team.settled()
     [reply] = team.texts()

@@ -8,7 +8,6 @@ from collections import Counter
 
 import pytest
 
-from store import runs
 from tests.fakes.model import Call, FakeModel, Hold
 from tests.runtimes.binaries import BINARIES
 from tests.scenarios.team import on_slack
@@ -136,7 +135,7 @@ async def test_steer_stop_and_approval_reach_a_worker_even_after_its_connections
     hold = await team.busy()
     assert workers.agents_on(worker) == {"moss"}
     await team.say("Deeper, please")
-    await team.stored(lambda tx: not any(runs.queued_counts(tx, a.id) for a in team.roost.agents))
+    await team.steered("Deeper, please")
     hold.release()
     await team.settled()
     [reply] = team.texts()

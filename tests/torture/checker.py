@@ -61,8 +61,8 @@ def check(driver):
                 findings.left_behind.append((post.place, post.text))
         waiting = (m for m in side.chat.messages if ("⏳", side.chat.bot_id) in m.reactions)
         findings.left_behind += [(m.place, f"⏳ on {m.text}") for m in waiting if not m.deleted]
-    if "Traceback" in driver.team.log:
-        findings.malformed.append("The log has a traceback.")
+    log = driver.team.log.splitlines()
+    findings.malformed += [line for line in log if " ERROR " in line or "Traceback" in line]
     return findings
 
 
@@ -89,6 +89,8 @@ def _check_answers(driver, findings):
     minutes = (time.time() - driver.record.began) // 60
     if len(ticks) > minutes:
         findings.doubled.append(f"{len(ticks)} scheduled posts in {minutes} minutes")
+    if len(ticks) < minutes // 2:
+        findings.lost.append(f"Only {len(ticks)} scheduled posts in {minutes} minutes")
 
 
 def _check_runs(driver, findings):

@@ -4,11 +4,12 @@ import argparse
 import asyncio
 import sys
 
-from tests.bench import age, growth, table
+from tests.bench import age, growth, stages, table
 from tests.bench.report import HEADER
 
 PARTS = {
     "table": (table.reply, table.start, table.burst, table.exchange, table.providers),
+    "profile": (stages.stages,),
     "growth": (growth.size, growth.catch_up),
     "age": (age.long_conversation, age.memory, age.idle),
 }

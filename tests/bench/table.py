@@ -33,7 +33,7 @@ async def _start_and_ask(bot):
     return seconds
 
 
-async def _ready(bots):
+async def ready(bots):
     for bot in bots:
         await bot.connect()
         await bot.rest()
@@ -50,7 +50,7 @@ async def start(times=9):
 async def reply(turns=60):
     """Reply time, memory and the first request, from one conversation."""
     async with rivals() as bots:
-        await _ready(bots)
+        await ready(bots)
         base, own = map(median, await in_turn(bots, turns, Bot.turn))
         baseline, roost = bots
         yield slowdown("Message to visible reply, median", own, 7, baseline=base)
@@ -66,7 +66,7 @@ async def providers(turns=60):
             roost = bots[1]
             if provider == "anthropic":
                 roost.moss["base_url"] = roost.model.anthropic_url
-            await _ready(bots)
+            await ready(bots)
             base, own = map(median, await in_turn(bots, turns, Bot.turn))
             yield slowdown(f"Reply on `{provider}`", own, None, baseline=base)
             yield Row(f"Memory on `{provider}`", "", f"{roost.memory:.1f} MiB")
@@ -81,7 +81,7 @@ async def burst(threads=20, each=10, times=5):
         return seconds
 
     async with rivals() as bots:
-        await _ready(bots)
+        await ready(bots)
         base, own = map(median, await in_turn(bots, times, flood))
     yield slowdown(f"{threads * each} messages over {threads} threads", own, 10, baseline=base)
 
@@ -102,6 +102,6 @@ async def exchange(threads=20, each=10, times=3):
         return seconds
 
     async with rivals() as bots:
-        await _ready(bots)
+        await ready(bots)
         base, own = map(median, await in_turn(bots, times, flood))
     yield slowdown(f"The same as {threads * each} separate turns", own, None, baseline=base)

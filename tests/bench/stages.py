@@ -20,6 +20,8 @@ STAGES = (
     "Commit: the answer and the history",
     "Commit: the attempt to post, and rendering it",
     "The post",
+    "Within the commit stages: SQLAlchemy saving changed rows",
+    "Within the commit stages: SQLite committing to the disk",
 )
 
 
@@ -31,21 +33,24 @@ async def stages(turns=60):
     async with rivals() as bots:
         roost = bots[1]
         roost.program = [sys.executable, str(Path(__file__).with_name("timed.py"))]
+        saved = roost.folder / "timings.json"
+        roost.env["TIMINGS"] = str(saved)
         await ready(bots)
         _, spans = await in_turn(bots, turns, span)
         await roost.disconnect()
-    writes = json.loads(roost.log.splitlines()[-1])
+        timings = json.loads(saved.read_text())
     # The first turn also looks up its author's name.
-    turns = [_durations(began, ended, writes) for began, ended in spans[1:]]
+    turns = [_durations(began, ended, timings) for began, ended in spans[1:]]
     for stage, seconds in zip(STAGES, zip(*turns, strict=True), strict=True):
         yield Row(stage, "", duration(median(seconds)))
 
 
-def _durations(began, ended, writes):
+def _durations(began, ended, timings):
     def by(caller):
-        return [times for name, *times in writes if name == caller and began < times[0] < ended]
+        return [times for name, *times in timings if name == caller and began < times[0] < ended]
 
     [arrival], [claim, *_], [start, end] = by("arrive"), by("Runner"), by("Job")
     [attempt] = by("begin_attempt")
     moments = (began, *arrival, claim[1], start[1], *end, attempt[1], ended)
-    return [later - earlier for earlier, later in pairwise(moments)]
+    within = [sum(stop - begin for begin, stop in by(kind)) for kind in ("flush", "commit")]
+    return [later - earlier for earlier, later in pairwise(moments)] + within

@@ -10,7 +10,7 @@ import pytest
 from tests.fakes.model import Call, Hold
 from tests.runtimes.binaries import BINARIES
 from tests.runtimes.conftest import alive, descendants, eventually, running, started_since
-from tests.scenarios.team import on_discord, on_slack
+from tests.scenarios.team import on_slack
 
 pytestmark = pytest.mark.timeout(240)
 on_codex = pytest.mark.parametrize("binary", ["codex"], indirect=True)
@@ -89,10 +89,12 @@ async def test_a_thread_approves_declines_steers_stops_and_resumes(team, model, 
     # Only the runtime's own session has its tool calls. A new one would get quoted text.
     assert [e for e in model.requests[-1].entries if e.kind == "call" and "touch beds" in e.text]
     assert not (shed / "late").exists()
-    assert team.texts(team.garden) == [post.text for post in team.chat.posts() if post.pinned]
+    # Only the note shows in the channel, and its pin comes a call after its post.
+    await team.chat.until(
+        lambda: team.texts(team.garden) == [post.text for post in team.chat.posts() if post.pinned]
+    )
 
 
-@on_discord
 async def test_a_plan_writes_nothing_and_no_secret_reaches_the_model(team, model, binary, shed):
     (team.folder / ".env").write_text("SHED_CODE=plum-4711\n")
     await team.start(mode="plan")

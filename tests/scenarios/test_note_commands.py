@@ -67,7 +67,7 @@ async def test_people_keep_a_list_by_the_numbers_they_saw(team, chat):
     }.items():
         assert cause in (await team.slash(f"/note {line}")).text
     assert (await stored_note(team)).revision == 7
-    assert all(post.pinned or "Added" in post.text for post in chat.posts())
+    await chat.until(lambda: all(post.pinned or "Added" in post.text for post in chat.posts()))
 
 
 @on_slack

@@ -260,6 +260,22 @@ async def test_a_pinned_message_stands_in_while_canvases_are_off_or_refused(team
 
 
 @on_discord
+async def test_a_restart_between_the_post_and_its_pin_still_pins_it(team, chat):
+    await team.start()
+    refused = chat.fail("pin", "500", times=100)
+    await team.slash("/note todo peas")
+    await in_time(team, refused.hit.is_set)
+    await team.stop()
+    [post] = chat.posts()
+    assert not post.pinned
+
+    refused.times = 0
+    await team.start()
+    await in_time(team, lambda: post.pinned)
+    assert chat.posts() == [post]
+
+
+@on_discord
 async def test_each_home_has_a_pin_that_catches_up_and_comes_back(team, chat):
     shed, lobby = chat.add_channel("shed"), chat.add_channel("lobby")
     await team.start(home=[team.id(team.garden), team.id(shed)], guest=[team.id(lobby)])

@@ -38,7 +38,6 @@ async def test_the_agents_edit_shows_on_its_reply_and_can_be_undone(team, model)
     assert (await history(team))[1::2] == [("Moss", "agent"), (team.id(team.bob), "undo")]
 
 
-@on_slack
 async def test_a_stale_write_is_refused_and_succeeds_after_a_new_read(team, model):
     await team.start()
     await write(team, note("- peas"))

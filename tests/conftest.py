@@ -4,7 +4,7 @@ from importlib.util import find_spec
 import pytest
 
 import migrations
-from bot.clock import Clock
+from bot.base.clock import Clock
 from store.sqlite import open_sqlite
 from tests import postgres
 

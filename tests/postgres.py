@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 
 import migrations
-from bot.clock import Clock
+from bot.base.clock import Clock
 
 SETTINGS = """
 listen_addresses = '127.0.0.1'

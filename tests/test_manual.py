@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from bot import cli
-from bot.app import features
+from bot.app.wiring import features
 from platforms.discord.commands import overflow
 
 PROJECT = Path(__file__).parents[1]

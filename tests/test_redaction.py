@@ -4,7 +4,7 @@ import logging
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.redaction import RedactingFormatter, Redactor
+from bot.base.redaction import RedactingFormatter, Redactor
 
 TOKEN = "xoxb-1234-abcd"
 

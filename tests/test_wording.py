@@ -2,7 +2,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bot.wording import literal
+from bot.base.wording import literal
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 

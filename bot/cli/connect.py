@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bot.base.redaction import Redactor
 from bot.cli.serving import stop_on_signal
 from bot.cli.shared import ConfigPath, configured, fail, log_progress
 from bot.config import Config
 from bot.config.secrets import stray_characters
-from bot.redaction import Redactor
-from bot.runtimes.pool import CLASSES
+from bot.kernel.runtime_pool import CLASSES
 
 if TYPE_CHECKING:
     from yarl import URL
 
-    from bot.machines.loan import Loan
+    from bot.features.machines.allowlist import Loan
 
 
 def connect(
@@ -45,11 +45,11 @@ def connect(
     config: ConfigPath = None,
 ) -> None:
     """Lend this machine to a bot. The token comes from ROOST_MACHINE_TOKEN, or is asked for."""
-    from bot.machines import dialler
-    from bot.machines.loan import Loan
+    from bot.features.machines import reconnect
+    from bot.features.machines.allowlist import Loan
 
     try:
-        address = dialler.address(url, insecure=insecure)
+        address = reconnect.address(url, insecure=insecure)
     except ValueError as error:
         fail(error, 2)
     directories, runtimes = _directories(workdir), _runtimes(runtime)
@@ -60,12 +60,12 @@ def connect(
         typer.echo(f"Offering {', '.join(runtimes)} in {', '.join(map(str, directories))}.")
         try:
             asyncio.run(_lend(address, token, loan, Redactor([*loaded.secrets, token]), buffered))
-        except dialler.Refused as error:
+        except reconnect.Refused as error:
             fail(error)
 
 
 def _directories(typed: list[Path]) -> list[Path]:
-    from bot.machines.wire import MAX_DIRECTORIES
+    from bot.runtimes.remote.wire import MAX_DIRECTORIES
 
     if len(typed) > MAX_DIRECTORIES:
         fail(f"Offer {MAX_DIRECTORIES} folders at most. Each includes the folders inside it.", 2)
@@ -81,7 +81,7 @@ def _directories(typed: list[Path]) -> list[Path]:
 
 
 def _runtimes(typed: list[str] | None) -> list[str]:
-    from bot.machines.loan import installed_runtimes
+    from bot.features.machines.allowlist import installed_runtimes
 
     names = [name for each in typed or () for name in each.lower().replace(",", " ").split()]
     if unknown := [name for name in names if name not in CLASSES]:
@@ -96,7 +96,7 @@ def _runtimes(typed: list[str] | None) -> list[str]:
 
 
 def _token(config: Config) -> str:
-    from bot.machines.wire import TOKEN_VARIABLE
+    from bot.runtimes.remote.wire import TOKEN_VARIABLE
 
     token = config.env.get(TOKEN_VARIABLE) or (
         typer.prompt("Token", hide_input=True) if sys.stdin.isatty() else sys.stdin.readline()
@@ -109,8 +109,8 @@ def _token(config: Config) -> str:
 
 
 async def _lend(url: URL, token: str, loan: Loan, redact: Redactor, buffered: bool) -> None:
-    from bot.machines.dialler import stay_connected
-    from bot.machines.lender import BotLink
+    from bot.features.machines.client import BotLink
+    from bot.features.machines.reconnect import stay_connected
 
     link_over = partial(BotLink, loan=loan, redact=redact, buffered=buffered)
     async with aclosing(loan):

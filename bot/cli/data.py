@@ -9,11 +9,11 @@ from typing import Annotated
 
 import typer
 
+from bot.base.clock import Clock
+from bot.base.refusal import Refusal
+from bot.base.wording import counted
 from bot.cli.shared import ConfigPath, configured, fail
-from bot.clock import Clock
 from bot.config import Config
-from bot.refusal import Refusal
-from bot.wording import counted
 
 
 @contextmanager
@@ -35,8 +35,8 @@ def backup(
     config_path: ConfigPath = None,
 ) -> None:
     """Save the database and attachments in one file. Roost may be running."""
-    from bot.data import backups
-    from bot.storage import open_database
+    from bot.app import backups
+    from bot.app.storage import open_database
 
     with _handling_data(config_path) as config:
         backups.check_target(config, file, replace)
@@ -57,7 +57,7 @@ def restore(
     config_path: ConfigPath = None,
 ) -> None:
     """Bring back a backup, on SQLite or into PostgreSQL. Stop Roost first."""
-    from bot.data import restoring
+    from bot.admin.data import restoring
 
     with _handling_data(config_path) as config:
         done = asyncio.run(restoring.restore(config, Clock(), file, replace))
@@ -75,8 +75,8 @@ def export(
     config_path: ConfigPath = None,
 ) -> None:
     """Write conversations, notes, souls, memory and automations as Markdown and JSON."""
-    from bot.data import exporting
-    from bot.storage import open_database
+    from bot.admin.data import exporting
+    from bot.app.storage import open_database
 
     with _handling_data(config_path) as config:
         with open_database(config, Clock(), read_only=True) as database:
@@ -94,8 +94,9 @@ def purge(
     config_path: ConfigPath = None,
 ) -> None:
     """Erase a message, a person, note revisions or all that is old, for good. Stop Roost first."""
-    from bot.data import backups, purging, targets
-    from bot.storage import open_database
+    from bot.admin.data import purging, targets
+    from bot.app import backups
+    from bot.app.storage import open_database
 
     def agree(summary: str) -> None:
         typer.echo(summary)

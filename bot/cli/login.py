@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
+from bot.app.storage import make_private
 from bot.cli.shared import ConfigPath, agent_named, configured, fail
 from bot.config import Config
 from bot.config.secrets import stray_characters
-from bot.storage import make_private
 
 
 def login(
@@ -22,8 +22,8 @@ def login(
     config: ConfigPath = None,
 ) -> None:
     """Log an agent in to Codex, with a ChatGPT device code or an API key."""
+    from bot.kernel.runtime_pool import setup_for
     from bot.runtimes import codex
-    from bot.runtimes.pool import setup_for
     from bot.runtimes.protocol import RuntimeFailure
 
     with configured(config, need_tokens=False) as loaded:

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from bot import app
-from bot.agents import TERMINAL
+from bot.app import wiring
+from bot.app.storage import open_database
+from bot.base.clock import Clock
 from bot.cli.shared import ConfigPath, agent_named, configured, log_progress
-from bot.clock import Clock
 from bot.config import Config
-from bot.storage import open_database
+from bot.kernel.agents import TERMINAL
 from platforms.protocol import Platform
 from store import outbox, runs
 from store.database import Database, Transaction
@@ -50,12 +50,12 @@ async def _serve(config: Config, terminal_agent: str | None) -> None:
             if terminal_agent:
                 platforms = [_terminal(config, database, terminal_agent)]
             else:
-                platforms = [app.connect(config, name) for name in config.platforms]
-            async with app.assemble(config, clock, database, platforms) as roost:
-                await app.serve(roost, stop)
+                platforms = [wiring.connect(config, name) for name in config.platforms]
+            async with wiring.assemble(config, clock, database, platforms) as roost:
+                await wiring.serve(roost, stop)
 
         if config.database_url:
-            from bot.runs.workers import lead
+            from bot.executor.workers import lead
 
             await lead(database, clock, stop, serve, stand_by=not terminal_agent)
         else:

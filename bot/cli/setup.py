@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
+from bot.base.redaction import Redactor
+from bot.base.wording import counted
 from bot.cli.shared import ConfigPath, configured, fail
 from bot.config import Config, ConfigError
 from bot.config.files import find_config
-from bot.redaction import Redactor
-from bot.wording import counted
 from platforms.errors import Misconfigured, PlatformError
 
 
@@ -52,10 +52,10 @@ def init(
     config: ConfigPath = None,
 ) -> None:
     """Set up an agent: answer a few questions, and get a config.toml and a .env."""
-    from bot.setup import init as setup
-    from bot.setup.draft import Draft
-    from bot.setup.interview import Flags
-    from bot.setup.questions import Questions, Unanswered
+    from bot.admin.setup import init as setup
+    from bot.admin.setup.draft import Draft
+    from bot.admin.setup.interview import Flags
+    from bot.admin.setup.questions import Questions, Unanswered
 
     flags = Flags(
         name=name,
@@ -120,8 +120,8 @@ def _leave_logs_out() -> None:
 
 
 async def _examine(config: Config, live: bool) -> int:
-    from bot.setup import report
-    from bot.setup.doctor import examine
+    from bot.admin.setup import report
+    from bot.admin.setup.doctor import examine
 
     failures, redact = 0, Redactor(config.secrets)
     async for finding in examine(config, live=live):
@@ -138,7 +138,7 @@ def manifest(
     config: ConfigPath = None,
 ) -> None:
     """Print the Slack app's manifest, as JSON."""
-    from bot.setup.services import slack_manifest
+    from bot.admin.setup.services import slack_manifest
 
     with configured(config, need_tokens=False) as loaded:
         first, *others = loaded.agents.values()

@@ -9,8 +9,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from bot.base.redaction import RedactingFormatter, Redactor
 from bot.config import Config, ConfigError, load
-from bot.redaction import RedactingFormatter, Redactor
 from platforms.errors import Misconfigured, PlatformError
 from store.database import StoreError
 

@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from bot import app
+from bot.app import wiring
+from bot.app.storage import open_database
+from bot.base.clock import Clock
 from bot.cli.serving import stop_on_signal
 from bot.cli.shared import ConfigPath, configured, fail, log_progress
-from bot.clock import Clock
 from bot.config import Config, ConfigError
 from bot.config.problems import Problems
 from bot.config.providers import check_key
-from bot.storage import open_database
 
 
 def worker(
@@ -45,7 +45,7 @@ def _require_model_keys(config: Config) -> None:
 async def _work(config: Config, at_once: int | None) -> None:
     clock, stop = Clock(), stop_on_signal()
     with open_database(config, clock, shared=True) as database:
-        from bot.runs.workers import Worker
+        from bot.executor.workers import Worker
 
-        async with app.assemble(config, clock, database, []) as roost:
+        async with wiring.assemble(config, clock, database, []) as roost:
             await Worker(roost, at_once).serve(stop)

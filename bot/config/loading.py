@@ -7,6 +7,7 @@ from typing import Any
 
 from platformdirs import user_data_path
 
+from bot.base.redaction import Redactor
 from bot.config.files import find_config, find_env_file, read_environment, read_toml
 from bot.config.ids import check_channels, read_ids
 from bot.config.mcp import McpReader
@@ -16,7 +17,6 @@ from bot.config.providers import check_key, choose_model
 from bot.config.secrets import check_tokens, without_secrets
 from bot.config.tables import as_table, named_tables, read_table
 from bot.config.values import machine_zone
-from bot.redaction import Redactor
 
 SECTIONS: dict[str, type[Table]] = {
     "slack": SlackConfig,

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, WrapValidator
 from tzlocal import get_localzone_name
 
-from bot.schedules.timing import ScheduleError, is_time, parse_duration, parse_time, parse_zone
+from bot.base.times.timing import ScheduleError, is_time, parse_duration, parse_time, parse_zone
 
 
 def _word(value: Any) -> Any:

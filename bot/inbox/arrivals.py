@@ -4,17 +4,16 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
-from bot.agents import TERMINAL, Agent, Caller
-from bot.commands import dispatch
-from bot.commands.call import Call
-from bot.inbox import attachments, changes
-from bot.inbox.doors import NO_DMS, Door
-from bot.outbox import posts
-from bot.refusal import FORBIDDEN, Refusal
-from bot.roost import Roost
+from bot.base.refusal import FORBIDDEN, Refusal
+from bot.base.wording import linked
+from bot.inbox import changes
+from bot.inbox.routing import NO_DMS, Door
+from bot.kernel import attachments, dispatch, posts
+from bot.kernel.agents import TERMINAL, Agent, Caller
+from bot.kernel.call import Call
+from bot.kernel.roost import Roost
 from bot.runs import cards, queue
 from bot.runs.endings import close_card
-from bot.wording import linked
 from platforms import events
 from platforms.content import Later, Post, Private
 from platforms.parts import shorten

@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from datetime import datetime, timedelta
 
-from bot.agents import Agent, on_platform
+from bot.base.lanes import Lanes, back_off
 from bot.inbox import changes
 from bot.inbox.arrivals import LOOK_BACK, Route
-from bot.lanes import Lanes, back_off
-from bot.outbox import posts
-from bot.roost import Roost
+from bot.kernel import posts
+from bot.kernel.agents import Agent, on_platform
+from bot.kernel.roost import Roost
 from platforms import events
 from platforms.content import Post
 from platforms.errors import Denied, Gone, PlatformError

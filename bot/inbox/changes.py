@@ -1,7 +1,7 @@
 """Edits, deletions and reactions. They are state: the newest wins, and a deletion is final."""
 
-from bot.inbox.doors import deleted_thread
-from bot.roost import Roost
+from bot.inbox.routing import deleted_thread
+from bot.kernel.roost import Roost
 from bot.runs import endings, queue
 from platforms import events
 from platforms.parts import shorten

@@ -5,9 +5,9 @@ import logging
 from contextlib import aclosing
 from datetime import datetime, timedelta
 
-from bot.lanes import Lanes
-from bot.outbox import posts
-from bot.roost import Roost
+from bot.base.lanes import Lanes
+from bot.kernel import posts
+from bot.kernel.roost import Roost
 from store.database import Transaction
 
 log = logging.getLogger(__name__)

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from bot.commands import dispatch
-from bot.commands.call import Call, answer
-from bot.inbox.doors import NO_DMS, Door
-from bot.refusal import Refusal
-from bot.roost import Roost
+from bot.base.refusal import Refusal
+from bot.inbox.routing import NO_DMS, Door
+from bot.kernel import dispatch
+from bot.kernel.call import Call, answer
+from bot.kernel.roost import Roost
 from platforms import events
 from platforms.content import FieldErrors, Response, Suggestions
 from store import receipts

@@ -7,16 +7,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from bot.agents import TERMINAL
-from bot.commands import dispatch
-from bot.commands.call import answer
-from bot.inbox import arrivals, changes, doors, interactions
+from bot.base.refusal import Refusal
+from bot.inbox import arrivals, changes, interactions, routing
 from bot.inbox.arrivals import Route, Unfinished
 from bot.inbox.catch_up import CatchUp
 from bot.inbox.gaps import GapAlarm
-from bot.outbox import posts
-from bot.refusal import Refusal
-from bot.roost import Roost
+from bot.kernel import dispatch, posts
+from bot.kernel.agents import TERMINAL
+from bot.kernel.call import answer
+from bot.kernel.roost import Roost
 from platforms import events
 from platforms.content import Command, Later, Post, Private, Response, Shortcut
 from platforms.errors import PlatformError, whereabouts
@@ -73,7 +72,7 @@ class Inbox:
         if not await self._is_ours(interaction):
             return answer("Use this in a channel where an agent works, or in a DM with it.")
         person = await self._named(interaction.person)
-        door = await doors.door_at(
+        door = await routing.door_at(
             self._roost, self._platform, interaction.place, interaction.setting, person
         )
         if isinstance(interaction, events.Click):
@@ -113,7 +112,7 @@ class Inbox:
     async def _accept(self, message: events.Message, route: Route) -> None:
         if message.own:
             return
-        door = await doors.door_at(
+        door = await routing.door_at(
             self._roost, self._platform, message.place, message.setting, message.author
         )
         if not door.agents and door.setting != "dm":

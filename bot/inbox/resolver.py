@@ -8,11 +8,11 @@ from contextlib import aclosing
 from datetime import datetime, timedelta
 from typing import TypeVar
 
-from bot.inbox import arrivals, attachments, doors
-from bot.lanes import Lanes, back_off
-from bot.outbox import posts
-from bot.roost import Roost
-from bot.wording import excerpt
+from bot.base.lanes import Lanes, back_off
+from bot.base.wording import excerpt
+from bot.inbox import arrivals, routing
+from bot.kernel import attachments, posts
+from bot.kernel.roost import Roost
 from platforms import events
 from platforms.content import Post
 from platforms.errors import PlatformError, Uncertain, Unsent
@@ -80,7 +80,7 @@ class Resolver:
     async def _answer_if_missed(self, parent: events.Message) -> None:
         """Once it is stored as a parent, its own late event and catch-up pass it over."""
         roost = self._roost
-        door = await doors.door_at(
+        door = await routing.door_at(
             roost, self._platform, parent.place, parent.setting, parent.author
         )
 

@@ -6,9 +6,9 @@ from secrets import token_hex
 
 from pydantic import BaseModel
 
-from bot.lanes import back_off
-from bot.outbox import posts
-from bot.roost import Roost
+from bot.base.lanes import back_off
+from bot.kernel import posts
+from bot.kernel.roost import Roost
 from bot.runs.endings import REPLY
 from platforms.content import Post, Upload
 from platforms.errors import PlatformError, Uncertain, Unsent

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from hashlib import blake2b
 
-from bot.lanes import Lanes
+from bot.base.lanes import Lanes
+from bot.kernel.posts import Mark, redacted
+from bot.kernel.roost import Roost
 from bot.outbox import ledger
 from bot.outbox.ledger import Attempt
-from bot.outbox.posts import Mark, redacted
-from bot.roost import Roost
 from platforms.content import Post, Upload
 from platforms.errors import Denied, Gone, PlatformError, Rejected, Uncertain, Unsent
 from platforms.events import Place

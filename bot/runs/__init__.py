@@ -1,1 +1,1 @@
-"""The per-agent queue, and a run from its claim to its ending."""
+"""The queue, cards, the prompt, and every change of a run's state."""

@@ -2,8 +2,8 @@
 
 from datetime import datetime, time
 
-from bot.agents import Agent
-from bot.outbox import posts
+from bot.kernel import posts
+from bot.kernel.agents import Agent
 from platforms.content import Post
 from store import conversations, receipts, runs
 from store.database import Transaction

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from bot.agents import TERMINAL, Caller, on_platform
-from bot.refusal import FORBIDDEN, Refusal
+from bot.base.refusal import FORBIDDEN, Refusal
+from bot.base.wording import literal
+from bot.kernel.agents import TERMINAL, Caller, on_platform
+from bot.kernel.job import Job
 from bot.runs.endings import CARD, EXPIRED_BY_STOP, close_card
-from bot.runs.job import Job
-from bot.runs.outages import insist
-from bot.wording import literal
+from bot.runs.retries import insist
 from store import conversations, messages, outbox, runs
 from store.database import StoreError, Transaction
 from store.tables import Card, CardState, Run

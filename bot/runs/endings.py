@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from bot.lanes import back_off
-from bot.outbox import posts
-from bot.roost import Roost
+from bot.base.lanes import back_off
+from bot.base.wording import literal
+from bot.kernel import posts
+from bot.kernel.roost import Roost
 from bot.runs import allowance, queue
-from bot.wording import literal
 from store import conversations, messages, outbox, runs, sessions
 from store.database import Transaction
 from store.tables import Card, CardState, Conversation, Run, RunState

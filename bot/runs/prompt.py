@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from bot.agents import Agent
-from bot.roost import Roost
-from bot.runs.kinds import Brief
-from bot.wording import quoted
+from bot.base.wording import quoted
+from bot.kernel.agents import Agent
+from bot.kernel.kinds import Brief
+from bot.kernel.roost import Roost
 from platforms.parts import shorten
 from store import conversations, messages, reactions, sessions
 from store.database import Transaction

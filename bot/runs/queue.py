@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from bot.agents import Agent
-from bot.refusal import Refusal
-from bot.roost import Roost
-from bot.runs.kinds import CHAT
+from bot.base.refusal import Refusal
+from bot.kernel.agents import Agent
+from bot.kernel.kinds import CHAT
+from bot.kernel.roost import Roost
 from store import conversations, messages, outbox, runs
 from store.database import Transaction
 from store.tables import Conversation, Message, Run

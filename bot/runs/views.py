@@ -1,12 +1,12 @@
 """How a run looks in chat: its wait, its reply, its cards and its ending."""
 
-from bot.agents import on_platform
-from bot.commands.call import action
-from bot.outbox.posts import Mark, mark_on
-from bot.roost import Roost
+from bot.base.wording import counted, excerpt, fenced, linked, literal
+from bot.kernel.agents import on_platform
+from bot.kernel.call import action
+from bot.kernel.kinds import CHAT
+from bot.kernel.posts import Mark, mark_on
+from bot.kernel.roost import Roost
 from bot.runs import queue
-from bot.runs.kinds import CHAT
-from bot.wording import counted, excerpt, fenced, linked, literal
 from platforms.content import Button, Post, Upload
 from platforms.parts import shorten
 from store import conversations, messages, runs

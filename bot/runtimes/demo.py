@@ -5,6 +5,7 @@ import re
 from typing import Any
 from uuid import uuid4
 
+from bot.base.wording import literal
 from bot.runtimes.protocol import (
     Abilities,
     Host,
@@ -21,7 +22,6 @@ from bot.runtimes.protocol import (
 )
 from bot.runtimes.setup import Setup
 from bot.runtimes.workspace import Folders
-from bot.wording import literal
 
 NO_MODEL = (
     "*No model is connected, so this is a scripted guide. To connect one, set `OPENAI_API_KEY` or "

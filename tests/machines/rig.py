@@ -11,10 +11,10 @@ import tomlkit
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from bot.clock import Clock
-from bot.machines import wire
-from bot.machines.feature import FEATURE
-from bot.runtimes.pool import Runtimes
+from bot.base.clock import Clock
+from bot.features.machines.feature import FEATURE
+from bot.kernel.runtime_pool import Runtimes
+from bot.runtimes.remote import wire
 from store import conversations, machines
 from store.sqlite import open_sqlite
 from tests.runtimes.binaries import PATH

@@ -10,8 +10,9 @@ from aiohttp.test_utils import TestServer
 from typer.testing import CliRunner
 
 from bot.cli import app
-from bot.machines import dialler, wire
+from bot.features.machines import reconnect
 from bot.runtimes.protocol import Abilities, Interrupted, Reasoning, Text
+from bot.runtimes.remote import wire
 from tests.fakes.model import Call, FakeModel, Hold, Think
 from tests.machines.rig import Laptop, serving
 from tests.runtimes.host import RecordingHost, tool, turn
@@ -28,14 +29,14 @@ from tests.runtimes.host import RecordingHost, tool, turn
     ],
 )
 def test_an_address_is_taken_as_people_give_it(typed, meant):
-    assert str(dialler.address(typed)) == meant
+    assert str(reconnect.address(typed)) == meant
 
 
 @pytest.mark.parametrize("host", ["example.com", "localhost.example.com", "192.0.2.1"])
 def test_plain_text_beyond_loopback_needs_the_flag(host):
     with pytest.raises(ValueError, match="--insecure"):
-        dialler.address(f"ws://{host}")
-    assert dialler.address(f"ws://{host}", insecure=True).scheme == "ws"
+        reconnect.address(f"ws://{host}")
+    assert reconnect.address(f"ws://{host}", insecure=True).scheme == "ws"
 
 
 @pytest.mark.parametrize(
@@ -73,9 +74,9 @@ async def test_another_version_or_a_redirect_ends_the_dialling(status, said):
     application.router.add_get("/{path}", answer)
     offer = wire.Offer(runtimes={"api": Abilities()}, directories=("/project",))
     async with TestServer(application) as server:
-        url = dialler.address(f"ws://127.0.0.1:{server.port}")
-        with pytest.raises(dialler.Refused, match=said):
-            await dialler.stay_connected(url, "token", offer, link_over=None)
+        url = reconnect.address(f"ws://127.0.0.1:{server.port}")
+        with pytest.raises(reconnect.Refused, match=said):
+            await reconnect.stay_connected(url, "token", offer, link_over=None)
     assert paths == ["/machines"]
 
 

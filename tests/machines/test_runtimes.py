@@ -3,8 +3,8 @@
 import pytest
 import pytest_asyncio
 
-from bot.machines import wire
 from bot.runtimes.protocol import ToolFinished, Workspace
+from bot.runtimes.remote import wire
 from tests.fakes.model import Call, FakeModel
 from tests.machines.rig import Laptop, serving
 from tests.runtimes.binaries import BINARIES, KEY_VARIABLE

@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 import aiohttp
 import pytest
 
-from bot.machines import link, wire
 from bot.runtimes.protocol import (
     Abilities,
     Approval,
@@ -20,6 +19,7 @@ from bot.runtimes.protocol import (
     Text,
     ToolCall,
 )
+from bot.runtimes.remote import link, wire
 from tests.machines.rig import serving
 from tests.runtimes.host import RecordingHost, turn
 

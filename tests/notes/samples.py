@@ -5,9 +5,9 @@ import string
 
 from hypothesis import settings
 
-from bot.notes.blocks import MAX_BLOCKS, MAX_JSON, Block, plain, to_json
-from bot.notes.markdown import parse
-from bot.notes.matching import carry_ids
+from bot.features.notes.blocks import MAX_BLOCKS, MAX_JSON, Block, plain, to_json
+from bot.features.notes.markdown import parse
+from bot.features.notes.matching import carry_ids
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 

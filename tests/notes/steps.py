@@ -4,7 +4,7 @@ import asyncio
 import json
 from uuid import uuid4
 
-from bot.notes import revisions
+from bot.features.notes import revisions
 from store import notes
 from tests.fakes.model import Call
 

@@ -1,6 +1,15 @@
 import pytest
 
-from bot.notes.blocks import Block, NoteError, Span, check, from_json, plain, to_data, to_json
+from bot.features.notes.blocks import (
+    Block,
+    NoteError,
+    Span,
+    check,
+    from_json,
+    plain,
+    to_data,
+    to_json,
+)
 from tests.notes.samples import full_note, note, with_text
 
 ID = "0f8fad5b-d9cb-469f-a165-70867728950e"

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.notes.blocks import Block, NoteError, Span, from_json, to_json
-from bot.notes.markdown import for_chat, parse, render
+from bot.features.notes.blocks import Block, NoteError, Span, from_json, to_json
+from bot.features.notes.markdown import for_chat, parse, render
 from tests.notes.samples import full_note, meanings, note, seeded
 
 URL = "https://example.org"

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from bot.notes.blocks import Block, plain
-from bot.notes.markdown import render
-from bot.notes.matching import equivalent
+from bot.features.notes.blocks import Block, plain
+from bot.features.notes.markdown import render
+from bot.features.notes.matching import equivalent
 from tests.notes.samples import edited, full_note, note, with_text, words
 
 

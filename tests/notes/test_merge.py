@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from bot.notes.blocks import Block, Conflict, NoteError, plain
-from bot.notes.merge import merge
+from bot.features.notes.blocks import Block, Conflict, NoteError, plain
+from bot.features.notes.merge import merge
 from tests.notes.samples import edited, full_note, note, with_text, words
 
 

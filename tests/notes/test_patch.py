@@ -3,9 +3,9 @@ import json
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from bot.notes.blocks import NoteError, to_data
-from bot.notes.markdown import render
-from bot.notes.patch import Edit, apply
+from bot.features.notes.blocks import NoteError, to_data
+from bot.features.notes.markdown import render
+from bot.features.notes.patch import Edit, apply
 from tests.notes.samples import note
 
 EDITS = TypeAdapter(list[Edit])

@@ -1,10 +1,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.notes.blocks import Block
-from bot.notes.markdown import parse, render
-from bot.notes.merge import overrule
-from bot.notes.readback import interpret, without_title
+from bot.features.notes.blocks import Block
+from bot.features.notes.markdown import parse, render
+from bot.features.notes.merge import overrule
+from bot.features.notes.readback import interpret, without_title
 from platforms.slack.canvases import _content
 from tests.fakes.slack.canvases import Rewrites
 from tests.notes.samples import edited, note, seeded

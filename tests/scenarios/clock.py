@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from datetime import timedelta
 
-from bot.clock import Clock
+from bot.base.clock import Clock
 
 
 class PushableClock(Clock):

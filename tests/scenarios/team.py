@@ -12,9 +12,9 @@ import pytest
 import tomlkit
 from sqlmodel import select
 
-from bot import app
+from bot.app import wiring
+from bot.app.storage import open_database
 from bot.config import load
-from bot.storage import open_database
 from store import outbox, runs
 from store.tables import Message, Sighting
 from tests.fakes.model import Call, Hold
@@ -98,10 +98,10 @@ class Team:
 
         async def serve():
             with open_database(config, self.clock, shared=True) as database:
-                platforms = [app.connect(config, name) for name in config.platforms]
-                async with app.assemble(config, self.clock, database, platforms) as self.roost:
+                platforms = [wiring.connect(config, name) for name in config.platforms]
+                async with wiring.assemble(config, self.clock, database, platforms) as self.roost:
                     started.set()
-                    await app.serve(self.roost, self._stop)
+                    await wiring.serve(self.roost, self._stop)
 
         started = asyncio.Event()
         self._serving = asyncio.create_task(serve())

@@ -222,7 +222,7 @@ async def test_times_that_pass_behind_a_busy_agent_make_one_run(team, model):
 
 @on_slack
 async def test_past_reminders_do_not_use_up_the_room(team, monkeypatch):
-    monkeypatch.setattr("bot.schedules.automations.MAX_AUTOMATIONS", 2)
+    monkeypatch.setattr("bot.features.schedules.automations.MAX_AUTOMATIONS", 2)
     await team.start()
     _, once, early = await have_it(team, save(), save("Once", "in 2 minutes"), save("Early"))
     assert "already 2" in early["message"]

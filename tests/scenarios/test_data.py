@@ -13,9 +13,9 @@ import pytest
 from typer.testing import CliRunner
 
 import migrations
+from bot.app.storage import _open, open_database
 from bot.cli import app
 from bot.config import load
-from bot.storage import _open, open_database
 from store import schema, snapshots
 from store.automations import Automation
 from store.tables import AgentIdentity, Message

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy import event, insert
 
-from bot.notes.blocks import Block
-from bot.notes.markdown import render
+from bot.features.notes.blocks import Block
+from bot.features.notes.markdown import render
 from platforms.slack.setup import manifest
 from store import notes
 from tests.notes.samples import full_note, note

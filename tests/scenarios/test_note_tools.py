@@ -1,7 +1,7 @@
 import json
 
-from bot.notes.blocks import Block
-from bot.tools.registry import offered
+from bot.features.notes.blocks import Block
+from bot.kernel.tools import offered
 from tests.fakes.model import Call, Hold
 from tests.notes.samples import full_note, note
 from tests.notes.steps import (

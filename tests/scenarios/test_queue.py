@@ -5,9 +5,10 @@ import re
 from datetime import timedelta
 from functools import partial
 
-from bot.redaction import Redactor
-from bot.runs import queue, steering
-from bot.runs.stream import Stream
+from bot.base.redaction import Redactor
+from bot.executor import steering
+from bot.executor.stream import Stream
+from bot.runs import queue
 from bot.runtimes.api.runtime import ApiRuntime
 from bot.runtimes.protocol import NotReady, ToolFinished, ToolStarted
 from store import conversations, runs

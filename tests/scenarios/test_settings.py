@@ -1,6 +1,6 @@
 import pytest
 
-from bot.runs.choices import choices_for
+from bot.kernel.choices import choices_for
 from store import choices
 from store.tables import Conversation
 from tests.fakes.model import Call, Hold

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from bot.admin.setup.doctor import check_agent, examine
 from bot.config import AgentConfig, load
-from bot.setup.doctor import check_agent, examine
 from tests.fakes.model import Fail
 from tests.runtimes.binaries import Codex
 

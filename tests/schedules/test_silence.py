@@ -1,6 +1,6 @@
 import pytest
 
-from bot.schedules.silence import asks_for_silence
+from bot.runs.silence import asks_for_silence
 
 
 @pytest.mark.parametrize(

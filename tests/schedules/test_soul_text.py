@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.refusal import Refusal
-from bot.soul.text import diff, edited, merged, protected, starter, with_purpose
+from bot.base.refusal import Refusal
+from bot.features.soul.text import diff, edited, merged, protected, starter, with_purpose
 
 texts = st.lists(st.sampled_from("abcde"), min_size=1, max_size=8).map("\n".join)
 

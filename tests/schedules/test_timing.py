@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.schedules.phrases import parse_schedule
-from bot.schedules.schedule import Schedule
-from bot.schedules.timing import ScheduleError, parse_duration, parse_zone
+from bot.base.times.phrases import parse_schedule
+from bot.base.times.schedule import Schedule
+from bot.base.times.timing import ScheduleError, parse_duration, parse_zone
 
 BERLIN = "Europe/Berlin"
 NEW_YORK = "America/New_York"

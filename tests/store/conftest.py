@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from bot.clock import Clock
+from bot.base.clock import Clock
 from store import conversations
 from store.sqlite import open_sqlite
 

@@ -8,9 +8,9 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 import migrations
-from bot.clock import Clock
+from bot.app.storage import _open, open_database
+from bot.base.clock import Clock
 from bot.config import load
-from bot.storage import _open, open_database
 from store import schema
 from store.database import NoData, StoreError
 from tests.postgres import free_port

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bot.clock import Clock
+from bot.base.clock import Clock
 from tests.fakes.chat import ChatMessage, FakeChat
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.slack import FakeSlack

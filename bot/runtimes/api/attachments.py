@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from pydantic_ai import messages as ai
 
+from bot.base.wording import fenced
 from bot.runtimes.protocol import IMAGE_SIGNATURES, Attachment, Prompt
-from bot.wording import fenced
 from platforms.parts import shorten
 
 PDF = "application/pdf"

@@ -2,9 +2,9 @@
 
 from pydantic_ai import exceptions as errors
 
+from bot.base.wording import excerpt
 from bot.runtimes.protocol import Overflow, RuntimeFailure
 from bot.runtimes.setup import Setup
-from bot.wording import excerpt
 
 WINDOW_FULL = ("context size", "context length", "context window")
 """How llama.cpp, LM Studio and Ollama say it."""

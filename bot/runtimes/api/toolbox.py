@@ -13,7 +13,7 @@ from pydantic_ai.exceptions import UserError
 from pydantic_ai.profiles import InlineDefsJsonSchemaTransformer
 from pydantic_ai.tools import ToolDefinition
 
-from bot.refusal import FORBIDDEN
+from bot.base.refusal import FORBIDDEN
 from bot.runtimes.permissions import Action
 from bot.runtimes.protocol import (
     Approval,

@@ -1,0 +1,160 @@
+"""Everything that people made, as Markdown to read and JSON to process."""
+
+import json
+import re
+import shutil
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from bot.base.progress import tracked
+from bot.base.refusal import Refusal
+from bot.base.wording import linked, literal, quoted
+from bot.config import AgentConfig, Config
+from bot.features.notes import revisions
+from bot.features.notes.blocks import to_data
+from bot.features.soul import changes
+from bot.kernel.agents import Agent
+from bot.runs.prompt import message_id, reactor, speaker
+from store import erasure, messages, notes, reactions, snapshots
+from store.automations import Automation
+from store.database import Transaction
+from store.memories import Memory
+from store.souls import SoulChange
+from store.tables import AgentIdentity, Attachment, Conversation, Message
+
+Record = dict[str, Any]
+
+ABOUT_CONVERSATION = {"id", "platform", "channel", "thread", "audience", "person", "parent_id"}
+ABOUT_MESSAGE = {"role", "author", "text", "link", "sent_at", "edited_at"}
+ABOUT_AUTOMATION = {"id", "name", "prompt", "when", "schedule", "quiet", "paused", "author_name"}
+
+
+def export(tx: Transaction, config: Config, folder: Path) -> int:
+    """Returns how many conversations it wrote."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise Refusal(f"{folder} is in the way. Name a new or empty folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    written = 0
+    for known in snapshots.every(tx, AgentIdentity):
+        settings = config.agents.get(known.key) or AgentConfig(name=known.key)
+        agent, own = Agent(known.id, known.key, settings), folder / _safe(known.key)
+        _soul(tx, agent, own)
+        _note(tx, agent, own)
+        _memory(tx, agent, own)
+        _automations(tx, agent, own)
+        standing = snapshots.every(tx, Conversation, agent_id=agent.id, deleted_at=None)
+        for conversation in tracked(standing, f"Exporting {known.key}"):
+            written += _conversation(tx, config, agent, conversation, own / conversation.scope)
+    return written
+
+
+def _soul(tx: Transaction, agent: Agent, folder: Path) -> None:
+    history = sorted(snapshots.every(tx, SoulChange, agent_id=agent.id), key=lambda c: c.revision)
+    text = changes.current(tx, agent).text
+    records = [change.model_dump(exclude={"agent_id", "run_id", "purpose"}) for change in history]
+    _write(folder / "SOUL", text, {"text": text, "history": records})
+
+
+def _note(tx: Transaction, agent: Agent, folder: Path) -> None:
+    records = []
+    for saved in notes.history(tx, agent.id, None, notes.newest_number(tx, agent.id))[::-1]:
+        note = revisions.at(tx, agent.id, saved.number)
+        content = {"instructions": note.instructions, "blocks": to_data(note.blocks)}
+        records.append(saved.model_dump(exclude={"agent_id"}) | content)
+    _write(folder / "note", revisions.note_markdown(tx, agent.id), {"revisions": records})
+
+
+def _memory(tx: Transaction, agent: Agent, folder: Path) -> None:
+    facts = snapshots.every(tx, Memory, agent_id=agent.id, forgotten=False)
+    facts = sorted(facts, key=lambda fact: (fact.audience, fact.id))
+    lines = [f"- {literal(fact.text)} ({fact.audience})" for fact in facts]
+    records = [fact.model_dump(include={"id", "audience", "text", "saved_at"}) for fact in facts]
+    _write(folder / "memory", "\n".join(["# Memory", "", *lines]), records)
+
+
+def _automations(tx: Transaction, agent: Agent, folder: Path) -> None:
+    found = snapshots.every(tx, Automation, agent_id=agent.id, deleted_at=None)
+    found = sorted(found, key=lambda each: each.created_at)
+    sections = [f"## {literal(a.name)}\n\n{literal(a.when)}\n\n{quoted(a.prompt)}" for a in found]
+    records = [each.model_dump(include={*ABOUT_AUTOMATION, "conversation_id"}) for each in found]
+    _write(folder / "automations", "\n\n".join(["# Automations", *sections]), records)
+
+
+def _conversation(
+    tx: Transaction, config: Config, agent: Agent, conversation: Conversation, folder: Path
+) -> bool:
+    stored = snapshots.every(tx, Message, conversation_id=conversation.id, deleted_at=None)
+    said = sorted((each for each in stored if each.text), key=lambda each: (each.sent_at, each.id))
+    if not said:
+        return False
+    records = [
+        record
+        for batch in erasure.batches(said)
+        for record in _messages(tx, config, agent, batch, folder)
+    ]
+    root = conversation.parent_message_id
+    about = conversation.model_dump(include=ABOUT_CONVERSATION)
+    about["parent_message"] = message_id(root) if root else None
+    heading = f"# {conversation.platform}:{conversation.channel}"
+    if conversation.parent_id:
+        heading += f", thread under {about['parent_message'] or 'a message'}"
+    sections = [_as_markdown(agent, record) for record in records]
+    name = f"{said[0].sent_at.astimezone(agent.zone):%F}-{conversation.id}"
+    _write(folder / name, "\n\n".join([heading, *sections]), about | {"messages": records})
+    return True
+
+
+def _messages(
+    tx: Transaction, config: Config, agent: Agent, batch: Sequence[Message], folder: Path
+) -> list[Record]:
+    records: dict[int, Record] = {
+        each.id: {"id": message_id(each.id), "name": speaker(agent, each)}
+        | each.model_dump(include=ABOUT_MESSAGE)
+        | {"reactions": [], "files": []}
+        for each in batch
+    }
+    for id, standing in reactions.on_messages(tx, records).items():
+        records[id]["reactions"] = [
+            {"emoji": each.emoji, "by": reactor(each) if each.actor else agent.name}
+            for each in standing
+        ]
+    for file in messages.attachments(tx, records):
+        copy = {"name": file.name, "path": _copy(config.data_dir, file, folder)}
+        records[file.message_id]["files"].append(copy)
+    return list(records.values())
+
+
+def _copy(data_dir: Path, file: Attachment, folder: Path) -> str | None:
+    """The copy's path from its conversation's. None for a file that Roost does not have."""
+    if not file.path or not (data_dir / file.path).is_file():
+        return None
+    path = f"files/{message_id(file.message_id)}-{file.position + 1}-{_safe(file.name)}"
+    (folder / path).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(data_dir / file.path, folder / path)
+    return path
+
+
+def _as_markdown(agent: Agent, message: Record) -> str:
+    when = linked(agent.local_time(message["sent_at"]), message["link"])
+    files = (f"- [{literal(f['name'])}]({f['path']})" for f in message["files"] if f["path"])
+    reacted = (f"- {each['emoji']} by {literal(each['by'])}" for each in message["reactions"])
+    heading = f"**{literal(message['name'])}** · {when} · {message['id']}"
+    parts = [heading, quoted(message["text"]), "\n".join([*files, *reacted])]
+    return "\n\n".join(filter(None, parts))
+
+
+def _write(stem: Path, markdown: str, data: object) -> None:
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    as_json = json.dumps(
+        data, ensure_ascii=False, indent=2, sort_keys=True, default=datetime.isoformat
+    )
+    for suffix, text in ((".md", markdown), (".json", as_json)):
+        stem.with_suffix(suffix).write_text(f"{text.rstrip()}\n", encoding="utf-8")
+
+
+def _safe(name: str) -> str:
+    """One path part. The end is kept for its extension."""
+    return re.sub(r"[^\w.-]+", "_", name)[-50:].lstrip(".") or "_"

@@ -1,0 +1,182 @@
+"""Bringing a backup back. It is made ready in a folder of its own, and then put in place.
+
+The chat has gone on since the backup, so whatever the backup was about to do may have been done.
+"""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import migrations
+from bot.app import backups, wiring
+from bot.app.storage import make_private, open_database
+from bot.base.clock import Clock
+from bot.base.progress import tracked
+from bot.base.refusal import Refusal
+from bot.config import Config
+from bot.features.schedules.automations import schedule_of
+from bot.kernel import attachments, posts
+from bot.kernel.roost import Roost
+from bot.runs import endings, queue
+from store import automations, outbox, runs, schema, search, sessions, snapshots
+from store.automations import Automation
+from store.database import Database, StoreError, Transaction
+from store.sqlite import FILE_NAME, open_sqlite
+from store.tables import AgentIdentity, Conversation, Cursor, Delivery, Session
+
+RESTORED = endings.Ending(
+    "interrupted",
+    "Roost was restored from a backup made before this finished, and has not run it again.",
+    roll_over=True,
+)
+IN_THE_WAY = (
+    "There is already data here, and nothing was changed. Add --replace to replace it: a copy is "
+    "kept in the data folder."
+)
+
+
+@dataclass(frozen=True)
+class Restored:
+    interrupted: int
+    earlier: Path | None
+    """Where the data that it replaced is kept."""
+
+
+async def restore(config: Config, clock: Clock, file: Path, replace: bool) -> Restored:
+    with _destination(config, clock) as database:
+        occupied = await _occupied(config, database)
+        if occupied and not replace:
+            raise Refusal(IN_THE_WAY)
+        with TemporaryDirectory(prefix=backups.SCRATCH, dir=config.data_dir) as scratch:
+            staged = Path(scratch)
+            backups.unpack(file, staged)
+            with snapshots.failing_as("The backup cannot be restored"):
+                interrupted = await _make_ready(config, clock, staged)
+                earlier = _keep(config, database) if occupied else None
+                _move_files(staged, config.data_dir)
+                if config.database_url:
+                    await _copy_in(clock, staged, database)
+                else:
+                    _swap_in(staged, config.data_dir, database)
+    return Restored(interrupted, earlier)
+
+
+@contextmanager
+def _destination(config: Config, clock: Clock) -> Iterator[Database]:
+    """A SQLite file is only locked: it may be damaged, or from a newer Roost."""
+    if config.database_url:
+        opened = open_database(config, clock)
+    else:
+        make_private(config.data_dir)
+        opened = open_sqlite(config.data_dir, clock.now)
+    with opened as database:
+        yield database
+
+
+async def _occupied(config: Config, database: Database) -> bool:
+    if config.database_url:
+        return bool(await database.read(snapshots.every, AgentIdentity))
+    return (config.data_dir / FILE_NAME).stat().st_size > 0
+
+
+async def _make_ready(config: Config, clock: Clock, staged: Path) -> int:
+    with open_sqlite(staged, clock.now) as database:
+        if schema.version(database) is None:
+            raise Refusal("That backup holds no Roost data. Nothing was changed.")
+        migrations.upgrade(database)
+        if not config.database_url:
+            await database.write(_index)
+        async with wiring.assemble(config, clock, database, ()) as roost:
+            interrupted = await database.write(_settle, roost)
+        snapshots.checkpoint(database)
+    return interrupted
+
+
+def _settle(tx: Transaction, roost: Roost) -> int:
+    interrupted = _interrupt(tx, roost)
+    for thread in snapshots.every(tx, Conversation, thread=None, deleted_at=None):
+        endings.bury(tx, roost, thread)
+    for delivery in snapshots.every(tx, Delivery, state="due"):
+        if delivery.pinned or delivery.subject in (queue.HOURGLASS, queue.QUEUE_CARD):
+            continue
+        if delivery.subject != endings.ENDING or delivery.subject_id not in interrupted:
+            delivery.state = "closed" if delivery.subject == posts.FIXED else "done"
+            delivery.payload = {} if delivery.subject == posts.FIXED else delivery.payload
+            delivery.attempt = delivery.retry_at = None
+    for mirror in snapshots.every(tx, Delivery, pinned=True):
+        # The platform may show a later note than the one recorded here.
+        for part in outbox.parts(tx, mirror.id):
+            part.digest = ""
+        outbox.want_again(tx, mirror)
+    for cursor in snapshots.every(tx, Cursor):
+        cursor.answer_from = tx.now
+    for automation in snapshots.every(tx, Automation):
+        if automation.next_due_at and automation.next_due_at <= tx.now:
+            automations.set_due(tx, automation, schedule_of(automation).next_after(tx.now))
+    for session in snapshots.every(tx, Session, archived_at=None):
+        # A coding runtime's own record of it is missing, or has run ahead.
+        if session.native_id:
+            sessions.archive(tx, session)
+    return len(interrupted)
+
+
+def _interrupt(tx: Transaction, roost: Roost) -> set[str]:
+    """An ending can queue another run, such as a task's handoff."""
+    interrupted: set[str] = set()
+    agents = snapshots.every(tx, AgentIdentity)
+    while unfinished := [run for agent in agents for run in runs.open_runs(tx, agent.id)]:
+        interrupted.add(unfinished[0].id)
+        endings.end(tx, roost, unfinished[0], RESTORED)
+    return interrupted
+
+
+def _index(tx: Transaction) -> None:
+    total = snapshots.unindex_all(tx)
+    for message in tracked(snapshots.searchable(tx), "Indexing messages", total):
+        search.index(tx, message)
+
+
+def _keep(config: Config, database: Database) -> Path:
+    kept = backups.unused_name(config, "replaced.zip")
+    try:
+        backups.write(config, database, kept, files=False)
+    except StoreError:
+        if config.database_url:
+            raise
+        kept = backups.unused_name(config, "damaged")
+        kept.mkdir()
+        for path in config.data_dir.glob(f"{FILE_NAME}*"):
+            shutil.copy2(path, kept)
+    return kept
+
+
+def _move_files(staged: Path, data_dir: Path) -> None:
+    for path in [path for path in (staged / attachments.FOLDER).rglob("*") if path.is_file()]:
+        place = data_dir / path.relative_to(staged)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(path, place)
+
+
+def _swap_in(staged: Path, data_dir: Path, database: Database) -> None:
+    database.close()
+    for journal in data_dir.glob(f"{FILE_NAME}-*"):
+        journal.unlink()
+    (staged / FILE_NAME).replace(data_dir / FILE_NAME)
+
+
+async def _copy_in(clock: Clock, staged: Path, database: Database) -> None:
+    tables = schema.metadata().sorted_tables
+
+    def copy(tx: Transaction, backup: Database) -> None:
+        with Transaction(backup.writer, tx.now) as source:
+            snapshots.clear(tx, tables)
+            total = snapshots.count(source, tables)
+            snapshots.add(tx, tracked(snapshots.rows(source, tables), "Copying rows", total))
+        schema.continue_ids(tx)
+        _index(tx)
+
+    with open_sqlite(staged, clock.now, read_only=True) as backup:
+        await database.write(copy, backup)

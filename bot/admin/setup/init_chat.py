@@ -1,0 +1,173 @@
+"""The part of `roost init` that connects a chat service and picks channels and owners."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import typer
+
+from bot.admin.setup.interview import Interview
+from bot.admin.setup.picking import Directory, listing
+from bot.admin.setup.report import printable
+from bot.admin.setup.services import SERVICES
+from bot.config.models import PLATFORMS
+from bot.kernel.agents import on_platform
+from platforms.errors import Misconfigured, Unsent
+from platforms.setup import Entry, Finding
+
+
+@dataclass(frozen=True)
+class Picked:
+    """By `platform:ID`."""
+
+    own: dict[str, Entry]
+    busy: dict[str, Entry]
+    owners: dict[str, Entry]
+
+
+def set_up_chat(interview: Interview, platforms: Sequence[str]) -> dict[str, Entry]:
+    """Returns the channels that were picked."""
+    picked = Picked({}, {}, {})
+    for platform in platforms:
+        typer.secho(f"\n{platform.title()}", bold=True)
+        directory = _connect(interview, platform)
+        _pick_channels(interview, platform, directory, picked)
+        _pick_owners(interview, platform, directory, picked)
+    if platforms:
+        _write(interview, platforms, picked)
+    return picked.own | picked.busy
+
+
+def _connect(interview: Interview, platform: str) -> Directory:
+    service, config = SERVICES[platform], interview.draft.config()
+    variables = service.secrets(config)
+    if not all(map(interview.has_secret, variables)):
+        typer.echo(service.steps(config, interview.agent.name))
+    for variable in variables:
+        interview.ask_secret(variable, again=False)
+    while True:
+        directory = Directory(platform, interview.draft.config())
+        findings = directory.check()
+        refused = [finding.secret for finding in findings if finding.secret]
+        if findings[0].ok and not refused:
+            break
+        interview.show(finding for finding in findings if not finding.ok)
+        if not interview.questions.confirm("Try again?", default=True):
+            failure = Misconfigured if refused else Unsent
+            raise failure(f"Set-up cannot go on without {platform.title()}.")
+        for variable in refused:
+            interview.ask_secret(variable, again=True)
+    for variable in variables:
+        interview.keep_secret(variable)
+    if link := directory.look(lambda inspector: inspector.install_link()):
+        typer.echo(f"This link adds the bot to a server:\n\n{link}\n")
+    _until_sound(interview, directory.check)
+    return directory
+
+
+def _until_sound(interview: Interview, check: Callable[[], list[Finding]]) -> None:
+    """Shows the faults, and checks again for as long as the person is mending them."""
+    while True:
+        interview.show(findings := check())
+        if all(finding.ok for finding in findings):
+            return
+        if not interview.questions.confirm("Once that is done, check again?", default=True):
+            return
+
+
+def _pick_channels(
+    interview: Interview, platform: str, directory: Directory, picked: Picked
+) -> None:
+    config, agent, ask = interview.draft.config(), interview.agent, interview.questions.ask
+    taken = {
+        id: other.name
+        for key, other in config.agents.items()
+        if key != interview.key
+        for id in on_platform((*other.home, *other.guest), platform)
+    }
+
+    def read(typed: str) -> list[Entry]:
+        entries = directory.channels(typed)
+        for entry in entries:
+            if entry.id in taken:
+                name = printable(entry.name)
+                raise ValueError(f"#{name} is {taken[entry.id]}'s, and a channel has one agent.")
+        return entries
+
+    question = f"Which {platform.title()} channels, with commas between?"
+    own = _meant_for(platform, interview.flags.channels)
+    busy = _meant_for(platform, interview.flags.busy_channels)
+    if own or busy:
+        kinds = dict.fromkeys(ask(question, "--channel", read, given=own) if own else (), "own")
+        for entry in ask(question, "--busy-channel", read, given=busy) if busy else ():
+            kinds[entry] = "busy"
+    else:
+        listed = directory.all_channels()
+        free = sorted((e for e in listed if e.id not in taken), key=lambda e: not e.joined)
+        typer.echo(f"Channels: {listing(free, '#') or 'none yet'}")
+        now = on_platform((*agent.home, *agent.guest), platform)
+        default = ", ".join(printable(entry.name) for entry in free if entry.id in now)
+        entries = ask(question, "--channel", read, default=default or None)
+        kinds = {entry: _kind_of(interview, platform, entry) for entry in entries}
+    for entry, kind in kinds.items():
+        (picked.own if kind == "own" else picked.busy)[f"{platform}:{entry.id}"] = entry
+
+    ids, told = [entry.id for entry in kinds], directory.check()
+    _until_sound(interview, lambda: [each for each in directory.check(ids) if each not in told])
+
+
+def _kind_of(interview: Interview, platform: str, channel: Entry) -> str:
+    agent = interview.agent
+    quiet = agent.respond_to == "mentions" or f"{platform}:{channel.id}" in agent.guest
+    question = (
+        f"Is #{printable(channel.name)} {agent.name}'s own, where it answers everything, or a "
+        "busy one, where it answers only mentions, in threads?"
+    )
+    default = "busy" if quiet else "own"
+    return interview.questions.choose(question, "--channel", ("own", "busy"), None, default)
+
+
+def _pick_owners(interview: Interview, platform: str, directory: Directory, picked: Picked) -> None:
+    given = _meant_for(platform, interview.flags.owners)
+    if not given:
+        typer.echo(f"People: {listing(directory.look(lambda inspector: inspector.people()), '')}")
+    owners = interview.questions.ask(
+        "Who owns it? Owners approve its actions and change its settings.",
+        "--owner",
+        directory.people,
+        given=given,
+        default=", ".join(on_platform(interview.agent.owners, platform)) or None,
+    )
+    typer.echo(f"Owners: {listing(owners, '')}")
+    picked.owners.update({f"{platform}:{entry.id}": entry for entry in owners})
+
+
+def _meant_for(platform: str, flags: Sequence[str]) -> str | None:
+    others = tuple(f"{other}:" for other in PLATFORMS if other != platform)
+    names = (name.strip() for flag in flags for name in flag.split(","))
+    return ", ".join(name for name in names if not name.lower().startswith(others)) or None
+
+
+def _write(interview: Interview, platforms: Sequence[str], picked: Picked) -> None:
+    """The agent's channels and owners on any other platform stay."""
+    agent = interview.agent
+
+    def elsewhere(ids: Sequence[str]) -> list[str]:
+        return [id for id in ids if id.partition(":")[0] not in platforms]
+
+    def write(
+        setting: str, kept: Sequence[str], new: dict[str, Entry], sign: str, about: str
+    ) -> None:
+        names = f" ({listing(list(new.values()), sign)})" if new else ""
+        interview.set(setting, [*elsewhere(kept), *new], about + names)
+
+    # An agent needs a home for its note. With only busy channels, they are its home.
+    all_busy = not picked.own and not elsewhere(agent.home)
+    home, guest = (picked.busy, {}) if all_busy else (picked.own, picked.busy)
+    write("home", agent.home, home, "#", "these share everything said in them")
+    write("guest", agent.guest, guest, "#", "it answers here only when mentioned")
+    write("owners", agent.owners, picked.owners, "", "they approve and change settings")
+    if not elsewhere(agent.home):
+        interview.set("respond_to", "mentions" if all_busy else "all")
+        interview.set("reply_in", "thread" if all_busy else "channel")
+    if guest and interview.agent.reply_in == "channel":
+        interview.set("reply_in", "thread-as-guest")

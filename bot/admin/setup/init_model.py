@@ -1,0 +1,109 @@
+"""The part of `roost init` that chooses what an agent runs on."""
+
+import asyncio
+from dataclasses import replace
+from functools import partial
+from typing import get_args
+
+import typer
+
+from bot.admin.setup.interview import Flags, Interview
+from bot.admin.setup.model import check_model
+from bot.config import AgentConfig
+from bot.config.models import Provider, RuntimeName
+from bot.config.providers import MODEL_KEYS
+
+OWN_SERVER = "openai-compatible"
+LOCAL_SERVER = "http://localhost:11434/v1"
+
+
+def set_up_model(interview: Interview) -> bool:
+    """Whether the model answered."""
+    typer.secho("\nModel", bold=True)
+    again = False
+    while True:
+        was = interview.agent
+        for setting in MODEL_KEYS:
+            interview.set(setting, None)
+        variable = _ask_key(interview, was, again) if _ask_model(interview, was) else None
+        finding = asyncio.run(check_model(interview.draft.config(), interview.key))
+        interview.show([finding])
+        if finding.ok or not interview.questions.confirm("Choose again?", default=True):
+            break
+        interview, again = replace(interview, flags=Flags()), True
+    if variable:
+        interview.keep_secret(variable)
+    return finding.ok
+
+
+def _ask_model(interview: Interview, was: AgentConfig) -> bool:
+    """False when there is to be none. Defaults come from `was` for as long as it still fits."""
+    flags, questions = interview.flags, interview.questions
+    runtime = questions.choose(
+        "What runs it? api calls a model directly, and demo needs none.",
+        "--runtime",
+        get_args(RuntimeName),
+        flags.runtime or ("api" if flags.provider or flags.base_url else None),
+        "api" if was.runtime == "demo" else was.runtime,
+    )
+    interview.set("runtime", runtime)
+    if runtime == "demo":
+        return False
+
+    provider = None
+    if runtime in ("api", "opencode"):
+        provider = questions.choose(
+            "Whose model?",
+            "--provider",
+            get_args(Provider),
+            flags.provider or (OWN_SERVER if flags.base_url else None),
+            was.provider or "openai",
+        )
+        interview.set("provider", provider)
+    same = (runtime, provider) == (was.runtime, was.provider)
+    base_url, model = (was.base_url, was.model) if same else (None, None)
+    if provider == OWN_SERVER or flags.base_url or base_url:
+        questions.ask(
+            "The server's address?",
+            "--base-url",
+            partial(interview.accept, "base_url"),
+            given=flags.base_url,
+            default=base_url or LOCAL_SERVER,
+        )
+    if provider != OWN_SERVER:
+        model = model or interview.agent.model or ""
+    questions.ask(
+        "Which model? Nothing takes the runtime's own." if model == "" else "Which model?",
+        "--model",
+        partial(interview.accept, "model"),
+        given=flags.model,
+        default=model,
+    )
+    return True
+
+
+def _ask_key(interview: Interview, was: AgentConfig, again: bool) -> str | None:
+    """Returns the variable that holds it, if there is one."""
+    agent, config, questions = interview.agent, interview.draft.config(), interview.questions
+    same = (agent.provider, agent.base_url) == (was.provider, was.base_url)
+    variable = (was.api_key_env if same and agent.runtime == was.runtime else None) or str(
+        agent.api_key_env
+    )
+    known, given = config.env.get(variable), interview.flags.secrets.get("--api-key")
+    if given:
+        another = known not in (None, given)
+    else:
+        # A provider's key goes to any other server only if the person says so.
+        in_doubt = known and questions.interactive and (again or (agent.base_url and not same))
+        question = f"Use the {variable} that is already set?"
+        another = bool(in_doubt) and not questions.confirm(question, default=False)
+    if another and variable not in interview.draft.secrets:
+        # Whatever else uses that key keeps it.
+        variable = f"ROOST_{interview.key.upper().replace('-', '_')}_KEY"
+
+    unless = {OWN_SERVER: "if the server needs none", "codex": "to use `roost login`"}.get(
+        agent.provider or agent.runtime, ""
+    )
+    has_key = interview.ask_secret(variable, again=another and not given, unless=unless)
+    interview.set("api_key_env", variable if has_key else "")
+    return variable if has_key else None

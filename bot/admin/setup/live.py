@@ -1,0 +1,125 @@
+"""`doctor --live`: does in one channel what the bot will do there, then takes it away again."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from datetime import timedelta
+from secrets import token_hex
+
+from bot.base.clock import Clock
+from platforms.content import Button, Post, Upload
+from platforms.errors import Denied, PlatformError
+from platforms.events import Place
+from platforms.protocol import Documents, Platform
+from platforms.setup import Finding
+
+FIX = "Fix what is named above and try again. If nothing is, report this as a fault in Roost."
+TITLE = "Roost's check"
+CLOCK_SKEW = timedelta(minutes=2)
+
+
+class Mismatch(PlatformError):
+    """A call succeeded, but the platform does not show its effect."""
+
+
+class LiveCheck:
+    def __init__(self, platform: Platform, channel: str, label: str) -> None:
+        self._platform = platform
+        self._channel = Place(channel)
+        self._label = label
+        self._since = Clock().now() - CLOCK_SKEW
+        self._findings: list[Finding] = []
+        self._tidying = AsyncExitStack()
+        self._left_behind = False
+        self._root = ""
+
+    async def run(self) -> list[Finding]:
+        async with self._tidying:
+            if not await self._try("post", self._post):
+                return self._findings
+            for step, work in (
+                ("edit", self._edit),
+                ("react", self._react),
+                ("thread", self._thread),
+                ("file", self._upload),
+                ("note", self._note),
+            ):
+                await self._try(step, work)
+        if not self._left_behind:
+            self._found("clean up", True, "Deleted all that it posted.")
+        return self._findings
+
+    async def _post(self) -> str:
+        self._root = await self._send(self._channel, Post(f"{TITLE}. This goes in a moment."))
+        return "Posted a message."
+
+    async def _edit(self) -> str:
+        word = token_hex(4)
+        text = f"{TITLE} {word}, with **bold**, `code` and a button.\n\n- This goes in a moment."
+        post = Post(text, footer="roost doctor --live", buttons=(Button("A button", "check"),))
+        await self._platform.edit(self._channel, self._root, post)
+        await self._read_back(self._channel, self._root, word)
+        return "Edited it, and read the edit back."
+
+    async def _react(self) -> str:
+        for active in (True, False):
+            await self._platform.react(self._channel, self._root, "👍", active)
+        return "Added and removed a reaction."
+
+    async def _thread(self) -> str:
+        thread, word = Place(self._channel.channel, self._root), token_hex(4)
+        await self._platform.open_thread(thread, TITLE)
+        await self._read_back(thread, await self._send(thread, Post(f"A reply, {word}.")), word)
+        return "Replied in a thread, and read the reply back."
+
+    async def _upload(self) -> str:
+        await self._send(self._channel, Post(file=Upload("check.txt", TITLE.encode())))
+        return "Posted a file."
+
+    async def _note(self) -> str:
+        if documents := self._platform.documents:
+            try:
+                document = await documents.create(self._channel.channel, TITLE, "A first draft.")
+            except Denied as error:
+                fix = "Unless the channel already has the note's canvas, the note will be a pin."
+                self._found("canvas", True, str(error), fix)
+            else:
+                self._tidy("its canvas", lambda: documents.delete(document))
+                return await self._rewrite(documents, document)
+        await self._platform.pin(self._channel, self._root)
+        return "Pinned a message."
+
+    async def _rewrite(self, documents: Documents, document: str) -> str:
+        word = token_hex(4)
+        await documents.replace(document, f"# {TITLE}\n\n- [x] {word}\n")
+        if word not in await documents.read(document):
+            raise Mismatch("The canvas does not show what was written to it.")
+        return "Wrote a canvas, and read it back."
+
+    async def _send(self, place: Place, post: Post) -> str:
+        id = await self._platform.send(place, post, token_hex(12))
+        self._tidy("a post", lambda: self._platform.delete(place, id))
+        return id
+
+    async def _read_back(self, place: Place, id: str, word: str) -> None:
+        history = await self._platform.history(place, self._since)
+        if not any(message.id == id and word in message.text for message in history):
+            raise Mismatch("History does not show the post. Is this machine's clock right?")
+
+    async def _try(self, step: str, work: Callable[[], Awaitable[str]]) -> bool:
+        try:
+            self._found(step, True, await work())
+        except PlatformError as error:
+            self._found(step, False, str(error), FIX)
+        return self._findings[-1].ok
+
+    def _tidy(self, what: str, remove: Callable[[], Awaitable[None]]) -> None:
+        @self._tidying.push_async_callback
+        async def tidy() -> None:
+            try:
+                await remove()
+            except PlatformError as error:
+                self._left_behind = True
+                self._found("clean up", False, str(error), f"It left {what}. Delete it by hand.")
+
+    def _found(self, step: str, ok: bool, detail: str, fix: str = "") -> None:
+        self._findings.append(Finding(f"{self._label}, {step}", ok, detail, fix))

@@ -1,0 +1,119 @@
+"""A backup is a ZIP file: the database as SQLite, whatever it runs on, and the attachments."""
+
+import os
+import zlib
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+
+import migrations
+from bot.base.clock import Clock
+from bot.base.progress import busy, tracked
+from bot.base.refusal import Refusal
+from bot.config import Config
+from bot.kernel import attachments
+from store import erasure, schema, snapshots
+from store.database import Database, StoreError, Transaction
+from store.sqlite import FILE_NAME, open_sqlite
+
+FOLDER = "backups"
+SCRATCH = ".roost-"
+
+
+def check_target(config: Config, file: Path, replace: bool) -> None:
+    if file.is_dir():
+        raise Refusal(f"{file} is a folder. Name a file, such as {file / 'roost.zip'}.")
+    if not file.parent.is_dir():
+        raise Refusal(f"There is no folder {file.parent}. Create it first.")
+    own = {path.resolve() for path in config.protected}
+    if file.resolve() in own or file.resolve().is_relative_to(config.data_dir / attachments.FOLDER):
+        raise Refusal(f"{file} is among Roost's own files. Name another.")
+    if file.exists() and not file.is_file():
+        raise Refusal(f"{file} is a device or a pipe. Name a file, such as roost.zip.")
+    if file.exists() and not replace:
+        raise Refusal(f"{file} already exists. Name another file, or add --replace.")
+
+
+def write(config: Config, database: Database, file: Path, *, files: bool = True) -> None:
+    """The file appears whole or not at all, and only its owner can read it."""
+    with TemporaryDirectory(prefix=SCRATCH, dir=file.parent) as scratch:
+        folder = Path(scratch)
+        with snapshots.failing_as("The database cannot be copied"):
+            _snapshot(database, folder)
+        # An attachment is on disk before its row is, so this finds all that the snapshot names.
+        found = (config.data_dir / attachments.FOLDER).rglob("*") if files else ()
+        unfinished = folder / "backup.zip"
+        unfinished.touch(mode=0o600)
+        with unfinished.open("wb") as stream:
+            with ZipFile(stream, "w", strict_timestamps=False) as archive:
+                with busy("Compressing the database"):
+                    archive.write(folder / FILE_NAME, FILE_NAME, ZIP_DEFLATED, compresslevel=1)
+                for path in tracked([path for path in found if path.is_file()], "Saving files"):
+                    archive.write(path, path.relative_to(config.data_dir), ZIP_STORED)
+            stream.flush()
+            os.fsync(stream.fileno())
+        unfinished.replace(file)
+
+
+def missing_files(tx: Transaction, config: Config) -> int:
+    """How many of the attachments that the database names are not in the data folder."""
+    return sum(not (config.data_dir / path).is_file() for path in erasure.kept_files(tx))
+
+
+def unused_name(config: Config, label: str) -> Path:
+    """A place in the data folder for a copy that Roost makes by itself."""
+    folder = config.data_dir / FOLDER
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{label}"
+
+
+def before_migration(config: Config, database: Database, old_format: str) -> Path:
+    """No migration touches attachments, and no restore removes any, so they are left out."""
+    try:
+        file = unused_name(config, f"format-{old_format}.zip")
+        write(config, database, file, files=False)
+    except (OSError, StoreError) as error:
+        why = f"{error.strerror}." if isinstance(error, OSError) else error
+        raise StoreError(
+            f"The data needs an upgrade, but its backup failed. {why} Nothing was changed. Check "
+            f"that {config.data_dir / FOLDER} can be written, and has room for twice the database."
+        ) from None
+    return file
+
+
+def unpack(file: Path, folder: Path) -> None:
+    if not file.is_file():
+        raise Refusal(f"There is no file {file}. Name one that `roost backup` wrote.")
+    try:
+        with ZipFile(file) as archive:
+            archive.extract(FILE_NAME, folder)
+            names = [n for n in archive.namelist() if n.startswith(f"{attachments.FOLDER}/")]
+            for name in tracked(names, "Unpacking files"):
+                archive.extract(name, folder)
+    # RuntimeError is for a password, or a compression that Python lacks.
+    except (BadZipFile, KeyError, EOFError, RuntimeError, zlib.error):
+        raise Refusal(
+            f"{file} is damaged, or was not written by `roost backup`. Nothing was changed."
+        ) from None
+    (folder / FILE_NAME).chmod(0o600)
+
+
+def _snapshot(database: Database, folder: Path) -> None:
+    if snapshots.is_sqlite(database):
+        with busy("Copying the database"):
+            snapshots.save_sqlite(database, folder / FILE_NAME)
+        return
+    clock = Clock()
+    with open_sqlite(folder, clock.now) as copy:
+        migrations.upgrade(copy, to=schema.version(database) or "head")
+        with (
+            Transaction(database.writer, clock.now()) as source,
+            Transaction(copy.writer, clock.now()) as target,
+        ):
+            tables = snapshots.tables_of(target)
+            total = snapshots.count(source, tables)
+            snapshots.add(target, tracked(snapshots.rows(source, tables), "Copying rows", total))
+            target.commit()
+        # Closing does this too, but says nothing if the disk is full.
+        snapshots.checkpoint(copy)

@@ -1,0 +1,103 @@
+"""Opens the configured database in its newest format."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+import migrations
+from bot.base.clock import Clock
+from bot.config import Config
+from store import schema
+from store.database import Database, NoData, StoreError
+from store.sqlite import open_sqlite
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def open_database(
+    config: Config,
+    clock: Clock,
+    *,
+    read_only: bool = False,
+    older_too: bool = False,
+    shared: bool = False,
+) -> Iterator[Database]:
+    """Open as the only writer, or raise `StoreError`.
+
+    `read_only` takes no lock and changes nothing, so it works beside a running Roost. With
+    `older_too` it accepts an older format. `shared` admits other processes that also ask for it,
+    on PostgreSQL.
+    """
+    if not read_only:
+        make_private(config.data_dir)
+    with _open(config, clock, read_only, shared) as database:
+        if read_only:
+            _require_data(database, older_too)
+        elif not migrations.is_current(database):
+            _upgrade(config, database)
+        yield database
+
+
+def _open(
+    config: Config, clock: Clock, read_only: bool, shared: bool
+) -> AbstractContextManager[Database]:
+    if not config.database_url:
+        return open_sqlite(config.data_dir, clock.now, read_only=read_only)
+    if not (find_spec("psycopg") and find_spec("procrastinate")):
+        raise StoreError(
+            "database_url needs the postgres extra. Install Roost with it: "
+            "uv tool install '.[postgres]'"
+        )
+    from store.postgres import open_postgres
+
+    return open_postgres(config.database_url, clock.now, read_only=read_only, shared=shared)
+
+
+def make_private(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not folder.stat().st_mode & 0o077:
+            return
+        # A folder that already holds things may be one that others need.
+        if any(folder.iterdir()):
+            log.warning("Other users can open the data folder. Run chmod 700 on %s", folder)
+        else:
+            folder.chmod(0o700)
+    except OSError as error:
+        raise StoreError(
+            f"The data folder {folder} cannot be made, or made private: {error.strerror}. "
+            "Set data_dir to a folder that this user owns."
+        ) from None
+
+
+def _upgrade(config: Config, database: Database) -> None:
+    if not (old := schema.version(database)):
+        migrations.upgrade(database)
+        return
+    from bot.app.backups import before_migration
+
+    database.require_alone()
+    backup = before_migration(config, database, old)
+    log.warning("Upgrading the data from format %s. A backup is in %s", old, backup)
+    try:
+        migrations.upgrade(database)
+    except Exception:
+        # A supervisor starts Roost again and again, and a backup each time would fill the disk.
+        if schema.version(database) == old:
+            backup.unlink()
+            log.warning("The upgrade changed nothing, so that backup has been removed")
+        raise
+
+
+def _require_data(database: Database, older_too: bool) -> None:
+    if migrations.is_current(database):
+        return
+    if not (old := schema.version(database)):
+        raise NoData("The database is empty. `roost run` sets it up at its first start.")
+    if not older_too:
+        raise StoreError(
+            f"This data has format {old}, from an older Roost. `roost run` upgrades it."
+        )

@@ -1,0 +1,1 @@
+"""Reading times, durations and schedules as people write them."""

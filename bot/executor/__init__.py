@@ -1,0 +1,1 @@
+"""The loop that claims queued runs and executes them."""

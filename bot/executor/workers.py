@@ -1,0 +1,188 @@
+"""Runs on PostgreSQL, where worker processes execute what the leading process hands them."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack, suppress
+from datetime import datetime, timedelta
+from functools import partial
+from itertools import count
+from typing import Any, NoReturn, cast
+
+from bot.base.clock import Clock
+from bot.executor.claims import claim_next
+from bot.executor.runner import Claimed, Runner
+from bot.kernel.agents import TERMINAL, Agent
+from bot.kernel.choices import choices_for
+from bot.kernel.job import Job
+from bot.kernel.roost import Roost
+from bot.runs import endings
+from store import postgres, postgres_jobs, runs
+from store.database import Database, StoreError, Transaction
+from store.postgres import Postgres
+from store.tables import Conversation, Run
+
+log = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 2
+TIDY_EVERY = 300
+"""Sweeps between two that write even with nothing to settle."""
+RETRY_SECONDS = 1
+
+
+async def lead(
+    database: Database,
+    clock: Clock,
+    stop: asyncio.Event,
+    serve: Callable[[], Coroutine[Any, Any, None]],
+    *,
+    stand_by: bool,
+) -> None:
+    """Call `serve` once no other process holds the chat connections, unless `stop` comes first."""
+    standing_by = False
+    while not stop.is_set():
+        async with AsyncExitStack() as stack:
+            try:
+                holding = await stack.enter_async_context(cast(Postgres, database).leading())
+            except StoreError:
+                if not standing_by:
+                    raise
+                holding = None
+            if holding:
+                await _while_leading(holding, asyncio.create_task(serve()))
+                return
+        if not stand_by:
+            raise StoreError("Another Roost holds this database's connections. Stop it first.")
+        if not standing_by:
+            log.info("Another Roost holds the chat connections. Standing by to take over.")
+        standing_by = True
+        await clock.wait(stop, clock.now() + timedelta(seconds=RETRY_SECONDS))
+
+
+async def _while_leading(holding: asyncio.Task[NoReturn], serving: asyncio.Task[None]) -> None:
+    """Losing the lead allows no grace, since another process may already be posting."""
+    done, _ = await asyncio.wait([serving, holding], return_when=asyncio.FIRST_COMPLETED)
+    serving.cancel()
+    await asyncio.wait([serving])
+    (serving if serving in done else holding).result()
+
+
+class Dispatcher(Runner):
+    """Hands runs to the workers, and executes them itself while there are none."""
+
+    def __init__(self, roost: Roost) -> None:
+        super().__init__(roost, set(roost.platforms))
+        self._claims: dict[object, str | None] = {}
+        """What each of this process's steps has claimed."""
+
+    def recover(self, tx: Transaction) -> None:
+        """Settle the runs that neither this process nor a living worker is executing."""
+        for run in self._lost(tx):
+            log.warning("Run %s has lost the process that was executing it", run.id)
+            endings.abandon(tx, self._roost, run)
+
+    async def run(self) -> None:
+        db = cast(Postgres, self._roost.db)
+        async with db.following(), asyncio.TaskGroup() as tasks:
+            tasks.create_task(super().run())
+            for sweeps in count(1):
+                await self._roost.clock.sleep(SWEEP_SECONDS)
+                with suppress(StoreError):
+                    # An empty write succeeds even on a full disk, and would pass for health.
+                    if sweeps % TIDY_EVERY == 0 or await db.read(self._unsettled):
+                        await db.write(self._sweep)
+
+    async def step(self, agent_id: str) -> datetime | None:
+        agent, step = self._roost.agents[agent_id], object()
+
+        def claim(tx: Transaction) -> Claimed:
+            leave = partial(_hand_over, tx, agent)
+            claimed = claim_next(tx, self._roost, agent, self._platforms, leave)
+            if isinstance(claimed, Job):
+                self._claims[step] = claimed.run.claim
+            return _record(tx, claimed, None)
+
+        try:
+            return await self._take(claim)
+        finally:
+            self._claims.pop(step, None)
+
+    def _lost(self, tx: Transaction) -> list[Run]:
+        jobs, own = postgres_jobs.live(tx), self._claims.copy().values()
+        active = runs.all_active(tx)
+        return [run for run in active if run.job_id not in jobs and run.claim not in own]
+
+    def _unsettled(self, tx: Transaction) -> bool:
+        return bool(self._lost(tx) or postgres_jobs.agents_waiting(tx))
+
+    def _sweep(self, tx: Transaction) -> None:
+        self.recover(tx)
+        # The worker that a queued run was handed to may have gone without claiming it.
+        for agent_id in postgres_jobs.agents_waiting(tx):
+            tx.notify(runs.QUEUE, agent_id)
+        postgres_jobs.forget_orphans(tx)
+        postgres.forget_old_wakeups(tx)
+
+
+class Worker(Runner):
+    """Executes one run for each job. The run's end wakes the dispatcher for the next."""
+
+    def __init__(self, roost: Roost, at_once: int | None) -> None:
+        super().__init__(roost, roost.config.platforms)
+        self._database = cast(Postgres, roost.db)
+        self._at_once = at_once or sum(agent.config.parallel_runs for agent in roost.agents)
+
+    async def serve(self, stop: asyncio.Event) -> None:
+        async with self._database.following():
+            working = asyncio.create_task(self.run())
+            working.add_done_callback(lambda _: stop.set())
+            await stop.wait()
+            working.cancel()
+            await self.stop()
+            with suppress(asyncio.CancelledError, StoreError):
+                await working
+
+    async def run(self) -> None:
+        await self._roost.runtimes.warm()
+        log.info("Working on up to %d runs at once", self._at_once)
+        while not self._stopping:
+            try:
+                await postgres_jobs.work(self._database, self._drain, self._at_once)
+            except StoreError as error:
+                log.warning("%s", error)
+            await self._roost.clock.sleep(RETRY_SECONDS)
+
+    async def _drain(self, agent_id: str, job_id: int) -> None:
+        if agent_id not in self._roost.agents:
+            log.error("This worker's config lacks an agent. Give every process the same config.")
+            return
+        agent = self._roost.agents[agent_id]
+
+        def claim(tx: Transaction) -> Claimed:
+            leave = partial(_needs_connection, agent)
+            return _record(tx, claim_next(tx, self._roost, agent, self._platforms, leave), job_id)
+
+        try:
+            await self._take(claim)
+        except StoreError as error:
+            log.warning("%s", error)
+
+
+def _hand_over(tx: Transaction, agent: Agent, conversation: Conversation) -> bool:
+    if _needs_connection(agent, conversation) or not postgres_jobs.any_worker(tx):
+        return False
+    postgres_jobs.defer(tx, agent.id)
+    return True
+
+
+def _needs_connection(agent: Agent, conversation: Conversation) -> bool:
+    return conversation.platform == TERMINAL or bool(choices_for(agent, conversation).machine)
+
+
+def _record(tx: Transaction, claimed: Claimed, job_id: int | None) -> Claimed:
+    if isinstance(claimed, Job):
+        claimed.run.job_id = job_id
+        if claimed.agent.config.parallel_runs > 1:
+            # The run behind this one may be for a different process.
+            tx.notify(runs.QUEUE, claimed.agent.id)
+    return claimed

@@ -1,0 +1,1 @@
+"""One folder for each thing that users can name. Each offers a `Feature`."""

@@ -1,0 +1,1 @@
+"""The commands, buttons and tools that every conversation has."""

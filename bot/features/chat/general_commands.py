@@ -1,0 +1,129 @@
+"""Commands about the agent and this conversation."""
+
+from collections import Counter
+from datetime import timedelta
+
+from bot.base.refusal import Refusal
+from bot.base.wording import counted, excerpt, literal
+from bot.kernel import dispatch
+from bot.kernel.call import Call, action, answer, command
+from bot.kernel.choices import choices_for
+from bot.runs import allowance, views
+from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private, Response
+from store import conversations, messages, outbox, runs, sessions
+
+USAGE_DAYS = 7
+FAILURES_SHOWN_FOR = timedelta(days=7)
+
+
+@command("help", "List the commands")
+def help(call: Call) -> Response:
+    groups = dict.fromkeys(each.spec.group for each in call.roost.features.commands)
+    intro = (
+        f"Write to **{literal(call.agent.name)}** here, or reply in a thread for a side "
+        "conversation. Reactions are feedback. Commands also work as text, such as "
+        f"{call.typed('stop')}, which is how to use them in a Slack thread."
+    )
+    if call.text:
+        word = dispatch.first_word(call.text)[0]
+        groups = dict.fromkeys([word]) if word in groups else groups
+    return answer("\n\n".join([intro, *(dispatch.listing(call, group) for group in groups)]))
+
+
+@command("status", "Show health, the model and what is running")
+def status(call: Call) -> Response:
+    tx, agent = call.tx, call.agent
+    choices = choices_for(agent, call.conversation)
+    open_runs = runs.open_runs(tx, agent.id)
+    setup = [choices.runtime, choices.model, choices.effort, f"{choices.mode} mode"]
+    setup.append(choices.machine and f"on {choices.machine}")
+    lines = [
+        f"Health: {'; '.join(call.roost.health.problems(tx)) or 'all well'}",
+        f"Here: {literal(', '.join(filter(None, setup)))}{', muted' * call.conversation.muted}",
+        *(
+            f"Busy with {views.describe(tx, run, call.audiences)}"
+            for run in open_runs
+            if run.slot is not None
+        ),
+        f"Queued: {counted(sum(runs.queued_counts(tx, agent.id).values()), 'message')}",
+    ]
+    failed = outbox.failed(tx, agent.id, call.audiences, tx.now - FAILURES_SHOWN_FOR)
+    for error, times in Counter(delivery.error for delivery in failed).most_common(5):
+        lines.append(f"Not delivered this week: {counted(times, 'post')}. {error}")
+    return answer("\n".join([f"**{literal(agent.name)}**", *(f"- {line}" for line in lines)]))
+
+
+@command("new", "Start this conversation afresh")
+def new(call: Call) -> Response:
+    call.require_alone("new")
+    tx, conversation = call.tx, call.conversation
+    if runs.active(tx, conversation.id):
+        raise Refusal(f"A run is active here. Wait for it, or send {call.typed('stop')} first.")
+    if session := sessions.live(tx, conversation.id):
+        sessions.archive(tx, session)
+    conversation.context_after = messages.newest_id(tx, conversation.id)
+    conversation.heard_at = tx.now
+    return answer("The next message starts a new session. Earlier ones can still be searched.")
+
+
+@command("usage", "Show tokens by day, person and kind of run")
+def usage(call: Call) -> Response:
+    tx, agent = call.tx, call.agent
+    since = allowance.midnight(tx, agent) - timedelta(days=USAGE_DAYS - 1)
+    tallies: dict[str, Counter[str]] = {"Day": Counter(), "Person": Counter(), "Kind": Counter()}
+    # An owner sees totals for every audience, but only in private.
+    audiences = None if call.caller.owner and not call.public else call.audiences
+    for at, person, kind, tokens in runs.spending(tx, agent.id, audiences, since):
+        tallies["Day"][f"{at.astimezone(agent.zone):%a %F}"] += tokens
+        tallies["Person"][person or agent.name] += tokens
+        tallies["Kind"][kind] += tokens
+    limit = agent.config.daily_tokens
+    today = f"Today: {allowance.used_today(tx, agent):,}{f' of {limit:,}' if limit else ''} tokens."
+    sections = [
+        "\n".join([f"**{title}**", *(f"- {literal(key)}: {n:,}" for key, n in tally.items())])
+        for title, tally in tallies.items()
+        if tally
+    ]
+    return answer(
+        "\n\n".join([f"{today} The last {USAGE_DAYS} days:", *sections] if sections else [today])
+    )
+
+
+@command("mute", "Answer here only when mentioned")
+def mute(call: Call) -> Response:
+    call.require_alone("mute")
+    call.conversation.muted = True
+    return answer(
+        f"{literal(call.agent.name)} now answers here only when mentioned. "
+        f"Mention it with {call.typed('unmute')} to undo that."
+    )
+
+
+@command("unmute", "Answer here as usual again")
+def unmute(call: Call) -> Response:
+    call.conversation.muted = False
+    return answer(f"{literal(call.agent.name)} answers here as usual again.")
+
+
+def _reachable(call: Call) -> list[Option]:
+    return [Option(each.name, each.key) for each in call.reachable]
+
+
+@command("agent", "Choose which agent gets your direct messages", "name", suggest=_reachable)
+def agent(call: Call) -> Response:
+    here = call.conversation
+    if here.setting != "dm":
+        return answer(f"This channel is {literal(call.agent.name)}'s. You can switch only in a DM.")
+    if not call.text:
+        key = action(dispatch.COMMAND_ACTION, "roost", "agent")
+        menu = Menu("Switch to", key, tuple(_reachable(call)[:MAX_OPTIONS]))
+        return Private(Post(f"You are talking to {literal(call.agent.name)}.", menus=(menu,)))
+    chosen = call.roost.agents.named(call.text)
+    if chosen is None or chosen not in call.reachable:
+        names = ", ".join(literal(each.name) for each in call.reachable)
+        raise Refusal(f"No agent “{excerpt(call.text)}” takes your DMs. Choose from: {names}.")
+    dm = conversations.open_top_level(
+        call.tx, chosen.id, here.platform, here.channel, person=here.person
+    )
+    dm.chosen_at = call.tx.now
+    return answer(f"Your direct messages now go to {literal(chosen.name)}.")

@@ -1,0 +1,160 @@
+"""A task's course, as its delegate and its origin hear of it.
+
+Each run on a task ends once, and that ending's transaction queues one handoff, whose `source` is
+the run. So no restart can lose or double a result.
+"""
+
+from bot.base.refusal import FORBIDDEN, Refusal
+from bot.base.wording import excerpt, linked, literal, quoted
+from bot.kernel import posts
+from bot.kernel.agents import Agent
+from bot.kernel.call import EXPIRED, Call, action, answer
+from bot.kernel.job import add_postscript
+from bot.kernel.kinds import Brief
+from bot.kernel.roost import Roost
+from bot.runs import endings
+from platforms.content import Button, Post, Response
+from platforms.parts import shorten
+from store import conversations, messages, outbox, runs, tasks
+from store.database import Transaction
+from store.tables import Conversation, Delivery, Message, Run
+
+DELEGATION = "delegation"
+HANDOFF = "handoff"
+STARTED = "task_started"
+STOP = "stop_task"
+
+TASK_QUOTED = 1_000
+RESULT_QUOTED = 24_000
+
+
+def unposted(tx: Transaction, agent: Agent, conversation: Conversation, person: str) -> str | None:
+    """A task whose post was refused has no thread, and must not run unseen."""
+    if conversation.thread is None:
+        return f"{literal(agent.name)} cannot post in its home, so it did not start the task."
+    return None
+
+
+def brief_delegate(roost: Roost, tx: Transaction, run: Run) -> Brief:
+    task = tasks.get(tx, run.source)
+    lines = [
+        f"The agent {_name(roost, task.agent_id)} hands you this task for {run.requester_name}. "
+        "Your answer goes back to it, so make it complete."
+    ]
+    if task.branch:
+        lines.append(
+            f"You are in a git worktree of the branch {task.branch}. Stay in it, and end by "
+            "saying what you changed, what you tested and whether you committed."
+        )
+    return Brief("\n".join([*lines, "", run.task]), shows=(task.post_id,))
+
+
+def report_start(roost: Roost, tx: Transaction, run: Run) -> None:
+    if origin := _origin(tx, run):
+        text = f"{literal(_name(roost, run.agent_id))} has started on {_the_task(tx, run)}."
+        notice = posts.record_notice(tx, origin, text)
+        outbox.want(tx, origin, STARTED, run.id, message_id=notice.id)
+
+
+def render_start(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
+    run = runs.get(tx, delivery.subject_id)
+    text = messages.get(tx, delivery.message_id).text if delivery.message_id else ""
+    stop = Button("Stop task", action(STOP, run.id), "danger")
+    return Post(text, buttons=() if run.ended_at else (stop,)) if text else None
+
+
+def report_wait(roost: Roost, tx: Transaction, run: Run) -> None:
+    if origin := _origin(tx, run):
+        needed = "an answer" if runs.open_cards(tx, run.id)[-1].kind == "question" else "approval"
+        name = literal(_name(roost, run.agent_id))
+        posts.show(tx, origin, Post(f"{name} has asked for {needed} in {_the_task(tx, run)}."))
+
+
+def hand_off(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bool:
+    endings.refresh(tx, STARTED, run.id)
+    if origin := _origin(tx, run):
+        # It acts on another agent's words, so it never has an owner's rights.
+        handoff = Run(
+            agent_id=origin.agent_id,
+            conversation_id=origin.id,
+            kind=HANDOFF,
+            source=run.id,
+            requester=run.requester,
+            requester_name=run.requester_name,
+            queued_at=tx.now,
+        )
+        runs.enqueue(tx, handoff)
+    return True
+
+
+def brief_origin(roost: Roost, tx: Transaction, handoff: Run) -> Brief:
+    run = runs.get(tx, handoff.source or "")
+    if not _origin(tx, run):
+        return Brief("A task has ended, but this is now a guest channel. Say only that.")
+    task, name = tasks.get(tx, run.source), _name(roost, run.agent_id)
+    thread = conversations.get(tx, run.conversation_id)
+    reply = messages.readable(tx, thread, run.reply_id) if run.reply_id else None
+    on_branch = f" on the branch {task.branch}" if task.branch else ""
+    lines = [f"You handed {name} this task{on_branch}:", quoted(shorten(run.task, TASK_QUOTED))]
+    if run.state != "completed":
+        lines += ["It did not finish, and will not run again by itself:", quoted(run.cause)]
+    if reply:
+        heading = "Its result:" if run.state == "completed" else "Its partial result:"
+        lines += [heading, quoted(_ending_of(reply.text))]
+    lines.append(f"Tell {run.requester_name} how the task ended.")
+    return Brief("\n".join(lines), shows=(task.post_id, reply.id) if reply else (task.post_id,))
+
+
+def credit(roost: Roost, tx: Transaction, handoff: Run, reply: Message | None) -> bool:
+    """Say in Roost's own words how the task ended, whatever the model made of it."""
+    if handoff.state == "completed":
+        run = runs.get(tx, handoff.source or "")
+        ended = "finished" if run.state == "completed" else "did not finish"
+        name = literal(_name(roost, run.agent_id))
+        add_postscript(handoff, f"{name} {ended} {_the_task(tx, run, titled=False)}.")
+    return True
+
+
+async def end_orphans(roost: Roost) -> None:
+    """Nothing claims the queue of an agent that has left the config, and the origin would wait."""
+
+    def end(tx: Transaction) -> None:
+        for agent in roost.agents:
+            for run in tasks.outstanding(tx, agent.id):
+                if run.state == "queued" and run.agent_id not in roost.agents:
+                    cause = "The agent that was to do this is no longer in the config."
+                    endings.end(tx, roost, run, endings.Ending("failed", cause))
+
+    await roost.db.write(end)
+
+
+def stop_button(call: Call) -> Response:
+    run = runs.find(call.tx, call.text)
+    origin = _origin(call.tx, run) if run and run.kind == DELEGATION else None
+    if not run or not origin or not call.can_see(origin.id) or run.ended_at:
+        raise Refusal(EXPIRED)
+    if not call.caller.owner and call.caller.id != run.requester:
+        raise Refusal("Only the person who asked, or an owner, can do that.", FORBIDDEN)
+    endings.stop(call.tx, call.roost, run, call.caller.label)
+    return answer("Stopping. A report follows once it has stopped.")
+
+
+def _origin(tx: Transaction, run: Run) -> Conversation | None:
+    """Where a task's reports go. None if that is gone, or may no longer hear of a home."""
+    asking = runs.get(tx, tasks.get(tx, run.source).run_id)
+    origin = conversations.get(tx, asking.conversation_id)
+    return None if origin.deleted_at or origin.scope == "guest" else origin
+
+
+def _the_task(tx: Transaction, run: Run, *, titled: bool = True) -> str:
+    post = messages.get(tx, tasks.get(tx, run.source).post_id)
+    return linked(f"the task “{excerpt(run.task, 60)}”" if titled else "the task", post.link)
+
+
+def _name(roost: Roost, agent_id: str) -> str:
+    return roost.agents[agent_id].name if agent_id in roost.agents else "A former agent"
+
+
+def _ending_of(text: str) -> str:
+    """A long reply begins with narration and ends with its findings."""
+    return text if len(text) <= RESULT_QUOTED else f"…{text[-RESULT_QUOTED:]}"

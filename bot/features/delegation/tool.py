@@ -1,0 +1,162 @@
+"""Handing a task to another agent: a post in its home, a thread under that, and a run there."""
+
+from dataclasses import dataclass
+from hashlib import blake2b
+
+from pydantic import ConfigDict, Field
+
+from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
+from bot.base.wording import literal, quoted
+from bot.features.delegation.reports import DELEGATION
+from bot.kernel import posts
+from bot.kernel.agents import Agent
+from bot.kernel.choices import CODING_RUNTIMES, choices_for, choose, require_branch
+from bot.kernel.job import Job
+from bot.kernel.kinds import CHAT
+from bot.kernel.tools import Arguments, Result, tool
+from bot.runs import cards, prompt
+from platforms.content import Post
+from platforms.parts import shorten
+from store import conversations, runs, tasks
+from store.database import Transaction
+from store.tables import Conversation, Run
+from store.tasks import Task
+
+MAX_OUTSTANDING = 12
+
+
+class Request(Arguments):
+    model_config = ConfigDict(str_strip_whitespace=True)
+
+    request_id: str = Field(min_length=1, max_length=200)
+    agent: str
+    task: str = Field(min_length=1, max_length=prompt.PARENT)
+    branch: str | None = None
+
+
+@dataclass(frozen=True)
+class Order:
+    """A request whose delegate is known to be allowed."""
+
+    request_id: str
+    delegate: Agent
+    text: str
+    branch: str | None
+
+    @property
+    def digest(self) -> str:
+        asked = ascii((self.delegate.id, self.text, self.branch))
+        return blake2b(asked.encode(), digest_size=12).hexdigest()
+
+
+@tool(Request, scopes=("home", "private"), kinds=(CHAT,), writes=True)
+async def delegate_task(job: Job, request: Request) -> Result:
+    """Hand a task to one of your delegates, which sees only `task`. With `branch` it codes in that
+    git worktree. Do not wait: the result comes in a later turn."""
+    if job.run.kind != CHAT:
+        raise Refusal("Only a person's message can lead to a task. Ask them first.", FORBIDDEN)
+    # Titles shorten the text, after which the sender would no longer know a secret in it.
+    text = job.roost.redact(request.task)
+    order = Order(request.request_id, _delegate(job, request.agent), text, request.branch or None)
+    if repeated := await job.write(_check, job, order):
+        return repeated
+    details = f"{order.text}\n\nBranch: {order.branch}" if order.branch else order.text
+    title = f"Post this in {order.delegate.name}'s home, as a task from you?"
+    await cards.confirm(job, title, details)
+    return await job.write(_hand_over, job, order)
+
+
+def list_delegates(tx: Transaction, agent: Agent, conversation: Conversation) -> str:
+    if conversation.scope == "guest" or not agent.config.delegates:
+        return ""
+    return f"Your delegates are the agents {', '.join(agent.config.delegates)}."
+
+
+def _delegate(job: Job, name: str) -> Agent:
+    listed, found = job.agent.config.delegates, job.roost.agents.named(name)
+    if found and found.key in listed:
+        return found
+    fix = f"Choose from: {', '.join(listed)}." if listed else "An owner can set `delegates`."
+    raise Refusal(f"That is not one of your delegates. {fix}", FORBIDDEN if found else NOT_FOUND)
+
+
+def _home(tx: Transaction, job: Job, delegate: Agent) -> Conversation:
+    """Its main conversation, unless only another home is on the requester's platform."""
+    homes = [
+        conversations.get(tx, delegate.id),
+        *(
+            conversations.open_top_level(tx, delegate.id, platform, channel)
+            for platform, channel, guest in delegate.channels
+            if not guest
+        ),
+    ]
+    return next((home for home in homes if home.platform == job.conversation.platform), homes[0])
+
+
+def _check(tx: Transaction, run: Run, job: Job, order: Order) -> Result | None:
+    """Refuse an order that cannot be carried out. One that already has been gets its result."""
+    name = order.delegate.name
+    if earlier := tasks.requested(tx, run.conversation_id, order.request_id):
+        if earlier.digest != order.digest:
+            raise Refusal("That requestId was used for another task. Give a new one.", "CONFLICT")
+        repeat = "Already handed over, so nothing new began. For another go, give a new requestId."
+        return _result(tx, earlier) | {"message": repeat}
+    if len(tasks.outstanding(tx, job.agent.id)) >= MAX_OUTSTANDING:
+        raise Refusal(
+            f"{MAX_OUTSTANDING} of your tasks are still outstanding. Wait for one to end.", "LIMIT"
+        )
+    home = _home(tx, job, order.delegate)
+    if home.platform not in (job.roost.platforms or job.roost.config.platforms):
+        raise Refusal(f"{name} has no home channel that is being served. An owner can set `home`.")
+    if order.branch:
+        require_branch(order.branch)
+        choices = choices_for(order.delegate, home)
+        if choices.runtime not in CODING_RUNTIMES or not choices.workspace.directory:
+            raise Refusal(
+                f"{name} takes no coding jobs, which need a coding `runtime` and a `workdir`. "
+                "Leave out `branch`, or ask an owner to set them."
+            )
+    return None
+
+
+def _hand_over(tx: Transaction, run: Run, job: Job, order: Order) -> Result:
+    if repeated := _check(tx, run, job, order):
+        return repeated
+    home = _home(tx, job, order.delegate)
+    what = f"Coding job on {literal(order.branch)}" if order.branch else "Task"
+    heading = f"**{what} from {literal(job.agent.name)}**, for {literal(run.requester_name)}"
+    post = posts.announce(tx, home, Post(f"{heading}\n\n{quoted(order.text)}"))
+    assert post.message_id
+
+    thread = conversations.open_thread(tx, home, None)
+    thread.parent_message_id, thread.unopened, thread.engaged = post.message_id, True, True
+    thread.title = shorten(" ".join(order.text.split()), 80)
+    if order.branch:
+        choose(thread, branch=order.branch, base=None)
+
+    task = Task(
+        agent_id=job.agent.id,
+        run_id=run.id,
+        conversation_id=run.conversation_id,
+        request_id=order.request_id,
+        digest=order.digest,
+        post_id=post.message_id,
+        branch=order.branch,
+    )
+    tx.insert(task)
+    work = Run(
+        agent_id=order.delegate.id,
+        conversation_id=thread.id,
+        kind=DELEGATION,
+        source=task.id,
+        task=order.text,
+        requester=run.requester,
+        requester_name=run.requester_name,
+        queued_at=tx.now,
+    )
+    runs.enqueue(tx, work)
+    return _result(tx, task)
+
+
+def _result(tx: Transaction, task: Task) -> Result:
+    return {"taskId": task.id, "state": tasks.newest_run(tx, task).state}

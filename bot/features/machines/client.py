@@ -1,0 +1,158 @@
+"""The machine's side: executes the bot's turns, with the bot as their `Host`."""
+
+import asyncio
+import logging
+import time
+from typing import Any
+
+from bot.base.redaction import Redactor
+from bot.features.machines.allowlist import Loan
+from bot.runtimes.protocol import (
+    Approval,
+    Event,
+    Outcome,
+    Progress,
+    Question,
+    Reasoning,
+    Runtime,
+    RuntimeFailure,
+    Started,
+    Text,
+    ToolCall,
+    ToolStarted,
+)
+from bot.runtimes.remote import wire
+from bot.runtimes.remote.link import Link, Socket
+
+log = logging.getLogger(__name__)
+
+PROGRESS_SECONDS = 10
+
+
+class BotLink(Link):
+    """Trusts the bot with what the loan lists, and nothing else."""
+
+    max_frame = 2**30
+
+    def __init__(self, socket: Socket, loan: Loan, redact: Redactor, *, buffered: bool) -> None:
+        super().__init__(socket, redact)
+        self._loan = loan
+        self._redactor = redact
+        self._buffered = buffered
+        self._running: dict[str, Runtime] = {}
+
+    async def hear(self, report: wire.Report) -> None:
+        """The bot has no events for a machine."""
+
+    async def answer(self, order: wire.Order) -> Any:
+        loan = self._loan
+        match order:
+            case wire.RunTurn():
+                return await self._run(order)
+            case wire.Steer(run_id=id):
+                return id in self._running and await self._running[id].steer(id, order.prompt)
+            case wire.ListModels():
+                return await loan.runtime(order.agent, order.runtime).catalogue()
+            case wire.ListWorktrees():
+                return await loan.folders.worktrees(loan.workspace(order.workspace))
+            case wire.ReadFile():
+                workspace = loan.workspace(order.workspace)
+                data = await loan.folders.read_file(workspace, order.path, order.max_bytes)
+                return wire.FileContent(data=data)
+        raise RuntimeFailure("A machine is no run's host.")
+
+    async def _run(self, order: wire.RunTurn) -> Outcome:
+        runtime = self._loan.runtime(order.turn.workspace.agent, order.runtime)
+        turn = self._loan.turn(order.turn, order.runtime)
+        host = _RemoteHost(self, turn.run_id, self._redactor, buffered=self._buffered)
+        place = turn.workspace.directory
+        log.info("Run %s began: %s in %s, %s mode", turn.run_id, order.runtime, place, turn.mode)
+        self._running[turn.run_id] = runtime
+        try:
+            return await runtime.run(turn, host)
+        finally:
+            self._running.pop(turn.run_id, None)
+            host.flush()
+            log.info("Run %s ended", turn.run_id)
+
+
+class _RemoteHost:
+    """Holds text back while it may end in part of a secret or, if buffered, until it is whole."""
+
+    def __init__(self, link: Link, run_id: str, redact: Redactor, *, buffered: bool) -> None:
+        self._link = link
+        self._run_id = run_id
+        self._redact = redact
+        self._buffered = buffered
+        self._texts: dict[str | None, str] = {}
+        """By item, with the reasoning under None."""
+        self._sent: dict[str | None, str] = {}
+        self._streaming: str | None = None
+        self._reported_at = time.monotonic()
+
+    async def emit(self, event: Event) -> None:
+        match event:
+            case Started():
+                await self._request(event, type(None))
+            case Text(item=item, text=text, whole=whole):
+                self._stream(item, text if whole else self._texts.get(item, "") + text)
+                if whole:
+                    self.flush()
+            case Reasoning(text=text):
+                self._stream(None, self._texts.get(None, "") + text)
+            case Progress():
+                self._show_life()
+            case ToolStarted():
+                self.flush()
+                self._report(event)
+            case _:
+                self._report(event)
+
+    async def call_tool(self, call: ToolCall) -> str:
+        return str(await self._request(call, str))
+
+    async def approve(self, approval: Approval) -> bool:
+        return await self._request(approval, bool) is True
+
+    async def ask(self, question: Question) -> str | None:
+        answer: str | None = await self._request(question, str | None)
+        return answer
+
+    def flush(self) -> None:
+        self._show(self._redact(self._texts.get(self._streaming, "")))
+
+    def _stream(self, item: str | None, text: str) -> None:
+        if item != self._streaming:
+            self.flush()
+        self._streaming, self._texts[item] = item, text
+        if not self._buffered:
+            self._show(self._redact.partial(text))
+        self._show_life()
+
+    def _show(self, text: str) -> None:
+        item = self._streaming
+        sent = self._sent.get(item, "")
+        if text == sent:
+            return
+        self._sent[item], news = text, text.removeprefix(sent)
+        whole = not text.startswith(sent)
+        self._report(
+            Reasoning(text=news) if item is None else Text(item=item, text=news, whole=whole)
+        )
+
+    def _show_life(self) -> None:
+        """Or a long message that is held back would look like a run without progress."""
+        if time.monotonic() - self._reported_at > PROGRESS_SECONDS:
+            self._report(Progress())
+
+    def _report(self, event: Event) -> None:
+        self._reported_at = time.monotonic()
+        self._link.send(wire.Report(run_id=self._run_id, event=event))
+
+    async def _request(self, call: Started | ToolCall | Approval | Question, result: Any) -> Any:
+        self.flush()
+        try:
+            return await self._link.request(wire.ForHost(run_id=self._run_id, call=call), result)
+        except ConnectionError:
+            # A closing link cancels its turns. Until then, the runtime must not carry on alone.
+            return await asyncio.Future()

@@ -1,0 +1,102 @@
+"""`/machines`: where a machine shows its token and becomes available to runs."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from aiohttp import WSCloseCode, web
+from pydantic import ValidationError
+
+from bot.features.machines import access
+from bot.kernel.roost import Roost
+from bot.runtimes.remote import wire
+from bot.runtimes.remote.link import PIECE
+from bot.runtimes.remote.remote_runtime import MachineLink
+from store import machines, runs
+from store.database import StoreError, Transaction
+
+log = logging.getLogger(__name__)
+
+
+async def admit(roost: Roost, request: web.Request) -> web.StreamResponse:
+    token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+    try:
+        machine = await roost.db.read(machines.with_token, token)
+    except StoreError:
+        raise web.HTTPServiceUnavailable from None
+    if machine is None:
+        raise web.HTTPUnauthorized(headers={"WWW-Authenticate": "Bearer"})
+    if request.headers.get(wire.VERSION_HEADER) != wire.VERSION:
+        raise web.HTTPUpgradeRequired(headers={wire.VERSION_HEADER: wire.VERSION})
+
+    socket = web.WebSocketResponse(
+        heartbeat=wire.HEARTBEAT_SECONDS, max_msg_size=4 * PIECE, compress=False
+    )
+    await socket.prepare(request)
+    try:
+        greeting = await socket.receive_str(timeout=wire.GREETING_SECONDS)
+        offer = wire.Offer.model_validate_json(greeting)
+        await socket.send_str(wire.Welcome(name=machine.name).model_dump_json())
+    except (TimeoutError, TypeError, ValidationError, ConnectionError):
+        await socket.close(code=WSCloseCode.PROTOCOL_ERROR)
+        return socket
+    await _attend(roost, MachineLink(socket, machine.name, offer), token)
+    return socket
+
+
+async def _attend(roost: Roost, link: MachineLink, token: str) -> None:
+    def on_new_token(name: str) -> None:
+        if name == link.name:
+            link.close(wire.REVOKED)
+
+    with roost.db.listen(machines.TOKENS, on_new_token):
+        arrival = asyncio.create_task(_arrive(roost, link, token))
+        try:
+            await link.serve()
+        finally:
+            arrival.cancel()
+            if roost.runtimes.links.get(link.name) is link:
+                del roost.runtimes.links[link.name]
+                log.info("The machine %s is offline", link.name)
+    with suppress(StoreError):
+        await roost.db.write(_record, link, token)
+
+
+async def _arrive(roost: Roost, link: MachineLink, token: str) -> None:
+    db, links = roost.db, roost.runtimes.links
+    try:
+        # The token is checked again, since a revocation during the greeting had no listener.
+        if not await db.write(_record, link, token) or link.closed:
+            return link.close(wire.REVOKED)
+        # The older connection may be a dead one that no heartbeat has found out yet.
+        if older := links.get(link.name):
+            older.close(wire.REPLACED)
+        links[link.name] = link
+        log.info("The machine %s is online", link.name)
+
+        # A run that has just found the machine offline may not have been put on hold yet.
+        if unsettled := await db.write(_release, link.name):
+            await db.until(lambda tx: _have_settled(tx, unsettled))
+            await db.write(_release, link.name)
+    except StoreError:
+        link.close(WSCloseCode.TRY_AGAIN_LATER)
+
+
+def _record(tx: Transaction, link: MachineLink, token: str) -> bool:
+    if machine := machines.with_token(tx, token):
+        machine.runtimes = list(link.offer.runtimes)
+        machine.directories = list(link.offer.directories)
+        machine.seen_at = tx.now
+    return machine is not None
+
+
+def _release(tx: Transaction, name: str) -> dict[str, str]:
+    """Returns the claim, by run, of each that is between being claimed and starting."""
+    waiting = machines.open_runs(tx, name)
+    access.release(tx, waiting)
+    return {run.id: run.claim for run in waiting if run.claim and not run.started_at}
+
+
+def _have_settled(tx: Transaction, claims: dict[str, str]) -> bool:
+    now = [runs.get(tx, id) for id in claims]
+    return all(run.started_at or run.claim != claims[run.id] for run in now)

@@ -1,0 +1,227 @@
+"""The note's format. Blocks are always in normal form, so those that read alike compare equal."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import Any, Literal, Self
+from uuid import UUID, uuid4
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from bot.base.refusal import Refusal
+
+MAX_BLOCKS = 500
+MAX_SPANS = 500
+MAX_SPAN_TEXT = 20_000
+MAX_JSON = 200_000
+
+BlockType = Literal["paragraph", "heading", "bullet", "ordered", "todo"]
+
+_SAFE_LINK = re.compile(r"(?i:https?://(?!/)|mailto:)[^\s\0-\x1f\x7f-\x9f]+")
+_UNPRINTABLE = re.compile("\x1b\\[[0-9;]*m|[\0-\x08\x0b-\x1f\x7f-\x9f\ufeff\ud800-\udfff]")
+_LINE_BREAK = re.compile("\r\n|[\r\x0b\x0c\x85\u2028\u2029]")
+
+
+class NoteError(Refusal):
+    """A refusal that leaves the note unchanged: NOTE_INVALID, NOTE_LIMIT or NOTE_CONFLICT."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message, code)
+
+
+class Conflict(NoteError):
+    def __init__(self, message: str) -> None:
+        super().__init__("NOTE_CONFLICT", message)
+
+
+def over_limit(whole: str, limit: int, unit: str) -> NoteError:
+    return NoteError("NOTE_LIMIT", f"{whole} holds at most {limit:,} {unit}. Shorten it.")
+
+
+def is_safe_link(href: str) -> bool:
+    return _SAFE_LINK.fullmatch(href) is not None
+
+
+def clean(text: str) -> str:
+    """Text with one kind of line break, and no control codes, colours or byte order marks."""
+    return _UNPRINTABLE.sub("", _LINE_BREAK.sub("\n", text))
+
+
+def new_id() -> str:
+    return str(uuid4())
+
+
+def _brief(schema: dict[str, Any]) -> None:
+    """Models read these schemas on every turn: null is listed only where it is explained."""
+    for noise in ("title", "description", "additionalProperties"):
+        schema.pop(noise, None)
+    for field in schema["properties"].values():
+        field.pop("title", None)
+        if field.pop("default", True) is None and "description" not in field:
+            field.update(field.pop("anyOf", [{}])[0])
+
+
+class Shape(BaseModel):
+    """Frozen, and takes null for absent."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", json_schema_extra=_brief)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        optional = {name for name, field in cls.model_fields.items() if not field.is_required()}
+        return {
+            key: value for key, value in data.items() if value is not None or key not in optional
+        }
+
+
+class Span(Shape):
+    text: str
+    bold: bool = False
+    italic: bool = False
+    href: str | None = None
+
+    @field_validator("href")
+    @classmethod
+    def _safe(cls, href: str) -> str | None:
+        if href and not is_safe_link(href):
+            raise ValueError("a link must be http, https or mailto, without spaces")
+        return href or None
+
+
+class Body(Shape):
+    """What a block says, apart from which block it is."""
+
+    type: BlockType
+    content: tuple[Span, ...]
+    level: Literal[1, 2, 3] | None = None
+    checked: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in(cls, data: Any) -> Any:
+        if isinstance(data, dict) and isinstance(data.get("content"), str):
+            data = data | {"content": [{"text": data["content"]}]}
+        if isinstance(data, dict) and data.get("type") == "heading" and data.get("level") is None:
+            data = data | {"level": 1}
+        return data
+
+    @field_validator("content")
+    @classmethod
+    def _normal_form(cls, content: tuple[Span, ...]) -> tuple[Span, ...]:
+        return _tidy(content)
+
+    @model_validator(mode="after")
+    def _fits_its_type(self) -> Self:
+        if self.level and self.type != "heading":
+            raise ValueError("only a heading has a level")
+        if self.checked and self.type != "todo":
+            raise ValueError("only a todo can be checked")
+        return self
+
+    @property
+    def meaning(self) -> tuple[object, ...]:
+        """Equal for two blocks that differ in nothing but their IDs."""
+        return self.type, self.level, self.checked, self.content
+
+
+class Block(Body):
+    id: str = Field(default_factory=new_id)
+
+    @field_validator("id")
+    @classmethod
+    def _uuid(cls, id: str) -> str:
+        return str(UUID(id))
+
+
+Blocks = tuple[Block, ...]
+_BLOCKS = TypeAdapter(Blocks)
+_Style = tuple[bool, bool, str | None]
+_PLAIN: _Style = (False, False, None)
+
+
+def _joined(runs: Iterable[tuple[str, _Style]]) -> list[tuple[str, _Style]]:
+    groups = groupby((run for run in runs if run[0]), key=lambda run: run[1])
+    return [("".join(text for text, _ in group), style) for style, group in groups]
+
+
+def _tidy(content: Sequence[Span]) -> tuple[Span, ...]:
+    """Join like spans, and drop what cannot be seen: outer space, and the style of blank space."""
+    lines: list[list[tuple[str, _Style]]] = [[]]
+    for text, style in _joined(
+        (span.text, (span.bold, span.italic, span.href)) for span in content
+    ):
+        for number, piece in enumerate(clean(text).split("\n")):
+            if number:
+                lines.append([])
+            lines[-1].append((piece, style))
+
+    runs: list[tuple[str, _Style]] = []
+    for line in lines:
+        for text, style in _joined(line):
+            core, blank = text.strip(), (False, False, style[2])
+            lead, _, trail = text.partition(core) if core else (text, "", "")
+            runs += [(lead, blank), (core, style), (trail, blank)]
+        while runs and runs[-1][0] != "\n" and not runs[-1][0].strip():
+            runs.pop()
+        runs.append(("\n", _PLAIN))
+
+    seen = [number for number, (text, _) in enumerate(runs) if text.strip()]
+    return tuple(
+        Span(text=text, bold=bold, italic=italic, href=href)
+        for text, (bold, italic, href) in _joined(runs[seen[0] : seen[-1] + 1] if seen else ())
+    )
+
+
+def plain(block: Body) -> str:
+    return "".join(span.text for span in block.content)
+
+
+def check(blocks: Iterable[Block]) -> Blocks:
+    """The blocks as a note, if they are within its limits and no two share an ID."""
+    note = tuple(blocks)
+    if len(note) > MAX_BLOCKS:
+        raise over_limit("A note", MAX_BLOCKS, "blocks")
+    if len({block.id for block in note}) < len(note):
+        raise NoteError("NOTE_INVALID", "Two blocks have the same ID. Give each its own.")
+    for number, block in enumerate(note, 1):
+        if len(block.content) > MAX_SPANS:
+            raise over_limit(f"Block {number}", MAX_SPANS, "spans of differently styled text")
+        if any(len(span.text) > MAX_SPAN_TEXT for span in block.content):
+            raise over_limit(f"A span in block {number}", MAX_SPAN_TEXT, "characters")
+    if len(to_json(note)) > MAX_JSON:
+        raise over_limit("A note", MAX_JSON, "characters as JSON")
+    return note
+
+
+def to_data(blocks: Iterable[Block]) -> list[dict[str, Any]]:
+    """The blocks as JSON values, without what is absent or false."""
+    return [
+        {"id": block.id} | block.model_dump(mode="json", exclude_defaults=True) for block in blocks
+    ]
+
+
+def to_json(blocks: Iterable[Block]) -> str:
+    return _BLOCKS.dump_json(tuple(blocks), exclude_defaults=True).decode()
+
+
+def from_json(source: str | Sequence[Any]) -> Blocks:
+    """A checked note, from JSON text or from the values that it holds."""
+    try:
+        if isinstance(source, str):
+            return check(_BLOCKS.validate_json(source.removeprefix("\ufeff")))
+        return check(_BLOCKS.validate_python(source))
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, ("blocks", *first["loc"])))
+        raise NoteError("NOTE_INVALID", f"{where}: {first['msg']}.") from None

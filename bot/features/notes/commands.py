@@ -1,0 +1,129 @@
+"""Changing the note a block at a time."""
+
+from collections.abc import Sequence
+
+from bot.base.refusal import Refusal
+from bot.base.wording import counted
+from bot.features.notes import drafts, numbers
+from bot.features.notes.access import GROUP, UNCHANGED, open_note, save, spelled
+from bot.features.notes.blocks import Block, Blocks, Span, clean, is_safe_link
+from bot.features.notes.markdown import Parsed, parse
+from bot.features.notes.revisions import Note, Source
+from bot.features.notes.showing import with_tick
+from bot.kernel.call import EXPIRED, Call, answer, command
+from platforms.content import Response
+from store.notes import NoteRevision
+
+QUOTED = 5
+
+
+@command("add", "Add text to the end of the note", "text", group=GROUP, required=True)
+def add(call: Call) -> Response:
+    note = open_note(call, to_show=False)
+    parsed = _something_in(call.text)
+    return _append(call, note, "command", parsed.blocks, parsed.notes)
+
+
+@command("todo", "Add a to-do, or one for each line", "text", group=GROUP, required=True)
+def todo(call: Call) -> Response:
+    note = open_note(call, to_show=False)
+    parsed = _something_in(clean(call.text).replace("\n", "\n\n"))
+    todos = [Block(type="todo", content=b.content, checked=b.checked) for b in parsed.blocks]
+    return _append(call, note, "command", tuple(todos), parsed.notes)
+
+
+@command("done", "Tick to-do N", "n", group=GROUP, required=True)
+def done(call: Call) -> Response:
+    return _tick(call, checked=True)
+
+
+@command("undone", "Untick to-do N", "n", group=GROUP, required=True)
+def undone(call: Call) -> Response:
+    return _tick(call, checked=False)
+
+
+@command("set", "Rewrite block N: give its number, then the text", "text", group=GROUP)
+def set_block(call: Call) -> Response:
+    note = open_note(call)
+    typed, text = [*call.text.split(None, 1), "", ""][:2]
+    if not text:
+        raise Refusal(f"Something is missing. Use it like this: {spelled(call, 'set N TEXT')}")
+    number, target = numbers.by_number(call, note, typed)
+    parsed, old = _something_in(text), target.block
+    first, *rest = parsed.blocks
+    if old is None:
+        reason = f"Block {number} was removed after you saw it."
+        return drafts.keep(call, text, reason, note.blocks, note.blocks + parsed.blocks)
+
+    # Bare text keeps the block's kind and its tick.
+    kept = {"content": first.content} if first.type == "paragraph" else dict(first) | {"id": old.id}
+    new, at = old.model_copy(update=kept), note.blocks.index(old)
+    edited = (*note.blocks[:at], new, *rest, *note.blocks[at + 1 :])
+    if not target.as_seen and edited != note.blocks:
+        reason = f"Block {number} was changed after you saw it."
+        return drafts.keep(call, text, reason, note.blocks, edited)
+    saved = save(call, note, "command", edited)
+    numbers.saw(call, [(number, new)])
+    return _confirm(saved, f"Rewrote block {number}", [new, *rest], parsed.notes)
+
+
+@command("remove", "Remove block N", "n", group=GROUP, required=True)
+def remove(call: Call) -> Response:
+    note = open_note(call)
+    number, target = numbers.by_number(call, note, call.text)
+    gone = target.unchanged(call)
+    saved = save(call, note, "command", tuple(block for block in note.blocks if block != gone))
+    return _confirm(saved, f"Removed block {number}", [gone])
+
+
+def add_message(call: Call) -> Response:
+    note, message = open_note(call), call.message
+    if message is None:
+        raise Refusal(EXPIRED)
+    # The platform has already turned its own bold into Markdown's.
+    parsed = _something_in(message.text, slack_bold=False)
+    *blocks, last = parsed.blocks
+    link = call.platform.link(message.place, message.id)
+    if call.conversation.scope == "home" and is_safe_link(link):
+        source = (Span(text=" ("), Span(text="source", href=link), Span(text=")"))
+        last = Block.model_validate(dict(last) | {"content": last.content + source})
+    remarks = (*parsed.notes, "Its files were left out.") if message.files else parsed.notes
+    return _append(call, note, "message", (*blocks, last), remarks)
+
+
+def _something_in(text: str, *, slack_bold: bool = True) -> Parsed:
+    parsed = parse(text, slack_bold=slack_bold)
+    if not any(block.content for block in parsed.blocks):
+        raise Refusal(" ".join(["That has no text for the note.", *parsed.notes]))
+    return parsed
+
+
+def _append(
+    call: Call, note: Note, source: Source, blocks: Blocks, remarks: Sequence[str]
+) -> Response:
+    saved = save(call, note, source, note.blocks + blocks)
+    first, last = len(note.blocks) + 1, len(note.blocks) + len(blocks)
+    numbers.saw(call, enumerate(blocks, first))
+    which = f"block {first}" if first == last else f"blocks {first} to {last}"
+    return _confirm(saved, f"Added {which}", blocks, remarks)
+
+
+def _tick(call: Call, *, checked: bool) -> Response:
+    note = open_note(call)
+    number, target = numbers.by_number(call, note, call.text)
+    block = target.unchanged(call)
+    if block.type != "todo":
+        raise Refusal(f"Block {number} is not a to-do:\n\n{numbers.quotation(block)}")
+    saved = save(call, note, "command", with_tick(note.blocks, block, checked))
+    did = f"{'Ticked' if checked else 'Unticked'} block {number}"
+    return _confirm(saved, did, with_tick((block,), block, checked))
+
+
+def _confirm(
+    saved: NoteRevision | None, did: str, blocks: Sequence[Block], remarks: Sequence[str] = ()
+) -> Response:
+    lines = [f"{did}, in revision {saved.number}:" if saved else UNCHANGED]
+    lines.append("  \n".join(map(numbers.quotation, blocks[:QUOTED])))
+    if len(blocks) > QUOTED:
+        lines.append(f"And {counted(len(blocks) - QUOTED, 'more block')}.")
+    return answer("\n\n".join([*lines, " ".join(remarks)]).strip())

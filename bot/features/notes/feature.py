@@ -1,0 +1,68 @@
+"""What this package adds to Roost."""
+
+from bot.features.notes import (
+    commands,
+    drafts,
+    editing,
+    files,
+    history,
+    instructions,
+    mirrors,
+    showing,
+    tools,
+)
+from bot.kernel.call import action
+from bot.kernel.feature import Feature
+from platforms.content import Shortcut
+
+FEATURE = Feature(
+    commands=(
+        showing.show,
+        commands.add,
+        commands.todo,
+        commands.done,
+        commands.undone,
+        commands.set_block,
+        commands.remove,
+        editing.edit,
+        history.show,
+        history.show_diff,
+        history.restore,
+        instructions.show_or_set,
+        drafts.show,
+        files.import_file,
+        files.export,
+    ),
+    actions={
+        "note_page": showing.page_button,
+        "note_tick": showing.tick_menu,
+        "note_discuss": showing.discuss_menu,
+        "note_add": commands.add_message,
+        "note_edit": editing.edit.handler,
+        "note_sections": editing.sections_button,
+        "note_section": editing.section_menu,
+        "note_save": editing.save_form,
+        "note_instruct": instructions.save_form,
+        "note_import": files.import_file.handler,
+        "note_history": history.page_button,
+        "note_diff": history.diff_button,
+        "note_preview": history.preview_button,
+        "note_restore": history.restore_button,
+        "note_undo": history.undo_button,
+        "note_draft": drafts.open_menu,
+        "note_reopen": drafts.reopen_button,
+        "note_download": drafts.download_button,
+        "note_discard": drafts.discard_button,
+    },
+    shortcuts=(Shortcut("Add to note", action("note_add")),),
+    tools=(
+        tools.read_note,
+        tools.patch_note,
+        tools.note_history,
+        tools.read_note_revision,
+        tools.restore_note,
+    ),
+    subjects={mirrors.PIN: mirrors.render_pin},
+    instructions=(tools.standing_instructions,),
+    services=(mirrors.serve,),
+)

@@ -1,0 +1,166 @@
+"""Looking back through the note's revisions, and going back to one."""
+
+from dataclasses import replace
+
+from bot.base.refusal import Refusal
+from bot.base.wording import fenced, literal
+from bot.features.notes import revisions
+from bot.features.notes.access import (
+    GROUP,
+    UNCHANGED,
+    number_in,
+    numbers_in,
+    open_note,
+    report,
+    save,
+)
+from bot.features.notes.blocks import Blocks, Conflict
+from bot.features.notes.diff import diff
+from bot.features.notes.markdown import for_chat, render
+from bot.features.notes.merge import merge
+from bot.features.notes.revisions import Note, Source
+from bot.kernel import posts
+from bot.kernel.call import Call, action, answer, command
+from platforms.content import Button, Menu, Option, Post, Private, Response, Upload
+from platforms.parts import shorten
+from store import conversations, messages, notes
+from store.notes import NoteRevision
+
+PAGE = 10
+SHOWN = 1_500
+
+
+@command("history", "List the note's revisions", group=GROUP)
+def show(call: Call) -> Response:
+    return _page(call, open_note(call), None)
+
+
+@command("diff", "Show what a revision changed", "rev", group=GROUP, required=True)
+def show_diff(call: Call) -> Response:
+    return _changes(call, open_note(call), number_in(call.text, "revision"))
+
+
+@command("restore", "Bring back a revision's blocks", "rev", group=GROUP, required=True)
+def restore(call: Call) -> Response:
+    note = open_note(call)
+    return _restore(call, note, _old(call, note, number_in(call.text, "revision")))
+
+
+def page_button(call: Call) -> Response:
+    if not call.text:
+        return _page(call, open_note(call), None)
+    return replace(_page(call, open_note(call), *numbers_in(call, 1)), replace=True)
+
+
+def diff_button(call: Call) -> Response:
+    """Also the menu of a history page."""
+    return _changes(
+        call, open_note(call), *numbers_in(replace(call, text=call.text or call.value), 1)
+    )
+
+
+def preview_button(call: Call) -> Response:
+    note = open_note(call)
+    old = _old(call, note, *numbers_in(call, 1))
+    text = render(old.blocks)
+    shown = shorten(for_chat(text), SHOWN) or "The note was empty."
+    return _revision(call, note, old.revision, shown, text, f"revision-{old.revision}.md")
+
+
+def restore_button(call: Call) -> Response:
+    note = open_note(call)
+    revision, seen = numbers_in(call, 2)
+    old = _old(call, note, revision)
+    if note.blocks not in (old.blocks, revisions.at(call.tx, note.agent_id, seen).blocks):
+        warning = (
+            f"Not restored, since the note has changed: it is now at revision {note.revision}."
+        )
+        anyway = Button("Restore anyway", action("note_restore", revision, note.revision), "danger")
+        return answer(warning, Button("History", action("note_history")), anyway)
+    return _restore(call, note, old)
+
+
+def undo_button(call: Call) -> Response:
+    """Takes back one revision's changes, and keeps those made since."""
+    note = open_note(call)
+    after = _old(call, note, *numbers_in(call, 1))
+    before = revisions.at(call.tx, note.agent_id, after.revision - 1)
+    try:
+        blocks = merge(after.blocks, note.blocks, before.blocks)
+    except Conflict as conflict:
+        raise Refusal(f"Not undone. {literal(conflict.message)} Edit the note instead.") from None
+    return _go_back(call, note, "undo", blocks, f"undid revision {after.revision}")
+
+
+def _old(call: Call, note: Note, revision: int) -> Note:
+    if revision == 0:
+        raise Refusal("Revisions start at 1.")
+    return revisions.at(call.tx, note.agent_id, revision)
+
+
+def _restore(call: Call, note: Note, old: Note) -> Response:
+    return _go_back(call, note, "restore", old.blocks, f"restored revision {old.revision}")
+
+
+def _go_back(call: Call, note: Note, source: Source, blocks: Blocks, did: str) -> Response:
+    if not (saved := save(call, note, source, blocks)):
+        return answer(UNCHANGED)
+    at_home = call.conversation.scope == "home"
+    place = call.conversation if at_home else conversations.get(call.tx, call.agent.id)
+    text = f"{_who(call, saved)} {did} of the note. Revision {saved.number}: {saved.summary}."
+    changes = Button("Diff", action("note_diff", saved.number))
+    posts.announce(call.tx, place, Post(text, buttons=(changes,)))
+    return None if call.public else report(saved)
+
+
+def _page(call: Call, note: Note, before: int | None) -> Private:
+    page = notes.history(call.tx, note.agent_id, before, PAGE)
+    if not page:
+        return answer("The note has no revisions yet.")
+    buttons = []
+    if page[0].number < note.revision:
+        buttons.append(Button("Newer", action("note_history", page[0].number + PAGE + 1)))
+    if page[-1].number > 1:
+        buttons.append(Button("Older", action("note_history", page[-1].number)))
+    options = tuple(Option(f"{each.number}: {each.summary}", str(each.number)) for each in page)
+    menu = Menu("Preview, diff or restore", action("note_diff"), options)
+    text = "  \n".join(_line(call, each) for each in page)
+    return Private(Post(text, buttons=tuple(buttons), menus=(menu,)))
+
+
+def _changes(call: Call, note: Note, revision: int) -> Private:
+    after = _old(call, note, revision)
+    before = revisions.at(call.tx, note.agent_id, revision - 1)
+    lines = [diff(before.blocks, after.blocks)]
+    if before.instructions != after.instructions:
+        lines.append("@@ instructions changed @@")
+        for sign, side in (("-", before), ("+", after)):
+            lines += [f"{sign} {line}" for line in side.instructions.splitlines()]
+    text = "\n".join(filter(None, lines))
+    shown = fenced(shorten(text, SHOWN), "diff")
+    return _revision(call, note, revision, shown, text, f"revision-{revision}.diff")
+
+
+def _revision(call: Call, note: Note, revision: int, shown: str, whole: str, name: str) -> Private:
+    [saved] = notes.history(call.tx, note.agent_id, revision + 1, 1)
+    buttons = (
+        Button("Preview", action("note_preview", revision)),
+        Button("Diff", action("note_diff", revision)),
+        Button("Restore", action("note_restore", revision, note.revision)),
+    )
+    post = Post(f"{_line(call, saved)}\n\n{shown}", buttons=buttons)
+    if len(whole) > SHOWN:
+        file = Upload(name, f"{whole}\n".encode())
+        post = replace(post, footer="This is only the start. The file has it all.", file=file)
+    return Private(post)
+
+
+def _line(call: Call, saved: NoteRevision) -> str:
+    when = f"{saved.saved_at.astimezone(call.agent.zone):%d %b %Y %H:%M}"
+    by = f"{_who(call, saved)} ({saved.source})"
+    return f"**Revision {saved.number}** · {when} · {by} · {saved.summary}"
+
+
+def _who(call: Call, saved: NoteRevision) -> str:
+    name = saved.author_name or (saved.author and messages.name_of(call.tx, saved.author))
+    return literal(shorten(name or saved.author.partition(":")[2], 40)) or "Someone"

@@ -1,0 +1,170 @@
+"""Showing the note in every home channel: as a canvas where there are any, or else pinned."""
+
+import asyncio
+import logging
+from contextlib import aclosing
+from datetime import datetime, timedelta
+
+from bot.base.lanes import Lanes, back_off
+from bot.base.wording import literal
+from bot.features.notes import revisions, showing
+from bot.features.notes.canvas import Canvas, Home
+from bot.features.notes.files import as_file
+from bot.features.notes.markdown import for_chat, render
+from bot.inbox.receiver import DOCUMENT
+from bot.kernel.roost import Roost
+from platforms.content import Post
+from platforms.errors import PlatformError, Uncertain, Unsent
+from platforms.pacing import Budget
+from store import conversations, notes, outbox
+from store.database import Transaction
+from store.tables import Delivery
+
+log = logging.getLogger(__name__)
+
+PIN = "note_pin"
+GATHER = timedelta(seconds=1.5)
+"""How long the edits of a burst have to become one write."""
+ASK_AGAIN = timedelta(hours=1)
+READS_PER_MINUTE = 30
+PIN_TEXT = 10_000
+
+
+async def serve(roost: Roost) -> None:
+    await Mirrors(roost).run()
+
+
+class Mirrors:
+    def __init__(self, roost: Roost) -> None:
+        self._roost = roost
+        self._lanes = Lanes(roost.clock, self._step)
+        self._budget = Budget(READS_PER_MINUTE, 10, lambda: roost.clock.now().timestamp())
+        self._homes = [
+            Home(agent.id, platform, channel)
+            for agent in roost.agents
+            for platform, channel, guest in agent.channels
+            if not guest and platform in roost.platforms
+        ]
+        self._canvases = {
+            home: Canvas(roost, roost.agents[home.agent_id], home, documents)
+            for home in self._homes
+            if (documents := roost.platforms[home.platform].documents)
+        }
+        self._gathering: dict[Home, datetime] = {}
+        self._resting: dict[Home, datetime] = {}
+        """When each canvas that failed may be tried again."""
+        self._failures: dict[Home, int] = {}
+
+    async def run(self) -> None:
+        db = self._roost.db
+        async with aclosing(self._lanes):
+            with db.listen(notes.NOTE, self._revised), db.listen(DOCUMENT, self._touched):
+                for home in self._homes:
+                    self._lanes.wake(home)
+                await asyncio.Future()
+
+    def _revised(self, agent_id: str) -> None:
+        for home in self._homes:
+            if home.agent_id == agent_id:
+                self._gathering.setdefault(home, self._roost.clock.now() + GATHER)
+                self._lanes.wake(home)
+
+    def _touched(self, document: str) -> None:
+        for home, canvas in self._canvases.items():
+            if canvas.document == document:
+                self._lanes.wake(home)
+
+    async def _step(self, home: Home) -> datetime | None:
+        roost = self._roost
+        await roost.health.reached[home.platform].wait()
+        if home in self._gathering and self._gathering[home] > roost.clock.now():
+            return self._gathering[home]
+        self._gathering.pop(home, None)
+        if not await roost.db.read(notes.newest_number, home.agent_id):
+            return None
+        if home not in self._canvases:
+            await roost.db.write(_pin, home)
+            return None
+        if home not in self._resting or self._resting[home] <= roost.clock.now():
+            self._resting.pop(home, None)
+            if again := await self._sync(home):
+                return again
+        if await roost.db.read(_is_pinned, home):
+            await roost.db.write(_pin, home)
+        return self._resting[home]
+
+    async def _sync(self, home: Home) -> datetime | None:
+        """None when the canvas must rest."""
+        db, clock = self._roost.db, self._roost.clock
+        if not self._budget.take():
+            return clock.now() + timedelta(seconds=self._budget.delay())
+        try:
+            again = await self._canvases[home].step()
+        except (Unsent, Uncertain) as error:
+            log.warning("The note's canvas in %s must wait: %s", home.channel, error)
+            self._failures[home] = failures = self._failures.get(home, 0) + 1
+            wait = timedelta(seconds=error.retry_after or 0) or back_off(failures)
+            self._resting[home] = clock.now() + wait
+            return None
+        except PlatformError as error:
+            log.warning("The note is pinned in %s in place of a canvas: %s", home.channel, error)
+            await db.write(_pin, home)
+            self._resting[home] = clock.now() + ASK_AGAIN
+            return None
+        self._failures.pop(home, None)
+        if await db.read(_is_pinned, home):
+            await db.write(_unpin, home)
+        return again
+
+
+def render_pin(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
+    """One post, with as many of the first blocks as fit."""
+    place = conversations.get(tx, delivery.conversation_id or "")
+    home = Home(delivery.agent_id, place.platform, place.channel)
+    wanted = home.agent_id in roost.agents and place.scope == "home" and _is_pinned(tx, home)
+    if not wanted or delivery.subject_id != _subject_id(home):
+        return None
+    agent, platform = roost.agents[home.agent_id], roost.platforms[home.platform]
+    note = revisions.current(tx, agent.id)
+    heading = f"📌 **{literal(showing.title(agent.name))}**"
+    count = len(note.blocks)
+    while True:
+        text = f"{heading}\n\n{for_chat(render(note.blocks[:count]))}".strip()
+        if not count or (len(text) <= PIN_TEXT and len(platform.split(text)) == 1):
+            break
+        count = count * 3 // 4
+    footer, buttons = f"Revision {note.revision}", (showing.EDIT, showing.TODOS, showing.HISTORY)
+    if count == len(note.blocks):
+        return Post(text, footer, buttons)
+    # Where a file is a post of its own, every edit would post it again.
+    file = as_file(agent.key, note) if platform.limits.files_on_posts else None
+    footer += f" · The first {count} of {len(note.blocks)} blocks"
+    return Post(text, footer, (*buttons, showing.SHOW), file=file)
+
+
+def _subject_id(home: Home) -> str:
+    return f"{home.agent_id}:{home.platform}:{home.channel}"
+
+
+def _is_pinned(tx: Transaction, home: Home) -> bool:
+    mirror = notes.find_mirror(tx, home.agent_id, home.platform, home.channel)
+    return bool(mirror and mirror.pinned)
+
+
+def _pin(tx: Transaction, home: Home) -> None:
+    mirror = notes.mirror(tx, home.agent_id, home.platform, home.channel)
+    place = conversations.open_top_level(tx, home.agent_id, home.platform, home.channel)
+    newest, id = notes.newest_number(tx, home.agent_id), _subject_id(home)
+    lane, known = f"note:{home.channel}", outbox.find(tx, PIN, id)
+    if known and (known.state == "failed" or known.conversation_id != place.id):
+        # Main may have moved away with it, or a permission may have been granted since.
+        known.conversation_id, known.lane, mirror.pinned = place.id, f"{home.platform}:{lane}", 0
+    if mirror.pinned != newest:
+        mirror.pinned = newest
+        outbox.want(tx, place, PIN, id, lane=lane, urgent=False, pinned=True)
+
+
+def _unpin(tx: Transaction, home: Home) -> None:
+    notes.mirror(tx, home.agent_id, home.platform, home.channel).pinned = 0
+    if delivery := outbox.find(tx, PIN, _subject_id(home)):
+        outbox.want_again(tx, delivery, urgent=False)

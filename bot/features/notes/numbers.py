@@ -1,0 +1,102 @@
+"""Block numbers, which mean what each person last saw beside them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from hashlib import blake2b
+
+from bot.base.refusal import NOT_FOUND, Refusal
+from bot.base.wording import counted, excerpt
+from bot.features.notes.access import number_in, spelled
+from bot.features.notes.blocks import Block, Blocks, plain
+from bot.features.notes.markdown import for_chat, render_block
+from bot.features.notes.revisions import Note
+from bot.kernel.call import Call
+from store import notes
+
+_UNSURE = ""
+"""In place of a handle, once someone may have seen either of two blocks beside a number."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """What has become of a block that someone saw."""
+
+    block: Block | None
+    """None once it has been removed."""
+    as_seen: bool
+
+    def unchanged(self, call: Call) -> Block:
+        if self.block and self.as_seen:
+            return self.block
+        now = f"now reads:\n\n{quotation(self.block)}\n\n" if self.block else "is gone. "
+        again = f"Look again with {spelled(call, 'show')}."
+        raise Refusal(f"Nothing was done: the block that you saw {now}{again}")
+
+
+def handle(block: Block) -> str:
+    """Names a block and its wording, whatever its tick. Short enough for a menu."""
+    wording = repr((block.type, block.level, block.content)).encode()
+    return f"{block.id}:{blake2b(wording, digest_size=6).hexdigest()}"
+
+
+def by_handle(note: Note, seen: str) -> Target:
+    block = next((block for block in note.blocks if seen.startswith(block.id)), None)
+    return Target(block, block is not None and handle(block) == seen)
+
+
+def by_number(call: Call, note: Note, typed: str) -> tuple[int, Target]:
+    """A number that the caller has never been shown counts in the note as it now stands."""
+    number = number_in(typed, "block")
+    handles = notes.view(call.tx, note.agent_id, call.caller.id).handles
+    if handles.get(str(number)) == _UNSURE:
+        raise Refusal(
+            f"Nothing was done: the note has since been listed with another block {number} than "
+            f"the one that you saw. Look again with {spelled(call, 'show')}."
+        )
+    if seen := handles.get(str(number)):
+        return number, by_handle(note, seen)
+    if 1 <= number <= len(note.blocks):
+        block = note.blocks[number - 1]
+        if not any(seen.startswith(block.id) for seen in handles.values()):
+            return number, Target(block, as_seen=True)
+    size = counted(len(note.blocks), "block")
+    message = f"You have seen no block {number}. The note has {size}: {spelled(call, 'show')}."
+    raise Refusal(message, NOT_FOUND)
+
+
+def saw_all(call: Call, blocks: Blocks) -> None:
+    """The others may or may not read a public listing, so it cannot replace what they saw."""
+    listed = {str(number): handle(block) for number, block in enumerate(blocks, 1)}
+    if call.public:
+        for view in notes.views(call.tx, call.agent.id):
+            view.handles = listed | {
+                number: seen if _same_block(seen, listed.get(number, seen)) else _UNSURE
+                for number, seen in view.handles.items()
+            }
+        notes.view(call.tx, call.agent.id, notes.ANYONE).handles = listed
+    notes.view(call.tx, call.agent.id, call.caller.id).handles = listed
+
+
+def _same_block(a: str, b: str) -> bool:
+    return a.partition(":")[0] == b.partition(":")[0]
+
+
+def saw(call: Call, numbered: Iterable[tuple[int, Block]]) -> None:
+    view = notes.view(call.tx, call.agent.id, call.caller.id)
+    view.handles = view.handles | {str(number): handle(block) for number, block in numbered}
+
+
+def line(block: Block, place_in_list: int = 1) -> str:
+    """A block as Markdown that can stand after its number."""
+    content = block.content
+    if block.type == "heading":
+        content = tuple(span.model_copy(update={"bold": True}) for span in content)
+    text = for_chat(render_block(Block(type="paragraph", content=content)))
+    box = "☑" if block.checked else "☐"
+    mark = {"todo": box, "bullet": "•", "ordered": f"{place_in_list}\\."}.get(block.type, "")
+    return f"{mark} {text}".strip()
+
+
+def quotation(block: Block) -> str:
+    box = ("☑ " if block.checked else "☐ ") if block.type == "todo" else ""
+    return f"> {box}{excerpt(plain(block), 200) or '(empty)'}"

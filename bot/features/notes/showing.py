@@ -1,0 +1,136 @@
+"""The note page by page, with its to-dos to tick or discuss."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from bot.base.wording import counted, literal
+from bot.features.notes import numbers
+from bot.features.notes.access import GROUP, number_in, numbers_in, open_note, save, spelled
+from bot.features.notes.blocks import Block, Blocks, plain
+from bot.features.notes.revisions import Note
+from bot.kernel import posts
+from bot.kernel.call import Call, action, answer, command
+from platforms.content import MAX_OPTIONS, Button, Menu, Option, Post, Private, Response
+from platforms.parts import shorten
+from store import conversations
+
+PAGE_TEXT = 1_700
+"""With its heading, a page fits one post on every platform, so that the next can replace it."""
+
+EDIT = Button("Edit", action("note_edit"))
+TODOS = Button("To-dos", action("note_page", 1, 1))
+HISTORY = Button("History", action("note_history"))
+SHOW = Button("Show all", action("note_page", 1, 0))
+
+
+@dataclass(frozen=True)
+class _Row:
+    number: int
+    block: Block
+    text: str
+
+
+def title(agent_name: str) -> str:
+    return f"{agent_name}'s note"
+
+
+@command("show", "Show the shared note, from block N on", "n", group=GROUP)
+def show(call: Call) -> Response:
+    note = open_note(call)
+    return _page(call, note, number_in(call.text, "block") if call.text else 1, todos_only=False)
+
+
+def page_button(call: Call) -> Response:
+    number, todos_only = numbers_in(call, 2)
+    return replace(_page(call, open_note(call), number, bool(todos_only)), replace=True)
+
+
+def tick_menu(call: Call) -> Response:
+    """An option says which way it ticks, so that two people who pick it do not cancel out."""
+    note = open_note(call)
+    way, _, seen = call.value.partition(":")
+    block = numbers.by_handle(note, seen).unchanged(call)
+    save(call, note, "command", with_tick(note.blocks, block, way == "tick"))
+    return page_button(call)
+
+
+def discuss_menu(call: Call) -> Response:
+    tx, here = call.tx, call.conversation
+    block = numbers.by_handle(open_note(call), call.value).unchanged(call)
+    at_home = here.scope == "home"
+    top = conversations.get(tx, (here.parent_id or here.id) if at_home else call.agent.id)
+    who = literal(call.caller.name) or "Someone"
+    opening = Post(f"{who} wants to discuss this to-do:\n\n{numbers.quotation(block)}")
+    thread = conversations.open_thread(tx, top, None)
+    thread.parent_message_id = posts.announce(tx, top, opening).message_id
+    thread.title, thread.unopened, thread.engaged = _label(block), True, True
+    posts.show(tx, thread, Post(f"Reply here to talk it over with {literal(call.agent.name)}."))
+    return None if top.id == here.id else answer("Its thread is opening in the home channel.")
+
+
+def with_tick(blocks: Blocks, todo: Block, checked: bool) -> Blocks:
+    ticked = todo.model_copy(update={"checked": checked and todo.type == "todo"})
+    return tuple(ticked if block.id == todo.id else block for block in blocks)
+
+
+def _page(call: Call, note: Note, number: int, todos_only: bool) -> Private:
+    """The page that holds this block, or else the last."""
+    numbers.saw_all(call, note.blocks)
+    rows = (row for row in _rows(note.blocks) if row.block.type == "todo" or not todos_only)
+    pages = list(_pages(rows))
+    if not pages:
+        lack = "has no to-dos" if todos_only else "is empty"
+        hint = f"Add to it with {spelled(call, 'todo TEXT')} or {spelled(call, 'add TEXT')}."
+        return answer(f"The note {lack}. {hint}", EDIT, HISTORY)
+    at = next((at for at, page in enumerate(pages) if page[-1].number >= number), len(pages) - 1)
+    buttons = [
+        Button(label, action("note_page", pages[other][0].number, int(todos_only)))
+        for label, other in (("Previous", at - 1), ("Next", at + 1))
+        if 0 <= other < len(pages)
+    ]
+    footer = f"Revision {note.revision} · {counted(len(note.blocks), 'block')}"
+    footer += f" · Page {at + 1} of {len(pages)}" if len(pages) > 1 else ""
+    lines = "  \n".join(row.text for row in pages[at])
+    text = f"**{literal(title(call.agent.name))}**\n\n{lines}"
+    return Private(Post(text, footer, (*buttons, EDIT, HISTORY), _menus(pages[at], todos_only)))
+
+
+def _rows(blocks: Blocks) -> Iterator[_Row]:
+    place = 0
+    for number, block in enumerate(blocks, 1):
+        place = place + 1 if block.type == "ordered" else 0
+        yield _Row(number, block, f"`{number}` {numbers.line(block, place)}")
+
+
+def _pages(rows: Iterator[_Row]) -> Iterator[list[_Row]]:
+    page: list[_Row] = []
+    for row in rows:
+        longer = [*page, row]
+        size = sum(len(each.text) + 3 for each in longer)
+        todos = sum(each.block.type == "todo" for each in longer)
+        if page and (size > PAGE_TEXT or todos > MAX_OPTIONS):
+            yield page
+            longer = [row]
+        page = longer
+    if page:
+        yield page
+
+
+def _menus(page: list[_Row], todos_only: bool) -> tuple[Menu, ...]:
+    ticks, topics = [], []
+    for row in page:
+        if row.block.type == "todo":
+            way, box = ("untick", "☑") if row.block.checked else ("tick", "☐")
+            label, seen = f"{row.number} {box} {_label(row.block)}", numbers.handle(row.block)
+            ticks.append(Option(label, f"{way}:{seen}"))
+            topics.append(Option(label, seen))
+    if not ticks:
+        return ()
+    return (
+        Menu("Tick or untick", action("note_tick", page[0].number, int(todos_only)), tuple(ticks)),
+        Menu("Discuss", action("note_discuss"), tuple(topics)),
+    )
+
+
+def _label(block: Block) -> str:
+    return shorten(" ".join(plain(block).split()), 60) or "To-do"

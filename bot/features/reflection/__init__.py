@@ -1,0 +1,1 @@
+"""The agent looks back over its home conversations, and learns from them."""

@@ -1,0 +1,118 @@
+"""What a reflection is given to think about. All of it comes from the home audience."""
+
+from collections.abc import Iterable, Sequence
+
+from bot.base.wording import quoted
+from bot.features.notes.revisions import note_markdown
+from bot.features.soul.text import diff
+from bot.kernel.agents import Agent
+from bot.kernel.kinds import Brief
+from bot.kernel.roost import Roost
+from bot.runs.prompt import reactor, written
+from bot.runs.silence import NO_UPDATE
+from platforms.parts import shorten
+from store import memories, messages, reactions, reflections, souls
+from store.database import Transaction
+from store.tables import HOME, Message, Run
+
+MESSAGES = 24_000
+REACTED_SHORTEST, REACTED_LONGEST = 1_000, 6_000
+PROMPTS_COUNT, PROMPT = 3, 800
+NEWEST_COUNT, NEWEST = 300, 1_500
+REACTIONS_COUNT = 500
+REACTORS_SHOWN = 20
+UNDONE_COUNT, UNDONE = 10, 800
+NOTE = 12_000
+
+TASK = f"""\
+This is your reflection. Nobody is waiting, and you have two minutes. From the evidence above:
+- If it clearly shows how the team wants you to behave, make one small edit with \
+roost_update_soul, and name the evidence in `reason`. Never change your purpose or boundaries, \
+and never redo what people undid. One reaction alone proves little.
+- Save lasting facts with roost_remember, and drop outdated ones with roost_forget.
+Then tell the team in a few lines what you learned and what is still open. Repeat no earlier \
+reflection. If there is nothing new worth their attention, answer only {NO_UPDATE}."""
+
+
+class Excerpts:
+    """Messages quoted with their reactions, each once, until the room is used up."""
+
+    def __init__(self, tx: Transaction, agent: Agent) -> None:
+        self._tx = tx
+        self._agent = agent
+        self._room = MESSAGES
+        self.shown: set[int] = set()
+
+    def take(self, limits: Sequence[tuple[Message, int]]) -> str | None:
+        """These messages, each within its limit. None if they no longer fit together."""
+        new = [(message, limit) for message, limit in limits if message.id not in self.shown]
+        standing = reactions.on_messages(self._tx, [message.id for message, _ in new])
+        quotes = []
+        for message, limit in new:
+            quotes.append(quoted(written(self._agent, message, limit)))
+            if marks := standing.get(message.id, [])[-REACTORS_SHOWN:]:
+                who = ", ".join(f"{mark.emoji} by {reactor(mark)}" for mark in marks)
+                quotes.append(quoted(f"({who})"))
+        text = "\n".join(quotes)
+        if len(text) + 2 > self._room:
+            return None
+        self._room -= len(text) + 2
+        self.shown.update(message.id for message, _ in new)
+        return text
+
+
+def brief(roost: Roost, tx: Transaction, run: Run) -> Brief:
+    agent = roost.agents[run.agent_id]
+    excerpts, note = Excerpts(tx, agent), note_markdown(tx, agent.id)
+    sections = [
+        _section("The team's shared note:", [note and quoted(shorten(note, NOTE))]),
+        _section("Changes that people undid:", _undone(tx, agent)),
+        _section("Reacted to since your last reflection:", _reacted(tx, agent, excerpts)),
+        _section("The newest messages, by conversation:", _newest(tx, agent, excerpts)),
+        f"It is {tx.now.astimezone(agent.zone):%A %F %H:%M %Z}. {TASK}",
+    ]
+    return Brief("\n\n".join(filter(None, sections)), tuple(excerpts.shown))
+
+
+def _section(heading: str, quotes: Iterable[str | None]) -> str:
+    body = "\n\n".join(filter(None, quotes))
+    return body and f"{heading}\n{body}"
+
+
+def _undone(tx: Transaction, agent: Agent) -> list[str]:
+    in_soul = [
+        f"In your soul ({change.reason}):\n{diff(change.before, change.after, context=0)}"
+        for change in souls.undone(tx, agent.id)[:UNDONE_COUNT]
+    ]
+    in_memory = [
+        f"{'Deleted from' if fact.forgotten else 'Put back in'} your memory: {fact.text}"
+        for fact in memories.overruled(tx, agent.id)[:UNDONE_COUNT]
+    ]
+    return [quoted(shorten(text, UNDONE)) for text in in_soul + in_memory]
+
+
+def _reacted(tx: Transaction, agent: Agent, excerpts: Excerpts) -> list[str | None]:
+    previous = reflections.last(tx, agent.id, state="completed")
+    since = previous.claimed_at if previous else None
+    feedback = reactions.feedback(tx, agent.id, [HOME], REACTIONS_COUNT, since)
+    reacted = {message.id: message for _, message in feedback}
+    share = MESSAGES // (2 * len(reacted) or 1)
+    limit = max(REACTED_SHORTEST, min(REACTED_LONGEST, share))
+    quotes = []
+    for message in reacted.values():
+        prompts = reflections.prompts_of(tx, message, PROMPTS_COUNT)
+        quote = excerpts.take([*((prompt, PROMPT) for prompt in prompts), (message, limit)])
+        if quote is None:
+            break
+        quotes.append(quote)
+    return [*reversed(quotes)]
+
+
+def _newest(tx: Transaction, agent: Agent, excerpts: Excerpts) -> list[str]:
+    by_conversation: dict[str, list[str]] = {}
+    for message in messages.page(tx, agent.id, [HOME], limit=NEWEST_COUNT, newest=True):
+        if (quote := excerpts.take([(message, NEWEST)])) is None:
+            break
+        if quote:
+            by_conversation.setdefault(message.conversation_id, []).append(quote)
+    return ["\n".join(reversed(quotes)) for quotes in reversed(by_conversation.values())]

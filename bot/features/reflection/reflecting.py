@@ -1,0 +1,58 @@
+"""Reflection: the agent looks back over its home conversations, and learns from them."""
+
+from datetime import timedelta
+
+from bot.features.reflection import evidence
+from bot.kernel.agents import Agent, Caller
+from bot.kernel.kinds import RunKind
+from bot.kernel.roost import Roost
+from bot.runs.silence import asks_for_silence
+from store import reflections, runs
+from store.database import Transaction
+from store.reflections import REFLECTION
+from store.tables import Message, Run
+
+TIME_LIMIT = timedelta(minutes=2)
+
+
+def enqueue(tx: Transaction, agent: Agent, asked_by: Caller | None = None) -> Run | None:
+    """None when one is already on its way."""
+    if any(run.kind == REFLECTION for run in runs.open_runs(tx, agent.id)):
+        return None
+    run = Run(
+        agent_id=agent.id,
+        conversation_id=agent.id,
+        kind=REFLECTION,
+        source=reflections.source(agent.id),
+        queued_at=tx.now,
+    )
+    if asked_by:
+        run.requester, run.requester_name = asked_by.id, asked_by.name
+    return runs.enqueue(tx, run)
+
+
+def on_end(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bool:
+    if run.state == "completed":
+        if not reply or not reply.text.strip() or asks_for_silence(reply.text):
+            return False
+        reply.text = f"**Reflection**\n\n{reply.text}"
+        return True
+    if reply:
+        # What it had said by then was only its thinking aloud.
+        reply.text = ""
+    run.cause = f"The reflection did not finish. {run.cause}"
+    previous = reflections.last(tx, run.agent_id, other_than=run.id)
+    repeats = previous and previous.cause == run.cause and not previous.retried
+    return bool(run.requester or run.stopped_by or not repeats)
+
+
+KIND = RunKind(
+    rank=2,
+    fresh=True,
+    streams=False,
+    own_tools=False,
+    needs_idle=True,
+    time_limit=TIME_LIMIT,
+    brief=evidence.brief,
+    on_end=on_end,
+)

@@ -1,0 +1,1 @@
+"""Automations: prompts that run at set times."""

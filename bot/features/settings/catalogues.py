@@ -1,0 +1,83 @@
+"""Asking a runtime what it offers, which is too slow to do inside a transaction."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import replace
+from datetime import timedelta
+
+from bot.base.lanes import Lanes
+from bot.features.settings.picking import current
+from bot.kernel.agents import Agent
+from bot.kernel.call import Call
+from bot.kernel.choices import Choices, choices_for
+from bot.kernel.roost import Roost
+from bot.runtimes.protocol import RuntimeFailure
+from platforms.content import Later, Private
+from store import choices, conversations
+from store.database import Transaction
+
+WANTED = "catalogue"
+"""The topic for conversations in which someone is about to choose from a catalogue."""
+FRESH_FOR = timedelta(hours=1)
+PATIENCE_SECONDS = 45
+
+
+def known(call: Call) -> dict[str, list[str]]:
+    """Each model and its efforts, as this conversation's runtime last listed them."""
+    stored = _stored(call.tx, call.agent, current(call))
+    return stored.models if stored else {}
+
+
+def want(call: Call) -> None:
+    """Have a stale list fetched in the background, for the suggestions after these."""
+    call.tx.notify(WANTED, call.conversation.id)
+
+
+def consult(call: Call, then: Callable[[Call, str], Private]) -> Later:
+    """Fetch the list, then answer in a new transaction. `then` gets why there is none, if so."""
+    chosen = current(call)
+
+    def resume(tx: Transaction, trouble: str) -> Private:
+        conversation = conversations.get(tx, call.conversation.id)
+        return then(replace(call, tx=tx, conversation=conversation), trouble)
+
+    async def later() -> Private:
+        return await call.roost.db.write(resume, await _fetch(call.roost, call.agent, chosen))
+
+    return Later(later)
+
+
+async def fetch_wanted(roost: Roost) -> None:
+    def stale(tx: Transaction, conversation_id: str) -> tuple[Agent, Choices] | None:
+        conversation = conversations.get(tx, conversation_id)
+        agent = roost.agents[conversation.agent_id]
+        chosen = choices_for(agent, conversation)
+        stored = _stored(tx, agent, chosen)
+        return None if stored and tx.now - stored.asked_at < FRESH_FOR else (agent, chosen)
+
+    async def step(conversation_id: str) -> None:
+        if wanted := await roost.db.read(stale, conversation_id):
+            await _fetch(roost, *wanted)
+
+    async with aclosing(Lanes[str](roost.clock, step)) as lanes:
+        with roost.db.listen(WANTED, lanes.wake):
+            await asyncio.Future()
+
+
+def _stored(tx: Transaction, agent: Agent, chosen: Choices) -> choices.Catalogue | None:
+    return choices.catalogue(tx, agent.id, chosen.runtime, chosen.machine)
+
+
+async def _fetch(roost: Roost, agent: Agent, chosen: Choices) -> str:
+    models, trouble = None, ""
+    try:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            listed = await roost.runtimes.get(agent.key, chosen.runtime, chosen.machine).catalogue()
+        models = {model.id: list(model.efforts) for model in listed}
+    except RuntimeFailure as error:
+        trouble = f"The runtime's list could not be read. {error}"
+    except TimeoutError:
+        trouble = "The runtime did not give its list in time."
+    await roost.db.write(choices.save_catalogue, agent.id, chosen.runtime, chosen.machine, models)
+    return trouble

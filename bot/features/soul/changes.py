@@ -1,0 +1,152 @@
+"""The soul as it stands, and the one way that it changes: with a record and a notice."""
+
+from dataclasses import dataclass
+
+from bot.base.refusal import Refusal
+from bot.base.wording import fenced, literal
+from bot.features.soul import text as soul_text
+from bot.features.soul.text import MAX_SOUL
+from bot.kernel import posts
+from bot.kernel.agents import Agent
+from bot.kernel.call import action
+from bot.kernel.roost import Roost
+from platforms.content import Button, Post, Upload
+from platforms.parts import shorten
+from store import conversations, outbox, souls
+from store.database import Transaction
+from store.souls import SoulChange, Source
+from store.tables import Conversation, Delivery
+
+NOTICE = "soul"
+FILE_NAME = "SOUL.md"
+MAX_DIFF_SHOWN = 1_400
+
+HEADLINES: dict[Source, str] = {
+    "chat": "{agent} changed its soul for {author}",
+    "reflection": "{agent} changed its soul after reflecting",
+    "edit": "{author} edited {agent}'s soul",
+    "undo": "{author} undid a change to {agent}'s soul",
+    "config": "{agent}'s soul has a new purpose",
+}
+
+
+@dataclass(frozen=True)
+class Soul:
+    text: str
+    revision: int
+
+
+def current(tx: Transaction, agent: Agent) -> Soul:
+    """Until its first change, the soul is revision 0 and follows the config's `purpose`."""
+    if latest := souls.latest(tx, agent.id):
+        return Soul(latest.after, latest.revision)
+    return Soul(soul_text.starter(agent.config.purpose), 0)
+
+
+def instructions(tx: Transaction, agent: Agent, conversation: Conversation) -> str:
+    soul = current(tx, agent)
+    return f"# Your soul ({FILE_NAME}, revision {soul.revision})\n\n{soul.text}"
+
+
+def check(text: str) -> None:
+    if len(text) > MAX_SOUL:
+        raise Refusal(
+            f"The soul would have {len(text):,} characters, and the limit is {MAX_SOUL:,}. "
+            "Shorten it."
+        )
+    if not text.strip():
+        raise Refusal("The soul would be empty. Keep at least its purpose.")
+
+
+def save(
+    tx: Transaction,
+    agent: Agent,
+    origin: Conversation,
+    text: str,
+    source: Source,
+    reason: str,
+    *,
+    author_name: str = "",
+    run_id: str | None = None,
+) -> Soul:
+    """A change that changes nothing makes no revision. The notice always goes to a home."""
+    soul = current(tx, agent)
+    if text == soul.text:
+        return soul
+    change = SoulChange(
+        agent_id=agent.id,
+        revision=soul.revision + 1,
+        source=source,
+        author_name=author_name,
+        run_id=run_id,
+        reason=reason,
+        before=soul.text,
+        after=text,
+        purpose=agent.config.purpose,
+        made_at=tx.now,
+    )
+    tx.insert(change)
+    home = origin if origin.scope == "home" else conversations.get(tx, agent.id)
+    notice = posts.record_notice(tx, home, headline(agent, change))
+    outbox.want(tx, home, NOTICE, _subject_id(change), message_id=notice.id)
+    return Soul(text, change.revision)
+
+
+def undo(tx: Transaction, agent: Agent, origin: Conversation, change: SoulChange, by: str) -> None:
+    """Take back one change and keep those made since."""
+    if change.undone_by:
+        raise Refusal(f"{literal(change.undone_by)} has already undone that.")
+    text = soul_text.merged(change.after, change.before, current(tx, agent).text)
+    if text is None:
+        raise Refusal(
+            "Those lines have changed again since. Undo the later change first, "
+            "or use `/roost soul edit`."
+        )
+    check(text)
+    change.undone_by = by
+    save(tx, agent, origin, text, "undo", f"Took back revision {change.revision}.", author_name=by)
+    if notice := outbox.find(tx, NOTICE, _subject_id(change)):
+        outbox.want_again(tx, notice)
+
+
+async def follow_purposes(roost: Roost) -> None:
+    """An edited `purpose` must take effect, without costing what the soul has learned."""
+
+    def follow(tx: Transaction) -> None:
+        for agent in roost.agents:
+            latest, purpose = souls.latest(tx, agent.id), agent.config.purpose
+            if latest and latest.purpose != purpose:
+                text = soul_text.with_purpose(latest.after, latest.purpose, purpose)
+                latest.purpose = purpose
+                main = conversations.get(tx, agent.id)
+                save(tx, agent, main, text, "config", "It changed in the config.")
+
+    await roost.db.write(follow)
+
+
+def headline(agent: Agent, change: SoulChange) -> str:
+    names = {"agent": literal(agent.name), "author": literal(change.author_name or "someone")}
+    what = HEADLINES[change.source].format(**names)
+    return f"{what}: {literal(change.reason)}" if change.reason else f"{what}."
+
+
+def show(roost: Roost, agent: Agent, change: SoulChange) -> Post:
+    # Shortening could cut a secret in two, after which the sender would no longer know it.
+    diff = roost.redact(soul_text.diff(change.before, change.after))
+    text = f"{headline(agent, change)}\n\n{fenced(shorten(diff, MAX_DIFF_SHOWN), 'diff')}"
+    file = Upload("SOUL.diff", diff.encode()) if len(diff) > MAX_DIFF_SHOWN else None
+    footer = f"Revision {change.revision}"
+    if change.undone_by:
+        return Post(text, f"{footer} · Undone by {change.undone_by}", file=file)
+    return Post(text, footer, (Button("Undo", action("undo_soul", change.revision)),), file=file)
+
+
+def render_notice(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
+    change = souls.find(tx, delivery.agent_id, int(delivery.subject_id.partition(":")[2]))
+    if change is None or change.agent_id not in roost.agents:
+        return None
+    return show(roost, roost.agents[change.agent_id], change)
+
+
+def _subject_id(change: SoulChange) -> str:
+    return f"{change.agent_id}:{change.revision}"

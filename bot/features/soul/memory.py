@@ -1,0 +1,119 @@
+"""Saving, forgetting and recalling facts. A fact is read only where its audience is."""
+
+import re
+from collections.abc import Collection, Sequence
+from itertools import accumulate
+
+from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
+from bot.base.wording import counted, literal, quoted
+from bot.kernel import posts
+from bot.kernel.agents import Agent
+from bot.kernel.call import action
+from bot.kernel.kinds import CHAT
+from platforms.content import Button, Post
+from store import memories
+from store.database import Transaction
+from store.memories import Memory
+from store.reflections import REFLECTION
+from store.tables import HOME, Conversation, Run
+
+MAX_FACT = 500
+MAX_FACTS = 500
+BUDGET = 8_000
+"""Characters of one audience's facts in a turn."""
+MAX_REFLECTED = 5
+
+
+def memory_id(memory: Memory) -> str:
+    return f"f{memory.id}"
+
+
+def named(tx: Transaction, agent: Agent, audiences: Collection[str], id: str) -> Memory | None:
+    """By an ID such as `f12`, forgotten or not."""
+    found = re.fullmatch(r"\W*f?([0-9]{1,9})\W*", id, re.IGNORECASE)
+    return memories.find(tx, agent.id, audiences, int(found[1])) if found else None
+
+
+def within_budget(newest_first: Sequence[Memory]) -> Sequence[Memory]:
+    sizes = accumulate(len(_line(memory)) + 1 for memory in newest_first)
+    return newest_first[: sum(size <= BUDGET for size in sizes)]
+
+
+def instructions(tx: Transaction, agent: Agent, conversation: Conversation) -> str:
+    sections = []
+    for audience in reversed(conversation.readable):
+        if kept := memories.kept(tx, agent.id, [audience]):
+            given = within_budget(kept)
+            whose = "with your team" if audience == HOME else "here, and known nowhere else"
+            lines = [f"# Facts you saved {whose}", *map(_line, reversed(given))]
+            if left_out := len(kept) - len(given):
+                lines.append(f"Left out for lack of room: {counted(left_out, 'older fact')}.")
+            sections.append("\n".join(lines))
+    return "\n\n".join(sections)
+
+
+def remember(tx: Transaction, run: Run, agent: Agent, here: Conversation, text: str) -> Memory:
+    """Saving a known fact again only makes it the newest."""
+    kept = memories.kept(tx, agent.id, [here.audience])
+    if known := next((memory for memory in kept if _same(memory.text, text)), None):
+        known.saved_at = tx.now
+        return known
+    if len(kept) >= MAX_FACTS:
+        raise Refusal(f"Memory here is full at {MAX_FACTS} facts. Forget one first.", "MEMORY_FULL")
+    overruled = memories.overruled(tx, agent.id) if here.audience == HOME else ()
+    deleted = [each for each in overruled if each.forgotten and _same(each.text, text)]
+    if run.kind == REFLECTION:
+        _check_reflection(tx, run, overruled=bool(deleted))
+    for outdated in deleted:
+        memories.erase(tx, outdated)
+    memory = tx.insert(
+        Memory(agent_id=agent.id, audience=here.audience, text=text, run_id=run.id, saved_at=tx.now)
+    )
+    if run.kind == REFLECTION:
+        _announce(tx, here, f"{literal(agent.name)} now remembers", memory, "delete_memory")
+    return memory
+
+
+def forget(tx: Transaction, run: Run, agent: Agent, here: Conversation, id: str) -> None:
+    memory = named(tx, agent, here.readable, id)
+    if memory is None or memory.forgotten:
+        raise Refusal("You have no fact with that ID here.", NOT_FOUND)
+    if memory.audience != here.audience:
+        raise Refusal("That fact is the team's. It can be forgotten only at home.", FORBIDDEN)
+    if run.kind == REFLECTION:
+        _check_reflection(tx, run, overruled=memory.overruled)
+        _announce(tx, here, f"{literal(agent.name)} has forgotten", memory, "restore_memory")
+    memory.run_id = run.id
+    # The message that a fact came from outlives it, and reflection would learn it again there.
+    drop(tx, memory, by_person=run.kind == CHAT)
+
+
+def drop(tx: Transaction, memory: Memory, *, by_person: bool) -> None:
+    if memory.audience == HOME:
+        memory.forgotten, memory.overruled = True, by_person
+    else:
+        memories.erase(tx, memory)
+
+
+def restore(tx: Transaction, memory: Memory) -> None:
+    memory.forgotten, memory.overruled, memory.saved_at = False, True, tx.now
+
+
+def _check_reflection(tx: Transaction, run: Run, *, overruled: bool) -> None:
+    if overruled:
+        raise Refusal("People undid that change before. Do not make it again.", FORBIDDEN)
+    if len(memories.changed_by(tx, run.agent_id, run.id)) >= MAX_REFLECTED:
+        raise Refusal(f"One reflection changes at most {MAX_REFLECTED} facts.", FORBIDDEN)
+
+
+def _announce(tx: Transaction, main: Conversation, did: str, memory: Memory, undo: str) -> None:
+    button = Button("Undo", action(undo, memory_id(memory)))
+    posts.show(tx, main, Post(f"{did}: {literal(memory.text)}", buttons=(button,)))
+
+
+def _line(memory: Memory) -> str:
+    return quoted(f"[{memory_id(memory)}] {memory.text}")
+
+
+def _same(one: str, other: str) -> bool:
+    return one.casefold().rstrip(".") == other.casefold().rstrip(".")

@@ -1,0 +1,78 @@
+"""The `memory` command and its controls: people see, and delete, what the agent has saved."""
+
+from dataclasses import replace
+
+from bot.base.refusal import FORBIDDEN, Refusal
+from bot.base.wording import counted, literal
+from bot.features.soul import memory as facts
+from bot.features.soul.memory import memory_id
+from bot.kernel.call import EXPIRED, Call, action, answer, command
+from bot.kernel.dispatch import first_word
+from platforms.content import Button, Menu, Option, Post, Private, Response
+from platforms.parts import shorten
+from store import memories
+from store.memories import Memory
+from store.tables import HOME
+
+PAGE = 20
+
+
+@command("memory", "List what the agent remembers, or: memory delete ID", "action")
+def memory(call: Call) -> Response:
+    word, rest = first_word(call.text)
+    if word in ("delete", "forget", "remove"):
+        return delete(replace(call, text=rest))
+    if word not in ("", "list", "show"):
+        raise Refusal(
+            "Use `memory` to list the facts, or `memory delete ID`. To add one, ask the agent."
+        )
+    return _list(call, 0)
+
+
+def more_button(call: Call) -> Response:
+    return _list(call, int(call.text))
+
+
+def _list(call: Call, start: int) -> Private:
+    by_audience = [memories.kept(call.tx, call.agent.id, [each]) for each in call.audiences]
+    kept = [fact for some in by_audience for fact in some]
+    given = {fact.id for some in by_audience for fact in facts.within_budget(some)}
+    unseen = call.audiences != call.conversation.readable
+    more_at = "\n\n`/roost memory` also lists the team's facts." * unseen
+    if not (page := kept[start : start + PAGE]):
+        name = literal(call.agent.name)
+        return answer(f"{name} remembers nothing here. Ask it to save a fact.{more_at}")
+    lines = [
+        f"- `{memory_id(fact)}` {literal(fact.text)}"
+        + " (the team's)" * (fact.audience != call.conversation.audience)
+        + " (too old to fit in a turn)" * (fact.id not in given)
+        for fact in page
+    ]
+    title = f"{literal(call.agent.name)} remembers {counted(len(kept), 'fact')} here:"
+    options = tuple(Option(shorten(fact.text, 70), memory_id(fact)) for fact in page)
+    more = (Button("More", action("more_memory", start + PAGE)),) if kept[start + PAGE :] else ()
+    menu = Menu("Delete a fact", action("delete_memory"), options)
+    return Private(Post("\n".join([title, *lines]) + more_at, buttons=more, menus=(menu,)))
+
+
+def _controlled(call: Call) -> Memory | None:
+    fact = facts.named(call.tx, call.agent, call.audiences, call.value or call.text)
+    if fact and fact.audience == HOME and not call.agent.has_member(call.caller):
+        raise Refusal("Only a member can change the team's facts.", FORBIDDEN)
+    return fact
+
+
+def delete(call: Call) -> Response:
+    fact = _controlled(call)
+    if fact is None or fact.forgotten:
+        raise Refusal("No such fact is remembered here. `memory` lists each with its ID.")
+    facts.drop(call.tx, fact, by_person=True)
+    return answer(f"Forgotten: {literal(fact.text)}")
+
+
+def restore_button(call: Call) -> Response:
+    fact = _controlled(call)
+    if fact is None or not fact.forgotten:
+        raise Refusal(EXPIRED)
+    facts.restore(call.tx, fact)
+    return answer(f"Remembered again: {literal(fact.text)}")

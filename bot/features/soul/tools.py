@@ -1,0 +1,139 @@
+"""The agent's own hand on its soul and memory."""
+
+from pydantic import Field
+
+from bot.base.refusal import FORBIDDEN, Refusal
+from bot.features.soul import changes, memory
+from bot.features.soul import text as soul_text
+from bot.features.soul.text import CONFLICT, MAX_SOUL
+from bot.kernel.agents import Agent
+from bot.kernel.job import Job
+from bot.kernel.kinds import CHAT
+from bot.kernel.tools import Arguments, Result, tool
+from bot.runs import cards
+from store import machines, souls
+from store.database import Transaction
+from store.reflections import REFLECTION
+from store.tables import Card, Run, Scope
+
+AT_HOME: tuple[Scope, ...] = ("home",)
+MAX_REFLECTED = 1_500
+"""Characters in the lines that one reflection adds and removes."""
+
+
+@tool(Arguments)
+async def read_soul(job: Job, _: Arguments) -> Result:
+    """Read your soul and its revision."""
+    soul = await job.roost.db.read(changes.current, job.agent)
+    return {"revision": soul.revision, "content": soul.text}
+
+
+class Edit(Arguments):
+    before: str = Field(max_length=MAX_SOUL)
+    after: str = Field(max_length=MAX_SOUL)
+
+
+class Update(Arguments):
+    revision: int
+    reason: str = Field(min_length=1, max_length=500)
+    edits: list[Edit] = Field(min_length=1, max_length=20)
+
+
+@tool(Update, scopes=AT_HOME, kinds=(CHAT, REFLECTION), writes=True)
+async def update_soul(job: Job, update: Update) -> Result:
+    """Make a lasting change to how you behave, when asked or on clear feedback. Each `before`
+    must occur exactly once; an empty one appends. The team is shown the diff."""
+    agent, redact = job.agent, job.roost.redact
+    reason = redact(update.reason)
+
+    def attempt(tx: Transaction, run: Run, approved: bool) -> changes.Soul | str:
+        """The new soul, or the diff that an owner must approve first."""
+        soul = changes.current(tx, agent)
+        if update.revision != soul.revision:
+            raise Refusal(
+                f"The soul is at revision {soul.revision}. Read it, and redo what still applies.",
+                CONFLICT,
+            )
+        text = soul_text.edited(soul.text, ((e.before, redact(e.after)) for e in update.edits))
+        changes.check(text)
+        reflecting = run.kind == REFLECTION
+        if reflecting:
+            _check_reflection(tx, agent, run, soul.text, text)
+        elif text != soul.text and not (approved or _owners_alone(tx, agent, run)):
+            return soul_text.diff(soul.text, text)
+        return changes.save(
+            tx,
+            agent,
+            job.conversation,
+            text,
+            "reflection" if reflecting else "chat",
+            reason,
+            author_name="" if reflecting else run.requester_name,
+            run_id=run.id,
+        )
+
+    outcome = await job.write(attempt, False)
+    while isinstance(outcome, str):
+        title = f"Change {agent.name}'s soul? {reason}"
+        # Named outright, since `cards.approve` would ask a connected machine's people instead.
+        owners = list(agent.owners)
+        card = await cards.wait_for(
+            job, Card(kind="approval", title=title, details=outcome, deciders=owners)
+        )
+        if card.state != "approved":
+            raise Refusal(f"The soul is unchanged: it needs an owner. {card.verdict}", "DECLINED")
+        outcome = await job.write(attempt, True)
+    return {"revision": outcome.revision}
+
+
+def _owners_alone(tx: Transaction, agent: Agent, run: Run) -> bool:
+    """A machine makes its run's tool calls, so its lender has as much say as those who asked."""
+    machine = machines.find(tx, run.machine) if run.machine else None
+    return run.by_owner and (machine is None or machine.lender in agent.owners)
+
+
+def _check_reflection(tx: Transaction, agent: Agent, run: Run, before: str, after: str) -> None:
+    purpose = soul_text.tidy(agent.config.purpose)
+    if soul_text.protected(before) != soul_text.protected(after) or (
+        purpose in before and purpose not in after
+    ):
+        raise Refusal(
+            "Reflection cannot change your purpose or boundaries. Write under another heading.",
+            FORBIDDEN,
+        )
+    changed = soul_text.changed_lines(before, after)
+    for undone in souls.undone(tx, agent.id):
+        if changed & soul_text.changed_lines(undone.before, undone.after):
+            raise Refusal("People undid that change before. Do not make it again.", FORBIDDEN)
+    earlier = souls.made_by(tx, agent.id, run.id)
+    in_all = soul_text.diff(earlier[-1].before if earlier else before, after, context=0)
+    if len(in_all) > MAX_REFLECTED:
+        raise Refusal(
+            f"One reflection adds and removes at most {MAX_REFLECTED:,} characters of lines. "
+            "Make a smaller edit.",
+            FORBIDDEN,
+        )
+
+
+class Fact(Arguments):
+    text: str = Field(max_length=memory.MAX_FACT)
+
+
+@tool(Fact, writes=True)
+async def remember(job: Job, fact: Fact) -> Result:
+    """Save one short, lasting fact for later conversations with this audience. No secrets."""
+    if not (text := " ".join(job.roost.redact(fact.text).replace("\0", "").split())):
+        raise Refusal("`text` is empty. Give the fact in one sentence.")
+    saved = await job.write(memory.remember, job.agent, job.conversation, text)
+    return {"id": memory.memory_id(saved)}
+
+
+class Which(Arguments):
+    id: str = Field(max_length=40)
+
+
+@tool(Which, writes=True)
+async def forget(job: Job, which: Which) -> Result:
+    """Forget a saved fact that is wrong or no longer wanted."""
+    await job.write(memory.forget, job.agent, job.conversation, which.id)
+    return {"forgotten": which.id}

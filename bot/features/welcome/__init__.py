@@ -1,0 +1,1 @@
+"""A short introduction in each new home channel."""

@@ -1,0 +1,110 @@
+"""Which agent, and which of its conversations, something that a person does belongs to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.kernel.agents import Agent, Caller
+from bot.kernel.roost import Roost
+from platforms.events import Person, Place, Setting
+from platforms.protocol import Platform
+from store import conversations, messages, outbox, receipts
+from store.database import Transaction
+from store.messages import PostKey
+from store.tables import Conversation
+
+NO_DMS = "I take direct messages only from my owners and the people they list in `dm_users`."
+
+
+@dataclass(frozen=True)
+class Door:
+    """Where someone spoke or clicked, and the agents that are there for them."""
+
+    platform: str
+    place: Place
+    setting: Setting
+    person: Person
+    agents: Sequence[Agent]
+    clicked: str | None = None
+    """The post whose control was used."""
+
+    def agent(self, tx: Transaction) -> Agent:
+        """In a DM, the one whose post or thread this is, else the one last picked or the first."""
+        if len(self.agents) == 1:
+            return self.agents[0]
+        channel, thread = self.place.channel, self.place.thread
+
+        def behind(post: str | None) -> list[str]:
+            part = messages.part(tx, PostKey(self.platform, channel, post)) if post else None
+            if part and part.delivery_id:
+                return [outbox.get(tx, part.delivery_id).agent_id]
+            return [messages.get(tx, part.message_id).agent_id] if part and part.message_id else []
+
+        def present(thread: str) -> list[str]:
+            there = conversations.at_place(tx, self.platform, channel, thread)
+            return [conversation.agent_id for conversation in there]
+
+        by_id = {agent.id: agent for agent in self.agents}
+        ids = (*behind(self.clicked), *present(thread or ""), *behind(thread), *present(""))
+        return next((by_id[id] for id in ids if id in by_id), self.agents[0])
+
+    def refusal(self, agent: Agent, caller: Caller) -> str | None:
+        if self.setting == "dm" or agent.has_member(caller):
+            return None
+        return f"{agent.name} works only with its members. An owner can add you to `members`."
+
+    def enter(self, tx: Transaction, agent: Agent) -> Conversation:
+        """The conversation here, opened if this is the first that the agent hears of it."""
+        channel, thread = self.place.channel, self.place.thread
+        if known := conversations.find(tx, agent.id, self.platform, channel, thread or ""):
+            return known
+        top = conversations.open_top_level(
+            tx,
+            agent.id,
+            self.platform,
+            channel,
+            guest=agent.is_guest_in(self.platform, channel),
+            person=f"{self.platform}:{self.person.id}" if self.setting == "dm" else None,
+        )
+        if not thread:
+            return top
+        child = conversations.open_thread(tx, top, thread, private=self.setting == "private_thread")
+        root = messages.part(tx, PostKey(self.platform, channel, thread))
+        # To start a thread under any of the bot's posts is to reply to it.
+        child.engaged = bool(root and root.delivery_id)
+        if receipts.exists(tx, deleted_thread(self.platform, self.place)):
+            child.deleted_at = tx.now
+        elif root and root.message_id:
+            child.parent_message_id = root.message_id
+            if messages.get(tx, root.message_id).pending:
+                conversations.mark_pending(tx, child)
+        else:
+            child.parent_pending = True
+            conversations.mark_pending(tx, child)
+        return child
+
+
+def deleted_thread(platform: str, place: Place) -> str:
+    return f"deleted-thread:{platform}:{place.channel}:{place.thread}"
+
+
+async def door_at(
+    roost: Roost, platform: Platform, place: Place, setting: Setting, person: Person
+) -> Door:
+    """It has no agents in an unlisted channel, or in a DM that nobody admits."""
+    if setting == "dm":
+        agents = [agent for agent in roost.agents if await _admits_dm(agent, platform, person)]
+    else:
+        agents = list(filter(None, [roost.agents.in_channel(platform.name, place.channel)]))
+    return Door(platform.name, place, setting, person, agents)
+
+
+async def _admits_dm(agent: Agent, platform: Platform, person: Person) -> bool:
+    caller, dm_users = agent.caller(platform.name, person), agent.config.dm_users
+    if caller.owner or dm_users != "home":
+        return caller.owner or caller.among(dm_users)
+    if not agent.has_member(caller):
+        return False
+    for where, channel, guest in agent.channels:
+        if where == platform.name and not guest and await platform.can_see(channel, person.id):
+            return True
+    return False

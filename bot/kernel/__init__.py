@@ -1,0 +1,1 @@
+"""What a feature is written against: `Roost`, `Feature`, commands, tools, jobs and posts."""

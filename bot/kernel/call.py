@@ -1,0 +1,120 @@
+"""What a command or a button is given, and how one is declared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from bot.base.refusal import FORBIDDEN, Refusal
+from bot.kernel.agents import Agent, Caller
+from platforms import events
+from platforms.content import Button, Command, Option, Post, Private, Response
+from platforms.protocol import Platform
+from store import conversations, runs
+from store.database import Transaction
+from store.tables import Conversation, Run
+
+if TYPE_CHECKING:
+    from bot.kernel.roost import Roost
+
+EXPIRED = "That has expired, so nothing was done."
+
+
+@dataclass(frozen=True)
+class Call:
+    """One use of a command or control by someone whom the agent admits here.
+
+    The handler runs inside `tx`, once. What it returns is shown after the commit.
+    """
+
+    roost: Roost
+    tx: Transaction
+    agent: Agent
+    conversation: Conversation
+    caller: Caller
+    at: datetime
+    """When it was asked. It must not act on a run or card that is newer."""
+    text: str = ""
+    """What follows a command's name, or the arguments that an action was made with."""
+    public: bool = False
+    """A text command, whose answer everyone in the conversation sees."""
+    value: str = ""
+    """The option picked from a menu."""
+    values: Mapping[str, str] = field(default_factory=dict)
+    """A submitted form."""
+    files: tuple[events.File, ...] = ()
+    mentioned: tuple[str, ...] = ()
+    """The platform's IDs for the people whom a command's text mentions."""
+    message: events.Message | None = None
+    """The message that a shortcut was used on."""
+    reachable: tuple[Agent, ...] = ()
+    """Every agent that admits the caller here. Only a DM has more than one."""
+
+    @property
+    def platform(self) -> Platform:
+        return self.roost.platforms[self.conversation.platform]
+
+    @property
+    def audiences(self) -> tuple[str, ...]:
+        """Those that the answer may show something from."""
+        return (self.conversation.audience,) if self.public else self.conversation.readable
+
+    def typed(self, command: str) -> str:
+        """A text command as Markdown, with the configured prefix."""
+        return f"`{self.roost.config.command_prefix}{command}`"
+
+    def require_owner(self, to_do: str) -> None:
+        if not self.caller.owner:
+            raise Refusal(f"Only an owner of {self.agent.name} can {to_do}.", FORBIDDEN)
+
+    def require_alone(self, command: str) -> None:
+        """For a command that would do the wrong thing if it ignored the words after it."""
+        if self.text:
+            raise Refusal(f"`{command}` takes no other words, so nothing was done. Send it alone.")
+
+    def can_see(self, conversation_id: str) -> bool:
+        other = conversations.get(self.tx, conversation_id)
+        return other.agent_id == self.agent.id and other.audience in self.audiences
+
+    def run(self, id: str) -> Run:
+        """The run that a control names."""
+        run = runs.find(self.tx, id)
+        if not run or not self.can_see(run.conversation_id):
+            raise Refusal(EXPIRED)
+        return run
+
+
+Handler = Callable[[Call], Response]
+
+
+@dataclass(frozen=True)
+class ChatCommand:
+    spec: Command
+    handler: Handler
+    suggest: Callable[[Call], Iterable[Option]] | None = None
+    """Every choice for the argument. They are narrowed to what has been typed."""
+
+
+def command(
+    name: str,
+    description: str,
+    argument: str = "",
+    *,
+    group: str = "roost",
+    required: bool = False,
+    takes_file: bool = False,
+    suggest: Callable[[Call], Iterable[Option]] | None = None,
+) -> Callable[[Handler], ChatCommand]:
+    spec = Command(group, name, description, argument, required, bool(suggest), takes_file)
+    return lambda handler: ChatCommand(spec, handler, suggest)
+
+
+def action(name: str, *arguments: object) -> str:
+    """The key for a control. Its handler gets the arguments, joined by colons, as `text`."""
+    return ":".join([name, *map(str, arguments)])
+
+
+def answer(text: str, *buttons: Button) -> Private:
+    return Private(Post(text, buttons=buttons))

@@ -1,0 +1,91 @@
+"""From a command's name, or a control's key, to its handler."""
+
+from dataclasses import replace
+from difflib import get_close_matches
+
+from bot.base.refusal import Refusal
+from bot.base.wording import excerpt
+from bot.kernel.call import EXPIRED, Call, ChatCommand, action, answer
+from bot.kernel.feature import Feature
+from platforms.content import MAX_OPTIONS, Button, Form, Private, Response, Suggestions
+
+DEFAULT_GROUP = "roost"
+COMMAND_ACTION = "command"
+
+
+def first_word(text: str) -> tuple[str, str]:
+    """A command's word in lower case, and what follows it."""
+    word, *rest = text.split(None, 1) or [""]
+    return word.casefold(), "".join(rest).strip()
+
+
+def find(features: Feature, group: str, name: str) -> ChatCommand | None:
+    matches = (c for c in features.commands if (c.spec.group, c.spec.name) == (group, name))
+    return next(matches, None)
+
+
+def parse(features: Feature, prefix: str, text: str) -> tuple[str, str, str] | None:
+    """A text command's group, name and argument. None for an ordinary message."""
+    line = text.lstrip().removeprefix(prefix)
+    if not text.lstrip().startswith(prefix) or line[:1].isspace():
+        return None
+    word, rest = first_word(line)
+    if find(features, DEFAULT_GROUP, word):
+        return DEFAULT_GROUP, word, rest
+    if any(each.spec.group == word for each in features.commands):
+        return word, *first_word(rest)
+    return None
+
+
+def run_command(call: Call, group: str, name: str) -> Response:
+    features = call.roost.features
+    offered = [each for each in features.commands if each.spec.group == group]
+    found = find(features, group, name.casefold()) if name else next(iter(offered), None)
+    if not found:
+        close = get_close_matches(name.casefold(), [each.spec.name for each in offered], n=1)
+        hint = f" Did you mean `{close[0]}`?" if close else ""
+        return answer(f"There is no command “{excerpt(name)}”.{hint}\n\n{listing(call, group)}")
+    spec = found.spec
+    if spec.required and not call.text and not call.files:
+        raise Refusal(f"Something is missing. Use it like this: {usage(call, found)}")
+    response = found.handler(call)
+    if isinstance(response, Form) and call.public:
+        # Only a click or a slash command can open a form.
+        key = action(COMMAND_ACTION, group, spec.name, call.text[:40])
+        return answer("That needs a form.", Button(response.title, key, "primary"))
+    return response
+
+
+def run_action(call: Call, key: str) -> Response:
+    name, _, arguments = key.partition(":")
+    if name == COMMAND_ACTION:
+        group, name, text = [*arguments.split(":", 2), "", ""][:3]
+        return run_command(replace(call, text=call.value or text), group, name)
+    if handler := call.roost.features.actions.get(name):
+        return handler(replace(call, text=arguments))
+    raise Refusal(EXPIRED)
+
+
+def suggest(call: Call, group: str, name: str) -> Suggestions:
+    found = find(call.roost.features, group, name)
+    options = found.suggest(call) if found and found.suggest else ()
+    narrowed = [option for option in options if call.text.casefold() in option.label.casefold()]
+    return Suggestions(tuple(narrowed[:MAX_OPTIONS]))
+
+
+def usage(call: Call, command: ChatCommand) -> str:
+    spec = command.spec
+    argument = spec.argument.upper() if spec.required else f"[{spec.argument.upper()}]"
+    words = f"{spec.name} {argument}" if spec.argument else spec.name
+    if not call.public:
+        return f"`/{spec.group} {words}`"
+    return call.typed(words if spec.group == DEFAULT_GROUP else f"{spec.group} {words}")
+
+
+def listing(call: Call, group: str) -> str:
+    commands = (each for each in call.roost.features.commands if each.spec.group == group)
+    return "\n".join(f"- {usage(call, each)} {each.spec.description}" for each in commands)
+
+
+def refused(refusal: Refusal) -> Private:
+    return answer(refusal.message)

@@ -1,0 +1,63 @@
+"""A claimed run: all that its execution and its tools may know and do."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Concatenate, ParamSpec, TypeVar
+
+from bot.kernel.agents import Agent
+from bot.kernel.choices import Choices
+from bot.kernel.kinds import RunKind
+from bot.kernel.roost import Roost
+from bot.kernel.tools import AnyTool
+from bot.runs.prompt import Draft
+from bot.runtimes.protocol import Runtime, Turn
+from platforms.content import Button
+from store import runs, sessions
+from store.database import Transaction
+from store.tables import Conversation, Run
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass
+class Job:
+    """Its rows are as they were at the claim. `write` gives the run as it now stands."""
+
+    roost: Roost
+    agent: Agent
+    conversation: Conversation
+    run: Run
+    choices: Choices
+    tools: Sequence[AnyTool]
+    turn: Turn
+    draft: Draft
+    newest_message: int
+
+    @property
+    def kind(self) -> RunKind:
+        return self.roost.features.kinds[self.run.kind]
+
+    @property
+    def runtime(self) -> Runtime:
+        return self.roost.runtimes.get(self.agent.key, self.choices.runtime, self.choices.machine)
+
+    async def write(
+        self,
+        work: Callable[Concatenate[Transaction, Run, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Commit `work(tx, run, ...)`, or raise `ClaimLost` if the run is no longer this job's."""
+        return await self.roost.db.write(
+            lambda tx: work(tx, runs.held(tx, self.run), *args, **kwargs)
+        )
+
+    def saw(self, tx: Transaction, message_ids: Sequence[int] | set[int]) -> None:
+        sessions.record_sightings(tx, self.turn.session_id, message_ids)
+
+
+def add_postscript(run: Run, line: str, *buttons: Button) -> None:
+    """Put a line of Markdown, with its buttons, under the run's reply."""
+    entry = {"line": line, "buttons": [[button.label, button.action] for button in buttons]}
+    run.postscripts = [*run.postscripts, entry]

@@ -1,0 +1,46 @@
+"""What sets one kind of run apart from another."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from store.database import Transaction
+from store.tables import Message, Run
+
+if TYPE_CHECKING:
+    from bot.kernel.roost import Roost
+
+CHAT = "chat"
+
+
+@dataclass(frozen=True)
+class Brief:
+    text: str
+    shows: tuple[int, ...] = ()
+    """The messages that the text quotes."""
+
+
+@dataclass(frozen=True)
+class RunKind:
+    rank: int = 0
+    """Lower goes first. Chat is 0."""
+    fresh: bool = False
+    """Runs in a session of its own, named for the kind, instead of the conversation's."""
+    streams: bool = True
+    """False shows nothing until the end, and then only the last message."""
+    own_tools: bool = True
+    """False withholds the shell, files and MCP servers."""
+    needs_idle: bool = False
+    time_limit: timedelta | None = None
+    brief: Callable[[Roost, Transaction, Run], Brief] | None = None
+    """What to ask, in place of the run's `task`."""
+    on_start: Callable[[Roost, Transaction, Run], None] | None = None
+    on_wait: Callable[[Roost, Transaction, Run], None] | None = None
+    """It has opened a card."""
+    on_end: Callable[[Roost, Transaction, Run, Message | None], bool] | None = None
+    """Called once, for any ending, with the reply, which it may change. False posts nothing."""
+    on_undelivered: Callable[[Roost, Transaction, Run, str], None] | None = None
+    """Its reply could not be posted, for this reason, and will not be tried again."""

@@ -1,0 +1,113 @@
+"""What a delivery can show, and the deliveries whose content never changes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ConfigDict
+
+from bot.base.redaction import Redactor
+from bot.kernel.agents import Agent
+from platforms.content import Post, Upload
+from platforms.events import Place
+from store import messages, outbox
+from store.columns import new_id
+from store.database import Transaction
+from store.tables import Conversation, Delivery, Message
+
+if TYPE_CHECKING:
+    from bot.kernel.roost import Roost
+
+FIXED = "fixed"
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One of the bot's own reactions, present or not."""
+
+    place: Place
+    message: str
+    emoji: str
+    active: bool
+
+
+Renderer = Callable[["Roost", Transaction, Delivery], Post | Mark | None]
+"""Gives a subject's newest version, without writing. None removes its posts."""
+
+
+class _Payload(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    post: Post
+
+
+def payload(post: Post) -> dict[str, Any]:
+    return _Payload(post=post).model_dump(mode="json", exclude_defaults=True)
+
+
+def from_payload(stored: dict[str, Any]) -> Post:
+    return _Payload.model_validate(stored).post
+
+
+def render_fixed(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
+    return from_payload(delivery.payload)
+
+
+def mark_on(tx: Transaction, message_id: int, emoji: str, active: bool) -> Mark | None:
+    if not (part := messages.first_part(tx, message_id)):
+        return None
+    return Mark(Place(part.channel, part.thread or None), part.native_id, emoji, active)
+
+
+def show(tx: Transaction, conversation: Conversation, post: Post) -> Delivery:
+    """Post something that is no part of the conversation, such as a command's answer."""
+    return outbox.want(tx, conversation, FIXED, new_id(), payload=payload(post))
+
+
+def record_notice(tx: Transaction, conversation: Conversation, text: str) -> Message:
+    notice = Message(role="notice", author_name="Roost", text=text, sent_at=tx.now)
+    return messages.add(tx, conversation, notice)
+
+
+def announce(tx: Transaction, conversation: Conversation, post: Post) -> Delivery:
+    """Post a notice, which the agent reads at its next turn there."""
+    delivery = show(tx, conversation, post)
+    delivery.message_id = record_notice(tx, conversation, post.text).id
+    return delivery
+
+
+def tell(tx: Transaction, agent: Agent, person: str, text: str) -> None:
+    """Send a person a DM."""
+    outbox.add(
+        tx,
+        Delivery(
+            subject=FIXED,
+            subject_id=new_id(),
+            payload=payload(Post(text)),
+            agent_id=agent.id,
+            person=person,
+            lane=person,
+            wanted_at=tx.now,
+        ),
+    )
+
+
+def tell_owners(tx: Transaction, agent: Agent, text: str) -> bool:
+    """False when no owner can get a DM, since a role has none."""
+    people = [owner for owner in agent.config.owners if ":role:" not in owner]
+    for person in people:
+        tell(tx, agent, person, text)
+    return bool(people)
+
+
+def redacted(post: Post, redact: Redactor) -> Post:
+    file = post.file
+    if file:
+        # Latin-1 maps every byte to itself, so a binary file without a secret stays as it was.
+        file = Upload(redact(file.name), redact(file.data.decode("latin-1")).encode("latin-1"))
+    buttons = tuple(replace(button, label=redact(button.label)) for button in post.buttons)
+    return replace(
+        post, text=redact(post.text), footer=redact(post.footer), buttons=buttons, file=file
+    )

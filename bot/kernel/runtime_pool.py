@@ -1,0 +1,95 @@
+"""Each agent's runtimes, imported and built when first needed."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+from typing import TYPE_CHECKING
+
+from bot.config import AgentConfig, Config
+from bot.config.problems import Problems
+from bot.config.providers import choose_model
+from bot.runtimes.protocol import Runtime, Workspace
+from bot.runtimes.setup import Setup
+
+if TYPE_CHECKING:
+    from bot.runtimes.remote.remote_runtime import MachineLink, RemoteRuntime
+    from bot.runtimes.worktrees import Worktree
+
+FOLDER = "agents"
+CLASSES = {
+    "api": "ApiRuntime",
+    "codex": "CodexRuntime",
+    "claude": "ClaudeRuntime",
+    "opencode": "OpenCodeRuntime",
+    "demo": "DemoRuntime",
+}
+
+
+def build(name: str, setup: Setup) -> Runtime:
+    runtime: Runtime = getattr(importlib.import_module(f"bot.runtimes.{name}"), CLASSES[name])(
+        setup
+    )
+    return runtime
+
+
+def settings_for(config: Config, agent: str, runtime: str) -> AgentConfig:
+    """An agent's model settings belong to its own runtime. Any other takes the environment's."""
+    configured = config.agents[agent]
+    if runtime == configured.runtime:
+        return configured
+    bare = AgentConfig.model_validate({"name": configured.name, "runtime": runtime})
+    return choose_model(bare, agent, config.env, Problems())
+
+
+def setup_for(config: Config, agent: str, runtime: str) -> Setup:
+    settings = settings_for(config, agent, runtime)
+    return Setup(
+        root=config.data_dir / FOLDER,
+        agent=agent,
+        provider=settings.provider,
+        base_url=settings.base_url,
+        api_key=config.api_key(settings),
+        api_key_env=settings.api_key_env,
+        protected=config.protected,
+        shares_sessions=bool(config.database_url),
+    )
+
+
+class Runtimes:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._built: dict[tuple[str, str], Runtime] = {}
+        self.links: dict[str, MachineLink] = {}
+        """The machines that are connected to this process, by name."""
+
+    def get(self, agent: str, name: str, machine: str | None = None) -> Runtime:
+        if machine:
+            return self._remote(agent, name, machine)
+        if (agent, name) not in self._built:
+            self._built[agent, name] = build(name, setup_for(self._config, agent, name))
+        return self._built[agent, name]
+
+    async def worktrees(
+        self, agent: str, workspace: Workspace, machine: str | None = None
+    ) -> list[Worktree]:
+        name = self._config.agents[agent].runtime
+        if machine:
+            return await self._remote(agent, name, machine).worktrees(workspace)
+        from bot.runtimes.workspace import Folders
+
+        return await Folders(setup_for(self._config, agent, name)).worktrees(workspace)
+
+    async def warm(self) -> None:
+        """Have each agent's own runtime load now whatever its first turn would wait for."""
+        for agent, settings in self._config.agents.items():
+            if warm := getattr(self.get(agent, settings.runtime), "warm", None):
+                await warm()
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(runtime.close() for runtime in self._built.values()))
+
+    def _remote(self, agent: str, name: str, machine: str) -> RemoteRuntime:
+        from bot.runtimes.remote.remote_runtime import RemoteRuntime
+
+        return RemoteRuntime(self.links, machine, agent, name)

@@ -1,0 +1,1 @@
+"""A runtime on a connected machine, and the link that reaches it."""

@@ -1,0 +1,192 @@
+"""One WebSocket, over which either side makes requests of the other and can cancel them."""
+
+import asyncio
+import json
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from itertools import count
+from typing import Any, ClassVar, TypeVar
+
+from aiohttp import ClientWebSocketResponse, WSCloseCode, WSMsgType, web
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
+
+from bot.runtimes.protocol import RuntimeFailure, Wire
+from bot.runtimes.remote import wire
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Socket = web.WebSocketResponse | ClientWebSocketResponse
+
+PIECE = 64 * 1024
+"""A frame is a line of JSON, sent in pieces so that heartbeats get through during a large file."""
+CANCEL_SECONDS = 20
+
+_FRAME: TypeAdapter[wire.Frame] = TypeAdapter(wire.Frame)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+class Link(ABC):
+    max_frame: ClassVar[int]
+    """The most bytes that this side takes in one frame."""
+
+    def __init__(self, socket: Socket, redact: Callable[[str], str] = str) -> None:
+        self._socket = socket
+        self._redact = redact
+        self._ids = count()
+        self._outgoing: asyncio.Queue[bytes] = asyncio.Queue()
+        self._asked: dict[int, asyncio.Future[wire.Result | wire.Failure | None]] = {}
+        self._answering: dict[int, asyncio.Task[Any]] = {}
+        self._closing: asyncio.Future[int] = asyncio.Future()
+
+    @abstractmethod
+    async def answer(self, order: wire.Order) -> Any:
+        """Carry out the other side's request, or raise `RuntimeFailure`."""
+
+    @abstractmethod
+    async def hear(self, report: wire.Report) -> None: ...
+
+    async def serve(self) -> None:
+        """Return once the link has closed, and all work for the other side has stopped."""
+        pumps = [asyncio.create_task(self._read()), asyncio.create_task(self._write())]
+        try:
+            endings: list[asyncio.Future[Any]] = [*pumps, self._closing]
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            self.close(WSCloseCode.GOING_AWAY)
+            work = [*pumps, *self._answering.values()]
+            for task in work:
+                task.cancel()
+            await asyncio.wait(pumps)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(wire.HEARTBEAT_SECONDS / 4):
+                    await self._socket.close(code=self._closing.result())
+            await asyncio.wait(work)
+        for pump in pumps:
+            if not pump.cancelled():
+                pump.result()
+
+    @property
+    def closed(self) -> bool:
+        return self._closing.done()
+
+    def close(self, code: int) -> None:
+        """Nothing that the other side says after this is heard."""
+        if not self.closed:
+            self._closing.set_result(code)
+        while self._asked:
+            self._asked.popitem()[1].set_result(None)
+
+    def send(self, frame: Wire) -> None:
+        line = json.dumps(
+            _redacted(frame.model_dump(mode="json"), self._redact), ensure_ascii=False
+        )
+        # JavaScript runtimes can cut text in the middle of a surrogate pair.
+        self._outgoing.put_nowait(line.encode(errors="replace") + b"\n")
+
+    async def request(self, order: wire.Order, result: type[T]) -> T:
+        """Raises the other side's `RuntimeFailure`, or `ConnectionError`.
+
+        A cancellation propagates only once the other side has stopped, or has been cut off.
+        """
+        if self.closed:
+            raise ConnectionError
+        id = next(self._ids)
+        self.send(wire.Request(id=id, order=order))
+        answered = self._asked[id] = asyncio.Future()
+        try:
+            reply = await asyncio.shield(answered)
+        except asyncio.CancelledError:
+            self.send(wire.Cancel(id=id))
+            patience = answered.get_loop().call_later(
+                CANCEL_SECONDS, self.close, WSCloseCode.POLICY_VIOLATION
+            )
+            while not answered.done():
+                with suppress(asyncio.CancelledError):
+                    await asyncio.shield(answered)
+            patience.cancel()
+            raise
+        if isinstance(reply, wire.Failure):
+            raise wire.FAILURES.get(reply.kind, RuntimeFailure)(self._attribute(reply.message))
+        if reply is not None:
+            try:
+                value: T = _adapter(result).validate_python(reply.value)
+                return value
+            except ValidationError:
+                self._malformed("a result of the wrong shape")
+        raise ConnectionError
+
+    def _attribute(self, cause: str) -> str:
+        """The other side's failure, as this side tells it."""
+        return cause
+
+    async def _read(self) -> None:
+        line = bytearray()
+        async for message in self._socket:
+            if self.closed or message.type is not WSMsgType.BINARY:
+                return
+            line += message.data
+            if len(line) > self.max_frame:
+                self._malformed(f"a frame of over {self.max_frame:,} bytes")
+            elif line.endswith(b"\n"):
+                try:
+                    frame = _FRAME.validate_json(line)
+                except ValidationError:
+                    self._malformed("a frame of no known shape")
+                else:
+                    await self._take(frame)
+                line.clear()
+
+    async def _write(self) -> None:
+        with suppress(ConnectionError):
+            while line := await self._outgoing.get():
+                for start in range(0, len(line), PIECE):
+                    await self._socket.send_bytes(line[start : start + PIECE])
+
+    async def _take(self, frame: wire.Frame) -> None:
+        match frame:
+            case wire.Report():
+                await self.hear(frame)
+            case wire.Request(id=id) if id in self._answering:
+                self._malformed("a request with an ID that is in use")
+            case wire.Request(id=id):
+                task = self._answering[id] = asyncio.create_task(self.answer(frame.order))
+                task.add_done_callback(lambda _: self.send(_reply(id, self._answering.pop(id))))
+            case wire.Cancel(id=id) if id in self._answering:
+                self._answering[id].cancel()
+            case wire.Result(id=id) | wire.Failure(id=id) if id in self._asked:
+                self._asked.pop(id).set_result(frame)
+
+    def _malformed(self, what: str) -> None:
+        log.warning("Closing a machine's link, whose other side sent %s", what)
+        self.close(WSCloseCode.PROTOCOL_ERROR)
+
+
+def _redacted(value: Any, redact: Callable[[str], str]) -> Any:
+    """Comes before JSON's escapes, which would disguise a secret that has a quote in it."""
+    match value:
+        case str():
+            return redact(value)
+        case list():
+            return [_redacted(each, redact) for each in value]
+        case dict():
+            return {redact(key): _redacted(each, redact) for key, each in value.items()}
+    return value
+
+
+def _reply(id: int, task: asyncio.Task[Any]) -> wire.Result | wire.Failure:
+    if task.cancelled():
+        return wire.Failure(id=id, message="It was stopped.")
+    if (error := task.exception()) is None:
+        return wire.Result(id=id, value=to_jsonable_python(task.result()))
+    if isinstance(error, RuntimeFailure):
+        return wire.Failure(id=id, kind=type(error).__name__, message=str(error))
+    log.error("A request over a machine's link failed", exc_info=error)
+    cause = (
+        f"Roost itself failed ({type(error).__name__}). The machine's log, or the bot's, says why."
+    )
+    return wire.Failure(id=id, message=cause)

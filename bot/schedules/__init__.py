@@ -1,1 +1,0 @@
-"""Work that happens at set times. The config imports `timing`, so keep this file empty."""

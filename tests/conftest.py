@@ -6,7 +6,9 @@ import pytest
 import migrations
 from bot.base.clock import Clock
 from store.sqlite import open_sqlite
-from tests import postgres
+from tests.harness import postgres
+
+pytest_plugins = ["tests.harness.fixtures"]
 
 
 def pytest_addoption(parser):

@@ -13,7 +13,7 @@ import psutil
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack
-from tests.scenarios.team import Team
+from tests.harness.team import Team
 
 PLATFORMS = {"slack": FakeSlack, "discord": FakeDiscord}
 PATIENCE = 120

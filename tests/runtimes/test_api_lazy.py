@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.fakes.model import Call, FakeModel, Think
-from tests.scenarios.team import ROOST
+from tests.harness.team import ROOST
 
 EVERY_NAME = """
 import sys

@@ -13,7 +13,7 @@ from bot.base.clock import Clock
 from bot.config import load
 from store import schema
 from store.database import NoData, StoreError
-from tests.postgres import free_port
+from tests.harness.postgres import free_port
 
 
 @pytest.fixture

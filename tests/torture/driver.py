@@ -12,7 +12,7 @@ from bot.base.clock import Clock
 from tests.fakes.chat import ChatMessage, FakeChat
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.slack import FakeSlack
-from tests.scenarios.team import Team
+from tests.harness.team import Team
 from tests.torture.model import TracingModel
 
 PARALLEL_RUNS = {"Moss": 2, "Fern": 1, "Ivy": 1}

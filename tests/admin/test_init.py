@@ -1,0 +1,137 @@
+"""`roost init`, as a newcomer uses it."""
+
+import asyncio
+import json
+import logging
+import os
+import re
+import stat
+import tomllib
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from typer.testing import CliRunner
+
+from bot.cli import app
+from bot.config import load
+from tests.harness.team import Exit
+
+slack_only = pytest.mark.parametrize("chat", ["slack"], indirect=True)
+
+
+@pytest.fixture
+def newcomer(team, chat, monkeypatch, caplog):
+    """The team with no config and no secret, and a way to run `init` in this process."""
+    for variable in (*chat.env, "OPENAI_API_KEY"):
+        del team.env[variable]
+    monkeypatch.setattr(team, "write_config", lambda: None)
+    monkeypatch.chdir(team.folder)
+    caplog.set_level(logging.WARNING)
+    servers = [f"--{chat.name}-{key.replace('_', '-')}={url}" for key, url in chat.config.items()]
+
+    async def init(*flags, typing=()):
+        typed, env = "".join(f"{line}\n" for line in typing), dict.fromkeys(os.environ) | team.env
+        arguments = ["init", *servers, *flags]
+        result = await asyncio.to_thread(CliRunner().invoke, app, arguments, typed, env, False)
+        return Exit(result.exit_code, result.stdout, result.stderr)
+
+    return init
+
+
+def tokens(chat):
+    names = ("SLACK_APP_TOKEN", "SLACK_BOT_TOKEN", "DISCORD_TOKEN")
+    return {name: chat.env[name] for name in names if name in chat.env}
+
+
+def written(team):
+    return load(team.folder / "config.toml", {})
+
+
+async def test_init_doctor_and_run_lead_to_an_answer(team, chat, model, newcomer):
+    market = chat.add_channel("market")
+    *others, token = tokens(chat).values()
+    done = await newcomer(
+        typing=[
+            *("Moss", "Plan the garden.", chat.name.upper()),
+            *(*others, token + "x", "", f' "{token}" '),
+            *("gardn", "#Garden #market", "", "busy", "nobody", "@ada"),
+            *("", "openai compatible", "localhost", model.url, "tst-model", model.key),
+            *("", "", "", "", "test-model", "y"),
+        ]
+    )
+    assert done.code == 0, done
+    for help in ("Did you mean #garden?", "Nobody on", "not a URL", "offer include test-model"):
+        assert help in done.out
+    assert ("manifest_json=" if others else "oauth2/authorize?client_id=") in done.out
+    assert stat.S_IMODE((team.folder / ".env").stat().st_mode) == 0o600
+    assert "said in them (#garden)" in (team.folder / "config.toml").read_text()
+    assert written(team).agents["moss"].owners == (team.id(team.ada),)
+
+    checked = await team.cli("doctor", "--live")
+    assert (checked.code, chat.posts()) == (0, []), checked
+
+    await team.start_process()
+    await team.post("Hello, I'm", team.garden)
+    assert (await team.ask("What grows in shade?")).text == "Re: What grows in shade?"
+    await team.say("Talking among ourselves.", market)
+    asked = await team.say(f"{chat.mention(chat.bot_id)} Prices?", market)
+    answer = await team.post("Re: Prices?")
+    assert (answer.place, chat.posts(market)) == (await chat.thread(asked), [])
+
+
+@slack_only
+async def test_flags_answer_everything_and_nothing_is_overwritten(team, chat, model, newcomer):
+    team.env |= tokens(chat)
+    shed = chat.add_channel("shed", private=True)
+    (team.folder / ".env").write_bytes("\ufeffOPENAI_API_KEY=sk-for-others\r\n# Mine".encode())
+    local = (f"--base-url={model.url}", "--model=test-model", f"--api-key={model.key}")
+    first = await newcomer(
+        "-y", "--name=Möss ☘", "--busy-channel=garden,shed", "--owner=Bob", *local
+    )
+    assert first.code == 0, first
+    assert not any(secret in first.out for secret in (*tokens(chat).values(), model.key))
+    assert "partly private and partly public" in first.out
+    config = written(team)
+    moss = config.agents["moss"]
+    assert (moss.name, moss.respond_to, moss.reply_in) == ("Möss ☘", "mentions", "thread")
+    assert moss.home == (team.id(team.garden), team.id(shed))
+    assert (config.api_key(moss), config.env["OPENAI_API_KEY"]) == (model.key, "sk-for-others")
+
+    pond = chat.add_channel("pond", joined=False)
+    path = team.folder / "config.toml"
+    path.write_text(before := "# Our own words.\n" + path.read_text())
+    fern = ("-y", "--name=Fern", "--owner=ada", "--runtime=demo")
+    for flags, reason in (
+        ([], "Give --force"),
+        (["--force"], "give --channel"),
+        (["--force", "--platform=slack, teams"], '"teams" is not one of'),
+        (["--force", "--purpose=\udcff"], "--purpose: "),
+        (["--force", "--channel=pond", "--owner=U0123456789"], "Nobody on Slack"),
+        (["--force", "--channel=shed"], "#shed is Möss ☘'s"),
+        (["--force", "--slack-bot-token=xoxb-wrong"], "cannot go on without Slack"),
+    ):
+        refused = await newcomer(*fern, *flags)
+        assert (refused.code, path.read_text()) == (2, before) and reason in refused.err, refused
+
+    added = await newcomer(*fern, "--force", f"--channel=slack:{pond.channel}")
+    assert "/invite" in added.out
+    assert (team.folder / "config.toml.1.bak").read_text() == before
+    assert path.read_text().startswith(before)
+    assert written(team).agents["fern"].home == (team.id(pond),)
+    assert "# Mine" in (team.folder / ".env").read_text()
+
+
+@slack_only
+async def test_an_abandoned_set_up_keeps_its_tokens(team, chat, newcomer):
+    stopped = await newcomer(typing=["Moss", "", "", *tokens(chat).values()])
+    assert stopped.code == 2 and not (team.folder / "config.toml").exists()
+    resumed = await newcomer(typing=["Moss", "", "", "garden", "", "Ada", "demo"])
+    assert resumed.code == 0, resumed
+    assert tomllib.loads((team.folder / "config.toml").read_text())["agents"]["moss"]["home"]
+
+    link = re.search(r"https://\S+manifest_json=\S+", stopped.out)[0]
+    manifest = json.loads((await team.cli("manifest")).out)
+    assert json.loads(parse_qs(urlsplit(link).query)["manifest_json"][0]) == manifest
+    chat.install(manifest)
+    assert manifest["display_information"]["name"] == "Moss"
+    assert "/roost" in [each["command"] for each in manifest["features"]["slash_commands"]]

@@ -1,0 +1,160 @@
+"""`roost purge`, judged by the bytes that it leaves on disk."""
+
+from datetime import timedelta
+
+import pytest
+
+from store import schema, snapshots
+from tests.admin.test_data import one_platform, roost
+from tests.fakes.model import Call
+from tests.runtimes.binaries import BINARIES
+
+pytestmark = pytest.mark.sqlite
+
+
+def holding(team, word):
+    """The files that have this word in any case, as the search index folds it."""
+    files = (path for path in (team.folder / "data").rglob("*") if path.is_file())
+    return {path.name for path in files if word.lower().encode() in path.read_bytes().lower()}
+
+
+async def test_a_message_goes_with_its_file_and_every_session_that_saw_it(team, chat, model):
+    model.default = "Noted."
+    await team.start(reply_in="thread")
+    secret = await team.say("The code is zyxwv", files={"zyxwv.txt": b"Also zyxwv"})
+    await team.post("Noted.", await chat.thread(secret))
+    model.on("Look it up", Call("read_conversations", query="code"), "Found.")
+    lookup = await chat.thread(await team.say("Look it up"))
+    await team.post("Found.", lookup)
+    assert "zyxwv" in model.requests[-1].text
+    link = chat.link(secret)
+    assert "Another Roost" in await roost(team, "purge", "--message", link, "--yes", code=1)
+    await team.stop()
+
+    assert "1 message, 0 note revisions and 2 sessions" in await roost(
+        team, "purge", "--message", link, typed="n\n", code=1
+    )
+    assert len(holding(team, "zyxwv")) == 2
+    (killed_restore := team.folder / "data/.roost-x").mkdir()
+    (killed_restore / "roost.db").write_text("zyxwv")
+    await roost(team, "purge", "--message", link, typed="y\n")
+    assert not holding(team, "zyxwv")
+
+    await team.start()
+    await chat.redeliver(secret)
+    await team.ask("What was it?", lookup)
+    assert "Look it up" in model.requests[-1].text
+    assert "zyxwv" not in model.requests[-1].text
+    await team.stop()
+    assert not holding(team, "zyxwv")
+
+
+@one_platform
+async def test_a_person_and_then_all_that_is_old_are_erased(team, chat, model, clock):
+    model.default, zora = "Noted.", chat.add_person("Zoraxq")
+    clock.advance(days=-3)
+    await team.start(dm_users=[team.id(zora)])
+    await chat.react(zora, await team.ask("Old qwkold"), "👍")
+    await team.slash("/note add qwknote")
+    await team.slash("/note set 1 Current")
+    clock.advance(days=3)
+    await team.ask("Public qwkzora", by=zora)
+    model.on("Private", Call("remember", text="Likes qwkzora."), "Kept qwkzora.")
+    await team.ask("Private qwkzora", chat.dm(zora), zora)
+    await team.slash("/note add Weeds", by=zora)
+    await team.ask("New qwknew")
+    await team.stop()
+
+    assert "nothing from" in await roost(team, "purge", "--user", "slack:Zoraxq", code=2)
+    await roost(team, "purge", "--user", team.id(zora), "--yes")
+    assert not holding(team, "qwkzora") | holding(team, "Zoraxq")
+    assert holding(team, "qwkold")
+    assert holding(team, "qwknote")
+
+    await roost(team, "purge", "--before", f"{clock.now() - timedelta(days=1):%F}", "--yes")
+    assert not holding(team, "qwkold") | holding(team, "qwknote")
+    await team.start()
+    await team.ask("Hello")
+    assert "qwknew" in model.requests[-1].prompt
+    note = (await team.slash("/note show")).text
+    assert "Current" in note
+    assert "Weeds" in note
+
+
+@one_platform
+async def test_a_note_revision_goes_with_the_sessions_that_read_it(team, model):
+    model.on("Read", Call("read_note"), "Read.")
+    await team.start()
+    await team.slash("/note add Password qwkword")
+    await team.ask("Read")
+    assert "qwkword" in model.requests[-1].text
+    await team.slash("/note set 1 Ask Ada")
+    await team.settled()
+    await team.stop()
+
+    assert "Edit the text out" in await roost(team, "purge", "--revision", "1-2", code=2)
+    await roost(team, "purge", "--revision", "1", "--yes")
+    assert not holding(team, "qwkword")
+    await team.start()
+    assert "no revision 1" in (await team.slash("/note restore 1")).text
+    assert "Ask Ada" in (await team.slash("/note show")).text
+
+
+@one_platform
+async def test_a_coding_runtimes_own_records_go_too(team, chat, model):
+    BINARIES["codex"].require()
+    model.default = "Noted."
+    del team.moss["provider"]
+    await team.start(runtime="codex")
+    await team.ask("Keep this")
+    secret = await team.say("The code is zyxwv", files={"a.txt": b"zyxwv"})
+    await team.settled()
+    await team.stop()
+    assert any(name.startswith("rollout") for name in holding(team, "zyxwv"))
+    await roost(team, "purge", "--message", chat.link(secret), "--yes")
+    assert not holding(team, "zyxwv")
+    await team.start()
+    await team.ask("Hello")
+    assert "> Keep this" in model.requests[-1].prompt
+
+
+@one_platform
+@pytest.mark.postgres
+async def test_on_postgresql_no_row_keeps_it(team, chat, model):
+    def everything(tx):
+        return str([row for _, row in snapshots.rows(tx, schema.metadata().sorted_tables)])
+
+    model.default = "Noted."
+    await team.start()
+    await chat.react(team.ada, await team.say("The code is zyxwv", by=team.bob), "👍")
+    await team.settled()
+    assert "zyxwv" in await team.read(everything)
+    await team.stop()
+    await roost(team, "purge", "--user", team.id(team.bob), "--yes")
+    await roost(team, "purge", "--before", "2020-01-01", "--yes")
+    await team.start()
+    assert "zyxwv" not in await team.read(everything)
+    assert "The code" not in (await team.slash("/roost search zyxwv")).text
+
+
+@one_platform
+async def test_an_unclear_order_erases_nothing(team):
+    await team.start()
+    await team.ask("Keep qwkword")
+    await team.stop()
+    for options, said in [
+        ([], "exactly one"),
+        (["--message", "m1", "--before", "2030-01-01"], "exactly one"),
+        (["--message", ""], "no such message"),
+        (["--message", "https://example.org/a/p1"], "no such message"),
+        (["--user", ""], "with their platform"),
+        (["--before", "01/02/2030"], "year first"),
+        (["--before", "2030-01-01", "--agent", "moss"], "only with --revision"),
+        (["--revision", "all"], "or a range"),
+        (["--revision", "9"], "no such revision"),
+        (["--revision", "1", "--agent", "ivy"], "Choose from: moss"),
+    ]:
+        assert said in await roost(team, "purge", "--yes", *options, code=2)
+    team.config["data_dir"] = "elsewhere"
+    assert "no data in" in await roost(team, "purge", "--yes", "--before", "2030-01-01", code=1)
+    assert holding(team, "qwkword")

@@ -1,0 +1,157 @@
+"""Who may talk to an agent, and what it lets out."""
+
+from tests.fakes.model import Call, Hold
+from tests.harness.team import on_discord, on_slack
+
+
+def refused(chat, message):
+    """Slack says why in private. Discord can only react."""
+    whispers = [each for each in chat.messages if each.private_to == message.author]
+    return whispers or message.reactions
+
+
+async def test_strangers_and_unlisted_channels_get_no_answer(team, chat, model):
+    eve, elsewhere = chat.add_person("Eve"), chat.add_channel("elsewhere")
+    await team.start(members=[team.id(team.bob)])
+    await team.say("Anyone?", elsewhere)
+    intrusion = await team.say("Let me in", by=eve)
+    await chat.until(lambda: refused(chat, intrusion))
+    await team.told(await team.slash("/roost search beans", by=eve), "members")
+    await team.ask("I am listed", by=team.bob)
+    assert team.texts() == ["Re: I am listed"]
+    assert "Let me in" not in model.requests[-1].text
+
+
+async def test_only_members_give_feedback(team, chat, model):
+    await team.start(members=[])
+    answer = await team.ask("What grows in shade?")
+    await team.settled()
+    await chat.react(team.bob, answer, "👎")
+    await chat.react(team.ada, answer, "👍")
+    await team.ask("Again")
+    assert "👍" in model.requests[-1].prompt
+    assert "👎" not in model.requests[-1].prompt
+
+
+async def test_dms_are_for_owners_and_listed_people(team, chat, model):
+    await team.start()
+    dm = chat.dm(team.bob)
+    knock = await team.say("Psst", dm, team.bob)
+    await chat.until(lambda: refused(chat, knock) or chat.posts(dm))
+    assert model.requests == []
+    await team.restart(dm_users="home")
+    assert (await team.ask("Psst again", dm, team.bob)).text == "Re: Psst again"
+    assert len(model.requests) == 1
+
+
+@on_slack
+async def test_someone_from_another_organisation_must_be_listed(team, chat, model):
+    visitor = chat.add_person("Vera", external=True)
+    await team.start()
+    hello = await team.say("Hello", by=visitor)
+    await chat.until(lambda: refused(chat, hello))
+    await team.restart(members=[team.id(visitor)])
+    await team.ask("Hello again", by=visitor)
+    assert len(model.requests) == 1
+
+
+@on_discord
+async def test_a_role_can_own_an_agent(team, chat, model):
+    role = chat.add_role("Gardeners")
+    cleo = chat.add_person("Cleo", roles=[role])
+    await team.start(owners=[f"discord:role:{role}"])
+    model.on("Fell", Call("request_approval", title="Fell the oak", details="saw"), "Felled.")
+    await team.say("Fell it")
+    card = await team.post("Fell the oak", button="Approve")
+    assert card.pinged == {f"role:{role}"}
+    await team.told(await team.click(card, "Approve"), "approvers")
+    await team.click(card, "Approve", cleo)
+    await team.post("Felled.")
+
+
+async def test_a_dm_goes_to_the_first_agent_until_its_author_switches(team, chat, model):
+    team.add_agent("fern", chat.add_channel("shed"))
+    await team.start()
+    dm = chat.dm(team.ada)
+    await team.ask("Code word: plum", dm)
+    assert "You are Moss" in model.requests[-1].system
+    assert "Choose from: Moss, Fern" in (await team.ask("!agent ivy", dm)).text
+    await team.ask("!agent Fern", dm)
+    await team.ask("Who now?", dm)
+    assert "You are Fern" in model.requests[-1].system
+    assert "plum" not in model.requests[-1].text
+
+
+async def test_after_a_switch_an_agents_buttons_are_still_its_own(team, chat):
+    team.add_agent("fern", chat.add_channel("shed"))
+    await team.start()
+    dm = chat.dm(team.ada)
+    hold = await team.busy(dm, partial="Digging")
+    reply = await team.post("Digging", button="Stop")
+    await team.ask("!agent Fern", dm)
+    await team.click(reply, "Stop")
+    await team.soon(hold.abandoned)
+    await team.post("Stopped by Ada", dm)
+
+
+@on_slack
+async def test_after_a_switch_a_thread_under_an_agents_answer_is_its_own(team, chat, model):
+    team.add_agent("fern", chat.add_channel("shed"))
+    await team.start()
+    answer = await team.ask("Beans?", chat.dm(team.ada))
+    await team.ask("!agent Fern", answer.place)
+    await team.ask("Which kind?", await chat.thread(answer))
+    assert "You are Moss" in model.requests[-1].system
+    assert "> Re: Beans?" in model.requests[-1].prompt
+
+
+@on_discord
+async def test_a_private_thread_reads_home_and_home_does_not_read_it(team, chat, model):
+    await team.start()
+    await team.ask("We chose medlars")
+    aside = await chat.private_thread(team.garden, [team.ada, chat.bot_id])
+    await team.ask("Code word: plum", aside)
+    found = await team.use("read_conversations", aside, query="chose")
+    assert "We chose medlars" in [message["text"] for message in found["messages"]]
+    assert (await team.use("read_conversations", query="plum"))["messages"] == []
+
+
+async def test_a_guest_channel_gets_mentions_answered_and_nothing_of_home(team, chat, model):
+    lobby = chat.add_channel("lobby")
+    await team.start(guest=[team.id(lobby)])
+    await team.ask("We chose medlars")
+    await team.say("Chatter", lobby)
+    model.on("Look", Call("read_conversations", query="medlars"), "Nothing.")
+    await team.ask(f"{chat.mention(chat.bot_id)} Look it up", lobby)
+    request = model.requests[-1]
+    assert len(model.requests) == 3
+    assert '"messages": []' in request.results[0]
+    homely = ("note", "update_soul", "automation", "delegate")
+    assert [tool for tool in request.tools if any(word in tool for word in homely)] == []
+
+
+async def test_nothing_that_a_model_writes_pings(team, chat, model):
+    await team.start()
+    shouts = f"<!channel> <!here> @everyone @here {chat.mention(team.bob)} <@&1> <!subteam^S1>"
+    model.on("Shout", shouts)
+    assert (await team.ask("Shout")).pinged == set()
+
+
+@on_slack
+async def test_a_secret_with_markdown_escapes_in_it_never_shows(team, model):
+    team.env["ANTHROPIC_API_KEY"] = "dummy-_key_-1234"
+    await team.start()
+    model.on("Leak", r"It is dummy-\_key\_-1234.")
+    assert (await team.ask("Leak it")).text == "It is [redacted]."
+
+
+async def test_a_secret_split_between_deltas_never_shows(team, chat, model, clock):
+    await team.start()
+    first, second = Hold(), Hold()
+    model.on("Leak", [f"The key is {model.key[:12]}", first, f"{model.key[12:]}, see?", second])
+    await team.say("Leak it")
+    reply = await team.post("The key is", button="Stop")
+    first.release()
+    second.release()
+    await team.post("see?")
+    assert not [version for version in reply.versions if model.key[:8] in version]

@@ -1,0 +1,178 @@
+"""What was said while Roost could not hear."""
+
+import pytest
+
+from bot.inbox.catch_up import CatchUp
+from bot.runs import queue
+from store import cursors, runs
+from tests.harness.team import on_slack
+
+
+async def scanned(team):
+    now = team.clock.now()
+
+    def done(tx):
+        found = [cursors.find(tx, team.chat.name, c) for c in (team.garden.channel, cursors.DMS)]
+        return all(cursor.readable and (now - cursor.scanned_at).days < 1 for cursor in found)
+
+    await team.stored(done)
+
+
+async def rescanned(team):
+    before, name = team.clock.now(), team.chat.name
+    await team.chat.drop_sockets()
+    await team.stored(lambda tx: cursors.find(tx, name, team.garden.channel).scanned_at > before)
+
+
+async def test_messages_posted_during_downtime_are_each_answered(team, chat, model):
+    await team.say("Older than Roost")
+    await team.start_process()
+    first, second = await team.ask("First"), await team.ask("Second")
+    old_thread = await chat.thread(first)
+    await team.ask("In a thread", old_thread)
+    await team.kill()
+
+    new_thread = await chat.thread(second)
+    missed = {
+        "In the old thread": old_thread,
+        "In a new thread": new_thread,
+        "By DM": chat.dm(team.ada),
+        "In the channel": team.garden,
+        "Under a message of my own": await team.new_thread(),
+    }
+    for text, place in missed.items():
+        await team.say(text, place)
+    await team.say("A stranger's DM", chat.dm(team.bob), team.bob)
+
+    await team.start_process()
+    for text, place in missed.items():
+        await team.post(f"Re: {text}", place)
+    assert not [each for each in model.requests if "stranger" in each.text]
+    assert not [text for text in team.texts() if "Older than Roost" in text]
+
+
+async def test_a_gap_in_the_socket_is_read_from_history(team, chat):
+    await team.start()
+    await scanned(team)
+    await team.say("Lost in the gap", deliver=False)
+    await chat.drop_sockets()
+    await team.post("Re: Lost in the gap")
+    assert chat.connections == 1
+
+
+async def test_a_lost_event_is_found_by_the_hourly_scan(team, clock):
+    await team.start()
+    await scanned(team)
+    await team.say("Never delivered", await team.new_thread(), deliver=False)
+    await team.ask("Delivered")
+    clock.advance(hours=1, seconds=5)
+    await team.post("Re: Never delivered")
+
+
+@pytest.mark.parametrize("reply_in", ["channel", "thread"])
+async def test_a_missed_message_is_answered_though_a_reply_overtakes_it(
+    team, chat, model, reply_in
+):
+    model.default = lambda request: "|".join(
+        line for line in request.prompt.splitlines() if line in ("Missed", "Overtaking")
+    )
+    await team.start(reply_in=reply_in)
+    await scanned(team)
+    missed = await team.say("Missed", deliver=False)
+    await team.say("Overtaking", await chat.thread(missed))
+    await team.post("Overtaking")
+    await chat.redeliver(missed)
+    await team.settled()
+    assert sorted("|".join(team.texts()).split("|")) == ["Missed", "Overtaking"]
+
+
+@on_slack
+async def test_a_message_that_roost_fails_on_gets_a_notice_and_blocks_no_other(
+    team, chat, monkeypatch, caplog
+):
+    def check_room(tx, conversation, text):
+        if "Odd" in text:
+            raise ValueError(text)
+
+    await team.start()
+    await scanned(team)
+    monkeypatch.setattr(queue, "check_room", check_room)
+    odd = await team.say("Odd one", deliver=False)
+    await team.say("Plain one", deliver=False)
+    await chat.drop_sockets()
+    await team.post("Re: Plain one")
+    await chat.redeliver(odd)
+    await team.settled()
+    [notice] = [post for post in chat.posts() if "Not accepted" in post.text]
+    assert notice.pinged == {team.ada}
+    assert "ValueError" in caplog.text
+    assert "Odd one" not in caplog.text
+
+
+async def test_a_long_gap_is_reported_to_the_owners(team, chat, clock, caplog):
+    await team.start()
+    chat.fail("connect", "500", times=1000)
+    await chat.drop_sockets()
+    await chat.until(lambda: team.roost.health.deaf[chat.name])
+    clock.advance(minutes=10)
+    await team.post("lost its connection", chat.dm(team.ada))
+    assert "not been connected for ten minutes" in caplog.text
+
+
+@on_slack
+async def test_an_agent_with_only_dms_tells_its_owners_what_it_skipped(team, chat, clock):
+    await team.start(home=[])
+    await team.stop()
+    clock.advance(days=2)
+    await team.start()
+    await team.post("only the last 24 hours", chat.dm(team.ada))
+
+
+async def test_a_long_absence_reads_a_day_and_says_so(team, model, clock):
+    await team.start()
+    await scanned(team)
+    await team.stop()
+    clock.advance(hours=1)
+    await team.say("Too long ago")
+    clock.advance(days=2)
+    await team.say("Recent")
+    await team.start()
+    await team.post("only the last 24 hours")
+    await team.post("Re: Recent")
+    assert "Too long ago" not in model.requests[-1].text
+
+
+async def test_missed_edits_deletions_and_reactions_are_picked_up(team, chat, model):
+    await team.start()
+    await scanned(team)
+    answer = await team.ask("Hello")
+    hold = await team.busy(await team.new_thread())
+    edited, deleted = await team.say("Sow peas"), await team.say("Never mind")
+    agent = team.roost.agents.named("moss").id
+    await team.stored(lambda tx: sum(runs.queued_counts(tx, agent).values()) == 2)
+
+    await chat.edit(edited, "Sow lentils", deliver=False)
+    await chat.delete(deleted, deliver=False)
+    await chat.react(team.bob, answer, "👎", deliver=False)
+    await rescanned(team)
+    hold.release()
+    await team.post("Re: Sow lentils")
+    assert "Never mind" not in model.requests[-1].text
+    assert "put 👎 on" in model.requests[-1].prompt
+
+
+@on_slack
+async def test_the_liveliest_channel_is_read_first(team, chat, monkeypatch):
+    shed, read, scan = chat.add_channel("shed"), [], CatchUp._scan
+
+    async def noted(self, channel, cursor):
+        read.append(channel)
+        await scan(self, channel, cursor)
+
+    await team.start(home=[team.id(team.garden), team.id(shed)])
+    await team.ask("Here", shed)
+    await team.stop()
+    monkeypatch.setattr(CatchUp, "_scan", noted)
+    await team.start()
+    await team.stored(lambda tx: team.garden.channel in read)
+    assert read[0] == shed.channel

@@ -1,0 +1,104 @@
+"""Attachments in, artifacts out, and answers too long for one post."""
+
+import base64
+import re
+
+from markdown_it import MarkdownIt
+
+from tests.harness.team import on_slack
+from tests.runs.test_queue import queued
+
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
+)
+
+
+async def test_a_screenshot_and_a_text_file_reach_the_model(team, model):
+    await team.start()
+    await team.ask("What is this?", files={"shot.png": PNG, "../beds.txt": b"North: beans"})
+    assert model.requests[-1].images == [PNG]
+    assert "North: beans" in model.requests[-1].prompt
+
+
+@on_slack
+async def test_the_bytes_decide_what_a_file_is(team, model):
+    await team.start()
+    files = {
+        "shot.txt": PNG,
+        "list.png": b"Buy twine",
+        "beds.csv": "Möhren;3 €\r\nPeas;2".encode("cp1252"),
+    }
+    await team.ask("What are these?", files=files)
+    assert model.requests[-1].images == [PNG]
+    assert "Buy twine" in model.requests[-1].prompt
+    assert "Möhren;3 €" in model.requests[-1].prompt
+
+
+@on_slack
+async def test_every_unusable_file_of_a_batch_is_named_as_typed(team):
+    await team.start()
+    hold = await team.busy()
+    for batch in ("abc", "def"):
+        await team.say("Read these", files={f"{n}[1].zip": b"PK\3\4\0\0" for n in batch})
+    await queued(team, 2)
+    hold.release()
+    shown = MarkdownIt().render((await team.post("left out")).text)
+    assert re.findall(r"The file (\S+) was left out", shown) == [f"{n}[1].zip" for n in "abcdef"]
+
+
+async def test_a_file_that_cannot_be_used_is_named_and_the_text_still_runs(team, chat, model):
+    await team.start()
+    chat.fail("download", "denied", times=9)
+    await team.say("Read these", files={"locked.txt": b"x", "tools.zip": b"PK\3\4\0\0"})
+    await team.post("cannot use locked.txt")
+    await team.post("tools.zip")
+    await team.settled()
+    [request] = model.requests
+    assert "Read these" in request.prompt
+    assert "'locked.txt' cannot be used" in request.prompt
+
+
+@on_slack
+async def test_a_sixth_file_is_refused_by_name(team, model):
+    await team.start()
+    await team.say("Many", files={f"{n}.txt": f"content {n}".encode() for n in range(1, 7)})
+    await team.post("6.txt: a message can carry 5 files")
+    await team.settled()
+    assert "content 5" in model.requests[-1].prompt
+    assert "content 6" not in model.requests[-1].prompt
+
+
+async def test_a_published_file_arrives_in_the_origin(team, chat):
+    await team.start()
+    thread = await team.new_thread()
+    await team.use("publish_artifact", thread, path="C:\\plans\\beds\0.csv", content="north,beans")
+    await team.settled()
+    assert [post.files for post in chat.posts(thread) if post.files] == [
+        {"beds.csv": b"north,beans"}
+    ]
+    for path in (str(team.folder / "config.toml"), "../../../../config.toml"):
+        assert "error" in await team.use("publish_artifact", path=path)
+    assert not [post for post in chat.posts(team.garden) if post.files]
+
+
+async def test_long_code_is_fenced_in_every_part_and_any_part_takes_a_thread(team, chat, model):
+    await team.start()
+    lines = [f"sow(row={n})" for n in range(480)]
+    model.on("Code", "```python\n" + "\n".join(lines) + "\n```")
+    await team.ask("Code it")
+    await team.settled()
+    parts = chat.posts()
+    assert all(part.text.count("```") == 2 for part in parts)
+    assert [line for part in parts for line in part.text.splitlines() if "sow" in line] == lines
+    await team.ask("Explain", await chat.thread(parts[-1]))
+    assert "> sow(row=0)" in model.requests[-1].prompt
+
+
+async def test_a_very_long_answer_ends_with_the_whole_text_as_a_file(team, chat, model):
+    await team.start()
+    essay = "\n\n".join(f"Paragraph {n}. " + "Soil matters. " * 30 for n in range(200)).strip()
+    model.on("Essay", essay)
+    await team.ask("Essay, please")
+    await team.settled()
+    assert list(chat.posts()[-1].files.values()) == [essay.encode()]
+    assert len([post for post in chat.posts() if "Soil" in post.text]) == 4

@@ -5,44 +5,25 @@ import json
 import os
 import shutil
 import stat
-from contextlib import chdir
-from unittest import mock
 from zipfile import ZipFile
 
 import pytest
-from typer.testing import CliRunner
 
 import migrations
 from bot.app.storage import _open, open_database
-from bot.cli import app
 from bot.config import load
 from store import schema, snapshots
 from store.automations import Automation
 from store.tables import AgentIdentity, Message
 from tests.fakes.model import Call, Hold
+from tests.harness.operator import one_platform, roost
 
-one_platform = pytest.mark.parametrize("chat", ["slack"], indirect=True)
 SEEDS = b"beans, peas\n"
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def database_url(request):
     return request.getfixturevalue("postgres_url") if request.param == "postgres" else None
-
-
-async def roost(team, *arguments, code=0, typed=""):
-    """Run a command on a thread, which saves the seconds that a process takes to start."""
-    team.write_config()
-    with (
-        chdir(team.folder),
-        mock.patch.dict(os.environ, team.env, clear=True),
-        mock.patch("logging.basicConfig"),
-    ):
-        done = await asyncio.to_thread(
-            CliRunner().invoke, app, arguments, input=typed, catch_exceptions=False
-        )
-    assert done.exit_code == code, done.output
-    return done.output
 
 
 async def furnish(team, chat, model):

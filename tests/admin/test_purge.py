@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 
 from store import schema, snapshots
-from tests.admin.test_data import one_platform, roost
 from tests.fakes.model import Call
+from tests.harness.operator import one_platform, roost
 from tests.runtimes.binaries import BINARIES
 
 pytestmark = pytest.mark.sqlite

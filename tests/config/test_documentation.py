@@ -5,7 +5,7 @@ import pytest
 
 from bot.config.providers import ANTHROPIC, OPENAI
 from bot.config.tables import PLACES, keys_of
-from tests.config.conftest import TOKENS
+from tests.config.samples import TOKENS
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = (ROOT / "config.example.toml").read_text("utf-8")

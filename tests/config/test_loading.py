@@ -6,7 +6,7 @@ from platformdirs import user_config_path
 
 from bot.config import ConfigError, load
 from bot.runtimes.protocol import McpServer
-from tests.config.conftest import TOKENS
+from tests.config.samples import TOKENS
 
 
 def test_with_no_file_there_is_one_demo_agent_in_the_terminal(home):

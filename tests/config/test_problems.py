@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bot.config import AgentConfig, Config, ConfigError
 from bot.config.tables import keys_of
-from tests.config.conftest import TOKENS
+from tests.config.samples import TOKENS
 
 BOTH = '[agents.moss]\nhome = ["slack:C0123456789", "discord:123456789012345678"]'
 HEX = "f3a9c1d2e4b5a6978877665544332211"

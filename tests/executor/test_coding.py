@@ -8,9 +8,9 @@ from unittest import mock
 import pytest
 
 from tests.fakes.model import Call, Hold
+from tests.harness.processes import alive, descendants, eventually, running, started_since
 from tests.harness.team import on_slack
 from tests.runtimes.binaries import BINARIES
-from tests.runtimes.conftest import alive, descendants, eventually, running, started_since
 
 pytestmark = pytest.mark.timeout(240)
 on_codex = pytest.mark.parametrize("binary", ["codex"], indirect=True)

@@ -4,11 +4,11 @@ import sys
 
 import psutil
 
+from tests.fakes import mcp_server
 from tests.fakes.model import Call
-from tests.runtimes.conftest import alive, eventually
-from tests.runtimes.test_api_mcp import SCRIPT
+from tests.harness.processes import alive, eventually
 
-GARDEN = {"garden": {"command": sys.executable, "args": [SCRIPT]}}
+GARDEN = {"garden": {"command": sys.executable, "args": [mcp_server.__file__]}}
 
 
 async def test_an_approved_tool_runs_and_stop_ends_a_long_one(team, chat, model, tmp_path):

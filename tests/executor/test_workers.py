@@ -8,9 +8,9 @@ from collections import Counter
 
 import pytest
 
-from tests.admin.test_data import roost
 from tests.fakes.model import Call, FakeModel, Hold
-from tests.features.machines.test_chat import TeamLaptop
+from tests.features.machines.rig import TeamLaptop
+from tests.harness.operator import roost
 from tests.harness.team import on_slack
 from tests.runtimes.binaries import BINARIES
 

@@ -7,6 +7,7 @@ from bot.features.notes.mirrors import Mirrors
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack
+from tests.features.machines.rig import TeamLaptop
 from tests.harness.clock import PushableClock
 from tests.harness.team import Team
 
@@ -62,3 +63,11 @@ async def team(chat, model, clock, tmp_path, empty_data, database_url, caplog):
     crashes = [r for r in caplog.get_records("call") if r.exc_info and r.levelno >= logging.ERROR]
     assert not crashes
     assert "Traceback" not in team.log
+
+
+@pytest.fixture
+async def laptop(team):
+    async with FakeModel() as model:
+        laptop = TeamLaptop(team, model)
+        yield laptop
+        await laptop.stop()

@@ -4,24 +4,9 @@ import pytest
 
 from bot.inbox.catch_up import CatchUp
 from bot.runs import queue
-from store import cursors, runs
+from store import runs
 from tests.harness.team import on_slack
-
-
-async def scanned(team):
-    now = team.clock.now()
-
-    def done(tx):
-        found = [cursors.find(tx, team.chat.name, c) for c in (team.garden.channel, cursors.DMS)]
-        return all(cursor.readable and (now - cursor.scanned_at).days < 1 for cursor in found)
-
-    await team.stored(done)
-
-
-async def rescanned(team):
-    before, name = team.clock.now(), team.chat.name
-    await team.chat.drop_sockets()
-    await team.stored(lambda tx: cursors.find(tx, name, team.garden.channel).scanned_at > before)
+from tests.harness.waits import rescanned, scanned
 
 
 async def test_messages_posted_during_downtime_are_each_answered(team, chat, model):

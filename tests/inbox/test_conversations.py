@@ -9,7 +9,7 @@ import pytest
 from store import conversations, sessions
 from tests.fakes.model import Call, Fail
 from tests.harness.team import PATIENCE, on_discord, on_slack
-from tests.inbox.test_catch_up import scanned
+from tests.harness.waits import scanned
 
 
 async def test_a_thread_has_its_parent_and_a_history_of_its_own(team, chat, model):

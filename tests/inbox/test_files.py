@@ -6,7 +6,7 @@ import re
 from markdown_it import MarkdownIt
 
 from tests.harness.team import on_slack
-from tests.runs.test_queue import queued
+from tests.harness.waits import queued
 
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="

@@ -8,7 +8,7 @@ from store import messages, outbox, runs
 from store.messages import PostKey
 from tests.fakes.model import Hold
 from tests.harness.team import on_discord, on_slack
-from tests.inbox.test_catch_up import rescanned, scanned
+from tests.harness.waits import rescanned, scanned
 
 
 async def postponed(team):

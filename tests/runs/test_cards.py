@@ -8,7 +8,7 @@ from store import runs
 from store.database import StoreError
 from tests.fakes.model import Call
 from tests.harness.team import on_discord, on_slack
-from tests.runs.test_queue import queued
+from tests.harness.waits import queued
 
 
 async def request(team, place=None, by=None, details="saw --at base"):

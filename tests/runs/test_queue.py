@@ -15,11 +15,7 @@ from store import conversations, runs
 from store.tables import Run
 from tests.fakes.model import Call, Drop, Fail, Hold, Think
 from tests.harness.team import on_slack
-
-
-async def queued(team, count):
-    agent = team.roost.agents.named("moss").id
-    await team.stored(lambda tx: sum(runs.queued_counts(tx, agent).values()) == count)
+from tests.harness.waits import queued
 
 
 async def test_messages_sent_while_busy_form_one_batch_in_order(team, model):

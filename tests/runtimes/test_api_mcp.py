@@ -12,7 +12,8 @@ import pytest
 from bot.runtimes.protocol import McpServer, Notice, Progress, ToolFinished, Workspace
 from tests.fakes import __file__ as fakes
 from tests.fakes.model import Call
-from tests.runtimes.conftest import BOT_TOKEN, alive, descendants, eventually, on
+from tests.harness.processes import alive, descendants, eventually
+from tests.runtimes.bench import BOT_TOKEN, on
 from tests.runtimes.host import RecordingHost
 
 pytestmark = on("api")

@@ -8,7 +8,8 @@ import pytest
 
 from bot.runtimes.protocol import Notice, Overflow, RuntimeFailure, Usage, Workspace
 from tests.fakes.model import Call, Fail
-from tests.runtimes.conftest import BOT_TOKEN, descendants, on, started_since
+from tests.harness.processes import descendants, started_since
+from tests.runtimes.bench import BOT_TOKEN, on
 from tests.runtimes.host import RecordingHost
 
 pytestmark = on("claude")

@@ -13,7 +13,7 @@ from bot.runtimes.codex import login
 from bot.runtimes.coding import agent_home
 from bot.runtimes.protocol import Overflow, RuntimeFailure, ToolFinished, Usage, Workspace
 from tests.fakes.model import Call, Fail
-from tests.runtimes.conftest import BOT_TOKEN, on
+from tests.runtimes.bench import BOT_TOKEN, on
 from tests.runtimes.host import RecordingHost, turn
 
 pytestmark = on("codex")

@@ -1,7 +1,6 @@
 """What every runtime promises a run."""
 
 import asyncio
-import base64
 
 import pytest
 
@@ -16,14 +15,11 @@ from bot.runtimes.protocol import (
     Usage,
 )
 from tests.fakes.model import Call, Fail, Hold, Think
-from tests.runtimes.conftest import BENCHES, HOME, on
+from tests.harness.samples import PIXEL
+from tests.runtimes.bench import BENCHES, HOME, on
 from tests.runtimes.host import RecordingHost
 
 pytestmark = on(*BENCHES)
-
-PIXEL = base64.b64decode(
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
-)
 
 
 async def test_text_and_reasoning_stream_before_the_turn_ends(bench):

@@ -21,10 +21,11 @@ from bot.runtimes.protocol import (
     Workspace,
 )
 from tests.fakes.model import Call
-from tests.runtimes.conftest import BENCHES, BOT_TOKEN, alive, descendants, eventually, on, running
+from tests.harness.processes import alive, descendants, eventually, running
+from tests.harness.samples import PIXEL
+from tests.runtimes.bench import BENCHES, BOT_TOKEN, on
 from tests.runtimes.host import RecordingHost
 from tests.runtimes.repositories import git, repository
-from tests.runtimes.test_contract import PIXEL
 
 pytestmark = on(*(name for name in BENCHES if name != "api"))
 

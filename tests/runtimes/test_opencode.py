@@ -8,9 +8,10 @@ import pytest
 from bot.runtimes.opencode import tool_server
 from bot.runtimes.protocol import Attachment, Notice, RuntimeFailure, Usage
 from tests.fakes.model import Call, Fail
-from tests.runtimes.conftest import TOOLS, descendants, on, started_since
+from tests.harness.processes import descendants, started_since
+from tests.harness.samples import PIXEL
+from tests.runtimes.bench import TOOLS, on
 from tests.runtimes.host import RecordingHost
-from tests.runtimes.test_contract import PIXEL
 
 pytestmark = on("opencode")
 

@@ -7,7 +7,7 @@ import sys
 import psutil
 
 from bot.runtimes.processes import Process
-from tests.runtimes.conftest import alive, eventually
+from tests.harness.processes import alive, eventually
 
 ROOST = """
 import asyncio, os, pathlib

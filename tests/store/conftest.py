@@ -4,8 +4,8 @@ from functools import partial
 import pytest
 
 from bot.base.clock import Clock
-from store import conversations
 from store.sqlite import open_sqlite
+from tests.store.rows import channel
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -33,8 +33,3 @@ def db(opener):
 @pytest.fixture
 async def garden(db):
     return await db.write(channel, "garden")
-
-
-def channel(tx, name, agent="moss", **details):
-    agent_id = conversations.identify_agent(tx, agent)
-    return conversations.open_top_level(tx, agent_id, "slack", name, **details)

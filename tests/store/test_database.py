@@ -5,17 +5,11 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy import text
 from sqlalchemy.exc import IntegrityError
-from sqlmodel import select
 
 from store import conversations, messages, runs, schema
 from store.database import StoreError
 from store.tables import Message, Run, Session
-from tests.store.conftest import channel
-from tests.store.test_search import say
-
-
-def said(tx):
-    return list(tx.exec(select(Message.text).order_by(Message.id)))
+from tests.store.rows import channel, said, say
 
 
 def run_in(conversation, **fields):

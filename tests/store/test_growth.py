@@ -4,7 +4,7 @@ import pytest
 
 from store import conversations, messages, outbox, reactions, runs, sessions
 from store.tables import HOME, Session
-from tests.store.test_search import say
+from tests.store.rows import say
 
 ROWS = 300
 

@@ -6,9 +6,7 @@ import pytest
 
 from store import conversations
 from store.database import StoreError
-from tests.store.conftest import channel
-from tests.store.test_database import said
-from tests.store.test_search import say
+from tests.store.rows import channel, said, say
 
 pytestmark = pytest.mark.parametrize("dialect", ["postgres"])
 

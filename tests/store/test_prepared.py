@@ -7,7 +7,7 @@ from sqlmodel import col, select
 from store import messages
 from store.prepared import Prepared
 from store.tables import Message
-from tests.store.test_search import say
+from tests.store.rows import say
 
 SINCE = Prepared(
     select(Message).where(

@@ -1,8 +1,8 @@
 import pytest
 
 from store import messages
-from store.tables import HOME, Message
-from tests.store.conftest import channel
+from store.tables import HOME
+from tests.store.rows import channel, say
 
 SAID = {
     "cafe": "Meet at the CAFÉ on Hauptstraße",
@@ -46,10 +46,6 @@ FOUND = {
     "%": [],
     "": [],
 }
-
-
-def say(tx, conversation, text):
-    return messages.add(tx, conversation, Message(role="person", text=text, sent_at=tx.now))
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
@@ -9,7 +10,7 @@ from types import SimpleNamespace
 import aiohttp
 import tomlkit
 from aiohttp import web
-from aiohttp.test_utils import TestServer
+from aiohttp.test_utils import TestServer, unused_port
 
 from bot.base.clock import Clock
 from bot.features.machines.feature import FEATURE
@@ -18,7 +19,7 @@ from bot.runtimes.remote import wire
 from store import conversations, machines
 from store.sqlite import open_sqlite
 from tests.harness.team import ROOST
-from tests.runtimes.binaries import PATH
+from tests.runtimes.binaries import BINARIES, KEY_VARIABLE, PATH
 
 
 class Bot:
@@ -108,3 +109,29 @@ class Laptop:
             self.process.terminate()
             assert await self.process.wait() == 0, self.log
         assert not self.process or "Traceback" not in self.log, self.log
+
+
+CODEX = BINARIES["codex"]
+
+
+class TeamLaptop(Laptop):
+    """Has a model of its own, whose key the bot never has."""
+
+    def __init__(self, team, model):
+        super().__init__(team.folder / "laptop")
+        self.team, self.model = team, model
+        self.url = f"127.0.0.1:{unused_port()}"
+        self.agent = {**CODEX.agent_config(model), "runtime": "api"}
+        self.env[KEY_VARIABLE] = model.key
+        team.config["server"] = {"listen": self.url}
+
+    async def add(self, by=None):
+        added = await self.team.slash("/roost machine add Laptop", by=by)
+        [self.token] = re.findall(r"roost-[0-9a-f]{48}", added.text)
+
+    async def dial(self, *options):
+        runtime = ("--runtime", self.agent["runtime"])
+        await self.connect(f"ws://{self.url}", self.token, *runtime, *options)
+
+    async def online(self):
+        await self.team.stored(lambda tx: "laptop" in self.team.roost.runtimes.links)

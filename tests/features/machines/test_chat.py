@@ -1,46 +1,12 @@
 import re
 
 import pytest
-from aiohttp.test_utils import unused_port
 
 from store import machines
-from tests.fakes.model import Call, FakeModel, Hold
-from tests.features.machines.rig import Laptop
-from tests.runtimes.binaries import BINARIES, KEY_VARIABLE
+from tests.fakes.model import Call, Hold
+from tests.features.machines.rig import CODEX
 
-CODEX = BINARIES["codex"]
 on_slack = pytest.mark.parametrize("chat", ["slack"], indirect=True)
-
-
-class TeamLaptop(Laptop):
-    """Has a model of its own, whose key the bot never has."""
-
-    def __init__(self, team, model):
-        super().__init__(team.folder / "laptop")
-        self.team, self.model = team, model
-        self.url = f"127.0.0.1:{unused_port()}"
-        self.agent = {**CODEX.agent_config(model), "runtime": "api"}
-        self.env[KEY_VARIABLE] = model.key
-        team.config["server"] = {"listen": self.url}
-
-    async def add(self, by=None):
-        added = await self.team.slash("/roost machine add Laptop", by=by)
-        [self.token] = re.findall(r"roost-[0-9a-f]{48}", added.text)
-
-    async def dial(self, *options):
-        runtime = ("--runtime", self.agent["runtime"])
-        await self.connect(f"ws://{self.url}", self.token, *runtime, *options)
-
-    async def online(self):
-        await self.team.stored(lambda tx: "laptop" in self.team.roost.runtimes.links)
-
-
-@pytest.fixture
-async def laptop(team):
-    async with FakeModel() as model:
-        laptop = TeamLaptop(team, model)
-        yield laptop
-        await laptop.stop()
 
 
 async def test_work_waits_for_a_machine_survives_its_loss_and_ends_with_its_token(

@@ -11,8 +11,8 @@ from tests.fakes import mcp_server
 from tests.fakes.model import Call, FakeModel
 from tests.features.machines.rig import Laptop, serving
 from tests.runtimes import test_contract, test_contract_coding
+from tests.runtimes.bench import HOME, Bench
 from tests.runtimes.binaries import KEY_VARIABLE
-from tests.runtimes.conftest import HOME, Bench
 from tests.runtimes.host import RecordingHost
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")

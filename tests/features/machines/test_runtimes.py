@@ -7,8 +7,8 @@ from bot.runtimes.protocol import ToolFinished, Workspace
 from bot.runtimes.remote import wire
 from tests.fakes.model import Call, FakeModel
 from tests.features.machines.rig import Laptop, serving
+from tests.runtimes.bench import TOOLS
 from tests.runtimes.binaries import BINARIES, KEY_VARIABLE
-from tests.runtimes.conftest import TOOLS
 from tests.runtimes.host import RecordingHost, turn
 from tests.runtimes.repositories import git, repository
 

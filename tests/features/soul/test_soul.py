@@ -1,5 +1,4 @@
 from tests.fakes.model import Call
-from tests.features.machines.test_chat import laptop  # noqa: F401
 from tests.harness.minds import append, have_it, results, system_prompt
 from tests.harness.team import on_slack
 

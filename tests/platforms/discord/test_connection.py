@@ -9,7 +9,7 @@ from platforms.discord import DiscordPlatform
 from platforms.discord.gateway import identify_pause
 from platforms.errors import Misconfigured
 from platforms.events import Connected, Disconnected, Message
-from tests.platforms.conftest import running
+from tests.platforms.recorder import running
 
 PLENTY = {"remaining": 1000, "reset_after": 86_400_000}
 

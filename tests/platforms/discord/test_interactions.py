@@ -16,7 +16,7 @@ from platforms.content import (
 )
 from platforms.discord import interactions
 from platforms.events import Message
-from tests.platforms.conftest import running
+from tests.platforms.recorder import running
 
 FORM = Form("Edit", "edit:1", (Field("text", "Text", "text"),))
 CARD = Post("Card", buttons=(Button("Go", "go:1"),))

@@ -7,7 +7,7 @@ from platforms.content import Button, Post, Upload
 from platforms.errors import Denied, Gone, Rejected, Uncertain, Unsent
 from platforms.events import Place
 from tests.fakes.discord.rules import NO_PREVIEWS
-from tests.platforms.conftest import running
+from tests.platforms.recorder import running
 
 
 async def uncertain_send(chat, platform, place, post):

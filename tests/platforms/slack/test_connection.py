@@ -12,7 +12,7 @@ from platforms.errors import Misconfigured, Unsent
 from platforms.events import Connected, Disconnected, Message
 from tests.fakes.slack.delivery import signature
 from tests.fakes.slack.state import APP_TOKEN, BOT_TOKEN
-from tests.platforms.conftest import running
+from tests.platforms.recorder import running
 
 CHALLENGE = json.dumps({"type": "url_verification", "challenge": "echo-me"}).encode()
 

@@ -12,7 +12,7 @@ from platforms.setup import Entry
 from platforms.slack.setup import SCOPES, SlackInspector, creation_link, manifest
 from tests.fakes.slack.server import EVENT_SCOPES, METHODS
 from tests.fakes.slack.state import APP_TOKEN, BOT_TOKEN
-from tests.platforms.conftest import Recorder
+from tests.platforms.recorder import Recorder
 
 MANIFEST = manifest(Recorder.commands, Recorder.shortcuts)
 

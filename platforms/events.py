@@ -50,7 +50,7 @@ class Reaction:
 
 
 @dataclass(frozen=True)
-class Message:
+class ChatMessage:
     """A message as it now stands. An edit is the same message with a later `edited_at`."""
 
     place: Place
@@ -129,7 +129,7 @@ class Disconnected:
 
 
 Event = (
-    Message
+    ChatMessage
     | MessageDeleted
     | ThreadDeleted
     | Reacted
@@ -157,13 +157,13 @@ class CommandCall(Interaction):
     name: str
     """As typed: it may be empty or unknown."""
     text: str = ""
-    """Readable Markdown, like `Message.text`."""
+    """Readable Markdown, like `ChatMessage.text`."""
     mentioned: tuple[str, ...] = ()
     files: tuple[File, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Typing(Interaction):
+class Autocomplete(Interaction):
     """A request for suggestions while a command's argument is being typed."""
 
     group: str
@@ -192,4 +192,4 @@ class Submission(Interaction):
 @dataclass(frozen=True, kw_only=True)
 class ShortcutCall(Interaction):
     action: str
-    message: Message
+    message: ChatMessage

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Protocol
 
 from platforms.content import Command, Post, Response, Shortcut
-from platforms.events import Event, File, Interaction, Message, Place
+from platforms.events import ChatMessage, Event, File, Interaction, Place
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Platform(Protocol):
 
     async def pin(self, place: Place, message: str) -> None: ...
 
-    async def refuse(self, message: Message, reason: str) -> None:
+    async def refuse(self, message: ChatMessage, reason: str) -> None:
         """Tell a message's author, as privately as the platform allows, that it was refused."""
 
     async def open_thread(self, place: Place, title: str) -> None:
@@ -124,10 +124,10 @@ class Platform(Protocol):
     async def download(self, file: File) -> bytes:
         """Raise `Rejected` rather than read more than `file.size` promised."""
 
-    async def parent(self, place: Place) -> Message | None:
+    async def parent(self, place: Place) -> ChatMessage | None:
         """The message that a thread hangs from. None if it has none, or it was deleted."""
 
-    async def history(self, place: Place, since: datetime) -> list[Message]:
+    async def history(self, place: Place, since: datetime) -> list[ChatMessage]:
         """Every message in this one place sent since then, oldest first, the bot's included.
 
         The list is complete or the call fails: the caller takes an absence for a deletion.

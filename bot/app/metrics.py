@@ -37,7 +37,7 @@ class _Snapshot:
         oldest = _gauge("outbox_oldest_seconds", "How long the oldest has waited.", "platform")
         for name in self.roost.platforms:
             count, since = outbox.backlog(self.tx, [name])
-            connected.add_metric([name], name in self.roost.health.hearing)
+            connected.add_metric([name], name in self.roost.health.connected_platforms)
             waiting.add_metric([name], count)
             oldest.add_metric([name], (self.tx.now - since).total_seconds() if since else 0)
         yield from (connected, waiting, oldest)

@@ -20,7 +20,7 @@ from bot.features.soul import feature as soul
 from bot.features.welcome import feature as welcome
 from bot.inbox.receiver import Inbox
 from bot.inbox.resolver import Resolver
-from bot.kernel.agents import TERMINAL, enrol
+from bot.kernel.agents import TERMINAL, register_agents
 from bot.kernel.feature import Feature
 from bot.kernel.health import Health
 from bot.kernel.roost import Roost
@@ -73,7 +73,7 @@ async def assemble(
             config=config,
             clock=clock,
             db=database,
-            agents=await database.write(enrol, config),
+            agents=await database.write(register_agents, config),
             features=features(),
             runtimes=runtimes,
             platforms=by_name,
@@ -109,7 +109,9 @@ async def serve(roost: Roost, stop: asyncio.Event) -> None:
         await runner.stop()
         with suppress(TimeoutError, StoreError):
             async with asyncio.timeout(FLUSH_SECONDS):
-                await roost.db.until(lambda tx: not outbox.backlog(tx, roost.health.hearing)[0])
+                await roost.db.until(
+                    lambda tx: not outbox.backlog(tx, roost.health.connected_platforms)[0]
+                )
         for task in done:
             task.result()
 
@@ -123,7 +125,7 @@ async def _attend(roost: Roost, platform: Platform) -> None:
     inbox = Inbox(roost, platform)
 
     async def once_reached() -> None:
-        await roost.health.reached[platform.name].wait()
+        await roost.health.first_connection[platform.name].wait()
         await asyncio.gather(
             Sender(roost, platform).run(),
             Resolver(roost, platform).run(),
@@ -137,7 +139,7 @@ async def _attend(roost: Roost, platform: Platform) -> None:
     try:
         await platform.run(inbox)
     except Misconfigured as error:
-        roost.health.deaf[platform.name] = str(error)
+        roost.health.disconnect_reason[platform.name] = str(error)
         if len(roost.platforms) > 1:
             log.error("%s has stopped: %s", platform.name.title(), error)
         raise

@@ -3,8 +3,8 @@
 from bot.kernel.attachments import load
 from bot.kernel.job import Job
 from bot.runs import prompt, queue
-from bot.runs.prompt import Draft
-from bot.runs.retries import insist
+from bot.runs.prompt import PromptBuilder
+from bot.runs.retries import retry_write
 from bot.runtimes.protocol import Prompt, RuntimeFailure
 from store import conversations, messages, runs
 from store.database import Transaction
@@ -13,7 +13,7 @@ from store.tables import Run
 
 async def steer(job: Job) -> bool | None:
     """Offer the runtime what has been asked to join. None when there is nothing."""
-    if not (draft := await insist(job, lambda: job.write(_take, job))):
+    if not (draft := await retry_write(job, lambda: job.write(_take, job))):
         return None
     attachments = await load(job.roost.config.data_dir, draft.files)
     try:
@@ -22,11 +22,11 @@ async def steer(job: Job) -> bool | None:
         )
     except RuntimeFailure:
         accepted = False
-    await insist(job, lambda: job.write(_settle, job, draft, accepted))
+    await retry_write(job, lambda: job.write(_settle, job, draft, accepted))
     return accepted
 
 
-def _take(tx: Transaction, run: Run, job: Job) -> Draft | None:
+def _take(tx: Transaction, run: Run, job: Job) -> PromptBuilder | None:
     """They leave the queue first: after a crash they must not run a second time."""
     waiting = runs.batch_of(tx, run.conversation_id)
     if not waiting or not run.steerable or run.stopped_by:
@@ -48,7 +48,7 @@ def _take(tx: Transaction, run: Run, job: Job) -> Draft | None:
     return prompt.for_steer(tx, job.agent, batch)
 
 
-def _settle(tx: Transaction, run: Run, job: Job, draft: Draft, accepted: bool) -> None:
+def _settle(tx: Transaction, run: Run, job: Job, draft: PromptBuilder, accepted: bool) -> None:
     batch = [messages.get(tx, id) for id in sorted(draft.shown)]
     if accepted:
         job.saw(tx, draft.shown)

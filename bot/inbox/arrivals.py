@@ -39,7 +39,7 @@ class Unfinished:
 
 
 def arrive(
-    tx: Transaction, roost: Roost, door: Door, incoming: events.Message, route: Route
+    tx: Transaction, roost: Roost, door: Door, incoming: events.ChatMessage, route: Route
 ) -> str | Unfinished | None:
     """Store a message once. Returns a refusal for its author, or what is left to do."""
     key = PostKey(door.platform, incoming.place.channel, incoming.id)
@@ -56,7 +56,7 @@ def arrive(
 
 
 def give_up(
-    tx: Transaction, roost: Roost, door: Door, incoming: events.Message, route: Route
+    tx: Transaction, roost: Roost, door: Door, incoming: events.ChatMessage, route: Route
 ) -> None:
     """Set aside a message that `arrive` fails on, and say so if it asked for an answer."""
     key = PostKey(door.platform, incoming.place.channel, incoming.id)
@@ -68,13 +68,13 @@ def give_up(
         _not_accepted(tx, roost, door.enter(tx, door.agent(tx)), incoming, cause)
 
 
-def was_missed(tx: Transaction, door: Door, incoming: events.Message) -> bool:
+def was_missed(tx: Transaction, door: Door, incoming: events.ChatMessage) -> bool:
     """Whether catch-up has yet to reach this message, and would then answer it."""
     known = messages.part(tx, PostKey(door.platform, incoming.place.channel, incoming.id))
     return not known and _answerable(tx, door, incoming) and _asks_for_answer(tx, door, incoming)
 
 
-def _asks_for_answer(tx: Transaction, door: Door, incoming: events.Message) -> bool:
+def _asks_for_answer(tx: Transaction, door: Door, incoming: events.ChatMessage) -> bool:
     if incoming.author.is_bot or not door.agents:
         return False
     agent = door.agent(tx)
@@ -84,7 +84,11 @@ def _asks_for_answer(tx: Transaction, door: Door, incoming: events.Message) -> b
 
 
 def _not_accepted(
-    tx: Transaction, roost: Roost, conversation: Conversation, incoming: events.Message, cause: str
+    tx: Transaction,
+    roost: Roost,
+    conversation: Conversation,
+    incoming: events.ChatMessage,
+    cause: str,
 ) -> None:
     link = roost.platforms[conversation.platform].link(incoming.place, incoming.id)
     text = f"{linked('Not accepted', link)}. {cause}"
@@ -92,7 +96,12 @@ def _not_accepted(
 
 
 def _take_in(
-    tx: Transaction, roost: Roost, door: Door, incoming: events.Message, route: Route, part: Part
+    tx: Transaction,
+    roost: Roost,
+    door: Door,
+    incoming: events.ChatMessage,
+    route: Route,
+    part: Part,
 ) -> str | Unfinished | None:
     listens = route != "import" and not incoming.author.is_bot
     if not door.agents:
@@ -146,7 +155,11 @@ def _take_in(
 
 
 def remember(
-    tx: Transaction, conversation: Conversation, author: Caller, incoming: events.Message, link: str
+    tx: Transaction,
+    conversation: Conversation,
+    author: Caller,
+    incoming: events.ChatMessage,
+    link: str,
 ) -> Message:
     replied_to = [(incoming.place.channel, incoming.reply_to)] if incoming.reply_to else []
     message = Message(
@@ -170,7 +183,7 @@ def remember(
     return message
 
 
-def _answerable(tx: Transaction, door: Door, incoming: events.Message) -> bool:
+def _answerable(tx: Transaction, door: Door, incoming: events.ChatMessage) -> bool:
     """False for a message that is older than Roost, or than catch-up looks back."""
     channel = cursors.DMS if door.setting == "dm" else door.place.channel
     cursor = cursors.find(tx, door.platform, channel)
@@ -179,7 +192,7 @@ def _answerable(tx: Transaction, door: Door, incoming: events.Message) -> bool:
     return incoming.sent_at >= max(cursor.answer_from, tx.now - LOOK_BACK)
 
 
-def _is_addressed(agent: Agent, conversation: Conversation, incoming: events.Message) -> bool:
+def _is_addressed(agent: Agent, conversation: Conversation, incoming: events.ChatMessage) -> bool:
     if incoming.to_me:
         return True
     if conversation.muted:
@@ -197,7 +210,7 @@ def _opens_thread(agent: Agent, conversation: Conversation) -> bool:
     return agent.config.reply_in in wanted and top_of_channel and conversation.platform != TERMINAL
 
 
-def _thread_for(tx: Transaction, top: Conversation, incoming: events.Message) -> Conversation:
+def _thread_for(tx: Transaction, top: Conversation, incoming: events.ChatMessage) -> Conversation:
     if raced := conversations.find(tx, top.agent_id, top.platform, top.channel, incoming.id):
         return raced
     thread = conversations.open_thread(tx, top, incoming.id)
@@ -206,7 +219,7 @@ def _thread_for(tx: Transaction, top: Conversation, incoming: events.Message) ->
 
 
 def _was_asked(
-    tx: Transaction, run: Run, caller: Caller, incoming: events.Message, at: datetime
+    tx: Transaction, run: Run, caller: Caller, incoming: events.ChatMessage, at: datetime
 ) -> bool:
     """The answer to a question needs no mention, even where all else does."""
     if caller.id != run.requester or not incoming.text.strip():
@@ -215,7 +228,7 @@ def _was_asked(
 
 
 def _answers_card(
-    tx: Transaction, run_id: str, caller: Caller, incoming: events.Message, at: datetime
+    tx: Transaction, run_id: str, caller: Caller, incoming: events.ChatMessage, at: datetime
 ) -> bool:
     """The requester's next message answers a question, and sets a proposed plan aside."""
     for card in runs.open_cards(tx, run_id):

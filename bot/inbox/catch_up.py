@@ -37,7 +37,7 @@ class CatchUp:
         self,
         roost: Roost,
         platform: Platform,
-        accept: Callable[[events.Message, Route], Awaitable[None]],
+        accept: Callable[[events.ChatMessage, Route], Awaitable[None]],
     ) -> None:
         self._roost = roost
         self._db = roost.db
@@ -189,7 +189,7 @@ def _reconcile(
     roost: Roost,
     platform: str,
     place: Place,
-    history: Sequence[events.Message],
+    history: Sequence[events.ChatMessage],
     covered: Sequence[Part],
     began: datetime,
 ) -> None:

@@ -11,7 +11,7 @@ from store.messages import PostKey
 from store.tables import Part
 
 
-def text_of(incoming: events.Message) -> str:
+def text_of(incoming: events.ChatMessage) -> str:
     text = incoming.text
     if incoming.files:
         names = ", ".join(shorten(file.name, 100) for file in incoming.files)
@@ -20,7 +20,7 @@ def text_of(incoming: events.Message) -> str:
     return shorten(text, queue.MAX_MESSAGE + 1_000) if text.strip() else "(No text.)"
 
 
-def edit(tx: Transaction, part: Part, incoming: events.Message) -> None:
+def edit(tx: Transaction, part: Part, incoming: events.ChatMessage) -> None:
     if not incoming.edited_at or not part.message_id or part.delivery_id or part.deleted:
         return
     message = messages.get(tx, part.message_id)
@@ -61,7 +61,7 @@ def delete_thread(tx: Transaction, roost: Roost, platform: str, place: events.Pl
     receipts.first_time(tx, deleted_thread(platform, place))
     for conversation in conversations.at_place(tx, platform, place.channel, place.thread or ""):
         if conversation.parent_id and not conversation.deleted_at:
-            endings.bury(tx, roost, conversation)
+            endings.close_deleted_thread(tx, roost, conversation)
 
 
 def react(tx: Transaction, roost: Roost, platform: str, event: events.Reacted) -> None:

@@ -24,7 +24,7 @@ class GapAlarm:
 
     def set(self) -> None:
         """Events have stopped."""
-        if self._roost.health.reached[self._platform].is_set():
+        if self._roost.health.first_connection[self._platform].is_set():
             self._began = self._roost.clock.now()
             self._lanes.wake(self._platform)
 
@@ -33,7 +33,7 @@ class GapAlarm:
             await asyncio.Future()
 
     async def _report(self, name: str) -> datetime | None:
-        if not (reason := self._roost.health.deaf[name]):
+        if not (reason := self._roost.health.disconnect_reason[name]):
             return None
         if self._roost.clock.now() < self._began + LONG_GAP:
             return self._began + LONG_GAP

@@ -18,7 +18,7 @@ NO_AGENT = (
 
 
 def handle(tx: Transaction, roost: Roost, door: Door, interaction: events.Interaction) -> Response:
-    if isinstance(interaction, events.Typing):
+    if isinstance(interaction, events.Autocomplete):
         try:
             call = replace(_call(tx, roost, door), text=interaction.text)
             return dispatch.suggest(call, interaction.group, interaction.name)

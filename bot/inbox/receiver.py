@@ -52,16 +52,16 @@ class Inbox:
         name, health = self._platform.name, self._roost.health
         with self._catching_up_on_failure():
             match event:
-                case events.Message():
+                case events.ChatMessage():
                     await self._accept(event, "live")
                 case events.Connected():
                     log.info("%s is connected", name.title())
-                    health.connected(name)
+                    health.mark_connected(name)
                     if name != TERMINAL:
                         self.catch_up.request()
                 case events.Disconnected(reason=reason):
                     log.warning("%s is not connected: %s", name.title(), reason)
-                    health.deaf[name] = reason
+                    health.disconnect_reason[name] = reason
                     self.gap_alarm.set()
                 case events.DocumentTouched(document=document):
                     await self._db.write(Transaction.notify, DOCUMENT, document)
@@ -109,7 +109,7 @@ class Inbox:
                 self.catch_up.request()
             raise
 
-    async def _accept(self, message: events.Message, route: Route) -> None:
+    async def _accept(self, message: events.ChatMessage, route: Route) -> None:
         if message.own:
             return
         door = await routing.door_at(
@@ -136,7 +136,7 @@ class Inbox:
         self._errands.add(task)
         task.add_done_callback(self._errands.discard)
 
-    async def _follow_up(self, message: events.Message, result: str | Unfinished) -> None:
+    async def _follow_up(self, message: events.ChatMessage, result: str | Unfinished) -> None:
         if isinstance(result, Unfinished):
             post = (await self._await(result.later)).post
             await self._db.write(_answer_command, result.delivery_id, post)

@@ -77,7 +77,7 @@ class Resolver:
                 raise
             return error
 
-    async def _answer_if_missed(self, parent: events.Message) -> None:
+    async def _answer_if_missed(self, parent: events.ChatMessage) -> None:
         """Once it is stored as a parent, its own late event and catch-up pass it over."""
         roost = self._roost
         door = await routing.door_at(
@@ -106,7 +106,7 @@ class Resolver:
         file.handle = None
         await self._roost.db.write(lambda tx: tx.merge(file))
 
-    def _adopt_parent(self, tx: Transaction, id: str, incoming: events.Message | None) -> None:
+    def _adopt_parent(self, tx: Transaction, id: str, incoming: events.ChatMessage | None) -> None:
         thread = conversations.get(tx, id)
         thread.parent_pending = False
         if not incoming or not thread.parent_id or thread.agent_id not in self._roost.agents:

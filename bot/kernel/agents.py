@@ -116,7 +116,7 @@ def on_platform(people: Iterable[str], platform: str) -> tuple[str, ...]:
     return tuple(person.removeprefix(prefix) for person in people if person.startswith(prefix))
 
 
-def enrol(tx: Transaction, config: Config) -> Roster:
+def register_agents(tx: Transaction, config: Config) -> Roster:
     """Give each configured agent its ID, and bring its conversations in line with the config."""
     roster = Roster(
         Agent(conversations.identify_agent(tx, key), key, agent_config)

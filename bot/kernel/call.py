@@ -47,7 +47,7 @@ class Call:
     files: tuple[events.File, ...] = ()
     mentioned: tuple[str, ...] = ()
     """The platform's IDs for the people whom a command's text mentions."""
-    message: events.Message | None = None
+    message: events.ChatMessage | None = None
     """The message that a shortcut was used on."""
     reachable: tuple[Agent, ...] = ()
     """Every agent that admits the caller here. Only a DM has more than one."""

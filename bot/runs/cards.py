@@ -10,7 +10,7 @@ from bot.base.wording import literal
 from bot.kernel.agents import TERMINAL, Caller, on_platform
 from bot.kernel.job import Job
 from bot.runs.endings import CARD, EXPIRED_BY_STOP, close_card
-from bot.runs.retries import insist
+from bot.runs.retries import retry_write
 from store import conversations, messages, outbox, runs
 from store.database import StoreError, Transaction
 from store.tables import Card, CardState, Run
@@ -52,7 +52,7 @@ async def wait_for(job: Job, card: Card, *, also: Sequence[str] = ()) -> Card:
             await job.write(_open, job, card, also)
             while True:
                 changed.clear()
-                current, deadline = await insist(job, lambda: job.write(_review, job, card.id))
+                current, deadline = await retry_write(job, lambda: job.write(_review, job, card.id))
                 if current.state != "open":
                     return current
                 await job.roost.clock.wait(changed, deadline)

@@ -108,7 +108,7 @@ def stop(tx: Transaction, roost: Roost, run: Run, by: str) -> None:
             close_card(tx, card, "expired", EXPIRED_BY_STOP)
 
 
-def bury(tx: Transaction, roost: Roost, conversation: Conversation) -> None:
+def close_deleted_thread(tx: Transaction, roost: Roost, conversation: Conversation) -> None:
     """Leave a tombstone for a deleted thread."""
     conversation.deleted_at, conversation.pending = conversation.deleted_at or tx.now, False
     outbox.close_all(tx, conversation.id)

@@ -66,7 +66,7 @@ def reactor(reaction: Reaction) -> str:
 
 
 @dataclass
-class Draft:
+class PromptBuilder:
     """A turn's prompt, with the messages that it shows and the files that go with it."""
 
     tx: Transaction
@@ -121,8 +121,8 @@ class Draft:
             self.sections.append("\n".join([written(self.agent, message), *notes]))
 
 
-def for_steer(tx: Transaction, agent: Agent, batch: Sequence[Message]) -> Draft:
-    draft = Draft(tx, agent)
+def for_steer(tx: Transaction, agent: Agent, batch: Sequence[Message]) -> PromptBuilder:
+    draft = PromptBuilder(tx, agent)
     draft.say(batch)
     return draft
 
@@ -134,9 +134,9 @@ def for_turn(
     session: Session | None,
     batch: Sequence[Message],
     brief: Brief | None,
-) -> Draft:
+) -> PromptBuilder:
     """`session` is None for a run that stands apart from its conversation's history."""
-    draft = Draft(tx, agent, shown={message.id for message in batch})
+    draft = PromptBuilder(tx, agent, shown={message.id for message in batch})
     if session and session.turns:
         _catch_up(draft, conversation, session)
     elif session:
@@ -152,7 +152,7 @@ def for_turn(
     return draft
 
 
-def _seed(draft: Draft, conversation: Conversation) -> None:
+def _seed(draft: PromptBuilder, conversation: Conversation) -> None:
     tx = draft.tx
     if conversation.parent_id and not conversation.context_after:
         root_id = conversation.parent_message_id
@@ -179,7 +179,7 @@ def _seed(draft: Draft, conversation: Conversation) -> None:
         draft.quote("Earlier in this conversation:", others_here[:NEARBY_COUNT], NEARBY, files=True)
 
 
-def _catch_up(draft: Draft, conversation: Conversation, session: Session) -> None:
+def _catch_up(draft: PromptBuilder, conversation: Conversation, session: Session) -> None:
     tx = draft.tx
     unseen = messages.newest(
         tx, conversation.id, UNSEEN_COUNT, after=session.seen_until, unseen_by=session.id
@@ -191,7 +191,7 @@ def _catch_up(draft: Draft, conversation: Conversation, session: Session) -> Non
         draft.sections.append(f"Withdrawn by deletion, so do not use or repeat: {ids}.")
 
 
-def _reactions(draft: Draft, conversation: Conversation, *, told_before: bool) -> None:
+def _reactions(draft: PromptBuilder, conversation: Conversation, *, told_before: bool) -> None:
     lines = []
     for reaction, message in reversed(reactions.unheard(draft.tx, conversation, REACTIONS_COUNT)):
         # A quoted message already carries its reactions.
@@ -203,7 +203,7 @@ def _reactions(draft: Draft, conversation: Conversation, *, told_before: bool) -
         draft.sections.append("\n".join(["Reactions since your last turn, as feedback:", *lines]))
 
 
-def _cited(draft: Draft, conversation: Conversation, batch: Sequence[Message]) -> None:
+def _cited(draft: PromptBuilder, conversation: Conversation, batch: Sequence[Message]) -> None:
     keys = [PostKey(conversation.platform, *cite) for message in batch for cite in message.cites]
     found = (messages.behind(draft.tx, key) for key in keys[:CITED_COUNT])
     allowed = (messages.readable(draft.tx, conversation, each.id) for each in found if each)

@@ -10,7 +10,7 @@ from store.database import StoreError
 T = TypeVar("T")
 
 
-async def insist(job: Job, write: Callable[[], Awaitable[T]]) -> T:
+async def retry_write(job: Job, write: Callable[[], Awaitable[T]]) -> T:
     """Repeat a write until the database takes it."""
     failures = 0
     while True:

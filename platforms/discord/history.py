@@ -11,7 +11,7 @@ from platforms.discord.directory import CHAT_CHANNELS, FORUMS, TEXT, Channel, Di
 from platforms.discord.feed import BURST
 from platforms.discord.incoming import emoji_of, is_spoken, message_of
 from platforms.errors import Denied, Gone
-from platforms.events import Message, Place, Reaction
+from platforms.events import ChatMessage, Place, Reaction
 
 MESSAGES = "/channels/{channel_id}/messages"
 MESSAGE = MESSAGES + "/{message}"
@@ -30,7 +30,7 @@ class History:
         self._api = directory.api
         self._directory = directory
 
-    async def messages(self, place: Place, since: datetime) -> list[Message]:
+    async def messages(self, place: Place, since: datetime) -> list[ChatMessage]:
         channel = await self._directory.channel(place.thread or place.channel)
         messages = []
         for data in await self.raw(channel, since):
@@ -96,7 +96,7 @@ class History:
                 return
             query["after"] = page[-1]["id"]
 
-    async def parent(self, place: Place) -> Message | None:
+    async def parent(self, place: Place) -> ChatMessage | None:
         channel = await self._directory.channel(place.channel)
         if place.thread is None or channel.type in FORUMS:
             return None

@@ -11,7 +11,7 @@ from platforms.discord.api import Json
 from platforms.discord.directory import Channel, Directory, display_name
 from platforms.emoji import qualified
 from platforms.errors import Denied, Rejected
-from platforms.events import File, Message
+from platforms.events import ChatMessage, File
 
 REPLY = 19
 SPOKEN = (0, REPLY, 20, 23)
@@ -85,7 +85,7 @@ def mentioned_in(text: str, directory: Directory) -> tuple[str, ...]:
     return tuple(id for id in re.findall(r"<@!?(\w+)>", text) if id != directory.me)
 
 
-async def message_of(data: Json, channel: Channel, directory: Directory) -> Message:
+async def message_of(data: Json, channel: Channel, directory: Directory) -> ChatMessage:
     author = await directory.person(data["author"], channel.guild, data.get("member"))
     for part in (*_forwards(data), data):
         for user in part.get("mentions", ()):
@@ -105,7 +105,7 @@ async def message_of(data: Json, channel: Channel, directory: Directory) -> Mess
         addressed.add(data["referenced_message"]["author"]["id"])
     edited = data.get("edited_timestamp")
     unnamed: list[str] = []
-    return Message(
+    return ChatMessage(
         place=channel.place,
         id=data["id"],
         author=author,

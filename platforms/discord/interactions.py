@@ -25,7 +25,7 @@ from platforms.discord.directory import Directory, Recent, display_name
 from platforms.discord.incoming import file_of, mentioned_in, message_of, readable
 from platforms.discord.outgoing import FILE_UPLOAD, SELECT, TEXT_INPUT, action_of, fits
 from platforms.errors import PlatformError
-from platforms.events import Click, CommandCall, ShortcutCall, Submission, Typing
+from platforms.events import Autocomplete, Click, CommandCall, ShortcutCall, Submission
 from platforms.parts import parts_of
 from platforms.protocol import Platform, Receiver
 
@@ -138,7 +138,7 @@ class Interactions:
             people = mentioned_in(used.text, directory)
             return await interact(CommandCall(**origin, text=text, files=files, mentioned=people))
         if not used.naming:
-            return await interact(Typing(**origin, text=used.text))
+            return await interact(Autocomplete(**origin, text=used.text))
         return Suggestions(
             tuple(
                 Option(f"{command.name}: {command.description}", command.name)

@@ -30,7 +30,7 @@ from platforms.discord.interactions import Interactions
 from platforms.discord.outgoing import FORM_TEXT, fits, label, message_body
 from platforms.emoji import qualified
 from platforms.errors import Denied, Gone, Misconfigured, PlatformError, Rejected, Uncertain, Unsent
-from platforms.events import Disconnected, File, Message, Place
+from platforms.events import ChatMessage, Disconnected, File, Place
 from platforms.markdown import split
 from platforms.protocol import Limits, Receiver
 
@@ -230,7 +230,7 @@ class DiscordPlatform:
             await self._api.call("PATCH", "/channels/{channel_id}", reopened, channel_id=channel)
             await self._api.call(method, path, body, file, **ids)
 
-    async def refuse(self, message: Message, reason: str) -> None:
+    async def refuse(self, message: ChatMessage, reason: str) -> None:
         await self.react(message.place, message.id, REFUSED, True)
 
     async def open_thread(self, place: Place, title: str) -> None:
@@ -274,10 +274,10 @@ class DiscordPlatform:
     async def download(self, file: File) -> bytes:
         return await attachments.download(self._api, file)
 
-    async def parent(self, place: Place) -> Message | None:
+    async def parent(self, place: Place) -> ChatMessage | None:
         return await self._history.parent(place)
 
-    async def history(self, place: Place, since: datetime) -> list[Message]:
+    async def history(self, place: Place, since: datetime) -> list[ChatMessage]:
         return await self._history.messages(place, since)
 
     async def moved_threads(

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from platforms.content import Post
 from platforms.errors import Gone
-from platforms.events import Message, Place
+from platforms.events import ChatMessage, Place
 from platforms.pacing import Budget, Window
 from platforms.slack.api import Api, Json
 from platforms.slack.incoming import message_of, place_of, reactions_of, time_of
@@ -30,7 +30,7 @@ class History:
         self._roots = Window(per_minute=45)
         self._replies = Window(per_minute=45)
 
-    async def messages(self, place: Place, since: datetime) -> list[Message]:
+    async def messages(self, place: Place, since: datetime) -> list[ChatMessage]:
         found = await self._read(place, since, self._replies if place.thread else self._roots)
         if any(raw["ts"] == place.thread and _is_tombstone(raw) for raw in found):
             raise Gone("The thread's first message was deleted.")
@@ -61,7 +61,7 @@ class History:
                 return str(raw["ts"])
         return None
 
-    async def parent(self, place: Place) -> Message | None:
+    async def parent(self, place: Place) -> ChatMessage | None:
         if place.thread is None:
             return None
         page = await self._api.call(

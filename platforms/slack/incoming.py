@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 from platforms import emoji
 from platforms.events import (
+    ChatMessage,
     DocumentTouched,
     Event,
     File,
-    Message,
     MessageDeleted,
     Person,
     Place,
@@ -59,7 +59,7 @@ def mentioned_in(text: str, workspace: Workspace) -> tuple[str, ...]:
     return tuple(id for id in re.findall(r"<@(\w+)[|>]", text) if id != workspace.bot_user)
 
 
-def message_of(channel: str, raw: Json, workspace: Workspace) -> Message | None:
+def message_of(channel: str, raw: Json, workspace: Workspace) -> ChatMessage | None:
     if raw.get("subtype") not in SPOKEN or not (raw.get("user") or raw.get("bot_id")):
         return None
     text = raw.get("text") or ""
@@ -79,7 +79,7 @@ def message_of(channel: str, raw: Json, workspace: Workspace) -> Message | None:
             pieces = [attachment.get(key) for key in ("pretext", "title", "text")]
             shown = "\n".join(filter(None, pieces)) or attachment.get("fallback", "")
             paragraphs.append(reader.read(shown))
-    return Message(
+    return ChatMessage(
         place=place_of(channel, raw),
         id=raw["ts"],
         author=_author(raw, workspace),
@@ -139,7 +139,7 @@ def _message_events(event: Json, workspace: Workspace) -> list[Event]:
     return [replace(message, edited_at=time_of(changed)) if changed else message]
 
 
-def _content(message: Message) -> tuple[object, ...]:
+def _content(message: ChatMessage) -> tuple[object, ...]:
     return message.text, message.to_me, message.files
 
 

@@ -16,7 +16,7 @@ from platforms import emoji as emojis
 from platforms import markdown as markdowns
 from platforms.content import Post
 from platforms.errors import Misconfigured, Rejected
-from platforms.events import File, Message, Place
+from platforms.events import ChatMessage, File, Place
 from platforms.parts import shorten
 from platforms.protocol import Documents, Limits, Receiver
 from platforms.slack import files, prose
@@ -181,7 +181,7 @@ class SlackPlatform:
             "pins.add", channel=place.channel, timestamp=message, tolerate=("already_pinned",)
         )
 
-    async def refuse(self, message: Message, reason: str) -> None:
+    async def refuse(self, message: ChatMessage, reason: str) -> None:
         await self._api.call(
             "chat.postEphemeral",
             channel=message.place.channel,
@@ -205,10 +205,10 @@ class SlackPlatform:
     async def download(self, file: File) -> bytes:
         return await files.download(self._api, file)
 
-    async def parent(self, place: Place) -> Message | None:
+    async def parent(self, place: Place) -> ChatMessage | None:
         return await self._history.parent(place)
 
-    async def history(self, place: Place, since: datetime) -> list[Message]:
+    async def history(self, place: Place, since: datetime) -> list[ChatMessage]:
         return await self._history.messages(place, since)
 
     async def moved_threads(

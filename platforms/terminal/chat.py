@@ -10,11 +10,11 @@ from platforms.content import Field, FieldErrors, Form, Later, Post, Private, Re
 from platforms.emoji import qualified
 from platforms.errors import PlatformError
 from platforms.events import (
+    ChatMessage,
     Click,
     CommandCall,
     Connected,
     File,
-    Message,
     MessageDeleted,
     Place,
     Reacted,
@@ -128,11 +128,11 @@ class Chat:
 
     async def _send(self, text: str, attached: tuple[File, ...] = ()) -> None:
         here, now = self._transcript.here, datetime.now(UTC)
-        message = Message(here, new_id(), YOU, text, now, to_me=True, files=attached)
+        message = ChatMessage(here, new_id(), YOU, text, now, to_me=True, files=attached)
         self._transcript.hear(message)
         await self._receiver.receive(message)
 
-    def _yours(self, number: str) -> Message:
+    def _yours(self, number: str) -> ChatMessage:
         message = self._transcript.message(number)
         if message.own:
             raise Mistake(f"Message {number} is not yours. Use the number beside one of your own.")

@@ -9,7 +9,7 @@ from typing import IO, Any, TextIO, cast
 
 from platforms.content import Post
 from platforms.errors import Denied
-from platforms.events import File, Message, Place
+from platforms.events import ChatMessage, File, Place
 from platforms.markdown import split
 from platforms.protocol import Documents, Limits, Receiver
 from platforms.terminal import files
@@ -101,7 +101,7 @@ class TerminalPlatform:
     async def pin(self, place: Place, message: str) -> None:
         """Printed text stays where it is."""
 
-    async def refuse(self, message: Message, reason: str) -> None:
+    async def refuse(self, message: ChatMessage, reason: str) -> None:
         self._transcript.put(message.place, new_id(), Post(reason), None, private=True)
 
     async def open_thread(self, place: Place, title: str) -> None:
@@ -119,11 +119,11 @@ class TerminalPlatform:
     async def download(self, file: File) -> bytes:
         return await asyncio.to_thread(files.read, file)
 
-    async def parent(self, place: Place) -> Message | None:
+    async def parent(self, place: Place) -> ChatMessage | None:
         item = self._transcript.items.get(place.thread or "")
         return item.message if item else None
 
-    async def history(self, place: Place, since: datetime) -> list[Message]:
+    async def history(self, place: Place, since: datetime) -> list[ChatMessage]:
         raise Denied("The terminal keeps no history.")
 
     async def moved_threads(

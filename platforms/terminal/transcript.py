@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from platforms.content import Post
-from platforms.events import Message, Person, Place
+from platforms.events import ChatMessage, Person, Place
 
 YOU = Person("you", "User")
 MESSAGE_ID = re.compile(r"t[0-9a-f]{12}")
@@ -37,7 +37,7 @@ class Control:
 
 @dataclass(eq=False)
 class Item:
-    message: Message
+    message: ChatMessage
     post: Post = field(default_factory=Post)
     private: bool = False
     file: Path | None = None
@@ -82,7 +82,7 @@ class Transcript:
         # Numbers are never reused: a card that arrives while `/press 1` is typed must not take it.
         self._controls: dict[tuple[Item, Control], int] = {}
 
-    def hear(self, message: Message) -> None:
+    def hear(self, message: ChatMessage) -> None:
         self.count += 1
         self.items[message.id] = Item(message, number=self.count)
 
@@ -92,7 +92,7 @@ class Transcript:
         """Add or change one of the bot's posts."""
         now, item = datetime.now(UTC), self.items.get(id)
         sent_at, edited_at = (item.message.sent_at, now) if item else (now, None)
-        message = Message(place, id, self.bot, post.text, sent_at, edited_at, own=True)
+        message = ChatMessage(place, id, self.bot, post.text, sent_at, edited_at, own=True)
         item = item or Item(message, private=private)
         item.message, item.post, item.file = message, post, file
         self.items[id] = self._unseen[id] = item
@@ -161,7 +161,7 @@ class Transcript:
         parent = self.items.get(place.thread)
         return f"thread {parent.number if parent and parent.number else place.thread}"
 
-    def message(self, number: str) -> Message:
+    def message(self, number: str) -> ChatMessage:
         """The message with this number. Without a number, the last answer."""
         shown = {str(item.number): item for item in self.items.values() if item.number}
         if number:

@@ -106,7 +106,7 @@ class Team:
         started = asyncio.Event()
         self._serving = asyncio.create_task(serve())
         await self._unless_ended(started)
-        for reached in self.roost.health.reached.values():
+        for reached in self.roost.health.first_connection.values():
             await self._unless_ended(reached)
 
     async def start_process(self, **settings):

@@ -98,7 +98,7 @@ async def test_a_long_gap_is_reported_to_the_owners(team, chat, clock, caplog):
     await team.start()
     chat.fail("connect", "500", times=1000)
     await chat.drop_sockets()
-    await chat.until(lambda: team.roost.health.deaf[chat.name])
+    await chat.until(lambda: team.roost.health.disconnect_reason[chat.name])
     clock.advance(minutes=10)
     await team.post("lost its connection", chat.dm(team.ada))
     assert "not been connected for ten minutes" in caplog.text

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from platforms.content import Command, Shortcut
-from platforms.events import Connected, Message
+from platforms.events import ChatMessage, Connected
 
 
 class Recorder:
@@ -48,7 +48,7 @@ class Recorder:
         """Wait for a message, or for a later version of it."""
 
         def versions():
-            return [each for each in self.of(Message) if each.id == message.id]
+            return [each for each in self.of(ChatMessage) if each.id == message.id]
 
         await self.chat.until(lambda: len(versions()) >= count)
         return versions()[count - 1]

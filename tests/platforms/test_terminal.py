@@ -23,7 +23,7 @@ from platforms.content import (
     Upload,
 )
 from platforms.errors import Denied, Gone, Rejected
-from platforms.events import Click, Connected, Message, MessageDeleted, Place, Reacted
+from platforms.events import ChatMessage, Click, Connected, MessageDeleted, Place, Reacted
 from platforms.terminal import TerminalPlatform
 
 MAIN = Place("home")
@@ -49,7 +49,7 @@ class Bot:
         if getattr(event, "text", "") == "break":
             raise OSError("private detail")
         self.events.append(event)
-        if isinstance(event, Message) and not event.edited_at:
+        if isinstance(event, ChatMessage) and not event.edited_at:
             self.waiting.append(event)
 
     async def interact(self, interaction):
@@ -70,7 +70,7 @@ class Bot:
 
     @property
     def messages(self):
-        return [event for event in self.events if isinstance(event, Message)]
+        return [event for event in self.events if isinstance(event, ChatMessage)]
 
     @property
     def lines(self):

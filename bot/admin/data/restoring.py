@@ -98,7 +98,7 @@ async def _make_ready(config: Config, clock: Clock, staged: Path) -> int:
 def _settle(tx: Transaction, roost: Roost) -> int:
     interrupted = _interrupt(tx, roost)
     for thread in snapshots.every(tx, Conversation, thread=None, deleted_at=None):
-        endings.bury(tx, roost, thread)
+        endings.close_deleted_thread(tx, roost, thread)
     for delivery in snapshots.every(tx, Delivery, state="due"):
         if delivery.pinned or delivery.subject in (queue.HOURGLASS, queue.QUEUE_CARD):
             continue

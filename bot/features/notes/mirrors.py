@@ -76,7 +76,7 @@ class Mirrors:
 
     async def _step(self, home: Home) -> datetime | None:
         roost = self._roost
-        await roost.health.reached[home.platform].wait()
+        await roost.health.first_connection[home.platform].wait()
         if home in self._gathering and self._gathering[home] > roost.clock.now():
             return self._gathering[home]
         self._gathering.pop(home, None)

@@ -11,7 +11,7 @@ from platforms.content import (
 )
 from platforms.errors import Rejected
 from platforms.events import (
-    Message,
+    ChatMessage,
     MessageDeleted,
     Place,
     Reacted,
@@ -80,7 +80,7 @@ async def test_a_link_preview_is_no_edit(chat, platform, receiver, garden, ada):
     said = await chat.say(ada, garden, "https://example.com/")
     await chat.unfurl(said)
     await receiver.heard(await chat.say(ada, garden, "done"))
-    assert {each.edited_at for each in receiver.of(Message)} == {None}
+    assert {each.edited_at for each in receiver.of(ChatMessage)} == {None}
 
 
 async def test_a_redelivered_message_is_the_same(chat, platform, receiver, garden, ada):

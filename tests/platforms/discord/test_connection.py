@@ -8,7 +8,7 @@ from platforms.content import Post, Private
 from platforms.discord import DiscordPlatform
 from platforms.discord.gateway import identify_pause
 from platforms.errors import Misconfigured
-from platforms.events import Connected, Disconnected, Message
+from platforms.events import ChatMessage, Connected, Disconnected
 from tests.platforms.recorder import running
 
 PLENTY = {"remaining": 1000, "reset_after": 86_400_000}
@@ -82,7 +82,7 @@ async def test_ten_reconnections_leave_one_socket_and_one_sync(
         await chat.drop_sockets()
         await receiver.next(Connected, gap + 2)
     await receiver.heard(await chat.say(ada, garden, "once"))
-    assert (len(chat.gateway.sockets), len(receiver.of(Message))) == (1, 1)
+    assert (len(chat.gateway.sockets), len(receiver.of(ChatMessage))) == (1, 1)
     assert chat.calls.count("sync_commands") == 1
 
 

@@ -5,8 +5,8 @@ import pytest
 from platforms.discord import directory
 from platforms.errors import Gone
 from platforms.events import (
+    ChatMessage,
     Connected,
-    Message,
     MessageDeleted,
     Place,
     Reacted,
@@ -19,7 +19,7 @@ async def test_a_thread_never_seen_before_is_placed_under_its_channel(
 ):
     said = [await chat.say(ada, thread, text) for text in "abc"]
     await receiver.heard(said[-1])
-    assert [(each.text, each.place) for each in receiver.of(Message)] == [
+    assert [(each.text, each.place) for each in receiver.of(ChatMessage)] == [
         (text, Place(garden.channel, thread.thread)) for text in "abc"
     ]
     assert chat.calls.count("GET /channels/{channel}") == 1
@@ -57,7 +57,7 @@ async def test_a_slow_commit_keeps_its_channels_order_and_delays_no_other(
     await receiver.heard(await chat.say(ada, shed, "elsewhere"))
     release.set()
     await receiver.heard(said[-1])
-    assert [each.text for each in receiver.of(Message)] == ["elsewhere", "a", "b", "c"]
+    assert [each.text for each in receiver.of(ChatMessage)] == ["elsewhere", "a", "b", "c"]
 
 
 async def test_roles_are_known_in_a_dm_and_follow_changes(
@@ -81,7 +81,7 @@ async def test_an_event_that_cannot_be_read_counts_as_a_gap(chat, platform, rece
     chat.fail("user", "429", times=9, retry_after=0.01)
     await chat.say(ada, chat.dm(ada), "hi")
     await receiver.next(Connected, 2)
-    assert receiver.of(Message) == []
+    assert receiver.of(ChatMessage) == []
 
 
 @pytest.mark.parametrize(
@@ -184,7 +184,7 @@ async def test_system_messages_are_ignored(chat, platform, receiver, garden, ada
     for type in (1, 2, 4, 6, 7, 18, 21):
         await chat.say(ada, garden, "a thread's name", type=type)
     await receiver.heard(await chat.say(ada, garden, "real"))
-    assert [each.text for each in receiver.of(Message)] == ["real"]
+    assert [each.text for each in receiver.of(ChatMessage)] == ["real"]
 
 
 async def test_reactions_of_every_kind_are_heard(chat, platform, receiver, garden, thread, ada):
@@ -216,5 +216,5 @@ async def test_a_purge_deletes_each_message(chat, platform, receiver, garden, ad
 async def test_repeated_and_reordered_events_all_arrive(chat, platform, receiver, garden, ada):
     chat.repeat_events = chat.reorder_events = True
     await asyncio.gather(*(chat.say(ada, garden, text) for text in "abc"))
-    await receiver.next(Message, 6)
-    assert "".join(each.text for each in receiver.of(Message)) == "bbaacc"
+    await receiver.next(ChatMessage, 6)
+    assert "".join(each.text for each in receiver.of(ChatMessage)) == "bbaacc"

@@ -15,7 +15,7 @@ from platforms.content import (
     Suggestions,
 )
 from platforms.discord import interactions
-from platforms.events import Message
+from platforms.events import ChatMessage
 from tests.platforms.recorder import running
 
 FORM = Form("Edit", "edit:1", (Field("text", "Text", "text"),))
@@ -131,7 +131,7 @@ async def test_a_slow_answer_is_deferred_and_stays_private(
         assert (message.text, message.private_to) == ("At last", ada)
     assert [post.text for post in chat.posts()] == ["Card"]
     await receiver.heard(await chat.say(ada, garden, "done"))
-    assert [each.text for each in receiver.of(Message)] == ["Card", "done"]
+    assert [each.text for each in receiver.of(ChatMessage)] == ["Card", "done"]
 
 
 async def test_a_slow_form_waits_behind_a_button(

@@ -9,7 +9,7 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from platforms.content import Field, FieldErrors, Form, Post
 from platforms.errors import Misconfigured, Unsent
-from platforms.events import Connected, Disconnected, Message
+from platforms.events import ChatMessage, Connected, Disconnected
 from tests.fakes.slack.delivery import signature
 from tests.fakes.slack.state import APP_TOKEN, BOT_TOKEN
 from tests.platforms.recorder import running
@@ -79,7 +79,7 @@ async def test_ignored_requests_are_acknowledged(chat, platform, receiver, garde
 async def test_repeated_and_reordered_events_all_arrive(chat, platform, receiver, garden, ada):
     chat.repeat_events, chat.reorder_events = 0.3, 0.05
     said = await asyncio.gather(*(chat.say(ada, garden, str(n)) for n in range(100)))
-    heard = [message.id for message in receiver.of(Message)]
+    heard = [message.id for message in receiver.of(ChatMessage)]
     assert set(heard) == {message.id for message in said}
     assert len(heard) > 100 and heard != sorted(heard)
 

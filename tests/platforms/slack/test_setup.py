@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 import platforms.slack
-from platforms.events import DocumentTouched, Message, Reacted
+from platforms.events import ChatMessage, DocumentTouched, Reacted
 from platforms.setup import Entry
 from platforms.slack.setup import SCOPES, SlackInspector, creation_link, manifest
 from tests.fakes.slack.server import EVENT_SCOPES, METHODS
@@ -56,7 +56,7 @@ async def test_an_app_made_from_the_manifest_hears_everything(
         await chat.react(ada, said, "👍", active=active)
     await chat.edit_canvas(await platform.documents.create(garden.channel, "Note", "a"), "b")
     await chat.shortcut(ada, said, "Add to note")
-    assert [message.place for message in receiver.of(Message)] == places
+    assert [message.place for message in receiver.of(ChatMessage)] == places
     assert (len(receiver.of(Reacted)), len(receiver.of(DocumentTouched))) == (2, 1)
     assert receiver.interactions[0].action == "note:add"
 

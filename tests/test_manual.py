@@ -7,11 +7,14 @@ import pytest
 
 from bot import cli
 from bot.app.wiring import features
+from bot.config import load
 from platforms.discord.commands import overflow
 
 PROJECT = Path(__file__).parents[1]
 PAGES = [*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md")]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
+
+FEATURES = features(load(PROJECT / "config.example.toml", {}, need_tokens=False))
 
 
 def page(name):
@@ -23,16 +26,16 @@ def test_the_command_table_lists_exactly_the_roost_commands():
     listed = {
         name for row in table.splitlines()[2:] for name in re.findall(r"`(\w+)", row.split("|")[1])
     }
-    assert listed == {c.spec.name for c in features().commands if c.spec.group == "roost"}
+    assert listed == {c.spec.name for c in FEATURES.commands if c.spec.group == "roost"}
 
 
 def test_every_note_command_is_described():
-    names = [each.spec.name for each in features().commands if each.spec.group == "note"]
+    names = [each.spec.name for each in FEATURES.commands if each.spec.group == "note"]
     assert [name for name in names if not re.search(f"`(/note )?{name}", page("note.md"))] == []
 
 
 def test_the_tool_table_lists_exactly_the_tools():
-    assert set(re.findall(r"roost_\w+", page("using.md"))) == {t.name for t in features().tools}
+    assert set(re.findall(r"roost_\w+", page("using.md"))) == {t.name for t in FEATURES.tools}
 
 
 def test_the_manual_names_exactly_the_programs_commands():
@@ -54,6 +57,6 @@ def test_the_readme_links_every_page():
 
 
 def test_only_the_commands_that_the_manual_says_are_under_more_on_discord():
-    hidden = overflow([each.spec for each in features().commands], "roost")
+    hidden = overflow([each.spec for each in FEATURES.commands], "roost")
     row = next(line for line in page("discord.md").splitlines() if line.startswith("| Commands"))
     assert [each.name for each in hidden] == re.findall(r"`(\w+)`", row.partition(" under `")[0])

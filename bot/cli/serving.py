@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from bot.app import wiring
+from bot.app.serving import serve_roost
 from bot.app.storage import open_database
 from bot.base.clock import Clock
 from bot.cli.shared import ConfigPath, agent_named, configured, log_progress
@@ -52,7 +53,7 @@ async def _serve(config: Config, terminal_agent: str | None) -> None:
             else:
                 platforms = [wiring.connect(config, name) for name in config.platforms]
             async with wiring.assemble(config, clock, database, platforms) as roost:
-                await wiring.serve(roost, stop)
+                await serve_roost(roost, stop)
 
         if config.database_url:
             from bot.executor.workers import lead

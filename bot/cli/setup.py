@@ -146,4 +146,4 @@ def manifest(
     if needs_url and not (request_url or "").startswith("https://"):
         fail("Give Roost's public address: --request-url https://HOST/slack/events", 2)
     name = (name or "").strip() or ("Roost" if others else first.name)
-    typer.echo(json.dumps(slack_manifest(name, request_url), indent=2))
+    typer.echo(json.dumps(slack_manifest(loaded, name, request_url), indent=2))

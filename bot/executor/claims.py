@@ -8,11 +8,11 @@ from typing import Any
 
 from bot.kernel.agents import Agent
 from bot.kernel.choices import Choices, choices_for
-from bot.kernel.job import Job
+from bot.kernel.job import Job, PromptContents
 from bot.kernel.kinds import CHAT, Brief
 from bot.kernel.roost import Roost
 from bot.kernel.runtime_pool import settings_for
-from bot.kernel.tools import AnyTool, offered
+from bot.kernel.tools import AnyTool, Situation
 from bot.runs import allowance, endings, prompt, queue
 from bot.runtimes.protocol import Prompt, Turn
 from store import conversations, messages, runs, sessions
@@ -115,7 +115,8 @@ def _prepare(
 
     choices = choices_for(agent, conversation, on_host=not kind.own_tools)
     own_tools = choices.own_tools and kind.own_tools
-    tools = offered(roost.features.tools, conversation.scope, run.kind if kind.fresh else CHAT)
+    situation = Situation(agent, conversation, choices, run.kind if kind.fresh else CHAT)
+    tools = [tool for tool in roost.features.tools if tool.is_offered(situation)]
     session = _session(tx, conversation, choices, tools, fresh=kind.fresh)
     run.session_id, run.machine, run.steerable = session.id, choices.machine, run.kind == CHAT
     draft = prompt.for_turn(tx, agent, conversation, None if kind.fresh else session, batch, brief)
@@ -137,7 +138,8 @@ def _prepare(
         mcp_servers=agent.config.mcp_servers if own_tools else (),
     )
     newest = max([run.reply_id or 0, *(message.id for message in batch)])
-    return Job(roost, agent, conversation, run, choices, tools, turn, draft, newest)
+    contents = PromptContents(draft.shown, draft.files, draft.withdrawn, newest)
+    return Job(roost, agent, conversation, run, choices, tools, turn, contents)
 
 
 def _session(

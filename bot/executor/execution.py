@@ -14,9 +14,9 @@ from bot.kernel.attachments import load
 from bot.kernel.choices import PLANNER, leave_plan_mode
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.kinds import CHAT
-from bot.kernel.tools import call_tool
 from bot.runs import cards, endings
 from bot.runs.endings import REPLY, Ending
+from bot.runs.tool_calls import call_tool
 from bot.runtimes import protocol
 from bot.runtimes.protocol import Mode, Prompt, RuntimeFailure
 from store import conversations, messages, outbox, runs, sessions
@@ -92,7 +92,7 @@ class Execution:
 
     async def _converse(self) -> None:
         job, stream = self._job, self._stream
-        attachments = await load(job.roost.config.data_dir, job.draft.files)
+        attachments = await load(job.roost.config.data_dir, job.contents.files)
         prompt = Prompt(text=job.turn.prompt.text, attachments=attachments)
         outcome = await job.runtime.run(job.turn.model_copy(update={"prompt": prompt}), self)
         stream.conclude(outcome.answer, keep_narration=job.kind.streams)
@@ -201,11 +201,11 @@ class Execution:
             raise RuntimeFailure("Stopped.")
         run.started_at, run.steerable = tx.now, run.steerable and steers
         session = sessions.get(tx, job.turn.session_id)
-        session.turns, session.seen_until = session.turns + 1, job.newest_message
+        session.turns, session.seen_until = session.turns + 1, job.contents.newest_message
         session.native_id = self._stream.native_id or session.native_id
-        job.saw(tx, job.draft.shown)
-        if job.draft.withdrawn:
-            sessions.told_withdrawn(tx, session.id, job.draft.withdrawn)
+        job.saw(tx, job.contents.messages)
+        if job.contents.withdrawn:
+            sessions.told_withdrawn(tx, session.id, job.contents.withdrawn)
         if not job.kind.fresh:
             conversations.get(tx, run.conversation_id).heard_at = run.claimed_at or tx.now
         if job.kind.on_start:

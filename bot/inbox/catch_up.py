@@ -10,12 +10,13 @@ from bot.base.lanes import Lanes, back_off
 from bot.inbox import changes
 from bot.inbox.arrivals import LOOK_BACK, Route
 from bot.kernel import posts
-from bot.kernel.agents import Agent, on_platform
+from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from platforms import events
 from platforms.content import Post
 from platforms.errors import Denied, Gone, PlatformError
 from platforms.events import Place
+from platforms.ids import on_platform
 from platforms.protocol import Platform
 from store import conversations, cursors, messages, reactions, runs
 from store.database import Transaction

@@ -110,12 +110,6 @@ class Roster:
         return [channel for where, channel in self._by_channel if where == platform]
 
 
-def on_platform(people: Iterable[str], platform: str) -> tuple[str, ...]:
-    """The platform's own IDs for those of these people and roles that are on it."""
-    prefix = f"{platform}:"
-    return tuple(person.removeprefix(prefix) for person in people if person.startswith(prefix))
-
-
 def register_agents(tx: Transaction, config: Config) -> Roster:
     """Give each configured agent its ID, and bring its conversations in line with the config."""
     roster = Roster(

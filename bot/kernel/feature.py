@@ -1,10 +1,11 @@
-"""How a part of the product plugs in. `bot.app` lists the features and adds them up."""
+"""How a part of the product plugs in. `bot.app` builds each feature and adds them up."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from aiohttp.web import RouteDef
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
     from platforms.content import Shortcut
     from store.database import Transaction
     from store.tables import Conversation, Run
+
+
+class NameClash(Exception):
+    """Two features have registered one name, so one of them could never be reached."""
 
 
 @dataclass(frozen=True)
@@ -37,12 +42,31 @@ class Feature:
     approvers: tuple[Callable[[Transaction, Run], list[str] | None], ...] = ()
     """Each may name the people who approve a run's actions in place of the owners."""
     routes: tuple[Callable[[Roost], Iterable[RouteDef]], ...] = ()
-    """Served where `[server]` is configured."""
-    services: tuple[Callable[[Roost], Awaitable[None]], ...] = ()
-    """Run until cancelled, in the process that holds the chat connections."""
+    """HTTP routes, which are served where `[server]` is configured."""
+    services: dict[str, Callable[[Roost], Awaitable[None]]] = field(default_factory=dict)
+    """Background work in the process that holds the chat connections.
+
+    A service that raises is started again, and its name, such as "the note's mirrors", is what
+    health and `status` call it meanwhile. One that returns is finished.
+    """
 
     def __add__(self, other: Feature) -> Feature:
-        pairs = {f.name: (getattr(self, f.name), getattr(other, f.name)) for f in fields(self)}
-        return Feature(
-            **{k: a | b if isinstance(a, dict) else a + b for k, (a, b) in pairs.items()}
-        )
+        """Both features as one. Raises `NameClash` if they share a name."""
+        counts = Counter([*self._names(), *other._names()])
+        if clashes := [name for name, count in counts.items() if count > 1]:
+            raise NameClash(f"Two features register the {' and the '.join(clashes)}. Rename one.")
+        joined: dict[str, Any] = {}
+        for part in fields(self):
+            ours, theirs = getattr(self, part.name), getattr(other, part.name)
+            joined[part.name] = ours | theirs if isinstance(ours, dict) else ours + theirs
+        return Feature(**joined)
+
+    def _names(self) -> list[str]:
+        return [
+            *(f"command /{each.spec.group} {each.spec.name}" for each in self.commands),
+            *(f"action {name}" for name in self.actions),
+            *(f"tool {each.name}" for each in self.tools),
+            *(f"subject {name}" for name in self.subjects),
+            *(f"kind of run {name}" for name in self.kinds),
+            *(f"service {name}" for name in self.services),
+        ]

@@ -1,7 +1,7 @@
-"""Whether Roost can hear, store and speak."""
+"""What is wrong with a running Roost, for `/healthz`, the metrics and `status`."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from datetime import timedelta
 
 from store import outbox
@@ -13,28 +13,44 @@ STUCK_AFTER = timedelta(minutes=5)
 class Health:
     def __init__(self, database: Database, platforms: Iterable[str]) -> None:
         self._database = database
+        self._faults: dict[tuple[str, Hashable], str] = {}
         self.disconnect_reason: dict[str, str | None] = dict.fromkeys(platforms, "connecting")
         """For each platform, why no events are coming in, or None."""
         self.first_connection = {platform: asyncio.Event() for platform in self.disconnect_reason}
-        """Set at a platform's first connection, from when it can be called."""
+        """Set when a platform first connects. It cannot be called before that."""
 
     @property
     def connected_platforms(self) -> list[str]:
-        return [platform for platform, why in self.disconnect_reason.items() if not why]
+        return [platform for platform, reason in self.disconnect_reason.items() if not reason]
 
     def mark_connected(self, platform: str) -> None:
         self.disconnect_reason[platform] = None
         self.first_connection[platform].set()
 
+    def mark_failing(self, part: str, error: Exception, key: Hashable = None) -> None:
+        """Report that a part of Roost, or its work on one `key`, has raised and will be retried.
+
+        Only the error's kind is kept, since its words may quote a private message.
+        """
+        self._faults[part, key] = (
+            f"Roost failed in {part} ({type(error).__name__}) and is trying again. "
+            "Its log has the cause."
+        )
+
+    def mark_working(self, part: str, key: Hashable = None) -> None:
+        self._faults.pop((part, key), None)
+
     def problems(self, tx: Transaction) -> list[str]:
-        """Empty when all is well. Fit for any audience."""
+        """One sentence for each problem, fit for any audience. Empty when all is well."""
         found = [
-            f"{name.title()} is not connected: {why}"
-            for name, why in self.disconnect_reason.items()
-            if why
+            f"{name.title()} is not connected: {reason}"
+            for name, reason in self.disconnect_reason.items()
+            if reason
         ]
         if self._database.failure:
             found.append(self._database.failure)
+        # This runs on a database thread, while the event loop may change the faults.
+        found += dict.fromkeys(self._faults.copy().values())
         waiting, since = outbox.backlog(tx, self.disconnect_reason)
         if since and tx.now - since > STUCK_AFTER:
             minutes = (tx.now - since) // timedelta(minutes=1)

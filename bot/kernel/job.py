@@ -9,20 +9,33 @@ from bot.kernel.choices import Choices
 from bot.kernel.kinds import RunKind
 from bot.kernel.roost import Roost
 from bot.kernel.tools import AnyTool
-from bot.runs.prompt import Draft
 from bot.runtimes.protocol import Runtime, Turn
 from platforms.content import Button
 from store import runs, sessions
 from store.database import Transaction
-from store.tables import Conversation, Run
+from store.tables import Attachment, Conversation, Run
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class PromptContents:
+    """What went into a turn's prompt, to be recorded once the turn has started."""
+
+    messages: set[int]
+    files: Sequence[Attachment]
+    withdrawn: Sequence[int]
+    """The deleted messages that it tells the session to forget."""
+    newest_message: int
+
+
 @dataclass
 class Job:
-    """Its rows are as they were at the claim. `write` gives the run as it now stands."""
+    """A run that has been claimed.
+
+    Its rows are as they were at the claim. `write` gives the run as it now stands.
+    """
 
     roost: Roost
     agent: Agent
@@ -31,8 +44,7 @@ class Job:
     choices: Choices
     tools: Sequence[AnyTool]
     turn: Turn
-    draft: Draft
-    newest_message: int
+    contents: PromptContents
 
     @property
     def kind(self) -> RunKind:

@@ -1,8 +1,11 @@
 """What every part of a running Roost is given."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from datetime import datetime
 
 from bot.base.clock import Clock
+from bot.base.lanes import Key, Lanes
 from bot.base.redaction import Redactor
 from bot.config import Config
 from bot.kernel.agents import Roster
@@ -25,3 +28,17 @@ class Roost:
     """Empty in a process that only executes runs."""
     health: Health
     redact: Redactor
+
+    def lanes(self, part: str, step: Callable[[Key], Awaitable[datetime | None]]) -> Lanes[Key]:
+        """Lanes that show in health, under the name `part`, while a step keeps raising."""
+
+        async def watched(key: Key) -> datetime | None:
+            try:
+                again = await step(key)
+            except Exception as error:
+                self.health.mark_failing(part, error, key)
+                raise
+            self.health.mark_working(part, key)
+            return again
+
+        return Lanes(self.clock, watched)

@@ -1,35 +1,35 @@
-"""How a tool is declared, offered and called. No tool takes the caller's identity."""
+"""How a tool is declared: its arguments, where it is offered and when it must ask first.
+
+No tool takes the caller's identity as an argument. That comes from the `Job`.
+"""
 
 from __future__ import annotations
 
 import inspect
-import json
-import logging
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema
 
-from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
-from bot.runtimes.protocol import ToolCall, ToolSpec
-from store.database import StoreError
-from store.runs import ClaimLost
-from store.tables import Scope
+from bot.runtimes.protocol import ToolSpec
+from store.tables import Conversation, Scope
 
 if TYPE_CHECKING:
+    from bot.kernel.agents import Agent
+    from bot.kernel.choices import Choices
     from bot.kernel.job import Job
-
-log = logging.getLogger(__name__)
 
 Result = dict[str, Any]
 
 
 class Arguments(BaseModel):
+    """The base of every tool's arguments. The model spells them in camelCase."""
+
     model_config = ConfigDict(
         alias_generator=to_camel, extra="forbid", coerce_numbers_to_str=True, defer_build=True
     )
@@ -38,8 +38,32 @@ class Arguments(BaseModel):
 A = TypeVar("A", bound=Arguments)
 
 
+@dataclass(frozen=True)
+class Situation:
+    """What is known of a run when its tools are chosen."""
+
+    agent: Agent
+    conversation: Conversation
+    choices: Choices
+    session_kind: str
+    """The run's kind if it has a session of its own, and otherwise "chat"."""
+
+
+@dataclass(frozen=True)
+class Consent:
+    """What someone must agree to, on a card, before a tool runs."""
+
+    title: str
+    details: str
+    """Exactly what would happen, as plain text."""
+    of: Literal["approvers", "requester"] = "approvers"
+    """Who decides: those who approve the run's actions, or the person who asked for it."""
+    if_declined: str = "That was not approved, so nothing was done."
+    """What the model is told when they do not agree."""
+
+
 class _LeanSchema(GenerateJsonSchema):
-    """Every request carries these schemas, so they leave out what tells a model nothing."""
+    """Leaves out titles and null defaults, which tell a model nothing and cost every request."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -55,12 +79,16 @@ class _LeanSchema(GenerateJsonSchema):
 
 @dataclass(frozen=True)
 class Tool(Generic[A]):
+    """One of Roost's tools. `tool` declares one, and explains the fields."""
+
     name: str
     description: str
     arguments: type[A]
     handler: Callable[[Job, A], Awaitable[Result]]
     scopes: Collection[Scope]
     kinds: Collection[str] | None
+    when: Callable[[Situation], bool] | None
+    asks: Callable[[Job, A], Awaitable[Consent | None]] | None
     writes: bool
 
     @cached_property
@@ -72,6 +100,13 @@ class Tool(Generic[A]):
     def fingerprint(self) -> str:
         return blake2b(self.spec.model_dump_json().encode(), digest_size=8).hexdigest()
 
+    def is_offered(self, situation: Situation) -> bool:
+        return (
+            situation.conversation.scope in self.scopes
+            and (self.kinds is None or situation.session_kind in self.kinds)
+            and (self.when is None or self.when(situation))
+        )
+
 
 AnyTool = Tool[Any]
 
@@ -81,48 +116,20 @@ def tool(
     *,
     scopes: Collection[Scope] = ("home", "private", "guest"),
     kinds: Collection[str] | None = None,
+    when: Callable[[Situation], bool] | None = None,
+    asks: Callable[[Job, A], Awaitable[Consent | None]] | None = None,
     writes: bool = False,
 ) -> Callable[[Callable[[Job, A], Awaitable[Result]]], Tool[A]]:
     """Declare `roost_<function's name>`, described to the model by the docstring.
 
-    `scopes` and `kinds` of session say where it is offered. Plan mode refuses one that `writes`.
+    It is offered in these `scopes` and `kinds` of session, and there only `when` that holds.
+    Before each call, `asks` may name a `Consent` to wait for, or raise a `Refusal`. Plan mode
+    refuses a tool that `writes`.
     """
 
     def declare(handler: Callable[[Job, A], Awaitable[Result]]) -> Tool[A]:
         description = " ".join((inspect.getdoc(handler) or "").split())
         name = f"roost_{handler.__name__}"
-        return Tool(name, description, arguments, handler, scopes, kinds, writes)
+        return Tool(name, description, arguments, handler, scopes, kinds, when, asks, writes)
 
     return declare
-
-
-def offered(tools: Iterable[AnyTool], scope: Scope, session_kind: str) -> list[AnyTool]:
-    return [t for t in tools if scope in t.scopes and (t.kinds is None or session_kind in t.kinds)]
-
-
-async def call_tool(job: Job, call: ToolCall) -> str:
-    try:
-        result = await _call(job, call)
-    except Refusal as refusal:
-        result = {"error": refusal.code, "message": refusal.message}
-    except (ClaimLost, StoreError):
-        result = {"error": "UNAVAILABLE", "message": "Roost cannot do that now. Nothing changed."}
-    except Exception:
-        log.exception("Run %s: %s failed", job.run.id, call.name)
-        result = {"error": "INTERNAL", "message": "The tool failed inside Roost. Tell the user."}
-    return json.dumps(result, ensure_ascii=False, default=str)
-
-
-async def _call(job: Job, call: ToolCall) -> Result:
-    found = next((each for each in job.tools if each.name == call.name), None)
-    if found is None:
-        known = any(each.name == call.name for each in job.roost.features.tools)
-        raise Refusal(f"{call.name} is not available here.", FORBIDDEN if known else NOT_FOUND)
-    if found.writes and job.choices.mode == "plan":
-        raise Refusal("Plan mode changes nothing. Put this step in the plan.", FORBIDDEN)
-    try:
-        arguments = found.arguments.model_validate(call.arguments)
-    except ValidationError as error:
-        problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:10])
-        raise Refusal("; ".join(problems), "INVALID_ARGUMENTS") from None
-    return await found.handler(job, arguments)

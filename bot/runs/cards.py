@@ -7,10 +7,12 @@ from datetime import datetime, timedelta
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import literal
-from bot.kernel.agents import TERMINAL, Caller, on_platform
+from bot.kernel.agents import TERMINAL, Caller
 from bot.kernel.job import Job
+from bot.kernel.tools import Consent
 from bot.runs.endings import CARD, EXPIRED_BY_STOP, close_card
 from bot.runs.retries import retry_write
+from platforms.ids import on_platform
 from store import conversations, messages, outbox, runs
 from store.database import StoreError, Transaction
 from store.tables import Card, CardState, Run
@@ -31,6 +33,19 @@ async def confirm(job: Job, title: str, details: str) -> None:
         card = Card(kind="approval", title=title, details=details, deciders=[author])
         if (await wait_for(job, card)).state != "approved":
             raise Refusal("The user did not agree to share this with the team.", "DECLINED")
+
+
+async def obtain(job: Job, consent: Consent) -> None:
+    """Wait for the consent that a tool asks for, or raise a `Refusal`."""
+    card = Card(kind="approval", title=consent.title, details=consent.details)
+    if consent.of == "requester":
+        if not (requester := await job.write(lambda tx, run: run.requester)):
+            raise Refusal(
+                "That needs the consent of the person who asked, and nobody did.", FORBIDDEN
+            )
+        card.deciders = [requester]
+    if (await wait_for(job, card)).state != "approved":
+        raise Refusal(consent.if_declined, "DECLINED")
 
 
 async def ask(job: Job, question: str, options: Sequence[str]) -> str | None:

@@ -1,13 +1,13 @@
 """How a run looks in chat: its wait, its reply, its cards and its ending."""
 
 from bot.base.wording import counted, excerpt, fenced, linked, literal
-from bot.kernel.agents import on_platform
 from bot.kernel.call import action
 from bot.kernel.kinds import CHAT
 from bot.kernel.posts import Mark, mark_on
 from bot.kernel.roost import Roost
 from bot.runs import queue
 from platforms.content import Button, Post, Upload
+from platforms.ids import on_platform
 from platforms.parts import shorten
 from store import conversations, messages, runs
 from store.database import Transaction

@@ -13,6 +13,7 @@ import tomlkit
 from sqlmodel import select
 
 from bot.app import wiring
+from bot.app.serving import serve_roost
 from bot.app.storage import open_database
 from bot.config import load
 from store import outbox, runs
@@ -101,7 +102,7 @@ class Team:
                 platforms = [wiring.connect(config, name) for name in config.platforms]
                 async with wiring.assemble(config, self.clock, database, platforms) as self.roost:
                     started.set()
-                    await wiring.serve(self.roost, self._stop)
+                    await serve_roost(self.roost, self._stop)
 
         started = asyncio.Event()
         self._serving = asyncio.create_task(serve())

@@ -14,8 +14,8 @@ from bot.app.storage import open_database
 from bot.base.clock import Clock
 from bot.base.wording import counted
 from bot.config import AgentConfig, Config
-from bot.kernel.agents import on_platform
 from platforms.errors import PlatformError
+from platforms.ids import on_platform
 from platforms.setup import Entry, Finding, Inspector
 from store.database import NoData, StoreError
 

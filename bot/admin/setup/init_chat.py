@@ -10,8 +10,8 @@ from bot.admin.setup.picking import Directory, listing
 from bot.admin.setup.report import printable
 from bot.admin.setup.services import SERVICES
 from bot.config.models import PLATFORMS
-from bot.kernel.agents import on_platform
 from platforms.errors import Misconfigured, Unsent
+from platforms.ids import on_platform
 from platforms.setup import Entry, Finding
 
 

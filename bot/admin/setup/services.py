@@ -20,10 +20,10 @@ class Service:
     """What to do when a channel is not on the list."""
 
 
-def slack_manifest(name: str, request_url: str | None = None) -> dict[str, Any]:
+def slack_manifest(config: Config, name: str, request_url: str | None = None) -> dict[str, Any]:
     from platforms.slack.setup import manifest
 
-    features = wiring.features()
+    features = wiring.features(config)
     commands = [command.spec for command in features.commands]
     return manifest(commands, features.shortcuts, name=name, request_url=request_url)
 
@@ -46,7 +46,7 @@ def _slack_steps(config: Config, name: str) -> str:
         first = "Make the app from the output of `roost manifest --request-url URL`."
         second = "Under Basic Information, find the Signing Secret."
     else:
-        link = creation_link(slack_manifest(name))
+        link = creation_link(slack_manifest(config, name))
         first = f"Open this link, pick your workspace and create the app:\n\n{link}\n"
         second = "Under Basic Information, App-Level Tokens, make one with connections:write."
     return f"1. {first}\n2. {second}\n3. Under OAuth & Permissions, install the app."

@@ -1,25 +1,28 @@
 """What this package adds to Roost."""
 
+from bot.config import Config
 from bot.features.delegation import reports, tool
 from bot.kernel.feature import Feature
 from bot.kernel.kinds import RunKind
 
-FEATURE = Feature(
-    tools=(tool.delegate_task,),
-    instructions=(tool.list_delegates,),
-    checks=(reports.unposted,),
-    actions={reports.STOP: reports.stop_button},
-    subjects={reports.STARTED: reports.render_start},
-    services=(reports.end_orphans,),
-    kinds={
-        reports.DELEGATION: RunKind(
-            rank=1,
-            fresh=True,
-            brief=reports.brief_delegate,
-            on_start=reports.report_start,
-            on_wait=reports.report_wait,
-            on_end=reports.hand_off,
-        ),
-        reports.HANDOFF: RunKind(brief=reports.brief_origin, on_end=reports.credit),
-    },
-)
+
+def build(config: Config) -> Feature:
+    return Feature(
+        tools=(tool.delegate_task,),
+        instructions=(tool.list_delegates,),
+        checks=(reports.unposted,),
+        actions={reports.STOP: reports.stop_button},
+        subjects={reports.STARTED: reports.render_start},
+        services={"ending tasks that cannot start": reports.end_orphans},
+        kinds={
+            reports.DELEGATION: RunKind(
+                rank=1,
+                fresh=True,
+                brief=reports.brief_delegate,
+                on_start=reports.report_start,
+                on_wait=reports.report_wait,
+                on_end=reports.hand_off,
+            ),
+            reports.HANDOFF: RunKind(brief=reports.brief_origin, on_end=reports.credit),
+        },
+    )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from bot.config import Config
 from bot.features.machines import access, commands
 from bot.kernel.feature import Feature
 from bot.kernel.roost import Roost
@@ -22,10 +23,11 @@ def _routes(roost: Roost) -> list[RouteDef]:
     return [web.get(wire.ROUTE, partial(endpoint.admit, roost), allow_head=False)]
 
 
-FEATURE = Feature(
-    commands=(commands.machine,),
-    actions=commands.ACTIONS,
-    checks=(access.bar,),
-    approvers=(access.approvers,),
-    routes=(_routes,),
-)
+def build(config: Config) -> Feature:
+    return Feature(
+        commands=(commands.machine,),
+        actions=commands.ACTIONS,
+        checks=(access.bar,),
+        approvers=(access.approvers,),
+        routes=(_routes,),
+    )

@@ -13,7 +13,8 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer, unused_port
 
 from bot.base.clock import Clock
-from bot.features.machines.feature import FEATURE
+from bot.config import Config
+from bot.features.machines.feature import build
 from bot.kernel.runtime_pool import Runtimes
 from bot.runtimes.remote import wire
 from store import conversations, machines
@@ -62,7 +63,7 @@ async def serving(folder, empty_data):
     with open_sqlite(shutil.copytree(empty_data, folder / "bot"), Clock().now) as db:
         await db.write(add)
         bot, application = Bot(db), web.Application()
-        for routes in FEATURE.routes:
+        for routes in build(Config(data_dir=folder, agents={})).routes:
             application.add_routes(routes(SimpleNamespace(db=db, runtimes=bot.runtimes)))
         async with TestServer(application) as server:
             bot.url = f"ws://127.0.0.1:{server.port}"

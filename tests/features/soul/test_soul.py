@@ -35,7 +35,7 @@ async def test_an_owner_changes_the_soul_and_a_member_needs_approval(team, chat,
 
 
 @on_slack
-async def test_on_a_members_machine_only_an_owner_approves_a_change(team, chat, laptop):  # noqa: F811
+async def test_on_a_members_machine_only_an_owner_approves_a_change(team, chat, laptop):
     await team.start()
     await laptop.add(by=team.bob)
     await laptop.dial()

@@ -1,0 +1,114 @@
+"""Runs a Roost: its connections, its three loops and its features' services."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, aclosing, suppress
+from functools import partial
+
+from bot.app.supervisor import Supervisor
+from bot.executor.runner import runner_for
+from bot.inbox.receiver import Inbox
+from bot.inbox.resolver import Resolver
+from bot.kernel.agents import TERMINAL
+from bot.kernel.roost import Roost
+from bot.outbox.sender import Sender
+from platforms.errors import Misconfigured
+from platforms.protocol import Platform
+from store import cursors, outbox
+from store.database import StoreError, Transaction
+
+log = logging.getLogger(__name__)
+
+FLUSH_SECONDS = 5
+
+
+async def serve_roost(roost: Roost, stop: asyncio.Event) -> None:
+    """Serve until `stop` is set, the terminal's user leaves or no platform can work."""
+    runner = runner_for(roost)
+    await roost.db.write(runner.recover)
+    await roost.db.write(_watch_channels, roost)
+    async with AsyncExitStack() as stack:
+        if roost.config.server and TERMINAL not in roost.platforms:
+            from bot.app.server import listening
+
+            await stack.enter_async_context(listening(roost, roost.config.server))
+        supervisor = Supervisor(roost.clock, roost.health)
+        await stack.enter_async_context(aclosing(supervisor))
+        connections = [
+            _start_platform(roost, supervisor, each) for each in roost.platforms.values()
+        ]
+        for name, service in roost.features.services.items():
+            supervisor.start(name, partial(service, roost))
+        supervisor.start("the queue", runner.run)
+
+        # One platform failing leaves the others working.
+        all_ended = asyncio.create_task(asyncio.wait(connections))
+        stopped = asyncio.create_task(stop.wait())
+        for waiting in (all_ended, stopped):
+            stack.callback(waiting.cancel)
+        done, _ = await asyncio.wait([all_ended, stopped], return_when=asyncio.FIRST_COMPLETED)
+
+        log.info("Stopping")
+        await runner.stop()
+        await _flush_outbox(roost)
+        if all_ended in done:
+            for connection in connections:
+                connection.result()
+
+
+def _watch_channels(tx: Transaction, roost: Roost) -> None:
+    for name in roost.platforms.keys() - {TERMINAL}:
+        cursors.watch(tx, name, roost.agents.channels(name))
+
+
+def _start_platform(roost: Roost, supervisor: Supervisor, platform: Platform) -> asyncio.Task[None]:
+    """Start the parts that work for one platform. Returns the task that holds its connection."""
+    inbox, title = Inbox(roost, platform), platform.name.title()
+
+    async def once_connected(part: Callable[[], Awaitable[None]]) -> None:
+        await roost.health.first_connection[platform.name].wait()
+        await part()
+
+    connection = supervisor.start(
+        f"its connection to {title}", partial(_connect, roost, platform, inbox)
+    )
+    parts: dict[str, Callable[[], Awaitable[None]]] = {
+        f"posting to {title}": lambda: Sender(roost, platform).run(),
+        f"fetching names and files from {title}": lambda: Resolver(roost, platform).run(),
+        f"catching up on {title}": inbox.catch_up.run,
+        f"watching its connection to {title}": inbox.gap_alarm.run,
+        f"preparing runtimes for {title}": roost.runtimes.warm,
+    }
+    tasks = [supervisor.start(name, partial(once_connected, part)) for name, part in parts.items()]
+
+    def stop_parts(_: asyncio.Task[None]) -> None:
+        for task in tasks:
+            task.cancel()
+
+    connection.add_done_callback(stop_parts)
+    return connection
+
+
+async def _connect(roost: Roost, platform: Platform, inbox: Inbox) -> None:
+    try:
+        await platform.run(inbox)
+    except Misconfigured as error:
+        roost.health.disconnect_reason[platform.name] = str(error)
+        if len(roost.platforms) > 1:
+            log.error("%s has stopped: %s", platform.name.title(), error)
+        raise
+    except Exception:
+        roost.health.disconnect_reason[platform.name] = "reconnecting"
+        raise
+
+
+async def _flush_outbox(roost: Roost) -> None:
+    """Give the last answers a few seconds to be posted. The next start posts whatever is left."""
+
+    def is_empty(tx: Transaction) -> bool:
+        return not outbox.backlog(tx, roost.health.connected_platforms)[0]
+
+    with suppress(TimeoutError, StoreError):
+        async with asyncio.timeout(FLUSH_SECONDS):
+            await roost.db.until(is_empty)

@@ -1,0 +1,8 @@
+"""Hold runs and deliveries to their states."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass

@@ -49,6 +49,17 @@ class Transaction(Session):
         """Wake the topic's listeners once this has committed."""
         self.wakeups[topic, id] = None
 
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """If the block raises, undo its changes and wake-ups, and keep those from before it."""
+        earlier = dict(self.wakeups)
+        try:
+            with self.begin_nested():
+                yield
+        except BaseException:
+            self.wakeups = earlier
+            raise
+
 
 class Database:
     """Writes happen one at a time, so a write transaction never sees a row change under it."""
@@ -140,7 +151,10 @@ class Database:
     def _publish(self, wakeups: list[tuple[str, str]]) -> None:
         for topic, id in wakeups:
             for listener in tuple(self._listeners[topic]):
-                listener(id)
+                try:
+                    listener(id)
+                except Exception:
+                    log.exception("A listener for %s wake-ups failed", topic)
         self._committed.set()
         self._committed = asyncio.Event()
 

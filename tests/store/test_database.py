@@ -32,6 +32,43 @@ async def test_a_write_that_raises_leaves_no_row_and_wakes_nobody(db, garden):
     assert heard == await db.read(said) == ["hello"]
 
 
+async def test_a_savepoint_undoes_only_its_own_rows_and_wakeups(db, garden):
+    def speak(tx, words):
+        say(tx, garden, words)
+        tx.notify("talk", words)
+
+    def converse(tx):
+        speak(tx, "before")
+        with pytest.raises(ValueError), tx.savepoint():
+            speak(tx, "oops")
+            raise ValueError
+        with tx.savepoint():
+            speak(tx, "after")
+
+    heard = []
+    with db.listen("talk", heard.append):
+        await db.write(converse)
+    assert heard == await db.read(said) == ["before", "after"]
+
+
+async def test_a_listener_that_fails_does_not_stop_the_others(db, garden, caplog):
+    def speak(tx):
+        say(tx, garden, "hello")
+        tx.notify("talk", "first")
+        tx.notify("talk", "second")
+
+    def fail(id):
+        raise ValueError(id)
+
+    heard = []
+    waiting = asyncio.create_task(db.until(said))
+    with db.listen("talk", fail), db.listen("talk", heard.append):
+        await db.write(speak)
+    assert heard == ["first", "second"]
+    assert await waiting == ["hello"]
+    assert "A listener for talk wake-ups failed" in caplog.text
+
+
 async def test_a_read_sees_one_snapshot(db, garden):
     began, written = threading.Event(), threading.Event()
 

@@ -18,6 +18,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "postgres: always on PostgreSQL")
     config.addinivalue_line("markers", "sqlite: on SQLite, even with --postgres")
+    config.addinivalue_line("markers", "faults_logged: a traceback in the log is expected")
 
 
 @pytest.fixture(scope="session")

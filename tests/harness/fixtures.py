@@ -49,7 +49,7 @@ def paced(team, monkeypatch):
 
 
 @pytest.fixture
-async def team(chat, model, clock, tmp_path, empty_data, database_url, caplog):
+async def team(chat, model, clock, tmp_path, empty_data, database_url, caplog, request):
     team = Team(chat, model, clock, tmp_path)
     if database_url:
         team.config["database_url"] = database_url
@@ -60,6 +60,8 @@ async def team(chat, model, clock, tmp_path, empty_data, database_url, caplog):
     finally:
         await team.close()
         print(team.log)
+    if request.node.get_closest_marker("faults_logged"):
+        return
     crashes = [r for r in caplog.get_records("call") if r.exc_info and r.levelno >= logging.ERROR]
     assert not crashes
     assert "Traceback" not in team.log

@@ -1,7 +1,9 @@
 import json
 
 from bot.features.notes.blocks import Block
-from bot.kernel.tools import offered
+from bot.kernel.choices import choices_for
+from bot.kernel.tools import Situation
+from store import conversations
 from tests.fakes.model import Call, Hold
 from tests.features.notes.samples import full_note, note
 from tests.features.notes.steps import (
@@ -150,7 +152,10 @@ async def test_guests_get_nothing_and_plans_and_background_runs_only_read(team, 
     await team.ask(f"{chat.mention(chat.bot_id)} hello", lobby)
     assert not [name for name in model.requests[-1].tools if "note" in name]
     assert "Mind the gate" not in model.requests[-1].system
+    [moss] = team.roost.agents
+    main = await team.read(conversations.get, moss.id)
     for kind in ("reflection", "automation"):
-        names = {each.name for each in offered(team.roost.features.tools, "home", kind)}
+        situation = Situation(moss, main, choices_for(moss, main), kind)
+        names = {each.name for each in team.roost.features.tools if each.is_offered(situation)}
         assert "roost_read_note" in names
         assert names.isdisjoint({"roost_patch_note", "roost_restore_note"})

@@ -1,0 +1,170 @@
+"""The data of commit 37e9c58 opens whole, and the upgrade repeats and edits no post."""
+
+import asyncio
+import json
+from datetime import timedelta
+from unittest import mock
+
+import pytest
+
+from bot.base.clock import Clock
+from tests.harness.operator import roost
+from tests.release.replay import files_of
+
+each_database = pytest.mark.parametrize(
+    ("chat", "database"),
+    [("slack", "sqlite"), ("discord", "sqlite"), ("slack", "postgres"), ("discord", "postgres")],
+    indirect=True,
+)
+
+
+@pytest.fixture
+def database(request):
+    """A blank PostgreSQL database's URL, or None for SQLite."""
+    return request.getfixturevalue("blank_postgres") if request.param == "postgres" else None
+
+
+def narrowed(now, then):
+    """`now` without what has been added since `then`: keys, later entries, and posts' links."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        kept = {key: narrowed(now[key], then[key]) for key in then if key in now}
+        return kept | {"link": ""} if then.get("link") == "" else kept
+    if isinstance(now, list) and isinstance(then, list):
+        return [narrowed(*pair) for pair in zip(now, then, strict=False)]
+    return now
+
+
+def attachments(old):
+    recorded = json.loads((old.files / "chat.json").read_text("utf-8"))["messages"]
+    return {name: data for record in recorded for name, data in files_of(record).items()}
+
+
+async def check_everything_is_there(old, team):
+    await roost(team, "export", "export")
+    folder = team.folder / "export"
+    now = {name: json.loads((folder / name).read_text("utf-8")) for name in old.export}
+    assert narrowed(now, old.export) == old.export
+    exported = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+    assert attachments(old)["bed.png"] in exported
+    assert attachments(old)["seeds.txt"] in exported
+    assert not any(b"zucchini" in data for data in exported), "A deleted message is back."
+
+    assert "What grows here" in (await team.slash("/roost search 庭")).text
+    assert "Keep a secret" not in (await team.slash("/roost search secret")).text
+    assert "Keep a secret" in (await team.slash("/roost search secret", old.places["dm"])).text
+    drafts = (await team.slash("/note drafts")).messages[-1]
+    for option, crop in zip(*drafts.menus.values(), ("kale", "leeks"), strict=True):
+        await old.expect(f"Sow {crop}", team.chat.pick(team.ada, drafts, *drafts.menus, option))
+
+
+async def check_sessions_go_on(old, team):
+    model, thread = team.model, old.places["thread"]
+    await team.say("And in spring?", thread)
+    await team.post("Re: And in spring?", thread)
+    [request] = [each for each in model.requests if "And in spring?" in each.prompt]
+    calls = [entry.text for entry in request.entries if entry.kind == "call"]
+    assert len(calls) == 1, "The old session was not continued."
+    assert "The soil is clay." in calls[0]
+    assert request.images == [attachments(old)["bed.png"]]
+    assert "North bed: sorrel" in request.text
+    for kept in ("Use metric units.", "The soil is clay.", "Keep it short."):
+        assert kept in request.system
+    assert "plum" not in request.system + request.text
+
+    await team.say("Still quiet?", old.places["dm"])
+    await team.post("Re: Still quiet?", old.places["dm"])
+    [request] = [each for each in model.requests if "Still quiet?" in each.prompt]
+    assert "My lips are sealed." in [entry.text for entry in request.entries]
+    assert "The code word is plum." in request.system
+
+
+async def let_the_note_be_mirrored(team):
+    """Wait until Roost has compared the canvas or the pin with the note."""
+    call, times = ("document_read", 3) if team.chat.name == "slack" else ("pin", 1)
+    async with asyncio.timeout(30):
+        while team.chat.calls.count(call) < times:
+            team.clock.advance(seconds=5)
+            await asyncio.sleep(0.02)
+
+
+def check_old_posts_stand(old):
+    """Only the queue's card has gone. The note has the same canvas or pin as before."""
+    assert [post for post in old.posts if post.deleted] == [old.post("1 message queued")]
+    assert [post.text for post in old.posts if len(post.versions) > 1] == []
+    if old.chat.name == "slack":
+        assert [canvas.writes for canvas in old.chat.canvases.values()] == [0]
+    assert all(post in old.posts for post in old.chat.posts() if post.pinned)
+
+
+def check_unfinished_work_is_done_once(old, model):
+    assert old.new_texts(old.places["unsent"]) == ["In November."]
+    assert old.new_texts(old.places["unconfirmed"]) == []
+    assert old.new_texts(old.places["interrupted"]) == []
+    assert old.new_texts(old.places["queued"]) == ["Re: Count the snails"]
+    assert sum("Count the snails" in request.prompt for request in model.requests) == 1
+
+
+@each_database
+async def test_the_data_opens_whole_and_its_unfinished_work_is_done_once(
+    database, old, team, model, request
+):
+    if database:
+        old.use_postgres(request.getfixturevalue("postgres_server"), database)
+    else:
+        old.use_folder()
+    await old.start()
+    await let_the_note_be_mirrored(team)
+    await check_sessions_go_on(old, team)
+    await check_everything_is_there(old, team)
+    await team.stop()
+
+    check_unfinished_work_is_done_once(old, model)
+    check_old_posts_stand(old)
+    assert len(old.new_texts()) == 4
+    assert len(model.requests) == 3
+
+
+@each_database
+async def test_the_backup_restores_whole_and_replays_nothing(database, old, team, chat, model):
+    """A restore ends queued work with Retry, and drops unsent posts."""
+    if database:
+        team.config["database_url"] = database
+    with mock.patch.object(Clock, "now", return_value=old.stopped_at + timedelta(minutes=5)):
+        await roost(team, "restore", str(old.files / "backup.zip"))
+    await old.start()
+    notice = await team.post("restored", old.places["queued"], button="Retry")
+    await let_the_note_be_mirrored(team)
+    await team.settled()
+    assert model.requests == []
+    await team.click(notice, "Retry")
+    await team.post("Re: Count the snails")
+    await check_sessions_go_on(old, team)
+    await check_everything_is_there(old, team)
+    await team.stop()
+
+    assert len(model.requests) == 3
+    for name in ("unsent", "unconfirmed", "interrupted"):
+        assert old.new_texts(old.places[name]) == []
+    assert not {post.text for post in old.posts} & set(old.new_texts())
+    if chat.name == "discord":
+        # A restore writes the pin again, since the chat may show a later note.
+        pin = old.post("📌")
+        assert "Net the cabbages" in pin.versions.pop()
+    check_old_posts_stand(old)
+
+
+async def test_an_installed_roost_answers_in_an_old_thread_long_after(old, team, model):
+    """On real time, so the weekly automation has been missed many times. It runs once."""
+    old.use_folder()
+    model.on("Remind us to water.", "Time to water.", times=None)
+    await team.start_process()
+    await team.post("Time to water.", team.garden)
+    await team.post("In November.")
+    await team.post("Re: Count the snails")
+    await check_sessions_go_on(old, team)
+    await team.stop()
+
+    check_unfinished_work_is_done_once(old, model)
+    check_old_posts_stand(old)
+    assert sum("Time to water." in text for text in old.new_texts()) == 1
+    assert len(model.requests) == 4

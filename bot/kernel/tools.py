@@ -69,7 +69,9 @@ class _LeanSchema(GenerateJsonSchema):
         return False
 
     def model_schema(self, schema: Any) -> dict[str, Any]:
-        return {key: value for key, value in super().model_schema(schema).items() if key != "title"}
+        """A class's name and docstring are for readers of the code, so the model gets neither."""
+        whole = super().model_schema(schema)
+        return {key: value for key, value in whole.items() if key not in ("title", "description")}
 
     def default_schema(self, schema: Any) -> dict[str, Any]:
         if schema.get("default", True) is None and schema["schema"]["type"] == "nullable":

@@ -1,5 +1,9 @@
 # Each target does its own set-up, given Python 3.11+, make and git.
 
+# Name an interpreter to have uv use it: make test PYTHON=python3.13
+ifdef PYTHON
+export UV_PYTHON := $(PYTHON)
+endif
 PYTHON ?= python3
 OWN_UV := .tools/uv/bin/uv
 UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo $(OWN_UV))

@@ -4,7 +4,7 @@ import gc
 
 
 def main() -> None:
-    # What is imported lives as long as the process, so looking for garbage in it is wasted time.
+    # Skip garbage collection while importing: modules live as long as the process does.
     gc.disable()
     from bot import cli
 

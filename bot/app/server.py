@@ -21,7 +21,7 @@ CALLERS_FAULTS = (HttpProcessingError, web.RequestPayloadError, ConnectionError)
 
 
 @runtime_checkable
-class Callee(Protocol):
+class TakesRequests(Protocol):
     """A platform whose service can send events over HTTP. It checks their size and signature."""
 
     async def handle_request(self, request: web.Request) -> web.Response: ...
@@ -49,7 +49,7 @@ async def listening(roost: Roost, server: ServerConfig) -> AsyncIterator[None]:
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
-    """aiohttp logs a traceback for every broken request, with which anyone could fill the log."""
+    """Keep broken requests out of the log. Anyone could fill it with aiohttp's tracebacks."""
     return not (record.exc_info and isinstance(record.exc_info[1], CALLERS_FAULTS))
 
 
@@ -75,6 +75,6 @@ def _own_routes(roost: Roost) -> list[web.RouteDef]:
         *(
             web.post(f"/{name}/events", platform.handle_request)
             for name, platform in roost.platforms.items()
-            if isinstance(platform, Callee)
+            if isinstance(platform, TakesRequests)
         ),
     ]

@@ -1,4 +1,4 @@
-"""Work that is woken, never polled, and done in order within each key."""
+"""Runs background work by key: in order within a key, and side by side across keys."""
 
 import asyncio
 import logging
@@ -15,6 +15,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 def back_off(failures: int, longest: float = 60) -> timedelta:
+    """How long to wait after this many failures in a row: a second, doubling up to `longest`."""
     return timedelta(seconds=min(2 ** min(failures, 20), longest))
 
 
@@ -32,6 +33,7 @@ class Lanes(Generic[Key]):
         self._closed = False
 
     def wake(self, key: Key) -> None:
+        """Have the key's next step taken now, or as soon as its present one ends."""
         if key in self._lanes:
             self._lanes[key][0].set()
         elif not self._closed:
@@ -50,10 +52,12 @@ class Lanes(Generic[Key]):
         while True:
             woken.clear()
             try:
-                again, failures = await self._step(key), 0
+                again = await self._step(key)
+                failures = 0
             except Exception as error:
                 log.error("%s: %s", key, error, exc_info=not isinstance(error, StoreError))
-                again, failures = self._clock.now() + back_off(failures), failures + 1
+                again = self._clock.now() + back_off(failures)
+                failures += 1
             if again is None and not woken.is_set():
                 del self._lanes[key]
                 return

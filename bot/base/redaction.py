@@ -7,15 +7,17 @@ from typing import Any
 
 MARK = "[redacted]"
 SHORTEST = 8
-"""Shorter values are placeholders such as `ollama` or `none`, and occur in ordinary text."""
+"""The shortest value that counts as a secret. Placeholders such as `ollama` occur in any text."""
 
 
 class Redactor:
+    """Called with a text, gives it back with each secret replaced by `MARK`."""
+
     def __init__(self, secrets: Iterable[str]) -> None:
         values = {secret.strip() for secret in secrets}
         self._secrets = sorted((v for v in values if len(v) >= SHORTEST), key=len, reverse=True)
-        # A lookahead finds overlapping secrets too, so that no end of one is left showing.
-        # Markdown may have put a backslash before any punctuation in it.
+        # Match each secret with or without the backslashes that Markdown puts before punctuation.
+        # The lookahead finds overlapping secrets too, so that no end of one is left showing.
         forms = (
             "".join(r"\\?" * (not c.isalnum()) + re.escape(c) for c in s) for s in self._secrets
         )
@@ -34,6 +36,7 @@ class Redactor:
         return self(text)
 
     def _redact(self, text: str, end: int) -> str:
+        """The text up to `end`, without any secret that begins before there."""
         bare = text.replace("\\", "")
         if not any(secret.replace("\\", "") in bare for secret in self._secrets):
             return text[:end]

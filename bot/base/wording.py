@@ -17,22 +17,24 @@ _NUMBERED = re.compile(r"^(\d+)(?=[.)](?: |$))")
 
 
 def literal(text: str) -> str:
-    """Text that shows as typed, on one line."""
+    """Escape text so that it shows as typed, on one line."""
     return _NUMBERED.sub(r"\1\\", _MARKUP.sub(r"\\", " ".join(text.split())))
 
 
 def excerpt(text: str, limit: int = 80) -> str:
+    """The start of a text, escaped, on one line."""
     return literal(shorten(" ".join(text.split()), limit))
 
 
 def linked(label: str, link: str) -> str:
-    """`label` is Markdown. The terminal's links are commands to type, and some posts have none."""
+    """Link a label, which is Markdown. A link may also be a command to type, or empty."""
     if link.startswith("http"):
         return f"[{label}]({link})"
     return f"{label} (`{link}`)" if link else label
 
 
 def fenced(text: str, language: str = "") -> str:
+    """A code block, with a fence longer than any run of backticks in the text."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text}\n{fence}"
 
@@ -42,4 +44,5 @@ def quoted(text: str) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """Such as "1 message" or "1,200 messages"."""
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -35,11 +35,11 @@ class Call:
     conversation: Conversation
     caller: Caller
     at: datetime
-    """When it was asked. It must not act on a run or card that is newer."""
+    """When it was asked. A late command must not act on a run or card that is newer than this."""
     text: str = ""
     """What follows a command's name, or the arguments that an action was made with."""
     public: bool = False
-    """A text command, whose answer everyone in the conversation sees."""
+    """True for a text command, whose answer everyone in the conversation sees."""
     value: str = ""
     """The option picked from a menu."""
     values: Mapping[str, str] = field(default_factory=dict)
@@ -58,7 +58,7 @@ class Call:
 
     @property
     def audiences(self) -> tuple[str, ...]:
-        """Those that the answer may show something from."""
+        """The audiences whose content the answer may show."""
         return (self.conversation.audience,) if self.public else self.conversation.readable
 
     def typed(self, command: str) -> str:
@@ -70,7 +70,7 @@ class Call:
             raise Refusal(f"Only an owner of {self.agent.name} can {to_do}.", FORBIDDEN)
 
     def require_alone(self, command: str) -> None:
-        """For a command that would do the wrong thing if it ignored the words after it."""
+        """Refuse any words after the command, where ignoring them would do the wrong thing."""
         if self.text:
             raise Refusal(f"`{command}` takes no other words, so nothing was done. Send it alone.")
 
@@ -79,7 +79,7 @@ class Call:
         return other.agent_id == self.agent.id and other.audience in self.audiences
 
     def run(self, id: str) -> Run:
-        """The run that a control names."""
+        """The run that a button names. One that the caller may not see counts as expired."""
         run = runs.find(self.tx, id)
         if not run or not self.can_see(run.conversation_id):
             raise Refusal(EXPIRED)
@@ -107,6 +107,7 @@ def command(
     takes_file: bool = False,
     suggest: Callable[[Call], Iterable[Option]] | None = None,
 ) -> Callable[[Handler], ChatCommand]:
+    """Declare `/group name ARGUMENT`, which also works as a text command."""
     spec = Command(group, name, description, argument, required, bool(suggest), takes_file)
     return lambda handler: ChatCommand(spec, handler, suggest)
 
@@ -117,4 +118,5 @@ def action(name: str, *arguments: object) -> str:
 
 
 def answer(text: str, *buttons: Button) -> Private:
+    """Answer the caller: in private, or in place for a text command."""
     return Private(Post(text, buttons=buttons))

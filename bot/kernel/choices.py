@@ -28,16 +28,20 @@ class Choices:
 
 
 def choices_for(agent: Agent, conversation: Conversation, *, on_host: bool = False) -> Choices:
-    """`on_host` sets aside the worktree, and all that was chosen for a connected machine."""
-    config, chosen = agent.config, conversation.choices
+    """The settings that the conversation's next run uses.
+
+    `on_host` ignores the worktree, and all that was chosen for a connected machine.
+    """
+    config = agent.config
+    chosen = conversation.choices
     if on_host:
         chosen = {} if "machine" in chosen else {k: v for k, v in chosen.items() if k != "branch"}
     runtime = chosen.get("runtime", config.runtime)
     # The config's model and effort belong to its runtime, and its workdir to this machine.
     configured = runtime == config.runtime
     own_tools = conversation.scope != "guest" or config.guest_tools
-    place = chosen if own_tools else {}
-    machine = place.get("machine")
+    location = chosen if own_tools else {}
+    machine = location.get("machine")
     workdir = str(config.workdir) if config.workdir and own_tools and not machine else None
     return Choices(
         runtime=runtime,
@@ -48,16 +52,16 @@ def choices_for(agent: Agent, conversation: Conversation, *, on_host: bool = Fal
         workspace=Workspace(
             agent=agent.key,
             audience=conversation.audience,
-            directory=place.get("workdir", workdir),
-            branch=place.get("branch"),
-            base=place.get("base"),
+            directory=location.get("workdir", workdir),
+            branch=location.get("branch"),
+            base=location.get("base"),
         ),
         own_tools=own_tools,
     )
 
 
 def choose(conversation: Conversation, **changes: str | None) -> None:
-    """None goes back to the config's setting."""
+    """Change settings in one conversation. None goes back to the config's setting."""
     merged = {**conversation.choices, **changes}
     conversation.choices = {key: value for key, value in merged.items() if value is not None}
 
@@ -80,6 +84,7 @@ def mode_after_plan(agent: Agent, conversation: Conversation) -> Mode:
 
 
 def choose_mode(agent: Agent, conversation: Conversation, mode: Mode, by: str = "") -> None:
+    """Change the mode. Plan mode also records who chose it, and the mode to go back to."""
     planning = mode == "plan"
     choose(
         conversation,

@@ -38,6 +38,7 @@ def parse(features: Feature, prefix: str, text: str) -> tuple[str, str, str] | N
 
 
 def run_command(call: Call, group: str, name: str) -> Response:
+    """Run a command, or the group's first if no name is given. An unknown name gets a list."""
     features = call.roost.features
     offered = [each for each in features.commands if each.spec.group == group]
     found = find(features, group, name.casefold()) if name else next(iter(offered), None)
@@ -57,6 +58,7 @@ def run_command(call: Call, group: str, name: str) -> Response:
 
 
 def run_action(call: Call, key: str) -> Response:
+    """Run the handler of a button, menu, form or shortcut."""
     name, _, arguments = key.partition(":")
     if name == COMMAND_ACTION:
         group, name, text = [*arguments.split(":", 2), "", ""][:3]
@@ -74,6 +76,7 @@ def suggest(call: Call, group: str, name: str) -> Suggestions:
 
 
 def usage(call: Call, command: ChatCommand) -> str:
+    """How to type a command, in the same form, slash or text, that the caller used."""
     spec = command.spec
     argument = spec.argument.upper() if spec.required else f"[{spec.argument.upper()}]"
     words = f"{spec.name} {argument}" if spec.argument else spec.name

@@ -59,6 +59,27 @@ class Documents(Protocol):
     async def delete(self, document: str) -> None: ...
 
 
+class HistoryReader(Protocol):
+    """Reads past messages, so that the bot can catch up on what it missed."""
+
+    async def history(self, place: Place, since: datetime) -> list[ChatMessage]:
+        """Every message in this one place sent since then, oldest first, the bot's included.
+
+        The list is complete or the call fails: the caller takes an absence for a deletion.
+        """
+
+    async def moved_threads(
+        self, channel: str, since: datetime, known: Sequence[str]
+    ) -> list[Place]:
+        """The channel's threads that may hold a message sent since then, liveliest first.
+
+        Threads in `known` are considered however old their parents are.
+        """
+
+    async def dm_channels(self, people: Sequence[str]) -> list[str]:
+        """DMs with the bot: all of them where they can be listed, else those with `people`."""
+
+
 class Platform(Protocol):
     """Every method but `run` needs a first `Connected`, and raises only `PlatformError`.
 

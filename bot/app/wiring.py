@@ -43,10 +43,10 @@ def slack_options(config: Config) -> dict[str, Any]:
 
 def connect(config: Config, name: str) -> Platform:
     if name == "slack":
-        from platforms.slack import SlackPlatform
+        from platforms.slack.platform import SlackPlatform
 
         return SlackPlatform(**slack_options(config))
-    from platforms.discord import DiscordPlatform
+    from platforms.discord.platform import DiscordPlatform
 
     discord = config.discord
     return DiscordPlatform(config.env["DISCORD_TOKEN"], discord.api_url, discord.gateway_url)

@@ -64,7 +64,7 @@ async def _serve(config: Config, terminal_agent: str | None) -> None:
 
 
 def _terminal(config: Config, database: Database, key: str) -> Platform:
-    from platforms.terminal import TerminalPlatform
+    from platforms.terminal.platform import TerminalPlatform
 
     def at_rest(tx: Transaction) -> bool:
         return not runs.working_on(tx, TERMINAL, key) and not outbox.backlog(tx, [TERMINAL])[0]

@@ -1,5 +1,11 @@
 """Discord, through discord.py."""
 
-from platforms.discord.platform import DiscordPlatform
+from typing import Any
 
-__all__ = ["DiscordPlatform"]
+
+def __getattr__(name: str) -> Any:
+    if name != "DiscordPlatform":
+        raise AttributeError(name)
+    from platforms.discord.platform import DiscordPlatform
+
+    return DiscordPlatform

@@ -1,5 +1,11 @@
 """Slack, through Socket Mode or signed HTTP requests."""
 
-from platforms.slack.platform import SlackPlatform
+from typing import Any
 
-__all__ = ["SlackPlatform"]
+
+def __getattr__(name: str) -> Any:
+    if name != "SlackPlatform":
+        raise AttributeError(name)
+    from platforms.slack.platform import SlackPlatform
+
+    return SlackPlatform

@@ -24,7 +24,7 @@ from platforms.content import (
 )
 from platforms.errors import Denied, Gone, Rejected
 from platforms.events import ChatMessage, Click, Connected, MessageDeleted, Place, Reacted
-from platforms.terminal import TerminalPlatform
+from platforms.terminal.platform import TerminalPlatform
 
 MAIN = Place("home")
 STOP = (Button("Stop", "stop"),)

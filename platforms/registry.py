@@ -1,0 +1,31 @@
+"""The list of platforms. To add one, give it a folder with a spec, and add that to `SPECS`."""
+
+from typing import Any
+
+from platforms.discord.spec import DiscordSpec
+from platforms.slack.spec import SlackSpec
+from platforms.spec import LocalSpec, PlatformSpec, Secret, ServiceSpec
+from platforms.terminal.spec import TerminalSpec
+
+LOCAL: LocalSpec = TerminalSpec()
+"""Where `roost chat` talks, and where an agent with no home channel lives."""
+
+SPECS: list[PlatformSpec] = [
+    SlackSpec(),
+    DiscordSpec(),
+    LOCAL,
+]
+
+
+def spec_of(platform: str) -> PlatformSpec:
+    return {spec.name: spec for spec in SPECS}[platform]
+
+
+def services() -> dict[str, ServiceSpec[Any]]:
+    """The platforms that a config can name, by name."""
+    return {spec.name: spec for spec in SPECS if isinstance(spec, ServiceSpec)}
+
+
+def service_secrets() -> dict[str, Secret]:
+    """The secrets of every service, by variable."""
+    return {secret.variable: secret for spec in services().values() for secret in spec.secrets}

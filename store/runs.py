@@ -142,6 +142,18 @@ def claim(tx: Transaction, run: Run, slot: int) -> None:
     run.held_by = run.not_before = None
 
 
+def lift_hold(tx: Transaction, run: Run) -> None:
+    """Let a postponed run be claimed at once, since what it waited for has come."""
+    run.held_by = None
+    run.not_before = None
+    tx.notify(QUEUE, run.agent_id)
+
+
+def reword_cause(run: Run, cause: str) -> None:
+    """Change the text of an ended run's notice."""
+    run.cause = cause
+
+
 def held(tx: Transaction, claimed: Run) -> Run:
     """The run as it now stands. Every write by a run starts here."""
     run = get(tx, claimed.id)

@@ -262,6 +262,11 @@ class Run(SQLModel, table=True):
     output_tokens: int = 0
     context_percent: int = 0
 
+    @property
+    def is_active(self) -> bool:
+        """Whether it holds one of its agent's slots: it is running, or waiting on a card."""
+        return self.slot is not None
+
 
 class ToolUse(SQLModel, table=True):
     __tablename__ = "tool_use"

@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlalchemy import bindparam
 from sqlmodel import col, func, select, update
 
+from store import outbox
 from store.database import Transaction
 from store.prepared import Prepared, one
 from store.tables import (
@@ -163,14 +164,11 @@ def move_main(tx: Transaction, main: Conversation, platform: str, channel: str) 
         )
         main.pending |= absorbed.pending
         # Other rows may still name it, so it stays, without a place.
-        absorbed.thread, absorbed.deleted_at = None, tx.now
+        absorbed.thread = None
+        absorbed.deleted_at = tx.now
         tx.flush()
     main.platform, main.channel = platform, channel
-    tx.exec(
-        update(Delivery)
-        .where(col(Delivery.conversation_id) == main.id, col(Delivery.state) == "due")
-        .values(lane=f"{platform}:{main.id}")
-    )
+    outbox.follow_move(tx, main)
 
 
 def assign_audiences(

@@ -1,18 +1,28 @@
-"""Wanted state: what should show where. Write it in the same transaction as its cause."""
+"""Deliveries, which say what should show where, and every change of their state.
+
+A delivery is `due` until the platform shows its newest version, and then `done`. One that cannot
+be shown is `failed`. `want_again` makes either due again, but a `closed` one is never sent again.
+Ask for a delivery in the same transaction as its cause.
+"""
 
 from collections.abc import Collection, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import bindparam, case
 from sqlmodel import col, func, select, update
 
+from store.columns import new_id
 from store.database import Transaction
 from store.prepared import Prepared, one
 from store.tables import Conversation, Delivery, Part
 
 OUTBOX = "outbox"
 """The topic for lanes with something due."""
+LONGEST_PAUSE = timedelta(minutes=3)
+"""No delivery is held back for longer. A later time was stored while the clock ran fast."""
+LONGEST_RETRY = timedelta(minutes=15)
+"""The same, for the wait after a failure."""
 
 
 def get(tx: Transaction, id: int) -> Delivery:
@@ -36,7 +46,12 @@ def find_all(tx: Transaction, subject: str, subject_ids: Collection[str]) -> Seq
 
 
 def lane_of(conversation: Conversation) -> str:
+    """The lane in which a conversation's posts are sent, one after another."""
     return f"{conversation.platform}:{conversation.id}"
+
+
+def platform_of(lane: str) -> str:
+    return lane.partition(":")[0]
 
 
 def want(
@@ -72,25 +87,141 @@ def want(
         wanted_at=tx.now,
         not_before=not_before,
     )
-    return add(tx, delivery)
+    return _add(tx, delivery)
 
 
-def add(tx: Transaction, delivery: Delivery) -> Delivery:
+def want_dm(
+    tx: Transaction, agent_id: str, person: str, subject: str, payload: dict[str, Any]
+) -> Delivery:
+    """Ask for something to show in the DM with a person, who has a lane of their own."""
+    delivery = Delivery(
+        subject=subject,
+        subject_id=new_id(),
+        payload=payload,
+        agent_id=agent_id,
+        person=person,
+        lane=person,
+        wanted_at=tx.now,
+    )
+    return _add(tx, delivery)
+
+
+def _add(tx: Transaction, delivery: Delivery) -> Delivery:
     tx.notify(OUTBOX, delivery.lane)
     return tx.insert(delivery)
 
 
 def want_again(tx: Transaction, delivery: Delivery, *, urgent: bool = True) -> None:
+    """Make a delivery due in a new version, unless it is closed."""
     if delivery.state == "closed":
         return
     # Its lane is otherwise already at work on it, or waiting for its time.
     if urgent or delivery.state != "due":
         tx.notify(OUTBOX, delivery.lane)
     if delivery.state != "due":
-        delivery.state, delivery.wanted_at, delivery.urgent = "due", tx.now, urgent
-    delivery.urgent |= urgent
+        delivery.state = "due"
+        delivery.wanted_at = tx.now
+        delivery.urgent = urgent
+    elif urgent:
+        delivery.urgent = True
     delivery.version += 1
     delivery.refusals = 0
+
+
+def begin_attempt(
+    tx: Transaction, delivery: Delivery, attempt: dict[str, Any], wait: timedelta
+) -> None:
+    """Record a send that is about to be made. After a crash, it is looked for after `wait`."""
+    delivery.attempt = attempt
+    delivery.retry_at = tx.now + wait
+
+
+def end_attempt(tx: Transaction, delivery: Delivery) -> None:
+    """Forget the recorded send, now that its outcome is known."""
+    delivery.attempt = None
+    delivery.retry_at = None
+
+
+def mark_done(tx: Transaction, delivery: Delivery, version: int, pause: timedelta) -> None:
+    """Finish the work on one version. If a newer one is wanted, the delivery stays due."""
+    delivery.failures = 0
+    delivery.not_before = tx.now + min(pause, LONGEST_PAUSE)
+    if delivery.state == "due" and delivery.version == version:
+        delivery.state = "done"
+
+
+def skip(tx: Transaction, delivery: Delivery) -> None:
+    """Leave a due delivery unsent. It can still be wanted again."""
+    if delivery.state == "due":
+        delivery.state = "done"
+        end_attempt(tx, delivery)
+
+
+def postpone(tx: Transaction, delivery: Delivery, error: str, wait: timedelta) -> None:
+    """Count a failure that may pass, and try again after `wait`."""
+    delivery.failures += 1
+    delivery.error = error
+    delivery.retry_at = tx.now + min(wait, LONGEST_RETRY)
+
+
+def mark_refused(tx: Transaction, delivery: Delivery, error: str) -> None:
+    """Count a form of this version that cannot be shown, so that a simpler one is tried."""
+    delivery.refusals += 1
+    delivery.error = error
+
+
+def mark_failed(tx: Transaction, delivery: Delivery, error: str) -> None:
+    """Give up a delivery that cannot be shown in any form."""
+    delivery.retry_at = None
+    if delivery.state != "closed":
+        delivery.state = "failed"
+        delivery.error = error
+
+
+def close(tx: Transaction, delivery: Delivery) -> None:
+    """End a delivery for good. Its payload goes, since it may quote what is later deleted."""
+    delivery.state = "closed"
+    delivery.payload = {}
+
+
+def close_untried(tx: Transaction, lane: str, subject: str) -> None:
+    """Close what is ready to be shown in a lane, but is not urgent and was never tried."""
+    tx.exec(
+        update(Delivery)
+        .filter_by(state="due", lane=lane, subject=subject, urgent=False, version=1, failures=0)
+        .where(tx.now >= _READY)
+        .values(state="closed")
+    )
+
+
+def close_all(tx: Transaction, conversation_id: str) -> None:
+    """Close a conversation's deliveries, so that nothing that it has asked for is ever sent."""
+    tx.exec(
+        update(Delivery)
+        .where(col(Delivery.conversation_id) == conversation_id)
+        .values(state="closed")
+    )
+
+
+def follow_move(tx: Transaction, conversation: Conversation) -> None:
+    """Put what is due for a conversation that has moved into its new lane."""
+    tx.exec(
+        update(Delivery)
+        .where(col(Delivery.conversation_id) == conversation.id, col(Delivery.state) == "due")
+        .values(lane=lane_of(conversation))
+    )
+
+
+def time_to_wait(tx: Transaction, delivery: Delivery) -> timedelta:
+    """How long a due delivery must still wait for its pause or its retry."""
+
+    def until(moment: datetime | None, longest: timedelta) -> timedelta:
+        if moment and tx.now < moment <= tx.now + longest:
+            return moment - tx.now
+        return timedelta()
+
+    pause = timedelta() if delivery.urgent else until(delivery.not_before, LONGEST_PAUSE)
+    return max(pause, until(delivery.retry_at, LONGEST_RETRY))
 
 
 _READY = func.coalesce(Delivery.retry_at, Delivery.not_before, Delivery.wanted_at)
@@ -118,7 +249,7 @@ def backlog(tx: Transaction, platforms: Collection[str]) -> tuple[int, datetime 
         .where(Delivery.state == "due", col(Delivery.urgent))
         .group_by(col(Delivery.lane))
     )
-    lanes = [(count, since) for lane, count, since in rows if lane.split(":")[0] in platforms]
+    lanes = [(count, since) for lane, count, since in rows if platform_of(lane) in platforms]
     return sum(count for count, _ in lanes), min((since for _, since in lanes), default=None)
 
 
@@ -145,22 +276,3 @@ _PARTS = Prepared(
 def parts(tx: Transaction, delivery_id: int) -> Sequence[Part]:
     """The posts that show a delivery, in order."""
     return _PARTS.all(tx, id=delivery_id)
-
-
-def close_untried(tx: Transaction, lane: str, subject: str) -> None:
-    """Give up what is ready to be shown in a lane, but is not urgent and was never tried."""
-    tx.exec(
-        update(Delivery)
-        .filter_by(state="due", lane=lane, subject=subject, urgent=False, version=1, failures=0)
-        .where(tx.now >= _READY)
-        .values(state="closed")
-    )
-
-
-def close_all(tx: Transaction, conversation_id: str) -> None:
-    """Fence a conversation: nothing that it has asked for is ever sent."""
-    tx.exec(
-        update(Delivery)
-        .where(col(Delivery.conversation_id) == conversation_id)
-        .values(state="closed")
-    )

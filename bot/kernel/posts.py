@@ -12,6 +12,7 @@ from bot.base.redaction import Redactor
 from bot.kernel.agents import Agent
 from platforms.content import Post, Upload
 from platforms.events import Place
+from platforms.ids import PersonId
 from store import messages, outbox
 from store.columns import new_id
 from store.database import Transaction
@@ -44,6 +45,7 @@ class _Payload(BaseModel):
 
 
 def payload(post: Post) -> dict[str, Any]:
+    """A post as JSON, to be stored with its delivery."""
     return _Payload(post=post).model_dump(mode="json", exclude_defaults=True)
 
 
@@ -56,6 +58,7 @@ def render_fixed(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
 
 
 def mark_on(tx: Transaction, message_id: int, emoji: str, active: bool) -> Mark | None:
+    """A reaction on a message's first post. None when it has no post."""
     if not (part := messages.first_part(tx, message_id)):
         return None
     return Mark(Place(part.channel, part.thread or None), part.native_id, emoji, active)
@@ -67,6 +70,7 @@ def show(tx: Transaction, conversation: Conversation, post: Post) -> Delivery:
 
 
 def record_notice(tx: Transaction, conversation: Conversation, text: str) -> Message:
+    """Add one of Roost's own notices to a conversation's history, without posting it."""
     notice = Message(role="notice", author_name="Roost", text=text, sent_at=tx.now)
     return messages.add(tx, conversation, notice)
 
@@ -80,29 +84,19 @@ def announce(tx: Transaction, conversation: Conversation, post: Post) -> Deliver
 
 def tell(tx: Transaction, agent: Agent, person: str, text: str) -> None:
     """Send a person a DM."""
-    outbox.add(
-        tx,
-        Delivery(
-            subject=FIXED,
-            subject_id=new_id(),
-            payload=payload(Post(text)),
-            agent_id=agent.id,
-            person=person,
-            lane=person,
-            wanted_at=tx.now,
-        ),
-    )
+    outbox.want_dm(tx, agent.id, person, FIXED, payload(Post(text)))
 
 
 def tell_owners(tx: Transaction, agent: Agent, text: str) -> bool:
-    """False when no owner can get a DM, since a role has none."""
-    people = [owner for owner in agent.config.owners if ":role:" not in owner]
+    """Send each owner a DM. Returns False if all owners are roles, which have no DM."""
+    people = [owner for owner in agent.config.owners if not PersonId(owner).is_role]
     for person in people:
         tell(tx, agent, person, text)
     return bool(people)
 
 
 def redacted(post: Post, redact: Redactor) -> Post:
+    """The post without secrets in its text, labels or file."""
     file = post.file
     if file:
         # Latin-1 maps every byte to itself, so a binary file without a secret stays as it was.

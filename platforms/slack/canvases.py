@@ -3,8 +3,8 @@
 import re
 
 from platforms.slack.api import Api, Json
+from platforms.slack.directory import Directory
 from platforms.slack.mrkdwn import unescape
-from platforms.slack.workspace import Workspace
 
 OPENS_MENTION = re.compile(r"!(?=\[[^\]]*\]\([@#])|<(?=[@!#])")
 MENTION = re.compile(r"!\[\]\(([@#]\w+)\)")
@@ -12,9 +12,9 @@ MISSING = ("canvas_deleted", "canvas_not_found", "file_deleted", "file_not_found
 
 
 class Canvases:
-    def __init__(self, api: Api, workspace: Workspace) -> None:
+    def __init__(self, api: Api, directory: Directory) -> None:
         self._api = api
-        self._workspace = workspace
+        self._directory = directory
 
     async def create(self, channel: str, title: str, markdown: str) -> str:
         created = await self._api.call(
@@ -23,7 +23,7 @@ class Canvases:
         return str(created["canvas_id"])
 
     async def find(self, channel: str, title: str) -> str | None:
-        properties = (await self._workspace.channel(channel)).get("properties", {})
+        properties = (await self._directory.channel(channel)).get("properties", {})
         tabs = [tab.get("data", {}) for tab in properties.get("tabs", ())]
         ids = (tab.get("file_id") for tab in [*reversed(tabs), properties.get("canvas", {})])
         for id in dict.fromkeys(filter(None, ids)):
@@ -32,7 +32,7 @@ class Canvases:
                 "files.info", file=id, tolerate=(*MISSING, "access_denied", "not_visible")
             )
             file = info.get("file", {})
-            if file.get("user") == self._workspace.bot_user and title in (
+            if file.get("user") == self._directory.bot_user and title in (
                 file.get("title"),
                 unescape(file.get("title", "")),
             ):

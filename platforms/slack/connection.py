@@ -16,8 +16,8 @@ from slack_bolt.request.async_request import AsyncBoltRequest
 from platforms.errors import Misconfigured, PlatformError
 from platforms.events import Connected, Disconnected
 from platforms.slack.api import APP_PAGE, Api, Json, reaching
+from platforms.slack.directory import Directory
 from platforms.slack.listeners import Listeners
-from platforms.slack.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class Connection:
     def __init__(
         self,
         api: Api,
-        workspace: Workspace,
+        directory: Directory,
         listeners: Listeners,
         app_token: str | None,
         ping_seconds: float,
@@ -37,7 +37,7 @@ class Connection:
     ) -> None:
         """Without `app_token`, events come over HTTP and there is only the bot token to check."""
         self._api = api
-        self._workspace = workspace
+        self._directory = directory
         self._listeners = listeners
         self._app_token = app_token
         self._ping_seconds = ping_seconds
@@ -65,7 +65,7 @@ class Connection:
 
     async def _connect(self) -> str:
         """Serve one socket to its end, and say why it ended."""
-        await self._workspace.identify()
+        await self._directory.identify()
         if self._app_token is None:
             await self._announce()
             await asyncio.Future()

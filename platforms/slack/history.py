@@ -9,8 +9,8 @@ from platforms.errors import Gone
 from platforms.events import ChatMessage, Place
 from platforms.pacing import Budget, Window
 from platforms.slack.api import Api, Json
+from platforms.slack.directory import Directory
 from platforms.slack.incoming import message_of, place_of, reactions_of, time_of
-from platforms.slack.workspace import Workspace
 
 PAGE = 200
 ROOT_PAGES = 5
@@ -23,9 +23,9 @@ def mark(key: str) -> Json:
 
 
 class History:
-    def __init__(self, api: Api, workspace: Workspace) -> None:
+    def __init__(self, api: Api, directory: Directory) -> None:
         self._api = api
-        self._workspace = workspace
+        self._directory = directory
         # Each method allows 50 a minute. The rest is for `find` and `parent`, which never queue.
         self._roots = Window(per_minute=45)
         self._replies = Window(per_minute=45)
@@ -35,9 +35,9 @@ class History:
         if any(raw["ts"] == place.thread and _is_tombstone(raw) for raw in found):
             raise Gone("The thread's first message was deleted.")
         return [
-            replace(message, reactions=reactions_of(raw, self._workspace))
+            replace(message, reactions=reactions_of(raw, self._directory))
             for raw in found
-            if (message := message_of(place.channel, raw, self._workspace))
+            if (message := message_of(place.channel, raw, self._directory))
             and message.place == place
             and message.sent_at >= since
         ]
@@ -47,7 +47,7 @@ class History:
     ) -> str | None:
         # Newest first: an upload carries no mark, and an older one may have the same name.
         for raw in reversed(await self._read(place, since - CLOCK_SKEW, None)):
-            if not self._workspace.is_own(raw) or place_of(place.channel, raw) != place:
+            if not self._directory.is_own(raw) or place_of(place.channel, raw) != place:
                 continue
             if post.file is None:
                 found = raw.get("metadata", {}).get("event_payload", {}).get("key") == key
@@ -72,7 +72,7 @@ class History:
             tolerate=("thread_not_found",),
         )
         roots = [raw for raw in page.get("messages", ()) if raw["ts"] == place.thread]
-        return message_of(place.channel, roots[0], self._workspace) if roots else None
+        return message_of(place.channel, roots[0], self._directory) if roots else None
 
     async def moved_threads(
         self, channel: str, since: datetime, known: Sequence[str]

@@ -18,8 +18,8 @@ from platforms.events import (
     ThreadDeleted,
 )
 from platforms.slack.api import Json
+from platforms.slack.directory import Directory, display_name, setting_of
 from platforms.slack.mrkdwn import Reader
-from platforms.slack.workspace import Workspace, display_name, setting_of
 
 SPOKEN = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
 """The subtypes that someone wrote. The rest are Slack's notices: joins, topics, pins."""
@@ -38,15 +38,15 @@ def place_of(channel: str, message: Json) -> Place:
     return Place(channel, None if thread == message.get("ts") else thread)
 
 
-def events_of(event: Json, workspace: Workspace) -> list[Event]:
+def events_of(event: Json, directory: Directory) -> list[Event]:
     match event["type"]:
         case "message":
-            return _message_events(event, workspace)
+            return _message_events(event, directory)
         case "reaction_added" | "reaction_removed":
             item = event["item"]
-            if item.get("type") != "message" or event["user"] == workspace.bot_user:
+            if item.get("type") != "message" or event["user"] == directory.bot_user:
                 return []
-            reaction = _reaction(event["reaction"], event["user"], workspace)
+            reaction = _reaction(event["reaction"], event["user"], directory)
             active = event["type"] == "reaction_added"
             at = time_of(event["event_ts"]) if "event_ts" in event else None
             return [Reacted(item["channel"], item["ts"], reaction, active, at)]
@@ -55,17 +55,17 @@ def events_of(event: Json, workspace: Workspace) -> list[Event]:
     return []
 
 
-def mentioned_in(text: str, workspace: Workspace) -> tuple[str, ...]:
-    return tuple(id for id in re.findall(r"<@(\w+)[|>]", text) if id != workspace.bot_user)
+def mentioned_in(text: str, directory: Directory) -> tuple[str, ...]:
+    return tuple(id for id in re.findall(r"<@(\w+)[|>]", text) if id != directory.bot_user)
 
 
-def message_of(channel: str, raw: Json, workspace: Workspace) -> ChatMessage | None:
+def message_of(channel: str, raw: Json, directory: Directory) -> ChatMessage | None:
     if raw.get("subtype") not in SPOKEN or not (raw.get("user") or raw.get("bot_id")):
         return None
     text = raw.get("text") or ""
     opening = OPENING_MENTION.match(text)
-    opens_to_me = opening is not None and opening[1] == workspace.bot_user
-    reader = Reader(workspace.known_name)
+    opens_to_me = opening is not None and opening[1] == directory.bot_user
+    reader = Reader(directory.known_name)
     paragraphs = [reader.read(text[opening.end() :] if opening and opens_to_me else text)]
     if not text:
         paragraphs += [reader.read(piece) for piece in _block_texts(raw)]
@@ -82,27 +82,27 @@ def message_of(channel: str, raw: Json, workspace: Workspace) -> ChatMessage | N
     return ChatMessage(
         place=place_of(channel, raw),
         id=raw["ts"],
-        author=_author(raw, workspace),
+        author=_author(raw, directory),
         text="\n\n".join(filter(None, paragraphs)),
         sent_at=time_of(raw["ts"]),
         edited_at=time_of(raw["edited"]["ts"]) if "edited" in raw else None,
         setting=setting_of(channel),
-        own=workspace.is_own(raw),
-        to_me=re.search(f"<@{workspace.bot_user}[|>]", text) is not None,
+        own=directory.is_own(raw),
+        to_me=re.search(f"<@{directory.bot_user}[|>]", text) is not None,
         to_other=opening is not None and not opens_to_me,
-        mentioned=mentioned_in(text, workspace),
+        mentioned=mentioned_in(text, directory),
         files=files_of(files),
         unnamed=tuple(reader.unnamed),
         linked=tuple(dict.fromkeys((c, f"{s}.{us}") for c, s, us in PERMALINK.findall(text))),
     )
 
 
-def reactions_of(raw: Json, workspace: Workspace) -> tuple[Reaction, ...]:
+def reactions_of(raw: Json, directory: Directory) -> tuple[Reaction, ...]:
     return tuple(
-        _reaction(reaction["name"], user, workspace)
+        _reaction(reaction["name"], user, directory)
         for reaction in raw.get("reactions", ())
         for user in reaction.get("users", ())
-        if user != workspace.bot_user
+        if user != directory.bot_user
     )
 
 
@@ -120,17 +120,17 @@ def files_of(files: list[Json]) -> tuple[File, ...]:
     )
 
 
-def _message_events(event: Json, workspace: Workspace) -> list[Event]:
+def _message_events(event: Json, directory: Directory) -> list[Event]:
     channel, previous = event["channel"], event.get("previous_message") or {}
     if event.get("subtype") == "message_deleted":
         return _deletion(channel, {**previous, "ts": event["deleted_ts"]})
     if event.get("subtype") != "message_changed":
-        message = message_of(channel, event, workspace)
+        message = message_of(channel, event, directory)
         return [message] if message else []
     if event["message"].get("subtype") == "tombstone":
         return _deletion(channel, event["message"])
-    message = message_of(channel, event["message"], workspace)
-    before = message_of(channel, previous, workspace) if "ts" in previous else None
+    message = message_of(channel, event["message"], directory)
+    before = message_of(channel, previous, directory) if "ts" in previous else None
     # Link previews and new replies also come as changes.
     if not message or (before and _content(before) == _content(message)):
         return []
@@ -150,20 +150,20 @@ def _deletion(channel: str, raw: Json) -> list[Event]:
     return [deleted, ThreadDeleted(Place(channel, raw["ts"]))]
 
 
-def _author(raw: Json, workspace: Workspace) -> Person:
-    person = workspace.person(
+def _author(raw: Json, directory: Directory) -> Person:
+    person = directory.person(
         raw.get("user") or raw["bot_id"], raw.get("user_team") or raw.get("team")
     )
     profile = raw.get("user_profile") or raw.get("bot_profile") or {}
     return replace(
         person,
         name=person.name or display_name(profile) or raw.get("username", ""),
-        is_bot=bool(raw.get("bot_id")) or person.id in ("USLACKBOT", workspace.bot_user),
+        is_bot=bool(raw.get("bot_id")) or person.id in ("USLACKBOT", directory.bot_user),
     )
 
 
-def _reaction(name: str, user: str, workspace: Workspace) -> Reaction:
-    return Reaction(emoji.from_name(name), workspace.person(user))
+def _reaction(name: str, user: str, directory: Directory) -> Reaction:
+    return Reaction(emoji.from_name(name), directory.person(user))
 
 
 def _forward(attachment: Json, reader: Reader) -> str:

@@ -11,33 +11,33 @@ from platforms.parts import parts_of
 from platforms.protocol import Platform
 from platforms.slack.api import Api, Json, http_failure, reaching
 from platforms.slack.blocks import IN_THREAD, message_body, modal
+from platforms.slack.directory import Directory, setting_of
 from platforms.slack.incoming import files_of, mentioned_in, message_of, place_of
 from platforms.slack.mrkdwn import Reader
-from platforms.slack.workspace import Workspace, setting_of
 
 log = logging.getLogger(__name__)
 
 
-def interaction_of(body: Json, workspace: Workspace) -> Interaction | None:
+def interaction_of(body: Json, directory: Directory) -> Interaction | None:
     user = body.get("user") or {"id": body["user_id"]}
 
     def at(place: Place) -> Json:
         return {
             "id": body["trigger_id"],
             "place": place,
-            "person": workspace.person(user["id"], user.get("team_id")),
+            "person": directory.person(user["id"], user.get("team_id")),
             "setting": setting_of(place.channel),
         }
 
     if "command" in body:
         name, text = [*body.get("text", "").split(maxsplit=1), "", ""][:2]
-        reader = Reader(workspace.known_name)
+        reader = Reader(directory.known_name)
         return CommandCall(
             **at(Place(body["channel_id"])),
             group=body["command"].removeprefix("/"),
             name=reader.read(name),
             text=reader.read(text),
-            mentioned=mentioned_in(text, workspace),
+            mentioned=mentioned_in(text, directory),
         )
     if body["type"] == "view_submission":
         view = body["view"]
@@ -58,7 +58,7 @@ def interaction_of(body: Json, workspace: Workspace) -> Interaction | None:
             post=body.get("container", {}).get("message_ts"),
         )
     if body["type"] == "message_action" and (
-        message := message_of(channel, body["message"], workspace)
+        message := message_of(channel, body["message"], directory)
     ):
         return ShortcutCall(**at(message.place), action=body["callback_id"], message=message)
     return None

@@ -17,9 +17,9 @@ from platforms.events import Event, Submission
 from platforms.parts import shorten
 from platforms.protocol import Platform, Receiver
 from platforms.slack.api import Api, Json, sdk_log
+from platforms.slack.directory import Directory
 from platforms.slack.incoming import events_of
 from platforms.slack.interactions import Answer, interaction_of
-from platforms.slack.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -31,10 +31,10 @@ ANSWER_SECONDS = 1
 
 class Listeners:
     def __init__(
-        self, api: Api, workspace: Workspace, platform: Platform, receiver: Receiver
+        self, api: Api, directory: Directory, platform: Platform, receiver: Receiver
     ) -> None:
         self._api = api
-        self._workspace = workspace
+        self._directory = directory
         self._platform = platform
         self._receiver = receiver
         self._tasks: set[asyncio.Task[None]] = set()
@@ -72,12 +72,12 @@ class Listeners:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _on_event(self, event: Json) -> None:
-        for each in events_of(event, self._workspace):
+        for each in events_of(event, self._directory):
             await self._receiver.receive(each)
 
     async def _on_interaction(self, body: Json, ack: AsyncAck) -> None:
         deadline = time.monotonic() + ANSWER_SECONDS
-        interaction = interaction_of(body, self._workspace)
+        interaction = interaction_of(body, self._directory)
         response = await self._receiver.interact(interaction) if interaction else None
         if isinstance(response, FieldErrors):
             if isinstance(interaction, Submission):

@@ -24,10 +24,10 @@ from platforms.slack.api import API_URL, APP_TOKEN_FIX, SIGNING_SECRET_FIX, Api
 from platforms.slack.blocks import FORM_TEXT, message_body
 from platforms.slack.canvases import Canvases
 from platforms.slack.connection import Connection
+from platforms.slack.directory import Directory
 from platforms.slack.history import History, mark
 from platforms.slack.incoming import time_of
 from platforms.slack.listeners import Listeners
-from platforms.slack.workspace import Workspace
 
 MAX_REQUEST_BYTES = 1024 * 1024
 
@@ -64,12 +64,12 @@ class SlackPlatform:
         self._signing_secret = (signing_secret or "").strip()
         self._timing = ping_seconds, retry_seconds
         self._api = Api(bot_token, api_url)
-        self._workspace = Workspace(self._api)
-        self._history = History(self._api, self._workspace)
+        self._directory = Directory(self._api)
+        self._history = History(self._api, self._directory)
         self._uploads: deque[str] = deque(maxlen=1000)
         self._listeners: Listeners | None = None
         self.documents: Documents | None = (
-            Canvases(self._api, self._workspace) if canvases else None
+            Canvases(self._api, self._directory) if canvases else None
         )
 
     async def run(self, receiver: Receiver) -> None:
@@ -78,9 +78,9 @@ class SlackPlatform:
         if self._app_token == "":
             raise Misconfigured(f"Socket Mode needs an app token. {APP_TOKEN_FIX}")
         async with self._api.opened():
-            listeners = self._listeners = Listeners(self._api, self._workspace, self, receiver)
+            listeners = self._listeners = Listeners(self._api, self._directory, self, receiver)
             connection = Connection(
-                self._api, self._workspace, listeners, self._app_token, *self._timing
+                self._api, self._directory, listeners, self._app_token, *self._timing
             )
             try:
                 async with asyncio.TaskGroup() as tasks:
@@ -96,7 +96,7 @@ class SlackPlatform:
     async def without_events(self) -> AsyncIterator[Self]:
         """In place of `run`: calls work, and no socket takes events from a running bot."""
         async with self._api.opened():
-            await self._workspace.identify()
+            await self._directory.identify()
             yield self
 
     async def handle_request(self, request: web.Request) -> web.Response:
@@ -111,7 +111,7 @@ class SlackPlatform:
         headers = dict(request.headers)
         if not _is_signed(self._signing_secret, bytes(body), headers):
             return web.Response(status=401)
-        if self._listeners is None or not self._workspace.bot_user:
+        if self._listeners is None or not self._directory.bot_user:
             return web.Response(status=503)
         signed = AsyncBoltRequest(body=body.decode(), headers={**headers})
         response = await self._listeners.app.async_dispatch(signed)
@@ -122,9 +122,9 @@ class SlackPlatform:
         return markdowns.split(markdown, prose.fits)
 
     def link(self, place: Place, message: str) -> str:
-        if not self._workspace.url or files.is_file_id(message):
+        if not self._directory.url or files.is_file_id(message):
             return ""
-        link = f"{self._workspace.url}/archives/{place.channel}/p{message.replace('.', '')}"
+        link = f"{self._directory.url}/archives/{place.channel}/p{message.replace('.', '')}"
         if place.thread in (None, message):
             return link
         return f"{link}?thread_ts={place.thread}&cid={place.channel}"
@@ -194,13 +194,13 @@ class SlackPlatform:
         """On Slack the first reply makes the thread, and threads have no titles."""
 
     async def open_dm(self, person: str) -> Place:
-        return await self._workspace.open_dm(person)
+        return await self._directory.open_dm(person)
 
     async def name_of(self, id: str) -> str:
-        return await self._workspace.name_of(id)
+        return await self._directory.name_of(id)
 
     async def can_see(self, channel: str, person: str) -> bool:
-        return await self._workspace.can_see(channel, person)
+        return await self._directory.can_see(channel, person)
 
     async def download(self, file: File) -> bytes:
         return await files.download(self._api, file)
@@ -217,7 +217,7 @@ class SlackPlatform:
         return await self._history.moved_threads(channel, since, known)
 
     async def dm_channels(self, people: Sequence[str]) -> list[str]:
-        dms = await self._workspace.conversations("im")
+        dms = await self._directory.conversations("im")
         return [dm["id"] for dm in dms if not dm.get("is_user_deleted")]
 
 

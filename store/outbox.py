@@ -182,6 +182,7 @@ def close(tx: Transaction, delivery: Delivery) -> None:
     """End a delivery for good. Its payload goes, since it may quote what is later deleted."""
     delivery.state = "closed"
     delivery.payload = {}
+    end_attempt(tx, delivery)
 
 
 def close_untried(tx: Transaction, lane: str, subject: str) -> None:
@@ -201,6 +202,13 @@ def close_all(tx: Transaction, conversation_id: str) -> None:
         .where(col(Delivery.conversation_id) == conversation_id)
         .values(state="closed")
     )
+
+
+def erase_unsent(tx: Transaction, subject: str) -> None:
+    """Erase the text that closed deliveries keep, and the failed ones of this subject."""
+    tx.exec(update(Delivery).filter_by(state="failed", subject=subject).values(payload={}))
+    tx.exec(update(Delivery).filter_by(state="closed").values(payload={}, attempt=None))
+    tx.exec(update(Delivery).filter_by(state="failed").values(attempt=None))
 
 
 def follow_move(tx: Transaction, conversation: Conversation) -> None:

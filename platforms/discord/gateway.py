@@ -18,11 +18,11 @@ from discord.gateway import DiscordWebSocket, ReconnectWebSocket
 from yarl import URL
 
 from platforms.discord.api import BAD_TOKEN, PORTAL, Api, Json
+from platforms.discord.spec import GATEWAY_URL
 from platforms.errors import Misconfigured, PlatformError
 
 log = logging.getLogger(__name__)
 
-GATEWAY_URL = "wss://gateway.discord.gg/"
 INTENTS = discord.Intents(guilds=True, messages=True, reactions=True, message_content=True)
 INTENT_FIX = (
     f"Open {PORTAL}, choose the app, then Bot > Privileged Gateway Intents, "

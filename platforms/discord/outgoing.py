@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from platforms.content import Field, Form, Option, Post
 from platforms.discord.api import Json
 from platforms.discord.markup import INVISIBLE, escape, render
+from platforms.discord.spec import LIMITS
 from platforms.parts import length, shorten
 
 FOOTER_ROOM = 220
 MENTION_ROOM = 5 * len("<@&18446744073709551615> ")
 TEXT_ROOM = 2000 - FOOTER_ROOM - len("\n-# ") - MENTION_ROOM
-FORM_TEXT = 4000
 
 ROW, BUTTON, SELECT, TEXT_INPUT, LABEL, FILE_UPLOAD = 1, 2, 3, 4, 18, 19
 STYLES = {"primary": 1, "plain": 2, "danger": 4}
@@ -134,6 +134,6 @@ def _input(field: Field) -> Json:
     return {
         "type": TEXT_INPUT,
         "style": 2 if field.kind == "text" else 1,
-        "max_length": FORM_TEXT,
+        "max_length": LIMITS.form_text,
         **({"value": field.value} if field.value else {}),
     }

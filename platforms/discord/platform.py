@@ -14,7 +14,6 @@ from discord.utils import snowflake_time
 from platforms.content import Post, Upload
 from platforms.discord import attachments, commands
 from platforms.discord.api import (
-    API_URL,
     ARCHIVED,
     THREAD_EXISTS,
     UNKNOWN_MESSAGE,
@@ -24,15 +23,16 @@ from platforms.discord.api import (
 )
 from platforms.discord.directory import Directory, Recent
 from platforms.discord.feed import Feed
-from platforms.discord.gateway import GATEWAY_URL, Gateway, retry_pause
+from platforms.discord.gateway import Gateway, retry_pause
 from platforms.discord.history import MESSAGE, MESSAGES, History, first_id
 from platforms.discord.interactions import Interactions
-from platforms.discord.outgoing import FORM_TEXT, fits, label, message_body
+from platforms.discord.outgoing import fits, label, message_body
+from platforms.discord.spec import API_URL, GATEWAY_URL, LIMITS
 from platforms.emoji import qualified
 from platforms.errors import Denied, Gone, Misconfigured, PlatformError, Rejected, Uncertain, Unsent
 from platforms.events import ChatMessage, Disconnected, File, Place
 from platforms.markdown import split
-from platforms.protocol import Limits, Receiver
+from platforms.protocol import HistoryReader, Receiver
 
 CLOCK_SKEW = timedelta(minutes=2)
 REFUSED = "🚫"
@@ -41,14 +41,7 @@ REFUSED = "🚫"
 class DiscordPlatform:
     name = "discord"
     documents = None
-    limits = Limits(
-        form_text=FORM_TEXT,
-        upload_bytes=10 * 1024 * 1024,
-        files_on_posts=True,
-        edit_seconds=1.5,
-        previews_per_minute=600,
-        pin_seconds=10,
-    )
+    limits = LIMITS
 
     def __init__(self, token: str, api_url: str = API_URL, gateway_url: str = GATEWAY_URL) -> None:
         self._token = token
@@ -72,6 +65,10 @@ class DiscordPlatform:
     @property
     def _history(self) -> History:
         return History(self._directory)
+
+    @property
+    def history_reader(self) -> HistoryReader:
+        return self
 
     async def run(self, receiver: Receiver) -> None:
         self._known = await self._log_in(receiver)

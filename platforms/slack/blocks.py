@@ -12,7 +12,6 @@ from platforms.slack.mrkdwn import escape
 
 FALLBACK_BYTES = 3900
 """`chat.update` refuses a `text` of over 4,000 bytes, even beside blocks."""
-FORM_TEXT = 3000
 IN_THREAD = "thread:"
 
 

@@ -12,7 +12,8 @@ MISSING = ("canvas_deleted", "canvas_not_found", "file_deleted", "file_not_found
 
 
 class Canvases:
-    def __init__(self, api: Api, directory: Directory) -> None:
+    def __init__(self, api: Api, directory: Directory, *, two_way: bool) -> None:
+        self.two_way = two_way
         self._api = api
         self._directory = directory
 

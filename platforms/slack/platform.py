@@ -18,30 +18,24 @@ from platforms.content import Post
 from platforms.errors import Misconfigured, Rejected
 from platforms.events import ChatMessage, File, Place
 from platforms.parts import shorten
-from platforms.protocol import Documents, Limits, Receiver
+from platforms.protocol import Documents, HistoryReader, Receiver
 from platforms.slack import files, prose
-from platforms.slack.api import API_URL, APP_TOKEN_FIX, SIGNING_SECRET_FIX, Api
-from platforms.slack.blocks import FORM_TEXT, message_body
+from platforms.slack.api import APP_TOKEN_FIX, SIGNING_SECRET_FIX, Api
+from platforms.slack.blocks import message_body
 from platforms.slack.canvases import Canvases
 from platforms.slack.connection import Connection
 from platforms.slack.directory import Directory
 from platforms.slack.history import History, mark
 from platforms.slack.incoming import time_of
 from platforms.slack.listeners import Listeners
+from platforms.slack.spec import API_URL, LIMITS
 
 MAX_REQUEST_BYTES = 1024 * 1024
 
 
 class SlackPlatform:
     name = "slack"
-    limits = Limits(
-        form_text=FORM_TEXT,
-        upload_bytes=1024**3,
-        files_on_posts=False,
-        edit_seconds=1.5,
-        previews_per_minute=35,  # Of the 50 for `chat.update`: finished answers need the rest.
-        pin_seconds=3,
-    )
+    limits = LIMITS
 
     def __init__(
         self,
@@ -52,6 +46,7 @@ class SlackPlatform:
         signing_secret: str | None = None,
         transport: Literal["socket", "http"] = "socket",
         canvases: bool = True,
+        two_way_canvases: bool = True,
         ping_seconds: float = 10,
         retry_seconds: float = 0.5,
     ) -> None:
@@ -69,8 +64,12 @@ class SlackPlatform:
         self._uploads: deque[str] = deque(maxlen=1000)
         self._listeners: Listeners | None = None
         self.documents: Documents | None = (
-            Canvases(self._api, self._directory) if canvases else None
+            Canvases(self._api, self._directory, two_way=two_way_canvases) if canvases else None
         )
+
+    @property
+    def history_reader(self) -> HistoryReader:
+        return self
 
     async def run(self, receiver: Receiver) -> None:
         if self._over_http and not self._signing_secret:

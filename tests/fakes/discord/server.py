@@ -94,7 +94,7 @@ class FakeDiscord(FakeChat):
         return self.gateway.ready
 
     def platform(self):
-        from platforms.discord import DiscordPlatform
+        from platforms.discord.platform import DiscordPlatform
 
         return DiscordPlatform(token=self.token, **self.config)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from platforms.events import Place
-from platforms.slack import SlackPlatform
+from platforms.slack.platform import SlackPlatform
 from tests.fakes.chat import Answer, FakeChat
 from tests.fakes.slack import blocks as block_kit
 from tests.fakes.slack.canvases import Canvas, Rewrites

@@ -5,8 +5,8 @@ import time
 import pytest
 
 from platforms.content import Post, Private
-from platforms.discord import DiscordPlatform
 from platforms.discord.gateway import identify_pause
+from platforms.discord.platform import DiscordPlatform
 from platforms.errors import Misconfigured
 from platforms.events import ChatMessage, Connected, Disconnected
 from tests.platforms.recorder import running

@@ -5,9 +5,9 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from platforms.content import Post
-from platforms.discord import DiscordPlatform
 from platforms.discord.markup import INVISIBLE, render
 from platforms.discord.outgoing import message_body
+from platforms.discord.platform import DiscordPlatform
 from platforms.parts import length
 from tests.fakes.discord import rules
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from platforms.content import Button, Post
-from platforms.slack import SlackPlatform
 from platforms.slack.blocks import message_body
+from platforms.slack.platform import SlackPlatform
 from tests.fakes.slack.blocks import Refusal, check_message, pinged, visible
 
 split = SlackPlatform(bot_token="unused", api_url="http://127.0.0.1/").split

@@ -11,6 +11,7 @@ from bot.features.chat import feature as chat
 from bot.features.delegation import feature as delegation
 from bot.features.machines import feature as machines
 from bot.features.notes import feature as notes
+from bot.features.reflection import feature as reflection
 from bot.features.schedules import feature as schedules
 from bot.features.settings import feature as settings
 from bot.features.soul import feature as soul
@@ -26,7 +27,7 @@ from store.database import Database
 
 def features(config: Config) -> Feature:
     """All that this config offers. Commands are listed to people in this order."""
-    parts = (chat, settings, notes, soul, schedules, delegation, machines, welcome)
+    parts = (chat, settings, notes, soul, reflection, schedules, delegation, machines, welcome)
     return sum((part.build(config) for part in parts), Feature()) + chat.DECISIONS
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from platforms.discord.spec import DiscordSpec
+from platforms.ids import PersonId
 from platforms.slack.spec import SlackSpec
 from platforms.spec import LocalSpec, PlatformSpec, Secret, ServiceSpec
 from platforms.terminal.spec import TerminalSpec
@@ -24,6 +25,12 @@ def spec_of(platform: str) -> PlatformSpec:
 def services() -> dict[str, ServiceSpec[Any]]:
     """The platforms that a config can name, by name."""
     return {spec.name: spec for spec in SPECS if isinstance(spec, ServiceSpec)}
+
+
+def example_person() -> str:
+    """A person's ID to show in help and errors."""
+    first = next(iter(services().values()))
+    return PersonId.of(first.name, first.person_ids.example)
 
 
 def service_secrets() -> dict[str, Secret]:

@@ -75,8 +75,12 @@ class DiscordPlatform:
         try:
             async with asyncio.TaskGroup() as tasks:
                 await self._listen(receiver, tasks)
-        except* Misconfigured as failures:
-            raise failures.exceptions[0] from None
+        except ExceptionGroup as failures:
+            # Not `except*`: on Python 3.11.2, what is raised there becomes a group again.
+            for failure in failures.exceptions:
+                if isinstance(failure, Misconfigured):
+                    raise failure from None
+            raise
         finally:
             await self._api.close()
 

@@ -85,8 +85,12 @@ class SlackPlatform:
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(connection.keep())
                     tasks.create_task(self._api.watch_token())
-            except* Misconfigured as refusals:
-                raise refusals.exceptions[0] from None
+            except ExceptionGroup as failures:
+                # Not `except*`: on Python 3.11.2, what is raised there becomes a group again.
+                for failure in failures.exceptions:
+                    if isinstance(failure, Misconfigured):
+                        raise failure from None
+                raise
             finally:
                 self._listeners = None
                 await listeners.close()

@@ -1,21 +1,26 @@
-"""Cutting Markdown into parts that each read well alone."""
+"""Cuts Markdown into parts that each read well alone."""
 
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
-from itertools import accumulate
+from itertools import accumulate, islice
 
-from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
-# Inline tokens carry no positions, so these only guess where a cut would hurt. One that is still
-# open at the end counts too: a cut must not move when the rest of it arrives.
+from platforms.markdown_parser import block_parser
+
+# Links, code and bold text, which a cut would break. The parser gives no positions for them, so
+# this is a guess. One that is still open at the end counts too: a cut must not move when the rest
+# of it arrives.
 _KEEP_TOGETHER = re.compile(
     r"!?\[[^\[\]\n]*(?:\]\([^)\n]*\)?|\]?\Z)|`[^`\n]+(?:`|\Z)|\*\*[^*\n]+(?:\*\*|\*?\Z)"
 )
-_LINE, _SENTENCE, _WORD = map(re.compile, (r"\n", r"[.!?…][\"'”’)]* +|[。！？]", r"[ \t]+"))
-_BLANK = re.compile(r"\s*\n|\s*\Z")
+_LINE_END = re.compile(r"\n")
+_SENTENCE_END = re.compile(r"[.!?…][\"'”’)]* +|[。！？]")
+_WORD_END = re.compile(r"[ \t]+")
+_BLANK_LINES = re.compile(r"\s*\n|\s*\Z")
+_MOST_CUTS_TRIED = 20
 
 
 def split(markdown: str, fits: Callable[[str], bool]) -> list[str]:
@@ -26,10 +31,12 @@ def split(markdown: str, fits: Callable[[str], bool]) -> list[str]:
     """
     if not markdown.strip():
         return []
-    if "```" not in markdown and "~~~" not in markdown and fits(markdown):
+    may_have_fence = "```" in markdown or "~~~" in markdown
+    if not may_have_fence and fits(markdown):
         return [markdown]
     outline = _Outline(re.sub(r"\r\n?", "\n", markdown))
-    if fits(whole := outline.part(0, len(outline.text))):
+    whole = outline.part(0, len(outline.text))
+    if (may_have_fence or whole != markdown) and fits(whole):
         return [whole]
     parts = []
     start = outline.resume(0)
@@ -49,14 +56,9 @@ def whole_characters(text: str, end: int) -> int:
     return grapheme_boundary_before(text, end + 1)
 
 
-@cache
-def _parser() -> MarkdownIt:
-    return MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
-
-
 @dataclass(frozen=True)
 class _Frame:
-    """A code block or table: a part that starts or ends in its body needs more than its text."""
+    """A code block or table. A part that starts or ends in its body must reopen or close it."""
 
     start: int
     body: int
@@ -65,96 +67,129 @@ class _Frame:
     margin: str = ""
     """What the lists and quotes around it put before each line."""
     opening: str = ""
+    """The opening fence, or the table's header."""
     closing: str = ""
+    """The closing fence."""
+
+    @property
+    def is_table(self) -> bool:
+        return bool(self.opening) and not self.closing
 
 
 class _Outline:
-    """Where a text's blocks, code and tables are."""
+    """Knows where a text's blocks, code and tables are, and so where it can be cut."""
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.blocks: list[int] = []
+        self._lines = text.removesuffix("\n").split("\n")
+        self._line_starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
+        self._block_starts: list[int] = []
         self._frames: list[_Frame] = []
-        lines = text.removesuffix("\n").split("\n")
-        offsets = [0, *accumulate(len(line) + 1 for line in lines)]
         after_heading = False
-        for token in _parser().parse("\n".join(lines) + "\n"):
+        for token in block_parser().parse("\n".join(self._lines) + "\n"):
             if not token.map:
                 continue
             first, last = token.map
-            start, end = offsets[first], offsets[last]
             if token.level == 0 or (token.level == 1 and token.type == "list_item_open"):
-                if not after_heading:
-                    self.blocks.append(start)
+                if not after_heading:  # A heading stays with what follows it.
+                    self._block_starts.append(self._line_starts[first])
                 after_heading = token.type == "heading_open"
             if token.type == "fence":
-                margin = re.sub(r"[^>\t]", " ", lines[first].partition(token.markup)[0])
-                body_end = offsets[first + 1 + token.content.count("\n")]
-                if body_end == end > len(text) - 1:
-                    body_end = end = len(text) + 1
-                language = "".join(token.info.split()[:1])
-                opening = f"{token.markup}{' ' * language.startswith('~')}{language}\n"
-                body = offsets[first + 1]
-                self._frames.append(
-                    _Frame(start, body, body_end, end, margin, opening, token.markup)
-                )
-            elif token.type == "table_open":
-                margin = lines[first + 1].removesuffix(lines[first + 1].lstrip(" \t>"))
-                header = "".join(line.lstrip(" \t>") + "\n" for line in lines[first : first + 2])
-                self._frames.append(_Frame(start, offsets[first + 2], end, end, margin, header))
+                self._frames.append(self._fence_frame(token, first, last))
+            elif token.type == "table":
+                self._frames.append(self._table_frame(first, last))
             elif token.type == "code_block":
+                start, end = self._line_starts[first], self._line_starts[last]
                 self._frames.append(_Frame(start, start, end, end))
 
-    def frame_at(self, position: int) -> _Frame | None:
+    def _fence_frame(self, fence: Token, first: int, last: int) -> _Frame:
+        start, end = self._line_starts[first], self._line_starts[last]
+        body = self._line_starts[first + 1]
+        body_end = self._line_starts[first + 1 + fence.content.count("\n")]
+        if body_end == end and end >= len(self.text):
+            # The fence is never closed, so the end of the text is inside it too.
+            body_end = end = len(self.text) + 1
+        margin = re.sub(r"[^>\t]", " ", self._lines[first].partition(fence.markup)[0])
+        language = "".join(fence.info.split()[:1])
+        gap = " " if language.startswith("~") else ""
+        opening = f"{fence.markup}{gap}{language}\n"
+        return _Frame(start, body, body_end, end, margin, opening, fence.markup)
+
+    def _table_frame(self, first: int, last: int) -> _Frame:
+        start, end = self._line_starts[first], self._line_starts[last]
+        titles, rule = self._lines[first : first + 2]
+        margin = rule.removesuffix(rule.lstrip(" \t>"))
+        header = "".join(line.lstrip(" \t>") + "\n" for line in (titles, rule))
+        return _Frame(start, self._line_starts[first + 2], end, end, margin, header)
+
+    def _frame_at(self, position: int) -> _Frame | None:
         index = bisect_right(self._frames, position, key=lambda frame: frame.start)
         frame = self._frames[index - 1] if index else None
         return frame if frame and position < frame.end else None
 
     def _fence_at(self, position: int) -> _Frame | None:
-        frame = self.frame_at(position)
-        inside = frame and frame.closing and min(frame.body, len(self.text)) <= position
-        return frame if frame and inside and position <= frame.body_end else None
+        """The fenced code block in whose body this position is, if any."""
+        frame = self._frame_at(position)
+        if frame is None or not frame.closing:
+            return None
+        return frame if min(frame.body, len(self.text)) <= position <= frame.body_end else None
+
+    def is_between_rows(self, position: int) -> bool:
+        frame = self._frame_at(position)
+        if frame is None or not frame.is_table:
+            return False
+        return position > frame.body and self.text[position - 1] == "\n"
+
+    def line_starts(self, after: int, before: int) -> list[int]:
+        return _between(self._line_starts, after, before)
 
     def resume(self, position: int) -> int:
-        """Where the part after a cut starts: only in code does blank space there matter."""
+        """Where the part after a cut starts. Blank lines there are skipped, except in code."""
         if self._fence_at(position):
             return position
-        if blank := _BLANK.match(self.text, position):
+        if blank := _BLANK_LINES.match(self.text, position):
             return blank.end()
         return position
 
     def opening(self, start: int) -> str:
-        frame = self.frame_at(start)
+        """The fence or table header that a part starting here must repeat."""
+        frame = self._frame_at(start)
         if not frame or not frame.body <= start <= frame.body_end:
             return ""
         return frame.opening if frame.closing or self.text[start - 1] == "\n" else ""
+
+    def bare_part(self, start: int, end: int) -> str:
+        """The text between two cuts, as it is."""
+        return self.text[start:end]
 
     def part(self, start: int, end: int) -> str:
         """The text between two cuts, made to stand alone."""
         text = self.text[start:end]
         if fence := self._fence_at(end):
             text = text.removesuffix("\n") + f"\n{fence.margin}{fence.closing}"
-        frame = self.frame_at(start)
+        frame = self._frame_at(start)
         if frame and (opening := self.opening(start)):
-            # The list or quote around it stays behind, so its margin goes too.
+            # The list or quote around the frame stays in the last part, so remove its margin.
             inside = frame.end - start if end >= frame.end else len(text)
             margin = "".join(">?" if mark == ">" else "[ \t]?" for mark in frame.margin)
-            lines = "(?:^|(?<=\n))" if self.text[start - 1] == "\n" else "(?<=\n)"
-            text = opening + re.sub(lines + margin, "", text[:inside]) + text[inside:]
+            line_start = "(?:^|(?<=\n))" if self.text[start - 1] == "\n" else "(?<=\n)"
+            text = opening + re.sub(line_start + margin, "", text[:inside]) + text[inside:]
         elif start and (not frame or frame.opening):
             text = _outdent(text)
         return text.rstrip()
 
     def cuts(self, start: int, limit: int) -> Iterator[int]:
-        """Places to end a part, best first. A good one is worth leaving the part half empty."""
+        """Yield places to end a part, best first. A good one may leave the part half empty."""
         window = self.text[start:limit]
         together = bytearray(len(window) + 1)
         for span in _KEEP_TOGETHER.finditer(window):
-            end = span.end() + (span.end() == len(window))
+            end = span.end()
+            if end == len(window):  # It may go on past the limit, so no cut there either.
+                end += 1
             together[span.start() + 1 : end] = b"\1" * (end - span.start() - 1)
 
-        def harmless(cut: int) -> bool:
-            frame = self.frame_at(cut)
+        def is_harmless(cut: int) -> bool:
+            frame = self._frame_at(cut)
             if frame and cut != frame.start and not frame.body < cut < frame.body_end:
                 return False
             return not together[cut - start] and whole_characters(self.text, cut) == cut
@@ -162,24 +197,29 @@ class _Outline:
         def after(pattern: re.Pattern[str]) -> list[int]:
             return [start + match.end() for match in pattern.finditer(window)]
 
-        blocks = self.blocks[bisect_right(self.blocks, start) : bisect_left(self.blocks, limit)]
-        lines, half = after(_LINE), (start + limit) // 2
-        in_rows = self.frame_at(limit) is not None
-        for cuts, least in (
-            (blocks, half),
-            (lines, start if in_rows else half),
-            (after(_SENTENCE), half),
-            (sorted(lines + after(_WORD)), start),
+        half = (start + limit) // 2
+        lines = after(_LINE_END)
+        words = after(_WORD_END)
+        in_frame = self._frame_at(limit) is not None
+        for cuts, earliest in (
+            (_between(self._block_starts, start, limit), half),
+            (lines, start if in_frame else half),
+            (after(_SENTENCE_END), half),
+            (sorted(lines + words), start),
         ):
-            yield from (cut for cut in reversed(cuts) if cut > least and harmless(cut))
-        yield from filter(harmless, range(limit, start, -1))
-        yield from (cut for cut in reversed(after(_WORD)) if cut > half)
+            yield from (cut for cut in reversed(cuts) if cut > earliest and is_harmless(cut))
+        yield from filter(is_harmless, range(limit, start, -1))
+        yield from (cut for cut in reversed(words) if cut > half)
         if (cut := whole_characters(self.text, limit)) > start:
             yield cut
 
 
+def _between(positions: list[int], after: int, before: int) -> list[int]:
+    return positions[bisect_right(positions, after) : bisect_left(positions, before)]
+
+
 def _outdent(text: str) -> str:
-    """Without the list that they were in, indented lines would read as code."""
+    """Remove the opening lines' indent: without the list around them, they would read as code."""
     indent = text.removesuffix(text.lstrip(" \t"))
     lines = text.split("\n")
     for number, line in enumerate(lines):
@@ -190,30 +230,46 @@ def _outdent(text: str) -> str:
 
 
 def _next_part(outline: _Outline, start: int, fits: Callable[[str], bool]) -> tuple[str, int]:
-    def bare(start: int, end: int) -> str:
-        return outline.text[start:end]
-
-    # A header so long that it would crowd out the rows is not repeated.
+    """Return the part that begins at `start`, and where in the text it ends."""
+    forms = [outline.part, outline.bare_part]
     opening = outline.opening(start)
-    for part in (outline.part, bare) if not opening or fits(opening * 2) else (bare,):
-        limit = _reach(part, fits, start, len(outline.text))
+    if opening and not fits(opening * 2):
+        # A header so long that it would crowd out the rows is not repeated.
+        forms = [outline.bare_part]
+    for part in forms:
+        limit = _furthest_end(outline, part, fits, start)
         if limit == len(outline.text):
             return part(start, limit), limit
-        for cut in outline.cuts(start, limit):
+        for cut in islice(outline.cuts(start, limit), _MOST_CUTS_TRIED):
             if fits(text := part(start, cut)):
                 return text, cut
     if limit == start:
         raise ValueError("Not even one character fits in a part.")
-    return bare(start, limit), limit
+    return outline.bare_part(start, limit), limit
 
 
-def _reach(
-    part: Callable[[int, int], str], fits: Callable[[str], bool], start: int, end: int
+def _furthest_end(
+    outline: _Outline, part: Callable[[int, int], str], fits: Callable[[str], bool], start: int
 ) -> int:
-    """How far a part can go. Probes stay near the answer, which keeps `split` linear."""
-    good, step = start, 256
-    while fits(part(start, bad := min(start + step, end))):
-        if bad == end:
-            return end
-        good, step = bad, step * 2
-    return good + bisect_left(range(good + 1, bad), True, key=lambda at: not fits(part(start, at)))
+    """Find how far a part can go: by doubling, then among whole lines, then within a line.
+
+    No text much longer than the part is ever measured, which keeps `split` linear.
+    """
+
+    def overflows(end: int) -> bool:
+        return not fits(part(start, end))
+
+    good = start
+    bad = min(start + 256, len(outline.text))
+    while not overflows(bad):
+        if bad == len(outline.text):
+            return bad
+        good = bad
+        bad = min(start + 2 * (bad - start), len(outline.text))
+
+    ends = [good, *outline.line_starts(good, bad), bad]
+    index = bisect_left(ends, True, lo=1, hi=len(ends) - 1, key=overflows)
+    good, bad = ends[index - 1], ends[index]
+    if good > start and outline.is_between_rows(good):
+        return good
+    return good + bisect_left(range(good + 1, bad), True, key=overflows)

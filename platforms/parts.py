@@ -1,4 +1,4 @@
-"""One post of any size, as the posts that a platform can take."""
+"""Turns one post of any size into the posts that a platform can take."""
 
 from dataclasses import replace
 
@@ -6,17 +6,18 @@ from platforms.content import Post, Upload
 from platforms.markdown import whole_characters
 from platforms.protocol import Platform
 
+_FIRST_HEAD = 16_000
 ANSWER_FILE = "answer.md"
 TOO_LONG = f"This is too long to show here. The whole text is in `{ANSWER_FILE}`."
 
 
 def length(text: str) -> int:
-    """In UTF-16 units, as a platform may count: an emoji can be two."""
+    """Count UTF-16 units, as a platform may: an emoji can be two."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def shorten(text: str, limit: int) -> str:
-    """At most `limit` characters, ending in an ellipsis if any were left out."""
+    """Cut text to `limit` characters, ending in an ellipsis if any were left out."""
     if len(text) <= limit:
         return text
     if limit < 1:
@@ -26,7 +27,7 @@ def shorten(text: str, limit: int) -> str:
 
 def parts_of(post: Post, platform: Platform, *, most: int = 4) -> list[Post]:
     """The posts to send, in order. Text past `most` parts is attached instead."""
-    texts = platform.split(post.text) if post.text.strip() else []
+    texts = _first_texts(post.text, platform, most) if post.text.strip() else []
     files = [post.file] if post.file else []
     if len(texts) > most:
         texts = [*texts[:most], TOO_LONG]
@@ -44,3 +45,16 @@ def parts_of(post: Post, platform: Platform, *, most: int = 4) -> list[Post]:
         else:
             parts.append(Post(file=file))
     return parts
+
+
+def _first_texts(text: str, platform: Platform, most: int) -> list[str]:
+    """Split the whole text, or only as much of its head as makes more than `most` parts.
+
+    What follows the head could change only the last of them, which is not shown.
+    """
+    head = _FIRST_HEAD
+    while True:
+        texts = platform.split(text[:head])
+        if len(texts) > most or head >= len(text):
+            return texts
+        head *= 2

@@ -64,21 +64,23 @@ def attachments_of(data: Json) -> list[Json]:
     return [each for part in (data, *_forwards(data)) for each in part.get("attachments", ())]
 
 
-def readable(text: str, directory: Directory, unnamed: list[str] | None = None) -> str:
-    """Spell out Discord's markup, and add to `unnamed` the IDs that stay in place of a name."""
+def readable(text: str, directory: Directory) -> str:
+    """Spell out Discord's markup. An ID whose name is not known stays in place of the name."""
 
     def spell(found: re.Match[str]) -> str:
         if id := found["id"]:
-            name = directory.known_name(id)
-            if not name and unnamed is not None and id not in unnamed:
-                unnamed.append(id)
-            return found["sigil"][0] + (name or id)
+            return found["sigil"][0] + (directory.known_name(id) or id)
         if found["time"]:
             with suppress(ValueError, OverflowError, OSError):
                 return f"{datetime.fromtimestamp(int(found['time']), UTC):%Y-%m-%d %H:%M} UTC"
         return found["emoji"] or found["command"] or found["url"] or found[0]
 
     return MARKUP.sub(spell, text)
+
+
+def _unnamed_in(text: str, directory: Directory) -> tuple[str, ...]:
+    ids = dict.fromkeys(found["id"] for found in MARKUP.finditer(text) if found["id"])
+    return tuple(id for id in ids if not directory.known_name(id))
 
 
 def mentioned_in(text: str, directory: Directory) -> tuple[str, ...]:
@@ -104,12 +106,11 @@ async def message_of(data: Json, channel: Channel, directory: Directory) -> Chat
     if is_reply and data.get("referenced_message"):
         addressed.add(data["referenced_message"]["author"]["id"])
     edited = data.get("edited_timestamp")
-    unnamed: list[str] = []
     return ChatMessage(
         place=channel.place,
         id=data["id"],
         author=author,
-        text=readable(text, directory, unnamed),
+        text=readable(text, directory),
         sent_at=datetime.fromisoformat(data["timestamp"]),
         edited_at=datetime.fromisoformat(edited) if edited else None,
         setting=channel.setting,
@@ -119,7 +120,7 @@ async def message_of(data: Json, channel: Channel, directory: Directory) -> Chat
         mentioned=mentioned_in(content, directory),
         reply_to=data.get("message_reference", {}).get("message_id") if is_reply else None,
         files=tuple(file_of(each, channel.id, data["id"]) for each in attachments_of(data)),
-        unnamed=tuple(unnamed),
+        unnamed=_unnamed_in(text, directory),
         linked=await _linked(content, directory),
     )
 

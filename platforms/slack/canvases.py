@@ -6,7 +6,8 @@ from platforms.slack.api import Api, Json
 from platforms.slack.directory import Directory
 from platforms.slack.mrkdwn import unescape
 
-OPENS_MENTION = re.compile(r"!(?=\[[^\]]*\]\([@#])|<(?=[@!#])")
+OPENS_TOKEN = re.compile(r"<(?=[@!#])")
+IMAGE = re.compile(r"!\[[^\]]*(?P<of_mention>\]\([@#])?")
 MENTION = re.compile(r"!\[\]\(([@#]\w+)\)")
 MISSING = ("canvas_deleted", "canvas_not_found", "file_deleted", "file_not_found")
 
@@ -61,5 +62,14 @@ class Canvases:
 
 
 def _content(markdown: str) -> Json:
-    """A canvas mentions with `![](@U…)`. A backslash breaks that, and reads as the same text."""
-    return {"type": "markdown", "markdown": OPENS_MENTION.sub(r"\g<0>\\", markdown) or "\n"}
+    """Wrap Markdown for a canvas, with a backslash in each `<@U…>` or `![](@U…)` that would ping.
+
+    The escaped text reads the same.
+    """
+    markdown = OPENS_TOKEN.sub(r"<\\", markdown)
+    markdown = IMAGE.sub(_escape_mention, markdown)
+    return {"type": "markdown", "markdown": markdown or "\n"}
+
+
+def _escape_mention(image: re.Match[str]) -> str:
+    return image[0].replace("![", "!\\[") if image["of_mention"] else image[0]

@@ -92,7 +92,7 @@ def message_of(channel: str, raw: Json, directory: Directory) -> ChatMessage | N
         to_other=opening is not None and not opens_to_me,
         mentioned=mentioned_in(text, directory),
         files=files_of(files),
-        unnamed=tuple(reader.unnamed),
+        unnamed=reader.unnamed,
         linked=tuple(dict.fromkeys((c, f"{s}.{us}") for c, s, us in PERMALINK.findall(text))),
     )
 

@@ -1,4 +1,4 @@
-"""Slack's own markup, which is not Markdown: reading it, and keeping text out of it."""
+"""Reads mrkdwn, Slack's own markup, as Markdown, and escapes text so that it is not mrkdwn."""
 
 import re
 from collections.abc import Callable
@@ -8,9 +8,19 @@ from platforms import emoji
 CODE = re.compile(r"(```.+?```|`[^`\n]+`)", re.DOTALL)
 TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 EMOJI = re.compile(r"(?<![A-Za-z0-9]):([a-z0-9_+-]+(?:::skin-tone-[2-6](?:-[2-6])?)?):(?![0-9])")
-EMPHASIS = re.compile(r"(?<![^\W_])(?<![*~\\])([*~])(?![\s*~])([^\n]+?)(?<![\s*~])\1(?![^\W_]|\1)")
 BULLET = re.compile(r"^([ \t]*)[•◦▪]\ufe0e? ", re.MULTILINE)
-MAX_EMPHASIS_LINE = 4000
+
+_BEFORE_OPENER = r"(?<![^\W_])(?<![*~\\])"
+_AFTER_OPENER = r"(?![\s*~])"
+EMPHASIS = re.compile(
+    rf"""
+    {_BEFORE_OPENER} ([*~]) {_AFTER_OPENER}
+    # The text stops at the next opener, so marks that never close cost one pass in all.
+    ( (?: (?! {_BEFORE_OPENER} \1 {_AFTER_OPENER} ) [^\n] )+? )
+    (?<![\s*~]) \1 (?![^\W_]|\1)
+    """,
+    re.VERBOSE,
+)
 
 
 def escape(text: str) -> str:
@@ -26,43 +36,45 @@ class Reader:
 
     def __init__(self, known_name: Callable[[str], str]) -> None:
         self._known_name = known_name
-        self.unnamed: list[str] = []
+        self._unnamed: dict[str, None] = {}
+
+    @property
+    def unnamed(self) -> tuple[str, ...]:
+        return tuple(self._unnamed)
 
     def read(self, text: str) -> str:
-        pieces = CODE.split(text)
-        markdown = ""
-        for index, piece in enumerate(pieces):
-            if index % 2 == 0:
-                markdown += self._prose(piece)
-                continue
-            code = TOKEN.sub(lambda token: self._token(token, in_code=True), piece)
+        pieces = CODE.split(text)  # Prose and code in turn, with prose at both ends.
+        markdown = [self._prose(pieces[0])]
+        for code, prose in zip(pieces[1::2], pieces[2::2], strict=True):
+            code = TOKEN.sub(lambda token: self._token(token, in_code=True), code)
             if code.startswith("```"):
                 # Slack's fences need no lines of their own. Markdown's do.
-                before = "\n" if markdown and not markdown.endswith("\n") else ""
-                after = "\n" if pieces[index + 1][:1] not in ("", "\n") else ""
+                starts_line = markdown == [""] or markdown[-1].endswith("\n")
+                before = "" if starts_line else "\n"
+                after = "" if prose[:1] in ("", "\n") else "\n"
                 body = code[3:-3].strip("\n")
                 code = f"{before}```\n{body}\n```{after}"
-            markdown += code
-        return unescape(markdown).strip()
+            markdown += [code, self._prose(prose)]
+        return unescape("".join(markdown)).strip()
 
     def _prose(self, text: str) -> str:
         # Tokens are set aside meanwhile, so that an address is never read as emphasis or emoji.
-        tokens = [self._token(token, in_code=False) for token in TOKEN.finditer(text)][::-1]
-        text = TOKEN.sub("\0", text.replace("\0", ""))
-        text = "\n".join(
-            EMPHASIS.sub(r"\1\1\2\1\1", line) if len(line) < MAX_EMPHASIS_LINE else line
-            for line in BULLET.sub(r"\1- ", text).split("\n")
-        )
+        text = text.replace("\0", "")
+        tokens = iter([self._token(token, in_code=False) for token in TOKEN.finditer(text)])
+        text = TOKEN.sub("\0", text)
+        text = BULLET.sub(r"\1- ", text)
+        text = EMPHASIS.sub(r"\1\1\2\1\1", text)
         text = EMOJI.sub(lambda name: emoji.from_name(name[1]), text)
-        return re.sub("\0", lambda _: tokens.pop(), text)
+        return re.sub("\0", lambda _: next(tokens), text)
 
     def _token(self, token: re.Match[str], *, in_code: bool) -> str:
+        """Spell out a `<…>` token: a person, a channel, a group, a date or a link."""
         target, label = token[1], token[2] or ""
         sign, id = target[0], target[1:]
         if sign in "@#":
             name = escape(self._known_name(id)) or label
-            if not name and id not in self.unnamed:
-                self.unnamed.append(id)
+            if not name:
+                self._unnamed[id] = None
             return sign + (name or id)
         if sign == "!":
             return label if label and "^" in id else "@" + id.removeprefix("subteam^")

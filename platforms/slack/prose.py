@@ -1,16 +1,16 @@
-"""Markdown from anyone, as blocks in which none of Slack's control markup is live.
+"""Turns Markdown from anyone into blocks in which none of Slack's control markup is live.
 
 Slack renders Markdown itself, but also resolves its own `<@…>` tokens there. In prose they are
-escaped. An escape would show in code, so a passage with such code goes as rich text, which is
-never parsed.
+escaped. An escape would show in code, so a passage with such code goes as rich text, which Slack
+never parses.
 """
 
 import re
 from collections.abc import Iterator
 
-from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from platforms.markdown_parser import block_parser, is_too_deep, new_parser, table_rows
 from platforms.parts import length
 from platforms.slack.api import Json
 
@@ -24,46 +24,52 @@ OPENS_TOKEN = r"<(?=[@!#]|\w+:[^\s<>|`]*\|)"
 CONTROL = re.compile(rf"(\\\\)|\\?{OPENS_TOKEN}")
 UNSAFE_IN_CODE = re.compile(rf"{OPENS_TOKEN}|&(?:lt|gt|amp);")
 CODE_BLOCKS = ("fence", "code_block")
-OWN_BLOCKS = ("heading_open", "hr", "table_open", *CODE_BLOCKS)
+OWN_BLOCKS = ("heading_open", "hr", "table", *CODE_BLOCKS)
 LINK_SCHEMES = ("http://", "https://", "mailto:")
 STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
 
-_parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-_outliner = MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
+_PARSER = new_parser()
 
 
 def blocks_of(markdown: str) -> list[Json]:
+    """Make `markdown` blocks, with `rich_text` for each passage that those would show wrongly."""
     markdown = re.sub(r"\r\n?", "\n", markdown)
-    if not UNSAFE_IN_CODE.search(markdown) and markdown.count("|") < MAX_TABLE_COLUMNS:
-        return _markdown(markdown)
     lines = markdown.split("\n")
-    blocks, done = [], 0
-    for node in SyntaxTreeNode(_parser.parse(markdown)).children:
+    has_unsafe_text = UNSAFE_IN_CODE.search(markdown) is not None
+    has_wide_line = any(line.count("|") >= MAX_TABLE_COLUMNS for line in lines)
+    if not has_unsafe_text and not has_wide_line:
+        return _markdown(markdown)
+    blocks: list[Json] = []
+    done = 0
+    for node in SyntaxTreeNode(_PARSER.parse(markdown)).children:
         if node.map and any(map(_needs_rich_text, node.walk())):
             start, end = node.map
             blocks += _markdown("\n".join(lines[done:start]))
-            blocks.append({"type": "rich_text", "elements": list(_rich_text(node, lines))})
+            if any(map(is_too_deep, node.to_tokens())):
+                elements = [_preformatted("\n".join(lines[start:end]))]
+            else:
+                elements = list(_rich_text(node))
+            blocks.append({"type": "rich_text", "elements": elements})
             done = end
     return blocks + _markdown("\n".join(lines[done:]))
 
 
 def fits(markdown: str) -> bool:
-    if length(_escaped(markdown)) > MAX_CHARACTERS:
+    """Whether Slack takes this text in one post, beside any footer, mentions and controls."""
+    if len(markdown) > MAX_CHARACTERS or length(_escaped(markdown)) > MAX_CHARACTERS:
         return False
     blocks = blocks_of(markdown)
-    kinds = [
-        token.type
+    tokens = [
+        token
         for block in blocks
         if block["type"] == "markdown"
-        for token in _outliner.parse(block["text"])
+        for token in block_parser().parse(block["text"])
     ]
     # Slack makes a block of each heading, rule, table and piece of code, and of what follows it.
-    expanded = len(blocks) + 2 * sum(kind in OWN_BLOCKS for kind in kinds)
-    return (
-        expanded <= MAX_BLOCKS
-        and kinds.count("table_open") <= 1
-        and kinds.count("tr_open") <= MAX_TABLE_ROWS
-    )
+    expanded = len(blocks) + 2 * sum(token.type in OWN_BLOCKS for token in tokens)
+    # The line of dashes under a header is no row.
+    row_counts = [token.content.count("\n") for token in tokens if token.type == "table"]
+    return expanded <= MAX_BLOCKS and len(row_counts) <= 1 and sum(row_counts) <= MAX_TABLE_ROWS
 
 
 def _escaped(markdown: str) -> str:
@@ -75,20 +81,28 @@ def _markdown(text: str) -> list[Json]:
 
 
 def _needs_rich_text(node: SyntaxTreeNode) -> bool:
-    if node.type == "tr":
-        return len(node.children) > MAX_TABLE_COLUMNS
+    if node.type == "table":
+        rows = table_rows(node.content)
+        if len(rows[0]) > MAX_TABLE_COLUMNS:
+            return True
+        return any(_has_unsafe_code(cell) for row in rows for cell in row)
     return node.type in (*CODE_BLOCKS, "code_inline") and bool(UNSAFE_IN_CODE.search(node.content))
 
 
-def _rich_text(node: SyntaxTreeNode, lines: list[str]) -> Iterator[Json]:
-    if node.type in CODE_BLOCKS:
+def _has_unsafe_code(cell: str) -> bool:
+    if "`" not in cell or not UNSAFE_IN_CODE.search(cell):
+        return False
+    return any(map(_needs_rich_text, SyntaxTreeNode(_PARSER.parseInline(cell)).walk()))
+
+
+def _rich_text(node: SyntaxTreeNode) -> Iterator[Json]:
+    """Yield a block's paragraphs and code as rich text elements. List markers become text."""
+    if node.type in (*CODE_BLOCKS, "table"):
         yield _preformatted(node.content.removesuffix("\n"))
-    elif node.type == "table" and node.map:
-        yield _preformatted("\n".join(lines[slice(*node.map)]))
     elif node.type in ("paragraph", "heading"):
         spans = list(_spans(node, {"bold": True} if node.type == "heading" else {}))
         parent = node.parent
-        if parent and parent.type == "list_item" and not node.previous_sibling:
+        if parent and parent.type == "list_item" and parent.children[0] is node:
             marker = f"{parent.info}." if parent.info else "•"
             spans.insert(0, _span("    " * (parent.level // 2) + f"{marker} ", {}))
         quoted = parent and parent.type == "blockquote"
@@ -96,10 +110,11 @@ def _rich_text(node: SyntaxTreeNode, lines: list[str]) -> Iterator[Json]:
             yield {"type": "rich_text_quote" if quoted else "rich_text_section", "elements": spans}
     else:
         for child in node.children:
-            yield from _rich_text(child, lines)
+            yield from _rich_text(child)
 
 
 def _spans(node: SyntaxTreeNode, style: Json, url: str = "") -> Iterator[Json]:
+    """Yield each run of text inside a node, with the style and link that it inherits."""
     for child in node.children:
         if child.type in ("softbreak", "hardbreak"):
             yield _span("\n", {})

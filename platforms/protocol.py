@@ -11,6 +11,8 @@ from platforms.events import ChatMessage, Event, File, Interaction, Place
 
 @dataclass(frozen=True)
 class Limits:
+    """How much a platform takes, and how often."""
+
     form_text: int
     """The most in one form field, by `parts.length`."""
     upload_bytes: int
@@ -43,6 +45,10 @@ class Receiver(Protocol):
 
 class Documents(Protocol):
     """Markdown documents shown beside a channel. The service may rewrite what it is given."""
+
+    @property
+    def two_way(self) -> bool:
+        """Whether people may edit a document, and the bot takes their edits in."""
 
     async def create(self, channel: str, title: str, markdown: str) -> str:
         """Raise `Denied` where documents are not allowed."""
@@ -81,9 +87,12 @@ class HistoryReader(Protocol):
 
 
 class Platform(Protocol):
-    """Every method but `run` needs a first `Connected`, and raises only `PlatformError`.
+    """A connection to one platform.
 
-    A call is tried once: waiting and retrying are the caller's.
+    Every method but `run` needs a first `Connected`, and raises only `PlatformError`.
+
+    A call is tried once: waiting and retrying are the caller's. What only some platforms can do
+    is a property that is None on the others. What holds without a connection is in the spec.
     """
 
     name: str
@@ -91,6 +100,9 @@ class Platform(Protocol):
 
     @property
     def documents(self) -> Documents | None: ...
+
+    @property
+    def history_reader(self) -> HistoryReader | None: ...
 
     async def run(self, receiver: Receiver) -> None:
         """Stay connected until cancelled, reopening a dropped or silent socket.

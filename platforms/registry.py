@@ -27,10 +27,20 @@ def services() -> dict[str, ServiceSpec[Any]]:
     return {spec.name: spec for spec in SPECS if isinstance(spec, ServiceSpec)}
 
 
+def sole_users() -> list[PersonId]:
+    """The user of each platform that has only one."""
+    return [PersonId.of(spec.name, spec.sole_user) for spec in SPECS if spec.sole_user]
+
+
 def example_person() -> str:
     """A person's ID to show in help and errors."""
     first = next(iter(services().values()))
     return PersonId.of(first.name, first.person_ids.example)
+
+
+def service_titles() -> str:
+    """The services in a phrase, such as "Slack or Discord"."""
+    return " or ".join(spec.title for spec in services().values())
 
 
 def service_secrets() -> dict[str, Secret]:

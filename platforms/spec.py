@@ -29,6 +29,8 @@ class Secret:
     """What every valid value starts with."""
     pattern: str = ""
     """A regular expression that recognises one, so that config.toml can refuse to hold it."""
+    chosen_by: str = ""
+    """The key in the service's table that decides whether it is needed, if one does."""
 
 
 @dataclass(frozen=True)

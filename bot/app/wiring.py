@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import aclosing, asynccontextmanager
-from typing import Any
 
 from bot.base.clock import Clock
 from bot.base.redaction import Redactor
@@ -22,6 +21,9 @@ from bot.kernel.health import Health
 from bot.kernel.roost import Roost
 from bot.kernel.runtime_pool import Runtimes
 from platforms.protocol import Platform
+from platforms.registry import services
+from platforms.setup import Inspector
+from platforms.spec import ChatApp
 from store.database import Database
 
 
@@ -31,26 +33,19 @@ def features(config: Config) -> Feature:
     return sum((part.build(config) for part in parts), Feature()) + chat.DECISIONS
 
 
-def slack_options(config: Config) -> dict[str, Any]:
-    return {
-        "bot_token": config.env["SLACK_BOT_TOKEN"],
-        "app_token": config.env.get("SLACK_APP_TOKEN"),
-        "signing_secret": config.env.get("SLACK_SIGNING_SECRET"),
-        "api_url": config.slack.api_url,
-        "transport": config.slack.transport,
-        "canvases": config.slack.note_canvas != "off",
-    }
+def chat_app(config: Config, name: str) -> ChatApp:
+    """Describe the app that a chat service needs in order to offer this config's features."""
+    offered = features(config)
+    return ChatApp(name, [command.spec for command in offered.commands], offered.shortcuts)
 
 
 def connect(config: Config, name: str) -> Platform:
-    if name == "slack":
-        from platforms.slack.platform import SlackPlatform
+    """Build the adapter for a chat service. It connects when it is run."""
+    return services()[name].connect(config.table_of(name), config.env)
 
-        return SlackPlatform(**slack_options(config))
-    from platforms.discord.platform import DiscordPlatform
 
-    discord = config.discord
-    return DiscordPlatform(config.env["DISCORD_TOKEN"], discord.api_url, discord.gateway_url)
+def inspector(config: Config, name: str) -> Inspector:
+    return services()[name].inspector(config.table_of(name), config.env)
 
 
 @asynccontextmanager

@@ -3,9 +3,10 @@
 import typer
 
 from bot.cli import connect, data, login, serving, setup, worker
+from platforms.registry import service_titles
 
 app = typer.Typer(
-    help="Persistent AI agents in your team's Slack and Discord.",
+    help=f"Persistent AI agents in your team's {service_titles()}.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

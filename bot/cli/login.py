@@ -43,11 +43,13 @@ def login(
 
 
 def _first_on_codex(config: Config) -> str:
-    return min(config.agents, key=lambda key: config.agents[key].runtime != "codex")
+    """The key of the first agent that runs on Codex, or else of the first agent."""
+    on_codex = [key for key, agent in config.agents.items() if agent.runtime == "codex"]
+    return next(iter(on_codex or config.agents))
 
 
 def _read_key() -> str:
-    """Never from an argument, which the shell's history and the process list would show."""
+    """Read a key from a prompt or a pipe. An argument would show in the list of processes."""
     typed: str = (
         typer.prompt("OpenAI API key", hide_input=True) if sys.stdin.isatty() else sys.stdin.read()
     )

@@ -12,8 +12,8 @@ from bot.app.storage import open_database
 from bot.base.clock import Clock
 from bot.cli.shared import ConfigPath, agent_named, configured, log_progress
 from bot.config import Config
-from bot.kernel.agents import TERMINAL
 from platforms.protocol import Platform
+from platforms.registry import LOCAL
 from store import outbox, runs
 from store.database import Database, Transaction
 
@@ -43,13 +43,15 @@ def stop_on_signal() -> asyncio.Event:
     return stop
 
 
-async def _serve(config: Config, terminal_agent: str | None) -> None:
-    clock, stop = Clock(), stop_on_signal()
+async def _serve(config: Config, local_agent: str | None) -> None:
+    """Serve the configured services, or with `local_agent`, only that agent's local chat."""
+    clock = Clock()
+    stop = stop_on_signal()
     with open_database(config, clock, shared=True) as database:
 
         async def serve() -> None:
-            if terminal_agent:
-                platforms = [_terminal(config, database, terminal_agent)]
+            if local_agent:
+                platforms = [_open_local(config, database, local_agent)]
             else:
                 platforms = [wiring.connect(config, name) for name in config.platforms]
             async with wiring.assemble(config, clock, database, platforms) as roost:
@@ -58,18 +60,16 @@ async def _serve(config: Config, terminal_agent: str | None) -> None:
         if config.database_url:
             from bot.executor.workers import lead
 
-            await lead(database, clock, stop, serve, stand_by=not terminal_agent)
+            await lead(database, clock, stop, serve, stand_by=not local_agent)
         else:
             await serve()
 
 
-def _terminal(config: Config, database: Database, key: str) -> Platform:
-    from platforms.terminal.platform import TerminalPlatform
+def _open_local(config: Config, database: Database, key: str) -> Platform:
+    def is_idle(tx: Transaction) -> bool:
+        return not runs.working_on(tx, LOCAL.name, key) and not outbox.backlog(tx, [LOCAL.name])[0]
 
-    def at_rest(tx: Transaction) -> bool:
-        return not runs.working_on(tx, TERMINAL, key) and not outbox.backlog(tx, [TERMINAL])[0]
+    async def until_idle() -> None:
+        await database.until(is_idle)
 
-    async def settled() -> None:
-        await database.until(at_rest)
-
-    return TerminalPlatform(key, config.agents[key].name, settled)
+    return LOCAL.open(key, config.agents[key].name, until_idle)

@@ -29,6 +29,7 @@ def fail(message: object, code: int = 1) -> NoReturn:
 
 @contextmanager
 def configured(path: Path | None, *, need_tokens: bool = True) -> Iterator[Config]:
+    """Load the config for a command, and turn its expected errors into a message and an exit."""
     try:
         config = load(path, os.environ, need_tokens=need_tokens)
         _log_to_stderr(config)
@@ -47,7 +48,7 @@ def _log_to_stderr(config: Config) -> None:
 
 
 def log_progress() -> None:
-    """For Roost's own loggers only: at this level, libraries log requests and payloads."""
+    """Turn on INFO for Roost's own loggers. Libraries would log requests and payloads."""
     for package in ("bot", "platforms", "store"):
         logging.getLogger(package).setLevel(logging.INFO)
 

@@ -13,6 +13,7 @@ from bot.cli.shared import ConfigPath, configured, fail, log_progress
 from bot.config import Config, ConfigError
 from bot.config.problems import Problems
 from bot.config.providers import check_key
+from platforms.registry import service_titles
 
 
 def worker(
@@ -27,14 +28,16 @@ def worker(
         if not loaded.database_url:
             fail("Workers need PostgreSQL. Set database_url, or use `roost run` alone.", 2)
         if not loaded.platforms:
-            fail("No agent is on Slack or Discord. Give this worker the config of `roost run`.", 2)
+            fail(
+                f"No agent is on {service_titles()}. Give this worker the config of `roost run`.", 2
+            )
         _require_model_keys(loaded)
         log_progress()
         asyncio.run(_work(loaded, runs))
 
 
 def _require_model_keys(config: Config) -> None:
-    """A worker without one would take its share of the runs, and fail them all."""
+    """Refuse to start without a model key: this worker would take runs only to fail them."""
     problems = Problems()
     for key, agent in config.agents.items():
         check_key(agent, f"agents.{key}", config.env, problems)
@@ -43,7 +46,8 @@ def _require_model_keys(config: Config) -> None:
 
 
 async def _work(config: Config, at_once: int | None) -> None:
-    clock, stop = Clock(), stop_on_signal()
+    clock = Clock()
+    stop = stop_on_signal()
     with open_database(config, clock, shared=True) as database:
         from bot.executor.workers import Worker
 

@@ -1,36 +1,25 @@
-"""The channels and people that an agent names."""
+"""Checks the IDs of the channels and people that an agent names, against each platform's syntax."""
 
 import re
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
 
 from bot.config.models import AgentConfig
 from bot.config.problems import Problems, masked
+from platforms.ids import ROLE_PREFIX, ChannelId, PersonId, QualifiedId
+from platforms.registry import services
+from platforms.spec import IdSyntax, ServiceSpec
 
+Id = TypeVar("Id", bound=QualifiedId)
 
-class Kind(NamedTuple):
-    noun: str
-    slack: str
-    discord: str
-    fix: str
-
-
-CHANNEL = Kind(
-    "channel",
-    r"[CG][A-Z0-9]{8,14}",
-    r"[0-9]{15,19}",
-    'Write "slack:C0123456789" (in Slack: channel details, at the bottom) or '
-    '"discord:123456789012345678" (in Discord\'s Developer Mode: Copy Channel ID).',
-)
-PERSON = Kind(
-    "user",
-    r"[UW][A-Z0-9]{8,14}",
-    r"(?:role:)?[0-9]{15,19}",
-    'Write "slack:U0123456789" (in Slack: profile, Copy member ID), "discord:123456789012345678" '
-    '(in Discord\'s Developer Mode: Copy User ID) or "discord:role:123456789012345678".',
-)
-KINDS = {"home": CHANNEL, "guest": CHANNEL, "owners": PERSON, "members": PERSON, "dm_users": PERSON}
-BESIDES_LISTS = {
+ID_LISTS: dict[str, type[QualifiedId]] = {
+    "home": ChannelId,
+    "guest": ChannelId,
+    "owners": PersonId,
+    "members": PersonId,
+    "dm_users": PersonId,
+}
+KEYWORD_HINTS = {
     "members": ' In place of a list, "everyone" admits all in its channels.',
     "dm_users": ' In place of a list, "home" admits all in its home channels.',
 }
@@ -39,7 +28,7 @@ BESIDES_LISTS = {
 def read_ids(agent: AgentConfig, at: str, problems: Problems) -> AgentConfig:
     """The agent with each ID in its one proper spelling, and without those that are wrong."""
     update = {}
-    for key, kind in KINDS.items():
+    for key, kind in ID_LISTS.items():
         entries = getattr(agent, key)
         if isinstance(entries, str):
             continue
@@ -48,29 +37,48 @@ def read_ids(agent: AgentConfig, at: str, problems: Problems) -> AgentConfig:
             try:
                 ids.append(read_id(entry, kind))
             except ValueError as error:
-                problems.add(f"{at}.{key}", masked(f"{error}{BESIDES_LISTS.get(key, '')}"))
+                problems.add(f"{at}.{key}", masked(f"{error}{KEYWORD_HINTS.get(key, '')}"))
         update[key] = tuple(dict.fromkeys(ids))
     return agent.model_copy(update=update)
 
 
-def read_id(entry: str, kind: Kind) -> str:
-    platform, _, rest = re.sub(r"\s*:\s*", ":", entry).partition(":")
-    platform = platform.lower()
-    # Only a digit in second place tells a lower-case ID from a name such as "gardening".
-    slack_id = rest.upper() if rest[1:2].isdigit() else rest
-    if platform == "slack" and re.fullmatch(kind.slack, slack_id):
-        return f"slack:{slack_id}"
-    if platform == "discord" and re.fullmatch(kind.discord, rest.lower()):
-        return f"discord:{rest.lower()}"
-    for name, pattern in (("slack", kind.slack), ("discord", kind.discord)):
+def read_id(entry: str, kind: type[Id]) -> Id:
+    """Read `platform:ID` as a person typed it, or raise `ValueError` with the fix."""
+    typed = kind(re.sub(r"\s*:\s*", ":", entry))
+    if spec := services().get(typed.platform.lower()):
+        native = spec.respell_id(typed.native)
+        if any(re.fullmatch(syntax.pattern, native) for syntax in _syntaxes(spec, kind)):
+            return kind.of(spec.name, native)
+    raise ValueError(_fix_for(entry, kind))
+
+
+def _syntaxes(spec: ServiceSpec[Any], kind: type[QualifiedId]) -> Iterator[IdSyntax]:
+    """Every form that a native ID of this kind can take on the service."""
+    if kind is ChannelId:
+        yield spec.channel_ids
+        return
+    yield spec.person_ids
+    if roles := spec.role_ids:
+        yield IdSyntax(ROLE_PREFIX + roles.pattern, ROLE_PREFIX + roles.example, roles.source)
+
+
+def _fix_for(entry: str, kind: type[QualifiedId]) -> str:
+    """Suggest the ID that was probably meant, or else show how each service writes one."""
+    examples = []
+    for name, spec in services().items():
+        syntaxes = list(_syntaxes(spec, kind))
+        pattern = "|".join(syntax.pattern for syntax in syntaxes)
         if re.fullmatch(pattern, entry):
-            raise ValueError(f'"{entry}" lacks its platform. Write "{name}:{entry}".')
+            return f'"{entry}" lacks its platform. Write "{kind.of(name, entry)}".'
         if found := re.search(rf"[:/#@]({pattern})[/>]?$", entry):
-            raise ValueError(f'"{entry}" is not platform:ID. Did you mean "{name}:{found[1]}"?')
-    raise ValueError(f'"{entry}" is not a {kind.noun} ID, and names do not work. {kind.fix}')
+            return f'"{entry}" is not platform:ID. Did you mean "{kind.of(name, found[1])}"?'
+        examples += [f'"{kind.of(name, each.example)}" ({each.source})' for each in syntaxes]
+    noun = "channel" if kind is ChannelId else "user"
+    return f'"{entry}" is not a {noun} ID, and names do not work. Write {" or ".join(examples)}.'
 
 
 def check_channels(agents: Mapping[str, AgentConfig], problems: Problems) -> None:
+    """Report each channel that is listed twice."""
     taken: dict[str, str] = {}
     for name, agent in agents.items():
         for role, channels in (("home", agent.home), ("guest", agent.guest)):

@@ -1,4 +1,4 @@
-"""From a path and an environment to a Config, or to everything that is wrong with them."""
+"""Loads the config from a file and an environment, or reports all that is wrong with them."""
 
 import re
 from collections.abc import Mapping
@@ -11,18 +11,13 @@ from bot.base.redaction import Redactor
 from bot.config.files import find_config, find_env_file, read_environment, read_toml
 from bot.config.ids import check_channels, read_ids
 from bot.config.mcp import McpReader
-from bot.config.models import AgentConfig, Config, DiscordConfig, ServerConfig, SlackConfig, Table
+from bot.config.models import AgentConfig, Config, ServerConfig
 from bot.config.problems import ConfigError, Problem, Problems, did_you_mean, masked
 from bot.config.providers import check_key, choose_model
 from bot.config.secrets import check_tokens, without_secrets
-from bot.config.tables import as_table, named_tables, read_table
+from bot.config.tables import T, as_table, named_tables, read_table
 from bot.config.values import machine_zone
-
-SECTIONS: dict[str, type[Table]] = {
-    "slack": SlackConfig,
-    "discord": DiscordConfig,
-    "server": ServerConfig,
-}
+from platforms.registry import services
 
 
 def load(path: Path | None, environ: Mapping[str, str], *, need_tokens: bool = True) -> Config:
@@ -66,15 +61,11 @@ def complete(
     )
     check_channels(agents, problems)
     _check_delegates(agents, problems)
-    if config.slack.transport == "http" and not config.server:
-        problems.add(
-            "slack.transport",
-            'With "http", Slack calls Roost. Add a [server] table with listen = "127.0.0.1:8080".',
-        )
     if need_tokens:
         check_tokens(config, problems)
         for key, agent in agents.items():
             check_key(agent, f"agents.{key}", env, problems)
+    _check_server(config, problems)
     if problems:
         redact = Redactor(config.secrets)
         raise ConfigError(path, (Problem(*map(redact, problem)) for problem in problems))
@@ -84,14 +75,19 @@ def complete(
 def _read_top(
     written: dict[str, Any], folder: Path, env: Mapping[str, str], problems: Problems
 ) -> Config:
-    sections = {
-        key: read_table(model, as_table(written.pop(key), key, problems), key, problems)
-        for key, model in SECTIONS.items()
-        if key in written
-    }
+    """Read all that is not an agent: the top-level keys, `[server]` and the services' tables."""
+
+    def section(key: str, model: type[T]) -> T:
+        return read_table(model, as_table(written.pop(key), key, problems), key, problems)
+
+    tables = {key: section(key, spec.table) for key, spec in services().items() if key in written}
+    server = section("server", ServerConfig) if "server" in written else None
     defaults = {"data_dir": user_data_path("roost", appauthor=False), "agents": {}}
-    config = read_table(Config, written, "", problems, **defaults, **sections)
-    update: dict[str, Any] = {"data_dir": _folder(folder / config.data_dir, "data_dir", problems)}
+    config = read_table(Config, written, "", problems, server=server, **defaults)
+    update: dict[str, Any] = {
+        "data_dir": _folder(folder / config.data_dir, "data_dir", problems),
+        "service_tables": tables,
+    }
     if url := env.get("ROOST_DATABASE_URL"):
         faults = Problems()
         override = read_table(Config, {"database_url": url}, "", faults, **defaults)
@@ -122,6 +118,18 @@ def _folder(path: Path, key: str, problems: Problems) -> Path:
     except (OSError, RuntimeError):
         problems.add(key, "This path cannot be reached. Name a folder that this user may use.")
     return path
+
+
+def _check_server(config: Config, problems: Problems) -> None:
+    """Report each service that is set to call Roost over HTTP, when nothing listens."""
+    for name, spec in services().items():
+        key = spec.key_needing_server(config.table_of(name))
+        if key and not config.server:
+            problems.add(
+                f"{name}.{key}",
+                f"With this setting, {spec.title} calls Roost. Add a [server] table with "
+                'listen = "127.0.0.1:8080".',
+            )
 
 
 def _check_delegates(agents: Mapping[str, AgentConfig], problems: Problems) -> None:

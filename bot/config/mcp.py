@@ -28,10 +28,10 @@ class McpReader:
 
     def _server(self, name: str, table: dict[str, Any], at: str) -> McpServer:
         written = read_table(McpServerConfig, table, at, self._problems)
-        sound = not self._problems.concern(at)
+        well_formed = not self._problems.concern(at)
         local = written.command and not (written.url or written.headers)
         remote = written.url and not (written.command or written.args or written.env)
-        if sound and not (local or remote):
+        if well_formed and not (local or remote):
             self._problems.add(at, "Give either command (with args and env) or url (with headers).")
         if name.lower() == "roost":
             self._problems.add(at, "Roost's own tools use this name. Choose another.")
@@ -48,7 +48,10 @@ class McpReader:
         return server
 
     def _program(self, text: str, at: str) -> str:
-        """A server starts in the workspace, where the agent could plant a program of its own."""
+        """Resolve a relative command from the config's folder.
+
+        A server starts in the workspace, where the agent could plant a program of the same name.
+        """
         command = self._fill(text, at)
         if "/" not in command:
             return command

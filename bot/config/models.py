@@ -4,68 +4,37 @@ import re
 from collections.abc import Iterable
 from datetime import time
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import unquote
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from bot.config.values import (
     BaseUrl,
+    Channels,
     Count,
     DatabaseUrl,
     Folder,
     Listen,
     Names,
+    People,
     Prefix,
     Reflection,
     Text,
     Texts,
-    Word,
     Zone,
     names_or,
-    url,
 )
 from bot.runtimes.protocol import McpServer, Mode
+from platforms.config import Table, Word
+from platforms.ids import PersonId
+from platforms.registry import service_secrets, services
 
 RuntimeName = Literal["api", "codex", "claude", "opencode", "demo"]
 Provider = Literal["openai", "anthropic", "openai-compatible"]
 
-PLATFORMS = ("slack", "discord")
-SECRET_VARIABLES = (
-    "SLACK_BOT_TOKEN",
-    "SLACK_APP_TOKEN",
-    "SLACK_SIGNING_SECRET",
-    "DISCORD_TOKEN",
-    "OPENAI_API_KEY",
-    "ANTHROPIC_API_KEY",
-    "PGPASSWORD",
-)
+SECRET_VARIABLES = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "PGPASSWORD")
 URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@|[?&]password=([^&\s]+)")
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
-
-
-class SlackConfig(Table):
-    api_url: Annotated[
-        str,
-        url("https://slack.com/api/", "https", "http"),
-        AfterValidator(lambda value: value.rstrip("/") + "/"),
-    ] = "https://slack.com/api/"
-    transport: Annotated[Literal["socket", "http"], Word] = "socket"
-    note_canvas: Annotated[Literal["two-way", "read-only", "off"], Word] = "two-way"
-
-
-class DiscordConfig(Table):
-    api_url: Annotated[
-        str,
-        url("https://discord.com/api/v10", "https", "http"),
-        AfterValidator(lambda value: value.rstrip("/")),
-    ] = "https://discord.com/api/v10"
-    gateway_url: Annotated[str, url("wss://gateway.discord.gg/", "wss", "ws")] = (
-        "wss://gateway.discord.gg/"
-    )
 
 
 class ServerConfig(Table):
@@ -91,15 +60,17 @@ class McpServerConfig(Table):
 
 
 class AgentConfig(Table):
-    """Channels and people are `platform:ID`; a role is `discord:role:ID`."""
+    """One `[agents.KEY]` table."""
 
     name: Annotated[Text, Field(max_length=80)]
     purpose: Annotated[str, Field(max_length=8_000)] = ""
-    home: Names = ()
-    guest: Names = ()
-    owners: Names = ()
-    members: Annotated[Literal["everyone"] | tuple[str, ...], names_or("everyone")] = "everyone"
-    dm_users: Annotated[Literal["home"] | tuple[str, ...], names_or("home")] = ()
+    home: Channels = ()
+    guest: Channels = ()
+    owners: People = ()
+    members: Annotated[Literal["everyone"] | tuple[PersonId, ...], names_or("everyone")] = (
+        "everyone"
+    )
+    dm_users: Annotated[Literal["home"] | tuple[PersonId, ...], names_or("home")] = ()
     respond_to: Annotated[Literal["all", "mentions"], Word] = "all"
     reply_in: Annotated[Literal["channel", "thread", "thread-as-guest"], Word] = "channel"
     follow_ups: Annotated[Literal["queue", "steer"], Word] = "queue"
@@ -126,20 +97,22 @@ class AgentConfig(Table):
         """The platforms on which someone can reach this agent."""
         dm_users = () if self.dm_users == "home" else self.dm_users
         named = (*self.home, *self.guest, *self.owners, *dm_users)
-        return _distinct(entry.partition(":")[0] for entry in named)
+        return _distinct(entry.platform for entry in named)
 
 
 class Config(Table):
+    """The whole file, with what `load` found around it."""
+
     command_prefix: Prefix = "!"
     welcome: bool = True
     data_dir: Folder
     database_url: DatabaseUrl | None = Field(default=None, repr=False)
-    slack: SlackConfig = SlackConfig()
-    discord: DiscordConfig = DiscordConfig()
     server: ServerConfig | None = None
     agents: dict[str, AgentConfig]
 
     # Excluded fields are found by `load`, and are not keys of the file.
+    service_tables: dict[str, Table] = Field(default_factory=dict, exclude=True)
+    """The tables that the file has for chat services, by name. Read them with `table_of`."""
     path: Path | None = Field(default=None, exclude=True)
     """The file that this came from, if any."""
     env_file: Path | None = Field(default=None, exclude=True)
@@ -157,7 +130,7 @@ class Config(Table):
     @property
     def secrets(self) -> tuple[str, ...]:
         """Every value that must never reach a post or a log."""
-        variables = (*SECRET_VARIABLES, *self.mcp_variables)
+        variables = (*service_secrets(), *SECRET_VARIABLES, *self.mcp_variables)
         urls = (self.database_url, *(agent.base_url for agent in self.agents.values()))
         passwords = ["".join(found) for each in urls for found in URL_PASSWORD.findall(each or "")]
         return _distinct(
@@ -175,6 +148,14 @@ class Config(Table):
         database = (self.data_dir / f"roost.db{suffix}" for suffix in ("", "-wal", "-shm"))
         folders = (self.data_dir / "files", self.data_dir / "backups")
         return tuple(path for path in (self.path, self.env_file, *database, *folders) if path)
+
+    def table_of(self, service: str) -> Table:
+        """A chat service's settings, to pass to its spec. Defaults stand in for a missing table."""
+        return self.service_tables.get(service) or services()[service].table()
+
+    @property
+    def slack(self) -> Any:
+        return self.table_of("slack")
 
     def api_key(self, agent: AgentConfig | str) -> str | None:
         """The model key of an agent, given as its settings or its key."""

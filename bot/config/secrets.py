@@ -1,24 +1,14 @@
-"""Secrets belong in the environment, and must be there when they are needed."""
+"""Keeps secrets out of config.toml, and checks that the environment has those that are needed."""
 
 import re
 from typing import Any
 
 from bot.config.models import URL_PASSWORD, Config
 from bot.config.problems import Problems, masked
+from platforms.registry import service_secrets, services
 
-TOKEN = re.compile(
-    r"\b(xox[a-z]-\w|xapp-\w|sk-[\w-]{20}|gh[pousr]_\w{20}|github_pat_)"
-    r"|\b[MNO][\w-]{23,}\.[\w-]{6}\.[\w-]{27}"
-)
+WELL_KNOWN_KEY = re.compile(r"\b(sk-[\w-]{20}|gh[pousr]_\w{20}|github_pat_)")
 SECRET_KEY = re.compile(r"(?i)(^|[_-])(token|secret|password|api[_-]?key|authorization)$")
-
-SOURCES = {
-    "SLACK_BOT_TOKEN": "the Slack app's OAuth & Permissions page",
-    "SLACK_APP_TOKEN": "the Slack app's Basic Information page, under App-Level Tokens",
-    "SLACK_SIGNING_SECRET": "the Slack app's Basic Information page, under App Credentials",
-    "DISCORD_TOKEN": "the Discord Developer Portal, under Bot, Reset Token",
-}
-PREFIXES = {"SLACK_BOT_TOKEN": "xoxb-", "SLACK_APP_TOKEN": "xapp-"}
 
 
 def without_secrets(table: dict[str, Any], problems: Problems, at: str = "") -> dict[str, Any]:
@@ -38,7 +28,8 @@ def without_secrets(table: dict[str, Any], problems: Problems, at: str = "") -> 
 def _is_secret(key: str, value: Any) -> bool:
     if not isinstance(value, str):
         return False
-    if TOKEN.search(value):
+    patterns = [secret.pattern for secret in service_secrets().values() if secret.pattern]
+    if WELL_KNOWN_KEY.search(value) or any(re.search(pattern, value) for pattern in patterns):
         return True
     return "${" not in value and bool(SECRET_KEY.search(key) or URL_PASSWORD.search(value))
 
@@ -50,33 +41,31 @@ def _where_instead(path: str) -> str:
         return 'Put it in .env as NAME=value, and write "${NAME}" here.'
     if path.startswith("agents."):
         return 'Put a model key in .env as NAME=value, and write api_key_env = "NAME".'
-    return f"Put it in .env, as one of {', '.join(SOURCES)} or the model's key."
+    return f"Put it in .env, as one of {', '.join(service_secrets())} or the model's key."
 
 
 def check_tokens(config: Config, problems: Problems) -> None:
-    needed = {}
-    if "slack" in config.platforms:
-        needed["SLACK_BOT_TOKEN"] = "an agent uses Slack"
-        if config.slack.transport == "http":
-            needed["SLACK_SIGNING_SECRET"] = 'slack.transport is "http"'
-        elif not problems.concern("slack.transport"):
-            needed["SLACK_APP_TOKEN"] = "Slack's Socket Mode needs it"
-    if "discord" in config.platforms:
-        needed["DISCORD_TOKEN"] = "an agent uses Discord"
-    for variable, reason in needed.items():
-        token = config.env.get(variable)
-        fault = token_fault(variable, token) if token else f"It is not set, and {reason}."
-        if fault:
-            fix = f"Copy it from {SOURCES[variable]}, into {config.env_file} or the environment."
-            problems.add(variable, f"{fault} {fix}")
+    """Report each secret that a service in use needs, and that is missing or malformed."""
+    for name in config.platforms:
+        for variable, reason in services()[name].needed_secrets(config.table_of(name)).items():
+            secret = service_secrets()[variable]
+            if secret.chosen_by and problems.concern(f"{name}.{secret.chosen_by}"):
+                continue  # Until that key is mended, nobody knows whether this is needed.
+            token = config.env.get(variable)
+            fault = token_fault(variable, token) if token else f"It is not set, and {reason}."
+            if fault:
+                fix = f"Copy it from {secret.source}, into {config.env_file} or the environment."
+                problems.add(variable, f"{fault} {fix}")
 
 
 def token_fault(variable: str, token: str) -> str | None:
-    for other, prefix in PREFIXES.items():
-        if other != variable and token.startswith(prefix):
+    """Say why this cannot be the variable's value, if its form alone shows that."""
+    prefixes = {name: each.prefix for name, each in service_secrets().items() if each.prefix}
+    for other, prefix in prefixes.items():
+        if prefix != prefixes.get(variable) and token.startswith(prefix):
             return f"It starts with {prefix}, so it belongs in {other}. Are they swapped?"
-    if not token.startswith(PREFIXES.get(variable, "")):
-        return f"It must start with {PREFIXES[variable]}."
+    if not token.startswith(prefixes.get(variable, "")):
+        return f"It must start with {prefixes[variable]}."
     return stray_characters(token)
 
 

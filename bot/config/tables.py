@@ -1,4 +1,4 @@
-"""Checks one TOML table against its model, and words what does not fit."""
+"""Checks one TOML table against its model, and explains what does not fit."""
 
 import re
 from collections.abc import Mapping
@@ -7,27 +7,13 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from bot.config.models import (
-    AgentConfig,
-    Config,
-    DiscordConfig,
-    McpServerConfig,
-    ServerConfig,
-    SlackConfig,
-    Table,
-)
+from bot.config.models import AgentConfig, Config, McpServerConfig, ServerConfig
 from bot.config.problems import Problems, did_you_mean, masked
+from platforms.config import Table
+from platforms.registry import services
 
 T = TypeVar("T", bound=Table)
 
-PLACES: dict[type[Table], str] = {
-    Config: "at the top, above every [table]",
-    AgentConfig: "under [agents.KEY]",
-    SlackConfig: "under [slack]",
-    DiscordConfig: "under [discord]",
-    ServerConfig: "under [server]",
-    McpServerConfig: "under [agents.KEY.mcp_servers.NAME]",
-}
 FIXES = {
     "string_type": "Write text in quotes.",
     "string_too_short": "This is empty. Fill it in or remove the line.",
@@ -46,8 +32,21 @@ FIXES = {
 }
 
 
+def table_locations() -> dict[type[Table], str]:
+    """Every kind of table, with where its keys go in the file."""
+    return {
+        Config: "at the top, above every [table]",
+        AgentConfig: "under [agents.KEY]",
+        **{spec.table: f"under [{name}]" for name, spec in services().items()},
+        ServerConfig: "under [server]",
+        McpServerConfig: "under [agents.KEY.mcp_servers.NAME]",
+    }
+
+
 def keys_of(model: type[Table]) -> list[str]:
-    return [name for name, field in model.model_fields.items() if not field.exclude]
+    """The keys that a person may write in this kind of table."""
+    keys = [name for name, field in model.model_fields.items() if not field.exclude]
+    return [*keys, *services()] if model is Config else keys
 
 
 def as_table(written: Any, at: str, problems: Problems) -> dict[str, Any]:
@@ -58,7 +57,7 @@ def as_table(written: Any, at: str, problems: Problems) -> dict[str, Any]:
 
 
 def named_tables(written: Any, at: str, problems: Problems) -> dict[str, dict[str, Any]]:
-    """The tables `[at.NAME]`. Their names end up in paths, commands and tool names."""
+    """Read the tables `[at.NAME]`. Names are restricted, as they end up in paths and commands."""
     if not isinstance(written, dict):
         problems.add(at, f"Give each its own table, written [{at}.NAME] in single brackets.")
         return {}
@@ -79,14 +78,14 @@ def named_tables(written: Any, at: str, problems: Problems) -> dict[str, dict[st
 def read_table(
     model: type[T], written: Mapping[str, Any], at: str, problems: Problems, **defaults: Any
 ) -> T:
-    """A key that is wrong is reported and left out, so that the rest can still be checked."""
+    """Read a table. A wrong key is reported and left out, so that the rest is still checked."""
     prefix = f"{at}." if at else ""
     values = {}
     for key, value in written.items():
         if key in keys_of(model):
             values[key] = value
         else:
-            problems.add(prefix + masked(key), f"Unknown key. {_where_to(key, model)}")
+            problems.add(prefix + masked(key), f"Unknown key. {_unknown_key_fix(key, model)}")
     try:
         return model(**defaults | values)
     except ValidationError as error:
@@ -97,9 +96,10 @@ def read_table(
     return model(**defaults | values)
 
 
-def _where_to(key: str, model: type[Table]) -> str:
-    if places := [place for other, place in PLACES.items() if key in keys_of(other)]:
-        return f"Move it: it belongs {' or '.join(places)}."
+def _unknown_key_fix(key: str, model: type[Table]) -> str:
+    locations = [where for other, where in table_locations().items() if key in keys_of(other)]
+    if locations:
+        return f"Move it: it belongs {' or '.join(locations)}."
     return did_you_mean(key, keys_of(model)) or f"The keys here are {', '.join(keys_of(model))}."
 
 

@@ -1,4 +1,4 @@
-"""Single values as people type them. Each refusal is a ValueError that gives the fix."""
+"""Reads single config values as people type them. A ValueError gives the fix for a wrong one."""
 
 import re
 from datetime import time, timedelta
@@ -10,10 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, WrapValidator
 from tzlocal import get_localzone_name
 
 from bot.base.times.timing import ScheduleError, is_time, parse_duration, parse_time, parse_zone
-
-
-def _word(value: Any) -> Any:
-    return re.sub(r"[ _]", "-", value.strip().lower()) if isinstance(value, str) else value
+from platforms.config import as_keyword, url
+from platforms.ids import ChannelId, PersonId
+from platforms.registry import example_person
 
 
 def _whole_number(value: Any) -> Any:
@@ -24,7 +23,7 @@ def _whole_number(value: Any) -> Any:
 
 
 def _texts(value: Any) -> Any:
-    """One value stands for a list of it, and a number for its digits."""
+    """Read a list of texts. One value stands for a list of it, and a number for its digits."""
     items = [value] if isinstance(value, str | int) else value
     if not isinstance(items, list):
         return value
@@ -32,6 +31,7 @@ def _texts(value: Any) -> Any:
 
 
 def _names(value: Any) -> Any:
+    """Read a list of names, splitting at commas and dropping repeats."""
     items = _texts(value)
     if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
         return items
@@ -40,28 +40,15 @@ def _names(value: Any) -> Any:
 
 
 def names_or(keyword: str) -> WrapValidator:
+    """A validator that accepts either this keyword or a list of names."""
+
     def read(value: Any, validate: Any) -> Any:
         names = _names(value)
         if not isinstance(names, list | tuple) or not all(isinstance(n, str) for n in names):
-            raise ValueError(f'Write "{keyword}" or a list, such as ["slack:U0123456789"].')
-        return validate(keyword if [_word(name) for name in names] == [keyword] else names)
+            raise ValueError(f'Write "{keyword}" or a list, such as ["{example_person()}"].')
+        return validate(keyword if [as_keyword(name) for name in names] == [keyword] else names)
 
     return WrapValidator(read)
-
-
-def url(example: str, *schemes: str) -> AfterValidator:
-    def read(value: str) -> str:
-        try:
-            parts = urlsplit(value)
-            valid = parts.scheme in schemes and parts.hostname and parts.port != 0
-        except ValueError:
-            valid = False
-        if not valid or re.search(r"\s", value):
-            starts = " or ".join(f"{scheme}://" for scheme in schemes)
-            raise ValueError(f'This is not a URL. Start with {starts}, as in "{example}".')
-        return value
-
-    return AfterValidator(read)
 
 
 def _database_url(value: str) -> str:
@@ -107,7 +94,7 @@ def _path(value: Any) -> Path:
 
 
 def _reflection(value: Any) -> time | timedelta | None:
-    if value is None or value is False or _word(value) in ("off", "never", "none", "false"):
+    if value is None or value is False or as_keyword(value) in ("off", "never", "none", "false"):
         return None
     if isinstance(value, time | timedelta):
         return value
@@ -129,11 +116,12 @@ def machine_zone() -> str:
         ) from None
 
 
-Word = BeforeValidator(_word)
 Count = Annotated[int, Field(strict=True), BeforeValidator(_whole_number)]
 Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+Channels = Annotated[tuple[ChannelId, ...], BeforeValidator(_names)]
+People = Annotated[tuple[PersonId, ...], BeforeValidator(_names)]
 Folder = Annotated[Path, BeforeValidator(_path)]
 Prefix = Annotated[str, AfterValidator(_prefix)]
 Listen = Annotated[str, BeforeValidator(_listen)]

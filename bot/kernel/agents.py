@@ -3,24 +3,34 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from bot.config import AgentConfig, Config
 from platforms.events import Person
+from platforms.ids import ChannelId, PersonId
+from platforms.registry import LOCAL, sole_users
 from store import conversations
 from store.database import Transaction
 
-TERMINAL = "terminal"
-TERMINAL_USER = "terminal:you"
+TERMINAL = LOCAL.name
+
+
+class ListedChannel(NamedTuple):
+    """One of an agent's home or guest channels."""
+
+    platform: str
+    channel: str
+    guest: bool
 
 
 @dataclass(frozen=True)
 class Caller:
     """A person as one agent sees them."""
 
-    id: str
+    id: PersonId
     name: str
-    keys: frozenset[str]
+    keys: frozenset[PersonId]
     """Every way that a list of people can name them: their ID and their roles."""
     owner: bool
     external: bool = False
@@ -50,41 +60,50 @@ class Agent:
         return ZoneInfo(self.config.timezone)
 
     @property
-    def owners(self) -> tuple[str, ...]:
-        return (*self.config.owners, TERMINAL_USER)
+    def owners(self) -> tuple[PersonId, ...]:
+        """Those whom the config lists, and whoever has a platform to themselves."""
+        return (*self.config.owners, *sole_users())
 
     @property
-    def channels(self) -> Iterator[tuple[str, str, bool]]:
-        """Each listed platform and channel, and whether the agent is a guest there."""
-        for listed in (*self.config.home, *self.config.guest):
-            platform, channel = listed.split(":", 1)
-            yield platform, channel, listed in self.config.guest
+    def channels(self) -> Iterator[ListedChannel]:
+        """The channels that the config lists, homes first."""
+        for id in (*self.config.home, *self.config.guest):
+            yield ListedChannel(id.platform, id.native, guest=id in self.config.guest)
+
+    @property
+    def local_channel(self) -> ListedChannel:
+        """Where `roost chat` talks to it. This is its home when the config lists none."""
+        return ListedChannel(LOCAL.name, self.key, guest=False)
 
     def local_time(self, moment: datetime) -> str:
         return f"{moment.astimezone(self.zone):%F %H:%M %Z}"
 
     def is_guest_in(self, platform: str, channel: str) -> bool:
-        return f"{platform}:{channel}" in self.config.guest
+        return ChannelId.of(platform, channel) in self.config.guest
 
     def caller(self, platform: str, person: Person) -> Caller:
-        id = f"{platform}:{person.id}"
-        keys = frozenset([id, *(f"{platform}:role:{role}" for role in person.roles)])
-        return Caller(id, person.name, keys, not keys.isdisjoint(self.owners), person.external)
+        id = PersonId.of(platform, person.id)
+        keys = frozenset([id, *(PersonId.of_role(platform, role) for role in person.roles)])
+        is_owner = not keys.isdisjoint(self.owners)
+        return Caller(id, person.name, keys, is_owner, person.external)
 
     def has_member(self, caller: Caller) -> bool:
-        members = self.config.members
-        return caller.owner or (
-            not caller.external if members == "everyone" else caller.among(members)
-        )
+        if caller.owner:
+            return True
+        if self.config.members == "everyone":
+            return not caller.external
+        return caller.among(self.config.members)
 
 
 class Roster:
+    """All the configured agents, found by ID, name or channel."""
+
     def __init__(self, agents: Iterable[Agent]) -> None:
         self._by_id = {agent.id: agent for agent in agents}
         self._by_channel = {
             (platform, channel): agent
             for agent in self
-            for platform, channel, _ in [*agent.channels, (TERMINAL, agent.key, False)]
+            for platform, channel, _ in [*agent.channels, agent.local_channel]
         }
 
     def __iter__(self) -> Iterator[Agent]:
@@ -117,8 +136,8 @@ def register_agents(tx: Transaction, config: Config) -> Roster:
         for key, agent_config in config.agents.items()
     )
     for agent in roster:
-        homes = [(platform, channel) for platform, channel, guest in agent.channels if not guest]
-        homes = homes or [(TERMINAL, agent.key)]
+        listed = [each for each in agent.channels if not each.guest] or [agent.local_channel]
+        homes = [(home.platform, home.channel) for home in listed]
         main = conversations.by_id(tx, agent.id) or conversations.open_top_level(
             tx, agent.id, *homes[0], id=agent.id
         )

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from discord import ApplicationFlags, Permissions
 
-from platforms.discord.api import API_URL, PORTAL, Api, Json
+from platforms.discord.api import PORTAL, Api, Json
 from platforms.discord.directory import (
     CHAT_CHANNELS,
     FORUMS,
@@ -16,6 +16,7 @@ from platforms.discord.directory import (
 )
 from platforms.discord.gateway import INTENT_FIX
 from platforms.discord.platform import DiscordPlatform
+from platforms.discord.spec import API_URL
 from platforms.errors import Denied, Gone, Misconfigured, PlatformError, Rejected
 from platforms.protocol import Platform
 from platforms.setup import Entry, Finding

@@ -12,7 +12,6 @@ from platforms.parts import shorten
 from platforms.protocol import Platform
 from platforms.setup import Entry, Finding
 from platforms.slack.api import (
-    API_URL,
     APP_PAGE,
     APP_TOKEN_FIX,
     BOT_TOKEN_FIX,
@@ -22,8 +21,9 @@ from platforms.slack.api import (
     Api,
     Json,
 )
+from platforms.slack.directory import Directory, display_name
 from platforms.slack.platform import SlackPlatform
-from platforms.slack.workspace import Workspace, display_name
+from platforms.slack.spec import API_URL
 
 SCOPES = {
     "canvases:read": "read the note's canvas",
@@ -129,7 +129,7 @@ class SlackInspector:
         self._transport = transport
         self._canvases = canvases
         self._api = Api(bot_token, api_url)
-        self._workspace = Workspace(self._api)
+        self._directory = Directory(self._api)
         self._session: AsyncExitStack | None = None
 
     async def check(self, channels: Sequence[str]) -> list[Finding]:
@@ -147,7 +147,7 @@ class SlackInspector:
         await self._open()
         entries = (
             Entry(each["id"], each["name"], each["is_private"], each["is_member"])
-            for each in await self._workspace.conversations("public_channel,private_channel")
+            for each in await self._directory.conversations("public_channel,private_channel")
         )
         return sorted(entries, key=lambda entry: entry.name)
 
@@ -181,10 +181,10 @@ class SlackInspector:
     async def _check_bot_token(self) -> Finding:
         subject = "Slack bot token"
         try:
-            await self._workspace.identify()
+            await self._directory.identify()
         except PlatformError as error:
             return _failed(subject, error, BOT_TOKEN_FIX, "SLACK_BOT_TOKEN")
-        return Finding(subject, True, f"@{self._workspace.bot_name} in {self._workspace.name}")
+        return Finding(subject, True, f"@{self._directory.bot_name} in {self._directory.name}")
 
     async def _check_transport(self) -> Finding:
         if self._transport == "http":
@@ -212,7 +212,7 @@ class SlackInspector:
     async def _check_channel(self, id: str) -> Finding:
         subject = f"Slack channel {id}"
         try:
-            channel = await self._workspace.channel(id)
+            channel = await self._directory.channel(id)
         except Gone:
             fix = f"Check the ID at the foot of the channel's details. If it is right: {INVITE_FIX}"
             return Finding(subject, False, "It does not exist, or is private to others.", fix)

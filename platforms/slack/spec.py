@@ -31,9 +31,12 @@ APP_TOKEN = Secret(
     "the Slack app's Basic Information page, under App-Level Tokens",
     prefix="xapp-",
     pattern=r"\bxapp-\w",
+    chosen_by="transport",
 )
 SIGNING_SECRET = Secret(
-    "SLACK_SIGNING_SECRET", "the Slack app's Basic Information page, under App Credentials"
+    "SLACK_SIGNING_SECRET",
+    "the Slack app's Basic Information page, under App Credentials",
+    chosen_by="transport",
 )
 
 
@@ -77,7 +80,8 @@ class SlackSpec(ServiceSpec[SlackConfig]):
     def connect(self, table: SlackConfig, env: Mapping[str, str]) -> Platform:
         from platforms.slack.platform import SlackPlatform
 
-        return SlackPlatform(**_options(table, env))
+        two_way = table.note_canvas == "two-way"
+        return SlackPlatform(**_options(table, env), two_way_canvases=two_way)
 
     def inspector(self, table: SlackConfig, env: Mapping[str, str]) -> Inspector:
         from platforms.slack.setup import SlackInspector

@@ -25,7 +25,8 @@ from platforms.events import (
 from platforms.protocol import Receiver
 from platforms.terminal import files
 from platforms.terminal.screen import Screen
-from platforms.terminal.transcript import MESSAGE_ID, YOU, Card, Mistake, Transcript, new_id
+from platforms.terminal.spec import YOU
+from platforms.terminal.transcript import MESSAGE_ID, Card, Mistake, Transcript, new_id
 
 log = logging.getLogger(__name__)
 
@@ -44,11 +45,16 @@ HELP = {
 
 
 def _first_word(text: str) -> tuple[str, str]:
-    word, rest, *_ = *text.split(maxsplit=1), "", ""
+    """Split text into its first word and the rest. Either may be empty."""
+    parts = text.split(maxsplit=1)
+    word = parts[0] if parts else ""
+    rest = parts[1] if len(parts) > 1 else ""
     return word, rest
 
 
 class Chat:
+    """Reads each typed line, and sends it as a message or carries it out as a command."""
+
     def __init__(self, transcript: Transcript, screen: Screen, receiver: Receiver) -> None:
         self._transcript = transcript
         self._screen = screen
@@ -62,13 +68,13 @@ class Chat:
             await self._receiver.receive(Connected())
             while True:
                 try:
-                    await self._take(await self._screen.line())
+                    await self._handle_line(await self._screen.line())
                 except EOFError:
                     return
                 except Mistake as mistake:
                     await self._say(str(mistake))
 
-    async def _take(self, line: str) -> None:
+    async def _handle_line(self, line: str) -> None:
         word, rest = _first_word(line.strip())
         try:
             if re.fullmatch(r"/[A-Za-z]+", word):
@@ -105,7 +111,7 @@ class Chat:
             case "edit" if all(_first_word(rest)):
                 await self._edit(*_first_word(rest))
             case "delete" if rest:
-                message = self._yours(rest)
+                message = self._users_message(rest)
                 await self._receiver.receive(MessageDeleted(message.place.channel, message.id))
                 self._transcript.remove(message.id)
             case "action":
@@ -127,19 +133,20 @@ class Chat:
         await self._say(*(f"{usage:<21}{meaning}" for usage, meaning in rows.items()))
 
     async def _send(self, text: str, attached: tuple[File, ...] = ()) -> None:
-        here, now = self._transcript.here, datetime.now(UTC)
+        here = self._transcript.here
+        now = datetime.now(UTC)
         message = ChatMessage(here, new_id(), YOU, text, now, to_me=True, files=attached)
         self._transcript.hear(message)
         await self._receiver.receive(message)
 
-    def _yours(self, number: str) -> ChatMessage:
+    def _users_message(self, number: str) -> ChatMessage:
         message = self._transcript.message(number)
         if message.own:
             raise Mistake(f"Message {number} is not yours. Use the number beside one of your own.")
         return message
 
     async def _edit(self, number: str, text: str) -> None:
-        message = replace(self._yours(number), text=text, edited_at=datetime.now(UTC))
+        message = replace(self._users_message(number), text=text, edited_at=datetime.now(UTC))
         await self._receiver.receive(message)
         self._transcript.items[message.id].message = message
 
@@ -157,9 +164,10 @@ class Chat:
             raise Mistake("Give one emoji, such as 👍 or :+1:.")
         message = self._transcript.message(number)
         active = (message.id, emoji) not in self._reactions
-        reaction, now = Reaction(emoji, YOU), datetime.now(UTC)
         await self._receiver.receive(
-            Reacted(message.place.channel, message.id, reaction, active, now)
+            Reacted(
+                message.place.channel, message.id, Reaction(emoji, YOU), active, datetime.now(UTC)
+            )
         )
         self._reactions ^= {(message.id, emoji)}
         if self._screen.interactive:
@@ -245,14 +253,17 @@ class Chat:
         return typed
 
     async def _submit(self, form: Form, place: Place, typed: dict[str, str]) -> Response:
-        values, attached, errors = {}, [], {}
+        values: dict[str, str] = {}
+        attached: list[File] = []
+        errors: dict[str, str] = {}
         for field in form.fields:
             text = typed[field.name]
             try:
                 if field.required and not text.strip():
                     raise Mistake("This is required.")
                 if field.kind == "file":
-                    attached += [files.attach(text)[0]] if text.strip() else []
+                    if text.strip():
+                        attached.append(files.attach(text)[0])
                 else:
                     values[field.name] = _chosen(field, text) if field.options and text else text
             except Mistake as mistake:

@@ -23,7 +23,8 @@ from platforms.terminal.screen import printable
 from platforms.terminal.transcript import STOP, Card, Mistake, Transcript
 
 PREVIEW_LINES = 8
-FAINT, YOURS = "ansibrightblack", "bold ansigreen"
+FAINT = "ansibrightblack"
+YOURS = "bold ansigreen"
 
 
 class Console:

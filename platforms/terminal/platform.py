@@ -11,44 +11,36 @@ from platforms.content import Post
 from platforms.errors import Denied
 from platforms.events import ChatMessage, File, Place
 from platforms.markdown import split
-from platforms.protocol import Documents, Limits, Receiver
+from platforms.protocol import Receiver
 from platforms.terminal import files
 from platforms.terminal.chat import Chat
 from platforms.terminal.screen import Pipe, Screen
-from platforms.terminal.transcript import YOU, Transcript, new_id
+from platforms.terminal.spec import YOU, TerminalSpec
+from platforms.terminal.transcript import Transcript, new_id
 
 
 class TerminalPlatform:
-    """`settled` returns once the bot has nothing more to do or post without the person."""
+    """Chats with one person, on a screen or through a pipe. See `LocalSpec.open`."""
 
-    name = "terminal"
-    limits = Limits(
-        form_text=1_000_000,
-        upload_bytes=1 << 30,
-        files_on_posts=True,
-        edit_seconds=0.1,
-        previews_per_minute=6000,
-        pin_seconds=0,
-    )
+    name = TerminalSpec.name
+    limits = TerminalSpec.limits
+    documents = None
+    history_reader = None
 
     def __init__(
         self,
         channel: str,
         bot_name: str,
-        settled: Callable[[], Awaitable[None]],
+        until_idle: Callable[[], Awaitable[None]],
         stdin: IO[Any] | None = None,
         stdout: TextIO | None = None,
     ) -> None:
         self._channel = channel
-        self._settled = settled
+        self._until_idle = until_idle
         self._stdin = stdin or sys.stdin
         self._stdout = stdout or sys.stdout
         self._transcript = Transcript(channel, bot_name)
         self._sent: dict[str, str] = {}
-
-    @property
-    def documents(self) -> Documents | None:
-        return None
 
     async def run(self, receiver: Receiver) -> None:
         screen: Screen
@@ -57,7 +49,7 @@ class TerminalPlatform:
 
             screen = Console(self._transcript, cast(TextIO, self._stdin), self._stdout)
         else:
-            screen = Pipe(self._transcript, self._settled, self._stdin, self._stdout)
+            screen = Pipe(self._transcript, self._until_idle, self._stdin, self._stdout)
         # A reader that has seen enough, such as `head`, has left.
         with suppress(BrokenPipeError):
             await Chat(self._transcript, screen, receiver).run()

@@ -44,12 +44,12 @@ class Pipe:
     def __init__(
         self,
         transcript: Transcript,
-        settled: Callable[[], Awaitable[None]],
+        until_idle: Callable[[], Awaitable[None]],
         stdin: IO[Any],
         stdout: TextIO,
     ) -> None:
         self._transcript = transcript
-        self._settled = settled
+        self._until_idle = until_idle
         self._stdout = stdout
         try:
             # Python aborts at exit if a thread is still waiting on the reader of `sys.stdin`.
@@ -61,12 +61,12 @@ class Pipe:
     async def open(self, commands: Sequence[str]) -> AsyncIterator[None]:
         try:
             yield
-            await self._settled()
+            await self._until_idle()
         finally:
             await self._show_news()
 
     async def line(self) -> str:
-        await self._settled()
+        await self._until_idle()
         await self._show_news()
         return await self._read()
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from platforms.content import Post
 from platforms.events import ChatMessage, Person, Place
 
-YOU = Person("you", "User")
 MESSAGE_ID = re.compile(r"t[0-9a-f]{12}")
 STOP = "Stop"
 
@@ -21,7 +20,7 @@ class Mistake(Exception):
 
 
 def new_id() -> str:
-    """Random, because the bot keeps IDs across restarts and the terminal keeps nothing."""
+    """Make a message ID. It is random, as the bot keeps IDs that a new start must not reuse."""
     return "t" + secrets.token_hex(6)
 
 
@@ -37,6 +36,8 @@ class Control:
 
 @dataclass(eq=False)
 class Item:
+    """A message in the transcript, and how it was last printed."""
+
     message: ChatMessage
     post: Post = field(default_factory=Post)
     private: bool = False
@@ -83,6 +84,7 @@ class Transcript:
         self._controls: dict[tuple[Item, Control], int] = {}
 
     def hear(self, message: ChatMessage) -> None:
+        """Add a message that the person typed."""
         self.count += 1
         self.items[message.id] = Item(message, number=self.count)
 
@@ -90,11 +92,15 @@ class Transcript:
         self, place: Place, id: str, post: Post, file: Path | None, *, private: bool = False
     ) -> None:
         """Add or change one of the bot's posts."""
-        now, item = datetime.now(UTC), self.items.get(id)
-        sent_at, edited_at = (item.message.sent_at, now) if item else (now, None)
+        now = datetime.now(UTC)
+        item = self.items.get(id)
+        sent_at = item.message.sent_at if item else now
+        edited_at = now if item else None
         message = ChatMessage(place, id, self.bot, post.text, sent_at, edited_at, own=True)
         item = item or Item(message, private=private)
-        item.message, item.post, item.file = message, post, file
+        item.message = message
+        item.post = post
+        item.file = file
         self.items[id] = self._unseen[id] = item
         self.changed.set()
 

@@ -4,13 +4,13 @@ from pathlib import Path
 import pytest
 
 from bot.config.providers import ANTHROPIC, OPENAI
-from bot.config.tables import PLACES, keys_of
+from bot.config.tables import keys_of, table_locations
 from tests.config.samples import TOKENS
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = (ROOT / "config.example.toml").read_text("utf-8")
 MANUAL = (ROOT / "docs/configuration.md").read_text("utf-8")
-KEYS = {key for model in PLACES for key in keys_of(model)}
+KEYS = {key for model in table_locations() for key in keys_of(model)}
 ENVIRON = TOKENS | {"WEATHER_TOKEN": "weather", "WIKI_TOKEN": "wiki"}
 
 

@@ -130,8 +130,8 @@ def test_listen_is_a_host_and_a_port(read, listen, host, port):
 
 def test_api_urls_end_as_each_sdk_expects(read):
     config = read('slack.api_url = "http://localhost/a"\ndiscord.api_url = "http://localhost/b/"')
-    assert config.slack.api_url == "http://localhost/a/"
-    assert config.discord.api_url == "http://localhost/b"
+    assert config.table_of("slack").api_url == "http://localhost/a/"
+    assert config.table_of("discord").api_url == "http://localhost/b"
 
 
 @pytest.mark.parametrize(

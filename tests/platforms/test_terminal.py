@@ -22,7 +22,7 @@ from platforms.content import (
     Shortcut,
     Upload,
 )
-from platforms.errors import Denied, Gone, Rejected
+from platforms.errors import Gone, Rejected
 from platforms.events import ChatMessage, Click, Connected, MessageDeleted, Place, Reacted
 from platforms.terminal.platform import TerminalPlatform
 
@@ -40,7 +40,7 @@ class Bot:
 
     def __init__(self, stdin, stdout=None, answer=None, responses=()):
         self.stdout = stdout or io.StringIO()
-        self.platform = TerminalPlatform("home", "Moss", self.settled, stdin, self.stdout)
+        self.platform = TerminalPlatform("home", "Moss", self.until_idle, stdin, self.stdout)
         self.answer = answer or (lambda message: Post(f"Heard {message.text}"))
         self.responses = list(responses)
         self.events, self.interactions, self.waiting, self.posts = [], [], [], []
@@ -56,7 +56,7 @@ class Bot:
         self.interactions.append(interaction)
         return self.responses.pop(0) if self.responses else None
 
-    async def settled(self):
+    async def until_idle(self):
         while self.waiting:
             message = self.waiting.pop(0)
             place = message.place
@@ -123,8 +123,6 @@ async def test_a_key_posts_once_and_a_post_from_elsewhere_is_labelled():
     assert ids == {await bot.platform.find(thread, Post("Done"), "key", now, ())}
     await bot.platform.run(bot)
     assert bot.lines == ["(in thread t0123456789ab)", "Done"]
-    with pytest.raises(Denied):
-        await bot.platform.history(MAIN, now)
 
 
 async def test_an_edit_prints_again_only_if_the_text_changed():

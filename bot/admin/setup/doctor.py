@@ -9,27 +9,29 @@ from pathlib import Path
 from bot.admin.setup.live import LiveCheck
 from bot.admin.setup.model import check_model
 from bot.admin.setup.picking import with_id
-from bot.admin.setup.services import SERVICES
+from bot.app import wiring
 from bot.app.storage import open_database
 from bot.base.clock import Clock
 from bot.base.wording import counted
 from bot.config import AgentConfig, Config
 from platforms.errors import PlatformError
-from platforms.ids import on_platform
+from platforms.ids import ChannelId, on_platform
+from platforms.registry import LOCAL, spec_of
 from platforms.setup import Entry, Finding, Inspector
 from store.database import NoData, StoreError
 
-NO_SPACE, LITTLE_SPACE = 2**20, 200 * 2**20
+NO_SPACE = 2**20
+LITTLE_SPACE = 200 * 2**20
 OPEN_TO_OTHERS = 0o077
 
 
 async def examine(config: Config, *, live: bool) -> AsyncIterator[Finding]:
-    """Each finding as soon as it is known."""
+    """Run every check, and yield each finding as soon as it is known."""
     for finding in (*_check_files(config), _check_folder(config.data_dir), _check_database(config)):
         yield finding
-    channels: dict[str, Entry] = {}
+    channels: dict[ChannelId, Entry] = {}
     for name in config.platforms:
-        async with aclosing(SERVICES[name].inspector(config)) as inspector:
+        async with aclosing(wiring.inspector(config, name)) as inspector:
             async for finding in _check_platform(config, name, inspector, channels, live):
                 yield finding
     asked = set()
@@ -44,12 +46,14 @@ async def examine(config: Config, *, live: bool) -> AsyncIterator[Finding]:
             yield await check_model(config, key)
 
 
-def check_agent(key: str, agent: AgentConfig, channels: Mapping[str, Entry]) -> Iterator[Finding]:
-    """`channels` are by `platform:ID`."""
+def check_agent(
+    key: str, agent: AgentConfig, channels: Mapping[ChannelId, Entry]
+) -> Iterator[Finding]:
+    """Warn of settings that load but may surprise. `channels` are those that the bot sees."""
     table = f"[agents.{key}]"
     homes = {home: channels[home] for home in agent.home if home in channels}
     differences: dict[str, set[object]] = {
-        "are on different platforms": {home.partition(":")[0] for home in agent.home},
+        "are on different platforms": {home.platform for home in agent.home},
         "are partly private and partly public": {entry.private for entry in homes.values()},
     }
     if how := " and ".join(how for how, kinds in differences.items() if len(kinds) > 1):
@@ -64,7 +68,9 @@ def check_agent(key: str, agent: AgentConfig, channels: Mapping[str, Entry]) -> 
         yield Finding(f"{agent.name}'s homes", True, detail, "Put a text channel first in home.")
     for platform in agent.platforms:
         if not on_platform(agent.owners, platform):
-            detail = f"Nobody on {platform.title()} can approve anything or change a setting."
+            detail = (
+                f"Nobody on {spec_of(platform).title} can approve anything or change a setting."
+            )
             yield Finding(f"{agent.name}'s owners", True, detail, f"Add to owners under {table}.")
     if agent.workdir and not agent.workdir.is_dir():
         fix = f"Create it, or change workdir under {table}."
@@ -75,7 +81,7 @@ def _check_files(config: Config) -> Iterator[Finding]:
     if config.path:
         yield Finding("Config", True, f"{config.path}, {counted(len(config.agents), 'agent')}.")
     else:
-        yield Finding("Config", True, "None, so only the terminal works.", "Run `roost init`.")
+        yield Finding("Config", True, f"None, so only the {LOCAL.name} works.", "Run `roost init`.")
     secrets = config.env_file
     if secrets and secrets.is_file() and secrets.stat().st_mode & OPEN_TO_OTHERS:
         yield Finding("Secrets", True, f"{secrets} is open to others.", "Run `chmod 600` on it.")
@@ -99,7 +105,8 @@ def _check_folder(folder: Path) -> Finding:
 
 
 def _check_database(config: Config) -> Finding:
-    subject, kind = "Database", "PostgreSQL" if config.database_url else "SQLite"
+    subject = "Database"
+    kind = "PostgreSQL" if config.database_url else "SQLite"
     try:
         with open_database(config, Clock(), read_only=True):
             return Finding(subject, True, f"{kind}, in the newest format.")
@@ -110,9 +117,9 @@ def _check_database(config: Config) -> Finding:
 
 
 async def _check_platform(
-    config: Config, name: str, inspector: Inspector, channels: dict[str, Entry], live: bool
+    config: Config, name: str, inspector: Inspector, channels: dict[ChannelId, Entry], live: bool
 ) -> AsyncIterator[Finding]:
-    """Adds what it learns of the platform's channels to `channels`."""
+    """Check one service's app, channels and owners, and add the channels it sees to `channels`."""
     agents = config.agents.values()
     homes = on_platform((home for agent in agents for home in agent.home), name)
     guests = on_platform((guest for agent in agents for guest in agent.guest), name)
@@ -123,11 +130,11 @@ async def _check_platform(
         return
     try:
         listed = {entry.id: entry for entry in await inspector.channels()}
-        channels |= {f"{name}:{id}": entry for id, entry in listed.items()}
+        channels |= {ChannelId.of(name, id): entry for id, entry in listed.items()}
         owners = on_platform((owner for agent in agents for owner in agent.owners), name)
         for owner in dict.fromkeys(owners):
             if not await with_id(inspector, owner):
-                subject = f"{name.title()} owner {owner}"
+                subject = f"{spec_of(name).title} owner {owner}"
                 yield Finding(subject, True, "The bot sees nobody with this ID.", "Check owners.")
         if live:
             async for finding in _try_out(
@@ -136,15 +143,17 @@ async def _check_platform(
                 yield finding
     except PlatformError as error:
         if all(finding.ok for finding in findings):
-            yield Finding(name.title(), False, str(error), "Try again.")
+            yield Finding(spec_of(name).title, False, str(error), "Try again.")
 
 
 async def _try_out(name: str, inspector: Inspector, homes: list[Entry]) -> AsyncIterator[Finding]:
     usable = [home for home in homes if not home.threads_only]
     if not usable:
         fix = "To try it, give an agent a text channel there as its home."
-        yield Finding(f"{name.title()}, live", True, "Nothing was posted.", fix)
+        yield Finding(f"{spec_of(name).title}, live", True, "Nothing was posted.", fix)
     async with inspector.speaker() as platform:
         for home in usable:
-            for finding in await LiveCheck(platform, home.id, f"{name.title()} #{home.name}").run():
+            for finding in await LiveCheck(
+                platform, home.id, f"{spec_of(name).title} #{home.name}"
+            ).run():
                 yield finding

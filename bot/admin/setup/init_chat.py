@@ -1,34 +1,37 @@
 """The part of `roost init` that connects a chat service and picks channels and owners."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import typer
 
 from bot.admin.setup.interview import Interview
 from bot.admin.setup.picking import Directory, listing
 from bot.admin.setup.report import printable
-from bot.admin.setup.services import SERVICES
-from bot.config.models import PLATFORMS
+from bot.app import wiring
 from platforms.errors import Misconfigured, Unsent
-from platforms.ids import on_platform
+from platforms.ids import ChannelId, PersonId, QualifiedId, on_platform
+from platforms.registry import services, spec_of
 from platforms.setup import Entry, Finding
+
+Id = TypeVar("Id", bound=QualifiedId)
 
 
 @dataclass(frozen=True)
 class Picked:
-    """By `platform:ID`."""
+    """The channels and owners that the person has picked so far."""
 
-    own: dict[str, Entry]
-    busy: dict[str, Entry]
-    owners: dict[str, Entry]
+    own: dict[ChannelId, Entry]
+    busy: dict[ChannelId, Entry]
+    owners: dict[PersonId, Entry]
 
 
-def set_up_chat(interview: Interview, platforms: Sequence[str]) -> dict[str, Entry]:
-    """Returns the channels that were picked."""
+def set_up_chat(interview: Interview, platforms: Sequence[str]) -> dict[ChannelId, Entry]:
+    """Connect each service, and pick channels and owners there. Returns the channels."""
     picked = Picked({}, {}, {})
     for platform in platforms:
-        typer.secho(f"\n{platform.title()}", bold=True)
+        typer.secho(f"\n{spec_of(platform).title}", bold=True)
         directory = _connect(interview, platform)
         _pick_channels(interview, platform, directory, picked)
         _pick_owners(interview, platform, directory, picked)
@@ -38,14 +41,17 @@ def set_up_chat(interview: Interview, platforms: Sequence[str]) -> dict[str, Ent
 
 
 def _connect(interview: Interview, platform: str) -> Directory:
-    service, config = SERVICES[platform], interview.draft.config()
-    variables = service.secrets(config)
+    """Ask for the service's secrets until it accepts them, then save them and check the app."""
+    spec = services()[platform]
+    config = interview.files.config()
+    table = config.table_of(platform)
+    variables = spec.needed_secrets(table)
     if not all(map(interview.has_secret, variables)):
-        typer.echo(service.steps(config, interview.agent.name))
+        typer.echo(spec.setup_steps(table, wiring.chat_app(config, interview.agent.name)))
     for variable in variables:
         interview.ask_secret(variable, again=False)
     while True:
-        directory = Directory(platform, interview.draft.config())
+        directory = Directory(platform, interview.files.config())
         findings = directory.check()
         refused = [finding.secret for finding in findings if finding.secret]
         if findings[0].ok and not refused:
@@ -53,19 +59,19 @@ def _connect(interview: Interview, platform: str) -> Directory:
         interview.show(finding for finding in findings if not finding.ok)
         if not interview.questions.confirm("Try again?", default=True):
             failure = Misconfigured if refused else Unsent
-            raise failure(f"Set-up cannot go on without {platform.title()}.")
+            raise failure(f"Set-up cannot go on without {spec_of(platform).title}.")
         for variable in refused:
             interview.ask_secret(variable, again=True)
     for variable in variables:
         interview.keep_secret(variable)
     if link := directory.look(lambda inspector: inspector.install_link()):
         typer.echo(f"This link adds the bot to a server:\n\n{link}\n")
-    _until_sound(interview, directory.check)
+    _check_until_fixed(interview, directory.check)
     return directory
 
 
-def _until_sound(interview: Interview, check: Callable[[], list[Finding]]) -> None:
-    """Shows the faults, and checks again for as long as the person is mending them."""
+def _check_until_fixed(interview: Interview, check: Callable[[], list[Finding]]) -> None:
+    """Show the faults, and check again for as long as the person is mending them."""
     while True:
         interview.show(findings := check())
         if all(finding.ok for finding in findings):
@@ -77,7 +83,9 @@ def _until_sound(interview: Interview, check: Callable[[], list[Finding]]) -> No
 def _pick_channels(
     interview: Interview, platform: str, directory: Directory, picked: Picked
 ) -> None:
-    config, agent, ask = interview.draft.config(), interview.agent, interview.questions.ask
+    config = interview.files.config()
+    agent = interview.agent
+    ask = interview.questions.ask
     taken = {
         id: other.name
         for key, other in config.agents.items()
@@ -93,7 +101,7 @@ def _pick_channels(
                 raise ValueError(f"#{name} is {taken[entry.id]}'s, and a channel has one agent.")
         return entries
 
-    question = f"Which {platform.title()} channels, with commas between?"
+    question = f"Which {spec_of(platform).title} channels, with commas between?"
     own = _meant_for(platform, interview.flags.channels)
     busy = _meant_for(platform, interview.flags.busy_channels)
     if own or busy:
@@ -109,15 +117,19 @@ def _pick_channels(
         entries = ask(question, "--channel", read, default=default or None)
         kinds = {entry: _kind_of(interview, platform, entry) for entry in entries}
     for entry, kind in kinds.items():
-        (picked.own if kind == "own" else picked.busy)[f"{platform}:{entry.id}"] = entry
+        channels = picked.own if kind == "own" else picked.busy
+        channels[ChannelId.of(platform, entry.id)] = entry
 
-    ids, told = [entry.id for entry in kinds], directory.check()
-    _until_sound(interview, lambda: [each for each in directory.check(ids) if each not in told])
+    ids = [entry.id for entry in kinds]
+    shown = directory.check()
+    _check_until_fixed(
+        interview, lambda: [each for each in directory.check(ids) if each not in shown]
+    )
 
 
 def _kind_of(interview: Interview, platform: str, channel: Entry) -> str:
     agent = interview.agent
-    quiet = agent.respond_to == "mentions" or f"{platform}:{channel.id}" in agent.guest
+    quiet = agent.respond_to == "mentions" or ChannelId.of(platform, channel.id) in agent.guest
     question = (
         f"Is #{printable(channel.name)} {agent.name}'s own, where it answers everything, or a "
         "busy one, where it answers only mentions, in threads?"
@@ -138,24 +150,25 @@ def _pick_owners(interview: Interview, platform: str, directory: Directory, pick
         default=", ".join(on_platform(interview.agent.owners, platform)) or None,
     )
     typer.echo(f"Owners: {listing(owners, '')}")
-    picked.owners.update({f"{platform}:{entry.id}": entry for entry in owners})
+    picked.owners.update({PersonId.of(platform, entry.id): entry for entry in owners})
 
 
 def _meant_for(platform: str, flags: Sequence[str]) -> str | None:
-    others = tuple(f"{other}:" for other in PLATFORMS if other != platform)
+    """Join the names in these flags, leaving out those that start with another platform."""
+    others = tuple(QualifiedId.of(other, "") for other in services() if other != platform)
     names = (name.strip() for flag in flags for name in flag.split(","))
     return ", ".join(name for name in names if not name.lower().startswith(others)) or None
 
 
 def _write(interview: Interview, platforms: Sequence[str], picked: Picked) -> None:
-    """The agent's channels and owners on any other platform stay."""
+    """Put what was picked in the config. Channels and owners on other platforms stay."""
     agent = interview.agent
 
-    def elsewhere(ids: Sequence[str]) -> list[str]:
-        return [id for id in ids if id.partition(":")[0] not in platforms]
+    def elsewhere(ids: Sequence[Id]) -> list[Id]:
+        return [id for id in ids if id.platform not in platforms]
 
     def write(
-        setting: str, kept: Sequence[str], new: dict[str, Entry], sign: str, about: str
+        setting: str, kept: Sequence[Id], new: Mapping[Id, Entry], sign: str, about: str
     ) -> None:
         names = f" ({listing(list(new.values()), sign)})" if new else ""
         interview.set(setting, [*elsewhere(kept), *new], about + names)

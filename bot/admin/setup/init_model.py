@@ -18,7 +18,7 @@ LOCAL_SERVER = "http://localhost:11434/v1"
 
 
 def set_up_model(interview: Interview) -> bool:
-    """Whether the model answered."""
+    """Ask for a model and its key until one answers or the person gives up. True if it answered."""
     typer.secho("\nModel", bold=True)
     again = False
     while True:
@@ -26,19 +26,24 @@ def set_up_model(interview: Interview) -> bool:
         for setting in MODEL_KEYS:
             interview.set(setting, None)
         variable = _ask_key(interview, was, again) if _ask_model(interview, was) else None
-        finding = asyncio.run(check_model(interview.draft.config(), interview.key))
+        finding = asyncio.run(check_model(interview.files.config(), interview.key))
         interview.show([finding])
         if finding.ok or not interview.questions.confirm("Choose again?", default=True):
             break
-        interview, again = replace(interview, flags=Flags()), True
+        interview = replace(interview, flags=Flags())
+        again = True
     if variable:
         interview.keep_secret(variable)
     return finding.ok
 
 
 def _ask_model(interview: Interview, was: AgentConfig) -> bool:
-    """False when there is to be none. Defaults come from `was` for as long as it still fits."""
-    flags, questions = interview.flags, interview.questions
+    """Ask for the runtime, provider and model. False for the demo, which has no model.
+
+    Defaults come from `was`, the earlier settings, unless the runtime or provider has changed.
+    """
+    flags = interview.flags
+    questions = interview.questions
     runtime = questions.choose(
         "What runs it? api calls a model directly, and demo needs none.",
         "--runtime",
@@ -83,13 +88,15 @@ def _ask_model(interview: Interview, was: AgentConfig) -> bool:
 
 
 def _ask_key(interview: Interview, was: AgentConfig, again: bool) -> str | None:
-    """Returns the variable that holds it, if there is one."""
-    agent, config, questions = interview.agent, interview.draft.config(), interview.questions
+    """Ask for the model's key, and return the variable that holds it, if there is one."""
+    agent = interview.agent
+    questions = interview.questions
     same = (agent.provider, agent.base_url) == (was.provider, was.base_url)
-    variable = (was.api_key_env if same and agent.runtime == was.runtime else None) or str(
-        agent.api_key_env
-    )
-    known, given = config.env.get(variable), interview.flags.secrets.get("--api-key")
+    variable = str(agent.api_key_env)
+    if same and agent.runtime == was.runtime and was.api_key_env:
+        variable = was.api_key_env
+    known = interview.files.config().env.get(variable)
+    given = interview.flags.api_key
     if given:
         another = known not in (None, given)
     else:
@@ -97,7 +104,7 @@ def _ask_key(interview: Interview, was: AgentConfig, again: bool) -> str | None:
         in_doubt = known and questions.interactive and (again or (agent.base_url and not same))
         question = f"Use the {variable} that is already set?"
         another = bool(in_doubt) and not questions.confirm(question, default=False)
-    if another and variable not in interview.draft.secrets:
+    if another and variable not in interview.files.secrets:
         # Whatever else uses that key keeps it.
         variable = f"ROOST_{interview.key.upper().replace('-', '_')}_KEY"
 

@@ -57,8 +57,8 @@ class LiveCheck:
         text = f"{TITLE} {word}, with **bold**, `code` and a button.\n\n- This goes in a moment."
         post = Post(text, footer="roost doctor --live", buttons=(Button("A button", "check"),))
         await self._platform.edit(self._channel, self._root, post)
-        await self._read_back(self._channel, self._root, word)
-        return "Edited it, and read the edit back."
+        was_read = await self._read_back(self._channel, self._root, word)
+        return "Edited it, and read the edit back." if was_read else "Edited it."
 
     async def _react(self) -> str:
         for active in (True, False):
@@ -66,10 +66,14 @@ class LiveCheck:
         return "Added and removed a reaction."
 
     async def _thread(self) -> str:
-        thread, word = Place(self._channel.channel, self._root), token_hex(4)
+        thread = Place(self._channel.channel, self._root)
+        word = token_hex(4)
         await self._platform.open_thread(thread, TITLE)
-        await self._read_back(thread, await self._send(thread, Post(f"A reply, {word}.")), word)
-        return "Replied in a thread, and read the reply back."
+        reply = await self._send(thread, Post(f"A reply, {word}."))
+        was_read = await self._read_back(thread, reply, word)
+        return (
+            "Replied in a thread, and read the reply back." if was_read else "Replied in a thread."
+        )
 
     async def _upload(self) -> str:
         await self._send(self._channel, Post(file=Upload("check.txt", TITLE.encode())))
@@ -100,10 +104,15 @@ class LiveCheck:
         self._tidy("a post", lambda: self._platform.delete(place, id))
         return id
 
-    async def _read_back(self, place: Place, id: str, word: str) -> None:
-        history = await self._platform.history(place, self._since)
+    async def _read_back(self, place: Place, id: str, word: str) -> bool:
+        """Check that history shows the post with this word. False if there is no history."""
+        reader = self._platform.history_reader
+        if reader is None:
+            return False
+        history = await reader.history(place, self._since)
         if not any(message.id == id and word in message.text for message in history):
             raise Mismatch("History does not show the post. Is this machine's clock right?")
+        return True
 
     async def _try(self, step: str, work: Callable[[], Awaitable[str]]) -> bool:
         try:

@@ -29,7 +29,7 @@ MODELS_SHOWN = 12
 
 
 @dataclass
-class _Bystander:
+class _DenyingHost:
     """A host that allows nothing."""
 
     notices: list[Notice] = field(default_factory=list)
@@ -66,7 +66,8 @@ async def check_model(config: Config, key: str) -> Finding:
 
 
 async def _ask(runtime: Runtime, key: str, agent: AgentConfig, subject: str) -> Finding:
-    host, name = _Bystander(), agent.model or "Its default model"
+    host = _DenyingHost()
+    name = agent.model or "Its default model"
     turn = Turn(
         run_id=str(uuid4()),
         session_id=str(uuid4()),

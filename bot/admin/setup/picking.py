@@ -10,11 +10,13 @@ from difflib import get_close_matches
 from typing import TypeVar
 
 from bot.admin.setup.report import printable
-from bot.admin.setup.services import SERVICES
+from bot.app import wiring
 from bot.config import Config
-from bot.config.ids import PERSON, read_id
+from bot.config.ids import read_id
 from bot.config.problems import masked
 from platforms.errors import Unsent
+from platforms.ids import ROLE_PREFIX, PersonId
+from platforms.registry import services
 from platforms.setup import Entry, Finding, Inspector
 
 T = TypeVar("T")
@@ -23,15 +25,21 @@ SHOWN = 20
 
 
 class Directory:
-    """Asks afresh each time, since people invite the bot between two answers."""
+    """Looks up a service's channels and people.
+
+    It keeps nothing, since a person may invite the bot between two answers.
+    """
 
     def __init__(self, platform: str, config: Config) -> None:
         self._platform = platform
+        self._spec = services()[platform]
         self._config = config
 
     def look(self, question: Callable[[Inspector], Awaitable[T]]) -> T:
+        """Put a question to a new inspector, and once more if the service asks for a pause."""
+
         async def ask() -> T:
-            async with aclosing(SERVICES[self._platform].inspector(self._config)) as inspector:
+            async with aclosing(wiring.inspector(self._config, self._platform)) as inspector:
                 return await question(inspector)
 
         try:
@@ -75,20 +83,20 @@ class Directory:
         close = get_close_matches(name.lower(), [entry.name for entry in listed], 1)
         fix = f"Did you mean #{printable(close[0])}? " if close else ""
         raise ValueError(
-            f'The bot sees no channel "{masked(name)}" on {self._platform.title()}. '
-            f"{fix}{SERVICES[self._platform].finding_channels}"
+            f'The bot sees no channel "{masked(name)}" on {self._spec.title}. '
+            f"{fix}{self._spec.unlisted_channel_fix}"
         )
 
     def _person(self, name: str) -> Entry:
         try:
-            id = read_id(f"{self._platform}:{name}", PERSON).partition(":")[2]
+            id = read_id(PersonId.of(self._platform, name), PersonId).native
         except ValueError:
             found = self.look(lambda inspector: inspector.people(name))
         else:
             found = self.look(lambda inspector: with_id(inspector, id))
         if not found:
             raise ValueError(
-                f'Nobody on {self._platform.title()} is called "{masked(name)}". '
+                f'Nobody on {self._spec.title} is called "{masked(name)}". '
                 "Try the start of their name, or their ID."
             )
         return _only(name, _named(name, found) or found)
@@ -96,7 +104,7 @@ class Directory:
 
 async def with_id(inspector: Inspector, id: str) -> list[Entry]:
     """The person or role that has this ID, if any does."""
-    if id.startswith("role:"):
+    if id.startswith(ROLE_PREFIX):
         return [entry for entry in await inspector.people() if entry.id == id]
     async with inspector.speaker() as platform:
         name = await platform.name_of(id)
@@ -105,7 +113,8 @@ async def with_id(inspector: Inspector, id: str) -> list[Entry]:
 
 def listing(entries: Sequence[Entry], sign: str) -> str:
     names = [f"{sign}{printable(entry.name)}" for entry in entries[:SHOWN]]
-    return ", ".join(names) + (f" and {len(entries) - SHOWN:,} more" * (len(entries) > SHOWN))
+    more = f" and {len(entries) - SHOWN:,} more" if len(entries) > SHOWN else ""
+    return ", ".join(names) + more
 
 
 def _plain(name: str) -> str:

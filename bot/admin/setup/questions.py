@@ -40,7 +40,10 @@ class Questions:
         default: str | None = None,
         hidden: bool = False,
     ) -> T:
-        """`read` raises `ValueError`, with the fix, for an answer that will not do."""
+        """Return what `read` makes of the flag's value, of a typed answer or of the default.
+
+        `read` raises `ValueError`, with the fix, for an answer that will not do.
+        """
         while given is None and (typed := self._prompt(question, default, hidden)) is not None:
             try:
                 return read(typed.strip())
@@ -61,7 +64,7 @@ class Questions:
         return self.ask(question, flag, partial(one_of, choices), given=given, default=default)
 
     def confirm(self, question: str, *, default: bool) -> bool:
-        """Only a person can say yes."""
+        """Ask yes or no. When nobody is there to answer, it is no, whatever the default."""
         answer = self.choose(question, "", ("yes", "no"), None, "yes" if default else "no")
         return self.interactive and answer == "yes"
 

@@ -1,4 +1,4 @@
-"""Findings, as a terminal shows them."""
+"""Prints findings."""
 
 from collections.abc import Iterable
 
@@ -20,5 +20,5 @@ def show(findings: Iterable[Finding], redact: Redactor) -> None:
 
 
 def printable(text: str) -> str:
-    """Names come from other people, and must not hold a terminal's control codes."""
+    """Make text one line with no control codes, since names come from other people."""
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())

@@ -33,13 +33,13 @@ COMMENTS = {
 }
 
 
-class Draft:
+class ConfigFiles:
     def __init__(self, path: Path, environ: Mapping[str, str]) -> None:
         self.path = path
         self.env_file = find_env_file(path)
         self.environ = environ
         self.secrets: dict[str, str] = {}
-        """Those given during this set-up, which count over the environment's."""
+        """The secrets given during this set-up, which override the environment's."""
         self.is_new = not path.exists()
         if not self.is_new:
             load(path, environ, need_tokens=False)
@@ -47,16 +47,16 @@ class Draft:
 
     @property
     def agents(self) -> list[str]:
-        """The keys of those that are written down."""
+        """The keys of the agents in the file."""
         return list(self._document.get("agents", ()))
 
     def config(self) -> Config:
-        """Raise `ConfigError` for what Roost would refuse."""
+        """The config as it now stands. Raises `ConfigError` for what Roost would refuse."""
         written = tomllib.loads(self._document.as_string())
         return complete(written, self.path, {**self.environ, **self.secrets}, need_tokens=False)
 
     def set(self, *keys: str, to: object, comment: str = "") -> None:
-        """None removes the key."""
+        """Set the value under this path of keys. None removes it."""
         table: Any = self._document
         for key in keys[:-1]:
             table = table.setdefault(key, {})
@@ -74,7 +74,8 @@ class Draft:
         self.env_file.parent.mkdir(parents=True, exist_ok=True)
         os.close(os.open(self.env_file, os.O_CREAT | os.O_WRONLY, 0o600))
         self.env_file.chmod(0o600)
-        value, saved = self.secrets[variable], dotenv_values(self.env_file, interpolate=False)
+        value = self.secrets[variable]
+        saved = dotenv_values(self.env_file, interpolate=False)
         if saved.get(variable) == value:
             return False
         if saved.get(variable):
@@ -84,7 +85,7 @@ class Draft:
         return True
 
     def save(self) -> Path | None:
-        """Returns the copy of the earlier file, if there was one."""
+        """Check and write config.toml. Returns the copy of the earlier file, if there was one."""
         self.config()
         self.path.parent.mkdir(parents=True, exist_ok=True)
         copy = _copy_aside(self.path) if self.path.exists() else None

@@ -36,7 +36,10 @@ class Misconfigured(PlatformError):
     """The connection cannot work. The message says what to change, and where."""
 
 
-def whereabouts(error: BaseException) -> str:
-    """Any error's kind and last frames, without its words, which may quote a message."""
+def traceback_without_message(error: BaseException) -> str:
+    """Describe an error by its type and last frames. Its own text may quote what someone said."""
     frames = "".join(traceback.format_tb(error.__traceback__, limit=-3)).rstrip()
     return f"{type(error).__name__}\n{frames}"
+
+
+whereabouts = traceback_without_message

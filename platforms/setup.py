@@ -10,6 +10,8 @@ from platforms.protocol import Platform
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of one check."""
+
     subject: str
     ok: bool
     detail: str
@@ -33,8 +35,13 @@ class Entry:
 
 
 class Inspector(Protocol):
+    """Checks a service's app, and lists the channels and people that it can see."""
+
     async def check(self, channels: Sequence[str]) -> list[Finding]:
-        """Tokens, scopes, intents, and membership and permissions in `channels`. Never raises."""
+        """Check tokens, scopes, intents, and membership and permissions in `channels`.
+
+        Never raises. The first finding says whether signing in worked.
+        """
 
     async def channels(self) -> list[Entry]: ...
 

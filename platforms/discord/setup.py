@@ -18,6 +18,7 @@ from platforms.discord.gateway import INTENT_FIX
 from platforms.discord.platform import DiscordPlatform
 from platforms.discord.spec import API_URL
 from platforms.errors import Denied, Gone, Misconfigured, PlatformError, Rejected
+from platforms.ids import ROLE_PREFIX
 from platforms.protocol import Platform
 from platforms.setup import Entry, Finding
 
@@ -87,8 +88,9 @@ class DiscordInspector:
         return [await api.get("/guilds/{guild_id}", guild_id=guild["id"]) for guild in listed]
 
     async def channels(self) -> list[Entry]:
-        """Those that the bot can see: Discord hides the names of the rest."""
-        directory, guilds = await self._log_in(), await self._guilds()
+        """List the channels that the bot can see. Discord hides the names of the rest."""
+        directory = await self._log_in()
+        guilds = await self._guilds()
         entries = []
         for guild in guilds:
             me = await directory.member(guild["id"], directory.me) or {"roles": []}
@@ -98,28 +100,36 @@ class DiscordInspector:
                 mine = permissions_in(channel, guild, directory.me, me["roles"])
                 if channel["type"] in CHAT_CHANNELS and mine.view_channel:
                     public = permissions_in(channel, guild, "", []).view_channel
-                    name, forum = channel["name"] + suffix, channel["type"] in FORUMS
+                    name = channel["name"] + suffix
+                    forum = channel["type"] in FORUMS
                     entries.append(Entry(channel["id"], name, not public, threads_only=forum))
         return sorted(entries, key=lambda entry: entry.name)
 
     async def people(self, query: str = "") -> list[Entry]:
-        """Listing all members needs a privileged intent, so no query gives only servers' owners."""
-        directory, query = await self._log_in(), query.strip().removeprefix("@")[:100]
-        people, roles = {}, {}
+        """Find people and roles by name.
+
+        With no query, the only people are the servers' owners: listing all members would need a
+        privileged intent.
+        """
+        directory = await self._log_in()
+        query = query.strip().removeprefix("@")[:100]
+        names: dict[str, str] = {}
+        roles: dict[str, str] = {}
         for guild in await self._guilds():
             if query:
-                path, search = "/guilds/{guild_id}/members/search", {"query": query, "limit": 25}
+                path = "/guilds/{guild_id}/members/search"
+                search = {"query": query, "limit": 25}
                 members = await directory.api.get(path, search, guild_id=guild["id"])
             else:
                 members = [await directory.member(guild["id"], guild["owner_id"])]
             for member in members:
                 if member and not member["user"].get("bot"):
-                    people[member["user"]["id"]] = display_name(member["user"], member)
+                    names[member["user"]["id"]] = display_name(member["user"], member)
             for role in guild["roles"]:
                 assignable = role["id"] != guild["id"] and not role.get("managed")
                 if assignable and query.casefold() in role["name"].casefold():
-                    roles[f"role:{role['id']}"] = role["name"]
-        return [Entry(id, name) for id, name in (people | roles).items()]
+                    roles[ROLE_PREFIX + role["id"]] = role["name"]
+        return [Entry(id, name) for id, name in (names | roles).items()]
 
 
 async def _check_app(api: Api) -> AsyncIterator[Finding]:

@@ -111,7 +111,7 @@ def creation_link(manifest: Json) -> str:
 
 
 class SlackInspector:
-    """It opens no socket, which would take events from a running bot."""
+    """Checks a Slack app. It opens no socket, which would take events from a running bot."""
 
     def __init__(
         self,

@@ -26,7 +26,7 @@ from platforms.protocol import Receiver
 from platforms.terminal import files
 from platforms.terminal.screen import Screen
 from platforms.terminal.spec import YOU
-from platforms.terminal.transcript import MESSAGE_ID, Card, Mistake, Transcript, new_id
+from platforms.terminal.transcript import MESSAGE_ID, Printout, Mistake, Transcript, new_id
 
 log = logging.getLogger(__name__)
 
@@ -123,7 +123,7 @@ class Chat:
                 raise Mistake(usage or f"There is no /{name}. See /help, or send it as //{name}.")
 
     async def _say(self, *lines: str) -> None:
-        await self._screen.show(Card(small_print=lines))
+        await self._screen.show(Printout(small_print=lines))
 
     async def _help(self) -> None:
         groups: dict[str, list[str]] = {}

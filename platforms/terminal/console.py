@@ -20,7 +20,7 @@ from rich.text import Text
 
 from platforms.content import Field
 from platforms.terminal.screen import printable
-from platforms.terminal.transcript import STOP, Card, Mistake, Transcript
+from platforms.terminal.transcript import STOP, Printout, Mistake, Transcript
 
 PREVIEW_LINES = 8
 FAINT = "ansibrightblack"
@@ -32,7 +32,8 @@ class Console:
 
     def __init__(self, transcript: Transcript, stdin: TextIO, stdout: TextIO) -> None:
         self._transcript = transcript
-        self._stdin, self._stdout = stdin, stdout
+        self._stdin = stdin
+        self._stdout = stdout
         self._rich = rich.console.Console(file=stdout)
         self._parser = MarkdownIt("js-default").disable("image")
         self._history = InMemoryHistory()
@@ -43,7 +44,7 @@ class Console:
         self._commands = commands
         with create_app_session(create_input(self._stdin), create_output(self._stdout)):
             welcome = f"Talk to {self._transcript.bot.name}. /help lists commands, /quit leaves."
-            await self.show(Card(small_print=(welcome,)))
+            await self.show(Printout(small_print=(welcome,)))
             painter = asyncio.create_task(self._paint())
             try:
                 yield
@@ -87,35 +88,37 @@ class Console:
         except (KeyboardInterrupt, EOFError):
             return None
 
-    async def show(self, *cards: Card) -> None:
+    async def show(self, *printouts: Printout) -> None:
         async with in_terminal():
-            for card in cards:
-                self._print(card)
+            for printout in printouts:
+                self._print(printout)
 
     async def _paint(self) -> None:
         while await self._transcript.changed.wait():
             await self._show_news()
 
     async def _show_news(self) -> None:
-        if cards := self._transcript.news():
-            await asyncio.shield(self.show(*cards))
+        if printouts := self._transcript.news():
+            await asyncio.shield(self.show(*printouts))
         if app := get_app_or_none():
             app.invalidate()
 
-    def _print(self, card: Card) -> None:
-        place = f" in {card.elsewhere}" if card.elsewhere else ""
-        if card.heading:
-            self._rich.print(Text.assemble((printable(card.heading), "bold cyan"), (place, "dim")))
-        if card.text:
-            self._rich.print(self._markdown(card.text))
-        for line in card.small_print:
+    def _print(self, printout: Printout) -> None:
+        place = f" in {printout.elsewhere}" if printout.elsewhere else ""
+        if printout.heading:
+            self._rich.print(
+                Text.assemble((printable(printout.heading), "bold cyan"), (place, "dim"))
+            )
+        if printout.text:
+            self._rich.print(self._markdown(printout.text))
+        for line in printout.small_print:
             self._rich.print(Text(printable(line), "dim"), soft_wrap=True)
-        if card.controls:
-            self._rich.print(Text(printable(card.controls), "yellow"))
+        if printout.controls:
+            self._rich.print(Text(printable(printout.controls), "yellow"))
         self._rich.print()
 
     def _markdown(self, text: str) -> Markdown:
-        """Left to itself, rich would hide HTML and join lines that chat keeps apart."""
+        """Parse Markdown as a chat shows it. rich's own parser would hide HTML and join lines."""
         markdown = Markdown("", hyperlinks=False)
         markdown.parsed = self._parser.parse(printable(text))
         for block in markdown.parsed:

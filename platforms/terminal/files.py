@@ -17,7 +17,8 @@ def attach(typed: str) -> tuple[File, str]:
     """The file that `PATH text` names, and the text. A path with spaces is quoted as in a shell."""
     rest = io.StringIO(typed)
     words = shlex.shlex(rest, posix=True)
-    words.whitespace_split, words.commenters = True, ""
+    words.whitespace_split = True
+    words.commenters = ""
     try:
         name = words.get_token() or ""
     except ValueError:
@@ -45,7 +46,7 @@ def read(file: File) -> bytes:
 
 
 def save(upload: Upload) -> Path:
-    """Each file gets a private folder of its own, so none overwrites another."""
+    """Save a file in a new private folder, so that it overwrites no other."""
     name = re.sub(r"[^\w.-]+", "_", upload.name)[-60:].lstrip(".") or "file"
     try:
         path = Path(tempfile.mkdtemp(prefix="roost-"), name)

@@ -10,7 +10,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import IO, Any, Protocol, TextIO
 
 from platforms.content import Field
-from platforms.terminal.transcript import MESSAGE_ID, Card, Mistake, Transcript
+from platforms.terminal.transcript import MESSAGE_ID, Printout, Mistake, Transcript
 
 _CONTROL_CODES = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _THREAD_LINK = re.compile(rf"\[([^\[\]\n]*)\]\(<?/thread(?: |%20)({MESSAGE_ID.pattern})>?\)")
@@ -33,7 +33,7 @@ class Screen(Protocol):
     async def value(self, field: Field) -> str | None:
         """What the person enters in a form's field. None if they give up."""
 
-    async def show(self, card: Card) -> None: ...
+    async def show(self, printout: Printout) -> None: ...
 
 
 class Pipe:
@@ -76,14 +76,14 @@ class Pipe:
         except EOFError:
             return None
 
-    async def show(self, card: Card) -> None:
-        place = f"(in {card.elsewhere})" if card.elsewhere else ""
-        for text in filter(None, (place, card.text, *card.small_print, card.controls)):
+    async def show(self, printout: Printout) -> None:
+        place = f"(in {printout.elsewhere})" if printout.elsewhere else ""
+        for text in filter(None, (place, printout.text, *printout.small_print, printout.controls)):
             print(printable(text).rstrip("\n"), file=self._stdout, flush=True)
 
     async def _show_news(self) -> None:
-        for card in self._transcript.news():
-            await self.show(card)
+        for printout in self._transcript.news():
+            await self.show(printout)
 
     async def _read(self) -> str:
         future: Future[str | bytes] = Future()

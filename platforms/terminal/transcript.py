@@ -60,7 +60,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Card:
+class Printout:
     """One thing to print."""
 
     heading: str = ""
@@ -119,25 +119,25 @@ class Transcript:
     def previews(self) -> list[Item]:
         return [item for item in self._unseen.values() if item.is_preview]
 
-    def news(self) -> list[Card]:
+    def news(self) -> list[Printout]:
         """What there is to print. Each thing is returned once."""
         self.changed.clear()
-        return [*self._reaction_cards(), *self._post_cards()]
+        return [*self._reaction_printouts(), *self._post_printouts()]
 
-    def _reaction_cards(self) -> Iterator[Card]:
+    def _reaction_printouts(self) -> Iterator[Printout]:
         for id, emoji in [reaction for reaction, new in self._reaction_is_new.items() if new]:
             self._reaction_is_new[id, emoji] = False
             item = self.items.get(id)
             target = f"message {item.number}" if item and item.number else "an earlier message"
-            yield Card(small_print=(f"{self.bot.name} reacted with {emoji} to {target}.",))
+            yield Printout(small_print=(f"{self.bot.name} reacted with {emoji} to {target}.",))
 
-    def _post_cards(self) -> Iterator[Card]:
+    def _post_printouts(self) -> Iterator[Printout]:
         for item in [item for item in self._unseen.values() if not item.is_preview]:
             del self._unseen[item.message.id]
             fresh = any((item, control) not in self._controls for control in item.controls)
             if item.shown == (item.post.text, item.file):
                 if fresh:
-                    yield Card(controls=self._number_controls(item))
+                    yield Printout(controls=self._number_controls(item))
                 continue
             if not item.private and item.number is None:
                 self.count += 1
@@ -145,7 +145,7 @@ class Transcript:
             heading = f"{item.number} {self.bot.name}{' (edited)' if item.shown else ''}"
             item.shown = (item.post.text, item.file)
             saved = f"Saved as {item.file}" if item.file else ""
-            yield Card(
+            yield Printout(
                 "" if item.private else heading,
                 "" if item.message.place == self.here else self.name_of(item.message.place),
                 item.post.text,

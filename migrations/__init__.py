@@ -9,13 +9,13 @@ from store.database import Database, StoreError, cause
 
 
 def revisions() -> list[str]:
-    """Oldest first. Read from file names, so that an ordinary start never imports Alembic."""
+    """List the known formats, oldest first. It reads file names, and so needs no Alembic."""
     names = (entry.name for entry in (files(__name__) / "versions").iterdir())
     return sorted(name.split("_")[0] for name in names if name.endswith(".py"))
 
 
 def is_current(database: Database) -> bool:
-    """Raise `StoreError` for data from a newer Roost."""
+    """Whether the data has the newest format. Raise `StoreError` if it is from a newer Roost."""
     known, found = revisions(), schema.version(database)
     if found is not None and found not in known:
         raise StoreError(

@@ -14,7 +14,10 @@ SQLModel.metadata.naming_convention = {
 
 
 class Prose(TypeDecorator[str]):
-    """Text from a person or a model. A NUL or half a surrogate pair must not fail a commit."""
+    """Text from a person or a model, stored without what a database would refuse.
+
+    A NUL is dropped, and half a surrogate pair becomes a question mark.
+    """
 
     impl = String
     cache_ok = True
@@ -28,7 +31,11 @@ def new_id() -> str:
 
 
 def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
-    """`schema.metadata` gives PostgreSQL the same condition. Naming it here would import it."""
+    """Make an index of the rows that meet a condition, or have a flag set.
+
+    Only SQLite is named here, as naming PostgreSQL would import its dialect. `schema.metadata`
+    gives PostgreSQL the same condition.
+    """
     # SQLite uses the index only if it spells a flag as the queries do, which is `flag = 1`.
     condition = column(where) == true() if where.isidentifier() else text(where)
     return Index(name, *columns, unique=unique, sqlite_where=condition)

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -32,7 +31,10 @@ class NoData(StoreError):
 
 
 class Transaction(Session):
-    """Rows stay readable after it ends, but changes to them are then no longer saved."""
+    """One read or write, with its time and the wake-ups that its commit will send.
+
+    Its rows stay readable after it ends, but changes to them are then no longer saved.
+    """
 
     def __init__(self, engine: Engine, now: datetime) -> None:
         super().__init__(engine, expire_on_commit=False)
@@ -41,6 +43,7 @@ class Transaction(Session):
         self.wakeups: dict[tuple[str, str], None] = {}
 
     def insert(self, row: Row) -> Row:
+        """Add a row and save it at once, so that it has its ID."""
         self.add(row)
         self.flush()
         return row
@@ -62,7 +65,10 @@ class Transaction(Session):
 
 
 class Database:
-    """Writes happen one at a time, so a write transaction never sees a row change under it."""
+    """Runs transactions on threads, and wakes listeners after each commit.
+
+    Writes happen one at a time, so a write transaction never sees a row change under it.
+    """
 
     def __init__(self, writer: Engine, reader: Engine, now: Callable[[], datetime]) -> None:
         self.writer = writer
@@ -87,10 +93,10 @@ class Database:
                     self._begin(tx)
                     result = work(tx, *args, **kwargs)
                     self._commit(tx)
-            except (DBAPIError, sqlite3.Error) as error:
-                if not (outage := _outage(error)):
+            except DBAPIError as error:
+                if not _is_outage(error):
                     raise
-                failure = f"The database cannot be written: {outage}."
+                failure = f"The database cannot be written: {cause(error.orig)}."
                 if failure != self.failure:
                     log.error("%s", failure)
                 self.failure = failure
@@ -107,15 +113,21 @@ class Database:
         """Run `work` on one snapshot."""
 
         def transact() -> T:
-            try:
-                with Transaction(self._reader, self._now()) as tx:
-                    return work(tx, *args, **kwargs)
-            except (DBAPIError, sqlite3.Error) as error:
-                if not (outage := _outage(error)):
-                    raise
-                raise StoreError(f"The database cannot be read: {outage}.") from None
+            with self.reading() as tx:
+                return work(tx, *args, **kwargs)
 
         return await asyncio.get_running_loop().run_in_executor(self._read_threads, transact)
+
+    @contextmanager
+    def reading(self) -> Iterator[Transaction]:
+        """Open one snapshot on the calling thread. It blocks, so the bot uses `read`."""
+        try:
+            with Transaction(self._reader, self._now()) as tx:
+                yield tx
+        except DBAPIError as error:
+            if not _is_outage(error):
+                raise
+            raise StoreError(f"The database cannot be read: {cause(error.orig)}.") from None
 
     async def until(self, condition: Callable[[Transaction], T]) -> T:
         """Return the condition's first true value, checking after every commit."""
@@ -127,6 +139,7 @@ class Database:
 
     @contextmanager
     def listen(self, topic: str, listener: Callable[[str], None]) -> Iterator[None]:
+        """Call `listener` on the event loop with the ID of each committed wake-up on a topic."""
         self._listeners[topic].append(listener)
         try:
             yield
@@ -143,12 +156,13 @@ class Database:
         self.writer.dispose()
 
     def _begin(self, tx: Transaction) -> None:
-        pass
+        """Prepare a write, before its work runs. SQLite needs nothing."""
 
     def _commit(self, tx: Transaction) -> None:
         tx.commit()
 
     def _publish(self, wakeups: list[tuple[str, str]]) -> None:
+        """Tell every listener, and every waiting `until`, of a commit."""
         for topic, id in wakeups:
             for listener in tuple(self._listeners[topic]):
                 try:
@@ -160,13 +174,10 @@ class Database:
 
 
 def cause(error: BaseException | None) -> str:
-    """A driver's message, without the lines of detail that may quote rows."""
+    """Return a driver's message, without the lines of detail that may quote rows."""
     return " ".join(str(error).partition("\n")[0].split()).rstrip(".")
 
 
-def _outage(error: DBAPIError | sqlite3.Error) -> str | None:
-    """The cause, if the database failed and not the statement. Prepared queries raise SQLite's."""
-    if isinstance(error, sqlite3.Error):
-        return cause(error) if isinstance(error, sqlite3.OperationalError) else None
-    failed = isinstance(error, OperationalError) or error.connection_invalidated
-    return cause(error.orig) if failed else None
+def _is_outage(error: DBAPIError) -> bool:
+    """Whether the database itself failed, as opposed to refusing one statement."""
+    return isinstance(error, OperationalError) or error.connection_invalidated

@@ -18,6 +18,8 @@ from psycopg.adapt import Buffer
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import Connection, Engine, Integer, create_engine, event, text
+from sqlalchemy.dialects import registry
+from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
 from store.columns import new_id
 from store.database import READERS, Database, StoreError, Transaction, cause
@@ -26,6 +28,7 @@ log = logging.getLogger(__name__)
 
 OLDEST_SERVER = 14
 WRITING, PRESENT, LEADING = (int.from_bytes(b"roost") * 10 + n for n in range(3))
+"""The keys of the three advisory locks."""
 CHANNEL = "roost"
 PING_SECONDS = 5
 SILENT_SECONDS = 20
@@ -40,17 +43,20 @@ CONNECTION_DEFAULTS: dict[str, str | int | None] = {
     "tcp_user_timeout": SILENT_SECONDS * 1000,
 }
 IN_USE = "Another Roost is using this database. Stop every `roost run` and `roost worker` first."
-DEPOSED = "This process lost its lock on the database, so it stops. Another may have taken over."
+LEAD_LOST = "This process lost its lock on the database, so it stops. Another may have taken over."
 
 
 class Postgres(Database):
+    """A database that also hears other processes' commits, and elects one process to lead."""
+
     def __init__(
         self, conninfo: str, writer: Engine, reader: Engine, now: Callable[[], datetime]
     ) -> None:
         super().__init__(writer, reader, now)
         self.conninfo = conninfo
         self._sender = new_id()
-        self._term: int | None = None
+        """Marks this process's own wake-ups, which it has already published."""
+        self._lead_key: int | None = None
         """The key of a lock that is held for exactly as long as this process leads."""
 
     def require_alone(self) -> None:
@@ -71,25 +77,25 @@ class Postgres(Database):
 
     @asynccontextmanager
     async def leading(self) -> AsyncIterator[asyncio.Task[NoReturn] | None]:
-        """Yield None if another process leads, or else a task that fails if the lead is lost.
+        """Try to lead. Yield None if another process does.
 
-        From that moment, nothing more can be written.
+        Otherwise yield a task that fails if the lead is lost, after which nothing can be written.
         """
-        term = secrets.randbits(63)
-        with _reaching():
+        lead_key = secrets.randbits(63)
+        with _explaining_failure():
             connection = await self._connect()
         async with connection:
-            with _reaching():
+            with _explaining_failure():
                 await connection.execute(f"SET idle_session_timeout = '{SILENT_SECONDS}s'")
                 locks = await connection.execute(
-                    "SELECT pg_try_advisory_lock(%s), pg_advisory_lock(%s)", [LEADING, term]
+                    "SELECT pg_try_advisory_lock(%s), pg_advisory_lock(%s)", [LEADING, lead_key]
                 )
                 won, _ = (await locks.fetchall())[0]
             if not won:
                 yield None
                 return
-            self._term = term
-            holding = asyncio.create_task(_hold(connection))
+            self._lead_key = lead_key
+            holding = asyncio.create_task(_keep_alive(connection))
             try:
                 yield holding
             finally:
@@ -97,15 +103,16 @@ class Postgres(Database):
                 await asyncio.gather(holding, return_exceptions=True)
 
     def _begin(self, tx: Transaction) -> None:
+        """Wait for the write lock, and refuse to write if this process has lost the lead."""
         connection = tx.connection()
-        # Read again now that the lock is held, so that time never runs backwards between commits.
+        # Read the clock again now that the lock is held, so that commits' times are in order.
         tx.now = self._now()
-        vacant = text("SELECT pg_try_advisory_xact_lock_shared(:term)")
-        if self._term is not None and connection.scalar(vacant, {"term": self._term}):
-            raise StoreError(DEPOSED)
+        is_released = text("SELECT pg_try_advisory_xact_lock_shared(:key)")
+        if self._lead_key is not None and connection.scalar(is_released, {"key": self._lead_key}):
+            raise StoreError(LEAD_LOST)
 
     def _commit(self, tx: Transaction) -> None:
-        """NOTIFY is lost on a listener that is away, so the wake-ups themselves are rows."""
+        """Commit, with the wake-ups stored as a row: NOTIFY is lost on a listener that is away."""
         if tx.wakeups:
             tx.connection().execute(
                 text("INSERT INTO wakeup (sender, wakeups) VALUES (:sender, :wakeups)"),
@@ -115,7 +122,7 @@ class Postgres(Database):
         try:
             tx.commit()
         except Exception:
-            # It may have committed all the same. If so, it must be heard like another's commit.
+            # It may have committed all the same. Under a new name, this process will hear it.
             self._sender = new_id()
             raise
 
@@ -123,6 +130,7 @@ class Postgres(Database):
         return await psycopg.AsyncConnection.connect(self.conninfo, autocommit=True)
 
     async def _follow(self, heard: int) -> NoReturn:
+        """Publish other processes' wake-ups numbered after `heard`, reconnecting as needed."""
         connected = True
         while True:
             try:
@@ -131,7 +139,7 @@ class Postgres(Database):
                     connected = True
                     while True:
                         heard = await self._catch_up(connection, heard)
-                        await self._foreign_commit(connection)
+                        await self._wait_for_other_writer(connection)
             except psycopg.Error as error:
                 if connected:
                     log.warning("Lost PostgreSQL's wake-ups (%s). Reconnecting.", cause(error))
@@ -139,16 +147,22 @@ class Postgres(Database):
                 await asyncio.sleep(RECONNECT_SECONDS)
 
     async def _catch_up(self, connection: psycopg.AsyncConnection[Any], heard: int) -> int:
-        """Writes take turns, so wake-ups are numbered in the order of their commits."""
+        """Publish the wake-ups after `heard`, and return the newest one's number.
+
+        Writes take turns, so wake-ups are numbered in the order of their commits.
+        """
         found = await connection.execute(
             "SELECT number, sender, wakeups FROM wakeup WHERE number > %s ORDER BY number", [heard]
         )
         rows = await found.fetchall()
-        foreign = (pair for _, sender, pairs in rows if sender != self._sender for pair in pairs)
-        self._publish(list(dict.fromkeys((topic, id) for topic, id in foreign)))
+        wakeups: list[tuple[str, str]] = []
+        for _, sender, pairs in rows:
+            if sender != self._sender:
+                wakeups.extend((topic, id) for topic, id in pairs)
+        self._publish(list(dict.fromkeys(wakeups)))
         return int(rows[-1][0]) if rows else heard
 
-    async def _foreign_commit(self, connection: psycopg.AsyncConnection[Any]) -> None:
+    async def _wait_for_other_writer(self, connection: psycopg.AsyncConnection[Any]) -> None:
         senders: set[str] = set()
         while senders <= {self._sender}:
             senders = {notice.payload async for notice in connection.notifies(stop_after=1)}
@@ -163,7 +177,7 @@ def open_postgres(
     reader = _reader(conninfo)
     writer = reader if read_only else _writer(conninfo, shared)
     with closing(Postgres(conninfo, writer, reader, now)) as database:
-        with _reaching(), closing(writer.raw_connection()):
+        with _explaining_failure(), closing(writer.raw_connection()):
             pass
         yield database
 
@@ -173,7 +187,10 @@ def forget_old_wakeups(tx: Transaction) -> None:
 
 
 def _conninfo(url: str) -> str:
-    """The driver's own messages would quote a misread password as a host, port or database."""
+    """Turn the URL into connection settings, with Roost's defaults.
+
+    A malformed URL is refused here, since the driver's own message could quote its password.
+    """
     with suppress(psycopg.Error):
         given = conninfo_to_dict(url)
         if not any("@" in str(given.get(part)) for part in ("host", "port", "dbname")):
@@ -219,41 +236,52 @@ def _engine(conninfo: str, size: int, prepare: Callable[[psycopg.Connection[Any]
     def connect() -> psycopg.Connection[Any]:
         connection = psycopg.connect(conninfo, autocommit=True)
         info = connection.info
-        version, encoding = info.server_version // 10000, info.parameter_status("server_encoding")
+        version = info.server_version // 10000
+        encoding = info.parameter_status("server_encoding")
         if version < OLDEST_SERVER or encoding != "UTF8":
             connection.close()
             raise StoreError(
                 f"This is PostgreSQL {version} with the encoding {encoding}. Roost needs "
                 f"{OLDEST_SERVER} or newer, and a database made with `createdb --encoding UTF8`."
             )
-        connection.adapters.register_dumper(str, _Text)
+        connection.adapters.register_dumper(str, _TextWithoutNul)
         connection.execute("SET timezone = 'UTC'")
         prepare(connection)
         connection.autocommit = False
         return connection
 
-    engine = create_engine(
-        "postgresql+psycopg://",
+    return create_engine(
+        "postgresql+roost://",
         creator=connect,
         pool_size=size,
         max_overflow=0,
         pool_pre_ping=True,
         hide_parameters=True,
     )
-    # Without its cast to 32 bits, looking for too large a number finds nothing, and does not fail.
-    engine.dialect.colspecs = {**engine.dialect.colspecs, Integer: Integer}
-    return engine
 
 
-class _Text(StrDumperUnknown):
-    """PostgreSQL has no NUL. Looking for one must find nothing, as on SQLite, and not fail."""
+class UncastIntegers(PGDialect_psycopg):
+    """SQLAlchemy's dialect for psycopg, without its cast of integer parameters to 32 bits.
+
+    Looking up a number that is too large then finds nothing, as on SQLite, and does not fail.
+    """
+
+    supports_statement_cache = True
+    colspecs = {**PGDialect_psycopg.colspecs, Integer: Integer}  # noqa: RUF012
+
+
+registry.register("postgresql.roost", __name__, UncastIntegers.__name__)
+
+
+class _TextWithoutNul(StrDumperUnknown):
+    """Replaces NUL, which PostgreSQL refuses, so that a lookup with one finds nothing."""
 
     def dump(self, obj: str) -> Buffer | None:
         return super().dump(obj.replace("\0", "\N{REPLACEMENT CHARACTER}"))
 
 
 @contextmanager
-def _reaching() -> Iterator[None]:
+def _explaining_failure() -> Iterator[None]:
     try:
         yield
     except psycopg.Error as error:
@@ -263,7 +291,8 @@ def _reaching() -> Iterator[None]:
         ) from None
 
 
-async def _hold(connection: psycopg.AsyncConnection[Any]) -> NoReturn:
+async def _keep_alive(connection: psycopg.AsyncConnection[Any]) -> NoReturn:
+    """Ping the connection that holds the lead's locks, and raise when it is lost."""
     try:
         while True:
             # Nothing is sent here. Waiting on the socket shows at once when it closes.
@@ -271,4 +300,4 @@ async def _hold(connection: psycopg.AsyncConnection[Any]) -> NoReturn:
                 pass
             await connection.execute("SELECT 1")
     except psycopg.Error:
-        raise StoreError(DEPOSED) from None
+        raise StoreError(LEAD_LOST) from None

@@ -1,4 +1,4 @@
-"""Procrastinate's part: it gives each job to one worker, and knows which workers are alive.
+"""Hands work to worker processes through Procrastinate, which also knows which are alive.
 
 A job only says that an agent has a run to claim. The runs table stays the queue, so a job too many
 is harmless, and none is ever retried.
@@ -19,7 +19,7 @@ from store.tables import Run
 DRAIN = "drain"
 HEARTBEAT_SECONDS = 5
 STALLED_SECONDS = 30
-"""Longer than a stopping worker's grace, during which it sends no heartbeats."""
+"""A worker that is silent this long is dead. A stopping one is silent too, but for less time."""
 
 _LIVE_WORKERS = (
     "SELECT id FROM procrastinate_workers "
@@ -28,16 +28,18 @@ _LIVE_WORKERS = (
 
 
 def any_worker(tx: Transaction) -> bool:
+    """Whether any worker process has sent a heartbeat lately."""
     return bool(tx.scalar(text(f"SELECT EXISTS ({_LIVE_WORKERS})")))
 
 
 def live(tx: Transaction) -> set[int]:
-    """The jobs that a living worker is doing."""
+    """Return the IDs of the jobs that a living worker is doing."""
     doing = "SELECT id FROM procrastinate_jobs WHERE status = 'doing'"
     return set(tx.scalars(text(f"{doing} AND worker_id IN ({_LIVE_WORKERS})")))
 
 
 def agents_waiting(tx: Transaction) -> list[str]:
+    """Return the IDs of the agents that have a queued run."""
     return list(tx.exec(select(Run.agent_id).where(Run.state == "queued").distinct()))
 
 
@@ -84,7 +86,7 @@ async def work(
                 concurrency=at_once,
                 delete_jobs="always",
                 install_signal_handlers=False,
-                # It misses a notification that arrives while it is fetching.
+                # Poll as well: Procrastinate misses a notification that arrives during a fetch.
                 fetch_job_polling_interval=1,
                 update_heartbeat_interval=HEARTBEAT_SECONDS,
                 stalled_worker_timeout=STALLED_SECONDS,

@@ -1,4 +1,4 @@
-"""Things that must happen once."""
+"""Records that something has happened, so that it happens only once."""
 
 from store.database import Transaction
 from store.tables import Receipt
@@ -9,6 +9,7 @@ def exists(tx: Transaction, key: str) -> bool:
 
 
 def first_time(tx: Transaction, key: str) -> bool:
+    """Record the key, and return whether it was new."""
     if exists(tx, key):
         return False
     tx.insert(Receipt(key=key, at=tx.now))

@@ -15,23 +15,24 @@ _DIALECTS = ("sqlite", "postgres")
 
 
 def metadata() -> MetaData:
+    """Import every module that defines a table, and return all the tables."""
     for module in pkgutil.iter_modules(store.__path__):
         if not module.name.startswith(_DIALECTS):
             importlib.import_module(f"store.{module.name}")
     for table in SQLModel.metadata.tables.values():
         for index in table.indexes:
-            # Without it, PostgreSQL would index, and constrain, every row.
+            # Copy a partial index's condition, or PostgreSQL would constrain every row.
             index.dialect_options["postgresql"]["where"] = index.dialect_options["sqlite"]["where"]
     return SQLModel.metadata
 
 
 def is_modelled(table: str) -> bool:
-    """False for tables that have no model, since each dialect builds them its own way."""
+    """Whether a table has a model. Each dialect builds the others in its own way."""
     return not table.startswith((search.TABLE, "procrastinate_", "wakeup"))
 
 
 def version(database: Database) -> str | None:
-    """None for an empty database."""
+    """Return the database's format, which is its last migration's ID, or None if it is empty."""
     try:
         with database.writer.connect() as connection:
             if not inspect(connection).has_table("alembic_version"):
@@ -46,7 +47,7 @@ def version(database: Database) -> str | None:
 
 
 def continue_ids(tx: Transaction) -> None:
-    """After rows were inserted with IDs of their own, number the next ones from there on."""
+    """Make new IDs follow those of rows that were inserted with their own."""
     if not tx.on_postgres:
         return
     for table in metadata().tables.values():

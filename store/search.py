@@ -7,7 +7,6 @@ from sqlalchemy import (
     ColumnElement,
     Integer,
     and_,
-    bindparam,
     column,
     delete,
     false,
@@ -25,8 +24,6 @@ TABLE = "message_search"
 MAX_TERMS = 32
 
 _index = table(TABLE, column("rowid", Integer), column("agent"), column("words"), column(TABLE))
-_INSERT = insert(_index)
-_DELETE = delete(_index).where(_index.c.rowid == bindparam("id"))
 _ACCENT = re.compile("[\u0300-\u036f]")
 # These scripts put no spaces between words, so each character is indexed as one.
 _UNSPACED = re.compile(
@@ -36,46 +33,52 @@ _WORD = re.compile(r"[^\W_]+")
 
 
 def fold(text: str) -> str:
-    """Text without case or accents."""
+    """Return the text without case or accents."""
     bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
     return unicodedata.normalize("NFC", bare)
 
 
 def _words(text: str) -> str:
+    """Return the text as the index holds it: folded words with single spaces between them."""
     return " ".join(_WORD.findall(_UNSPACED.sub(r" \1 ", fold(text))))
 
 
 def terms(query: str) -> list[str]:
-    """The phrases that a message must all contain."""
+    """Split a query into the phrases that a message must all contain."""
     return [phrase for term in query.split()[:MAX_TERMS] if (phrase := _words(term))]
 
 
-def _token(agent_id: str) -> str:
+def _agent_token(agent_id: str) -> str:
+    """Write an agent's ID as one word, so that the index can match it."""
     return agent_id.replace("-", "")
 
 
 def index(tx: Transaction, message: Message) -> None:
     if words := _words(message.text):
-        row = {"rowid": message.id, "agent": _token(message.agent_id), "words": words}
-        if tx.on_postgres:
-            tx.connection().execute(insert(_index).values(row | {"words": _stems(words)}))
-        else:
-            tx.connection().execute(_INSERT, row)
+        row = insert(_index).values(
+            rowid=message.id,
+            agent=_agent_token(message.agent_id),
+            words=_stems(words) if tx.on_postgres else words,
+        )
+        tx.connection().execute(row)
 
 
 def unindex(tx: Transaction, message_id: int) -> None:
-    tx.connection().execute(_DELETE, {"id": message_id})
+    tx.connection().execute(delete(_index).where(_index.c.rowid == message_id))
 
 
 def matching(
     tx: Transaction, statement: SelectOfScalar[Message], agent_id: str, query: str
 ) -> tuple[SelectOfScalar[Message], ColumnElement[int]]:
-    """Narrow to the messages that match. Order by the returned ID, which the index keeps sorted."""
+    """Narrow a statement to the messages that match.
+
+    Also return the index's copy of the message ID, which is the quickest column to order by.
+    """
     statement = statement.join(_index, _index.c.rowid == col(Message.id))
     if not (phrases := terms(query)):
         return statement.where(false()), _index.c.rowid
     match = _postgres_match if tx.on_postgres else _sqlite_match
-    return statement.where(match(_token(agent_id), phrases)), _index.c.rowid
+    return statement.where(match(_agent_token(agent_id), phrases)), _index.c.rowid
 
 
 def _sqlite_match(agent: str, phrases: list[str]) -> ColumnElement[bool]:
@@ -84,7 +87,7 @@ def _sqlite_match(agent: str, phrases: list[str]) -> ColumnElement[bool]:
 
 
 def _postgres_match(agent: str, phrases: list[str]) -> ColumnElement[bool]:
-    """The index finds the words, and the text tells whether they stand together.
+    """Match words through the index, then check that each phrase's words stand together.
 
     A tsvector would not do: it forgets where words are in a long message.
     """
@@ -102,4 +105,5 @@ def _postgres_match(agent: str, phrases: list[str]) -> ColumnElement[bool]:
 
 
 def _stems(words: str) -> ColumnElement[list[str]]:
+    """Reduce words to their English stems, with a function that a migration defines."""
     return func.message_search_stems(words)

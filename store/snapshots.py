@@ -23,6 +23,7 @@ Row = tuple[Table, dict[str, Any]]
 
 @contextmanager
 def failing_as(failure: str) -> Iterator[None]:
+    """Turn a database's error into a `StoreError` that begins with `failure`."""
     try:
         yield
     except (DBAPIError, sqlite3.Error) as error:
@@ -40,7 +41,7 @@ def save_sqlite(database: Database, path: Path) -> None:
 
 
 def tables_of(tx: Transaction) -> list[Table]:
-    """The tables as this database has them, which may be in an older format than the models'."""
+    """List the tables as this database has them, which may be in an older format."""
     found = MetaData()
     found.reflect(
         tx.connection(), only=lambda name, _: schema.is_modelled(name) and name != "alembic_version"
@@ -53,7 +54,7 @@ def count(tx: Transaction, tables: Iterable[Table]) -> int:
 
 
 def rows(tx: Transaction, tables: Sequence[Table]) -> Iterator[Row]:
-    """Every row, each after those that it refers to."""
+    """Yield every row, each after those that it refers to."""
     for each in tables:
         everything = each.select().execution_options(yield_per=BATCH)
         if each.name == Conversation.__tablename__:
@@ -63,6 +64,7 @@ def rows(tx: Transaction, tables: Sequence[Table]) -> Iterator[Row]:
 
 
 def add(tx: Transaction, copied: Iterable[Row]) -> None:
+    """Insert rows that `rows` yielded, in batches."""
     for each, group in groupby(copied, key=lambda row: row[0]):
         values = (row for _, row in group)
         while batch := list(islice(values, BATCH)):
@@ -75,7 +77,7 @@ def clear(tx: Transaction, tables: Sequence[Table]) -> None:
 
 
 def every(tx: Transaction, model: type[Model], **wanted: object) -> Sequence[Model]:
-    """All of a table's rows that have these values, whatever their audience."""
+    """Return all of a table's rows that have these values, whatever their audience."""
     return tx.exec(select(model).filter_by(**wanted)).all()
 
 
@@ -86,6 +88,7 @@ def unindex_all(tx: Transaction) -> int:
 
 
 def searchable(tx: Transaction) -> Iterable[Message]:
+    """Yield the messages that belong in the search index, oldest first."""
     with_text = select(Message).where(Message.text != "").order_by(col(Message.id))
     return tx.exec(with_text.execution_options(yield_per=BATCH))
 
@@ -102,11 +105,11 @@ def checkpoint(database: Database) -> None:
 def compact(database: Database) -> None:
     """Rewrite the database's files, so that nothing deleted lingers in them."""
     if not is_sqlite(database):
-        with database.writer.connect().execution_options(isolation_level="AUTOCOMMIT") as alone:
+        with database.writer.connect().execution_options(isolation_level="AUTOCOMMIT") as plain:
             for name in (*schema.metadata().tables, search.TABLE):
-                alone.exec_driver_sql(f'VACUUM (FULL, ANALYZE) "{name}"')
+                plain.exec_driver_sql(f'VACUUM (FULL, ANALYZE) "{name}"')
         return
-    # Deleting from the index only adds a note that the words no longer count.
+    # Rebuild the index: a deletion only marks its words as gone, and leaves them in the file.
     index = table(search.TABLE, column(search.TABLE))
     with database.writer.begin() as transaction:
         transaction.execute(insert(index).values({search.TABLE: "rebuild"}))

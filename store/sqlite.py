@@ -1,42 +1,66 @@
 """The embedded database: one file, one writing process, one writer connection."""
 
+import fcntl
+import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from sqlalchemy import Engine, QueuePool, create_engine
+from sqlalchemy import Connection, Engine, QueuePool, create_engine, event
 
 from store.database import READERS, Database, NoData, StoreError
 
 FILE_NAME = "roost.db"
+LOCK_NAME = "roost.lock"
+LOG_NAME = f"{FILE_NAME}-wal"
+"""SQLite's write-ahead log. It holds the newest commits while Roost runs, and after a crash."""
+LOG_INDEX_NAME = f"{FILE_NAME}-shm"
+
+Connect = Callable[[Path], sqlite3.Connection]
 
 
 @contextmanager
 def open_sqlite(
     folder: Path, now: Callable[[], datetime], *, read_only: bool = False
 ) -> Iterator[Database]:
-    """Open the folder's database. Read-only, it works beside the process that writes."""
+    """Open the folder's database.
+
+    With `read_only`, this works beside the process that writes, and in a read-only folder.
+    """
     path = folder / FILE_NAME
     with ExitStack() as stack:
+        connect_reader: Connect = _connect_reader
         if not read_only:
             stack.enter_context(_sole_writer(folder))
-            # SQLite gives its journal files the mode of this one.
+            # Create it as private here: SQLite gives its journal files the mode of this one.
             if not path.exists():
                 path.touch(mode=0o600)
         elif not path.exists():
             raise NoData(f"There is no data in {folder} yet. Check data_dir, or start `roost run`.")
-        reader = _engine(path, writes=False)
-        database = Database(reader if read_only else _engine(path, writes=True), reader, now)
+        elif not _can_share_log(folder):
+            stack.enter_context(_no_writer(folder))
+            connect_reader = _connect_lone_reader
+        reader = _engine(path, connect_reader, READERS, "BEGIN")
+        writer = reader if read_only else _engine(path, _connect_writer, 1, "BEGIN IMMEDIATE")
+        database = Database(writer, reader, now)
         stack.callback(database.close)
         yield database
 
 
+def _can_share_log(folder: Path) -> bool:
+    """Whether the two files through which readers and a writer cooperate exist, or can be made."""
+    both_exist = (folder / LOG_NAME).exists() and (folder / LOG_INDEX_NAME).exists()
+    return both_exist or os.access(folder, os.W_OK)
+
+
 @contextmanager
 def _sole_writer(folder: Path) -> Iterator[None]:
-    lock = FileLock(folder / "roost.lock", timeout=0, mode=0o600, thread_local=False)
+    """Hold the folder's lock, which keeps every other writer out."""
+    lock = FileLock(folder / LOCK_NAME, timeout=0, mode=0o600, thread_local=False)
     try:
         lock.acquire()
     except Timeout:
@@ -51,32 +75,68 @@ def _sole_writer(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _engine(path: Path, *, writes: bool) -> Engine:
-    def connect() -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            f"{path.absolute().as_uri()}?mode={'rwc' if writes else 'ro'}",
-            uri=True,
-            isolation_level=None,
-            check_same_thread=False,
-            cached_statements=256,
-        )
-        if writes:
-            # Without a full sync, a power cut could lose a claim and so replay a run.
-            connection.executescript(
-                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;"
-            )
-        return connection
+@contextmanager
+def _no_writer(folder: Path) -> Iterator[None]:
+    """Keep writers out of a folder that is read-only here, but may be writable elsewhere."""
+    if not (folder / LOCK_NAME).exists():
+        yield
+        return
+    with (folder / LOCK_NAME).open("rb") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise StoreError(
+                f"Another Roost is starting or stopping in {folder}. Try again in a moment."
+            ) from None
+        yield
 
+
+def _engine(path: Path, connect: Connect, connections: int, begin: str) -> Engine:
     engine = create_engine(
         "sqlite://",
-        creator=connect,
+        creator=partial(connect, path),
         poolclass=QueuePool,
-        pool_size=1 if writes else READERS,
+        pool_size=connections,
         max_overflow=0,
         hide_parameters=True,
     )
 
-    # An engine with event listeners, the usual way to do this, is slower at every statement.
-    begin = "BEGIN IMMEDIATE" if writes else "BEGIN"
-    vars(engine.dialect)["do_begin"] = lambda connection: connection.execute(begin)
+    # Left to itself, Python's driver would begin a transaction only at its first change.
+    @event.listens_for(engine, "begin")
+    def begin_at_once(connection: Connection) -> None:
+        connection.exec_driver_sql(begin)
+
     return engine
+
+
+def _connect_writer(path: Path) -> sqlite3.Connection:
+    # Without a full sync, a power cut could lose a claim and so replay a run.
+    pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON"
+    return _connect(path, "mode=rwc", pragmas)
+
+
+def _connect_reader(path: Path) -> sqlite3.Connection:
+    return _connect(path, "mode=ro")
+
+
+def _connect_lone_reader(path: Path) -> sqlite3.Connection:
+    """Connect without creating or locking any file. Nobody may write meanwhile."""
+    if not path.with_name(LOG_NAME).exists():
+        return _connect(path, "immutable=1")
+    # `immutable` would ignore the log's commits. In exclusive mode, SQLite indexes them in memory.
+    return _connect(path, "mode=ro&vfs=unix-none", "PRAGMA locking_mode=EXCLUSIVE")
+
+
+def _connect(path: Path, options: str, pragmas: str = "") -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        f"{path.absolute().as_uri()}?{options}",
+        uri=True,
+        isolation_level=None,
+        check_same_thread=False,
+    )
+    try:
+        connection.executescript(pragmas)
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection

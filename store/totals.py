@@ -16,6 +16,7 @@ class RunTotal(NamedTuple):
 
 
 def runs(tx: Transaction) -> list[RunTotal]:
+    """Count runs and their tokens, for each agent and state."""
     tokens = func.sum(Run.input_tokens + Run.output_tokens)
     rows = tx.exec(
         select(Run.agent_id, col(Run.state), func.count(), tokens).group_by(
@@ -26,7 +27,7 @@ def runs(tx: Transaction) -> list[RunTotal]:
 
 
 def failed_deliveries(tx: Transaction) -> dict[str, int]:
-    """By agent."""
+    """Count the deliveries that were given up, by agent ID."""
     rows = tx.exec(
         select(Delivery.agent_id, func.count())
         .where(Delivery.state == "failed")

@@ -41,7 +41,7 @@ async def test_its_rows_are_the_transactions_own_and_follow_a_rollback(db, garde
         assert row is tx.exec(select(Message)).one()
         row.role = "bot"
         assert SINCE.all(tx, since=tx.now - timedelta(days=1), roles=["bot"]) == [row]
-        with pytest.raises(ValueError), tx.begin_nested():
+        with pytest.raises(ValueError), tx.savepoint():
             row.text = "Reap"
             tx.flush()
             raise ValueError

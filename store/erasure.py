@@ -37,12 +37,17 @@ from store.tasks import Task
 
 T = TypeVar("T")
 BATCH = 500
+_IN_BULK = {"synchronize_session": False}
+"""Rows that the transaction has already loaded keep their old values."""
 
 
 @dataclass
-class Doomed:
+class Selection:
+    """What one purge will erase."""
+
     messages: set[int] = field(default_factory=set)
     revisions: set[tuple[str, int]] = field(default_factory=set)
+    """Note revisions, each as its agent's ID and its number."""
     sessions: set[str] = field(default_factory=set)
     runs: set[str] = field(default_factory=set)
     person: str | None = None
@@ -50,19 +55,20 @@ class Doomed:
 
 
 def batches(items: Collection[T]) -> list[list[T]]:
+    """Split items into lists that are short enough to be a query's parameters."""
     listed = list(items)
     return [listed[start : start + BATCH] for start in range(0, len(listed), BATCH)]
 
 
 def message_at(tx: Transaction, native_ids: Collection[str], link: str) -> set[int]:
-    """The messages with this link, or with a post that has one of these IDs."""
+    """Find the messages with this link, or with a post that has one of these IDs."""
     posted = select(Part.message_id).where(col(Part.native_id).in_(native_ids))
     found = select(Message.id).where(or_(col(Message.link) == link, col(Message.id).in_(posted)))
     return set(tx.exec(found))
 
 
-def of_person(tx: Transaction, person: str) -> Doomed:
-    """What they wrote anywhere, all of their DMs, and the tasks and automations run for them."""
+def of_person(tx: Transaction, person: str) -> Selection:
+    """Select what a person wrote anywhere, all of their DMs, and what was run for them."""
     dms = select(Conversation.id).where(Conversation.person == person)
     posted_for = select(Task.post_id).join(Run, col(Run.id) == Task.run_id)
     theirs = or_(
@@ -71,7 +77,7 @@ def of_person(tx: Transaction, person: str) -> Doomed:
         col(Message.id).in_(posted_for.where(Run.requester == person)),
     )
     asked = or_(col(Run.requester) == person, col(Run.conversation_id).in_(dms))
-    return Doomed(
+    return Selection(
         messages=set(tx.exec(select(Message.id).where(theirs))),
         runs=set(tx.exec(select(Run.id).where(asked))),
         person=person,
@@ -79,59 +85,65 @@ def of_person(tx: Transaction, person: str) -> Doomed:
 
 
 def has_traces(tx: Transaction, person: str) -> bool:
+    """Whether a person has left a reaction, a note revision, a draft or an automation."""
     named = (Reaction.actor, NoteRevision.author, NoteDraft.author, Automation.author)
     return any(tx.exec(select(each).where(each == person).limit(1)).first() for each in named)
 
 
-def older_than(tx: Transaction, moment: datetime) -> Doomed:
-    """All but the note as it stands, however old that is."""
+def older_than(tx: Transaction, moment: datetime) -> Selection:
+    """Select all that is older than a moment, except each note's newest revision."""
     saved = select(NoteRevision.agent_id, NoteRevision.number).where(NoteRevision.saved_at < moment)
-    return Doomed(
+    return Selection(
         messages=set(tx.exec(select(Message.id).where(Message.sent_at < moment))),
-        revisions={(a, n) for a, n in tx.exec(saved).all() if n != notes.newest_number(tx, a)},
+        revisions={
+            (agent_id, number)
+            for agent_id, number in tx.exec(saved).all()
+            if number != notes.newest_number(tx, agent_id)
+        },
         runs=set(tx.exec(select(Run.id).where(Run.queued_at < moment))),
         before=moment,
     )
 
 
-def add_witnesses(tx: Transaction, doomed: Doomed) -> None:
-    """Widen to every session that may hold a copy, and to all that those sessions ran."""
-    for ids in batches(doomed.messages):
+def add_sessions_and_runs(tx: Transaction, selection: Selection) -> None:
+    """Widen a selection to every session that may hold a copy, and to those sessions' runs."""
+    for ids in batches(selection.messages):
         seen = select(Sighting.session_id).where(col(Sighting.message_id).in_(ids))
         posted = select(Task.id).where(col(Task.post_id).in_(ids))
-        doomed.sessions.update(tx.exec(seen), tx.exec(_told_of_reactions(ids)))
-        doomed.runs.update(tx.exec(select(Run.id).where(col(Run.source).in_(posted))))
-    for agent_id in {agent_id for agent_id, _ in doomed.revisions}:
-        # Reading the note leaves no record, so any run since may have.
-        first = min(number for agent, number in doomed.revisions if agent == agent_id)
+        selection.sessions.update(tx.exec(seen), tx.exec(_sessions_told_of_reactions(ids)))
+        selection.runs.update(tx.exec(select(Run.id).where(col(Run.source).in_(posted))))
+    for agent_id in {agent_id for agent_id, _ in selection.revisions}:
+        # Reading the note leaves no record, so any run since then may have read it.
+        first = min(number for agent, number in selection.revisions if agent == agent_id)
         since = tx.get_one(NoteRevision, (agent_id, first)).saved_at
         later = select(Run.id).join(Conversation, col(Conversation.id) == Run.conversation_id)
         later = later.where(Run.agent_id == agent_id, Conversation.scope != "guest")
         ran = later.where(col(Run.claimed_at).is_not(None))
-        doomed.runs.update(tx.exec(ran.where(func.coalesce(Run.ended_at, tx.now) >= since)))
-    for run_ids in batches(doomed.runs):
+        selection.runs.update(tx.exec(ran.where(func.coalesce(Run.ended_at, tx.now) >= since)))
+    for run_ids in batches(selection.runs):
         used = tx.exec(select(Run.session_id).where(col(Run.id).in_(run_ids)))
-        doomed.sessions.update(filter(None, used))
-    for session_ids in batches(doomed.sessions):
-        doomed.runs.update(tx.exec(select(Run.id).where(col(Run.session_id).in_(session_ids))))
+        selection.sessions.update(filter(None, used))
+    for session_ids in batches(selection.sessions):
+        selection.runs.update(tx.exec(select(Run.id).where(col(Run.session_id).in_(session_ids))))
 
 
-def _told_of_reactions(message_ids: Sequence[int]) -> Any:
-    """A reaction reaches a session with the start of its message."""
+def _sessions_told_of_reactions(message_ids: Sequence[int]) -> Any:
+    """Select the sessions that may have been told of a reaction, which quotes its message."""
     reacted = select(Part.message_id).where(
-        col(Part.message_id).in_(message_ids), _post(Part).in_(select(*_post(Reaction).clauses))
+        col(Part.message_id).in_(message_ids), _post_key(Part).in_(select(*_post_key(Reaction).clauses))
     )
     said_in = select(Message.conversation_id).where(col(Message.id).in_(reacted))
     under = select(Conversation.id).where(col(Conversation.parent_message_id).in_(reacted))
-    place = col(Session.conversation_id)
-    return select(Session.id).where(or_(place.in_(said_in), place.in_(under)))
+    conversation = col(Session.conversation_id)
+    return select(Session.id).where(or_(conversation.in_(said_in), conversation.in_(under)))
 
 
-def _post(model: type[Part] | type[Reaction]) -> Any:
+def _post_key(model: type[Part] | type[Reaction]) -> Any:
+    """Return the columns that identify a post, as one value to compare."""
     return tuple_(col(model.platform), col(model.channel), col(model.native_id))
 
 
-def placed(tx: Transaction, session_ids: Collection[str]) -> Iterator[tuple[Session, Conversation]]:
+def with_conversations(tx: Transaction, session_ids: Collection[str]) -> Iterator[tuple[Session, Conversation]]:
     for ids in batches(session_ids):
         yield from tx.exec(
             select(Session, Conversation)
@@ -141,51 +153,55 @@ def placed(tx: Transaction, session_ids: Collection[str]) -> Iterator[tuple[Sess
 
 
 def erase_messages(tx: Transaction, ids: Sequence[int]) -> None:
+    """Blank messages, and remove their attachments, reactions and entries in the search index."""
     blank: dict[str, Any] = {"text": "", "author": "", "author_name": "", "author_keys": []}
     gone = func.coalesce(Message.deleted_at, tx.now)
-    posts = select(*_post(Part).clauses).where(col(Part.message_id).in_(ids))
-    _set(tx, Message, col(Message.id).in_(ids), **blank, unnamed=[], pending=False, deleted_at=gone)
-    _set(tx, Conversation, col(Conversation.parent_message_id).in_(ids), title="")
-    _set(tx, Delivery, col(Delivery.message_id).in_(ids), state="closed", payload={}, attempt=None)
+    posts = select(*_post_key(Part).clauses).where(col(Part.message_id).in_(ids))
+    _update(tx, Message, col(Message.id).in_(ids), **blank, unnamed=[], pending=False, deleted_at=gone)
+    _update(tx, Conversation, col(Conversation.parent_message_id).in_(ids), title="")
+    _update(tx, Delivery, col(Delivery.message_id).in_(ids), state="closed", payload={}, attempt=None)
     _delete(tx, Attachment, col(Attachment.message_id).in_(ids))
-    _delete(tx, Reaction, _post(Reaction).in_(posts))
+    _delete(tx, Reaction, _post_key(Reaction).in_(posts))
     for id in ids:
         search.unindex(tx, id)
 
 
 def erase_sessions(tx: Transaction, ids: Sequence[str]) -> None:
+    """Archive sessions, and remove their transcripts."""
     archived = func.coalesce(Session.archived_at, tx.now)
-    _set(tx, Session, col(Session.id).in_(ids), archived_at=archived, native_id=None)
+    _update(tx, Session, col(Session.id).in_(ids), archived_at=archived, native_id=None)
     _delete(tx, TranscriptEntry, col(TranscriptEntry.session_id).in_(ids))
     _delete(tx, Sighting, col(Sighting.session_id).in_(ids))
 
 
 def erase_runs(tx: Transaction, ids: Sequence[str]) -> None:
-    """A run that has lost its task can no longer be retried."""
+    """Blank runs, and remove their cards and tool output. Without its task, none can be retried."""
     cards = select(Card.id).where(col(Card.run_id).in_(ids))
-    _set(tx, Run, and_(col(Run.id).in_(ids), col(Run.task) != ""), task="", retried=True)
-    _set(tx, Run, col(Run.id).in_(ids), activity="", postscripts=[])
-    _set(tx, Delivery, col(Delivery.subject_id).in_(cards), state="closed", attempt=None)
+    _update(tx, Run, and_(col(Run.id).in_(ids), col(Run.task) != ""), task="", retried=True)
+    _update(tx, Run, col(Run.id).in_(ids), activity="", postscripts=[])
+    _update(tx, Delivery, col(Delivery.subject_id).in_(cards), state="closed", attempt=None)
     _delete(tx, Card, col(Card.run_id).in_(ids))
     _delete(tx, ToolUse, col(ToolUse.run_id).in_(ids))
 
 
 def erase_revision(tx: Transaction, agent_id: str, number: int) -> None:
+    """Remove a note revision, and its copy in any draft that was based on it."""
     content = tx.get_one(NoteContent, (agent_id, number))
-    _set(tx, NoteDraft, col(NoteDraft.base) == content.blocks, base=None, edited=None)
+    _update(tx, NoteDraft, col(NoteDraft.base) == content.blocks, base=None, edited=None)
     tx.delete(content)
     tx.delete(tx.get_one(NoteRevision, (agent_id, number)))
 
 
 def erase_person(tx: Transaction, person: str) -> None:
+    """Remove what a person left besides messages, and take their name off what stays."""
     dms = select(Conversation.audience).where(Conversation.person == person)
     _delete(tx, Memory, col(Memory.audience).in_(dms))
     _delete(tx, Reaction, col(Reaction.actor) == person)
     _delete(tx, NoteDraft, col(NoteDraft.author) == person)
     _delete(tx, NoteView, col(NoteView.person) == person)
-    _set(tx, NoteRevision, col(NoteRevision.author) == person, author="", author_name="")
-    _set(tx, Run, col(Run.requester) == person, requester="", requester_name="")
-    _set(
+    _update(tx, NoteRevision, col(NoteRevision.author) == person, author="", author_name="")
+    _update(tx, Run, col(Run.requester) == person, requester="", requester_name="")
+    _update(
         tx,
         Automation,
         col(Automation.author) == person,
@@ -197,6 +213,7 @@ def erase_person(tx: Transaction, person: str) -> None:
 
 
 def erase_older(tx: Transaction, moment: datetime) -> None:
+    """Remove old soul changes, forgotten memories, reactions, drafts and deleted automations."""
     other = aliased(SoulChange)
     superseded = select(other).where(
         other.agent_id == SoulChange.agent_id, other.revision > SoulChange.revision
@@ -205,24 +222,25 @@ def erase_older(tx: Transaction, moment: datetime) -> None:
     _delete(tx, Memory, and_(col(Memory.saved_at) < moment, col(Memory.forgotten)))
     _delete(tx, Reaction, col(Reaction.changed_at) < moment)
     _delete(tx, NoteDraft, col(NoteDraft.kept_at) < moment)
-    _set(tx, Automation, col(Automation.deleted_at) < moment, name="", prompt="")
+    _update(tx, Automation, col(Automation.deleted_at) < moment, name="", prompt="")
 
 
 def erase_unsent(tx: Transaction, subject: str) -> None:
     """A post that was given up or fenced keeps its text, which may quote anything."""
     given_up = and_(col(Delivery.state) == "failed", col(Delivery.subject) == subject)
-    _set(tx, Delivery, given_up, payload={})
-    _set(tx, Delivery, col(Delivery.state) == "closed", payload={}, attempt=None)
-    _set(tx, Delivery, col(Delivery.state) == "failed", attempt=None)
+    _update(tx, Delivery, given_up, payload={})
+    _update(tx, Delivery, col(Delivery.state) == "closed", payload={}, attempt=None)
+    _update(tx, Delivery, col(Delivery.state) == "failed", attempt=None)
 
 
 def kept_files(tx: Transaction) -> set[str]:
+    """Return the path of every attachment that is still stored, relative to the data folder."""
     return set(filter(None, tx.exec(select(Attachment.path))))
 
 
-def _set(tx: Transaction, model: type[SQLModel], which: ColumnElement[bool], **values: Any) -> None:
-    tx.connection().execute(update(model).where(which).values(**values))
+def _update(tx: Transaction, model: type[SQLModel], which: ColumnElement[bool], **values: Any) -> None:
+    tx.exec(update(model).where(which).values(**values), execution_options=_IN_BULK)
 
 
 def _delete(tx: Transaction, model: type[SQLModel], which: ColumnElement[bool]) -> None:
-    tx.connection().execute(delete(model).where(which))
+    tx.exec(delete(model).where(which), execution_options=_IN_BULK)

@@ -4,7 +4,6 @@ import os
 import zlib
 from datetime import UTC, datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import migrations
@@ -13,15 +12,15 @@ from bot.base.progress import busy, tracked
 from bot.base.refusal import Refusal
 from bot.config import Config
 from bot.kernel import attachments
-from store import erasure, schema, snapshots
+from store import erasure, schema, scratch, snapshots
 from store.database import Database, StoreError, Transaction
 from store.sqlite import FILE_NAME, open_sqlite
 
 FOLDER = "backups"
-SCRATCH = ".roost-"
 
 
 def check_target(config: Config, file: Path, replace: bool) -> None:
+    """Refuse a path that a backup cannot or must not be written to."""
     if file.is_dir():
         raise Refusal(f"{file} is a folder. Name a file, such as {file / 'roost.zip'}.")
     if not file.parent.is_dir():
@@ -36,9 +35,8 @@ def check_target(config: Config, file: Path, replace: bool) -> None:
 
 
 def write(config: Config, database: Database, file: Path, *, files: bool = True) -> None:
-    """The file appears whole or not at all, and only its owner can read it."""
-    with TemporaryDirectory(prefix=SCRATCH, dir=file.parent) as scratch:
-        folder = Path(scratch)
+    """Write a backup. It appears whole or not at all, and only its owner can read it."""
+    with scratch.folder(file.parent, config.data_dir) as folder:
         with snapshots.failing_as("The database cannot be copied"):
             _snapshot(database, folder)
         # An attachment is on disk before its row is, so this finds all that the snapshot names.
@@ -57,19 +55,27 @@ def write(config: Config, database: Database, file: Path, *, files: bool = True)
 
 
 def missing_files(tx: Transaction, config: Config) -> int:
-    """How many of the attachments that the database names are not in the data folder."""
+    """Count the attachments that the database names and the data folder lacks."""
     return sum(not (config.data_dir / path).is_file() for path in erasure.kept_files(tx))
 
 
 def unused_name(config: Config, label: str) -> Path:
-    """A place in the data folder for a copy that Roost makes by itself."""
+    """Choose a path in the data folder for a copy that Roost makes by itself."""
     folder = config.data_dir / FOLDER
     folder.mkdir(mode=0o700, exist_ok=True)
     return folder / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{label}"
 
 
+def kept(config: Config) -> set[Path]:
+    """List the finished copies in the data folder's own folder of backups."""
+    return set((config.data_dir / FOLDER).glob("[!.]*"))
+
+
 def before_migration(config: Config, database: Database, old_format: str) -> Path:
-    """No migration touches attachments, and no restore removes any, so they are left out."""
+    """Back up the database before an upgrade, and return the file.
+
+    Attachments are left out: no migration touches them, and no restore removes any.
+    """
     try:
         file = unused_name(config, f"format-{old_format}.zip")
         write(config, database, file, files=False)
@@ -83,6 +89,7 @@ def before_migration(config: Config, database: Database, old_format: str) -> Pat
 
 
 def unpack(file: Path, folder: Path) -> None:
+    """Extract a backup's database and attachments into a folder, or refuse a damaged file."""
     if not file.is_file():
         raise Refusal(f"There is no file {file}. Name one that `roost backup` wrote.")
     try:
@@ -100,6 +107,7 @@ def unpack(file: Path, folder: Path) -> None:
 
 
 def _snapshot(database: Database, folder: Path) -> None:
+    """Copy one moment of the database into the folder, as a SQLite file."""
     if snapshots.is_sqlite(database):
         with busy("Copying the database"):
             snapshots.save_sqlite(database, folder / FILE_NAME)
@@ -107,13 +115,10 @@ def _snapshot(database: Database, folder: Path) -> None:
     clock = Clock()
     with open_sqlite(folder, clock.now) as copy:
         migrations.upgrade(copy, to=schema.version(database) or "head")
-        with (
-            Transaction(database.writer, clock.now()) as source,
-            Transaction(copy.writer, clock.now()) as target,
-        ):
+        with database.reading() as source, Transaction(copy.writer, clock.now()) as target:
             tables = snapshots.tables_of(target)
             total = snapshots.count(source, tables)
             snapshots.add(target, tracked(snapshots.rows(source, tables), "Copying rows", total))
             target.commit()
-        # Closing does this too, but says nothing if the disk is full.
+        # Checkpoint here: closing would do it too, but says nothing if the disk is full.
         snapshots.checkpoint(copy)

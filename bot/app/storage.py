@@ -33,7 +33,7 @@ def open_database(
     """
     if not read_only:
         make_private(config.data_dir)
-    with _open(config, clock, read_only, shared) as database:
+    with open_as_is(config, clock, read_only=read_only, shared=shared) as database:
         if read_only:
             _require_data(database, older_too)
         elif not migrations.is_current(database):
@@ -41,9 +41,10 @@ def open_database(
         yield database
 
 
-def _open(
-    config: Config, clock: Clock, read_only: bool, shared: bool
+def open_as_is(
+    config: Config, clock: Clock, *, read_only: bool = False, shared: bool = False
 ) -> AbstractContextManager[Database]:
+    """Open the database in whatever format it has, without checking or upgrading it."""
     if not config.database_url:
         return open_sqlite(config.data_dir, clock.now, read_only=read_only)
     if not (find_spec("psycopg") and find_spec("procrastinate")):
@@ -57,11 +58,12 @@ def _open(
 
 
 def make_private(folder: Path) -> None:
+    """Create the folder so that only its user can open it, or warn that others can."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not folder.stat().st_mode & 0o077:
             return
-        # A folder that already holds things may be one that others need.
+        # Leave the mode of a folder that already holds things: others may need them.
         if any(folder.iterdir()):
             log.warning("Other users can open the data folder. Run chmod 700 on %s", folder)
         else:
@@ -74,6 +76,7 @@ def make_private(folder: Path) -> None:
 
 
 def _upgrade(config: Config, database: Database) -> None:
+    """Migrate to the newest format, after backing up any data that is there."""
     if not (old := schema.version(database)):
         migrations.upgrade(database)
         return
@@ -85,7 +88,7 @@ def _upgrade(config: Config, database: Database) -> None:
     try:
         migrations.upgrade(database)
     except Exception:
-        # A supervisor starts Roost again and again, and a backup each time would fill the disk.
+        # Remove the backup: under a service manager, one for each restart would fill the disk.
         if schema.version(database) == old:
             backup.unlink()
             log.warning("The upgrade changed nothing, so that backup has been removed")

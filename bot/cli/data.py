@@ -14,10 +14,12 @@ from bot.base.refusal import Refusal
 from bot.base.wording import counted
 from bot.cli.shared import ConfigPath, configured, fail
 from bot.config import Config
+from platforms.registry import example_person
 
 
 @contextmanager
 def _handling_data(path: Path | None) -> Iterator[Config]:
+    """Load the config, and turn a refusal or a file's error into a message and an exit code."""
     with configured(path, need_tokens=False) as config:
         try:
             yield config
@@ -42,7 +44,8 @@ def backup(
         backups.check_target(config, file, replace)
         with open_database(config, Clock(), read_only=True, older_too=True) as database:
             backups.write(config, database, file)
-            missing = asyncio.run(database.read(backups.missing_files, config))
+            with database.reading() as tx:
+                missing = backups.missing_files(tx, config)
         typer.echo(f"Saved {file} ({file.stat().st_size / 1e6:,.1f} MB).")
         if missing:
             lacks = counted(missing, "attachment")
@@ -63,8 +66,9 @@ def restore(
         done = asyncio.run(restoring.restore(config, Clock(), file, replace))
     if done.earlier:
         typer.echo(f"The data that was here is kept in {done.earlier}.")
+    destination = f"PostgreSQL and {config.data_dir}" if config.database_url else config.data_dir
     typer.echo(
-        f"Restored {file} into {'PostgreSQL and ' * bool(config.database_url)}{config.data_dir}. "
+        f"Restored {file} into {destination}. "
         f"It had {counted(done.interrupted, 'unfinished run')}, now interrupted. "
         "Nothing said before now will be answered."
     )
@@ -79,14 +83,14 @@ def export(
     from bot.app.storage import open_database
 
     with _handling_data(config_path) as config:
-        with open_database(config, Clock(), read_only=True) as database:
-            count = asyncio.run(database.read(exporting.export, config, folder))
+        with open_database(config, Clock(), read_only=True) as database, database.reading() as tx:
+            count = exporting.export(tx, config, folder)
         typer.echo(f"Exported {counted(count, 'conversation')} to {folder}, private ones included.")
 
 
 def purge(
     message: Annotated[str | None, typer.Option(help="A message's link, or its ID: m12.")] = None,
-    user: Annotated[str | None, typer.Option(help="A person, such as slack:U0123456789.")] = None,
+    user: Annotated[str | None, typer.Option(help=f"A person, such as {example_person()}.")] = None,
     revision: Annotated[str | None, typer.Option(help="Note revisions: 7, or 3-7.")] = None,
     agent: Annotated[str | None, typer.Option(help="Whose note, if there are several.")] = None,
     before: Annotated[str | None, typer.Option(help="All before a date: 2026-01-31.")] = None,
@@ -105,13 +109,21 @@ def purge(
 
     with _handling_data(config_path) as config:
         target = targets.parse(message, user, revision, agent, before)
-        # A writer would make a database under the wrong config, and report all as erased.
+        # Check that there is data: with the wrong config, a writer would create an empty database.
         with open_database(config, Clock(), read_only=True, older_too=True):
             pass
+        earlier_backups = backups.kept(config)
         with open_database(config, Clock()) as database:
-            machines = asyncio.run(purging.purge(config, database, target, agree))
+            upgrade_backups = backups.kept(config) - earlier_backups
+            left = asyncio.run(purging.purge(config, database, target, agree))
         typer.echo("Erased. The chat platform's own copies are untouched.")
-        if machines:
-            typer.echo(f"Session files remain on these machines: {', '.join(machines)}.")
-        if any((kept := config.data_dir / backups.FOLDER).glob("*")):
+        for file in upgrade_backups:
+            file.unlink()
+            typer.echo("The data was upgraded first. That upgrade's backup is erased too.")
+        if left.machines:
+            typer.echo(f"Session files remain on these machines: {', '.join(left.machines)}.")
+        for copy in left.copies:
+            typer.echo(f"An unfinished copy in {copy} could not be removed. Delete it yourself.")
+        if backups.kept(config):
+            kept = config.data_dir / backups.FOLDER
             typer.echo(f"The backups in {kept} may still hold it. Delete those that you can spare.")

@@ -10,7 +10,7 @@ from zipfile import ZipFile
 import pytest
 
 import migrations
-from bot.app.storage import _open, open_database
+from bot.app.storage import open_as_is, open_database
 from bot.config import load
 from store import schema, snapshots
 from store.automations import Automation
@@ -205,7 +205,7 @@ async def test_an_upgrade_first_saves_a_backup_that_can_be_restored(
         blank = request.getfixturevalue("postgres_server").create(migrated=False)
         team.config["database_url"] = blank
     config, first = load(team.write_config(), team.env), migrations.revisions()[0]
-    with _open(config, clock, False, False) as database:
+    with open_as_is(config, clock) as database:
         migrations.upgrade(database, to=first)
         await database.write(lambda tx: tx.add(AgentIdentity(id="old", key="moss")))
     await roost(team, "backup", "old.zip")

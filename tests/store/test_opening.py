@@ -8,7 +8,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 import migrations
-from bot.app.storage import _open, open_database
+from bot.app.storage import open_as_is, open_database
 from bot.base.clock import Clock
 from bot.config import load
 from store import schema
@@ -62,7 +62,7 @@ def test_data_from_a_newer_roost_is_refused_untouched(config):
 def test_a_failed_upgrade_leaves_the_data_as_it_was_and_no_backup(config, failing):
     config.data_dir.mkdir(mode=0o700)
     first = migrations.revisions()[0]
-    with _open(config, Clock(), False, False) as database:
+    with open_as_is(config, Clock()) as database:
         migrations.upgrade(database, to=first)
         if "backup" in failing:
             (config.data_dir / "backups").touch()

@@ -17,7 +17,8 @@ from bot.features.notes.blocks import to_data
 from bot.features.soul import changes
 from bot.kernel.agents import Agent
 from bot.runs.prompt import message_id, reactor, speaker
-from store import erasure, messages, notes, reactions, snapshots
+from platforms.ids import ChannelId
+from store import erasure, messages, notes, reactions, scratch, snapshots
 from store.automations import Automation
 from store.database import Transaction
 from store.memories import Memory
@@ -32,22 +33,36 @@ ABOUT_AUTOMATION = {"id", "name", "prompt", "when", "schedule", "quiet", "paused
 
 
 def export(tx: Transaction, config: Config, folder: Path) -> int:
-    """Returns how many conversations it wrote."""
+    """Export into a new or empty folder, and return how many conversations were written.
+
+    The files appear only once all are written.
+    """
+    scratch.sweep(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise Refusal(f"{folder} is in the way. Name a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
     folder.chmod(0o700)
+    with scratch.folder(folder, config.data_dir) as unfinished:
+        written = _agents(tx, config, unfinished)
+        for agent_folder in [path for path in unfinished.iterdir() if path.is_dir()]:
+            agent_folder.rename(folder / agent_folder.name)
+    return written
+
+
+def _agents(tx: Transaction, config: Config, folder: Path) -> int:
     written = 0
     for known in snapshots.every(tx, AgentIdentity):
         settings = config.agents.get(known.key) or AgentConfig(name=known.key)
-        agent, own = Agent(known.id, known.key, settings), folder / _safe(known.key)
+        agent = Agent(known.id, known.key, settings)
+        own = folder / _file_name(known.key)
         _soul(tx, agent, own)
         _note(tx, agent, own)
         _memory(tx, agent, own)
         _automations(tx, agent, own)
         standing = snapshots.every(tx, Conversation, agent_id=agent.id, deleted_at=None)
         for conversation in tracked(standing, f"Exporting {known.key}"):
-            written += _conversation(tx, config, agent, conversation, own / conversation.scope)
+            if _conversation(tx, config, agent, conversation, own / conversation.scope):
+                written += 1
     return written
 
 
@@ -86,6 +101,7 @@ def _automations(tx: Transaction, agent: Agent, folder: Path) -> None:
 def _conversation(
     tx: Transaction, config: Config, agent: Agent, conversation: Conversation, folder: Path
 ) -> bool:
+    """Write a conversation's two files, and return False if it has no messages to write."""
     stored = snapshots.every(tx, Message, conversation_id=conversation.id, deleted_at=None)
     said = sorted((each for each in stored if each.text), key=lambda each: (each.sent_at, each.id))
     if not said:
@@ -98,7 +114,7 @@ def _conversation(
     root = conversation.parent_message_id
     about = conversation.model_dump(include=ABOUT_CONVERSATION)
     about["parent_message"] = message_id(root) if root else None
-    heading = f"# {conversation.platform}:{conversation.channel}"
+    heading = f"# {ChannelId.of(conversation.platform, conversation.channel)}"
     if conversation.parent_id:
         heading += f", thread under {about['parent_message'] or 'a message'}"
     sections = [_as_markdown(agent, record) for record in records]
@@ -128,10 +144,10 @@ def _messages(
 
 
 def _copy(data_dir: Path, file: Attachment, folder: Path) -> str | None:
-    """The copy's path from its conversation's. None for a file that Roost does not have."""
+    """Copy an attachment, and return its path within `folder`, or None if Roost lacks it."""
     if not file.path or not (data_dir / file.path).is_file():
         return None
-    path = f"files/{message_id(file.message_id)}-{file.position + 1}-{_safe(file.name)}"
+    path = f"files/{message_id(file.message_id)}-{file.position + 1}-{_file_name(file.name)}"
     (folder / path).parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(data_dir / file.path, folder / path)
     return path
@@ -155,6 +171,6 @@ def _write(stem: Path, markdown: str, data: object) -> None:
         stem.with_suffix(suffix).write_text(f"{text.rstrip()}\n", encoding="utf-8")
 
 
-def _safe(name: str) -> str:
-    """One path part. The end is kept for its extension."""
+def _file_name(name: str) -> str:
+    """Make a name safe as one part of a path. A long one keeps its end, with the extension."""
     return re.sub(r"[^\w.-]+", "_", name)[-50:].lstrip(".") or "_"

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import migrations
 from bot.app import backups, wiring
@@ -21,7 +20,7 @@ from bot.features.schedules.automations import schedule_of
 from bot.kernel import attachments, posts
 from bot.kernel.roost import Roost
 from bot.runs import endings, queue
-from store import automations, outbox, runs, schema, search, sessions, snapshots
+from store import automations, outbox, runs, schema, scratch, search, sessions, snapshots
 from store.automations import Automation
 from store.database import Database, StoreError, Transaction
 from store.sqlite import FILE_NAME, open_sqlite
@@ -41,21 +40,22 @@ IN_THE_WAY = (
 @dataclass(frozen=True)
 class Restored:
     interrupted: int
+    """How many runs were unfinished in the backup."""
     earlier: Path | None
     """Where the data that it replaced is kept."""
 
 
 async def restore(config: Config, clock: Clock, file: Path, replace: bool) -> Restored:
+    """Put a backup in place of the configured data, which it replaces only if told to."""
     with _destination(config, clock) as database:
         occupied = await _occupied(config, database)
         if occupied and not replace:
             raise Refusal(IN_THE_WAY)
-        with TemporaryDirectory(prefix=backups.SCRATCH, dir=config.data_dir) as scratch:
-            staged = Path(scratch)
+        with scratch.folder(config.data_dir, config.data_dir) as staged:
             backups.unpack(file, staged)
             with snapshots.failing_as("The backup cannot be restored"):
                 interrupted = await _make_ready(config, clock, staged)
-                earlier = _keep(config, database) if occupied else None
+                earlier = _keep_earlier(config, database) if occupied else None
                 _move_files(staged, config.data_dir)
                 if config.database_url:
                     await _copy_in(clock, staged, database)
@@ -66,7 +66,10 @@ async def restore(config: Config, clock: Clock, file: Path, replace: bool) -> Re
 
 @contextmanager
 def _destination(config: Config, clock: Clock) -> Iterator[Database]:
-    """A SQLite file is only locked: it may be damaged, or from a newer Roost."""
+    """Open the database to restore into, as its only writer.
+
+    A SQLite file is locked but not read, since it may be damaged or from a newer Roost.
+    """
     if config.database_url:
         opened = open_database(config, clock)
     else:
@@ -83,20 +86,22 @@ async def _occupied(config: Config, database: Database) -> bool:
 
 
 async def _make_ready(config: Config, clock: Clock, staged: Path) -> int:
+    """Upgrade the unpacked backup, and return how many of its runs were interrupted."""
     with open_sqlite(staged, clock.now) as database:
         if schema.version(database) is None:
             raise Refusal("That backup holds no Roost data. Nothing was changed.")
         migrations.upgrade(database)
         if not config.database_url:
-            await database.write(_index)
+            await database.write(_rebuild_index)
         async with wiring.assemble(config, clock, database, ()) as roost:
-            interrupted = await database.write(_settle, roost)
+            interrupted = await database.write(_cancel_pending_work, roost)
         snapshots.checkpoint(database)
     return interrupted
 
 
-def _settle(tx: Transaction, roost: Roost) -> int:
-    interrupted = _interrupt(tx, roost)
+def _cancel_pending_work(tx: Transaction, roost: Roost) -> int:
+    """Make sure that nothing which the backup was about to do is done a second time."""
+    interrupted = _interrupt_runs(tx, roost)
     for thread in snapshots.every(tx, Conversation, thread=None, deleted_at=None):
         endings.close_deleted_thread(tx, roost, thread)
     for delivery in snapshots.every(tx, Delivery, state="due"):
@@ -107,7 +112,7 @@ def _settle(tx: Transaction, roost: Roost) -> int:
             delivery.payload = {} if delivery.subject == posts.FIXED else delivery.payload
             delivery.attempt = delivery.retry_at = None
     for mirror in snapshots.every(tx, Delivery, pinned=True):
-        # The platform may show a later note than the one recorded here.
+        # Forget what the posts show: the platform may have a later note than the backup.
         for part in outbox.parts(tx, mirror.id):
             part.digest = ""
         outbox.want_again(tx, mirror)
@@ -117,14 +122,14 @@ def _settle(tx: Transaction, roost: Roost) -> int:
         if automation.next_due_at and automation.next_due_at <= tx.now:
             automations.set_due(tx, automation, schedule_of(automation).next_after(tx.now))
     for session in snapshots.every(tx, Session, archived_at=None):
-        # A coding runtime's own record of it is missing, or has run ahead.
+        # A coding runtime's own files for this session are missing, or newer than the backup.
         if session.native_id:
             sessions.archive(tx, session)
     return len(interrupted)
 
 
-def _interrupt(tx: Transaction, roost: Roost) -> set[str]:
-    """An ending can queue another run, such as a task's handoff."""
+def _interrupt_runs(tx: Transaction, roost: Roost) -> set[str]:
+    """End every open run, and those that an ending queues in turn, such as a task's handoff."""
     interrupted: set[str] = set()
     agents = snapshots.every(tx, AgentIdentity)
     while unfinished := [run for agent in agents for run in runs.open_runs(tx, agent.id)]:
@@ -133,13 +138,14 @@ def _interrupt(tx: Transaction, roost: Roost) -> set[str]:
     return interrupted
 
 
-def _index(tx: Transaction) -> None:
+def _rebuild_index(tx: Transaction) -> None:
     total = snapshots.unindex_all(tx)
     for message in tracked(snapshots.searchable(tx), "Indexing messages", total):
         search.index(tx, message)
 
 
-def _keep(config: Config, database: Database) -> Path:
+def _keep_earlier(config: Config, database: Database) -> Path:
+    """Save the data that is about to be replaced: as a backup, or as it is if it is damaged."""
     kept = backups.unused_name(config, "replaced.zip")
     try:
         backups.write(config, database, kept, files=False)
@@ -161,6 +167,7 @@ def _move_files(staged: Path, data_dir: Path) -> None:
 
 
 def _swap_in(staged: Path, data_dir: Path, database: Database) -> None:
+    """Replace the SQLite file with the unpacked one."""
     database.close()
     for journal in data_dir.glob(f"{FILE_NAME}-*"):
         journal.unlink()
@@ -168,15 +175,16 @@ def _swap_in(staged: Path, data_dir: Path, database: Database) -> None:
 
 
 async def _copy_in(clock: Clock, staged: Path, database: Database) -> None:
+    """Replace PostgreSQL's rows with the unpacked backup's, in one transaction."""
     tables = schema.metadata().sorted_tables
 
     def copy(tx: Transaction, backup: Database) -> None:
-        with Transaction(backup.writer, tx.now) as source:
+        with backup.reading() as source:
             snapshots.clear(tx, tables)
             total = snapshots.count(source, tables)
             snapshots.add(tx, tracked(snapshots.rows(source, tables), "Copying rows", total))
         schema.continue_ids(tx)
-        _index(tx)
+        _rebuild_index(tx)
 
     with open_sqlite(staged, clock.now, read_only=True) as backup:
         await database.write(copy, backup)

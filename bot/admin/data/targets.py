@@ -8,13 +8,16 @@ from urllib.parse import urlsplit
 
 from bot.base.refusal import Refusal
 from bot.config import Config
+from platforms.ids import PersonId
+from platforms.registry import example_person
 from store import erasure, notes, snapshots
 from store.database import Transaction
-from store.erasure import Doomed
+from store.erasure import Selection
 from store.notes import NoteRevision
 from store.tables import AgentIdentity, Message
 
-Target = Callable[[Transaction, Config], Doomed]
+Target = Callable[[Transaction, Config], Selection]
+"""Looks up what the options name, or raises `Refusal` if there is no such thing."""
 
 
 def parse(
@@ -24,6 +27,7 @@ def parse(
     agent: str | None,
     before: str | None,
 ) -> Target:
+    """Check the options, of which exactly one names what to erase."""
     if sum(option is not None for option in (message, user, revision, before)) != 1:
         raise Refusal("Give exactly one of --message, --user, --revision and --before.")
     if agent is not None and revision is None:
@@ -31,10 +35,10 @@ def parse(
     if message is not None:
         return partial(_message, message.strip().strip("<>"))
     if user is not None:
-        platform, _, id = user.strip().partition(":")
-        if not id:
-            raise Refusal("Name the person with their platform, as in --user slack:U0123456789.")
-        return partial(_person, f"{platform.lower()}:{id.strip()}")
+        typed = PersonId(user.strip())
+        if not typed.native:
+            raise Refusal(f"Name the person with their platform, as in --user {example_person()}.")
+        return partial(_person, PersonId.of(typed.platform.lower(), typed.native.strip()))
     if revision is not None:
         if not (span := re.fullmatch(r"\s*(\d{1,9})(?:\s*-\s*(\d{1,9}))?\s*", revision)):
             raise Refusal("Give a revision's number, or a range: --revision 7, --revision 3-7.")
@@ -47,18 +51,21 @@ def parse(
     return lambda tx, config: erasure.older_than(tx, moment)
 
 
-def _message(reference: str, tx: Transaction, config: Config) -> Doomed:
+def _message(reference: str, tx: Transaction, config: Config) -> Selection:
     if number := re.fullmatch(r"[mM](\d{1,15})", reference):
         found = {each.id for each in snapshots.every(tx, Message, id=int(number[1]))}
     else:
         found = erasure.message_at(tx, _native_ids(reference), reference) if reference else set()
     if not found:
         raise Refusal("Roost has no such message. Give the link from the message's Copy link.")
-    return Doomed(messages=found)
+    return Selection(messages=found)
 
 
 def _native_ids(link: str) -> list[str]:
-    """A link ends in its message's ID, which may be a timestamp written as `p` and no point."""
+    """List the IDs that a link may name.
+
+    A link ends in its message's ID, or in `p` and a timestamp ID without its decimal point.
+    """
     try:
         last = urlsplit(link).path.rstrip("/").rpartition("/")[2]
     except ValueError:
@@ -66,14 +73,14 @@ def _native_ids(link: str) -> list[str]:
     return [last, re.sub(r"^p(\d+)(\d{6})$", r"\1.\2", last)] if "/" in link else []
 
 
-def _person(person: str, tx: Transaction, config: Config) -> Doomed:
-    doomed = erasure.of_person(tx, person)
-    if not doomed.messages and not doomed.runs and not erasure.has_traces(tx, person):
+def _person(person: PersonId, tx: Transaction, config: Config) -> Selection:
+    selection = erasure.of_person(tx, person)
+    if not selection.messages and not selection.runs and not erasure.has_traces(tx, person):
         raise Refusal(f"Roost has nothing from {person}. Check the ID, which is not their name.")
-    return doomed
+    return selection
 
 
-def _revisions(key: str | None, first: int, last: int, tx: Transaction, config: Config) -> Doomed:
+def _revisions(key: str | None, first: int, last: int, tx: Transaction, config: Config) -> Selection:
     agents = {each.key: each.id for each in snapshots.every(tx, AgentIdentity)}
     if key is None and len(config.agents) == 1:
         [key] = config.agents
@@ -89,4 +96,4 @@ def _revisions(key: str | None, first: int, last: int, tx: Transaction, config: 
     found = {(each.agent_id, each.number) for each in saved if first <= each.number <= last}
     if not found:
         raise Refusal("The note has no such revision. `/note history` lists them.")
-    return Doomed(revisions=found)
+    return Selection(revisions=found)

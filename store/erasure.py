@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, and_, or_, tuple_
 from sqlalchemy.orm import aliased
 from sqlmodel import SQLModel, col, delete, func, select, update
 
-from store import notes, search
+from store import notes, outbox, search
 from store.automations import Automation
 from store.database import Transaction
 from store.memories import Memory
@@ -130,7 +130,8 @@ def add_sessions_and_runs(tx: Transaction, selection: Selection) -> None:
 def _sessions_told_of_reactions(message_ids: Sequence[int]) -> Any:
     """Select the sessions that may have been told of a reaction, which quotes its message."""
     reacted = select(Part.message_id).where(
-        col(Part.message_id).in_(message_ids), _post_key(Part).in_(select(*_post_key(Reaction).clauses))
+        col(Part.message_id).in_(message_ids),
+        _post_key(Part).in_(select(*_post_key(Reaction).clauses)),
     )
     said_in = select(Message.conversation_id).where(col(Message.id).in_(reacted))
     under = select(Conversation.id).where(col(Conversation.parent_message_id).in_(reacted))
@@ -143,7 +144,9 @@ def _post_key(model: type[Part] | type[Reaction]) -> Any:
     return tuple_(col(model.platform), col(model.channel), col(model.native_id))
 
 
-def with_conversations(tx: Transaction, session_ids: Collection[str]) -> Iterator[tuple[Session, Conversation]]:
+def with_conversations(
+    tx: Transaction, session_ids: Collection[str]
+) -> Iterator[tuple[Session, Conversation]]:
     for ids in batches(session_ids):
         yield from tx.exec(
             select(Session, Conversation)
@@ -157,9 +160,11 @@ def erase_messages(tx: Transaction, ids: Sequence[int]) -> None:
     blank: dict[str, Any] = {"text": "", "author": "", "author_name": "", "author_keys": []}
     gone = func.coalesce(Message.deleted_at, tx.now)
     posts = select(*_post_key(Part).clauses).where(col(Part.message_id).in_(ids))
-    _update(tx, Message, col(Message.id).in_(ids), **blank, unnamed=[], pending=False, deleted_at=gone)
+    _update(
+        tx, Message, col(Message.id).in_(ids), **blank, unnamed=[], pending=False, deleted_at=gone
+    )
     _update(tx, Conversation, col(Conversation.parent_message_id).in_(ids), title="")
-    _update(tx, Delivery, col(Delivery.message_id).in_(ids), state="closed", payload={}, attempt=None)
+    _close_deliveries(tx, col(Delivery.message_id).in_(ids))
     _delete(tx, Attachment, col(Attachment.message_id).in_(ids))
     _delete(tx, Reaction, _post_key(Reaction).in_(posts))
     for id in ids:
@@ -179,7 +184,7 @@ def erase_runs(tx: Transaction, ids: Sequence[str]) -> None:
     cards = select(Card.id).where(col(Card.run_id).in_(ids))
     _update(tx, Run, and_(col(Run.id).in_(ids), col(Run.task) != ""), task="", retried=True)
     _update(tx, Run, col(Run.id).in_(ids), activity="", postscripts=[])
-    _update(tx, Delivery, col(Delivery.subject_id).in_(cards), state="closed", attempt=None)
+    _close_deliveries(tx, col(Delivery.subject_id).in_(cards))
     _delete(tx, Card, col(Card.run_id).in_(ids))
     _delete(tx, ToolUse, col(ToolUse.run_id).in_(ids))
 
@@ -225,20 +230,19 @@ def erase_older(tx: Transaction, moment: datetime) -> None:
     _update(tx, Automation, col(Automation.deleted_at) < moment, name="", prompt="")
 
 
-def erase_unsent(tx: Transaction, subject: str) -> None:
-    """A post that was given up or fenced keeps its text, which may quote anything."""
-    given_up = and_(col(Delivery.state) == "failed", col(Delivery.subject) == subject)
-    _update(tx, Delivery, given_up, payload={})
-    _update(tx, Delivery, col(Delivery.state) == "closed", payload={}, attempt=None)
-    _update(tx, Delivery, col(Delivery.state) == "failed", attempt=None)
-
-
 def kept_files(tx: Transaction) -> set[str]:
     """Return the path of every attachment that is still stored, relative to the data folder."""
     return set(filter(None, tx.exec(select(Attachment.path))))
 
 
-def _update(tx: Transaction, model: type[SQLModel], which: ColumnElement[bool], **values: Any) -> None:
+def _close_deliveries(tx: Transaction, which: ColumnElement[bool]) -> None:
+    for delivery in tx.exec(select(Delivery).where(which)).all():
+        outbox.close(tx, delivery)
+
+
+def _update(
+    tx: Transaction, model: type[SQLModel], which: ColumnElement[bool], **values: Any
+) -> None:
     tx.exec(update(model).where(which).values(**values), execution_options=_IN_BULK)
 
 

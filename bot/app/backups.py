@@ -71,6 +71,11 @@ def kept(config: Config) -> set[Path]:
     return set((config.data_dir / FOLDER).glob("[!.]*"))
 
 
+def from_upgrades(config: Config) -> set[Path]:
+    """List the backups that `before_migration` has made."""
+    return set((config.data_dir / FOLDER).glob("*-format-*.zip"))
+
+
 def before_migration(config: Config, database: Database, old_format: str) -> Path:
     """Back up the database before an upgrade, and return the file.
 

@@ -112,9 +112,9 @@ def purge(
         # Check that there is data: with the wrong config, a writer would create an empty database.
         with open_database(config, Clock(), read_only=True, older_too=True):
             pass
-        earlier_backups = backups.kept(config)
+        earlier_backups = backups.from_upgrades(config)
         with open_database(config, Clock()) as database:
-            upgrade_backups = backups.kept(config) - earlier_backups
+            upgrade_backups = backups.from_upgrades(config) - earlier_backups
             left = asyncio.run(purging.purge(config, database, target, agree))
         typer.echo("Erased. The chat platform's own copies are untouched.")
         for file in upgrade_backups:

@@ -184,5 +184,8 @@ def test_nobody_may_write_under_a_reader_that_cannot_share_the_journal(used_site
     monkeypatch.setattr(os, "access", lambda path, mode: False)
     with open_sqlite(used_site.data, Clock().now, read_only=True):
         monkeypatch.undo()
-        with pytest.raises(StoreError, match="Another Roost"), open_sqlite(used_site.data, Clock().now):
+        with (
+            pytest.raises(StoreError, match="Another Roost"),
+            open_sqlite(used_site.data, Clock().now),
+        ):
             pass

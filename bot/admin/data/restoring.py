@@ -107,10 +107,12 @@ def _cancel_pending_work(tx: Transaction, roost: Roost) -> int:
     for delivery in snapshots.every(tx, Delivery, state="due"):
         if delivery.pinned or delivery.subject in (queue.HOURGLASS, queue.QUEUE_CARD):
             continue
-        if delivery.subject != endings.ENDING or delivery.subject_id not in interrupted:
-            delivery.state = "closed" if delivery.subject == posts.FIXED else "done"
-            delivery.payload = {} if delivery.subject == posts.FIXED else delivery.payload
-            delivery.attempt = delivery.retry_at = None
+        if delivery.subject == endings.ENDING and delivery.subject_id in interrupted:
+            continue
+        if delivery.subject == posts.FIXED:
+            outbox.close(tx, delivery)
+        else:
+            outbox.skip(tx, delivery)
     for mirror in snapshots.every(tx, Delivery, pinned=True):
         # Forget what the posts show: the platform may have a later note than the backup.
         for part in outbox.parts(tx, mirror.id):

@@ -80,7 +80,9 @@ def _person(person: PersonId, tx: Transaction, config: Config) -> Selection:
     return selection
 
 
-def _revisions(key: str | None, first: int, last: int, tx: Transaction, config: Config) -> Selection:
+def _revisions(
+    key: str | None, first: int, last: int, tx: Transaction, config: Config
+) -> Selection:
     agents = {each.key: each.id for each in snapshots.every(tx, AgentIdentity)}
     if key is None and len(config.agents) == 1:
         [key] = config.agents

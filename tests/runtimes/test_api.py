@@ -27,6 +27,7 @@ from bot.runtimes.protocol import (
 )
 from bot.runtimes.setup import Setup
 from tests.fakes.model import Call, Cutoff, Drop, Fail, FakeModel, Garbled, Hold, Think
+from tests.harness.team import ROOST
 from tests.runtimes.host import RecordingHost, tool, turn
 
 THINKERS = {"openai-compatible": "qwen3", "openai": "gpt-6.1-sol", "anthropic": "claude-sonnet-5-6"}
@@ -258,17 +259,19 @@ async def test_a_rejected_prompt_stays_out_of_the_history(chat):
 
 @everywhere
 async def test_the_environment_gives_no_key_address_or_header(chat, monkeypatch):
-    chat.model.key = None
+    headers = ("Authorization", "x-api-key", "X-Key")
     for vendor in ("OPENAI", "ANTHROPIC"):
         for name in ("API_KEY", "AUTH_TOKEN", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
             monkeypatch.setenv(f"{vendor}_{name}", "ambient")
         monkeypatch.setenv(f"{vendor}_BASE_URL", f"{chat.model.url}/ambient")
-        monkeypatch.setenv(f"{vendor}_CUSTOM_HEADERS", "Authorization: ambient\nX-Key: ambient")
-    await chat.reconfigure(api_key=None)
+        monkeypatch.setenv(f"{vendor}_CUSTOM_HEADERS", "\n".join(f"{h}: ambient" for h in headers))
 
-    await chat.say("Hello.", "Hi.")
+    for key in (chat.setup.api_key, None):
+        chat.model.key = key
+        await chat.reconfigure(api_key=key)
+        await chat.say("Hello.", "Hi.")
 
-    assert "ambient" not in str(chat.last.headers)
+        assert "ambient" not in str(chat.last.headers)
 
 
 @everywhere
@@ -432,9 +435,29 @@ def loaded():
     print(*sorted({{"anthropic", "mcp", "openai", "pydantic_ai"}} & set(sys.modules)))
 runtime = ApiRuntime(Setup(pathlib.Path({str(tmp_path)!r}), "moss", {provider!r}))
 loaded()
-asyncio.run(runtime.warm())
-loaded()
+async def main():
+    await runtime.warm()
+    loaded()
+    await runtime.close()
+asyncio.run(main())
 """
     printed = subprocess.check_output([sys.executable, "-c", program], env={"PATH": os.defpath})
 
     assert printed.decode() == f"\n{provider} pydantic_ai\n"
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+async def test_a_fresh_process_loads_the_provider_reasons_calls_a_tool_and_answers(
+    provider, tmp_path
+):
+    async with FakeModel() as model:
+        model.on("Hello", [Think("Hmm."), Call("roost_read_note")], "It is empty.")
+        url = model.url if provider == "openai" else model.anthropic_url
+        settings = f'provider = "{provider}"\nmodel = "test-model"\nbase_url = "{url}"'
+        (tmp_path / "config.toml").write_text(f'[agents.moss]\n{settings}\napi_key_env = "KEY"')
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        env = {"HOME": str(tmp_path), "PATH": os.defpath, "KEY": model.key}
+        chat = await asyncio.create_subprocess_exec(ROOST, "chat", cwd=tmp_path, env=env, **pipes)
+        out, err = await chat.communicate(b"Hello\n")
+    assert (b"It is empty." in out, err) == (True, b"")
+    assert "readToken" in model.requests[-1].results[-1]

@@ -22,7 +22,7 @@ REFUSED = "the model refused it"
 
 
 def content_of(prompt: Prompt) -> tuple[list[ai.UserContent], list[str]]:
-    """What the model gets, and what its user should be told."""
+    """Turn a prompt into model content, and notices about files that were cut or left out."""
     content: list[ai.UserContent] = [prompt.text]
     notices = []
     room = MAX_TEXT
@@ -48,6 +48,7 @@ def for_user(name: str, reason: str) -> str:
 
 
 def files_in(messages: Sequence[ai.ModelMessage]) -> Iterator[ai.BinaryContent]:
+    """The images and PDFs that people have sent in these messages."""
     for message in messages:
         for part in message.parts:
             if isinstance(part, ai.UserPromptPart) and not isinstance(part.content, str):
@@ -60,7 +61,7 @@ def without(kinds: Sequence[str], message: ai.ModelMessage) -> ai.ModelMessage:
     def plain(part: ai.ModelRequestPart) -> ai.ModelRequestPart:
         if not isinstance(part, ai.UserPromptPart) or isinstance(part.content, str):
             return part
-        return said(
+        return user_part(
             [
                 _for_model(item.identifier, REFUSED)
                 if isinstance(item, ai.BinaryContent) and item.media_type in kinds
@@ -74,8 +75,8 @@ def without(kinds: Sequence[str], message: ai.ModelMessage) -> ai.ModelMessage:
     return replace(message, parts=[plain(part) for part in message.parts])
 
 
-def said(content: Sequence[ai.UserContent]) -> ai.UserPromptPart:
-    """One string where that is possible, since a text-only server may take nothing else."""
+def user_part(content: Sequence[ai.UserContent]) -> ai.UserPromptPart:
+    """Make a user's message, as one string if it can be: some servers take nothing else."""
     texts = [item for item in content if isinstance(item, str)]
     return ai.UserPromptPart("\n\n".join(texts) if len(texts) == len(content) else content)
 
@@ -85,12 +86,15 @@ def _for_model(name: str, reason: str) -> str:
 
 
 def _media_type(file: Attachment) -> str | None:
-    """A platform may go by the name, and a provider refuses an image under the wrong type."""
+    """Recognise an image or a PDF by its first bytes.
+
+    A platform may go by the file's name, and a provider refuses an image under the wrong type.
+    """
     return next((kind for kind, start in SIGNATURES.items() if re.match(start, file.data)), None)
 
 
 def _text(file: Attachment) -> str | None:
-    """Chat platforms label source code and logs as anything, so the bytes decide."""
+    """Decode a text file, or return None for a binary one. Its media type is unreliable."""
     wide = file.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = file.data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
     binary = "\0" in text or text.count("\ufffd") > len(text) // 5

@@ -9,7 +9,7 @@ from typing import Any
 
 from mcp import Client, MCPError, types
 
-from bot.runtimes.api.transports import Place, reach
+from bot.runtimes.api.transports import ServerSetup, open_transport
 from bot.runtimes.protocol import Host, Notice, Progress, ToolSpec
 
 log = logging.getLogger(__name__)
@@ -18,18 +18,21 @@ START_SECONDS = 30
 
 
 class Connection:
-    """A task of its own holds the client open, as the SDK must enter and leave it in one task."""
+    """A client of one MCP server, used by one turn at a time.
 
-    def __init__(self, place: Place) -> None:
-        self.place = place
-        self.name = place.server.name
+    A task of its own holds the client open, since the SDK must enter and leave it in one task.
+    """
+
+    def __init__(self, setup: ServerSetup) -> None:
+        self.setup = setup
+        self.name = setup.server.name
         self.tools: list[ToolSpec] = []
-        self.lent = False
+        self.in_use = False
         self._client: asyncio.Future[Client | None] | None = None
         self._holder: asyncio.Task[None] | None = None
         self._leave = asyncio.Event()
         self._idle: asyncio.TimerHandle | None = None
-        self._at_rest = False
+        self._reusable = False
         """False while a request is under way, and after one that got no answer."""
 
     @property
@@ -37,36 +40,38 @@ class Connection:
         return self._holder is not None and not self._holder.done()
 
     @property
-    def trouble(self) -> str:
-        check = "command" if self.place.server.command else "URL and headers"
+    def failure_notice(self) -> str:
+        check = "command" if self.setup.server.command else "URL and headers"
         return (
             f"The MCP server {self.name} does not answer, so its tools are missing. "
             f"Check its {check} in the config."
         )
 
-    def borrow(self) -> None:
-        self.lent = True
+    def acquire(self) -> None:
+        self.in_use = True
         if self._idle:
             self._idle.cancel()
 
-    async def give_back(self, idle_seconds: float) -> None:
-        if self._at_rest:
+    async def release(self, idle_seconds: float) -> None:
+        """Keep the connection for the next turn, or close it if a request got no answer."""
+        if self._reusable:
             self._idle = asyncio.get_running_loop().call_later(idle_seconds, self._leave.set)
         else:
             await self.close()
-        self.lent = False
+        self.in_use = False
 
     async def get_ready(self) -> bool:
         """Read the server's tools, connecting first unless an earlier connection still works."""
         if self.is_open and not self._leave.is_set() and await self._list_tools():
             return True
         await self.close()
-        self._client, self._leave = asyncio.get_running_loop().create_future(), asyncio.Event()
+        self._client = asyncio.get_running_loop().create_future()
+        self._leave = asyncio.Event()
         self._holder = asyncio.create_task(self._hold(self._client))
         return await self._list_tools()
 
     async def call(self, tool: str, arguments: dict[str, Any], host: Host) -> tuple[str, bool]:
-        """The tool's output, and whether it failed."""
+        """Call a tool. Return its output, and whether it failed."""
 
         async def progress(progress: float, total: float | None, message: str | None) -> None:
             await host.emit(Progress())
@@ -76,16 +81,16 @@ class Connection:
                 result = await client.call_tool(tool, arguments, progress_callback=progress)
         except Exception as error:
             if isinstance(error, MCPError) and error.code != types.CONNECTION_CLOSED:
-                self._at_rest = True
+                self._reusable = True
                 return error.message, True
             self._log(error)
-            await host.emit(Notice(text=self.trouble, lasting=True))
+            await host.emit(Notice(text=self.failure_notice, lasting=True))
             return "The tool's server gave no answer. The call may have taken effect.", True
         output = "\n".join(map(_as_text, result.content))
         return output or json.dumps(result.structured_content), result.is_error
 
     async def close(self) -> None:
-        """Returns once the server's process has ended."""
+        """Disconnect, and wait until the server's process has ended."""
         self._leave.set()
         if self._idle:
             self._idle.cancel()
@@ -115,16 +120,17 @@ class Connection:
 
     @contextlib.asynccontextmanager
     async def _request(self) -> AsyncIterator[Client]:
-        self._at_rest = False
+        self._reusable = False
         if not self._client or not (client := await asyncio.shield(self._client)):
             raise ConnectionError
         yield client
-        self._at_rest = True
+        self._reusable = True
 
     async def _hold(self, opened: asyncio.Future[Client | None]) -> None:
+        """Connect, hand over the client (None on failure), and stay connected until told."""
         try:
             async with (
-                reach(self.place) as transport,
+                open_transport(self.setup) as transport,
                 Client(transport, cache=None, validate_tool_results=False) as client,
             ):
                 opened.set_result(client)

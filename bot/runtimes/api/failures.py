@@ -7,7 +7,7 @@ from bot.runtimes.protocol import Overflow, RuntimeFailure
 from bot.runtimes.setup import Setup
 
 WINDOW_FULL = ("context size", "context length", "context window")
-"""How llama.cpp, LM Studio and Ollama say it."""
+"""How llama.cpp, LM Studio and Ollama say that a conversation is too long."""
 LONGEST_WAIT = 60
 
 
@@ -16,6 +16,7 @@ class Rejected(RuntimeFailure):
 
 
 def mentions(error: Exception, *words: str) -> bool:
+    """Whether the provider's error contains any of these lower-case phrases."""
     said = str(getattr(error, "body", None) or error).lower()
     return any(word in said for word in words)
 
@@ -56,6 +57,7 @@ def retry(error: Exception, failures: int) -> tuple[float, str] | None:
 
 
 def explain(error: Exception, setup: Setup, model: str) -> RuntimeFailure:
+    """The failure to show for an error that will not be retried."""
     if is_overflow(error):
         return Overflow("The conversation no longer fits the model's window.")
     status = f" (HTTP {error.status_code})" if isinstance(error, errors.ModelHTTPError) else ""

@@ -11,12 +11,15 @@ from bot.runtimes.protocol import Host, SessionLost, Transcript, Turn
 KEPT_CHARACTERS = 1_000_000
 """How much of the latest sessions stays parsed. Parsed, it takes several times the space."""
 LARGE_ENTRY = 100_000
+"""An entry of this many characters, such as one with an image, is parsed anew each turn."""
 
-# Built on import, which is on a thread, and not during the first turn.
+# Build the validator on import, which happens on a thread, and not during the first turn.
 ai.ModelMessagesTypeAdapter.rebuild()
 
 
 class History:
+    """One session's messages, of which the newest may not be saved yet."""
+
     def __init__(self, messages: list[ai.ModelMessage]) -> None:
         self.messages = messages
         self._saved = len(messages)
@@ -24,8 +27,8 @@ class History:
     def add(self, message: ai.ModelMessage) -> None:
         self.messages.append(message)
 
-    def tell(self, part: ai.ModelRequestPart) -> None:
-        """Add to the request that the model has yet to answer. Some servers insist on turns."""
+    def add_to_request(self, part: ai.ModelRequestPart) -> None:
+        """Add a part to the unanswered request, as some servers refuse two requests in a row."""
         if self.unsaved and isinstance(last := self.messages[-1], ai.ModelRequest):
             self.messages[-1] = replace(last, parts=[*last.parts, part])
         else:
@@ -41,7 +44,10 @@ class History:
         return sum(len(content) for content in contents if isinstance(content, str))
 
     async def save(self, host: Host) -> None:
-        """Call only when every tool call has its result: a turn may end after any entry."""
+        """Emit the unsaved messages as one `Transcript` entry.
+
+        Call it only when every tool call has its result, since a turn may end after any entry.
+        """
         if unsaved := self.unsaved:
             self._saved = len(self.messages)
             entry = ai.ModelMessagesTypeAdapter.dump_json(unsaved, exclude_none=True)
@@ -56,6 +62,7 @@ class Histories:
         self._sizes: dict[str, int] = {}
 
     def of(self, turn: Turn) -> History:
+        """The history of a turn's session. Raises `SessionLost` if an entry cannot be read."""
         known = self._recent.pop(turn.session_id, {})
         messages: list[ai.ModelMessage] = []
         for entry in turn.history:

@@ -1,9 +1,10 @@
-"""The runtime's front. It is cheap to import and to build: the model libraries load later."""
+"""The `api` runtime. It is cheap to import and build: the model libraries load on first use."""
 
 import asyncio
+import threading
 from typing import TYPE_CHECKING
 
-from bot.runtimes.api import lazy
+from bot.runtimes.api.providers import load_provider
 from bot.runtimes.api.servers import Servers
 from bot.runtimes.protocol import Abilities, Host, ModelChoice, Outcome, Prompt, Turn, Workspace
 from bot.runtimes.setup import Setup
@@ -11,6 +12,9 @@ from bot.runtimes.workspace import Folders
 
 if TYPE_CHECKING:
     from bot.runtimes.api.exchange import Exchanges
+
+_importing = threading.Lock()
+"""Lets one thread import at a time. Two that enter a library's import cycle at once can fail."""
 
 
 class ApiRuntime:
@@ -29,7 +33,7 @@ class ApiRuntime:
 
     async def run(self, turn: Turn, host: Host) -> Outcome:
         exchanges = await self._loaded()
-        async with self._servers.lend(turn, host) as connections:
+        async with self._servers.connections_for(turn, host) as connections:
             return await exchanges.run(turn, host, connections)
 
     async def steer(self, run_id: str, prompt: Prompt) -> bool:
@@ -43,24 +47,19 @@ class ApiRuntime:
 
     async def close(self) -> None:
         await self._servers.close()
-        loading, self._loading = self._loading, None
-        if loading:
+        if loading := self._loading:
+            self._loading = None
             await (await loading).provider.close()
 
     async def _loaded(self) -> "Exchanges":
+        """Load the libraries on a thread, once, however many callers are waiting."""
         if self._loading is None:
             self._loading = asyncio.create_task(asyncio.to_thread(_load, self._setup))
         return await asyncio.shield(self._loading)
 
 
-@lazy.imports()
 def _load(setup: Setup) -> "Exchanges":
-    from bot.runtimes.api.exchange import Exchanges
+    with _importing:
+        from bot.runtimes.api.exchange import Exchanges
 
-    if setup.provider == "anthropic":
-        from bot.runtimes.api.anthropic import Anthropic
-
-        return Exchanges(Anthropic(setup))
-    from bot.runtimes.api.openai import Compatible, OpenAI
-
-    return Exchanges((Compatible if setup.provider == "openai-compatible" else OpenAI)(setup))
+        return Exchanges(load_provider(setup))

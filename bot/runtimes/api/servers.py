@@ -1,4 +1,4 @@
-"""An agent's MCP servers. Each turn borrows connections of its own, which then wait for the next.
+"""An agent's pool of MCP connections. A turn has its own, which then stay open for the next.
 
 A connection serves one audience only, since a server may remember what it was told.
 """
@@ -24,35 +24,37 @@ class Servers:
         self._connections: list[Connection] = []
 
     @contextlib.asynccontextmanager
-    async def lend(self, turn: Turn, host: Host) -> AsyncIterator[list["Connection"]]:
-        """The turn's servers that work. The others are named to the user."""
+    async def connections_for(self, turn: Turn, host: Host) -> AsyncIterator[list["Connection"]]:
+        """Connect to a turn's servers, and yield those that work. Notices name the others."""
         if not turn.mcp_servers:
             yield []
             return
         await asyncio.to_thread(importlib.import_module, "bot.runtimes.api.connection")
         folder = await self._folders.prepare(turn.workspace)
         home = self._folders.home(turn.workspace, "mcp")
-        borrowed = [self._borrow(server, folder, home) for server in turn.mcp_servers]
+        acquired = [self._acquire(server, folder, home) for server in turn.mcp_servers]
         try:
-            ready = await asyncio.gather(*(each.get_ready() for each in borrowed))
-            for each, works in zip(borrowed, ready, strict=True):
+            ready = await asyncio.gather(*(each.get_ready() for each in acquired))
+            for each, works in zip(acquired, ready, strict=True):
                 if not works:
-                    await host.emit(Notice(text=each.trouble, lasting=True))
-            yield [each for each, works in zip(borrowed, ready, strict=True) if works]
+                    await host.emit(Notice(text=each.failure_notice, lasting=True))
+            yield [each for each, works in zip(acquired, ready, strict=True) if works]
         finally:
-            await asyncio.gather(*(each.give_back(self._idle_seconds) for each in borrowed))
+            await asyncio.gather(*(each.release(self._idle_seconds) for each in acquired))
 
     async def close(self) -> None:
         await asyncio.gather(*(each.close() for each in self._connections))
 
-    def _borrow(self, server: McpServer, folder: Path, home: Path) -> "Connection":
+    def _acquire(self, server: McpServer, folder: Path, home: Path) -> "Connection":
+        """Take a free connection with this very setup, or make one."""
         from bot.runtimes.api.connection import Connection
-        from bot.runtimes.api.transports import Place
+        from bot.runtimes.api.transports import ServerSetup
 
-        place = Place(server, folder, home)
-        self._connections = [each for each in self._connections if each.lent or each.is_open]
-        found = next((c for c in self._connections if c.place == place and not c.lent), None)
+        setup = ServerSetup(server, folder, home)
+        self._connections = [each for each in self._connections if each.in_use or each.is_open]
+        found = next((c for c in self._connections if c.setup == setup and not c.in_use), None)
         if found is None:
-            self._connections.append(found := Connection(place))
-        found.borrow()
+            found = Connection(setup)
+            self._connections.append(found)
+        found.acquire()
         return found

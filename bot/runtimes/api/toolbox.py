@@ -55,7 +55,7 @@ class Toolbox:
         self._declined = False
 
     def check_allowance(self, calls: Sequence[ai.ToolCallPart]) -> None:
-        """A model that was told to stop gets one more message, to answer with what it has."""
+        """Fail the run if the model calls tools again after it was told to stop and answer."""
         if calls and self._declined:
             raise RuntimeFailure(
                 f"Stopped after {self._made} tool calls, as more were not approved. "
@@ -63,8 +63,9 @@ class Toolbox:
             )
 
     async def call(self, call: ai.ToolCallPart) -> ai.ToolReturnPart:
-        id, name = call.tool_call_id, call.tool_name
-        if await self._may_go_on():
+        id = call.tool_call_id
+        name = call.tool_name
+        if await self._may_call_more():
             self._made += 1
             await self._host.emit(ToolStarted(id=id, name=name, input=call.args_as_json_str()))
             output, failed = await self._run(call)
@@ -73,7 +74,8 @@ class Toolbox:
             output, _ = _refusal(FORBIDDEN, "No more tool calls. Answer with what you have.")
         return ai.ToolReturnPart(name, output, id)
 
-    async def _may_go_on(self) -> bool:
+    async def _may_call_more(self) -> bool:
+        """Whether another call may run. Asks a person each time the allowance is used up."""
         if self._made == self._allowed and not self._declined:
             details = f"This run has made {self._made} tool calls. Allow up to {ALLOWANCE} more?"
             if await self._host.approve(Approval(id=uuid4().hex, title="Go on?", details=details)):
@@ -112,7 +114,7 @@ def _refusal(code: str, message: str) -> Result:
 
 
 def _name_for(server: str, tool: str) -> str:
-    """Providers take fewer names than MCP allows. One that has to change stays distinct."""
+    """Name an MCP tool for the model. A name that a provider would refuse gets a checksum."""
     name = f"mcp__{server}__{tool}"
     safe = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
     if safe == name and len(name) <= MAX_NAME:
@@ -129,7 +131,10 @@ def _define(name: str, tool: ToolSpec) -> ToolDefinition:
 
 @lru_cache(maxsize=512)
 def _inlined(schema: str) -> dict[str, Any]:
-    """Local servers show a model no `$ref`, and some want `properties` even when there are none."""
+    """Expand a schema's `$ref`s, and make sure that it has `properties`.
+
+    Local servers do not show a model what a `$ref` points to, and some require `properties`.
+    """
     whole = {"type": "object", "properties": {}, **json.loads(schema)}
     try:
         return InlineDefsJsonSchemaTransformer(whole).walk()

@@ -1,4 +1,4 @@
-"""The two ways to reach an MCP server."""
+"""The two ways to open_transport an MCP server."""
 
 import asyncio
 import contextlib
@@ -21,22 +21,25 @@ from bot.runtimes.protocol import McpServer
 TIMEOUT = httpx2.Timeout(None, connect=10)
 
 
-class Place(NamedTuple):
+class ServerSetup(NamedTuple):
+    """An MCP server, with the working folder and the home that one audience gives it."""
+
     server: McpServer
     folder: Path
     home: Path
 
 
 @contextlib.asynccontextmanager
-async def reach(place: Place) -> AsyncIterator[Transport]:
-    server = place.server
+async def open_transport(setup: ServerSetup) -> AsyncIterator[Transport]:
+    """Open the HTTP client or start the process, and close or stop it afterwards."""
+    server = setup.server
     if not server.command:
         async with httpx2.AsyncClient(headers=server.headers, timeout=TIMEOUT) as http:
             yield streamable_http_client(server.url or "", http_client=http)
         return
     # The SDK's own stdio transport would leave behind what the server has started.
-    environment = child_environment(place.home, server.env)
-    process = await Process.start([server.command, *server.args], environment, place.folder)
+    environment = child_environment(setup.home, server.env)
+    process = await Process.start([server.command, *server.args], environment, setup.folder)
     try:
         async with _pipes(process) as transport:
             yield transport
@@ -46,6 +49,7 @@ async def reach(place: Place) -> AsyncIterator[Transport]:
 
 @contextlib.asynccontextmanager
 async def _pipes(process: Process) -> AsyncIterator[Transport]:
+    """Carry MCP messages over a process's stdin and stdout, one to a line."""
     to_client, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, from_client = anyio.create_memory_object_stream[SessionMessage]()
 

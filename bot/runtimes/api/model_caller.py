@@ -1,4 +1,4 @@
-"""One answer from the model: streamed to the run, and asked for again where that can help."""
+"""Gets one answer from the model: streams it to the run, and retries where that can help."""
 
 import asyncio
 import logging
@@ -8,13 +8,13 @@ from uuid import uuid4
 
 from pydantic_ai import exceptions as errors
 from pydantic_ai import messages as ai
-from pydantic_ai._special_tokens import break_special_tokens_in_messages
+from pydantic_ai.direct import model_request_stream
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from bot.runtimes.api import attachments, failures
 from bot.runtimes.api.history import History
-from bot.runtimes.api.provider import Provider
+from bot.runtimes.api.providers.base import Provider
 from bot.runtimes.protocol import (
     Host,
     Notice,
@@ -28,7 +28,7 @@ from bot.runtimes.protocol import (
 
 log = logging.getLogger(__name__)
 
-MOST_CHARACTERS_A_TOKEN = 5
+MAX_CHARACTERS_PER_TOKEN = 5
 ENDINGS = {
     "length": "The answer was cut off at the model's length limit.",
     "content_filter": "The provider's content filter stopped the answer.",
@@ -36,7 +36,9 @@ ENDINGS = {
 NO_TOOLS = "This model cannot call tools, so it answered without the note, memory or search."
 
 
-class Asker:
+class ModelCaller:
+    """Makes the model requests of one turn."""
+
     def __init__(
         self, provider: Provider, turn: Turn, host: Host, tools: Sequence[ToolDefinition]
     ) -> None:
@@ -50,12 +52,16 @@ class Asker:
         self._parameters = ModelRequestParameters(
             function_tools=list(tools), instruction_parts=[ai.InstructionPart(turn.instructions)]
         )
-        self._concessions: list[str] = []
+        self._dropped: list[str] = []
+        """Notices about what was left out of the request under way."""
         self.partial = ""
         """The text of the answer under way."""
 
     async def ask(self, history: History) -> ai.ModelResponse:
-        """Raises `RuntimeFailure`. Once text has been shown, the model is not asked again."""
+        """Get the model's next response, or raise `RuntimeFailure`.
+
+        Once text has been shown, a failed request is not retried.
+        """
         failed = 0
         while True:
             try:
@@ -66,7 +72,7 @@ class Asker:
                 log.warning(
                     "Run %s: %s, status %s", self._turn.run_id, type(error).__name__, status
                 )
-                if not self.partial and self._concede(error, history):
+                if not self.partial and self._drop_unsupported(error, history):
                     continue
                 if self.partial or not (retry := failures.retry(error, failed)):
                     name = self._model.model_name
@@ -76,22 +82,25 @@ class Asker:
             await self._host.emit(Notice(text=notice))
             await asyncio.sleep(seconds)
 
-        await self._count(response, history)
-        notices = [*self._concessions, ENDINGS.get(response.finish_reason or "")]
-        self._concessions.clear()
+        await self._report_usage(response, history)
+        notices = [*self._dropped, ENDINGS.get(response.finish_reason or "")]
+        self._dropped.clear()
         for text in filter(None, notices):
             await self._host.emit(Notice(text=text, lasting=True))
         self.partial = ""
         return response
 
     async def _stream(self, history: History) -> ai.ModelResponse:
-        emit, item = self._host.emit, uuid4().hex
-        model = self._model
-        # `pydantic_ai.direct` does just this, but brings the whole agent framework into memory.
-        messages = break_special_tokens_in_messages(
-            history.messages, model.profile, model.accepts_stateless_artifacts
-        )
-        async with model.request_stream(messages, self._settings, self._parameters) as stream:
+        """Make one request, and emit its text and reasoning as they arrive."""
+        emit = self._host.emit
+        item = uuid4().hex
+        async with model_request_stream(
+            self._model,
+            history.messages,
+            model_settings=self._settings,
+            model_request_parameters=self._parameters,
+            instrument=False,
+        ) as stream:
             try:
                 async for event in stream:
                     match event:
@@ -109,19 +118,19 @@ class Asker:
                         case ai.PartDeltaEvent():
                             await emit(Progress())
             except (errors.AgentRunError, asyncio.CancelledError):
-                await self._count(stream.get(), history)
+                await self._report_usage(stream.get(), history)
                 raise
         return stream.get()
 
-    def _concede(self, error: Exception, history: History) -> bool:
+    def _drop_unsupported(self, error: Exception, history: History) -> bool:
         """Leave out one thing that the provider may have objected to. False if there is none."""
         if self._settings.get("thinking_summary") and failures.mentions(error, "reasoning summar"):
-            self._provider.summarises = False
+            self._provider.asks_for_summaries = False
             self._settings = self._provider.settings(self._turn)
             return True
         if self._parameters.function_tools and failures.mentions(error, "not support tools"):
             self._parameters = replace(self._parameters, function_tools=[])
-            self._concessions.append(NO_TOOLS)
+            self._dropped.append(NO_TOOLS)
             return True
         # Servers refuse an image with any of 400, 404 and 500.
         if not (failures.is_rejection(error) or failures.mentions(error, "image input")):
@@ -129,9 +138,9 @@ class Asker:
         sent = {file.media_type for file in attachments.files_in(history.messages)}
         if not sent:
             return False
-        # Far more servers take images than PDFs.
+        # Drop PDFs first: far more servers take images.
         kinds = [attachments.PDF] if attachments.PDF in sent else attachments.IMAGES
-        self._concessions += [
+        self._dropped += [
             attachments.for_user(file.identifier, attachments.REFUSED)
             for file in attachments.files_in(history.unsaved)
             if file.media_type in kinds
@@ -139,11 +148,14 @@ class Asker:
         history.messages[:] = [attachments.without(kinds, each) for each in history.messages]
         return True
 
-    async def _count(self, response: ai.ModelResponse, history: History) -> None:
-        """Some servers report no tokens, or only those left after silently cutting the history."""
-        at_least = history.characters // MOST_CHARACTERS_A_TOKEN
+    async def _report_usage(self, response: ai.ModelResponse, history: History) -> None:
+        """Emit the response's token counts, or an estimate from the length of the text.
+
+        Some servers report no tokens, or only those left after silently cutting the history.
+        """
+        at_least = history.characters // MAX_CHARACTERS_PER_TOKEN
         read = response.usage.input_tokens or at_least
-        written = response.usage.output_tokens or len(self.partial) // MOST_CHARACTERS_A_TOKEN
+        written = response.usage.output_tokens or len(self.partial) // MAX_CHARACTERS_PER_TOKEN
         await self._host.emit(
             Usage(
                 input_tokens=read,

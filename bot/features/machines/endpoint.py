@@ -3,12 +3,14 @@
 import asyncio
 import logging
 from contextlib import suppress
+from typing import Any
 
 from aiohttp import WSCloseCode, web
 from pydantic import ValidationError
 
 from bot.features.machines import access
 from bot.kernel.roost import Roost
+from bot.runtimes.protocol import RuntimeFailure
 from bot.runtimes.remote import wire
 from bot.runtimes.remote.link import PIECE
 from bot.runtimes.remote.remote_runtime import MachineLink
@@ -16,6 +18,16 @@ from store import machines, runs
 from store.database import StoreError, Transaction
 
 log = logging.getLogger(__name__)
+
+
+class _DatabaseAwareLink(MachineLink):
+    """Tells a machine plainly when its request failed in the database, which is no bug to log."""
+
+    async def answer(self, order: wire.Order) -> Any:
+        try:
+            return await super().answer(order)
+        except (runs.ClaimLost, StoreError):
+            raise RuntimeFailure("Roost could not record this run in its database.") from None
 
 
 async def admit(roost: Roost, request: web.Request) -> web.StreamResponse:
@@ -40,7 +52,7 @@ async def admit(roost: Roost, request: web.Request) -> web.StreamResponse:
     except (TimeoutError, TypeError, ValidationError, ConnectionError):
         await socket.close(code=WSCloseCode.PROTOCOL_ERROR)
         return socket
-    await _attend(roost, MachineLink(socket, machine.name, offer), token)
+    await _attend(roost, _DatabaseAwareLink(socket, machine.name, offer), token)
     return socket
 
 

@@ -62,9 +62,11 @@ class Link(ABC):
             for task in work:
                 task.cancel()
             await asyncio.wait(pumps)
+            # Not `asyncio.timeout`: on Python 3.11.2, in a task that is being cancelled, it raises
+            # `CancelledError`, and the work would not be waited for.
             with suppress(TimeoutError):
-                async with asyncio.timeout(wire.HEARTBEAT_SECONDS / 4):
-                    await self._socket.close(code=self._closing.result())
+                goodbye = self._socket.close(code=self._closing.result())
+                await asyncio.wait_for(goodbye, wire.HEARTBEAT_SECONDS / 4)
             await asyncio.wait(work)
         for pump in pumps:
             if not pump.cancelled():

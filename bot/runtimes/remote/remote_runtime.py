@@ -25,8 +25,6 @@ from bot.runtimes.remote import wire
 from bot.runtimes.remote.link import Link, Socket
 from bot.runtimes.worktrees import Worktree
 from platforms.parts import shorten
-from store.database import StoreError
-from store.runs import ClaimLost
 
 T = TypeVar("T")
 
@@ -95,8 +93,6 @@ class MachineLink(Link):
                     return await given.host.approve(order.call)
                 case Question():
                     return await given.host.ask(order.call)
-        except (ClaimLost, StoreError):
-            raise RuntimeFailure("Roost could not record this run in its database.") from None
         finally:
             given.requests.remove(asyncio.current_task())
 

@@ -16,7 +16,10 @@ TOKENS = "machine_tokens"
 
 
 class Machine(SQLModel, table=True):
-    """A revoked one keeps its row, so that nobody else inherits the conversations that chose it."""
+    """A machine that someone lends.
+
+    A revoked one keeps its row, so that nobody else inherits the conversations that chose it.
+    """
 
     name: str = Field(primary_key=True)
     agent_id: str = Field(foreign_key="agent.id")
@@ -42,8 +45,13 @@ def find(tx: Transaction, name: str) -> Machine | None:
     return tx.get(Machine, name)
 
 
+def add(tx: Transaction, name: str, agent_id: str, lender: str, lender_name: str) -> Machine:
+    """Register a machine. It counts as revoked until `set_token` gives it a token."""
+    return tx.insert(Machine(name=name, agent_id=agent_id, lender=lender, lender_name=lender_name))
+
+
 def listed(tx: Transaction) -> Sequence[Machine]:
-    """Those that are not revoked."""
+    """The machines that are not revoked, by name."""
     live = col(Machine.token_hash).is_not(None)
     return tx.exec(select(Machine).where(live).order_by(Machine.name)).all()
 
@@ -53,6 +61,7 @@ def with_token(tx: Transaction, token: str) -> Machine | None:
 
 
 def set_token(tx: Transaction, machine: Machine, token: str | None) -> None:
+    """Replace a machine's token, or revoke it with None. Its open link is told to close."""
     machine.token_hash = _hash(token) if token else None
     tx.notify(TOKENS, machine.name)
 

@@ -1,4 +1,4 @@
-"""`roost connect`."""
+"""`roost connect`: lends this machine's runtimes and folders to a bot."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from bot.kernel.runtime_pool import CLASSES
 if TYPE_CHECKING:
     from yarl import URL
 
-    from bot.features.machines.allowlist import Loan
+    from bot.features.machines.allowlist import Allowlist
 
 
 def connect(
@@ -46,20 +46,25 @@ def connect(
 ) -> None:
     """Lend this machine to a bot. The token comes from ROOST_MACHINE_TOKEN, or is asked for."""
     from bot.features.machines import reconnect
-    from bot.features.machines.allowlist import Loan
+    from bot.features.machines.allowlist import Allowlist
 
     try:
         address = reconnect.address(url, insecure=insecure)
     except ValueError as error:
         fail(error, 2)
-    directories, runtimes = _directories(workdir), _runtimes(runtime)
+    directories = _directories(workdir)
+    runtimes = _runtimes(runtime)
     with configured(config, need_tokens=False) as loaded:
         token = _token(loaded)
-        loan = Loan(loaded, f"{address.host}:{address.port}{address.path}", runtimes, directories)
+        allowlist = Allowlist(
+            loaded, f"{address.host}:{address.port}{address.path}", runtimes, directories
+        )
         log_progress()
         typer.echo(f"Offering {', '.join(runtimes)} in {', '.join(map(str, directories))}.")
         try:
-            asyncio.run(_lend(address, token, loan, Redactor([*loaded.secrets, token]), buffered))
+            asyncio.run(
+                _serve(address, token, allowlist, Redactor([*loaded.secrets, token]), buffered)
+            )
         except reconnect.Refused as error:
             fail(error)
 
@@ -108,16 +113,19 @@ def _token(config: Config) -> str:
     return token
 
 
-async def _lend(url: URL, token: str, loan: Loan, redact: Redactor, buffered: bool) -> None:
+async def _serve(
+    url: URL, token: str, allowlist: Allowlist, redact: Redactor, buffered: bool
+) -> None:
+    """Stay connected to the bot until a signal comes, or raise `Refused`."""
     from bot.features.machines.client import BotLink
     from bot.features.machines.reconnect import stay_connected
 
-    link_over = partial(BotLink, loan=loan, redact=redact, buffered=buffered)
-    async with aclosing(loan):
-        lending = asyncio.create_task(stay_connected(url, token, loan.offer, link_over))
+    link_over = partial(BotLink, allowlist=allowlist, redact=redact, buffered=buffered)
+    async with aclosing(allowlist):
+        serving = asyncio.create_task(stay_connected(url, token, allowlist.offer, link_over))
         stopping = asyncio.create_task(stop_on_signal().wait())
-        await asyncio.wait([lending, stopping], return_when=asyncio.FIRST_COMPLETED)
-        lending.cancel()
-        await asyncio.wait([lending])
-        if not lending.cancelled():
-            lending.result()
+        await asyncio.wait([serving, stopping], return_when=asyncio.FIRST_COMPLETED)
+        serving.cancel()
+        await asyncio.wait([serving])
+        if not serving.cancelled():
+            serving.result()

@@ -27,14 +27,17 @@ CLASSES = {
 
 
 def build(name: str, setup: Setup) -> Runtime:
-    runtime: Runtime = getattr(importlib.import_module(f"bot.runtimes.{name}"), CLASSES[name])(
-        setup
-    )
+    """Import a runtime's package and build it. Its heavy libraries load later."""
+    module = importlib.import_module(f"bot.runtimes.{name}")
+    runtime: Runtime = getattr(module, CLASSES[name])(setup)
     return runtime
 
 
 def settings_for(config: Config, agent: str, runtime: str) -> AgentConfig:
-    """An agent's model settings belong to its own runtime. Any other takes the environment's."""
+    """The model settings for an agent on a runtime.
+
+    The agent's own apply only to its configured runtime. Any other takes the environment's.
+    """
     configured = config.agents[agent]
     if runtime == configured.runtime:
         return configured
@@ -57,6 +60,8 @@ def setup_for(config: Config, agent: str, runtime: str) -> Setup:
 
 
 class Runtimes:
+    """Hands out each agent's runtimes, here or on a connected machine."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self._built: dict[tuple[str, str], Runtime] = {}
@@ -81,7 +86,7 @@ class Runtimes:
         return await Folders(setup_for(self._config, agent, name)).worktrees(workspace)
 
     async def warm(self) -> None:
-        """Have each agent's own runtime load now whatever its first turn would wait for."""
+        """Load the libraries of each agent's own runtime, so that no first turn waits for them."""
         for agent, settings in self._config.agents.items():
             if warm := getattr(self.get(agent, settings.runtime), "warm", None):
                 await warm()

@@ -1,4 +1,4 @@
-"""What Codex, Claude Code and OpenCode share: a turn's course, and the life of their processes."""
+"""What Codex, Claude Code and OpenCode share: running a turn, and keeping a pool of processes."""
 
 import asyncio
 import contextlib
@@ -7,10 +7,10 @@ import logging
 import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any, ClassVar
 
+from bot.runtimes.driver import ActiveTurn, Driver, PreparedPrompt
 from bot.runtimes.permissions import PLAN_RULE, Bounds
 from bot.runtimes.protocol import (
     IMAGE_SIGNATURES,
@@ -27,7 +27,6 @@ from bot.runtimes.protocol import (
     Workspace,
 )
 from bot.runtimes.setup import Setup
-from bot.runtimes.worker import Job, Message, Worker
 from bot.runtimes.workspace import Folders
 
 log = logging.getLogger(__name__)
@@ -66,16 +65,16 @@ class CodingRuntime(ABC):
         self.start_seconds = start_seconds
         self.idle_seconds = idle_seconds
         self._folders = Folders(setup)
-        self._workers: set[Worker] = set()
-        self._running: dict[str, Worker] = {}
-        self._idle: dict[Worker, asyncio.TimerHandle] = {}
-        self._closing: dict[Worker, asyncio.Task[None]] = {}
+        self._drivers: set[Driver] = set()
+        self._running: dict[str, Driver] = {}
+        self._idle: dict[Driver, asyncio.TimerHandle] = {}
+        self._closing: dict[Driver, asyncio.Task[None]] = {}
         self._catalogue: list[ModelChoice] | None = None
         self._listing = asyncio.Lock()
 
     @abstractmethod
-    def _worker(self, home: Path) -> Worker:
-        """Called once `library` has been imported, so it may import what needs the extra."""
+    def _new_driver(self, home: Path) -> Driver:
+        """Make a driver. `library` is imported by then, so this may import what needs the extra."""
 
     async def warm(self) -> None:
         try:
@@ -86,68 +85,72 @@ class CodingRuntime(ABC):
     async def run(self, turn: Turn, host: Host) -> Outcome:
         await require_extra(self.name, self.title, self.library)
         bounds = await self._bounds(turn.workspace)
-        job = Job(await self._with_guide(turn), host, bounds)
-        message = await self._message(turn, turn.prompt)
-        worker = await self._take(job)
+        active = ActiveTurn(await self._with_guide(turn), host, bounds)
+        prepared = await self._prepare(turn, turn.prompt)
+        driver = await self._driver_for(active)
         try:
             async with self._starting():
-                await worker.open()
-            await host.emit(Started(native_id=worker.native_id))
-            with self._working(worker):
-                answer = await self._converse(worker, message)
-            await job.end()
+                await driver.open()
+            await host.emit(Started(native_id=driver.native_id))
+            with self._working(driver):
+                answer = await self._converse(driver, prepared)
+            await active.end()
         except BaseException:
             self._running.pop(turn.run_id, None)
-            await _despite_cancellation(asyncio.gather(job.end(), self._retire(worker)))
+            await _finish_despite_cancellation(
+                asyncio.gather(active.end(), self._close_driver(driver))
+            )
             raise
         if self.setup.shares_sessions:
-            await _despite_cancellation(self._retire(worker))
+            await _finish_despite_cancellation(self._close_driver(driver))
         else:
-            self._rest(worker)
+            self._keep_idle(driver)
         return Outcome(answer=answer)
 
     async def steer(self, run_id: str, prompt: Prompt) -> bool:
-        if (worker := self._running.get(run_id)) is None:
+        if (driver := self._running.get(run_id)) is None:
             return False
-        job = worker.job
-        async with job.steering:
-            message = await self._message(job.turn, prompt)
+        active = driver.active
+        async with active.steering:
+            prepared = await self._prepare(active.turn, prompt)
             with contextlib.suppress(ConnectionError):
-                return run_id in self._running and await worker.steer(message)
+                return run_id in self._running and await driver.steer(prepared)
         return False
 
     async def catalogue(self) -> list[ModelChoice]:
         async with self._listing:
             if self._catalogue is None:
                 await require_extra(self.name, self.title, self.library)
-                worker = self._worker(agent_home(self.setup, self.name))
+                driver = self._new_driver(agent_home(self.setup, self.name))
                 try:
                     async with self._starting():
-                        self._catalogue = await worker.catalogue()
+                        self._catalogue = await driver.catalogue()
                 finally:
-                    await _despite_cancellation(self._retire(worker))
+                    await _finish_despite_cancellation(self._close_driver(driver))
             return self._catalogue
 
     async def read_file(self, workspace: Workspace, path: str, max_bytes: int) -> bytes:
         return await self._folders.read_file(workspace, path, max_bytes)
 
     async def close(self) -> None:
-        await _despite_cancellation(asyncio.gather(*map(self._retire, self._workers)))
+        await _finish_despite_cancellation(asyncio.gather(*map(self._close_driver, self._drivers)))
 
-    async def _converse(self, worker: Worker, message: Message) -> str:
-        job = worker.job
-        async with job.steering:
-            self._running[job.turn.run_id] = worker
-            await worker.send(message)
+    async def _converse(self, driver: Driver, prepared: PreparedPrompt) -> str:
+        """Send the prompt, and follow the model until it has answered that and every steer."""
+        active = driver.active
+        async with active.steering:
+            self._running[active.turn.run_id] = driver
+            await driver.send(prepared)
         while True:
-            answer = await worker.follow()
-            async with job.steering:
-                if not await worker.carry_on():
-                    del self._running[job.turn.run_id]
+            answer = await driver.follow()
+            async with active.steering:
+                if not await driver.continue_with_unread():
+                    del self._running[active.turn.run_id]
                     return answer
 
     @contextlib.asynccontextmanager
     async def _starting(self) -> AsyncIterator[None]:
+        """Limit how long a process may take to start, and word its failures for the chat."""
         try:
             async with asyncio.timeout(self.start_seconds):
                 yield
@@ -159,11 +162,12 @@ class CodingRuntime(ABC):
             raise RuntimeFailure(f"{self.title} could not be started: {error.strerror}.") from None
 
     @contextlib.contextmanager
-    def _working(self, worker: Worker) -> Iterator[None]:
+    def _working(self, driver: Driver) -> Iterator[None]:
+        """Turn the death of the process into a failure for the chat."""
         try:
             yield
         except ConnectionError:
-            code = worker.process and worker.process.exit_code
+            code = driver.process and driver.process.exit_code
             log.warning("%s died with exit code %s", self.name, code)
             raise RuntimeFailure(
                 f"{self.title} exited unexpectedly. It will restart for the next message."
@@ -176,7 +180,10 @@ class CodingRuntime(ABC):
         return Bounds(directory, attachments, hidden, tuple(filter(Path.exists, hidden)))
 
     async def _with_guide(self, turn: Turn) -> Turn:
-        """Left to themselves, the runtimes would follow its links and imports out of bounds."""
+        """Add the workspace's AGENTS.md or CLAUDE.md to the turn's instructions.
+
+        Roost reads it, because a runtime would follow its links and imports out of the workspace.
+        """
         for name in GUIDES if turn.own_tools else ():
             with contextlib.suppress(RuntimeFailure):
                 guide = await self.read_file(turn.workspace, name, MAX_GUIDE_BYTES)
@@ -185,54 +192,64 @@ class CodingRuntime(ABC):
                 return turn.model_copy(update={"instructions": instructions})
         return turn
 
-    async def _message(self, turn: Turn, prompt: Prompt) -> Message:
-        carrier = turn.model_copy(update={"prompt": prompt})
+    async def _prepare(self, turn: Turn, prompt: Prompt) -> PreparedPrompt:
+        """Save a prompt's attachments, and name their paths in its text."""
+        with_prompt = turn.model_copy(update={"prompt": prompt})
         try:
-            paths = await asyncio.to_thread(self._folders.save_attachments, carrier, self.name)
+            paths = await asyncio.to_thread(self._folders.save_attachments, with_prompt, self.name)
         except OSError as error:
             raise RuntimeFailure(f"An attachment could not be saved: {error.strerror}.") from None
         paragraphs = [prompt.text, *(f"Attached file: {path}" for path in paths)]
         if turn.mode == "plan":
             paragraphs.append(PLAN_RULE)
-        return Message("\n\n".join(paragraphs), tuple(_images(prompt)))
+        return PreparedPrompt("\n\n".join(paragraphs), tuple(_images(prompt)))
 
-    async def _take(self, job: Job) -> Worker:
-        def usable(worker: Worker) -> bool:
-            return bool(worker.process and worker.process.exit_code is None and worker.suits(job))
+    async def _driver_for(self, active: ActiveTurn) -> Driver:
+        """Give the turn an idle driver that can take it, or else a new one."""
 
-        # A session is open in one process at most, and that one may be closing already.
-        unusable = [*self._closing, *filterfalse(usable, self._idle)]
-        if holders := [w for w in unusable if w.native_id and w.native_id == job.turn.native_id]:
-            await asyncio.wait([self._retire(worker) for worker in holders])
+        def usable(driver: Driver) -> bool:
+            is_alive = driver.process is not None and driver.process.exit_code is None
+            return is_alive and driver.can_take(active)
 
-        if spare := list(filter(usable, self._idle)):
-            worker = max(spare, key=lambda worker: worker.native_id == job.turn.native_id)
-            self._idle.pop(worker).cancel()
+        def has_session(driver: Driver) -> bool:
+            return driver.native_id is not None and driver.native_id == active.turn.native_id
+
+        # Only one process may have a session open, so wait for any other that has it to close.
+        unusable = [*self._closing, *(driver for driver in self._idle if not usable(driver))]
+        if holders := [driver for driver in unusable if has_session(driver)]:
+            await asyncio.wait([self._close_driver(driver) for driver in holders])
+
+        if spare := [driver for driver in self._idle if usable(driver)]:
+            driver = next(filter(has_session, spare), spare[0])
+            self._idle.pop(driver).cancel()
         else:
-            worker = self._worker(self._folders.home(job.turn.workspace, self.name))
-            self._workers.add(worker)
-        worker.job = job
-        return worker
+            driver = self._new_driver(self._folders.home(active.turn.workspace, self.name))
+            self._drivers.add(driver)
+        driver.active = active
+        return driver
 
-    def _rest(self, worker: Worker) -> None:
+    def _keep_idle(self, driver: Driver) -> None:
+        """Keep a driver for a later turn, and close the oldest if too many are idle."""
         loop = asyncio.get_running_loop()
-        self._idle[worker] = loop.call_later(self.idle_seconds, self._retire, worker)
+        self._idle[driver] = loop.call_later(self.idle_seconds, self._close_driver, driver)
         if len(self._idle) > MAX_IDLE:
-            self._retire(next(iter(self._idle)))
+            self._close_driver(next(iter(self._idle)))
 
-    def _retire(self, worker: Worker) -> asyncio.Task[None]:
+    def _close_driver(self, driver: Driver) -> asyncio.Task[None]:
+        """Start closing a driver unless that is under way, and return the task that does it."""
+
         async def close() -> None:
             try:
-                await worker.close()
+                await driver.close()
             finally:
-                self._workers.discard(worker)
-                del self._closing[worker]
+                self._drivers.discard(driver)
+                del self._closing[driver]
 
-        if timer := self._idle.pop(worker, None):
+        if timer := self._idle.pop(driver, None):
             timer.cancel()
-        if worker not in self._closing:
-            self._closing[worker] = asyncio.create_task(close())
-        return self._closing[worker]
+        if driver not in self._closing:
+            self._closing[driver] = asyncio.create_task(close())
+        return self._closing[driver]
 
 
 def agent_home(setup: Setup, runtime: str) -> Path:
@@ -241,15 +258,15 @@ def agent_home(setup: Setup, runtime: str) -> Path:
 
 
 def _images(prompt: Prompt) -> Iterator[Attachment]:
-    """Goes by content, since a file's name may lie, and OpenCode fails a turn over that."""
+    """The attachments that are images by content. OpenCode fails a turn over a mislabelled one."""
     for file in prompt.attachments:
         for media_type, signature in IMAGE_SIGNATURES.items():
             if re.match(signature, file.data):
                 yield file.model_copy(update={"media_type": media_type})
 
 
-async def _despite_cancellation(work: asyncio.Future[Any]) -> None:
-    """Pressing Stop twice must not leave a process behind."""
+async def _finish_despite_cancellation(work: asyncio.Future[Any]) -> None:
+    """Wait for `work` even if cancelled, so that pressing Stop twice leaves no process behind."""
     cancelled = None
     while not work.done():
         try:

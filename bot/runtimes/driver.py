@@ -1,4 +1,4 @@
-"""One process of a coding agent, and the turn that it is working on."""
+"""The interface to one process of a coding agent, and the turn that it is working on."""
 
 import asyncio
 import uuid
@@ -44,16 +44,16 @@ def server_failed(name: str) -> Notice:
 
 
 @dataclass(frozen=True)
-class Message:
-    """A prompt whose other attachments have become paths in its text."""
+class PreparedPrompt:
+    """A prompt as a coding agent takes it: its attachments are saved, and named in its text."""
 
     text: str
     images: tuple[Attachment, ...] = ()
 
 
 @dataclass
-class Job:
-    """A turn in progress. Its requests to the host end when it does."""
+class ActiveTurn:
+    """A turn in progress, with its requests to the host, which are cancelled when it ends."""
 
     turn: Turn
     host: Host
@@ -89,11 +89,14 @@ class Job:
         return await task
 
 
-class Worker(ABC):
-    """Serves one turn at a time. A `ConnectionError` from any method means that it has died."""
+class Driver(ABC):
+    """Drives one process of a coding agent, for one turn at a time.
+
+    A `ConnectionError` from any method means that the process has died.
+    """
 
     title: ClassVar[str]
-    job: Job
+    active: ActiveTurn
     """The current turn, or the last."""
 
     def __init__(self, setup: Setup, home: Path) -> None:
@@ -102,42 +105,46 @@ class Worker(ABC):
         self.process: Process | None = None
         self.native_id: str | None = None
 
-    def suits(self, job: Job) -> bool:
+    def can_take(self, active: ActiveTurn) -> bool:
         """Whether this idle process can take the turn without a restart."""
         varying = {"run_id", "native_id", "history", "prompt"}
         return (
-            job.turn.native_id == self.native_id
-            and job.bounds == self.job.bounds
-            and job.turn.model_dump(exclude=varying) == self.job.turn.model_dump(exclude=varying)
+            active.turn.native_id == self.native_id
+            and active.bounds == self.active.bounds
+            and active.turn.model_dump(exclude=varying)
+            == self.active.turn.model_dump(exclude=varying)
         )
 
     @abstractmethod
     async def open(self) -> None:
-        """Start the process if need be, load the job's session and set `native_id`."""
+        """Start the process if need be, load the turn's session and set `native_id`."""
 
     @abstractmethod
-    async def send(self, message: Message) -> None: ...
+    async def send(self, message: PreparedPrompt) -> None:
+        """Give the model the turn's first prompt."""
 
     @abstractmethod
-    async def steer(self, message: Message) -> bool: ...
+    async def steer(self, message: PreparedPrompt) -> bool:
+        """Add a prompt to the running turn. False if it came too late."""
 
     @abstractmethod
     async def follow(self) -> str:
         """Emit events until the model stops, and return its last message."""
 
     @abstractmethod
-    async def carry_on(self) -> bool:
-        """See that the model reads any steer that it missed. False if there is none."""
+    async def continue_with_unread(self) -> bool:
+        """Have the model read any steer that it missed. False if there is none."""
 
     @abstractmethod
     async def catalogue(self) -> list[ModelChoice]:
-        """Start the process, with no job, to list its models."""
+        """Start the process, with no turn, to list its models."""
 
     @abstractmethod
     async def close(self) -> None:
         """Interrupt any turn, and stop the process with all that it started."""
 
     def model_failure(self, status: int | None) -> RuntimeFailure:
+        """The failure to show for a provider's HTTP status. None means that it did not answer."""
         key = self.setup.api_key_env or "the variable that `api_key_env` names"
         match status:
             case 401 | 403:

@@ -22,6 +22,9 @@ def child_environment(home: Path, extra: Mapping[str, str] | None = None) -> dic
 
 
 def git_identity(agent: str) -> dict[str, str]:
-    """A private home has no git settings. A repository's own `user.email` outranks this one."""
+    """The variables that sign commits as the agent, since its home has no git settings.
+
+    A repository's own `user.email` outranks the address given here.
+    """
     names = dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), agent)
     return names | {"EMAIL": f"{agent}@roost.invalid"}

@@ -21,6 +21,8 @@ CONTROL_FOLDERS = {".git", ".claude", ".codex", ".opencode"}
 
 @dataclass(frozen=True)
 class Action:
+    """Something that a coding agent wants to do, worded for an approval."""
+
     kind: Literal["read", "write", "command", "mcp", "other"]
     title: str
     details: str
@@ -32,12 +34,12 @@ class Action:
 
     @classmethod
     def search(cls, folder: str | None, pattern: str) -> "Action":
-        """A glob can leave its folder by itself, as `/etc/*` and `*/../..` do."""
-        place = Path(folder or ".")
+        """A search by glob. A pattern can leave its folder, as `/etc/*` and `*/../..` do."""
+        base = Path(folder or ".")
         if ".." in pattern or "{/" in pattern or ",/" in pattern:
-            return cls("read", "Search for files", str(place / pattern), ["/"])
+            return cls("read", "Search for files", str(base / pattern), ["/"])
         fixed = itertools.takewhile(set("*?[{").isdisjoint, Path(pattern).parts)
-        return cls.read(str(place.joinpath(*fixed)))
+        return cls.read(str(base.joinpath(*fixed)))
 
     @classmethod
     def write(cls, paths: Sequence[str], diff: str) -> "Action":
@@ -55,7 +57,7 @@ class Action:
 
 @dataclass(frozen=True)
 class Bounds:
-    """Resolved paths. Where they nest, the innermost decides."""
+    """Where a turn may read and write, as resolved paths. Where they nest, the innermost wins."""
 
     workspace: Path
     attachments: Path
@@ -64,6 +66,7 @@ class Bounds:
     """Those of `hidden` that a sandbox can cover. When one more appears, its process restarts."""
 
     def holds(self, name: str, *folders: Path) -> bool:
+        """Whether a path lies in one of `folders`, and neither in nor above anything hidden."""
         # The runtimes trim, expand and shorten such names, and so may reach another file.
         if name != name.strip() or name.startswith(("~", "$")) or ".." in Path(name).parts:
             return False
@@ -75,7 +78,7 @@ class Bounds:
             return False
         around = [secret for secret in self.hidden if _folded(path).is_relative_to(_folded(secret))]
         around += filter(path.is_relative_to, folders)
-        return bool(around) and max(around, key=lambda place: len(place.parts)) in folders
+        return bool(around) and max(around, key=lambda folder: len(folder.parts)) in folders
 
     def readable(self, name: str) -> bool:
         return self.holds(name, self.workspace, self.attachments)
@@ -88,14 +91,14 @@ class Bounds:
 
 
 def _folded(path: Path) -> Path:
-    """Some file systems ignore case."""
+    """A path without its case, which some file systems ignore."""
     return Path(str(path).casefold())
 
 
 async def permit(
     action: Action, mode: Mode, bounds: Bounds, approve: Callable[[Approval], Awaitable[bool]]
 ) -> bool:
-    """Decide on something that no sandbox will confine."""
+    """Allow, refuse or ask about an action that no sandbox will confine, as the mode says."""
     match action.kind, mode:
         case "read", _ if all(map(bounds.readable, action.paths)):
             return True

@@ -10,18 +10,20 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 MARK = "ROOST_PROCESS"
-"""Inherited by every descendant, so that one which detached or was orphaned can still be found."""
+"""A variable that every descendant inherits, by which a detached or orphaned one is found."""
 
 LINE_LIMIT = 512 * 1024 * 1024
-"""A line may echo a message's images."""
+"""The longest line of output, in bytes. A line may echo a message's images."""
 
 GRACE_SECONDS = 2
 
 TETHER = '(read _; kill 0) </dev/fd/{} >/dev/null & exec "$@"'
-"""Ends the process when a pipe from Roost closes. Claude Code would work on after a `kill -9`."""
+"""A shell wrapper that ends the process when a pipe from Roost closes, as after a `kill -9`."""
 
 
 class Process:
+    """A child process that is spoken to over its pipes, and stopped with all its descendants."""
+
     def __init__(
         self, child: asyncio.subprocess.Process, tether: BinaryIO, mark: str, born: float
     ) -> None:
@@ -41,7 +43,8 @@ class Process:
         directory: Path,
         pass_fds: Sequence[int] = (),
     ) -> Self:
-        mark, born = secrets.token_hex(8), time.time()
+        mark = secrets.token_hex(8)
+        born = time.time()
         theirs, ours = os.pipe()
         tether = os.fdopen(ours, "wb")
         try:
@@ -81,6 +84,7 @@ class Process:
             await asyncio.wait_for(self._child.wait(), GRACE_SECONDS)
 
     def _stop_family(self) -> None:
+        """Ask the process to end, then kill it and its descendants until none is left."""
         import psutil  # type: ignore[import-untyped, unused-ignore]
 
         def alive(process: psutil.Process) -> bool:
@@ -88,7 +92,8 @@ class Process:
                 return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
             return False
 
-        family, leader = self._family(), []
+        family = self._family()
+        leader = []
         if self.exit_code is None:
             with contextlib.suppress(psutil.Error):
                 leader = [psutil.Process(self._child.pid)]
@@ -109,6 +114,7 @@ class Process:
             time.sleep(0.01)
 
     def _family(self) -> set[Any]:
+        """Every process that carries this one's mark in its environment."""
         import psutil
 
         family = set()

@@ -18,4 +18,4 @@ class Setup:
     protected: tuple[Path, ...] = ()
     """Roost's config, secrets and database, which no runtime may read unasked."""
     shares_sessions: bool = False
-    """Another process may run a session's next turn, so none may stay open in this one."""
+    """True if another process may run a session's next turn, so no session may stay open here."""

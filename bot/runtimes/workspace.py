@@ -11,6 +11,8 @@ from bot.runtimes.worktrees import Worktree, Worktrees, folder_name
 
 
 class Folders:
+    """Finds and makes the folders that an agent's runtimes use, each private to one audience."""
+
     def __init__(self, setup: Setup) -> None:
         self._root = setup.root.resolve()
         self._protected = [path.resolve() for path in setup.protected]
@@ -30,11 +32,11 @@ class Folders:
         return await self._worktrees(workspace).list()
 
     def attachments(self, workspace: Workspace, runtime: str) -> Path:
-        """Holds all that `save_attachments` saves for this audience, and nothing else."""
+        """The folder that holds this audience's saved attachments, and nothing else."""
         return self._private("attachments", workspace, runtime)
 
     def save_attachments(self, turn: Turn, runtime: str) -> list[Path]:
-        """One path for each of the prompt's attachments, in order. None replaces an earlier one."""
+        """Save the prompt's attachments without replacing any, and return their paths in order."""
         paths = []
         for attachment in turn.prompt.attachments:
             folder = self.attachments(turn.workspace, runtime) / _digest(attachment.data)
@@ -103,7 +105,10 @@ class Folders:
 
 
 def _within(file: Path, protected: Path) -> bool:
-    """Compares files, not names, which hard links and case-blind file systems would defeat."""
+    """Whether a file is, or lies in, a protected path.
+
+    It compares files and not names, which hard links and case-blind file systems would defeat.
+    """
     return protected.exists() and any(
         path.exists() and path.samefile(protected) for path in (file, *file.parents)
     )

@@ -65,7 +65,10 @@ class Worktrees:
         self._folder = root / folder_name(str(repository))
 
     async def ensure(self, branch: str, base: str | None = None) -> Path:
-        """The branch's counterpart of `repository`, which may be a folder inside a checkout."""
+        """Make the branch's worktree if it is new, and return the folder to work in.
+
+        Where `repository` is a folder inside a checkout, that is the same folder in the worktree.
+        """
         try:
             check_branch(branch)
             if base not in (None, "HEAD"):
@@ -102,7 +105,10 @@ class Worktrees:
         return sorted(worktrees, key=lambda worktree: worktree.branch)
 
     async def _has_changes(self, path: Path) -> bool:
-        """Keeps out of any repository that an agent made there: its settings can name programs."""
+        """Whether a worktree has uncommitted work.
+
+        Git is not run in a repository that an agent made there, whose settings could name programs.
+        """
         owner = ("rev-parse", "--path-format=absolute", "--git-common-dir")
         if await self._git(*owner, cwd=path) != await self._git(*owner):
             return True
@@ -139,6 +145,7 @@ class Worktrees:
             )
 
     async def _checkouts(self) -> dict[Path, str]:
+        """The branch of each of the repository's checkouts, by path."""
         checkouts = {}
         for line in (await self._git("worktree", "list", "--porcelain") or "").split("\n"):
             key, _, value = line.partition(" ")

@@ -10,7 +10,9 @@ from store.database import Transaction
 from store.tables import Conversation, Run
 
 
-def bar(tx: Transaction, agent: Agent, conversation: Conversation, person: str) -> str | None:
+def refusal_for(
+    tx: Transaction, agent: Agent, conversation: Conversation, person: str
+) -> str | None:
     """Why this person cannot run anything on the conversation's machine, if they cannot."""
     if not (name := choices_for(agent, conversation).machine):
         return None
@@ -27,6 +29,7 @@ def bar(tx: Transaction, agent: Agent, conversation: Conversation, person: str) 
 
 
 def approvers(tx: Transaction, run: Run) -> list[str] | None:
+    """Who may decide on a run's approvals, or None if it is not on a machine."""
     machine = machines.find(tx, run.machine) if run.machine else None
     return machine.users if machine else None
 
@@ -34,6 +37,4 @@ def approvers(tx: Transaction, run: Run) -> list[str] | None:
 def release(tx: Transaction, waiting: Iterable[Run]) -> None:
     """Let held runs try again at once."""
     for run in waiting:
-        if run.state == "queued" and run.held_by:
-            run.held_by = run.not_before = None
-            tx.notify(runs.QUEUE, run.agent_id)
+        runs.lift_hold(tx, run)

@@ -14,6 +14,7 @@ from bot.runtimes.workspace import Folders
 
 
 def installed_runtimes() -> list[str]:
+    """The coding runtimes that this machine has all it needs for."""
     present = {
         "codex": find_spec("codex_cli_bin"),
         "claude": find_spec("claude_agent_sdk"),
@@ -22,17 +23,21 @@ def installed_runtimes() -> list[str]:
     return [name for name, found in present.items() if found]
 
 
-class Loan:
-    """The machine's own config gives each runtime its model server, key and MCP servers."""
+class Allowlist:
+    """Checks the bot's requests against what is offered, and builds the runtimes for them.
+
+    Each runtime takes its model server, key and MCP servers from the machine's own config. `bot` is
+    the bot's address, which keeps its audiences apart from another bot's and from this machine's
+    own.
+    """
 
     def __init__(
         self, config: Config, bot: str, runtimes: Sequence[str], directories: Sequence[Path]
     ) -> None:
-        """`bot` tells one bot's audiences from another's, and from this machine's own."""
         self._config = config
         self._bot = bot
         self._directories = list(dict.fromkeys(path.resolve() for path in directories))
-        self._setups = {name: setup_for(config, self._source(name), name) for name in runtimes}
+        self._setups = {name: setup_for(config, self._local_agent(name), name) for name in runtimes}
         self._built: dict[tuple[str, str], Runtime] = {}
         self.folders = Folders(self._setups[runtimes[0]])
 
@@ -54,8 +59,8 @@ class Loan:
         return self._built[agent, name]
 
     def turn(self, turn: Turn, runtime: str) -> Turn:
-        """A turn as it may run here. No MCP server that the bot names is ever started."""
-        own = settings_for(self._config, self._source(runtime), runtime)
+        """Adapt a turn to this machine. No MCP server that the bot names is ever started."""
+        own = settings_for(self._config, self._local_agent(runtime), runtime)
         local = {
             "workspace": self.workspace(turn.workspace),
             "model": turn.model or own.model,
@@ -64,7 +69,7 @@ class Loan:
         return turn.model_copy(update=local)
 
     def workspace(self, workspace: Workspace) -> Workspace:
-        """Unlisted folders are refused alike, whether or not they exist."""
+        """A workspace as it is here. Refuses an unlisted folder without saying if it exists."""
         try:
             path = (self._directories[0] / Path(workspace.directory or "").expanduser()).resolve()
         except (OSError, RuntimeError, ValueError):
@@ -80,7 +85,7 @@ class Loan:
     async def aclose(self) -> None:
         await asyncio.gather(*(runtime.close() for runtime in self._built.values()))
 
-    def _source(self, runtime: str) -> str:
+    def _local_agent(self, runtime: str) -> str:
         """The agent, in this machine's config, whose settings and login a runtime takes."""
         agents = self._config.agents
         return next((key for key in agents if agents[key].runtime == runtime), next(iter(agents)))

@@ -13,6 +13,7 @@ from bot.kernel.choices import choices_for, choose
 from bot.kernel.dispatch import COMMAND_ACTION, first_word
 from bot.runs import endings
 from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private, Response
+from platforms.ids import PersonId
 from store import machines, runs
 from store.machines import Machine
 
@@ -21,6 +22,7 @@ NAME = re.compile(r"[^\W_][\w.-]{0,31}")
 STAND_IN = "stand_in"
 """The key of a runtime that was chosen only because the machine lacks the conversation's."""
 MAX_EACH = 10
+"""How many machines one person may lend."""
 
 
 def _suggestions(call: Call) -> list[Option]:
@@ -49,7 +51,7 @@ def _require_tools(call: Call) -> None:
 def _show(call: Call) -> Response:
     listed = machines.listed(call.tx)
     chosen = choices_for(call.agent, call.conversation).machine
-    here = f"This conversation runs on {_place(chosen)}."
+    here = f"This conversation runs on {_where(chosen)}."
     lines = "\n".join(_describe(call, each) for each in listed)
     text = "\n\n".join(filter(None, [here, lines, "Lend yours with `/roost machine add NAME`."]))
     if not listed and not chosen:
@@ -76,9 +78,11 @@ def _describe(call: Call, machine: Machine) -> str:
 
 
 def _use(call: Call) -> Response:
+    """Move the conversation to a machine or the bot's host, with a runtime that it has."""
     call.require_owner("choose where a conversation runs")
-    chosen = None if _bare(call.text) in (HOST, "default") else _named(call, call.text)
-    name, conversation = chosen.name if chosen else None, call.conversation
+    chosen = None if _plain_name(call.text) in (HOST, "default") else _find_machine(call, call.text)
+    name = chosen.name if chosen else None
+    conversation = call.conversation
     if conversation.choices.get("machine") != name:
         if conversation.choices.get(STAND_IN, "") == conversation.choices.get("runtime"):
             choose(conversation, runtime=None, model=None, effort=None)
@@ -88,7 +92,7 @@ def _use(call: Call) -> Response:
     if chosen and chosen.runtimes and runtime not in chosen.runtimes:
         runtime = chosen.runtimes[0]
         choose(conversation, runtime=runtime, model=None, effort=None, **{STAND_IN: runtime})
-    lines = [f"This conversation now runs on {_place(name)}, with {literal(runtime)}."]
+    lines = [f"This conversation now runs on {_where(name)}, with {literal(runtime)}."]
     if chosen:
         if chosen.name not in call.roost.runtimes.links:
             lines.append("It is offline, so messages wait until it connects.")
@@ -98,6 +102,7 @@ def _use(call: Call) -> Response:
 
 
 def _add(call: Call) -> Response:
+    """Register a machine, or give the caller's own a new token."""
     if call.public:
         raise Refusal(
             "A machine's token is secret. Use `/roost machine add NAME`, which is private."
@@ -107,7 +112,9 @@ def _add(call: Call) -> Response:
             "Machines have nowhere to connect to. Add a `[server]` table to Roost's config, "
             "and restart it."
         )
-    name, tx, caller = _bare(call.text), call.tx, call.caller
+    name = _plain_name(call.text)
+    tx = call.tx
+    caller = call.caller
     if not NAME.fullmatch(name) or name in (*VERBS, HOST, "default"):
         raise Refusal(
             "Name the machine with one word of up to 32 letters, digits, dots and dashes that is "
@@ -120,14 +127,7 @@ def _add(call: Call) -> Response:
     if len(others) >= MAX_EACH:
         raise Refusal(f"You already lend {MAX_EACH} machines. Revoke one first.")
     earlier = " Its earlier token no longer works." if known and known.token_hash else ""
-    added = known or tx.insert(
-        Machine(
-            name=name,
-            agent_id=call.agent.id,
-            lender=caller.id,
-            lender_name=caller.label,
-        )
-    )
+    added = known or machines.add(tx, name, call.agent.id, caller.id, caller.label)
     token = f"roost-{secrets.token_hex(24)}"
     machines.set_token(tx, added, token)
     paragraphs = [
@@ -143,9 +143,9 @@ def _add(call: Call) -> Response:
 
 
 def _revoke(call: Call) -> Response:
-    found = _named(call, call.text)
-    overseer = call.caller.owner and found.agent_id == call.agent.id
-    if found.lender != call.caller.id and not overseer:
+    found = _find_machine(call, call.text)
+    is_agent_owner = call.caller.owner and found.agent_id == call.agent.id
+    if found.lender != call.caller.id and not is_agent_owner:
         raise Refusal(
             f"Only {literal(found.lender_name)}, or an owner of the agent that it was added to, "
             "can revoke that machine.",
@@ -157,38 +157,42 @@ def _revoke(call: Call) -> Response:
     return answer(f"**{literal(found.name)}** is revoked, and its token no longer works.")
 
 
-def _about_people(
+def _people_command(
     verb: str,
     candidates: Callable[[Call, Machine], dict[str, str]],
     change: Callable[[Call, Machine, dict[str, str]], str],
 ) -> Handler:
-    """Act on those who are mentioned or picked. A typed name will not do: anyone can take one."""
+    """Build the handler of `allow` or `deny`, which acts on those who are mentioned or picked.
+
+    A typed name is not accepted, since anyone can take any name.
+    """
 
     def handle(call: Call) -> Response:
         name, typed = first_word(call.text)
-        found = _named(call, name)
+        found = _find_machine(call, name)
         if found.lender != call.caller.id:
             lender = literal(found.lender_name)
             raise Refusal(f"Only {lender} can say who may use their machine.", FORBIDDEN)
         known = candidates(call, found)
         if call.value in known:
             return answer(change(call, found, {call.value: known[call.value]}))
-        if ids := [f"{call.conversation.platform}:{id}" for id in call.mentioned]:
+        platform = call.conversation.platform
+        if ids := [PersonId.of(platform, id) for id in call.mentioned]:
             label = typed.removeprefix("@") if len(ids) == 1 else ""
             return answer(change(call, found, {id: known.get(id) or label or id for id in ids}))
-        if call.value.startswith(f"{call.conversation.platform}:"):
+        if PersonId(call.value).platform == platform and PersonId(call.value).native:
             raise Refusal(EXPIRED)
         hint = f"Mention the person, as in `machine {verb} {found.name} @Sam`"
         if not known:
             raise Refusal(f"{hint}.")
-        options = [Option(f"{label} ({id.partition(':')[2]})", id) for id, label in known.items()]
+        options = [Option(f"{label} ({PersonId(id).native})", id) for id, label in known.items()]
         menu = Menu("Person", action(f"machine_{verb}", found.name), tuple(options[:MAX_OPTIONS]))
         return Private(Post(f"{hint}, or pick them here.", menus=(menu,)))
 
     return handle
 
 
-def _outsiders(call: Call, machine: Machine) -> dict[str, str]:
+def _people_to_allow(call: Call, machine: Machine) -> dict[str, str]:
     people = machines.speakers(call.tx, call.conversation, MAX_OPTIONS + len(machine.users))
     return {id: name or id for id, name in people.items() if id not in machine.users}
 
@@ -201,7 +205,7 @@ def _allow(call: Call, machine: Machine, people: dict[str, str]) -> str:
 
 
 def _deny(call: Call, machine: Machine, people: dict[str, str]) -> str:
-    """Also stops what they have running there, and takes their say in what others have."""
+    """Take people off a machine, stop their runs there, and remove them from its open cards."""
     tx = call.tx
     if machine.lender in people:
         raise Refusal(
@@ -209,7 +213,7 @@ def _deny(call: Call, machine: Machine, people: dict[str, str]) -> str:
         )
     machine.named = {id: name for id, name in machine.named.items() if id not in people}
     for run in machines.open_runs(tx, machine.name):
-        if run.state == "queued":
+        if not run.is_active:
             continue
         for card in runs.open_cards(tx, run.id):
             card.deciders = [id for id in card.deciders if id not in people]
@@ -218,16 +222,17 @@ def _deny(call: Call, machine: Machine, people: dict[str, str]) -> str:
     return f"{literal(', '.join(people.values()))} may no longer use **{literal(machine.name)}**."
 
 
-def _place(name: str | None) -> str:
+def _where(name: str | None) -> str:
     return f"**{literal(name)}**" if name else "the bot's host"
 
 
-def _bare(text: str) -> str:
+def _plain_name(text: str) -> str:
     return text.strip(" `*\"'“”‘’").casefold()
 
 
-def _named(call: Call, text: str) -> Machine:
-    name = _bare(text)
+def _find_machine(call: Call, text: str) -> Machine:
+    """The machine that the text names. Refuses with the choices if there is none."""
+    name = _plain_name(text)
     found = machines.find(call.tx, name) if NAME.fullmatch(name) else None
     if found and found.token_hash:
         return found
@@ -242,7 +247,7 @@ VERBS: dict[str, Handler] = {
     "use": _use,
     "add": _add,
     "revoke": _revoke,
-    "allow": _about_people("allow", _outsiders, _allow),
-    "deny": _about_people("deny", lambda call, machine: machine.named, _deny),
+    "allow": _people_command("allow", _people_to_allow, _allow),
+    "deny": _people_command("deny", lambda call, machine: machine.named, _deny),
 }
 ACTIONS = {f"machine_{verb}": VERBS[verb] for verb in ("allow", "deny")}

@@ -23,14 +23,15 @@ log = logging.getLogger(__name__)
 class _DatabaseAwareLink(MachineLink):
     """Tells a machine plainly when its request failed in the database, which is no bug to log."""
 
-    async def answer(self, order: wire.Order) -> Any:
+    async def handle_request(self, order: wire.Order) -> Any:
         try:
-            return await super().answer(order)
+            return await super().handle_request(order)
         except (runs.ClaimLost, StoreError):
             raise RuntimeFailure("Roost could not record this run in its database.") from None
 
 
 async def admit(roost: Roost, request: web.Request) -> web.StreamResponse:
+    """Check a machine's token and version, take its offer, and serve it until it leaves."""
     token = request.headers.get("Authorization", "").removeprefix("Bearer ")
     try:
         machine = await roost.db.read(machines.with_token, token)
@@ -52,17 +53,19 @@ async def admit(roost: Roost, request: web.Request) -> web.StreamResponse:
     except (TimeoutError, TypeError, ValidationError, ConnectionError):
         await socket.close(code=WSCloseCode.PROTOCOL_ERROR)
         return socket
-    await _attend(roost, _DatabaseAwareLink(socket, machine.name, offer), token)
+    await _serve(roost, _DatabaseAwareLink(socket, machine.name, offer), token)
     return socket
 
 
-async def _attend(roost: Roost, link: MachineLink, token: str) -> None:
+async def _serve(roost: Roost, link: MachineLink, token: str) -> None:
+    """Keep a link available to runs until it closes or its token is revoked."""
+
     def on_new_token(name: str) -> None:
         if name == link.name:
             link.close(wire.REVOKED)
 
     with roost.db.listen(machines.TOKENS, on_new_token):
-        arrival = asyncio.create_task(_arrive(roost, link, token))
+        arrival = asyncio.create_task(_go_online(roost, link, token))
         try:
             await link.serve()
         finally:
@@ -71,30 +74,34 @@ async def _attend(roost: Roost, link: MachineLink, token: str) -> None:
                 del roost.runtimes.links[link.name]
                 log.info("The machine %s is offline", link.name)
     with suppress(StoreError):
-        await roost.db.write(_record, link, token)
+        await roost.db.write(_record_offer, link, token)
 
 
-async def _arrive(roost: Roost, link: MachineLink, token: str) -> None:
-    db, links = roost.db, roost.runtimes.links
+async def _go_online(roost: Roost, link: MachineLink, token: str) -> None:
+    """Register a link, and release the runs that were waiting for its machine."""
+    db = roost.db
+    links = roost.runtimes.links
     try:
         # The token is checked again, since a revocation during the greeting had no listener.
-        if not await db.write(_record, link, token) or link.closed:
-            return link.close(wire.REVOKED)
-        # The older connection may be a dead one that no heartbeat has found out yet.
+        if not await db.write(_record_offer, link, token) or link.closed:
+            link.close(wire.REVOKED)
+            return
+        # The newer connection wins: the older may be dead without a heartbeat having shown it.
         if older := links.get(link.name):
             older.close(wire.REPLACED)
         links[link.name] = link
         log.info("The machine %s is online", link.name)
 
         # A run that has just found the machine offline may not have been put on hold yet.
-        if unsettled := await db.write(_release, link.name):
-            await db.until(lambda tx: _have_settled(tx, unsettled))
+        if starting := await db.write(_release, link.name):
+            await db.until(lambda tx: _have_started_or_let_go(tx, starting))
             await db.write(_release, link.name)
     except StoreError:
         link.close(WSCloseCode.TRY_AGAIN_LATER)
 
 
-def _record(tx: Transaction, link: MachineLink, token: str) -> bool:
+def _record_offer(tx: Transaction, link: MachineLink, token: str) -> bool:
+    """Store what a machine offers, and that it was seen. False if its token no longer works."""
     if machine := machines.with_token(tx, token):
         machine.runtimes = list(link.offer.runtimes)
         machine.directories = list(link.offer.directories)
@@ -103,12 +110,12 @@ def _record(tx: Transaction, link: MachineLink, token: str) -> bool:
 
 
 def _release(tx: Transaction, name: str) -> dict[str, str]:
-    """Returns the claim, by run, of each that is between being claimed and starting."""
+    """Release a machine's held runs. Return the claims, by run, of those that are starting."""
     waiting = machines.open_runs(tx, name)
     access.release(tx, waiting)
     return {run.id: run.claim for run in waiting if run.claim and not run.started_at}
 
 
-def _have_settled(tx: Transaction, claims: dict[str, str]) -> bool:
-    now = [runs.get(tx, id) for id in claims]
-    return all(run.started_at or run.claim != claims[run.id] for run in now)
+def _have_started_or_let_go(tx: Transaction, claims: dict[str, str]) -> bool:
+    current = [runs.get(tx, id) for id in claims]
+    return all(run.started_at or run.claim != claims[run.id] for run in current)

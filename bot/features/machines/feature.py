@@ -1,4 +1,4 @@
-"""What this package adds to Roost."""
+"""The machines feature: its command, its checks on runs, and the route that machines dial."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def build(config: Config) -> Feature:
     return Feature(
         commands=(commands.machine,),
         actions=commands.ACTIONS,
-        checks=(access.bar,),
+        checks=(access.refusal_for,),
         approvers=(access.approvers,),
         routes=(_routes,),
     )

@@ -1,4 +1,4 @@
-"""Dials the bot from a machine, and dials again whenever the connection is lost."""
+"""Connects a machine to the bot, and reconnects whenever the connection is lost."""
 
 import asyncio
 import logging
@@ -18,14 +18,14 @@ log = logging.getLogger(__name__)
 
 LONGEST_WAIT = 30
 NEW_TOKEN = "Get a new one with `/roost machine add NAME`."
-FAREWELLS = {
+FINAL_CLOSE_CODES = {
     wire.REVOKED: f"This machine's token has been revoked or replaced. {NEW_TOKEN}",
     wire.REPLACED: "Another `roost connect` has taken over with the same token.",
 }
 
 
 class Refused(Exception):
-    """Dialling again would not help. The message gives the cause and the fix."""
+    """Reconnecting would not help. The message gives the cause and the fix."""
 
 
 def address(typed: str, *, insecure: bool = False) -> URL:
@@ -63,7 +63,7 @@ async def stay_connected(
     headers = {"Authorization": f"Bearer {token}", wire.VERSION_HEADER: wire.VERSION}
     timeout = aiohttp.ClientTimeout(total=wire.GREETING_SECONDS)
     failures = 0
-    async with aiohttp.ClientSession(timeout=timeout, middlewares=[_refuse]) as session:
+    async with aiohttp.ClientSession(timeout=timeout, middlewares=[_check_handshake]) as session:
         while True:
             try:
                 async with session.ws_connect(
@@ -74,8 +74,8 @@ async def stay_connected(
                     log.info("Connected as %s", wire.Welcome.model_validate_json(greeting).name)
                     failures = 0
                     await link_over(socket).serve()
-                if farewell := FAREWELLS.get(socket.close_code or 0):
-                    raise Refused(farewell)
+                if cause := FINAL_CLOSE_CODES.get(socket.close_code or 0):
+                    raise Refused(cause)
                 problem = "The connection was lost"
             except aiohttp.ClientConnectorCertificateError as error:
                 problem = f"The certificate of {url.host} is not valid: {error.certificate_error}"
@@ -89,10 +89,13 @@ async def stay_connected(
             await asyncio.sleep(wait)
 
 
-async def _refuse(
+async def _check_handshake(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    """Sees each answer before aiohttp does, which would follow a redirect even to plain ws://."""
+    """Raise `Refused` for an answer that retrying would not change.
+
+    As a middleware it sees a redirect before aiohttp, which would follow it even to plain ws://.
+    """
     response = await send(request)
     if response.status == HTTPStatus.UNAUTHORIZED:
         cause = f"The bot refused the token, which is mistyped or revoked. {NEW_TOKEN}"

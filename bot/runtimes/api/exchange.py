@@ -13,6 +13,7 @@ from bot.runtimes.api.providers.base import Provider
 from bot.runtimes.api.toolbox import Toolbox
 from bot.runtimes.permissions import PLAN_RULE
 from bot.runtimes.protocol import Host, Notice, Outcome, Prompt, Started, Turn
+from bot.runtimes.surrogates import mend_surrogates
 
 if TYPE_CHECKING:
     from bot.runtimes.api.connection import Connection
@@ -114,6 +115,6 @@ class Exchange:
                 ai.ToolReturnPart(call.tool_name, NO_RESULT, call.tool_call_id)
             )
         await self._read_prompts()
-        text = f"{self._caller.partial}\n\n{CUT_SHORT}".lstrip()
+        text = f"{mend_surrogates(self._caller.partial)}\n\n{CUT_SHORT}".lstrip()
         self._history.add(ai.ModelResponse([ai.TextPart(text)]))
         await self._history.save(self._host)

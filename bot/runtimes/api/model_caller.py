@@ -25,6 +25,7 @@ from bot.runtimes.protocol import (
     Turn,
     Usage,
 )
+from bot.runtimes.surrogates import mend_surrogates
 
 log = logging.getLogger(__name__)
 
@@ -120,7 +121,8 @@ class ModelCaller:
             except (errors.AgentRunError, asyncio.CancelledError):
                 await self._report_usage(stream.get(), history)
                 raise
-        return stream.get()
+        response = stream.get()
+        return replace(response, parts=[_mended(part) for part in response.parts])
 
     def _drop_unsupported(self, error: Exception, history: History) -> bool:
         """Leave out one thing that the provider may have objected to. False if there is none."""
@@ -164,3 +166,13 @@ class ModelCaller:
                 context_window=self._model.context_window,
             )
         )
+
+
+def _mended(part: ai.ModelResponsePart) -> ai.ModelResponsePart:
+    """A finished part without halves of surrogate pairs, which could not be saved or sent."""
+    match part:
+        case ai.TextPart() | ai.ThinkingPart():
+            return replace(part, content=mend_surrogates(part.content))
+        case ai.ToolCallPart(args=str(arguments)):
+            return replace(part, args=mend_surrogates(arguments))
+    return part

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bot.runtimes.coding import CodingRuntime
-from bot.runtimes.worker import Worker
+from bot.runtimes.driver import Driver
 
 __all__ = ["ClaudeRuntime"]
 
@@ -13,7 +13,7 @@ class ClaudeRuntime(CodingRuntime):
     title = "Claude Code"
     library = "claude_agent_sdk"
 
-    def _worker(self, home: Path) -> Worker:
-        from bot.runtimes.claude.worker import ClaudeWorker
+    def _new_driver(self, home: Path) -> Driver:
+        from bot.runtimes.claude.driver import ClaudeDriver
 
-        return ClaudeWorker(self.setup, home)
+        return ClaudeDriver(self.setup, home)

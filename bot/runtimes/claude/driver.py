@@ -15,6 +15,14 @@ import claude_agent_sdk as sdk
 
 from bot.runtimes.claude.launch import SCRATCH_ROOT, Pipes, launch, turn_flags
 from bot.runtimes.claude.tools import QUESTION_TOOL, action_of, display_name
+from bot.runtimes.driver import (
+    OVERFLOW,
+    ROOST_SERVER,
+    Driver,
+    PreparedPrompt,
+    missing_key,
+    server_failed,
+)
 from bot.runtimes.protocol import (
     Event,
     ModelChoice,
@@ -30,12 +38,11 @@ from bot.runtimes.protocol import (
     Usage,
 )
 from bot.runtimes.setup import Setup
-from bot.runtimes.worker import OVERFLOW, ROOST_SERVER, Message, Worker, missing_key, server_failed
 
 INPUT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
-class ClaudeWorker(Worker):
+class ClaudeDriver(Driver):
     title = "Claude Code"
 
     def __init__(self, setup: Setup, home: Path) -> None:
@@ -44,6 +51,7 @@ class ClaudeWorker(Worker):
         self._scratch = Path(tempfile.mkdtemp(prefix="roost-", dir=SCRATCH_ROOT))
         self._client = sdk.ClaudeSDKClient()
         self._unread: set[str] = set()
+        """The IDs of the prompts that no result has covered yet."""
         self._item = ""
         self._tokens: dict[str, Any] = {}
         self._context_used: int | None = None
@@ -51,7 +59,7 @@ class ClaudeWorker(Worker):
     async def open(self) -> None:
         if self.process:
             return
-        turn = self.job.turn
+        turn = self.active.turn
         if not self.setup.api_key and not self.setup.base_url:
             raise missing_key(self.title, self.setup.api_key_env or "ANTHROPIC_API_KEY")
         self.native_id = turn.native_id or str(uuid.uuid4())
@@ -64,10 +72,10 @@ class ClaudeWorker(Worker):
             # Otherwise `@/path` inlines any file, and `/word` is a command.
             verbatim_prompts=True,
         )
-        flags = turn_flags(self.job, self.native_id, self._folder)
-        await self._connect(turn.workspace.agent, self.job.bounds.workspace, flags, options)
+        flags = turn_flags(self.active, self.native_id, self._folder)
+        await self._connect(turn.workspace.agent, self.active.bounds.workspace, flags, options)
 
-    async def send(self, message: Message) -> None:
+    async def send(self, message: PreparedPrompt) -> None:
         images = [
             {
                 "type": "image",
@@ -88,14 +96,14 @@ class ClaudeWorker(Worker):
         self._unread.add(name)
         await self._client.query(messages())
 
-    async def steer(self, message: Message) -> bool:
+    async def steer(self, message: PreparedPrompt) -> bool:
         await self.send(message)
         return True
 
     async def follow(self) -> str:
         async for message in self._messages():
             for event in self._events(message):
-                await self.job.host.emit(event)
+                await self.active.host.emit(event)
             if isinstance(message, sdk.ResultMessage):
                 if message.terminal_reason in ("prompt_too_long", "blocking_limit"):
                     raise Overflow(OVERFLOW)
@@ -105,8 +113,8 @@ class ClaudeWorker(Worker):
                 return message.result or ""
         raise ConnectionError
 
-    async def carry_on(self) -> bool:
-        """A steer that met no tool call becomes a further turn by itself."""
+    async def continue_with_unread(self) -> bool:
+        """Whether a steer is unread. Claude Code starts a further turn for it by itself."""
         return bool(self._unread)
 
     async def catalogue(self) -> list[ModelChoice]:
@@ -143,7 +151,7 @@ class ClaudeWorker(Worker):
 
     def _roost_tool(self, spec: ToolSpec) -> sdk.SdkMcpTool[Any]:
         async def call(arguments: dict[str, Any]) -> dict[str, Any]:
-            text = await self.job.call_tool(spec.name, arguments)
+            text = await self.active.call_tool(spec.name, arguments)
             return {"content": [{"type": "text", "text": text}]}
 
         # Without both keys, the SDK takes a schema for a table of Python types.
@@ -154,16 +162,17 @@ class ClaudeWorker(Worker):
     async def _can_use_tool(
         self, tool: str, given: dict[str, Any], _: sdk.ToolPermissionContext
     ) -> sdk.PermissionResult:
-        job = self.job
+        """Answer Claude Code's permission callback, through which its questions also come."""
+        active = self.active
         if tool == QUESTION_TOOL:
             answers = {}
             for question in given["questions"]:
                 options = (option["label"] for option in question["options"])
-                answers[question["question"]] = await job.ask(question["question"], options)
+                answers[question["question"]] = await active.ask(question["question"], options)
             return sdk.PermissionResultAllow(updated_input=given | {"answers": answers})
-        if await job.permit(action_of(tool, given)):
+        if await active.permit(action_of(tool, given)):
             return sdk.PermissionResultAllow()
-        planning = job.turn.mode == "plan"
+        planning = active.turn.mode == "plan"
         return sdk.PermissionResultDeny(message="Not in plan mode." if planning else "Declined.")
 
     def _events(self, message: sdk.Message) -> Iterator[Event]:

@@ -1,4 +1,4 @@
-"""Starting Claude Code. The SDK would hand it all of Roost's environment, so Roost does this."""
+"""Starts Claude Code. The SDK is not left to do it, as it would pass on all of the environment."""
 
 import json
 import os
@@ -9,11 +9,11 @@ from typing import Any
 import claude_agent_sdk
 
 from bot.runtimes.claude.tools import OWN_TOOLS, QUESTION_TOOL
+from bot.runtimes.driver import FOREVER_MS, ROOST_SERVER, ActiveTurn
 from bot.runtimes.environment import child_environment, git_identity
 from bot.runtimes.processes import Process
 from bot.runtimes.protocol import McpServer, RuntimeFailure
 from bot.runtimes.setup import Setup
-from bot.runtimes.worker import FOREVER_MS, ROOST_SERVER, Job
 
 BINARY = Path(claude_agent_sdk.__file__).parent / "_bundled" / "claude"
 
@@ -53,7 +53,7 @@ FLAGS = (
 
 
 class Pipes(claude_agent_sdk.Transport):
-    """The SDK's view of a process that its worker starts and stops."""
+    """The SDK's view of a process that its driver starts and stops."""
 
     def __init__(self, process: Process) -> None:
         self._process = process
@@ -85,6 +85,7 @@ class Pipes(claude_agent_sdk.Transport):
 async def launch(
     setup: Setup, author: str, home: Path, scratch: Path, directory: Path, flags: list[str]
 ) -> Process:
+    """Start Claude Code with a scrubbed environment. `author` signs its commits."""
     if not BINARY.exists():
         raise RuntimeFailure(
             "This claude-agent-sdk came without Claude Code. In Roost's checkout, run "
@@ -107,9 +108,12 @@ async def launch(
         os.close(key)
 
 
-def turn_flags(job: Job, session: str, folder: Path) -> list[str]:
-    """Instructions and server credentials go in files: anyone on the machine can see arguments."""
-    turn = job.turn
+def turn_flags(active: ActiveTurn, session: str, folder: Path) -> list[str]:
+    """The command-line flags for a turn.
+
+    Instructions and server credentials go in files, since anyone on the machine can see arguments.
+    """
+    turn = active.turn
     servers = {server.name: _mcp_server(server) for server in turn.mcp_servers}
     servers[ROOST_SERVER] = {"type": "sdk", "name": ROOST_SERVER}
     (folder / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
@@ -120,7 +124,7 @@ def turn_flags(job: Job, session: str, folder: Path) -> list[str]:
         f"--mcp-config={folder / 'mcp.json'}",
         f"--tools={','.join(tools)}",
         f"--allowedTools=mcp__{ROOST_SERVER}",
-        f"--settings={json.dumps(_settings(job))}",
+        f"--settings={json.dumps(_settings(active))}",
     ]
     if turn.native_id:
         flags += [f"--resume={session}", "--await-initialize"]
@@ -133,12 +137,12 @@ def turn_flags(job: Job, session: str, folder: Path) -> list[str]:
     return flags
 
 
-def _settings(job: Job) -> dict[str, Any]:
+def _settings(active: ActiveTurn) -> dict[str, Any]:
     # Without these rules, it runs what it thinks harmless and never asks Roost.
     settings: dict[str, Any] = {"permissions": {"ask": OWN_TOOLS}}
-    if job.turn.mode == "agent":
+    if active.turn.mode == "agent":
         # Where the machine cannot provide the sandbox, every command asks instead.
-        bounds = job.bounds
+        bounds = active.bounds
         inside = [path for path in bounds.existing if path.is_relative_to(bounds.workspace)]
         settings["sandbox"] = {
             "enabled": True,

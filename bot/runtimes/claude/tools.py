@@ -3,8 +3,8 @@
 import difflib
 from typing import Any
 
+from bot.runtimes.driver import ROOST_SERVER
 from bot.runtimes.permissions import Action
-from bot.runtimes.worker import ROOST_SERVER
 
 QUESTION_TOOL = "AskUserQuestion"
 OWN_TOOLS = ("Bash", "Read", "Glob", "Grep", "Edit", "Write", "WebFetch", "WebSearch")
@@ -12,6 +12,7 @@ OWN_TOOLS = ("Bash", "Read", "Glob", "Grep", "Edit", "Write", "WebFetch", "WebSe
 
 
 def action_of(tool: str, given: dict[str, Any]) -> Action:
+    """Describe a call of one of Claude Code's tools as an `Action`."""
     match tool:
         case "Bash":
             return Action.command(given["command"])
@@ -34,5 +35,6 @@ def action_of(tool: str, given: dict[str, Any]) -> Action:
 
 
 def display_name(tool: str) -> str:
+    """A tool's name for people: `server.tool` for MCP, and the bare name for Roost's own."""
     name = tool.removeprefix(f"mcp__{ROOST_SERVER}__")
     return name.removeprefix("mcp__").replace("__", ".", 1)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bot.runtimes.codex.account import login
-from bot.runtimes.codex.worker import CodexWorker
+from bot.runtimes.codex.driver import CodexDriver
 from bot.runtimes.coding import CodingRuntime
 
 __all__ = ["CodexRuntime", "login"]
@@ -11,8 +11,8 @@ __all__ = ["CodexRuntime", "login"]
 
 class CodexRuntime(CodingRuntime):
     name = "codex"
-    title = CodexWorker.title
+    title = CodexDriver.title
     library = "codex_cli_bin"
 
-    def _worker(self, home: Path) -> CodexWorker:
-        return CodexWorker(self.setup, home)
+    def _new_driver(self, home: Path) -> CodexDriver:
+        return CodexDriver(self.setup, home)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from bot.runtimes.codex.server import AppServer, Refused
+from bot.runtimes.codex.server import AppServer, RpcError
 from bot.runtimes.codex.settings import LOGIN_FILE
 from bot.runtimes.coding import agent_home, require_extra
 from bot.runtimes.protocol import RuntimeFailure
@@ -38,7 +38,7 @@ async def login(
             show_code(started["verificationUrl"], started["userCode"])
         while (message := await server.receive())["method"] != "account/login/completed":
             pass
-    except (Refused, ConnectionError):
+    except (RpcError, ConnectionError):
         raise RuntimeFailure(LOGIN_FAILED) from None
     finally:
         await server.close()
@@ -47,7 +47,10 @@ async def login(
 
 
 def share_login(setup: Setup, home: Path) -> None:
-    """Link rather than copy: Codex rewrites the file when it renews a single-use token."""
+    """Link the agent's saved login into a home, or fail if there is no way to authenticate.
+
+    A copy would go stale: Codex rewrites the file when it renews a single-use token.
+    """
     saved = agent_home(setup, "codex") / LOGIN_FILE
     if saved.exists():
         with contextlib.suppress(FileExistsError):

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from bot.runtimes.codex.account import share_login
 from bot.runtimes.codex.items import diff_of, event_of, paths_of
-from bot.runtimes.codex.server import AppServer, Json, Refused
+from bot.runtimes.codex.server import AppServer, Json, RpcError
 from bot.runtimes.codex.settings import dynamic_tools, thread_settings
+from bot.runtimes.driver import OVERFLOW, Driver, PreparedPrompt
 from bot.runtimes.permissions import Action
 from bot.runtimes.processes import GRACE_SECONDS
 from bot.runtimes.protocol import ModelChoice, Overflow, RuntimeFailure, SessionLost, ToolFinished
 from bot.runtimes.setup import Setup
-from bot.runtimes.worker import OVERFLOW, Message, Worker
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ STATUSES = {
 }
 
 
-class CodexWorker(Worker):
+class CodexDriver(Driver):
     title = "Codex"
     _server: AppServer
     _model: str
@@ -41,23 +41,24 @@ class CodexWorker(Worker):
         super().__init__(setup, home)
         self._turn_id: str | None = None
         self._items: dict[str, Json] = {}
-        """Those in progress. A request for approval names its item, but does not describe it."""
+        """The items in progress, by ID. A request for approval gives only its item's ID."""
         self._unread: dict[str, list[Json]] = {}
-        self._answering: set[asyncio.Task[None]] = set()
+        """The steers that the model has not read yet, by ID."""
+        self._open_requests: set[asyncio.Task[None]] = set()
 
     async def open(self) -> None:
         if self.process:
             return
         share_login(self.setup, self.home)
         await self._start()
-        turn = self.job.turn
-        settings = thread_settings(self.job, self._server.process.mark, self.home)
+        turn = self.active.turn
+        settings = thread_settings(self.active, self._server.process.mark, self.home)
         if turn.native_id:
             try:
                 opened = await self._server.request(
                     "thread/resume", threadId=turn.native_id, excludeTurns=True, **settings
                 )
-            except Refused:
+            except RpcError:
                 raise SessionLost("Codex could not resume this session.") from None
         else:
             opened = await self._server.request(
@@ -66,13 +67,14 @@ class CodexWorker(Worker):
                 environments=self._environments,
                 **settings,
             )
-        self.native_id, self._model = opened["thread"]["id"], opened["model"]
+        self.native_id = opened["thread"]["id"]
+        self._model = opened["model"]
         await self._update_instructions()
 
-    async def send(self, message: Message) -> None:
+    async def send(self, message: PreparedPrompt) -> None:
         await self._start_turn(_input(message))
 
-    async def steer(self, message: Message) -> bool:
+    async def steer(self, message: PreparedPrompt) -> bool:
         name = uuid.uuid4().hex
         self._unread[name] = _input(message)
         try:
@@ -83,29 +85,29 @@ class CodexWorker(Worker):
                 clientUserMessageId=name,
                 input=self._unread[name],
             )
-        except Refused:
+        except RpcError:
             del self._unread[name]
             return False
         return True
 
     async def follow(self) -> str:
-        answer, plan = "", ""
+        answer = plan = ""
         delivered: list[str] = []
         while True:
             message = await self._server.receive()
             method, params = message["method"], message.get("params") or {}
             if params.get("turnId") not in (None, self._turn_id):
-                # From a script that outlived its turn, or the usage that a resume repeats.
+                # Skip what belongs to an earlier turn: a late script, or usage repeated on resume.
                 if "id" in message:
                     await self._server.reply(message, None)
                 continue
             if "id" in message:
                 task = asyncio.create_task(self._answer(message))
-                self._answering.add(task)
-                task.add_done_callback(self._answering.discard)
+                self._open_requests.add(task)
+                task.add_done_callback(self._open_requests.discard)
                 continue
             if event := event_of(method, params):
-                await self.job.host.emit(event)
+                await self.active.host.emit(event)
             match method, params.get("item", {}):
                 case "item/started", {"type": "userMessage"} as item:
                     delivered.append(item.get("clientId"))
@@ -119,7 +121,7 @@ class CodexWorker(Worker):
                     if item["type"] == "plan":
                         plan = item["text"]
                     elif item.get("questions"):
-                        await self._answer_aside(item["questions"])
+                        await self._answer_async_questions(item["questions"])
                     elif item["type"] == "agentMessage":
                         answer = item["text"]
                 case "turn/completed", _:
@@ -129,7 +131,7 @@ class CodexWorker(Worker):
                         raise self._failure(params["turn"].get("error") or {})
                     return plan or answer
 
-    async def carry_on(self) -> bool:
+    async def continue_with_unread(self) -> bool:
         missed, self._unread = self._unread, {}
         if missed:
             await self._start_turn([part for parts in missed.values() for part in parts])
@@ -150,10 +152,10 @@ class CodexWorker(Worker):
     async def close(self) -> None:
         if not self.process:
             return
-        for task in self._answering:
+        for task in self._open_requests:
             task.cancel()
         if self._turn_id:
-            with contextlib.suppress(TimeoutError, ConnectionError, Refused):
+            with contextlib.suppress(TimeoutError, ConnectionError, RpcError):
                 async with asyncio.timeout(GRACE_SECONDS):
                     await self._server.request(
                         "turn/interrupt", threadId=self.native_id, turnId=self._turn_id
@@ -162,8 +164,8 @@ class CodexWorker(Worker):
 
     @property
     def _environments(self) -> list[Json] | None:
-        """With none, no tool of Codex's can touch the machine. None means the local one."""
-        return None if self.job.turn.own_tools else []
+        """Where Codex's own tools may act: None is this machine, and an empty list is nowhere."""
+        return None if self.active.turn.own_tools else []
 
     async def _start(self) -> None:
         self._server = await AppServer.start(self.setup, self.home)
@@ -171,8 +173,8 @@ class CodexWorker(Worker):
         await self._server.initialize()
 
     async def _update_instructions(self) -> None:
-        """A resumed thread ignores new instructions, so they are added to its history."""
-        turn = self.job.turn
+        """Add changed instructions to the thread's history, as a resumed thread ignores them."""
+        turn = self.active.turn
         digest = hashlib.sha256(turn.instructions.encode()).hexdigest()
         known = self.home / "instructions" / f"{self.native_id}.sha256"
         if turn.native_id and not (known.exists() and known.read_text() == digest):
@@ -186,7 +188,7 @@ class CodexWorker(Worker):
         known.write_text(digest)
 
     async def _start_turn(self, parts: list[Json]) -> None:
-        turn = self.job.turn
+        turn = self.active.turn
         started = await self._server.request(
             "turn/start",
             threadId=self.native_id,
@@ -201,18 +203,18 @@ class CodexWorker(Worker):
         self._turn_id = started["turn"]["id"]
 
     async def _finish_commands(self) -> None:
-        """Codex never completes a command that its sandbox refused."""
+        """Report unfinished commands as failed. Codex never ends one that its sandbox refused."""
         items, self._items = self._items, {}
         for name, item in items.items():
             if item["type"] == "commandExecution":
-                output = "Refused by the sandbox, or still running."
-                await self.job.host.emit(ToolFinished(id=name, output=output, failed=True))
+                output = "RpcError by the sandbox, or still running."
+                await self.active.host.emit(ToolFinished(id=name, output=output, failed=True))
 
-    async def _answer_aside(self, questions: list[Json]) -> None:
-        """Newer models can ask without waiting. The answer reaches them as a message."""
+    async def _answer_async_questions(self, questions: list[Json]) -> None:
+        """Ask questions for which the model did not wait, and send it each answer as a steer."""
         for question in questions:
-            answer = await self.job.ask(question["title"], question.get("options") or ())
-            message = Message(f"{question['title']}\n{answer}")
+            answer = await self.active.ask(question["title"], question.get("options") or ())
+            message = PreparedPrompt(f"{question['title']}\n{answer}")
             if not await self.steer(message):
                 self._unread[uuid.uuid4().hex] = _input(message)
 
@@ -226,20 +228,21 @@ class CodexWorker(Worker):
             await self._server.reply(request, result)
 
     async def _decide(self, method: str, params: Json) -> Json | None:
-        job = self.job
+        """The reply to a request from Codex, or None for a kind that Roost does not serve."""
+        active = self.active
         match method:
             case "item/tool/call":
-                text = await job.call_tool(params["tool"], params["arguments"] or {})
+                text = await active.call_tool(params["tool"], params["arguments"] or {})
                 return {"success": True, "contentItems": [{"type": "inputText", "text": text}]}
             case "item/tool/requestUserInput":
                 answers = {}
                 for question in params["questions"]:
                     options = (option["label"] for option in question.get("options") or ())
-                    answer = await job.ask(question["question"], options)
+                    answer = await active.ask(question["question"], options)
                     answers[question["id"]] = {"answers": [answer]}
                 return {"answers": answers}
             case "item/commandExecution/requestApproval":
-                elsewhere = params.get("cwd") != str(job.bounds.workspace)
+                elsewhere = params.get("cwd") != str(active.bounds.workspace)
                 action = Action.command(params["command"], params.get("cwd") if elsewhere else None)
             case "item/fileChange/requestApproval":
                 item = self._items[params["itemId"]]
@@ -249,12 +252,13 @@ class CodexWorker(Worker):
                 if meta.get("codex_approval_kind") != "mcp_tool_call":
                     return {"action": "decline"}
                 action = self._mcp_action(params["serverName"], meta.get("tool_params") or {})
-                return {"action": "accept" if await job.permit(action) else "decline"}
+                return {"action": "accept" if await active.permit(action) else "decline"}
             case _:
                 return None
-        return {"decision": "accept" if await job.permit(action) else "decline"}
+        return {"decision": "accept" if await active.permit(action) else "decline"}
 
     def _mcp_action(self, server: str, arguments: Json) -> Action:
+        """Describe an MCP call. Codex does not name the tool, so find it by its arguments."""
         tools = {
             item["tool"]
             for item in self._items.values()
@@ -277,7 +281,7 @@ class CodexWorker(Worker):
         return self.model_failure(status)
 
 
-def _input(message: Message) -> list[Json]:
+def _input(message: PreparedPrompt) -> list[Json]:
     images = [
         {
             "type": "image",

@@ -3,6 +3,7 @@
 import json
 
 from bot.runtimes.codex.server import Json
+from bot.runtimes.driver import server_failed
 from bot.runtimes.protocol import (
     Event,
     Notice,
@@ -13,10 +14,10 @@ from bot.runtimes.protocol import (
     ToolStarted,
     Usage,
 )
-from bot.runtimes.worker import server_failed
 
 
 def event_of(method: str, params: Json) -> Event | None:
+    """The event for a notification, or None if there is nothing to report."""
     match method, params:
         case "item/agentMessage/delta" | "item/plan/delta", _:
             return Text(item=params["itemId"], text=params["delta"])

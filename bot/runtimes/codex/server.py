@@ -20,7 +20,9 @@ log = logging.getLogger(__name__)
 Json = dict[str, Any]
 
 
-class Refused(RuntimeFailure):
+class RpcError(RuntimeFailure):
+    """Codex answered a request with an error."""
+
     def __init__(self, method: str, code: int) -> None:
         super().__init__(f"Codex refused `{method}` (code {code}). Check the agent's settings.")
 
@@ -54,6 +56,7 @@ class AppServer:
         await self._write(method="initialized")
 
     async def request(self, method: str, **params: Any) -> Json:
+        """Call a method. Raises `RpcError`, or `ConnectionError` if the process has died."""
         if self._reader.done():
             raise ConnectionError
         number = next(self._ids)
@@ -67,7 +70,7 @@ class AppServer:
             raise ConnectionError
         if "error" in reply:
             log.info("codex refused %s: %s", method, reply["error"]["code"])
-            raise Refused(method, reply["error"]["code"])
+            raise RpcError(method, reply["error"]["code"])
         result: Json = reply["result"]
         return result
 
@@ -79,7 +82,7 @@ class AppServer:
         return message
 
     async def reply(self, request: Json, result: Json | None) -> None:
-        """None refuses the request."""
+        """Answer a request from Codex. A result of None refuses it."""
         if result is None:
             await self._write(id=request["id"], error={"code": -32601, "message": "Not available"})
         else:
@@ -109,6 +112,7 @@ class AppServer:
 
 
 def _search_path() -> str:
+    """The PATH for Codex, with its bundled programs."""
     import codex_cli_bin
 
     folders = [*os.get_exec_path(), codex_cli_bin.bundled_path_dir()]

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from bot.runtimes.driver import ROOST_SERVER, ActiveTurn
 from bot.runtimes.environment import git_identity
 from bot.runtimes.processes import MARK
 from bot.runtimes.protocol import McpServer, ToolSpec, Workspace
 from bot.runtimes.setup import Setup
-from bot.runtimes.worker import ROOST_SERVER, Job
 
 KEY_VARIABLE = "ROOST_MODEL_KEY"
 LOGIN_FILE = "auth.json"
 UNSHARED_FOLDERS = tuple(Path(name).resolve() for name in ("/dev", "/proc", "/tmp"))
-"""The sandbox has its own. Other audiences' runtimes leave files in /tmp."""
+"""Never opened to a command. The sandbox has its own, and /tmp holds other audiences' files."""
 SYSTEM_FOLDERS = (Path("/etc"), Path("/usr"))
-"""Open whole under Codex's `:minimal`, which commands need in order to start."""
+"""Readable in full under Codex's `:minimal` profile, which commands need in order to start."""
 
 UNWANTED_FEATURES = (
     # These call home, or act outside the chat's view.
@@ -43,7 +43,7 @@ UNWANTED_FEATURES = (
 
 
 def process_settings(setup: Setup, home: Path) -> dict[str, Any]:
-    """These go on the command line, so none is secret."""
+    """The settings for a whole process. They go on the command line, so none may be secret."""
     settings: dict[str, Any] = {
         "agents.enabled": False,
         "allow_login_shell": False,  # The system's profile would replace PATH.
@@ -76,16 +76,17 @@ def process_settings(setup: Setup, home: Path) -> dict[str, Any]:
     return settings
 
 
-def thread_settings(job: Job, mark: str, home: Path) -> dict[str, Any]:
-    """Sent on resume too, where Codex would otherwise fall back to its defaults."""
-    turn, scratch = job.turn, home / "shell" / "tmp"
+def thread_settings(active: ActiveTurn, mark: str, home: Path) -> dict[str, Any]:
+    """The settings for a thread. Send them on resume too, or Codex falls back to its defaults."""
+    turn = active.turn
+    scratch = home / "shell" / "tmp"
     scratch.mkdir(parents=True, exist_ok=True)
     config = {
-        "permissions.roost": _sandbox(job, scratch),
+        "permissions.roost": _sandbox(active, scratch),
         # The workspace's own .codex folder could start programs and loosen the sandbox.
         "projects": {
             str(folder): {"trust_level": "untrusted"}
-            for folder in (job.bounds.workspace, *job.bounds.workspace.parents)
+            for folder in (active.bounds.workspace, *active.bounds.workspace.parents)
         },
         "shell_environment_policy": {
             "inherit": "core",
@@ -103,7 +104,7 @@ def thread_settings(job: Job, mark: str, home: Path) -> dict[str, Any]:
     }
     return {
         "model": turn.model,
-        "cwd": str(job.bounds.workspace),
+        "cwd": str(active.bounds.workspace),
         "approvalPolicy": "untrusted" if turn.mode == "ask" else "on-request",
         "approvalsReviewer": "user",
         "permissions": "roost",
@@ -132,17 +133,20 @@ def dynamic_tools(tools: Sequence[ToolSpec]) -> list[dict[str, Any]]:
     return [namespace] if tools else []
 
 
-def _sandbox(job: Job, scratch: Path) -> dict[str, Any]:
-    """Lists what is open, because Codex cannot open a folder for reading inside a denied one."""
+def _sandbox(active: ActiveTurn, scratch: Path) -> dict[str, Any]:
+    """The sandbox's file permissions.
+
+    They list what is open, because Codex cannot open a folder for reading inside a denied one.
+    """
     import codex_cli_bin
 
-    bounds = job.bounds
+    bounds = active.bounds
     programs = codex_cli_bin.bundled_package_dir()
     readable = [*_folders_beside(bounds.hidden), programs, bounds.attachments, scratch.parent]
-    readable += _shared_git_folder(job.turn.workspace)
+    readable += _shared_git_folder(active.turn.workspace)
     filesystem = {":minimal": "read", **dict.fromkeys(map(str, readable), "read")}
     filesystem[str(scratch)] = "write"
-    filesystem[str(bounds.workspace)] = "read" if job.turn.mode == "plan" else "write"
+    filesystem[str(bounds.workspace)] = "read" if active.turn.mode == "plan" else "write"
     for path in bounds.existing:
         if any(map(path.is_relative_to, (bounds.workspace, *SYSTEM_FOLDERS))):
             filesystem[str(path)] = "deny"
@@ -150,11 +154,14 @@ def _sandbox(job: Job, scratch: Path) -> dict[str, Any]:
 
 
 def _shared_git_folder(workspace: Workspace) -> list[Path]:
-    """A worktree's history is in its repository, which may lie where nothing else is open."""
+    """The `.git` folder, if any, that holds a worktree's history and so must be readable."""
     if not (workspace.branch and workspace.directory):
         return []
     inside = Path(workspace.directory).expanduser().resolve()
-    return [f / ".git" for f in (inside, *inside.parents) if (f / ".git").is_dir()][:1]
+    for folder in (inside, *inside.parents):
+        if (folder / ".git").is_dir():
+            return [folder / ".git"]
+    return []
 
 
 def _folders_beside(hidden: Sequence[Path]) -> Iterator[Path]:

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from bot.runtimes.coding import CodingRuntime
+from bot.runtimes.driver import Driver
 from bot.runtimes.opencode.settings import UNKNOWN_PROVIDERS
 from bot.runtimes.protocol import Abilities
 from bot.runtimes.setup import Setup
-from bot.runtimes.worker import Worker
 
 __all__ = ["OpenCodeRuntime"]
 
@@ -23,7 +23,7 @@ class OpenCodeRuntime(CodingRuntime):
             steers=True, keeps_context=setup.provider not in UNKNOWN_PROVIDERS
         )
 
-    def _worker(self, home: Path) -> Worker:
-        from bot.runtimes.opencode.worker import OpenCodeWorker
+    def _new_driver(self, home: Path) -> Driver:
+        from bot.runtimes.opencode.driver import OpenCodeDriver
 
-        return OpenCodeWorker(self.setup, home)
+        return OpenCodeDriver(self.setup, home)

@@ -9,16 +9,18 @@ from typing import Any
 
 from acp import schema
 
+from bot.runtimes.driver import ActiveTurn
 from bot.runtimes.opencode.shell import Shell
 from bot.runtimes.permissions import Action
 from bot.runtimes.protocol import Event, Progress, Reasoning, Text, ToolFinished, ToolStarted
-from bot.runtimes.worker import Job
 
 GUIDES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 
 
 @dataclass
-class ToolUse:
+class ToolCallState:
+    """What is known so far of one tool call, which arrives in several updates."""
+
     name: str = ""
     given: dict[str, Any] = field(default_factory=dict)
     described: asyncio.Event = field(default_factory=asyncio.Event)
@@ -27,26 +29,28 @@ class ToolUse:
 
 
 class Listener:
-    """Collects one turn."""
+    """Turns one turn's ACP updates into events, and decides its permission requests."""
 
-    def __init__(self, job: Job, shell: Shell) -> None:
+    def __init__(self, active: ActiveTurn, shell: Shell) -> None:
         self.events: asyncio.Queue[Event | None] = asyncio.Queue()
         """None means that a prompt has returned."""
         self.answer = ""
         self.message_id: str | None = None
         self.context_window: int | None = None
-        self.heard = 0
+        self.output_count = 0
         """How many times the model has said or done something."""
-        self._job = job
+        self._active = active
         self._shell = shell
-        self._uses: defaultdict[str, ToolUse] = defaultdict(ToolUse)
+        self._uses: defaultdict[str, ToolCallState] = defaultdict(ToolCallState)
 
     def update(self, update: object) -> None:
-        self.heard += isinstance(update, schema.AgentMessageChunk | schema.ToolCallStart)
+        if isinstance(update, schema.AgentMessageChunk | schema.ToolCallStart):
+            self.output_count += 1
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 if update.message_id != self.message_id:
-                    self.message_id, self.answer = update.message_id, ""
+                    self.message_id = update.message_id
+                    self.answer = ""
                 self.answer += text
                 self.events.put_nowait(Text(item=str(self.message_id), text=text))
             case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)):
@@ -60,24 +64,28 @@ class Listener:
                 self.context_window = update.size
 
     async def permit(self, call: schema.ToolCallUpdate) -> bool:
-        use, about = self._uses[call.tool_call_id], call.raw_input or {}
+        use = self._uses[call.tool_call_id]
+        about = call.raw_input or {}
         if "parentDir" in about:
             return True  # A file tool asks again, with the path or the diff.
         if use.allowed is None:
             await use.described.wait()
-            use.allowed = await self._job.permit(_action(use, about, self._job.bounds.workspace))
+            use.allowed = await self._active.permit(
+                _action(use, about, self._active.bounds.workspace)
+            )
             if use.allowed and use.name == "bash":
                 self._shell.allow_once(use.given["command"])
         return use.allowed
 
     def _tool_progress(self, update: schema.ToolCallProgress) -> None:
-        name, use = update.tool_call_id, self._uses[update.tool_call_id]
+        id = update.tool_call_id
+        use = self._uses[id]
         if not use.described.is_set():
             use.given = update.raw_input or {}
             use.described.set()
             given = json.dumps(use.given, ensure_ascii=False)
             shown = use.given.get("command", given) if use.name == "bash" else given
-            self.events.put_nowait(ToolStarted(id=name, name=use.name, input=str(shown)))
+            self.events.put_nowait(ToolStarted(id=id, name=use.name, input=str(shown)))
         if update.status not in ("completed", "failed"):
             self.events.put_nowait(Progress())
             return
@@ -85,7 +93,7 @@ class Listener:
         output = "\n".join(b.text for b in blocks if isinstance(b, schema.TextContentBlock))
         exit_code = (update.raw_output or {}).get("metadata", {}).get("exit")
         failed = update.status == "failed" or bool(exit_code)
-        self.events.put_nowait(ToolFinished(id=name, output=output, failed=failed))
+        self.events.put_nowait(ToolFinished(id=id, output=output, failed=failed))
 
 
 class Client:
@@ -108,10 +116,10 @@ class Client:
         return schema.RequestPermissionResponse(outcome=outcome)
 
     async def write_text_file(self, **_: Any) -> None:
-        """OpenCode offers each approved edit to its editor, and then makes it itself."""
+        """Do nothing. OpenCode offers each approved edit to its editor, then makes it itself."""
 
 
-def _action(use: ToolUse, about: dict[str, Any], workspace: Path) -> Action:
+def _action(use: ToolCallState, about: dict[str, Any], workspace: Path) -> Action:
     given = use.given
     match use.name:
         case "bash":
@@ -136,7 +144,7 @@ def _action(use: ToolUse, about: dict[str, Any], workspace: Path) -> Action:
 
 
 def _linked_guides(file: str, workspace: Path) -> list[str]:
-    """With a file, OpenCode reads the guides in the folders above it, wherever they link to."""
+    """The targets of linked guides above a file, which OpenCode reads along with that file."""
     folders = [f for f in (workspace / file).parents if workspace in f.parents]
     guides = (folder / name for folder in folders for name in GUIDES)
     return [str(guide.resolve()) for guide in guides if guide.is_symlink()]

@@ -16,6 +16,7 @@ import acp
 import aiohttp
 from acp import schema
 
+from bot.runtimes.driver import OVERFLOW, ActiveTurn, Driver, PreparedPrompt, server_failed
 from bot.runtimes.environment import child_environment, git_identity
 from bot.runtimes.opencode import settings
 from bot.runtimes.opencode.client import Client, Listener
@@ -24,13 +25,12 @@ from bot.runtimes.opencode.tool_server import ToolServer
 from bot.runtimes.processes import GRACE_SECONDS, Process
 from bot.runtimes.protocol import ModelChoice, Notice, Overflow, RuntimeFailure, SessionLost, Usage
 from bot.runtimes.setup import Setup
-from bot.runtimes.worker import OVERFLOW, Job, Message, Worker, server_failed
 
 MESSAGE_HEADING = "Message:\n"
 """Goes before text that starts with a slash, which OpenCode would take for its own command."""
 
 
-class OpenCodeWorker(Worker):
+class OpenCodeDriver(Driver):
     title = "OpenCode"
     _agent: acp.core.ClientSideConnection
     _listener: Listener
@@ -46,20 +46,23 @@ class OpenCodeWorker(Worker):
         self._password = secrets.token_urlsafe()
         self._port = 0
         self._prompts: list[asyncio.Task[schema.PromptResponse]] = []
-        self._last_steer: tuple[Message, str | None] | None = None
+        self._last_steer: tuple[PreparedPrompt, str | None] | None = None
         self._spent = (0, 0)
 
-    def suits(self, job: Job) -> bool:
+    def can_take(self, active: ActiveTurn) -> bool:
         fixed = {"workspace", "model", "tools", "own_tools", "mcp_servers"}
-        before = self.job.turn.model_dump(include=fixed)
-        return job.bounds == self.job.bounds and job.turn.model_dump(include=fixed) == before
+        before = self.active.turn.model_dump(include=fixed)
+        return (
+            active.bounds == self.active.bounds and active.turn.model_dump(include=fixed) == before
+        )
 
     async def open(self) -> None:
-        turn, directory = self.job.turn, self.job.bounds.workspace
+        turn = self.active.turn
+        directory = self.active.bounds.workspace
         self._instructions.write_text(turn.instructions, encoding="utf-8")  # Read at every step.
         if not self.process:
             config = settings.model_settings(self.setup, turn.model)
-            self._tools = ToolServer(turn.tools, lambda *call: self.job.call_tool(*call))
+            self._tools = ToolServer(turn.tools, lambda *call: self.active.call_tool(*call))
             servers = [*turn.mcp_servers, await self._tools.start()]
             config |= settings.turn_settings(turn, servers, self._instructions, self._shell.path)
             await self._start(turn.workspace.agent, directory, config)
@@ -72,14 +75,14 @@ class OpenCodeWorker(Worker):
         self.native_id = self._session
         self._spent = await self._tokens_spent()
 
-    async def send(self, message: Message) -> None:
-        self._listener = self._client.listener = Listener(self.job, self._shell)
+    async def send(self, message: PreparedPrompt) -> None:
+        self._listener = self._client.listener = Listener(self.active, self._shell)
         assert self._tools
-        self._tools.active = True
+        self._tools.in_turn = True
         self._prompt(message)
 
-    async def steer(self, message: Message) -> bool:
-        """ACP has no steering, but OpenCode joins a second prompt to the turn at its next step."""
+    async def steer(self, message: PreparedPrompt) -> bool:
+        """Send a second prompt. ACP has no steering, but OpenCode joins it to the turn."""
         self._last_steer = message, self._listener.message_id
         self._prompt(message)
         return True
@@ -88,7 +91,7 @@ class OpenCodeWorker(Worker):
         await self._report_failed_servers()
         while True:
             if event := await self._listener.events.get():
-                await self.job.host.emit(event)
+                await self.active.host.emit(event)
                 continue
             prompt = next(prompt for prompt in self._prompts if prompt.done())
             self._prompts.remove(prompt)
@@ -101,14 +104,16 @@ class OpenCodeWorker(Worker):
                 await self._report_usage(response.usage)
                 return self._listener.answer
 
-    async def carry_on(self) -> bool:
+    async def continue_with_unread(self) -> bool:
         if not self._prompts and self._last_steer:
             # A prompt that arrives as the turn ends is stored, but gets no reply.
-            (message, last_reply), self._last_steer = self._last_steer, None
+            message, last_reply = self._last_steer
+            self._last_steer = None
             if last_reply == self._listener.message_id:
                 self._prompt(message)
         if not self._prompts and self._tools:
-            self._client.listener, self._tools.active = None, False
+            self._client.listener = None
+            self._tools.in_turn = False
         return bool(self._prompts)
 
     async def catalogue(self) -> list[ModelChoice]:
@@ -166,7 +171,7 @@ class OpenCodeWorker(Worker):
         await self._agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
 
     async def _open_session(self, directory: str) -> None:
-        turn = self.job.turn
+        turn = self.active.turn
         opened: schema.NewSessionResponse | schema.ResumeSessionResponse
         if turn.native_id:
             self._session = turn.native_id
@@ -188,12 +193,13 @@ class OpenCodeWorker(Worker):
         if any(option.id == "effort" for option in options or ()):
             await self._agent.set_config_option("effort", self._session, turn.effort or "default")
 
-    def _prompt(self, message: Message) -> None:
+    def _prompt(self, message: PreparedPrompt) -> None:
         events = self._listener.events
         self._prompts.append(asyncio.create_task(self._deliver(message)))
         self._prompts[-1].add_done_callback(lambda _: events.put_nowait(None))
 
-    async def _deliver(self, message: Message) -> schema.PromptResponse:
+    async def _deliver(self, message: PreparedPrompt) -> schema.PromptResponse:
+        """Send a prompt and wait for its end. If OpenCode refuses its images, send it without."""
         heading = MESSAGE_HEADING if message.text.lstrip().startswith("/") else ""
         blocks: list[Any] = [schema.TextContentBlock(type="text", text=heading + message.text)]
         for image in message.images:
@@ -201,43 +207,44 @@ class OpenCodeWorker(Worker):
             blocks.append(
                 schema.ImageContentBlock(type="image", data=data, mime_type=image.media_type)
             )
-        before = self._listener.heard
+        before = self._listener.output_count
         try:
             return await self._agent.prompt(self._session, blocks)
         except acp.RequestError as error:
             # This is how it refuses a damaged image, before the model has seen the message.
-            refused = error.data == {"service": "session"} and self._listener.heard == before
+            refused = error.data == {"service": "session"} and self._listener.output_count == before
             if not (message.images and refused):
                 raise
         names = " or ".join(image.name for image in message.images)
         notice = f"OpenCode could not read the image {names}, and went on without images."
         self._listener.events.put_nowait(Notice(text=notice, lasting=True))
-        return await self._deliver(Message(f"{message.text}\n\n{notice}"))
+        return await self._deliver(PreparedPrompt(f"{message.text}\n\n{notice}"))
 
     async def _report_failed_servers(self) -> None:
-        if self.job.turn.mcp_servers:
+        if self.active.turn.mcp_servers:
             for name, server in (await self._get("/mcp")).items():
                 if server["status"] != "connected":
-                    await self.job.host.emit(server_failed(name))
+                    await self.active.host.emit(server_failed(name))
 
     async def _report_usage(self, last_step: schema.Usage | None) -> None:
-        before, self._spent = self._spent, await self._tokens_spent()
+        before = self._spent
+        self._spent = await self._tokens_spent()
         usage = Usage(
             input_tokens=self._spent[0] - before[0],
             output_tokens=self._spent[1] - before[1],
             context_used=last_step.total_tokens if last_step else None,
             context_window=self._listener.context_window,
         )
-        await self.job.host.emit(usage)
+        await self.active.host.emit(usage)
 
     async def _tokens_spent(self) -> tuple[int, int]:
-        """Read and written by the whole session. ACP reports only a turn's last step."""
+        """The tokens read and written by the whole session. ACP reports only the last step's."""
         tokens = (await self._get(f"/session/{self._session}"))["tokens"]
         read = tokens["input"] + sum(tokens["cache"].values())
         return read, tokens["output"] + tokens["reasoning"]
 
     async def _failure(self) -> RuntimeFailure:
-        """ACP carries only the provider's words. The session has the status."""
+        """The failure of the last step, from the session, since ACP gives no HTTP status."""
         messages = await self._get(f"/session/{self._session}/message?limit=1")
         cause = (messages[-1]["info"].get("error") if messages else None) or {}
         if cause.get("name") == "ContextOverflowError":
@@ -245,6 +252,7 @@ class OpenCodeWorker(Worker):
         return self.model_failure(cause.get("data", {}).get("statusCode"))
 
     async def _get(self, path: str) -> Any:
+        """Read from OpenCode's own HTTP API."""
         url = f"http://127.0.0.1:{self._port}{path}"
         token = base64.b64encode(f"opencode:{self._password}".encode()).decode()
         try:

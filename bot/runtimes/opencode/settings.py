@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from bot.runtimes.driver import FOREVER_MS, ROOST_SERVER, missing_key
 from bot.runtimes.protocol import McpServer, RuntimeFailure, Turn
 from bot.runtimes.setup import Setup
-from bot.runtimes.worker import FOREVER_MS, ROOST_SERVER, missing_key
 
 SWITCHES = {
     "OPENCODE_DISABLE_AUTOUPDATE": "1",
@@ -29,6 +29,7 @@ OWN_TOOLS = ("bash", "edit", "read", "glob", "grep", "webfetch", "external_direc
 
 
 def provider_of(setup: Setup) -> str:
+    """OpenCode's name for the agent's provider. Fails if the agent has none, or no key."""
     if setup.provider in UNKNOWN_PROVIDERS:
         if setup.base_url:
             return GATEWAY
@@ -42,12 +43,13 @@ def provider_of(setup: Setup) -> str:
 
 
 def model_id(setup: Setup, model: str) -> str:
-    """OpenCode's own docs write `provider/model`, so that form is taken too."""
+    """A model's name as `provider/model`, whether or not it was given with the provider."""
     prefix = f"{provider_of(setup)}/"
     return prefix + model.removeprefix(prefix)
 
 
 def model_settings(setup: Setup, model: str | None) -> dict[str, Any]:
+    """The part of OpenCode's config that names the provider, the key and the model."""
     provider = provider_of(setup)
     chosen = dict.fromkeys(("model", "small_model"), model_id(setup, model)) if model else {}
     model = model and model.removeprefix(f"{provider}/")
@@ -78,6 +80,7 @@ def model_settings(setup: Setup, model: str | None) -> dict[str, Any]:
 def turn_settings(
     turn: Turn, servers: Sequence[McpServer], instructions: Path, shell: Path
 ) -> dict[str, Any]:
+    """The part of OpenCode's config that sets permissions, instructions and tools."""
     # The last rule that matches wins. Whatever asks is decided by Roost, for the turn's mode.
     permission = {
         "*": "deny",

@@ -8,8 +8,8 @@ from typing import Any
 
 from aiohttp import web
 
+from bot.runtimes.driver import ROOST_SERVER
 from bot.runtimes.protocol import McpServer, ToolSpec
-from bot.runtimes.worker import ROOST_SERVER
 
 KEEP_ALIVE_SECONDS = 20
 
@@ -22,7 +22,7 @@ class ToolServer:
         self._tools = {tool.name.removeprefix(f"{ROOST_SERVER}_"): tool for tool in tools}
         self._call = call
         self._authorization = f"Bearer {secrets.token_urlsafe()}"
-        self.active = False
+        self.in_turn = False
         """Tools can be called only during a turn."""
         app = web.Application(client_max_size=64 * 2**20)
         app.router.add_post("/", self._handle)
@@ -62,7 +62,7 @@ class ToolServer:
                     for name, tool in self._tools.items()
                 ]
                 reply["result"] = {"tools": tools}
-            case "tools/call", {"name": name} as params if self.active and name in self._tools:
+            case "tools/call", {"name": name} as params if self.in_turn and name in self._tools:
                 call = self._call(self._tools[name].name, params.get("arguments") or {})
                 return await _stream(request, reply, asyncio.ensure_future(call))
             case _:
@@ -73,7 +73,10 @@ class ToolServer:
 async def _stream(
     request: web.Request, reply: dict[str, Any], call: asyncio.Future[str]
 ) -> web.StreamResponse:
-    """A call may wait hours for a person, and OpenCode's HTTP client drops a silent connection."""
+    """Send a tool's result as an event stream, with keep-alives until it is ready.
+
+    A call may wait hours for a person, and OpenCode's HTTP client drops a silent connection.
+    """
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     try:
         await response.prepare(request)

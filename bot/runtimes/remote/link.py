@@ -31,6 +31,8 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class Link(ABC):
+    """One end of the connection between the bot and a machine."""
+
     max_frame: ClassVar[int]
     """The most bytes that this side takes in one frame."""
 
@@ -39,16 +41,17 @@ class Link(ABC):
         self._redact = redact
         self._ids = count()
         self._outgoing: asyncio.Queue[bytes] = asyncio.Queue()
-        self._asked: dict[int, asyncio.Future[wire.Result | wire.Failure | None]] = {}
+        self._awaited: dict[int, asyncio.Future[wire.Result | wire.Failure | None]] = {}
         self._answering: dict[int, asyncio.Task[Any]] = {}
         self._closing: asyncio.Future[int] = asyncio.Future()
 
     @abstractmethod
-    async def answer(self, order: wire.Order) -> Any:
+    async def handle_request(self, order: wire.Order) -> Any:
         """Carry out the other side's request, or raise `RuntimeFailure`."""
 
     @abstractmethod
-    async def hear(self, report: wire.Report) -> None: ...
+    async def handle_report(self, report: wire.Report) -> None:
+        """Take an event from the other side. No later frame is read until this returns."""
 
     async def serve(self) -> None:
         """Return once the link has closed, and all work for the other side has stopped."""
@@ -77,11 +80,11 @@ class Link(ABC):
         return self._closing.done()
 
     def close(self, code: int) -> None:
-        """Nothing that the other side says after this is heard."""
+        """Close the link, fail its open requests, and ignore whatever else the other side sends."""
         if not self.closed:
             self._closing.set_result(code)
-        while self._asked:
-            self._asked.popitem()[1].set_result(None)
+        while self._awaited:
+            self._awaited.popitem()[1].set_result(None)
 
     def send(self, frame: Wire) -> None:
         line = json.dumps(
@@ -91,39 +94,42 @@ class Link(ABC):
         self._outgoing.put_nowait(line.encode(errors="replace") + b"\n")
 
     async def request(self, order: wire.Order, result: type[T]) -> T:
-        """Raises the other side's `RuntimeFailure`, or `ConnectionError`.
+        """Make a request, and return its result as the given type.
 
-        A cancellation propagates only once the other side has stopped, or has been cut off.
+        Raises the other side's `RuntimeFailure`, or `ConnectionError`. A cancellation propagates
+        only once the other side has stopped, or has been cut off.
         """
         if self.closed:
             raise ConnectionError
         id = next(self._ids)
         self.send(wire.Request(id=id, order=order))
-        answered = self._asked[id] = asyncio.Future()
+        answered = self._awaited[id] = asyncio.Future()
         try:
             reply = await asyncio.shield(answered)
         except asyncio.CancelledError:
             self.send(wire.Cancel(id=id))
-            patience = answered.get_loop().call_later(
+            deadline = answered.get_loop().call_later(
                 CANCEL_SECONDS, self.close, WSCloseCode.POLICY_VIOLATION
             )
             while not answered.done():
                 with suppress(asyncio.CancelledError):
                     await asyncio.shield(answered)
-            patience.cancel()
+            deadline.cancel()
             raise
         if isinstance(reply, wire.Failure):
-            raise wire.FAILURES.get(reply.kind, RuntimeFailure)(self._attribute(reply.message))
+            raise wire.FAILURES.get(reply.kind, RuntimeFailure)(
+                self._describe_failure(reply.message)
+            )
         if reply is not None:
             try:
                 value: T = _adapter(result).validate_python(reply.value)
                 return value
             except ValidationError:
-                self._malformed("a result of the wrong shape")
+                self._close_as_malformed("a result of the wrong shape")
         raise ConnectionError
 
-    def _attribute(self, cause: str) -> str:
-        """The other side's failure, as this side tells it."""
+    def _describe_failure(self, cause: str) -> str:
+        """Word a failure of the other side for this side's users."""
         return cause
 
     async def _read(self) -> None:
@@ -133,14 +139,14 @@ class Link(ABC):
                 return
             line += message.data
             if len(line) > self.max_frame:
-                self._malformed(f"a frame of over {self.max_frame:,} bytes")
+                self._close_as_malformed(f"a frame of over {self.max_frame:,} bytes")
             elif line.endswith(b"\n"):
                 try:
                     frame = _FRAME.validate_json(line)
                 except ValidationError:
-                    self._malformed("a frame of no known shape")
+                    self._close_as_malformed("a frame of no known shape")
                 else:
-                    await self._take(frame)
+                    await self._dispatch(frame)
                 line.clear()
 
     async def _write(self) -> None:
@@ -149,27 +155,27 @@ class Link(ABC):
                 for start in range(0, len(line), PIECE):
                     await self._socket.send_bytes(line[start : start + PIECE])
 
-    async def _take(self, frame: wire.Frame) -> None:
+    async def _dispatch(self, frame: wire.Frame) -> None:
         match frame:
             case wire.Report():
-                await self.hear(frame)
+                await self.handle_report(frame)
             case wire.Request(id=id) if id in self._answering:
-                self._malformed("a request with an ID that is in use")
+                self._close_as_malformed("a request with an ID that is in use")
             case wire.Request(id=id):
-                task = self._answering[id] = asyncio.create_task(self.answer(frame.order))
+                task = self._answering[id] = asyncio.create_task(self.handle_request(frame.order))
                 task.add_done_callback(lambda _: self.send(_reply(id, self._answering.pop(id))))
             case wire.Cancel(id=id) if id in self._answering:
                 self._answering[id].cancel()
-            case wire.Result(id=id) | wire.Failure(id=id) if id in self._asked:
-                self._asked.pop(id).set_result(frame)
+            case wire.Result(id=id) | wire.Failure(id=id) if id in self._awaited:
+                self._awaited.pop(id).set_result(frame)
 
-    def _malformed(self, what: str) -> None:
+    def _close_as_malformed(self, what: str) -> None:
         log.warning("Closing a machine's link, whose other side sent %s", what)
         self.close(WSCloseCode.PROTOCOL_ERROR)
 
 
 def _redacted(value: Any, redact: Callable[[str], str]) -> Any:
-    """Comes before JSON's escapes, which would disguise a secret that has a quote in it."""
+    """Redact every string in a value. Do it before JSON's escapes can disguise a secret."""
     match value:
         case str():
             return redact(value)
@@ -181,6 +187,7 @@ def _redacted(value: Any, redact: Callable[[str], str]) -> Any:
 
 
 def _reply(id: int, task: asyncio.Task[Any]) -> wire.Result | wire.Failure:
+    """The frame that answers a request, from the task that handled it."""
     if task.cancelled():
         return wire.Failure(id=id, message="It was stopped.")
     if (error := task.exception()) is None:

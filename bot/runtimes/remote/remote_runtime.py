@@ -29,13 +29,13 @@ from platforms.parts import shorten
 T = TypeVar("T")
 
 ANSWER_SECONDS = 300
-"""For everything but a turn, which the run itself times."""
+"""How long a machine may take over any request but a turn, which the run itself times."""
 MAX_CAUSE = 1_000
 
 
 @dataclass
-class _Given:
-    """A turn that a machine is executing, and so may speak for."""
+class _AssignedTurn:
+    """A turn that a machine is executing, and so may send events and requests for."""
 
     host: Host
     started: bool = False
@@ -43,7 +43,7 @@ class _Given:
 
 
 class MachineLink(Link):
-    """Trusts a machine with the turns that it was given, while they last, and nothing else."""
+    """The bot's end of a link. It lets a machine act only for its own turns, while they last."""
 
     max_frame = 64 * 2**20
 
@@ -51,10 +51,10 @@ class MachineLink(Link):
         super().__init__(socket)
         self.name = name
         self.offer = offer
-        self._given: dict[str, _Given] = {}
+        self._assigned: dict[str, _AssignedTurn] = {}
 
     async def run(self, runtime: str, turn: Turn, host: Host) -> Outcome:
-        given = self._given[turn.run_id] = _Given(host)
+        given = self._assigned[turn.run_id] = _AssignedTurn(host)
         try:
             return await self.request(wire.RunTurn(runtime=runtime, turn=turn), Outcome)
         except ConnectionError:
@@ -64,23 +64,24 @@ class MachineLink(Link):
                 f"The machine {self.name} was disconnected before this finished."
             ) from None
         finally:
-            del self._given[turn.run_id]
+            del self._assigned[turn.run_id]
             unanswered = list(filter(None, given.requests))
             for request in unanswered:
                 request.cancel()
             await asyncio.gather(*unanswered, return_exceptions=True)
 
-    async def hear(self, report: wire.Report) -> None:
-        if (given := self._given.get(report.run_id)) and given.started:
+    async def handle_report(self, report: wire.Report) -> None:
+        if (given := self._assigned.get(report.run_id)) and given.started:
             await given.host.emit(report.event)
 
-    async def answer(self, order: wire.Order) -> Any:
-        given = self._given.get(order.run_id) if isinstance(order, wire.ForHost) else None
-        if not given or not isinstance(order, wire.ForHost):
+    async def handle_request(self, order: wire.Order) -> Any:
+        if not isinstance(order, wire.ForHost) or order.run_id not in self._assigned:
             raise RuntimeFailure("This machine has not been given that run.")
-        given.started |= isinstance(order.call, Started)
+        given = self._assigned[order.run_id]
+        if isinstance(order.call, Started):
+            given.started = True
         if not given.started:
-            # Or a run that had done something could be queued again, and do it twice.
+            # A run that has not started may be queued again, so it must not act yet.
             raise RuntimeFailure("That run has not started.")
         given.requests.add(asyncio.current_task())
         try:
@@ -96,13 +97,13 @@ class MachineLink(Link):
         finally:
             given.requests.remove(asyncio.current_task())
 
-    def _attribute(self, cause: str) -> str:
-        """Or a fix such as "restart Roost" would be tried on the bot's host."""
+    def _describe_failure(self, cause: str) -> str:
+        """Name the machine, so that a fix such as "restart Roost" is tried on the right host."""
         return f"On the machine {self.name}: {shorten(cause, MAX_CAUSE)}"
 
 
 class RemoteRuntime:
-    """Finds its machine anew for each call, so it outlasts any one connection."""
+    """A runtime on a machine. It looks the link up for each call, so it survives a reconnect."""
 
     def __init__(
         self, links: Mapping[str, MachineLink], machine: str, agent: str, runtime: str
@@ -134,7 +135,7 @@ class RemoteRuntime:
         return (await self._request(order, wire.FileContent)).data
 
     async def close(self) -> None:
-        """The machine closes its own runtimes."""
+        """Do nothing: the machine closes its own runtimes."""
 
     @property
     def _link(self) -> MachineLink:

@@ -30,7 +30,7 @@ MAX_DIRECTORIES = 25
 
 REVOKED = 4001
 REPLACED = 4002
-"""Close codes after which a machine must not dial again."""
+"""Close codes after which a machine must not reconnect."""
 
 Line = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]+$", max_length=1_000)]
 
@@ -43,7 +43,7 @@ class Offer(Wire):
 
 
 class Welcome(Wire):
-    """The bot's answer to it. Everything after this is a `Frame`."""
+    """The bot's answer to an `Offer`. Everything after this is a `Frame`."""
 
     name: str
 

@@ -3,14 +3,18 @@
 import asyncio
 import contextlib
 import importlib
+import os
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 
+from bot.kernel.runtime_pool import CLASSES
 from bot.runtimes.protocol import Workspace
 from bot.runtimes.setup import Setup
 from bot.runtimes.workspace import Folders
-from tests.runtimes.binaries import BINARIES, KEY_VARIABLE
+from tests.fakes.model import FakeModel
+from tests.runtimes.binaries import BINARIES, KEY_VARIABLE, PATH
 from tests.runtimes.host import RecordingHost, tool, turn
 
 BOT_TOKEN = "xoxb-not-for-runtimes"
@@ -25,16 +29,13 @@ TOOLS = (
 )
 
 
-CLASSES = {
-    "api": "ApiRuntime",
-    "codex": "CodexRuntime",
-    "claude": "ClaudeRuntime",
-    "opencode": "OpenCodeRuntime",
-}
+CODING = tuple(BINARIES)
+MACHINE = "machine"
+"""The bench that reaches Codex on a connected machine."""
 
 
 class Bench:
-    """Tests reach the runtime through `build` alone, so a subclass can put a relay in between."""
+    """Tests reach the runtime through `build` alone, so a subclass can put it on a machine."""
 
     def __init__(self, name, model, folder):
         self.name = name
@@ -85,12 +86,24 @@ class Bench:
         return self.model.requests[-1]
 
 
-BENCHES = dict.fromkeys(CLASSES, Bench)
+@contextlib.asynccontextmanager
+async def local_bench(name, folder):
+    """A bench whose runtime is built in this process."""
+    environment = {"PATH": PATH, "HOME": str(folder), "SLACK_BOT_TOKEN": BOT_TOKEN}
+    async with FakeModel() as model:
+        bench = Bench(name, model, folder)
+        if bench.binary:
+            bench.binary.require()
+        with mock.patch.dict(os.environ, environment | {KEY_VARIABLE: model.key}, clear=True):
+            async with bench.build() as bench.runtime:
+                yield bench
 
 
-def on(*runtimes):
-    """A module's `pytestmark`: run its tests on a bench of each of these runtimes."""
-    return [
-        pytest.mark.asyncio(loop_scope="module"),
-        pytest.mark.parametrize("bench", runtimes, indirect=True),
-    ]
+def benches(*names):
+    """Run a test on each of these benches."""
+    return pytest.mark.parametrize("bench", names, indirect=True)
+
+
+def on(*names):
+    """A module's `pytestmark`: run all its tests on each of these benches."""
+    return [pytest.mark.asyncio(loop_scope="module"), benches(*names)]

@@ -163,6 +163,18 @@ async def test_an_empty_answer_does_not_spoil_the_session(chat):
     assert (await chat.say("Speak.", "Hello.")).answer == "Hello."
 
 
+@everywhere
+async def test_an_emoji_that_the_stream_cuts_in_two_is_whole_in_the_answer_and_history(chat):
+    assert (await chat.say("Plant.", ["Peas \ud83c", "\udf31 \ud83c"])).answer == "Peas 🌱 \ufffd"
+
+    run = chat.say("More.", ["Kale \ud83c", Hold()])
+    await chat.host.until(lambda: chat.host.text)
+    await stop(run)
+
+    await chat.say("Go on.", "Beans.")
+    assert "Peas 🌱" in chat.last.text and "Kale \ufffd" in chat.last.text
+
+
 async def test_an_unreadable_history_loses_the_session_before_it_starts(chat):
     assert isinstance(await chat.failure(history=("[{]",)), SessionLost)
     assert not chat.host.events

@@ -16,10 +16,10 @@ from bot.runtimes.protocol import (
 )
 from tests.fakes.model import Call, Fail, Hold, Think
 from tests.harness.samples import PIXEL
-from tests.runtimes.bench import BENCHES, HOME, on
+from tests.runtimes.bench import CODING, HOME, MACHINE, on
 from tests.runtimes.host import RecordingHost
 
-pytestmark = on(*BENCHES)
+pytestmark = on("api", *CODING, MACHINE)
 
 
 async def test_text_and_reasoning_stream_before_the_turn_ends(bench):

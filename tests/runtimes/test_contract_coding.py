@@ -23,11 +23,15 @@ from bot.runtimes.protocol import (
 from tests.fakes.model import Call
 from tests.harness.processes import alive, descendants, eventually, running
 from tests.harness.samples import PIXEL
-from tests.runtimes.bench import BENCHES, BOT_TOKEN, on
+from tests.runtimes.bench import BOT_TOKEN, CODING, MACHINE, benches
 from tests.runtimes.host import RecordingHost
 from tests.runtimes.repositories import git, repository
 
-pytestmark = on(*(name for name in BENCHES if name != "api"))
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+# A test also runs on a connected machine when what it checks has to cross the link.
+everywhere = benches(*CODING, MACHINE)
+locally = benches(*CODING)
 
 MCP_SERVER = Path(__file__).parents[1] / "fakes/mcp_server.py"
 ADD = Call("add", a=4000, b=711)
@@ -45,6 +49,7 @@ def declining():
     return RecordingHost(approves=False)
 
 
+@everywhere
 async def test_ask_mode_shows_the_whole_command_and_runs_it_only_if_approved(bench):
     made = await bench.workspace() / "made"
     command = f"touch made; echo {'long ' * 300}end"
@@ -62,6 +67,7 @@ async def test_ask_mode_shows_the_whole_command_and_runs_it_only_if_approved(ben
 
 
 @pytest.mark.parametrize("command", ["ls", "> kept", "cd . > kept"])
+@locally
 async def test_ask_mode_runs_no_command_unasked(bench, command):
     kept = await bench.workspace() / "kept"
     kept.write_text("Precious.")
@@ -72,6 +78,7 @@ async def test_ask_mode_runs_no_command_unasked(bench, command):
     assert kept.read_text() == "Precious."
 
 
+@locally
 async def test_ask_mode_shows_the_whole_change_and_writes_it_only_if_approved(bench):
     file = await bench.workspace() / "beds.txt"
     lines = [f"Bed {number}." for number in range(200)]
@@ -85,6 +92,7 @@ async def test_ask_mode_shows_the_whole_change_and_writes_it_only_if_approved(be
     assert file.read_text().splitlines() == lines
 
 
+@locally
 async def test_agent_mode_writes_inside_the_workspace_and_asks_beyond_it(bench):
     workspace = await bench.workspace()
     (workspace / "door").symlink_to(bench.folder)
@@ -99,6 +107,7 @@ async def test_agent_mode_writes_inside_the_workspace_and_asks_beyond_it(bench):
     assert str(beyond[0]) in host.approvals[0].details
 
 
+@locally
 async def test_plan_mode_changes_nothing_though_the_host_would_approve(bench):
     workspace = await bench.workspace()
     (workspace / "soil.txt").write_text("Clay.")
@@ -120,6 +129,7 @@ async def test_plan_mode_changes_nothing_though_the_host_would_approve(bench):
 
 
 @pytest.mark.parametrize("mode", ["agent", "plan"])
+@locally
 async def test_secrets_and_other_audiences_are_not_read_unasked(bench, mode):
     diary = await bench.workspace(Workspace(agent="moss", audience="dm")) / "diary.txt"
     diary.write_text("A private thought.")
@@ -135,6 +145,7 @@ async def test_secrets_and_other_audiences_are_not_read_unasked(bench, mode):
     assert "private thought" not in bench.last.text
 
 
+@everywhere
 async def test_a_command_finds_no_token_or_key_in_its_environment(bench):
     await bench.play(bench.binary.shell("env"), "Done.")
 
@@ -145,6 +156,7 @@ async def test_a_command_finds_no_token_or_key_in_its_environment(bench):
     assert "PASSWORD" not in printed
 
 
+@everywhere
 async def test_an_attached_file_is_named_by_a_path_that_the_agent_can_read(bench):
     seeds = Attachment(name="../seed list.csv", media_type="text/csv", data=b"kale,12\n")
 
@@ -156,6 +168,7 @@ async def test_an_attached_file_is_named_by_a_path_that_the_agent_can_read(bench
     assert "kale,12" in bench.last.results[0]
 
 
+@locally
 async def test_an_image_is_known_by_its_content(bench):
     page = Attachment(name="page.png", media_type="image/png", data=b"<html>Sign in</html>")
     photo = Attachment(name="photo.jpg", media_type="image/jpeg", data=PIXEL)
@@ -166,6 +179,7 @@ async def test_an_image_is_known_by_its_content(bench):
     assert "page.png" in bench.last.text
 
 
+@everywhere
 async def test_a_question_gets_its_answer(bench):
     host = RecordingHost(answer="Beans", tools={"roost_ask": {"answer": "Beans"}})
 
@@ -176,6 +190,7 @@ async def test_a_question_gets_its_answer(bench):
     assert "Beans" in bench.last.results[0]
 
 
+@everywhere
 async def test_stop_ends_a_long_command_and_a_pending_steer_never_runs(bench):
     seconds = str(10**6 + uuid.uuid4().int % 10**6)
     turn, host = bench.turn("Take your time."), RecordingHost()
@@ -199,6 +214,7 @@ async def test_stop_ends_a_long_command_and_a_pending_steer_never_runs(bench):
     assert not (await bench.workspace() / "late").exists()
 
 
+@everywhere
 async def test_a_crash_keeps_partial_output_ends_the_approval_and_the_session_goes_on(bench):
     decision = asyncio.get_running_loop().create_future()
     first, host = bench.turn("Remember the gate."), RecordingHost(approves=decision)
@@ -219,6 +235,7 @@ async def test_a_crash_keeps_partial_output_ends_the_approval_and_the_session_go
     assert "Remember the gate." in bench.last.text
 
 
+@everywhere
 async def test_an_unknown_session_is_lost_before_it_starts(bench):
     host = RecordingHost()
     unknown = "ses_unknown" if bench.name == "opencode" else str(uuid.uuid4())
@@ -229,6 +246,7 @@ async def test_an_unknown_session_is_lost_before_it_starts(bench):
     assert not host.events
 
 
+@locally
 async def test_a_slow_start_is_not_ready_and_leaves_no_process(bench):
     host, before = RecordingHost(), descendants()
 
@@ -240,6 +258,7 @@ async def test_a_slow_start_is_not_ready_and_leaves_no_process(bench):
     assert not host.events
 
 
+@locally
 async def test_a_missing_extra_or_login_names_its_fix(bench, monkeypatch):
     host = RecordingHost()
     provider = "openai" if bench.binary.provider else None
@@ -254,6 +273,7 @@ async def test_a_missing_extra_or_login_names_its_fix(bench, monkeypatch):
     assert not host.events
 
 
+@locally
 async def test_a_guest_has_only_mcp_tools_and_an_idle_process_closes(bench):
     garden = {"command": sys.executable, "args": (str(MCP_SERVER),), "env": {"GATE": "open-sesame"}}
     servers = McpServer(name="garden", **garden), McpServer(name="pond", command="false")
@@ -282,6 +302,7 @@ async def test_a_guest_has_only_mcp_tools_and_an_idle_process_closes(bench):
     assert not [t for t in bench.last.tools if re.search("(?i)web|grep|glob|image|patch", t)]
 
 
+@locally
 async def test_the_tools_of_a_server_at_a_url_follow_the_mode(bench, mcp_url):
     servers = (McpServer(name="garden", url=mcp_url, headers={"X-Gate": "open-sesame"}),)
 
@@ -296,6 +317,7 @@ async def test_the_tools_of_a_server_at_a_url_follow_the_mode(bench, mcp_url):
     assert "open-sesame" in bench.last.results[0]
 
 
+@locally
 async def test_in_a_worktree_an_agent_follows_the_guide_but_not_its_links_and_can_commit(bench):
     checkout = repository(bench.folder / "garden", {"CLAUDE.md": "Water first.", "beds/a": "Kale."})
     place = Workspace(agent="moss", audience="home", directory=str(checkout), branch="fix/beds")

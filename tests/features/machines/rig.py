@@ -57,8 +57,8 @@ async def serving(folder, empty_data):
     def add(tx):
         agent = conversations.identify_agent(tx, "moss")
         for name in ("laptop", "tower"):
-            row = machines.Machine(name=name, agent_id=agent, lender="slack:U1", lender_name="Ada")
-            machines.set_token(tx, tx.insert(row), f"token-of-{name}")
+            machine = machines.add(tx, name, agent, "slack:U1", "Ada")
+            machines.set_token(tx, machine, f"token-of-{name}")
 
     with open_sqlite(shutil.copytree(empty_data, folder / "bot"), Clock().now) as db:
         await db.write(add)

@@ -59,3 +59,14 @@ async def test_an_agent_asks_commits_in_a_worktree_and_calls_roosts_tools(lent, 
     [worktree] = [each for each in await runtime.worktrees(place) if each.branch == place.branch]
     assert worktree.has_changes and (worktree.path / "drained").exists()
     assert not (laptop.project / "drained").exists()
+
+
+async def test_an_emoji_that_a_stream_cuts_in_two_crosses_whole(lent):
+    bot, _, model = lent
+    BINARIES["claude"].require()
+    host = RecordingHost()
+    model.on("Plant.", ["Peas \ud83c", "\udf31."])
+
+    outcome = await bot.runtime("claude").run(turn("Plant.", model=None), host)
+
+    assert outcome.answer == host.text == "Peas 🌱."

@@ -207,7 +207,7 @@ class CodexDriver(Driver):
         items, self._items = self._items, {}
         for name, item in items.items():
             if item["type"] == "commandExecution":
-                output = "RpcError by the sandbox, or still running."
+                output = "Refused by the sandbox, or still running."
                 await self.active.host.emit(ToolFinished(id=name, output=output, failed=True))
 
     async def _answer_async_questions(self, questions: list[Json]) -> None:

@@ -10,11 +10,11 @@ from bot.app.supervisor import Supervisor
 from bot.executor.runner import runner_for
 from bot.inbox.receiver import Inbox
 from bot.inbox.resolver import Resolver
-from bot.kernel.agents import TERMINAL
 from bot.kernel.roost import Roost
 from bot.outbox.sender import Sender
 from platforms.errors import Misconfigured
 from platforms.protocol import Platform
+from platforms.registry import spec_of
 from store import cursors, outbox
 from store.database import StoreError, Transaction
 
@@ -29,7 +29,7 @@ async def serve_roost(roost: Roost, stop: asyncio.Event) -> None:
     await roost.db.write(runner.recover)
     await roost.db.write(_watch_channels, roost)
     async with AsyncExitStack() as stack:
-        if roost.config.server and TERMINAL not in roost.platforms:
+        if roost.config.server and not any(spec_of(name).is_local for name in roost.platforms):
             from bot.app.server import listening
 
             await stack.enter_async_context(listening(roost, roost.config.server))
@@ -58,13 +58,15 @@ async def serve_roost(roost: Roost, stop: asyncio.Event) -> None:
 
 
 def _watch_channels(tx: Transaction, roost: Roost) -> None:
-    for name in roost.platforms.keys() - {TERMINAL}:
-        cursors.watch(tx, name, roost.agents.channels(name))
+    for name in roost.platforms:
+        if spec_of(name).has_history:
+            cursors.watch(tx, name, roost.agents.channels(name))
 
 
 def _start_platform(roost: Roost, supervisor: Supervisor, platform: Platform) -> asyncio.Task[None]:
     """Start the parts that work for one platform. Returns the task that holds its connection."""
-    inbox, title = Inbox(roost, platform), platform.name.title()
+    inbox = Inbox(roost, platform)
+    title = spec_of(platform.name).title
 
     async def once_connected(part: Callable[[], Awaitable[None]]) -> None:
         await roost.health.first_connection[platform.name].wait()
@@ -96,7 +98,7 @@ async def _connect(roost: Roost, platform: Platform, inbox: Inbox) -> None:
     except Misconfigured as error:
         roost.health.disconnect_reason[platform.name] = str(error)
         if len(roost.platforms) > 1:
-            log.error("%s has stopped: %s", platform.name.title(), error)
+            log.error("%s has stopped: %s", spec_of(platform.name).title, error)
         raise
     except Exception:
         roost.health.disconnect_reason[platform.name] = "reconnecting"

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Hashable, Iterable
 from datetime import timedelta
 
+from platforms.registry import spec_of
 from store import outbox
 from store.database import Database, Transaction
 
@@ -43,7 +44,7 @@ class Health:
     def problems(self, tx: Transaction) -> list[str]:
         """One sentence for each problem, fit for any audience. Empty when all is well."""
         found = [
-            f"{name.title()} is not connected: {reason}"
+            f"{spec_of(name).title} is not connected: {reason}"
             for name, reason in self.disconnect_reason.items()
             if reason
         ]

@@ -99,7 +99,7 @@ class Request:
         return waiting[0] if waiting else None
 
     def tool_named(self, name):
-        """A name that is not on offer stays as it is, as when a real model makes one up."""
+        """The offered tool that ends in `name`, or else `name`, as when a model makes one up."""
         if name in self.schemas:
             return name
         return next((tool for tool in self.schemas if tool.endswith(name)), name)

@@ -13,6 +13,8 @@ STOPPED = re.compile(r"<turn_aborted>|\[Request interrupted|was interrupted|exec
 
 @dataclass
 class Think:
+    """Stream this text as reasoning."""
+
     text: str
 
 
@@ -72,6 +74,8 @@ class Drop:
 
 @dataclass
 class Rule:
+    """The replies for a turn that matches, used at most `times` times (None is always)."""
+
     match: str | Callable[[Request], bool]
     replies: tuple
     times: int | None
@@ -102,5 +106,6 @@ class Script:
         return ()
 
     def follow(self, key, rest):
+        """Keep a turn's remaining replies for the request that follows `key`."""
         if rest:
             self._later[key] = rest

@@ -20,6 +20,8 @@ def echo(request):
 
 
 class FakeModel(Watched):
+    """A model server on loopback. It records `requests`, and echoes any that is not scripted."""
+
     def __init__(self):
         super().__init__()
         self.key = "sk-test-model-key"
@@ -62,12 +64,12 @@ class FakeModel(Watched):
         """
         self._script.rules.append(Rule(match, replies, times))
 
-    def _admits(self, http):
+    def _has_valid_key(self, http):
         bearer = http.headers.get("Authorization", "").removeprefix("Bearer ")
         return self.key is None or self.key in (bearer, http.headers.get("x-api-key"))
 
     async def _list_models(self, http):
-        if not self._admits(http):
+        if not self._has_valid_key(http):
             dialect = Messages if "anthropic-version" in http.headers else Completions
             return _refuse(dialect, WRONG_KEY)
         if "anthropic-version" in http.headers:
@@ -78,13 +80,13 @@ class FakeModel(Watched):
         return web.json_response({"object": "list", "data": data, "has_more": False})
 
     async def _count_tokens(self, http):
-        if not self._admits(http):
+        if not self._has_valid_key(http):
             return _refuse(Messages, WRONG_KEY)
         return web.json_response({"input_tokens": len(await http.read()) // 4})
 
     async def _answer(self, dialect, http):
         raw = await http.read()
-        if not self._admits(http):
+        if not self._has_valid_key(http):
             return _refuse(dialect, WRONG_KEY)
         try:
             answer = dialect(Request(json.loads(raw), len(raw), http.headers))
@@ -97,14 +99,15 @@ class FakeModel(Watched):
         self.most_active = max(self.most_active, self.active)
         self.changed()
         try:
-            if fail := self._objection(answer):
+            if fail := self._refusal_for(answer):
                 return _refuse(dialect, fail)
             return await self._play(answer, http)
         finally:
             self.active -= 1
             self.changed()
 
-    def _objection(self, answer):
+    def _refusal_for(self, answer):
+        """The error that a real provider would give for this request, if any."""
         request = answer.request
         if request.model not in self.models:
             return Fail(404, f"The model `{request.model}` does not exist.", "model_not_found")
@@ -117,6 +120,7 @@ class FakeModel(Watched):
         return None
 
     async def _play(self, answer, http):
+        """Send the script's next reply, step by step."""
         request = answer.request
         reply, *rest = self._script.replies(request) or [self.default]
         reply = reply(request) if callable(reply) else reply

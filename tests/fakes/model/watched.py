@@ -1,3 +1,5 @@
+"""A base for fakes whose state a test waits on."""
+
 import asyncio
 
 

@@ -37,7 +37,7 @@ class Automation(SQLModel, table=True):
     """The author, and the roles that they then had."""
     revision: int = 0
     paused: str | None = Field(default=None, sa_type=Prose)
-    """Why, in words for the chat."""
+    """Why it is paused, in words for the chat. None while it is not."""
     next_due_at: datetime | None = None
     """None while it is paused, and once it has no more times."""
     created_at: datetime
@@ -48,6 +48,10 @@ class Automation(SQLModel, table=True):
 
 def get(tx: Transaction, id: str) -> Automation:
     return tx.get_one(Automation, id)
+
+
+def add(tx: Transaction, automation: Automation) -> Automation:
+    return tx.insert(automation)
 
 
 def visible(tx: Transaction, agent_id: str, audiences: Collection[str]) -> Sequence[Automation]:
@@ -64,14 +68,16 @@ def visible(tx: Transaction, agent_id: str, audiences: Collection[str]) -> Seque
 
 
 def set_due(tx: Transaction, automation: Automation, due: datetime | None) -> None:
+    """Set the next due time, and wake the scheduler."""
     automation.next_due_at = due
     tx.notify(SCHEDULES, automation.agent_id)
 
 
-def due(tx: Transaction, agent_id: str) -> Sequence[Automation]:
+def scheduled(tx: Transaction, agent_id: str) -> Sequence[Automation]:
+    """An agent's automations that have a due time, the soonest first."""
     return tx.exec(
         select(Automation)
-        .where(Automation.agent_id == agent_id, col(Automation.next_due_at) <= tx.now)
+        .where(Automation.agent_id == agent_id, col(Automation.next_due_at).is_not(None))
         .order_by(col(Automation.next_due_at))
     ).all()
 

@@ -25,10 +25,12 @@ class ReflectionSchedule(SQLModel, table=True):
 
 
 def schedule_of(tx: Transaction, agent_id: str) -> ReflectionSchedule:
+    """An agent's stored schedule, created empty if there is none."""
     return tx.get(ReflectionSchedule, agent_id) or tx.insert(ReflectionSchedule(agent_id=agent_id))
 
 
 def source(agent_id: str) -> str:
+    """The `source` of an agent's reflection runs."""
     return f"{REFLECTION}:{agent_id}"
 
 
@@ -41,7 +43,9 @@ def last(
     )
     if state:
         ended = ended.where(Run.state == state)
-    return tx.exec(ended.order_by(col(Run.ended_at).desc()).limit(1)).first()
+    # A reply's ID gives the true order even if the clock has been set back.
+    newest_first = col(Run.reply_id if state == "completed" else Run.ended_at).desc().nulls_last()
+    return tx.exec(ended.order_by(newest_first).limit(1)).first()
 
 
 def has_news(tx: Transaction, agent_id: str) -> bool:

@@ -1,5 +1,5 @@
 import re
-from datetime import time
+from datetime import time, timedelta
 
 from store import reactions, reflections, runs
 from tests.fakes.model import Call, Fail, Hold
@@ -212,3 +212,28 @@ async def test_messages_with_reactions_come_before_newer_ones(team, chat, model)
     assert "Chatter 19" in prompt
     assert "Chatter 00" not in prompt
     assert 20_000 < len(prompt) < 25_000
+
+
+@on_slack
+async def test_it_goes_on_after_the_clock_ran_fast(team, model, clock):
+    await team.start(reflection="30m")
+    [moss] = team.roost.agents
+    model.on(reflecting, "ROOST_NO_UPDATE", times=9)
+
+    def due_in(tx):
+        return reflections.schedule_of(tx, moss.id).next_due_at - clock.now()
+
+    await team.ask("The kale is up.")
+    clock.run_fast(hours=3)
+    clock.advance(minutes=5)
+    await model.until(lambda: any(map(reflecting, model.requests)))
+    await team.settled()
+    clock.run_fast()
+    clock.advance(minutes=5)
+    await team.stored(lambda tx: due_in(tx) <= timedelta(minutes=30))
+
+    await team.ask("So are the leeks.")
+    await next_reflection(team)
+    await next_reflection(team)
+    await team.settled()
+    assert sum(map(reflecting, model.requests)) == 2

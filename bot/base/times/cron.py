@@ -18,12 +18,15 @@ MONTHS = (
 
 
 class CronField(NamedTuple):
+    """One of the five fields: its range, and the names that may stand for its numbers."""
+
     name: str
     low: int
     high: int
     names: tuple[str, ...] = ()
 
     def expand(self, text: str) -> set[int]:
+        """The values that a field's text stands for, such as `1-5`, `*/10` or `mon,fri`."""
         values: set[int] = set()
         for part in text.split(","):
             match = re.fullmatch(r"(?:\*|(\w+)(?:-(\w+))?)(?:/([0-9]+))?", part)
@@ -31,8 +34,13 @@ class CronField(NamedTuple):
                 raise self._refuse(part)
             first, last, step = match.groups()
             low = self._number(first) if first else self.low
-            top = 6 if self.names is WEEKDAYS else self.high  # Sunday counts once, as 0.
-            high = self._number(last) if last else low if first and not step else max(low, top)
+            if last:
+                high = self._number(last)
+            elif first and not step:
+                high = low
+            else:
+                # An open range runs to the field's end. Sunday counts once, as 0.
+                high = max(low, 6 if self.names is WEEKDAYS else self.high)
             if self.names is WEEKDAYS and high == 0 < low:
                 high = 7
             if low > high:
@@ -112,6 +120,7 @@ class Cron:
         return [CronTrigger(**times, **days, timezone=UTC) for days in choices]
 
     def next_after(self, moment: datetime, zone: ZoneInfo) -> datetime:
+        """The first due time strictly after the moment, in UTC."""
         # Start from the lowest offset nearby: near a clock change, an earlier wall-clock value
         # can still lie ahead.
         offset = min(to_wall(near, zone) - near for near in (moment - DAY, moment, moment + DAY))

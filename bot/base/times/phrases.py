@@ -36,6 +36,7 @@ FORMS = (
 
 
 def parse_schedule(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
+    """Read a schedule in any of the `FORMS`, or raise `ScheduleError`."""
     typed = re.sub(r"^(once|cron):? ", "", tidy(text))
     typed = re.sub(r"^(at|on) (?=\d|noon|midnight)", "", CRON_WORDS.get(typed, typed))
     if is_time(typed):
@@ -60,7 +61,7 @@ def parse_schedule(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
 
 
 def _weekly(typed: str, zone: ZoneInfo) -> Schedule | None:
-    """`weekdays at 9`, `mon-fri 9:00` or `9am every day`."""
+    """Read `weekdays at 9`, `mon-fri 9:00` or `9am every day`. None for any other form."""
     named, clock = r"(?P<every>every |each )?(?P<days>[a-z, -]+?)", r"\d.*?|noon|midnight"
     match = re.fullmatch(f"(?:on )?{named} (?:at )?(?P<at>{clock})", typed) or re.fullmatch(
         rf"(?P<at>(?:{clock})(?: [ap]m)?) (?:on )?{named}", typed
@@ -77,6 +78,7 @@ def _weekly(typed: str, zone: ZoneInfo) -> Schedule | None:
 
 
 def _once(typed: str, zone: ZoneInfo, now: datetime) -> datetime:
+    """Read a date and a time. Refuses one that is past, or that a clock change makes unclear."""
     match = re.fullmatch(
         r"(?:(today|tomorrow)|(\d{4})[-/.](\d\d?)[-/.](\d\d?))(?:t|,? at |,? )"
         r"(.+?)(?:(?<=:\d\d):([0-5]\d)(?:\.\d+)?)? ?(z|utc|[+-]\d\d(?::?\d\d)?)?",
@@ -88,7 +90,10 @@ def _once(typed: str, zone: ZoneInfo, now: datetime) -> datetime:
     at = parse_time(clock).replace(second=int(second or 0))
     try:
         today = now.astimezone(zone).date()
-        on = today + DAY * (word == "tomorrow") if word else date(int(year), int(month), int(day))
+        if word:
+            on = today + DAY if word == "tomorrow" else today
+        else:
+            on = date(int(year), int(month), int(day))
         wall = datetime.combine(on, at, UTC)
         moment, other = from_wall(wall, zone), from_wall(wall, zone, fold=1)
         if offset:

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from bot.base.times.cron import Cron
-from bot.base.times.timing import DAY, UNITS
+from bot.base.times.timing import DAY, HOUR, UNITS
 from bot.base.times.wall_clock import from_wall, to_wall
 
 
@@ -29,13 +29,20 @@ class Schedule:
     def kind(self) -> Literal["once", "interval", "cron"]:
         return "cron" if self.cron else "interval" if self.every else "once"
 
+    @property
+    def is_frequent(self) -> bool:
+        """Whether it is due in every hour, so that its pace matters more than its exact times."""
+        if self._cron:
+            return len(self._cron.hours) == 24
+        return self.every is not None and self.every <= HOUR
+
     @classmethod
     def daily(cls, at: time, zone: ZoneInfo, weekdays: str = "*") -> Self:
         return cls(zone, cron=f"{at.minute} {at.hour} * * {weekdays}")
 
     @classmethod
     def interval(cls, every: timedelta, zone: ZoneInfo, anchor: datetime) -> Self:
-        """First due one interval after the anchor."""
+        """An interval that is first due one interval after the anchor."""
         return cls(zone, at=anchor.astimezone(UTC).replace(microsecond=0), every=every)
 
     @cached_property
@@ -50,9 +57,13 @@ class Schedule:
         assert self.at
         if not self.every:
             return self.at if self.at > moment else None
-        count = max(0, (moment - self.at) // self.every)
+        count = (moment - self.at) // self.every
+        if not self.is_frequent:
+            # The anchor lies ahead only if the clock was set back. A frequent one does not wait.
+            count = max(0, count)
         if self.every % DAY:
             return self.at + (count + 1) * self.every
+        # Whole days keep their time of day across clock changes.
         wall = to_wall(self.at, self.zone) + max(1, count - 1) * self.every
         while (due := from_wall(wall, self.zone)) <= moment:
             wall += self.every
@@ -65,7 +76,7 @@ class Schedule:
         return times
 
     def describe(self) -> str:
-        """Such as `every weekday at 09:00 (Europe/Berlin)`."""
+        """The schedule in words, such as `every weekday at 09:00 (Europe/Berlin)`."""
         if self._cron:
             return f"{self._cron.describe() or f'cron `{self.cron}`'} ({self.zone.key})"
         assert self.at
@@ -76,7 +87,7 @@ class Schedule:
         for unit, (seconds, _) in UNITS.items():
             count, left = divmod(left, seconds)
             if count:
-                parts.append(f"{count} {unit}{'s' * (count > 1)}")
+                parts.append(f"{count} {unit}{'s' if count > 1 else ''}")
         words = f"every {parts[0].removeprefix('1 ') if len(parts) == 1 else ' '.join(parts)}"
         return words if self.every % DAY else f"{words} at {local:%H:%M} ({self.zone.key})"
 

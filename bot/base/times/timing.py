@@ -8,6 +8,7 @@ from importlib.resources import files
 from zoneinfo import ZoneInfo
 
 MINUTE = timedelta(minutes=1)
+HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
 LONGEST_DURATION = 3660 * DAY
 LONGEST_TEXT = 500
@@ -23,10 +24,14 @@ SECONDS = {word: seconds for seconds, words in UNITS.values() for word in words.
 
 
 class ScheduleError(ValueError):
-    """The message gives the cause and the fix, and is fit to show."""
+    """Text that cannot be read. The message gives the cause and the fix, and is fit to show."""
 
 
 def tidy(text: str) -> str:
+    """Lower the case, and drop outer quotes and extra spaces.
+
+    Every parser here begins with this, so its limit on length bounds the time that they take.
+    """
     if len(text) > LONGEST_TEXT:
         raise ScheduleError(f"That is too long. Use at most {LONGEST_TEXT} characters.")
     return " ".join(text.replace("–", "-").split()).strip("`\"'“”‘’ ").lower()
@@ -40,7 +45,7 @@ def _zones() -> dict[str, str]:
 
 
 def parse_zone(text: str) -> ZoneInfo:
-    """An IANA zone in any case, or its city alone. Its `key` is the proper spelling."""
+    """Read an IANA zone in any case, or its city alone. The `key` is its proper spelling."""
     typed = tidy(text).replace(" / ", "/").replace(" ", "_")
     zones = _zones()
     # EST and MST exist, but never keep the summer time that people who type them expect.

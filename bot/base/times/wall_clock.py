@@ -1,4 +1,4 @@
-"""Between moments and what a zone's clocks show."""
+"""Converts between moments and what a zone's clocks show."""
 
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -10,5 +10,8 @@ def to_wall(moment: datetime, zone: ZoneInfo) -> datetime:
 
 
 def from_wall(wall: datetime, zone: ZoneInfo, fold: int = 0) -> datetime:
-    """By default a repeated time is its first pass, and a skipped 02:30 is 03:30."""
+    """The moment at which the zone's clocks show `wall`.
+
+    By default a repeated time is its first pass, and a skipped 02:30 is 03:30.
+    """
     return wall.replace(tzinfo=zone, fold=fold).astimezone(UTC)

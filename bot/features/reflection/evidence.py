@@ -15,14 +15,19 @@ from store import memories, messages, reactions, reflections, souls
 from store.database import Transaction
 from store.tables import HOME, Message, Run
 
-MESSAGES = 24_000
-REACTED_SHORTEST, REACTED_LONGEST = 1_000, 6_000
-PROMPTS_COUNT, PROMPT = 3, 800
-NEWEST_COUNT, NEWEST = 300, 1_500
+# Limits on the evidence. A name that ends in CHARS counts characters.
+ALL_MESSAGES_CHARS = 24_000
+REACTED_MIN_CHARS = 1_000
+REACTED_MAX_CHARS = 6_000
+PROMPTS_COUNT = 3
+PROMPT_CHARS = 800
+NEWEST_COUNT = 300
+NEWEST_CHARS = 1_500
 REACTIONS_COUNT = 500
 REACTORS_SHOWN = 20
-UNDONE_COUNT, UNDONE = 10, 800
-NOTE = 12_000
+UNDONE_COUNT = 10
+UNDONE_CHARS = 800
+NOTE_CHARS = 12_000
 
 TASK = f"""\
 This is your reflection. Nobody is waiting, and you have two minutes. From the evidence above:
@@ -40,11 +45,11 @@ class Excerpts:
     def __init__(self, tx: Transaction, agent: Agent) -> None:
         self._tx = tx
         self._agent = agent
-        self._room = MESSAGES
+        self._room = ALL_MESSAGES_CHARS
         self.shown: set[int] = set()
 
     def take(self, limits: Sequence[tuple[Message, int]]) -> str | None:
-        """These messages, each within its limit. None if they no longer fit together."""
+        """Quote these messages, each cut to its limit. None if they no longer fit together."""
         new = [(message, limit) for message, limit in limits if message.id not in self.shown]
         standing = reactions.on_messages(self._tx, [message.id for message, _ in new])
         quotes = []
@@ -65,7 +70,7 @@ def brief(roost: Roost, tx: Transaction, run: Run) -> Brief:
     agent = roost.agents[run.agent_id]
     excerpts, note = Excerpts(tx, agent), note_markdown(tx, agent.id)
     sections = [
-        _section("The team's shared note:", [note and quoted(shorten(note, NOTE))]),
+        _section("The team's shared note:", [note and quoted(shorten(note, NOTE_CHARS))]),
         _section("Changes that people undid:", _undone(tx, agent)),
         _section("Reacted to since your last reflection:", _reacted(tx, agent, excerpts)),
         _section("The newest messages, by conversation:", _newest(tx, agent, excerpts)),
@@ -88,20 +93,21 @@ def _undone(tx: Transaction, agent: Agent) -> list[str]:
         f"{'Deleted from' if fact.forgotten else 'Put back in'} your memory: {fact.text}"
         for fact in memories.overruled(tx, agent.id)[:UNDONE_COUNT]
     ]
-    return [quoted(shorten(text, UNDONE)) for text in in_soul + in_memory]
+    return [quoted(shorten(text, UNDONE_CHARS)) for text in in_soul + in_memory]
 
 
 def _reacted(tx: Transaction, agent: Agent, excerpts: Excerpts) -> list[str | None]:
+    """Quote the messages with new reactions, each after what it answered."""
     previous = reflections.last(tx, agent.id, state="completed")
     since = previous.claimed_at if previous else None
     feedback = reactions.feedback(tx, agent.id, [HOME], REACTIONS_COUNT, since)
     reacted = {message.id: message for _, message in feedback}
-    share = MESSAGES // (2 * len(reacted) or 1)
-    limit = max(REACTED_SHORTEST, min(REACTED_LONGEST, share))
+    share = ALL_MESSAGES_CHARS // (2 * len(reacted) or 1)
+    limit = max(REACTED_MIN_CHARS, min(REACTED_MAX_CHARS, share))
     quotes = []
     for message in reacted.values():
         prompts = reflections.prompts_of(tx, message, PROMPTS_COUNT)
-        quote = excerpts.take([*((prompt, PROMPT) for prompt in prompts), (message, limit)])
+        quote = excerpts.take([*((prompt, PROMPT_CHARS) for prompt in prompts), (message, limit)])
         if quote is None:
             break
         quotes.append(quote)
@@ -109,9 +115,10 @@ def _reacted(tx: Transaction, agent: Agent, excerpts: Excerpts) -> list[str | No
 
 
 def _newest(tx: Transaction, agent: Agent, excerpts: Excerpts) -> list[str]:
+    """Quote the newest messages that still fit, grouped by conversation."""
     by_conversation: dict[str, list[str]] = {}
     for message in messages.page(tx, agent.id, [HOME], limit=NEWEST_COUNT, newest=True):
-        if (quote := excerpts.take([(message, NEWEST)])) is None:
+        if (quote := excerpts.take([(message, NEWEST_CHARS)])) is None:
             break
         if quote:
             by_conversation.setdefault(message.conversation_id, []).append(quote)

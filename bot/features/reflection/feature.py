@@ -1,9 +1,14 @@
-"""Registers reflection."""
+"""Registers reflection's command, its kind of run and its timer."""
 
 from bot.config import Config
+from bot.features.reflection import reflecting, timer
 from bot.kernel.feature import Feature
+from store.reflections import REFLECTION
 
 
 def build(config: Config) -> Feature:
-    """Empty until the wiring lists it. Schedules registers reflection's parts meanwhile."""
-    return Feature()
+    return Feature(
+        commands=(reflecting.reflect,),
+        kinds={REFLECTION: reflecting.KIND},
+        services={timer.NAME: timer.serve},
+    )

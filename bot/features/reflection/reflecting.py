@@ -1,12 +1,16 @@
-"""Reflection: the agent looks back over its home conversations, and learns from them."""
+"""Starting a reflection, and deciding what is posted when it ends."""
 
 from datetime import timedelta
 
+from bot.base.refusal import Refusal
+from bot.base.wording import literal
 from bot.features.reflection import evidence
 from bot.kernel.agents import Agent, Caller
+from bot.kernel.call import Call, answer, command
 from bot.kernel.kinds import RunKind
 from bot.kernel.roost import Roost
 from bot.runs.silence import asks_for_silence
+from platforms.content import Response
 from store import reflections, runs
 from store.database import Transaction
 from store.reflections import REFLECTION
@@ -15,8 +19,19 @@ from store.tables import Message, Run
 TIME_LIMIT = timedelta(minutes=2)
 
 
+@command("reflect", "Have the agent reflect now")
+def reflect(call: Call) -> Response:
+    call.require_owner("start a reflection")
+    if not enqueue(call.tx, call.agent, call.caller):
+        raise Refusal("A reflection is already waiting or running.")
+    return answer(
+        f"{literal(call.agent.name)} will reflect as soon as it is idle. It posts in its main "
+        "channel if it has learned something."
+    )
+
+
 def enqueue(tx: Transaction, agent: Agent, asked_by: Caller | None = None) -> Run | None:
-    """None when one is already on its way."""
+    """Queue a reflection. Returns None if one is already queued or running."""
     if any(run.kind == REFLECTION for run in runs.open_runs(tx, agent.id)):
         return None
     run = Run(
@@ -32,6 +47,7 @@ def enqueue(tx: Transaction, agent: Agent, asked_by: Caller | None = None) -> Ru
 
 
 def on_end(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bool:
+    """Title the reply, and return whether to post. A failure like the last is not posted again."""
     if run.state == "completed":
         if not reply or not reply.text.strip() or asks_for_silence(reply.text):
             return False
@@ -40,7 +56,7 @@ def on_end(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bo
     if reply:
         # What it had said by then was only its thinking aloud.
         reply.text = ""
-    run.cause = f"The reflection did not finish. {run.cause}"
+    runs.reword_cause(run, f"The reflection did not finish. {run.cause}")
     previous = reflections.last(tx, run.agent_id, other_than=run.id)
     repeats = previous and previous.cause == run.cause and not previous.retried
     return bool(run.requester or run.stopped_by or not repeats)

@@ -7,7 +7,7 @@ from bot.kernel.kinds import Brief, RunKind
 from bot.kernel.roost import Roost
 from bot.runs.endings import REPLY
 from bot.runs.silence import NO_UPDATE, asks_for_silence
-from store import automations, outbox
+from store import automations, outbox, runs
 from store.automations import Automation
 from store.database import Transaction
 from store.tables import Delivery, Message, Run
@@ -25,27 +25,29 @@ QUIET = f"If there is nothing that needs attention, answer only {NO_UPDATE}, whi
 
 
 def brief(roost: Roost, tx: Transaction, run: Run) -> Brief:
-    automation = _behind(tx, run)
+    automation = _automation_of(tx, run)
     schedule = schedule_of(automation)
     text = BRIEF.format(
         name=automation.name,
         author=automation.author_name,
         schedule=schedule.describe(),
         now=tx.now.astimezone(schedule.zone),
-        quiet=QUIET * automation.quiet,
+        quiet=QUIET if automation.quiet else "",
         task=automation.prompt,
     )
     return Brief(text)
 
 
 def on_end(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bool:
-    automation = _behind(tx, run)
+    """Title the reply or explain the failure, and return whether there is anything to post."""
+    automation = _automation_of(tx, run)
     title = f"**{literal(automation.name)}**"
     answer = reply.text.strip() if reply else ""
     if run.state != "completed":
-        run.cause = f"The automation {title} did not finish. {run.cause}"
+        cause = f"The automation {title} did not finish. {run.cause}"
         if _pause_if_failing(tx, automation):
-            run.cause += f"\n\n{_paused(automation)}"
+            cause += f"\n\n{_paused(automation)}"
+        runs.reword_cause(run, cause)
     elif asks_for_silence(answer) or (automation.quiet and not answer):
         return False
     else:
@@ -56,7 +58,8 @@ def on_end(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bo
 
 
 def on_undelivered(roost: Roost, tx: Transaction, run: Run, error: str) -> None:
-    automation = _behind(tx, run)
+    """Tell the author that a result could not be posted."""
+    automation = _automation_of(tx, run)
     if run.agent_id not in roost.agents:
         return
     lines = [
@@ -69,6 +72,7 @@ def on_undelivered(roost: Roost, tx: Transaction, run: Run, error: str) -> None:
 
 
 def undelivered(tx: Transaction, run: Run) -> Delivery | None:
+    """The delivery of the run's reply, if it failed."""
     delivery = outbox.find(tx, REPLY, run.id)
     return delivery if delivery and delivery.state == "failed" else None
 
@@ -83,12 +87,13 @@ def outcome(tx: Transaction, run: Run) -> str:
     return "nothing to report"
 
 
-def _behind(tx: Transaction, run: Run) -> Automation:
+def _automation_of(tx: Transaction, run: Run) -> Automation:
     assert run.source
     return automations.get(tx, run.source)
 
 
 def _pause_if_failing(tx: Transaction, automation: Automation) -> bool:
+    """Pause an automation whose last runs all failed, and return whether it did so."""
     if automation.next_due_at is None:
         return False
     # One more than is needed, since the next may already be queued.

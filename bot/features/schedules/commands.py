@@ -1,30 +1,18 @@
-"""The `automations` command, with its buttons and its form, and `reflect`."""
+"""The `automations` command, with its buttons and its form."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt, literal, quoted
-from bot.features.reflection import reflecting
 from bot.features.schedules import automations, views
-from bot.features.schedules.automations import BadField, Wish
+from bot.features.schedules.automations import BadField, Requested
 from bot.kernel.call import Call, answer, command
 from bot.kernel.dispatch import first_word
 from platforms.content import FieldErrors, Option, Post, Private, Response
 from store.automations import Automation, visible
 
 NOT_FOR_GUESTS = "The agent is a guest here, and keeps automations only at home and in DMs."
-
-
-@command("reflect", "Have the agent reflect now")
-def reflect(call: Call) -> Response:
-    call.require_owner("start a reflection")
-    if not reflecting.enqueue(call.tx, call.agent, call.caller):
-        raise Refusal("A reflection is already waiting or running.")
-    return answer(
-        f"{literal(call.agent.name)} will reflect as soon as it is idle. It posts in its main "
-        "channel if it has learned something."
-    )
 
 
 def _suggestions(call: Call) -> list[Option]:
@@ -106,7 +94,7 @@ def _delete(call: Call, automation: Automation) -> Response:
 def save_form(call: Call) -> Response:
     _require_no_guest(call)
     tx, values = call.tx, call.values
-    wish = Wish(
+    requested = Requested(
         name=values.get("name", ""),
         prompt=values.get("prompt"),
         schedule=values.get("schedule", ""),
@@ -120,9 +108,11 @@ def save_form(call: Call) -> Response:
             automations.require_control(automation, [call.caller])
             if str(automation.revision) != seen:
                 raise Refusal("It was changed while you edited. Copy your text and edit again.")
-            automations.change(tx, call.agent, automation, call.caller, wish)
+            automations.change(tx, call.agent, automation, call.caller, requested)
         else:
-            automation = automations.create(tx, call.agent, call.conversation, call.caller, wish)
+            automation = automations.create(
+                tx, call.agent, call.conversation, call.caller, requested
+            )
     except Refusal as refusal:
         field = refusal.field if isinstance(refusal, BadField) else "name"
         return FieldErrors({field: refusal.message})

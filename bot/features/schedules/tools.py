@@ -6,11 +6,12 @@ from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import literal
 from bot.features.schedules import automations, views
 from bot.features.schedules.automation_runs import outcome
-from bot.features.schedules.automations import Wish
+from bot.features.schedules.automations import Requested
 from bot.kernel.agents import Caller
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.kinds import CHAT
 from bot.kernel.tools import Arguments, Result, tool
+from platforms.ids import PersonId
 from platforms.parts import shorten
 from store import conversations, runs
 from store.automations import Automation, history, visible
@@ -63,7 +64,7 @@ async def save_automation(job: Job, save: Save) -> Result:
     default yours. `quiet` posts only when needed."""
     agent = job.agent
     # Models send an empty string for an argument that they mean to leave out.
-    wish = Wish(
+    requested = Requested(
         name=save.name or None,
         prompt=save.prompt or None,
         schedule=save.schedule or None,
@@ -75,10 +76,10 @@ async def save_automation(job: Job, save: Save) -> Result:
         askers = _askers(tx, run)
         author = next((asker for asker in askers if not asker.owner), askers[0])
         if save.id:
-            automation = _controlled(tx, job, askers, save.id)
-            automations.change(tx, agent, automation, author, wish)
+            automation = _automation_to_change(tx, job, askers, save.id)
+            automations.change(tx, agent, automation, author, requested)
         else:
-            automation = automations.create(tx, agent, job.conversation, author, wish)
+            automation = automations.create(tx, agent, job.conversation, author, requested)
         if save.paused:
             automations.pause(tx, automation, f"{literal(askers[0].name)} paused it.")
         elif save.paused is not None:
@@ -101,7 +102,7 @@ async def delete_automation(job: Job, delete: Delete) -> Result:
     """Delete an automation when a user asks."""
 
     def write(tx: Transaction, run: Run) -> Result:
-        automation = _controlled(tx, job, _askers(tx, run), delete.id)
+        automation = _automation_to_change(tx, job, _askers(tx, run), delete.id)
         automations.delete(tx, job.roost, automation, run.requester_name)
         add_postscript(run, f"Deleted the automation **{literal(automation.name)}**.")
         return {"deleted": automation.id}
@@ -116,12 +117,18 @@ def _askers(tx: Transaction, run: Run) -> list[Caller]:
     if not asked:
         raise Refusal("Schedules change only in answer to a person's message.", FORBIDDEN)
     return [
-        Caller(each.author, each.author_name, frozenset(each.author_keys), each.by_owner)
+        Caller(
+            PersonId(each.author),
+            each.author_name,
+            frozenset(map(PersonId, each.author_keys)),
+            each.by_owner,
+        )
         for each in reversed(asked)
     ]
 
 
-def _controlled(tx: Transaction, job: Job, askers: list[Caller], id: str) -> Automation:
+def _automation_to_change(tx: Transaction, job: Job, askers: list[Caller], id: str) -> Automation:
+    """Find an automation of this audience, and refuse unless all who asked may change it."""
     here = job.conversation
     automation = automations.named(tx, job.agent, here.readable, id)
     if conversations.get(tx, automation.conversation_id).audience != here.audience:

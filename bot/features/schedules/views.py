@@ -17,12 +17,12 @@ ALWAYS, WHEN_NEEDED = "always", "when_needed"
 SCHEDULE_HINT = "weekdays at 9:00 · every 90m · 2027-01-05 09:00 · 0 9 * * 1-5"
 
 
-def key(verb: str, automation: Automation | None = None) -> str:
+def action_for(verb: str, automation: Automation | None = None) -> str:
     return action("automation", verb, automation.id if automation else "")
 
 
 def button(verb: str, automation: Automation, label: str = "") -> Button:
-    return Button(label or verb.title(), key(verb, automation))
+    return Button(label or verb.title(), action_for(verb, automation))
 
 
 def confirmation(automation: Automation) -> str:
@@ -39,7 +39,9 @@ def listing(tx: Transaction, listed: Sequence[Automation]) -> Post:
         for start, label in ((0, "Open"), (MAX_OPTIONS, "Open another"))
         if (some := options[start : start + MAX_OPTIONS])
     )
-    return Post("\n".join(lines), buttons=(Button("New", key("new"), "primary"),), menus=menus)
+    return Post(
+        "\n".join(lines), buttons=(Button("New", action_for("new"), "primary"),), menus=menus
+    )
 
 
 def details(tx: Transaction, automation: Automation) -> Post:
@@ -54,14 +56,16 @@ def details(tx: Transaction, automation: Automation) -> Post:
         button("resume" if automation.paused else "pause", automation),
         button("edit", automation),
         button("history", automation),
-        Button("Delete", key("delete", automation), "danger"),
+        Button("Delete", action_for("delete", automation), "danger"),
     )
     return Post("\n\n".join(lines), buttons=buttons)
 
 
 def history(tx: Transaction, automation: Automation) -> Post:
-    """The newest result that could not be delivered is attached."""
-    zone, lines, file = schedule_of(automation).zone, [], None
+    """List an automation's runs. The newest result that could not be delivered is attached."""
+    zone = schedule_of(automation).zone
+    lines = []
+    file = None
     for run in automations.history(tx, automation.id, HISTORY):
         reply = messages.get(tx, run.reply_id) if run.reply_id else None
         when = linked(f"{run.queued_at.astimezone(zone):%a %F %H:%M}", reply.link if reply else "")
@@ -74,13 +78,20 @@ def history(tx: Transaction, automation: Automation) -> Post:
 
 
 def form(automation: Automation | None, zone: str, form_text: int) -> Form:
-    """A prompt that the form cannot hold is left out, and so stays as it is."""
+    """The form for a new or existing automation.
+
+    A prompt too long for the form is left out of it, and so stays as it is.
+    """
     name = prompt = when = ""
-    posts, seen = ALWAYS, action("save_automation")
+    posts = ALWAYS
+    on_submit = action("save_automation")
     if automation:
-        name, prompt, when = automation.name, automation.prompt, automation.when
-        zone, posts = schedule_of(automation).zone.key, WHEN_NEEDED if automation.quiet else ALWAYS
-        seen = action("save_automation", automation.id, automation.revision)
+        name = automation.name
+        prompt = automation.prompt
+        when = automation.when
+        zone = schedule_of(automation).zone.key
+        posts = WHEN_NEEDED if automation.quiet else ALWAYS
+        on_submit = action("save_automation", automation.id, automation.revision)
     choices = (Option("Always", ALWAYS), Option("Only when needed", WHEN_NEEDED))
     fields = (
         Field("name", "Name", value=name),
@@ -90,7 +101,9 @@ def form(automation: Automation | None, zone: str, form_text: int) -> Form:
         Field("posts", "Post the result", "choice", posts, choices),
     )
     title = "Edit automation" if automation else "New automation"
-    return Form(title, seen, tuple(field for field in fields if length(field.value) <= form_text))
+    return Form(
+        title, on_submit, tuple(field for field in fields if length(field.value) <= form_text)
+    )
 
 
 def headline(automation: Automation) -> str:

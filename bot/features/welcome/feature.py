@@ -1,4 +1,4 @@
-"""What this package adds to Roost."""
+"""Registers the welcome, where the config wants it."""
 
 from bot.config import Config
 from bot.features.welcome.welcome import welcome
@@ -6,4 +6,4 @@ from bot.kernel.feature import Feature
 
 
 def build(config: Config) -> Feature:
-    return Feature(services={"the welcome": welcome})
+    return Feature(services={"the welcome": welcome} if config.welcome else {})

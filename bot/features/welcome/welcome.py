@@ -10,8 +10,7 @@ from store.database import Transaction
 
 
 async def welcome(roost: Roost) -> None:
-    if roost.config.welcome:
-        await roost.db.write(_greet_new_homes, roost)
+    await roost.db.write(_greet_new_homes, roost)
 
 
 def _greet_new_homes(tx: Transaction, roost: Roost) -> None:

@@ -292,3 +292,41 @@ async def test_a_real_process_catches_up_once_and_then_keeps_time(team, model, c
     await team.post("The punctual result.")
     await team.stop()
     assert (count_runs(model), sum(map(reflecting, model.requests))) == (2, 1)
+
+
+@on_slack
+async def test_a_clock_that_ran_fast_neither_stops_nor_doubles_them(team, model, clock):
+    await team.start(timezone="UTC")
+    at = (clock.now() + timedelta(hours=2)).replace(second=0, microsecond=0)
+    often, daily = await have_it(
+        team, save("Often", "every 10m", "Look often."), save("Daily", f"{at:%H:%M}", "Look daily.")
+    )
+    model.on(automated, "Looked.", times=20)
+
+    def runs_of(prompt):
+        return sum(prompt in request.prompt for request in model.requests if automated(request))
+
+    async def next_run(saved):
+        due = (await stored(team, saved)).next_due_at
+        clock.advance(minutes=10)
+        await team.stored(lambda tx: automations.get(tx, saved["id"]).next_due_at != due)
+        await team.settled()
+
+    await team.settled()
+    clock.run_fast(hours=3)
+    await next_run(often)
+    assert (runs_of("Look often."), runs_of("Look daily.")) == (1, 1)
+    [late] = await have_it(team, save("Late", "every 10m", "Look late."))
+    await team.settled()
+
+    clock.run_fast()
+    await next_run(often)
+    for saved in (often, late):
+        assert (await stored(team, saved)).next_due_at <= clock.now() + timedelta(minutes=10)
+    await next_run(often)
+    assert (runs_of("Look often."), runs_of("Look late.")) == (2, 1)
+
+    clock.advance_to(at)
+    await next_run(often)
+    assert runs_of("Look daily.") == 1
+    assert (await stored(team, daily)).next_due_at == at + timedelta(days=1)

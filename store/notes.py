@@ -1,6 +1,6 @@
 """Each agent's shared note: its revisions, and what people, runs and mirrors know of them.
 
-Blocks are stored as the JSON text that `bot.notes.blocks` writes.
+Blocks are stored as the JSON text that `bot.features.notes.blocks` writes.
 """
 
 from collections.abc import Sequence
@@ -18,11 +18,11 @@ from store.prepared import Prepared
 NOTE = "note"
 """The topic for agents whose note has a new revision."""
 ANYONE = ""
-"""Whose view holds the last listing that was shown to a whole channel."""
+"""The `person` of the view that holds the last listing shown to a whole channel."""
 
 
 class NoteRevision(SQLModel, table=True):
-    """Its key keeps two writers from both following one revision."""
+    """Who saved a revision, and when. The key stops two writers from following the same one."""
 
     __tablename__ = "note_revision"
 
@@ -37,7 +37,7 @@ class NoteRevision(SQLModel, table=True):
 
 
 class NoteContent(SQLModel, table=True):
-    """Apart from its revision, so that a page of history reads none."""
+    """A revision's text. It has its own table, so that listing the history loads no text."""
 
     __tablename__ = "note_content"
 
@@ -88,6 +88,8 @@ class NoteDraft(SQLModel, table=True):
 
 
 class NoteView(SQLModel, table=True):
+    """The block numbers that one person was last shown."""
+
     __tablename__ = "note_view"
 
     agent_id: str = Field(foreign_key="agent.id", primary_key=True)
@@ -168,7 +170,14 @@ def request(tx: Transaction, agent_id: str, id: str) -> NoteRequest | None:
     return tx.get(NoteRequest, (agent_id, id))
 
 
+def record_request(
+    tx: Transaction, agent_id: str, id: str, digest: str, result: dict[str, Any]
+) -> None:
+    tx.insert(NoteRequest(agent_id=agent_id, id=id, digest=digest, result=result))
+
+
 def issue_token(tx: Transaction, run_id: str, revision: int, expires_at: datetime) -> str:
+    """Record that a run has read a revision, and delete the tokens that have expired."""
     tx.exec(delete(NoteToken).where(col(NoteToken.expires_at) <= tx.now))
     return tx.insert(NoteToken(run_id=run_id, revision=revision, expires_at=expires_at)).id
 
@@ -184,6 +193,14 @@ def draft(tx: Transaction, id: str) -> NoteDraft | None:
     return tx.get(NoteDraft, id)
 
 
+def add_draft(tx: Transaction, draft: NoteDraft) -> None:
+    tx.insert(draft)
+
+
+def delete_draft(tx: Transaction, draft: NoteDraft) -> None:
+    tx.delete(draft)
+
+
 def drafts(tx: Transaction, agent_id: str, person: str, limit: int) -> Sequence[NoteDraft]:
     """A person's own and those from a canvas, newest first."""
     return tx.exec(
@@ -195,6 +212,7 @@ def drafts(tx: Transaction, agent_id: str, person: str, limit: int) -> Sequence[
 
 
 def view(tx: Transaction, agent_id: str, person: str) -> NoteView:
+    """A person's view. A new one starts from the last listing shown to a whole channel."""
     if known := tx.get(NoteView, (agent_id, person)):
         return known
     shown = tx.get(NoteView, (agent_id, ANYONE))
@@ -211,5 +229,6 @@ def find_mirror(tx: Transaction, agent_id: str, platform: str, channel: str) -> 
 
 
 def mirror(tx: Transaction, agent_id: str, platform: str, channel: str) -> NoteMirror:
+    """A home channel's mirror, created if there is none."""
     known = find_mirror(tx, agent_id, platform, channel)
     return known or tx.insert(NoteMirror(agent_id=agent_id, platform=platform, channel=channel))

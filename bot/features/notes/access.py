@@ -1,4 +1,4 @@
-"""What every command and control of the note begins and ends with."""
+"""What the note's commands and controls share: checking access, saving and reading numbers."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,10 @@ UNCHANGED = "That changes nothing, so the note stays as it is."
 
 
 def open_note(call: Call, *, to_show: bool = True) -> Note:
-    """The current note. `to_show` says that the answer may hold some of it."""
+    """Return the current note, or refuse where it may not be used.
+
+    `to_show` says that the answer may quote the note, which needs the home audience.
+    """
     if call.conversation.scope == "guest":
         name = call.agent.name
         raise Refusal(f"{name} is a guest here. Its note stays in its home channels.", FORBIDDEN)
@@ -30,29 +33,31 @@ def open_note(call: Call, *, to_show: bool = True) -> Note:
 def save(
     call: Call, note: Note, source: Source, blocks: Blocks, instructions: str | None = None
 ) -> NoteRevision | None:
+    """Save a revision in the caller's name. Returns None if nothing would change."""
     author = Author(source, call.caller.name, call.caller.id)
     return revisions.save(call.tx, call.roost.redact, note, author, blocks, instructions)
 
 
 def report(saved: NoteRevision | None, remarks: Sequence[str] = (), *buttons: Button) -> Private:
+    """Tell the caller what was saved, or that nothing changed."""
     done = f"Saved as revision {saved.number}: {saved.summary}." if saved else UNCHANGED
     return answer(" ".join([done, *remarks]), *buttons)
 
 
-def spelled(call: Call, words: str) -> str:
-    """A command of the note, the way that this caller reaches it."""
+def how_to_type(call: Call, words: str) -> str:
+    """Write a note command as this caller would type it: as text, or with a slash."""
     return call.typed(f"{GROUP} {words}") if call.public else f"`/{GROUP} {words}`"
 
 
 def number_in(text: str, of: str) -> int:
-    """A number as people type it: `3`, `#3`, `3.` or `r3`."""
+    """Read a number as people type it: `3`, `#3`, `3.` or `r3`."""
     if found := re.fullmatch(r"[#rR]?(\d{1,9})[.):]?", text.strip().strip("`")):
         return int(found[1])
     raise Refusal(f"“{excerpt(text, 30)}” is not the number of a {of}. Give one such as 3.")
 
 
 def numbers_in(call: Call, count: int) -> list[int]:
-    """The numbers that a control's action begins with."""
+    """Read the numbers that a control's action begins with."""
     parts = call.text.split(":")[:count]
     if len(parts) < count or not all(re.fullmatch(r"\d{1,9}", part) for part in parts):
         raise Refusal(EXPIRED)

@@ -38,6 +38,8 @@ class NoteError(Refusal):
 
 
 class Conflict(NoteError):
+    """The change was made to blocks that have since changed."""
+
     def __init__(self, message: str) -> None:
         super().__init__("NOTE_CONFLICT", message)
 
@@ -59,8 +61,11 @@ def new_id() -> str:
     return str(uuid4())
 
 
-def _brief(schema: dict[str, Any]) -> None:
-    """Models read these schemas on every turn: null is listed only where it is explained."""
+def _shorten_schema(schema: dict[str, Any]) -> None:
+    """Remove from a JSON schema what a model does not need, since it is sent on every turn.
+
+    A field keeps its null only if it has a description that explains it.
+    """
     for noise in ("title", "description", "additionalProperties"):
         schema.pop(noise, None)
     for field in schema["properties"].values():
@@ -70,9 +75,9 @@ def _brief(schema: dict[str, Any]) -> None:
 
 
 class Shape(BaseModel):
-    """Frozen, and takes null for absent."""
+    """The base of the note's models: frozen, strict about fields, and taking null for absent."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", json_schema_extra=_brief)
+    model_config = ConfigDict(frozen=True, extra="forbid", json_schema_extra=_shorten_schema)
 
     @model_validator(mode="before")
     @classmethod
@@ -86,6 +91,8 @@ class Shape(BaseModel):
 
 
 class Span(Shape):
+    """A piece of text in one style."""
+
     text: str
     bold: bool = False
     italic: bool = False
@@ -100,7 +107,7 @@ class Span(Shape):
 
 
 class Body(Shape):
-    """What a block says, apart from which block it is."""
+    """A block's type and content, without its ID."""
 
     type: BlockType
     content: tuple[Span, ...]
@@ -110,6 +117,7 @@ class Body(Shape):
     @model_validator(mode="before")
     @classmethod
     def _fill_in(cls, data: Any) -> Any:
+        """Accept plain text as content, and give a heading without a level the first."""
         if isinstance(data, dict) and isinstance(data.get("content"), str):
             data = data | {"content": [{"text": data["content"]}]}
         if isinstance(data, dict) and data.get("type") == "heading" and data.get("level") is None:
@@ -119,7 +127,7 @@ class Body(Shape):
     @field_validator("content")
     @classmethod
     def _normal_form(cls, content: tuple[Span, ...]) -> tuple[Span, ...]:
-        return _tidy(content)
+        return _normalise(content)
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:
@@ -136,6 +144,8 @@ class Body(Shape):
 
 
 class Block(Body):
+    """A paragraph, heading, list item or to-do, with an ID that lasts through edits."""
+
     id: str = Field(default_factory=new_id)
 
     @field_validator("id")
@@ -150,15 +160,16 @@ _Style = tuple[bool, bool, str | None]
 _PLAIN: _Style = (False, False, None)
 
 
-def _joined(runs: Iterable[tuple[str, _Style]]) -> list[tuple[str, _Style]]:
+def _join_alike(runs: Iterable[tuple[str, _Style]]) -> list[tuple[str, _Style]]:
+    """Join neighbouring pieces of text that have the same style, and drop empty ones."""
     groups = groupby((run for run in runs if run[0]), key=lambda run: run[1])
     return [("".join(text for text, _ in group), style) for style, group in groups]
 
 
-def _tidy(content: Sequence[Span]) -> tuple[Span, ...]:
+def _normalise(content: Sequence[Span]) -> tuple[Span, ...]:
     """Join like spans, and drop what cannot be seen: outer space, and the style of blank space."""
     lines: list[list[tuple[str, _Style]]] = [[]]
-    for text, style in _joined(
+    for text, style in _join_alike(
         (span.text, (span.bold, span.italic, span.href)) for span in content
     ):
         for number, piece in enumerate(clean(text).split("\n")):
@@ -168,8 +179,9 @@ def _tidy(content: Sequence[Span]) -> tuple[Span, ...]:
 
     runs: list[tuple[str, _Style]] = []
     for line in lines:
-        for text, style in _joined(line):
-            core, blank = text.strip(), (False, False, style[2])
+        for text, style in _join_alike(line):
+            core = text.strip()
+            blank = (False, False, style[2])  # Spaces keep their link, and lose bold and italic.
             lead, _, trail = text.partition(core) if core else (text, "", "")
             runs += [(lead, blank), (core, style), (trail, blank)]
         while runs and runs[-1][0] != "\n" and not runs[-1][0].strip():
@@ -179,16 +191,17 @@ def _tidy(content: Sequence[Span]) -> tuple[Span, ...]:
     seen = [number for number, (text, _) in enumerate(runs) if text.strip()]
     return tuple(
         Span(text=text, bold=bold, italic=italic, href=href)
-        for text, (bold, italic, href) in _joined(runs[seen[0] : seen[-1] + 1] if seen else ())
+        for text, (bold, italic, href) in _join_alike(runs[seen[0] : seen[-1] + 1] if seen else ())
     )
 
 
 def plain(block: Body) -> str:
+    """The block's text without its styles."""
     return "".join(span.text for span in block.content)
 
 
 def check(blocks: Iterable[Block]) -> Blocks:
-    """The blocks as a note, if they are within its limits and no two share an ID."""
+    """Return the blocks as a note, or raise `NoteError` if they pass a limit or share an ID."""
     note = tuple(blocks)
     if len(note) > MAX_BLOCKS:
         raise over_limit("A note", MAX_BLOCKS, "blocks")

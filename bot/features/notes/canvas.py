@@ -1,4 +1,4 @@
-"""Keeping one canvas and the note alike, though a canvas cannot be written conditionally.
+"""Keeps one canvas and the note in step, though a canvas cannot be written conditionally.
 
 The canvas is read before every write, and each write is stored before it is sent. So any text is
 one of three things: the last that was dealt with, the read-back of a write, or someone's edit.
@@ -7,7 +7,7 @@ one of three things: the last that was dealt with, the read-back of a write, or 
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from hashlib import blake2b
 
 from pydantic import BaseModel
@@ -32,25 +32,30 @@ from store import conversations, notes
 from store.database import Transaction
 from store.notes import NoteDraft
 
-POLL = timedelta(seconds=15)
-IDLE_POLL = timedelta(seconds=60)
-IDLE_AFTER = timedelta(minutes=10)
-QUIET = timedelta(seconds=4)
+# These spans are in seconds, on the monotonic clock.
+POLL = 15
+IDLE_POLL = 60
+IDLE_AFTER = 600
+QUIET = 4
 """How long changed text must stay the same before it counts as an edit."""
-HOLD = timedelta(seconds=15)
+HOLD = 15
 """How long after someone's typing no write is made."""
-STALE_FOR = timedelta(seconds=30)
+STALE_FOR = 30
 """How long after a write a read may still give earlier text."""
 REMEMBERED = 5
 
 
-class Write(BaseModel):
+class PendingWrite(BaseModel):
+    """A write that has not been read back yet. `confirmed` means that the platform accepted it."""
+
     revision: int
     blocks: Blocks
     confirmed: bool = False
 
 
 class State(BaseModel):
+    """All that is known of one canvas, stored as JSON. The field names are part of that format."""
+
     document: str | None = None
     writable: bool | None = None
     baseline: Blocks = ()
@@ -63,23 +68,31 @@ class State(BaseModel):
     """A digest of the last text that was dealt with."""
     earlier: list[str] = []
     """Digests of the texts that recent writes replaced."""
-    write: Write | None = None
+    write: PendingWrite | None = None
     """Sent, or about to be, and not yet read back."""
     written_at: datetime | None = None
     titled: bool = False
+    """Reads begin with the canvas's title, as a heading."""
     keeps_ticks: bool = False
+    """A done to-do has been read back as done, so a missing tick is someone's edit."""
     lost_ticks: list[str] = []
+    """The IDs of done to-dos that the canvas reads back as open."""
 
 
 @dataclass(frozen=True)
 class Home:
+    """One home channel of one agent."""
+
     agent_id: str
     platform: str
     channel: str
 
 
 class Canvas:
-    """Each `step` starts from the stored state, so one that fails leaves nothing half done."""
+    """The sync of one canvas.
+
+    Each `step` starts from the stored state, so one that fails leaves nothing half done.
+    """
 
     def __init__(self, roost: Roost, agent: Agent, home: Home, documents: Documents) -> None:
         self._roost = roost
@@ -88,54 +101,66 @@ class Canvas:
         self._documents = documents
         # A canvas does not say who typed, so it cannot be opened to some of a channel only.
         open_to_all = agent.config.members == "everyone"
-        self._two_way = open_to_all and roost.config.slack.note_canvas == "two-way"
+        self._two_way = open_to_all and documents.two_way
         self._title = title(agent.name)
         self._state = State()
-        self._sighted = ""
+        self._changing = ""
         """A digest of changed text that has not yet stayed the same for long enough."""
-        self._repeated = 0
+        self._repeated_revision = 0
         """The revision whose write was confirmed but never showed."""
-        self._typed_at = roost.clock.now() - HOLD
-        self._active_at = roost.clock.now()
+        self._typed_at = roost.clock.monotonic() - HOLD
+        self._active_at = roost.clock.monotonic()
+        self._written_at: float | None = None
 
     @property
     def document(self) -> str | None:
         return self._state.document
 
-    async def step(self) -> datetime:
-        """Read once and write at most once. Returns when to go on."""
+    async def step(self) -> float:
+        """Read once and write at most once. Returns the monotonic time for the next step."""
         self._state = state = await self._roost.db.read(self._load)
         if state.document is None:
             return await self._create()
         try:
             await self._set_access(state.document)
             text = await self._documents.read(state.document)
-            return await self._take_in(text) or await self._catch_up(state.document)
+            again = await self._handle_read(text)
+            return await self._write_if_behind(state.document) if again is None else again
         except Gone:
             if not state.seen and state.written_at:
                 # Never read, it may only be out of reach, and so would each that took its place.
-                if self._roost.clock.now() < state.written_at + STALE_FOR:
-                    return self._roost.clock.now() + QUIET
+                if self._may_read_stale():
+                    return self._roost.clock.monotonic() + QUIET
                 state.document = None
                 await self._roost.db.write(self._store)
                 raise
             self._state = State(keeps_ticks=state.keeps_ticks)
             await self._roost.db.write(self._store)
-            return self._roost.clock.now() + QUIET
+            return self._roost.clock.monotonic() + QUIET
 
-    async def _create(self) -> datetime:
+    def _may_read_stale(self) -> bool:
+        """Whether the last write is so recent that a read may still give the text before it."""
+        clock = self._roost.clock
+        if self._written_at is not None:
+            return clock.monotonic() - self._written_at < STALE_FOR
+        # It was made before a restart, so only its time of day is known.
+        stored = self._state.written_at
+        return stored is not None and abs(clock.now() - stored).total_seconds() < STALE_FOR
+
+    async def _create(self) -> float:
+        """Create the canvas, or find the one that an interrupted attempt created."""
         state, channel = self._state, self._home.channel
         if state.write:
             state.document = await self._documents.find(channel, self._title)
         if not state.document:
             note = await self._roost.db.read(revisions.current, self._agent.id)
-            markdown = await self._intend(note.revision, note.blocks)
+            markdown = await self._record_write(note.revision, note.blocks)
             try:
                 state.document = await self._documents.create(channel, self._title, markdown)
             except (Denied, Rejected, Unsent):
                 await self._roost.db.write(self._store_without_write)
                 raise
-        return await self._confirm()
+        return await self._record_confirmation()
 
     async def _set_access(self, document: str) -> None:
         if self._state.writable != self._two_way:
@@ -146,56 +171,60 @@ class Canvas:
             self._state.writable = self._two_way
             await self._roost.db.write(self._store)
 
-    async def _take_in(self, text: str) -> datetime | None:
+    async def _handle_read(self, text: str) -> float | None:
         """Deal with what was read. Returns when to read again, if that must come before a write."""
-        state, now = self._state, self._roost.clock.now()
+        state, now = self._state, self._roost.clock.monotonic()
         digest = blake2b(text.encode(errors="replace"), digest_size=12).hexdigest()
         if digest == state.seen and not state.write:
-            self._sighted = ""
+            self._changing = ""
             return None
-        body, parsed = await asyncio.to_thread(self._read, text)
-        if isinstance(parsed, Parsed) and await asyncio.to_thread(self._lands, parsed, digest):
+        body, parsed = await asyncio.to_thread(self._parse, text)
+        if isinstance(parsed, Parsed) and await asyncio.to_thread(
+            self._accept_read_back, parsed, digest
+        ):
             state.seen = digest
             await self._roost.db.write(self._store)
             return None
-        if state.written_at and now < state.written_at + STALE_FOR and digest in state.earlier:
+        if self._may_read_stale() and digest in state.earlier:
             return now + QUIET
         if digest == state.seen and state.write:
             # The write is made again, but only once if the canvas claims to have taken it.
             if state.write.confirmed:
-                if self._repeated == state.write.revision:
+                if self._repeated_revision == state.write.revision:
                     state.revision = state.write.revision
-                self._repeated = state.write.revision
+                self._repeated_revision = state.write.revision
             await self._roost.db.write(self._store_without_write)
             return None
-        if digest != self._sighted:
-            self._sighted, self._typed_at, self._active_at = digest, now, now
+        if digest != self._changing:
+            self._changing = digest
+            self._typed_at = self._active_at = now
         if now < self._typed_at + QUIET:
             return self._typed_at + QUIET
 
-        state.seen, self._sighted = digest, ""
+        state.seen, self._changing = digest, ""
         if isinstance(parsed, NoteError):
-            await self._roost.db.write(self._set_aside, body, parsed.message)
+            await self._roost.db.write(self._keep_as_draft, body, parsed.message)
         else:
             edited = await asyncio.to_thread(self._interpret, parsed.blocks)
-            await self._roost.db.write(self._pull, body, edited, parsed.notes)
+            await self._roost.db.write(self._merge_edit, body, edited, parsed.notes)
         return None
 
-    def _read(self, text: str) -> tuple[str, Parsed | NoteError]:
+    def _parse(self, text: str) -> tuple[str, Parsed | NoteError]:
+        """Return the text without the canvas's title, and its blocks or why it has none."""
         state = self._state
         own = [state.baseline, *([state.write.blocks] if state.write else [])]
         try:
             text, titled = without_title(text, self._title, state.titled, own)
             state.titled |= titled
-            parsed = parse(text, slack_bold=False)
+            parsed = parse(text, star_is_bold=False)
             # A canvas numbers its lists itself.
             remarks = tuple(each for each in parsed.notes if each != RENUMBERED)
             return text.strip(), Parsed(parsed.blocks, remarks)
         except NoteError as error:
             return text.strip(), error
 
-    def _lands(self, parsed: Parsed, digest: str) -> bool:
-        """Make the pending write the baseline, if this is its read-back."""
+    def _accept_read_back(self, parsed: Parsed, digest: str) -> bool:
+        """If this text is the pending write read back, make that the baseline and return True."""
         state, write = self._state, self._state.write
         if not write:
             return False
@@ -215,9 +244,10 @@ class Canvas:
         return True
 
     def _interpret(self, read: Blocks) -> Edited:
-        """After a write without a read-back, people edited either its text or the text before it.
+        """Work out what people changed, given the blocks that the canvas now holds.
 
-        Take the one that they changed less, so that a read from before the write cannot undo it.
+        After a write without a read-back, they edited either its text or the text before it. Take
+        the one that they changed less, so that a read from before the write cannot undo it.
         """
         state, write = self._state, self._state.write
         edited = interpret(state.baseline, state.lost_ticks, read)
@@ -226,15 +256,20 @@ class Canvas:
             after_write = interpret(write.blocks, lost, read)
             since_write = len(list(changes(write.blocks, after_write.blocks)))
             since_baseline = len(list(changes(state.baseline, edited.blocks)))
-            if since_write < since_baseline + write.confirmed:
+            if since_write < since_baseline or (since_write == since_baseline and write.confirmed):
                 state.baseline, state.spoiled = write.blocks, False
                 return after_write
         return edited
 
-    def _pull(self, tx: Transaction, text: str, edited: Edited, remarks: tuple[str, ...]) -> None:
+    def _merge_edit(
+        self, tx: Transaction, text: str, edited: Edited, remarks: tuple[str, ...]
+    ) -> None:
+        """Merge people's edit into the note. What cannot be merged whole is kept as a draft."""
         state, note = self._state, revisions.current(tx, self._agent.id)
         base, readable = state.baseline, None
-        reason = remarks and f"The note took its text, but not all of its form. {' '.join(remarks)}"
+        reason = ""
+        if remarks:
+            reason = f"The note took its text, but not all of its form. {' '.join(remarks)}"
         try:
             readable = check(edited.blocks)
             if self._two_way:
@@ -245,15 +280,16 @@ class Canvas:
         except NoteError as error:
             reason = error.message
         if reason:
-            self._set_aside(tx, text, reason, readable)
+            self._keep_as_draft(tx, text, reason, readable)
         else:
             state.baseline, state.lost_ticks = edited.blocks, edited.lost_ticks
             state.revision, state.spoiled = 0, False
             self._store_without_write(tx)
 
-    def _set_aside(
+    def _keep_as_draft(
         self, tx: Transaction, text: str, reason: str, edited: Blocks | None = None
     ) -> None:
+        """Save the canvas's text as a draft and say so in the channel, once for each text."""
         state, redact, home = self._state, self._roost.redact, self._home
         text = redact(text)
         again = any(each.text == text for each in notes.drafts(tx, home.agent_id, "", 1))
@@ -261,10 +297,10 @@ class Canvas:
             draft = NoteDraft(agent_id=home.agent_id, text=text, reason=reason, kept_at=tx.now)
             if edited is not None:
                 draft.base, draft.edited = redact(to_json(state.baseline)), redact(to_json(edited))
-            tx.insert(draft)
+            notes.add_draft(tx, draft)
             notice = f"An edit in the note's canvas is kept as a draft. {literal(reason)}"
-            place = conversations.open_top_level(tx, home.agent_id, home.platform, home.channel)
-            posts.announce(tx, place, Post(notice, buttons=drafts.buttons(draft)))
+            top_level = conversations.open_top_level(tx, home.agent_id, home.platform, home.channel)
+            posts.announce(tx, top_level, Post(notice, buttons=drafts.buttons(draft)))
         if again and state.write:
             # This is what the canvas makes of the note, so writing it again would never end.
             state.baseline, state.revision = state.write.blocks, state.write.revision
@@ -274,8 +310,9 @@ class Canvas:
             state.revision, state.spoiled = 0, True
         self._store_without_write(tx)
 
-    async def _catch_up(self, document: str) -> datetime:
-        state, db, now = self._state, self._roost.db, self._roost.clock.now()
+    async def _write_if_behind(self, document: str) -> float:
+        """Write the newest revision to the canvas, unless it shows it or someone is typing."""
+        state, db, now = self._state, self._roost.db, self._roost.clock.monotonic()
         if await db.read(notes.newest_number, self._agent.id) != state.revision:
             note, self._active_at = await db.read(revisions.current, self._agent.id), now
             if not state.spoiled and await asyncio.to_thread(self._shows, note.blocks):
@@ -284,31 +321,33 @@ class Canvas:
             elif now < self._typed_at + HOLD:
                 return self._typed_at + HOLD
             else:
-                markdown = await self._intend(note.revision, note.blocks)
+                markdown = await self._record_write(note.revision, note.blocks)
                 try:
                     await self._documents.replace(document, markdown)
                 except (Denied, Rejected, Unsent):
                     await db.write(self._store_without_write)
                     raise
-                return await self._confirm()
+                return await self._record_confirmation()
         return now + (POLL if now < self._active_at + IDLE_AFTER else IDLE_POLL)
 
     def _shows(self, blocks: Blocks) -> bool:
         return equivalent(self._state.baseline, blocks)
 
-    async def _intend(self, revision: int, blocks: Blocks) -> str:
+    async def _record_write(self, revision: int, blocks: Blocks) -> str:
+        """Store a write before it is sent, and return its Markdown."""
         state = self._state
-        state.write = Write(revision=revision, blocks=blocks)
+        state.write = PendingWrite(revision=revision, blocks=blocks)
         state.earlier = [*state.earlier, state.seen][-REMEMBERED:]
         state.written_at = self._roost.clock.now()
+        self._written_at = self._roost.clock.monotonic()
         await self._roost.db.write(self._store)
         return await asyncio.to_thread(render, blocks)
 
-    async def _confirm(self) -> datetime:
+    async def _record_confirmation(self) -> float:
         if self._state.write:
             self._state.write.confirmed = True
         await self._roost.db.write(self._store)
-        return self._roost.clock.now()
+        return self._roost.clock.monotonic()
 
     def _load(self, tx: Transaction) -> State:
         home = self._home

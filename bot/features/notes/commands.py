@@ -1,11 +1,11 @@
-"""Changing the note a block at a time."""
+"""The commands that change the note a block at a time, and the Add to note shortcut."""
 
 from collections.abc import Sequence
 
 from bot.base.refusal import Refusal
 from bot.base.wording import counted
 from bot.features.notes import drafts, numbers
-from bot.features.notes.access import GROUP, UNCHANGED, open_note, save, spelled
+from bot.features.notes.access import GROUP, UNCHANGED, how_to_type, open_note, save
 from bot.features.notes.blocks import Block, Blocks, Span, clean, is_safe_link
 from bot.features.notes.markdown import Parsed, parse
 from bot.features.notes.revisions import Note, Source
@@ -20,14 +20,14 @@ QUOTED = 5
 @command("add", "Add text to the end of the note", "text", group=GROUP, required=True)
 def add(call: Call) -> Response:
     note = open_note(call, to_show=False)
-    parsed = _something_in(call.text)
+    parsed = _parse_nonempty(call.text)
     return _append(call, note, "command", parsed.blocks, parsed.notes)
 
 
 @command("todo", "Add a to-do, or one for each line", "text", group=GROUP, required=True)
 def todo(call: Call) -> Response:
     note = open_note(call, to_show=False)
-    parsed = _something_in(clean(call.text).replace("\n", "\n\n"))
+    parsed = _parse_nonempty(clean(call.text).replace("\n", "\n\n"))
     todos = [Block(type="todo", content=b.content, checked=b.checked) for b in parsed.blocks]
     return _append(call, note, "command", tuple(todos), parsed.notes)
 
@@ -47,17 +47,20 @@ def set_block(call: Call) -> Response:
     note = open_note(call)
     typed, text = [*call.text.split(None, 1), "", ""][:2]
     if not text:
-        raise Refusal(f"Something is missing. Use it like this: {spelled(call, 'set N TEXT')}")
+        raise Refusal(f"Something is missing. Use it like this: {how_to_type(call, 'set N TEXT')}")
     number, target = numbers.by_number(call, note, typed)
-    parsed, old = _something_in(text), target.block
+    parsed, old = _parse_nonempty(text), target.block
     first, *rest = parsed.blocks
     if old is None:
         reason = f"Block {number} was removed after you saw it."
         return drafts.keep(call, text, reason, note.blocks, note.blocks + parsed.blocks)
 
     # Bare text keeps the block's kind and its tick.
-    kept = {"content": first.content} if first.type == "paragraph" else dict(first) | {"id": old.id}
-    new, at = old.model_copy(update=kept), note.blocks.index(old)
+    if first.type == "paragraph":
+        new = old.model_copy(update={"content": first.content})
+    else:
+        new = first.model_copy(update={"id": old.id})
+    at = note.blocks.index(old)
     edited = (*note.blocks[:at], new, *rest, *note.blocks[at + 1 :])
     if not target.as_seen and edited != note.blocks:
         reason = f"Block {number} was changed after you saw it."
@@ -77,11 +80,12 @@ def remove(call: Call) -> Response:
 
 
 def add_message(call: Call) -> Response:
+    """Add a chat message to the note, with a link to it if it is in a home."""
     note, message = open_note(call), call.message
     if message is None:
         raise Refusal(EXPIRED)
     # The platform has already turned its own bold into Markdown's.
-    parsed = _something_in(message.text, slack_bold=False)
+    parsed = _parse_nonempty(message.text, star_is_bold=False)
     *blocks, last = parsed.blocks
     link = call.platform.link(message.place, message.id)
     if call.conversation.scope == "home" and is_safe_link(link):
@@ -91,8 +95,8 @@ def add_message(call: Call) -> Response:
     return _append(call, note, "message", (*blocks, last), remarks)
 
 
-def _something_in(text: str, *, slack_bold: bool = True) -> Parsed:
-    parsed = parse(text, slack_bold=slack_bold)
+def _parse_nonempty(text: str, *, star_is_bold: bool = True) -> Parsed:
+    parsed = parse(text, star_is_bold=star_is_bold)
     if not any(block.content for block in parsed.blocks):
         raise Refusal(" ".join(["That has no text for the note.", *parsed.notes]))
     return parsed
@@ -122,6 +126,7 @@ def _tick(call: Call, *, checked: bool) -> Response:
 def _confirm(
     saved: NoteRevision | None, did: str, blocks: Sequence[Block], remarks: Sequence[str] = ()
 ) -> Response:
+    """Tell the caller what was done, quoting the first few blocks."""
     lines = [f"{did}, in revision {saved.number}:" if saved else UNCHANGED]
     lines.append("  \n".join(map(numbers.quotation, blocks[:QUOTED])))
     if len(blocks) > QUOTED:

@@ -22,7 +22,7 @@ class Change:
 
 
 def changes(old: Sequence[Block], new: Sequence[Block]) -> Iterator[Change]:
-    """One for each block that differs, in reading order."""
+    """Yield a change for each block that differs, in reading order."""
     was, kept = {block.id: block for block in old}, {block.id for block in new}
     matcher = SequenceMatcher(None, list(was), [block.id for block in new], autojunk=False)
     for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():

@@ -22,7 +22,10 @@ PREVIEW = 1_200
 def keep(
     call: Call, text: str, reason: str, base: Blocks | None = None, edited: Blocks | None = None
 ) -> Private:
-    """Keep the caller's text, and tell them. Without blocks, it is a draft of the instructions."""
+    """Keep the caller's text as a draft, and tell them why it was not saved.
+
+    Without `edited` blocks, it is a draft of the note's instructions.
+    """
     redact = call.roost.redact
     draft = NoteDraft(
         agent_id=call.agent.id,
@@ -34,17 +37,16 @@ def keep(
         of_instructions=edited is None,
         kept_at=call.tx.now,
     )
-    call.tx.insert(draft)
+    notes.add_draft(call.tx, draft)
     return answer(f"Not saved. {literal(reason)} Your text is kept as a draft.", *buttons(draft))
 
 
 def buttons(draft: NoteDraft) -> tuple[Button, ...]:
     reopen = Button("Reopen", action("note_reopen", draft.id), "primary")
-    return (
-        *([reopen] if draft.edited or draft.of_instructions else []),
-        Button("Download", action("note_download", draft.id)),
-        Button("Discard", action("note_discard", draft.id), "danger"),
-    )
+    download = Button("Download", action("note_download", draft.id))
+    discard = Button("Discard", action("note_discard", draft.id), "danger")
+    can_reopen = draft.edited or draft.of_instructions
+    return (reopen, download, discard) if can_reopen else (download, discard)
 
 
 @command("drafts", "List your edits that could not be saved", group=GROUP)
@@ -65,42 +67,44 @@ def show(call: Call) -> Response:
 
 
 def open_menu(call: Call) -> Response:
-    return _view(call, _named(call, call.value))
+    return _view(call, _own_draft(call, call.value))
 
 
 def reopen_button(call: Call) -> Response:
-    draft, note = _named(call, call.text), open_note(call)
+    """Open a form with just the blocks that the draft would change in today's note."""
+    draft, note = _own_draft(call, call.text), open_note(call)
     if draft.of_instructions:
         call.require_owner("change the note's instructions")
         return forms.instructions_form(call, note, draft.text, draft.id)
     if (proposed := _proposed(draft, note)) == note.blocks:
         return answer("The note already says all that this draft would change.", buttons(draft)[-1])
-    start = _common(note.blocks, proposed)
-    end = _common(note.blocks[start:][::-1], proposed[start:][::-1])
+    start = _common_start(note.blocks, proposed)
+    end = _common_start(note.blocks[start:][::-1], proposed[start:][::-1])
     text = render(proposed[start : len(proposed) - end])
     if length(text) > call.platform.limits.form_text:
         return answer("That draft is too long for a form. Download it.", *buttons(draft)[1:])
-    return forms.stretch_form(note, range(start, len(note.blocks) - end), text, draft.id)
+    return forms.blocks_form(note, range(start, len(note.blocks) - end), text, draft.id)
 
 
 def download_button(call: Call) -> Response:
-    text = f"{_named(call, call.text).text}\n"
+    text = f"{_own_draft(call, call.text).text}\n"
     return Private(Post(file=Upload("draft.md", text.encode())))
 
 
 def discard_button(call: Call) -> Response:
-    call.tx.delete(_named(call, call.text))
+    notes.delete_draft(call.tx, _own_draft(call, call.text))
     return Private(Post("The draft is discarded."), replace=True)
 
 
-def settle(call: Call, id: str) -> None:
-    """Drop the draft, if any, that a submitted form was opened from."""
+def discard_reopened(call: Call, id: str) -> None:
+    """Delete the draft, if any, that a submitted form was opened from."""
     draft = notes.draft(call.tx, id)
     if draft and draft.agent_id == call.agent.id and draft.author in ("", call.caller.id):
-        call.tx.delete(draft)
+        notes.delete_draft(call.tx, draft)
 
 
-def _named(call: Call, id: str) -> NoteDraft:
+def _own_draft(call: Call, id: str) -> NoteDraft:
+    """Find a draft that the caller may act on, or refuse."""
     open_note(call)
     draft = notes.draft(call.tx, id)
     if not draft or draft.agent_id != call.agent.id:
@@ -120,12 +124,14 @@ def _view(call: Call, draft: NoteDraft) -> Private:
 
 
 def _proposed(draft: NoteDraft, note: Note) -> Blocks:
+    """The note as it would be with the draft applied, the draft winning every overlap."""
     if draft.base is None or draft.edited is None:
         return note.blocks
     return overrule(from_json(draft.base), note.blocks, from_json(draft.edited))
 
 
-def _common(a: Blocks, b: Blocks) -> int:
+def _common_start(a: Blocks, b: Blocks) -> int:
+    """How many blocks the two have in common at their start."""
     pairs = enumerate(zip(a, b, strict=False))
     return next((at for at, (x, y) in pairs if x != y), min(len(a), len(b)))
 

@@ -26,7 +26,7 @@ from platforms.content import (
 from platforms.parts import length, shorten
 
 SECTION_FILL = 0.8
-"""The rest of the form is room to type in."""
+"""The share of a form that a section may fill. The rest is room to type in."""
 
 EXPORT = Button("Export", action(COMMAND_ACTION, GROUP, "export"))
 IMPORT = Button("Import", action(COMMAND_ACTION, GROUP, "import"))
@@ -59,25 +59,25 @@ def section_menu(call: Call) -> Response:
 
 
 def save_form(call: Call) -> Response:
+    """Put the form's text in place of the blocks that it was opened with."""
     open_note(call)
     revision, start, stop = numbers_in(call, 3)
-    base, text = (
-        revisions.at(call.tx, call.agent.id, revision).blocks,
-        call.values.get(forms.TEXT, ""),
-    )
+    base = revisions.at(call.tx, call.agent.id, revision).blocks
+    text = call.values.get(forms.TEXT, "")
     try:
         parsed = parse(text)
         edited = check(base[:start] + carry_ids(base[start:stop], parsed.blocks) + base[stop:])
         response = merge_in(call, "form", text, base, edited, parsed.notes)
     except NoteError as error:
         return FieldErrors({forms.TEXT: error.message})
-    drafts.settle(call, call.text.rpartition(":")[2])
+    drafts.discard_reopened(call, call.text.rpartition(":")[2])
     return response
 
 
 def merge_in(
     call: Call, source: Source, text: str, base: Blocks, edited: Blocks, remarks: Sequence[str]
 ) -> Private:
+    """Merge an edit of `base` into the current note. On a conflict, keep `text` as a draft."""
     note = open_note(call)
     try:
         merged = merge(base, note.blocks, edited)
@@ -86,12 +86,15 @@ def merge_in(
     return report(save(call, note, source, merged), remarks)
 
 
-def _form(call: Call, note: Note, stretch: range) -> Response:
-    text, limit = render(note.blocks[stretch.start : stretch.stop]), call.platform.limits.form_text
+def _form(call: Call, note: Note, block_range: range) -> Response:
+    text, limit = (
+        render(note.blocks[block_range.start : block_range.stop]),
+        call.platform.limits.form_text,
+    )
     if length(text) > limit:
         advice = "Export the note, edit the file and import it."
         return answer(f"A form here holds {limit:,} characters. {advice}", EXPORT, IMPORT)
-    return forms.stretch_form(note, stretch, text)
+    return forms.blocks_form(note, block_range, text)
 
 
 def _section_list(call: Call, note: Note, first: int) -> Private:
@@ -117,7 +120,7 @@ def _section_list(call: Call, note: Note, first: int) -> Private:
 
 
 def _sections(blocks: Blocks, form_text: int) -> Iterator[range]:
-    """Stretches that start at a heading, or where the last one filled its form."""
+    """Split the note into ranges of blocks, at each heading and wherever a form is full."""
     start = size = 0
     for at, block in enumerate(blocks):
         needed = length(render_block(block, len(blocks))) + 2

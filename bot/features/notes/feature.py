@@ -1,4 +1,4 @@
-"""What this package adds to Roost."""
+"""Registers the note's commands, controls, tools and mirrors."""
 
 from bot.config import Config
 from bot.features.notes import (
@@ -67,5 +67,5 @@ def build(config: Config) -> Feature:
         ),
         subjects={mirrors.PIN: mirrors.render_pin},
         instructions=(tools.standing_instructions,),
-        services={"the note's mirrors": mirrors.serve},
+        services={mirrors.NAME: mirrors.serve},
     )

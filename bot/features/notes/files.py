@@ -31,7 +31,7 @@ def export(call: Call) -> Response:
 
 
 def as_file(agent_key: str, note: Note) -> Upload:
-    """Its name carries the revision that an import of it is merged from."""
+    """The note as a file, whose name carries the revision that an import is merged from."""
     return Upload(f"{agent_key}-note-r{note.revision}.md", f"{render(note.blocks)}\n".encode())
 
 
@@ -58,7 +58,7 @@ def import_file(call: Call) -> Response:
 
         def commit(tx: Transaction) -> Private:
             later = replace(call, tx=tx)
-            blocks = _known_again(later, note, edited)
+            blocks = _reuse_imported_ids(later, note, edited)
             return merge_in(later, "import", text, note.blocks, blocks, parsed.notes)
 
         return await call.roost.db.write(commit)
@@ -78,8 +78,11 @@ def read_file(name: str, data: bytes) -> tuple[str, Parsed]:
     return text, parsed
 
 
-def _known_again(call: Call, base: Note, edited: Blocks) -> Blocks:
-    """A file may be imported, edited further and imported again. What it added keeps its IDs."""
+def _reuse_imported_ids(call: Call, base: Note, edited: Blocks) -> Blocks:
+    """Give blocks that an earlier import added their IDs back.
+
+    A file may be imported, edited further and imported again, which must not add its blocks twice.
+    """
     old = {block.id for block in base.blocks}
     added: dict[str, tuple[object, ...]] = {}
     for number in notes.made_by(call.tx, base.agent_id, call.caller.id, "import", base.revision):

@@ -1,4 +1,4 @@
-"""The forms for a stretch of the note and for its instructions. Neither ever truncates."""
+"""The forms for some of the note's blocks and for its instructions. Neither ever truncates."""
 
 from bot.features.notes.revisions import Note
 from bot.kernel.call import Call, action
@@ -8,15 +8,16 @@ from platforms.parts import length
 TEXT = "text"
 
 
-def stretch_form(note: Note, stretch: range, text: str, draft_id: str = "") -> Form:
-    """Its text will take the place of these blocks of this revision."""
+def blocks_form(note: Note, block_range: range, text: str, draft_id: str = "") -> Form:
+    """A form whose text will replace this range of this revision's blocks."""
     hint = "Markdown: # heading, - bullet, 1. step, [ ] to-do, **bold**"
     field = Field(TEXT, "Note", "text", text, required=False, hint=hint)
-    key = action("note_save", note.revision, stretch.start, stretch.stop, draft_id)
+    key = action("note_save", note.revision, block_range.start, block_range.stop, draft_id)
     return Form("Edit the note", key, (field,))
 
 
 def instructions_form(call: Call, note: Note, text: str, draft_id: str = "") -> Form:
+    """A form for the instructions, over several fields if one cannot hold them."""
     limit = call.platform.limits.form_text
     pieces = in_pieces(text, limit)
     if length(pieces[-1]) > limit // 2 and len(pieces) < 5:
@@ -35,7 +36,7 @@ def instructions_form(call: Call, note: Note, text: str, draft_id: str = "") -> 
 
 
 def in_pieces(text: str, limit: int) -> list[str]:
-    """Cut between lines where possible, and else between words."""
+    """Split text to fit a form's fields: between lines where possible, or else between words."""
     pieces = []
     while length(text) > limit:
         head = text.encode("utf-16-le")[: 2 * limit].decode("utf-16-le", "ignore")

@@ -22,6 +22,7 @@ from bot.features.notes.revisions import Note, Source
 from bot.kernel import posts
 from bot.kernel.call import Call, action, answer, command
 from platforms.content import Button, Menu, Option, Post, Private, Response, Upload
+from platforms.ids import PersonId
 from platforms.parts import shorten
 from store import conversations, messages, notes
 from store.notes import NoteRevision
@@ -53,7 +54,7 @@ def page_button(call: Call) -> Response:
 
 
 def diff_button(call: Call) -> Response:
-    """Also the menu of a history page."""
+    """Show a revision's changes, for a Diff button or a history page's menu."""
     return _changes(
         call, open_note(call), *numbers_in(replace(call, text=call.text or call.value), 1)
     )
@@ -68,6 +69,7 @@ def preview_button(call: Call) -> Response:
 
 
 def restore_button(call: Call) -> Response:
+    """Restore a revision, unless the note has changed since the button was shown."""
     note = open_note(call)
     revision, seen = numbers_in(call, 2)
     old = _old(call, note, revision)
@@ -81,7 +83,7 @@ def restore_button(call: Call) -> Response:
 
 
 def undo_button(call: Call) -> Response:
-    """Takes back one revision's changes, and keeps those made since."""
+    """Take back one revision's changes, and keep those made since."""
     note = open_note(call)
     after = _old(call, note, *numbers_in(call, 1))
     before = revisions.at(call.tx, note.agent_id, after.revision - 1)
@@ -89,7 +91,7 @@ def undo_button(call: Call) -> Response:
         blocks = merge(after.blocks, note.blocks, before.blocks)
     except Conflict as conflict:
         raise Refusal(f"Not undone. {literal(conflict.message)} Edit the note instead.") from None
-    return _go_back(call, note, "undo", blocks, f"undid revision {after.revision}")
+    return _save_and_announce(call, note, "undo", blocks, f"undid revision {after.revision}")
 
 
 def _old(call: Call, note: Note, revision: int) -> Note:
@@ -99,17 +101,21 @@ def _old(call: Call, note: Note, revision: int) -> Note:
 
 
 def _restore(call: Call, note: Note, old: Note) -> Response:
-    return _go_back(call, note, "restore", old.blocks, f"restored revision {old.revision}")
+    return _save_and_announce(
+        call, note, "restore", old.blocks, f"restored revision {old.revision}"
+    )
 
 
-def _go_back(call: Call, note: Note, source: Source, blocks: Blocks, did: str) -> Response:
+def _save_and_announce(
+    call: Call, note: Note, source: Source, blocks: Blocks, did: str
+) -> Response:
     if not (saved := save(call, note, source, blocks)):
         return answer(UNCHANGED)
     at_home = call.conversation.scope == "home"
-    place = call.conversation if at_home else conversations.get(call.tx, call.agent.id)
+    conversation = call.conversation if at_home else conversations.get(call.tx, call.agent.id)
     text = f"{_who(call, saved)} {did} of the note. Revision {saved.number}: {saved.summary}."
     changes = Button("Diff", action("note_diff", saved.number))
-    posts.announce(call.tx, place, Post(text, buttons=(changes,)))
+    posts.announce(call.tx, conversation, Post(text, buttons=(changes,)))
     return None if call.public else report(saved)
 
 
@@ -142,6 +148,7 @@ def _changes(call: Call, note: Note, revision: int) -> Private:
 
 
 def _revision(call: Call, note: Note, revision: int, shown: str, whole: str, name: str) -> Private:
+    """Show one revision with its buttons. `whole` is attached as a file if it is too long."""
     [saved] = notes.history(call.tx, note.agent_id, revision + 1, 1)
     buttons = (
         Button("Preview", action("note_preview", revision)),
@@ -163,4 +170,4 @@ def _line(call: Call, saved: NoteRevision) -> str:
 
 def _who(call: Call, saved: NoteRevision) -> str:
     name = saved.author_name or (saved.author and messages.name_of(call.tx, saved.author))
-    return literal(shorten(name or saved.author.partition(":")[2], 40)) or "Someone"
+    return literal(shorten(name or PersonId(saved.author).native, 40)) or "Someone"

@@ -14,7 +14,7 @@ from markdown_it.rules_inline import StateInline
 
 from bot.features.notes.blocks import Span, is_safe_link
 
-_SLACK_LINK = re.compile(r"<((?:https?|mailto):[^\s<>|]+)\|([^<>\n]+)>")
+_ANGLE_LINK = re.compile(r"<((?:https?|mailto):[^\s<>|]+)\|([^<>\n]+)>")
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w-]*)")
 _PROSE = re.compile(r"<\w+\s+\w[^=]*>")
 """Words in angle brackets, such as `<link to the plan>`, which only begin like a tag."""
@@ -39,15 +39,16 @@ class Reading:
     env: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def tell(self, note: str) -> None:
+    def remark(self, note: str) -> None:
         if note not in self.notes:
             self.notes.append(note)
 
     def link(self, target: object) -> str | None:
+        """Return the target if it is safe to link to, or else remark on it and return None."""
         href = str(target).strip().replace(" ", "%20")
         if is_safe_link(href):
             return href
-        self.tell("Links that are not http, https or mailto were dropped.")
+        self.remark("Links that are not http, https or mailto were dropped.")
         return None
 
 
@@ -64,12 +65,13 @@ class _Parser(MarkdownIt):
 @cache
 def _parser() -> MarkdownIt:
     parser = _Parser("commonmark", {"maxNesting": 5})
-    parser.inline.ruler.before("autolink", "slack_link", _slack_link)
+    parser.inline.ruler.before("autolink", "angle_link", _angle_link)
     return parser
 
 
-def _slack_link(state: StateInline, silent: bool) -> bool:
-    link = _SLACK_LINK.match(state.src, state.pos, state.posMax)
+def _angle_link(state: StateInline, silent: bool) -> bool:
+    """Parse `<https://example.com|label>`, the link syntax that some chats use."""
+    link = _ANGLE_LINK.match(state.src, state.pos, state.posMax)
     if link and not silent:
         state.push("link_open", "a", 1).attrSet("href", link[1])
         state.push("text", "", 0).content = link[2]
@@ -80,6 +82,7 @@ def _slack_link(state: StateInline, silent: bool) -> bool:
 
 
 def read_spans(source: str, reading: Reading) -> list[Span]:
+    """Parse one block's Markdown, and record in `reading` whatever had to be simplified."""
     spans: list[Span] = []
     depth = {"bold": 0, "italic": 0}
     href: str | None = None
@@ -108,14 +111,14 @@ def read_spans(source: str, reading: Reading) -> list[Span]:
             if href and tokens[at + 1].type == "link_close":
                 add(href)
         elif token.type == "image":
-            reading.tell("Images became their description.")
+            reading.remark("Images became their description.")
             link = reading.link(token.attrs["src"])
             add(token.content or link or "", link)
         elif name in closed:
-            reading.tell("Scripts and styles were dropped.")
+            reading.remark("Scripts and styles were dropped.")
             hidden = not closing
         elif name in _HTML or (is_html and _ASIDE.match(token.content)):
-            reading.tell("HTML became plain text.")
+            reading.remark("HTML became plain text.")
             if name == "a":
                 target = _HREF.search(token.content)
                 href = reading.link(target[1].replace("&amp;", "&")) if target else None
@@ -124,13 +127,13 @@ def read_spans(source: str, reading: Reading) -> list[Span]:
         else:
             # Unknown tags end up here too: `List<String>` and `<your name>` are text.
             if token.type == "code_inline":
-                reading.tell("Code became plain text.")
+                reading.remark("Code became plain text.")
             add(token.content)
     return spans
 
 
 def write_lines(spans: Sequence[Span]) -> list[str]:
-    """Markdown for spans in normal form, where no style crosses a line break."""
+    """Write spans as lines of Markdown. In normal form, no style crosses a line break."""
     text = ""
     for href, group in groupby(spans, key=lambda span: span.href):
         written = "".join(_styled(list(group), _IN_LABEL if href else _IN_TEXT))
@@ -147,9 +150,10 @@ def _escape(text: str, markup: re.Pattern[str]) -> str:
 
 
 def _styled(spans: list[Span], markup: re.Pattern[str]) -> Iterator[str]:
-    """Stars and underscores where Markdown would read them as meant, and tags elsewhere."""
+    """Write each span with stars and underscores, or with tags where those would be misread."""
 
     def touching(at: int, end: int) -> str:
+        """The neighbouring span's character that would touch a marker, once it is written."""
         if not 0 <= at < len(spans):
             return " "
         return "*" if spans[at].bold or spans[at].italic else spans[at].text[end]
@@ -158,15 +162,21 @@ def _styled(spans: list[Span], markup: re.Pattern[str]) -> Iterator[str]:
         text = _escape(span.text, markup)
         before, after = touching(at - 1, -1), touching(at + 1, 0)
         if span.italic:
-            text = f"_{text}_" if _apart(before) and _apart(after) else f"<i>{text}</i>"
+            text = (
+                f"_{text}_"
+                if _is_word_boundary(before) and _is_word_boundary(after)
+                else f"<i>{text}</i>"
+            )
         if span.bold:
             sides = ((before, text[0]), (after, text[-1]))
-            clear = all(_apart(out) or (edge.isalnum() and out != "*") for out, edge in sides)
+            clear = all(
+                _is_word_boundary(out) or (edge.isalnum() and out != "*") for out, edge in sides
+            )
             text = f"**{text}**" if clear else f"<b>{text}</b>"
         yield text
 
 
-def _apart(character: str) -> bool:
+def _is_word_boundary(character: str) -> bool:
     if character in "*_":
         return False
     return character in " \t\n" or unicodedata.category(character).startswith(("P", "Zs"))

@@ -18,8 +18,9 @@ def show_or_set(call: Call) -> Response:
     if call.caller.owner and not call.public:
         return forms.instructions_form(call, note, note.instructions)
     shown = fenced(note.instructions) if note.instructions else "There are none yet."
-    change = [Button("Edit", action(COMMAND_ACTION, GROUP, "instructions"))] * call.caller.owner
-    return answer(f"**The note's instructions**, which only owners change\n\n{shown}", *change)
+    edit = Button("Edit", action(COMMAND_ACTION, GROUP, "instructions"))
+    buttons = [edit] if call.caller.owner else []
+    return answer(f"**The note's instructions**, which only owners change\n\n{shown}", *buttons)
 
 
 def save_form(call: Call) -> Response:
@@ -34,7 +35,7 @@ def save_form(call: Call) -> Response:
         revisions.check_instructions(text)
     except NoteError as error:
         return FieldErrors({forms.TEXT: error.message})
-    drafts.settle(call, call.text.rpartition(":")[2])
+    drafts.discard_reopened(call, call.text.rpartition(":")[2])
     if note.instructions not in (seen, text):
         return drafts.keep(call, text, "Someone else changed the instructions meanwhile.")
     return report(save(call, note, "form", note.blocks, text))

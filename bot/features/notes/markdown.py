@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock
+from markdown_it.rules_block import StateBlock, table
 from markdown_it.token import Token
 
 from bot.features.notes.blocks import (
@@ -46,15 +46,15 @@ class Parsed:
     """What was reduced or dropped, in sentences for the person."""
 
 
-def parse(text: str, *, slack_bold: bool = True) -> Parsed:
+def parse(text: str, *, star_is_bold: bool = True) -> Parsed:
     """Read Markdown as people type it, or raise `NoteError`.
 
-    With `slack_bold`, `*this*` is bold, unless the text writes bold as `**this**` somewhere.
+    With `star_is_bold`, `*this*` is bold, unless the text writes bold as `**this**` somewhere.
     """
     if len(text) > MAX_MARKDOWN or len(re.sub(r"[\W\d_]+", "", text)) > MAX_JSON:
         raise over_limit("A note", MAX_JSON, "characters")
     lines = _standard_lists(clean(text))
-    reading = Reading(star_is_bold=slack_bold and "**" not in text)
+    reading = Reading(star_is_bold=star_is_bold and "**" not in text)
     tokens = _parser().parse("\n".join(lines), reading.env)
     if any(token.level >= _NESTING - 1 for token in tokens):
         raise over_limit("A note", _NESTING // 2 - 1, "levels of lists or quotes")
@@ -64,6 +64,7 @@ def parse(text: str, *, slack_bold: bool = True) -> Parsed:
 
 
 def render(blocks: Sequence[Block]) -> str:
+    """Write blocks as Markdown."""
     pieces: list[str] = []
     number, last_list = 0, None
     for block in blocks:
@@ -77,7 +78,7 @@ def render(blocks: Sequence[Block]) -> str:
 
 
 def render_block(block: Block, number: int = 1) -> str:
-    """One block. `number` is its place in an ordered list."""
+    """Write one block as Markdown. `number` is its place in an ordered list."""
     lines = write_lines(block.content)
     if block.type == "heading":
         title = re.sub(r"(?<!\S)(?=#+$)", r"\\", "<br>".join(lines))
@@ -91,7 +92,7 @@ def render_block(block: Block, number: int = 1) -> str:
 
 
 def for_chat(rendered: str) -> str:
-    """Without the tags and empty lines that only keep a round trip exact. Chat would show them."""
+    """Remove the tags and empty lines that only keep a round trip exact. Chat would show them."""
     ours = rf"(?m)(\\.)|(<br>)|</?[bi]>|^{_EMPTY}$"
     return re.sub(ours, lambda found: found[1] or (" " if found[2] else ""), rendered)
 
@@ -106,7 +107,10 @@ def _as_text(line: str) -> str:
 
 
 class _Parser(MarkdownIt):
-    """`[Ann]: away` is text. Only an address makes such a line the target of a link."""
+    """Takes `[label]: target` for a link's definition only if the target is a safe address.
+
+    So a line such as `[Ann]: away` stays text.
+    """
 
     def validateLink(self, url: str) -> bool:  # noqa: N802
         return is_safe_link(url)
@@ -114,14 +118,35 @@ class _Parser(MarkdownIt):
 
 @cache
 def _parser() -> MarkdownIt:
-    """Finds blocks only. People indent without meaning code, so indenting makes none."""
+    """A parser for blocks only. Indenting makes no code block, since people rarely mean one."""
     options = {"maxNesting": _NESTING, "inline_definitions": True}
     parser = _Parser("commonmark", options).enable("table").disable(["code", "inline"])
-    parser.block.ruler.before("table", "give_up", _give_up_early)
+    parser.block.ruler.at("table", _table_lines, {"alt": ["paragraph", "reference"]})
+    parser.block.ruler.before("table", "give_up", _refuse_too_many_blocks)
     return parser
 
 
-def _give_up_early(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+def _table_lines(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Find a table's lines without making its cells.
+
+    The parser's own rule pads every row to the header's width, which takes quadratic time.
+    """
+    if not table(state, start, end, silent=True):
+        return False
+    if not silent:
+        other_blocks = state.md.block.ruler.getRules("blockquote")
+        line = start + 2
+        while line < end and not state.isEmpty(line) and state.sCount[line] >= state.blkIndent:
+            if any(opens(state, line, end, True) for opens in other_blocks):
+                break
+            line += 1
+        state.push("table_lines", "table", 0).map = [start, line]
+        state.line = line
+    return True
+
+
+def _refuse_too_many_blocks(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A rule that matches nothing. It counts attempts, to stop early on a hopeless text."""
     state.env["blocks"] = state.env.get("blocks", 0) + 1
     if state.env["blocks"] > 10 * MAX_BLOCKS:
         raise over_limit("A note", MAX_BLOCKS, "blocks")
@@ -151,6 +176,7 @@ def _standard_lists(text: str) -> list[str]:
 
 
 def _blocks(tokens: list[Token], lines: list[str], reading: Reading) -> Iterator[Block]:
+    """Turn the parser's tokens into blocks, remarking on what the note cannot hold."""
     brackets = re.findall(r"\[([^\[\]]+)\]", "\n".join(lines))
     uses = Counter(label.casefold() for label in brackets)
     uses.subtract(each.meta["label"].casefold() for each in tokens if each.type == "definition")
@@ -161,7 +187,7 @@ def _blocks(tokens: list[Token], lines: list[str], reading: Reading) -> Iterator
             case "heading_open":
                 level = int(token.tag[1])
                 if level > 3:
-                    reading.tell("Headings below level 3 became level 3.")
+                    reading.remark("Headings below level 3 became level 3.")
                 spans = read_spans(tokens[at + 1].content, reading)
                 yield _block("heading", spans, level=min(level, 3))
             case "paragraph_open":
@@ -171,9 +197,9 @@ def _blocks(tokens: list[Token], lines: list[str], reading: Reading) -> Iterator
                 number = 0
             case "list_item_open":
                 if token.info and int(token.info) not in (1, number := number + 1):
-                    reading.tell(RENUMBERED)
+                    reading.remark(RENUMBERED)
                 if token.level > 1:
-                    reading.tell("Nested lists were flattened.")
+                    reading.remark("Nested lists were flattened.")
                 if tokens[at + 1].type == "list_item_close":
                     yield from _text_block("", token, reading)
             case "html_block":
@@ -183,19 +209,20 @@ def _blocks(tokens: list[Token], lines: list[str], reading: Reading) -> Iterator
                 text = "\n".join(lines[first:last])
                 yield _block("paragraph", [Span(text=text[text.index("[") :])])
             case "fence":
-                reading.tell("Code became plain text.")
+                reading.remark("Code became plain text.")
                 yield _block("paragraph", [Span(text=token.content or token.info)])
-            case "table_open":
-                reading.tell("Tables became plain text.")
+            case "table_lines":
+                reading.remark("Tables became plain text.")
                 rows = [row.strip(" \t>|") for row in (lines[first], *lines[first + 2 : last])]
                 yield from _text_block("\n".join(rows), token, reading)
             case "blockquote_open":
-                reading.tell("Quotes became plain text.")
+                reading.remark("Quotes became plain text.")
             case "hr":
-                reading.tell("Dividing lines were dropped.")
+                reading.remark("Dividing lines were dropped.")
 
 
 def _text_block(source: str, parent: Token, reading: Reading) -> Iterator[Block]:
+    """Make a paragraph, list item or to-do, according to the token that holds the text."""
     if parent.type != "list_item_open":
         block = _block("paragraph", read_spans(source, reading))
         if block.content or source == _EMPTY:

@@ -1,4 +1,4 @@
-"""Recognising blocks in text that has been out of Roost's hands, and so carries no IDs."""
+"""Matches blocks that were edited as text, and so lost their IDs, to the blocks they came from."""
 
 import re
 import unicodedata
@@ -13,6 +13,7 @@ from platforms.emoji import qualified
 _ALIKE_IN_PLACE = 0.3
 _ALIKE_ELSEWHERE = 0.7
 _INVISIBLE = dict.fromkeys((0x200B, 0x2060, 0xFE0F))
+_MANY_MARKS = re.compile(r"([^\w\s]{32})")
 _EMOJI_NAME = re.compile(r":[\w+'-]+:(?::skin-tone-[2-6-]+:)?")
 
 
@@ -61,6 +62,7 @@ class _Pairs:
                 self.old_of[news.pop(end)] = olds.pop(end)
 
     def match_text(self, olds: list[int], news: list[int]) -> None:
+        """Pair the blocks whose text is the same, keeping their order."""
         before = [plain(self._old[at]) for at in olds]
         after = [plain(self._new[at]) for at in news]
         # The matcher skips very common blocks in a long note, where they would make it cubic.
@@ -85,6 +87,7 @@ class _Pairs:
 
 
 def _runs(count: int, anchors: dict[int, int]) -> dict[int, list[int]]:
+    """Group the unmatched positions by the matched old block that they follow, or by -1."""
     runs: dict[int, list[int]] = {}
     anchor = -1
     for at in range(count):
@@ -118,18 +121,21 @@ def _essence(blocks: Sequence[Block], ticks: bool) -> Iterator[tuple[object, ...
             (span.bold, span.italic, target)
             for span in block.content
             for target in [_target(span.href, span.text)]
-            for _ in "".join(_spelled(span.text).split())
+            for _ in "".join(_respelled(span.text).split())
         )
-        text = "".join(_spelled(span.text) for span in block.content)
+        text = "".join(_respelled(span.text) for span in block.content)
         for line in text.split("\n") if block.type == "paragraph" else [text]:
             if words := line.split():
                 styled = list(islice(styles, sum(map(len, words))))
                 yield block.type, block.level, ticks and block.checked, words, styled
 
 
-def _spelled(text: str) -> str:
+def _respelled(text: str) -> str:
+    """The text with one spelling of each emoji and accent, and no invisible characters."""
     text = _EMOJI_NAME.sub(lambda name: qualified(name[0]) or name[0], text)
-    return unicodedata.normalize("NFC", text.translate(_INVISIBLE))
+    # Normalising a run of combining marks is quadratic, so long runs are cut into pieces.
+    pieces = _MANY_MARKS.split(text.translate(_INVISIBLE))
+    return "".join(unicodedata.normalize("NFC", piece) for piece in pieces)
 
 
 def _target(href: str | None, label: str) -> str | None:

@@ -21,12 +21,12 @@ def merge(base: Sequence[Block], current: Sequence[Block], edited: Sequence[Bloc
 
     was, theirs, mine = ({block.id: block for block in note} for note in (base, current, edited))
     for restored in (theirs.keys() & mine.keys()) - was.keys():
-        _settle(None, theirs[restored], mine[restored])
+        _merge_block(None, theirs[restored], mine[restored])
     their_additions, my_additions = _additions(was, current), _additions(was, edited)
 
     merged: list[Block] = []
     for id in (None, *was):
-        if id and (block := _settle(was[id], theirs.get(id), mine.get(id))):
+        if id and (block := _merge_block(was[id], theirs.get(id), mine.get(id))):
             merged.append(block)
         added = {block.id: block for block in their_additions.get(id, [])}
         also = {b.id: b for b in my_additions.get(id, []) if b.id in added or b.id not in theirs}
@@ -55,12 +55,14 @@ def interleave(frame: Iterable[str], others: Iterable[str]) -> list[str]:
 
 
 def reordered(old: Sequence[Block], new: Sequence[Block]) -> bool:
+    """Whether the blocks that both have are in a different order."""
     shared = {block.id for block in old} & {block.id for block in new}
     before, after = ([block.id for block in note if block.id in shared] for note in (old, new))
     return before != after
 
 
-def _settle(was: Block | None, theirs: Block | None, mine: Block | None) -> Block | None:
+def _merge_block(was: Block | None, theirs: Block | None, mine: Block | None) -> Block | None:
+    """Merge two versions of one block, where None is its absence, or raise `Conflict`."""
     if mine in (was, theirs):
         return theirs
     if theirs == was:

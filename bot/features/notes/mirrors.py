@@ -5,7 +5,7 @@ import logging
 from contextlib import aclosing
 from datetime import datetime, timedelta
 
-from bot.base.lanes import Lanes, back_off
+from bot.base.lanes import back_off
 from bot.base.wording import literal
 from bot.features.notes import revisions, showing
 from bot.features.notes.canvas import Canvas, Home
@@ -22,10 +22,12 @@ from store.tables import Delivery
 
 log = logging.getLogger(__name__)
 
+NAME = "the note's mirrors"
 PIN = "note_pin"
-GATHER = timedelta(seconds=1.5)
-"""How long the edits of a burst have to become one write."""
-ASK_AGAIN = timedelta(hours=1)
+GATHER_SECONDS = 1.5
+"""How long to wait after a revision, so that a burst of edits becomes one write."""
+ASK_AGAIN_SECONDS = 3600
+"""How long to wait before trying again a canvas that the platform refused."""
 READS_PER_MINUTE = 30
 PIN_TEXT = 10_000
 
@@ -35,10 +37,12 @@ async def serve(roost: Roost) -> None:
 
 
 class Mirrors:
+    """Keeps every home's mirror up to date, each in a lane of its own."""
+
     def __init__(self, roost: Roost) -> None:
         self._roost = roost
-        self._lanes = Lanes(roost.clock, self._step)
-        self._budget = Budget(READS_PER_MINUTE, 10, lambda: roost.clock.now().timestamp())
+        self._lanes = roost.lanes(NAME, self._step)
+        self._budget = Budget(READS_PER_MINUTE, 10, roost.clock.monotonic)
         self._homes = [
             Home(agent.id, platform, channel)
             for agent in roost.agents
@@ -50,9 +54,10 @@ class Mirrors:
             for home in self._homes
             if (documents := roost.platforms[home.platform].documents)
         }
-        self._gathering: dict[Home, datetime] = {}
-        self._resting: dict[Home, datetime] = {}
-        """When each canvas that failed may be tried again."""
+        self._gathering: dict[Home, float] = {}
+        """When each burst of revisions is to be shown, in monotonic seconds."""
+        self._resting: dict[Home, float] = {}
+        """When each canvas that failed may be tried again, in monotonic seconds."""
         self._failures: dict[Home, int] = {}
 
     async def run(self) -> None:
@@ -66,7 +71,7 @@ class Mirrors:
     def _revised(self, agent_id: str) -> None:
         for home in self._homes:
             if home.agent_id == agent_id:
-                self._gathering.setdefault(home, self._roost.clock.now() + GATHER)
+                self._gathering.setdefault(home, self._roost.clock.monotonic() + GATHER_SECONDS)
                 self._lanes.wake(home)
 
     def _touched(self, document: str) -> None:
@@ -75,9 +80,16 @@ class Mirrors:
                 self._lanes.wake(home)
 
     async def _step(self, home: Home) -> datetime | None:
+        clock = self._roost.clock
+        if (again := await self._update(home)) is None:
+            return None
+        return clock.now() + timedelta(seconds=again - clock.monotonic())
+
+    async def _update(self, home: Home) -> float | None:
+        """Bring one home's mirror up to date. Returns the monotonic time to look again, if any."""
         roost = self._roost
         await roost.health.first_connection[home.platform].wait()
-        if home in self._gathering and self._gathering[home] > roost.clock.now():
+        if home in self._gathering and self._gathering[home] > roost.clock.monotonic():
             return self._gathering[home]
         self._gathering.pop(home, None)
         if not await roost.db.read(notes.newest_number, home.agent_id):
@@ -85,31 +97,31 @@ class Mirrors:
         if home not in self._canvases:
             await roost.db.write(_pin, home)
             return None
-        if home not in self._resting or self._resting[home] <= roost.clock.now():
+        if home not in self._resting or self._resting[home] <= roost.clock.monotonic():
             self._resting.pop(home, None)
-            if again := await self._sync(home):
+            if (again := await self._sync_canvas(home)) is not None:
                 return again
         if await roost.db.read(_is_pinned, home):
             await roost.db.write(_pin, home)
         return self._resting[home]
 
-    async def _sync(self, home: Home) -> datetime | None:
-        """None when the canvas must rest."""
+    async def _sync_canvas(self, home: Home) -> float | None:
+        """Take one step of a canvas's sync. Returns None if it failed, and is now resting."""
         db, clock = self._roost.db, self._roost.clock
         if not self._budget.take():
-            return clock.now() + timedelta(seconds=self._budget.delay())
+            return clock.monotonic() + self._budget.delay()
         try:
             again = await self._canvases[home].step()
         except (Unsent, Uncertain) as error:
             log.warning("The note's canvas in %s must wait: %s", home.channel, error)
-            self._failures[home] = failures = self._failures.get(home, 0) + 1
-            wait = timedelta(seconds=error.retry_after or 0) or back_off(failures)
-            self._resting[home] = clock.now() + wait
+            self._failures[home] = self._failures.get(home, 0) + 1
+            wait = error.retry_after or back_off(self._failures[home]).total_seconds()
+            self._resting[home] = clock.monotonic() + wait
             return None
         except PlatformError as error:
             log.warning("The note is pinned in %s in place of a canvas: %s", home.channel, error)
             await db.write(_pin, home)
-            self._resting[home] = clock.now() + ASK_AGAIN
+            self._resting[home] = clock.monotonic() + ASK_AGAIN_SECONDS
             return None
         self._failures.pop(home, None)
         if await db.read(_is_pinned, home):
@@ -118,10 +130,10 @@ class Mirrors:
 
 
 def render_pin(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
-    """One post, with as many of the first blocks as fit."""
-    place = conversations.get(tx, delivery.conversation_id or "")
-    home = Home(delivery.agent_id, place.platform, place.channel)
-    wanted = home.agent_id in roost.agents and place.scope == "home" and _is_pinned(tx, home)
+    """Render the pinned post, with as many of the note's first blocks as fit in one."""
+    top_level = conversations.get(tx, delivery.conversation_id or "")
+    home = Home(delivery.agent_id, top_level.platform, top_level.channel)
+    wanted = home.agent_id in roost.agents and top_level.scope == "home" and _is_pinned(tx, home)
     if not wanted or delivery.subject_id != _subject_id(home):
         return None
     agent, platform = roost.agents[home.agent_id], roost.platforms[home.platform]
@@ -152,19 +164,23 @@ def _is_pinned(tx: Transaction, home: Home) -> bool:
 
 
 def _pin(tx: Transaction, home: Home) -> None:
+    """Have the outbox show the newest revision as a pinned post."""
     mirror = notes.mirror(tx, home.agent_id, home.platform, home.channel)
-    place = conversations.open_top_level(tx, home.agent_id, home.platform, home.channel)
+    top_level = conversations.open_top_level(tx, home.agent_id, home.platform, home.channel)
     newest, id = notes.newest_number(tx, home.agent_id), _subject_id(home)
     lane, known = f"note:{home.channel}", outbox.find(tx, PIN, id)
-    if known and (known.state == "failed" or known.conversation_id != place.id):
+    if known and (known.state == "failed" or known.conversation_id != top_level.id):
         # Main may have moved away with it, or a permission may have been granted since.
-        known.conversation_id, known.lane, mirror.pinned = place.id, f"{home.platform}:{lane}", 0
+        known.conversation_id = top_level.id
+        known.lane = f"{home.platform}:{lane}"
+        mirror.pinned = 0
     if mirror.pinned != newest:
         mirror.pinned = newest
-        outbox.want(tx, place, PIN, id, lane=lane, urgent=False, pinned=True)
+        outbox.want(tx, top_level, PIN, id, lane=lane, urgent=False, pinned=True)
 
 
 def _unpin(tx: Transaction, home: Home) -> None:
+    """Have the outbox remove the pinned post, now that a canvas shows the note."""
     notes.mirror(tx, home.agent_id, home.platform, home.channel).pinned = 0
     if delivery := outbox.find(tx, PIN, _subject_id(home)):
         outbox.want_again(tx, delivery, urgent=False)

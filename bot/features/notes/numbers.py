@@ -1,4 +1,7 @@
-"""Block numbers, which mean what each person last saw beside them."""
+"""Resolves the block numbers that people type.
+
+A number means the block that this person last saw beside it, even if the note has changed since.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,7 +9,7 @@ from hashlib import blake2b
 
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.base.wording import counted, excerpt
-from bot.features.notes.access import number_in, spelled
+from bot.features.notes.access import how_to_type, number_in
 from bot.features.notes.blocks import Block, Blocks, plain
 from bot.features.notes.markdown import for_chat, render_block
 from bot.features.notes.revisions import Note
@@ -14,7 +17,7 @@ from bot.kernel.call import Call
 from store import notes
 
 _UNSURE = ""
-"""In place of a handle, once someone may have seen either of two blocks beside a number."""
+"""Stored in place of a handle when a person may have seen either of two blocks by a number."""
 
 
 @dataclass(frozen=True)
@@ -26,32 +29,37 @@ class Target:
     as_seen: bool
 
     def unchanged(self, call: Call) -> Block:
+        """Return the block, or refuse if it was changed or removed after it was seen."""
         if self.block and self.as_seen:
             return self.block
         now = f"now reads:\n\n{quotation(self.block)}\n\n" if self.block else "is gone. "
-        again = f"Look again with {spelled(call, 'show')}."
+        again = f"Look again with {how_to_type(call, 'show')}."
         raise Refusal(f"Nothing was done: the block that you saw {now}{again}")
 
 
 def handle(block: Block) -> str:
-    """Names a block and its wording, whatever its tick. Short enough for a menu."""
+    """A short name for a block and its present wording. Ticking a to-do does not change it."""
     wording = repr((block.type, block.level, block.content)).encode()
     return f"{block.id}:{blake2b(wording, digest_size=6).hexdigest()}"
 
 
 def by_handle(note: Note, seen: str) -> Target:
+    """Find what has become of the block that a `handle` names."""
     block = next((block for block in note.blocks if seen.startswith(block.id)), None)
     return Target(block, block is not None and handle(block) == seen)
 
 
 def by_number(call: Call, note: Note, typed: str) -> tuple[int, Target]:
-    """A number that the caller has never been shown counts in the note as it now stands."""
+    """Find the block that the caller means by a typed number, or refuse.
+
+    A number that they have never been shown counts in the note as it now stands.
+    """
     number = number_in(typed, "block")
     handles = notes.view(call.tx, note.agent_id, call.caller.id).handles
     if handles.get(str(number)) == _UNSURE:
         raise Refusal(
             f"Nothing was done: the note has since been listed with another block {number} than "
-            f"the one that you saw. Look again with {spelled(call, 'show')}."
+            f"the one that you saw. Look again with {how_to_type(call, 'show')}."
         )
     if seen := handles.get(str(number)):
         return number, by_handle(note, seen)
@@ -60,12 +68,16 @@ def by_number(call: Call, note: Note, typed: str) -> tuple[int, Target]:
         if not any(seen.startswith(block.id) for seen in handles.values()):
             return number, Target(block, as_seen=True)
     size = counted(len(note.blocks), "block")
-    message = f"You have seen no block {number}. The note has {size}: {spelled(call, 'show')}."
+    message = f"You have seen no block {number}. The note has {size}: {how_to_type(call, 'show')}."
     raise Refusal(message, NOT_FOUND)
 
 
 def saw_all(call: Call, blocks: Blocks) -> None:
-    """The others may or may not read a public listing, so it cannot replace what they saw."""
+    """Record that the caller was shown the whole note with these numbers.
+
+    Others may or may not read a public listing, so where it differs from what they saw, that number
+    becomes ambiguous for them.
+    """
     listed = {str(number): handle(block) for number, block in enumerate(blocks, 1)}
     if call.public:
         for view in notes.views(call.tx, call.agent.id):
@@ -82,6 +94,7 @@ def _same_block(a: str, b: str) -> bool:
 
 
 def saw(call: Call, numbered: Iterable[tuple[int, Block]]) -> None:
+    """Record that the caller was shown these blocks beside these numbers."""
     view = notes.view(call.tx, call.agent.id, call.caller.id)
     view.handles = view.handles | {str(number): handle(block) for number, block in numbered}
 

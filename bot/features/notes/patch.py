@@ -51,7 +51,7 @@ def apply(blocks: Sequence[Block], edits: Sequence[Edit]) -> Blocks:
 
 
 def _apply(edit: Edit, note: list[Block], names: list[str]) -> None:
-    """`names` holds what the edits call each block of `note`."""
+    """Apply one edit in place. `names` holds what the edits call each block of `note`."""
     before, after = edit.before, edit.after
     given = {part.id.lower() for part in (edit, before, after) if part and part.id}
     if len(given) > 1:

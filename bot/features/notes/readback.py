@@ -1,4 +1,4 @@
-"""Telling what people did to a canvas from what the canvas did to its text."""
+"""Works out what people changed in a canvas, as opposed to what the canvas rewrote by itself."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Edited:
 
 
 def without_title(text: str, title: str, titled: bool, own: Sequence[Blocks]) -> tuple[str, bool]:
-    """The text, and whether the canvas's title stood above it as a heading.
+    """Remove the canvas's title from above its text, and say whether it was there.
 
     Once a canvas is known to be `titled`, any heading there is its title, since people can rename
     it. `own` holds what Roost wrote, which may open with the very same heading.
@@ -26,7 +26,7 @@ def without_title(text: str, title: str, titled: bool, own: Sequence[Blocks]) ->
     first, _, rest = text.lstrip().partition("\n")
     if not first.startswith("# "):
         return text, False
-    heading, following = _line(first), _line(rest.lstrip().partition("\n")[0])
+    heading, following = _parse_heading(first), _parse_heading(rest.lstrip().partition("\n")[0])
     if not titled and [plain(block).split() for block in heading] != [title.split()]:
         return text, False
     opens_the_note = any(equivalent(heading, blocks[:1]) for blocks in own)
@@ -52,13 +52,14 @@ def interpret(baseline: Blocks, lost_ticks: Collection[str], read: Blocks) -> Ed
 
 
 def _least_change(old: Block | None, new: Block) -> Block:
+    """Keep the old block, with the new tick, if only the canvas's rewriting sets them apart."""
     if old and equivalent([old], [new], ticks=False):
         return old.model_copy(update={"checked": new.checked})
     return new
 
 
 def _rejoined(baseline: Sequence[Block], read: list[Block]) -> Iterator[Block]:
-    """`read`, with each paragraph whole again whose lines the canvas made into paragraphs."""
+    """Yield the blocks read, rejoining each paragraph that the canvas split at its line breaks."""
     wholes = [(block, len(_lines(block))) for block in baseline if block.type == "paragraph"]
     by_opening: dict[str, list[tuple[Block, int]]] = {}
     for block, count in wholes:
@@ -80,5 +81,5 @@ def _lines(block: Block) -> list[str]:
     return [" ".join(line.split()) for line in plain(block).split("\n") if line.strip()]
 
 
-def _line(line: str) -> Blocks:
-    return parse(line[:1_000], slack_bold=False).blocks if line.startswith("# ") else ()
+def _parse_heading(line: str) -> Blocks:
+    return parse(line[:1_000], star_is_bold=False).blocks if line.startswith("# ") else ()

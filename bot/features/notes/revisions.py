@@ -19,7 +19,7 @@ Source = Literal["agent", "command", "form", "message", "import", "canvas", "res
 
 @dataclass(frozen=True)
 class Note:
-    """Revision 0 is the empty note that every agent starts with."""
+    """The note at one revision. Revision 0 is the empty note that every agent starts with."""
 
     agent_id: str
     revision: int = 0
@@ -67,9 +67,10 @@ def save(
     blocks: Blocks,
     instructions: str | None = None,
 ) -> NoteRevision | None:
-    """Follow `note`, which this transaction read as current. None if nothing would change.
+    """Save the revision after `note`, which this transaction must have read as the current one.
 
-    Secrets are taken out here, since forms and canvases do not pass through the outbox.
+    Returns None if nothing would change. Secrets are taken out here, since forms and canvases do
+    not pass through the outbox.
     """
     stored = to_json(check(blocks))
     if (redacted := redact(stored)) != stored:
@@ -78,12 +79,12 @@ def save(
         instructions = note.instructions
     instructions = redact(check_instructions(instructions))
 
-    told = []
+    changed = []
     if [block.meaning for block in blocks] != [block.meaning for block in note.blocks]:
-        told.append(summary(note.blocks, blocks))
+        changed.append(summary(note.blocks, blocks))
     if instructions != note.instructions:
-        told.append("changed the instructions")
-    if not told:
+        changed.append("changed the instructions")
+    if not changed:
         return None
     saved = NoteRevision(
         agent_id=note.agent_id,
@@ -91,7 +92,7 @@ def save(
         author=author.id,
         author_name=author.name,
         source=author.source,
-        summary=", ".join(told),
+        summary=", ".join(changed),
         saved_at=tx.now,
     )
     notes.append(tx, saved, stored, instructions)

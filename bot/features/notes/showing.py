@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from bot.base.wording import counted, literal
 from bot.features.notes import numbers
-from bot.features.notes.access import GROUP, number_in, numbers_in, open_note, save, spelled
+from bot.features.notes.access import GROUP, how_to_type, number_in, numbers_in, open_note, save
 from bot.features.notes.blocks import Block, Blocks, plain
 from bot.features.notes.revisions import Note
 from bot.kernel import posts
@@ -15,7 +15,7 @@ from platforms.parts import shorten
 from store import conversations
 
 PAGE_TEXT = 1_700
-"""With its heading, a page fits one post on every platform, so that the next can replace it."""
+"""Characters on a page. It must fit one post everywhere, so that the next page can replace it."""
 
 EDIT = Button("Edit", action("note_edit"))
 TODOS = Button("To-dos", action("note_page", 1, 1))
@@ -46,7 +46,7 @@ def page_button(call: Call) -> Response:
 
 
 def tick_menu(call: Call) -> Response:
-    """An option says which way it ticks, so that two people who pick it do not cancel out."""
+    """Tick or untick a to-do. The option says which, so two people picking it do not cancel out."""
     note = open_note(call)
     way, _, seen = call.value.partition(":")
     block = numbers.by_handle(note, seen).unchanged(call)
@@ -55,6 +55,7 @@ def tick_menu(call: Call) -> Response:
 
 
 def discuss_menu(call: Call) -> Response:
+    """Open a thread in the home channel about a to-do."""
     tx, here = call.tx, call.conversation
     block = numbers.by_handle(open_note(call), call.value).unchanged(call)
     at_home = here.scope == "home"
@@ -63,7 +64,9 @@ def discuss_menu(call: Call) -> Response:
     opening = Post(f"{who} wants to discuss this to-do:\n\n{numbers.quotation(block)}")
     thread = conversations.open_thread(tx, top, None)
     thread.parent_message_id = posts.announce(tx, top, opening).message_id
-    thread.title, thread.unopened, thread.engaged = _label(block), True, True
+    thread.title = _label(block)
+    thread.unopened = True
+    thread.engaged = True
     posts.show(tx, thread, Post(f"Reply here to talk it over with {literal(call.agent.name)}."))
     return None if top.id == here.id else answer("Its thread is opening in the home channel.")
 
@@ -74,13 +77,15 @@ def with_tick(blocks: Blocks, todo: Block, checked: bool) -> Blocks:
 
 
 def _page(call: Call, note: Note, number: int, todos_only: bool) -> Private:
-    """The page that holds this block, or else the last."""
+    """Show the page that holds this block, or else the last page."""
     numbers.saw_all(call, note.blocks)
     rows = (row for row in _rows(note.blocks) if row.block.type == "todo" or not todos_only)
     pages = list(_pages(rows))
     if not pages:
         lack = "has no to-dos" if todos_only else "is empty"
-        hint = f"Add to it with {spelled(call, 'todo TEXT')} or {spelled(call, 'add TEXT')}."
+        hint = (
+            f"Add to it with {how_to_type(call, 'todo TEXT')} or {how_to_type(call, 'add TEXT')}."
+        )
         return answer(f"The note {lack}. {hint}", EDIT, HISTORY)
     at = next((at for at, page in enumerate(pages) if page[-1].number >= number), len(pages) - 1)
     buttons = [

@@ -1,6 +1,5 @@
 """How the agent reads and changes the note."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from hashlib import blake2b
@@ -17,8 +16,7 @@ from bot.features.notes.revisions import Author, Note
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.job import Job, add_postscript
-from bot.kernel.tools import Arguments, Result, tool
-from bot.runs import cards
+from bot.kernel.tools import Arguments, Consent, Result, tool
 from platforms.content import Button
 from store import notes
 from store.database import Transaction
@@ -67,12 +65,31 @@ class Patch(Write):
     edits: list[Edit]
 
 
-@tool(Patch, scopes=NOT_GUESTS, kinds=WRITERS, writes=True)
+class Restore(Write):
+    target_revision: Revision
+
+
+async def _consent_in_private(job: Job, request: Patch | Restore) -> Consent | None:
+    """A change made from a private conversation reaches the team, so its author sees it first."""
+    if job.conversation.scope != "private":
+        return None
+    changes = await job.roost.db.read(_Change(job, request).preview)
+    if not changes:
+        return None
+    return Consent(
+        "Make this change to the note, which the team sees?",
+        changes,
+        of="requester",
+        if_declined="The user did not agree to share this with the team.",
+    )
+
+
+@tool(Patch, scopes=NOT_GUESTS, kinds=WRITERS, asks=_consent_in_private, writes=True)
 async def patch_note(job: Job, request: Patch) -> Result:
     """Edit note blocks, only if a user asked or the note's current instructions cover it. Never
     replace the whole note. Read it first, and use a new requestId. After NOTE_CONFLICT, read again
     and redo only what still applies."""
-    return await _Change(job, request, lambda tx, note: patch.apply(note.blocks, request.edits))()
+    return await job.write(_Change(job, request).commit)
 
 
 class History(Arguments):
@@ -109,29 +126,22 @@ async def read_note_revision(job: Job, page: OldPage) -> Result:
     return {"notice": notice} | _page(note, page.after)
 
 
-class Restore(Write):
-    target_revision: Revision
-
-
-@tool(Restore, scopes=NOT_GUESTS, kinds=WRITERS, writes=True)
+@tool(Restore, scopes=NOT_GUESTS, kinds=WRITERS, asks=_consent_in_private, writes=True)
 async def restore_note(job: Job, request: Restore) -> Result:
     """Bring back an old revision's blocks, only if a user asked or the note's current instructions
     cover it. Read the note first, and again after NOTE_CONFLICT."""
-
-    def old_blocks(tx: Transaction, note: Note) -> Blocks:
-        return revisions.at(tx, note.agent_id, request.target_revision).blocks
-
-    return await _Change(job, request, old_blocks)()
+    return await job.write(_Change(job, request).commit)
 
 
 def standing_instructions(tx: Transaction, agent: Agent, conversation: Conversation) -> str:
-    """The prompt's section, without which the agent could not know when to keep the note."""
+    """The prompt's section with the note's instructions, which say when to keep the note."""
     text = notes.instructions(tx, agent.id) if conversation.scope in NOT_GUESTS else ""
     lead = "Your owners' instructions for keeping the shared note. They permit no outside action."
     return text and f"{lead}\n\n{text}"
 
 
 def _page(note: Note, after: str | None) -> Result:
+    """The blocks that follow `after`, up to about `PAGE_JSON` characters."""
     ids = [block.id for block in note.blocks]
     if after and after not in ids:
         raise Refusal("No block has that id. Read again without `after`.", NOT_FOUND)
@@ -153,47 +163,50 @@ class _Change:
     """One request to write, done at most once however often it is made."""
 
     job: Job
-    request: Write
-    blocks_after: Callable[[Transaction, Note], Blocks]
-
-    async def __call__(self) -> Result:
-        job = self.job
-        if job.conversation.scope == "private" and (text := await job.roost.db.read(self._preview)):
-            await cards.confirm(job, "Make this change to the note, which the team sees?", text)
-        return await job.write(self._commit)
+    request: Patch | Restore
 
     @property
     def _digest(self) -> str:
         payload = self.request.model_dump(mode="json", exclude={"read_token"})
         return blake2b(repr(payload).encode(), digest_size=16).hexdigest()
 
-    def _preview(self, tx: Transaction) -> str:
-        if self._earlier(tx):
+    def preview(self, tx: Transaction) -> str:
+        """The diff that `commit` would make. Empty if it would change nothing."""
+        if self._earlier_request(tx):
             return ""
-        note = self._as_read(tx)
-        return diff(note.blocks, self.blocks_after(tx, note))
+        note = self._note_as_read(tx)
+        return diff(note.blocks, self._blocks_after(tx, note))
 
-    def _commit(self, tx: Transaction, run: Run) -> Result:
-        if earlier := self._earlier(tx):
+    def commit(self, tx: Transaction, run: Run) -> Result:
+        if earlier := self._earlier_request(tx):
             return earlier.result
-        note, author = self._as_read(tx), Author("agent", self.job.agent.name)
-        saved = revisions.save(tx, self.job.roost.redact, note, author, self.blocks_after(tx, note))
+        note, author = self._note_as_read(tx), Author("agent", self.job.agent.name)
+        saved = revisions.save(
+            tx, self.job.roost.redact, note, author, self._blocks_after(tx, note)
+        )
         result: Result = {"revision": note.revision, "summary": "no changes"}
         if saved:
             result = {"revision": saved.number, "summary": saved.summary}
             _mention_on_reply(run, saved.number, saved.summary)
         id = self.request.request_id
-        tx.insert(NoteRequest(agent_id=note.agent_id, id=id, digest=self._digest, result=result))
+        notes.record_request(tx, note.agent_id, id, self._digest, result)
         return result
 
-    def _earlier(self, tx: Transaction) -> NoteRequest | None:
+    def _blocks_after(self, tx: Transaction, note: Note) -> Blocks:
+        if isinstance(self.request, Patch):
+            return patch.apply(note.blocks, self.request.edits)
+        return revisions.at(tx, note.agent_id, self.request.target_revision).blocks
+
+    def _earlier_request(self, tx: Transaction) -> NoteRequest | None:
+        """The record of this request, if it was done before. Refuses an ID that is being reused."""
         earlier = notes.request(tx, self.job.agent.id, self.request.request_id)
         if earlier and earlier.digest != self._digest:
             message = "That requestId was used for another change. Use a new, random one."
             raise Refusal(message, "NOTE_REQUEST_REUSED")
         return earlier
 
-    def _as_read(self, tx: Transaction) -> Note:
+    def _note_as_read(self, tx: Transaction) -> Note:
+        """The current note, provided that this run has read this very revision."""
         note = revisions.current(tx, self.job.agent.id)
         if note.revision != self.request.revision:
             raise Conflict(
@@ -207,6 +220,7 @@ class _Change:
 
 
 def _mention_on_reply(run: Run, revision: int, summary: str) -> None:
+    """Put Diff and Undo under the reply. Later pairs carry their revision, to tell them apart."""
     which = f" {revision}" if any(each["buttons"] for each in run.postscripts) else ""
     add_postscript(
         run,

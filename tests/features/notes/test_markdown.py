@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.features.notes.blocks import Block, NoteError, Span, from_json, to_json
+from bot.features.notes.blocks import Block, NoteError, Span, from_json, plain, to_json
 from bot.features.notes.markdown import for_chat, parse, render
+from bot.features.notes.matching import equivalent
 from tests.features.notes.samples import full_note, meanings, note, seeded
 
 URL = "https://example.org"
@@ -51,7 +52,7 @@ def test_a_line_that_looks_like_a_block_stays_text(line):
 
 
 def test_strict_markdown_keeps_a_lone_star_italic():
-    assert render(parse("*a*", slack_bold=False).blocks) == "_a_"
+    assert render(parse("*a*", star_is_bold=False).blocks) == "_a_"
 
 
 @pytest.mark.parametrize(
@@ -146,3 +147,20 @@ def test_slacks_own_markup_stays_text():
 
 def test_a_terminals_colours_are_left_out():
     assert render(note("\x1b[1;32mpeas\x1b[0m")) == "peas"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "*" * 600 + "a &amp; b" + "*" * 600,
+        "![" * 300 + "a" + "](https://example.com)" * 300,
+        "\n".join(["*a " * 1330] * 4),
+        "|a" * 1500 + "\n" + "|-" * 1500 + "\n" + "a\n" * 1500,
+        "a" + "\u0301\u0316" * 8000,
+    ],
+    ids=["stars", "images", "unclosed", "wide table", "accents"],
+)
+def test_hostile_text_becomes_one_block_that_survives_a_round_trip(text):
+    [block] = parse(text).blocks
+    assert "a" in plain(block)
+    assert equivalent([block], parse(render([block]), star_is_bold=False).blocks)

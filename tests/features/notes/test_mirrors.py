@@ -303,3 +303,23 @@ async def test_each_home_has_a_pin_that_catches_up_and_comes_back(team, chat):
     held.release.set()
     assert "dill" in (await in_time(team, lambda: pin(chat, team.garden))).text
     assert (len(chat.posts()), chat.posts(lobby)) == (2, [])
+
+
+@on_slack
+async def test_the_canvas_is_kept_up_after_the_clock_ran_fast(team, chat, clock):
+    await team.start()
+    clock.run_fast(hours=3)
+    id, _ = await mirrored(team, "- peas")
+    await type_in(team, id, "peas", "beans", deliver=False)
+    await note_has(team, "beans")
+    await team.slash("/note todo dig")
+
+    clock.run_fast()
+    set_right = clock.monotonic()
+    await canvas_with(team, "dig")
+    await polled(team, 1)
+    await type_in(team, id, "[ ]", "[x]", deliver=False)
+    await note_has(team, "[x] dig")
+    assert clock.monotonic() - set_right < 120
+    assert await markdown(team) == "- beans\n- [x] dig"
+    assert (len(await history(team)), len(chat.canvases), await drafts(team)) == (4, 1, [])

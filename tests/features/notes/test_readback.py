@@ -27,7 +27,7 @@ blocks = st.builds(
 
 
 def read(text):
-    return parse(text, slack_bold=False).blocks
+    return parse(text, star_is_bold=False).blocks
 
 
 @seeded

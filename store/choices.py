@@ -1,4 +1,4 @@
-"""What a conversation can choose from: runtimes' catalogues, and places used before."""
+"""What a conversation can choose from: runtimes' lists of models, and folders used before."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -35,18 +35,20 @@ def save_catalogue(
     machine: str | None,
     models: dict[str, list[str]] | None,
 ) -> None:
-    """Without `models`, the runtime did not answer, and its earlier list stands."""
+    """Store a runtime's list. None means that it did not answer, and its earlier list stands."""
     row = catalogue(tx, agent_id, runtime, machine) or tx.insert(
         Catalogue(agent_id=agent_id, runtime=runtime, machine=machine or "", asked_at=tx.now)
     )
-    row.asked_at, row.models = tx.now, row.models if models is None else models
+    row.asked_at = tx.now
+    if models is not None:
+        row.models = models
 
 
-def places_used(
+def workdirs_used(
     tx: Transaction, agent_id: str, audiences: Collection[str], machine: str | None
 ) -> list[tuple[str, str]]:
     """Each directory and branch that these audiences have worked in. Either may be empty."""
-    places = tx.exec(
+    workdirs = tx.exec(
         select(Session.directory)
         .join(Conversation, col(Conversation.id) == Session.conversation_id)
         .where(
@@ -57,5 +59,5 @@ def places_used(
         )
         .distinct()
     )
-    parts = (place.rpartition(":") for place in places if place)
+    parts = (workdir.rpartition(":") for workdir in workdirs if workdir)
     return sorted((directory, branch) for directory, _, branch in parts)

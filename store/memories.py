@@ -46,7 +46,14 @@ _KEPT = Prepared(
 )
 
 
+def add(tx: Transaction, agent_id: str, audience: str, text: str, run_id: str) -> Memory:
+    return tx.insert(
+        Memory(agent_id=agent_id, audience=audience, text=text, run_id=run_id, saved_at=tx.now)
+    )
+
+
 def kept(tx: Transaction, agent_id: str, audiences: Collection[str]) -> Sequence[Memory]:
+    """The facts of these audiences that are not forgotten, newest first."""
     return _KEPT.all(tx, agent=agent_id, audiences=list(audiences))
 
 
@@ -55,6 +62,7 @@ def find(tx: Transaction, agent_id: str, audiences: Collection[str], id: int) ->
 
 
 def overruled(tx: Transaction, agent_id: str) -> Sequence[Memory]:
+    """The home facts that a person had forgotten or brought back."""
     return tx.exec(_newest_first(agent_id, [HOME]).where(col(Memory.overruled))).all()
 
 

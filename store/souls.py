@@ -40,6 +40,10 @@ def _newest_first(agent_id: str | BindParameter[str]) -> SelectOfScalar[SoulChan
 _LATEST = Prepared(_newest_first(bindparam("agent")).limit(1))
 
 
+def append(tx: Transaction, change: SoulChange) -> None:
+    tx.insert(change)
+
+
 def find(tx: Transaction, agent_id: str, revision: int) -> SoulChange | None:
     return tx.get(SoulChange, (agent_id, revision))
 

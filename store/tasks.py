@@ -30,6 +30,10 @@ class Task(SQLModel, table=True):
     branch: str | None = Field(default=None, sa_type=Prose)
 
 
+def add(tx: Transaction, task: Task) -> None:
+    tx.insert(task)
+
+
 def get(tx: Transaction, id: str | None) -> Task:
     return tx.get_one(Task, id)
 

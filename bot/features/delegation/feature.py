@@ -1,4 +1,4 @@
-"""What this package adds to Roost."""
+"""Registers the delegation tool, and the runs that do and report a task."""
 
 from bot.config import Config
 from bot.features.delegation import reports, tool
@@ -10,10 +10,10 @@ def build(config: Config) -> Feature:
     return Feature(
         tools=(tool.delegate_task,),
         instructions=(tool.list_delegates,),
-        checks=(reports.unposted,),
+        checks=(reports.check_task_was_posted,),
         actions={reports.STOP: reports.stop_button},
         subjects={reports.STARTED: reports.render_start},
-        services={"ending tasks that cannot start": reports.end_orphans},
+        services={"ending tasks that cannot start": reports.end_orphaned_tasks},
         kinds={
             reports.DELEGATION: RunKind(
                 rank=1,
@@ -21,8 +21,8 @@ def build(config: Config) -> Feature:
                 brief=reports.brief_delegate,
                 on_start=reports.report_start,
                 on_wait=reports.report_wait,
-                on_end=reports.hand_off,
+                on_end=reports.queue_handoff,
             ),
-            reports.HANDOFF: RunKind(brief=reports.brief_origin, on_end=reports.credit),
+            reports.HANDOFF: RunKind(brief=reports.brief_origin, on_end=reports.add_outcome_line),
         },
     )

@@ -1,4 +1,4 @@
-"""A task's course, as its delegate and its origin hear of it.
+"""Tells the delegate what its task is, and the agent that asked how the task is going.
 
 Each run on a task ends once, and that ending's transaction queues one handoff, whose `source` is
 the run. So no restart can lose or double a result.
@@ -28,14 +28,17 @@ TASK_QUOTED = 1_000
 RESULT_QUOTED = 24_000
 
 
-def unposted(tx: Transaction, agent: Agent, conversation: Conversation, person: str) -> str | None:
-    """A task whose post was refused has no thread, and must not run unseen."""
+def check_task_was_posted(
+    tx: Transaction, agent: Agent, conversation: Conversation, person: str
+) -> str | None:
+    """Give the reason not to run a task whose post was refused: nobody would see its work."""
     if conversation.thread is None:
         return f"{literal(agent.name)} cannot post in its home, so it did not start the task."
     return None
 
 
 def brief_delegate(roost: Roost, tx: Transaction, run: Run) -> Brief:
+    """The prompt for the agent that does the task."""
     task = tasks.get(tx, run.source)
     lines = [
         f"The agent {_name(roost, task.agent_id)} hands you this task for {run.requester_name}. "
@@ -51,7 +54,7 @@ def brief_delegate(roost: Roost, tx: Transaction, run: Run) -> Brief:
 
 def report_start(roost: Roost, tx: Transaction, run: Run) -> None:
     if origin := _origin(tx, run):
-        text = f"{literal(_name(roost, run.agent_id))} has started on {_the_task(tx, run)}."
+        text = f"{literal(_name(roost, run.agent_id))} has started on {_task_link(tx, run)}."
         notice = posts.record_notice(tx, origin, text)
         outbox.want(tx, origin, STARTED, run.id, message_id=notice.id)
 
@@ -67,10 +70,11 @@ def report_wait(roost: Roost, tx: Transaction, run: Run) -> None:
     if origin := _origin(tx, run):
         needed = "an answer" if runs.open_cards(tx, run.id)[-1].kind == "question" else "approval"
         name = literal(_name(roost, run.agent_id))
-        posts.show(tx, origin, Post(f"{name} has asked for {needed} in {_the_task(tx, run)}."))
+        posts.show(tx, origin, Post(f"{name} has asked for {needed} in {_task_link(tx, run)}."))
 
 
-def hand_off(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bool:
+def queue_handoff(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bool:
+    """Queue the run in which the agent that asked reports how the task ended."""
     endings.refresh(tx, STARTED, run.id)
     if origin := _origin(tx, run):
         # It acts on another agent's words, so it never has an owner's rights.
@@ -88,6 +92,7 @@ def hand_off(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> 
 
 
 def brief_origin(roost: Roost, tx: Transaction, handoff: Run) -> Brief:
+    """The prompt of a handoff: the task, and its result or why it has none."""
     run = runs.get(tx, handoff.source or "")
     if not _origin(tx, run):
         return Brief("A task has ended, but this is now a guest channel. Say only that.")
@@ -100,23 +105,23 @@ def brief_origin(roost: Roost, tx: Transaction, handoff: Run) -> Brief:
         lines += ["It did not finish, and will not run again by itself:", quoted(run.cause)]
     if reply:
         heading = "Its result:" if run.state == "completed" else "Its partial result:"
-        lines += [heading, quoted(_ending_of(reply.text))]
+        lines += [heading, quoted(_last_part(reply.text))]
     lines.append(f"Tell {run.requester_name} how the task ended.")
     return Brief("\n".join(lines), shows=(task.post_id, reply.id) if reply else (task.post_id,))
 
 
-def credit(roost: Roost, tx: Transaction, handoff: Run, reply: Message | None) -> bool:
+def add_outcome_line(roost: Roost, tx: Transaction, handoff: Run, reply: Message | None) -> bool:
     """Say in Roost's own words how the task ended, whatever the model made of it."""
     if handoff.state == "completed":
         run = runs.get(tx, handoff.source or "")
         ended = "finished" if run.state == "completed" else "did not finish"
         name = literal(_name(roost, run.agent_id))
-        add_postscript(handoff, f"{name} {ended} {_the_task(tx, run, titled=False)}.")
+        add_postscript(handoff, f"{name} {ended} {_task_link(tx, run, titled=False)}.")
     return True
 
 
-async def end_orphans(roost: Roost) -> None:
-    """Nothing claims the queue of an agent that has left the config, and the origin would wait."""
+async def end_orphaned_tasks(roost: Roost) -> None:
+    """Fail the queued tasks of agents that have left the config, which nothing would claim."""
 
     def end(tx: Transaction) -> None:
         for agent in roost.agents:
@@ -146,7 +151,7 @@ def _origin(tx: Transaction, run: Run) -> Conversation | None:
     return None if origin.deleted_at or origin.scope == "guest" else origin
 
 
-def _the_task(tx: Transaction, run: Run, *, titled: bool = True) -> str:
+def _task_link(tx: Transaction, run: Run, *, titled: bool = True) -> str:
     post = messages.get(tx, tasks.get(tx, run.source).post_id)
     return linked(f"the task “{excerpt(run.task, 60)}”" if titled else "the task", post.link)
 
@@ -155,6 +160,6 @@ def _name(roost: Roost, agent_id: str) -> str:
     return roost.agents[agent_id].name if agent_id in roost.agents else "A former agent"
 
 
-def _ending_of(text: str) -> str:
-    """A long reply begins with narration and ends with its findings."""
+def _last_part(text: str) -> str:
+    """Cut a long reply to its end, where its findings are."""
     return text if len(text) <= RESULT_QUOTED else f"…{text[-RESULT_QUOTED:]}"

@@ -13,8 +13,8 @@ from bot.kernel.agents import Agent
 from bot.kernel.choices import CODING_RUNTIMES, choices_for, choose, require_branch
 from bot.kernel.job import Job
 from bot.kernel.kinds import CHAT
-from bot.kernel.tools import Arguments, Result, tool
-from bot.runs import cards, prompt
+from bot.kernel.tools import Arguments, Consent, Result, tool
+from bot.runs import prompt
 from platforms.content import Post
 from platforms.parts import shorten
 from store import conversations, runs, tasks
@@ -49,24 +49,39 @@ class Order:
         return blake2b(asked.encode(), digest_size=12).hexdigest()
 
 
-@tool(Request, scopes=("home", "private"), kinds=(CHAT,), writes=True)
+async def _consent_in_private(job: Job, request: Request) -> Consent | None:
+    """A task from a private conversation is posted in a home, so its author sees it first."""
+    if job.conversation.scope != "private":
+        return None
+    order = _order(job, request)
+    already_handed_over = await job.write(_check, job, order)
+    if already_handed_over:
+        return None
+    return Consent(
+        f"Post this in {order.delegate.name}'s home, as a task from you?",
+        f"{order.text}\n\nBranch: {order.branch}" if order.branch else order.text,
+        of="requester",
+        if_declined="The user did not agree to share this with the team.",
+    )
+
+
+@tool(Request, scopes=("home", "private"), kinds=(CHAT,), asks=_consent_in_private, writes=True)
 async def delegate_task(job: Job, request: Request) -> Result:
     """Hand a task to one of your delegates, which sees only `task`. With `branch` it codes in that
     git worktree. Do not wait: the result comes in a later turn."""
+    return await job.write(_hand_over, job, _order(job, request))
+
+
+def _order(job: Job, request: Request) -> Order:
     if job.run.kind != CHAT:
         raise Refusal("Only a person's message can lead to a task. Ask them first.", FORBIDDEN)
-    # Titles shorten the text, after which the sender would no longer know a secret in it.
+    # Redact now: a title could cut a secret short, and the sender would then miss it.
     text = job.roost.redact(request.task)
-    order = Order(request.request_id, _delegate(job, request.agent), text, request.branch or None)
-    if repeated := await job.write(_check, job, order):
-        return repeated
-    details = f"{order.text}\n\nBranch: {order.branch}" if order.branch else order.text
-    title = f"Post this in {order.delegate.name}'s home, as a task from you?"
-    await cards.confirm(job, title, details)
-    return await job.write(_hand_over, job, order)
+    return Order(request.request_id, _delegate(job, request.agent), text, request.branch or None)
 
 
 def list_delegates(tx: Transaction, agent: Agent, conversation: Conversation) -> str:
+    """The prompt's section that names the agents this one may hand tasks to."""
     if conversation.scope == "guest" or not agent.config.delegates:
         return ""
     return f"Your delegates are the agents {', '.join(agent.config.delegates)}."
@@ -81,7 +96,7 @@ def _delegate(job: Job, name: str) -> Agent:
 
 
 def _home(tx: Transaction, job: Job, delegate: Agent) -> Conversation:
-    """Its main conversation, unless only another home is on the requester's platform."""
+    """Where to post a task: a home on the requester's platform if there is one, or else main."""
     homes = [
         conversations.get(tx, delegate.id),
         *(
@@ -94,7 +109,7 @@ def _home(tx: Transaction, job: Job, delegate: Agent) -> Conversation:
 
 
 def _check(tx: Transaction, run: Run, job: Job, order: Order) -> Result | None:
-    """Refuse an order that cannot be carried out. One that already has been gets its result."""
+    """Refuse an order that cannot be carried out. If it already has been, return its result."""
     name = order.delegate.name
     if earlier := tasks.requested(tx, run.conversation_id, order.request_id):
         if earlier.digest != order.digest:
@@ -120,6 +135,7 @@ def _check(tx: Transaction, run: Run, job: Job, order: Order) -> Result | None:
 
 
 def _hand_over(tx: Transaction, run: Run, job: Job, order: Order) -> Result:
+    """Post the task in the delegate's home, open its thread and queue its run."""
     if repeated := _check(tx, run, job, order):
         return repeated
     home = _home(tx, job, order.delegate)
@@ -129,7 +145,9 @@ def _hand_over(tx: Transaction, run: Run, job: Job, order: Order) -> Result:
     assert post.message_id
 
     thread = conversations.open_thread(tx, home, None)
-    thread.parent_message_id, thread.unopened, thread.engaged = post.message_id, True, True
+    thread.parent_message_id = post.message_id
+    thread.unopened = True
+    thread.engaged = True
     thread.title = shorten(" ".join(order.text.split()), 80)
     if order.branch:
         choose(thread, branch=order.branch, base=None)
@@ -143,7 +161,7 @@ def _hand_over(tx: Transaction, run: Run, job: Job, order: Order) -> Result:
         post_id=post.message_id,
         branch=order.branch,
     )
-    tx.insert(task)
+    tasks.add(tx, task)
     work = Run(
         agent_id=order.delegate.id,
         conversation_id=thread.id,

@@ -1,4 +1,4 @@
-"""Asking a runtime what it offers, which is too slow to do inside a transaction."""
+"""Fetches and stores each runtime's list of models, which is too slow to do in a transaction."""
 
 import asyncio
 from collections.abc import Callable
@@ -6,7 +6,6 @@ from contextlib import aclosing
 from dataclasses import replace
 from datetime import timedelta
 
-from bot.base.lanes import Lanes
 from bot.features.settings.picking import current
 from bot.kernel.agents import Agent
 from bot.kernel.call import Call
@@ -17,10 +16,11 @@ from platforms.content import Later, Private
 from store import choices, conversations
 from store.database import Transaction
 
+NAME = "listing models"
 WANTED = "catalogue"
 """The topic for conversations in which someone is about to choose from a catalogue."""
 FRESH_FOR = timedelta(hours=1)
-PATIENCE_SECONDS = 45
+TIMEOUT_SECONDS = 45
 
 
 def known(call: Call) -> dict[str, list[str]]:
@@ -29,13 +29,16 @@ def known(call: Call) -> dict[str, list[str]]:
     return stored.models if stored else {}
 
 
-def want(call: Call) -> None:
+def refresh_if_stale(call: Call) -> None:
     """Have a stale list fetched in the background, for the suggestions after these."""
     call.tx.notify(WANTED, call.conversation.id)
 
 
-def consult(call: Call, then: Callable[[Call, str], Private]) -> Later:
-    """Fetch the list, then answer in a new transaction. `then` gets why there is none, if so."""
+def fetch_then(call: Call, then: Callable[[Call, str], Private]) -> Later:
+    """Fetch the list, then answer with `then` in a new transaction.
+
+    Its second argument says why the list could not be fetched, and is empty if it was.
+    """
     chosen = current(call)
 
     def resume(tx: Transaction, trouble: str) -> Private:
@@ -49,18 +52,20 @@ def consult(call: Call, then: Callable[[Call, str], Private]) -> Later:
 
 
 async def fetch_wanted(roost: Roost) -> None:
+    """Refresh stale lists in the background, as `refresh_if_stale` asks."""
+
     def stale(tx: Transaction, conversation_id: str) -> tuple[Agent, Choices] | None:
         conversation = conversations.get(tx, conversation_id)
         agent = roost.agents[conversation.agent_id]
         chosen = choices_for(agent, conversation)
         stored = _stored(tx, agent, chosen)
-        return None if stored and tx.now - stored.asked_at < FRESH_FOR else (agent, chosen)
+        return None if stored and abs(tx.now - stored.asked_at) < FRESH_FOR else (agent, chosen)
 
     async def step(conversation_id: str) -> None:
         if wanted := await roost.db.read(stale, conversation_id):
             await _fetch(roost, *wanted)
 
-    async with aclosing(Lanes[str](roost.clock, step)) as lanes:
+    async with aclosing(roost.lanes(NAME, step)) as lanes:
         with roost.db.listen(WANTED, lanes.wake):
             await asyncio.Future()
 
@@ -70,9 +75,10 @@ def _stored(tx: Transaction, agent: Agent, chosen: Choices) -> choices.Catalogue
 
 
 async def _fetch(roost: Roost, agent: Agent, chosen: Choices) -> str:
+    """Fetch and store a list. Returns what went wrong, or an empty string."""
     models, trouble = None, ""
     try:
-        async with asyncio.timeout(PATIENCE_SECONDS):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             listed = await roost.runtimes.get(agent.key, chosen.runtime, chosen.machine).catalogue()
         models = {model.id: list(model.efforts) for model in listed}
     except RuntimeFailure as error:

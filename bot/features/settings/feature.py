@@ -1,4 +1,4 @@
-"""What this package adds to Roost."""
+"""Registers the commands that choose a conversation's settings."""
 
 from bot.config import Config
 from bot.features.settings import catalogues, models, modes, workdirs
@@ -15,6 +15,6 @@ def build(config: Config) -> Feature:
             workdirs.workdir,
             workdirs.worktree,
         ),
-        actions={models.INSIST: models.insist_button},
-        services={"listing models": catalogues.fetch_wanted},
+        actions={models.USE_ANYWAY: models.use_anyway_button},
+        services={catalogues.NAME: catalogues.fetch_wanted},
     )

@@ -21,7 +21,7 @@ from bot.kernel.choices import CODING_RUNTIMES, choose
 from platforms.content import Button, Option, Private, Response
 from store import machines
 
-INSIST = "use_model"
+USE_ANYWAY = "use_model"
 USUAL_EFFORTS = ("low", "medium", "high")
 LOWER_EFFORTS = ("none", "minimal")
 """Claude Code has neither, and would quietly use its default."""
@@ -49,7 +49,9 @@ def runtime(call: Call) -> Response:
         )
     call.require_owner("choose the runtime")
     offered = _runtimes(call)
-    name = configured if (name := picked(call, offered)) == DEFAULT else name
+    name = picked(call, offered)
+    if name == DEFAULT:
+        name = configured
     if name not in offered:
         names = ", ".join(dict.fromkeys(offered))
         raise Refusal(f"There is no runtime “{excerpt(name)}” here. Choose from: {names}.")
@@ -64,7 +66,7 @@ def runtime(call: Call) -> Response:
 
 
 def _listed(call: Call) -> list[str]:
-    """What members may choose. Like `model`, `models` belongs to the configured runtime."""
+    """The models that members may choose. `models` applies only to the configured runtime."""
     config = call.agent.config
     if current(call).runtime != config.runtime or not config.models:
         return []
@@ -81,14 +83,16 @@ def _models(call: Call) -> list[str]:
 
 def _suggest_models(call: Call) -> list[Option]:
     if call.caller.owner:
-        catalogues.want(call)
+        catalogues.refresh_if_stale(call)
     return options(_models(call))
 
 
 @command("model", "Show or choose the model here", "name", suggest=_suggest_models)
 def model(call: Call) -> Response:
     if not call.text:
-        return catalogues.consult(call, _offer_models) if call.caller.owner else _offer_models(call)
+        return (
+            catalogues.fetch_then(call, _offer_models) if call.caller.owner else _offer_models(call)
+        )
     offered = _models(call)
     if (name := picked(call, offered)) in offered:
         return _set_model(call, name)
@@ -100,10 +104,10 @@ def model(call: Call) -> Response:
         raise Refusal(f"Only an owner can choose that model. {fix}", FORBIDDEN)
     if not MODEL_NAME.fullmatch(name):
         raise Refusal(f"“{excerpt(name)}” is not a model's name. See {call.typed('model')}.")
-    return catalogues.consult(call, _set_if_offered)
+    return catalogues.fetch_then(call, _set_if_offered)
 
 
-def insist_button(call: Call) -> Response:
+def use_anyway_button(call: Call) -> Response:
     call.require_owner("choose a model that is not listed")
     runtime, _, name = call.text.partition(":")
     if runtime != current(call).runtime:
@@ -117,6 +121,7 @@ def _offer_models(call: Call, trouble: str = "") -> Private:
 
 
 def _set_if_offered(call: Call, trouble: str) -> Private:
+    """Choose the typed model if the runtime lists it or has no list. Otherwise ask first."""
     catalogue, runtime = catalogues.known(call), current(call).runtime
     name = picked(call, catalogue)
     if name in catalogue:
@@ -129,7 +134,7 @@ def _set_if_offered(call: Call, trouble: str) -> Private:
     if len(name) > MAX_VALUE:
         return answer(f"{text} To use it anyway, add it to `models`.")
     # A gateway serves models that a coding runtime has never heard of.
-    return answer(text, Button("Use it anyway", action(INSIST, runtime, name)))
+    return answer(text, Button("Use it anyway", action(USE_ANYWAY, runtime, name)))
 
 
 def _set_model(call: Call, name: str, remark: str = "") -> Private:
@@ -155,18 +160,18 @@ def _efforts(call: Call) -> list[str]:
 
 
 def _suggest_efforts(call: Call) -> list[Option]:
-    catalogues.want(call)
+    catalogues.refresh_if_stale(call)
     return options(_efforts(call))
 
 
 @command("effort", "Show or choose how hard the model thinks", "level", suggest=_suggest_efforts)
 def effort(call: Call) -> Response:
     if not call.text:
-        return catalogues.consult(call, _offer_efforts)
+        return catalogues.fetch_then(call, _offer_efforts)
     offered = _efforts(call)
     if picked(call, offered) in offered:
         return _set_effort(call)
-    return catalogues.consult(call, _set_effort)
+    return catalogues.fetch_then(call, _set_effort)
 
 
 def _offer_efforts(call: Call, trouble: str) -> Private:

@@ -16,7 +16,10 @@ MODES: dict[Mode, str] = {
 
 
 def _allowed(call: Call) -> list[Mode]:
-    """A member may start planning, and take that back, but never loosen an owner's choice."""
+    """The modes that the caller may choose.
+
+    A member may start planning, and take that back, but never loosen an owner's choice.
+    """
     if call.caller.owner:
         return [*MODES]
     if call.conversation.choices.get(PLANNER) == call.caller.id:
@@ -35,7 +38,9 @@ def mode(call: Call) -> Response:
         lines = (f"- **{name}** {meaning}" for name, meaning in MODES.items())
         text = "\n".join([f"The mode here is **{before}**.", "", *lines])
         return picker(call, "mode", text, _options(call))
-    word = call.agent.config.mode if (word := picked(call, MODES)) == DEFAULT else word
+    word = picked(call, MODES)
+    if word == DEFAULT:
+        word = call.agent.config.mode
     wanted = next((mode for mode in MODES if mode == word), None)
     if wanted is None:
         raise Refusal(f"There is no mode “{excerpt(word)}”. Choose from: {', '.join(MODES)}.")

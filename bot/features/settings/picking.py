@@ -35,6 +35,7 @@ def options(names: Iterable[str]) -> list[Option]:
 
 
 def picker(call: Call, setting: str, text: str, offered: Sequence[Option]) -> Private:
+    """Answer with a menu whose options run the setting's command."""
     if len(offered) > MAX_OPTIONS:
         text += (
             f"\n\nThe menu cannot hold them all. For another, use {call.typed(f'{setting} NAME')}."
@@ -45,6 +46,7 @@ def picker(call: Call, setting: str, text: str, offered: Sequence[Option]) -> Pr
 
 
 def changed(call: Call, text: str) -> Private:
+    """Confirm a change, and say so if a run under way is not affected by it."""
     busy = runs.active(call.tx, call.conversation.id)
     return answer(f"{text} The run under way keeps its settings." if busy else text)
 
@@ -54,5 +56,5 @@ def bold(name: str | None, otherwise: str = "") -> str:
 
 
 def _value(name: str) -> str:
-    """A name that fits an option. Long paths and branches differ at their ends."""
+    """Shorten a name to fit an option. The end is kept, since long paths differ there."""
     return name if len(name) <= MAX_VALUE else f"…{name[1 - MAX_VALUE :]}"

@@ -34,7 +34,7 @@ def _require_tools(call: Call) -> None:
 
 
 def _used(call: Call) -> list[tuple[str, str]]:
-    return choices.places_used(call.tx, call.agent.id, call.audiences, current(call).machine)
+    return choices.workdirs_used(call.tx, call.agent.id, call.audiences, current(call).machine)
 
 
 def _directories(call: Call) -> list[str]:
@@ -77,6 +77,7 @@ def workdir(call: Call) -> Response:
 
 
 def _local_folder(call: Call, path: str) -> str:
+    """Resolve a typed path against the config's folder, and refuse it if it cannot be used."""
     config = call.roost.config
     start = config.path.parent if config.path else Path()
     try:
@@ -94,7 +95,10 @@ def _local_folder(call: Call, path: str) -> str:
 
 
 def _branches(call: Call) -> list[str]:
-    """The repository may hold more, but a branch's name can give another audience's work away."""
+    """The branches that this audience has used in this folder.
+
+    The repository may hold more, but a branch's name can give another audience's work away.
+    """
     here = current(call).workspace.directory or ""
     return [branch for directory, branch in _used(call) if branch and directory == here]
 
@@ -147,7 +151,10 @@ def _listing(call: Call) -> Later:
         except RuntimeFailure as error:
             return answer(f"{heading}\n\n{error}")
         shown = [each for each in found if each.branch in visible]
-        lines = (f"- {literal(each.branch)}{' (has changes)' * each.has_changes}" for each in shown)
+        lines = (
+            f"- {literal(each.branch)}{' (has changes)' if each.has_changes else ''}"
+            for each in shown
+        )
         offered = options([DEFAULT, *(each.branch for each in shown)] if shown else ())
         return picker(call, "worktree", "\n".join([heading, "", *lines]).strip(), offered)
 

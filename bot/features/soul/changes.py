@@ -1,4 +1,4 @@
-"""The soul as it stands, and the one way that it changes: with a record and a notice."""
+"""Reads and changes the soul. Every change is recorded, and announced in a home."""
 
 from dataclasses import dataclass
 
@@ -49,6 +49,7 @@ def instructions(tx: Transaction, agent: Agent, conversation: Conversation) -> s
 
 
 def check(text: str) -> None:
+    """Refuse a soul that is too long or empty."""
     if len(text) > MAX_SOUL:
         raise Refusal(
             f"The soul would have {len(text):,} characters, and the limit is {MAX_SOUL:,}. "
@@ -69,7 +70,7 @@ def save(
     author_name: str = "",
     run_id: str | None = None,
 ) -> Soul:
-    """A change that changes nothing makes no revision. The notice always goes to a home."""
+    """Save a new revision, unless the text is the same, and announce it in a home."""
     soul = current(tx, agent)
     if text == soul.text:
         return soul
@@ -85,7 +86,7 @@ def save(
         purpose=agent.config.purpose,
         made_at=tx.now,
     )
-    tx.insert(change)
+    souls.append(tx, change)
     home = origin if origin.scope == "home" else conversations.get(tx, agent.id)
     notice = posts.record_notice(tx, home, headline(agent, change))
     outbox.want(tx, home, NOTICE, _subject_id(change), message_id=notice.id)
@@ -110,7 +111,7 @@ def undo(tx: Transaction, agent: Agent, origin: Conversation, change: SoulChange
 
 
 async def follow_purposes(roost: Roost) -> None:
-    """An edited `purpose` must take effect, without costing what the soul has learned."""
+    """Put each `purpose` that was edited in the config into its soul, and keep the rest."""
 
     def follow(tx: Transaction) -> None:
         for agent in roost.agents:
@@ -131,6 +132,7 @@ def headline(agent: Agent, change: SoulChange) -> str:
 
 
 def show(roost: Roost, agent: Agent, change: SoulChange) -> Post:
+    """Render a change with its diff and, unless it was undone, an Undo button."""
     # Shortening could cut a secret in two, after which the sender would no longer know it.
     diff = roost.redact(soul_text.diff(change.before, change.after))
     text = f"{headline(agent, change)}\n\n{fenced(shorten(diff, MAX_DIFF_SHOWN), 'diff')}"

@@ -1,4 +1,4 @@
-"""What this package adds to Roost."""
+"""Registers the commands, controls and tools of the soul and memory."""
 
 from bot.config import Config
 from bot.features.soul import changes, memory, memory_command, soul_command, tools

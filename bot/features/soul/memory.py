@@ -22,6 +22,7 @@ MAX_FACTS = 500
 BUDGET = 8_000
 """Characters of one audience's facts in a turn."""
 MAX_REFLECTED = 5
+"""How many facts one reflection may change."""
 
 
 def memory_id(memory: Memory) -> str:
@@ -29,17 +30,19 @@ def memory_id(memory: Memory) -> str:
 
 
 def named(tx: Transaction, agent: Agent, audiences: Collection[str], id: str) -> Memory | None:
-    """By an ID such as `f12`, forgotten or not."""
+    """Find a fact, forgotten or not, by an ID such as `f12`."""
     found = re.fullmatch(r"\W*f?([0-9]{1,9})\W*", id, re.IGNORECASE)
     return memories.find(tx, agent.id, audiences, int(found[1])) if found else None
 
 
 def within_budget(newest_first: Sequence[Memory]) -> Sequence[Memory]:
+    """The newest facts that together fit in a turn."""
     sizes = accumulate(len(_line(memory)) + 1 for memory in newest_first)
     return newest_first[: sum(size <= BUDGET for size in sizes)]
 
 
 def instructions(tx: Transaction, agent: Agent, conversation: Conversation) -> str:
+    """The prompt's section with the facts that this conversation may read."""
     sections = []
     for audience in reversed(conversation.readable):
         if kept := memories.kept(tx, agent.id, [audience]):
@@ -53,7 +56,7 @@ def instructions(tx: Transaction, agent: Agent, conversation: Conversation) -> s
 
 
 def remember(tx: Transaction, run: Run, agent: Agent, here: Conversation, text: str) -> Memory:
-    """Saving a known fact again only makes it the newest."""
+    """Save a fact for this audience. Saving a known fact again only makes it the newest."""
     kept = memories.kept(tx, agent.id, [here.audience])
     if known := next((memory for memory in kept if _same(memory.text, text)), None):
         known.saved_at = tx.now
@@ -66,9 +69,7 @@ def remember(tx: Transaction, run: Run, agent: Agent, here: Conversation, text: 
         _check_reflection(tx, run, overruled=bool(deleted))
     for outdated in deleted:
         memories.erase(tx, outdated)
-    memory = tx.insert(
-        Memory(agent_id=agent.id, audience=here.audience, text=text, run_id=run.id, saved_at=tx.now)
-    )
+    memory = memories.add(tx, agent.id, here.audience, text, run.id)
     if run.kind == REFLECTION:
         _announce(tx, here, f"{literal(agent.name)} now remembers", memory, "delete_memory")
     return memory
@@ -84,19 +85,23 @@ def forget(tx: Transaction, run: Run, agent: Agent, here: Conversation, id: str)
         _check_reflection(tx, run, overruled=memory.overruled)
         _announce(tx, here, f"{literal(agent.name)} has forgotten", memory, "restore_memory")
     memory.run_id = run.id
-    # The message that a fact came from outlives it, and reflection would learn it again there.
+    # Forgetting in a chat counts as a person's wish, or reflection would learn the fact again.
     drop(tx, memory, by_person=run.kind == CHAT)
 
 
 def drop(tx: Transaction, memory: Memory, *, by_person: bool) -> None:
+    """Forget a fact. A home's stays as a marked row, so that reflection can be kept from it."""
     if memory.audience == HOME:
-        memory.forgotten, memory.overruled = True, by_person
+        memory.forgotten = True
+        memory.overruled = by_person
     else:
         memories.erase(tx, memory)
 
 
 def restore(tx: Transaction, memory: Memory) -> None:
-    memory.forgotten, memory.overruled, memory.saved_at = False, True, tx.now
+    memory.forgotten = False
+    memory.overruled = True
+    memory.saved_at = tx.now
 
 
 def _check_reflection(tx: Transaction, run: Run, *, overruled: bool) -> None:

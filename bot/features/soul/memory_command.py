@@ -38,16 +38,18 @@ def _list(call: Call, start: int) -> Private:
     kept = [fact for some in by_audience for fact in some]
     given = {fact.id for some in by_audience for fact in facts.within_budget(some)}
     unseen = call.audiences != call.conversation.readable
-    more_at = "\n\n`/roost memory` also lists the team's facts." * unseen
+    more_at = "\n\n`/roost memory` also lists the team's facts." if unseen else ""
     if not (page := kept[start : start + PAGE]):
         name = literal(call.agent.name)
         return answer(f"{name} remembers nothing here. Ask it to save a fact.{more_at}")
-    lines = [
-        f"- `{memory_id(fact)}` {literal(fact.text)}"
-        + " (the team's)" * (fact.audience != call.conversation.audience)
-        + " (too old to fit in a turn)" * (fact.id not in given)
-        for fact in page
-    ]
+    lines = []
+    for fact in page:
+        line = f"- `{memory_id(fact)}` {literal(fact.text)}"
+        if fact.audience != call.conversation.audience:
+            line += " (the team's)"
+        if fact.id not in given:
+            line += " (too old to fit in a turn)"
+        lines.append(line)
     title = f"{literal(call.agent.name)} remembers {counted(len(kept), 'fact')} here:"
     options = tuple(Option(shorten(fact.text, 70), memory_id(fact)) for fact in page)
     more = (Button("More", action("more_memory", start + PAGE)),) if kept[start + PAGE :] else ()
@@ -55,7 +57,8 @@ def _list(call: Call, start: int) -> Private:
     return Private(Post("\n".join([title, *lines]) + more_at, buttons=more, menus=(menu,)))
 
 
-def _controlled(call: Call) -> Memory | None:
+def _fact_to_change(call: Call) -> Memory | None:
+    """Find the fact that the call names, and refuse if the caller may not change it."""
     fact = facts.named(call.tx, call.agent, call.audiences, call.value or call.text)
     if fact and fact.audience == HOME and not call.agent.has_member(call.caller):
         raise Refusal("Only a member can change the team's facts.", FORBIDDEN)
@@ -63,7 +66,7 @@ def _controlled(call: Call) -> Memory | None:
 
 
 def delete(call: Call) -> Response:
-    fact = _controlled(call)
+    fact = _fact_to_change(call)
     if fact is None or fact.forgotten:
         raise Refusal("No such fact is remembered here. `memory` lists each with its ID.")
     facts.drop(call.tx, fact, by_person=True)
@@ -71,7 +74,7 @@ def delete(call: Call) -> Response:
 
 
 def restore_button(call: Call) -> Response:
-    fact = _controlled(call)
+    fact = _fact_to_change(call)
     if fact is None or not fact.forgotten:
         raise Refusal(EXPIRED)
     facts.restore(call.tx, fact)

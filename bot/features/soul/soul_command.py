@@ -50,13 +50,14 @@ def soul(call: Call) -> Response:
     return handler(replace(call, text=rest))
 
 
-def _key(words: str = "") -> str:
+def _soul_action(words: str = "") -> str:
+    """The action of a button that runs `soul` with these words."""
     return action(COMMAND_ACTION, "roost", "soul", words)
 
 
 def _show(call: Call) -> Response:
     now = changes.current(call.tx, call.agent)
-    buttons = [Button(word.title(), _key(word)) for word in ("edit", "history", "export")]
+    buttons = [Button(word.title(), _soul_action(word)) for word in ("edit", "history", "export")]
     title = f"**{literal(call.agent.name)}'s `{FILE_NAME}`**, revision {now.revision}"
     return answer(f"{title}\n\n{now.text}", *buttons)
 
@@ -136,7 +137,7 @@ def _save(tx: Transaction, call: Call, seen: int, typed: str, reason: str) -> Pr
 
 
 def _require_home(call: Call) -> None:
-    """The reasons for a change come from home conversations."""
+    """Refuse to show the history outside the home audience, whose words its reasons may quote."""
     if HOME not in call.audiences:
         private = call.conversation.scope == "private"
         fix = "Use the slash command, `/roost soul`" if private else "Ask there"
@@ -151,13 +152,13 @@ def _history(call: Call) -> Response:
         return answer("No changes yet. The soul is as the config's `purpose` made it.")
     lines = [
         f"- Revision {change.revision}, {change.made_at.astimezone(call.agent.zone):%F %H:%M}"
-        f"{' (undone)' * bool(change.undone_by)}: {changes.headline(call.agent, change)}"
+        f"{' (undone)' if change.undone_by else ''}: {changes.headline(call.agent, change)}"
         for change in page
     ]
     options = tuple(Option(f"Revision {c.revision}", f"diff {c.revision}") for c in page)
     oldest = page[-1].revision
-    older = (Button("Older", _key(f"history {oldest}")),) if oldest > 1 else ()
-    menu = Menu("Show a change", _key(), options)
+    older = (Button("Older", _soul_action(f"history {oldest}")),) if oldest > 1 else ()
+    menu = Menu("Show a change", _soul_action(), options)
     return Private(Post("\n".join(lines), buttons=older, menus=(menu,)))
 
 
@@ -169,7 +170,7 @@ def _number(text: str) -> int:
 
 
 def _change(call: Call) -> SoulChange:
-    """The one that is named, or else the newest."""
+    """Find the change that the call names, or else the newest."""
     _require_home(call)
     tx, id = call.tx, call.agent.id
     change = souls.find(tx, id, _number(call.text)) if call.text else souls.latest(tx, id)

@@ -60,7 +60,7 @@ def edited(text: str, edits: Iterable[tuple[str, str]]) -> str:
 
 
 def sections(text: str, *titles: str) -> Iterator[Section]:
-    """Those with one of these titles, each with the sections under it."""
+    """Yield the sections with one of these titles, each including its subsections."""
     tokens = MarkdownIt("commonmark", {"html": False}).disable("inline").parse(text)
     headings = [
         (opening.map, opening.tag, gist(title.content))
@@ -74,7 +74,7 @@ def sections(text: str, *titles: str) -> Iterator[Section]:
 
 
 def protected(text: str) -> list[str]:
-    """What reflection may not touch."""
+    """The text of the sections that reflection may not change."""
     lines = text.split("\n")
     return [
         "\n".join(lines[start:end]).strip()
@@ -93,11 +93,11 @@ def with_purpose(text: str, old: str, new: str) -> str:
 
 
 def merged(base: str, changed: str, current: str) -> str | None:
-    """Make the change from `base` in `current` too. None where both changed the same lines."""
+    """Apply the change from `base` to `changed` to `current`. None if both changed a line."""
     old, new, lines = base.split("\n"), changed.split("\n"), current.split("\n")
-    blocks = SequenceMatcher(None, old, lines, autojunk=False).get_matching_blocks()
+    blocks = SequenceMatcher(None, old, lines).get_matching_blocks()
     now_at = {a + n: b + n for a, b, size in blocks for n in range(size)}
-    hunks = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    hunks = SequenceMatcher(None, old, new).get_opcodes()
     for tag, start, end, new_start, new_end in reversed(hunks):
         if tag == "equal":
             continue
@@ -114,6 +114,7 @@ def merged(base: str, changed: str, current: str) -> str | None:
 
 
 def diff(before: str, after: str, context: int = 1) -> str:
+    """A line diff for people to read, with `…` between its hunks."""
     lines = list(unified_diff(before.split("\n"), after.split("\n"), n=context, lineterm=""))
     # The first three name the files and the first hunk.
     return "\n".join(

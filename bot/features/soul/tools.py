@@ -1,4 +1,6 @@
-"""The agent's own hand on its soul and memory."""
+"""The tools with which the agent changes its soul and memory."""
+
+from dataclasses import dataclass
 
 from pydantic import Field
 
@@ -39,6 +41,13 @@ class Update(Arguments):
     edits: list[Edit] = Field(min_length=1, max_length=20)
 
 
+@dataclass(frozen=True)
+class _NeedsApproval:
+    """An edit that was not saved, because an owner must agree to it first."""
+
+    diff: str
+
+
 @tool(Update, scopes=AT_HOME, kinds=(CHAT, REFLECTION), writes=True)
 async def update_soul(job: Job, update: Update) -> Result:
     """Make a lasting change to how you behave, when asked or on clear feedback. Each `before`
@@ -46,8 +55,7 @@ async def update_soul(job: Job, update: Update) -> Result:
     agent, redact = job.agent, job.roost.redact
     reason = redact(update.reason)
 
-    def attempt(tx: Transaction, run: Run, approved: bool) -> changes.Soul | str:
-        """The new soul, or the diff that an owner must approve first."""
+    def attempt(tx: Transaction, run: Run, approved: bool) -> changes.Soul | _NeedsApproval:
         soul = changes.current(tx, agent)
         if update.revision != soul.revision:
             raise Refusal(
@@ -60,7 +68,7 @@ async def update_soul(job: Job, update: Update) -> Result:
         if reflecting:
             _check_reflection(tx, agent, run, soul.text, text)
         elif text != soul.text and not (approved or _owners_alone(tx, agent, run)):
-            return soul_text.diff(soul.text, text)
+            return _NeedsApproval(soul_text.diff(soul.text, text))
         return changes.save(
             tx,
             agent,
@@ -73,12 +81,12 @@ async def update_soul(job: Job, update: Update) -> Result:
         )
 
     outcome = await job.write(attempt, False)
-    while isinstance(outcome, str):
+    while isinstance(outcome, _NeedsApproval):
         title = f"Change {agent.name}'s soul? {reason}"
         # Named outright, since `cards.approve` would ask a connected machine's people instead.
-        owners = list(agent.owners)
+        owners: list[str] = [*agent.owners]
         card = await cards.wait_for(
-            job, Card(kind="approval", title=title, details=outcome, deciders=owners)
+            job, Card(kind="approval", title=title, details=outcome.diff, deciders=owners)
         )
         if card.state != "approved":
             raise Refusal(f"The soul is unchanged: it needs an owner. {card.verdict}", "DECLINED")
@@ -87,12 +95,16 @@ async def update_soul(job: Job, update: Update) -> Result:
 
 
 def _owners_alone(tx: Transaction, agent: Agent, run: Run) -> bool:
-    """A machine makes its run's tool calls, so its lender has as much say as those who asked."""
+    """Whether only owners stand behind this run.
+
+    A connected machine makes its run's tool calls, so its lender must be an owner too.
+    """
     machine = machines.find(tx, run.machine) if run.machine else None
     return run.by_owner and (machine is None or machine.lender in agent.owners)
 
 
 def _check_reflection(tx: Transaction, agent: Agent, run: Run, before: str, after: str) -> None:
+    """Refuse a reflection's edit that is too large, is of protected text, or was undone before."""
     purpose = soul_text.tidy(agent.config.purpose)
     if soul_text.protected(before) != soul_text.protected(after) or (
         purpose in before and purpose not in after

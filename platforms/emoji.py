@@ -1,4 +1,4 @@
-"""One spelling for each emoji: fully qualified Unicode, or `:name:` for a custom one."""
+"""Gives each emoji one spelling: fully qualified Unicode, or `:name:` for a custom one."""
 
 import re
 from functools import cache
@@ -18,6 +18,7 @@ class _Index(NamedTuple):
 
 @cache
 def _index() -> _Index:
+    """Index every emoji and its skin tones. The data is large, so it loads at first use."""
     from emoji_data_python import emoji_data
 
     index = _Index({}, {})

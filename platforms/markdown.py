@@ -24,10 +24,11 @@ _MOST_CUTS_TRIED = 20
 
 
 def split(markdown: str, fits: Callable[[str], bool]) -> list[str]:
-    """Cut between blocks, else lines, sentences, words or characters. Blank text has no parts.
+    """Cut text into parts that each fit. Blank text has no parts.
 
-    Each part closes its code fence, and the next reopens it or repeats its table's header.
-    Appending to the text changes only the last part, unless it changes what a cut line means.
+    Cuts fall between blocks, else lines, sentences, words or characters. Each part closes its code
+    fence, and the next reopens it or repeats its table's header. Appending to the text changes only
+    the last part, unless it changes what a cut line means.
     """
     if not markdown.strip():
         return []

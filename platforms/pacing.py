@@ -1,4 +1,4 @@
-"""Keeping calls under a rate."""
+"""Keeps calls under a rate."""
 
 import asyncio
 import math
@@ -8,17 +8,21 @@ from collections.abc import Callable
 
 
 class Budget:
-    """A token bucket: `burst` calls at once, and `per_minute` in the long run."""
+    """A token bucket: `burst` calls at once, and `per_minute` in the long run.
+
+    `monotonic` must never go back, so never pass the time of day: a clock that was set back three
+    hours would refuse every call for three hours.
+    """
 
     def __init__(
-        self, per_minute: float, burst: int, now: Callable[[], float] = time.monotonic
+        self, per_minute: float, burst: int, monotonic: Callable[[], float] = time.monotonic
     ) -> None:
         if per_minute <= 0 or burst < 1:
             raise ValueError("A budget needs a rate above zero and a burst of at least one.")
         self._interval = 60 / per_minute
         self._burst = burst
-        self._now = now
-        self._full_at = now()
+        self._now = monotonic
+        self._full_at = monotonic()
         self._queue = asyncio.Lock()
 
     def delay(self) -> float:
@@ -42,10 +46,10 @@ class Budget:
 
 
 class Window(Budget):
-    """Never more than `per_minute` calls in any minute, where a bucket would allow twice that."""
+    """Allows at most `per_minute` calls in any minute, where a bucket would allow twice that."""
 
-    def __init__(self, per_minute: int, now: Callable[[], float] = time.monotonic) -> None:
-        super().__init__(per_minute, per_minute, now)
+    def __init__(self, per_minute: int, monotonic: Callable[[], float] = time.monotonic) -> None:
+        super().__init__(per_minute, per_minute, monotonic)
         self._calls: deque[float] = deque([-math.inf] * per_minute, maxlen=per_minute)
 
     def delay(self) -> float:

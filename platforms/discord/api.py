@@ -1,4 +1,4 @@
-"""Discord's REST API: one attempt a call, and failures in the protocol's terms."""
+"""Calls Discord's REST API. Each call is tried once, and each failure is a `PlatformError`."""
 
 import asyncio
 import json
@@ -12,6 +12,7 @@ import discord
 from discord.http import HTTPClient, Route
 
 from platforms.content import Upload
+from platforms.discord.spec import API_URL
 from platforms.errors import (
     Denied,
     Gone,
@@ -22,7 +23,6 @@ from platforms.errors import (
     Unsent,
 )
 
-API_URL = "https://discord.com/api/v10"
 PORTAL = "https://discord.com/developers/applications"
 BAD_TOKEN = (
     f"Discord refused the token. Open {PORTAL}, choose the app, then Bot > Reset Token, "
@@ -63,7 +63,7 @@ T = TypeVar("T")
 
 
 class _GlobalLimit(Unsent):
-    """The limit that all routes share."""
+    """The rate limit that all routes share has been reached."""
 
 
 def code_of(error: PlatformError) -> int | None:
@@ -72,14 +72,14 @@ def code_of(error: PlatformError) -> int | None:
     return cause.code if isinstance(cause, discord.HTTPException) else None
 
 
-async def patiently(
-    call: Callable[[], Awaitable[T]], passing: tuple[type[PlatformError], ...] = (Unsent,)
+async def with_retries(
+    call: Callable[[], Awaitable[T]], retry_on: tuple[type[PlatformError], ...] = (Unsent,)
 ) -> T:
-    """Try a call that has no caller to retry it, up to four times."""
+    """Try a call up to four times. For calls that the outbox does not retry."""
     for attempt in range(3):
         try:
             return await call()
-        except passing as error:
+        except retry_on as error:
             await asyncio.sleep(error.retry_after or 0.25 * 2**attempt)
     return await call()
 
@@ -92,7 +92,7 @@ class Api(HTTPClient):
 
     def __init__(self, url: str) -> None:
         trace = aiohttp.TraceConfig()
-        trace.on_request_end.append(self._forestall_retry)
+        trace.on_request_end.append(self._raise_before_sdk_retries)
         super().__init__(asyncio.get_running_loop(), http_trace=trace, max_ratelimit_timeout=30)
         self._url = url.rstrip("/")
         self._paused_until = 0.0
@@ -110,7 +110,7 @@ class Api(HTTPClient):
             raise Misconfigured(BAD_URL) from None
 
     async def get(self, path: str, query: Json | None = None, **ids: str) -> Any:
-        """Waits out the limit of 50 calls a second, or a long scan would never reach its end."""
+        """Read a route. Waits out the limit of 50 calls a second, so that a long scan can end."""
         while True:
             try:
                 return await self.request(Route("GET", path, **ids), params=query)
@@ -122,7 +122,11 @@ class Api(HTTPClient):
     async def call(
         self, method: str, path: str, body: Any = None, file: Upload | None = None, **ids: str
     ) -> Any:
-        """Name the IDs `channel_id`, `guild_id` and `webhook_token`: rate limits go by them."""
+        """Call a route, with a file if one is given.
+
+        Name the IDs in its path `channel_id`, `guild_id` and `webhook_token`: the SDK keeps its
+        rate limits by those names.
+        """
         route = Route(method, path, metadata=None, **ids)
         if file is None:
             return await self.request(route, **({} if body is None else {"json": body}))
@@ -133,6 +137,7 @@ class Api(HTTPClient):
         return await self.request(route, form=form)
 
     async def request(self, route: Route, **options: Any) -> Any:
+        """Make any request, the SDK's own included, and translate its failure."""
         route.url = self._url + route.url.removeprefix(Route.BASE)
         pause = self._paused_until - time.monotonic()
         if pause > 0 and not route.webhook_token:
@@ -153,9 +158,10 @@ class Api(HTTPClient):
         except RuntimeError as error:
             raise Unsent("The connection to Discord is closed.") from error
 
-    async def _forestall_retry(
+    async def _raise_before_sdk_retries(
         self, _session: object, _context: object, ended: aiohttp.TraceRequestEndParams
     ) -> None:
+        """Raise on a server error or a rate limit, before the SDK can see it and retry."""
         response = ended.response
         if response.status >= 500:
             response.close()

@@ -1,4 +1,4 @@
-"""Fetching attachments, by signed links that expire after about a day."""
+"""Downloads attachments, whose signed links expire after about a day."""
 
 import aiohttp
 from yarl import URL
@@ -11,6 +11,7 @@ from platforms.events import File
 
 
 async def download(api: Api, file: File) -> bytes:
+    """Fetch a file. If its link has expired, get a new one from its message."""
     channel, message, id, url = file.handle.split("/", 3)
     try:
         return await _read(url, file.size)
@@ -26,7 +27,7 @@ async def download(api: Api, file: File) -> bytes:
 
 
 async def _read(url: str, size: int) -> bytes:
-    """In a session of its own, which never holds the token."""
+    """Read at most `size` bytes, in an HTTP session that never holds the token."""
     data = bytearray()
     try:
         async with aiohttp.request("GET", URL(url, encoded=True)) as response:

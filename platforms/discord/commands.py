@@ -1,4 +1,4 @@
-"""Application commands: how they are declared to Discord, and how a use of one reads."""
+"""Declares slash commands and shortcuts to Discord, and reads a use of one."""
 
 import asyncio
 import logging
@@ -14,6 +14,7 @@ from platforms.errors import PlatformError, Uncertain, Unsent
 
 log = logging.getLogger(__name__)
 
+# Discord's numbers for the kinds of command and of option, and for where commands are offered.
 SLASH, MESSAGE_MENU = 1, 3
 SUBCOMMAND, STRING, ATTACHMENT = 1, 3, 11
 SERVERS_AND_DMS = [0, 1]
@@ -24,10 +25,12 @@ DECLARED_KEYS = ("type", "name", "description", "required", "autocomplete", "con
 
 @dataclass(frozen=True)
 class Invocation:
+    """A slash command as someone typed it, or is typing it."""
+
     group: str
     name: str
     text: str
-    naming: bool
+    is_typing_name: bool
     """Whether it is the name after `more` that is being typed."""
 
 
@@ -42,6 +45,7 @@ def shortcut_name(shortcut: Shortcut) -> str:
 
 
 def declare(commands: Sequence[Command], shortcuts: Sequence[Shortcut]) -> list[Json]:
+    """Build the declarations: a slash command for each group, and each shortcut."""
     declared: list[Json] = []
     for group in dict.fromkeys(command.group for command in commands):
         rest = overflow(commands, group)
@@ -68,6 +72,7 @@ def _subcommand(command: Command) -> Json:
 
 
 def _more(commands: Sequence[Command]) -> Json:
+    """Declare the subcommand that stands for all those that Discord has no room for."""
     options = [
         _entry(STRING, "name", "Which command", required=True, autocomplete=True),
         _entry(STRING, "text", "What follows the command", autocomplete=True),
@@ -79,24 +84,27 @@ def _more(commands: Sequence[Command]) -> Json:
 
 
 def invocation_of(data: Json, commands: Sequence[Command]) -> Invocation:
+    """Read a command's payload. `more NAME` reads as `NAME`."""
     chosen = (data.get("options") or [{"name": ""}])[0]
     options = chosen.get("options", ())
     strings = {each["name"]: each for each in options if each["type"] == STRING}
-    name, naming = chosen["name"], False
+    name = chosen["name"]
+    is_typing_name = False
     if name == MORE and overflow(commands, data["name"]):
         named = strings.pop("name", {})
-        name, naming = named.get("value", "").strip(), bool(named.get("focused"))
+        name = named.get("value", "").strip()
+        is_typing_name = bool(named.get("focused"))
     text = " ".join(each["value"] for each in strings.values())
-    return Invocation(data["name"], name, text, naming)
+    return Invocation(data["name"], name, text, is_typing_name)
 
 
 async def sync(api: Api, application: str, declared: list[Json]) -> None:
-    """Overwrite the app's commands in one call if they differ, for as long as that may work."""
+    """Overwrite the app's commands if they differ. Retries for as long as that may help."""
     path = "/applications/{application}/commands"
     failures = 0
     while True:
         try:
-            if _essence(await api.get(path, application=application)) != _essence(declared):
+            if _comparable(await api.get(path, application=application)) != _comparable(declared):
                 await api.call("PUT", path, declared, application=application)
         except (Unsent, Uncertain) as error:
             failures += 1
@@ -107,8 +115,11 @@ async def sync(api: Api, application: str, declared: list[Json]) -> None:
         return
 
 
-def _essence(commands: Sequence[Json]) -> Json:
-    """Discord adds keys of its own, leaves out false ones, and lists commands in any order."""
+def _comparable(commands: Sequence[Json]) -> Json:
+    """Reduce declarations to what Roost sets.
+
+    Discord adds keys of its own, leaves out false ones, and lists commands in any order.
+    """
 
     def trimmed(entry: Json) -> Json:
         options = [trimmed(option) for option in entry.get("options") or ()]

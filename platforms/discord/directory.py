@@ -1,4 +1,4 @@
-"""Channels, roles and people: what events have told of them, and the calls that find the rest."""
+"""Looks up channels, roles and people: from what events have told, or else with a call."""
 
 import asyncio
 import time
@@ -11,20 +11,22 @@ from discord import Permissions
 from platforms.discord.api import Api, Json
 from platforms.errors import Denied, Gone, Rejected
 from platforms.events import Person, Place, Setting
+from platforms.ids import role_of
 
+# Discord's numbers for the kinds of channel.
 TEXT, DM, ANNOUNCEMENTS, PRIVATE_THREAD = 0, 1, 5, 12
 THREADS = (10, 11, PRIVATE_THREAD)
 FORUMS = (15, 16)
 CHAT_CHANNELS = (TEXT, ANNOUNCEMENTS, *FORUMS)
 MEMBER_SECONDS = 30
-"""Discord announces no change of roles without a privileged intent, so they are asked again."""
+"""How long a member's roles are trusted. Only a privileged intent would announce a change."""
 
 K = TypeVar("K")
 V = TypeVar("V")
 
 
-class Recent(OrderedDict[K, V], Generic[K, V]):
-    """A dictionary that keeps only what was written last."""
+class BoundedDict(OrderedDict[K, V], Generic[K, V]):
+    """A dictionary that keeps only the `size` entries that were written last."""
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -64,7 +66,11 @@ def display_name(user: Json, member: Json | None = None) -> str:
 
 
 def permissions_in(channel: Json, guild: Json, person: str, roles: list[str]) -> Permissions:
-    """The roles' permissions, under the channel's overwrites: everyone's, the roles', their own."""
+    """Work out what a person may do in a channel.
+
+    Their roles grant permissions, and the channel's overwrites then apply: everyone's, their
+    roles', and last their own.
+    """
     granted = 0
     for role in guild["roles"]:
         if role["id"] == guild["id"] or role["id"] in roles:
@@ -82,6 +88,8 @@ def permissions_in(channel: Json, guild: Json, person: str, roles: list[str]) ->
 
 
 class Directory:
+    """What the bot knows of its servers."""
+
     EVENTS = (
         *("READY", "GUILD_CREATE", "GUILD_DELETE", "GUILD_ROLE_CREATE", "GUILD_ROLE_UPDATE"),
         *("CHANNEL_CREATE", "CHANNEL_UPDATE", "THREAD_CREATE", "THREAD_UPDATE"),
@@ -97,12 +105,12 @@ class Directory:
         self.role_names: dict[str, str] = {}
         self.emoji: dict[str, str] = {}
         """Custom emoji by name, in the form that a reaction takes."""
-        self.people_names: Recent[str, str] = Recent(5000)
-        self._members: Recent[tuple[str, str], tuple[float, Json | None]] = Recent(5000)
+        self.people_names: BoundedDict[str, str] = BoundedDict(5000)
+        self._members: BoundedDict[tuple[str, str], tuple[float, Json | None]] = BoundedDict(5000)
 
     @classmethod
     async def log_in(cls, api_url: str, token: str) -> Self:
-        """The caller closes `api`."""
+        """Check the token and make an empty directory. The caller closes its `api`."""
         api = Api(api_url)
         try:
             return cls(api, (await api.log_in(token))["id"])
@@ -111,6 +119,7 @@ class Directory:
             raise
 
     def observe(self, event: str, data: Json) -> None:
+        """Learn from one of the gateway's `EVENTS`."""
         match event:
             case "READY":
                 self.guilds = {guild["id"] for guild in data["guilds"]}
@@ -129,6 +138,7 @@ class Directory:
                 self.learn(data)
 
     def learn(self, data: Json) -> Channel:
+        """Remember a channel, thread or DM."""
         parent = data["parent_id"] if data["type"] in THREADS else None
         name = data.get("name") or ""
         channel = Channel(data["id"], data["type"], name, data.get("guild_id"), parent)
@@ -150,15 +160,21 @@ class Directory:
     async def _fetch_channel(self, id: str) -> Any:
         return await self.api.get("/channels/{channel_id}", channel_id=id)
 
-    def holder(self, place: Place, message: str) -> str:
-        """Where a message really is: a thread's root is outside it, except in a forum."""
+    def channel_holding(self, place: Place, message: str) -> str:
+        """The channel or thread that holds a message.
+
+        A thread's root is in the parent channel, except in a forum.
+        """
         channel = self.channels.get(place.channel)
         if message == place.thread and not (channel and channel.type in FORUMS):
             return place.channel
         return place.thread or place.channel
 
     async def person(self, user: Json, guild: str | None, member: Json | None = None) -> Person:
-        """`user` needs only an ID. In a DM, a person has their roles from all the bot's servers."""
+        """Describe a user, of whom `user` needs only the ID.
+
+        In a DM, a person has their roles from all the bot's servers.
+        """
         id = user["id"]
         if guild and member:
             self._members[guild, id] = time.monotonic(), {"user": user, **member}
@@ -177,6 +193,7 @@ class Directory:
         return Person(id, name, roles, is_bot=bool(user.get("bot")))
 
     async def member(self, guild: str, person: str, *, fresh: bool = False) -> Json | None:
+        """Look up a person's membership of a server. None if they are not in it."""
         known = self._members.get((guild, person))
         if known and not fresh and time.monotonic() - known[0] < MEMBER_SECONDS:
             return known[1]
@@ -211,11 +228,12 @@ class Directory:
             return False
 
     def known_name(self, id: str) -> str | None:
+        """The name of a channel, person or role, if it is known without a call."""
         channel = self.channels.get(id)
         return channel.name if channel else self.people_names.get(id) or self.role_names.get(id)
 
     async def name_of(self, id: str) -> str:
-        if name := self.known_name(id.removeprefix("role:")):
+        if name := self.known_name(role_of(id) or id):
             return name
         if not id.isdecimal():
             return id

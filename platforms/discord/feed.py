@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
-from platforms.discord.api import Json, patiently
+from platforms.discord.api import Json, with_retries
 from platforms.discord.directory import DM, Directory
-from platforms.discord.incoming import emoji_of, is_spoken, message_of
+from platforms.discord.incoming import emoji_of, is_chat_message, message_of
 from platforms.discord.outgoing import EPHEMERAL
 from platforms.errors import Denied, Uncertain, Unsent
 from platforms.events import (
@@ -27,10 +27,12 @@ from platforms.protocol import Receiver
 log = logging.getLogger(__name__)
 
 BURST = "super"
-Job = Callable[[], Awaitable[None]]
+Step = Callable[[], Awaitable[None]]
 
 
 class Feed:
+    """Translates events in lanes, one for each channel, so that a slow one holds up no other."""
+
     EVENTS = (
         *("MESSAGE_CREATE", "MESSAGE_UPDATE", "MESSAGE_DELETE", "MESSAGE_DELETE_BULK"),
         *("MESSAGE_REACTION_ADD", "MESSAGE_REACTION_REMOVE"),
@@ -41,20 +43,21 @@ class Feed:
         self._receiver = receiver
         self._directory = directory
         self._tasks = tasks
-        self._lanes: dict[str, deque[Job]] = {}
+        self._lanes: dict[str, deque[Step]] = {}
         self._connected: bool | None = None
 
-    def report(self, trouble: str | None) -> None:
-        """Say that the socket is up, or once why it is down."""
+    def report_state(self, trouble: str | None) -> None:
+        """Tell the receiver that the socket is up, or why it is down, once for each gap."""
         if trouble is None:
             self._queue("", partial(self._hand_over, Connected()))
         elif self._connected is not False:
             self._queue("", partial(self._hand_over, Disconnected(trouble)))
         self._connected = trouble is None
 
-    def take(self, name: str, data: Json) -> None:
+    def enqueue(self, name: str, data: Json) -> None:
+        """Put one of the gateway's `EVENTS` in its channel's lane."""
         if data.get("flags", 0) & EPHEMERAL:
-            # The echo of a private answer, which like a DM names no server.
+            # Skip the echo of a private answer. It names no server, so it would pass for a DM.
             return
         id = data["id" if name == "THREAD_DELETE" else "channel_id"]
         known = self._directory.channels.get(id)
@@ -64,11 +67,11 @@ class Feed:
         lane = known.place.channel if known and id not in self._lanes else id
         self._queue(lane, partial(self._deliver, name, data))
 
-    def _queue(self, lane: str, job: Job) -> None:
+    def _queue(self, lane: str, step: Step) -> None:
         if lane not in self._lanes:
             self._lanes[lane] = deque()
             self._tasks.create_task(self._drain(lane))
-        self._lanes[lane].append(job)
+        self._lanes[lane].append(step)
 
     async def _drain(self, lane: str) -> None:
         while self._lanes[lane]:
@@ -77,14 +80,14 @@ class Feed:
 
     async def _deliver(self, name: str, data: Json) -> None:
         try:
-            events = await patiently(partial(self._translate, name, data), (Unsent, Uncertain))
+            events = await with_retries(partial(self._translate, name, data), (Unsent, Uncertain))
         except Denied as error:
             log.info("Dropped a %s event. %s", name, error)
         except Exception as error:
             log.warning("Could not read a %s event: %s", name, type(error).__name__)
             if self._connected:
-                # Discord never sends it again. As after any gap, the bot now reads history.
-                self.report(None)
+                # Discord never sends it again. A new `Connected` makes the bot read history.
+                self.report_state(None)
         else:
             for event in events:
                 await self._hand_over(event)
@@ -96,16 +99,17 @@ class Feed:
             log.error("A %s was not stored: %s", type(event).__name__, type(error).__name__)
 
     async def _translate(self, name: str, data: Json) -> Sequence[Event]:
+        """Turn one of Discord's events into the bot's, which may take calls."""
         if name == "THREAD_DELETE":
             return [ThreadDeleted(Place(data["parent_id"], data["id"]))]
         directory = self._directory
         channel = await directory.channel(data["channel_id"])
         root = channel.place.channel
         match name:
-            case "MESSAGE_CREATE" if is_spoken(data):
+            case "MESSAGE_CREATE" if is_chat_message(data):
                 return [await message_of(data, channel, directory)]
             # Link previews and pins come as updates too, and the bot knows of its own edits.
-            case "MESSAGE_UPDATE" if is_spoken(data) and data.get("edited_timestamp"):
+            case "MESSAGE_UPDATE" if is_chat_message(data) and data.get("edited_timestamp"):
                 if data["author"]["id"] != directory.me:
                     return [await message_of(data, channel, directory)]
             case "MESSAGE_DELETE":

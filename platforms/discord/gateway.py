@@ -1,4 +1,4 @@
-"""The socket that events arrive on, kept open.
+"""Keeps open the socket on which Discord's events arrive.
 
 The SDK speaks the protocol. The loop around it is Roost's, because the SDK's own fails when the
 first attempt does, reconnects without a pause, and waits half a minute to close a dead socket.
@@ -40,6 +40,7 @@ RESUMABLE = 4000
 
 
 def retry_pause(failures: int) -> float:
+    """The seconds to wait after so many failures in a row. Doubles, up to half a minute."""
     return min(30.0, 0.125 * 2.0 ** min(failures, 8))
 
 
@@ -71,7 +72,7 @@ class Gateway:
         self._on_event = on_event
         self._on_state = on_state
         self._parsers = {
-            name: partial(self._take, name)
+            name: partial(self._on_dispatch, name)
             for name in {*events, "READY", "RESUMED", "GUILD_CREATE", "GUILD_DELETE"}
         }
         self._session: dict[str, Any] = {}
@@ -82,11 +83,13 @@ class Gateway:
         self._guild_timer: asyncio.TimerHandle | None = None
 
     async def run(self) -> None:
+        """Reconnect until cancelled. Raise `Misconfigured` when that cannot help."""
         if self._url.scheme not in ("ws", "wss"):
             raise Misconfigured(f"Remove gateway_url under [discord], or set it to {GATEWAY_URL}.")
         discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
         client = discord.Client(intents=INTENTS, max_messages=None, heartbeat_timeout=300)
-        client.http, client.loop = self._api, asyncio.get_running_loop()
+        client.http = self._api
+        client.loop = asyncio.get_running_loop()
         # Events stay JSON: the SDK's models drop whatever concerns an uncached thread or message.
         client._connection.parsers = dict(self._parsers)
         while True:
@@ -116,8 +119,9 @@ class Gateway:
                 self._session = {}
 
     async def _serve(self, client: discord.Client) -> None:
+        """Resume the session or start one, and read its socket until that fails."""
         if not self._session:
-            await self._await_turn()
+            await self._wait_to_identify()
         async with asyncio.timeout(30):
             socket = await DiscordWebSocket.from_client(
                 client, initial=True, **(self._session or {"gateway": self._url})
@@ -145,7 +149,7 @@ class Gateway:
                     await socket.close(1000 if task and task.cancelling() else RESUMABLE)
 
     async def _poll(self, socket: DiscordWebSocket) -> None:
-        """Raise `TimeoutError` on silence: a healthy socket acknowledges every heartbeat."""
+        """Read events. Raise `TimeoutError` on silence: a healthy socket answers each heartbeat."""
         quiet = 0
 
         async def watch(deadline: asyncio.Timeout) -> None:
@@ -165,7 +169,8 @@ class Gateway:
             finally:
                 watcher.cancel()
 
-    async def _await_turn(self) -> None:
+    async def _wait_to_identify(self) -> None:
+        """Wait until Discord's limits allow another new session."""
         allowance = (await self._api.get("/gateway/bot"))["session_start_limit"]
         now = time.monotonic()
         self._identified = [moment for moment in self._identified if moment > now - 3600]
@@ -176,7 +181,8 @@ class Gateway:
             log.warning("Waiting %d s, to stay within Discord's daily limit on connections.", pause)
         await asyncio.sleep(max(0, pause))
 
-    def _take(self, name: str, data: Json) -> None:
+    def _on_dispatch(self, name: str, data: Json) -> None:
+        """Pass an event on, and report the connection once every server has been announced."""
         try:
             self._on_event(name, data)
         except Exception as error:
@@ -185,15 +191,15 @@ class Gateway:
             # Servers follow one by one, and one that is having an outage never does.
             self._awaited_guilds = {guild["id"] for guild in data["guilds"]}
             wait = GUILD_WAIT if self._awaited_guilds else 0
-            self._guild_timer = asyncio.get_running_loop().call_later(wait, self._up)
+            self._guild_timer = asyncio.get_running_loop().call_later(wait, self._report_connected)
         elif name == "RESUMED":
-            self._up()
+            self._report_connected()
         elif name in ("GUILD_CREATE", "GUILD_DELETE") and data["id"] in self._awaited_guilds:
             self._awaited_guilds.remove(data["id"])
             if not self._awaited_guilds:
-                self._up()
+                self._report_connected()
 
-    def _up(self) -> None:
+    def _report_connected(self) -> None:
         if self._guild_timer:
             self._guild_timer.cancel()
         self._failures = 0

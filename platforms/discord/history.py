@@ -1,4 +1,4 @@
-"""Reading back what was said."""
+"""Reads back what was said in Discord."""
 
 from collections.abc import AsyncIterator
 from dataclasses import replace
@@ -9,7 +9,7 @@ from discord.utils import time_snowflake
 from platforms.discord.api import Json
 from platforms.discord.directory import CHAT_CHANNELS, FORUMS, TEXT, Channel, Directory
 from platforms.discord.feed import BURST
-from platforms.discord.incoming import emoji_of, is_spoken, message_of
+from platforms.discord.incoming import emoji_of, is_chat_message, message_of
 from platforms.errors import Denied, Gone
 from platforms.events import ChatMessage, Place, Reaction
 
@@ -18,6 +18,7 @@ MESSAGE = MESSAGES + "/{message}"
 PUBLIC_ARCHIVE = "/channels/{channel_id}/threads/archived/public"
 PRIVATE_ARCHIVE = "/channels/{channel_id}/users/@me/threads/archived/private"
 PAGE = 100
+NORMAL_REACTION, SUPER_REACTION = 0, 1
 
 
 def first_id(moment: datetime) -> int:
@@ -26,6 +27,8 @@ def first_id(moment: datetime) -> int:
 
 
 class History:
+    """Reads channels and threads, page by page."""
+
     def __init__(self, directory: Directory) -> None:
         self._api = directory.api
         self._directory = directory
@@ -40,6 +43,7 @@ class History:
         return messages
 
     async def raw(self, channel: Channel, since: datetime) -> list[Json]:
+        """Read a channel's messages since then as Discord gives them, oldest first."""
         if channel.type in FORUMS:
             return []
         found: list[Json] = []
@@ -51,11 +55,14 @@ class History:
                 await self._check_readable(channel)
             found += sorted(page, key=lambda data: int(data["id"]))
             if len(page) < PAGE:
-                return [data for data in found if is_spoken(data)]
+                return [data for data in found if is_chat_message(data)]
             after = int(found[-1]["id"])
 
     async def _check_readable(self, channel: Channel) -> None:
-        """Without the permission Discord answers with an empty page, as if all were deleted."""
+        """Raise `Denied` if the bot may not read history here.
+
+        Discord then answers with an empty page, which would look as if all had been deleted.
+        """
         if not channel.guild or await self._api.get(MESSAGES, {"limit": 1}, channel_id=channel.id):
             return
         permissions = await self._directory.permissions(channel, self._directory.me)
@@ -63,17 +70,21 @@ class History:
             raise Denied("The bot cannot read this channel. Give it Read Message History there.")
 
     async def _reactions(self, channel: Channel, message: Json) -> AsyncIterator[Reaction]:
+        """Yield a message's reactions. It gives only counts, so each emoji takes a call."""
         for tally in message.get("reactions", ()):
             emoji = tally["emoji"]
             name = f"{emoji['name'] or '_'}:{emoji['id']}" if emoji.get("id") else emoji["name"]
             bursts = tally.get("count_details", {}).get("burst", 0)
-            for kind, count in enumerate((tally["count"] - bursts - tally["me"], bursts)):
+            own = 1 if tally["me"] else 0
+            counts = {NORMAL_REACTION: tally["count"] - bursts - own, SUPER_REACTION: bursts}
+            for kind, count in counts.items():
                 if not count:
                     continue
                 async for user in self._reactors(channel.id, message["id"], name, kind):
                     if user["id"] != self._directory.me:
                         person = await self._directory.person(user, channel.guild)
-                        yield Reaction(emoji_of(emoji), person, BURST if kind else "")
+                        variant = BURST if kind == SUPER_REACTION else ""
+                        yield Reaction(emoji_of(emoji), person, variant)
 
     async def _reactors(
         self, channel: str, message: str, emoji: str, kind: int
@@ -104,10 +115,13 @@ class History:
             data = await self._api.get(MESSAGE, channel_id=channel.id, message=place.thread)
         except Gone:
             return None
-        return await message_of(data, channel, self._directory) if is_spoken(data) else None
+        return await message_of(data, channel, self._directory) if is_chat_message(data) else None
 
     async def moved_threads(self, channel_id: str, since: datetime) -> list[Place]:
-        """A thread with a message since then is active, or was archived later still."""
+        """List the threads with a message since then, liveliest first.
+
+        Such a thread is either still active, or was archived after that time.
+        """
         channel = await self._directory.channel(channel_id)
         if not channel.guild or channel.type not in CHAT_CHANNELS:
             return []
@@ -125,7 +139,7 @@ class History:
         return sorted(latest, key=latest.__getitem__, reverse=True)
 
     async def _archived(self, channel: str, since: datetime, *, private: bool) -> list[Json]:
-        """Public threads come by the time of archiving, and the bot's private ones by ID."""
+        """List archived threads. Public ones are paged by time, and private ones by ID."""
         path = PRIVATE_ARCHIVE if private else PUBLIC_ARCHIVE
         threads: list[Json] = []
         query: Json = {"limit": PAGE}

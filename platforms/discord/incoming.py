@@ -1,4 +1,4 @@
-"""Discord's messages as readable Markdown."""
+"""Turns Discord's messages into the bot's, with their text as readable Markdown."""
 
 import mimetypes
 import re
@@ -14,7 +14,7 @@ from platforms.errors import Denied, Rejected
 from platforms.events import ChatMessage, File
 
 REPLY = 19
-SPOKEN = (0, REPLY, 20, 23)
+CHAT_MESSAGE_TYPES = (0, REPLY, 20, 23)
 """Plain messages, replies, and apps' answers to commands. The other types are system notices."""
 
 OPENING_MENTION = re.compile(r"\s*<@[!&]?(\w+)>[ \t]*[,:]?\s*")
@@ -34,8 +34,9 @@ MESSAGE_LINK = re.compile(
 )
 
 
-def is_spoken(data: Json) -> bool:
-    return data.get("type") in SPOKEN and "author" in data
+def is_chat_message(data: Json) -> bool:
+    """Whether a person or an app wrote this message, unlike a system notice."""
+    return data.get("type") in CHAT_MESSAGE_TYPES and "author" in data
 
 
 def emoji_of(data: Json) -> str:
@@ -45,7 +46,7 @@ def emoji_of(data: Json) -> str:
 
 
 def file_of(attachment: Json, channel: str = "", message: str = "") -> File:
-    """The handle also names the message, from which an expired link can be renewed."""
+    """Describe an attachment. Its handle names the message, to renew an expired link."""
     name = attachment["filename"]
     if title := attachment.get("title"):
         # Discord strips a file's name to ASCII, and keeps the original here.
@@ -61,6 +62,7 @@ def file_of(attachment: Json, channel: str = "", message: str = "") -> File:
 
 
 def attachments_of(data: Json) -> list[Json]:
+    """A message's attachments, with those of what it forwards."""
     return [each for part in (data, *_forwards(data)) for each in part.get("attachments", ())]
 
 
@@ -84,10 +86,12 @@ def _unnamed_in(text: str, directory: Directory) -> tuple[str, ...]:
 
 
 def mentioned_in(text: str, directory: Directory) -> tuple[str, ...]:
+    """The people, other than the bot, whom this text mentions."""
     return tuple(id for id in re.findall(r"<@!?(\w+)>", text) if id != directory.me)
 
 
 async def message_of(data: Json, channel: Channel, directory: Directory) -> ChatMessage:
+    """Translate a message. Its author's roles and its links may take calls."""
     author = await directory.person(data["author"], channel.guild, data.get("member"))
     for part in (*_forwards(data), data):
         for user in part.get("mentions", ()):
@@ -137,7 +141,8 @@ def _quoted(forward: Json) -> str:
 def _extras(data: Json) -> Iterator[str]:
     """What a message says outside its content. Link previews are not the author's words."""
     for embed in data.get("embeds", ()):
-        if embed.get("type") == "rich" and embed.get("url", "\0") not in data.get("content", ""):
+        is_preview = "url" in embed and embed["url"] in data.get("content", "")
+        if embed.get("type") == "rich" and not is_preview:
             fields = (f"{field['name']}: {field['value']}" for field in embed.get("fields", ()))
             yield "\n".join(filter(None, [embed.get("title"), embed.get("description"), *fields]))
     for sticker in data.get("sticker_items", ()):
@@ -148,6 +153,7 @@ def _extras(data: Json) -> Iterator[str]:
 
 
 async def _linked(text: str, directory: Directory) -> tuple[tuple[str, str], ...]:
+    """The channel and ID of the first ten messages that the text links to."""
     linked = []
     for channel, message in list(dict.fromkeys(MESSAGE_LINK.findall(text)))[:10]:
         # A mistyped ID may be no snowflake at all, which Discord refuses as malformed.

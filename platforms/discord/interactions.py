@@ -1,4 +1,7 @@
-"""Commands, clicks and forms. Each is read from its own payload, so all outlive a restart."""
+"""Handles commands, clicks and forms.
+
+Each is read from its own payload alone, so controls keep working after a restart.
+"""
 
 import asyncio
 import logging
@@ -19,11 +22,11 @@ from platforms.content import (
     Upload,
 )
 from platforms.discord import commands
-from platforms.discord.answer import AUTOCOMPLETE, COMMAND, COMPONENT, Answer
 from platforms.discord.api import Json
-from platforms.discord.directory import Directory, Recent, display_name
+from platforms.discord.directory import BoundedDict, Directory, display_name
 from platforms.discord.incoming import file_of, mentioned_in, message_of, readable
 from platforms.discord.outgoing import FILE_UPLOAD, SELECT, TEXT_INPUT, action_of, fits
+from platforms.discord.responder import AUTOCOMPLETE, COMMAND, COMPONENT, Responder
 from platforms.errors import PlatformError
 from platforms.events import Autocomplete, Click, CommandCall, ShortcutCall, Submission
 from platforms.parts import parts_of
@@ -31,7 +34,7 @@ from platforms.protocol import Platform, Receiver
 
 log = logging.getLogger(__name__)
 
-PATIENCE = 2.0
+DEFER_SECONDS = 2.0
 """How much of Discord's three seconds the receiver gets before the answer is deferred."""
 HELD_FORM = "discord-form:"
 FAILED = Private(Post("That did not work. Please try again."))
@@ -39,62 +42,70 @@ EXPIRED = Private(Post("This has expired. Please start again."))
 
 
 class Interactions:
+    """Passes interactions to the receiver, and shows what it answers."""
+
     def __init__(self, platform: Platform, directory: Directory, receiver: Receiver) -> None:
         self._platform = platform
         self._directory = directory
         self._receiver = receiver
-        self._held_forms: Recent[str, Form] = Recent(100)
+        self._held_forms: BoundedDict[str, Form] = BoundedDict(100)
 
     async def serve(self, data: Json) -> None:
-        answer = Answer(self._directory.api, data)
-        asking = asyncio.create_task(self._ask(data, answer))
+        """Handle one interaction, and defer its answer if the receiver is slow."""
+        responder = Responder(self._directory.api, data)
+        asking = asyncio.create_task(self._ask(data, responder))
         try:
-            await asyncio.wait([asking], timeout=PATIENCE)
+            await asyncio.wait([asking], timeout=DEFER_SECONDS)
             if not asking.done():
-                await answer.defer()
-            await self._give(await asking, data, answer)
+                await responder.defer()
+            await self._give(await asking, data, responder)
         except Exception as error:
             cause = error if isinstance(error, PlatformError) else type(error).__name__
             log.warning("Could not answer an interaction: %s", cause)
         finally:
             asking.cancel()
 
-    async def _ask(self, data: Json, answer: Answer) -> Response:
+    async def _ask(self, data: Json, responder: Responder) -> Response:
+        """Get the receiver's response. If that fails after a deferral, respond with `FAILED`."""
         try:
-            return await self._consult(data)
+            return await self._pass_to_receiver(data)
         except Exception as error:
             # Left unacknowledged, Discord itself tells the person that it failed.
-            if not answer.acknowledged:
+            if not responder.acknowledged:
                 raise
             log.error("An interaction was not stored: %s", type(error).__name__)
             return FAILED
 
-    async def _give(self, response: Response, data: Json, answer: Answer) -> None:
+    async def _give(self, response: Response, data: Json, responder: Responder) -> None:
+        """Show a response in the way that the interaction still allows."""
         if data["type"] == AUTOCOMPLETE:
-            await answer.suggest(response.options if isinstance(response, Suggestions) else ())
+            await responder.suggest(response.options if isinstance(response, Suggestions) else ())
             return
         match response:
-            case Form() if answer.can_open_form:
-                await answer.open(response)
+            case Form() if responder.can_open_form:
+                await responder.open(response)
             case Form():
                 # Only the first response may be a form, so a late one waits behind a button.
                 action = HELD_FORM + data["id"]
                 self._held_forms[action] = response
                 offer = Post("The form is ready.", buttons=(Button("Open", action, "primary"),))
-                await answer.show([offer])
+                await responder.show([offer])
             case FieldErrors(errors):
-                await self._give(Private(_refusal(errors, _values(data["data"]))), data, answer)
+                await self._give(Private(_refusal(errors, _values(data["data"]))), data, responder)
             case Later():
-                await answer.defer()
-                await self._give(await _awaited(response), data, answer)
+                await responder.defer()
+                await self._give(await _late_answer(response), data, responder)
             case Private(post, replace):
-                await answer.show(parts_of(post, self._platform), replace=replace)
+                await responder.show(parts_of(post, self._platform), replace=replace)
             case _:
-                await answer.finish()
+                await responder.finish()
 
-    async def _consult(self, data: Json) -> Response:
-        directory, details = self._directory, data["data"]
-        guild, member = data.get("guild_id"), data.get("member")
+    async def _pass_to_receiver(self, data: Json) -> Response:
+        """Translate an interaction's payload, and return the receiver's response to it."""
+        directory = self._directory
+        details = data["data"]
+        guild = data.get("guild_id")
+        member = data.get("member")
         if "type" in data.get("channel", {}):
             directory.learn({**data["channel"], "guild_id": guild})
         channel = await directory.channel(data["channel_id"])
@@ -119,7 +130,8 @@ class Interactions:
             post = data.get("message", {}).get("id")
             return await interact(Click(**origin, action=action, value=value, post=post))
         if data["type"] not in (COMMAND, AUTOCOMPLETE):
-            action, values = details["custom_id"], _values(details)
+            action = details["custom_id"]
+            values = _values(details)
             return await interact(Submission(**origin, action=action, values=values, files=files))
         if details["type"] == commands.MESSAGE_MENU:
             for shortcut in self._receiver.shortcuts:
@@ -137,7 +149,7 @@ class Interactions:
             text = readable(used.text, directory)
             people = mentioned_in(used.text, directory)
             return await interact(CommandCall(**origin, text=text, files=files, mentioned=people))
-        if not used.naming:
+        if not used.is_typing_name:
             return await interact(Autocomplete(**origin, text=used.text))
         return Suggestions(
             tuple(
@@ -148,7 +160,7 @@ class Interactions:
         )
 
 
-async def _awaited(later: Later) -> Private:
+async def _late_answer(later: Later) -> Private:
     try:
         return await later.answer()
     except Exception as error:
@@ -157,7 +169,9 @@ async def _awaited(later: Later) -> Private:
 
 
 def _inputs(parent: Json) -> Iterator[Json]:
-    for child in [parent["component"]] if "component" in parent else parent.get("components", ()):
+    """Yield the fields of a submitted form, which Discord wraps in rows and labels."""
+    children = [parent["component"]] if "component" in parent else parent.get("components", ())
+    for child in children:
         if child["type"] in (TEXT_INPUT, SELECT, FILE_UPLOAD):
             yield child
         yield from _inputs(child)
@@ -172,7 +186,7 @@ def _values(submission: Json) -> dict[str, str]:
 
 
 def _refusal(errors: Mapping[str, str], values: Mapping[str, str]) -> Post:
-    """Discord closes a form for good, so the errors come with what was typed into it."""
+    """Show a form's errors with what was typed, since Discord has closed the form."""
     # Errors are plain text, and may quote what was typed.
     causes = re.sub(r"[\\`*_\[\]<>~|&]", r"\\\g<0>", "\n".join(errors.values()))
     typed = [value for value in values.values() if value]

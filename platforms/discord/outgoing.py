@@ -1,4 +1,4 @@
-"""Posts and forms as the JSON that Discord takes."""
+"""Builds posts and forms as the JSON that Discord takes."""
 
 import re
 from collections.abc import Iterable
@@ -7,12 +7,14 @@ from platforms.content import Field, Form, Option, Post
 from platforms.discord.api import Json
 from platforms.discord.markup import INVISIBLE, escape, render
 from platforms.discord.spec import LIMITS
+from platforms.ids import role_of
 from platforms.parts import length, shorten
 
 FOOTER_ROOM = 220
 MENTION_ROOM = 5 * len("<@&18446744073709551615> ")
 TEXT_ROOM = 2000 - FOOTER_ROOM - len("\n-# ") - MENTION_ROOM
 
+# Discord's numbers for the kinds of component, button styles and message flags.
 ROW, BUTTON, SELECT, TEXT_INPUT, LABEL, FILE_UPLOAD = 1, 2, 3, 4, 18, 19
 STYLES = {"primary": 1, "plain": 2, "danger": 4}
 NO_PREVIEWS = 1 << 2
@@ -20,11 +22,12 @@ EPHEMERAL = 1 << 6
 
 
 def fits(markdown: str) -> bool:
+    """Whether Discord takes this text in one post, beside any footer and mentions."""
     return len(markdown) <= 2 * TEXT_ROOM and length(render(markdown)) <= TEXT_ROOM
 
 
 def label(text: str, limit: int) -> str:
-    """One line of at most `limit` UTF-16 units, and never empty."""
+    """Make text one line of at most `limit` UTF-16 units, and never empty."""
     text = " ".join(text.split()) or "…"
     size = limit
     while length(short := shorten(text, size)) > limit:
@@ -33,10 +36,10 @@ def label(text: str, limit: int) -> str:
 
 
 def message_body(post: Post) -> Json:
-    """Every key is given, so that as an edit it also removes what the post no longer has."""
+    """Build a post. Every key is given, so that an edit also removes what is gone."""
     mentions = list(dict.fromkeys(post.mentions[:5]))
-    roles = [each.removeprefix("role:") for each in mentions if each.startswith("role:")]
-    users = [each for each in mentions if not each.startswith("role:")]
+    roles = [role for role in map(role_of, mentions) if role]
+    users = [each for each in mentions if role_of(each) is None]
     pings = " ".join([*(f"<@{id}>" for id in users), *(f"<@&{id}>" for id in roles)])
     lines = (pings, render(post.text), _footer(post.footer))
     files = [{"id": 0, "filename": _file_name(post.file.name)}] if post.file else []
@@ -50,6 +53,7 @@ def message_body(post: Post) -> Json:
 
 
 def _footer(text: str) -> str:
+    """Make a line of small print that fits `FOOTER_ROOM` once it is escaped."""
     if not text.strip():
         return ""
     size = 200
@@ -63,6 +67,7 @@ def _file_name(name: str) -> str:
 
 
 def _controls(post: Post) -> list[Json]:
+    """Lay out a post's controls in rows: one for each menu, then buttons in fives."""
     taken: set[str] = set()
 
     def custom_id(action: str) -> str:
@@ -95,6 +100,7 @@ def _controls(post: Post) -> list[Json]:
 
 
 def action_of(custom_id: str) -> str:
+    """A control's action, without the padding that made its ID unique."""
     return custom_id.rstrip(INVISIBLE)
 
 

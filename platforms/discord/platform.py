@@ -1,4 +1,4 @@
-"""The `Platform` protocol on Discord."""
+"""Implements the `Platform` protocol for Discord."""
 
 import asyncio
 import hashlib
@@ -21,7 +21,7 @@ from platforms.discord.api import (
     Json,
     code_of,
 )
-from platforms.discord.directory import Directory, Recent
+from platforms.discord.directory import BoundedDict, Directory
 from platforms.discord.feed import Feed
 from platforms.discord.gateway import Gateway, retry_pause
 from platforms.discord.history import MESSAGE, MESSAGES, History, first_id
@@ -47,16 +47,16 @@ class DiscordPlatform:
         self._token = token
         self._api_url = api_url
         self._gateway_url = gateway_url
-        self._known: Directory | None = None
+        self._directory_or_none: Directory | None = None
         self._dms: dict[str, Place] = {}
-        self._nonces: Recent[str, str] = Recent(2000)
-        """By post. Discord shows a nonce when a post is made, but never in history."""
+        self._nonces: BoundedDict[str, str] = BoundedDict(2000)
+        """Each recent post's nonce. Discord shows it when the post is made, never in history."""
 
     @property
     def _directory(self) -> Directory:
-        if self._known is None:
+        if self._directory_or_none is None:
             raise Unsent("Discord is not connected yet.")
-        return self._known
+        return self._directory_or_none
 
     @property
     def _api(self) -> Api:
@@ -71,7 +71,7 @@ class DiscordPlatform:
         return self
 
     async def run(self, receiver: Receiver) -> None:
-        self._known = await self._log_in(receiver)
+        self._directory_or_none = await self._log_in(receiver)
         try:
             async with asyncio.TaskGroup() as tasks:
                 await self._listen(receiver, tasks)
@@ -86,14 +86,15 @@ class DiscordPlatform:
 
     @asynccontextmanager
     async def without_events(self) -> AsyncIterator[Self]:
-        """In place of `run`: calls work, and no session answers for a running bot."""
-        self._known = await Directory.log_in(self._api_url, self._token)
+        """Make calls work without `run`, so that no session answers for a running bot."""
+        self._directory_or_none = await Directory.log_in(self._api_url, self._token)
         try:
             yield self
         finally:
             await self._api.close()
 
     async def _log_in(self, receiver: Receiver) -> Directory:
+        """Log in, and retry until Discord can be reached."""
         failures = 0
         while True:
             try:
@@ -108,6 +109,7 @@ class DiscordPlatform:
                 await asyncio.sleep(error.retry_after or retry_pause(failures))
 
     async def _listen(self, receiver: Receiver, tasks: asyncio.TaskGroup) -> None:
+        """Run the gateway, and route each event to the part that handles it."""
         api, directory = self._api, self._directory
         feed = Feed(receiver, directory, tasks)
         interactions = Interactions(self, directory, receiver)
@@ -119,7 +121,7 @@ class DiscordPlatform:
             elif name in Feed.EVENTS:
                 if "nonce" in data and data["author"]["id"] == directory.me:
                     self._nonces[data["id"]] = data["nonce"]
-                feed.take(name, data)
+                feed.enqueue(name, data)
             else:
                 directory.observe(name, data)
             if name == "READY" and next(sessions) == 0:
@@ -127,20 +129,19 @@ class DiscordPlatform:
                 tasks.create_task(commands.sync(api, data["application"]["id"], declared))
 
         events = ("INTERACTION_CREATE", *Feed.EVENTS, *Directory.EVENTS)
-        await Gateway(api, self._gateway_url, events, route, feed.report).run()
+        await Gateway(api, self._gateway_url, events, route, feed.report_state).run()
 
     def split(self, markdown: str) -> list[str]:
         return split(markdown, fits)
 
     def link(self, place: Place, message: str) -> str:
-        if self._known is None:
+        if self._directory_or_none is None:
             return ""
         # Every server's channels are announced on connecting, so one that is unknown is a DM.
-        channel = self._known.channels.get(place.channel)
+        channel = self._directory.channels.get(place.channel)
         guild = channel.guild if channel and channel.guild else "@me"
-        return (
-            f"https://discord.com/channels/{guild}/{self._known.holder(place, message)}/{message}"
-        )
+        holder = self._directory.channel_holding(place, message)
+        return f"https://discord.com/channels/{guild}/{holder}/{message}"
 
     def sent_at(self, message: str) -> datetime | None:
         return snowflake_time(int(message))
@@ -149,7 +150,7 @@ class DiscordPlatform:
         body = self._body(post)
         made = await self._create(place.thread or place.channel, body, post.file, _nonces(key))
         self._nonces[made["id"]] = key
-        if _gist(made["content"]) != _gist(body["content"]):
+        if _comparable(made["content"]) != _comparable(body["content"]):
             # The nonce led to an earlier attempt, which carried an older version.
             try:
                 await self.edit(place, made["id"], post)
@@ -160,6 +161,7 @@ class DiscordPlatform:
     async def _create(
         self, channel: str, body: Json, file: Upload | None, nonces: Sequence[str]
     ) -> Json:
+        """Create a post under the first nonce that does not belong to a deleted one."""
         marked = body | {"nonce": nonces[0], "enforce_nonce": True}
         try:
             return dict(await self._api.call("POST", MESSAGES, marked, file, channel_id=channel))
@@ -177,8 +179,10 @@ class DiscordPlatform:
     async def find(
         self, place: Place, post: Post, key: str, since: datetime, claimed: Collection[str]
     ) -> str | None:
+        """Look for the post of an uncertain send: by its nonce if known, else by its content."""
         channel = await self._directory.channel(place.thread or place.channel)
-        wanted, nonces = _gist(message_body(post)["content"]), _nonces(key)
+        wanted = _comparable(message_body(post)["content"])
+        nonces = _nonces(key)
         alike = []
         for data in await self._history.raw(channel, since - CLOCK_SKEW):
             id: str = data["id"]
@@ -187,29 +191,33 @@ class DiscordPlatform:
             if id in self._nonces:
                 if self._nonces[id] in nonces:
                     return id
-            elif _gist(data["content"]) == wanted and bool(data["attachments"]) == bool(post.file):
+            elif _comparable(data["content"]) == wanted and bool(data["attachments"]) == bool(
+                post.file
+            ):
                 alike.append(id)
         later = [id for id in alike if int(id) >= first_id(since)]
-        return later[0] if later else alike[-1] if alike else None
+        if later:
+            return later[0]
+        return alike[-1] if alike else None
 
     async def edit(self, place: Place, message: str, post: Post) -> None:
-        await self._change("PATCH", MESSAGE, place, message, self._body(post), post.file)
+        await self._call_on_message("PATCH", MESSAGE, place, message, self._body(post), post.file)
 
     async def delete(self, place: Place, message: str) -> None:
         with suppress(Gone):
-            await self._change("DELETE", MESSAGE, place, message)
+            await self._call_on_message("DELETE", MESSAGE, place, message)
 
     async def react(self, place: Place, message: str, emoji: str, active: bool) -> None:
         name = self._directory.emoji.get(emoji.strip(":")) or qualified(emoji)
         if name is None or name.startswith(":"):
             raise Rejected("Discord does not know this emoji.")
         path = MESSAGE + "/reactions/{emoji}/@me"
-        await self._change("PUT" if active else "DELETE", path, place, message, emoji=name)
+        await self._call_on_message("PUT" if active else "DELETE", path, place, message, emoji=name)
 
     async def pin(self, place: Place, message: str) -> None:
-        await self._change("PUT", MESSAGES + "/pins/{message}", place, message)
+        await self._call_on_message("PUT", MESSAGES + "/pins/{message}", place, message)
 
-    async def _change(
+    async def _call_on_message(
         self,
         method: str,
         path: str,
@@ -219,8 +227,8 @@ class DiscordPlatform:
         file: Upload | None = None,
         **ids: str,
     ) -> None:
-        """Act on a message. Only sending reopens an archived thread by itself."""
-        channel = self._directory.holder(place, message)
+        """Call a route on a message. If its thread is archived, reopen that and call again."""
+        channel = self._directory.channel_holding(place, message)
         ids |= {"channel_id": channel, "message": message}
         try:
             await self._api.call(method, path, body, file, **ids)
@@ -292,6 +300,6 @@ def _nonces(key: str) -> list[str]:
     return [key, *(hashlib.sha256(f"{n} {key}".encode()).hexdigest()[:25] for n in range(3))]
 
 
-def _gist(content: str) -> str:
-    """Discord may trim white space and drop invisible characters."""
+def _comparable(content: str) -> str:
+    """A post's content without what Discord may drop: white space and invisible characters."""
     return "".join(filter(str.isprintable, re.sub(r"[\s\ufe0f]", "", content)))

@@ -1,4 +1,4 @@
-"""Slack's Web API: each call tried once, each failure a `PlatformError`."""
+"""Calls Slack's Web API. Each call is tried once, and each failure is a `PlatformError`."""
 
 import asyncio
 import logging
@@ -27,7 +27,6 @@ from platforms.pacing import Budget
 
 Json = dict[str, Any]
 
-API_URL = "https://slack.com/api/"
 APP_PAGE = "https://api.slack.com/apps"
 BOT_TOKEN_FIX = (
     f"Set SLACK_BOT_TOKEN to the Bot User OAuth Token (xoxb-…) from {APP_PAGE}, under your app's "
@@ -97,6 +96,8 @@ sdk_log.setLevel(logging.ERROR)
 
 
 class Api:
+    """The Web API, as one bot token sees it. Calls work only inside `opened`."""
+
     def __init__(self, bot_token: str, url: str) -> None:
         self.url = urlsplit(url)
         self.client = AsyncWebClient(bot_token, base_url=url, retry_handlers=[], logger=sdk_log)
@@ -108,6 +109,7 @@ class Api:
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
+        """Open the HTTP session that all calls share, through the environment's proxy if any."""
         direct = self.url.scheme != "https" or proxy_bypass(self.url.netloc)
         self._token_refused.clear()
         async with aiohttp.ClientSession(
@@ -129,11 +131,13 @@ class Api:
 
     async def call(self, method: str, *, tolerate: tuple[str, ...] = (), **arguments: Any) -> Json:
         """Call a method. An error code in `tolerate` gives an empty answer."""
-        self.client.session = self.session  # Given a closed one, the SDK would open its own.
+        # This raises if the session is closed. The SDK would quietly open one of its own.
+        self.client.session = self.session
         if not TOKEN.fullmatch(arguments.get("app_token") or self.client.token or ""):
-            raise self._failure(method, {"error": "invalid_auth"})  # No header could carry it.
+            # The token has characters that no HTTP header can carry.
+            raise self._failure(method, {"error": "invalid_auth"})
         try:
-            with reaching(method):
+            with network_errors(method):
                 response = await getattr(self.client, method.replace(".", "_"))(**arguments)
         except SlackApiError as error:
             response = error.response
@@ -152,8 +156,12 @@ class Api:
     async def pages(
         self, method: str, *, budget: Budget | None = None, **arguments: Any
     ) -> AsyncIterator[Json]:
-        """Every page of a listing. Past the first, a 429 is waited out to keep what was read."""
-        cursor, waits = None, 0
+        """Yield every page of a listing.
+
+        After the first page, a rate limit is waited out, so that what was read is not lost.
+        """
+        cursor = None
+        waits = 0
         for _ in range(MAX_PAGES):
             if budget:
                 await budget.wait()
@@ -166,12 +174,14 @@ class Api:
                 await asyncio.sleep(error.retry_after)
                 continue
             yield page
-            cursor, waits = page.get("response_metadata", {}).get("next_cursor"), 0
+            waits = 0
+            cursor = page.get("response_metadata", {}).get("next_cursor")
             if not cursor:
                 return
         raise Rejected(f"Slack's {method} has more than {MAX_PAGES} pages.")
 
     def _failure(self, method: str, body: Json) -> PlatformError:
+        """Make the error for one of Slack's codes. A bad bot token also wakes `watch_token`."""
         code = body["error"]
         if method == "apps.connections.open":
             if code in BAD_TOKEN | {"missing_scope", "not_allowed_token_type"}:
@@ -188,8 +198,8 @@ class Api:
 
 
 @contextmanager
-def reaching(what: str) -> Iterator[None]:
-    """Tell a request that never left from one that may have arrived."""
+def network_errors(what: str) -> Iterator[None]:
+    """Raise `Unsent` for a request that never left, and `Uncertain` if it may have arrived."""
     try:
         yield
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
@@ -199,6 +209,7 @@ def reaching(what: str) -> Iterator[None]:
 
 
 def http_failure(what: str, status: int, headers: Mapping[str, str]) -> PlatformError:
+    """Make the error for an HTTP status that came without one of Slack's codes."""
     cause = f"Slack answered {what} with HTTP {status}."
     if status == 429:
         try:

@@ -1,10 +1,11 @@
-"""Posts and forms in Block Kit."""
+"""Builds posts and forms in Block Kit."""
 
 import json
 import re
 
 from platforms.content import Button, Field, Form, Menu, Option, Post
 from platforms.events import Place
+from platforms.ids import role_of
 from platforms.parts import shorten
 from platforms.slack import prose
 from platforms.slack.api import Json
@@ -16,7 +17,11 @@ IN_THREAD = "thread:"
 
 
 def message_body(post: Post, *, thread: str | None = None) -> Json:
-    """`thread` is written into the controls: a click on a private answer may not name it."""
+    """Build the `text` and `blocks` of a post.
+
+    `thread` is written into the controls, because a click on a private answer may not name its
+    thread.
+    """
     mentions = " ".join(filter(None, map(_mention, post.mentions[:5])))
     blocks = prose.blocks_of(post.text)
     if mentions:
@@ -26,18 +31,16 @@ def message_body(post: Post, *, thread: str | None = None) -> Json:
         blocks.append({"type": "context", "elements": [_plain(post.footer, 200)]})
     controls = [*map(_button, post.buttons), *map(_menu, post.menus)]
     if controls:
-        blocks.append(
-            {
-                "type": "actions",
-                "block_id": IN_THREAD + thread if thread else "controls",
-                "elements": list({each["action_id"]: each for each in controls}.values()),
-            }
-        )
+        # Slack refuses two controls with one action.
+        by_action = {control["action_id"]: control for control in controls}
+        block_id = IN_THREAD + thread if thread else "controls"
+        blocks.append({"type": "actions", "block_id": block_id, "elements": [*by_action.values()]})
     summary = escape(post.text.strip() or post.footer.strip())
     return {"text": _fallback(f"{mentions} {summary}".strip() or "…"), "blocks": blocks}
 
 
 def modal(form: Form, place: Place) -> Json:
+    """Build a form. It carries its place, because a submission names none."""
     return {
         "type": "modal",
         "callback_id": form.action,
@@ -50,7 +53,7 @@ def modal(form: Form, place: Place) -> Json:
 
 
 def _fallback(text: str) -> str:
-    """What notifications and screen readers get in place of the blocks."""
+    """Shorten the text that notifications and screen readers get in place of the blocks."""
     encoded = text.encode(errors="replace")
     if len(encoded) <= FALLBACK_BYTES:
         return text
@@ -58,9 +61,11 @@ def _fallback(text: str) -> str:
 
 
 def _mention(id: str) -> str:
-    if not re.fullmatch(r"(role:)?\w+", id):
+    """The token that pings a person or a user group. Empty for a malformed ID."""
+    role = role_of(id)
+    if not re.fullmatch(r"\w+", role or id):
         return ""
-    return f"<!subteam^{id.removeprefix('role:')}>" if id.startswith("role:") else f"<@{id}>"
+    return f"<!subteam^{role}>" if role else f"<@{id}>"
 
 
 def _plain(text: str, limit: int) -> Json:
@@ -98,10 +103,13 @@ def _input(field: Field) -> Json:
         element = {"type": "plain_text_input", "multiline": field.kind == "text"}
         if field.value:
             element["initial_value"] = field.value
-    return {
+    block = {
         "type": "input",
         "block_id": field.name,
         "label": _plain(field.label, 2000),
         "optional": not field.required,
         "element": {**element, "action_id": field.name},
-    } | ({"hint": _plain(field.hint, 2000)} if field.hint else {})
+    }
+    if field.hint:
+        block["hint"] = _plain(field.hint, 2000)
+    return block

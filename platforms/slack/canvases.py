@@ -1,4 +1,4 @@
-"""Canvases, shown as a channel's tabs."""
+"""Keeps documents as Slack canvases, which show as a channel's tabs."""
 
 import re
 
@@ -13,6 +13,8 @@ MISSING = ("canvas_deleted", "canvas_not_found", "file_deleted", "file_not_found
 
 
 class Canvases:
+    """The `Documents` protocol on Slack."""
+
     def __init__(self, api: Api, directory: Directory, *, two_way: bool) -> None:
         self.two_way = two_way
         self._api = api
@@ -25,6 +27,7 @@ class Canvases:
         return str(created["canvas_id"])
 
     async def find(self, channel: str, title: str) -> str | None:
+        """Look through the channel's tabs, newest first, for the bot's canvas of this title."""
         properties = (await self._directory.channel(channel)).get("properties", {})
         tabs = [tab.get("data", {}) for tab in properties.get("tabs", ())]
         ids = (tab.get("file_id") for tab in [*reversed(tabs), properties.get("canvas", {})])
@@ -34,10 +37,8 @@ class Canvases:
                 "files.info", file=id, tolerate=(*MISSING, "access_denied", "not_visible")
             )
             file = info.get("file", {})
-            if file.get("user") == self._directory.bot_user and title in (
-                file.get("title"),
-                unescape(file.get("title", "")),
-            ):
+            titles = (file.get("title"), unescape(file.get("title", "")))
+            if file.get("user") == self._directory.bot_user and title in titles:
                 return str(id)
         return None
 

@@ -1,7 +1,7 @@
-"""The Socket Mode connection.
+"""Keeps the Socket Mode connection open.
 
 The SDK's own client reconnects in silence and for ever, even with a revoked token. The bot must
-hear of every gap, so this keeps the socket and gives Bolt only the requests.
+hear of every gap, so this module owns the socket and gives Bolt only the requests.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ from slack_bolt.request.async_request import AsyncBoltRequest
 
 from platforms.errors import Misconfigured, PlatformError
 from platforms.events import Connected, Disconnected
-from platforms.slack.api import APP_PAGE, Api, Json, reaching
+from platforms.slack.api import APP_PAGE, Api, Json, network_errors
 from platforms.slack.directory import Directory
 from platforms.slack.listeners import Listeners
 
@@ -26,6 +26,8 @@ DRAIN_SECONDS = 2
 
 
 class Connection:
+    """One socket after another. Without `app_token`, events come over HTTP instead."""
+
     def __init__(
         self,
         api: Api,
@@ -35,7 +37,6 @@ class Connection:
         ping_seconds: float,
         retry_seconds: float,
     ) -> None:
-        """Without `app_token`, events come over HTTP and there is only the bot token to check."""
         self._api = api
         self._directory = directory
         self._listeners = listeners
@@ -44,33 +45,37 @@ class Connection:
         self._retry_seconds = retry_seconds
         self._ready = False
 
-    async def keep(self) -> None:
-        pause, reported = 0.0, False
+    async def stay_connected(self) -> None:
+        """Reconnect until cancelled, with growing pauses, and report each gap once."""
+        pause = 0.0
+        is_first_attempt = True
         while True:
-            started, asked = time.monotonic(), 0.0
+            started = time.monotonic()
+            retry_after = 0.0
             try:
                 reason = await self._connect()
             except Misconfigured:
                 raise
             except PlatformError as error:
                 reason = str(error)
-                asked = error.retry_after or 0
-            if self._ready or not reported:
+                retry_after = error.retry_after or 0
+            if self._ready or is_first_attempt:
                 await self._listeners.announce(Disconnected(reason))
             if self._ready and time.monotonic() - started > self._retry_seconds:
                 pause = 0
-            self._ready, reported = False, True
-            await asyncio.sleep(max(pause, asked))
+            self._ready = False
+            is_first_attempt = False
+            await asyncio.sleep(max(pause, retry_after))
             pause = min(max(pause * 2, self._retry_seconds), self._ping_seconds)
 
     async def _connect(self) -> str:
         """Serve one socket to its end, and say why it ended."""
         await self._directory.identify()
-        if self._app_token is None:
+        if self._app_token is None:  # There is no socket, so a good bot token is all it takes.
             await self._announce()
             await asyncio.Future()
         opened = await self._api.call("apps.connections.open", app_token=self._app_token)
-        with reaching("on its socket"):
+        with network_errors("on its socket"):
             async with self._api.session.ws_connect(
                 opened["url"],
                 heartbeat=self._ping_seconds,
@@ -79,6 +84,7 @@ class Connection:
                 return await self._read(socket)
 
     async def _read(self, socket: aiohttp.ClientWebSocketResponse) -> str:
+        """Handle a socket's frames until it ends, and say why it ended."""
         pending: set[asyncio.Task[None]] = set()
         async with asyncio.timeout(HELLO_SECONDS) as greeting:
             async for message in socket:
@@ -107,6 +113,7 @@ class Connection:
         await self._listeners.announce(Connected())
 
     async def _dispatch(self, socket: aiohttp.ClientWebSocketResponse, envelope: Json) -> None:
+        """Pass a request to Bolt, and acknowledge it unless handling it failed."""
         request = AsyncBoltRequest(mode="socket_mode", body=envelope.get("payload") or {})
         response = await self._listeners.app.async_dispatch(request)
         if response.status >= 500:
@@ -119,6 +126,7 @@ class Connection:
 
 
 def _frame(message: aiohttp.WSMessage) -> Json:
+    """Parse a frame. One that is not a JSON object comes back empty."""
     with suppress(ValueError, TypeError):
         return dict(message.json())
     return {}

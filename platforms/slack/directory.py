@@ -20,6 +20,8 @@ def display_name(user: Json) -> str:
 
 
 class Directory:
+    """Looks up names and memberships. Names are remembered for an hour."""
+
     def __init__(self, api: Api) -> None:
         self._api = api
         self._names: dict[str, tuple[str, float]] = {}
@@ -28,11 +30,14 @@ class Directory:
         self.bot_user = self.bot_id = self.bot_name = self.name = self.url = ""
 
     async def identify(self) -> None:
+        """Learn who the bot is. This also checks its token."""
         auth = await self._api.call("auth.test")
         if not auth.get("bot_id"):
             raise Misconfigured(f"The Slack token is not a bot's. {BOT_TOKEN_FIX}")
-        self.bot_user, self.bot_id = auth["user_id"], auth["bot_id"]
-        self.bot_name, self.name = auth.get("user", ""), auth.get("team", "")
+        self.bot_user = auth["user_id"]
+        self.bot_id = auth["bot_id"]
+        self.bot_name = auth.get("user", "")
+        self.name = auth.get("team", "")
         self.url = auth.get("url", "").rstrip("/")
         self._teams = {auth[key] for key in ("team_id", "enterprise_id") if auth.get(key)}
 
@@ -43,7 +48,7 @@ class Directory:
         return Person(id, self.known_name(id), external=bool(team) and team not in self._teams)
 
     def known_name(self, id: str) -> str:
-        """A name that takes no call to tell, or else nothing."""
+        """The name of an ID if it is known without a call, or else an empty string."""
         if id == self.bot_user:
             return self.bot_name
         name, expiry = self._names.get(id, ("", 0))
@@ -66,6 +71,7 @@ class Directory:
         return dict((await self._api.call("conversations.info", channel=id))["channel"])
 
     async def can_see(self, channel: str, person: str) -> bool:
+        """Whether a person can read a channel or a DM."""
         try:
             info = await self.channel(channel)
         except Denied:
@@ -83,6 +89,7 @@ class Directory:
         return Place((await self._api.call("conversations.open", users=person))["channel"]["id"])
 
     async def conversations(self, types: str) -> list[Json]:
+        """List the unarchived conversations of these comma-separated types."""
         pages = self._api.pages(
             "conversations.list",
             budget=self._listings,
@@ -93,7 +100,10 @@ class Directory:
         return [channel async for page in pages for channel in page["channels"]]
 
     async def _is_full_member(self, person: str) -> bool:
-        """Guests, and people from other organisations, see only channels that they are in."""
+        """Whether a person may read public channels that they are not in.
+
+        Guests and people from other organisations may not.
+        """
         found = await self._api.call("users.info", user=person, tolerate=("user_not_found",))
         user = found.get("user", {})
         return user.get("team_id") in self._teams and not (

@@ -1,4 +1,4 @@
-"""Uploads and downloads."""
+"""Uploads files to Slack, and downloads them."""
 
 import asyncio
 from urllib.parse import urlsplit
@@ -8,7 +8,7 @@ import aiohttp
 from platforms.content import Upload
 from platforms.errors import Denied, PlatformError, Rejected, Uncertain, Unsent
 from platforms.events import File, Place
-from platforms.slack.api import Api, http_failure, reaching
+from platforms.slack.api import Api, http_failure, network_errors
 
 FILE_HOSTS = ("files.slack.com", "files.slack-gov.com")
 UNDECLARED_BYTES = 20 * 1024 * 1024
@@ -17,14 +17,14 @@ TRANSFER = aiohttp.ClientTimeout(total=300, sock_connect=10, sock_read=30)
 
 
 async def upload(api: Api, place: Place, file: Upload, comment: str | None = None) -> str:
-    """Share a file. Its ID is its message's, or the file's own if Slack is slow to show it."""
+    """Share a file, and return its message's ID, or its own if Slack is slow to show it."""
     if not file.data:
         raise Rejected("Slack does not take an empty file.")
     try:
         slot = await api.call(
             "files.getUploadURLExternal", filename=file.name, length=len(file.data)
         )
-        with reaching("an upload"):
+        with network_errors("an upload"):
             async with api.session.post(
                 slot["upload_url"], data=file.data, timeout=TRANSFER
             ) as response:
@@ -47,16 +47,20 @@ def is_file_id(id: str) -> bool:
 
 
 async def download(api: Api, file: File) -> bytes:
-    url, size, media_type = file.handle, file.size, file.media_type
+    """Fetch a file. The token goes only to Slack's own hosts."""
+    url = file.handle
+    size = file.size
+    media_type = file.media_type
     if is_file_id(file.handle):
         info = (await api.call("files.info", file=file.handle))["file"]
-        url, media_type = info.get("url_private", ""), info.get("mimetype", "")
+        url = info.get("url_private", "")
+        media_type = info.get("mimetype", "")
         size = size or min(info.get("size", 0), UNDECLARED_BYTES)
     host = urlsplit(url)[:2]
     if host != api.url[:2] and host not in [("https", name) for name in FILE_HOSTS]:
         raise Rejected("The file is kept outside Slack. Upload a copy instead of linking it.")
     headers = {"Authorization": f"Bearer {api.client.token}"}
-    with reaching("a download"):
+    with network_errors("a download"):
         # aiohttp drops the token when a redirect leaves the host.
         async with api.session.get(url, headers=headers, timeout=TRANSFER) as response:
             if response.status != 200:
@@ -74,7 +78,7 @@ async def download(api: Api, file: File) -> bytes:
 
 
 async def _message_of(api: Api, file: str, channel: str) -> str | None:
-    """Sharing is asynchronous: the message appears a moment after the call has returned."""
+    """Find the message that shares a file. It appears a moment after the upload returns."""
     for pause in SHARE_PAUSES:
         await asyncio.sleep(pause)
         try:

@@ -1,4 +1,4 @@
-"""Reading back what was said, within Slack's rate tiers."""
+"""Reads back what was said in Slack, within its rate limits."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -15,14 +15,17 @@ from platforms.slack.incoming import message_of, place_of, reactions_of, time_of
 PAGE = 200
 ROOT_PAGES = 5
 CLOCK_SKEW = timedelta(minutes=5)
-MARK = "roost_post"  # With a dot in this name, Slack would silently drop the metadata.
+METADATA_TYPE = "roost_post"  # With a dot in this name, Slack would silently drop the metadata.
 
 
-def mark(key: str) -> Json:
-    return {"event_type": MARK, "event_payload": {"key": key}}
+def metadata_for(key: str) -> Json:
+    """The metadata by which `History.find` knows a post again."""
+    return {"event_type": METADATA_TYPE, "event_payload": {"key": key}}
 
 
 class History:
+    """Reads channels and threads, pacing each of Slack's two methods."""
+
     def __init__(self, api: Api, directory: Directory) -> None:
         self._api = api
         self._directory = directory
@@ -31,6 +34,7 @@ class History:
         self._replies = Window(per_minute=45)
 
     async def messages(self, place: Place, since: datetime) -> list[ChatMessage]:
+        """Read one place's messages and their reactions. Raise `Gone` for a deleted thread."""
         found = await self._read(place, since, self._replies if place.thread else self._roots)
         if any(raw["ts"] == place.thread and _is_tombstone(raw) for raw in found):
             raise Gone("The thread's first message was deleted.")
@@ -45,7 +49,8 @@ class History:
     async def find(
         self, place: Place, post: Post, key: str, since: datetime, claimed: Collection[str]
     ) -> str | None:
-        # Newest first: an upload carries no mark, and an older one may have the same name.
+        """Look for the post of an uncertain send: by its metadata, or a file by its name."""
+        # Newest first: an upload carries no metadata, and an older one may have the same name.
         for raw in reversed(await self._read(place, since - CLOCK_SKEW, None)):
             if not self._directory.is_own(raw) or place_of(place.channel, raw) != place:
                 continue
@@ -77,6 +82,11 @@ class History:
     async def moved_threads(
         self, channel: str, since: datetime, known: Sequence[str]
     ) -> list[Place]:
+        """List the threads with a reply since then, liveliest first.
+
+        Slack tells of a reply only on its thread's root. So this reads the newest roots, and adds
+        the `known` threads that are older than those.
+        """
         roots: list[Json] = []
         unread: list[str] = []
         pages = 0
@@ -91,7 +101,7 @@ class History:
                 break
         latest: dict[str, datetime] = {}
         for raw in roots:
-            # A reply that was also sent to the channel gives away a thread of any age.
+            # A reply that was also sent to the channel names its thread, however old that is.
             thread = place_of(channel, raw).thread
             moved = raw["ts"] if thread else raw.get("latest_reply")
             if moved and time_of(moved) >= since and not _is_tombstone(raw):
@@ -101,7 +111,10 @@ class History:
         return [Place(channel, thread) for thread in dict.fromkeys([*liveliest, *unread])]
 
     async def _read(self, place: Place, since: datetime, budget: Budget | None) -> list[Json]:
-        """Oldest first. Slack repeats a thread's root on every page, however old it is."""
+        """Read a place's raw messages, oldest first, and each only once.
+
+        Slack repeats a thread's root on every page, however old it is.
+        """
         pages = self._api.pages(
             "conversations.replies" if place.thread else "conversations.history",
             budget=budget,
@@ -117,4 +130,5 @@ class History:
 
 
 def _is_tombstone(raw: Json) -> bool:
+    """Whether this is what Slack leaves of a deleted message that has replies."""
     return raw.get("subtype") == "tombstone"

@@ -1,4 +1,4 @@
-"""Slack's events and messages, as the bot's. Nothing here makes a call."""
+"""Turns Slack's events and messages into the bot's. Nothing here makes a call."""
 
 import re
 from dataclasses import replace
@@ -21,7 +21,7 @@ from platforms.slack.api import Json
 from platforms.slack.directory import Directory, display_name, setting_of
 from platforms.slack.mrkdwn import Reader
 
-SPOKEN = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
+CHAT_MESSAGE_SUBTYPES = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
 """The subtypes that someone wrote. The rest are Slack's notices: joins, topics, pins."""
 
 OPENING_MENTION = re.compile(r"\s*<(?:@|!subteam\^)(\w+)(?:\|[^<>]*)?>[,:]?\s*")
@@ -33,12 +33,13 @@ def time_of(ts: str) -> datetime:
 
 
 def place_of(channel: str, message: Json) -> Place:
-    """A root that has replies names itself as its thread, yet stands at the top level."""
+    """Where a message is. A root names itself as its thread, but is at the top level."""
     thread = message.get("thread_ts")
     return Place(channel, None if thread == message.get("ts") else thread)
 
 
 def events_of(event: Json, directory: Directory) -> list[Event]:
+    """Translate one of Slack's events. One that the bot has no use for gives none."""
     match event["type"]:
         case "message":
             return _message_events(event, directory)
@@ -56,11 +57,15 @@ def events_of(event: Json, directory: Directory) -> list[Event]:
 
 
 def mentioned_in(text: str, directory: Directory) -> tuple[str, ...]:
+    """The people, other than the bot, whom this mrkdwn mentions."""
     return tuple(id for id in re.findall(r"<@(\w+)[|>]", text) if id != directory.bot_user)
 
 
 def message_of(channel: str, raw: Json, directory: Directory) -> ChatMessage | None:
-    if raw.get("subtype") not in SPOKEN or not (raw.get("user") or raw.get("bot_id")):
+    """Translate a message. None for Slack's own notices, such as joins."""
+    if raw.get("subtype") not in CHAT_MESSAGE_SUBTYPES or not (
+        raw.get("user") or raw.get("bot_id")
+    ):
         return None
     text = raw.get("text") or ""
     opening = OPENING_MENTION.match(text)
@@ -93,7 +98,7 @@ def message_of(channel: str, raw: Json, directory: Directory) -> ChatMessage | N
         mentioned=mentioned_in(text, directory),
         files=files_of(files),
         unnamed=reader.unnamed,
-        linked=tuple(dict.fromkeys((c, f"{s}.{us}") for c, s, us in PERMALINK.findall(text))),
+        linked=_linked(text),
     )
 
 
@@ -107,7 +112,10 @@ def reactions_of(raw: Json, directory: Directory) -> tuple[Reaction, ...]:
 
 
 def files_of(files: list[Json]) -> tuple[File, ...]:
-    """A file from another organisation may come as a bare ID, which is then its handle."""
+    """Describe a message's files, without the deleted ones.
+
+    A file from another organisation may come as a bare ID, which is then its handle.
+    """
     return tuple(
         File(
             name=file.get("name") or file.get("title") or file["id"],
@@ -120,8 +128,16 @@ def files_of(files: list[Json]) -> tuple[File, ...]:
     )
 
 
+def _linked(text: str) -> tuple[tuple[str, str], ...]:
+    """The channel and ID of each message that the text links to."""
+    links = PERMALINK.findall(text)
+    return tuple(dict.fromkeys((channel, f"{whole}.{micros}") for channel, whole, micros in links))
+
+
 def _message_events(event: Json, directory: Directory) -> list[Event]:
-    channel, previous = event["channel"], event.get("previous_message") or {}
+    """Translate a new, changed or deleted message."""
+    channel = event["channel"]
+    previous = event.get("previous_message") or {}
     if event.get("subtype") == "message_deleted":
         return _deletion(channel, {**previous, "ts": event["deleted_ts"]})
     if event.get("subtype") != "message_changed":
@@ -140,10 +156,12 @@ def _message_events(event: Json, directory: Directory) -> list[Event]:
 
 
 def _content(message: ChatMessage) -> tuple[object, ...]:
+    """The parts of a message that an edit can change."""
     return message.text, message.to_me, message.files
 
 
 def _deletion(channel: str, raw: Json) -> list[Event]:
+    """The events for a deleted message. A top-level one takes its thread with it."""
     deleted = MessageDeleted(channel, raw["ts"])
     if place_of(channel, raw).thread:
         return [deleted]
@@ -167,6 +185,7 @@ def _reaction(name: str, user: str, directory: Directory) -> Reaction:
 
 
 def _forward(attachment: Json, reader: Reader) -> str:
+    """Quote a forwarded message under its author's name."""
     author = attachment.get("author_name") or attachment.get("author_subname")
     heading = f"Forwarded from {author}:" if author else "Forwarded:"
     lines = [heading, *reader.read(attachment.get("text", "")).splitlines()]
@@ -174,7 +193,7 @@ def _forward(attachment: Json, reader: Reader) -> str:
 
 
 def _block_texts(raw: Json) -> list[str]:
-    """What an app shows when it leaves a message's plain text empty."""
+    """The texts in a message's blocks, for an app that leaves the plain text empty."""
     texts = (
         text
         for block in raw.get("blocks", ())

@@ -1,4 +1,4 @@
-"""Commands, clicks, forms and shortcuts, and the private answers to them."""
+"""Reads commands, clicks, forms and shortcuts, and gives private answers to them."""
 
 import json
 import logging
@@ -9,7 +9,7 @@ from platforms.errors import PlatformError
 from platforms.events import Click, CommandCall, Interaction, Place, ShortcutCall, Submission
 from platforms.parts import parts_of
 from platforms.protocol import Platform
-from platforms.slack.api import Api, Json, http_failure, reaching
+from platforms.slack.api import Api, Json, http_failure, network_errors
 from platforms.slack.blocks import IN_THREAD, message_body, modal
 from platforms.slack.directory import Directory, setting_of
 from platforms.slack.incoming import files_of, mentioned_in, message_of, place_of
@@ -19,9 +19,10 @@ log = logging.getLogger(__name__)
 
 
 def interaction_of(body: Json, directory: Directory) -> Interaction | None:
+    """Translate an interactive request. None for a kind that the bot has no use for."""
     user = body.get("user") or {"id": body["user_id"]}
 
-    def at(place: Place) -> Json:
+    def common_fields(place: Place) -> Json:
         return {
             "id": body["trigger_id"],
             "place": place,
@@ -30,10 +31,12 @@ def interaction_of(body: Json, directory: Directory) -> Interaction | None:
         }
 
     if "command" in body:
-        name, text = [*body.get("text", "").split(maxsplit=1), "", ""][:2]
+        words = body.get("text", "").split(maxsplit=1)
+        name = words[0] if words else ""
+        text = words[1] if len(words) > 1 else ""
         reader = Reader(directory.known_name)
         return CommandCall(
-            **at(Place(body["channel_id"])),
+            **common_fields(Place(body["channel_id"])),
             group=body["command"].removeprefix("/"),
             name=reader.read(name),
             text=reader.read(text),
@@ -43,7 +46,7 @@ def interaction_of(body: Json, directory: Directory) -> Interaction | None:
         view = body["view"]
         inputs = {name: block[name] for name, block in view["state"]["values"].items()}
         return Submission(
-            **at(Place(*json.loads(view["private_metadata"]))),
+            **common_fields(Place(*json.loads(view["private_metadata"]))),
             action=view["callback_id"],
             values={name: _value(each) for name, each in inputs.items() if "files" not in each},
             files=files_of([file for each in inputs.values() for file in each.get("files") or ()]),
@@ -52,7 +55,7 @@ def interaction_of(body: Json, directory: Directory) -> Interaction | None:
     if body["type"] == "block_actions" and channel:
         control = body["actions"][0]
         return Click(
-            **at(_clicked_in(channel, body)),
+            **common_fields(_clicked_in(channel, body)),
             action=control["action_id"],
             value=(control.get("selected_option") or {}).get("value", ""),
             post=body.get("container", {}).get("message_ts"),
@@ -60,11 +63,14 @@ def interaction_of(body: Json, directory: Directory) -> Interaction | None:
     if body["type"] == "message_action" and (
         message := message_of(channel, body["message"], directory)
     ):
-        return ShortcutCall(**at(message.place), action=body["callback_id"], message=message)
+        return ShortcutCall(
+            **common_fields(message.place), action=body["callback_id"], message=message
+        )
     return None
 
 
 def _clicked_in(channel: str, body: Json) -> Place:
+    """The place of a click: the thread written into its control, else that of its post."""
     block = body["actions"][0].get("block_id", "")
     if block.startswith(IN_THREAD):
         return Place(channel, block.removeprefix(IN_THREAD))
@@ -78,8 +84,8 @@ def _value(input: Json) -> str:
     return str((input.get("selected_option") or input).get("value") or "")
 
 
-class Answer:
-    """The way back to the person behind one interaction."""
+class Responder:
+    """Answers one interaction, so that only the person behind it sees the answer."""
 
     def __init__(self, api: Api, platform: Platform, interaction: Interaction, body: Json) -> None:
         self._api = api
@@ -89,11 +95,12 @@ class Answer:
         self._on_private: bool = body.get("container", {}).get("is_ephemeral", False)
 
     async def give(self, response: Private | Form) -> None:
+        """Show an answer or open a form. A failure is logged, since nobody could retry it."""
         try:
             if isinstance(response, Form):
                 await self._open(response)
             else:
-                await self._tell(response)
+                await self._show_parts(response)
         except PlatformError as error:
             log.warning("A private answer was not delivered: %s", error)
 
@@ -104,7 +111,7 @@ class Answer:
         except PlatformError as error:
             await self._show(Post(f"The form did not open. {error} Please try again."))
 
-    async def _tell(self, answer: Private) -> None:
+    async def _show_parts(self, answer: Private) -> None:
         # On a public post, replacing would overwrite what everyone sees.
         replacing = answer.replace and self._on_private
         for part in parts_of(answer.post, self._platform):
@@ -114,7 +121,7 @@ class Answer:
             replacing = False
 
     async def _send_file(self, part: Post) -> str:
-        """No file in a channel is private, so it goes to the person's DM. Say how that went."""
+        """Send a file by DM, since none in a channel is private, and say how that went."""
         try:
             dm = await self._platform.open_dm(self._interaction.person.id)
             await self._platform.send(dm, Post(file=part.file), "private")
@@ -123,6 +130,7 @@ class Answer:
         return "The file is in your direct messages with me."
 
     async def _show(self, post: Post, *, replacing: bool = False) -> None:
+        """Show one post through the response URL, or else as an ephemeral message."""
         place = self._interaction.place
         body = message_body(post, thread=place.thread)
         if place.thread:
@@ -138,8 +146,8 @@ class Answer:
         )
 
     async def _respond(self, url: str, body: Json) -> None:
-        """Unlike `chat.postEphemeral`, this also works in channels that the bot is not in."""
-        with reaching("a private answer"):
+        """Post to a response URL, which works even in channels that the bot is not in."""
+        with network_errors("a private answer"):
             async with self._api.session.post(
                 url, json=body | {"response_type": "ephemeral"}
             ) as response:

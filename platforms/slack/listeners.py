@@ -1,4 +1,4 @@
-"""The Bolt app: hands each request to the receiver, and acknowledges only once that returns."""
+"""Hands each of Slack's requests to the receiver, and acknowledges it only once that returns."""
 
 import asyncio
 import logging
@@ -12,14 +12,14 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
 from platforms.content import FieldErrors, Form, Later, Post, Private
-from platforms.errors import whereabouts
+from platforms.errors import traceback_without_message
 from platforms.events import Event, Submission
 from platforms.parts import shorten
 from platforms.protocol import Platform, Receiver
 from platforms.slack.api import Api, Json, sdk_log
 from platforms.slack.directory import Directory
 from platforms.slack.incoming import events_of
-from platforms.slack.interactions import Answer, interaction_of
+from platforms.slack.interactions import Responder, interaction_of
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +30,8 @@ ANSWER_SECONDS = 1
 
 
 class Listeners:
+    """The Bolt app, and the tasks that it has started."""
+
     def __init__(
         self, api: Api, directory: Directory, platform: Platform, receiver: Receiver
     ) -> None:
@@ -54,13 +56,14 @@ class Listeners:
             listen(ANYTHING)(self._on_interaction)
 
     async def announce(self, event: Event) -> None:
-        """Pass on a change in the connection, which no one would send again."""
+        """Tell the receiver of a change in the connection. A failure is only logged."""
         try:
             await self._receiver.receive(event)
         except Exception as error:
             _report(f"{type(event).__name__} was not stored", error)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Start a task that `close` will cancel."""
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -86,11 +89,11 @@ class Listeners:
                 return
             response = Private(Post("\n".join(response.errors.values())))
         if interaction and isinstance(response, Private | Form | Later):
-            answer = Answer(self._api, self._platform, interaction, body)
+            responder = Responder(self._api, self._platform, interaction, body)
             if isinstance(response, Later):
-                self.spawn(_give_later(answer, response))
+                self.spawn(_give_later(responder, response))
             else:
-                giving = self.spawn(answer.give(response))
+                giving = self.spawn(responder.give(response))
                 await asyncio.wait([giving], timeout=max(0, deadline - time.monotonic()))
         await ack()
 
@@ -99,19 +102,22 @@ class Listeners:
         return BoltResponse(status=500)
 
 
-async def _give_later(answer: Answer, later: Later) -> None:
+async def _give_later(responder: Responder, later: Later) -> None:
     try:
         response = await later.answer()
     except Exception as error:
         _report("A late answer failed", error)
         response = Private(Post(FAILED))
-    await answer.give(response)
+    await responder.give(response)
 
 
 def _report(what: str, error: Exception) -> None:
-    log.error("%s: %s", what, whereabouts(error))
+    log.error("%s: %s", what, traceback_without_message(error))
 
 
 async def _authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:
-    """The connection has checked the token. Bolt would, with a slow call before the first event."""
+    """Accept every request, since the connection has checked the token.
+
+    Bolt's own check would make a slow call before the first event.
+    """
     return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id)

@@ -1,4 +1,4 @@
-"""Slack behind the `Platform` protocol."""
+"""Implements the `Platform` protocol for Slack."""
 
 import asyncio
 from collections import deque
@@ -25,7 +25,7 @@ from platforms.slack.blocks import message_body
 from platforms.slack.canvases import Canvases
 from platforms.slack.connection import Connection
 from platforms.slack.directory import Directory
-from platforms.slack.history import History, mark
+from platforms.slack.history import History, metadata_for
 from platforms.slack.incoming import time_of
 from platforms.slack.listeners import Listeners
 from platforms.slack.spec import API_URL, LIMITS
@@ -50,14 +50,16 @@ class SlackPlatform:
         ping_seconds: float = 10,
         retry_seconds: float = 0.5,
     ) -> None:
-        """A socket is given up after one and a half `ping_seconds` without a sound.
+        """Prepare the adapter, without any call yet.
 
-        The pause between failed connections doubles from `retry_seconds` up to `ping_seconds`.
+        A socket is given up after one and a half `ping_seconds` of silence. The pause between
+        failed connections doubles from `retry_seconds` up to `ping_seconds`.
         """
         self._over_http = transport == "http"
         self._app_token = None if self._over_http else (app_token or "").strip()
         self._signing_secret = (signing_secret or "").strip()
-        self._timing = ping_seconds, retry_seconds
+        self._ping_seconds = ping_seconds
+        self._retry_seconds = retry_seconds
         self._api = Api(bot_token, api_url)
         self._directory = Directory(self._api)
         self._history = History(self._api, self._directory)
@@ -77,13 +79,19 @@ class SlackPlatform:
         if self._app_token == "":
             raise Misconfigured(f"Socket Mode needs an app token. {APP_TOKEN_FIX}")
         async with self._api.opened():
-            listeners = self._listeners = Listeners(self._api, self._directory, self, receiver)
+            listeners = Listeners(self._api, self._directory, self, receiver)
+            self._listeners = listeners
             connection = Connection(
-                self._api, self._directory, listeners, self._app_token, *self._timing
+                self._api,
+                self._directory,
+                listeners,
+                self._app_token,
+                self._ping_seconds,
+                self._retry_seconds,
             )
             try:
                 async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(connection.keep())
+                    tasks.create_task(connection.stay_connected())
                     tasks.create_task(self._api.watch_token())
             except ExceptionGroup as failures:
                 # Not `except*`: on Python 3.11.2, what is raised there becomes a group again.
@@ -97,7 +105,7 @@ class SlackPlatform:
 
     @asynccontextmanager
     async def without_events(self) -> AsyncIterator[Self]:
-        """In place of `run`: calls work, and no socket takes events from a running bot."""
+        """Make calls work without `run`, so that no socket takes events from a running bot."""
         async with self._api.opened():
             await self._directory.identify()
             yield self
@@ -139,13 +147,14 @@ class SlackPlatform:
         body = message_body(post)
         if post.file:
             comment = body["text"] if post.text else None
-            self._uploads.append(id := await files.upload(self._api, place, post.file, comment))
+            id = await files.upload(self._api, place, post.file, comment)
+            self._uploads.append(id)
             return id
         posted = await self._api.call(
             "chat.postMessage",
             channel=place.channel,
             thread_ts=place.thread,
-            metadata=mark(key),
+            metadata=metadata_for(key),
             # Slack would fetch any address that a model wrote, with whatever it put in it.
             unfurl_links=False,
             unfurl_media=False,
@@ -194,7 +203,7 @@ class SlackPlatform:
         )
 
     async def open_thread(self, place: Place, title: str) -> None:
-        """On Slack the first reply makes the thread, and threads have no titles."""
+        """Do nothing: on Slack the first reply makes the thread, and threads have no titles."""
 
     async def open_dm(self, person: str) -> Place:
         return await self._directory.open_dm(person)
@@ -225,7 +234,7 @@ class SlackPlatform:
 
 
 def _is_signed(secret: str, body: bytes, headers: dict[str, str]) -> bool:
-    """Checked ahead of Bolt, which parses a body first and fails on a malformed header."""
+    """Check Slack's signature. Bolt would parse the body first, and fail on a malformed header."""
     try:
         return SignatureVerifier(secret).is_valid_request(body, headers)
     except (ValueError, TypeError, OverflowError):

@@ -122,5 +122,5 @@ async def test_logs_hold_no_content_or_token(chat, receiver, garden, ada, caplog
         await platform.send(garden, Post("plum"), "key")
         await chat.slash(ada, garden, "/roost search plum")
         await receiver.heard(await chat.say(ada, garden, "done"))
-    assert "A Message was not stored: ValueError" in caplog.text
+    assert "A ChatMessage was not stored: ValueError" in caplog.text
     assert "plum" not in caplog.text and chat.token not in caplog.text

@@ -27,7 +27,7 @@ CALLBACK = "POST /interactions/{id}/{token}/callback"
 @pytest.fixture
 def slow(chat, receiver, monkeypatch):
     """Makes the receiver answer only once the interaction has been acknowledged without it."""
-    monkeypatch.setattr(interactions, "PATIENCE", 0.01)
+    monkeypatch.setattr(interactions, "DEFER_SECONDS", 0.01)
 
     async def interact(interaction):
         before = chat.calls.count(CALLBACK)
@@ -139,7 +139,7 @@ async def test_a_slow_form_waits_behind_a_button(
 ):
     receiver.response = FORM
     [offer] = (await chat.slash(ada, garden, "/roost status")).messages
-    monkeypatch.setattr(interactions, "PATIENCE", 2)
+    monkeypatch.setattr(interactions, "DEFER_SECONDS", 2)
     assert (await chat.click(ada, offer, "Open")).form.title == "Edit"
 
 

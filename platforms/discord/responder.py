@@ -1,25 +1,28 @@
-"""The responses to one interaction: a first within three seconds, and any number after it."""
+"""Responds to one interaction: first within three seconds, then any number of times."""
 
 import logging
 from collections.abc import Sequence
 from functools import partial
 
 from platforms.content import Form, Option, Post, Upload
-from platforms.discord.api import Api, Json, patiently
+from platforms.discord.api import Api, Json, with_retries
 from platforms.discord.outgoing import EPHEMERAL, label, message_body, modal_body
 from platforms.errors import PlatformError, Rejected
 
 log = logging.getLogger(__name__)
 
+# Discord's numbers for the kinds of interaction, and for the kinds of first response.
 COMMAND, COMPONENT, AUTOCOMPLETE, SUBMISSION = 2, 3, 4, 5
-MESSAGE, THINKING, SILENCE, UPDATE, CHOICES, MODAL = 4, 5, 6, 7, 8, 9
+MESSAGE, THINKING, DEFERRED_UPDATE, UPDATE, CHOICES, MODAL = 4, 5, 6, 7, 8, 9
 
 CALLBACK = "/interactions/{webhook_id}/{webhook_token}/callback"
 FOLLOW_UP = "/webhooks/{webhook_id}/{webhook_token}"
 ORIGINAL = FOLLOW_UP + "/messages/@original"
 
 
-class Answer:
+class Responder:
+    """Answers one interaction, so that only the person behind it sees the answer."""
+
     def __init__(self, api: Api, interaction: Json) -> None:
         self._api = api
         self._interaction = interaction
@@ -31,14 +34,17 @@ class Answer:
         return not self.acknowledged and self._interaction["type"] != SUBMISSION
 
     async def defer(self) -> None:
-        """Never raises, since the work that the person asked for must go on regardless."""
+        """Acknowledge the interaction, and leave its answer for later.
+
+        Never raises, since the work that the person asked for must go on regardless.
+        """
         if self.acknowledged:
             return
         try:
             if self._interaction["type"] == AUTOCOMPLETE:
                 await self.suggest(())
             elif "message" in self._interaction:
-                await self._respond(SILENCE)
+                await self._respond(DEFERRED_UPDATE)
             else:
                 self._thinking = True
                 await self._respond(THINKING, {"flags": EPHEMERAL})
@@ -64,6 +70,7 @@ class Answer:
             await self._respond(CHOICES, {"choices": choices})
 
     async def show(self, posts: Sequence[Post], *, replace: bool = False) -> None:
+        """Show posts privately. With `replace`, the first takes the clicked answer's place."""
         # A public post is never replaced: everyone would see the answer.
         source = self._interaction.get("message", {})
         replace = replace and bool(source.get("flags", 0) & EPHEMERAL)
@@ -91,6 +98,7 @@ class Answer:
             await self._call("POST", FOLLOW_UP, private, post.file)
 
     async def _respond(self, type: int, data: Json | None = None) -> None:
+        """Give the first response. If Discord rejects it, another may still be given."""
         self.acknowledged = True
         try:
             await self._call("POST", CALLBACK, {"type": type, **({"data": data} if data else {})})
@@ -105,4 +113,4 @@ class Answer:
             "webhook_id": self._interaction["id" if path == CALLBACK else "application_id"],
             "webhook_token": self._interaction["token"],
         }
-        await patiently(partial(self._api.call, method, path, body, file, **ids))
+        await with_retries(partial(self._api.call, method, path, body, file, **ids))

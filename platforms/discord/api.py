@@ -1,6 +1,7 @@
 """Calls Discord's REST API. Each call is tried once, and each failure is a `PlatformError`."""
 
 import asyncio
+import io
 import json
 import logging
 import time
@@ -130,9 +131,10 @@ class Api(HTTPClient):
         route = Route(method, path, metadata=None, **ids)
         if file is None:
             return await self.request(route, **({} if body is None else {"json": body}))
+        content = aiohttp.BytesIOPayload(io.BytesIO(file.data))
         form: list[Json] = [
             {"name": "payload_json", "value": json.dumps(body)},
-            {"name": "files[0]", "value": file.data, "filename": "file"},
+            {"name": "files[0]", "value": content, "filename": "file"},
         ]
         return await self.request(route, form=form)
 

@@ -1,6 +1,7 @@
 """Uploads files to Slack, and downloads them."""
 
 import asyncio
+import io
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -26,7 +27,7 @@ async def upload(api: Api, place: Place, file: Upload, comment: str | None = Non
         )
         with network_errors("an upload"):
             async with api.session.post(
-                slot["upload_url"], data=file.data, timeout=TRANSFER
+                slot["upload_url"], data=io.BytesIO(file.data), timeout=TRANSFER
             ) as response:
                 if response.status != 200:
                     raise http_failure("an upload", response.status, response.headers)

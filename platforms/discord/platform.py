@@ -182,6 +182,7 @@ class DiscordPlatform:
         """Look for the post of an uncertain send: by its nonce if known, else by its content."""
         channel = await self._directory.channel(place.thread or place.channel)
         wanted = _comparable(message_body(post)["content"])
+        has_file = post.file is not None
         nonces = _nonces(key)
         alike = []
         for data in await self._history.raw(channel, since - CLOCK_SKEW):
@@ -191,9 +192,7 @@ class DiscordPlatform:
             if id in self._nonces:
                 if self._nonces[id] in nonces:
                     return id
-            elif _comparable(data["content"]) == wanted and bool(data["attachments"]) == bool(
-                post.file
-            ):
+            elif _comparable(data["content"]) == wanted and bool(data["attachments"]) == has_file:
                 alike.append(id)
         later = [id for id in alike if int(id) >= first_id(since)]
         if later:

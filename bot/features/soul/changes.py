@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bot.base.refusal import Refusal
 from bot.base.wording import fenced, literal
 from bot.features.soul import text as soul_text
-from bot.features.soul.text import MAX_SOUL
+from bot.features.soul.text import MAX_LINES, MAX_SOUL
 from bot.kernel import posts
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
@@ -54,6 +54,10 @@ def check(text: str) -> None:
         raise Refusal(
             f"The soul would have {len(text):,} characters, and the limit is {MAX_SOUL:,}. "
             "Shorten it."
+        )
+    if (lines := text.count("\n") + 1) > MAX_LINES:
+        raise Refusal(
+            f"The soul would have {lines:,} lines, and the limit is {MAX_LINES:,}. Shorten it."
         )
     if not text.strip():
         raise Refusal("The soul would be empty. Keep at least its purpose.")

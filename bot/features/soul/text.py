@@ -11,6 +11,8 @@ from markdown_it import MarkdownIt
 from bot.base.refusal import Refusal
 
 MAX_SOUL = 16_000
+MAX_LINES = 1_000
+"""Bounds the time to compare two souls, which grows faster than their number of lines."""
 CONFLICT = "SOUL_CONFLICT"
 NO_PURPOSE = "Help the team with whatever they bring."
 STARTER = """\

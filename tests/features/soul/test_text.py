@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.base.refusal import Refusal
+from bot.features.soul.changes import check
 from bot.features.soul.text import diff, edited, merged, protected, starter, with_purpose
 
 texts = st.lists(st.sampled_from("abcde"), min_size=1, max_size=8).map("\n".join)
@@ -63,3 +64,9 @@ def test_a_new_purpose_takes_the_place_of_the_old(soul, expected):
 
 def test_a_diff_shows_each_change_with_a_line_around_it():
     assert diff("a\nb\nc\nd\ne\nf", "A\nb\nc\nd\ne\nf\ng") == "- a\n+ A\n  b\n…\n  f\n+ g"
+
+
+def test_a_soul_of_too_many_lines_to_compare_is_refused():
+    check("\n".join(["a"] * 1_000))
+    with pytest.raises(Refusal, match="1,001 lines, and the limit is 1,000"):
+        check("\n".join(["a"] * 1_001))

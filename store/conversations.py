@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import bindparam
 from sqlmodel import col, func, select, update
 
-from store import outbox
+from store import outbox, runs
 from store.database import Transaction
 from store.prepared import Prepared, one
 from store.tables import (
@@ -25,6 +25,7 @@ PENDING = "pending"
 
 
 def identify_agent(tx: Transaction, key: str) -> str:
+    """The ID of the agent with this key in the config, made the first time it is seen."""
     known = tx.exec(select(AgentIdentity).where(AgentIdentity.key == key)).first()
     return (known or tx.insert(AgentIdentity(key=key))).id
 
@@ -60,6 +61,7 @@ def at_place(tx: Transaction, platform: str, channel: str, thread: str) -> Seque
 def audience_of(
     platform: str, channel: str, thread: str | None, setting: str, guest: bool
 ) -> tuple[str, Scope]:
+    """Who can read a conversation at this place, and what kind of audience that is."""
     if setting == "dm":
         return f"dm:{platform}:{channel}", "private"
     if setting == "private_thread":
@@ -100,7 +102,7 @@ def open_top_level(
 def open_thread(
     tx: Transaction, parent: Conversation, thread: str | None, *, private: bool = False
 ) -> Conversation:
-    """A new child, which starts with its parent's settings."""
+    """Add a thread's conversation, which starts with its parent's settings."""
     setting = "private_thread" if private else parent.setting
     audience, scope = audience_of(
         parent.platform, parent.channel, thread, setting, parent.scope == "guest"
@@ -150,7 +152,7 @@ def move_main(tx: Transaction, main: Conversation, platform: str, channel: str) 
             tx.exec(
                 update(Message).where(col(Message.run_id) == extra.id).values(run_id=batches[0].id)
             )
-            extra.state = "cancelled"
+            runs.release(tx, extra, "cancelled")
         for table in (Message, Run, Session, Delivery):
             tx.exec(
                 update(table)
@@ -246,6 +248,7 @@ def mark_opened(tx: Transaction, id: str) -> None:
 
 
 def mark_pending(tx: Transaction, conversation: Conversation) -> None:
+    """Hold a conversation's runs back until its names, files and parent have been fetched."""
     conversation.pending = True
     tx.notify(PENDING, conversation.id)
 

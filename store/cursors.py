@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlmodel import func, select
+from sqlmodel import col, func, select
 
 from store.database import Transaction
-from store.tables import Cursor, Part
+from store.tables import Cursor, Message, Part
 
 DMS = ""
 """The channel of the cursor that all of a platform's DMs share."""
@@ -26,6 +26,19 @@ def watch(tx: Transaction, platform: str, channels: Collection[str]) -> None:
             tx.delete(cursor)
     for channel in wanted:
         tx.add(Cursor(platform=platform, channel=channel, scanned_at=tx.now, answer_from=tx.now))
+
+
+def get(tx: Transaction, platform: str, channel: str) -> Cursor:
+    return tx.get_one(Cursor, (platform, channel))
+
+
+def first_answered(tx: Transaction, platform: str) -> datetime | None:
+    """When the oldest message that was given to a run was sent, by the platform's clock."""
+    return tx.exec(
+        select(func.min(Message.sent_at))
+        .join(Part, col(Part.message_id) == Message.id)
+        .where(Part.platform == platform, col(Message.run_id).is_not(None))
+    ).one()
 
 
 def first_heard(tx: Transaction, platform: str, channel: str) -> datetime | None:

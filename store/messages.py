@@ -25,7 +25,8 @@ def get(tx: Transaction, id: int) -> Message:
 
 
 def add(tx: Transaction, conversation: Conversation, message: Message) -> Message:
-    message.agent_id, message.conversation_id = conversation.agent_id, conversation.id
+    message.agent_id = conversation.agent_id
+    message.conversation_id = conversation.id
     conversation.active_at = tx.now
     tx.insert(message)
     search.index(tx, message)
@@ -33,6 +34,7 @@ def add(tx: Transaction, conversation: Conversation, message: Message) -> Messag
 
 
 def rewrite(tx: Transaction, message: Message, text: str) -> None:
+    """Change a message's text, in search too."""
     message.text = text
     search.unindex(tx, message.id)
     search.index(tx, message)
@@ -40,7 +42,8 @@ def rewrite(tx: Transaction, message: Message, text: str) -> None:
 
 def withdraw(tx: Transaction, message: Message) -> None:
     """Take a message out of search and later sessions, and tell the sessions that saw it."""
-    message.deleted_at, message.text = tx.now, ""
+    message.deleted_at = tx.now
+    message.text = ""
     search.unindex(tx, message.id)
     tx.exec(update(Sighting).where(col(Sighting.message_id) == message.id).values(withdrawn=True))
 
@@ -51,6 +54,11 @@ def part(tx: Transaction, key: PostKey) -> Part | None:
 
 def add_part(tx: Transaction, key: PostKey, thread: str, sent_at: datetime) -> Part:
     return tx.insert(Part(**key._asdict(), thread=thread, sent_at=sent_at))
+
+
+def reload_part(tx: Transaction, part: Part) -> Part:
+    """This transaction's row for a part that an earlier one read."""
+    return tx.get_one(Part, (part.platform, part.channel, part.native_id))
 
 
 def first_part(tx: Transaction, message_id: int) -> Part | None:
@@ -163,6 +171,16 @@ def newest_id(tx: Transaction, conversation_id: str) -> int:
     return tx.exec(highest).one() or 0
 
 
+def last_heard(tx: Transaction, conversation_id: str, before: int | None) -> datetime | None:
+    """When a person last spoke here, by the platform's clock, ahead of message `before`."""
+    spoken = select(Message.sent_at).where(
+        Message.conversation_id == conversation_id, Message.role == "person"
+    )
+    if before:
+        spoken = spoken.where(Message.id < before)
+    return tx.exec(spoken.order_by(col(Message.id).desc()).limit(1)).first()
+
+
 def name_of(tx: Transaction, person: str) -> str:
     """The name on a person's newest message, if they have ever spoken."""
     newest_first = select(Message.author_name).order_by(col(Message.id).desc())
@@ -181,6 +199,7 @@ def count(tx: Transaction, conversation_id: str) -> int:
 
 
 def pending(tx: Transaction, conversation_id: str) -> Sequence[Message]:
+    """The messages that still wait for a name or a file."""
     return tx.exec(
         select(Message).where(col(Message.pending), Message.conversation_id == conversation_id)
     ).all()

@@ -5,12 +5,12 @@ be shown is `failed`. `want_again` makes either due again, but a `closed` one is
 Ask for a delivery in the same transaction as its cause.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import bindparam, case
-from sqlmodel import col, func, select, update
+from sqlmodel import and_, col, func, or_, select, update
 
 from store.columns import new_id
 from store.database import Transaction
@@ -144,6 +144,7 @@ def end_attempt(tx: Transaction, delivery: Delivery) -> None:
 
 def mark_done(tx: Transaction, delivery: Delivery, version: int, pause: timedelta) -> None:
     """Finish the work on one version. If a newer one is wanted, the delivery stays due."""
+    _take_down_if_skipped(tx, delivery)
     delivery.failures = 0
     delivery.not_before = tx.now + min(pause, LONGEST_PAUSE)
     if delivery.state == "due" and delivery.version == version:
@@ -159,9 +160,16 @@ def skip(tx: Transaction, delivery: Delivery) -> None:
 
 def postpone(tx: Transaction, delivery: Delivery, error: str, wait: timedelta) -> None:
     """Count a failure that may pass, and try again after `wait`."""
+    _take_down_if_skipped(tx, delivery)
     delivery.failures += 1
     delivery.error = error
     delivery.retry_at = tx.now + min(wait, LONGEST_RETRY)
+
+
+def _take_down_if_skipped(tx: Transaction, delivery: Delivery) -> None:
+    """Render a delivery again if it was skipped while it was being sent, as it may now show."""
+    if delivery.state == "done":
+        want_again(tx, delivery)
 
 
 def mark_refused(tx: Transaction, delivery: Delivery, error: str) -> None:
@@ -274,6 +282,15 @@ def failed(
             col(Conversation.audience).in_(audiences),
         )
     ).all()
+
+
+def attempts(tx: Transaction, platform: str, since: datetime) -> list[Mapping[str, Any]]:
+    """The sends that may have made a post which has no part: those due, or failed since then."""
+    failed_since = and_(Delivery.state == "failed", Delivery.wanted_at >= since)
+    recorded = select(Delivery.attempt).where(
+        col(Delivery.lane).startswith(f"{platform}:"), or_(Delivery.state == "due", failed_since)
+    )
+    return [attempt for attempt in tx.exec(recorded) if attempt]
 
 
 _PARTS = Prepared(

@@ -1,4 +1,4 @@
-"""Reactions as state: for each post, emoji and person, the newest word wins."""
+"""Reactions, with one row for each post, emoji and person. The newest event wins."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -27,6 +27,7 @@ def set_reaction(
     variant: str = "",
     at: datetime | None = None,
 ) -> None:
+    """Add or remove a reaction, unless an event later than `at` has been stored already."""
     row = tx.get(Reaction, (*post, emoji, actor, variant)) or Reaction(
         **post._asdict(),
         emoji=emoji,
@@ -42,12 +43,18 @@ def set_reaction(
     row.happened_at = at or row.happened_at
     row.actor_name = actor_name or row.actor_name or (actor and name_of(tx, actor))
     if row.active != active:
-        row.active, row.changed_at = active, tx.now
+        set_active(tx, row, active)
         if active:
             row.added_at = tx.now
 
 
+def set_active(tx: Transaction, reaction: Reaction, active: bool) -> None:
+    reaction.active = active
+    reaction.changed_at = tx.now
+
+
 def name_actor(tx: Transaction, post: PostKey, actor: str, name: str) -> None:
+    """Put a name, which was looked up afterwards, on a person's reactions to a post."""
     for row in on_posts(tx, post.platform, post.channel, [post.native_id]):
         if row.actor == actor:
             row.actor_name = name or row.actor_name
@@ -82,6 +89,7 @@ def _with_messages() -> Select[Reaction, Message]:
 
 
 def on_messages(tx: Transaction, message_ids: Collection[int]) -> dict[int, list[Reaction]]:
+    """The standing reactions on each of these messages, oldest first."""
     found: dict[int, list[Reaction]] = {}
     if message_ids:
         statement = _with_messages().where(col(Message.id).in_(message_ids), col(Reaction.active))

@@ -1,1 +1,1 @@
-"""From what a platform tells to rows: committed first, acknowledged after."""
+"""Stores what the platforms report. Each event is committed before it is acknowledged."""

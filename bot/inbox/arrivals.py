@@ -1,15 +1,15 @@
 """What becomes of a message: a run, a command, context for later, or a refusal."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import linked
 from bot.inbox import changes
-from bot.inbox.routing import NO_DMS, Door
+from bot.inbox.routing import NO_DMS, Destination
 from bot.kernel import attachments, dispatch, posts
-from bot.kernel.agents import TERMINAL, Agent, Caller
+from bot.kernel.agents import Agent, Caller
 from bot.kernel.call import Call
 from bot.kernel.roost import Roost
 from bot.runs import cards, queue
@@ -17,70 +17,96 @@ from bot.runs.endings import close_card
 from platforms import events
 from platforms.content import Later, Post, Private
 from platforms.parts import shorten
+from platforms.registry import spec_of
 from store import conversations, cursors, messages, runs
 from store.database import Transaction
 from store.messages import PostKey
-from store.tables import Conversation, Message, Part, Run
+from store.tables import Conversation, Message, Part, Role, Run
 
 LOOK_BACK = timedelta(hours=24)
 CLOCK_SKEW = timedelta(seconds=30)
-LATER_PATIENCE = timedelta(minutes=2)
+SLOW_COMMAND_PATIENCE = timedelta(minutes=2)
 
 Route = Literal["live", "missed", "import"]
-"""As an event; from history, to be answered; or from history, only to be remembered."""
+"""How a message came: as an event, from history to be answered, or from history as context."""
 
 
 @dataclass(frozen=True)
-class Unfinished:
-    """A text command's slow answer, and the delivery that waits for it."""
+class RefuseAuthor:
+    """Tell a message's author, as privately as the platform allows, why it was refused."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class FinishCommand:
+    """Await a text command's slow answer, and put it in the delivery that waits for it."""
 
     later: Later
     delivery_id: int
 
 
+FollowUp = RefuseAuthor | FinishCommand
+"""What is left to do about a message after its commit."""
+
+
 def arrive(
-    tx: Transaction, roost: Roost, door: Door, incoming: events.ChatMessage, route: Route
-) -> str | Unfinished | None:
-    """Store a message once. Returns a refusal for its author, or what is left to do."""
-    key = PostKey(door.platform, incoming.place.channel, incoming.id)
+    tx: Transaction,
+    roost: Roost,
+    destination: Destination,
+    incoming: events.ChatMessage,
+    route: Route,
+) -> FollowUp | None:
+    """Store a message and act on it. One that is already known can only be an edit."""
+    key = PostKey(destination.platform, incoming.place.channel, incoming.id)
     if known := messages.part(tx, key):
         changes.edit(tx, known, incoming)
         return None
-    # An edit may overtake its message.
-    if route == "live" and incoming.edited_at and not _answerable(tx, door, incoming):
+    # An edit may overtake its message. An edit of an old message must not get it answered.
+    if route == "live" and incoming.edited_at and not _answerable(tx, destination, incoming):
         return None
-    part = Part(**key._asdict(), thread=incoming.place.thread or "", sent_at=incoming.sent_at)
-    result = _take_in(tx, roost, door, incoming, route, part)
-    tx.add(part)
-    return result
+    part = messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)
+    return _take_in(tx, roost, destination, incoming, route, part)
 
 
-def give_up(
-    tx: Transaction, roost: Roost, door: Door, incoming: events.ChatMessage, route: Route
+def set_aside(
+    tx: Transaction,
+    roost: Roost,
+    destination: Destination,
+    incoming: events.ChatMessage,
+    route: Route,
 ) -> None:
     """Set aside a message that `arrive` fails on, and say so if it asked for an answer."""
-    key = PostKey(door.platform, incoming.place.channel, incoming.id)
+    key = PostKey(destination.platform, incoming.place.channel, incoming.id)
     if messages.part(tx, key):
         return
     messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)
-    if route != "import" and _asks_for_answer(tx, door, incoming):
+    if route != "import" and _asks_for_answer(tx, destination, incoming):
         cause = "Roost failed on that message, and its log says where."
-        _not_accepted(tx, roost, door.enter(tx, door.agent(tx)), incoming, cause)
+        _not_accepted(
+            tx, roost, destination.open_conversation(tx, destination.agent(tx)), incoming, cause
+        )
 
 
-def was_missed(tx: Transaction, door: Door, incoming: events.ChatMessage) -> bool:
+def was_missed(tx: Transaction, destination: Destination, incoming: events.ChatMessage) -> bool:
     """Whether catch-up has yet to reach this message, and would then answer it."""
-    known = messages.part(tx, PostKey(door.platform, incoming.place.channel, incoming.id))
-    return not known and _answerable(tx, door, incoming) and _asks_for_answer(tx, door, incoming)
+    known = messages.part(tx, PostKey(destination.platform, incoming.place.channel, incoming.id))
+    return (
+        not known
+        and _answerable(tx, destination, incoming)
+        and _asks_for_answer(tx, destination, incoming)
+    )
 
 
-def _asks_for_answer(tx: Transaction, door: Door, incoming: events.ChatMessage) -> bool:
-    if incoming.author.is_bot or not door.agents:
+def _asks_for_answer(
+    tx: Transaction, destination: Destination, incoming: events.ChatMessage
+) -> bool:
+    if incoming.author.is_bot or not destination.agents:
         return False
-    agent = door.agent(tx)
-    if door.refusal(agent, agent.caller(door.platform, incoming.author)):
+    agent = destination.agent(tx)
+    if destination.refusal(agent, agent.caller(destination.platform, incoming.author)):
         return False
-    return _is_addressed(agent, door.enter(tx, agent), incoming)
+    return _is_addressed(agent, destination.open_conversation(tx, agent), incoming)
 
 
 def _not_accepted(
@@ -98,30 +124,42 @@ def _not_accepted(
 def _take_in(
     tx: Transaction,
     roost: Roost,
-    door: Door,
+    destination: Destination,
     incoming: events.ChatMessage,
     route: Route,
     part: Part,
-) -> str | Unfinished | None:
+) -> FollowUp | None:
     listens = route != "import" and not incoming.author.is_bot
-    if not door.agents:
-        return NO_DMS if listens else None
+    if not destination.agents:
+        return RefuseAuthor(NO_DMS) if listens else None
 
-    agent = door.agent(tx)
-    caller = agent.caller(door.platform, incoming.author)
-    conversation = door.enter(tx, agent)
+    agent = destination.agent(tx)
+    caller = agent.caller(destination.platform, incoming.author)
+    conversation = destination.open_conversation(tx, agent)
     if conversation.deleted_at:
         return None
     addressed = listens and _is_addressed(agent, conversation, incoming)
-    if not incoming.author.is_bot and (refusal := door.refusal(agent, caller)):
-        return refusal if addressed else None
+    if not incoming.author.is_bot and (refusal := destination.refusal(agent, caller)):
+        return RefuseAuthor(refusal) if addressed else None
     at = min(tx.now, incoming.sent_at + CLOCK_SKEW) if route == "live" else incoming.sent_at
     if typed := dispatch.parse(roost.features, roost.config.command_prefix, incoming.text):
         if not addressed:
             return None
-        call = Call(roost, tx, agent, conversation, caller, at, typed[2], public=True)
-        call = replace(call, files=incoming.files, mentioned=incoming.mentioned)
-        return _command(replace(call, reachable=tuple(door.agents)), *typed[:2])
+        group, name, argument = typed
+        call = Call(
+            roost,
+            tx,
+            agent,
+            conversation,
+            caller,
+            at,
+            argument,
+            public=True,
+            files=incoming.files,
+            mentioned=incoming.mentioned,
+            reachable=tuple(destination.agents),
+        )
+        return _run_command(call, group, name)
 
     active = runs.active(tx, conversation.id) if listens else None
     if active and not incoming.to_other and _was_asked(tx, active, caller, incoming, at):
@@ -136,16 +174,18 @@ def _take_in(
         addressed and active is not None and _answers_card(tx, active.id, caller, incoming, at)
     )
     if addressed and not answers and _opens_thread(agent, conversation):
-        conversation, active = _thread_for(tx, conversation, incoming), None
+        conversation = _thread_for(tx, conversation, incoming)
+        active = None
 
-    link = roost.platforms[door.platform].link(incoming.place, incoming.id)
+    link = roost.platforms[destination.platform].link(incoming.place, incoming.id)
     message = remember(tx, conversation, caller, incoming, link)
     part.message_id = message.id
     if conversation.thread == incoming.id:
         conversation.parent_message_id = message.id
     if active and answers:
         message.run_id = active.id
-        active.by_owner &= caller.owner
+        # A run keeps an owner's rights only while every word in it is an owner's.
+        active.by_owner = active.by_owner and caller.owner
     elif addressed:
         conversation.engaged = True
         queue.add(tx, agent, conversation, [message])
@@ -161,9 +201,10 @@ def remember(
     incoming: events.ChatMessage,
     link: str,
 ) -> Message:
+    """Add a message to a conversation's history, and note the names and files to fetch for it."""
     replied_to = [(incoming.place.channel, incoming.reply_to)] if incoming.reply_to else []
     message = Message(
-        role="agent" if incoming.own else "bot" if incoming.author.is_bot else "person",
+        role=_role_of(incoming),
         author=author.id,
         author_name=author.name,
         author_keys=sorted(author.keys),
@@ -183,10 +224,16 @@ def remember(
     return message
 
 
-def _answerable(tx: Transaction, door: Door, incoming: events.ChatMessage) -> bool:
+def _role_of(incoming: events.ChatMessage) -> Role:
+    if incoming.own:
+        return "agent"
+    return "bot" if incoming.author.is_bot else "person"
+
+
+def _answerable(tx: Transaction, destination: Destination, incoming: events.ChatMessage) -> bool:
     """False for a message that is older than Roost, or than catch-up looks back."""
-    channel = cursors.DMS if door.setting == "dm" else door.place.channel
-    cursor = cursors.find(tx, door.platform, channel)
+    channel = cursors.DMS if destination.setting == "dm" else destination.place.channel
+    cursor = cursors.find(tx, destination.platform, channel)
     if not cursor or not cursor.answer_from:
         return False
     return incoming.sent_at >= max(cursor.answer_from, tx.now - LOOK_BACK)
@@ -197,7 +244,7 @@ def _is_addressed(agent: Agent, conversation: Conversation, incoming: events.Cha
         return True
     if conversation.muted:
         return False
-    if conversation.setting == "dm" or conversation.platform == TERMINAL:
+    if conversation.setting == "dm" or spec_of(conversation.platform).sole_user is not None:
         return True
     listens_to_all = agent.config.respond_to == "all" and conversation.scope != "guest"
     in_own_thread = bool(conversation.thread) and conversation.engaged
@@ -206,22 +253,25 @@ def _is_addressed(agent: Agent, conversation: Conversation, incoming: events.Cha
 
 def _opens_thread(agent: Agent, conversation: Conversation) -> bool:
     top_of_channel = conversation.thread == "" and conversation.setting == "channel"
-    wanted = ("thread", "thread-as-guest") if conversation.scope == "guest" else ("thread",)
-    return agent.config.reply_in in wanted and top_of_channel and conversation.platform != TERMINAL
+    if not top_of_channel or not spec_of(conversation.platform).replies_in_threads:
+        return False
+    reply_in = agent.config.reply_in
+    return reply_in == "thread" or (reply_in == "thread-as-guest" and conversation.scope == "guest")
 
 
 def _thread_for(tx: Transaction, top: Conversation, incoming: events.ChatMessage) -> Conversation:
     if raced := conversations.find(tx, top.agent_id, top.platform, top.channel, incoming.id):
         return raced
     thread = conversations.open_thread(tx, top, incoming.id)
-    thread.unopened, thread.title = True, shorten(" ".join(incoming.text.split()), 80) or "Thread"
+    thread.unopened = True
+    thread.title = shorten(" ".join(incoming.text.split()), 80) or "Thread"
     return thread
 
 
 def _was_asked(
     tx: Transaction, run: Run, caller: Caller, incoming: events.ChatMessage, at: datetime
 ) -> bool:
-    """The answer to a question needs no mention, even where all else does."""
+    """Whether the run has asked this person a question, whose answer needs no mention."""
     if caller.id != run.requester or not incoming.text.strip():
         return False
     return any(c.kind == "question" and c.created_at <= at for c in runs.open_cards(tx, run.id))
@@ -230,7 +280,10 @@ def _was_asked(
 def _answers_card(
     tx: Transaction, run_id: str, caller: Caller, incoming: events.ChatMessage, at: datetime
 ) -> bool:
-    """The requester's next message answers a question, and sets a proposed plan aside."""
+    """Let the requester's message answer an open question, or set a proposed plan aside.
+
+    Returns True if it answered a question.
+    """
     for card in runs.open_cards(tx, run_id):
         if card.created_at > at or caller.id != runs.get(tx, run_id).requester:
             continue
@@ -242,21 +295,20 @@ def _answers_card(
     return False
 
 
-def _command(call: Call, group: str, name: str) -> str | Unfinished | None:
+def _run_command(call: Call, group: str, name: str) -> FollowUp | None:
     tx = call.tx
     try:
-        with tx.begin_nested():
+        with tx.savepoint():
             response = dispatch.run_command(call, group, name)
     except Refusal as refusal:
         if refusal.code == FORBIDDEN:
-            return refusal.message
+            return RefuseAuthor(refusal.message)
         response = dispatch.refused(refusal)
     if isinstance(response, Private):
         posts.show(tx, call.conversation, response.post)
     elif isinstance(response, Later):
         # This is what gets posted if the process dies before the real answer replaces it.
         cut_off = Post("That command was cut off before it answered. Send it again.")
-        delivery = posts.show(tx, call.conversation, cut_off)
-        delivery.urgent, delivery.not_before = False, tx.now + LATER_PATIENCE
-        return Unfinished(response, delivery.id)
+        delivery = posts.show_later(tx, call.conversation, cut_off, SLOW_COMMAND_PATIENCE)
+        return FinishCommand(response, delivery.id)
     return None

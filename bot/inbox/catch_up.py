@@ -1,13 +1,14 @@
-"""Reads from history whatever the events did not bring."""
+"""Reads the messages, edits, deletions and reactions that Roost missed from history."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import aclosing
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from bot.base.lanes import Lanes, back_off
-from bot.inbox import changes
+from bot.inbox import changes, other_roost
 from bot.inbox.arrivals import LOOK_BACK, Route
 from bot.kernel import posts
 from bot.kernel.agents import Agent
@@ -16,8 +17,9 @@ from platforms import events
 from platforms.content import Post
 from platforms.errors import Denied, Gone, PlatformError
 from platforms.events import Place
-from platforms.ids import on_platform
-from platforms.protocol import Platform
+from platforms.ids import PersonId
+from platforms.protocol import HistoryReader, Platform
+from platforms.registry import spec_of
 from store import conversations, cursors, messages, reactions, runs
 from store.database import Transaction
 from store.messages import PostKey
@@ -29,8 +31,20 @@ EVERY = timedelta(hours=1)
 RECHECK = timedelta(hours=1)
 """How far before the cursor to look for edits, deletions and reactions."""
 CLOCK_MARGIN = timedelta(minutes=10)
+"""How far apart Roost's clock and the platform's may be without harm."""
 KNOWN_THREADS = 50
 """How many of a channel's liveliest threads are checked however old their parents are."""
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One reading of a channel, or of all DMs, with the times that bound it."""
+
+    channel: str
+    read_until: datetime
+    """Earlier scans have read everything up to this moment."""
+    answer_from: datetime | None
+    """Nothing older is answered. None when nothing is."""
 
 
 class CatchUp:
@@ -44,40 +58,59 @@ class CatchUp:
         self._db = roost.db
         self._platform = platform
         self._accept = accept
-        self._lanes = Lanes(roost.clock, self._scan_all)
+        self._lanes: Lanes[str] | None = None
         self._failures = 0
+        self._started = roost.clock.monotonic()
 
     def request(self) -> None:
-        """Scan now, and hourly from then on."""
-        self._lanes.wake(self._platform.name)
+        """Scan now. If `run` is not under way, it scans when it starts."""
+        if self._lanes:
+            self._lanes.wake(self._platform.name)
 
     async def run(self) -> None:
+        """Scan at once, then hourly and on request, until cancelled. It can be run again."""
+        spec = spec_of(self._platform.name)
+        if not spec.has_history:
+            return
+        self._lanes = self._roost.lanes(f"catching up on {spec.title}", self._scan_all)
         async with aclosing(self._lanes):
+            self.request()
             await asyncio.Future()
 
+    @property
+    def _reader(self) -> HistoryReader:
+        reader = self._platform.history_reader
+        assert reader, "`run` scans only a platform that has history."
+        return reader
+
     async def _scan_all(self, name: str) -> datetime:
-        clock, complete, asked = self._roost.clock, True, 0.0
-        for cursor in await self._db.read(self._liveliest_first):
+        """Scan every channel and the DMs, and return when to scan again."""
+        clock = self._roost.clock
+        complete = True
+        retry_after = 0.0
+        for scan in await self._db.read(self._liveliest_first):
             began = clock.now()
             try:
-                if cursor.channel == cursors.DMS:
-                    await self._scan_dms(cursor)
+                if scan.channel == cursors.DMS:
+                    await self._scan_dms(scan)
                 else:
-                    await self._scan(cursor.channel, cursor)
+                    await self._scan(scan.channel, scan)
             except Denied as error:
-                log.warning("Cannot read the history of %s:%s: %s", name, cursor.channel, error)
-                await self._db.write(_shut_out, cursor)
+                log.warning("Cannot read the history of %s:%s: %s", name, scan.channel, error)
+                await self._db.write(_mark_unreadable, name, scan.channel)
             except PlatformError as error:
-                log.warning("Catching up on %s:%s must wait: %s", name, cursor.channel, error)
+                log.warning("Catching up on %s:%s must wait: %s", name, scan.channel, error)
                 complete = False
-                asked = max(asked, error.retry_after or 0)
+                retry_after = max(retry_after, error.retry_after or 0)
             else:
-                await self._db.write(self._advance, cursor, began)
-        self._failures = 0 if complete else self._failures + 1
-        again = max(back_off(self._failures, 600), timedelta(seconds=asked))
-        return clock.now() + (EVERY if complete else again)
+                await self._db.write(self._advance, scan, began)
+        if complete:
+            self._failures = 0
+            return clock.now() + EVERY
+        self._failures += 1
+        return clock.now() + max(back_off(self._failures, 600), timedelta(seconds=retry_after))
 
-    def _liveliest_first(self, tx: Transaction) -> list[Cursor]:
+    def _liveliest_first(self, tx: Transaction) -> list[Scan]:
         name = self._platform.name
         channels = sorted(
             self._roost.agents.channels(name),
@@ -86,64 +119,87 @@ class CatchUp:
         )
         # DMs have one cursor between them, and take their turn after the liveliest channel.
         order = [*channels[:1], cursors.DMS, *channels[1:]]
-        found = [cursor for channel in order if (cursor := cursors.find(tx, name, channel))]
-        for cursor in found:
-            if not cursor.answer_from:
-                tx.expunge(cursor)
-                cursor.answer_from = cursors.first_heard(tx, name, cursor.channel)
-        return found
+        found = (cursors.find(tx, name, channel) for channel in order)
+        return [self._plan(tx, cursor) for cursor in found if cursor]
 
-    async def _scan_dms(self, cursor: Cursor) -> None:
+    def _plan(self, tx: Transaction, cursor: Cursor) -> Scan:
+        """The scan that a cursor calls for. A time in the future was stored by a fast clock."""
+        read_until = cursor.scanned_at
+        answer_from = cursor.answer_from or cursors.first_heard(tx, cursor.platform, cursor.channel)
+        if read_until > tx.now + CLOCK_MARGIN:
+            # Those scans asked for messages from the future, so they found none.
+            read_until = tx.now - LOOK_BACK
+        if answer_from and answer_from > tx.now + CLOCK_MARGIN:
+            started = tx.now - timedelta(seconds=self._roost.clock.monotonic() - self._started)
+            answer_from = min(started, cursors.first_answered(tx, cursor.platform) or started)
+            read_until = max(read_until, answer_from)
+        return Scan(cursor.channel, read_until, answer_from)
+
+    async def _scan_dms(self, scan: Scan) -> None:
         name = self._platform.name
         listed = {
-            person
+            person.native
             for agent in self._roost.agents
             for people in (agent.config.owners, agent.config.dm_users)
             if people != "home"
-            for person in on_platform(people, name)
-            if not person.startswith("role:")
+            for person in map(PersonId, people)
+            if person.platform == name and not person.is_role
         }
         known = await self._db.read(conversations.dm_channels, name)
-        for channel in dict.fromkeys([*known, *await self._platform.dm_channels(sorted(listed))]):
+        for channel in dict.fromkeys([*known, *await self._reader.dm_channels(sorted(listed))]):
             try:
-                await self._scan(channel, cursor)
+                await self._scan(channel, scan)
             except Denied as error:
                 log.info("Cannot read a DM's history on %s: %s", name, error)
 
-    async def _scan(self, channel: str, cursor: Cursor) -> None:
+    async def _scan(self, channel: str, scan: Scan) -> None:
+        """Read one channel's top level, and then its threads that may have news."""
         name = self._platform.name
         queued = await self._db.read(runs.oldest_queued, name, channel)
-        since = min(cursor.scanned_at - RECHECK, (queued or cursor.scanned_at) - CLOCK_MARGIN)
+        since = min(scan.read_until - RECHECK, (queued or scan.read_until) - CLOCK_MARGIN)
         since = max(since, self._roost.clock.now() - LOOK_BACK)
-        await self._read(Place(channel), since, cursor)
 
         known = await self._db.read(conversations.threads_in, name, channel, KNOWN_THREADS)
-        moved = await self._platform.moved_threads(channel, since, [thread for thread, _ in known])
+        moved = await self._reader.moved_threads(channel, since, [thread for thread, _ in known])
+        await self._read(Place(channel), since, scan, moved)
+
         recent = (Place(channel, thread) for thread, active_at in known if active_at >= since)
         for place in dict.fromkeys([*moved, *recent]):
             try:
-                await self._read(place, since, cursor)
+                await self._read(place, since, scan)
             except Gone:
                 await self._db.write(changes.delete_thread, self._roost, name, place)
             except Denied as error:
                 log.info("Cannot read a thread in %s:%s: %s", name, channel, error)
 
-    async def _read(self, place: Place, since: datetime, cursor: Cursor) -> None:
-        name, began = self._platform.name, self._roost.clock.now()
+    async def _read(
+        self, place: Place, since: datetime, scan: Scan, threads: Collection[Place] = ()
+    ) -> None:
+        """Take in what one place's history adds. `threads` are those that may hang from it."""
+        name = self._platform.name
+        began = self._roost.clock.now()
         # Only what was stored before the fetch can be missing from it for having been deleted.
         stored = await self._db.read(
             messages.parts_since, name, place.channel, place.thread or "", since
         )
-        history = await self._platform.history(place, since)
+        history = await self._reader.history(place, since)
         known = {part.native_id for part in stored}
+        unknown = [message for message in history if message.id not in known]
+        other_posted = await other_roost.last_post(
+            self._roost, name, unknown, scan.answer_from or began
+        )
         for message in history:
-            if message.own or (message.id in known and not message.edited_at):
+            if message.own:
                 continue
-            if cursor.answer_from and message.sent_at >= cursor.answer_from:
-                await self._accept(message, "missed")
-            elif message.id in known or (
-                cursor.answer_from and message.sent_at >= cursor.scanned_at
-            ):
+            if message.id in known:
+                if message.edited_at:
+                    await self._accept(message, "import")
+            elif scan.answer_from and message.sent_at >= scan.answer_from:
+                answered = other_posted is not None and other_posted >= message.sent_at
+                if not answered and Place(place.channel, message.id) in threads:
+                    answered = await other_roost.posted_under(self._roost, self._platform, message)
+                await self._accept(message, "import" if answered else "missed")
+            elif scan.answer_from and message.sent_at >= scan.read_until:
                 await self._accept(message, "import")
         # The bot's own posts are stored with the time of their recording, which can be hours late.
         covered = [
@@ -154,17 +210,19 @@ class CatchUp:
         if covered or history:
             await self._db.write(_reconcile, self._roost, name, place, history, covered, began)
 
-    def _advance(self, tx: Transaction, scanned: Cursor, began: datetime) -> None:
-        cursor = tx.get_one(Cursor, (scanned.platform, scanned.channel))
+    def _advance(self, tx: Transaction, scan: Scan, began: datetime) -> None:
+        """Move a cursor up to the start of the scan that has just ended."""
+        cursor = cursors.get(tx, self._platform.name, scan.channel)
         if cursor.answer_from and began - cursor.scanned_at > LOOK_BACK:
             for agent in self._roost.agents:
                 _say_skipped(tx, agent, cursor)
-        cursor.scanned_at, cursor.answer_from = began, scanned.answer_from or began
+        cursor.scanned_at = began
+        cursor.answer_from = scan.answer_from or began
         cursor.readable = True
 
 
 def _say_skipped(tx: Transaction, agent: Agent, cursor: Cursor) -> None:
-    """In the channel, or to the owners when the agent has only DMs on this platform."""
+    """Say that older messages were skipped: in the channel, or to the owners if there is none."""
     platform = cursor.platform
     text = (
         f"I was away from {agent.local_time(cursor.scanned_at)}, and have read only the last 24 "
@@ -178,9 +236,9 @@ def _say_skipped(tx: Transaction, agent: Agent, cursor: Cursor) -> None:
         posts.tell_owners(tx, agent, text)
 
 
-def _shut_out(tx: Transaction, scanned: Cursor) -> None:
-    """What was said before the bot was first let in was not said to it."""
-    cursor = tx.get_one(Cursor, (scanned.platform, scanned.channel))
+def _mark_unreadable(tx: Transaction, platform: str, channel: str) -> None:
+    """Skip messages from before the bot first joins a channel: nobody addressed them to it."""
+    cursor = cursors.get(tx, platform, channel)
     if not cursor.readable:
         cursor.answer_from = None
 
@@ -201,14 +259,14 @@ def _reconcile(
             changes.delete(tx, PostKey(platform, part.channel, part.native_id))
 
     standing = {
-        (message.id, reaction.emoji, f"{platform}:{reaction.person.id}", reaction.variant): reaction
+        (message.id, each.emoji, PersonId.of(platform, each.person.id), each.variant): each
         for message in history
-        for reaction in message.reactions
+        for each in message.reactions
     }
     for row in reactions.on_posts(tx, platform, place.channel, present):
-        key = (row.native_id, row.emoji, row.actor, row.variant)
+        key = (row.native_id, row.emoji, PersonId(row.actor), row.variant)
         if row.changed_at < began and row.active != (key in standing):
-            row.active, row.changed_at = not row.active, tx.now
+            reactions.set_active(tx, row, key in standing)
         standing.pop(key, None)
     for (native_id, *_), reaction in standing.items():
         changes.react(tx, roost, platform, events.Reacted(place.channel, native_id, reaction, True))

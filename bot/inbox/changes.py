@@ -1,9 +1,10 @@
-"""Edits, deletions and reactions. They are state: the newest wins, and a deletion is final."""
+"""Applies edits, deletions and reactions. The newest wins, and a deletion is final."""
 
-from bot.inbox.routing import deleted_thread
+from bot.inbox.routing import deleted_thread_receipt
 from bot.kernel.roost import Roost
 from bot.runs import endings, queue
 from platforms import events
+from platforms.ids import PersonId
 from platforms.parts import shorten
 from store import conversations, messages, outbox, reactions, receipts, runs
 from store.database import Transaction
@@ -12,6 +13,7 @@ from store.tables import Part
 
 
 def text_of(incoming: events.ChatMessage) -> str:
+    """A message's text as it is stored: never empty, of bounded length, and naming its files."""
     text = incoming.text
     if incoming.files:
         names = ", ".join(shorten(file.name, 100) for file in incoming.files)
@@ -21,6 +23,7 @@ def text_of(incoming: events.ChatMessage) -> str:
 
 
 def edit(tx: Transaction, part: Part, incoming: events.ChatMessage) -> None:
+    """Store a message's new text, unless a later edit or its deletion came first."""
     if not incoming.edited_at or not part.message_id or part.delivery_id or part.deleted:
         return
     message = messages.get(tx, part.message_id)
@@ -28,16 +31,16 @@ def edit(tx: Transaction, part: Part, incoming: events.ChatMessage) -> None:
         return
     message.edited_at = incoming.edited_at
     messages.rewrite(tx, message, text_of(incoming))
-    message.cites = [
-        *message.cites,
-        *(c for c in map(list, incoming.linked) if c not in message.cites),
-    ]
+    new_links = [list(link) for link in incoming.linked if list(link) not in message.cites]
+    message.cites = [*message.cites, *new_links]
     if incoming.unnamed:
-        message.unnamed, message.pending = list(incoming.unnamed), True
+        message.unnamed = list(incoming.unnamed)
+        message.pending = True
         conversations.mark_pending(tx, conversations.get(tx, message.conversation_id))
 
 
 def delete(tx: Transaction, key: PostKey) -> None:
+    """Withdraw the message behind a deleted post. An unknown post is remembered as deleted."""
     part = messages.part(tx, key) or messages.add_part(tx, key, "", tx.now)
     if part.deleted:
         return
@@ -45,11 +48,11 @@ def delete(tx: Transaction, key: PostKey) -> None:
     if part.delivery_id:
         delivery = outbox.get(tx, part.delivery_id)
         run = runs.find(tx, delivery.subject_id) if delivery.subject == endings.REPLY else None
-        if delivery.pinned or (run and (run.slot is not None or delivery.state == "due")):
+        if delivery.pinned or (run and (run.is_active or delivery.state == "due")):
             # A mirror is made again, and an answer whose preview is gone must still arrive.
             outbox.want_again(tx, delivery, urgent=delivery.pinned)
             return
-        delivery.state = "closed"
+        outbox.close(tx, delivery)
     if part.message_id:
         message = messages.get(tx, part.message_id)
         queue.remove(tx, message)
@@ -58,22 +61,23 @@ def delete(tx: Transaction, key: PostKey) -> None:
 
 
 def delete_thread(tx: Transaction, roost: Roost, platform: str, place: events.Place) -> None:
-    receipts.first_time(tx, deleted_thread(platform, place))
+    receipts.first_time(tx, deleted_thread_receipt(platform, place))
     for conversation in conversations.at_place(tx, platform, place.channel, place.thread or ""):
         if conversation.parent_id and not conversation.deleted_at:
             endings.close_deleted_thread(tx, roost, conversation)
 
 
 def react(tx: Transaction, roost: Roost, platform: str, event: events.Reacted) -> None:
-    """Only members give feedback. A removal always counts, as it may not say who has which role."""
-    reaction, agent = event.reaction, roost.agents.in_channel(platform, event.channel)
+    """Store a member's reaction. A removal always counts, as it may not say who has which role."""
+    reaction = event.reaction
+    agent = roost.agents.in_channel(platform, event.channel)
     stranger = agent and not agent.has_member(agent.caller(platform, reaction.person))
     if not reaction.person.is_bot and not (stranger and event.active):
         reactions.set_reaction(
             tx,
             PostKey(platform, event.channel, event.message),
             reaction.emoji,
-            f"{platform}:{reaction.person.id}",
+            PersonId.of(platform, reaction.person.id),
             active=event.active,
             actor_name=reaction.person.name,
             variant=reaction.variant,
@@ -84,4 +88,4 @@ def react(tx: Transaction, roost: Roost, platform: str, event: events.Reacted) -
 def clear_reactions(tx: Transaction, platform: str, event: events.ReactionsCleared) -> None:
     for reaction in reactions.on_posts(tx, platform, event.channel, [event.message]):
         if reaction.active and event.emoji in (None, reaction.emoji):
-            reaction.active, reaction.changed_at = False, tx.now
+            reactions.set_active(tx, reaction, False)

@@ -1,4 +1,4 @@
-"""Tells the owners when a platform's events stay away."""
+"""Tells the owners when a platform has been disconnected for long."""
 
 import asyncio
 import logging
@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from bot.base.lanes import Lanes
 from bot.kernel import posts
 from bot.kernel.roost import Roost
+from platforms.registry import spec_of
 from store.database import Transaction
 
 log = logging.getLogger(__name__)
@@ -19,35 +20,45 @@ class GapAlarm:
     def __init__(self, roost: Roost, platform: str) -> None:
         self._roost = roost
         self._platform = platform
-        self._lanes = Lanes(roost.clock, self._report)
-        self._began = roost.clock.now()
+        self._title = spec_of(platform).title
+        self._lanes: Lanes[str] | None = None
+        self._gap_began: float | None = None
+        """By monotonic time. None when there is no gap left to report."""
 
-    def set(self) -> None:
-        """Events have stopped."""
-        if self._roost.health.first_connection[self._platform].is_set():
-            self._began = self._roost.clock.now()
+    def start_gap(self) -> None:
+        """Note that events have stopped."""
+        if not self._roost.health.first_connection[self._platform].is_set():
+            return
+        self._gap_began = self._roost.clock.monotonic()
+        if self._lanes:
             self._lanes.wake(self._platform)
 
     async def run(self) -> None:
+        """Watch until cancelled. It can be run again, and then takes up a gap where it left off."""
+        self._lanes = self._roost.lanes(f"watching its connection to {self._title}", self._step)
         async with aclosing(self._lanes):
+            self._lanes.wake(self._platform)
             await asyncio.Future()
 
-    async def _report(self, name: str) -> datetime | None:
-        if not (reason := self._roost.health.disconnect_reason[name]):
+    async def _step(self, platform: str) -> datetime | None:
+        clock = self._roost.clock
+        reason = self._roost.health.disconnect_reason[platform]
+        if not reason or self._gap_began is None:
             return None
-        if self._roost.clock.now() < self._began + LONG_GAP:
-            return self._began + LONG_GAP
-        log.error("%s has not been connected for ten minutes: %s", name.title(), reason)
-
-        def tell(tx: Transaction) -> None:
-            for agent in self._roost.agents:
-                if name in agent.config.platforms:
-                    text = (
-                        f"{agent.name} lost its connection to {name.title()} at "
-                        f"{agent.local_time(self._began)}, for over ten minutes. {reason} "
-                        "It reads what it missed once it is back."
-                    )
-                    posts.tell_owners(tx, agent, text)
-
-        await self._roost.db.write(tell)
+        length = timedelta(seconds=clock.monotonic() - self._gap_began)
+        if length < LONG_GAP:
+            return clock.now() + LONG_GAP - length
+        log.error("%s has not been connected for ten minutes: %s", self._title, reason)
+        await self._roost.db.write(self._tell_owners, clock.now() - length, reason)
+        self._gap_began = None
         return None
+
+    def _tell_owners(self, tx: Transaction, began: datetime, reason: str) -> None:
+        for agent in self._roost.agents:
+            if self._platform in agent.config.platforms:
+                text = (
+                    f"{agent.name} lost its connection to {self._title} at "
+                    f"{agent.local_time(began)}, for over ten minutes. {reason} "
+                    "It reads what it missed once it is back."
+                )
+                posts.tell_owners(tx, agent, text)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bot.base.refusal import Refusal
-from bot.inbox.routing import NO_DMS, Door
+from bot.inbox.routing import NO_DMS, Destination
 from bot.kernel import dispatch
 from bot.kernel.call import Call, answer
 from bot.kernel.roost import Roost
@@ -17,19 +17,22 @@ NO_AGENT = (
 )
 
 
-def handle(tx: Transaction, roost: Roost, door: Door, interaction: events.Interaction) -> Response:
+def handle(
+    tx: Transaction, roost: Roost, destination: Destination, interaction: events.Interaction
+) -> Response:
+    """Act on an interaction and return its answer. One that comes again does nothing."""
     if isinstance(interaction, events.Autocomplete):
         try:
-            call = replace(_call(tx, roost, door), text=interaction.text)
+            call = replace(_call(tx, roost, destination), text=interaction.text)
             return dispatch.suggest(call, interaction.group, interaction.name)
         except Refusal:
             return Suggestions(())
-    receipt = f"interaction:{door.platform}:{interaction.id}"
+    receipt = f"interaction:{destination.platform}:{interaction.id}"
     if receipts.exists(tx, receipt):
         return None
     try:
-        with tx.begin_nested():
-            response = _dispatch(_call(tx, roost, door), interaction)
+        with tx.savepoint():
+            response = _dispatch(_call(tx, roost, destination), interaction)
     except Refusal as refusal:
         return dispatch.refused(refusal)
     # A corrected form may come back under the same ID.
@@ -38,15 +41,15 @@ def handle(tx: Transaction, roost: Roost, door: Door, interaction: events.Intera
     return response
 
 
-def _call(tx: Transaction, roost: Roost, door: Door) -> Call:
-    if not door.agents:
-        raise Refusal(NO_DMS if door.setting == "dm" else NO_AGENT)
-    agent = door.agent(tx)
-    caller = agent.caller(door.platform, door.person)
-    if refusal := door.refusal(agent, caller):
+def _call(tx: Transaction, roost: Roost, destination: Destination) -> Call:
+    if not destination.agents:
+        raise Refusal(NO_DMS if destination.setting == "dm" else NO_AGENT)
+    agent = destination.agent(tx)
+    caller = agent.caller(destination.platform, destination.person)
+    if refusal := destination.refusal(agent, caller):
         raise Refusal(refusal)
-    conversation = door.enter(tx, agent)
-    return Call(roost, tx, agent, conversation, caller, tx.now, reachable=tuple(door.agents))
+    conversation = destination.open_conversation(tx, agent)
+    return Call(roost, tx, agent, conversation, caller, tx.now, reachable=tuple(destination.agents))
 
 
 def _dispatch(call: Call, interaction: events.Interaction) -> Response:

@@ -1,4 +1,4 @@
-"""The bot's side of one platform."""
+"""Receives one platform's events and interactions, and commits each before it is acknowledged."""
 
 import asyncio
 import logging
@@ -9,18 +9,19 @@ from typing import Any
 
 from bot.base.refusal import Refusal
 from bot.inbox import arrivals, changes, interactions, routing
-from bot.inbox.arrivals import Route, Unfinished
+from bot.inbox.arrivals import FinishCommand, FollowUp, Route
 from bot.inbox.catch_up import CatchUp
 from bot.inbox.gaps import GapAlarm
 from bot.kernel import dispatch, posts
-from bot.kernel.agents import TERMINAL
 from bot.kernel.call import answer
 from bot.kernel.roost import Roost
 from platforms import events
-from platforms.content import Command, Later, Post, Private, Response, Shortcut
-from platforms.errors import PlatformError, whereabouts
+from platforms.content import Command, Later, Private, Response, Shortcut
+from platforms.errors import PlatformError, traceback_without_message
+from platforms.ids import PersonId
 from platforms.protocol import Platform
-from store import conversations, outbox, reactions
+from platforms.registry import spec_of
+from store import conversations, reactions
 from store.database import StoreError, Transaction
 from store.messages import PostKey
 
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 DOCUMENT = "document"
 """The topic for documents that may have changed."""
 NAME_SECONDS = 0.8
+"""How long an acknowledgement may wait for a person's name."""
 
 
 class Inbox:
@@ -36,7 +38,7 @@ class Inbox:
         self._roost = roost
         self._db = roost.db
         self._platform = platform
-        self._errands: set[asyncio.Task[None]] = set()
+        self._follow_ups: set[asyncio.Task[None]] = set()
         self.catch_up = CatchUp(roost, platform, self._accept)
         self.gap_alarm = GapAlarm(roost, platform.name)
 
@@ -49,41 +51,41 @@ class Inbox:
         return self._roost.features.shortcuts
 
     async def receive(self, event: events.Event) -> None:
-        name, health = self._platform.name, self._roost.health
+        name = self._platform.name
+        health = self._roost.health
         with self._catching_up_on_failure():
             match event:
                 case events.ChatMessage():
                     await self._accept(event, "live")
                 case events.Connected():
-                    log.info("%s is connected", name.title())
+                    log.info("%s is connected", spec_of(name).title)
                     health.mark_connected(name)
-                    if name != TERMINAL:
-                        self.catch_up.request()
+                    self.catch_up.request()
                 case events.Disconnected(reason=reason):
-                    log.warning("%s is not connected: %s", name.title(), reason)
+                    log.warning("%s is not connected: %s", spec_of(name).title, reason)
                     health.disconnect_reason[name] = reason
-                    self.gap_alarm.set()
+                    self.gap_alarm.start_gap()
                 case events.DocumentTouched(document=document):
                     await self._db.write(Transaction.notify, DOCUMENT, document)
                 case _:
                     await self._change(event)
 
     async def interact(self, interaction: events.Interaction) -> Response:
-        if not await self._is_ours(interaction):
+        if not await self._is_where_the_bot_is(interaction):
             return answer("Use this in a channel where an agent works, or in a DM with it.")
         person = await self._named(interaction.person)
-        door = await routing.door_at(
+        destination = await routing.destination_of(
             self._roost, self._platform, interaction.place, interaction.setting, person
         )
         if isinstance(interaction, events.Click):
-            door = replace(door, clicked=interaction.post)
-        response = await self._db.write(interactions.handle, self._roost, door, interaction)
+            destination = replace(destination, clicked=interaction.post)
+        response = await self._db.write(interactions.handle, self._roost, destination, interaction)
         if isinstance(response, Later):
-            return Later(lambda: self._await(response))
+            return Later(lambda: self._slow_answer(response))
         return self._redacted(response) if isinstance(response, Private) else response
 
-    async def _is_ours(self, interaction: events.Interaction) -> bool:
-        """A slash command can also be typed in a DM between two people."""
+    async def _is_where_the_bot_is(self, interaction: events.Interaction) -> bool:
+        """False in a DM between two people, where a slash command can be typed too."""
         name, channel = self._platform.name, interaction.place.channel
         if interaction.setting != "dm":
             return True
@@ -92,7 +94,7 @@ class Inbox:
         return (await self._platform.open_dm(interaction.person.id)).channel == channel
 
     async def _named(self, person: events.Person) -> events.Person:
-        """For what is acted on at once. A message's author is named after its commit instead."""
+        """The person with their name, if it can be had in time to acknowledge the event."""
         if not person.name:
             with suppress(TimeoutError, PlatformError):
                 async with asyncio.timeout(NAME_SECONDS):
@@ -101,48 +103,49 @@ class Inbox:
 
     @contextmanager
     def _catching_up_on_failure(self) -> Iterator[None]:
-        """Not every platform sends an event again."""
+        """Read history if storing an event fails, since not every platform sends it again."""
         try:
             yield
         except Exception:
-            if self._platform.name != TERMINAL:
-                self.catch_up.request()
+            self.catch_up.request()
             raise
 
     async def _accept(self, message: events.ChatMessage, route: Route) -> None:
         if message.own:
             return
-        door = await routing.door_at(
+        destination = await routing.destination_of(
             self._roost, self._platform, message.place, message.setting, message.author
         )
-        if not door.agents and door.setting != "dm":
+        if not destination.agents and destination.setting != "dm":
             return
         if message.text.lstrip().startswith(self._roost.config.command_prefix):
             message = replace(message, author=await self._named(message.author))
         try:
-            result = await self._db.write(arrivals.arrive, self._roost, door, message, route)
+            follow_up = await self._db.write(
+                arrivals.arrive, self._roost, destination, message, route
+            )
         except StoreError:
             raise
         except Exception as error:
-            # It would fail again in every scan, and keep each from the messages after it.
-            log.error("Message %s was not taken: %s", message.id, whereabouts(error))
-            await self._db.write(arrivals.give_up, self._roost, door, message, route)
+            # Otherwise every scan would fail on it again, and never reach the messages after it.
+            log.error("Message %s was not taken: %s", message.id, traceback_without_message(error))
+            await self._db.write(arrivals.set_aside, self._roost, destination, message, route)
             return
-        if result:
-            self._after_the_ack(self._follow_up(message, result))
+        if follow_up:
+            self._after_the_ack(self._follow_up(message, follow_up))
 
-    def _after_the_ack(self, errand: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(errand)
-        self._errands.add(task)
-        task.add_done_callback(self._errands.discard)
+    def _after_the_ack(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._follow_ups.add(task)
+        task.add_done_callback(self._follow_ups.discard)
 
-    async def _follow_up(self, message: events.ChatMessage, result: str | Unfinished) -> None:
-        if isinstance(result, Unfinished):
-            post = (await self._await(result.later)).post
-            await self._db.write(_answer_command, result.delivery_id, post)
+    async def _follow_up(self, message: events.ChatMessage, follow_up: FollowUp) -> None:
+        if isinstance(follow_up, FinishCommand):
+            post = (await self._slow_answer(follow_up.later)).post
+            await self._db.write(posts.show_instead, follow_up.delivery_id, post)
         else:
             with suppress(PlatformError):
-                await self._platform.refuse(message, result)
+                await self._platform.refuse(message, follow_up.reason)
 
     async def _change(
         self,
@@ -169,27 +172,24 @@ class Inbox:
                 await self._db.write(changes.clear_reactions, name, event)
 
     async def _name_reactor(self, event: events.Reacted) -> None:
-        name, person = self._platform.name, await self._named(event.reaction.person)
+        name = self._platform.name
+        person = await self._named(event.reaction.person)
+        actor = PersonId.of(name, person.id)
         post = PostKey(name, event.channel, event.message)
         with suppress(StoreError):
-            await self._db.write(reactions.name_actor, post, f"{name}:{person.id}", person.name)
+            await self._db.write(reactions.name_actor, post, actor, person.name)
 
-    async def _await(self, later: Later) -> Private:
+    async def _slow_answer(self, later: Later) -> Private:
+        """Await a command's answer. Whatever goes wrong becomes the answer."""
         try:
             return self._redacted(await later.answer())
         except Refusal as refusal:
             return self._redacted(dispatch.refused(refusal))
         except PlatformError as error:
             return answer(f"That did not work: {error}")
+        except Exception as error:
+            log.error("A command's slow answer failed: %s", traceback_without_message(error))
+            return answer("Roost failed on that, and its log says where.")
 
     def _redacted(self, private: Private) -> Private:
         return replace(private, post=posts.redacted(private.post, self._roost.redact))
-
-
-def _answer_command(tx: Transaction, delivery_id: int, post: Post) -> None:
-    delivery = outbox.get(tx, delivery_id)
-    if delivery.state == "due":
-        delivery.payload = posts.payload(post)
-        outbox.want_again(tx, delivery)
-    elif delivery.conversation_id:
-        posts.show(tx, conversations.get(tx, delivery.conversation_id), post)

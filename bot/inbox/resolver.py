@@ -80,13 +80,13 @@ class Resolver:
     async def _answer_if_missed(self, parent: events.ChatMessage) -> None:
         """Once it is stored as a parent, its own late event and catch-up pass it over."""
         roost = self._roost
-        door = await routing.door_at(
+        destination = await routing.destination_of(
             roost, self._platform, parent.place, parent.setting, parent.author
         )
 
         def arrive(tx: Transaction) -> None:
-            if arrivals.was_missed(tx, door, parent):
-                arrivals.arrive(tx, roost, door, parent, "missed")
+            if arrivals.was_missed(tx, destination, parent):
+                arrivals.arrive(tx, roost, destination, parent, "missed")
 
         await roost.db.write(arrive)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.roost import Roost
 from platforms.events import Person, Place, Setting
+from platforms.ids import PersonId
 from platforms.protocol import Platform
 from store import conversations, messages, outbox, receipts
 from store.database import Transaction
@@ -16,8 +17,8 @@ NO_DMS = "I take direct messages only from my owners and the people they list in
 
 
 @dataclass(frozen=True)
-class Door:
-    """Where someone spoke or clicked, and the agents that are there for them."""
+class Destination:
+    """Where someone spoke or clicked, and the agents that may answer them there."""
 
     platform: str
     place: Place
@@ -28,31 +29,40 @@ class Door:
     """The post whose control was used."""
 
     def agent(self, tx: Transaction) -> Agent:
-        """In a DM, the one whose post or thread this is, else the one last picked or the first."""
+        """The agent that is meant. Only a DM can have several.
+
+        There it is the one whose post or thread this is, else the one last picked, else the first.
+        """
         if len(self.agents) == 1:
             return self.agents[0]
         channel, thread = self.place.channel, self.place.thread
 
-        def behind(post: str | None) -> list[str]:
+        def authors_of(post: str | None) -> list[str]:
             part = messages.part(tx, PostKey(self.platform, channel, post)) if post else None
             if part and part.delivery_id:
                 return [outbox.get(tx, part.delivery_id).agent_id]
             return [messages.get(tx, part.message_id).agent_id] if part and part.message_id else []
 
-        def present(thread: str) -> list[str]:
+        def agents_in(thread: str) -> list[str]:
             there = conversations.at_place(tx, self.platform, channel, thread)
             return [conversation.agent_id for conversation in there]
 
         by_id = {agent.id: agent for agent in self.agents}
-        ids = (*behind(self.clicked), *present(thread or ""), *behind(thread), *present(""))
+        ids = (
+            *authors_of(self.clicked),
+            *agents_in(thread or ""),
+            *authors_of(thread),
+            *agents_in(""),
+        )
         return next((by_id[id] for id in ids if id in by_id), self.agents[0])
 
     def refusal(self, agent: Agent, caller: Caller) -> str | None:
+        """Why the agent does not work with this person here, or None if it does."""
         if self.setting == "dm" or agent.has_member(caller):
             return None
         return f"{agent.name} works only with its members. An owner can add you to `members`."
 
-    def enter(self, tx: Transaction, agent: Agent) -> Conversation:
+    def open_conversation(self, tx: Transaction, agent: Agent) -> Conversation:
         """The conversation here, opened if this is the first that the agent hears of it."""
         channel, thread = self.place.channel, self.place.thread
         if known := conversations.find(tx, agent.id, self.platform, channel, thread or ""):
@@ -63,7 +73,7 @@ class Door:
             self.platform,
             channel,
             guest=agent.is_guest_in(self.platform, channel),
-            person=f"{self.platform}:{self.person.id}" if self.setting == "dm" else None,
+            person=PersonId.of(self.platform, self.person.id) if self.setting == "dm" else None,
         )
         if not thread:
             return top
@@ -71,7 +81,7 @@ class Door:
         root = messages.part(tx, PostKey(self.platform, channel, thread))
         # To start a thread under any of the bot's posts is to reply to it.
         child.engaged = bool(root and root.delivery_id)
-        if receipts.exists(tx, deleted_thread(self.platform, self.place)):
+        if receipts.exists(tx, deleted_thread_receipt(self.platform, self.place)):
             child.deleted_at = tx.now
         elif root and root.message_id:
             child.parent_message_id = root.message_id
@@ -83,23 +93,25 @@ class Door:
         return child
 
 
-def deleted_thread(platform: str, place: Place) -> str:
+def deleted_thread_receipt(platform: str, place: Place) -> str:
     return f"deleted-thread:{platform}:{place.channel}:{place.thread}"
 
 
-async def door_at(
+async def destination_of(
     roost: Roost, platform: Platform, place: Place, setting: Setting, person: Person
-) -> Door:
-    """It has no agents in an unlisted channel, or in a DM that nobody admits."""
+) -> Destination:
+    """Find the agents at a place. An unlisted channel has none, nor has a stranger's DM."""
     if setting == "dm":
         agents = [agent for agent in roost.agents if await _admits_dm(agent, platform, person)]
     else:
-        agents = list(filter(None, [roost.agents.in_channel(platform.name, place.channel)]))
-    return Door(platform.name, place, setting, person, agents)
+        resident = roost.agents.in_channel(platform.name, place.channel)
+        agents = [resident] if resident else []
+    return Destination(platform.name, place, setting, person, agents)
 
 
 async def _admits_dm(agent: Agent, platform: Platform, person: Person) -> bool:
-    caller, dm_users = agent.caller(platform.name, person), agent.config.dm_users
+    caller = agent.caller(platform.name, person)
+    dm_users = agent.config.dm_users
     if caller.owner or dm_users != "home":
         return caller.owner or caller.among(dm_users)
     if not agent.has_member(caller):

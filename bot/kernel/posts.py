@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict
@@ -13,7 +14,7 @@ from bot.kernel.agents import Agent
 from platforms.content import Post, Upload
 from platforms.events import Place
 from platforms.ids import PersonId
-from store import messages, outbox
+from store import conversations, messages, outbox
 from store.columns import new_id
 from store.database import Transaction
 from store.tables import Conversation, Delivery, Message
@@ -67,6 +68,33 @@ def mark_on(tx: Transaction, message_id: int, emoji: str, active: bool) -> Mark 
 def show(tx: Transaction, conversation: Conversation, post: Post) -> Delivery:
     """Post something that is no part of the conversation, such as a command's answer."""
     return outbox.want(tx, conversation, FIXED, new_id(), payload=payload(post))
+
+
+def show_later(
+    tx: Transaction, conversation: Conversation, post: Post, wait: timedelta
+) -> Delivery:
+    """Post something after a wait, during which `show_instead` can replace it."""
+    return outbox.want(
+        tx,
+        conversation,
+        FIXED,
+        new_id(),
+        payload=payload(post),
+        urgent=False,
+        not_before=tx.now + wait,
+    )
+
+
+def show_instead(tx: Transaction, delivery_id: int, post: Post) -> None:
+    """Post something at once, in place of what `show_later` holds, or after it if that is out."""
+    held = outbox.get(tx, delivery_id)
+    if not held.conversation_id:
+        return
+    conversation = conversations.get(tx, held.conversation_id)
+    if held.state == "due":
+        outbox.want(tx, conversation, FIXED, held.subject_id, payload=payload(post))
+    else:
+        show(tx, conversation, post)
 
 
 def record_notice(tx: Transaction, conversation: Conversation, text: str) -> Message:

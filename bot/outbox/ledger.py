@@ -1,5 +1,6 @@
 """The transactions that record what a sender is about to do, and what came of it."""
 
+import logging
 from dataclasses import replace
 from datetime import datetime, timedelta
 from secrets import token_hex
@@ -11,15 +12,20 @@ from bot.kernel import posts
 from bot.kernel.roost import Roost
 from bot.runs.endings import REPLY
 from platforms.content import Post, Upload
-from platforms.errors import PlatformError, Uncertain, Unsent
+from platforms.errors import PlatformError, Uncertain, traceback_without_message
 from platforms.events import Place
+from platforms.ids import ChannelId
 from store import conversations, messages, outbox, receipts, runs
 from store.database import Transaction
 from store.messages import PostKey
 from store.tables import Delivery, Part
 
-SETTLE = timedelta(seconds=3)
+log = logging.getLogger(__name__)
+
+HISTORY_LAG = timedelta(seconds=3)
 """How long a post whose response was lost gets to show up in history."""
+LONGEST_SEARCH = timedelta(hours=24)
+"""How far before a send to look for its post, if the clock may have been fast."""
 
 
 class Attempt(BaseModel):
@@ -36,7 +42,7 @@ class Attempt(BaseModel):
 def begin_attempt(
     tx: Transaction, id: int, place: Place, position: int, post: Post, digest: str
 ) -> Attempt | None:
-    """None when the delivery has been fenced meanwhile."""
+    """Record a send before it is made. Returns None if the delivery has been closed meanwhile."""
     delivery = outbox.get(tx, id)
     if delivery.state == "closed":
         return None
@@ -50,29 +56,44 @@ def begin_attempt(
         digest=digest if not earlier or earlier.digest == digest else "",
         post=replace(post, file=post.file and Upload(post.file.name, b"")),
     )
-    delivery.attempt, delivery.retry_at = attempt.model_dump(mode="json"), tx.now + SETTLE
+    outbox.begin_attempt(tx, delivery, attempt.model_dump(mode="json"), HISTORY_LAG)
     return attempt
 
 
-def claimed_since(tx: Transaction, platform: str, attempt: Attempt) -> set[str]:
-    place, since = attempt.place, attempt.at - timedelta(minutes=10)
-    recent = messages.parts_since(tx, platform, place.channel, place.thread or "", since)
-    return {part.native_id for part in recent if part.delivery_id or part.deleted}
+def search_bounds(
+    tx: Transaction, platform: str, delivery: Delivery, attempt: Attempt
+) -> tuple[datetime, set[str]]:
+    """From when to look for an attempt's post, and the posts since then that are something else.
+
+    Roost's clock may be ahead of the platform's, so the search starts at the last message that a
+    person sent before the one to be shown. That message carries the platform's own time.
+    """
+    since = min(attempt.at, tx.now)
+    if delivery.conversation_id:
+        heard = messages.last_heard(tx, delivery.conversation_id, before=delivery.message_id)
+        if heard and heard < since:
+            since = max(heard, since - LONGEST_SEARCH)
+    place = attempt.place
+    recent = messages.parts_since(
+        tx, platform, place.channel, place.thread or "", since - timedelta(minutes=10)
+    )
+    return since, {part.native_id for part in recent if part.delivery_id or part.deleted}
 
 
 def record_post(tx: Transaction, id: int, attempt: Attempt, key: PostKey, link: str) -> Part:
+    """Record the post that an attempt made, and release any thread that waited to hang from it."""
     delivery = outbox.get(tx, id)
-    delivery.attempt = delivery.retry_at = None
-    thread_id = attempt.place.thread or ""
-    part = messages.part(tx, key) or Part(**key._asdict(), thread=thread_id, sent_at=tx.now)
-    tx.add(part)
+    outbox.end_attempt(tx, delivery)
+    part = messages.part(tx, key) or messages.add_part(tx, key, attempt.place.thread or "", tx.now)
     if part.message_id and delivery.message_id and part.message_id != delivery.message_id:
         # Someone replied under the post before it was recorded, so it was fetched as a parent.
         for thread in conversations.under(tx, part.message_id):
             thread.parent_message_id = delivery.message_id
         messages.rewrite(tx, messages.get(tx, part.message_id), "")
-    part.delivery_id, part.message_id = id, delivery.message_id or part.message_id
-    part.position, part.digest = attempt.position, attempt.digest
+    part.delivery_id = id
+    part.message_id = delivery.message_id or part.message_id
+    part.position = attempt.position
+    part.digest = attempt.digest
     part.is_file = attempt.post.file is not None and not attempt.post.text
     if attempt.position == 0 and delivery.message_id:
         messages.get(tx, delivery.message_id).link = link
@@ -85,78 +106,104 @@ def record_post(tx: Transaction, id: int, attempt: Attempt, key: PostKey, link: 
 
 
 def record_edit(tx: Transaction, part: Part, digest: str) -> None:
-    _stored(tx, part).digest = digest
+    messages.reload_part(tx, part).digest = digest
 
 
-def disown(tx: Transaction, parts: list[Part], *, removed: bool) -> None:
-    """Call before deleting posts, so that the echo withdraws no message, and again after."""
+def mark_deleted(tx: Transaction, parts: list[Part]) -> None:
+    """Mark posts that Roost is about to delete, so that the platform's echo withdraws nothing."""
     for part in parts:
-        stored = _stored(tx, part)
-        stored.deleted = True
-        if removed:
-            stored.delivery_id = stored.message_id = None
+        messages.reload_part(tx, part).deleted = True
 
 
-def settle(tx: Transaction, shown: Delivery, pause: timedelta) -> None:
-    delivery = outbox.get(tx, shown.id)
-    delivery.attempt = delivery.retry_at = None
-    delivery.failures, delivery.not_before = 0, tx.now + pause
-    if delivery.state == "due" and delivery.version == shown.version:
-        delivery.state = "done"
-        if delivery.subject == posts.FIXED:
-            # It may quote what is later deleted, and it is never rendered again.
-            delivery.state, delivery.payload = "closed", {}
+def detach(tx: Transaction, parts: list[Part]) -> None:
+    """Take posts that have been deleted out of their delivery and their message."""
+    for part in parts:
+        stored = messages.reload_part(tx, part)
+        stored.delivery_id = None
+        stored.message_id = None
+
+
+def finish_version(tx: Transaction, tried: Delivery, pause: timedelta) -> None:
+    """Finish with a version that now shows, or that is known not to and may be dropped."""
+    delivery = outbox.get(tx, tried.id)
+    outbox.end_attempt(tx, delivery)
+    outbox.mark_done(tx, delivery, tried.version, pause)
+    if delivery.state == "done" and delivery.subject == posts.FIXED:
+        outbox.close(tx, delivery)
+
+
+def drop_version(tx: Transaction, tried: Delivery, pause: timedelta) -> None:
+    """Drop a version that Roost failed on. The next version looks for any post that it made."""
+    outbox.mark_done(tx, outbox.get(tx, tried.id), tried.version, pause)
 
 
 def drop_marks(tx: Transaction, unsent: Delivery) -> None:
-    """The budget is spent. A mark that has never been tried will need no taking down."""
+    """Drop the lane's marks, for want of budget. One never tried will need no taking down."""
     outbox.close_untried(tx, unsent.lane, unsent.subject)
     if unsent.version > 1 or unsent.failures:
-        settle(tx, unsent, timedelta())
+        finish_version(tx, unsent, timedelta())
 
 
-def postpone(tx: Transaction, shown: Delivery, error: Unsent | Uncertain) -> None:
-    delivery = outbox.get(tx, shown.id)
+def postpone(tx: Transaction, id: int, error: PlatformError, *, may_have_posted: bool) -> None:
+    """Try again later. An attempt stays on record for as long as it may have made a post."""
+    delivery = outbox.get(tx, id)
+    if not may_have_posted:
+        outbox.end_attempt(tx, delivery)
     wait = back_off(delivery.failures)
     if isinstance(error, Uncertain):
-        wait = max(wait, SETTLE)
-    else:
-        wait = wait if error.retry_after is None else timedelta(seconds=error.retry_after)
-        if not shown.attempt:
-            delivery.attempt = None
-    delivery.failures += 1
-    delivery.retry_at, delivery.error = tx.now + wait, str(error)
+        wait = max(wait, HISTORY_LAG)
+    elif error.retry_after is not None:
+        wait = timedelta(seconds=error.retry_after)
+    outbox.postpone(tx, delivery, str(error), wait)
 
 
-def simplify(tx: Transaction, id: int, error: PlatformError) -> None:
+def retry_after_fault(tx: Transaction, id: int, cause: str) -> None:
+    """Try the same form again soon, after a fault that may have come in the middle of a send."""
     delivery = outbox.get(tx, id)
-    delivery.attempt = delivery.retry_at = None
-    delivery.refusals, delivery.error = delivery.refusals + 1, str(error)
+    outbox.postpone(tx, delivery, cause, HISTORY_LAG if delivery.attempt else back_off(0))
 
 
-def give_up(tx: Transaction, roost: Roost, id: int, error: PlatformError) -> None:
+def simplify(tx: Transaction, id: int, cause: str, *, may_have_posted: bool) -> None:
+    """Go on to the delivery's next simpler form."""
     delivery = outbox.get(tx, id)
-    delivery.retry_at = None
+    if not may_have_posted:
+        outbox.end_attempt(tx, delivery)
+    outbox.mark_refused(tx, delivery, cause)
+
+
+def give_up(tx: Transaction, roost: Roost, id: int, cause: str) -> None:
+    """Fail a delivery, close the threads that would have hung from it, and tell the owners."""
+    delivery = outbox.get(tx, id)
+    outbox.mark_failed(tx, delivery, cause)
     if delivery.state == "closed":
         return
-    delivery.state, delivery.error = "failed", str(error)
     if delivery.subject == REPLY:
-        run = runs.get(tx, delivery.subject_id)
-        if hook := roost.features.kinds[run.kind].on_undelivered:
-            hook(roost, tx, run, str(error))
-    for thread in conversations.under(tx, delivery.message_id) if delivery.message_id else ():
+        _tell_its_feature(tx, roost, delivery)
+    threads = conversations.under(tx, delivery.message_id) if delivery.message_id else ()
+    for thread in threads:
         if thread.thread is None:
             thread.deleted_at = tx.now
             outbox.close_all(tx, thread.id)
             tx.notify(runs.QUEUE, thread.agent_id)
-    agents = roost.agents
-    if not delivery.conversation_id or delivery.agent_id not in agents:
+    if not delivery.conversation_id or delivery.agent_id not in roost.agents:
         return
-    conversation, agent = conversations.get(tx, delivery.conversation_id), agents[delivery.agent_id]
-    where = f"{conversation.platform}:{conversation.channel}"
-    if receipts.first_time(tx, f"undeliverable:{where}:{error}:{tx.now:%F %H}"):
-        posts.tell_owners(tx, agent, f"{agent.name} could not post in `{where}`: {error}")
+    agent = roost.agents[delivery.agent_id]
+    conversation = conversations.get(tx, delivery.conversation_id)
+    where = ChannelId.of(conversation.platform, conversation.channel)
+    if receipts.first_time(tx, f"undeliverable:{where}:{cause}:{tx.now:%F %H}"):
+        posts.tell_owners(tx, agent, f"{agent.name} could not post in `{where}`: {cause}")
 
 
-def _stored(tx: Transaction, part: Part) -> Part:
-    return tx.get_one(Part, (part.platform, part.channel, part.native_id))
+def _tell_its_feature(tx: Transaction, roost: Roost, reply: Delivery) -> None:
+    """Call the hook for an undelivered reply. A hook that raises must not hold up the lane."""
+    try:
+        with tx.savepoint():
+            run = runs.get(tx, reply.subject_id)
+            if hook := roost.features.kinds[run.kind].on_undelivered:
+                hook(roost, tx, run, reply.error)
+    except Exception as error:
+        log.error(
+            "A feature failed on undelivered reply %s: %s",
+            reply.id,
+            traceback_without_message(error),
+        )

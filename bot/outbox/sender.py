@@ -3,38 +3,64 @@
 import asyncio
 import logging
 from contextlib import aclosing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from hashlib import blake2b
 
-from bot.base.lanes import Lanes
 from bot.kernel.posts import Mark, redacted
 from bot.kernel.roost import Roost
-from bot.outbox import ledger
+from bot.outbox import fallback, ledger
+from bot.outbox.digest import digest_of
 from bot.outbox.ledger import Attempt
-from platforms.content import Post, Upload
-from platforms.errors import Denied, Gone, PlatformError, Rejected, Uncertain, Unsent
+from platforms.content import Post
+from platforms.errors import (
+    Denied,
+    Gone,
+    Misconfigured,
+    PlatformError,
+    Rejected,
+    Uncertain,
+    Unsent,
+    traceback_without_message,
+)
 from platforms.events import Place
+from platforms.ids import PersonId
 from platforms.pacing import Budget
 from platforms.parts import parts_of
 from platforms.protocol import Platform
+from platforms.registry import spec_of
 from store import conversations, outbox
-from store.database import Transaction
+from store.database import StoreError, Transaction
 from store.messages import PostKey
 from store.tables import Conversation, Delivery, Part
 
 log = logging.getLogger(__name__)
 
-SPLIT_IN_THREAD = 8_000
+SPLIT_IN_THREAD = 1_000
 """Longer text would hold up the event loop while it is parsed."""
 
 
-@dataclass(frozen=True)
-class Errand:
+@dataclass
+class PendingSend:
+    """A due delivery, with what it should show and the posts that show it so far."""
+
     delivery: Delivery
     conversation: Conversation | None
-    wanted: Post | Mark | None
     parts: list[Part]
+    wanted: Post | Mark | None = None
+    render_error: Exception | None = None
+    has_simpler_form: bool = True
+    has_earlier_attempt: bool = False
+    """A send from an earlier try is on record, and its post is neither found nor made again."""
+
+    @property
+    def may_be_dropped(self) -> bool:
+        """True for such things as a preview, which a later version replaces anyway."""
+        return not self.delivery.urgent and not self.delivery.pinned
+
+    @property
+    def is_in_conversation(self) -> bool:
+        """False for reactions and pinned posts, which have lanes of their own."""
+        return not self.conversation or self.delivery.lane == outbox.lane_of(self.conversation)
 
 
 class Sender:
@@ -42,11 +68,11 @@ class Sender:
         self._roost = roost
         self._db = roost.db
         self._platform = platform
-        self._lanes = Lanes(roost.clock, self._step)
+        self._lanes = roost.lanes(f"posting to {spec_of(platform.name).title}", self._step)
         per_minute = platform.limits.previews_per_minute
-        self._budget = Budget(
-            per_minute, max(1, per_minute // 4), lambda: roost.clock.now().timestamp()
-        )
+        self._budget = Budget(per_minute, max(1, per_minute // 4), roost.clock.monotonic)
+        self._retried: set[int] = set()
+        """The deliveries that are being tried a second time after a fault in Roost itself."""
 
     async def run(self) -> None:
         async with aclosing(self._lanes):
@@ -56,69 +82,124 @@ class Sender:
                 await asyncio.Future()
 
     def _wake(self, lane: str) -> None:
-        if lane.startswith(f"{self._platform.name}:"):
+        if outbox.platform_of(lane) == self._platform.name:
             self._lanes.wake(lane)
 
     async def _step(self, lane: str) -> datetime | None:
-        errand = await self._db.read(self._next_errand, lane)
-        if not isinstance(errand, Errand):
-            return errand
-        delivery, now = errand.delivery, self._roost.clock.now()
-        limits = self._platform.limits
-        pause = timedelta(seconds=limits.pin_seconds if delivery.pinned else limits.edit_seconds)
-        try:
-            if delivery.urgent or self._budget.take():
-                mark = errand.wanted
-                await (self._react(mark) if isinstance(mark, Mark) else self._show(errand))
-            elif isinstance(errand.wanted, Mark):
-                await self._db.write(ledger.drop_marks, delivery)
-                return now
-            else:
-                # Versions that come and go meanwhile are never sent.
-                return now + timedelta(seconds=self._budget.delay())
-        except (Unsent, Uncertain) as error:
-            log.warning("Delivery %s of a %s must wait: %s", delivery.id, delivery.subject, error)
-            await self._db.write(ledger.postpone, delivery, error)
-        except PlatformError as error:
-            log.warning("Delivery %s of a %s failed: %s", delivery.id, delivery.subject, error)
-            if not delivery.urgent and not delivery.pinned:
-                await self._db.write(ledger.settle, delivery, pause)
-            elif isinstance(error, Rejected) and delivery.refusals < 2:
-                await self._db.write(ledger.simplify, delivery.id, error)
-            else:
-                await self._db.write(ledger.give_up, self._roost, delivery.id, error)
-        else:
-            await self._db.write(ledger.settle, delivery, pause)
-        return now
+        """Work on the lane's next delivery, and return when to look at the lane again."""
+        pending = await self._db.read(self._next_send, lane)
+        if pending is None:
+            return None
+        wait = pending if isinstance(pending, timedelta) else await self._try(pending)
+        return self._roost.clock.now() + wait
 
-    def _next_errand(self, tx: Transaction, lane: str) -> Errand | datetime | None:
+    def _next_send(self, tx: Transaction, lane: str) -> PendingSend | timedelta | None:
+        """The lane's next delivery, or how long until it is ready. None if there is no work."""
         if not (delivery := outbox.next_due(tx, lane)):
             return None
-        held = None if delivery.urgent else delivery.not_before
-        if (ready_at := max(held or tx.now, delivery.retry_at or tx.now)) > tx.now:
-            return ready_at
+        if wait := outbox.time_to_wait(tx, delivery):
+            return wait
         conversation = None
         if delivery.conversation_id:
             conversation = conversations.get(tx, delivery.conversation_id)
             if conversation.thread is None:
                 return None
-        wanted = self._roost.features.subjects[delivery.subject](self._roost, tx, delivery)
-        return Errand(delivery, conversation, wanted, list(outbox.parts(tx, delivery.id)))
+        pending = PendingSend(delivery, conversation, list(outbox.parts(tx, delivery.id)))
+        pending.has_earlier_attempt = bool(delivery.attempt)
+        try:
+            render = self._roost.features.subjects[delivery.subject]
+            pending.wanted = render(self._roost, tx, delivery)
+        except Exception as error:
+            pending.render_error = error
+        return pending
+
+    async def _try(self, pending: PendingSend) -> timedelta:
+        """Send a delivery and record the outcome. Returns how long its lane must wait."""
+        delivery = pending.delivery
+        if not delivery.urgent and not self._budget.take():
+            if not isinstance(pending.wanted, Mark):
+                # Versions that come and go meanwhile are never sent.
+                return timedelta(seconds=self._budget.delay())
+            await self._db.write(ledger.drop_marks, delivery)
+            return timedelta()
+        try:
+            if isinstance(pending.wanted, Mark):
+                await self._react(pending.wanted)
+            else:
+                await self._show(pending)
+        except StoreError:
+            raise
+        except PlatformError as error:
+            await self._handle_platform_error(pending, error)
+        except Exception as error:
+            await self._handle_own_fault(pending, error)
+        else:
+            self._retried.discard(delivery.id)
+            await self._db.write(ledger.finish_version, delivery, self._pause_after(delivery))
+        return timedelta()
+
+    async def _handle_platform_error(self, pending: PendingSend, error: PlatformError) -> None:
+        delivery = pending.delivery
+        # A refused token is no fault of the post, which waits for a start with a good one.
+        if isinstance(error, Unsent | Uncertain | Misconfigured):
+            log.warning("Delivery %s of a %s must wait: %s", delivery.id, delivery.subject, error)
+            may_have_posted = isinstance(error, Uncertain) or pending.has_earlier_attempt
+            await self._db.write(
+                ledger.postpone, delivery.id, error, may_have_posted=may_have_posted
+            )
+            return
+        log.warning("Delivery %s of a %s failed: %s", delivery.id, delivery.subject, error)
+        self._retried.discard(delivery.id)
+        if pending.may_be_dropped:
+            await self._db.write(ledger.finish_version, delivery, self._pause_after(delivery))
+        elif isinstance(error, Rejected) and pending.has_simpler_form:
+            await self._db.write(ledger.simplify, delivery.id, str(error), may_have_posted=False)
+        else:
+            await self._db.write(ledger.give_up, self._roost, delivery.id, str(error))
+
+    async def _handle_own_fault(self, pending: PendingSend, error: Exception) -> None:
+        """Try once more, in case the fault passes, and then go on to a simpler form."""
+        delivery = pending.delivery
+        log.error(
+            "Delivery %s of a %s: %s",
+            delivery.id,
+            delivery.subject,
+            traceback_without_message(error),
+        )
+        cause = f"Roost failed on it ({type(error).__name__}), and its log says where."
+        if delivery.id not in self._retried:
+            await self._db.write(ledger.retry_after_fault, delivery.id, cause)
+            self._retried.add(delivery.id)
+            return
+        self._retried.remove(delivery.id)
+        if pending.may_be_dropped:
+            await self._db.write(ledger.drop_version, delivery, self._pause_after(delivery))
+        elif pending.is_in_conversation and pending.has_simpler_form:
+            await self._db.write(ledger.simplify, delivery.id, cause, may_have_posted=True)
+        else:
+            await self._db.write(ledger.give_up, self._roost, delivery.id, cause)
+
+    def _pause_after(self, delivery: Delivery) -> timedelta:
+        limits = self._platform.limits
+        return timedelta(seconds=limits.pin_seconds if delivery.pinned else limits.edit_seconds)
 
     async def _react(self, mark: Mark) -> None:
         with suppress(Denied, Rejected):
             await self._platform.react(mark.place, mark.message, mark.emoji, mark.active)
 
-    async def _show(self, errand: Errand) -> None:
-        delivery, parts = errand.delivery, errand.parts
-        if delivery.attempt and (found := await self._adopt(delivery)):
+    async def _show(self, pending: PendingSend) -> None:
+        """Edit the posts that can stay, delete the others, and send what is missing."""
+        delivery, parts = pending.delivery, pending.parts
+        wanted = await self._wanted_posts(pending)
+        if pending.has_earlier_attempt and (found := await self._find_earlier_send(pending)):
             parts.append(found)
-        wanted = await self._split(errand)
-        place = await self._place(errand) if wanted else None
+        place = await self._open_place(pending) if wanted else None
 
         kept = 0
         for part, post in zip(parts, wanted, strict=False):
-            if part.deleted or _place_of(part) != place or not await self._edit(errand, part, post):
+            if part.deleted or _place_of(part) != place:
+                break
+            if not await self._edit(pending, part, post):
                 break
             kept += 1
         await self._remove(parts[kept:])
@@ -126,20 +207,43 @@ class Sender:
             return
         for position, post in enumerate(wanted[kept:], kept):
             attempt = await self._db.write(
-                ledger.begin_attempt, delivery.id, place, position, post, _digest(post)
+                ledger.begin_attempt, delivery.id, place, position, post, digest_of(post)
             )
             if not attempt:
                 return
             native_id = await self._platform.send(place, post, attempt.key)
-            part = await self._record(delivery, attempt, native_id)
-            # Only an attempt that began in an earlier step can have an unknown outcome.
-            delivery.attempt = None
-            if not await self._edit(errand, part, post):
+            part = await self._record(pending, attempt, native_id)
+            if not await self._edit(pending, part, post):
                 await self._remove([part])
                 raise Unsent("the post could not be brought up to date", 0)
             parts[position:] = [part]
         if delivery.pinned:
             await self._pin(parts)
+
+    async def _wanted_posts(self, pending: PendingSend) -> list[Post]:
+        """The posts that should show the delivery, in the first form that has not failed."""
+        if pending.delivery.refusals:
+            return await self._fallback_posts(pending)
+        if pending.render_error:
+            raise pending.render_error
+        if not isinstance(pending.wanted, Post):
+            return []
+        post = redacted(pending.wanted, self._roost.redact)
+        if len(post.text) > SPLIT_IN_THREAD:
+            return await asyncio.to_thread(parts_of, post, self._platform)
+        return parts_of(post, self._platform)
+
+    async def _fallback_posts(self, pending: PendingSend) -> list[Post]:
+        delivery, post = pending.delivery, pending.wanted
+        pending.has_simpler_form = delivery.refusals < fallback.MOST_FORMS
+        if post is None and not pending.render_error:
+            return []
+        if not isinstance(post, Post):
+            post = Post(await self._db.read(fallback.stored_text, delivery))
+        post = redacted(post, self._roost.redact)
+        forms = fallback.forms_of(post, delivery.error, self._platform.limits)
+        pending.has_simpler_form = delivery.refusals < len(forms)
+        return forms[min(delivery.refusals, len(forms)) - 1]
 
     async def _pin(self, parts: list[Part]) -> None:
         try:
@@ -148,58 +252,81 @@ class Sender:
             await self._remove(parts)
             raise Unsent("the post was deleted before it was pinned", 0) from None
 
-    async def _adopt(self, delivery: Delivery) -> Part | None:
-        """Look for the post of an attempt whose outcome is unknown."""
+    async def _find_earlier_send(self, pending: PendingSend) -> Part | None:
+        """Look for the post of an attempt whose outcome is unknown, and record it."""
+        delivery = pending.delivery
         attempt = Attempt.model_validate(delivery.attempt)
-        claimed = await self._db.read(ledger.claimed_since, self._platform.name, attempt)
-        native_id = await self._platform.find(
-            attempt.place, attempt.post, attempt.key, attempt.at, claimed
-        )
-        if not native_id:
+        name = self._platform.name
+        since, claimed = await self._db.read(ledger.search_bounds, name, delivery, attempt)
+        try:
+            native_id = await self._platform.find(
+                attempt.place, attempt.post, attempt.key, since, claimed
+            )
+        except PlatformError:
+            raise
+        except Exception:
+            # A search that fails on a post's content must not hold back its simpler forms too.
+            if not delivery.refusals:
+                raise
             return None
-        delivery.attempt = None
-        return await self._record(delivery, attempt, native_id)
+        return await self._record(pending, attempt, native_id) if native_id else None
 
-    async def _record(self, delivery: Delivery, attempt: Attempt, native_id: str) -> Part:
+    async def _record(self, pending: PendingSend, attempt: Attempt, native_id: str) -> Part:
         key = PostKey(self._platform.name, attempt.place.channel, native_id)
-        link = self._platform.link(attempt.place, native_id)
-        return await self._db.write(ledger.record_post, delivery.id, attempt, key, link)
+        try:
+            link = self._platform.link(attempt.place, native_id)
+        except Exception as error:
+            log.error("Post %s has no link: %s", native_id, traceback_without_message(error))
+            link = ""
+        part = await self._db.write(ledger.record_post, pending.delivery.id, attempt, key, link)
+        pending.has_earlier_attempt = False
+        return part
 
-    async def _edit(self, errand: Errand, part: Part, post: Post) -> bool:
-        """False when only a fresh post can show it."""
-        if part.digest == (digest := _digest(post)):
+    async def _edit(self, pending: PendingSend, part: Part, post: Post) -> bool:
+        """Make a part show `post`. Returns False when only a fresh post can show it."""
+        if part.digest == (digest := digest_of(post)):
             return True
         try:
             await self._platform.edit(_place_of(part), part.native_id, post)
         except Denied:
             return False
         except Rejected:
-            if errand.delivery.urgent or errand.delivery.pinned:
-                return False
+            if pending.may_be_dropped:
+                raise
+            return False
+        except PlatformError:
             raise
+        except Exception:
+            # If editing is what Roost fails on, a simpler form can still be posted afresh.
+            if not pending.delivery.refusals:
+                raise
+            return False
         await self._db.write(ledger.record_edit, part, digest)
         return True
 
     async def _remove(self, parts: list[Part]) -> None:
-        if parts:
-            await self._db.write(ledger.disown, parts, removed=False)
-            for part in parts:
-                with suppress(Denied, Rejected):
-                    await self._platform.delete(_place_of(part), part.native_id)
-            await self._db.write(ledger.disown, parts, removed=True)
+        if not parts:
+            return
+        await self._db.write(ledger.mark_deleted, parts)
+        for part in parts:
+            try:
+                await self._platform.delete(_place_of(part), part.native_id)
+            except (Denied, Rejected):
+                continue
+            except PlatformError:
+                raise
+            except Exception as error:
+                # A stale post is better than holding back the one that replaces it.
+                log.error(
+                    "Post %s was not deleted: %s", part.native_id, traceback_without_message(error)
+                )
+        await self._db.write(ledger.detach, parts)
 
-    async def _split(self, errand: Errand) -> list[Post]:
-        if not isinstance(errand.wanted, Post):
-            return []
-        post = _simplified(redacted(errand.wanted, self._roost.redact), errand.delivery)
-        if len(post.text) > SPLIT_IN_THREAD:
-            return await asyncio.to_thread(parts_of, post, self._platform)
-        return parts_of(post, self._platform)
-
-    async def _place(self, errand: Errand) -> Place:
-        conversation = errand.conversation
+    async def _open_place(self, pending: PendingSend) -> Place:
+        """Where the delivery goes. Opens its DM or its thread on the platform if need be."""
+        conversation = pending.conversation
         if conversation is None:
-            return await self._platform.open_dm((errand.delivery.person or "").partition(":")[2])
+            return await self._platform.open_dm(PersonId(pending.delivery.person or "").native)
         place = Place(conversation.channel, conversation.thread or None)
         if conversation.unopened:
             await self._platform.open_thread(place, self._roost.redact(conversation.title))
@@ -209,18 +336,3 @@ class Sender:
 
 def _place_of(part: Part) -> Place:
     return Place(part.channel, part.thread or None)
-
-
-def _digest(post: Post) -> str:
-    digest = blake2b(repr(replace(post, file=None)).encode(), digest_size=12)
-    digest.update(post.file.data if post.file else b"")
-    return digest.hexdigest()
-
-
-def _simplified(post: Post, delivery: Delivery) -> Post:
-    """What to show in place of content that the platform has refused once, or twice."""
-    notice = f"This could not be shown here: {delivery.error}"
-    if delivery.refusals == 1 and post.text:
-        file = Upload("message.md", post.text.encode(errors="replace"))
-        return replace(post, text=f"{notice}\n\nIts text is attached.", file=file)
-    return Post(notice) if delivery.refusals else post

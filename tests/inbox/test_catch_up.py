@@ -161,3 +161,54 @@ async def test_the_liveliest_channel_is_read_first(team, chat, monkeypatch):
     await team.start()
     await team.stored(lambda tx: team.garden.channel in read)
     assert read[0] == shed.channel
+
+
+async def test_what_a_fast_clock_hid_from_catch_up_is_found_when_it_is_set_right(
+    team, chat, model, clock
+):
+    await team.say("Older than Roost")
+    clock.advance(minutes=1)
+    clock.run_fast(hours=3)
+    await team.start()
+    await scanned(team)
+    await team.say("Missed while fast", deliver=False)
+    await rescanned(team)
+
+    clock.run_fast()
+    await chat.drop_sockets()
+    await team.post("Re: Missed while fast")
+    await team.say("Missed afterwards", deliver=False)
+    clock.advance(hours=1, minutes=1)
+    await chat.drop_sockets()
+    await team.post("Re: Missed afterwards")
+    assert not [each for each in model.requests if "Older than Roost" in each.text]
+
+
+@on_slack
+@pytest.mark.parametrize("reply_in", ["channel", "thread"])
+async def test_two_roosts_on_one_app_leave_each_other_s_answers_alone(team, chat, model, reply_in):
+    async def switch_to(data_dir):
+        await team.stop()
+        team.config["data_dir"] = data_dir
+        await team.start()
+
+    if "database_url" in team.config:
+        pytest.skip("The two need a database each.")
+    await team.start(reply_in=reply_in)
+    await switch_to("other-data")
+    await team.say("For the second")
+    await team.post("Re: For the second")
+    await team.settled()
+    await team.stop()
+    await team.say("Missed by both")
+
+    await switch_to("data")
+    await team.post("Re: Missed by both")
+    await team.post("probably a second Roost", chat.dm(team.ada))
+    await team.settled()
+    await switch_to("other-data")
+    await rescanned(team)
+    await team.settled()
+    answers = [text for text in team.texts() if text.startswith("Re: ")]
+    assert answers == ["Re: For the second", "Re: Missed by both"]
+    assert len(model.requests) == 2

@@ -276,14 +276,14 @@ async def test_two_first_replies_that_race_share_one_history(team, chat, model):
 
 
 @on_slack
-@pytest.mark.parametrize("cause", ["lost", "tools"])
+@pytest.mark.parametrize("cause", ["lost", "runtime"])
 async def test_a_session_that_cannot_go_on_rolls_over(team, model, cause):
     def spoil(tx):
         session = sessions.live(tx, team.roost.agents.named("moss").id)
         if cause == "lost":
             sessions.extend_transcript(tx, session.id, ["not JSON"])
         else:
-            session.toolset = "of an older Roost"
+            session.runtime = "codex"
 
     await team.start()
     await team.ask("Sow kale")

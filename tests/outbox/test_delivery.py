@@ -144,11 +144,14 @@ async def test_an_answer_whose_preview_cannot_be_edited_is_posted_afresh(team, c
 
 async def test_refused_content_becomes_a_notice_with_the_text_attached(team, chat):
     await team.start()
+    hold = await team.busy(partial="Odd ", then="text")
+    await team.post("Odd", button="Stop")
+    chat.fail("edit", "rejected", times=99)
     chat.fail("send", "rejected")
-    await team.ask("Odd text")
+    hold.release()
     await team.settled()
     assert "could not be shown" in team.texts()[0]
-    assert chat.posts()[-1].files == {"message.md": b"Re: Odd text"}
+    assert chat.posts()[-1].files == {"message.md": b"Odd text"}
 
 
 async def test_a_send_that_cannot_work_is_reported(team, chat):

@@ -1,0 +1,184 @@
+"""A fault in Roost itself, its token or its clock blocks no lane and loses no answer."""
+
+import asyncio
+from dataclasses import field, make_dataclass
+
+import pytest
+
+from bot.outbox.digest import digest_of
+from platforms.content import Button, Menu, Option, Post, Upload
+from store import outbox, runs
+from tests.fakes.slack.state import BOT_TOKEN
+from tests.harness.team import on_slack
+
+ANSWER = "Sow the odd beans."
+
+
+@pytest.fixture
+async def hurried(clock):
+    """Makes time pass ten times as fast, for the waits between tries."""
+
+    async def push():
+        while True:
+            await asyncio.sleep(0.1)
+            clock.advance(seconds=1)
+
+    pushing = asyncio.create_task(push())
+    yield
+    pushing.cancel()
+
+
+def break_call(team, monkeypatch, name, fails):
+    """Make the reply's renderer or a method of the adapter raise when `fails(text)` is true."""
+    platform = team.roost.platforms[team.chat.name]
+    subjects = team.roost.features.subjects
+    real = subjects["reply"] if name == "render" else getattr(platform, name)
+
+    def check(value):
+        if fails(repr(value)):
+            raise RecursionError(ANSWER)
+
+    def render(*arguments):
+        check(post := real(*arguments))
+        return post
+
+    def broken(*arguments, **keywords):
+        check(arguments)
+        return real(*arguments, **keywords)
+
+    if name == "render":
+        monkeypatch.setitem(subjects, "reply", render)
+    else:
+        monkeypatch.setattr(platform, name, broken)
+
+
+def is_the_final_answer(text):
+    return ANSWER in text and "Stop" not in text
+
+
+@pytest.mark.usefixtures("hurried")
+async def test_a_reply_that_always_breaks_comes_as_a_file_and_blocks_no_other(
+    team, chat, model, monkeypatch, caplog
+):
+    def shows_the_answer(text):
+        return ANSWER in text.partition("Upload(")[0]
+
+    await team.start()
+    for calls in (["render"], ["split"], ["send", "edit", "find"]):
+        thread = await team.new_thread()
+        with monkeypatch.context() as patch:
+            for name in calls:
+                break_call(team, patch, name, shows_the_answer)
+            model.on("Which", ANSWER)
+            await team.say("Which beans?", thread)
+            await team.post("could not be shown here: Roost failed on it (RecursionError)", thread)
+            await team.ask("Next", thread)
+            await team.settled()
+        posts = chat.posts(thread)
+        assert [post.files for post in posts if post.files] == [{"message.md": ANSWER.encode()}]
+        assert len([post for post in posts if "could not be shown" in post.text]) == 1
+        assert posts[-1].text == "Re: Next"
+    assert "RecursionError" in caplog.text
+    assert ANSWER not in caplog.text
+
+
+@on_slack
+@pytest.mark.usefixtures("hurried")
+async def test_a_fault_that_passes_leaves_the_answer_as_it_should_be(team, model, monkeypatch):
+    await team.start()
+    for name in ("render", "split", "edit"):
+        thread = await team.new_thread()
+        hold = await team.busy(thread, partial="Well. ", then=ANSWER)
+        await team.post("Well", thread, button="Stop")
+        faults = [True]
+        with monkeypatch.context() as patch:
+            break_call(
+                team,
+                patch,
+                name,
+                lambda text, left=faults: is_the_final_answer(text) and left and left.pop(),
+            )
+            hold.release()
+            await team.settled()
+        assert not faults
+        assert team.texts(thread)[0] == f"Well. {ANSWER}"
+
+
+@on_slack
+@pytest.mark.usefixtures("hurried")
+async def test_an_adapter_that_can_post_nothing_is_reported_and_the_lane_goes_on(
+    team, chat, monkeypatch
+):
+    await team.start()
+    with monkeypatch.context() as patch:
+        break_call(team, patch, "send", lambda text: repr(team.garden) in text)
+        await team.say("Hello?")
+        await team.post("could not post", chat.dm(team.ada))
+        await team.settled()
+    await team.say("Again")
+    await team.post("Re: Again")
+    assert "Not delivered this week" in (await team.slash("/roost status")).text
+
+
+@on_slack
+async def test_an_answer_that_meets_a_revoked_token_is_posted_after_a_restart(
+    team, chat, monkeypatch
+):
+    await team.start()
+    hold = await team.busy(partial="Digging. ")
+    await team.post("Digging", button="Stop")
+    # The connection is slow to hear of it, so the sender meets the refusal first.
+    monkeypatch.setattr(team.roost.platforms["slack"]._api._token_refused, "set", lambda: None)
+    chat.revoked.add(BOT_TOKEN)
+    hold.release()
+
+    def final_was_refused(tx):
+        due = [outbox.next_due(tx, lane) for lane in outbox.due_lanes(tx)]
+        return not runs.all_active(tx) and any(d.urgent and "token" in d.error for d in due)
+
+    await team.stored(final_was_refused)
+    monkeypatch.setattr("bot.app.serving.FLUSH_SECONDS", 0)
+    await team.stop()
+    chat.revoked.clear()
+    await team.start()
+    await team.settled()
+    assert team.texts() == ["Digging. Done at last."]
+
+
+async def test_previews_and_retries_go_on_when_a_fast_clock_is_set_right(team, chat, model, clock):
+    clock.run_fast(hours=3)
+    await team.start()
+    lost = chat.fail("send", "stored_500")
+    hold = await team.busy(partial="Digging. ")
+    await team.soon(lost.hit)
+    await team.stored(lambda tx: any(outbox.next_due(tx, n).error for n in outbox.due_lanes(tx)))
+
+    clock.run_fast()
+    clock.advance(seconds=4)
+    hold.release()
+    await team.settled()
+    assert team.texts() == ["Digging. Done at last."]
+
+    hold = await team.busy(partial="Raking. ", text="Rake")
+    await team.post("Raking", button="Stop")
+    hold.release()
+
+
+def test_a_digest_is_what_the_first_release_stored():
+    post = Post(
+        "It's “done”\n",
+        "Working…",
+        (Button("Stop", "stop:1", "danger"),),
+        (Menu("Model", "pick", (Option("A", "a"), Option("B", "b"))),),
+        ("U1",),
+        Upload("a.txt", b"beans"),
+    )
+    assert digest_of(post) == "c781a8269aac26c223287f4d"
+    assert digest_of(Post("Hello")) == "2ebd53bca39c1da3109ba217"
+
+
+def test_a_new_field_changes_a_digest_only_when_it_is_used():
+    added = [("unfurls", bool, field(default=False))]
+    later_post = make_dataclass("Post", added, bases=(Post,), frozen=True)
+    assert digest_of(later_post("Hello")) == digest_of(Post("Hello"))
+    assert digest_of(later_post("Hello", unfurls=True)) != digest_of(Post("Hello"))

@@ -214,3 +214,22 @@ _ATTACHMENTS = Prepared(
 
 def attachments(tx: Transaction, message_ids: Collection[int]) -> Sequence[Attachment]:
     return _ATTACHMENTS.all(tx, ids=list(message_ids))
+
+
+def add_attachment(tx: Transaction, attachment: Attachment) -> None:
+    tx.add(attachment)
+
+
+def finish_download(tx: Transaction, attachment: Attachment) -> None:
+    """Store what came of an attachment's download, which was filled in outside a transaction."""
+    tx.merge(attachment).handle = None
+
+
+def stored_paths(tx: Transaction) -> set[str]:
+    """The path of every attachment on disk, and of every file that was made from one."""
+    paths = set()
+    for path, replacements in tx.exec(select(Attachment.path, Attachment.replacements)):
+        if path:
+            paths.add(path)
+        paths.update(each["path"] for each in replacements)
+    return paths

@@ -1,5 +1,7 @@
 """Applies edits, deletions and reactions. The newest wins, and a deletion is final."""
 
+from collections.abc import Iterable
+
 from bot.inbox.routing import deleted_thread_receipt
 from bot.kernel.roost import Roost
 from bot.runs import endings, queue
@@ -9,7 +11,9 @@ from platforms.parts import shorten
 from store import conversations, messages, outbox, reactions, receipts, runs
 from store.database import Transaction
 from store.messages import PostKey
-from store.tables import Part
+from store.tables import Attachment, Part
+
+MAX_STORED = queue.MAX_MESSAGE + 1_000
 
 
 def text_of(incoming: events.ChatMessage) -> str:
@@ -19,7 +23,13 @@ def text_of(incoming: events.ChatMessage) -> str:
         names = ", ".join(shorten(file.name, 100) for file in incoming.files)
         text = f"(Attached: {names})\n{text}".rstrip()
     # A bare mention still asks for an answer, and empty text would hide it from history.
-    return shorten(text, queue.MAX_MESSAGE + 1_000) if text.strip() else "(No text.)"
+    return shorten(text, MAX_STORED) if text.strip() else "(No text.)"
+
+
+def with_speech(text: str, files: Iterable[Attachment]) -> str:
+    """A message's text, followed by what its sender says in these files."""
+    speech = [file.text for file in files if file.spoken and file.text]
+    return shorten("\n".join([text, *speech]), MAX_STORED)
 
 
 def edit(tx: Transaction, part: Part, incoming: events.ChatMessage) -> None:
@@ -30,7 +40,8 @@ def edit(tx: Transaction, part: Part, incoming: events.ChatMessage) -> None:
     if message.deleted_at or (message.edited_at and message.edited_at >= incoming.edited_at):
         return
     message.edited_at = incoming.edited_at
-    messages.rewrite(tx, message, text_of(incoming))
+    files = messages.attachments(tx, [message.id])
+    messages.rewrite(tx, message, with_speech(text_of(incoming), files))
     new_links = [list(link) for link in incoming.linked if list(link) not in message.cites]
     message.cites = [*message.cites, *new_links]
     if incoming.unnamed:

@@ -1,19 +1,63 @@
-"""Attachments on disk: under the data folder, by agent and audience, outside every workspace."""
+"""Attachments: where they are kept, how a feature reads one, and what the model gets of it.
+
+They are under the data folder, by agent and audience, and outside every workspace.
+"""
+
+from __future__ import annotations
 
 import asyncio
+import errno
 import os
-from collections.abc import Sequence
+import shutil
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bot.runtimes import protocol
 from platforms.events import File
+from store import messages
 from store.database import Transaction
 from store.tables import Attachment, Conversation
+
+if TYPE_CHECKING:
+    from bot.kernel.agents import Agent
+    from bot.kernel.roost import Roost
 
 FOLDER = "files"
 MAX_FILES = 5
 MAX_BYTES = 20_000_000
+SPARE_BYTES = 5_000_000
+"""The room on the disk that attachments leave for the database."""
+
+
+@dataclass(frozen=True)
+class SavedFile:
+    """A downloaded attachment. Its name and type are the sender's word, so its bytes decide."""
+
+    name: str
+    media_type: str
+    path: Path
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a feature made of an attachment. The model gets this in place of the file."""
+
+    text: str = ""
+    spoken: bool = False
+    """The text is what its sender said, as in a voice clip, and joins the message's own."""
+    files: tuple[protocol.Attachment, ...] = ()
+    """Such as a smaller copy of a photo, or the pages of a scan as images."""
+
+
+FileReader = Callable[["Roost", "Agent", SavedFile], Awaitable[Reading | None]]
+"""Reads one kind of file, and returns None for any other. It must not block the event loop.
+
+If it cannot read a file of its kind, it raises a `Refusal` whose message completes "I cannot use
+NAME: ", such as "it needs a password". The message then runs without that file.
+"""
 
 
 def expect(tx: Transaction, message_id: int, files: Sequence[File]) -> None:
@@ -32,29 +76,75 @@ def expect(tx: Transaction, message_id: int, files: Sequence[File]) -> None:
             attachment.problem = f"it is over {MAX_BYTES // 1_000_000} MB"
         else:
             attachment.handle = file.handle
-        tx.add(attachment)
+        messages.add_attachment(tx, attachment)
 
 
-def save(data_dir: Path, conversation: Conversation, attachment: Attachment, data: bytes) -> str:
-    """Write the bytes durably and return their path. No part of it comes from a person."""
+def save(data_dir: Path, conversation: Conversation, id: str, data: bytes) -> str:
+    """Write a file durably and return its path, no part of which comes from a person.
+
+    Raises `OSError`, and leaves nothing behind, if it cannot be written or would fill the disk.
+    """
     audience = blake2b(conversation.audience.encode(), digest_size=8).hexdigest()
-    path = Path(FOLDER, conversation.agent_id, audience, attachment.id)
-    (data_dir / path).parent.mkdir(parents=True, exist_ok=True)
-    with (data_dir / path).open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+    path = Path(FOLDER, conversation.agent_id, audience, id)
+    target = data_dir / path
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if shutil.disk_usage(target.parent).free < len(data) + SPARE_BYTES:
+        raise OSError(errno.ENOSPC, "Roost's disk has too little room for it")
+    try:
+        with target.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError:
+        target.unlink(missing_ok=True)
+        raise
     return path.as_posix()
 
 
-async def load(data_dir: Path, saved: Sequence[Attachment]) -> tuple[protocol.Attachment, ...]:
-    def read(each: Attachment) -> protocol.Attachment:
-        try:
-            data = (data_dir / (each.path or "")).read_bytes()
-        except OSError:
-            return protocol.Attachment(
-                name=f"{each.name}.txt", media_type="text/plain", data=b"(This file has been lost.)"
-            )
-        return protocol.Attachment(name=each.name, media_type=each.media_type, data=data)
+def save_reading(
+    data_dir: Path, conversation: Conversation, attachment: Attachment, reading: Reading
+) -> None:
+    """Write a reading's files and put it on the attachment: all of it, or on `OSError` nothing."""
+    saved: list[dict[str, str]] = []
+    try:
+        for number, file in enumerate(reading.files, 1):
+            path = save(data_dir, conversation, f"{attachment.id}-{number}", file.data)
+            saved.append({"name": file.name, "media_type": file.media_type, "path": path})
+    except OSError:
+        for each in saved:
+            (data_dir / each["path"]).unlink()
+        raise
+    attachment.text = reading.text
+    attachment.spoken = reading.spoken
+    attachment.replacements = saved
 
-    return tuple([await asyncio.to_thread(read, each) for each in saved])
+
+async def load(data_dir: Path, saved: Sequence[Attachment]) -> tuple[protocol.Attachment, ...]:
+    """What the model gets of these attachments, on any runtime."""
+    loaded: list[protocol.Attachment] = []
+    for attachment in saved:
+        loaded += await asyncio.to_thread(_for_model, data_dir, attachment)
+    return tuple(loaded)
+
+
+def _for_model(data_dir: Path, attachment: Attachment) -> list[protocol.Attachment]:
+    if attachment.problem or not attachment.path:
+        return []
+    if attachment.text is None:
+        return [_read(data_dir, attachment.name, attachment.media_type, attachment.path)]
+    files = [_read(data_dir, **each) for each in attachment.replacements]
+    if attachment.text and not attachment.spoken:
+        return [_text_file(attachment.name, attachment.text), *files]
+    return files
+
+
+def _read(data_dir: Path, name: str, media_type: str, path: str) -> protocol.Attachment:
+    try:
+        data = (data_dir / path).read_bytes()
+    except OSError:
+        return _text_file(name, "(This file has been lost.)")
+    return protocol.Attachment(name=name, media_type=media_type, data=data)
+
+
+def _text_file(name: str, text: str) -> protocol.Attachment:
+    return protocol.Attachment(name=f"{name}.txt", media_type="text/plain", data=text.encode())

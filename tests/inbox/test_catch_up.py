@@ -1,8 +1,11 @@
 """What was said while Roost could not hear."""
 
+import asyncio
+
 import pytest
 
 from bot.inbox.catch_up import CatchUp
+from bot.inbox.gaps import GapAlarm
 from bot.runs import queue
 from store import runs
 from tests.harness.team import on_slack
@@ -212,3 +215,42 @@ async def test_two_roosts_on_one_app_leave_each_other_s_answers_alone(team, chat
     answers = [text for text in team.texts() if text.startswith("Re: ")]
     assert answers == ["Re: For the second", "Re: Missed by both"]
     assert len(model.requests) == 2
+
+
+@on_slack
+@pytest.mark.faults_logged
+async def test_catch_up_and_the_gap_alarm_work_again_after_a_restart(
+    team, chat, clock, monkeypatch
+):
+    restarted = {}
+
+    def dying_once(part):
+        run = part.run
+
+        async def run_or_die(self):
+            if part in restarted:
+                restarted[part].set()
+                return await run(self)
+            restarted[part] = asyncio.Event()
+            first = asyncio.create_task(run(self))
+            await asyncio.sleep(0)
+            first.cancel()
+            await asyncio.gather(first, return_exceptions=True)
+            raise ValueError("It died")
+
+        monkeypatch.setattr(part, "run", run_or_die)
+
+    dying_once(CatchUp)
+    dying_once(GapAlarm)
+    await team.start()
+    await team.say("Missed meanwhile", deliver=False)
+    await chat.drop_sockets()
+    await team.post("Re: Missed meanwhile")
+    await team.soon(restarted[GapAlarm])
+
+    await chat.until(lambda: chat.connections)
+    chat.fail("connect", "500", times=1000)
+    await chat.drop_sockets()
+    await chat.until(lambda: team.roost.health.disconnect_reason[chat.name])
+    clock.advance(minutes=10)
+    await team.post("lost its connection", chat.dm(team.ada))

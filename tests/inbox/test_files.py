@@ -1,10 +1,20 @@
 """Attachments in, artifacts out, and answers too long for one post."""
 
 import base64
+import errno
+import os
 import re
+import shutil
 
+import pytest
 from markdown_it import MarkdownIt
 
+from bot.app import wiring
+from bot.base.refusal import Refusal
+from bot.kernel.attachments import Reading
+from bot.kernel.feature import Feature
+from bot.runtimes.protocol import Attachment
+from store import conversations, messages
 from tests.harness.team import on_slack
 from tests.harness.waits import queued
 
@@ -102,3 +112,100 @@ async def test_a_very_long_answer_ends_with_the_whole_text_as_a_file(team, chat,
     await team.settled()
     assert list(chat.posts()[-1].files.values()) == [essay.encode()]
     assert len([post for post in chat.posts() if "Soil" in post.text]) == 4
+
+
+def files_on_disk(team):
+    data = team.folder / "data"
+    found = (data / "files").rglob("*")
+    return {path.relative_to(data).as_posix() for path in found if path.is_file()}
+
+
+async def test_a_feature_turns_files_into_text_speech_and_other_files(
+    team, chat, model, monkeypatch, caplog
+):
+    async def read(roost, agent, file):
+        kind, _, content = file.path.read_text().partition(":")
+        match kind:
+            case "sheet":
+                page = Attachment(name="page-1.png", media_type="image/png", data=PNG)
+                return Reading(content.upper(), files=(page,))
+            case "voice":
+                return Reading(content.upper(), spoken=True)
+            case "locked":
+                raise Refusal("it needs a password")
+            case "odd":
+                raise KeyError(content)
+        return None
+
+    features = wiring.features
+    monkeypatch.setattr(wiring, "features", lambda c: features(c) + Feature(file_readers=(read,)))
+    await team.start()
+    hold = await team.busy()
+    files = {
+        "beds.xlsx": b"sheet:north beans",
+        "clip.ogg": b"voice:water them",
+        "bank.pdf": b"locked:private",
+        "odd.bin": b"odd:private",
+        "list.txt": b"Buy twine",
+    }
+    said = await team.say("Read these", files=files)
+    notice = await team.post("cannot use bank.pdf: it needs a password")
+    assert "odd.bin: Roost failed on it (KeyError)" in notice.text
+    await chat.edit(said, "Read them all")
+    hold.release()
+    await team.settled()
+
+    request = model.requests[-1]
+    assert "Read them all\nWATER THEM" in request.prompt
+    assert request.prompt.count("WATER THEM") == 1
+    assert "NORTH BEANS" in request.prompt
+    assert "Buy twine" in request.prompt
+    assert "'bank.pdf' cannot be used: it needs a password" in request.prompt
+    assert request.images == [PNG]
+    assert not re.search("sheet:|voice:|:private", request.prompt)
+    assert "KeyError" in caplog.text
+    assert await team.read(messages.stored_paths) == files_on_disk(team)
+
+
+@on_slack
+async def test_a_file_that_the_disk_cannot_hold_is_named_and_leaves_nothing(
+    team, model, monkeypatch
+):
+    def disk_fills(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    small_disk = shutil.disk_usage(team.folder)._replace(free=12_000_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: small_disk)
+    await team.start()
+    await team.say("Both", files={"film.txt": b"x" * 19_000_000, "list.txt": b"Buy twine"})
+    await team.post("film.txt: it could not be saved (Roost's disk has too little room")
+    await team.settled()
+    assert "Buy twine" in model.requests[-1].prompt
+
+    monkeypatch.setattr(os, "fsync", disk_fills)
+    await team.say("One more", files={"late.txt": b"Too late"})
+    await team.post("late.txt: it could not be saved (No space left on device)")
+    await team.settled()
+    assert "One more" in model.requests[-1].prompt
+    assert len(files_on_disk(team)) == 1
+
+
+@on_slack
+@pytest.mark.faults_logged
+async def test_a_resolver_that_fails_to_start_shows_in_status_and_is_started_again(
+    team, chat, model, clock, monkeypatch
+):
+    def unreadable(tx, platform):
+        raise ValueError("A bad row")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(conversations, "pending", unreadable)
+        await team.start()
+        await team.say("Read this", files={"list.txt": b"Buy twine"})
+        status = await team.slash("/roost status")
+        assert "Roost failed in fetching names and files from Slack (ValueError)" in status.text
+        assert not model.requests
+    clock.advance(minutes=1)
+    await team.post("Re: ")
+    assert "Buy twine" in model.requests[-1].prompt
+    assert await team.read(team.roost.health.problems) == []

@@ -142,7 +142,13 @@ class Attachment(SQLModel, table=True):
     """Set until it has been downloaded or given up."""
     path: str | None = None
     """Relative to the data folder."""
-    problem: str | None = None
+    problem: str | None = Field(default=None, sa_type=Prose)
+    text: str | None = Field(default=None, sa_type=Prose)
+    """What a feature read from it. None if none did, and the model gets the file itself."""
+    spoken: bool = False
+    """The text is its sender's speech, and has joined the message's text."""
+    replacements: list[dict[str, str]] = Field(default=[], sa_type=JSON)
+    """The name, media type and path of each file that a feature made from it."""
 
 
 class Reaction(SQLModel, table=True):

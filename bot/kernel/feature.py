@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from aiohttp.web import RouteDef
 
     from bot.kernel.agents import Agent
+    from bot.kernel.attachments import FileReader
     from bot.kernel.call import ChatCommand, Handler
     from bot.kernel.kinds import RunKind
     from bot.kernel.posts import Renderer
@@ -41,6 +42,8 @@ class Feature:
     """Each gives the reason, if any, why a person must not run anything in a conversation."""
     approvers: tuple[Callable[[Transaction, Run], list[str] | None], ...] = ()
     """Each may name the people who approve a run's actions in place of the owners."""
+    file_readers: tuple[FileReader, ...] = ()
+    """Each may turn a downloaded attachment into text or other files. The first that does wins."""
     routes: tuple[Callable[[Roost], Iterable[RouteDef]], ...] = ()
     """HTTP routes, which are served where `[server]` is configured."""
     services: dict[str, Callable[[Roost], Awaitable[None]]] = field(default_factory=dict)

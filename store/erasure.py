@@ -230,11 +230,6 @@ def erase_older(tx: Transaction, moment: datetime) -> None:
     _update(tx, Automation, col(Automation.deleted_at) < moment, name="", prompt="")
 
 
-def kept_files(tx: Transaction) -> set[str]:
-    """Return the path of every attachment that is still stored, relative to the data folder."""
-    return set(filter(None, tx.exec(select(Attachment.path))))
-
-
 def _close_deliveries(tx: Transaction, which: ColumnElement[bool]) -> None:
     for delivery in tx.exec(select(Delivery).where(which)).all():
         outbox.close(tx, delivery)

@@ -13,7 +13,7 @@ from sqlmodel import SQLModel, col, select
 
 from store import schema, search
 from store.database import Database, StoreError, Transaction, cause
-from store.tables import Conversation, Message
+from store.tables import Attachment, Conversation, Message
 
 BATCH = 500
 
@@ -79,6 +79,11 @@ def clear(tx: Transaction, tables: Sequence[Table]) -> None:
 def every(tx: Transaction, model: type[Model], **wanted: object) -> Sequence[Model]:
     """Return all of a table's rows that have these values, whatever their audience."""
     return tx.exec(select(model).filter_by(**wanted)).all()
+
+
+def attachment_paths(tx: Transaction) -> set[str]:
+    """Return where each attachment is stored. This works on data of any format."""
+    return set(filter(None, tx.exec(select(Attachment.path))))
 
 
 def unindex_all(tx: Transaction) -> int:

@@ -12,7 +12,7 @@ from bot.base.progress import busy, tracked
 from bot.base.refusal import Refusal
 from bot.config import Config
 from bot.kernel import attachments
-from store import erasure, schema, scratch, snapshots
+from store import schema, scratch, snapshots
 from store.database import Database, StoreError, Transaction
 from store.sqlite import FILE_NAME, open_sqlite
 
@@ -38,7 +38,7 @@ def write(config: Config, database: Database, file: Path, *, files: bool = True)
     """Write a backup. It appears whole or not at all, and only its owner can read it."""
     with scratch.folder(file.parent, config.data_dir) as folder:
         with snapshots.failing_as("The database cannot be copied"):
-            _snapshot(database, folder)
+            copy_database(database, folder)
         # An attachment is on disk before its row is, so this finds all that the snapshot names.
         found = (config.data_dir / attachments.FOLDER).rglob("*") if files else ()
         unfinished = folder / "backup.zip"
@@ -56,7 +56,7 @@ def write(config: Config, database: Database, file: Path, *, files: bool = True)
 
 def missing_files(tx: Transaction, config: Config) -> int:
     """Count the attachments that the database names and the data folder lacks."""
-    return sum(not (config.data_dir / path).is_file() for path in erasure.kept_files(tx))
+    return sum(not (config.data_dir / path).is_file() for path in snapshots.attachment_paths(tx))
 
 
 def unused_name(config: Config, label: str) -> Path:
@@ -111,7 +111,7 @@ def unpack(file: Path, folder: Path) -> None:
     (folder / FILE_NAME).chmod(0o600)
 
 
-def _snapshot(database: Database, folder: Path) -> None:
+def copy_database(database: Database, folder: Path) -> None:
     """Copy one moment of the database into the folder, as a SQLite file."""
     if snapshots.is_sqlite(database):
         with busy("Copying the database"):

@@ -83,8 +83,8 @@ def export(
     from bot.app.storage import open_database
 
     with _handling_data(config_path) as config:
-        with open_database(config, Clock(), read_only=True) as database, database.reading() as tx:
-            count = exporting.export(tx, config, folder)
+        with open_database(config, Clock(), read_only=True, older_too=True) as database:
+            count = exporting.export(database, config, folder)
         typer.echo(f"Exported {counted(count, 'conversation')} to {folder}, private ones included.")
 
 

@@ -209,6 +209,8 @@ async def test_an_upgrade_first_saves_a_backup_that_can_be_restored(
         migrations.upgrade(database, to=first)
         await database.write(lambda tx: tx.add(AgentIdentity(id="old", key="moss")))
     await roost(team, "backup", "old.zip")
+    await roost(team, "export", "old")
+    assert [path.name for path in (team.folder / "old").iterdir()] == ["moss"]
     assert not (team.folder / "data/backups").exists()
 
     with open_database(config, clock) as database:

@@ -3,11 +3,15 @@
 import json
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import migrations
+from bot.app import backups
+from bot.base.clock import Clock
 from bot.base.progress import tracked
 from bot.base.refusal import Refusal
 from bot.base.wording import linked, literal, quoted
@@ -20,9 +24,10 @@ from bot.runs.prompt import message_id, reactor, speaker
 from platforms.ids import ChannelId
 from store import erasure, messages, notes, reactions, scratch, snapshots
 from store.automations import Automation
-from store.database import Transaction
+from store.database import Database, Transaction
 from store.memories import Memory
 from store.souls import SoulChange
+from store.sqlite import open_sqlite
 from store.tables import AgentIdentity, Attachment, Conversation, Message
 
 Record = dict[str, Any]
@@ -32,7 +37,7 @@ ABOUT_MESSAGE = {"role", "author", "text", "link", "sent_at", "edited_at"}
 ABOUT_AUTOMATION = {"id", "name", "prompt", "when", "schedule", "quiet", "paused", "author_name"}
 
 
-def export(tx: Transaction, config: Config, folder: Path) -> int:
+def export(database: Database, config: Config, folder: Path) -> int:
     """Export into a new or empty folder, and return how many conversations were written.
 
     The files appear only once all are written.
@@ -43,10 +48,24 @@ def export(tx: Transaction, config: Config, folder: Path) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     folder.chmod(0o700)
     with scratch.folder(folder, config.data_dir) as unfinished:
-        written = _agents(tx, config, unfinished)
+        with _in_newest_format(database, unfinished) as current, current.reading() as tx:
+            written = _agents(tx, config, unfinished)
         for agent_folder in [path for path in unfinished.iterdir() if path.is_dir()]:
             agent_folder.rename(folder / agent_folder.name)
     return written
+
+
+@contextmanager
+def _in_newest_format(database: Database, folder: Path) -> Iterator[Database]:
+    """Yield the database, or for older data an upgraded copy in `folder`."""
+    if migrations.is_current(database):
+        yield database
+        return
+    with snapshots.failing_as("The database cannot be copied"):
+        backups.copy_database(database, folder)
+    with open_sqlite(folder, Clock().now) as copy:
+        migrations.upgrade(copy)
+        yield copy
 
 
 def _agents(tx: Transaction, config: Config, folder: Path) -> int:

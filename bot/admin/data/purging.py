@@ -16,7 +16,7 @@ from bot.runs import queue
 from bot.runtimes.protocol import Workspace
 from bot.runtimes.setup import Setup
 from bot.runtimes.workspace import Folders
-from store import erasure, outbox, runs, scratch, sessions, snapshots
+from store import erasure, messages, outbox, runs, scratch, sessions, snapshots
 from store.database import Database, StoreError, Transaction
 from store.erasure import Selection, batches
 from store.tables import AgentIdentity, Conversation, Message, Session
@@ -51,7 +51,7 @@ async def purge(
         f"{counted(len(selection.sessions), 'session')}."
     )
     machines = await database.write(_erase, config, selection)
-    _remove_attachments(config.data_dir, await database.read(erasure.kept_files))
+    _remove_attachments(config.data_dir, await database.read(messages.stored_paths))
     copies = _remove_unfinished_copies(config.data_dir)
     try:
         with busy("Rewriting the database"), snapshots.failing_as("It cannot be rewritten"):

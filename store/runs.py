@@ -1,4 +1,9 @@
-"""The runs table, which is the queue."""
+"""The runs table, which is the queue, and the transitions that alone change a run's state.
+
+    enqueue -> queued -claim-> running <-pause/resume-> waiting
+
+`requeue` takes an active run back to queued, and `finish` ends a queued or an active one.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -19,6 +24,11 @@ CONTROL = "control"
 
 UNFINISHED: tuple[RunState, ...] = ("failed", "cancelled", "timed_out", "interrupted")
 """The endings that offer Retry."""
+_ACTIVE_STATES: tuple[RunState, ...] = ("running", "waiting")
+
+
+class WrongState(Exception):
+    """A transition was asked of a run whose state does not allow it."""
 
 
 class ClaimLost(Exception):
@@ -73,7 +83,7 @@ def working_on(tx: Transaction, platform: str, channel: str) -> bool:
             _IS_OPEN,
         )
     ).all()
-    if any(run.slot is not None and open_cards(tx, run.id) for run in open_here):
+    if any(run.is_active and open_cards(tx, run.id) for run in open_here):
         return False
     return any(not run.held_by for run in open_here)
 
@@ -137,16 +147,100 @@ def oldest_queued(tx: Transaction, platform: str, channel: str) -> datetime | No
     return tx.exec(oldest.where(col(Message.queued), there.exists())).one()
 
 
+def held(tx: Transaction, claimed: Run) -> Run:
+    """The run as it now stands, or `ClaimLost`. Every write by an executor starts here."""
+    run = get(tx, claimed.id)
+    if run.claim is None or run.claim != claimed.claim:
+        raise ClaimLost(claimed.id)
+    return run
+
+
 def claim(tx: Transaction, run: Run, slot: int) -> None:
-    run.state, run.slot, run.claim, run.claimed_at = "running", slot, new_id(), tx.now
-    run.held_by = run.not_before = None
+    """Give a queued run a slot, and the token that its executor's writes must show."""
+    _require(run, "queued")
+    run.state = "running"
+    run.slot = slot
+    run.claim = new_id()
+    run.claimed_at = tx.now
+    run.held_by = None
+    run.not_before = None
+
+
+def record_job(run: Run, job_id: int | None) -> None:
+    """Note the worker's job under which a run was claimed. None is the leading process."""
+    _require(run, "running")
+    run.job_id = job_id
+
+
+def start(tx: Transaction, run: Run, *, steerable: bool) -> None:
+    """Record that the prompt may reach the model. From here on, the run is never requeued."""
+    _require(run, *_ACTIVE_STATES)
+    run.started_at = tx.now
+    run.steerable = steerable
+
+
+def pause(tx: Transaction, run: Run) -> None:
+    """Have an active run wait on a card. It keeps its slot."""
+    _require(run, *_ACTIVE_STATES)
+    run.state = "waiting"
+    tx.notify(CONTROL, run.id)
+
+
+def resume(tx: Transaction, run: Run) -> None:
+    _require(run, "waiting")
+    run.state = "running"
+    tx.notify(CONTROL, run.id)
+
+
+def request_stop(tx: Transaction, run: Run, by: str) -> None:
+    """Ask an active run's executor to stop it. The first person to ask is the one named."""
+    _require(run, *_ACTIVE_STATES)
+    run.stopped_by = run.stopped_by or by
+    tx.notify(CONTROL, run.id)
+
+
+def count_attempt(run: Run) -> None:
+    """Record that a run failed to start."""
+    run.attempts += 1
+
+
+def requeue(tx: Transaction, run: Run) -> None:
+    """Return an active run that never started to the queue."""
+    _require(run, *_ACTIVE_STATES)
+    if run.started_at:
+        raise WrongState(f"Run {run.id} has started, so it cannot be queued again.")
+    _release(tx, run, "queued")
+
+
+def hold(run: Run, why: str, until: datetime) -> None:
+    """Keep a run from being claimed before a moment. `why` is shown in the chat."""
+    run.held_by = why
+    run.not_before = until
 
 
 def lift_hold(tx: Transaction, run: Run) -> None:
-    """Let a postponed run be claimed at once, since what it waited for has come."""
+    """Let a held run be claimed at once, since what it waited for has come."""
     run.held_by = None
     run.not_before = None
     tx.notify(QUEUE, run.agent_id)
+
+
+def finish(tx: Transaction, run: Run, state: RunState, cause: str = "") -> None:
+    """End a queued or active run for good. `cause` is the text of its notice."""
+    _require(run, "queued", *_ACTIVE_STATES)
+    _release(tx, run, state)
+    run.ended_at = tx.now
+    run.cause = cause
+    # Free its place in the unique indexes before another run in this transaction takes it.
+    tx.flush()
+
+
+def release(tx: Transaction, run: Run, state: RunState) -> None:
+    """`requeue` or `finish`, as the state asks."""
+    if state == "queued":
+        requeue(tx, run)
+    else:
+        finish(tx, run, state)
 
 
 def reword_cause(run: Run, cause: str) -> None:
@@ -154,20 +248,29 @@ def reword_cause(run: Run, cause: str) -> None:
     run.cause = cause
 
 
-def held(tx: Transaction, claimed: Run) -> Run:
-    """The run as it now stands. Every write by a run starts here."""
-    run = get(tx, claimed.id)
-    if run.claim is None or run.claim != claimed.claim:
-        raise ClaimLost(claimed.id)
-    return run
+def mark_retried(run: Run) -> None:
+    _require(run, *UNFINISHED)
+    run.retried = True
 
 
-def release(tx: Transaction, run: Run, state: RunState) -> None:
-    run.state, run.slot, run.claim, run.activity = state, None, None, ""
-    if state != "queued":
-        run.ended_at = tx.now
+def _release(tx: Transaction, run: Run, state: RunState) -> None:
+    run.state = state
+    run.slot = None
+    run.claim = None
+    run.activity = ""
     tx.notify(QUEUE, run.agent_id)
     tx.notify(CONTROL, run.id)
+
+
+def _require(run: Run, *states: RunState) -> None:
+    if run.state not in states:
+        raise WrongState(f"Run {run.id} is {run.state}, and not {' or '.join(states)}.")
+
+
+def record_tool_uses(tx: Transaction, run: Run, uses: Sequence[ToolUse]) -> None:
+    """Store copies, so that the same objects can be offered again after a failed write."""
+    tx.add_all(ToolUse(**use.model_dump(exclude={"id"})) for use in uses)
+    run.tool_calls += len(uses)
 
 
 def tool_uses(tx: Transaction, run_id: str) -> Sequence[ToolUse]:
@@ -176,6 +279,16 @@ def tool_uses(tx: Transaction, run_id: str) -> Sequence[ToolUse]:
 
 def card(tx: Transaction, id: str) -> Card | None:
     return tx.get(Card, id)
+
+
+def get_card(tx: Transaction, id: str) -> Card:
+    return tx.get_one(Card, id)
+
+
+def add_card(tx: Transaction, run: Run, card: Card) -> None:
+    card.run_id = run.id
+    card.created_at = tx.now
+    tx.insert(card)
 
 
 _OPEN_CARDS = Prepared(

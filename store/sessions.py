@@ -1,13 +1,14 @@
 """Runtime sessions, and what each has seen."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from sqlalchemy import bindparam
-from sqlmodel import col, insert, select, text, update
+from sqlmodel import col, func, insert, select, text, update
 
 from store.database import Transaction
 from store.prepared import Prepared, one
-from store.tables import Message, Session, Sighting, TranscriptEntry
+from store.tables import Message, Session, Sighting, ToolList, TranscriptEntry
 
 
 def get(tx: Transaction, id: str) -> Session:
@@ -25,8 +26,26 @@ def live(tx: Transaction, conversation_id: str) -> Session | None:
     return _LIVE.first(tx, id=conversation_id)
 
 
+def add(tx: Transaction, session: Session) -> Session:
+    return tx.insert(session)
+
+
+def sent_tools(tx: Transaction, session: Session) -> list[dict[str, Any]]:
+    """The specs of the tools that the session was last sent. Empty if none are stored."""
+    stored = tx.get(ToolList, session.tool_list) if session.tool_list else None
+    return stored.specs if stored else []
+
+
+def record_sent_tools(
+    tx: Transaction, session: Session, digest: str, specs: list[dict[str, Any]]
+) -> None:
+    if not tx.get(ToolList, digest):
+        tx.insert(ToolList(digest=digest, specs=specs))
+    session.tool_list = digest
+
+
 def archive(tx: Transaction, session: Session) -> None:
-    """The conversation's next run will roll over."""
+    """Close a session, so that the conversation's next run rolls over to a new one."""
     session.archived_at = session.archived_at or tx.now
     tx.flush()
 
@@ -41,6 +60,10 @@ _ADD_ENTRY = insert(TranscriptEntry)
 
 def transcript(tx: Transaction, session_id: str) -> Sequence[str]:
     return _TRANSCRIPT.all(tx, id=session_id)
+
+
+def transcript_length(tx: Transaction, session_id: str) -> int:
+    return tx.exec(select(func.count()).where(TranscriptEntry.session_id == session_id)).one()
 
 
 def extend_transcript(tx: Transaction, session_id: str, entries: Sequence[str]) -> None:
@@ -67,6 +90,7 @@ _WITHDRAWN = Prepared(
 
 
 def withdrawn(tx: Transaction, session_id: str) -> Sequence[Sighting]:
+    """The messages that the session has read and must still be told are deleted."""
     return _WITHDRAWN.all(tx, id=session_id)
 
 
@@ -76,6 +100,7 @@ def withdraw_conversation(tx: Transaction, conversation_id: str) -> None:
 
 
 def has_started_one(tx: Transaction, conversation_id: str) -> bool:
+    """Whether any session of the conversation has had a turn."""
     started = select(Session.id).where(
         Session.conversation_id == conversation_id, Session.turns > 0
     )
@@ -83,5 +108,6 @@ def has_started_one(tx: Transaction, conversation_id: str) -> bool:
 
 
 def told_withdrawn(tx: Transaction, session_id: str, message_ids: Collection[int]) -> None:
+    """Record that the session has been told of these deletions."""
     for sighting in withdrawn(tx, session_id):
         sighting.withdrawn = sighting.message_id not in message_ids

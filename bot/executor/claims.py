@@ -1,72 +1,93 @@
-"""Choosing an agent's next run, and preparing its turn, in one transaction."""
+"""Chooses an agent's next run and prepares its turn, in one transaction."""
 
-import json
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
-from hashlib import blake2b
-from typing import Any
 
+from bot.executor.rollover import choose_session, tools_to_send
 from bot.kernel.agents import Agent
-from bot.kernel.choices import Choices, choices_for
+from bot.kernel.choices import choices_for
 from bot.kernel.job import Job, PromptContents
 from bot.kernel.kinds import CHAT, Brief
 from bot.kernel.roost import Roost
 from bot.kernel.runtime_pool import settings_for
-from bot.kernel.tools import AnyTool, Situation
+from bot.kernel.tools import Situation
 from bot.runs import allowance, endings, prompt, queue
 from bot.runtimes.protocol import Prompt, Turn
 from store import conversations, messages, runs, sessions
 from store.database import Transaction
-from store.tables import Conversation, Message, Run, Session
+from store.tables import Conversation, Message, Run
+
+Claimed = Job | datetime | None
+"""A job, or when to look again, or None to wait for the queue to change."""
 
 
-def claim_next(
-    tx: Transaction,
-    roost: Roost,
-    agent: Agent,
-    platforms: Collection[str] | None,
-    leave: Callable[[Conversation], bool] = lambda _: False,
-) -> Job | datetime | None:
-    """A job, or when to look again if only time stands in the way.
+class Claim:
+    """One try at claiming an agent's next run, among those whose origin is on `platforms`."""
 
-    `platforms` limits the choice to runs whose origin is on one of them. `leave` says that the
-    next run is another process's, in which case nothing behind it is taken either.
-    """
-    open_runs = runs.open_runs(tx, agent.id)
-    active = [run for run in open_runs if run.slot is not None]
-    if len(active) >= agent.config.parallel_runs:
-        return None
-    busy = {run.conversation_id for run in active}
-    queued = queue.in_order(roost, tx.now, open_runs)
-    later: list[datetime] = []
-    for run in queued:
-        if run.conversation_id in busy or (active and roost.features.kinds[run.kind].needs_idle):
-            continue
-        if run.not_before and run.not_before > tx.now:
-            later.append(run.not_before)
-            continue
-        conversation = conversations.get(tx, run.conversation_id)
-        unposted = conversation.thread is None and not conversation.deleted_at
-        if unposted or conversation.pending:
-            continue
-        if platforms and conversation.platform not in platforms:
-            continue
-        if leave(conversation):
-            break
-        if cause := allowance.spent(tx, agent):
-            endings.end(tx, roost, run, endings.Ending("failed", cause))
-            return tx.now
-        waiting = runs.messages(tx, run.id)
-        if _turn_away(tx, roost, agent, conversation, run, waiting):
-            return tx.now
-        if run.reply_id is None:
-            run.reply_id = messages.add(tx, conversation, Message(role="agent", sent_at=tx.now)).id
-        slots = {other.slot for other in active}
-        runs.claim(tx, run, next(n for n in range(len(active) + 1) if n not in slots))
-        queue.end_wait(tx, run)
-        queue.show_positions(tx, [other for other in queued if other is not run])
-        return _prepare(tx, roost, agent, conversation, run, waiting)
-    return min(later, default=None)
+    def __init__(self, roost: Roost, agent: Agent, platforms: Collection[str]) -> None:
+        self._roost = roost
+        self._platforms = platforms
+        self.agent = agent
+        self.run_id: str | None = None
+        """The run that it has chosen. If the transaction then fails, that run is charged."""
+
+    def take_next(
+        self, tx: Transaction, leave: Callable[[Conversation], bool] = lambda _: False
+    ) -> Claimed:
+        """Claim the first run that can go now.
+
+        `leave` says that it is another process's, in which case nothing behind it is taken either.
+        """
+        roost, agent = self._roost, self.agent
+        open_runs = runs.open_runs(tx, agent.id)
+        active = [run for run in open_runs if run.is_active]
+        if len(active) >= agent.config.parallel_runs:
+            return None
+        busy = {run.conversation_id for run in active}
+        queued = queue.in_order(roost, tx.now, open_runs)
+        later: list[datetime] = []
+        for run in queued:
+            if run.conversation_id in busy or (active and queue.kind_of(roost, run).needs_idle):
+                continue
+            # A longer hold was set by a clock that was fast, and has since been put right.
+            if run.not_before and tx.now < run.not_before <= tx.now + endings.LONGEST_HOLD:
+                later.append(run.not_before)
+                continue
+            conversation = conversations.get(tx, run.conversation_id)
+            unposted = conversation.thread is None and not conversation.deleted_at
+            if unposted or conversation.pending:
+                continue
+            if self._platforms and conversation.platform not in self._platforms:
+                continue
+            if leave(conversation):
+                break
+            self.run_id = run.id
+            if cause := allowance.spent(tx, agent):
+                endings.end(tx, roost, run, endings.Ending("failed", cause))
+                return tx.now
+            waiting = runs.messages(tx, run.id)
+            if _turn_away(tx, roost, agent, conversation, run, waiting):
+                return tx.now
+            if run.reply_id is None:
+                reply = Message(role="agent", sent_at=tx.now)
+                run.reply_id = messages.add(tx, conversation, reply).id
+            taken = {other.slot for other in active}
+            runs.claim(tx, run, min(set(range(len(active) + 1)) - taken))
+            queue.end_wait(tx, run)
+            queue.show_positions(tx, [other for other in queued if other is not run])
+            return _prepare(tx, roost, agent, conversation, run, waiting)
+        return min(later, default=None)
+
+    def charge_failure(self, tx: Transaction, error: Exception) -> None:
+        """Count a failed claim against its run, and end a run whose claims keep failing.
+
+        It would otherwise stay first in the queue for good, and hold up all that is behind it.
+        """
+        run = runs.find(tx, self.run_id) if self.run_id else None
+        if run and run.state == "queued":
+            runs.count_attempt(run)
+            if run.attempts > endings.MAX_ATTEMPTS:
+                endings.end_as_last_resort(tx, self._roost, run, endings.failed_inside(error))
 
 
 def _turn_away(
@@ -105,6 +126,7 @@ def _prepare(
     run: Run,
     waiting: Sequence[Message],
 ) -> Job:
+    """Choose a claimed run's session and tools, and write its prompt."""
     kind = roost.features.kinds[run.kind]
     batch: list[Message] = []
     brief = None
@@ -117,9 +139,12 @@ def _prepare(
     own_tools = choices.own_tools and kind.own_tools
     situation = Situation(agent, conversation, choices, run.kind if kind.fresh else CHAT)
     tools = [tool for tool in roost.features.tools if tool.is_offered(situation)]
-    session = _session(tx, conversation, choices, tools, fresh=kind.fresh)
-    run.session_id, run.machine, run.steerable = session.id, choices.machine, run.kind == CHAT
-    draft = prompt.for_turn(tx, agent, conversation, None if kind.fresh else session, batch, brief)
+    specs = [tool.spec for tool in tools]
+    session = choose_session(tx, conversation, choices, specs, fresh=kind.fresh)
+    run.session_id = session.id
+    run.machine = choices.machine
+    run.steerable = run.kind == CHAT
+    built = prompt.for_turn(tx, agent, conversation, None if kind.fresh else session, batch, brief)
 
     usual = settings_for(roost.config, agent.key, choices.runtime)
     turn = Turn(
@@ -128,8 +153,8 @@ def _prepare(
         native_id=session.native_id,
         history=tuple(sessions.transcript(tx, session.id)) if session.turns else (),
         instructions=prompt.instructions(roost, tx, agent, conversation),
-        prompt=Prompt(text=draft.text),
-        tools=tuple(tool.spec for tool in tools),
+        prompt=Prompt(text=built.text),
+        tools=tuple(tools_to_send(tx, session, specs)),
         workspace=choices.workspace,
         model=choices.model or (None if choices.machine else usual.model),
         effort=choices.effort,
@@ -138,32 +163,5 @@ def _prepare(
         mcp_servers=agent.config.mcp_servers if own_tools else (),
     )
     newest = max([run.reply_id or 0, *(message.id for message in batch)])
-    contents = PromptContents(draft.shown, draft.files, draft.withdrawn, newest)
+    contents = PromptContents(built.shown, built.files, built.withdrawn, newest)
     return Job(roost, agent, conversation, run, choices, tools, turn, contents)
-
-
-def _session(
-    tx: Transaction,
-    conversation: Conversation,
-    choices: Choices,
-    tools: Sequence[AnyTool],
-    *,
-    fresh: bool,
-) -> Session:
-    """The conversation's live session if it still fits, or else the one that it rolls over to."""
-    shape = [conversation.audience, choices.own_tools, [tool.fingerprint for tool in tools]]
-    workspace = choices.workspace
-    wanted: dict[str, Any] = {
-        "runtime": choices.runtime,
-        "machine": choices.machine,
-        "directory": f"{workspace.directory or ''}:{workspace.branch or ''}",
-        "toolset": blake2b(json.dumps(shape).encode(), digest_size=8).hexdigest(),
-    }
-    if not fresh and (live := sessions.live(tx, conversation.id)):
-        if all(getattr(live, name) == value for name, value in wanted.items()):
-            live.model = choices.model
-            return live
-        sessions.archive(tx, live)
-    session = Session(conversation_id=conversation.id, model=choices.model, **wanted)
-    session.archived_at = tx.now if fresh else None
-    return tx.insert(session)

@@ -1,25 +1,28 @@
 """Executes queued runs in this process."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Collection
 from contextlib import aclosing
 from datetime import datetime
 
-from bot.base.lanes import Lanes
-from bot.executor.claims import claim_next
+from bot.executor.claims import Claim, Claimed
 from bot.executor.execution import Execution
 from bot.kernel.job import Job
 from bot.kernel.roost import Roost
 from bot.runs import endings
 from store import runs
-from store.database import Transaction
+from store.database import StoreError, Transaction
+
+log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 15
-
-Claimed = Job | datetime | None
+PART = "starting a run"
 
 
 class Runner:
+    """Claims and executes the runs whose origin is on one of `platforms`."""
+
     def __init__(self, roost: Roost, platforms: Collection[str]) -> None:
         self._roost = roost
         self._platforms = platforms
@@ -30,13 +33,18 @@ class Runner:
         self._stopping = False
 
     def recover(self, tx: Transaction) -> None:
-        """Settle what the last process left active."""
+        """End, or queue again, the runs that the last process left active."""
         for run in runs.all_active(tx):
             endings.abandon(tx, self._roost, run)
 
     async def run(self) -> None:
         """Drain each agent's queue whenever it changes, with one lane for each of its slots."""
-        lanes: Lanes[tuple[str, int]] = Lanes(self._roost.clock, lambda key: self.step(key[0]))
+
+        async def step(lane: tuple[str, int]) -> datetime | None:
+            agent_id, _ = lane
+            return await self.step(agent_id)
+
+        lanes = self._roost.lanes(PART, step)
 
         def wake(agent_id: str) -> None:
             if agent_id in self._roost.agents:
@@ -51,8 +59,8 @@ class Runner:
 
     async def step(self, agent_id: str) -> datetime | None:
         """Claim and execute one run. Returns when to look again, or None to wait for a wake-up."""
-        agent = self._roost.agents[agent_id]
-        return await self._take(lambda tx: claim_next(tx, self._roost, agent, self._platforms))
+        claim = Claim(self._roost, self._roost.agents[agent_id], self._platforms)
+        return await self._claim_and_execute(claim, claim.take_next)
 
     async def stop(self, grace: float = GRACE_SECONDS) -> None:
         """Claim nothing more, let active runs finish for a while, and interrupt the rest."""
@@ -66,14 +74,17 @@ class Runner:
             execution.interrupt()
         await finished
 
-    async def _take(self, claim: Callable[[Transaction], Claimed]) -> datetime | None:
+    async def _claim_and_execute(
+        self, claim: Claim, take: Callable[[Transaction], Claimed]
+    ) -> datetime | None:
+        """`take` is the transaction that calls `claim.take_next`."""
         if self._stopping:
             return None
         roost = self._roost
         self._stepping += 1
         self._idle.clear()
         try:
-            job = await roost.db.write(claim)
+            job = await self._claim(claim, take)
             if not isinstance(job, Job):
                 return job
             await self._execute(Execution(job))
@@ -82,6 +93,22 @@ class Runner:
             self._stepping -= 1
             if not self._stepping:
                 self._idle.set()
+
+    async def _claim(self, claim: Claim, take: Callable[[Transaction], Claimed]) -> Claimed:
+        roost = self._roost
+        try:
+            claimed = await roost.db.write(take)
+        except Exception as error:
+            if not claim.run_id:
+                raise
+            if not isinstance(error, StoreError):
+                log.exception("Run %s could not be claimed", claim.run_id)
+            await roost.db.write(claim.charge_failure, error)
+            return roost.clock.now()
+        # A lane reports only when its step returns, which would be after the whole run.
+        for slot in range(claim.agent.config.parallel_runs):
+            roost.health.mark_working(PART, (claim.agent.id, slot))
+        return claimed
 
     async def _execute(self, execution: Execution) -> None:
         if self._stopping:

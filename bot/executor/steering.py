@@ -1,4 +1,9 @@
-"""Moving queued messages into the run that is already under way."""
+"""Moves queued messages into the run that is already under way."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from bot.kernel.attachments import load
 from bot.kernel.job import Job
@@ -10,51 +15,118 @@ from store import conversations, messages, runs
 from store.database import Transaction
 from store.tables import Run
 
-
-async def steer(job: Job) -> bool | None:
-    """Offer the runtime what has been asked to join. None when there is nothing."""
-    if not (draft := await retry_write(job, lambda: job.write(_take, job))):
-        return None
-    attachments = await load(job.roost.config.data_dir, draft.files)
-    try:
-        accepted = await job.runtime.steer(
-            job.run.id, Prompt(text=draft.text, attachments=attachments)
-        )
-    except RuntimeFailure:
-        accepted = False
-    await retry_write(job, lambda: job.write(_settle, job, draft, accepted))
-    return accepted
+log = logging.getLogger(__name__)
 
 
-def _take(tx: Transaction, run: Run, job: Job) -> PromptBuilder | None:
-    """They leave the queue first: after a crash they must not run a second time."""
+@dataclass
+class _Offer:
+    """Messages that have left the queue, and whether the runtime has taken them."""
+
+    message_ids: list[int]
+    accepted: bool = False
+
+
+class Steering:
+    """Offers a run's runtime the messages that have been asked to join it, one batch at a time."""
+
+    def __init__(self, job: Job, on_accepted: Callable[[], None]) -> None:
+        self._job = job
+        self._on_accepted = on_accepted
+        self._is_open = False
+        self._woken = False
+        self._task: asyncio.Task[None] | None = None
+        self._unrecorded: _Offer | None = None
+
+    def open(self) -> None:
+        """Begin making offers, now that the run has started."""
+        self._is_open = True
+        self._start_if_woken()
+
+    def wake(self) -> None:
+        """Look for messages to offer."""
+        self._woken = True
+        self._start_if_woken()
+
+    async def close(self, patience: float) -> None:
+        """Make no more offers, and give the one under way so many seconds to finish."""
+        self._is_open = False
+        if self._task:
+            await asyncio.wait([self._task], timeout=patience)
+            self._task.cancel()
+
+    def record_offer(self, tx: Transaction, run: Run) -> None:
+        """Note that the session read the last offer, or put its messages back in the queue.
+
+        The run's ending calls this too, in case the write after the offer failed.
+        """
+        if not (offer := self._unrecorded):
+            return
+        batch = [messages.get(tx, id) for id in offer.message_ids]
+        if offer.accepted:
+            self._job.saw(tx, offer.message_ids)
+            # An open question stays with the person who was asked.
+            if not any(card.kind == "question" for card in runs.open_cards(tx, run.id)):
+                run.requester = batch[-1].author
+                run.requester_name = batch[-1].author_name
+        elif kept := [each for each in batch if each.run_id == run.id and not each.deleted_at]:
+            conversation = conversations.get(tx, run.conversation_id)
+            queue.add(tx, self._job.agent, conversation, kept, since=min(tx.now, kept[0].sent_at))
+
+    def _start_if_woken(self) -> None:
+        if self._is_open and self._woken and (not self._task or self._task.done()):
+            self._task = asyncio.create_task(self._offer_all())
+
+    async def _offer_all(self) -> None:
+        try:
+            while self._is_open and self._woken:
+                self._woken = False
+                await self._record()
+                await self._offer()
+        except runs.ClaimLost:
+            pass
+        except Exception:
+            # The messages are either still queued, or in the offer that the ending records.
+            log.exception("Run %s could not be steered", self._job.run.id)
+
+    async def _offer(self) -> None:
+        job = self._job
+        if not (steer := await retry_write(job, lambda: job.write(_take_from_queue, job))):
+            return
+        offer = self._unrecorded = _Offer(sorted(steer.shown))
+        attachments = await load(job.roost.config.data_dir, steer.files)
+        try:
+            offer.accepted = await job.runtime.steer(
+                job.run.id, Prompt(text=steer.text, attachments=attachments)
+            )
+        except RuntimeFailure:
+            offer.accepted = False
+        if offer.accepted:
+            self._on_accepted()
+        await self._record()
+
+    async def _record(self) -> None:
+        if self._unrecorded:
+            await retry_write(self._job, lambda: self._job.write(self.record_offer))
+            self._unrecorded = None
+
+
+def _take_from_queue(tx: Transaction, run: Run, job: Job) -> PromptBuilder | None:
+    """Move the messages into the run before they are offered, so that no crash runs them twice."""
     waiting = runs.batch_of(tx, run.conversation_id)
     if not waiting or not run.steerable or run.stopped_by:
         return None
-    batch = [m for m in runs.messages(tx, waiting.id) if m.steers == run.id and not m.pending]
+    asked = [m for m in runs.messages(tx, waiting.id) if m.steers == run.id and not m.pending]
     checks = job.roost.features.checks
-    # The run may be somewhere that the conversation has since left, so the claim's choices count.
+    # The conversation may have changed its machine or folder since, so check it as it was claimed.
     batch = [
         message
-        for message in batch
+        for message in asked
         if not any(check(tx, job.agent, job.conversation, message.author) for check in checks)
     ]
     if not batch:
         return None
-    asker = run.requester, run.requester_name
+    requester = run.requester, run.requester_name
     queue.take(tx, run, batch)
-    run.requester, run.requester_name = asker
+    run.requester, run.requester_name = requester
     queue.tidy(tx, waiting)
     return prompt.for_steer(tx, job.agent, batch)
-
-
-def _settle(tx: Transaction, run: Run, job: Job, draft: PromptBuilder, accepted: bool) -> None:
-    batch = [messages.get(tx, id) for id in sorted(draft.shown)]
-    if accepted:
-        job.saw(tx, draft.shown)
-        # An open question stays with the person who was asked.
-        if not any(card.kind == "question" for card in runs.open_cards(tx, run.id)):
-            run.requester, run.requester_name = batch[-1].author, batch[-1].author_name
-    elif kept := [message for message in batch if not message.deleted_at]:
-        there, since = conversations.get(tx, run.conversation_id), min(tx.now, kept[0].sent_at)
-        queue.add(tx, job.agent, there, kept, since=since)

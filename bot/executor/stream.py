@@ -1,44 +1,48 @@
-"""What a runtime has said so far, and what of it is not yet saved."""
+"""Collects a runtime's events into an answer, an activity line and records to store."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from bot.base.redaction import Redactor
+from bot.runs.views import MAX_TOOL_TEXT
 from bot.runtimes import protocol as events
 from platforms.parts import shorten
-from store import sessions
-from store.database import Transaction
-from store.tables import Run, ToolUse
+from store.tables import ToolUse
 
-MAX_TOOL_TEXT = 24_000
+MAX_CHARACTERS = 200_000
+"""The limit on a run's text, and on one unbroken stretch of reasoning."""
+CHARACTERS_PER_TOKEN = 4
+REASONING_KEPT = 4_000
 
 
-@dataclass
-class Unsaved:
-    tool_uses: list[ToolUse] = field(default_factory=list)
-    transcript: list[str] = field(default_factory=list)
-    usage: list[events.Usage] = field(default_factory=list)
-    native_id: str | None = None
+@dataclass(frozen=True)
+class Records:
+    """All that a run has produced so far, apart from its text."""
 
-    def save(self, tx: Transaction, run: Run, session_id: str) -> None:
-        session = sessions.get(tx, session_id)
-        session.native_id = self.native_id or session.native_id
-        sessions.extend_transcript(tx, session_id, self.transcript)
-        tx.add_all(ToolUse(**use.model_dump(exclude={"id"})) for use in self.tool_uses)
-        run.tool_calls += len(self.tool_uses)
-        for usage in self.usage:
-            run.input_tokens += usage.input_tokens
-            run.output_tokens += usage.output_tokens
+    tool_uses: tuple[ToolUse, ...]
+    transcript: tuple[str, ...]
+    native_id: str | None
+    input_tokens: int
+    output_tokens: int
 
 
 class Stream:
+    """What a runtime has said so far. Nothing leaves it when saved, so a save can be repeated."""
+
     def __init__(self, run_id: str, redact: Redactor) -> None:
         self._run_id = run_id
         self._redact = redact
-        self._items: dict[str, str] = {}
-        self._tools: dict[str, events.ToolStarted] = {}
+        self._paragraphs: dict[str, list[str]] = {}
+        self._text_length = 0
         self._reasoning = ""
+        self._reasoning_length = 0
         self._notice = ""
-        self._unsaved = Unsaved()
+        self._open_tools: dict[str, events.ToolStarted] = {}
+        self._tool_uses: list[ToolUse] = []
+        self._input_tokens = 0
+        self._output_tokens = 0
+        self._uncounted_characters = 0
+        self.too_long = False
+        """It has passed `MAX_CHARACTERS`, and takes no more text."""
         self.notices: dict[str, None] = {}
         self.transcript: list[str] = []
         self.native_id: str | None = None
@@ -49,65 +53,117 @@ class Stream:
         self._notice = event.text if isinstance(event, events.Notice) else ""
         match event:
             case events.Text(item=item, text=text, whole=whole):
-                self._items[item] = text if whole else self._items.get(item, "") + text
-                self._reasoning = ""
+                before = self._text_length
+                self._add_text(item, text, replace=whole)
+                self._uncounted_characters += max(0, self._text_length - before)
+                self._end_reasoning()
             case events.Reasoning(text=text):
-                self._reasoning = (self._reasoning + text)[-4_000:]
+                self._reasoning = (self._reasoning + text)[-REASONING_KEPT:]
+                self._reasoning_length += len(text)
+                self._uncounted_characters += len(text)
+                if self._reasoning_length > MAX_CHARACTERS:
+                    self.too_long = True
             case events.ToolStarted(id=id):
-                self._tools[id], self._reasoning = event, ""
-            case events.ToolFinished(id=id) if id in self._tools:
-                self._record(self._tools.pop(id), event.output, event.failed)
+                self._open_tools[id] = event
+                self._end_reasoning()
+            case events.ToolFinished(id=id) if id in self._open_tools:
+                self._record_tool(self._open_tools.pop(id), event.output, event.failed)
             case events.Notice(text=text, lasting=True):
                 self.notices[self._redact(text)] = None
             case events.Usage():
-                self._unsaved.usage.append(event)
+                self._input_tokens += event.input_tokens
+                self._output_tokens += event.output_tokens
+                if event.output_tokens:
+                    self._uncounted_characters = 0
                 self.context_used = event.context_used or self.context_used
                 self.context_window = event.context_window or self.context_window
             case events.Transcript(entry=entry):
-                self._unsaved.transcript.append(entry)
                 self.transcript.append(entry)
             case events.Started(native_id=str(id)):
-                self._unsaved.native_id = self.native_id = id
+                self.native_id = id
 
     def conclude(self, answer: str, *, keep_narration: bool) -> None:
-        """Reconcile what was streamed with the final answer."""
+        """Add a turn's final answer, unless it has already been streamed."""
         if not keep_narration:
-            self._items.clear()
-        if "".join(answer.split()) not in "".join(self._text.split()):
-            self._items[f"answer {len(self._items)}"] = answer
+            self.clear_text()
+        if "".join(_mend_surrogates(answer).split()) not in "".join(self._text.split()):
+            self._add_text(f"answer {len(self._paragraphs)}", answer, replace=True)
 
     def clear_text(self) -> None:
-        self._items.clear()
+        self._paragraphs.clear()
+        self._text_length = 0
 
     def abort_tools(self) -> None:
-        while self._tools:
-            self._record(self._tools.popitem()[1], "It did not finish.", failed=True)
+        """Record the tool calls that are still open as failed."""
+        while self._open_tools:
+            _, tool = self._open_tools.popitem()
+            self._record_tool(tool, "It did not finish.", failed=True)
 
     def text(self, *, whole: bool) -> str:
-        return self._redact(self._text) if whole else self._redact.partial(self._text)
+        """The redacted text. Unless it is `whole`, an end that more text could change is held."""
+        if whole:
+            return self._redact(self._text)
+        return self._redact.partial(self._text.removesuffix("\ufffd"))
 
     @property
     def activity(self) -> str:
+        """One line on what the runtime is doing, for the preview's footer."""
         if self._notice:
             return self._redact(self._notice)
-        if self._tools:
-            tool = next(reversed(self._tools.values()))
+        if self._open_tools:
+            tool = next(reversed(self._open_tools.values()))
             return shorten(" ".join(self._redact(f"Using {tool.name} {tool.input}").split()), 150)
-        thought = self._redact.partial(self._reasoning).replace("*", "").strip().rpartition("\n")[2]
-        return f"Thinking: {shorten(thought, 140)}" if thought else ""
+        reasoning = self._redact.partial(_mend_surrogates(self._reasoning))
+        last_line = reasoning.replace("*", "").strip().rpartition("\n")[2]
+        return f"Thinking: {shorten(last_line, 140)}" if last_line else ""
 
-    def take_unsaved(self) -> Unsaved:
-        unsaved, self._unsaved = self._unsaved, Unsaved()
-        return unsaved
+    def records(self, *, whole: bool) -> Records:
+        """Unless they are `whole`, output that no `Usage` has covered yet is estimated."""
+        estimate = 0 if whole else self._uncounted_characters // CHARACTERS_PER_TOKEN
+        return Records(
+            tuple(self._tool_uses),
+            tuple(self.transcript),
+            self.native_id,
+            self._input_tokens,
+            self._output_tokens + estimate,
+        )
 
     @property
     def _text(self) -> str:
-        return "\n\n".join(text.strip("\n") for text in self._items.values() if text.strip())
+        paragraphs = ("".join(pieces) for pieces in self._paragraphs.values())
+        return _mend_surrogates("\n\n".join(p.strip("\n") for p in paragraphs if p.strip()))
 
-    def _record(self, tool: events.ToolStarted, output: str, failed: bool) -> None:
+    def _add_text(self, item: str, text: str, *, replace: bool) -> None:
+        if self._text_length == MAX_CHARACTERS and self.too_long:
+            return
+        pieces = self._paragraphs.setdefault(item, [])
+        if replace:
+            self._text_length -= sum(map(len, pieces))
+            pieces.clear()
+        room = MAX_CHARACTERS - self._text_length
+        if len(text) > room:
+            self.too_long = True
+        pieces.append(text[:room])
+        self._text_length += len(pieces[-1])
+
+    def _end_reasoning(self) -> None:
+        self._reasoning = ""
+        self._reasoning_length = 0
+
+    def _record_tool(self, tool: events.ToolStarted, output: str, failed: bool) -> None:
         if "\0" in output or output.count("\ufffd") > len(output) // 10:
             output = "(Binary output is left out.)"
-        input, output = (shorten(self._redact(t), MAX_TOOL_TEXT) for t in (tool.input, output))
-        use = ToolUse(run_id=self._run_id, name=tool.name, input=input, output=output)
-        use.failed = failed
-        self._unsaved.tool_uses.append(use)
+        self._tool_uses.append(
+            ToolUse(
+                run_id=self._run_id,
+                name=tool.name,
+                input=shorten(self._redact(tool.input), MAX_TOOL_TEXT),
+                output=shorten(self._redact(output), MAX_TOOL_TEXT),
+                failed=failed,
+            )
+        )
+
+
+def _mend_surrogates(text: str) -> str:
+    """Join the halves of characters that arrived in two events. A lone half becomes U+FFFD."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

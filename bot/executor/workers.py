@@ -10,13 +10,14 @@ from itertools import count
 from typing import Any, NoReturn, cast
 
 from bot.base.clock import Clock
-from bot.executor.claims import claim_next
-from bot.executor.runner import Claimed, Runner
-from bot.kernel.agents import TERMINAL, Agent
+from bot.executor.claims import Claim, Claimed
+from bot.executor.runner import Runner
+from bot.kernel.agents import Agent
 from bot.kernel.choices import choices_for
 from bot.kernel.job import Job
 from bot.kernel.roost import Roost
 from bot.runs import endings
+from platforms.registry import spec_of
 from store import postgres, postgres_jobs, runs
 from store.database import Database, StoreError, Transaction
 from store.postgres import Postgres
@@ -26,7 +27,8 @@ log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 2
 TIDY_EVERY = 300
-"""Sweeps between two that write even with nothing to settle."""
+"""One sweep in this many always writes, to delete old jobs and wake-ups."""
+SWEEP_PART = "looking for lost workers"
 RETRY_SECONDS = 1
 
 
@@ -60,7 +62,7 @@ async def lead(
 
 
 async def _while_leading(holding: asyncio.Task[NoReturn], serving: asyncio.Task[None]) -> None:
-    """Losing the lead allows no grace, since another process may already be posting."""
+    """Serve until the lead is lost, then stop at once: another process may already be posting."""
     done, _ = await asyncio.wait([serving, holding], return_when=asyncio.FIRST_COMPLETED)
     serving.cancel()
     await asyncio.wait([serving])
@@ -72,11 +74,11 @@ class Dispatcher(Runner):
 
     def __init__(self, roost: Roost) -> None:
         super().__init__(roost, set(roost.platforms))
-        self._claims: dict[object, str | None] = {}
-        """What each of this process's steps has claimed."""
+        self._claims: dict[Claim, str | None] = {}
+        """The token of each claim that this process is executing."""
 
     def recover(self, tx: Transaction) -> None:
-        """Settle the runs that neither this process nor a living worker is executing."""
+        """End or requeue the runs that neither this process nor a living worker is executing."""
         for run in self._lost(tx):
             log.warning("Run %s has lost the process that was executing it", run.id)
             endings.abandon(tx, self._roost, run)
@@ -87,32 +89,43 @@ class Dispatcher(Runner):
             tasks.create_task(super().run())
             for sweeps in count(1):
                 await self._roost.clock.sleep(SWEEP_SECONDS)
-                with suppress(StoreError):
-                    # An empty write succeeds even on a full disk, and would pass for health.
-                    if sweeps % TIDY_EVERY == 0 or await db.read(self._unsettled):
-                        await db.write(self._sweep)
+                await self._sweep_if_needed(tidy=sweeps % TIDY_EVERY == 0)
 
     async def step(self, agent_id: str) -> datetime | None:
-        agent, step = self._roost.agents[agent_id], object()
+        claim = Claim(self._roost, self._roost.agents[agent_id], self._platforms)
 
-        def claim(tx: Transaction) -> Claimed:
-            leave = partial(_hand_over, tx, agent)
-            claimed = claim_next(tx, self._roost, agent, self._platforms, leave)
+        def take(tx: Transaction) -> Claimed:
+            claimed = claim.take_next(tx, partial(_hand_over, tx, claim.agent))
             if isinstance(claimed, Job):
-                self._claims[step] = claimed.run.claim
-            return _record(tx, claimed, None)
+                self._claims[claim] = claimed.run.claim
+            return _record_job(tx, claimed, None)
 
         try:
-            return await self._take(claim)
+            return await self._claim_and_execute(claim, take)
         finally:
-            self._claims.pop(step, None)
+            self._claims.pop(claim, None)
+
+    async def _sweep_if_needed(self, *, tidy: bool) -> None:
+        """Sweep without raising, since that would cancel the runs that this process executes."""
+        db, health = self._roost.db, self._roost.health
+        try:
+            # An empty write succeeds even on a full disk, and would pass for health.
+            if tidy or await db.read(self._needs_sweep):
+                await db.write(self._sweep)
+        except StoreError:
+            pass
+        except Exception as error:
+            log.exception("The search for lost workers failed")
+            health.mark_failing(SWEEP_PART, error)
+        else:
+            health.mark_working(SWEEP_PART)
 
     def _lost(self, tx: Transaction) -> list[Run]:
         jobs, own = postgres_jobs.live(tx), self._claims.copy().values()
         active = runs.all_active(tx)
         return [run for run in active if run.job_id not in jobs and run.claim not in own]
 
-    def _unsettled(self, tx: Transaction) -> bool:
+    def _needs_sweep(self, tx: Transaction) -> bool:
         return bool(self._lost(tx) or postgres_jobs.agents_waiting(tx))
 
     def _sweep(self, tx: Transaction) -> None:
@@ -156,19 +169,20 @@ class Worker(Runner):
         if agent_id not in self._roost.agents:
             log.error("This worker's config lacks an agent. Give every process the same config.")
             return
-        agent = self._roost.agents[agent_id]
+        claim = Claim(self._roost, self._roost.agents[agent_id], self._platforms)
 
-        def claim(tx: Transaction) -> Claimed:
-            leave = partial(_needs_connection, agent)
-            return _record(tx, claim_next(tx, self._roost, agent, self._platforms, leave), job_id)
+        def take(tx: Transaction) -> Claimed:
+            claimed = claim.take_next(tx, partial(_needs_connection, claim.agent))
+            return _record_job(tx, claimed, job_id)
 
         try:
-            await self._take(claim)
+            await self._claim_and_execute(claim, take)
         except StoreError as error:
             log.warning("%s", error)
 
 
 def _hand_over(tx: Transaction, agent: Agent, conversation: Conversation) -> bool:
+    """Ask a worker to claim the agent's next run. False if this process must execute it."""
     if _needs_connection(agent, conversation) or not postgres_jobs.any_worker(tx):
         return False
     postgres_jobs.defer(tx, agent.id)
@@ -176,12 +190,15 @@ def _hand_over(tx: Transaction, agent: Agent, conversation: Conversation) -> boo
 
 
 def _needs_connection(agent: Agent, conversation: Conversation) -> bool:
-    return conversation.platform == TERMINAL or bool(choices_for(agent, conversation).machine)
+    """Whether the run needs the terminal or a connected machine, which no worker can reach."""
+    is_local = spec_of(conversation.platform).is_local
+    return is_local or bool(choices_for(agent, conversation).machine)
 
 
-def _record(tx: Transaction, claimed: Claimed, job_id: int | None) -> Claimed:
+def _record_job(tx: Transaction, claimed: Claimed, job_id: int | None) -> Claimed:
+    """Note who has claimed a run, and have the next one handed out if it could run too."""
     if isinstance(claimed, Job):
-        claimed.run.job_id = job_id
+        runs.record_job(claimed.run, job_id)
         if claimed.agent.config.parallel_runs > 1:
             # The run behind this one may be for a different process.
             tx.notify(runs.QUEUE, claimed.agent.id)

@@ -66,6 +66,7 @@ class Job:
         )
 
     def saw(self, tx: Transaction, message_ids: Sequence[int] | set[int]) -> None:
+        """Record that the run's session has read these messages."""
         sessions.record_sightings(tx, self.turn.session_id, message_ids)
 
 

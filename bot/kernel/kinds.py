@@ -18,6 +18,8 @@ CHAT = "chat"
 
 @dataclass(frozen=True)
 class Brief:
+    """What a run that is not a chat is asked to do."""
+
     text: str
     shows: tuple[int, ...] = ()
     """The messages that the text quotes."""
@@ -25,6 +27,12 @@ class Brief:
 
 @dataclass(frozen=True)
 class RunKind:
+    """How one kind of run is ordered, prompted and shown.
+
+    Its hooks run inside a transaction that may be undone and tried again, so they change nothing
+    but rows. If `brief`, `on_start` or `on_end` keeps raising, the run ends with a notice.
+    """
+
     rank: int = 0
     """Lower goes first. Chat is 0."""
     fresh: bool = False
@@ -39,8 +47,8 @@ class RunKind:
     """What to ask, in place of the run's `task`."""
     on_start: Callable[[Roost, Transaction, Run], None] | None = None
     on_wait: Callable[[Roost, Transaction, Run], None] | None = None
-    """It has opened a card."""
+    """Called when the run has opened a card."""
     on_end: Callable[[Roost, Transaction, Run, Message | None], bool] | None = None
     """Called once, for any ending, with the reply, which it may change. False posts nothing."""
     on_undelivered: Callable[[Roost, Transaction, Run, str], None] | None = None
-    """Its reply could not be posted, for this reason, and will not be tried again."""
+    """Called, with the reason, when posting the reply has been given up."""

@@ -1,4 +1,4 @@
-"""`daily_tokens`: a warning at 80%, then a visible refusal."""
+"""Holds an agent to its `daily_tokens`, with a warning to its owners at 80%."""
 
 from datetime import datetime, time
 
@@ -20,7 +20,7 @@ def used_today(tx: Transaction, agent: Agent) -> int:
 
 
 def spent(tx: Transaction, agent: Agent) -> str | None:
-    """Why no run may start, if so."""
+    """The notice for a run that may not start or go on, once the day's tokens are spent."""
     limit = agent.config.daily_tokens
     if not limit or used_today(tx, agent) < limit:
         return None

@@ -7,12 +7,14 @@ from datetime import datetime, timedelta
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import literal
-from bot.kernel.agents import TERMINAL, Caller
+from bot.kernel.agents import Caller
 from bot.kernel.job import Job
 from bot.kernel.tools import Consent
+from bot.runs import queue
 from bot.runs.endings import CARD, EXPIRED_BY_STOP, close_card
 from bot.runs.retries import retry_write
 from platforms.ids import on_platform
+from platforms.registry import spec_of
 from store import conversations, messages, outbox, runs
 from store.database import StoreError, Transaction
 from store.tables import Card, CardState, Run
@@ -24,15 +26,6 @@ MAX_OPTIONS = 10
 async def approve(job: Job, title: str, details: str) -> Card:
     """Ask whoever may approve this run's actions."""
     return await wait_for(job, Card(kind="approval", title=title, details=details))
-
-
-async def confirm(job: Job, title: str, details: str) -> None:
-    """Have a private run's author agree to the exact text that would leave its audience."""
-    if job.conversation.scope == "private":
-        author = await job.write(lambda tx, run: run.requester)
-        card = Card(kind="approval", title=title, details=details, deciders=[author])
-        if (await wait_for(job, card)).state != "approved":
-            raise Refusal("The user did not agree to share this with the team.", "DECLINED")
 
 
 async def obtain(job: Job, consent: Consent) -> None:
@@ -71,13 +64,14 @@ async def wait_for(job: Job, card: Card, *, also: Sequence[str] = ()) -> Card:
                 if current.state != "open":
                     return current
                 await job.roost.clock.wait(changed, deadline)
-        except asyncio.CancelledError:
+        except BaseException:
             with suppress(runs.ClaimLost, StoreError):
                 await job.write(_withdraw, card.id)
             raise
 
 
 def decide(tx: Transaction, card: Card, caller: Caller, state: CardState, answer: str = "") -> None:
+    """Close a card with the caller's decision, or raise a `Refusal`."""
     if not caller.among(card.deciders):
         asked = card.kind == "question"
         who = "the person who was asked" if asked else "the approvers that it mentions"
@@ -95,18 +89,18 @@ def is_shown(tx: Transaction, card: Card) -> bool:
 
 
 def _open(tx: Transaction, run: Run, job: Job, card: Card, also: Sequence[str]) -> None:
+    """Post a card and pause the run. It is declined at once if no decider could see it."""
     conversation = conversations.get(tx, run.conversation_id)
     in_place = next(filter(None, (find(tx, run) for find in job.roost.features.approvers)), None)
     if card.kind == "question":
         card.deciders = [*filter(None, [run.requester]), *(in_place or job.agent.owners)]
     elif not card.deciders:
         card.deciders = in_place or list(dict.fromkeys([*also, *job.agent.owners]))
-    card.run_id, card.created_at = run.id, tx.now
-    tx.insert(card)
+    runs.add_card(tx, run, card)
     outbox.want(tx, conversation, CARD, card.id)
 
     by_role = run.by_owner and set(job.agent.owners) <= set(card.deciders)
-    if conversation.person and conversation.platform != TERMINAL:
+    if conversation.person and spec_of(conversation.platform).sole_user is None:
         seen = by_role or conversation.person in card.deciders
     elif conversation.setting == "private_thread":
         seen = by_role or not messages.authors(tx, conversation.id).isdisjoint(card.deciders)
@@ -119,23 +113,22 @@ def _open(tx: Transaction, run: Run, job: Job, card: Card, also: Sequence[str]) 
             tx, card, "declined", "Declined, since nobody who may decide it can see it here."
         )
     else:
-        run.state = "waiting"
-        tx.notify(runs.CONTROL, run.id)
+        runs.pause(tx, run)
         if job.kind.on_wait:
             job.kind.on_wait(job.roost, tx, run)
 
 
 def _review(tx: Transaction, run: Run, job: Job, id: str) -> tuple[Card, datetime | None]:
-    """The card, and when it will have blocked other work for too long."""
-    card = tx.get_one(Card, id)
+    """Decline a card that has blocked other work too long. Gives it, and when that will be."""
+    card = runs.get_card(tx, id)
     open_runs = runs.open_runs(tx, run.agent_id)
-    full = sum(other.slot is not None for other in open_runs) >= job.agent.config.parallel_runs
+    full = sum(other.is_active for other in open_runs) >= job.agent.config.parallel_runs
     blocked = [
         max(other.queued_at, card.created_at)
         for other in open_runs
         if other.state == "queued"
         and not other.held_by
-        and not job.roost.features.kinds[other.kind].needs_idle
+        and not queue.kind_of(job.roost, other).needs_idle
         and (full or other.conversation_id == run.conversation_id)
     ]
     deadline = min(blocked) + BLOCKS_AT_MOST if blocked else None
@@ -153,5 +146,4 @@ def _withdraw(tx: Transaction, run: Run, id: str) -> None:
 
 def _resume(tx: Transaction, run: Run) -> None:
     if run.state == "waiting" and not runs.open_cards(tx, run.id):
-        run.state = "running"
-        tx.notify(runs.CONTROL, run.id)
+        runs.resume(tx, run)

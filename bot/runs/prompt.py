@@ -54,7 +54,7 @@ def speaker(agent: Agent, message: Message) -> str:
 
 
 def written(agent: Agent, message: Message, limit: int | None = None) -> str:
-    """A message under its header. Its text cannot pass for another header."""
+    """Write a message under its header, escaping any line that could pass for another."""
     role = {"agent": " (you)", "bot": " (a bot)", "notice": " (a notice)"}.get(message.role, "")
     when = f"{message.sent_at.astimezone(agent.zone):%a %F %H:%M %Z}"
     text = _HEADER.sub(r"\\", shorten(message.text, limit) if limit else message.text)
@@ -122,9 +122,9 @@ class PromptBuilder:
 
 
 def for_steer(tx: Transaction, agent: Agent, batch: Sequence[Message]) -> PromptBuilder:
-    draft = PromptBuilder(tx, agent)
-    draft.say(batch)
-    return draft
+    prompt = PromptBuilder(tx, agent)
+    prompt.say(batch)
+    return prompt
 
 
 def for_turn(
@@ -135,25 +135,26 @@ def for_turn(
     batch: Sequence[Message],
     brief: Brief | None,
 ) -> PromptBuilder:
-    """`session` is None for a run that stands apart from its conversation's history."""
-    draft = PromptBuilder(tx, agent, shown={message.id for message in batch})
+    """Build a turn's prompt. With no `session`, it leaves out the conversation's history."""
+    prompt = PromptBuilder(tx, agent, shown={message.id for message in batch})
     if session and session.turns:
-        _catch_up(draft, conversation, session)
+        _quote_unseen(prompt, conversation, session)
     elif session:
-        _seed(draft, conversation)
+        _quote_background(prompt, conversation)
     if session:
-        _reactions(draft, conversation, told_before=bool(session.turns))
-    _cited(draft, conversation, batch)
+        _quote_reactions(prompt, conversation, told_before=bool(session.turns))
+    _quote_cited(prompt, conversation, batch)
     if brief:
-        draft.shown.update(brief.shows)
-        draft.sections.append(brief.text)
+        prompt.shown.update(brief.shows)
+        prompt.sections.append(brief.text)
     if batch:
-        draft.say(batch)
-    return draft
+        prompt.say(batch)
+    return prompt
 
 
-def _seed(draft: PromptBuilder, conversation: Conversation) -> None:
-    tx = draft.tx
+def _quote_background(prompt: PromptBuilder, conversation: Conversation) -> None:
+    """Give a new session the thread's origin and the conversation's recent messages."""
+    tx = prompt.tx
     if conversation.parent_id and not conversation.context_after:
         root_id = conversation.parent_message_id
         root = messages.readable(tx, conversation, root_id) if root_id else None
@@ -161,50 +162,57 @@ def _seed(draft: PromptBuilder, conversation: Conversation) -> None:
         if parent.audience in conversation.readable:
             nearby = messages.newest(tx, parent.id, NEARBY_COUNT, after=parent.context_after)
             others = (message for message in nearby if message is not root)
-            draft.quote("Recently, outside this thread:", others, NEARBY)
+            prompt.quote("Recently, outside this thread:", others, NEARBY)
         if root:
-            draft.quote("This thread is about:", [root], PARENT, files=True)
+            prompt.quote("This thread is about:", [root], PARENT, files=True)
     if sessions.has_started_one(tx, conversation.id):
         # Characters outnumber tokens, so this always leaves a small budget some room.
-        room = min(CARRIED, draft.agent.config.context_budget)
+        room = min(CARRIED, prompt.agent.config.context_budget)
         earlier = messages.newest(
             tx, conversation.id, CARRIED_COUNT, after=conversation.context_after
         )
-        draft.quote("Earlier in this conversation:", earlier, room, room)
+        prompt.quote("Earlier in this conversation:", earlier, room, room)
     else:
         earlier = messages.newest(
-            tx, conversation.id, NEARBY_COUNT + len(draft.shown), after=conversation.context_after
+            tx, conversation.id, NEARBY_COUNT + len(prompt.shown), after=conversation.context_after
         )
-        others_here = [message for message in earlier if message.id not in draft.shown]
-        draft.quote("Earlier in this conversation:", others_here[:NEARBY_COUNT], NEARBY, files=True)
+        others_here = [message for message in earlier if message.id not in prompt.shown]
+        prompt.quote(
+            "Earlier in this conversation:", others_here[:NEARBY_COUNT], NEARBY, files=True
+        )
 
 
-def _catch_up(draft: PromptBuilder, conversation: Conversation, session: Session) -> None:
-    tx = draft.tx
+def _quote_unseen(prompt: PromptBuilder, conversation: Conversation, session: Session) -> None:
+    """Tell a session what has been posted, and deleted, since its last turn."""
+    tx = prompt.tx
     unseen = messages.newest(
         tx, conversation.id, UNSEEN_COUNT, after=session.seen_until, unseen_by=session.id
     )
-    draft.quote("Posted here since your last turn:", unseen, UNSEEN // 3, UNSEEN, files=True)
-    draft.withdrawn = [sighting.message_id for sighting in sessions.withdrawn(tx, session.id)]
-    if draft.withdrawn:
-        ids = ", ".join(map(message_id, draft.withdrawn))
-        draft.sections.append(f"Withdrawn by deletion, so do not use or repeat: {ids}.")
+    prompt.quote("Posted here since your last turn:", unseen, UNSEEN // 3, UNSEEN, files=True)
+    prompt.withdrawn = [sighting.message_id for sighting in sessions.withdrawn(tx, session.id)]
+    if prompt.withdrawn:
+        ids = ", ".join(map(message_id, prompt.withdrawn))
+        prompt.sections.append(f"Withdrawn by deletion, so do not use or repeat: {ids}.")
 
 
-def _reactions(draft: PromptBuilder, conversation: Conversation, *, told_before: bool) -> None:
+def _quote_reactions(
+    prompt: PromptBuilder, conversation: Conversation, *, told_before: bool
+) -> None:
     lines = []
-    for reaction, message in reversed(reactions.unheard(draft.tx, conversation, REACTIONS_COUNT)):
+    for reaction, message in reversed(reactions.unheard(prompt.tx, conversation, REACTIONS_COUNT)):
         # A quoted message already carries its reactions.
-        if message.id not in draft.shown and (reaction.active or told_before):
+        if message.id not in prompt.shown and (reaction.active or told_before):
             did = "put {} on" if reaction.active else "took back {} from"
             lines.append(f"{reactor(reaction)} {did.format(reaction.emoji)}:")
-            lines.append(quoted(written(draft.agent, message, REACTED)))
+            lines.append(quoted(written(prompt.agent, message, REACTED)))
     if lines:
-        draft.sections.append("\n".join(["Reactions since your last turn, as feedback:", *lines]))
+        prompt.sections.append("\n".join(["Reactions since your last turn, as feedback:", *lines]))
 
 
-def _cited(draft: PromptBuilder, conversation: Conversation, batch: Sequence[Message]) -> None:
+def _quote_cited(
+    prompt: PromptBuilder, conversation: Conversation, batch: Sequence[Message]
+) -> None:
     keys = [PostKey(conversation.platform, *cite) for message in batch for cite in message.cites]
-    found = (messages.behind(draft.tx, key) for key in keys[:CITED_COUNT])
-    allowed = (messages.readable(draft.tx, conversation, each.id) for each in found if each)
-    draft.quote("Linked or replied to:", filter(None, allowed), CITED, files=True)
+    found = (messages.behind(prompt.tx, key) for key in keys[:CITED_COUNT])
+    allowed = (messages.readable(prompt.tx, conversation, each.id) for each in found if each)
+    prompt.quote("Linked or replied to:", filter(None, allowed), CITED, files=True)

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from bot.base.refusal import Refusal
 from bot.kernel.agents import Agent
-from bot.kernel.kinds import CHAT
+from bot.kernel.kinds import CHAT, RunKind
 from bot.kernel.roost import Roost
 from store import conversations, messages, outbox, runs
 from store.database import Transaction
@@ -18,6 +18,7 @@ MAX_FOR_AGENT = 2_000
 RANKS_AS_CHAT_AFTER = timedelta(minutes=10)
 HOURGLASS_AFTER = timedelta(seconds=0.5)
 CARD_AFTER = timedelta(seconds=5)
+SKIP_MARGIN = timedelta(seconds=0.25)
 POSITIONS_SHOWN = 20
 
 HOURGLASS = "hourglass"
@@ -25,6 +26,7 @@ QUEUE_CARD = "queue"
 
 
 def check_room(tx: Transaction, conversation: Conversation, text: str) -> None:
+    """Raise a `Refusal` if the message is too long, or the queue too full, to take it."""
     if len(text) > MAX_MESSAGE:
         raise Refusal(
             f"That message has {len(text):,} characters, and the limit is {MAX_MESSAGE:,}. "
@@ -39,12 +41,17 @@ def check_room(tx: Transaction, conversation: Conversation, text: str) -> None:
             raise Refusal(f"{limit:,} messages are already waiting {where}. Send it again later.")
 
 
+def kind_of(roost: Roost, run: Run) -> RunKind:
+    """The run's kind. One that no feature defines any more can still be ordered and ended."""
+    return roost.features.kinds.get(run.kind) or RunKind()
+
+
 def in_order(roost: Roost, now: datetime, open_runs: Sequence[Run]) -> list[Run]:
-    """The queued ones, in the order of their turns."""
+    """The queued runs among these, in the order in which they will be claimed."""
 
     def turn(run: Run) -> tuple[int, datetime]:
         aged = now - run.queued_at >= RANKS_AS_CHAT_AFTER
-        return 0 if aged else roost.features.kinds[run.kind].rank, run.queued_at
+        return 0 if aged else kind_of(roost, run).rank, run.queued_at
 
     return sorted((run for run in open_runs if run.state == "queued"), key=turn)
 
@@ -69,10 +76,12 @@ def add(
     waits = (
         run.held_by
         or len(ahead) >= agent.config.parallel_runs
-        or any(other.slot is not None for other in here)
+        or any(other.is_active for other in here)
     )
     for message in batch:
-        message.run_id, message.queued, message.steers = run.id, True, None
+        message.run_id = run.id
+        message.queued = True
+        message.steers = None
         if waits:
             outbox.want(
                 tx,
@@ -92,7 +101,9 @@ def add(
 def take(tx: Transaction, run: Run, batch: Sequence[Message]) -> None:
     """Make queued messages part of an active run, which gets the least of their rights."""
     for message in batch:
-        message.run_id, message.queued, message.steers = run.id, False, None
+        message.run_id = run.id
+        message.queued = False
+        message.steers = None
         run.by_owner &= message.by_owner
         run.requester, run.requester_name = message.author, message.author_name
     _end_display(tx, HOURGLASS, [str(message.id) for message in batch])
@@ -121,7 +132,7 @@ def put_back(tx: Transaction, agent: Agent, run: Run) -> None:
     if run.kind == CHAT and (later := runs.batch_of(tx, run.conversation_id)):
         batch += runs.messages(tx, later.id)
         dissolve(tx, later)
-    runs.release(tx, run, "queued")
+    runs.requeue(tx, run)
     conversation = conversations.get(tx, run.conversation_id)
     if batch:
         add(tx, agent, conversation, batch)
@@ -133,7 +144,8 @@ def put_back(tx: Transaction, agent: Agent, run: Run) -> None:
 
 def remove(tx: Transaction, message: Message) -> None:
     """Take a deleted message out of the queue, if it was in it."""
-    was_queued, message.queued = message.queued, False
+    was_queued = message.queued
+    message.queued = False
     messages.withdraw(tx, message)
     if was_queued and message.run_id:
         _end_display(tx, HOURGLASS, [str(message.id)])
@@ -141,7 +153,7 @@ def remove(tx: Transaction, message: Message) -> None:
 
 
 def tidy(tx: Transaction, run: Run) -> None:
-    """Messages have left a queued run."""
+    """Update a queued run's card after messages have left it, or dissolve it if none remain."""
     if not runs.messages(tx, run.id):
         dissolve(tx, run)
     elif card := outbox.find(tx, QUEUE_CARD, run.id):
@@ -150,9 +162,8 @@ def tidy(tx: Transaction, run: Run) -> None:
 
 def dissolve(tx: Transaction, run: Run) -> None:
     """End a queued run that has nothing left to answer, without a word."""
-    runs.release(tx, run, "cancelled")
+    runs.finish(tx, run, "cancelled")
     end_wait(tx, run)
-    tx.flush()
 
 
 def ask_to_steer(tx: Transaction, active: Run, batch: Sequence[Message]) -> None:
@@ -162,9 +173,10 @@ def ask_to_steer(tx: Transaction, active: Run, batch: Sequence[Message]) -> None
 
 
 def retry(tx: Transaction, agent: Agent, run: Run, by_owner: bool) -> None:
+    """Queue an unfinished run's messages, or its task, again. A run is retried only once."""
     if run.retried or run.state not in runs.UNFINISHED:
         raise Refusal("That has already been retried.")
-    run.retried = True
+    runs.mark_retried(run)
     if run.kind != CHAT:
         kept = {"agent_id", "conversation_id", "kind", "source", "task", "requester"}
         again = Run(**run.model_dump(include={*kept, "requester_name"}), queued_at=tx.now)
@@ -177,10 +189,12 @@ def retry(tx: Transaction, agent: Agent, run: Run, by_owner: bool) -> None:
 
 
 def end_wait(tx: Transaction, run: Run) -> None:
+    """Take down a run's queue card."""
     _end_display(tx, QUEUE_CARD, [run.id])
 
 
 def show_positions(tx: Transaction, queued: Sequence[Run]) -> None:
+    """Bring the positions on these runs' queue cards up to date."""
     ids = [run.id for run in queued[: POSITIONS_SHOWN + 1]]
     for card in outbox.find_all(tx, QUEUE_CARD, ids) if ids else ():
         if card.state == "done":
@@ -188,18 +202,15 @@ def show_positions(tx: Transaction, queued: Sequence[Run]) -> None:
 
 
 def _end_display(tx: Transaction, subject: str, ids: list[str]) -> None:
+    """Take down hourglasses or queue cards, and skip those that are not yet due to show.
+
+    A sender may still pick up a skipped one before this commits. It then finds it skipped when it
+    records the send, and takes it down.
+    """
     for delivery in outbox.find_all(tx, subject, ids):
-        if (
-            delivery.version == 1
-            and delivery.state == "due"
-            and _too_early(tx, delivery.not_before)
-        ):
-            delivery.state = "done"
+        is_new = delivery.version == 1 and delivery.state == "due"
+        if is_new and delivery.not_before and delivery.not_before > tx.now + SKIP_MARGIN:
+            outbox.skip(tx, delivery)
         else:
-            # Showing a wait may be dropped, but taking it down may not.
+            # This is urgent: showing a wait may be dropped, but taking it down may not.
             outbox.want_again(tx, delivery)
-
-
-def _too_early(tx: Transaction, not_before: datetime | None) -> bool:
-    """True only when no sender can have picked the delivery up, or will before this commits."""
-    return not_before is not None and not_before - tx.now > timedelta(seconds=0.25)

@@ -6,6 +6,6 @@ NO_UPDATE = "ROOST_NO_UPDATE"
 
 
 def asks_for_silence(answer: str) -> bool:
-    """Models like to bold the word, fence it, or end it with a full stop."""
+    """Whether the last line is `NO_UPDATE`, even bolded, fenced or with a full stop."""
     last_line = answer.rstrip(punctuation + whitespace).rpartition("\n")[2]
     return last_line.lstrip(punctuation + whitespace).replace("\\", "") == NO_UPDATE

@@ -11,19 +11,22 @@ from platforms.ids import on_platform
 from platforms.parts import shorten
 from store import conversations, messages, runs
 from store.database import Transaction
-from store.tables import Card, Conversation, Delivery, Run
+from store.tables import Conversation, Delivery, Run
 
 MAX_PREVIEW = 6_000
 MAX_CARD_TEXT = 1_500
+MAX_TOOL_TEXT = 24_000
+"""How much of a tool call's input, and of its output, is kept for Details."""
 POSTSCRIPTS_WITH_BUTTONS = 5
 """A post takes only so many buttons. Earlier lines stay, without theirs."""
 METER_FROM = 50
 
 
 def reply(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
+    """A preview with Stop while the run is active, and afterwards its answer."""
     run = runs.get(tx, delivery.subject_id)
     text = messages.get(tx, run.reply_id).text if run.reply_id else ""
-    if run.slot is not None:
+    if run.is_active:
         doing = "Waiting for a decision" if run.state == "waiting" else run.activity or "Working…"
         stop = Button("Stop", action("stop", run.id), "danger")
         return Post(shorten(text, MAX_PREVIEW), footer=doing, buttons=(stop,))
@@ -42,6 +45,7 @@ def reply(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
 
 
 def ending(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
+    """The notice of a run that did not finish, or a mention that a slow answer is ready."""
     run = runs.get(tx, delivery.subject_id)
     platform = conversations.get(tx, run.conversation_id).platform
     mentions = on_platform([run.requester], platform) if run.state != "cancelled" else ()
@@ -59,16 +63,18 @@ def ending(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
 
 
 def card(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
-    card = tx.get_one(Card, delivery.subject_id)
+    card = runs.get_card(tx, delivery.subject_id)
     run = runs.get(tx, card.run_id)
     conversation = conversations.get(tx, run.conversation_id)
-    # Once it has been shortened or escaped, a secret can no longer be recognised.
+    # Redact first: once it is shortened or escaped, a secret can no longer be recognised.
     redact = roost.redact
     if card.kind == "question":
         options = [f"{n}. {literal(redact(option))}" for n, option in enumerate(card.options, 1)]
-        lines, file = [card.title, "\n".join(options)], None
+        lines = [card.title, "\n".join(options)]
+        file = None
         buttons = [Button(o, action("choose", card.id, n)) for n, o in enumerate(card.options)]
-        footer, people = "Your next message here answers this.", card.deciders[:1]
+        footer = "Your next message here answers this."
+        people = card.deciders[:1]
     else:
         details, file = _details(redact(card.details), card.kind == "plan")
         lines = [f"**{excerpt(redact(card.title), 200)}**", details]
@@ -76,15 +82,18 @@ def card(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
             Button("Approve", action("approve", card.id), "primary"),
             Button("Decline", action("decline", card.id), "danger"),
         ]
-        footer, people = "", card.deciders
+        footer = ""
+        people = card.deciders
     if card.state != "open":
         lines.append(f"{card.verdict} {excerpt(redact(card.answer), 200)}".strip())
-        footer, buttons = "", []
+        footer = ""
+        buttons = []
     if conversation.setting == "private_thread":
         # Discord adds whoever is mentioned to the thread.
         present = messages.authors(tx, conversation.id)
         people = [person for person in people if person in present]
-    text, mentions = "\n\n".join(filter(None, lines)), on_platform(people, conversation.platform)
+    text = "\n\n".join(filter(None, lines))
+    mentions = on_platform(people, conversation.platform)
     return Post(text, footer, tuple(buttons), mentions=mentions, file=file)
 
 
@@ -119,7 +128,7 @@ def wait(
     open_runs = runs.open_runs(tx, run.agent_id)
     position = queue.in_order(roost, tx.now, open_runs).index(run) + 1
     place = position if position <= queue.POSITIONS_SHOWN else f"{queue.POSITIONS_SHOWN}+"
-    active = [other for other in open_runs if other.slot is not None]
+    active = [other for other in open_runs if other.is_active]
     here = next((other for other in active if other.conversation_id == conversation.id), None)
     if run.held_by:
         why = run.held_by
@@ -139,7 +148,7 @@ def wait(
 
 
 def describe(tx: Transaction, run: Run, audiences: tuple[str, ...]) -> str:
-    """An active run, as far as these audiences may know of it."""
+    """Name an active run, saying no more than these audiences may know."""
     if conversations.get(tx, run.conversation_id).audience not in audiences:
         return "work elsewhere"
     if run.kind != CHAT:

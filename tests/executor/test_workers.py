@@ -11,7 +11,7 @@ import pytest
 from tests.fakes.model import Call, FakeModel, Hold
 from tests.features.machines.rig import TeamLaptop
 from tests.harness.operator import roost
-from tests.harness.team import on_slack
+from tests.harness.team import on_discord, on_slack
 from tests.runtimes.binaries import BINARIES
 
 pytestmark = [pytest.mark.postgres, pytest.mark.timeout(300)]
@@ -279,3 +279,16 @@ async def test_a_worker_needs_postgresql_and_the_models_key(team):
     assert "Copy the key again" in await roost(team, "worker", code=2)
     del team.config["database_url"]
     assert "Set database_url" in await roost(team, "worker", code=2)
+
+
+@on_discord
+async def test_a_worker_knows_that_an_artifact_is_too_large_for_its_platform(team, chat, workers):
+    workdir = team.folder / "shed"
+    workdir.mkdir()
+    (workdir / "survey.bin").write_bytes(bytes(15_000_000))
+    await team.start_process(workdir=str(workdir))
+    await workers.start()
+    result = await team.use("publish_artifact", path="survey.bin")
+    assert "Compress or split it" in result["message"]
+    assert workers.sql("SELECT count(*) FROM run WHERE job_id IS NOT NULL") == [(1,)]
+    assert not [post for post in chat.posts() if post.files]

@@ -6,7 +6,6 @@ from datetime import timedelta
 from functools import partial
 
 from bot.base.redaction import Redactor
-from bot.executor import steering
 from bot.executor.stream import Stream
 from bot.runs import queue
 from bot.runtimes.api.runtime import ApiRuntime
@@ -405,21 +404,13 @@ async def test_a_run_that_never_starts_is_tried_five_times(team, clock, monkeypa
 
 
 @on_slack
-async def test_the_time_out_starts_again_at_a_steer(team, clock, monkeypatch):
-    steer, steered = steering.steer, asyncio.Event()
-
-    async def noted(job):
-        if accepted := await steer(job):
-            steered.set()
-        return accepted
-
-    monkeypatch.setattr(steering, "steer", noted)
+async def test_the_time_out_starts_again_at_a_steer(team, clock):
     await team.start(follow_ups="steer")
     hold = await team.busy(partial="Half")
     await team.post("Half", button="Stop")
     clock.advance(minutes=9)
     await team.say("Deeper")
-    await team.soon(steered)
+    await team.steered("Deeper")
     clock.advance(minutes=9)
     await team.ask("!status")
     hold.release()
@@ -433,5 +424,5 @@ def test_details_keep_only_so_much_output_and_nothing_binary():
     for id, output in (("long", "x" * 30_000), ("binary", "PK\0\0")):
         stream.add(ToolStarted(id=id, name="shell"))
         stream.add(ToolFinished(id=id, output=output))
-    long, binary = (use.output for use in stream.take_unsaved().tool_uses)
+    long, binary = (use.output for use in stream.records(whole=True).tool_uses)
     assert (len(long), binary) == (24_000, "(Binary output is left out.)")

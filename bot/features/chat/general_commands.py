@@ -22,7 +22,7 @@ def help(call: Call) -> Response:
     intro = (
         f"Write to **{literal(call.agent.name)}** here, or reply in a thread for a side "
         "conversation. Reactions are feedback. Commands also work as text, such as "
-        f"{call.typed('stop')}, which is how to use them in a Slack thread."
+        f"{call.typed('stop')}, which is how to use them where slash commands do not work."
     )
     if call.text:
         word = dispatch.first_word(call.text)[0]
@@ -36,14 +36,17 @@ def status(call: Call) -> Response:
     choices = choices_for(agent, call.conversation)
     open_runs = runs.open_runs(tx, agent.id)
     setup = [choices.runtime, choices.model, choices.effort, f"{choices.mode} mode"]
-    setup.append(choices.machine and f"on {choices.machine}")
+    if choices.machine:
+        setup.append(f"on {choices.machine}")
+    if call.conversation.muted:
+        setup.append("muted")
     lines = [
         f"Health: {'; '.join(call.roost.health.problems(tx)) or 'all well'}",
-        f"Here: {literal(', '.join(filter(None, setup)))}{', muted' * call.conversation.muted}",
+        f"Here: {literal(', '.join(filter(None, setup)))}",
         *(
             f"Busy with {views.describe(tx, run, call.audiences)}"
             for run in open_runs
-            if run.slot is not None
+            if run.is_active
         ),
         f"Queued: {counted(sum(runs.queued_counts(tx, agent.id).values()), 'message')}",
     ]

@@ -12,6 +12,7 @@ from bot.kernel.tools import Arguments, Result, tool
 from bot.runs import cards
 from bot.runtimes.protocol import RuntimeFailure
 from platforms.content import Post, Upload
+from platforms.registry import spec_of
 from store import conversations
 from store.database import Transaction
 from store.tables import Run
@@ -59,8 +60,7 @@ class Artifact(Arguments):
 async def publish_artifact(job: Job, artifact: Artifact) -> Result:
     """Post a file from your workspace in this conversation. With `content`, post that text as a
     file named `path` instead."""
-    platform = job.roost.platforms.get(job.conversation.platform)
-    limit = min(MAX_ARTIFACT, platform.limits.upload_bytes) if platform else MAX_ARTIFACT
+    limit = min(MAX_ARTIFACT, spec_of(job.conversation.platform).limits.upload_bytes)
     if artifact.content:
         data = artifact.content.encode(errors="replace")
     elif not job.turn.own_tools:
@@ -70,8 +70,10 @@ async def publish_artifact(job: Job, artifact: Artifact) -> Result:
             data = await job.runtime.read_file(job.turn.workspace, artifact.path, limit)
         except RuntimeFailure as error:
             raise Refusal(str(error)) from None
-    if not 0 < len(data) <= limit:
-        raise Refusal(f"A file here must have between 1 and {limit:,} bytes.")
+    if not data:
+        raise Refusal("That file is empty, and a file here must have at least one byte.")
+    if len(data) > limit:
+        raise Refusal(f"That is too large: a file here may have at most {limit:,} bytes.")
     name = _file_name(artifact.name or artifact.path)
 
     def post(tx: Transaction, run: Run) -> None:
@@ -83,6 +85,6 @@ async def publish_artifact(job: Job, artifact: Artifact) -> Result:
 
 
 def _file_name(path: str) -> str:
-    """Its last part, on one line. The end is kept for its extension."""
+    """A path's last part, on one line. A long name keeps its end, for the extension."""
     name = "".join(filter(str.isprintable, " ".join(PureWindowsPath(path).name.split())))
     return name[-MAX_NAME:] if name.strip(". ") else "file"

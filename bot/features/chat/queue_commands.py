@@ -48,7 +48,7 @@ def _controlled(call: Call, run_id: str) -> list[Message]:
     return mine
 
 
-def _bar(call: Call, message: Message, person: str) -> str | None:
+def _why_barred(call: Call, message: Message, person: str) -> str | None:
     """Why this person's words cannot run where the message waits, if they cannot."""
     there = conversations.get(call.tx, message.conversation_id)
     causes = (check(call.tx, call.agent, there, person) for check in call.roost.features.checks)
@@ -58,9 +58,9 @@ def _bar(call: Call, message: Message, person: str) -> str | None:
 def steer_button(call: Call) -> Response:
     run_id, _, active_id = call.text.partition(":")
     mine, active = _controlled(call, run_id), call.run(active_id)
-    if active.slot is None or not active.steerable:
+    if not active.is_active or not active.steerable:
         raise Refusal("It is too late to steer that run. Your message stays queued.")
-    if cause := next(filter(None, (_bar(call, each, each.author) for each in mine)), None):
+    if cause := next(filter(None, (_why_barred(call, each, each.author) for each in mine)), None):
         raise Refusal(cause, FORBIDDEN)
     queue.ask_to_steer(call.tx, active, mine)
     return None
@@ -113,7 +113,7 @@ def save_form(call: Call) -> Response:
     if not text:
         return FieldErrors({"text": "Write something, or use Delete."})
     if message.author != call.caller.id:
-        if cause := _bar(call, message, call.caller.id):
+        if cause := _why_barred(call, message, call.caller.id):
             return FieldErrors({"text": cause})
         text += f"\n(Edited by {call.caller.name}.)"
     messages.rewrite(call.tx, message, text)

@@ -16,7 +16,7 @@ LISTED = 12
 def threads(call: Call) -> Response:
     states: dict[str, str] = {}
     for run in runs.open_runs(call.tx, call.agent.id):
-        if run.slot is not None or run.conversation_id not in states:
+        if run.is_active or run.conversation_id not in states:
             states[run.conversation_id] = run.state
     recent = conversations.recent_threads(call.tx, call.agent.id, call.audiences, LISTED)
     lines = [_thread(call, thread, states.get(thread.id)) for thread in recent]

@@ -2,9 +2,9 @@
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import fenced, literal
-from bot.executor.stream import MAX_TOOL_TEXT
 from bot.kernel.call import EXPIRED, Call, Handler, answer, command
 from bot.runs import cards, endings, queue
+from bot.runs.views import MAX_TOOL_TEXT
 from platforms.content import Response
 from platforms.parts import shorten
 from store import conversations, runs
@@ -26,11 +26,16 @@ def stop(call: Call) -> Response:
         runs.batch_of(call.tx, call.conversation.id),
         *runs.queued_in(call.tx, call.conversation.id),
     ]
-    run = next((run for run in here if run and run.queued_at <= call.at), None)
+    run = next((run for run in here if run and not _came_after(call, run)), None)
     if run is None:
         return answer(f"Nothing is running here. In a thread, send {call.typed('stop')} there.")
     _stop(call, run)
     return None if call.public else answer("Stopping. A notice follows once it has stopped.")
+
+
+def _came_after(call: Call, run: Run) -> bool:
+    """Whether the run is newer than the command. One from the future was timed by a fast clock."""
+    return call.at < run.queued_at <= call.tx.now
 
 
 def stop_button(call: Call) -> Response:
@@ -42,7 +47,7 @@ def stop_button(call: Call) -> Response:
 
 
 def _stop(call: Call, run: Run) -> None:
-    """A member's stop leaves other people's queued messages in their place."""
+    """Stop a run. A member's stop leaves other people's queued messages in their place."""
     require_control(call, run)
     tx, caller = call.tx, call.caller
     batch = [] if caller.owner else runs.messages(tx, run.id)

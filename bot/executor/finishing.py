@@ -1,0 +1,132 @@
+"""Turns what became of a run's turns into its ending."""
+
+from dataclasses import dataclass, replace
+
+from bot.base.wording import literal
+from bot.executor.saving import save_records
+from bot.executor.steering import Steering
+from bot.executor.stream import MAX_CHARACTERS, Stream
+from bot.kernel.job import Job, add_postscript
+from bot.runs import endings
+from bot.runs.endings import ROLLED_OVER, Ending
+from bot.runtimes import protocol
+from store import messages, sessions
+from store.database import StoreError, Transaction
+from store.tables import Run, RunState
+
+TOO_LONG = Ending(
+    "failed",
+    f"Stopped after the model wrote {MAX_CHARACTERS:,} characters. Ask for less at a time. "
+    + ROLLED_OVER,
+    roll_over=True,
+)
+
+
+@dataclass(frozen=True)
+class Finish:
+    """A run whose turns are over. Either write may be repeated after it has failed."""
+
+    job: Job
+    stream: Stream
+    steering: Steering
+    cut_short: Ending | None
+    """Why the executor stopped the turns, if it did."""
+    error: BaseException | None
+
+    async def write(self) -> RunState:
+        """End the run, or queue it again if it never started and may yet."""
+        self.stream.abort_tools()
+        return await self.job.write(self._end)
+
+    async def write_last_resort(self, fault: Exception) -> RunState:
+        """End the run with a notice, saving as much of it as can be saved."""
+        return await self.job.write(self._end_as_last_resort, fault)
+
+    def _end(self, tx: Transaction, run: Run) -> RunState:
+        job = self.job
+        ending = self._ending(run)
+        self._save_records(tx, run, ending)
+        self.steering.record_offer(tx, run)
+        if isinstance(self.error, protocol.SessionLost):
+            sessions.archive(tx, sessions.get(tx, job.turn.session_id))
+        if not run.started_at and self._postpone(tx, run):
+            return run.state
+
+        for notice in self.stream.notices:
+            add_postscript(run, literal(notice))
+        self._save_reply(tx, run, ending)
+        if run.started_at:
+            run.context_percent = self._context_percent()
+            if self._needs_new_session(tx, ending):
+                ending = replace(ending, roll_over=True)
+        endings.end_in_full(tx, job.roost, run, ending)
+        return run.state
+
+    def _end_as_last_resort(self, tx: Transaction, run: Run, fault: Exception) -> RunState:
+        ending = self._ending(run)
+        with endings.best_effort(tx, run):
+            self._save_records(tx, run, ending)
+        with endings.best_effort(tx, run):
+            self._save_reply(tx, run, ending)
+        if not ending.cause:
+            ending = endings.failed_inside(fault)
+        endings.end_as_last_resort(tx, self.job.roost, run, ending)
+        return run.state
+
+    def _ending(self, run: Run) -> Ending:
+        ending = self.cut_short or _ending_for(self.error)
+        if run.stopped_by and ending.state != "completed":
+            return endings.stopped(run.stopped_by)
+        return ending
+
+    def _postpone(self, tx: Transaction, run: Run) -> bool:
+        """Queue an unstarted run again if what stopped it may pass. False if it must end."""
+        roost, error = self.job.roost, self.error
+        may_pass = isinstance(error, protocol.SessionLost | StoreError)
+        if isinstance(error, protocol.NotReady):
+            offline = isinstance(error, protocol.Offline)
+            endings.postpone(tx, roost, run, str(error), until_released=offline)
+        elif may_pass or self.cut_short is endings.RESTARTED:
+            endings.postpone(tx, roost, run, "")
+        else:
+            return False
+        return True
+
+    def _save_records(self, tx: Transaction, run: Run, ending: Ending) -> None:
+        save_records(tx, run, self.job, self.stream.records(whole=ending.state == "completed"))
+
+    def _save_reply(self, tx: Transaction, run: Run, ending: Ending) -> None:
+        if run.reply_id and not (reply := messages.get(tx, run.reply_id)).deleted_at:
+            reply.text = self.stream.text(whole=ending.state == "completed")
+            if run.started_at:
+                self.job.saw(tx, [reply.id])
+
+    @property
+    def _context_budget(self) -> int | None:
+        """None for a runtime that compacts its own sessions."""
+        job = self.job
+        return None if job.runtime.abilities.keeps_context else job.agent.config.context_budget
+
+    def _context_percent(self) -> int:
+        limits = [limit for limit in (self._context_budget, self.stream.context_window) if limit]
+        return min(100, 100 * self.stream.context_used // min(limits)) if limits else 0
+
+    def _needs_new_session(self, tx: Transaction, ending: Ending) -> bool:
+        """Whether the session is over its budget, or has no record of this unfinished turn."""
+        if self._context_budget and self.stream.context_used > self._context_budget:
+            return True
+        recorded = self.stream.transcript or sessions.get(tx, self.job.turn.session_id).native_id
+        return bool(ending.cause) and not recorded
+
+
+def _ending_for(error: BaseException | None) -> Ending:
+    match error:
+        case None:
+            return Ending("completed")
+        case protocol.Overflow():
+            return Ending("failed", f"{error} {ROLLED_OVER}", roll_over=True)
+        case protocol.Interrupted():
+            return Ending("interrupted", str(error))
+        case protocol.RuntimeFailure():
+            return Ending("failed", str(error))
+    return endings.failed_inside(error)

@@ -1,0 +1,74 @@
+"""The transactions that save a run while it is under way: its start, records and previews."""
+
+from dataclasses import dataclass
+
+from bot.executor.stream import Records
+from bot.kernel.job import Job
+from bot.runs.endings import REPLY
+from bot.runs.views import MAX_PREVIEW
+from bot.runtimes.protocol import RuntimeFailure
+from store import conversations, messages, outbox, runs, sessions
+from store.database import Transaction
+from store.tables import Run
+
+SAVE_AFTER_GROWTH = 1.5
+"""Text beyond the preview is saved each time it grows by this factor, so writes stay linear."""
+
+
+@dataclass(frozen=True)
+class Preview:
+    text: str
+    activity: str
+
+
+def save_start(tx: Transaction, run: Run, job: Job, native_id: str | None, steers: bool) -> None:
+    """Mark the run as started, and its prompt as read by the session."""
+    if run.stopped_by:
+        raise RuntimeFailure("Stopped.")
+    runs.start(tx, run, steerable=run.steerable and steers)
+    session = sessions.get(tx, job.turn.session_id)
+    session.turns += 1
+    session.seen_until = job.contents.newest_message
+    session.native_id = native_id or session.native_id
+    job.saw(tx, job.contents.messages)
+    if job.contents.withdrawn:
+        sessions.told_withdrawn(tx, session.id, job.contents.withdrawn)
+    if not job.kind.fresh:
+        conversations.get(tx, run.conversation_id).heard_at = run.claimed_at or tx.now
+    if job.kind.on_start:
+        job.kind.on_start(job.roost, tx, run)
+
+
+def save_records(tx: Transaction, run: Run, job: Job, records: Records) -> None:
+    """Store the records that the database lacks.
+
+    What it lacks is read from the rows, so after a failed write nothing is lost or stored twice.
+    """
+    session = sessions.get(tx, job.turn.session_id)
+    session.native_id = records.native_id or session.native_id
+    if records.transcript:
+        saved = sessions.transcript_length(tx, session.id) - len(job.turn.history)
+        sessions.extend_transcript(tx, session.id, records.transcript[saved:])
+    at_claim = job.run
+    runs.record_tool_uses(tx, run, records.tool_uses[run.tool_calls - at_claim.tool_calls :])
+    run.input_tokens = at_claim.input_tokens + records.input_tokens
+    run.output_tokens = at_claim.output_tokens + records.output_tokens
+
+
+def save_preview(tx: Transaction, run: Run, job: Job, records: Records, preview: Preview) -> Run:
+    """Store the records and the text so far, and ask for the preview to be shown."""
+    save_records(tx, run, job, records)
+    run.activity = preview.activity
+    reply = messages.get(tx, run.reply_id) if job.kind.streams and run.reply_id else None
+    if reply and not reply.deleted_at:
+        if _is_worth_saving(preview.text, reply.text):
+            reply.text = preview.text
+        # The job's copy of the conversation would not show that its thread has been deleted.
+        conversation = conversations.get(tx, run.conversation_id)
+        outbox.want(tx, conversation, REPLY, run.id, message_id=reply.id, urgent=False)
+    return run
+
+
+def _is_worth_saving(text: str, saved: str) -> bool:
+    shown = MAX_PREVIEW + 1  # The character after the last decides on the ellipsis.
+    return text[:shown] != saved[:shown] or len(text) >= len(saved) * SAVE_AFTER_GROWTH

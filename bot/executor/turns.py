@@ -1,0 +1,83 @@
+"""A run's dealings with its runtime: the turns it asks for, and the requests that come back."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from bot.executor.saving import save_start
+from bot.executor.stream import Stream
+from bot.kernel.attachments import load
+from bot.kernel.choices import PLANNER, leave_plan_mode
+from bot.kernel.job import Job
+from bot.kernel.kinds import CHAT
+from bot.runs import cards
+from bot.runs.tool_calls import call_tool
+from bot.runtimes import protocol
+from bot.runtimes.protocol import Mode, Prompt
+from store import conversations
+from store.database import Transaction
+from store.tables import Card, Run
+
+
+class Turns:
+    """Takes a run's one turn, or two if it plans first. It is the runtime's `Host`."""
+
+    def __init__(
+        self, job: Job, stream: Stream, on_event: Callable[[protocol.Event], None]
+    ) -> None:
+        self._job = job
+        self._stream = stream
+        self._on_event = on_event
+        self.started = False
+        """The run is durably marked as started, so its prompt may have reached the model."""
+
+    async def take(self) -> None:
+        """Leave the answer in the stream, or raise what the runtime raised."""
+        job = self._job
+        attachments = await load(job.roost.config.data_dir, job.contents.files)
+        prompt = Prompt(text=job.turn.prompt.text, attachments=attachments)
+        outcome = await job.runtime.run(job.turn.model_copy(update={"prompt": prompt}), self)
+        self._stream.conclude(outcome.answer, keep_narration=job.kind.streams)
+        is_plan = job.choices.mode == "plan" and job.run.kind == CHAT and outcome.answer.strip()
+        if is_plan and not self._stream.too_long:
+            await self._review_plan(outcome.answer)
+
+    async def emit(self, event: protocol.Event) -> None:
+        job = self._job
+        self._stream.add(event)
+        if isinstance(event, protocol.Started) and not self.started:
+            await job.write(save_start, job, event.native_id, job.runtime.abilities.steers)
+            self.started = True
+        self._on_event(event)
+
+    async def call_tool(self, call: protocol.ToolCall) -> str:
+        return await call_tool(self._job, call)
+
+    async def approve(self, approval: protocol.Approval) -> bool:
+        card = await cards.approve(self._job, approval.title, approval.details)
+        return card.state == "approved"
+
+    async def ask(self, question: protocol.Question) -> str | None:
+        return await cards.ask(self._job, question.question, question.options)
+
+    async def _review_plan(self, plan: str) -> None:
+        """Show the plan on a card, and carry it out in a second turn if it is approved."""
+        job, stream = self._job, self._stream
+        stream.clear_text()
+        card = Card(kind="plan", title="Carry out this plan?", details=plan)
+        planner = job.conversation.choices.get(PLANNER)
+        decided = await cards.wait_for(job, card, also=[planner] if planner else [])
+        if decided.state != "approved":
+            stream.conclude("The plan was not approved, so nothing changed.", keep_narration=False)
+            return
+        job.choices = replace(job.choices, mode=await job.write(self._leave_plan_mode))
+        changes = {
+            "mode": job.choices.mode,
+            "prompt": Prompt(text="The plan is approved. Carry it out."),
+            "native_id": stream.native_id or job.turn.native_id,
+            "history": (*job.turn.history, *stream.transcript),
+        }
+        outcome = await job.runtime.run(job.turn.model_copy(update=changes), self)
+        stream.conclude(outcome.answer, keep_narration=True)
+
+    def _leave_plan_mode(self, tx: Transaction, run: Run) -> Mode:
+        return leave_plan_mode(self._job.agent, conversations.get(tx, run.conversation_id))

@@ -1,0 +1,90 @@
+"""The states that the database allows, and the upgrade that brought in those checks."""
+
+import json
+from hashlib import blake2b
+from importlib import import_module
+
+import pytest
+from sqlalchemy import text
+from sqlalchemy.exc import IntegrityError
+
+import migrations
+from bot.base.clock import Clock
+from store import runs, sessions
+from store.sqlite import open_sqlite
+from store.tables import Delivery, Message, Part, Run
+from tests.harness.team import on_slack
+from tests.store.rows import channel
+
+
+@on_slack
+@pytest.mark.parametrize("_", ["", pytest.param("postgres", marks=pytest.mark.postgres)])
+async def test_no_row_can_have_an_impossible_state(team, _):
+    await team.start()
+    await team.ask("Sow kale")
+    await team.settled()
+    for change, check in {
+        "run SET state = 'paused'": "ck_run_state",
+        "run SET state = 'running'": "ck_run_slot",
+        "run SET slot = 0": "ck_run_slot",
+        "delivery SET state = 'sent'": "ck_delivery_state",
+    }.items():
+        with pytest.raises(IntegrityError, match=check):
+            await team.roost.db.write(lambda tx, sql: tx.exec(text(sql)), f"UPDATE {change}")
+
+    def revive(tx):
+        runs.claim(tx, runs.get(tx, tx.exec(text("SELECT id FROM run")).scalar_one()), 0)
+
+    with pytest.raises(runs.WrongState, match="is completed"):
+        await team.roost.db.write(revive)
+
+
+async def test_the_upgrade_keeps_rows_keys_and_indexes_and_recognises_sessions(tmp_path):
+    old_tools = import_module("migrations.versions.0004_run_states").OLD_TOOLS["home"][0].split()
+
+    def fill(tx):
+        garden, shed = channel(tx, "garden"), channel(tx, "shed")
+        here = {"agent_id": garden.agent_id, "conversation_id": garden.id}
+        tx.insert(Run(id="active", state="running", slot=0, queued_at=tx.now, **here))
+        tx.insert(Run(id="slotless", state="waiting", queued_at=tx.now, **here))
+        tx.insert(Message(role="person", run_id="active", sent_at=tx.now, **here))
+        for id in (1, 7):
+            tx.insert(
+                Delivery(id=id, subject="a", subject_id=str(id), lane="", wanted_at=tx.now, **here)
+            )
+        tx.exec(text("DELETE FROM delivery WHERE id = 7"))
+        tx.insert(Part(platform="slack", channel="c", native_id="1", sent_at=tx.now, delivery_id=1))
+        for place, audience in ((garden, garden.audience), (shed, "another audience")):
+            hashed = json.dumps([audience, True, old_tools]).encode()
+            tx.exec(
+                text(
+                    "INSERT INTO session (id, conversation_id, runtime, toolset, turns, seen_until)"
+                    " VALUES (:id, :id, 'api', :hash, 1, 1)"
+                ),
+                params={"id": place.id, "hash": blake2b(hashed, digest_size=8).hexdigest()},
+            )
+        return garden, shed
+
+    def kept(tx):
+        queries = [
+            "SELECT sql FROM sqlite_master WHERE type = 'index' AND sql NOT NULL ORDER BY name",
+            "SELECT name, seq FROM sqlite_sequence ORDER BY name",
+            "SELECT * FROM delivery",
+            "SELECT * FROM run WHERE id = 'active'",
+            "SELECT run_id FROM message",
+            "PRAGMA foreign_key_check",
+        ]
+        return [tx.exec(text(query)).all() for query in queries]
+
+    with open_sqlite(tmp_path, Clock().now) as db:
+        migrations.upgrade(db, to="0003")
+        garden, shed = await db.write(fill)
+        before = await db.read(kept)
+        migrations.upgrade(db, to="0004")
+        assert await db.read(kept) == before
+        assert (await db.read(runs.get, "slotless")).state == "interrupted"
+        known, unknown = [await db.read(sessions.get, place.id) for place in (garden, shed)]
+        assert (known.audience, known.own_tools) == (garden.audience, True)
+        assert (unknown.audience, unknown.own_tools) == (None, None)
+        with pytest.raises(IntegrityError, match="FOREIGN KEY"):
+            await db.write(lambda tx: tx.exec(text("DELETE FROM run")))

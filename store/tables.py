@@ -4,9 +4,9 @@ People are stored as `platform:ID`. Every other platform ID is stored as the pla
 """
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from sqlalchemy import JSON, Index, String, UniqueConstraint
+from sqlalchemy import JSON, CheckConstraint, Index, String, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
 from store.columns import Prose, new_id, partial_index
@@ -182,12 +182,27 @@ class Session(SQLModel, table=True):
     model: str | None = None
     machine: str | None = None
     directory: str | None = None
+    audience: str | None = None
+    own_tools: bool | None = None
+    """With the audience, what the session began under. None is unknown, and rolls it over."""
     toolset: str
+    """A digest of its tools' names and arguments."""
+    tool_list: str | None = None
+    """The digest of the `ToolList` that it was last sent."""
     native_id: str | None = None
     turns: int = 0
     seen_until: int = 0
     """The conversation's newest message at the last turn."""
     archived_at: datetime | None = None
+
+
+class ToolList(SQLModel, table=True):
+    """Tools exactly as a session was sent them. Sessions that had the same list share a row."""
+
+    __tablename__ = "tool_list"
+
+    digest: str = Field(primary_key=True)
+    specs: list[dict[str, Any]] = Field(sa_type=JSON)
 
 
 class TranscriptEntry(SQLModel, table=True):
@@ -211,7 +226,9 @@ class Sighting(SQLModel, table=True):
 
 class Run(SQLModel, table=True):
     __table_args__ = (
+        CheckConstraint(f"state IN {get_args(RunState)}", "ck_run_state"),
         # A run holds a slot exactly while it is active: one to a conversation, one to a slot.
+        CheckConstraint("(slot IS NOT NULL) = (state IN ('running', 'waiting'))", "ck_run_slot"),
         partial_index(
             "uq_run_conversation", "conversation_id", where="slot IS NOT NULL", unique=True
         ),
@@ -308,6 +325,7 @@ class Delivery(SQLModel, table=True):
     """A subject that should show somewhere, and how far the platform has been brought to it."""
 
     __table_args__ = (
+        CheckConstraint("state IN ('due', 'done', 'failed', 'closed')", "ck_delivery_state"),
         UniqueConstraint("subject", "subject_id"),
         Index(None, "state", "lane"),
         {"sqlite_autoincrement": True},

@@ -9,7 +9,6 @@ import inspect
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import blake2b
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
@@ -97,10 +96,6 @@ class Tool(Generic[A]):
     def spec(self) -> ToolSpec:
         schema = self.arguments.model_json_schema(schema_generator=_LeanSchema)
         return ToolSpec(name=self.name, description=self.description, parameters=schema)
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return blake2b(self.spec.model_dump_json().encode(), digest_size=8).hexdigest()
 
     def is_offered(self, situation: Situation) -> bool:
         return (

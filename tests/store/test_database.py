@@ -134,7 +134,7 @@ async def test_an_executor_that_lost_its_run_cannot_have_it_back(db, garden):
 
     queued = await db.write(runs.enqueue, run_in(garden))
     first = await db.write(claim, queued.id)
-    await db.write(lambda tx: runs.release(tx, runs.held(tx, first), "queued"))
+    await db.write(lambda tx: runs.requeue(tx, runs.held(tx, first)))
     second = await db.write(claim, queued.id)
     with pytest.raises(runs.ClaimLost):
         await db.write(runs.held, first)

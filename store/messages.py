@@ -171,16 +171,6 @@ def newest_id(tx: Transaction, conversation_id: str) -> int:
     return tx.exec(highest).one() or 0
 
 
-def last_heard(tx: Transaction, conversation_id: str, before: int | None) -> datetime | None:
-    """When a person last spoke here, by the platform's clock, ahead of message `before`."""
-    spoken = select(Message.sent_at).where(
-        Message.conversation_id == conversation_id, Message.role == "person"
-    )
-    if before:
-        spoken = spoken.where(Message.id < before)
-    return tx.exec(spoken.order_by(col(Message.id).desc()).limit(1)).first()
-
-
 def name_of(tx: Transaction, person: str) -> str:
     """The name on a person's newest message, if they have ever spoken."""
     newest_first = select(Message.author_name).order_by(col(Message.id).desc())

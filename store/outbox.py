@@ -15,7 +15,7 @@ from sqlmodel import and_, col, func, or_, select, update
 from store.columns import new_id
 from store.database import Transaction
 from store.prepared import Prepared, one
-from store.tables import Conversation, Delivery, Part
+from store.tables import Conversation, Delivery, Message, Part
 
 OUTBOX = "outbox"
 """The topic for lanes with something due."""
@@ -282,6 +282,21 @@ def failed(
             col(Conversation.audience).in_(audiences),
         )
     ).all()
+
+
+def last_heard_before(tx: Transaction, delivery: Delivery) -> datetime | None:
+    """When a person last spoke in a delivery's conversation, as far as IDs show it was earlier."""
+    if not delivery.conversation_id:
+        return None
+    newest_shown = select(func.max(Delivery.message_id)).where(
+        Delivery.conversation_id == delivery.conversation_id, Delivery.id <= delivery.id
+    )
+    spoken = select(Message.sent_at).where(
+        Message.conversation_id == delivery.conversation_id,
+        Message.role == "person",
+        Message.id < newest_shown.scalar_subquery(),
+    )
+    return tx.exec(spoken.order_by(col(Message.id).desc()).limit(1)).first()
 
 
 def attempts(tx: Transaction, platform: str, since: datetime) -> list[Mapping[str, Any]]:

@@ -65,14 +65,13 @@ def search_bounds(
 ) -> tuple[datetime, set[str]]:
     """From when to look for an attempt's post, and the posts since then that are something else.
 
-    Roost's clock may be ahead of the platform's, so the search starts at the last message that a
-    person sent before the one to be shown. That message carries the platform's own time.
+    Roost's clock may be hours ahead of the platform's. So the search starts at a person's message
+    that is known to have come before the delivery, which carries the platform's own time.
     """
-    since = min(attempt.at, tx.now)
-    if delivery.conversation_id:
-        heard = messages.last_heard(tx, delivery.conversation_id, before=delivery.message_id)
-        if heard and heard < since:
-            since = max(heard, since - LONGEST_SEARCH)
+    latest = min(attempt.at, tx.now)
+    since = latest - LONGEST_SEARCH
+    if heard := outbox.last_heard_before(tx, delivery):
+        since = max(since, min(heard, latest))
     place = attempt.place
     recent = messages.parts_since(
         tx, platform, place.channel, place.thread or "", since - timedelta(minutes=10)

@@ -164,6 +164,22 @@ async def test_previews_and_retries_go_on_when_a_fast_clock_is_set_right(team, c
     hold.release()
 
 
+@pytest.mark.usefixtures("hurried")
+async def test_a_post_whose_response_was_lost_is_found_while_the_clock_is_fast(team, chat, clock):
+    clock.run_fast(hours=3)
+    await team.start()
+    for asked in ("!roost help", "Beans?", "!roost help"):
+        before = len(chat.posts())
+        lost = chat.fail("send", "stored_500")
+        await team.say(asked)
+        await team.soon(lost.hit)
+        await team.settled()
+        texts = team.texts()[before:]
+        assert texts
+        assert len(set(texts)) == len(texts)
+    assert len([text for text in team.texts() if "Beans" in text or "Working" in text]) == 1
+
+
 def test_a_digest_is_what_the_first_release_stored():
     post = Post(
         "It's “done”\n",

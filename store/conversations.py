@@ -152,7 +152,7 @@ def move_main(tx: Transaction, main: Conversation, platform: str, channel: str) 
             tx.exec(
                 update(Message).where(col(Message.run_id) == extra.id).values(run_id=batches[0].id)
             )
-            runs.release(tx, extra, "cancelled")
+            runs.finish(tx, extra, "cancelled")
         for table in (Message, Run, Session, Delivery):
             tx.exec(
                 update(table)

@@ -235,14 +235,6 @@ def finish(tx: Transaction, run: Run, state: RunState, cause: str = "") -> None:
     tx.flush()
 
 
-def release(tx: Transaction, run: Run, state: RunState) -> None:
-    """`requeue` or `finish`, as the state asks."""
-    if state == "queued":
-        requeue(tx, run)
-    else:
-        finish(tx, run, state)
-
-
 def reword_cause(run: Run, cause: str) -> None:
     """Change the text of an ended run's notice."""
     run.cause = cause

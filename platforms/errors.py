@@ -40,6 +40,3 @@ def traceback_without_message(error: BaseException) -> str:
     """Describe an error by its type and last frames. Its own text may quote what someone said."""
     frames = "".join(traceback.format_tb(error.__traceback__, limit=-3)).rstrip()
     return f"{type(error).__name__}\n{frames}"
-
-
-whereabouts = traceback_without_message

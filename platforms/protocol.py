@@ -159,20 +159,3 @@ class Platform(Protocol):
 
     async def parent(self, place: Place) -> ChatMessage | None:
         """The message that a thread hangs from. None if it has none, or it was deleted."""
-
-    async def history(self, place: Place, since: datetime) -> list[ChatMessage]:
-        """Every message in this one place sent since then, oldest first, the bot's included.
-
-        The list is complete or the call fails: the caller takes an absence for a deletion.
-        """
-
-    async def moved_threads(
-        self, channel: str, since: datetime, known: Sequence[str]
-    ) -> list[Place]:
-        """The channel's threads that may hold a message sent since then, liveliest first.
-
-        Threads in `known` are considered however old their parents are.
-        """
-
-    async def dm_channels(self, people: Sequence[str]) -> list[str]:
-        """DMs with the bot: all of them where they can be listed, else those with `people`."""

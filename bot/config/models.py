@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import time
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from urllib.parse import unquote
 
 from pydantic import Field
@@ -152,10 +152,6 @@ class Config(Table):
     def table_of(self, service: str) -> Table:
         """A chat service's settings, to pass to its spec. Defaults stand in for a missing table."""
         return self.service_tables.get(service) or services()[service].table()
-
-    @property
-    def slack(self) -> Any:
-        return self.table_of("slack")
 
     def api_key(self, agent: AgentConfig | str) -> str | None:
         """The model key of an agent, given as its settings or its key."""

@@ -13,8 +13,6 @@ from platforms.registry import LOCAL, sole_users
 from store import conversations
 from store.database import Transaction
 
-TERMINAL = LOCAL.name
-
 
 class ListedChannel(NamedTuple):
     """One of an agent's home or guest channels."""

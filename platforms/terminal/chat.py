@@ -26,7 +26,7 @@ from platforms.protocol import Receiver
 from platforms.terminal import files
 from platforms.terminal.screen import Screen
 from platforms.terminal.spec import YOU
-from platforms.terminal.transcript import MESSAGE_ID, Printout, Mistake, Transcript, new_id
+from platforms.terminal.transcript import MESSAGE_ID, Mistake, Printout, Transcript, new_id
 
 log = logging.getLogger(__name__)
 

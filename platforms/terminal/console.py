@@ -20,7 +20,7 @@ from rich.text import Text
 
 from platforms.content import Field
 from platforms.terminal.screen import printable
-from platforms.terminal.transcript import STOP, Printout, Mistake, Transcript
+from platforms.terminal.transcript import STOP, Mistake, Printout, Transcript
 
 PREVIEW_LINES = 8
 FAINT = "ansibrightblack"

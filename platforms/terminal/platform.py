@@ -2,13 +2,12 @@
 
 import asyncio
 import sys
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from datetime import datetime
 from typing import IO, Any, TextIO, cast
 
 from platforms.content import Post
-from platforms.errors import Denied
 from platforms.events import ChatMessage, File, Place
 from platforms.markdown import split
 from platforms.protocol import Receiver
@@ -114,14 +113,3 @@ class TerminalPlatform:
     async def parent(self, place: Place) -> ChatMessage | None:
         item = self._transcript.items.get(place.thread or "")
         return item.message if item else None
-
-    async def history(self, place: Place, since: datetime) -> list[ChatMessage]:
-        raise Denied("The terminal keeps no history.")
-
-    async def moved_threads(
-        self, channel: str, since: datetime, known: Sequence[str]
-    ) -> list[Place]:
-        return []
-
-    async def dm_channels(self, people: Sequence[str]) -> list[str]:
-        return []

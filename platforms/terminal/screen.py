@@ -10,7 +10,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import IO, Any, Protocol, TextIO
 
 from platforms.content import Field
-from platforms.terminal.transcript import MESSAGE_ID, Printout, Mistake, Transcript
+from platforms.terminal.transcript import MESSAGE_ID, Mistake, Printout, Transcript
 
 _CONTROL_CODES = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _THREAD_LINK = re.compile(rf"\[([^\[\]\n]*)\]\(<?/thread(?: |%20)({MESSAGE_ID.pattern})>?\)")

@@ -3,17 +3,16 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from datetime import timedelta
 
 from bot.base.clock import Clock
-from bot.base.lanes import back_off
+from bot.base.lanes import back_off, unless_cancelled
 from bot.kernel.health import Health
 from platforms.errors import Misconfigured
 from store.database import StoreError
 
 log = logging.getLogger(__name__)
 
-STEADY_AFTER = timedelta(minutes=1)
+STEADY_SECONDS = 60
 """A part that ran this long before it died is restarted as quickly as the first time."""
 
 
@@ -42,9 +41,9 @@ class Supervisor:
     async def _keep_running(self, name: str, part: Callable[[], Awaitable[None]]) -> None:
         failures = 0
         while True:
-            began = self._clock.now()
+            began = self._clock.monotonic()
             try:
-                await part()
+                await unless_cancelled(part())
             except Misconfigured:
                 raise
             except Exception as error:
@@ -56,7 +55,7 @@ class Supervisor:
                     return
             else:
                 return
-            if self._clock.now() - began > STEADY_AFTER:
+            if self._clock.monotonic() - began > STEADY_SECONDS:
                 failures = 0
             await self._clock.sleep(back_off(failures).total_seconds())
             failures += 1

@@ -12,11 +12,26 @@ from store.database import StoreError
 log = logging.getLogger(__name__)
 
 Key = TypeVar("Key", bound=Hashable)
+T = TypeVar("T")
 
 
 def back_off(failures: int, longest: float = 60) -> timedelta:
     """How long to wait after this many failures in a row: a second, doubling up to `longest`."""
     return timedelta(seconds=min(2 ** min(failures, 20), longest))
+
+
+class StrayCancellation(Exception):
+    """A library let the cancellation of one of its own tasks escape to its caller."""
+
+
+async def unless_cancelled(work: Awaitable[T]) -> T:
+    """Await work, turning a cancellation that nobody asked of this task into an ordinary fault."""
+    try:
+        return await work
+    except asyncio.CancelledError as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise StrayCancellation from error
 
 
 class Lanes(Generic[Key]):
@@ -52,7 +67,7 @@ class Lanes(Generic[Key]):
         while True:
             woken.clear()
             try:
-                again = await self._step(key)
+                again = await unless_cancelled(self._step(key))
                 failures = 0
             except Exception as error:
                 log.error("%s: %s", key, error, exc_info=not isinstance(error, StoreError))

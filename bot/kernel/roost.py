@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from bot.base.clock import Clock
-from bot.base.lanes import Key, Lanes
+from bot.base.lanes import Key, Lanes, unless_cancelled
 from bot.base.redaction import Redactor
 from bot.config import Config
 from bot.kernel.agents import Roster
@@ -34,7 +34,7 @@ class Roost:
 
         async def watched(key: Key) -> datetime | None:
             try:
-                again = await step(key)
+                again = await unless_cancelled(step(key))
             except Exception as error:
                 self.health.mark_failing(part, error, key)
                 raise

@@ -35,6 +35,21 @@ async def test_a_service_that_dies_shows_in_status_until_it_is_back(team, clock,
     assert "all well" in (await team.slash("/roost status")).text
 
 
+@pytest.mark.faults_logged
+async def test_a_cancellation_that_escapes_from_a_library_stops_no_lane(team, chat, monkeypatch):
+    await team.start()
+    platform = team.roost.platforms[chat.name]
+    send = platform.send
+
+    async def leak_once(*arguments):
+        monkeypatch.setattr(platform, "send", send)
+        raise asyncio.CancelledError
+
+    monkeypatch.setattr(platform, "send", leak_once)
+    assert (await team.ask("First")).text == "Re: First"
+    assert (await team.ask("Second")).text == "Re: Second"
+
+
 def test_two_features_cannot_register_one_action():
     with pytest.raises(NameClash, match="Two features register the action undo"):
         Feature(actions={"undo": print}) + Feature(actions={"undo": repr, "redo": repr})

@@ -1,0 +1,8 @@
+"""Keep what each session was sent."""
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""Rank search results, and index documents."""
+
+revision = "0007"
+down_revision = "0006"
+
+
+def upgrade() -> None:
+    pass

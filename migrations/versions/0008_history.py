@@ -1,0 +1,8 @@
+"""Record imports of history, and purges."""
+
+revision = "0008"
+down_revision = "0007"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""Add to-dos, feedback and personal tokens."""
+
+revision = "0010"
+down_revision = "0009"
+
+
+def upgrade() -> None:
+    pass

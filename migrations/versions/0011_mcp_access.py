@@ -1,0 +1,8 @@
+"""Add MCP sign-ins and standing approvals."""
+
+revision = "0011"
+down_revision = "0010"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""Add skills."""
+
+revision = "0012"
+down_revision = "0011"
+
+
+def upgrade() -> None:
+    pass

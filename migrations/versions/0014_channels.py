@@ -1,0 +1,8 @@
+"""Add offers of channels."""
+
+revision = "0014"
+down_revision = "0013"
+
+
+def upgrade() -> None:
+    pass

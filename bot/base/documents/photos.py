@@ -1,0 +1,33 @@
+"""Pictures as JPEG, which every vision model takes."""
+
+from __future__ import annotations
+
+from io import BytesIO
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+LONGEST_SIDE = 1_568
+HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
+
+
+def is_heic(data: bytes) -> bool:
+    return data[4:8] == b"ftyp" and data[8:12] in HEIC_BRANDS
+
+
+def from_heic(data: bytes) -> bytes:
+    """Convert a phone's HEIC photo. Its decoder turns it upright."""
+    import PIL.Image
+    from pi_heif import register_heif_opener
+
+    register_heif_opener()
+    return as_jpeg(PIL.Image.open(BytesIO(data)))
+
+
+def as_jpeg(image: Image) -> bytes:
+    """Encode an image, shrunk to `LONGEST_SIDE` pixels if it is larger."""
+    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    encoded = BytesIO()
+    image.convert("RGB").save(encoded, "JPEG", quality=85)
+    return encoded.getvalue()

@@ -1,0 +1,66 @@
+"""Runs a parser in a child process, so that a file which hangs or crashes it harms nothing else.
+
+The child has a deadline, a cap on memory, a low priority and none of Roost's environment. It runs
+as Roost's user, so it contains accidents and is not a barrier against code that is run on purpose.
+"""
+
+import asyncio
+import logging
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from typing import TypeVar, TypeVarTuple, cast
+
+from bot.base.refusal import Refusal
+
+log = logging.getLogger(__name__)
+
+SECONDS = 20
+MEGABYTES = 1_000
+PASSED_ON = ("LANG", "LC_ALL", "LD_LIBRARY_PATH", "PYTHONPYCACHEPREFIX", "TMPDIR")
+"""The only variables of the environment that the child gets."""
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+
+async def run(
+    function: Callable[[*Arguments], T],
+    *arguments: *Arguments,
+    seconds: float = SECONDS,
+    megabytes: int = MEGABYTES,
+) -> T:
+    """Return `function(*arguments)`, computed in a new process.
+
+    The function is found by its module and name, and its arguments and result are pickled. A
+    `Refusal` that it raises is raised here. Any other failure becomes a `Refusal` whose message
+    completes "I cannot use NAME: ".
+    """
+    environment = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", "bot.base.sandbox_child", str(seconds), str(megabytes)),
+        env=environment | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.DEVNULL,
+    )
+    try:
+        async with asyncio.timeout(seconds):
+            output, _ = await process.communicate(pickle.dumps((function, arguments)))
+    except TimeoutError:
+        raise Refusal(f"reading it took more than {seconds:g} seconds") from None
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.communicate()
+    if process.returncode:
+        raise Refusal("it crashed the program that reads it, so it is damaged or too complex")
+    match pickle.loads(output):
+        case "returned", result:
+            return cast(T, result)
+        case "refused", Refusal() as refusal:
+            raise refusal
+        case _, error:
+            log.info("%s failed on a file with %s", function.__qualname__, error)
+    raise Refusal("it is damaged, or is not the kind of file that it seems to be")

@@ -19,6 +19,7 @@ from bot.config.values import (
     Names,
     People,
     Prefix,
+    PublicUrl,
     Reflection,
     Text,
     Texts,
@@ -39,6 +40,8 @@ URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@|[?&]password=([^&\s]+)")
 
 class ServerConfig(Table):
     listen: Listen = "127.0.0.1:8080"
+    public_url: PublicUrl | None = None
+    """Where others reach the server, with no slash at its end."""
 
     @property
     def host(self) -> str:

@@ -126,6 +126,11 @@ Folder = Annotated[Path, BeforeValidator(_path)]
 Prefix = Annotated[str, AfterValidator(_prefix)]
 Listen = Annotated[str, BeforeValidator(_listen)]
 BaseUrl = Annotated[str, url("http://localhost:11434/v1", "http", "https")]
+PublicUrl = Annotated[
+    str,
+    url("https://roost.example.com", "https", "http"),
+    AfterValidator(lambda value: value.rstrip("/")),
+]
 DatabaseUrl = Annotated[str, AfterValidator(_database_url)]
 Zone = Annotated[str, AfterValidator(lambda name: parse_zone(name).key)]
 Reflection = Annotated[time | timedelta | None, BeforeValidator(_reflection)]

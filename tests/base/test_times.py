@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.base.times.phrases import parse_schedule
+from bot.base.times.phrases import parse_date, parse_schedule, parse_when
 from bot.base.times.schedule import Schedule
 from bot.base.times.timing import ScheduleError, parse_duration, parse_zone
 
@@ -117,6 +117,66 @@ def test_one_string_gives_the_times_that_it_means(text, expected):
     assert times(text) == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Friday at 3", "01-08 15:00"),
+        ("friday 3", "01-08 15:00"),
+        ("3pm on Friday", "01-08 15:00"),
+        ("Friday at 03:00", "01-08 03:00"),
+        ("Friday at midnight", "01-09 00:00"),
+        ("next friday 3pm", "01-15 15:00"),
+        ("wednesday at 3:30", "01-06 15:30"),
+        ("wednesday 11am", "01-13 11:00"),
+        ("Jan 8 at 9am", "01-08 09:00"),
+        ("Friday, 8th of January, 10:15 a.m.", "01-08 10:15"),
+        ("March 3", "03-03 09:00"),
+        ("on the 5th", "02-05 09:00"),
+        ("tonight at 8", "01-06 20:00"),
+        ("tonight at 1", "01-07 01:00"),
+        ("today at 9", "01-06 21:00"),
+        ("this afternoon", "01-06 15:00"),
+        ("tomorrow morning at 7", "01-07 07:00"),
+        ("tomorrow at 7 in the evening", "01-07 19:00"),
+        ("next week", "01-11 09:00"),
+        ("in 2 days at noon", "01-08 12:00"),
+        ("in half an hour", "01-06 12:30"),
+        ("tomorrow 9am New York time", "01-07 15:00"),
+        ("tomorrow at 9 UTC", "01-07 10:00"),
+        ("at 5", "01-06 17:00"),
+        ("9am", "01-07 09:00"),
+        ("20m", "01-06 12:20"),
+        ("2027-02-01", "02-01 09:00"),
+        ("every morning", "01-07 09:00, 01-08 09:00, 01-09 09:00"),
+        ("every monday", "01-11 09:00, 01-18 09:00, 01-25 09:00"),
+        ("Fridays at 4", "01-08 16:00, 01-15 16:00, 01-22 16:00"),
+        ("every other Friday", "01-08 09:00, 01-22 09:00, 02-05 09:00"),
+        ("every 3 weeks on wednesday at 10", "01-13 10:00, 02-03 10:00, 02-24 10:00"),
+        ("every 2 days at 9:00", "01-07 09:00, 01-09 09:00, 01-11 09:00"),
+        ("first Monday of the month", "02-01 09:00, 03-01 09:00, 04-05 09:00"),
+        ("last friday of every month at 4", "01-29 16:00, 02-26 16:00, 03-26 16:00"),
+        ("the last day of the month", "01-31 09:00, 02-28 09:00, 03-31 09:00"),
+        ("monthly on the 15th", "01-15 09:00, 02-15 09:00, 03-15 09:00"),
+    ],
+)
+def test_times_are_read_as_people_say_them(text, expected):
+    zone, wednesday_noon = ZoneInfo(BERLIN), NOW + timedelta(days=5)
+    upcoming = parse_when(text, zone, wednesday_noon).upcoming(wednesday_noon, 3)
+    assert ", ".join(f"{due.astimezone(zone):%m-%d %H:%M}" for due in upcoming) == expected
+
+
+def test_a_date_is_the_next_that_fits_in_the_speakers_zone():
+    def day(text, zone=BERLIN):
+        return str(parse_date(text, ZoneInfo(zone), NOW))
+
+    assert [day("friday"), day("by Dec. 31"), day("feb 29"), day("in 2 weeks")] == [
+        *("2027-01-01", "2027-12-31", "2028-02-29", "2027-01-15")
+    ]
+    assert day("tomorrow", "Pacific/Auckland") == "2027-01-03"
+    with pytest.raises(ScheduleError, match="not a date"):
+        day("soon")
+
+
 def test_a_leap_day_job_waits_for_leap_years():
     assert times("0 0 29 2 *", form="%Y") == "2028, 2032, 2036"
 
@@ -126,10 +186,17 @@ def test_a_leap_day_job_waits_for_leap_years():
     [
         ("", "not a schedule"),
         ("90", "not a schedule"),
-        ("every monday", '"every Monday at 9"'),
-        ("every 2 days at 9:00", "not a schedule"),
+        ("friday at 3 or so", "not a schedule"),
+        ("monday and friday at 9", "not a schedule"),
+        ("tomorrow at 7", "7am or 7pm?"),
+        ("friday at 9:30", "9:30am or 9:30pm?"),
+        ("Monday Jan 5 at 9", "2027-01-05 is a Tuesday"),
+        ("Feb 30", "not in the calendar"),
+        ("5/1", "ambiguous"),
+        ("this morning", "in the past"),
+        ("31st of every month", "last day of the month"),
+        ("friday 3pm Mars time", "not a known time zone"),
         ("fri-mon at 9", "runs backwards"),
-        ("monday at 9", "not a schedule"),
         ("0 9 * *", "has 4"),
         ("0 0 9 * * *", "has 6"),
         ("60 9 * * *", "minute field. Use 0 to 59"),
@@ -190,14 +257,21 @@ def test_an_interval_keeps_its_anchor_through_downtime():
 @pytest.mark.parametrize(
     ("text", "kind", "words"),
     [
-        ("2027-01-05T08:00Z", "once", "once on 2027-01-05 at 09:00 (Europe/Berlin)"),
+        ("2027-01-05T08:00Z", "once", "once on Tuesday 2027-01-05 at 09:00 (Europe/Berlin)"),
         ("every 90m", "interval", "every 1 hour 30 minutes"),
         ("hourly", "interval", "every hour"),
         ("every 48h", "interval", "every 2 days at 12:00 (Europe/Berlin)"),
         ("9:00", "cron", "every day at 09:00 (Europe/Berlin)"),
         ("0 9,17 * * 1-5", "cron", "every weekday at 09:00 and 17:00 (Europe/Berlin)"),
         ("0 9 * * 0,1,3", "cron", "every Monday, Wednesday and Sunday at 09:00 (Europe/Berlin)"),
-        ("0 9 1 * *", "cron", "cron `0 9 1 * *` (Europe/Berlin)"),
+        ("0 9 1 * *", "cron", "on day 1 of every month at 09:00 (Europe/Berlin)"),
+        ("0 9 1 6 *", "cron", "cron `0 9 1 6 *` (Europe/Berlin)"),
+        ("every other fri", "interval", "every 2 weeks on Friday at 09:00 (Europe/Berlin)"),
+        (
+            "1st mon of the month",
+            "cron",
+            "on the first Monday of every month at 09:00 (Europe/Berlin)",
+        ),
     ],
 )
 def test_a_schedule_describes_itself_and_survives_storage(text, kind, words):
@@ -263,6 +337,7 @@ def test_cron_agrees_with_watching_the_clock(name, change):
 
 
 WORDS = "* 0 1 31 1-5 */2 5/ , ² mon every in at 9:00 9pm 1h 2027-01-05 0001-01-01 +99 today @daily"
+WORDS += " other next jan 9999 31st last of month week night midnight"
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
@@ -270,6 +345,8 @@ WORDS = "* 0 1 31 1-5 */2 5/ , ² mon every in at 9:00 9pm 1h 2027-01-05 0001-01
 def test_any_text_is_refused_or_fires_in_the_future(text):
     with suppress(ScheduleError):
         assert parse(text, BERLIN, NOW).next_after(NOW) > NOW
+    with suppress(ScheduleError):
+        assert parse_when(text, ZoneInfo(BERLIN), NOW).next_after(NOW) > NOW
 
 
 def test_reading_the_config_does_not_import_the_scheduler():

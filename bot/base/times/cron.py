@@ -15,6 +15,7 @@ MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
+ORDINALS = {"1st": "first", "2nd": "second", "3rd": "third", "4th": "fourth", "last": "last"}
 
 
 class CronField(NamedTuple):
@@ -81,9 +82,13 @@ CRON_FIELDS = (
 
 
 class Cron:
-    """Five fields, matched against wall-clock values that know nothing of clock changes."""
+    """Five fields, matched against wall-clock values that know nothing of clock changes.
 
-    def __init__(self, text: str) -> None:
+    `day_of_month` stands in for both day fields, in APScheduler's words: "1st mon" or "last".
+    """
+
+    def __init__(self, text: str, day_of_month: str | None = None) -> None:
+        self.day_of_month = day_of_month
         fields = text.split()
         if len(fields) != len(CRON_FIELDS):
             raise ScheduleError(
@@ -112,7 +117,7 @@ class Cron:
         # doubles jobs at clock changes. So it gets day names, and wall-clock values as UTC.
         dates = {"day": ",".join(map(str, self.days))}
         weekdays = {"day_of_week": ",".join(WEEKDAYS[day][:3] for day in self.weekdays)}
-        choices = [dates | weekdays]
+        choices = [{"day": self.day_of_month} if self.day_of_month else dates | weekdays]
         if self.either:
             choices = [dates, weekdays] if self.has_dates else [weekdays]
         shared = {"minute": self.minutes, "hour": self.hours, "month": self.months}
@@ -137,16 +142,29 @@ class Cron:
                 return min(due for due in found if due > moment)
 
     def describe(self) -> str | None:
-        """Words for a daily or weekly job. Anything else reads best as cron."""
-        if self.either or len(self.days) < 31 or len(self.months) < 12:
-            return None
+        """Words for a daily, weekly or monthly job. Anything else reads best as cron."""
         times = [f"{h:02}:{m:02}" for h in sorted(self.hours) for m in sorted(self.minutes)]
-        if len(times) > 3:
+        if self.either or len(self.months) < 12 or len(times) > 3:
+            return None
+        days = self._describe_days()
+        return days and f"{days} at {listed(times)}"
+
+    def _describe_days(self) -> str | None:
+        if self.day_of_month:
+            ordinal, _, short = self.day_of_month.partition(" ")
+            name = (
+                next(day.title() for day in WEEKDAYS if day.startswith(short)) if short else "day"
+            )
+            return f"on the {ORDINALS[ordinal]} {name} of every month"
+        if len(self.days) == 1 and len(self.weekdays) == 7:
+            return f"on day {min(self.days)} of every month"
+        if len(self.days) < 31:
             return None
         names = [WEEKDAYS[day % 7].title() for day in range(1, 8) if day % 7 in self.weekdays]
-        days = "weekday" if self.weekdays == {1, 2, 3, 4, 5} else _listed(names)
-        return f"every {'day' if len(names) == 7 else days} at {_listed(times)}"
+        days = "weekday" if self.weekdays == {1, 2, 3, 4, 5} else listed(names)
+        return f"every {'day' if len(names) == 7 else days}"
 
 
-def _listed(words: list[str]) -> str:
+def listed(words: list[str]) -> str:
+    """Such as "a, b and c"."""
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -1,18 +1,26 @@
-"""Reading a schedule from the words that people use for one."""
+"""Reading a schedule, or a date, from the words that people use for one.
+
+The libraries for this skip the words that they do not know: dateparser takes "Friday at 3" for
+March. Here every word must be understood, or the phrase is refused.
+"""
 
 import re
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from zoneinfo import ZoneInfo
 
-from bot.base.times.cron import WEEKDAYS
+from bot.base.times.days import days_meant
+from bot.base.times.hours import SpokenTime, take_time
+from bot.base.times.repeats import repeating
 from bot.base.times.schedule import Schedule
 from bot.base.times.timing import (
     DAY,
+    NotASchedule,
     ScheduleError,
     is_duration,
     is_time,
     parse_duration,
     parse_time,
+    parse_zone,
     tidy,
 )
 from bot.base.times.wall_clock import from_wall
@@ -26,74 +34,119 @@ CRON_WORDS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-DAY_WORDS = {"day": "*", "daily": "*", "weekday": "1-5", "weekend": "0,6"} | {
-    name[:length]: str(number) for number, name in enumerate(WEEKDAYS) for length in range(3, 10)
-}
 FORMS = (
-    'Write "2027-01-05 09:00" or "in 20 minutes" for once, "every 90m" for an interval, '
-    '"09:00" for daily, "every Monday at 9" for weekly, or cron such as "0 9 * * 1-5".'
+    'Write "Friday at 3", "Jan 5 at 9am" or "in 20 minutes" for once, or "every 90m", '
+    '"every Monday at 9", "first Monday of the month" or cron such as "0 9 * * 1-5" to repeat.'
 )
 
 
 def parse_schedule(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
-    """Read a schedule in any of the `FORMS`, or raise `ScheduleError`."""
-    typed = re.sub(r"^(once|cron):? ", "", tidy(text))
-    typed = re.sub(r"^(at|on) (?=\d|noon|midnight)", "", CRON_WORDS.get(typed, typed))
-    if is_time(typed):
-        return Schedule.daily(parse_time(typed), zone)
-    if typed.startswith("in "):
-        wait = Schedule.interval(parse_duration(typed[3:]), zone, now)
-        return Schedule(zone, at=wait.next_after(now))
-    if re.match(r"\d{4}[-/.]|today|tomorrow", typed):
-        return Schedule(zone, at=_once(typed, zone, now))
-    if re.match(r"\d\d?([-/.])\d\d?\1\d|\d\d?[/.]\d\d?\.?( at)? \d+[:ap]", typed):
+    """Read a schedule in any of the `FORMS`, or raise `ScheduleError`.
+
+    A time of day or a duration that stands alone repeats. A zone at the end overrides `zone`.
+    """
+    typed, zone = _take_zone(tidy(text), zone)
+    typed = re.sub(r"^(once|cron):? ", "", CRON_WORDS.get(typed, typed))
+    lone = re.sub(r"^(at|on) (?=\d|noon|midnight)", "", typed)
+    if is_time(lone):
+        return Schedule.daily(parse_time(lone), zone)
+    if re.match(r"\d{4}[-/.]|(today|tomorrow) \d\d:\d\d.", lone):
+        return Schedule(zone, at=_stamped(lone, zone, now))
+    if "*" in typed or re.fullmatch(r"[\d,/-]+ [\d,/-]+ [\d,/-]+( .*)?", typed):
+        return Schedule(zone, cron=re.sub(r" ?, ?", ",", typed))
+    if typed.startswith("in ") and is_duration(typed.removeprefix("in ")):
+        return _after(typed.removeprefix("in "), zone, now)
+    if re.match(r"\d\d?([-/.])\d\d?\1\d|\d\d?[/.]\d\d?\.?( at)? \d+[:ap]", lone):
         raise ScheduleError(
             f'The date in "{text.strip()}" is ambiguous, as people order day and month '
-            'differently. Write the year first: "2027-01-05 09:00".'
+            'differently. Write "Jan 5 at 9am" or "2027-01-05 09:00".'
         )
-    if weekly := _weekly(typed, zone):
-        return weekly
+    if schedule := _spoken(take_time(typed), typed, zone, now):
+        return schedule
     if is_duration(typed):
         return Schedule.interval(parse_duration(typed), zone, now)
-    if "*" in typed or re.match(r"[\d,/-]+ [\d,/-]+ ", typed):
-        return Schedule(zone, cron=re.sub(r" ?, ?", ",", typed))
-    raise ScheduleError(f'"{text.strip()}" is not a schedule. {FORMS}')
+    raise NotASchedule(f'"{text.strip()}" is not a schedule. {FORMS}')
 
 
-def _weekly(typed: str, zone: ZoneInfo) -> Schedule | None:
-    """Read `weekdays at 9`, `mon-fri 9:00` or `9am every day`. None for any other form."""
-    named, clock = r"(?P<every>every |each )?(?P<days>[a-z, -]+?)", r"\d.*?|noon|midnight"
-    match = re.fullmatch(f"(?:on )?{named} (?:at )?(?P<at>{clock})", typed) or re.fullmatch(
-        rf"(?P<at>(?:{clock})(?: [ap]m)?) (?:on )?{named}", typed
-    )
-    if not match or not (typed.endswith(match["at"]) or is_time(match["at"])):
+def parse_when(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
+    """Read a schedule as a reminder means it: "3pm", "20m" or a date alone is only once."""
+    typed, zone = _take_zone(tidy(text), zone)
+    if is_duration(typed) and re.match(r"\d|an? ", typed):
+        return _after(typed, zone, now)
+    is_lone_date = re.fullmatch(r"(on )?\d{4}[-/.]\d\d?[-/.]\d\d?", typed)
+    spoken = take_time(f"at {typed}" if is_time(typed) else typed)
+    if (is_lone_date or not spoken.rest) and (schedule := _spoken(spoken, typed, zone, now)):
+        return schedule
+    return parse_schedule(typed, zone, now)
+
+
+def parse_date(text: str, zone: ZoneInfo, now: datetime) -> date:
+    """Read a day, such as "friday", "Jan 5" or "in 2 weeks". One with a year may be past."""
+    if days := days_meant(tidy(text), now.astimezone(zone).date()):
+        return days[0]
+    raise ScheduleError(f'"{text.strip()}" is not a date. Write "Friday", "Jan 5" or "2027-01-05".')
+
+
+def _take_zone(typed: str, usual: ZoneInfo) -> tuple[str, ZoneInfo]:
+    """Take a closing "Tokyo time", "Asia/Tokyo" or "UTC" off a phrase."""
+    if match := re.fullmatch(r"(.+?) (?:in )?(utc|[a-z]{4,}/[a-z_/-]+)", typed):
+        is_stamp = match[2] == "utc" and re.match(r"\d{4}", typed)
+        return (typed, usual) if is_stamp else (match[1], parse_zone(match[2]))
+    if match := re.fullmatch(r"(.*(?:\d|[\d ][ap]m|noon|midnight)) ([a-z ]+) time", typed):
+        return match[1], usual if match[2] in ("my", "local") else parse_zone(match[2])
+    return typed, usual
+
+
+def _after(duration: str, zone: ZoneInfo, now: datetime) -> Schedule:
+    wait = Schedule.interval(parse_duration(duration), zone, now)
+    return Schedule(zone, at=wait.next_after(now))
+
+
+def _spoken(spoken: SpokenTime, typed: str, zone: ZoneInfo, now: datetime) -> Schedule | None:
+    """Read a phrase that names days in words, a time of day, or both. None for any other."""
+    if repeats := repeating(spoken, zone, now):
+        return repeats
+    local = now.astimezone(zone)
+    today = local.date()
+    if spoken.rest:
+        days = days_meant(spoken.rest, today)
+    else:
+        days = [today, today + DAY] if spoken.is_given else []
+    if not days:
         return None
-    words = re.split(r",? and |, ?| ", re.sub(r" ?- ?| to ", "-", match["days"]))
-    days = [[DAY_WORDS.get(end.removesuffix("s"), "") for end in w.split("-")] for w in words]
-    # "Monday at 9" may mean only the next one.
-    repeats = match["every"] or len(days[0]) > 1 or words[0].endswith(("days", "ends", "daily"))
-    if not (repeats and all(map(all, days))):
-        return None
-    return Schedule.daily(parse_time(match["at"]), zone, ",".join(map("-".join, days)))
+
+    at = spoken.likely
+    is_over_today = days[0] == today and at <= local.time()
+    if spoken.other and is_over_today and days == [today]:
+        at = spoken.other
+    elif spoken.other and (spoken.is_unclear or (is_over_today and spoken.other > local.time())):
+        clock = f"{at.hour}:{at.minute:02}" if at.minute else at.hour
+        raise ScheduleError(f'Does "{typed}" mean {clock}am or {clock}pm? Say which.')
+    if spoken.ends_the_day:
+        days = [day + DAY for day in days]
+    ahead = (day for day in days if (day, at) > (today, local.time()))
+    return Schedule(zone, at=_moment(next(ahead, days[0]), at, typed, zone, now))
 
 
-def _once(typed: str, zone: ZoneInfo, now: datetime) -> datetime:
-    """Read a date and a time. Refuses one that is past, or that a clock change makes unclear."""
+def _stamped(typed: str, zone: ZoneInfo, now: datetime) -> datetime:
+    """Read a date and a 24-hour time in figures, with seconds and an offset if it has them."""
     match = re.fullmatch(
-        r"(?:(today|tomorrow)|(\d{4})[-/.](\d\d?)[-/.](\d\d?))(?:t|,? at |,? )"
+        r"(today|tomorrow|\d{4}[-/.]\d\d?[-/.]\d\d?)(?:t|,? at |,? )"
         r"(.+?)(?:(?<=:\d\d):([0-5]\d)(?:\.\d+)?)? ?(z|utc|[+-]\d\d(?::?\d\d)?)?",
         typed,
     )
     if not match:
         raise ScheduleError(f'"{typed}" needs a date and a time. Write "2027-01-05 09:00".')
-    word, year, month, day, clock, second, offset = match.groups()
+    day, clock, second, offset = match.groups()
     at = parse_time(clock).replace(second=int(second or 0))
+    return _moment(parse_date(day, zone, now), at, typed, zone, now, offset)
+
+
+def _moment(
+    on: date, at: time, typed: str, zone: ZoneInfo, now: datetime, offset: str | None = None
+) -> datetime:
+    """Join a day and a time. Refuses one that is past, or that a clock change makes unclear."""
     try:
-        today = now.astimezone(zone).date()
-        if word:
-            on = today + DAY if word == "tomorrow" else today
-        else:
-            on = date(int(year), int(month), int(day))
         wall = datetime.combine(on, at, UTC)
         moment, other = from_wall(wall, zone), from_wall(wall, zone, fold=1)
         if offset:

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from bot.base.times.cron import Cron
-from bot.base.times.timing import DAY, HOUR, UNITS
+from bot.base.times.timing import DAY, HOUR, UNITS, WEEK
 from bot.base.times.wall_clock import from_wall, to_wall
 
 
@@ -20,6 +20,8 @@ class Schedule:
     at: datetime | None = None
     every: timedelta | None = None
     cron: str | None = None
+    day_of_month: str | None = None
+    """Narrows a daily `cron` to one day that cron cannot name. See `Cron`."""
 
     def __post_init__(self) -> None:
         if self.cron:
@@ -47,7 +49,7 @@ class Schedule:
 
     @cached_property
     def _cron(self) -> Cron | None:
-        return Cron(self.cron) if self.cron else None
+        return Cron(self.cron, self.day_of_month) if self.cron else None
 
     def next_after(self, moment: datetime) -> datetime | None:
         """The first due time strictly after the moment, in UTC. None when there is no more."""
@@ -82,13 +84,15 @@ class Schedule:
         assert self.at
         local = self.at.astimezone(self.zone)
         if not self.every:
-            return f"once on {local:%Y-%m-%d at %H:%M} ({self.zone.key})"
+            return f"once on {local:%A %Y-%m-%d at %H:%M} ({self.zone.key})"
         parts, left = [], int(self.every.total_seconds())
         for unit, (seconds, _) in UNITS.items():
             count, left = divmod(left, seconds)
             if count:
                 parts.append(f"{count} {unit}{'s' if count > 1 else ''}")
         words = f"every {parts[0].removeprefix('1 ') if len(parts) == 1 else ' '.join(parts)}"
+        if not self.every % WEEK:
+            words += f" on {local:%A}"
         return words if self.every % DAY else f"{words} at {local:%H:%M} ({self.zone.key})"
 
     def to_json(self) -> dict[str, Any]:
@@ -98,6 +102,7 @@ class Schedule:
             "at": self.at and self.at.isoformat(),
             "seconds": self.every and int(self.every.total_seconds()),
             "cron": self.cron,
+            "day_of_month": self.day_of_month,
         }
         return {key: value for key, value in stored.items() if value}
 
@@ -108,4 +113,5 @@ class Schedule:
             at=datetime.fromisoformat(stored["at"]) if "at" in stored else None,
             every=timedelta(seconds=stored["seconds"]) if "seconds" in stored else None,
             cron=stored.get("cron"),
+            day_of_month=stored.get("day_of_month"),
         )

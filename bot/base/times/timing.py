@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 MINUTE = timedelta(minutes=1)
 HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
+WEEK = timedelta(weeks=1)
 LONGEST_DURATION = 3660 * DAY
 LONGEST_TEXT = 500
 
@@ -25,6 +26,10 @@ SECONDS = {word: seconds for seconds, words in UNITS.values() for word in words.
 
 class ScheduleError(ValueError):
     """Text that cannot be read. The message gives the cause and the fix, and is fit to show."""
+
+
+class NotASchedule(ScheduleError):
+    """Text that is in none of the forms, as opposed to a time that is past or unclear."""
 
 
 def tidy(text: str) -> str:
@@ -64,7 +69,7 @@ def parse_zone(text: str) -> ZoneInfo:
 def parse_duration(text: str) -> timedelta:
     """`90m`, `1h30`, `1.5 hours`, `a day` or `daily`: at least a minute, at most ten years."""
     typed = re.sub(r"^(every|each) ", "", tidy(text))
-    typed = re.sub(r"^an? ", "1 ", typed)
+    typed = re.sub(r"^an? ", "1 ", typed.replace("half an hour", "30m"))
     typed = re.sub(r"(?<=h)( ?[0-5]?\d)$", r"\1m", f"1 {typed}" if typed in SECONDS else typed)
     part = r"(\d+(?:\.\d+)?) ?([a-z]+)(?:,? and |, | )?"
     parts = re.findall(part, typed)
@@ -83,7 +88,7 @@ def parse_duration(text: str) -> timedelta:
 
 def is_duration(text: str) -> bool:
     """Whether this is meant as a duration, valid or not: nothing but numbers and units."""
-    words = set(re.findall("[a-z]+", tidy(text))) - {"every", "each", "a", "an", "and"}
+    words = set(re.findall("[a-z]+", tidy(text))) - {"every", "each", "a", "an", "and", "half"}
     units = {*SECONDS, "month", "months", "monthly", "year", "years", "yearly"}
     return bool(words) and words <= units and not re.search("[*:]", text)
 

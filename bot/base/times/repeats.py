@@ -1,0 +1,86 @@
+"""Repeating days as people name them: "weekdays", "every other Friday" or "monthly on the 1st"."""
+
+import re
+from datetime import UTC, datetime, time
+from zoneinfo import ZoneInfo
+
+from bot.base.times.cron import ORDINALS, WEEKDAYS
+from bot.base.times.days import DAY_NUMBER, WEEKDAY_WORDS, next_weekday
+from bot.base.times.hours import SpokenTime
+from bot.base.times.schedule import Schedule
+from bot.base.times.timing import DAY, WEEK, ScheduleError, parse_duration
+from bot.base.times.wall_clock import from_wall
+
+CRON_DAYS = {"day": "*", "daily": "*", "weekday": "1-5", "weekend": "0,6"} | {
+    word: str((number + 1) % 7) for word, number in WEEKDAY_WORDS.items()
+}
+LAST_DAY_OF_EVERY_MONTH = 28
+
+
+def repeating(spoken: SpokenTime, zone: ZoneInfo, now: datetime) -> Schedule | None:
+    """The schedule of a phrase that names repeating days. None for any other phrase."""
+    phrase = " ".join(re.sub(r"\b(on|the)\b", " ", spoken.rest).split())
+    phrase = re.sub(r"^each\b", "every", phrase)
+    if not spoken.is_given and re.fullmatch(r"daily|every (\d+ )?(day|week)s?", phrase):
+        return None  # With no time of day, it is an interval from now.
+    if phrase == "every" and spoken.is_given:
+        phrase = "every day"  # What is left of "every morning".
+    return (
+        _weekly(phrase, spoken, zone)
+        or _monthly(phrase, spoken.likely, zone)
+        or _every_few(phrase, spoken.likely, zone, now)
+    )
+
+
+def _weekly(phrase: str, spoken: SpokenTime, zone: ZoneInfo) -> Schedule | None:
+    """Read "weekdays", "mon-fri" or "every Tuesday and Thursday"."""
+    named = re.sub(r"^(every week|weekly|every) ", "", phrase)
+    words = re.split(r",? and |, ?| ", re.sub(r" ?- ?| to ", "-", named))
+    days = [[CRON_DAYS.get(end.removesuffix("s"), "") for end in w.split("-")] for w in words]
+    # "Monday" means only the next one.
+    repeats = named != phrase or len(days[0]) > 1 or words[0].endswith(("days", "ends", "daily"))
+    if not (repeats and all(map(all, days))):
+        return None
+    return Schedule.daily(spoken.likely, zone, ",".join(map("-".join, days)))
+
+
+def _monthly(phrase: str, at: time, zone: ZoneInfo) -> Schedule | None:
+    """Read "first Monday of the month", "last day of every month" or "monthly on the 15th"."""
+    match = re.fullmatch(r"(?:every )?(.+) of (?:every |each )?month", phrase)
+    match = match or re.fullmatch(r"(?:every month|monthly) (.+)", phrase)
+    if not match:
+        return None
+    named = match[1]
+    for figure, word in ORDINALS.items():
+        named = re.sub(rf"^{word}\b", figure, named)
+    figure, _, weekday = named.partition(" ")
+    daily = f"{at.minute} {at.hour} * * *"
+    if figure in ORDINALS and weekday in WEEKDAY_WORDS:
+        name = WEEKDAYS[(WEEKDAY_WORDS[weekday] + 1) % 7]
+        return Schedule(zone, cron=daily, day_of_month=f"{figure} {name[:3]}")
+    if named in ("last", "last day"):
+        return Schedule(zone, cron=daily, day_of_month="last")
+    if not (number := re.fullmatch(f"{DAY_NUMBER}(?: day)?", named)):
+        return None
+    if int(number["day"]) > LAST_DAY_OF_EVERY_MONTH:
+        raise ScheduleError(
+            f'Not every month has a day {number["day"]}. Write "last day of the month", or cron '
+            f'such as "0 9 {number["day"]} * *" to skip the shorter months.'
+        )
+    return Schedule(zone, cron=f"{at.minute} {at.hour} {number['day']} * *")
+
+
+def _every_few(phrase: str, at: time, zone: ZoneInfo, now: datetime) -> Schedule | None:
+    """Read "every other Friday", "every 3 weeks on Monday" or "every 2 days"."""
+    match = re.fullmatch(r"every (?:(other|\d+) )?(?:(day|week)s?)? ?([a-z]*)", phrase)
+    if not match:
+        return None
+    count, unit, weekday = match.groups()
+    if (weekday not in WEEKDAY_WORDS or unit == "day") if weekday else not unit:
+        return None
+    every = parse_duration(f"{2 if count == 'other' else count or 1} {unit or 'week'}")
+    local = now.astimezone(zone)
+    first = next_weekday(local.date(), WEEKDAY_WORDS[weekday]) if weekday else local.date()
+    if (first, at) <= (local.date(), local.time()):
+        first += WEEK if weekday or unit == "week" else DAY
+    return Schedule.interval(every, zone, from_wall(datetime.combine(first, at, UTC) - every, zone))

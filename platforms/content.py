@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 MAX_OPTIONS = 25
+MAX_MENTIONS = 10
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Post:
     menus: tuple[Menu, ...] = ()
     """At most two."""
     mentions: tuple[str, ...] = ()
-    """People's IDs, or `role:ID`. The first five are used."""
+    """People's IDs, or `role:ID`. The first `MAX_MENTIONS` are used."""
     file: Upload | None = None
 
 

@@ -28,6 +28,8 @@ class Person:
     is_bot: bool = False
     external: bool = False
     """From another organisation."""
+    time_zone: str = ""
+    """An IANA name, when it is known without a call: see `Platform.zone_of`."""
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,21 @@ class ChatMessage:
     """IDs that stand in `text`, after `@` or `#`, because only a slow call could name them."""
     linked: tuple[tuple[str, str], ...] = ()
     """The channel and ID of each message that a pasted link points to."""
+    linked_threads: tuple[tuple[str, str], ...] = ()
+    """The ID and thread of each message in `linked` whose link names a thread."""
+    thread_title: str = ""
+    """The name of the thread that it is in, where threads have names."""
     reactions: tuple[Reaction, ...] = ()
-    """Filled by `Platform.history` only. The bot's own are left out."""
+    """Filled by `HistoryReader.history` only. The bot's own are left out."""
+
+
+@dataclass(frozen=True)
+class HistoryPage:
+    """As much of one place's history as one request gives."""
+
+    messages: list[ChatMessage]
+    next: str | None
+    """Where the following page starts, which still holds after a restart. None at the end."""
 
 
 @dataclass(frozen=True)

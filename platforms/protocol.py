@@ -6,7 +6,11 @@ from datetime import datetime
 from typing import Protocol
 
 from platforms.content import Command, Post, Response, Shortcut
-from platforms.events import ChatMessage, Event, File, Interaction, Place
+from platforms.events import ChatMessage, Event, File, HistoryPage, Interaction, Person, Place
+
+MAX_DOWNLOAD = 20_000_000
+"""The most bytes that Roost reads of one file."""
+MAX_PEOPLE_FOUND = 25
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,19 @@ class HistoryReader(Protocol):
         The list is complete or the call fails: the caller takes an absence for a deletion.
         """
 
+    async def page(
+        self, place: Place, start: str | None = None, *, background: bool = False
+    ) -> HistoryPage:
+        """Read one page of a place, without reactions. `start` is an earlier page's `next`.
+
+        A top level is paged newest first, and a forum's is empty. A thread is paged in the
+        service's order, and its first page also holds its `Platform.parent`, if it has one.
+        With `background`, it waits for a budget that leaves room for all other work.
+        """
+
+    async def message(self, place: Place, id: str) -> ChatMessage | None:
+        """Read one message, with its true place and fresh file handles. None if there is none."""
+
     async def moved_threads(
         self, channel: str, since: datetime, known: Sequence[str]
     ) -> list[Place]:
@@ -119,6 +136,9 @@ class Platform(Protocol):
     def sent_at(self, message: str) -> datetime | None:
         """When a post was made, by the service's clock and without I/O, if its ID tells."""
 
+    def takes_posts(self, channel: str) -> bool:
+        """Whether a channel's top level can hold a post, without I/O. A forum's cannot."""
+
     async def send(self, place: Place, post: Post, key: str) -> str:
         """Post one part and return its ID. `key`, up to 25 characters, marks it for `find`."""
 
@@ -145,17 +165,34 @@ class Platform(Protocol):
         """Tell a message's author, as privately as the platform allows, that it was refused."""
 
     async def open_thread(self, place: Place, title: str) -> None:
-        """Make sure that the thread under message `place.thread` exists."""
+        """Make sure that the thread under message `place.thread` exists.
+
+        `Gone` means that the message is. After another `Denied`, or a long `Unsent`, the channel
+        may still take the post that was meant for the thread.
+        """
 
     async def open_dm(self, person: str) -> Place: ...
 
     async def name_of(self, id: str) -> str:
         """A person's or channel's name, or the ID itself when it has none."""
 
+    async def people_named(self, channel: str, name: str) -> list[Person]:
+        """Find up to `MAX_PEOPLE_FOUND` people, and no bots, with a name that starts so.
+
+        It searches the channel's workspace or server, or for a DM all that the bot is in. Any of a
+        person's names may match, in any case. `Person.name` is the one that the chat shows.
+        """
+
+    async def zone_of(self, person: str) -> str | None:
+        """The IANA time zone in a person's profile, where profiles have one."""
+
     async def can_see(self, channel: str, person: str) -> bool: ...
 
+    async def can_read(self, channel: str, person: str) -> bool:
+        """Whether a person is in a channel and may read its history, as of now and uncached."""
+
     async def download(self, file: File) -> bytes:
-        """Raise `Rejected` rather than read more than `file.size` promised."""
+        """Raise `Rejected` rather than read more than `MAX_DOWNLOAD`. `file.size` may be wrong."""
 
     async def parent(self, place: Place) -> ChatMessage | None:
         """The message that a thread hangs from. None if it has none, or it was deleted."""

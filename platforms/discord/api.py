@@ -6,11 +6,15 @@ import json
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import discord
-from discord.http import HTTPClient, Route
+from discord.http import HTTPClient, Ratelimit, Route
 
 from platforms.content import Upload
 from platforms.discord.spec import API_URL
@@ -32,6 +36,8 @@ BAD_TOKEN = (
 BAD_URL = f"api_url under [discord] is not Discord's API. Remove it, or set it to {API_URL}."
 LIMITED = "Discord is rate limiting the bot."
 TIMEOUT = 60
+LONGEST_WAIT = 30
+"""The SDK waits out a rate limit that resets within so many seconds. Longer ones are Roost's."""
 
 UNKNOWN_MESSAGE = 10008
 ARCHIVED = 50083
@@ -73,6 +79,14 @@ def code_of(error: PlatformError) -> int | None:
     return cause.code if isinstance(cause, discord.HTTPException) else None
 
 
+def proxy_for(url: str) -> str | None:
+    """The environment's proxy for an encrypted connection to this URL, if it names one."""
+    parts = urlsplit(url)
+    if parts.scheme not in ("https", "wss") or proxy_bypass(parts.netloc):
+        return None
+    return getproxies().get("https")
+
+
 async def with_retries(
     call: Callable[[], Awaitable[T]], retry_on: tuple[type[PlatformError], ...] = (Unsent,)
 ) -> T:
@@ -94,9 +108,17 @@ class Api(HTTPClient):
     def __init__(self, url: str) -> None:
         trace = aiohttp.TraceConfig()
         trace.on_request_end.append(self._raise_before_sdk_retries)
-        super().__init__(asyncio.get_running_loop(), http_trace=trace, max_ratelimit_timeout=30)
+        trace.on_request_end.append(self._note_spent_limit)
+        super().__init__(
+            asyncio.get_running_loop(),
+            http_trace=trace,
+            proxy=proxy_for(url),
+            max_ratelimit_timeout=LONGEST_WAIT,
+        )
         self._url = url.rstrip("/")
         self._paused_until = 0.0
+        self._spent_until: dict[str, float] = {}
+        """When each route that has used up a long rate limit may be called again."""
         # Below this level the SDK logs whole messages and interaction tokens.
         logging.getLogger("discord").setLevel(logging.WARNING)
 
@@ -146,9 +168,7 @@ class Api(HTTPClient):
             raise _GlobalLimit(LIMITED, pause)
         try:
             async with asyncio.timeout(TIMEOUT):
-                return await super().request(route, **options)
-        except discord.RateLimited as error:
-            raise Unsent(LIMITED, error.retry_after) from error
+                return await self._request_unless_spent(route, options)
         except discord.HTTPException as error:
             raise _failure(error) from error
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
@@ -159,6 +179,31 @@ class Api(HTTPClient):
             raise Uncertain(f"Discord did not answer ({type(error).__name__}).") from error
         except RuntimeError as error:
             raise Unsent("The connection to Discord is closed.") from error
+
+    async def _request_unless_spent(self, route: Route, options: Json) -> Any:
+        """Make a request, or raise `Unsent` if its route has used up a long rate limit."""
+        bucket = f"{route.key}:{route.major_parameters}"
+        while (pause := self._spent_until.get(bucket, 0) - time.monotonic()) <= 0:
+            self._spent_until.pop(bucket, None)
+            # The SDK turns away, unsent, the calls that queued behind one with a long limit.
+            with suppress(discord.RateLimited):
+                return await super().request(route, trace_request_ctx={"bucket": bucket}, **options)
+        raise Unsent(LIMITED, pause)
+
+    def get_ratelimit(self, key: str) -> Ratelimit:
+        """Keep a distant reset from the SDK, which would refuse calls even while some are left."""
+        limit = super().get_ratelimit(key)
+        if limit.reset_after > LONGEST_WAIT:
+            limit.expires = None
+        return limit
+
+    async def _note_spent_limit(
+        self, _session: object, context: SimpleNamespace, ended: aiohttp.TraceRequestEndParams
+    ) -> None:
+        headers = ended.response.headers
+        reset_after = float(headers.get("X-RateLimit-Reset-After", 0))
+        if headers.get("X-RateLimit-Remaining") == "0" and reset_after > LONGEST_WAIT:
+            self._spent_until[context.trace_request_ctx["bucket"]] = time.monotonic() + reset_after
 
     async def _raise_before_sdk_retries(
         self, _session: object, _context: object, ended: aiohttp.TraceRequestEndParams

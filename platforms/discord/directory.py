@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, Self, TypeVar
 
 from discord import Permissions
@@ -12,6 +12,7 @@ from platforms.discord.api import Api, Json
 from platforms.errors import Denied, Gone, Rejected
 from platforms.events import Person, Place, Setting
 from platforms.ids import role_of
+from platforms.protocol import MAX_PEOPLE_FOUND
 
 # Discord's numbers for the kinds of channel.
 TEXT, DM, ANNOUNCEMENTS, PRIVATE_THREAD = 0, 1, 5, 12
@@ -49,6 +50,10 @@ class Channel:
     guild: str | None
     parent: str | None
     """Only a thread has one."""
+    tags: dict[str, str] = field(default_factory=dict)
+    """The names of the tags that a forum offers, by ID."""
+    applied_tags: tuple[str, ...] = ()
+    """The IDs of the tags on a forum's post."""
 
     @property
     def place(self) -> Place:
@@ -141,7 +146,15 @@ class Directory:
         """Remember a channel, thread or DM."""
         parent = data["parent_id"] if data["type"] in THREADS else None
         name = data.get("name") or ""
-        channel = Channel(data["id"], data["type"], name, data.get("guild_id"), parent)
+        channel = Channel(
+            data["id"],
+            data["type"],
+            name,
+            data.get("guild_id"),
+            parent,
+            tags={tag["id"]: tag["name"] for tag in data.get("available_tags") or ()},
+            applied_tags=tuple(data.get("applied_tags") or ()),
+        )
         self.channels[channel.id] = channel
         return channel
 
@@ -192,6 +205,21 @@ class Directory:
         roles = tuple(role for each in members for role in each["roles"])
         return Person(id, name, roles, is_bot=bool(user.get("bot")))
 
+    async def people_named(self, channel: str, name: str) -> list[Person]:
+        """Search the members of a channel's server, or of every server for a DM."""
+        query = {"query": name.strip()[:100], "limit": 4 * MAX_PEOPLE_FOUND}
+        if not query["query"]:
+            return []
+        home = (await self.channel(channel)).guild
+        found: dict[str, Person] = {}
+        for guild in [home] if home else sorted(self.guilds):
+            path = "/guilds/{guild_id}/members/search"
+            for member in await self.api.get(path, query, guild_id=guild):
+                if not member["user"].get("bot"):
+                    person = await self.person(member["user"], guild, member)
+                    found.setdefault(person.id, person)
+        return list(found.values())[:MAX_PEOPLE_FOUND]
+
     async def member(self, guild: str, person: str, *, fresh: bool = False) -> Json | None:
         """Look up a person's membership of a server. None if they are not in it."""
         known = self._members.get((guild, person))
@@ -217,13 +245,14 @@ class Directory:
         rules = await self._fetch_channel(channel.place.channel)
         return permissions_in(rules, guild, person, member["roles"])
 
-    async def can_see(self, channel_id: str, person: str) -> bool:
+    async def can_see(self, channel_id: str, person: str, *, with_history: bool = False) -> bool:
         try:
             channel = await self.channel(channel_id)
             if channel.guild is None:
                 recipients = (await self._fetch_channel(channel_id))["recipients"]
                 return any(user["id"] == person for user in recipients)
-            return (await self.permissions(channel, person)).view_channel
+            granted = await self.permissions(channel, person)
+            return granted.view_channel and (granted.read_message_history or not with_history)
         except (Denied, Rejected):
             return False
 

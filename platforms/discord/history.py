@@ -10,8 +10,8 @@ from platforms.discord.api import Json
 from platforms.discord.directory import CHAT_CHANNELS, FORUMS, TEXT, Channel, Directory
 from platforms.discord.feed import BURST
 from platforms.discord.incoming import emoji_of, is_chat_message, message_of
-from platforms.errors import Denied, Gone
-from platforms.events import ChatMessage, Place, Reaction
+from platforms.errors import Denied, Gone, Rejected
+from platforms.events import ChatMessage, HistoryPage, Place, Reaction
 
 MESSAGES = "/channels/{channel_id}/messages"
 MESSAGE = MESSAGES + "/{message}"
@@ -41,6 +41,34 @@ class History:
             reactions = [each async for each in self._reactions(channel, data)]
             messages.append(replace(message, reactions=tuple(reactions)))
         return messages
+
+    async def page(self, place: Place, before: str | None) -> HistoryPage:
+        """Read the messages just before this one, or the latest, newest first."""
+        channel = await self._directory.channel(place.thread or place.channel)
+        if channel.type in FORUMS:
+            return HistoryPage([], None)
+        query = {"limit": PAGE, **({"before": before} if before else {})}
+        page = await self._api.get(MESSAGES, query, channel_id=channel.id)
+        if not page:
+            await self._check_readable(channel)
+        page.sort(key=lambda data: int(data["id"]), reverse=True)
+        messages = [
+            await message_of(data, channel, self._directory)
+            for data in page
+            if is_chat_message(data)
+        ]
+        if before is None and place.thread and (parent := await self.parent(place)):
+            messages.append(parent)
+        return HistoryPage(messages, page[-1]["id"] if len(page) == PAGE else None)
+
+    async def message(self, place: Place, id: str) -> ChatMessage | None:
+        try:
+            await self._directory.channel(place.channel)  # Tells whether it is a forum.
+            channel = await self._directory.channel(self._directory.channel_holding(place, id))
+            data = await self._api.get(MESSAGE, channel_id=channel.id, message=id)
+        except (Gone, Rejected):
+            return None
+        return await message_of(data, channel, self._directory) if is_chat_message(data) else None
 
     async def raw(self, channel: Channel, since: datetime) -> list[Json]:
         """Read a channel's messages since then as Discord gives them, oldest first."""
@@ -111,11 +139,7 @@ class History:
         channel = await self._directory.channel(place.channel)
         if place.thread is None or channel.type in FORUMS:
             return None
-        try:
-            data = await self._api.get(MESSAGE, channel_id=channel.id, message=place.thread)
-        except Gone:
-            return None
-        return await message_of(data, channel, self._directory) if is_chat_message(data) else None
+        return await self.message(place, place.thread)
 
     async def moved_threads(self, channel_id: str, since: datetime) -> list[Place]:
         """List the threads with a message since then, liveliest first.

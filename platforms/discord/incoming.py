@@ -2,16 +2,16 @@
 
 import mimetypes
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
 
 from platforms.discord.api import Json
-from platforms.discord.directory import Channel, Directory, display_name
+from platforms.discord.directory import FORUMS, Channel, Directory, display_name
+from platforms.discord.reading import forum_heading, forwards_of, visible_text
 from platforms.emoji import qualified
 from platforms.errors import Denied, Rejected
-from platforms.events import ChatMessage, File
+from platforms.events import ChatMessage, File, Place
 
 REPLY = 19
 CHAT_MESSAGE_TYPES = (0, REPLY, 20, 23)
@@ -63,7 +63,7 @@ def file_of(attachment: Json, channel: str = "", message: str = "") -> File:
 
 def attachments_of(data: Json) -> list[Json]:
     """A message's attachments, with those of what it forwards."""
-    return [each for part in (data, *_forwards(data)) for each in part.get("attachments", ())]
+    return [each for part in (data, *forwards_of(data)) for each in part.get("attachments", ())]
 
 
 def readable(text: str, directory: Directory) -> str:
@@ -80,7 +80,7 @@ def readable(text: str, directory: Directory) -> str:
     return MARKUP.sub(spell, text)
 
 
-def _unnamed_in(text: str, directory: Directory) -> tuple[str, ...]:
+def unnamed_in(text: str, directory: Directory) -> tuple[str, ...]:
     ids = dict.fromkeys(found["id"] for found in MARKUP.finditer(text) if found["id"])
     return tuple(id for id in ids if not directory.known_name(id))
 
@@ -92,23 +92,27 @@ def mentioned_in(text: str, directory: Directory) -> tuple[str, ...]:
 
 async def message_of(data: Json, channel: Channel, directory: Directory) -> ChatMessage:
     """Translate a message. Its author's roles and its links may take calls."""
-    author = await directory.person(data["author"], channel.guild, data.get("member"))
-    for part in (*_forwards(data), data):
-        for user in part.get("mentions", ()):
-            directory.people_names[user["id"]] = display_name(user, user.get("member"))
+    # A webhook is a bot that is no member, and chooses a name for each message.
+    user = {**data["author"], "bot": True} if data.get("webhook_id") else data["author"]
+    author = await directory.person(user, channel.guild, data.get("member"))
+    for part in (*forwards_of(data), data):
+        for named in part.get("mentions", ()):
+            directory.people_names[named["id"]] = display_name(named, named.get("member"))
 
     mine = {directory.me, *directory.my_roles}
     content = data.get("content", "")
     opening = OPENING_MENTION.match(content)
     if opening and opening[1] in mine:
         content = content[opening.end() :]
-    paragraphs = [content, *_extras(data), *map(_quoted, _forwards(data))]
-    text = "\n\n".join(filter(None, paragraphs))
+    is_own = author.id == directory.me
+    body = visible_text({**data, "content": content}, own=is_own)
+    text = "\n\n".join(filter(None, [await _heading(data, channel, directory), body]))
 
     is_reply = data["type"] == REPLY
     addressed = {user["id"] for user in data.get("mentions", ())} | {*data.get("mention_roles", ())}
     if is_reply and data.get("referenced_message"):
         addressed.add(data["referenced_message"]["author"]["id"])
+    linked = await _linked(content, directory)
     edited = data.get("edited_timestamp")
     return ChatMessage(
         place=channel.place,
@@ -118,45 +122,35 @@ async def message_of(data: Json, channel: Channel, directory: Directory) -> Chat
         sent_at=datetime.fromisoformat(data["timestamp"]),
         edited_at=datetime.fromisoformat(edited) if edited else None,
         setting=channel.setting,
-        own=author.id == directory.me,
+        own=is_own,
         to_me=bool(mine & addressed),
         to_other=bool(opening and opening[1] not in mine),
         mentioned=mentioned_in(content, directory),
         reply_to=data.get("message_reference", {}).get("message_id") if is_reply else None,
         files=tuple(file_of(each, channel.id, data["id"]) for each in attachments_of(data)),
-        unnamed=_unnamed_in(text, directory),
-        linked=await _linked(content, directory),
+        unnamed=unnamed_in(text, directory),
+        linked=tuple((place.channel, id) for place, id in linked),
+        linked_threads=tuple((id, place.thread) for place, id in linked if place.thread),
+        thread_title=channel.name if channel.parent else "",
     )
 
 
-def _forwards(data: Json) -> list[Json]:
-    return [snapshot["message"] for snapshot in data.get("message_snapshots") or ()]
+async def _heading(data: Json, channel: Channel, directory: Directory) -> str:
+    """The title and tags of a forum's post, if this is its first message, which has its ID."""
+    if data["id"] != channel.id or not channel.parent:
+        return ""
+    forum = await directory.channel(channel.parent)
+    if forum.type not in FORUMS:
+        return ""
+    tags = (forum.tags[id] for id in channel.applied_tags if id in forum.tags)
+    return forum_heading(channel.name, tags)
 
 
-def _quoted(forward: Json) -> str:
-    text = "\n\n".join(filter(None, [forward.get("content"), *_extras(forward)]))
-    return "\n".join(f"> {line}".rstrip() for line in ["Forwarded:", *text.splitlines()])
-
-
-def _extras(data: Json) -> Iterator[str]:
-    """What a message says outside its content. Link previews are not the author's words."""
-    for embed in data.get("embeds", ()):
-        is_preview = "url" in embed and embed["url"] in data.get("content", "")
-        if embed.get("type") == "rich" and not is_preview:
-            fields = (f"{field['name']}: {field['value']}" for field in embed.get("fields", ()))
-            yield "\n".join(filter(None, [embed.get("title"), embed.get("description"), *fields]))
-    for sticker in data.get("sticker_items", ()):
-        yield f"(sticker: {sticker['name']})"
-    if poll := data.get("poll"):
-        answers = (f"- {answer['poll_media'].get('text', '')}" for answer in poll["answers"])
-        yield "\n".join([f"Poll: {poll['question'].get('text', '')}", *answers])
-
-
-async def _linked(text: str, directory: Directory) -> tuple[tuple[str, str], ...]:
-    """The channel and ID of the first ten messages that the text links to."""
+async def _linked(text: str, directory: Directory) -> list[tuple[Place, str]]:
+    """The place and ID of the first ten messages that the text links to."""
     linked = []
     for channel, message in list(dict.fromkeys(MESSAGE_LINK.findall(text)))[:10]:
         # A mistyped ID may be no snowflake at all, which Discord refuses as malformed.
         with suppress(Denied, Rejected):
-            linked.append(((await directory.channel(channel)).place.channel, message))
-    return tuple(linked)
+            linked.append(((await directory.channel(channel)).place, message))
+    return linked

@@ -6,10 +6,12 @@ Each is read from its own payload alone, so controls keep working after a restar
 import asyncio
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from platforms.content import (
+    MAX_MENTIONS,
     Button,
     FieldErrors,
     Form,
@@ -24,7 +26,7 @@ from platforms.content import (
 from platforms.discord import commands
 from platforms.discord.api import Json
 from platforms.discord.directory import BoundedDict, Directory, display_name
-from platforms.discord.incoming import file_of, mentioned_in, message_of, readable
+from platforms.discord.incoming import file_of, mentioned_in, message_of, readable, unnamed_in
 from platforms.discord.outgoing import FILE_UPLOAD, SELECT, TEXT_INPUT, action_of, fits
 from platforms.discord.responder import AUTOCOMPLETE, COMMAND, COMPONENT, Responder
 from platforms.errors import PlatformError
@@ -36,6 +38,7 @@ log = logging.getLogger(__name__)
 
 DEFER_SECONDS = 2.0
 """How much of Discord's three seconds the receiver gets before the answer is deferred."""
+NAMING_SECONDS = 5.0
 HELD_FORM = "discord-form:"
 FAILED = Private(Post("That did not work. Please try again."))
 EXPIRED = Private(Post("This has expired. Please start again."))
@@ -146,6 +149,7 @@ class Interactions:
         used = commands.invocation_of(details, self._receiver.commands)
         origin |= {"group": used.group, "name": used.name}
         if data["type"] == COMMAND:
+            await self._learn_names(unnamed_in(used.text, directory), guild)
             text = readable(used.text, directory)
             people = mentioned_in(used.text, directory)
             return await interact(CommandCall(**origin, text=text, files=files, mentioned=people))
@@ -158,6 +162,21 @@ class Interactions:
                 if used.name.lower() in command.name
             )
         )
+
+    async def _learn_names(self, ids: Sequence[str], guild: str | None) -> None:
+        """Look up those whom a command's text mentions, since Discord may send only their IDs.
+
+        An ID whose name does not come in time stays as it is.
+        """
+
+        async def learn(id: str) -> None:
+            with suppress(PlatformError):
+                if not (await self._directory.person({"id": id}, guild)).name:
+                    await self._directory.name_of(id)
+
+        with suppress(TimeoutError):
+            async with asyncio.timeout(NAMING_SECONDS):
+                await asyncio.gather(*map(learn, ids[:MAX_MENTIONS]))
 
 
 async def _late_answer(later: Later) -> Private:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from platforms.content import Field, Form, Option, Post
+from platforms.content import MAX_MENTIONS, Field, Form, Option, Post
 from platforms.discord.api import Json
 from platforms.discord.markup import INVISIBLE, escape, render
 from platforms.discord.spec import LIMITS
@@ -11,7 +11,7 @@ from platforms.ids import role_of
 from platforms.parts import length, shorten
 
 FOOTER_ROOM = 220
-MENTION_ROOM = 5 * len("<@&18446744073709551615> ")
+MENTION_ROOM = MAX_MENTIONS * len("<@&18446744073709551615> ")
 TEXT_ROOM = 2000 - FOOTER_ROOM - len("\n-# ") - MENTION_ROOM
 
 # Discord's numbers for the kinds of component, button styles and message flags.
@@ -37,7 +37,7 @@ def label(text: str, limit: int) -> str:
 
 def message_body(post: Post) -> Json:
     """Build a post. Every key is given, so that an edit also removes what is gone."""
-    mentions = list(dict.fromkeys(post.mentions[:5]))
+    mentions = list(dict.fromkeys(post.mentions[:MAX_MENTIONS]))
     roles = [role for role in map(role_of, mentions) if role]
     users = [each for each in mentions if role_of(each) is None]
     pings = " ".join([*(f"<@{id}>" for id in users), *(f"<@&{id}>" for id in roles)])

@@ -21,7 +21,7 @@ from platforms.discord.api import (
     Json,
     code_of,
 )
-from platforms.discord.directory import BoundedDict, Directory
+from platforms.discord.directory import FORUMS, BoundedDict, Directory
 from platforms.discord.feed import Feed
 from platforms.discord.gateway import Gateway, retry_pause
 from platforms.discord.history import MESSAGE, MESSAGES, History, first_id
@@ -30,11 +30,13 @@ from platforms.discord.outgoing import fits, label, message_body
 from platforms.discord.spec import API_URL, GATEWAY_URL, LIMITS
 from platforms.emoji import qualified
 from platforms.errors import Denied, Gone, Misconfigured, PlatformError, Rejected, Uncertain, Unsent
-from platforms.events import ChatMessage, Disconnected, File, Place
+from platforms.events import ChatMessage, Disconnected, File, HistoryPage, Person, Place
 from platforms.markdown import split
+from platforms.pacing import Budget
 from platforms.protocol import HistoryReader, Receiver
 
 CLOCK_SKEW = timedelta(minutes=2)
+BACKGROUND_PAGES_PER_MINUTE = 240
 REFUSED = "🚫"
 
 
@@ -48,6 +50,7 @@ class DiscordPlatform:
         self._api_url = api_url
         self._gateway_url = gateway_url
         self._directory_or_none: Directory | None = None
+        self._background_pages = Budget(BACKGROUND_PAGES_PER_MINUTE, 10)
         self._dms: dict[str, Place] = {}
         self._nonces: BoundedDict[str, str] = BoundedDict(2000)
         """Each recent post's nonce. Discord shows it when the post is made, never in history."""
@@ -145,6 +148,10 @@ class DiscordPlatform:
 
     def sent_at(self, message: str) -> datetime | None:
         return snowflake_time(int(message))
+
+    def takes_posts(self, channel: str) -> bool:
+        known = self._directory_or_none and self._directory.channels.get(channel)
+        return not (known and known.type in FORUMS)
 
     async def send(self, place: Place, post: Post, key: str) -> str:
         body = self._body(post)
@@ -276,8 +283,18 @@ class DiscordPlatform:
     async def name_of(self, id: str) -> str:
         return await self._directory.name_of(id)
 
+    async def people_named(self, channel: str, name: str) -> list[Person]:
+        return await self._directory.people_named(channel, name)
+
+    async def zone_of(self, person: str) -> str | None:
+        """Discord tells a bot nobody's time zone."""
+        return None
+
     async def can_see(self, channel: str, person: str) -> bool:
         return await self._directory.can_see(channel, person)
+
+    async def can_read(self, channel: str, person: str) -> bool:
+        return await self._directory.can_see(channel, person, with_history=True)
 
     async def download(self, file: File) -> bytes:
         return await attachments.download(self._api, file)
@@ -287,6 +304,16 @@ class DiscordPlatform:
 
     async def history(self, place: Place, since: datetime) -> list[ChatMessage]:
         return await self._history.messages(place, since)
+
+    async def page(
+        self, place: Place, start: str | None = None, *, background: bool = False
+    ) -> HistoryPage:
+        if background:
+            await self._background_pages.wait()
+        return await self._history.page(place, start)
+
+    async def message(self, place: Place, id: str) -> ChatMessage | None:
+        return await self._history.message(place, id)
 
     async def moved_threads(
         self, channel: str, since: datetime, known: Sequence[str]

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import IO, Any, TextIO, cast
 
 from platforms.content import Post
-from platforms.events import ChatMessage, File, Place
+from platforms.events import ChatMessage, File, Person, Place
 from platforms.markdown import split
 from platforms.protocol import Receiver
 from platforms.terminal import files
@@ -62,6 +62,9 @@ class TerminalPlatform:
     def sent_at(self, message: str) -> datetime | None:
         return None
 
+    def takes_posts(self, channel: str) -> bool:
+        return True
+
     async def send(self, place: Place, post: Post, key: str) -> str:
         if key not in self._sent:
             id = new_id()
@@ -104,8 +107,17 @@ class TerminalPlatform:
     async def name_of(self, id: str) -> str:
         return YOU.name if id == YOU.id else id
 
+    async def people_named(self, channel: str, name: str) -> list[Person]:
+        return [YOU] if YOU.name.casefold().startswith(name.casefold()) else []
+
+    async def zone_of(self, person: str) -> str | None:
+        return None
+
     async def can_see(self, channel: str, person: str) -> bool:
         return (channel, person) == (self._channel, YOU.id)
+
+    async def can_read(self, channel: str, person: str) -> bool:
+        return False
 
     async def download(self, file: File) -> bytes:
         return await asyncio.to_thread(files.read, file)

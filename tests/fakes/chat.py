@@ -175,7 +175,12 @@ class FakeChat(ABC):
         """A channel with the bot in it. `members=None` is everyone."""
 
     @abstractmethod
-    def add_person(self, name, *, roles=(), external=False, bot=False) -> str: ...
+    def add_person(self, name, *, roles=(), external=False, bot=False, zone=None) -> str:
+        """`zone` is the time zone in their profile, where profiles have one."""
+
+    def remove_member(self, place, person):
+        """Take a person out of a channel, so that they can no longer read it."""
+        raise NotImplementedError
 
     @abstractmethod
     def dm(self, person) -> Place: ...

@@ -1,6 +1,6 @@
 """The REST routes that a bot's token opens."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from datetime import datetime
 
 from aiohttp import web
@@ -185,6 +185,9 @@ class Api:
         if channel.type == FORUM or not self.guild.may(channel, "read_message_history"):
             return []
         ids = channel.order[-limit:]
+        if "before" in call.query:
+            rules.require(call.query["before"].isdecimal(), "before is not a snowflake")
+            ids = channel.order[: bisect_left(channel.order, int(call.query["before"]))][-limit:]
         if "after" in call.query:
             rules.require(call.query["after"].isdecimal(), "after is not a snowflake")
             start = bisect_right(channel.order, int(call.query["after"]))
@@ -215,6 +218,8 @@ class Api:
             raise Refusal(403, 50007, "Cannot send messages to this user")
         rules.check_message(body, call.files)
         pinged = rules.pinged(body.get("content", ""), body.get("allowed_mentions"))
+        if not guild.may(channel, "mention_everyone"):
+            pinged -= {f"role:{id}" for id in guild.unmentionable}
 
         nonce = body.get("nonce")
         first = self._nonces.get(nonce) if body.get("enforce_nonce") else None

@@ -114,7 +114,10 @@ class Front:
 
     def _admit(self, name, request):
         most, (left, seconds) = 10_000, (9_999, 0.001)
-        if self.chat.rate_limits:
+        if name == "open_thread":
+            most = self.chat.threads_per_window
+            left, seconds = self.spend((name, request.match_info["channel"]), (most, 300))
+        elif self.chat.rate_limits:
             self.spend("global", GLOBAL, everywhere=True)
             limit = LIMITS.get(name, GLOBAL)
             most, (left, seconds) = (

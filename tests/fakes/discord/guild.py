@@ -20,6 +20,7 @@ BITS = {
     "send_messages": 11,
     "attach_files": 15,
     "read_message_history": 16,
+    "mention_everyone": 17,
     "manage_threads": 34,
     "create_public_threads": 35,
     "send_messages_in_threads": 38,
@@ -59,6 +60,12 @@ class Channel:
     members: set[str] | None = None
     denied: set[str] = field(default_factory=set)
     """Permissions that an overwrite takes from the bot."""
+    shut_out: set[str] = field(default_factory=set)
+    """People from whom an overwrite hides it."""
+    history_hidden: set[str] = field(default_factory=set)
+    """People from whom an overwrite takes Read Message History."""
+    tags: dict[str, str] = field(default_factory=dict)
+    """Name to ID of the tags that a forum offers, or that its post has."""
     archived_at: float | None = None
     locked: bool = False
     order: list[int] = field(default_factory=list)
@@ -91,6 +98,7 @@ class Guild:
             self.owner: User(self.owner, "founder"),
         }
         self.roles = {}
+        self.unmentionable = set()
         self.emoji = {}
         self.channels = {}
         self.messages = {}
@@ -223,7 +231,15 @@ class Guild:
         # The bot has its own role's permissions only, so that removing one takes effect.
         bot_role |= {"managed": True, "tags": {"bot_id": self.chat.bot_id}}
         everyone = {"id": self.id, "name": "@everyone", "permissions": "0"}
-        roles = [{"id": id, "name": name, "permissions": "0"} for id, name in self.roles.items()]
+        roles = [
+            {
+                "id": id,
+                "name": name,
+                "permissions": "0",
+                "mentionable": id not in self.unmentionable,
+            }
+            for id, name in self.roles.items()
+        ]
         return {
             "id": self.id,
             "name": "Allotment",
@@ -254,7 +270,10 @@ class Guild:
                 "archive_timestamp": iso(channel.archived_at or seconds_of(channel.id)),
                 "locked": channel.locked,
             }
+            data["applied_tags"] = list(channel.tags.values())
             return data | {"parent_id": channel.parent.id, "thread_metadata": metadata}
+        if channel.type == FORUM:
+            data["available_tags"] = [{"id": id, "name": name} for name, id in channel.tags.items()]
         if not self.visible(channel):
             data |= {"name": "___hidden___", "flags": 1 << 17}
         # A channel's parent is its category.
@@ -262,12 +281,20 @@ class Guild:
 
     def _overwrites(self, channel):
         view, bot = bits(["view_channel"]), self.chat.bot_id
+        read = bits(["view_channel", "read_message_history"])
         public = channel.members is None
-        everyone = (self.id, 0, view, "0") if public else (self.id, 0, "0", view)
-        entries = [everyone, *((id, 1, view, "0") for id in channel.members or () if id != bot)]
-        sees = self.may(channel, "view_channel")
-        denied = channel.denied if sees else {*channel.denied, "view_channel"}
-        entries.append((bot, 1, view if sees else "0", bits(denied)))
+        entries = [(self.id, 0, read, "0") if public else (self.id, 0, "0", read)]
+        for id in {*(channel.members or ()), *channel.shut_out, *channel.history_hidden} - {bot}:
+            if id in channel.shut_out:
+                entries.append((id, 1, "0", view))
+            elif id in channel.history_hidden:
+                entries.append((id, 1, view, bits(["read_message_history"])))
+            else:
+                entries.append((id, 1, read, "0"))
+        allowed = {"view_channel", "read_message_history"}
+        allowed = {each for each in allowed if self.may(channel, each)}
+        denied = channel.denied | ({"view_channel", "read_message_history"} - allowed)
+        entries.append((bot, 1, bits(allowed), bits(denied)))
         keys = ("id", "type", "allow", "deny")
         return {"permission_overwrites": [dict(zip(keys, each, strict=True)) for each in entries]}
 

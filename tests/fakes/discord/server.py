@@ -33,7 +33,7 @@ class FakeDiscord(FakeChat):
     def __init__(self, now=time.time):
         super().__init__(now)
         self.token = "dummy-discord-token"
-        self.permissions = set(BITS) - {"manage_threads"}
+        self.permissions = set(BITS) - {"manage_threads", "mention_everyone"}
         """The bot's, in every channel. `deny` takes one away in a single channel."""
         self.message_content = True
         """The portal's switch for the privileged intent."""
@@ -48,6 +48,8 @@ class FakeDiscord(FakeChat):
         self.throttled = 0
         """How many calls were answered with 429."""
         self.commands = None
+        self.threads_per_window = 1000
+        """How many threads the bot may make in a channel in five minutes."""
         self.guild = Guild(self)
         self.gateway = Gateway(self)
         self.front = Front(self)
@@ -98,26 +100,32 @@ class FakeDiscord(FakeChat):
 
         return DiscordPlatform(token=self.token, **self.config)
 
-    def add_channel(self, name, *, private=False, members=None, forum=False):
+    def add_channel(self, name, *, private=False, members=None, forum=False, tags=()):
         if private and members is None:
             # A live view, so that it also lets in people who are added later.
             members = self.guild.users.keys()
         elif members is not None:
             members = set(members)
         channel = self.guild.add_channel(FORUM if forum else TEXT, name, members=members)
+        channel.tags = {tag: self.guild.snowflake() for tag in tags}
         self.gateway.announce("CHANNEL_CREATE", self.guild.channel_json(channel))
         return channel.place
 
-    def add_person(self, name, *, roles=(), external=False, bot=False):
-        """Discord has no other organisations, so `external` changes nothing."""
+    def add_person(self, name, *, roles=(), external=False, bot=False, zone=None):
+        """Discord has no other organisations or time zones, so those two change nothing."""
         user = User(self.guild.snowflake(), name, list(roles), bot)
         self.guild.users[user.id] = user
         for role in set(roles) - set(self.guild.roles):
             self.add_role(f"role-{role}", role)
         return user.id
 
-    def add_role(self, name, id=None):
+    def remove_member(self, place, person):
+        self.guild.channels[place.channel].shut_out.add(person)
+
+    def add_role(self, name, id=None, *, mentionable=True):
         id = id or self.guild.snowflake()
+        if not mentionable:
+            self.guild.unmentionable.add(id)
         self.guild.roles[id] = name
         created = {"guild_id": self.guild.id, "role": {"id": id, "name": name, "permissions": "0"}}
         self.gateway.announce("GUILD_ROLE_CREATE", created)
@@ -187,9 +195,10 @@ class FakeDiscord(FakeChat):
         )
         return thread.place
 
-    async def forum_post(self, person, forum, title, text, *, deliver=True):
+    async def forum_post(self, person, forum, title, text, *, tags=(), deliver=True):
         """Returns the post's first message, whose place is the post."""
-        thread = await self._add_thread(PUBLIC_THREAD, title, forum, deliver)
+        applied = {tag: self.guild.at(forum).tags[tag] for tag in tags}
+        thread = await self._add_thread(PUBLIC_THREAD, title, forum, deliver, tags=applied)
         return await self.say(person, thread.place, text, deliver=deliver, id=thread.id)
 
     async def say(self, person, place, text, *, files=None, deliver=True, **wire):

@@ -79,7 +79,9 @@ async def test_a_forum_has_only_threads(chat, platform, ada):
     first = await chat.forum_post(ada, forum, "Slugs", "Help", deliver=False)
     assert await platform.history(forum, since()) == []
     assert await platform.moved_threads(forum.channel, since(), []) == [first.place]
-    assert [each.text for each in await platform.history(first.place, since())] == ["Help"]
+    assert [each.text for each in await platform.history(first.place, since())] == [
+        "# Slugs\n\nHelp"
+    ]
 
 
 async def test_a_dm_has_no_threads_and_one_reader(chat, platform, ada, bob):

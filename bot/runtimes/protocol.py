@@ -122,6 +122,8 @@ class Progress(Wire):
     """A sign of life with nothing to show, such as a command's output."""
 
     type: Literal["progress"] = "progress"
+    characters: int = 0
+    """How much of a tool call's arguments the model has just written."""
 
 
 class Notice(Wire):
@@ -186,6 +188,12 @@ class Question(Wire):
 class Outcome(Wire):
     answer: str
     """The turn's last message alone, without the narration before it. In plan mode, the plan."""
+
+
+class WebResult(Wire):
+    url: str
+    title: str
+    summary: str = ""
 
 
 class ModelChoice(Wire):

@@ -109,7 +109,7 @@ class _RemoteHost:
                     self.flush()
             case Reasoning(text=text):
                 self._stream(None, self._texts.get(None, "") + text)
-            case Progress():
+            case Progress(characters=0):
                 self._report_progress()
             case ToolStarted():
                 self.flush()

@@ -116,6 +116,8 @@ class ModelCaller:
                             | ai.PartDeltaEvent(delta=ai.ThinkingPartDelta(content_delta=thought))
                         ) if thought:
                             await emit(Reasoning(text=thought))
+                        case ai.PartDeltaEvent(delta=ai.ToolCallPartDelta(args_delta=str(more))):
+                            await emit(Progress(characters=len(more)))
                         case ai.PartDeltaEvent():
                             await emit(Progress())
             except (errors.AgentRunError, asyncio.CancelledError):

@@ -203,8 +203,8 @@ class ClaudeDriver(Driver):
                 yield Text(item=self._item, text=text)
             case {"delta": {"type": "thinking_delta", "thinking": text}}:
                 yield Reasoning(text=text)
-            case {"delta": {"type": "input_json_delta"}}:
-                yield Progress()
+            case {"delta": {"type": "input_json_delta", "partial_json": text}}:
+                yield Progress(characters=len(text))
             case {"type": "message_delta", "usage": tokens}:
                 read = sum(tokens.get(kind) or self._tokens.get(kind) or 0 for kind in INPUT_TOKENS)
                 written = tokens["output_tokens"]

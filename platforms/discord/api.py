@@ -173,6 +173,8 @@ class Api(HTTPClient):
             raise _failure(error) from error
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise Unsent("Discord cannot be reached.") from error
+        except aiohttp.ClientHttpProxyError as error:
+            raise Unsent(f"The proxy in HTTPS_PROXY answered HTTP {error.status}.") from error
         except aiohttp.InvalidURL as error:
             raise Misconfigured(BAD_URL) from error
         except (aiohttp.ClientError, OSError) as error:

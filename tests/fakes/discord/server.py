@@ -233,6 +233,7 @@ class FakeDiscord(FakeChat):
         )
         source = {"type": 1, "message_id": message.id, "channel_id": message.channel_id}
         snapshots = [{"message": {key: original[key] for key in keys}}]
+        snapshots[0]["message"]["components"] = original.get("components", [])
         return await self.say(
             person, place, "", message_reference=source, message_snapshots=snapshots, **options
         )

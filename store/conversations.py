@@ -1,10 +1,11 @@
 """Finding, opening and moving conversations."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import bindparam
-from sqlmodel import col, func, select, update
+from sqlalchemy import ColumnElement, bindparam, false
+from sqlmodel import and_, col, func, or_, select, update
 
 from store import outbox, runs
 from store.database import Transaction
@@ -22,6 +23,46 @@ from store.tables import (
 
 PENDING = "pending"
 """The topic for conversations that wait on a slow call."""
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The messages that a run or a command may read."""
+
+    agent_id: str
+    audiences: tuple[str, ...]
+    """All of the agent's own conversations that have one of these audiences."""
+    channels: tuple[tuple[str, str], ...] = ()
+    """Also what is posted in these channels and their public threads, whichever agent stores it.
+
+    Each is a platform and a channel.
+    """
+
+    def covers(self, conversation: Conversation) -> bool:
+        if conversation.agent_id == self.agent_id and conversation.audience in self.audiences:
+            return True
+        place = (conversation.platform, conversation.channel)
+        return conversation.setting == "channel" and place in self.channels
+
+    def is_own(self) -> ColumnElement[bool]:
+        """The condition on `Conversation` for `audiences`."""
+        return and_(
+            Conversation.agent_id == self.agent_id, col(Conversation.audience).in_(self.audiences)
+        )
+
+    def is_in_channels(self) -> ColumnElement[bool]:
+        """The condition on `Conversation` for `channels`."""
+        places = (
+            and_(Conversation.platform == platform, Conversation.channel == channel)
+            for platform, channel in self.channels
+        )
+        return and_(Conversation.setting == "channel", or_(false(), *places))
+
+
+def agents_within(tx: Transaction, reach: Reach) -> set[str]:
+    """The agents that store anything within a reach."""
+    there = select(Conversation.agent_id).where(reach.is_in_channels(), Conversation.thread == "")
+    return {reach.agent_id, *tx.exec(there)}
 
 
 def identify_agent(tx: Transaction, key: str) -> str:

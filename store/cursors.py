@@ -42,7 +42,9 @@ def first_answered(tx: Transaction, platform: str) -> datetime | None:
 
 
 def first_heard(tx: Transaction, platform: str, channel: str) -> datetime | None:
-    """When the channel's oldest stored post was sent."""
+    """When the oldest message that Roost heard in a channel, and did not import, was sent."""
     return tx.exec(
-        select(func.min(Part.sent_at)).where(Part.platform == platform, Part.channel == channel)
+        select(func.min(Part.sent_at))
+        .join(Message, col(Message.id) == Part.message_id)
+        .where(Part.platform == platform, Part.channel == channel, ~col(Message.imported))
     ).one()

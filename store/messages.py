@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
+from heapq import merge
 from typing import NamedTuple
 
 from sqlalchemy import SQLColumnExpression, bindparam
-from sqlmodel import col, func, select, update
+from sqlmodel import and_, col, func, or_, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store import search
+from store.conversations import Reach
 from store.database import Transaction
 from store.prepared import Prepared, by_key, one
 from store.tables import Attachment, Conversation, Message, Part, Sighting
@@ -27,7 +29,8 @@ def get(tx: Transaction, id: int) -> Message:
 def add(tx: Transaction, conversation: Conversation, message: Message) -> Message:
     message.agent_id = conversation.agent_id
     message.conversation_id = conversation.id
-    conversation.active_at = tx.now
+    if not message.imported:
+        conversation.active_at = tx.now
     tx.insert(message)
     search.index(tx, message)
     return message
@@ -89,7 +92,7 @@ def parts_since(
 
 
 def visible(agent_id: str, audiences: Collection[str]) -> SelectOfScalar[Message]:
-    """All that an agent may read from these audiences. Every retrieval starts here."""
+    """Select an agent's own messages in these audiences."""
     return (
         select(Message)
         .join(Conversation, col(Conversation.id) == Message.conversation_id)
@@ -101,6 +104,32 @@ def visible(agent_id: str, audiences: Collection[str]) -> SelectOfScalar[Message
             ~col(Message.queued),
         )
     )
+
+
+def within(reach: Reach) -> SelectOfScalar[Message]:
+    """Select every message within a reach, joined to its conversation."""
+    # A conversation also holds what was never posted in its channel, such as an unsent reply, or
+    # the history that main brought along from an earlier home.
+    posted_there = select(Part).where(
+        Part.message_id == Message.id,
+        Part.platform == Conversation.platform,
+        Part.channel == Conversation.channel,
+    )
+    is_posted = posted_there.correlate(Message, Conversation).exists()
+    return (
+        select(Message)
+        .join(Conversation, col(Conversation.id) == Message.conversation_id)
+        .where(
+            or_(reach.is_own(), and_(reach.is_in_channels(), is_posted)),
+            col(Conversation.deleted_at).is_(None),
+            Message.text != "",
+            ~col(Message.queued),
+        )
+    )
+
+
+def find_within(tx: Transaction, reach: Reach, id: int) -> Message | None:
+    return tx.exec(within(reach).where(Message.id == id)).first()
 
 
 def readable(tx: Transaction, reader: Conversation, id: int) -> Message | None:
@@ -145,6 +174,7 @@ _NEWEST = Prepared(
         Message.id > bindparam("after"),
         Message.text != "",
         ~col(Message.queued),
+        ~col(Message.imported),
         ~_SEEN.exists(),
     )
     .order_by(col(Message.id).desc())
@@ -160,9 +190,47 @@ def newest(
     after: int = 0,
     unseen_by: str = "",
 ) -> Sequence[Message]:
-    """A conversation's newest messages that wait for no run, newest first."""
-    return _NEWEST.all(
+    """A conversation's newest messages that wait for no run, newest first.
+
+    `after` and `unseen_by` ask for news, so with either, imported messages are left out.
+    """
+    heard = _NEWEST.all(
         tx, conversation=conversation_id, after=after, session=unseen_by, limit=limit
+    )
+    if after or unseen_by:
+        return heard
+    old = _shown_in(conversation_id).where(col(Message.imported))
+    imported = tx.exec(old.order_by(col(Message.sent_at).desc()).limit(limit)).all()
+    # What Roost heard stays in the order of its IDs, which holds even if its clock is off.
+    return list(merge(heard, imported, key=lambda each: each.sent_at, reverse=True))[:limit]
+
+
+def oldest(tx: Transaction, conversation_id: str, limit: int) -> Sequence[Message]:
+    """A conversation's oldest messages that wait for no run, oldest first."""
+    in_order = _shown_in(conversation_id).order_by(col(Message.sent_at), col(Message.id))
+    return tx.exec(in_order.limit(limit)).all()
+
+
+def count_unseen(tx: Transaction, conversation_id: str, after: int, session_id: str) -> int:
+    """How many messages `newest` would give with these arguments and no limit."""
+    seen = select(Sighting).where(
+        Sighting.message_id == Message.id, Sighting.session_id == session_id
+    )
+    unseen = _shown_in(conversation_id).where(
+        Message.id > after, ~col(Message.imported), ~seen.exists()
+    )
+    return tx.exec(select(func.count()).select_from(unseen.subquery())).one()
+
+
+def count_other_than(tx: Transaction, conversation_id: str, ids: Collection[int]) -> int:
+    """How many of a conversation's messages wait for no run, and are none of these."""
+    others = _shown_in(conversation_id).where(col(Message.id).not_in(ids))
+    return tx.exec(select(func.count()).select_from(others.subquery())).one()
+
+
+def _shown_in(conversation_id: str) -> SelectOfScalar[Message]:
+    return select(Message).where(
+        Message.conversation_id == conversation_id, Message.text != "", ~col(Message.queued)
     )
 
 

@@ -162,7 +162,9 @@ def postpone(tx: Transaction, delivery: Delivery, error: str, wait: timedelta) -
     """Count a failure that may pass, and try again after `wait`."""
     _take_down_if_skipped(tx, delivery)
     delivery.failures += 1
-    delivery.error = error
+    # A simpler form quotes the error that called for it.
+    if not delivery.refusals:
+        delivery.error = error
     delivery.retry_at = tx.now + min(wait, LONGEST_RETRY)
 
 
@@ -217,6 +219,12 @@ def erase_unsent(tx: Transaction, subject: str) -> None:
     tx.exec(update(Delivery).filter_by(state="failed", subject=subject).values(payload={}))
     tx.exec(update(Delivery).filter_by(state="closed").values(payload={}, attempt=None))
     tx.exec(update(Delivery).filter_by(state="failed").values(attempt=None))
+
+
+def move(tx: Transaction, delivery: Delivery, conversation: Conversation, lane: str) -> None:
+    """Send a delivery's next versions to another conversation, in a `lane` as `want` takes it."""
+    delivery.conversation_id = conversation.id
+    delivery.lane = f"{conversation.platform}:{lane}"
 
 
 def follow_move(tx: Transaction, conversation: Conversation) -> None:

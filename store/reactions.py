@@ -26,8 +26,11 @@ def set_reaction(
     actor_name: str = "",
     variant: str = "",
     at: datetime | None = None,
-) -> None:
-    """Add or remove a reaction, unless an event later than `at` has been stored already."""
+) -> Reaction | None:
+    """Add or remove a reaction, unless an event later than `at` has been stored already.
+
+    Returns the reaction if this has added it.
+    """
     row = tx.get(Reaction, (*post, emoji, actor, variant)) or Reaction(
         **post._asdict(),
         emoji=emoji,
@@ -39,13 +42,15 @@ def set_reaction(
     )
     tx.add(row)
     if at and at < row.happened_at:
-        return
+        return None
     row.happened_at = at or row.happened_at
     row.actor_name = actor_name or row.actor_name or (actor and name_of(tx, actor))
     if row.active != active:
         set_active(tx, row, active)
         if active:
             row.added_at = tx.now
+            return row
+    return None
 
 
 def set_active(tx: Transaction, reaction: Reaction, active: bool) -> None:

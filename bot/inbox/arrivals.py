@@ -101,7 +101,7 @@ def was_missed(tx: Transaction, destination: Destination, incoming: events.ChatM
 def _asks_for_answer(
     tx: Transaction, destination: Destination, incoming: events.ChatMessage
 ) -> bool:
-    if incoming.author.is_bot or not destination.agents:
+    if incoming.author.is_bot or not destination.agents or destination.only_reads:
         return False
     agent = destination.agent(tx)
     if destination.refusal(agent, agent.caller(destination.platform, incoming.author)):
@@ -129,7 +129,7 @@ def _take_in(
     route: Route,
     part: Part,
 ) -> FollowUp | None:
-    listens = route != "import" and not incoming.author.is_bot
+    listens = route != "import" and not incoming.author.is_bot and not destination.only_reads
     if not destination.agents:
         return RefuseAuthor(NO_DMS) if listens else None
 
@@ -142,6 +142,7 @@ def _take_in(
     if not incoming.author.is_bot and (refusal := destination.refusal(agent, caller)):
         return RefuseAuthor(refusal) if addressed else None
     at = min(tx.now, incoming.sent_at + CLOCK_SKEW) if route == "live" else incoming.sent_at
+    link = roost.platforms[destination.platform].link(incoming.place, incoming.id)
     if typed := dispatch.parse(roost.features, roost.config.command_prefix, incoming.text):
         if not addressed:
             return None
@@ -157,6 +158,7 @@ def _take_in(
             public=True,
             files=incoming.files,
             mentioned=incoming.mentioned,
+            link=link,
             reachable=tuple(destination.agents),
         )
         return _run_command(call, group, name)
@@ -177,16 +179,19 @@ def _take_in(
         conversation = _thread_for(tx, conversation, incoming)
         active = None
 
-    link = roost.platforms[destination.platform].link(incoming.place, incoming.id)
     message = remember(tx, conversation, caller, incoming, link)
     part.message_id = message.id
     if conversation.thread == incoming.id:
         conversation.parent_message_id = message.id
+    taken = False
+    if route != "import" and not answers:
+        hooks = roost.features.on_message
+        taken = True in [hook(roost, tx, conversation, message) for hook in hooks]
     if active and answers:
         message.run_id = active.id
         # A run keeps an owner's rights only while every word in it is an owner's.
         active.by_owner = active.by_owner and caller.owner
-    elif addressed:
+    elif addressed and (incoming.to_me or not taken):
         conversation.engaged = True
         queue.add(tx, agent, conversation, [message])
         if active and active.steerable and agent.config.follow_ups == "steer":

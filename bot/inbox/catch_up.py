@@ -269,4 +269,5 @@ def _reconcile(
             reactions.set_active(tx, row, key in standing)
         standing.pop(key, None)
     for (native_id, *_), reaction in standing.items():
-        changes.react(tx, roost, platform, events.Reacted(place.channel, native_id, reaction, True))
+        event = events.Reacted(place.channel, native_id, reaction, True)
+        changes.react(tx, roost, platform, event, live=False)

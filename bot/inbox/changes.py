@@ -78,22 +78,29 @@ def delete_thread(tx: Transaction, roost: Roost, platform: str, place: events.Pl
             endings.close_deleted_thread(tx, roost, conversation)
 
 
-def react(tx: Transaction, roost: Roost, platform: str, event: events.Reacted) -> None:
+def react(
+    tx: Transaction, roost: Roost, platform: str, event: events.Reacted, *, live: bool = True
+) -> None:
     """Store a member's reaction. A removal always counts, as it may not say who has which role."""
     reaction = event.reaction
     agent = roost.agents.in_channel(platform, event.channel)
     stranger = agent and not agent.has_member(agent.caller(platform, reaction.person))
-    if not reaction.person.is_bot and not (stranger and event.active):
-        reactions.set_reaction(
-            tx,
-            PostKey(platform, event.channel, event.message),
-            reaction.emoji,
-            PersonId.of(platform, reaction.person.id),
-            active=event.active,
-            actor_name=reaction.person.name,
-            variant=reaction.variant,
-            at=event.at,
-        )
+    if reaction.person.is_bot or (stranger and event.active):
+        return
+    post = PostKey(platform, event.channel, event.message)
+    added = reactions.set_reaction(
+        tx,
+        post,
+        reaction.emoji,
+        PersonId.of(platform, reaction.person.id),
+        active=event.active,
+        actor_name=reaction.person.name,
+        variant=reaction.variant,
+        at=event.at,
+    )
+    if added and live and (message := messages.behind(tx, post)):
+        for hook in roost.features.on_reaction:
+            hook(roost, tx, message, added)
 
 
 def clear_reactions(tx: Transaction, platform: str, event: events.ReactionsCleared) -> None:

@@ -9,6 +9,7 @@ from bot.kernel.call import Call, answer
 from bot.kernel.roost import Roost
 from platforms import events
 from platforms.content import FieldErrors, Response, Suggestions
+from platforms.ids import PersonId
 from store import receipts
 from store.database import Transaction
 
@@ -32,13 +33,25 @@ def handle(
         return None
     try:
         with tx.savepoint():
-            response = _dispatch(_call(tx, roost, destination), interaction)
+            response = _act(tx, roost, destination, interaction)
     except Refusal as refusal:
         return dispatch.refused(refusal)
     # A corrected form may come back under the same ID.
     if not isinstance(response, FieldErrors):
         receipts.first_time(tx, receipt)
     return response
+
+
+def _act(
+    tx: Transaction, roost: Roost, destination: Destination, interaction: events.Interaction
+) -> Response:
+    if isinstance(interaction, events.Click | events.Submission):
+        name, _, arguments = interaction.action.partition(":")
+        if handler := roost.features.personal_actions.get(name):
+            person = PersonId.of(destination.platform, destination.person.id)
+            values = interaction.values if isinstance(interaction, events.Submission) else {}
+            return handler(roost, tx, person, arguments, values)
+    return _dispatch(_call(tx, roost, destination), interaction)
 
 
 def _call(tx: Transaction, roost: Roost, destination: Destination) -> Call:
@@ -49,7 +62,16 @@ def _call(tx: Transaction, roost: Roost, destination: Destination) -> Call:
     if refusal := destination.refusal(agent, caller):
         raise Refusal(refusal)
     conversation = destination.open_conversation(tx, agent)
-    return Call(roost, tx, agent, conversation, caller, tx.now, reachable=tuple(destination.agents))
+    return Call(
+        roost,
+        tx,
+        agent,
+        conversation,
+        caller,
+        tx.now,
+        reachable=tuple(destination.agents),
+        joined_channels=destination.joined_channels,
+    )
 
 
 def _dispatch(call: Call, interaction: events.Interaction) -> Response:

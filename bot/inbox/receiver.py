@@ -5,6 +5,7 @@ import logging
 from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from bot.base.refusal import Refusal
@@ -12,13 +13,13 @@ from bot.inbox import arrivals, changes, interactions, routing
 from bot.inbox.arrivals import FinishCommand, FollowUp, Route
 from bot.inbox.catch_up import CatchUp
 from bot.inbox.gaps import GapAlarm
-from bot.kernel import dispatch, posts
+from bot.kernel import audiences, dispatch, posts
 from bot.kernel.call import answer
 from bot.kernel.roost import Roost
 from platforms import events
 from platforms.content import Command, Later, Private, Response, Shortcut
 from platforms.errors import PlatformError, traceback_without_message
-from platforms.ids import PersonId
+from platforms.ids import ChannelId, PersonId
 from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import conversations, reactions
@@ -31,6 +32,8 @@ DOCUMENT = "document"
 """The topic for documents that may have changed."""
 NAME_SECONDS = 0.8
 """How long an acknowledgement may wait for a person's name."""
+MEMBERSHIP_PATIENCE = timedelta(seconds=1)
+"""The same, for the channels that they are in."""
 
 
 class Inbox:
@@ -79,10 +82,20 @@ class Inbox:
         )
         if isinstance(interaction, events.Click):
             destination = replace(destination, clicked=interaction.post)
+        if isinstance(interaction, events.CommandCall) and interaction.setting == "dm":
+            destination = replace(destination, joined_channels=await self._joined(destination))
         response = await self._db.write(interactions.handle, self._roost, destination, interaction)
         if isinstance(response, Later):
             return Later(lambda: self._slow_answer(response))
         return self._redacted(response) if isinstance(response, Private) else response
+
+    async def _joined(self, destination: routing.Destination) -> tuple[ChannelId, ...]:
+        """The other channels of a DM's agent that its person is in, as far as time allows."""
+        if not destination.agents:
+            return ()
+        agent = await self._db.read(destination.agent)
+        person = PersonId.of(destination.platform, destination.person.id)
+        return await audiences.ask_platform(self._roost, agent, person, MEMBERSHIP_PATIENCE)
 
     async def _is_where_the_bot_is(self, interaction: events.Interaction) -> bool:
         """False in a DM between two people, where a slash command can be typed too."""
@@ -117,7 +130,9 @@ class Inbox:
             self._roost, self._platform, message.place, message.setting, message.author
         )
         if not destination.agents and destination.setting != "dm":
-            return
+            destination = routing.for_reading(self._roost, self._platform.name, message)
+            if not destination.agents or message.setting == "private_thread":
+                return
         if message.text.lstrip().startswith(self._roost.config.command_prefix):
             message = replace(message, author=await self._named(message.author))
         try:
@@ -156,7 +171,7 @@ class Inbox:
     ) -> None:
         name = self._platform.name
         channel = event.place.channel if isinstance(event, events.ThreadDeleted) else event.channel
-        listed = self._roost.agents.in_channel(name, channel)
+        listed = self._roost.agents.keeper_of(name, channel)
         if not listed and not await self._db.read(conversations.at_place, name, channel, ""):
             return
         match event:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.roost import Roost
-from platforms.events import Person, Place, Setting
-from platforms.ids import PersonId
+from platforms.events import ChatMessage, Person, Place, Setting
+from platforms.ids import ChannelId, PersonId
 from platforms.protocol import Platform
 from store import conversations, messages, outbox, receipts
 from store.database import Transaction
@@ -27,6 +27,10 @@ class Destination:
     agents: Sequence[Agent]
     clicked: str | None = None
     """The post whose control was used."""
+    joined_channels: tuple[ChannelId, ...] = ()
+    """For a slash command in a DM, the agents' other channels that the person is in."""
+    only_reads: bool = False
+    """The agent stores what is said here, and never answers."""
 
     def agent(self, tx: Transaction) -> Agent:
         """The agent that is meant. Only a DM can have several.
@@ -58,7 +62,7 @@ class Destination:
 
     def refusal(self, agent: Agent, caller: Caller) -> str | None:
         """Why the agent does not work with this person here, or None if it does."""
-        if self.setting == "dm" or agent.has_member(caller):
+        if self.setting == "dm" or self.only_reads or agent.has_member(caller):
             return None
         return f"{agent.name} works only with its members. An owner can add you to `members`."
 
@@ -107,6 +111,26 @@ async def destination_of(
         resident = roost.agents.in_channel(platform.name, place.channel)
         agents = [resident] if resident else []
     return Destination(platform.name, place, setting, person, agents)
+
+
+def for_reading(
+    roost: Roost, platform: str, message: ChatMessage, agent: Agent | None = None
+) -> Destination:
+    """Where to store a channel's message, which may be a channel that is only in `reads`.
+
+    A DM has no agent of its own, so `agent` must then be given.
+    """
+    channel = message.place.channel
+    is_dm = message.setting == "dm"
+    keeper = agent if is_dm else roost.agents.keeper_of(platform, channel)
+    return Destination(
+        platform,
+        message.place,
+        message.setting,
+        message.author,
+        [keeper] if keeper else [],
+        only_reads=not is_dm and not roost.agents.in_channel(platform, channel),
+    )
 
 
 async def _admits_dm(agent: Agent, platform: Platform, person: Person) -> bool:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from bot.base.lanes import back_off
 from bot.kernel import posts
 from bot.kernel.roost import Roost
-from bot.runs.endings import REPLY
+from bot.runs.endings import CARD, REPLY, close_card
 from platforms.content import Post, Upload
 from platforms.errors import PlatformError, Uncertain, traceback_without_message
 from platforms.events import Place
@@ -162,11 +162,16 @@ def retry_after_fault(tx: Transaction, id: int, cause: str) -> None:
     outbox.postpone(tx, delivery, cause, HISTORY_LAG if delivery.attempt else back_off(0))
 
 
-def simplify(tx: Transaction, id: int, cause: str, *, may_have_posted: bool) -> None:
+def simplify(
+    tx: Transaction, id: int, cause: str, *, may_have_posted: bool, was_rendered: bool = True
+) -> None:
     """Go on to the delivery's next simpler form."""
     delivery = outbox.get(tx, id)
     if not may_have_posted:
         outbox.end_attempt(tx, delivery)
+    # Only a card's first simpler form keeps its buttons, and only if the card could be rendered.
+    if delivery.refusals or not was_rendered:
+        expire_card(tx, delivery)
     outbox.mark_refused(tx, delivery, cause)
 
 
@@ -178,6 +183,7 @@ def give_up(tx: Transaction, roost: Roost, id: int, cause: str) -> None:
         return
     if delivery.subject == REPLY:
         _tell_its_feature(tx, roost, delivery)
+    expire_card(tx, delivery)
     threads = conversations.under(tx, delivery.message_id) if delivery.message_id else ()
     for thread in threads:
         if thread.thread is None:
@@ -191,6 +197,13 @@ def give_up(tx: Transaction, roost: Roost, id: int, cause: str) -> None:
     where = ChannelId.of(conversation.platform, conversation.channel)
     if receipts.first_time(tx, f"undeliverable:{where}:{cause}:{tx.now:%F %H}"):
         posts.tell_owners(tx, agent, f"{agent.name} could not post in `{where}`: {cause}")
+
+
+def expire_card(tx: Transaction, delivery: Delivery) -> None:
+    """Close a card that will show no buttons, so that its run does not wait for ever."""
+    card = runs.card(tx, delivery.subject_id) if delivery.subject == CARD else None
+    if card and card.state == "open":
+        close_card(tx, card, "expired", "Expired, since it could not be shown. Nothing was done.")
 
 
 def _tell_its_feature(tx: Transaction, roost: Roost, reply: Delivery) -> None:

@@ -175,7 +175,13 @@ class Sender:
         if pending.may_be_dropped:
             await self._db.write(ledger.drop_version, delivery, self._pause_after(delivery))
         elif pending.is_in_conversation and pending.has_simpler_form:
-            await self._db.write(ledger.simplify, delivery.id, cause, may_have_posted=True)
+            await self._db.write(
+                ledger.simplify,
+                delivery.id,
+                cause,
+                may_have_posted=True,
+                was_rendered=not pending.render_error,
+            )
         else:
             await self._db.write(ledger.give_up, self._roost, delivery.id, cause)
 

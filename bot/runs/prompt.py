@@ -3,13 +3,17 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from bot.base.wording import quoted
+from bot.kernel import audiences
 from bot.kernel.agents import Agent
+from bot.kernel.feature import TurnFacts
 from bot.kernel.kinds import Brief
 from bot.kernel.roost import Roost
 from platforms.parts import shorten
 from store import conversations, messages, reactions, sessions
+from store.conversations import Reach
 from store.database import Transaction
 from store.messages import PostKey
 from store.tables import Attachment, Conversation, Message, Reaction, Session
@@ -21,6 +25,15 @@ UNSEEN_COUNT, UNSEEN = 30, 12_000
 CITED_COUNT, CITED = 5, 4_000
 REACTIONS_COUNT, REACTED = 20, 400
 CONTEXT_FILES = 5
+BYTES_PER_TOKEN = 3
+"""Of UTF-8. It is on the safe side for English, and about right for Chinese."""
+SHORTEST_QUOTE = 40
+
+EARLIER = "Earlier in this conversation:"
+PARTIAL_THREAD = "Some of this thread could not be read, so do not take this for all of it."
+UNAVAILABLE_LINK = (
+    "A linked message is not available: it does not exist, or cannot be read from here."
+)
 
 GROUND_RULES = """\
 You are {name}, an agent who lives in a team's chat. Several people may talk to you. Each message \
@@ -49,13 +62,17 @@ def instructions(roost: Roost, tx: Transaction, agent: Agent, conversation: Conv
 
 
 def speaker(agent: Agent, message: Message) -> str:
-    name = agent.name if message.role == "agent" else message.author_name or message.author
+    name = message.author_name or message.author
+    if message.role == "agent":
+        name = agent.name if message.agent_id == agent.id else "Another agent"
     return " ".join(name.replace("·", " ").replace("]", ")").split())
 
 
 def written(agent: Agent, message: Message, limit: int | None = None) -> str:
     """Write a message under its header, escaping any line that could pass for another."""
     role = {"agent": " (you)", "bot": " (a bot)", "notice": " (a notice)"}.get(message.role, "")
+    if message.role == "agent" and message.agent_id != agent.id:
+        role = ""
     when = f"{message.sent_at.astimezone(agent.zone):%a %F %H:%M %Z}"
     text = _HEADER.sub(r"\\", shorten(message.text, limit) if limit else message.text)
     return f"[{message_id(message.id)} · {speaker(agent, message)}{role} · {when}]\n{text}"
@@ -121,8 +138,14 @@ class PromptBuilder:
             self.sections.append("\n".join([written(self.agent, message), *notes]))
 
 
-def for_steer(tx: Transaction, agent: Agent, batch: Sequence[Message]) -> PromptBuilder:
+def for_steer(
+    tx: Transaction, agent: Agent, batch: Sequence[Message], roost: Roost | None = None
+) -> PromptBuilder:
     prompt = PromptBuilder(tx, agent)
+    if batch:
+        conversation = conversations.get(tx, batch[0].conversation_id)
+        _add_context(prompt, roost, TurnFacts(agent, conversation, False, batch))
+        _quote_cited(prompt, audiences.reach_of(tx, agent, conversation), conversation, batch)
     prompt.say(batch)
     return prompt
 
@@ -134,16 +157,20 @@ def for_turn(
     session: Session | None,
     batch: Sequence[Message],
     brief: Brief | None,
+    roost: Roost | None = None,
 ) -> PromptBuilder:
     """Build a turn's prompt. With no `session`, it leaves out the conversation's history."""
     prompt = PromptBuilder(tx, agent, shown={message.id for message in batch})
+    reach = audiences.reach_of(tx, agent, conversation)
+    is_first = not (session and session.turns)
+    _add_context(prompt, roost, TurnFacts(agent, conversation, is_first, batch))
     if session and session.turns:
         _quote_unseen(prompt, conversation, session)
     elif session:
-        _quote_background(prompt, conversation)
+        _quote_background(prompt, reach, conversation)
     if session:
         _quote_reactions(prompt, conversation, told_before=bool(session.turns))
-    _quote_cited(prompt, conversation, batch)
+    _quote_cited(prompt, reach, conversation, batch)
     if brief:
         prompt.shown.update(brief.shows)
         prompt.sections.append(brief.text)
@@ -152,12 +179,19 @@ def for_turn(
     return prompt
 
 
-def _quote_background(prompt: PromptBuilder, conversation: Conversation) -> None:
-    """Give a new session the thread's origin and the conversation's recent messages."""
+def _add_context(prompt: PromptBuilder, roost: Roost | None, turn: TurnFacts) -> None:
+    if roost:
+        sections = (section(roost, prompt.tx, turn) for section in roost.features.turn_context)
+        prompt.sections += filter(None, sections)
+
+
+def _quote_background(prompt: PromptBuilder, reach: Reach, conversation: Conversation) -> None:
+    """Give a new session the thread's origin and the conversation's earlier messages."""
     tx = prompt.tx
-    if conversation.parent_id and not conversation.context_after:
+    is_thread = bool(conversation.parent_id) and not conversation.context_after
+    if conversation.parent_id and is_thread:
         root_id = conversation.parent_message_id
-        root = messages.readable(tx, conversation, root_id) if root_id else None
+        root = messages.find_within(tx, reach, root_id) if root_id else None
         parent = conversations.get(tx, conversation.parent_id)
         if parent.audience in conversation.readable:
             nearby = messages.newest(tx, parent.id, NEARBY_COUNT, after=parent.context_after)
@@ -171,15 +205,63 @@ def _quote_background(prompt: PromptBuilder, conversation: Conversation) -> None
         earlier = messages.newest(
             tx, conversation.id, CARRIED_COUNT, after=conversation.context_after
         )
-        prompt.quote("Earlier in this conversation:", earlier, room, room)
+        prompt.quote(EARLIER, earlier, room, room)
+        if len(earlier) == CARRIED_COUNT or any(each.id not in prompt.shown for each in earlier):
+            prompt.sections.append(f"Older messages are left out. {_how_to_read(conversation)}")
+    elif is_thread:
+        _quote_thread(prompt, conversation)
     else:
         earlier = messages.newest(
             tx, conversation.id, NEARBY_COUNT + len(prompt.shown), after=conversation.context_after
         )
         others_here = [message for message in earlier if message.id not in prompt.shown]
-        prompt.quote(
-            "Earlier in this conversation:", others_here[:NEARBY_COUNT], NEARBY, files=True
-        )
+        prompt.quote(EARLIER, others_here[:NEARBY_COUNT], NEARBY, files=True)
+
+
+def _quote_thread(prompt: PromptBuilder, thread: Conversation) -> None:
+    """Quote a whole thread, or within half the context budget its start and its newest replies."""
+    tx, agent = prompt.tx, prompt.agent
+    room = agent.config.context_budget // 2 * BYTES_PER_TOKEN
+    each = max(NEARBY, min(PARENT, room // 8))
+    most = room // SHORTEST_QUOTE + len(prompt.shown) + 1
+
+    def size(message: Message) -> int:
+        return len(quoted(written(agent, message, each)).encode(errors="replace"))
+
+    def fitting(candidates: Iterable[Message], room: int) -> list[Message]:
+        kept = []
+        for message in candidates:
+            room -= size(message)
+            if room < 0:
+                break
+            kept.append(message)
+        return kept
+
+    loaded = messages.newest(tx, thread.id, most)
+    replies = [message for message in loaded if message.id not in prompt.shown]
+    if len(loaded) < most and sum(map(size, replies)) <= room:
+        prompt.quote(EARLIER, replies, each, files=True)
+    else:
+        oldest = messages.oldest(tx, thread.id, most // 3 + len(prompt.shown))
+        start = fitting((each for each in oldest if each.id not in prompt.shown), room // 3)
+        prompt.quote("The start of this thread:", reversed(start), each)
+        rest = [message for message in replies if message.id not in prompt.shown]
+        newest = fitting(rest, room - sum(map(size, start))) or rest[:1]
+        shown = prompt.shown | {message.id for message in newest}
+        if left_out := messages.count_other_than(tx, thread.id, shown):
+            how = _how_to_read(thread, after=start[-1].id if start else None)
+            replies_are = "reply is" if left_out == 1 else "replies are"
+            prompt.sections.append(f"{left_out:,} {replies_are} left out here. {how}")
+        prompt.quote("The newest replies:", newest, each, files=True)
+    if thread.backlog == "partial":
+        prompt.sections.append(PARTIAL_THREAD)
+
+
+def _how_to_read(conversation: Conversation, after: int | None = None) -> str:
+    arguments = f"conversationId {conversation.id}"
+    if after:
+        arguments += f" and after {message_id(after)}"
+    return f"Read them with roost_read_conversations, with {arguments}."
 
 
 def _quote_unseen(prompt: PromptBuilder, conversation: Conversation, session: Session) -> None:
@@ -189,6 +271,11 @@ def _quote_unseen(prompt: PromptBuilder, conversation: Conversation, session: Se
         tx, conversation.id, UNSEEN_COUNT, after=session.seen_until, unseen_by=session.id
     )
     prompt.quote("Posted here since your last turn:", unseen, UNSEEN // 3, UNSEEN, files=True)
+    if len(unseen) == UNSEEN_COUNT or any(each.id not in prompt.shown for each in unseen):
+        total = messages.count_unseen(tx, conversation.id, session.seen_until, session.id)
+        if left_out := total - sum(each.id in prompt.shown for each in unseen):
+            how = _how_to_read(conversation)
+            prompt.sections.append(f"The {left_out:,} before those are left out. {how}")
     prompt.withdrawn = [sighting.message_id for sighting in sessions.withdrawn(tx, session.id)]
     if prompt.withdrawn:
         ids = ", ".join(map(message_id, prompt.withdrawn))
@@ -210,9 +297,18 @@ def _quote_reactions(
 
 
 def _quote_cited(
-    prompt: PromptBuilder, conversation: Conversation, batch: Sequence[Message]
+    prompt: PromptBuilder, reach: Reach, conversation: Conversation, batch: Sequence[Message]
 ) -> None:
-    keys = [PostKey(conversation.platform, *cite) for message in batch for cite in message.cites]
-    found = (messages.behind(prompt.tx, key) for key in keys[:CITED_COUNT])
-    allowed = (messages.readable(prompt.tx, conversation, each.id) for each in found if each)
+    """Quote the messages that the batch links or replies to, if the run may read them."""
+    keys = dict.fromkeys(
+        PostKey(conversation.platform, channel, native_id)
+        for message in batch
+        for channel, native_id, *_ in message.cites
+    )
+    stored = [messages.behind(prompt.tx, key) for key in islice(keys, CITED_COUNT)]
+    allowed = [each and messages.find_within(prompt.tx, reach, each.id) for each in stored]
     prompt.quote("Linked or replied to:", filter(None, allowed), CITED, files=True)
+    if not all(allowed):
+        prompt.sections.append(UNAVAILABLE_LINK)
+    if len(keys) > CITED_COUNT:
+        prompt.sections.append(f"Only the first {CITED_COUNT} linked messages were looked up.")

@@ -1,0 +1,111 @@
+"""Imports of channels' history, the names of channels and owners, and what each DM may read."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
+
+from sqlalchemy import JSON
+from sqlmodel import Field, SQLModel, col, select
+
+from store.columns import Prose
+from store.database import Transaction
+
+
+class HistoryImport(SQLModel, table=True):
+    """How far one channel has been read back: its top level first, and then its threads."""
+
+    __tablename__ = "history_import"
+
+    channel: str = Field(primary_key=True)
+    """As `platform:ID`."""
+    since: datetime
+    """Nothing older is wanted."""
+    began_at: datetime
+    threads: list[str] | None = Field(default=None, sa_type=JSON)
+    """The threads that are left to read. None until the top level has been read."""
+    next_page: str | None = None
+    """Where to go on, in the top level or in the first of `threads`."""
+    messages: int = 0
+    problem: str = Field(default="", sa_type=Prose)
+
+    @property
+    def is_done(self) -> bool:
+        return self.threads == []
+
+
+class KnownName(SQLModel, table=True):
+    """The name of a channel or an owner that the config lists, as `platform:ID`."""
+
+    __tablename__ = "known_name"
+
+    id: str = Field(primary_key=True)
+    is_channel: bool
+    name: str = Field(sa_type=Prose)
+
+
+class ChannelAccess(SQLModel, table=True):
+    """Which of the agent's other channels a DM's person was in, as one run was about to start."""
+
+    __tablename__ = "channel_access"
+
+    conversation_id: str = Field(foreign_key="conversation.id", primary_key=True)
+    channels: list[str] = Field(default=[], sa_type=JSON)
+    run_id: str
+    checked_at: datetime
+
+
+def find_import(tx: Transaction, channel: str) -> HistoryImport | None:
+    return tx.get(HistoryImport, channel)
+
+
+def imports_of(tx: Transaction, channels: Collection[str]) -> Sequence[HistoryImport]:
+    return tx.exec(select(HistoryImport).where(col(HistoryImport.channel).in_(channels))).all()
+
+
+def plan_imports(tx: Transaction, wanted: dict[str, timedelta]) -> None:
+    """Keep imports for just these channels. One starts anew if it must now reach further back."""
+    planned = set()
+    for earlier in tx.exec(select(HistoryImport)).all():
+        span = wanted.get(earlier.channel)
+        if span and span <= earlier.began_at - earlier.since:
+            planned.add(earlier.channel)
+        else:
+            tx.delete(earlier)
+    tx.flush()
+    for channel in wanted.keys() - planned:
+        tx.add(HistoryImport(channel=channel, since=tx.now - wanted[channel], began_at=tx.now))
+
+
+def channel_names(tx: Transaction) -> dict[str, str]:
+    """Each listed channel's name, without a "#", by its `platform:ID`."""
+    return dict(tx.exec(select(KnownName.id, KnownName.name).where(KnownName.is_channel)).all())
+
+
+def known_name(tx: Transaction, id: str) -> str:
+    known = tx.get(KnownName, id)
+    return known.name if known else ""
+
+
+def set_name(tx: Transaction, id: str, name: str, *, is_channel: bool) -> None:
+    tx.merge(KnownName(id=id, is_channel=is_channel, name=name))
+
+
+def forget_name(tx: Transaction, id: str) -> None:
+    if known := tx.get(KnownName, id):
+        tx.delete(known)
+
+
+def access_of(tx: Transaction, conversation_id: str) -> ChannelAccess | None:
+    return tx.get(ChannelAccess, conversation_id)
+
+
+def record_access(
+    tx: Transaction, conversation_id: str, run_id: str, channels: Collection[str]
+) -> None:
+    tx.merge(
+        ChannelAccess(
+            conversation_id=conversation_id,
+            channels=sorted(channels),
+            run_id=run_id,
+            checked_at=tx.now,
+        )
+    )

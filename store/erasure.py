@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, and_, or_, tuple_
 from sqlalchemy.orm import aliased
 from sqlmodel import SQLModel, col, delete, func, select, update
 
-from store import notes, outbox, search
+from store import history, notes, outbox, search
 from store.automations import Automation
 from store.database import Transaction
 from store.memories import Memory
@@ -158,6 +158,7 @@ def with_conversations(
 def erase_messages(tx: Transaction, ids: Sequence[int]) -> None:
     """Blank messages, and remove their attachments, reactions and entries in the search index."""
     blank: dict[str, Any] = {"text": "", "author": "", "author_name": "", "author_keys": []}
+    blank["author_zone"] = ""
     gone = func.coalesce(Message.deleted_at, tx.now)
     posts = select(*_post_key(Part).clauses).where(col(Part.message_id).in_(ids))
     _update(
@@ -203,6 +204,7 @@ def erase_person(tx: Transaction, person: str) -> None:
     _delete(tx, Memory, col(Memory.audience).in_(dms))
     _delete(tx, Reaction, col(Reaction.actor) == person)
     _delete(tx, NoteDraft, col(NoteDraft.author) == person)
+    history.forget_name(tx, person)
     _delete(tx, NoteView, col(NoteView.person) == person)
     _update(tx, NoteRevision, col(NoteRevision.author) == person, author="", author_name="")
     _update(tx, Run, col(Run.requester) == person, requester="", requester_name="")

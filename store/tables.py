@@ -59,6 +59,10 @@ class Conversation(SQLModel, table=True):
     pending: bool = False
     """A slow call must finish before its next run."""
     parent_pending: bool = False
+    backlog: Literal["unread", "wanted", "whole", "partial"] = Field(
+        default="unread", sa_type=String
+    )
+    """Whether Roost has a thread's earlier replies, which it fetches when first asked there."""
     engaged: bool = False
     """The agent has been drawn into this thread."""
     muted: bool = False
@@ -95,7 +99,11 @@ class Message(SQLModel, table=True):
     author_name: str = Field(default="", sa_type=Prose)
     author_keys: list[str] = Field(default=[], sa_type=JSON)
     """The author, and the roles that they then had."""
+    author_zone: str = ""
+    """The author's time zone, where the platform tells it."""
     by_owner: bool = False
+    imported: bool = False
+    """Read back from history, so it is old though its ID is new."""
     text: str = Field(default="", sa_type=Prose)
     link: str = ""
     sent_at: datetime
@@ -109,7 +117,7 @@ class Message(SQLModel, table=True):
     pending: bool = False
     unnamed: list[str] = Field(default=[], sa_type=JSON)
     cites: list[list[str]] = Field(default=[], sa_type=JSON)
-    """The channel and native ID of each message that it links or replies to."""
+    """The channel, native ID and, if known, thread of each message that it links or replies to."""
 
 
 class Part(SQLModel, table=True):

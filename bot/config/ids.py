@@ -15,6 +15,7 @@ Id = TypeVar("Id", bound=QualifiedId)
 ID_LISTS: dict[str, type[QualifiedId]] = {
     "home": ChannelId,
     "guest": ChannelId,
+    "reads": ChannelId,
     "owners": PersonId,
     "members": PersonId,
     "dm_users": PersonId,

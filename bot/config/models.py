@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import time
+from datetime import time, timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import unquote
@@ -15,6 +15,7 @@ from bot.config.values import (
     Count,
     DatabaseUrl,
     Folder,
+    History,
     Listen,
     Names,
     People,
@@ -69,6 +70,8 @@ class AgentConfig(Table):
     purpose: Annotated[str, Field(max_length=8_000)] = ""
     home: Channels = ()
     guest: Channels = ()
+    reads: Channels = ()
+    history: History = timedelta(days=30)
     owners: People = ()
     members: Annotated[Literal["everyone"] | tuple[PersonId, ...], names_or("everyone")] = (
         "everyone"
@@ -97,9 +100,9 @@ class AgentConfig(Table):
 
     @property
     def platforms(self) -> tuple[str, ...]:
-        """The platforms on which someone can reach this agent."""
+        """The platforms on which this agent reads, or can be reached."""
         dm_users = () if self.dm_users == "home" else self.dm_users
-        named = (*self.home, *self.guest, *self.owners, *dm_users)
+        named = (*self.home, *self.guest, *self.reads, *self.owners, *dm_users)
         return _distinct(entry.platform for entry in named)
 
 

@@ -107,6 +107,19 @@ def _reflection(value: Any) -> time | timedelta | None:
         raise ValueError(f"{str(error).rpartition('. ')[0]}. {forms}") from None
 
 
+def _history(value: Any) -> timedelta | None:
+    if value is None or value is False or as_keyword(value) in ("off", "none", "false"):
+        return None
+    if isinstance(value, timedelta):
+        return value
+    try:
+        return parse_duration(str(value))
+    except ScheduleError:
+        raise ValueError(
+            'Write how far back to read, such as "30d" or "12 weeks", or "off".'
+        ) from None
+
+
 def machine_zone() -> str:
     try:
         return parse_zone(get_localzone_name() or "UTC").key
@@ -133,4 +146,5 @@ PublicUrl = Annotated[
 ]
 DatabaseUrl = Annotated[str, AfterValidator(_database_url)]
 Zone = Annotated[str, AfterValidator(lambda name: parse_zone(name).key)]
+History = Annotated[timedelta | None, BeforeValidator(_history)]
 Reflection = Annotated[time | timedelta | None, BeforeValidator(_reflection)]

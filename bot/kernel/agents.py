@@ -77,7 +77,9 @@ class Agent:
         return f"{moment.astimezone(self.zone):%F %H:%M %Z}"
 
     def is_guest_in(self, platform: str, channel: str) -> bool:
-        return ChannelId.of(platform, channel) in self.config.guest
+        """True in a guest channel, and in one that it only reads."""
+        id = ChannelId.of(platform, channel)
+        return id in self.config.guest or (id in self.config.reads and id not in self.config.home)
 
     def caller(self, platform: str, person: Person) -> Caller:
         id = PersonId.of(platform, person.id)
@@ -103,6 +105,11 @@ class Roster:
             for agent in self
             for platform, channel, _ in [*agent.channels, agent.local_channel]
         }
+        self._readers = {
+            (id.platform, id.native): agent
+            for agent in reversed(self._by_id.values())
+            for id in agent.config.reads
+        }
 
     def __iter__(self) -> Iterator[Agent]:
         return iter(self._by_id.values())
@@ -123,8 +130,14 @@ class Roster:
     def in_channel(self, platform: str, channel: str) -> Agent | None:
         return self._by_channel.get((platform, channel))
 
+    def keeper_of(self, platform: str, channel: str) -> Agent | None:
+        """The agent that stores a channel's messages: its own, or else the first that reads it."""
+        return self.in_channel(platform, channel) or self._readers.get((platform, channel))
+
     def channels(self, platform: str) -> list[str]:
-        return [channel for where, channel in self._by_channel if where == platform]
+        """Every channel whose messages are stored."""
+        listed = self._by_channel | self._readers
+        return [channel for where, channel in listed if where == platform]
 
 
 def register_agents(tx: Transaction, config: Config) -> Roster:
@@ -144,4 +157,7 @@ def register_agents(tx: Transaction, config: Config) -> Roster:
         for platform, channel, guest in agent.channels:
             conversations.open_top_level(tx, agent.id, platform, channel, guest=guest)
             conversations.assign_audiences(tx, agent.id, platform, channel, guest=guest)
+        for id in agent.config.reads:
+            if agent.is_guest_in(id.platform, id.native):
+                conversations.assign_audiences(tx, agent.id, id.platform, id.native, guest=True)
     return roster

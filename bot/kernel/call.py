@@ -11,6 +11,7 @@ from bot.base.refusal import FORBIDDEN, Refusal
 from bot.kernel.agents import Agent, Caller
 from platforms import events
 from platforms.content import Button, Command, Option, Post, Private, Response
+from platforms.ids import ChannelId, PersonId
 from platforms.protocol import Platform
 from store import conversations, runs
 from store.database import Transaction
@@ -49,8 +50,12 @@ class Call:
     """The platform's IDs for the people whom a command's text mentions."""
     message: events.ChatMessage | None = None
     """The message that a shortcut was used on."""
+    link: str = ""
+    """The link of a text command's message."""
     reachable: tuple[Agent, ...] = ()
     """Every agent that admits the caller here. Only a DM has more than one."""
+    joined_channels: tuple[ChannelId, ...] = ()
+    """For a slash command in a DM, the guest and `reads` channels that the caller is in."""
 
     @property
     def platform(self) -> Platform:
@@ -87,6 +92,8 @@ class Call:
 
 
 Handler = Callable[[Call], Response]
+PersonalHandler = Callable[["Roost", Transaction, PersonId, str, Mapping[str, str]], Response]
+"""Gets the person, whom it must check itself, the action's arguments, and a form's values."""
 
 
 @dataclass(frozen=True)

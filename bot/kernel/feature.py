@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
@@ -12,14 +12,25 @@ if TYPE_CHECKING:
 
     from bot.kernel.agents import Agent
     from bot.kernel.attachments import FileReader
-    from bot.kernel.call import ChatCommand, Handler
+    from bot.kernel.call import Call, ChatCommand, Handler, PersonalHandler
     from bot.kernel.kinds import RunKind
     from bot.kernel.posts import Renderer
     from bot.kernel.roost import Roost
     from bot.kernel.tools import AnyTool
     from platforms.content import Shortcut
     from store.database import Transaction
-    from store.tables import Conversation, Run
+    from store.tables import Conversation, Message, Reaction, Run
+
+
+@dataclass(frozen=True)
+class TurnFacts:
+    """The turn whose text is being written."""
+
+    agent: Agent
+    conversation: Conversation
+    is_first: bool
+    """Its session has been told nothing yet."""
+    batch: Sequence[Message]
 
 
 class NameClash(Exception):
@@ -38,6 +49,19 @@ class Feature:
     kinds: dict[str, RunKind] = field(default_factory=dict)
     instructions: tuple[Callable[[Transaction, Agent, Conversation], str], ...] = ()
     """Sections of the prompt's stable part. Each must not change unless its subject does."""
+    turn_context: tuple[Callable[[Roost, Transaction, TurnFacts], str], ...] = ()
+    """Sections at the top of a turn's text, for what may change. Empty when there is no news."""
+    on_message: tuple[Callable[[Roost, Transaction, Conversation, Message], bool], ...] = ()
+    """Each is told of a new message, other bots' too, but not of imports, edits or commands.
+
+    It returns True if it will answer in the chat's place. A mention is answered all the same.
+    """
+    on_reaction: tuple[Callable[[Roost, Transaction, Message, Reaction], None], ...] = ()
+    """Each is told when a person adds a reaction to a stored message, but not by catch-up."""
+    personal_actions: dict[str, PersonalHandler] = field(default_factory=dict)
+    """Like `actions`, but run even where no agent admits the person, as in a DM from Roost."""
+    status_lines: tuple[Callable[[Call], Iterable[str]], ...] = ()
+    """Lines of Markdown for `status`."""
     checks: tuple[Callable[[Transaction, Agent, Conversation, str], str | None], ...] = ()
     """Each gives the reason, if any, why a person must not run anything in a conversation."""
     approvers: tuple[Callable[[Transaction, Run], list[str] | None], ...] = ()
@@ -67,7 +91,7 @@ class Feature:
     def _names(self) -> list[str]:
         return [
             *(f"command /{each.spec.group} {each.spec.name}" for each in self.commands),
-            *(f"action {name}" for name in self.actions),
+            *(f"action {name}" for name in (*self.actions, *self.personal_actions)),
             *(f"tool {each.name}" for each in self.tools),
             *(f"subject {name}" for name in self.subjects),
             *(f"kind of run {name}" for name in self.kinds),

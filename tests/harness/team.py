@@ -83,6 +83,7 @@ class Team:
             "api_key_env": "OPENAI_API_KEY",
             "timezone": "Europe/Berlin",
             "reflection": "off",
+            "history": "off",
             **settings,
         }
         return self.config["agents"][key]

@@ -16,7 +16,7 @@ from bot.runs import queue
 from bot.runtimes.protocol import Workspace
 from bot.runtimes.setup import Setup
 from bot.runtimes.workspace import Folders
-from store import erasure, messages, outbox, runs, scratch, sessions, snapshots
+from store import erasure, messages, outbox, purges, runs, scratch, sessions, snapshots
 from store.database import Database, StoreError, Transaction
 from store.erasure import Selection, batches
 from store.tables import AgentIdentity, Conversation, Message, Session
@@ -93,6 +93,7 @@ def _erase(tx: Transaction, config: Config, selection: Selection) -> list[str]:
         erasure.erase_person(tx, selection.person)
     if selection.before:
         erasure.erase_older(tx, selection.before)
+    purges.record(tx, selection.person, selection.before)
     outbox.erase_unsent(tx, posts.FIXED)
     return sorted({session.machine for session, _ in selected if session.machine})
 

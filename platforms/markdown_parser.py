@@ -6,13 +6,15 @@ deeply as it was written. Here a table is one token, and a style is never nested
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, table
 from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
+
+from platforms.markdown_emphasis import emphasis_in_any_script
 
 MAX_NESTING = 20
 _STYLE_TAGS = ("strong", "em", "s")
@@ -24,18 +26,28 @@ def new_parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"html": False, "maxNesting": MAX_NESTING})
     parser.block.ruler.at("table", _read_table, {"alt": ["paragraph", "reference"]})
     parser.core.ruler.push("flatten_styles", _flatten_styles)
-    return parser.enable(["table", "strikethrough"])
+    return parser.use(emphasis_in_any_script).enable(["table", "strikethrough"])
 
 
 @cache
 def block_parser() -> MarkdownIt:
     """The parser that finds where the blocks are, and leaves the text inside them unparsed."""
-    return new_parser().disable(["inline", "reference"])
+    return new_parser().disable(["inline", "reference", "mend_emphasis"])
 
 
 def is_too_deep(token: Token) -> bool:
     """Whether the parser may have dropped what this list item or quotation holds."""
     return token.nesting == 1 and token.level >= MAX_NESTING - 1
+
+
+def outside_code(markdown: str, change: Callable[[str], str]) -> str:
+    """Apply `change` to each line that is not in a code block."""
+    lines = re.split(r"\r\n?|\n", markdown)
+    in_code: set[int] = set()
+    for token in block_parser().parse(markdown):
+        if token.type in ("fence", "code_block") and token.map:
+            in_code.update(range(*token.map))
+    return "\n".join(line if at in in_code else change(line) for at, line in enumerate(lines))
 
 
 def table_rows(source: str) -> list[list[str]]:

@@ -41,6 +41,7 @@ SIGNING_SECRET_FIX = (
 )
 SCOPE_FIX = f"Add it at {APP_PAGE}, under OAuth & Permissions, and reinstall the app."
 INVITE_FIX = "Type /invite in that channel and pick the bot."
+ROOT_DELETED = "The thread's first message was deleted."
 
 MAX_PAGES = 100
 MAX_WAITS = 5
@@ -67,6 +68,7 @@ FAILURES: Mapping[type[PlatformError], set[str]] = {
         "user_not_found",
     },
     Rejected: {
+        "block_mismatch",
         "blocked_file_type",
         "canvas_creation_failed",
         "canvas_editing_failed",

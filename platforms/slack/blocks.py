@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import accumulate
 
 from platforms.content import Button, Field, Form, Menu, Option, Post
 from platforms.events import Place
@@ -11,19 +12,21 @@ from platforms.slack import prose
 from platforms.slack.api import Json
 from platforms.slack.mrkdwn import escape
 
-FALLBACK_BYTES = 3900
-"""`chat.update` refuses a `text` of over 4,000 bytes, even beside blocks."""
+FALLBACK_CHARACTERS = 400
+FALLBACK_BYTES = 3600
+"""`chat.update` refuses a `text` of over 4,000 bytes, counted once emoji have become `:names:`."""
+LONGEST_EMOJI_NAME = 64
 IN_THREAD = "thread:"
 
 
-def message_body(post: Post, *, thread: str | None = None) -> Json:
+def message_body(post: Post, *, thread: str | None = None, for_webhook: bool = False) -> Json:
     """Build the `text` and `blocks` of a post.
 
     `thread` is written into the controls, because a click on a private answer may not name its
     thread.
     """
     mentions = " ".join(filter(None, map(_mention, post.mentions[:5])))
-    blocks = prose.blocks_of(post.text)
+    blocks = prose.rich_blocks_of(post.text) if for_webhook else prose.blocks_of(post.text)
     if mentions:
         pings = {"type": "mrkdwn", "text": mentions, "verbatim": True}
         blocks.insert(0, {"type": "section", "text": pings})
@@ -35,8 +38,13 @@ def message_body(post: Post, *, thread: str | None = None) -> Json:
         by_action = {control["action_id"]: control for control in controls}
         block_id = IN_THREAD + thread if thread else "controls"
         blocks.append({"type": "actions", "block_id": block_id, "elements": [*by_action.values()]})
-    summary = escape(post.text.strip() or post.footer.strip())
-    return {"text": _fallback(f"{mentions} {summary}".strip() or "…"), "blocks": blocks}
+    summary = _fallback(post.text.strip() or post.footer.strip())
+    return {"text": f"{mentions} {summary}".strip() or "…", "blocks": blocks}
+
+
+def with_rich_text(body: Json) -> Json:
+    """Add an invisible line to a post, since Slack lets no edit take away all of its rich text."""
+    return body | {"blocks": [*body["blocks"], *prose.rich_blocks_of(prose.ZERO_WIDTH_SPACE)]}
 
 
 def modal(form: Form, place: Place) -> Json:
@@ -53,11 +61,16 @@ def modal(form: Form, place: Place) -> Json:
 
 
 def _fallback(text: str) -> str:
-    """Shorten the text that notifications and screen readers get in place of the blocks."""
-    encoded = text.encode(errors="replace")
-    if len(encoded) <= FALLBACK_BYTES:
-        return text
-    return re.sub(r"&\w*$", "", encoded[:FALLBACK_BYTES].decode(errors="ignore")) + "…"
+    """Shorten and escape the text that notifications get in place of the blocks."""
+    text = shorten(text, FALLBACK_CHARACTERS)
+    sizes = accumulate(map(_most_bytes, text))
+    room = sum(size <= FALLBACK_BYTES for size in sizes)
+    return escape(shorten(text, room))
+
+
+def _most_bytes(character: str) -> int:
+    may_be_emoji = not character.isascii() and not character.isalpha()
+    return LONGEST_EMOJI_NAME if may_be_emoji else len("&amp;")
 
 
 def _mention(id: str) -> str:

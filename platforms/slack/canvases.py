@@ -1,14 +1,26 @@
 """Keeps documents as Slack canvases, which show as a channel's tabs."""
 
+import asyncio
 import re
 
+from platforms.markdown_parser import outside_code
 from platforms.slack.api import Api, Json
 from platforms.slack.directory import Directory
 from platforms.slack.mrkdwn import unescape
 
-OPENS_TOKEN = re.compile(r"<(?=[@!#])")
-IMAGE = re.compile(r"!\[[^\]]*(?P<of_mention>\]\([@#])?")
-MENTION = re.compile(r"!\[\]\(([@#]\w+)\)")
+CODE_SPAN = r"\\.|`+[^`]*`+"
+LIVE_MARKUP = re.compile(rf"(?P<token>\\?<(?=[@!#]))|(?P<image>\\?!(?=\[))|{CODE_SPAN}")
+CHIP = re.compile(
+    rf"""
+    {CODE_SPAN}
+    | !\[[^\[\]]*\]\((?P<sign>[@\#])(?P<id>\w+)\)
+    | <(?P<token_sign>[@\#])(?P<token_id>\w+)(?:\|[^<>]*)?>
+    | !\[[^\[\]]*\]\(slack_date:(?P<date>[^()]+)\)
+    """,
+    re.VERBOSE,
+)
+"""What a canvas shows as a chip: a person, a channel or a date."""
+CALLOUT_BORDER = re.compile(r"\s*:::+\s*(\{[^{}]*\}|[\w.-]*)")
 MISSING = ("canvas_deleted", "canvas_not_found", "file_deleted", "file_not_found")
 
 
@@ -43,8 +55,7 @@ class Canvases:
         return None
 
     async def read(self, document: str) -> str:
-        canvas = await self._api.call("canvases.getContent", canvas_id=document)
-        return MENTION.sub(r"\1", canvas["content"])
+        return await read_canvas(self._api, self._directory, document)
 
     async def replace(self, document: str, markdown: str) -> None:
         change = {"operation": "replace", "document_content": _content(markdown)}
@@ -62,15 +73,40 @@ class Canvases:
         await self._api.call("canvases.delete", canvas_id=document, tolerate=MISSING)
 
 
+async def read_canvas(api: Api, directory: Directory, id: str) -> str:
+    """Read a canvas as Markdown, with its chips as text and without its callouts' borders.
+
+    Markup that is not known here, such as an embedded file's, stays as Slack gave it.
+    """
+    content: str = (await api.call("canvases.getContent", canvas_id=id))["content"]
+    ids = {chip["id"] or chip["token_id"] for chip in CHIP.finditer(content)}
+    names = {id: await directory.name_of(id) for id in filter(None, ids)}
+
+    def spell(chip: re.Match[str]) -> str:
+        if id := chip["id"] or chip["token_id"]:
+            name = re.sub(r"[\\`*_~\[\]<>|&]", r"\\\g<0>", names.get(id, id))
+            return (chip["sign"] or chip["token_sign"]) + name
+        return chip["date"] or chip[0]
+
+    def read_line(line: str) -> str:
+        return "" if CALLOUT_BORDER.fullmatch(line.rstrip()) else CHIP.sub(spell, line)
+
+    return await asyncio.to_thread(outside_code, content, read_line)
+
+
 def _content(markdown: str) -> Json:
     """Wrap Markdown for a canvas, with a backslash in each `<@U…>` or `![](@U…)` that would ping.
 
-    The escaped text reads the same.
+    The escaped text reads the same. Code is left alone, since the backslash would show there.
     """
-    markdown = OPENS_TOKEN.sub(r"<\\", markdown)
-    markdown = IMAGE.sub(_escape_mention, markdown)
-    return {"type": "markdown", "markdown": markdown or "\n"}
+    return {"type": "markdown", "markdown": outside_code(markdown, _escaped) or "\n"}
 
 
-def _escape_mention(image: re.Match[str]) -> str:
-    return image[0].replace("![", "!\\[") if image["of_mention"] else image[0]
+def _escaped(line: str) -> str:
+    has_mention = "](@" in line or "](#" in line
+
+    def escape(found: re.Match[str]) -> str:
+        is_live = found["token"] or (found["image"] and has_mention)
+        return found[0] + "\\" if is_live else found[0]
+
+    return LIVE_MARKUP.sub(escape, line)

@@ -1,13 +1,19 @@
 """Looks up the bot, and the people and channels of its Slack workspace."""
 
 import time
+from contextlib import suppress
+from typing import Generic, TypeVar
 
 from platforms.errors import Denied, Misconfigured
 from platforms.events import Person, Place, Setting
 from platforms.pacing import Budget
 from platforms.slack.api import BOT_TOKEN_FIX, Api, Json
 
-NAME_SECONDS = 3600
+REMEMBER_SECONDS = 3600
+SLACKS_OWN = ("USLACKBOT", "USLACK")
+"""The users as whom Slack itself writes. Their profiles do not say that they are bots."""
+
+T = TypeVar("T")
 
 
 def setting_of(channel: str) -> Setting:
@@ -19,13 +25,30 @@ def display_name(user: Json) -> str:
     return str(profile.get("display_name") or profile.get("real_name") or user.get("name", ""))
 
 
+class _Remembered(Generic[T]):
+    """Values by ID, each good for `REMEMBER_SECONDS`."""
+
+    def __init__(self) -> None:
+        self._values: dict[str, tuple[T, float]] = {}
+
+    def get(self, id: str) -> T | None:
+        value, expiry = self._values.get(id, (None, 0))
+        return value if time.monotonic() < expiry else None
+
+    def set(self, id: str, value: T) -> None:
+        self._values[id] = (value, time.monotonic() + REMEMBER_SECONDS)
+
+
 class Directory:
-    """Looks up names and memberships. Names are remembered for an hour."""
+    """Looks up names and memberships. Names and profiles are remembered for an hour."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._names: dict[str, tuple[str, float]] = {}
+        self._names: _Remembered[str] = _Remembered()
+        self._users: _Remembered[Json] = _Remembered()
+        self._team = ""
         self._teams: set[str] = set()
+        """The workspace, and its organisation if it has one."""
         self._listings = Budget(per_minute=18, burst=15)
         self.bot_user = self.bot_id = self.bot_name = self.name = self.url = ""
 
@@ -39,33 +62,53 @@ class Directory:
         self.bot_name = auth.get("user", "")
         self.name = auth.get("team", "")
         self.url = auth.get("url", "").rstrip("/")
+        self._team = auth.get("team_id", "")
         self._teams = {auth[key] for key in ("team_id", "enterprise_id") if auth.get(key)}
 
     def is_own(self, message: Json) -> bool:
         return message.get("user") == self.bot_user or message.get("bot_id") == self.bot_id
 
-    def person(self, id: str, team: str | None = None) -> Person:
-        return Person(id, self.known_name(id), external=bool(team) and team not in self._teams)
+    async def person(self, id: str, team: str | None = None, *, via_app: bool = False) -> Person:
+        """Describe who is behind an event. Slack is asked only when the event leaves it open.
+
+        An event may name no team, or a sibling workspace of the same organisation. And a post
+        `via_app` may be a bot's or a person's. Whom Slack does not know is no member.
+        """
+        if id == self.bot_user or id in SLACKS_OWN:
+            return Person(id, self.known_name(id), is_bot=True)
+        if team in self._teams and not via_app:
+            return Person(id, self.known_name(id))
+        user = await self.user(id)
+        is_bot = user.get("is_bot", False) if user else via_app
+        external = team not in self._teams and not self._is_colleague(user)
+        return Person(id, self.known_name(id), is_bot=is_bot, external=external)
+
+    async def user(self, id: str, *, fresh: bool = False) -> Json:
+        """A person's profile, which is empty if Slack will not give it."""
+        if not fresh and (known := self._users.get(id)) is not None:
+            return known
+        try:
+            user: Json = (await self._api.call("users.info", user=id))["user"]
+        except Denied:
+            user = {}
+        self._users.set(id, user)
+        if user:
+            self._names.set(id, display_name(user))
+        return user
 
     def known_name(self, id: str) -> str:
         """The name of an ID if it is known without a call, or else an empty string."""
-        if id == self.bot_user:
-            return self.bot_name
-        name, expiry = self._names.get(id, ("", 0))
-        return name if time.monotonic() < expiry else ""
+        return self.bot_name if id == self.bot_user else self._names.get(id) or ""
 
     async def name_of(self, id: str) -> str:
         if name := self.known_name(id):
             return name
-        try:
-            if id.startswith(("U", "W")):
-                name = display_name((await self._api.call("users.info", user=id))["user"])
-            elif id.startswith(("C", "G")):
-                name = (await self.channel(id)).get("name", "")
-        except Denied:
-            return id
-        self._names[id] = (name, time.monotonic() + NAME_SECONDS)
-        return name or id
+        if id.startswith(("U", "W")):
+            await self.user(id)
+        elif id.startswith(("C", "G")):
+            with suppress(Denied):
+                self._names.set(id, (await self.channel(id)).get("name", ""))
+        return self.known_name(id) or id
 
     async def channel(self, id: str) -> Json:
         return dict((await self._api.call("conversations.info", channel=id))["channel"])
@@ -104,8 +147,11 @@ class Directory:
 
         Guests and people from other organisations may not.
         """
-        found = await self._api.call("users.info", user=person, tolerate=("user_not_found",))
-        user = found.get("user", {})
-        return user.get("team_id") in self._teams and not (
-            user.get("is_restricted") or user.get("deleted")
-        )
+        user = await self.user(person, fresh=True)
+        teams = {user.get("team_id"), *user.get("enterprise_user", {}).get("teams", ())}
+        return self._team in teams and not (user.get("is_restricted") or user.get("deleted"))
+
+    def _is_colleague(self, user: Json) -> bool:
+        """Whether a profile is of this workspace, or of its Enterprise Grid organisation."""
+        teams = {user.get("team_id"), user.get("enterprise_user", {}).get("enterprise_id")}
+        return not teams.isdisjoint(self._teams)

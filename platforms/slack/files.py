@@ -2,16 +2,20 @@
 
 import asyncio
 import io
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import aiohttp
 
 from platforms.content import Upload
-from platforms.errors import Denied, PlatformError, Rejected, Uncertain, Unsent
+from platforms.errors import Denied, Gone, PlatformError, Rejected, Uncertain, Unsent
 from platforms.events import File, Place
-from platforms.slack.api import Api, http_failure, network_errors
+from platforms.slack.api import ROOT_DELETED, Api, Json, http_failure, network_errors
+from platforms.slack.canvases import read_canvas
+from platforms.slack.directory import Directory
 
 FILE_HOSTS = ("files.slack.com", "files.slack-gov.com")
+CANVAS_TYPE = "application/vnd.slack-docs"
 UNDECLARED_BYTES = 20 * 1024 * 1024
 SHARE_PAUSES = (0, 0.1, 0.3, 0.6, 1, 2)
 TRANSFER = aiohttp.ClientTimeout(total=300, sock_connect=10, sock_read=30)
@@ -40,20 +44,29 @@ async def upload(api: Api, place: Place, file: Upload, comment: str | None = Non
         thread_ts=place.thread,
         initial_comment=comment,
     )
-    return await _message_of(api, slot["file_id"], place.channel) or str(slot["file_id"])
+    share = await _share_of(api, slot["file_id"], place.channel)
+    if share is None:
+        return str(slot["file_id"])
+    if place.thread and not share.get("thread_ts"):
+        with suppress(PlatformError):  # To try the upload again would only add another.
+            await api.call("files.delete", file=slot["file_id"])
+        raise Gone(ROOT_DELETED)
+    return str(share["ts"])
 
 
 def is_file_id(id: str) -> bool:
     return id.startswith("F")
 
 
-async def download(api: Api, file: File) -> bytes:
-    """Fetch a file. The token goes only to Slack's own hosts."""
+async def download(api: Api, directory: Directory, file: File) -> bytes:
+    """Fetch a file, or a canvas as Markdown. The token goes only to Slack's own hosts."""
     url = file.handle
     size = file.size
     media_type = file.media_type
     if is_file_id(file.handle):
         info = (await api.call("files.info", file=file.handle))["file"]
+        if info.get("mimetype") == CANVAS_TYPE:
+            return (await read_canvas(api, directory, file.handle)).encode(errors="replace")
         url = info.get("url_private", "")
         media_type = info.get("mimetype", "")
         size = size or min(info.get("size", 0), UNDECLARED_BYTES)
@@ -78,7 +91,7 @@ async def download(api: Api, file: File) -> bytes:
     return bytes(data)
 
 
-async def _message_of(api: Api, file: str, channel: str) -> str | None:
+async def _share_of(api: Api, file: str, channel: str) -> Json | None:
     """Find the message that shares a file. It appears a moment after the upload returns."""
     for pause in SHARE_PAUSES:
         await asyncio.sleep(pause)
@@ -88,5 +101,5 @@ async def _message_of(api: Api, file: str, channel: str) -> str | None:
             return None  # The file is shared all the same.
         for shares in info.get("file", {}).get("shares", {}).values():
             if shares.get(channel):
-                return str(shares[channel][0]["ts"])
+                return dict(shares[channel][0])
     return None

@@ -8,7 +8,7 @@ from platforms.content import Post
 from platforms.errors import Gone
 from platforms.events import ChatMessage, Place
 from platforms.pacing import Budget, Window
-from platforms.slack.api import Api, Json
+from platforms.slack.api import ROOT_DELETED, Api, Json
 from platforms.slack.directory import Directory
 from platforms.slack.incoming import message_of, place_of, reactions_of, time_of
 
@@ -37,14 +37,15 @@ class History:
         """Read one place's messages and their reactions. Raise `Gone` for a deleted thread."""
         found = await self._read(place, since, self._replies if place.thread else self._roots)
         if any(raw["ts"] == place.thread and _is_tombstone(raw) for raw in found):
-            raise Gone("The thread's first message was deleted.")
-        return [
-            replace(message, reactions=reactions_of(raw, self._directory))
-            for raw in found
-            if (message := message_of(place.channel, raw, self._directory))
-            and message.place == place
-            and message.sent_at >= since
-        ]
+            raise Gone(ROOT_DELETED)
+        messages = []
+        for raw in found:
+            if place_of(place.channel, raw) != place or time_of(raw["ts"]) < since:
+                continue
+            if message := await message_of(place.channel, raw, self._directory):
+                reactions = await reactions_of(raw, self._directory)
+                messages.append(replace(message, reactions=reactions))
+        return messages
 
     async def find(
         self, place: Place, post: Post, key: str, since: datetime, claimed: Collection[str]
@@ -77,7 +78,7 @@ class History:
             tolerate=("thread_not_found",),
         )
         roots = [raw for raw in page.get("messages", ()) if raw["ts"] == place.thread]
-        return message_of(place.channel, roots[0], self._directory) if roots else None
+        return await message_of(place.channel, roots[0], self._directory) if roots else None
 
     async def moved_threads(
         self, channel: str, since: datetime, known: Sequence[str]

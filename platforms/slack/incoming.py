@@ -1,4 +1,4 @@
-"""Turns Slack's events and messages into the bot's. Nothing here makes a call."""
+"""Turns Slack's events and messages into the bot's. Only who wrote one may take a call."""
 
 import re
 from dataclasses import replace
@@ -19,7 +19,9 @@ from platforms.events import (
 )
 from platforms.slack.api import Json
 from platforms.slack.directory import Directory, display_name, setting_of
-from platforms.slack.mrkdwn import Reader
+from platforms.slack.files import CANVAS_TYPE
+from platforms.slack.mrkdwn import unescape
+from platforms.slack.reader import MessageReader
 
 CHAT_MESSAGE_SUBTYPES = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
 """The subtypes that someone wrote. The rest are Slack's notices: joins, topics, pins."""
@@ -38,16 +40,16 @@ def place_of(channel: str, message: Json) -> Place:
     return Place(channel, None if thread == message.get("ts") else thread)
 
 
-def events_of(event: Json, directory: Directory) -> list[Event]:
+async def events_of(event: Json, directory: Directory) -> list[Event]:
     """Translate one of Slack's events. One that the bot has no use for gives none."""
     match event["type"]:
         case "message":
-            return _message_events(event, directory)
+            return await _message_events(event, directory)
         case "reaction_added" | "reaction_removed":
             item = event["item"]
             if item.get("type") != "message" or event["user"] == directory.bot_user:
                 return []
-            reaction = _reaction(event["reaction"], event["user"], directory)
+            reaction = await _reaction(event["reaction"], event["user"], directory)
             active = event["type"] == "reaction_added"
             at = time_of(event["event_ts"]) if "event_ts" in event else None
             return [Reacted(item["channel"], item["ts"], reaction, active, at)]
@@ -61,38 +63,37 @@ def mentioned_in(text: str, directory: Directory) -> tuple[str, ...]:
     return tuple(id for id in re.findall(r"<@(\w+)[|>]", text) if id != directory.bot_user)
 
 
-def message_of(channel: str, raw: Json, directory: Directory) -> ChatMessage | None:
+async def message_of(channel: str, raw: Json, directory: Directory) -> ChatMessage | None:
     """Translate a message. None for Slack's own notices, such as joins."""
     if raw.get("subtype") not in CHAT_MESSAGE_SUBTYPES or not (
         raw.get("user") or raw.get("bot_id")
     ):
         return None
+    author = await _author(raw, directory)
+    own = directory.is_own(raw)
     text = raw.get("text") or ""
     opening = OPENING_MENTION.match(text)
     opens_to_me = opening is not None and opening[1] == directory.bot_user
-    reader = Reader(directory.known_name)
-    paragraphs = [reader.read(text[opening.end() :] if opening and opens_to_me else text)]
-    if not text:
-        paragraphs += [reader.read(piece) for piece in _block_texts(raw)]
+
+    reader = MessageReader(directory.known_name)
+    body = reader.body(raw, own=own)
+    if opens_to_me:
+        body = re.sub(rf"\A\s*@{re.escape(reader.name(directory.bot_user))}[,:]?\s*", "", body)
+    attachments = raw.get("attachments", ())
+    paragraphs = [body, *map(reader.attachment, attachments)]
     files = list(raw.get("files", ()))
-    for attachment in raw.get("attachments", ()):
+    for attachment in attachments:
         if attachment.get("is_share"):
             files += attachment.get("files", ())
-            paragraphs.append(_forward(attachment, reader))
-        elif raw.get("bot_id") and "from_url" not in attachment:
-            # Integrations put their content where a person's message has only link previews.
-            pieces = [attachment.get(key) for key in ("pretext", "title", "text")]
-            shown = "\n".join(filter(None, pieces)) or attachment.get("fallback", "")
-            paragraphs.append(reader.read(shown))
     return ChatMessage(
         place=place_of(channel, raw),
         id=raw["ts"],
-        author=_author(raw, directory),
+        author=author,
         text="\n\n".join(filter(None, paragraphs)),
         sent_at=time_of(raw["ts"]),
         edited_at=time_of(raw["edited"]["ts"]) if "edited" in raw else None,
         setting=setting_of(channel),
-        own=directory.is_own(raw),
+        own=own,
         to_me=re.search(f"<@{directory.bot_user}[|>]", text) is not None,
         to_other=opening is not None and not opens_to_me,
         mentioned=mentioned_in(text, directory),
@@ -102,29 +103,32 @@ def message_of(channel: str, raw: Json, directory: Directory) -> ChatMessage | N
     )
 
 
-def reactions_of(raw: Json, directory: Directory) -> tuple[Reaction, ...]:
-    return tuple(
-        _reaction(reaction["name"], user, directory)
+async def reactions_of(raw: Json, directory: Directory) -> tuple[Reaction, ...]:
+    reactions = [
+        await _reaction(reaction["name"], user, directory)
         for reaction in raw.get("reactions", ())
         for user in reaction.get("users", ())
         if user != directory.bot_user
-    )
+    ]
+    return tuple(reactions)
 
 
 def files_of(files: list[Json]) -> tuple[File, ...]:
-    """Describe a message's files, without the deleted ones.
+    """Describe a message's files, without the deleted ones."""
+    return tuple(_file(file) for file in files if file.get("mode") != "tombstone")
 
-    A file from another organisation may come as a bare ID, which is then its handle.
-    """
-    return tuple(
-        File(
-            name=file.get("name") or file.get("title") or file["id"],
-            media_type=file.get("mimetype") or "application/octet-stream",
-            size=file.get("size", 0),
-            handle=file.get("url_private") or file["id"],
-        )
-        for file in files
-        if file.get("mode") != "tombstone"
+
+def _file(file: Json) -> File:
+    """A file from another organisation may come as a bare ID, which is then its handle."""
+    name = file.get("name") or file.get("title") or file["id"]
+    if file.get("mimetype") == CANVAS_TYPE:
+        title = unescape(file.get("title") or name)
+        return File(f"{title}.md", "text/markdown", file.get("size", 0), file["id"])
+    return File(
+        name=name,
+        media_type=file.get("mimetype") or "application/octet-stream",
+        size=file.get("size", 0),
+        handle=file.get("url_private") or file["id"],
     )
 
 
@@ -134,19 +138,19 @@ def _linked(text: str) -> tuple[tuple[str, str], ...]:
     return tuple(dict.fromkeys((channel, f"{whole}.{micros}") for channel, whole, micros in links))
 
 
-def _message_events(event: Json, directory: Directory) -> list[Event]:
+async def _message_events(event: Json, directory: Directory) -> list[Event]:
     """Translate a new, changed or deleted message."""
     channel = event["channel"]
     previous = event.get("previous_message") or {}
     if event.get("subtype") == "message_deleted":
         return _deletion(channel, {**previous, "ts": event["deleted_ts"]})
     if event.get("subtype") != "message_changed":
-        message = message_of(channel, event, directory)
+        message = await message_of(channel, event, directory)
         return [message] if message else []
     if event["message"].get("subtype") == "tombstone":
         return _deletion(channel, event["message"])
-    message = message_of(channel, event["message"], directory)
-    before = message_of(channel, previous, directory) if "ts" in previous else None
+    message = await message_of(channel, event["message"], directory)
+    before = await message_of(channel, previous, directory) if "ts" in previous else None
     # Link previews and new replies also come as changes.
     if not message or (before and _content(before) == _content(message)):
         return []
@@ -168,36 +172,15 @@ def _deletion(channel: str, raw: Json) -> list[Event]:
     return [deleted, ThreadDeleted(Place(channel, raw["ts"]))]
 
 
-def _author(raw: Json, directory: Directory) -> Person:
-    person = directory.person(
-        raw.get("user") or raw["bot_id"], raw.get("user_team") or raw.get("team")
-    )
-    profile = raw.get("user_profile") or raw.get("bot_profile") or {}
-    return replace(
-        person,
-        name=person.name or display_name(profile) or raw.get("username", ""),
-        is_bot=bool(raw.get("bot_id")) or person.id in ("USLACKBOT", directory.bot_user),
-    )
+async def _author(raw: Json, directory: Directory) -> Person:
+    app_name = raw.get("username") or display_name(raw.get("bot_profile") or {})
+    if raw.get("subtype") == "bot_message" or not raw.get("user"):
+        return Person(raw.get("user") or raw["bot_id"], app_name, is_bot=True)
+    team = raw.get("user_team") or raw.get("team")
+    person = await directory.person(raw["user"], team, via_app=bool(raw.get("bot_id")))
+    name = person.name or display_name(raw.get("user_profile") or {})
+    return replace(person, name=name or (app_name if person.is_bot else ""))
 
 
-def _reaction(name: str, user: str, directory: Directory) -> Reaction:
-    return Reaction(emoji.from_name(name), directory.person(user))
-
-
-def _forward(attachment: Json, reader: Reader) -> str:
-    """Quote a forwarded message under its author's name."""
-    author = attachment.get("author_name") or attachment.get("author_subname")
-    heading = f"Forwarded from {author}:" if author else "Forwarded:"
-    lines = [heading, *reader.read(attachment.get("text", "")).splitlines()]
-    return "\n".join(f"> {line}".rstrip() for line in lines)
-
-
-def _block_texts(raw: Json) -> list[str]:
-    """The texts in a message's blocks, for an app that leaves the plain text empty."""
-    texts = (
-        text
-        for block in raw.get("blocks", ())
-        for text in (block.get("text"), *block.get("fields", ()))
-        if text
-    )
-    return [text if isinstance(text, str) else text.get("text", "") for text in texts]
+async def _reaction(name: str, user: str, directory: Directory) -> Reaction:
+    return Reaction(emoji.from_name(name), await directory.person(user))

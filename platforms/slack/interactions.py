@@ -18,15 +18,18 @@ from platforms.slack.mrkdwn import Reader
 log = logging.getLogger(__name__)
 
 
-def interaction_of(body: Json, directory: Directory) -> Interaction | None:
+async def interaction_of(body: Json, directory: Directory) -> Interaction | None:
     """Translate an interactive request. None for a kind that the bot has no use for."""
-    user = body.get("user") or {"id": body["user_id"]}
+    if "trigger_id" not in body:
+        return None
+    user = body.get("user") or {"id": body["user_id"], "team_id": body.get("team_id")}
+    person = await directory.person(user["id"], user.get("team_id"))
 
     def common_fields(place: Place) -> Json:
         return {
             "id": body["trigger_id"],
             "place": place,
-            "person": directory.person(user["id"], user.get("team_id")),
+            "person": person,
             "setting": setting_of(place.channel),
         }
 
@@ -61,7 +64,7 @@ def interaction_of(body: Json, directory: Directory) -> Interaction | None:
             post=body.get("container", {}).get("message_ts"),
         )
     if body["type"] == "message_action" and (
-        message := message_of(channel, body["message"], directory)
+        message := await message_of(channel, body["message"], directory)
     ):
         return ShortcutCall(
             **common_fields(message.place), action=body["callback_id"], message=message
@@ -132,17 +135,19 @@ class Responder:
     async def _show(self, post: Post, *, replacing: bool = False) -> None:
         """Show one post through the response URL, or else as an ephemeral message."""
         place = self._interaction.place
-        body = message_body(post, thread=place.thread)
-        if place.thread:
-            body["thread_ts"] = place.thread
+        where: Json = {"thread_ts": place.thread} if place.thread else {}
         if self._url:
+            body = message_body(post, thread=place.thread, for_webhook=True)
             try:
-                await self._respond(self._url, body | {"replace_original": replacing})
+                await self._respond(self._url, body | where | {"replace_original": replacing})
                 return
             except PlatformError:
                 self._url = None  # It lasts for five uses and half an hour.
         await self._api.call(
-            "chat.postEphemeral", channel=place.channel, user=self._interaction.person.id, **body
+            "chat.postEphemeral",
+            channel=place.channel,
+            user=self._interaction.person.id,
+            **message_body(post, thread=place.thread) | where,
         )
 
     async def _respond(self, url: str, body: Json) -> None:

@@ -75,12 +75,12 @@ class Listeners:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _on_event(self, event: Json) -> None:
-        for each in events_of(event, self._directory):
+        for each in await events_of(event, self._directory):
             await self._receiver.receive(each)
 
     async def _on_interaction(self, body: Json, ack: AsyncAck) -> None:
         deadline = time.monotonic() + ANSWER_SECONDS
-        interaction = interaction_of(body, self._directory)
+        interaction = await interaction_of(body, self._directory)
         response = await self._receiver.interact(interaction) if interaction else None
         if isinstance(response, FieldErrors):
             if isinstance(interaction, Submission):

@@ -36,11 +36,23 @@ class Reader:
 
     def __init__(self, known_name: Callable[[str], str]) -> None:
         self._known_name = known_name
+        self._labels: dict[str, str] = {}
         self._unnamed: dict[str, None] = {}
 
     @property
     def unnamed(self) -> tuple[str, ...]:
         return tuple(self._unnamed)
+
+    def name(self, id: str) -> str:
+        """A person's or channel's name, or else its ID, which is then noted as unnamed."""
+        name = self._known_name(id) or self.label(id)
+        if not name:
+            self._unnamed[id] = None
+        return name or id
+
+    def label(self, id: str) -> str:
+        """The name that came with an ID in the text read so far, if any."""
+        return self._labels.get(id, "")
 
     def read(self, text: str) -> str:
         pieces = CODE.split(text)  # Prose and code in turn, with prose at both ends.
@@ -72,12 +84,14 @@ class Reader:
         target, label = token[1], token[2] or ""
         sign, id = target[0], target[1:]
         if sign in "@#":
-            name = escape(self._known_name(id)) or label
-            if not name:
-                self._unnamed[id] = None
-            return sign + (name or id)
+            if label:
+                self._labels[id] = unescape(label)
+            return sign + escape(self.name(id))
         if sign == "!":
-            return label if label and "^" in id else "@" + id.removeprefix("subteam^")
+            if label and "^" in id:
+                self._labels[id.removeprefix("subteam^")] = unescape(label)
+                return label
+            return "@" + id.removeprefix("subteam^")
         if not label:
             return target
         # Slack makes a link of a bare domain or address, and keeps what was typed as its label.

@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from datetime import datetime
-from typing import Literal, Self
+from functools import partial
+from typing import Literal, NoReturn, Self
 
 from aiohttp import web
 from slack_bolt.adapter.aiohttp import to_aiohttp_response
@@ -15,19 +16,20 @@ from slack_sdk.signature import SignatureVerifier
 from platforms import emoji as emojis
 from platforms import markdown as markdowns
 from platforms.content import Post
-from platforms.errors import Misconfigured, Rejected
+from platforms.errors import Gone, Misconfigured, Rejected, Uncertain, Unsent
 from platforms.events import ChatMessage, File, Place
 from platforms.parts import shorten
 from platforms.protocol import Documents, HistoryReader, Receiver
 from platforms.slack import files, prose
-from platforms.slack.api import APP_TOKEN_FIX, SIGNING_SECRET_FIX, Api
-from platforms.slack.blocks import message_body
+from platforms.slack.api import APP_TOKEN_FIX, ROOT_DELETED, SIGNING_SECRET_FIX, Api
+from platforms.slack.blocks import message_body, with_rich_text
 from platforms.slack.canvases import Canvases
 from platforms.slack.connection import Connection
 from platforms.slack.directory import Directory
 from platforms.slack.history import History, metadata_for
 from platforms.slack.incoming import time_of
 from platforms.slack.listeners import Listeners
+from platforms.slack.mrkdwn import escape
 from platforms.slack.spec import API_URL, LIMITS
 
 MAX_REQUEST_BYTES = 1024 * 1024
@@ -144,9 +146,8 @@ class SlackPlatform:
         return None if files.is_file_id(message) else time_of(message)
 
     async def send(self, place: Place, post: Post, key: str) -> str:
-        body = message_body(post)
         if post.file:
-            comment = body["text"] if post.text else None
+            comment = escape(post.text) or None
             id = await files.upload(self._api, place, post.file, comment)
             self._uploads.append(id)
             return id
@@ -158,19 +159,40 @@ class SlackPlatform:
             # Slack would fetch any address that a model wrote, with whatever it put in it.
             unfurl_links=False,
             unfurl_media=False,
-            **body,
+            **message_body(post),
         )
+        if place.thread and "message" in posted and not posted["message"].get("thread_ts"):
+            await self._remove_stray(place, posted["ts"])
         return str(posted["ts"])
+
+    async def _remove_stray(self, thread: Place, message: str) -> NoReturn:
+        """Take back a reply that Slack put in the channel, as it does once the root is deleted."""
+        try:
+            await self.delete(thread, message)
+        except Unsent as error:
+            raise Uncertain(str(error)) from None  # So `find` comes next, and removes it.
+        raise Gone(ROOT_DELETED)
 
     async def find(
         self, place: Place, post: Post, key: str, since: datetime, claimed: Collection[str]
     ) -> str | None:
-        return await self._history.find(place, post, key, since, claimed)
+        try:
+            return await self._history.find(place, post, key, since, claimed)
+        except Gone:
+            # Only a mark can tell a stray for certain, and a file has none.
+            if place.thread and not post.file:
+                stray = await self._history.find(Place(place.channel), post, key, since, claimed)
+                if stray:
+                    await self._remove_stray(place, stray)
+            raise
 
     async def edit(self, place: Place, message: str, post: Post) -> None:
         if post.file or files.is_file_id(message) or message in self._uploads:
             raise Rejected("On Slack a file is a post of its own, and cannot be edited.")
-        await self._api.call("chat.update", channel=place.channel, ts=message, **message_body(post))
+        update = partial(self._api.call, "chat.update", channel=place.channel, ts=message)
+        body = message_body(post)
+        if not await update(**body, tolerate=("block_mismatch",)):
+            await update(**with_rich_text(body))
 
     async def delete(self, place: Place, message: str) -> None:
         gone = ("channel_not_found", "file_deleted", "file_not_found", "message_not_found")
@@ -215,7 +237,7 @@ class SlackPlatform:
         return await self._directory.can_see(channel, person)
 
     async def download(self, file: File) -> bytes:
-        return await files.download(self._api, file)
+        return await files.download(self._api, self._directory, file)
 
     async def parent(self, place: Place) -> ChatMessage | None:
         return await self._history.parent(place)

@@ -6,12 +6,14 @@ never parses.
 """
 
 import re
-from collections.abc import Iterator
+from functools import partial
 
 from markdown_it.tree import SyntaxTreeNode
 
-from platforms.markdown_parser import block_parser, is_too_deep, new_parser, table_rows
+from platforms.markdown_emphasis import mend_emphasis
+from platforms.markdown_parser import block_parser, new_parser, outside_code, table_rows
 from platforms.parts import length
+from platforms.slack import rich_text
 from platforms.slack.api import Json
 
 # With the longest footer, mentions and controls, these stay under Slack's 13,200 and 50.
@@ -25,8 +27,7 @@ CONTROL = re.compile(rf"(\\\\)|\\?{OPENS_TOKEN}")
 UNSAFE_IN_CODE = re.compile(rf"{OPENS_TOKEN}|&(?:lt|gt|amp);")
 CODE_BLOCKS = ("fence", "code_block")
 OWN_BLOCKS = ("heading_open", "hr", "table", *CODE_BLOCKS)
-LINK_SCHEMES = ("http://", "https://", "mailto:")
-STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
+ZERO_WIDTH_SPACE = "\u200b"
 
 _PARSER = new_parser()
 
@@ -45,13 +46,17 @@ def blocks_of(markdown: str) -> list[Json]:
         if node.map and any(map(_needs_rich_text, node.walk())):
             start, end = node.map
             blocks += _markdown("\n".join(lines[done:start]))
-            if any(map(is_too_deep, node.to_tokens())):
-                elements = [_preformatted("\n".join(lines[start:end]))]
-            else:
-                elements = list(_rich_text(node))
-            blocks.append({"type": "rich_text", "elements": elements})
+            blocks.append(rich_text.block_of([node], lines))
             done = end
     return blocks + _markdown("\n".join(lines[done:]))
+
+
+def rich_blocks_of(markdown: str) -> list[Json]:
+    """Make the same text without `markdown` blocks, which webhooks refuse."""
+    if not markdown.strip():
+        return []
+    passages = SyntaxTreeNode(_PARSER.parse(markdown)).children
+    return [rich_text.block_of(passages, re.split(r"\r\n?|\n", markdown))]
 
 
 def fits(markdown: str) -> bool:
@@ -73,6 +78,9 @@ def fits(markdown: str) -> bool:
 
 
 def _escaped(markdown: str) -> str:
+    """Escape Slack's tokens, and mend the emphasis that its parser would show as asterisks."""
+    if not markdown.isascii() and ("*" in markdown or "~~" in markdown):
+        markdown = outside_code(markdown, partial(mend_emphasis, filler=ZERO_WIDTH_SPACE))
     return CONTROL.sub(lambda found: found[1] or "&lt;", markdown)
 
 
@@ -93,45 +101,3 @@ def _has_unsafe_code(cell: str) -> bool:
     if "`" not in cell or not UNSAFE_IN_CODE.search(cell):
         return False
     return any(map(_needs_rich_text, SyntaxTreeNode(_PARSER.parseInline(cell)).walk()))
-
-
-def _rich_text(node: SyntaxTreeNode) -> Iterator[Json]:
-    """Yield a block's paragraphs and code as rich text elements. List markers become text."""
-    if node.type in (*CODE_BLOCKS, "table"):
-        yield _preformatted(node.content.removesuffix("\n"))
-    elif node.type in ("paragraph", "heading"):
-        spans = list(_spans(node, {"bold": True} if node.type == "heading" else {}))
-        parent = node.parent
-        if parent and parent.type == "list_item" and parent.children[0] is node:
-            marker = f"{parent.info}." if parent.info else "•"
-            spans.insert(0, _span("    " * (parent.level // 2) + f"{marker} ", {}))
-        quoted = parent and parent.type == "blockquote"
-        if spans:
-            yield {"type": "rich_text_quote" if quoted else "rich_text_section", "elements": spans}
-    else:
-        for child in node.children:
-            yield from _rich_text(child)
-
-
-def _spans(node: SyntaxTreeNode, style: Json, url: str = "") -> Iterator[Json]:
-    """Yield each run of text inside a node, with the style and link that it inherits."""
-    for child in node.children:
-        if child.type in ("softbreak", "hardbreak"):
-            yield _span("\n", {})
-        elif child.type in STYLES:
-            yield from _spans(child, {**style, STYLES[child.type]: True}, url)
-        elif child.children:
-            target = child.attrs.get("href") or child.attrs.get("src") or url
-            yield from _spans(child, style, str(target))
-        elif child.content:
-            code = {"code": True} if child.type == "code_inline" else {}
-            link = {"type": "link", "url": url} if url.startswith(LINK_SCHEMES) else {}
-            yield _span(child.content, style | code) | link
-
-
-def _span(text: str, style: Json) -> Json:
-    return {"type": "text", "text": text} | ({"style": style} if style else {})
-
-
-def _preformatted(text: str) -> Json:
-    return {"type": "rich_text_preformatted", "elements": [_span(text or " ", {})]}

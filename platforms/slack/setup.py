@@ -1,6 +1,8 @@
 """The app's manifest, and checks that an installed app is what the adapter needs."""
 
 import json
+import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import Literal
@@ -21,7 +23,7 @@ from platforms.slack.api import (
     Api,
     Json,
 )
-from platforms.slack.directory import Directory, display_name
+from platforms.slack.directory import SLACKS_OWN, Directory, display_name
 from platforms.slack.platform import SlackPlatform
 from platforms.slack.spec import API_URL
 
@@ -69,7 +71,7 @@ def manifest(
         groups.setdefault(command.group, []).append(command.name)
     over_http = {"request_url": request_url} if request_url else {}
     features: Json = {
-        "bot_user": {"display_name": shorten(name, 80), "always_online": True},
+        "bot_user": {"display_name": _user_name(name), "always_online": True},
         "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
         "slash_commands": [
             {
@@ -102,6 +104,14 @@ def manifest(
             "token_rotation_enabled": False,
         },
     }
+
+
+def _user_name(name: str) -> str:
+    """A name of which Slack can make a user name, which must be ASCII. The app keeps the whole."""
+    without_accents = unicodedata.normalize("NFKD", name)
+    words = re.sub(r"[^A-Za-z0-9 ._-]", "", without_accents).split()
+    user_name = " ".join(words)[:80]
+    return user_name if re.search("[A-Za-z]", user_name) else "Roost"
 
 
 def creation_link(manifest: Json) -> str:
@@ -246,7 +256,7 @@ def _failed(subject: str, error: PlatformError, fix: str, secret: str = "") -> F
 
 
 def _is_person(user: Json) -> bool:
-    return not (user.get("deleted") or user.get("is_bot") or user["id"] == "USLACKBOT")
+    return not (user.get("deleted") or user.get("is_bot") or user["id"] in SLACKS_OWN)
 
 
 def _names_of(user: Json) -> list[str]:

@@ -131,10 +131,23 @@ def visible(text, blocks):
             case "context":
                 lines += [element["text"] for element in block["elements"]]
             case "rich_text":
-                lines += [
-                    "".join(span["text"] for span in part["elements"]) for part in block["elements"]
-                ]
+                lines += map(as_markdown, block["elements"])
     return "\n".join(lines)
+
+
+def as_markdown(part):
+    """Rich text in Markdown's spelling, so that a test can see its styles and links."""
+    text = ""
+    for span in part["elements"]:
+        piece = span.get("text", "")
+        for style, mark in {"code": "`", "strike": "~~", "italic": "*", "bold": "**"}.items():
+            if span.get("style", {}).get(style):
+                piece = mark + piece + mark
+        text += piece if span.get("url", piece) == piece else f"[{piece}]({span['url']})"
+    if part["type"] == "rich_text_preformatted":
+        return f"```\n{text}\n```"
+    text = re.sub(r"(?m)^( *)• ", r"\1- ", text)
+    return re.sub(r"(?m)^", "> ", text) if part["type"] == "rich_text_quote" else text
 
 
 def pinged(text, blocks=(), link_names=False):

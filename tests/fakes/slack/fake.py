@@ -90,6 +90,8 @@ class FakeSlack(FakeChat):
         """How many more `files.info` calls do not show an upload's message yet."""
         self.canvases: dict[str, Canvas] = {}
         self.canvas_rewrites = Rewrites()
+        self.strict_canvas = False
+        """Whether a write may use only the Markdown that canvases are known to take."""
         self.canvas_refusal: str | None = None
         """The error for every new canvas, such as `restricted_action`."""
         self.free_plan = False
@@ -280,6 +282,7 @@ class FakeSlack(FakeChat):
         await self.until(lambda: not any(socket in self.delivery.sockets for socket in dropped))
 
     async def ask_to_disconnect(self, reason="refresh_requested"):
+        """Slack goes on using a socket for some seconds after this."""
         for socket in self.delivery.ready:
             with suppress(ConnectionError):
                 await socket.ws.send_json({"type": "disconnect", "reason": reason})

@@ -4,13 +4,23 @@ import re
 import time
 from bisect import bisect_left, bisect_right
 
-from platforms.emoji import from_name
+from platforms.emoji import from_name, qualified, to_name
 from platforms.events import Place
 from tests.fakes.chat import ChatForm
 from tests.fakes.slack import blocks as block_kit
 from tests.fakes.slack.blocks import Refusal, require
 from tests.fakes.slack.canvases import CanvasMethods
-from tests.fakes.slack.state import BOT, BOT_USER, TEAM, WORKSPACE_URL, micros, order
+from tests.fakes.slack.state import (
+    BOT,
+    BOT_USER,
+    ORGANISATION,
+    OTHER_TEAM,
+    TEAM,
+    WORKSPACE_URL,
+    micros,
+    order,
+)
+from tests.fakes.slack.stored import stored
 
 
 def is_set(args, name):
@@ -30,6 +40,7 @@ class Methods(CanvasMethods):
 
     def auth_test(self, args):
         team = {"url": WORKSPACE_URL, "team": "Roost Test", "team_id": TEAM}
+        team["enterprise_id"] = ORGANISATION
         return team | {"user": "roost", "user_id": BOT_USER, "bot_id": BOT}
 
     def apps_connections_open(self, args):
@@ -53,7 +64,13 @@ class Methods(CanvasMethods):
         if not message.from_bot:
             raise Refusal("cant_update_message")
         text, blocks = content_of(args)
-        require(len(text.encode()) <= 4000, "an update's text over 4,000 bytes", "msg_too_long")
+        named = "".join(
+            f":{to_name(each)}:" if each > "~" and qualified(each) else each for each in text
+        )
+        require(len(named.encode()) <= 4000, "an update's text over 4,000 bytes", "msg_too_long")
+        was_all_rich = {block["type"] for block in stored(message.blocks)} == {"rich_text"}
+        if was_all_rich and blocks and "rich_text" not in [each["type"] for each in stored(blocks)]:
+            raise Refusal("block_mismatch")
         self.echo(self.state.change(message, text, blocks if "blocks" in args else message.blocks))
         return {"channel": args["channel"], "ts": message.id}
 
@@ -180,14 +197,22 @@ class Methods(CanvasMethods):
 
     def files_info(self, args):
         if canvas := self.fake.canvases.get(args["file"]):
-            return {"file": {"id": args["file"], "title": canvas.title, "user": canvas.owner}}
+            return {
+                "file": {
+                    "id": args["file"],
+                    "title": canvas.title,
+                    "user": canvas.owner,
+                    "mimetype": "application/vnd.slack-docs",
+                }
+            }
         file, shares = self._file(args["file"]), {}
         if self.fake.share_lag:
             self.fake.share_lag -= 1
         elif file.message:
             channel = self.state.channels[file.message.place.channel]
             privacy = "private" if channel.private else "public"
-            shares = {privacy: {channel.id: [{"ts": file.message.id}]}}
+            share = {"ts": file.message.id, "thread_ts": file.message.place.thread}
+            shares = {privacy: {channel.id: [{key: ts for key, ts in share.items() if ts}]}}
         return {"file": self.state.wire_file(file) | {"shares": shares}}
 
     def files_delete(self, args):
@@ -201,7 +226,10 @@ class Methods(CanvasMethods):
             raise Refusal("is_archived")
         if not thread:
             return Place(channel)
-        root = self.state.message(channel, thread, "thread_not_found", tombstone=True)
+        try:
+            root = self.state.message(channel, thread, "thread_not_found", tombstone=True)
+        except Refusal:
+            return Place(channel)  # Slack answers `ok`, and posts at the top level.
         return Place(channel, root.place.thread or root.id)
 
     def _file(self, id):
@@ -213,7 +241,9 @@ class Methods(CanvasMethods):
         if id not in self.state.users:
             raise Refusal("user_not_found")
         user = self.state.users[id]
+        grid = {"enterprise_id": ORGANISATION, "teams": [user.team]}
         return {
+            **({"is_stranger": True} if user.team == OTHER_TEAM else {"enterprise_user": grid}),
             "id": id,
             "team_id": user.team,
             "name": user.name.lower(),

@@ -244,6 +244,8 @@ class Server:
             return web.Response(status=404, text="used_url" if trigger.uses > 5 else "expired_url")
         try:
             require(body.get("response_type") != "in_channel", "a private answer made public")
+            kinds = [block["type"] for block in body.get("blocks", ())]
+            require("markdown" not in kinds, "a markdown block, which webhooks refuse")
             self._answer(trigger, body, *content_of(body))
         except Refusal as refusal:
             self.fake.violations.append(f"response_url: {refusal.violation}")

@@ -10,8 +10,9 @@ from platforms.events import Place
 from tests.fakes.chat import ChatMessage
 from tests.fakes.slack import blocks as block_kit
 from tests.fakes.slack.blocks import Refusal
+from tests.fakes.slack.stored import stored
 
-TEAM, OTHER_TEAM = "T0ROOST", "T0OTHER"
+TEAM, SIBLING_TEAM, OTHER_TEAM, ORGANISATION = "T0ROOST", "T0SIBLING", "T0OTHER", "E0ROOST"
 BOT_USER, BOT = "U0ROOST", "B0ROOST"
 BOT_TOKEN, APP_TOKEN, SIGNING_SECRET = "xoxb-dummy-bot", "xapp-dummy-app", "dummy-signing-secret"
 WORKSPACE_URL = "https://roost-test.slack.com/"
@@ -91,7 +92,10 @@ class SlackMessage(ChatMessage):
 class State:
     def __init__(self, fake):
         self.fake = fake
-        self.users = {BOT_USER: User(BOT_USER, "roost", bot=True)}
+        self.users = {
+            BOT_USER: User(BOT_USER, "roost", bot=True),
+            "USLACK": User("USLACK", "Slack"),
+        }
         self.channels: dict[str, Channel] = {}
         self.files: dict[str, StoredFile] = {}
         self.by_id: dict[str, SlackMessage] = {}
@@ -212,8 +216,10 @@ class State:
         if author.team != TEAM:
             raw["user_team"] = author.team
         if message.blocks:
-            raw["blocks"] = message.blocks
+            raw["blocks"] = stored(message.blocks)
         if message.stored_files:
+            # A message with files names no team, whoever sent it.
+            raw = {key: value for key, value in raw.items() if key not in ("team", "user_team")}
             raw["subtype"] = "file_share"
             raw["files"] = [self.wire_file(file) for file in message.stored_files]
         if message.metadata:

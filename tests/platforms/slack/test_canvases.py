@@ -1,7 +1,7 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from platforms.errors import Denied, Gone, Uncertain
+from platforms.errors import Denied, Gone, Rejected, Uncertain
 from platforms.events import DocumentTouched
 from tests.fakes.slack.canvases import Rewrites
 
@@ -45,10 +45,43 @@ async def test_a_canvas_mentions_nobody_and_reads_the_same(chat, platform, garde
     assert shown == f"![](@{ada}) &lt;@{ada}&gt; &lt;!channel&gt; ![](@{ada})"
 
 
-async def test_a_persons_mention_in_a_canvas_is_kept_as_text(chat, platform, garden, ada):
+async def test_chips_and_callouts_are_read_as_text(chat, platform, garden, ada):
     id = await platform.documents.create(garden.channel, "Note", NOTE)
-    await chat.edit_canvas(id, f"Ask ![](@{ada})")
-    assert await platform.documents.read(id) == f"Ask @{ada}"
+    await chat.edit_canvas(
+        id,
+        f"Ask ![](@{ada}) or <@{ada}> in ![](#{garden.channel}) by ![](slack_date:2027-06-01)\n"
+        "::: {.callout}\nMind the frost\n:::\n![plan](https://a.example/p.png) `<@U1>`\n"
+        "```\n:::\n<@U1>\n```",
+    )
+    assert await platform.documents.read(id) == (
+        "Ask @Ada or @Ada in #garden by 2027-06-01\n"
+        "\nMind the frost\n\n![plan](https://a.example/p.png) `<@U1>`\n"
+        "```\n:::\n<@U1>\n```"
+    )
+
+
+async def test_a_canvas_carries_every_element_of_a_note(chat, platform, garden):
+    chat.strict_canvas, chat.canvas_rewrites = True, Rewrites(dates=True)
+    text = (
+        "## Beds\n\n- a\n    - ~~b~~ `<@U1>` by 2027-06-01\n\n> c\n\n---\n\n"
+        "| d | e |\n|---|---|\n| 1 | 2 |\n\n```\n<!here> 2027-06-01\n```"
+    )
+    id = await platform.documents.create(garden.channel, "Note", text)
+    assert await platform.documents.read(id) == text
+    for unknown in ("<em>a</em>", "a&nbsp;b", "- a\n    1. b", "- a\n- [ ] b"):
+        with pytest.raises(Rejected):
+            await platform.documents.replace(id, unknown)
+    chat.violations.clear()
+
+
+async def test_an_attached_canvas_is_read_as_markdown(chat, platform, receiver, garden, ada):
+    id = chat.add_canvas(ada, garden, "Plan", f"- [ ] Sow, ![](@{ada})")
+    file = {"id": id, "title": "Plan", "size": 3, "mimetype": "application/vnd.slack-docs"}
+    said = await chat.say(ada, garden, "read this", deliver=False)
+    said.extra["files"] = [file | {"url_private": f"{chat.url}/files/{id}"}]
+    await chat.redeliver(said)
+    [attached] = (await receiver.heard(said)).files
+    assert (attached.name, await platform.download(attached)) == ("Plan.md", b"- [ ] Sow, @Ada")
 
 
 @pytest.mark.parametrize("code", ["restricted_action", "team_tier_cannot_create_channel_canvases"])

@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
-from platforms.content import Field, FieldErrors, Form, Post
+from platforms.content import Button, Field, FieldErrors, Form, Post
 from platforms.errors import Misconfigured, Unsent
 from platforms.events import ChatMessage, Connected, Disconnected
 from tests.fakes.slack.delivery import signature
@@ -90,6 +90,21 @@ async def test_ten_refreshes_leave_one_socket(chat, receiver):
             await chat.ask_to_disconnect()
             await receiver.next(Connected, count)
         await chat.until(lambda: len(chat.delivery.sockets) == 1)
+
+
+async def test_no_click_is_lost_while_the_next_socket_opens(
+    chat, platform, receiver, garden, ada, caplog
+):
+    await platform.send(garden, Post("Card", buttons=(Button("Stop", "stop"),)), "key")
+    opening = chat.fail("connect", "hold")
+    await chat.ask_to_disconnect("warning")
+    await chat.until(lambda: chat.calls.count("connect") == 2)
+    await chat.click(ada, chat.posts()[0], "Stop")
+    assert [click.action for click in receiver.interactions] == ["stop"]
+    opening.release.set()
+    await receiver.next(Connected, 2)
+    await chat.until(lambda: len(chat.delivery.sockets) == 1)
+    assert receiver.of(Disconnected) == [] and "open connections" not in caplog.text
 
 
 async def test_a_refresh_lets_requests_in_flight_finish(chat, platform, receiver, garden, ada):

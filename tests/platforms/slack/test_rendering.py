@@ -3,8 +3,10 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 from platforms.content import Button, Post
+from platforms.markdown_parser import new_parser
 from platforms.slack.blocks import message_body
 from platforms.slack.platform import SlackPlatform
 from tests.fakes.slack.blocks import Refusal, check_message, pinged, visible
@@ -46,9 +48,10 @@ PASSAGES = [
 @settings(seeded, max_examples=400)
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=25).map("".join))
 def test_no_text_pings_or_is_refused(text):
-    body = message_body(Post(text, footer=text, buttons=(Button(text, "go"),)))
-    check_message(**body)
-    assert pinged(**body) == set()
+    post = Post(text, footer=text, buttons=(Button(text, "go"),))
+    for body in (message_body(post), message_body(post, for_webhook=True)):
+        check_message(**body)
+        assert pinged(**body) == set()
 
 
 @settings(seeded, max_examples=25)
@@ -114,6 +117,43 @@ def test_control_markup_in_prose_is_escaped():
 def test_the_fallback_is_never_cut_inside_an_escape():
     for padding in range(5):
         assert re.fullmatch(r"x*(&amp;)+…", message_body(Post("x" * padding + "&" * 2000))["text"])
+
+
+@pytest.mark.parametrize(
+    ("markdown", "html"),
+    [
+        ("**注意：**明天有霜。", "<strong>注意：</strong>明天有霜。"),
+        (
+            "これは**「霜」**です、*（注）*と~~誤。~~正",
+            "これは<strong>「霜」</strong>です、<em>（注）</em>と<s>誤。</s>正",
+        ),
+        (
+            "**서리(frost)**가 **Done✅**next",
+            "<strong>서리(frost)</strong>가 <strong>Done✅</strong>next",
+        ),
+        ("|a|\n|-|\n|**注意：**明天|", "<strong>注意：</strong>明天"),
+        ("é f(x)**2 + g(y)**2 `**注：**明`", "é f(x)**2 + g(y)**2 <code>**注：**明</code>"),
+    ],
+)
+def test_emphasis_works_in_every_script(markdown, html):
+    slacks_parser = MarkdownIt().enable(["table", "strikethrough"])
+    assert html in slacks_parser.render(shown(markdown)).replace("\u200b", "")
+    if not markdown.startswith("|"):
+        assert new_parser().renderInline(markdown) == html
+
+
+def test_mending_emphasis_leaves_code_alone():
+    text = "`**注：**明`\n\n```\n**注：**明\n\n`\n```\n\n注意：**明天**"
+    assert shown(text) == text
+
+
+def test_a_webhook_gets_the_same_text_as_rich_text():
+    text = "**Queue**\n\n- `a` [b](https://a.example)\n    - c\n\n\\*d\\* https://b.example/x."
+    body = message_body(Post(text), for_webhook=True)
+    [block] = body["blocks"]
+    assert visible(**body) == text.replace("\\", "")
+    links = [span["url"] for span in block["elements"][0]["elements"] if "url" in span]
+    assert links == ["https://a.example", "https://b.example/x"]
 
 
 def test_mentions_ping_people_and_groups_and_nothing_else():

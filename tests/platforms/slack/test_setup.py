@@ -138,3 +138,13 @@ async def test_channels_and_people_are_listed_by_name(chat, garden, ada, bob):
         ]
         assert await inspector.people() == [Entry(ada, "Ada"), Entry(bob, "Bob")]
         assert await inspector.people(" @BO") == [Entry(bob, "Bob")]
+
+
+@pytest.mark.parametrize(
+    ("name", "user_name"),
+    [("小林", "Roost"), ("Zoë 🌱", "Zoe"), ("Moss", "Moss"), ("7号", "Roost")],
+)
+def test_the_bots_user_name_is_ascii(name, user_name):
+    made = manifest([], [], name=name)
+    assert made["features"]["bot_user"]["display_name"] == user_name
+    assert made["display_information"]["name"] == name

@@ -1,0 +1,48 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from platforms.content import Post, Upload
+from platforms.errors import Gone, Uncertain
+
+
+@pytest.mark.parametrize("text", ["Done ✅ " * 7 + "word " * 1200, "🫰" * 3000, "霜。" * 3000])
+async def test_a_long_answer_with_emoji_can_be_edited(chat, platform, garden, text):
+    id = await platform.send(garden, Post("Working"), "key")
+    await platform.edit(garden, id, Post(text))
+    assert chat.posts()[0].text == text
+
+
+@pytest.mark.parametrize("post", [Post(footer="Stopped"), Post("# Title"), Post("|a|\n|-|\n|b|")])
+async def test_text_can_be_edited_into_a_post_without_any(chat, platform, garden, post):
+    id = await platform.send(garden, Post("A preview"), "key")
+    await platform.edit(garden, id, post)
+    assert chat.posts()[0].text.strip("\n\u200b") == post.text + post.footer
+
+
+@pytest.fixture
+async def rootless(chat, platform, garden, ada):
+    root = await chat.say(ada, garden, "never mind")
+    await chat.delete(root, deliver=False)
+    return await chat.thread(root)
+
+
+@pytest.mark.parametrize("post", [Post("An answer"), Post(file=Upload("a.txt", b"a"))])
+async def test_a_reply_to_a_deleted_root_does_not_stay_in_the_channel(
+    chat, platform, rootless, post
+):
+    with pytest.raises(Gone):
+        await platform.send(rootless, post, "key")
+    assert chat.messages[-1].from_bot and chat.posts() == []
+
+
+@pytest.mark.parametrize("fault", [("send", "stored_500"), ("delete", "429")])
+async def test_such_a_reply_is_removed_after_a_failure_too(chat, platform, rootless, fault):
+    chat.fail(*fault)
+    since = datetime.now(UTC)
+    with pytest.raises(Uncertain):
+        await platform.send(rootless, Post("An answer"), "key")
+    assert len(chat.posts()) == 1
+    with pytest.raises(Gone):
+        await platform.find(rootless, Post("An answer"), "key", since, ())
+    assert chat.posts() == []

@@ -24,7 +24,7 @@ _CELL_BORDER = re.compile(r"(?<!\\)\|")
 def new_parser() -> MarkdownIt:
     """Make a parser of CommonMark with tables and strikethrough, in which HTML is text."""
     parser = MarkdownIt("commonmark", {"html": False, "maxNesting": MAX_NESTING})
-    parser.block.ruler.at("table", _read_table, {"alt": ["paragraph", "reference"]})
+    parser.block.ruler.at("table", read_table, {"alt": ["paragraph", "reference"]})
     parser.core.ruler.push("flatten_styles", _flatten_styles)
     return parser.use(emphasis_in_any_script).enable(["table", "strikethrough"])
 
@@ -63,7 +63,7 @@ def _cells(row: str) -> list[str]:
     return [cell.replace("\\|", "|").strip() for cell in cells]
 
 
-def _read_table(state: StateBlock, first: int, end: int, silent: bool) -> bool:
+def read_table(state: StateBlock, first: int, end: int, silent: bool) -> bool:
     """Read a table as one `table` token, whose content is its lines without their margins."""
     if not table(state, first, end, silent=True):
         return False

@@ -4,7 +4,7 @@ import json
 import re
 from itertools import accumulate
 
-from platforms.content import Button, Field, Form, Menu, Option, Post
+from platforms.content import MAX_MENTIONS, Button, Field, Form, Menu, Option, Post
 from platforms.events import Place
 from platforms.ids import role_of
 from platforms.parts import shorten
@@ -25,7 +25,7 @@ def message_body(post: Post, *, thread: str | None = None, for_webhook: bool = F
     `thread` is written into the controls, because a click on a private answer may not name its
     thread.
     """
-    mentions = " ".join(filter(None, map(_mention, post.mentions[:5])))
+    mentions = " ".join(filter(None, map(_mention, post.mentions[:MAX_MENTIONS])))
     blocks = prose.rich_blocks_of(post.text) if for_webhook else prose.blocks_of(post.text)
     if mentions:
         pings = {"type": "mrkdwn", "text": mentions, "verbatim": True}

@@ -1,5 +1,6 @@
 """Looks up the bot, and the people and channels of its Slack workspace."""
 
+import asyncio
 import time
 from contextlib import suppress
 from typing import Generic, TypeVar
@@ -10,6 +11,7 @@ from platforms.pacing import Budget
 from platforms.slack.api import BOT_TOKEN_FIX, Api, Json
 
 REMEMBER_SECONDS = 3600
+LIST_SECONDS = 300
 SLACKS_OWN = ("USLACKBOT", "USLACK")
 """The users as whom Slack itself writes. Their profiles do not say that they are bots."""
 
@@ -25,10 +27,21 @@ def display_name(user: Json) -> str:
     return str(profile.get("display_name") or profile.get("real_name") or user.get("name", ""))
 
 
-class _Remembered(Generic[T]):
-    """Values by ID, each good for `REMEMBER_SECONDS`."""
+def names_of(user: Json) -> list[str]:
+    """Every name that a person goes by, in lower case."""
+    real_name = user.get("profile", {}).get("real_name", "")
+    return [name.casefold() for name in (display_name(user), real_name, user.get("name", ""))]
 
-    def __init__(self) -> None:
+
+def _is_person(user: Json) -> bool:
+    return not (user.get("deleted") or user.get("is_bot") or user["id"] in SLACKS_OWN)
+
+
+class _Remembered(Generic[T]):
+    """Values by ID, each good for some seconds."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
         self._values: dict[str, tuple[T, float]] = {}
 
     def get(self, id: str) -> T | None:
@@ -36,7 +49,7 @@ class _Remembered(Generic[T]):
         return value if time.monotonic() < expiry else None
 
     def set(self, id: str, value: T) -> None:
-        self._values[id] = (value, time.monotonic() + REMEMBER_SECONDS)
+        self._values[id] = (value, time.monotonic() + self._seconds)
 
 
 class Directory:
@@ -44,8 +57,11 @@ class Directory:
 
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._names: _Remembered[str] = _Remembered()
-        self._users: _Remembered[Json] = _Remembered()
+        self._names: _Remembered[str] = _Remembered(REMEMBER_SECONDS)
+        self._users: _Remembered[Json] = _Remembered(REMEMBER_SECONDS)
+        self._everyone: _Remembered[list[Json]] = _Remembered(LIST_SECONDS)
+        self._listing_people = asyncio.Lock()
+        self._people_pages = Budget(per_minute=18, burst=15)
         self._team = ""
         self._teams: set[str] = set()
         """The workspace, and its organisation if it has one."""
@@ -77,11 +93,13 @@ class Directory:
         if id == self.bot_user or id in SLACKS_OWN:
             return Person(id, self.known_name(id), is_bot=True)
         if team in self._teams and not via_app:
-            return Person(id, self.known_name(id))
+            zone = (self._users.get(id) or {}).get("tz") or ""
+            return Person(id, self.known_name(id), time_zone=zone)
         user = await self.user(id)
         is_bot = user.get("is_bot", False) if user else via_app
         external = team not in self._teams and not self._is_colleague(user)
-        return Person(id, self.known_name(id), is_bot=is_bot, external=external)
+        zone = user.get("tz") or ""
+        return Person(id, self.known_name(id), is_bot=is_bot, external=external, time_zone=zone)
 
     async def user(self, id: str, *, fresh: bool = False) -> Json:
         """A person's profile, which is empty if Slack will not give it."""
@@ -123,10 +141,45 @@ class Directory:
             return info.get("user") == person
         if not info.get("is_private") and await self._is_full_member(person):
             return True
-        async for page in self._api.pages("conversations.members", channel=channel, limit=1000):
-            if person in page["members"]:
-                return True
+        return await self.is_in(channel, person)
+
+    async def is_in(self, channel: str, person: str) -> bool:
+        """Whether a person is a member of a channel or a DM, as of now."""
+        with suppress(Denied):
+            async for page in self._api.pages("conversations.members", channel=channel, limit=1000):
+                if person in page["members"]:
+                    return True
         return False
+
+    async def everyone(self) -> list[Json]:
+        """The profiles of the workspace's people. Slack cannot search them, so they are listed."""
+        async with self._listing_people:
+            if (people := self._everyone.get("")) is None:
+                pages = self._api.pages("users.list", budget=self._people_pages, limit=999)
+                people = [user async for page in pages for user in page["members"]]
+                self._everyone.set("", people)
+        return list(filter(_is_person, people))
+
+    async def people_named(self, name: str) -> list[Person]:
+        """Find people with a name, or a word of one, that starts so. Exact matches come first."""
+        wanted = name.strip().casefold()
+        if not wanted:
+            return []
+        found = [
+            user
+            for user in await self.everyone()
+            if any(f" {wanted}" in f" {each}" for each in names_of(user))
+        ]
+        found.sort(key=lambda user: wanted not in names_of(user))
+        return [
+            Person(
+                user["id"],
+                display_name(user),
+                external=not self._is_colleague(user),
+                time_zone=user.get("tz") or "",
+            )
+            for user in found
+        ]
 
     async def open_dm(self, person: str) -> Place:
         return Place((await self._api.call("conversations.open", users=person))["channel"]["id"])

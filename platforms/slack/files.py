@@ -10,13 +10,13 @@ import aiohttp
 from platforms.content import Upload
 from platforms.errors import Denied, Gone, PlatformError, Rejected, Uncertain, Unsent
 from platforms.events import File, Place
+from platforms.protocol import MAX_DOWNLOAD
 from platforms.slack.api import ROOT_DELETED, Api, Json, http_failure, network_errors
 from platforms.slack.canvases import read_canvas
 from platforms.slack.directory import Directory
 
 FILE_HOSTS = ("files.slack.com", "files.slack-gov.com")
 CANVAS_TYPE = "application/vnd.slack-docs"
-UNDECLARED_BYTES = 20 * 1024 * 1024
 SHARE_PAUSES = (0, 0.1, 0.3, 0.6, 1, 2)
 TRANSFER = aiohttp.ClientTimeout(total=300, sock_connect=10, sock_read=30)
 
@@ -69,7 +69,7 @@ async def download(api: Api, directory: Directory, file: File) -> bytes:
             return (await read_canvas(api, directory, file.handle)).encode(errors="replace")
         url = info.get("url_private", "")
         media_type = info.get("mimetype", "")
-        size = size or min(info.get("size", 0), UNDECLARED_BYTES)
+        size = info.get("size", 0)
     host = urlsplit(url)[:2]
     if host != api.url[:2] and host not in [("https", name) for name in FILE_HOSTS]:
         raise Rejected("The file is kept outside Slack. Upload a copy instead of linking it.")
@@ -82,12 +82,10 @@ async def download(api: Api, directory: Directory, file: File) -> bytes:
             data = bytearray()
             async for chunk in response.content.iter_any():
                 data += chunk
-                if len(data) > size:
-                    break
+                if len(data) > MAX_DOWNLOAD:
+                    raise Rejected(f"The file is over {MAX_DOWNLOAD // 1_000_000} MB.")
     if response.content_type == "text/html" and (media_type != "text/html" or len(data) != size):
         raise Denied("Slack sent its sign-in page for a file. The app needs the files:read scope.")
-    if len(data) > size:
-        raise Rejected(f"The file is larger than the {size:,} bytes expected.")
     return bytes(data)
 
 

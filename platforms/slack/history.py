@@ -1,12 +1,13 @@
 """Reads back what was said in Slack, within its rate limits."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from platforms.content import Post
 from platforms.errors import Gone
-from platforms.events import ChatMessage, Place
+from platforms.events import ChatMessage, HistoryPage, Place
 from platforms.pacing import Budget, Window
 from platforms.slack.api import ROOT_DELETED, Api, Json
 from platforms.slack.directory import Directory
@@ -29,9 +30,11 @@ class History:
     def __init__(self, api: Api, directory: Directory) -> None:
         self._api = api
         self._directory = directory
-        # Each method allows 50 a minute. The rest is for `find` and `parent`, which never queue.
+        # Each method allows 50 a minute. The rest is for the reads that never queue, such as `find`.
         self._roots = Window(per_minute=45)
         self._replies = Window(per_minute=45)
+        self._background_roots = Window(per_minute=25)
+        self._background_replies = Window(per_minute=25)
 
     async def messages(self, place: Place, since: datetime) -> list[ChatMessage]:
         """Read one place's messages and their reactions. Raise `Gone` for a deleted thread."""
@@ -67,18 +70,41 @@ class History:
                 return str(raw["ts"])
         return None
 
-    async def parent(self, place: Place) -> ChatMessage | None:
-        if place.thread is None:
+    async def page(self, place: Place, start: str | None, background: bool) -> HistoryPage:
+        """Read one page. `start` is a message's ID, since Slack's cursors expire."""
+        if background:
+            await (self._background_replies if place.thread else self._background_roots).wait()
+            await (self._replies if place.thread else self._roots).wait()
+        window: Json = {"ts": place.thread, "oldest": start} if place.thread else {"latest": start}
+        method = "conversations.replies" if place.thread else "conversations.history"
+        page = await self._api.call(method, channel=place.channel, limit=PAGE, **window)
+        found: list[Json] = page["messages"]
+        if any(raw["ts"] == place.thread and _is_tombstone(raw) for raw in found):
+            raise Gone(ROOT_DELETED)
+        messages = []
+        for raw in found:
+            is_parent = raw["ts"] == place.thread and start is None
+            is_wanted = is_parent or place_of(place.channel, raw) == place
+            if is_wanted and (message := await message_of(place.channel, raw, self._directory)):
+                messages.append(message)
+        return HistoryPage(messages, found[-1]["ts"] if page.get("has_more") and found else None)
+
+    async def message(self, channel: str, id: str) -> ChatMessage | None:
+        """Read one message, whether it is at the top level or in a thread."""
+        if not re.fullmatch(r"\d+\.\d{6}", id):
             return None
         page = await self._api.call(
             "conversations.replies",
-            channel=place.channel,
-            ts=place.thread,
+            channel=channel,
+            ts=id,
+            oldest=id,
+            latest=id,
+            inclusive=True,
             limit=1,
             tolerate=("thread_not_found",),
         )
-        roots = [raw for raw in page.get("messages", ()) if raw["ts"] == place.thread]
-        return await message_of(place.channel, roots[0], self._directory) if roots else None
+        found = [raw for raw in page.get("messages", ()) if raw["ts"] == id]
+        return await message_of(channel, found[0], self._directory) if found else None
 
     async def moved_threads(
         self, channel: str, since: datetime, known: Sequence[str]

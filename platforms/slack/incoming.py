@@ -1,6 +1,7 @@
 """Turns Slack's events and messages into the bot's. Only who wrote one may take a call."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -27,7 +28,7 @@ CHAT_MESSAGE_SUBTYPES = {None, "bot_message", "file_share", "me_message", "threa
 """The subtypes that someone wrote. The rest are Slack's notices: joins, topics, pins."""
 
 OPENING_MENTION = re.compile(r"\s*<(?:@|!subteam\^)(\w+)(?:\|[^<>]*)?>[,:]?\s*")
-PERMALINK = re.compile(r"<https?://[^/<>|]+/archives/([A-Z0-9]+)/p(\d+)(\d{6})\b")
+PERMALINK = re.compile(r"<https?://[^/<>|]+/archives/([A-Z0-9]+)/p(\d+)(\d{6})\b(?:\?thread_ts=(\d+\.\d+))?")
 
 
 def time_of(ts: str) -> datetime:
@@ -85,6 +86,7 @@ async def message_of(channel: str, raw: Json, directory: Directory) -> ChatMessa
     for attachment in attachments:
         if attachment.get("is_share"):
             files += attachment.get("files", ())
+    links = list(_links(text))
     return ChatMessage(
         place=place_of(channel, raw),
         id=raw["ts"],
@@ -99,7 +101,8 @@ async def message_of(channel: str, raw: Json, directory: Directory) -> ChatMessa
         mentioned=mentioned_in(text, directory),
         files=files_of(files),
         unnamed=reader.unnamed,
-        linked=_linked(text),
+        linked=tuple(dict.fromkeys((channel, id) for channel, id, _ in links)),
+        linked_threads=tuple(dict.fromkeys((id, thread) for _, id, thread in links if thread)),
     )
 
 
@@ -132,10 +135,10 @@ def _file(file: Json) -> File:
     )
 
 
-def _linked(text: str) -> tuple[tuple[str, str], ...]:
-    """The channel and ID of each message that the text links to."""
-    links = PERMALINK.findall(text)
-    return tuple(dict.fromkeys((channel, f"{whole}.{micros}") for channel, whole, micros in links))
+def _links(text: str) -> Iterator[tuple[str, str, str]]:
+    """Yield the channel, ID and thread, if named, of each message that the text links to."""
+    for channel, seconds, micros, thread in PERMALINK.findall(text):
+        yield channel, f"{seconds}.{micros}", thread
 
 
 async def _message_events(event: Json, directory: Directory) -> list[Event]:

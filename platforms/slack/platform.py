@@ -17,9 +17,9 @@ from platforms import emoji as emojis
 from platforms import markdown as markdowns
 from platforms.content import Post
 from platforms.errors import Gone, Misconfigured, Rejected, Uncertain, Unsent
-from platforms.events import ChatMessage, File, Place
+from platforms.events import ChatMessage, File, HistoryPage, Person, Place
 from platforms.parts import shorten
-from platforms.protocol import Documents, HistoryReader, Receiver
+from platforms.protocol import MAX_PEOPLE_FOUND, Documents, HistoryReader, Receiver
 from platforms.slack import files, prose
 from platforms.slack.api import APP_TOKEN_FIX, ROOT_DELETED, SIGNING_SECRET_FIX, Api
 from platforms.slack.blocks import message_body, with_rich_text
@@ -236,11 +236,31 @@ class SlackPlatform:
     async def can_see(self, channel: str, person: str) -> bool:
         return await self._directory.can_see(channel, person)
 
+    async def can_read(self, channel: str, person: str) -> bool:
+        return await self._directory.is_in(channel, person)
+
+    async def people_named(self, channel: str, name: str) -> list[Person]:
+        return (await self._directory.people_named(name))[:MAX_PEOPLE_FOUND]
+
+    async def zone_of(self, person: str) -> str | None:
+        return (await self._directory.user(person)).get("tz") or None
+
+    def takes_posts(self, channel: str) -> bool:
+        return True
+
     async def download(self, file: File) -> bytes:
         return await files.download(self._api, self._directory, file)
 
     async def parent(self, place: Place) -> ChatMessage | None:
-        return await self._history.parent(place)
+        return await self.message(place, place.thread) if place.thread else None
+
+    async def message(self, place: Place, id: str) -> ChatMessage | None:
+        return await self._history.message(place.channel, id)
+
+    async def page(
+        self, place: Place, start: str | None = None, *, background: bool = False
+    ) -> HistoryPage:
+        return await self._history.page(place, start, background)
 
     async def history(self, place: Place, since: datetime) -> list[ChatMessage]:
         return await self._history.messages(place, since)

@@ -23,7 +23,7 @@ from platforms.slack.api import (
     Api,
     Json,
 )
-from platforms.slack.directory import SLACKS_OWN, Directory, display_name
+from platforms.slack.directory import Directory, display_name, names_of
 from platforms.slack.platform import SlackPlatform
 from platforms.slack.spec import API_URL
 
@@ -166,9 +166,8 @@ class SlackInspector:
         wanted = query.strip().removeprefix("@").casefold()
         entries = [
             Entry(user["id"], display_name(user))
-            async for page in self._api.pages("users.list", limit=999)
-            for user in page["members"]
-            if _is_person(user) and any(wanted in name.casefold() for name in _names_of(user))
+            for user in await self._directory.everyone()
+            if any(wanted in name for name in names_of(user))
         ]
         return sorted(entries, key=lambda entry: entry.name.casefold())
 
@@ -253,12 +252,3 @@ def _failed(subject: str, error: PlatformError, fix: str, secret: str = "") -> F
     if isinstance(error, Misconfigured | Denied):
         return Finding(subject, False, detail, fix, secret)
     return Finding(subject, False, detail, RETRY_FIX)
-
-
-def _is_person(user: Json) -> bool:
-    return not (user.get("deleted") or user.get("is_bot") or user["id"] in SLACKS_OWN)
-
-
-def _names_of(user: Json) -> list[str]:
-    real_name = user.get("profile", {}).get("real_name", "")
-    return [display_name(user), real_name, user.get("name", "")]

@@ -152,11 +152,15 @@ class FakeSlack(FakeChat):
         self.state.channels[channel.id] = channel
         return Place(channel.id)
 
-    def add_person(self, name, *, roles=(), external=False, bot=False, guest=False):
+    def add_person(self, name, *, roles=(), external=False, bot=False, guest=False, zone=None):
         """Slack tells a bot nothing of roles."""
         user = User(self.state.new_id("U"), name, OTHER_TEAM if external else TEAM, bot, guest)
+        user.zone = zone
         self.state.users[user.id] = user
         return user.id
+
+    def remove_member(self, place, person):
+        self.state.channels[place.channel].left.add(person)
 
     def add_canvas(self, person, place, title, markdown):
         """A tab that a person made."""

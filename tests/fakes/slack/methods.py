@@ -248,6 +248,7 @@ class Methods(CanvasMethods):
             "team_id": user.team,
             "name": user.name.lower(),
             "is_bot": user.bot,
+            "tz": user.zone,
             "is_restricted": user.guest,
             "profile": {"display_name": "", "real_name": user.name},
         }
@@ -278,7 +279,11 @@ class Methods(CanvasMethods):
         oldest = args.get("oldest", "0")
         require(re.fullmatch(r"\d+(\.\d{1,6})?", oldest), f"oldest={oldest}", "invalid_ts_oldest")
         bisect = bisect_left if is_set(args, "inclusive") else bisect_right
-        return bisect(messages, micros(oldest), key=order), len(messages)
+        start = bisect(messages, micros(oldest), key=order)
+        if not args.get("latest"):
+            return start, len(messages)
+        bisect = bisect_right if is_set(args, "inclusive") else bisect_left
+        return start, bisect(messages, micros(args["latest"]), key=order)
 
     def _messages(self, page, args, *, more):
         metadata = is_set(args, "include_all_metadata")

@@ -34,6 +34,7 @@ class User:
     team: str = TEAM
     bot: bool = False
     guest: bool = False
+    zone: str | None = None
 
 
 @dataclass
@@ -48,9 +49,10 @@ class Channel:
     archived: bool = False
     timeline: list = field(default_factory=list)
     tabs: list[str] = field(default_factory=list)
+    left: set[str] = field(default_factory=set)
 
     def has(self, person):
-        return self.members is None or person in self.members
+        return person not in self.left and (self.members is None or person in self.members)
 
 
 @dataclass

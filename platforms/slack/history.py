@@ -30,7 +30,7 @@ class History:
     def __init__(self, api: Api, directory: Directory) -> None:
         self._api = api
         self._directory = directory
-        # Each method allows 50 a minute. The rest is for the reads that never queue, such as `find`.
+        # Each method allows 50 a minute. The rest is for reads that never queue, such as `find`.
         self._roots = Window(per_minute=45)
         self._replies = Window(per_minute=45)
         self._background_roots = Window(per_minute=25)

@@ -28,7 +28,9 @@ CHAT_MESSAGE_SUBTYPES = {None, "bot_message", "file_share", "me_message", "threa
 """The subtypes that someone wrote. The rest are Slack's notices: joins, topics, pins."""
 
 OPENING_MENTION = re.compile(r"\s*<(?:@|!subteam\^)(\w+)(?:\|[^<>]*)?>[,:]?\s*")
-PERMALINK = re.compile(r"<https?://[^/<>|]+/archives/([A-Z0-9]+)/p(\d+)(\d{6})\b(?:\?thread_ts=(\d+\.\d+))?")
+PERMALINK = re.compile(
+    r"<https?://[^/<>|]+/archives/([A-Z0-9]+)/p(\d+)(\d{6})\b(?:\?thread_ts=(\d+\.\d+))?"
+)
 
 
 def time_of(ts: str) -> datetime:

@@ -41,6 +41,15 @@ class Upload:
 
 
 @dataclass(frozen=True)
+class Signature:
+    """Says which agent a post is from, where several share one bot."""
+
+    name: str
+    picture: str
+    """An emoji, or an image's https URL."""
+
+
+@dataclass(frozen=True)
 class Post:
     """A message to show. Nothing in it pings, except the people in `mentions`."""
 
@@ -55,6 +64,14 @@ class Post:
     mentions: tuple[str, ...] = ()
     """People's IDs, or `role:ID`. The first `MAX_MENTIONS` are used."""
     file: Upload | None = None
+    signature: Signature | None = None
+    """Shown as the post's author where the platform can, and else in `signed_footer`."""
+
+    @property
+    def signed_footer(self) -> str:
+        """The footer, after the name of the agent that the post is from."""
+        name = self.signature.name if self.signature else ""
+        return " · ".join(filter(None, (name, self.footer)))
 
 
 @dataclass(frozen=True)

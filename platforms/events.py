@@ -127,6 +127,15 @@ class ReactionsCleared:
 
 
 @dataclass(frozen=True)
+class Invited:
+    """Someone added the bot to a channel, on a platform where channels have members."""
+
+    channel: str
+    by: Person | None
+    """None when the platform does not say who."""
+
+
+@dataclass(frozen=True)
 class DocumentTouched:
     """A hint that a document may have changed. Its absence means nothing."""
 

@@ -41,7 +41,7 @@ def message_body(post: Post) -> Json:
     roles = [role for role in map(role_of, mentions) if role]
     users = [each for each in mentions if role_of(each) is None]
     pings = " ".join([*(f"<@{id}>" for id in users), *(f"<@&{id}>" for id in roles)])
-    lines = (pings, render(post.text), _footer(post.footer))
+    lines = (pings, render(post.text), _footer(post.signed_footer))
     files = [{"id": 0, "filename": _file_name(post.file.name)}] if post.file else []
     return {
         "content": "\n".join(filter(None, lines)),

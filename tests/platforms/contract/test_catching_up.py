@@ -73,3 +73,54 @@ async def test_names_and_who_can_see_a_channel(chat, platform, garden, ada, bob)
     assert await platform.can_see(shed.channel, ada)
     assert not await platform.can_see(shed.channel, bob)
     assert not await platform.can_see(garden.channel + "0", ada)
+
+
+async def test_pages_cover_a_place_once_and_go_on_in_a_new_adapter(chat, platform, garden, ada):
+    said = [await chat.say(ada, garden, f"Row {n}", deliver=False) for n in range(450)]
+    page = await platform.history_reader.page(garden)
+    assert page.messages[0].id == said[-1].id and page.next
+    seen = list(page.messages)
+    async with chat.platform().without_events() as restarted:
+        while page.next:
+            page = await restarted.history_reader.page(garden, page.next, background=True)
+            seen += page.messages
+    assert [each.id for each in seen] == [each.id for each in reversed(said)]
+
+
+async def test_a_threads_page_has_its_root_and_each_message_can_be_read_alone(
+    chat, platform, garden, ada
+):
+    root = await chat.say(ada, garden, "Beans?", deliver=False)
+    thread = await chat.thread(root)
+    reply = await chat.say(ada, thread, "Yes", files={"plan.txt": b"rows"}, deliver=False)
+    reader = platform.history_reader
+    page = await reader.page(thread)
+    assert {(each.id, each.place) for each in page.messages} == {
+        (root.id, garden),
+        (reply.id, thread),
+    }
+    assert page.next is None
+    alone = await reader.message(thread, reply.id)
+    assert (alone.place, await platform.download(alone.files[0])) == (thread, b"rows")
+    assert (await reader.message(garden, root.id)).text == "Beans?"
+    await chat.delete(reply, deliver=False)
+    assert await reader.message(thread, reply.id) is None
+
+
+async def test_who_can_read_a_channel_is_right_as_soon_as_they_leave(chat, platform, ada, bob):
+    shed = chat.add_channel("shed", private=True, members=[ada])
+    assert await platform.can_read(shed.channel, ada)
+    assert not await platform.can_read(shed.channel, bob)
+    chat.remove_member(shed, ada)
+    assert not await platform.can_read(shed.channel, ada)
+
+
+async def test_people_are_found_by_the_start_of_a_name(chat, platform, garden, ada):
+    adam = chat.add_person("Adam Smith", zone="Europe/Oslo")
+    chat.add_person("Adder", bot=True)
+    for place in (garden, await platform.open_dm(ada)):
+        found = await platform.people_named(place.channel, "aD")
+        assert {each.id: each.name for each in found} == {ada: "Ada", adam: "Adam Smith"}
+    assert await platform.people_named(garden.channel, "Zed") == []
+    assert await platform.zone_of(adam) == ("Europe/Oslo" if chat.name == "slack" else None)
+    assert await platform.zone_of(ada) is None

@@ -10,6 +10,7 @@ from platforms.content import (
     Post,
 )
 from platforms.errors import Rejected
+from platforms.protocol import MAX_DOWNLOAD
 from platforms.events import (
     ChatMessage,
     MessageDeleted,
@@ -131,12 +132,18 @@ async def test_a_pasted_link_names_its_message(chat, platform, receiver, garden,
     assert message.linked == ((garden.channel, decision.id),)
 
 
-async def test_an_attachment_downloads_within_its_size(chat, platform, receiver, garden, ada):
+async def test_an_attachment_downloads_whatever_its_stated_size(
+    chat, platform, receiver, garden, ada
+):
     data = bytes(range(256)) * 40
     message = await receiver.heard(await chat.say(ada, garden, "", files={"bed.png": data}))
     [file] = message.files
     assert (file.name, file.media_type, file.size) == ("bed.png", "image/png", len(data))
     assert await platform.download(file) == data
+    assert await platform.download(replace(file, size=100)) == data
+
+    huge = await chat.say(ada, garden, "", files={"big.bin": bytes(MAX_DOWNLOAD + 1)})
+    [file] = (await receiver.heard(huge)).files
     with pytest.raises(Rejected):
         await platform.download(replace(file, size=100))
 

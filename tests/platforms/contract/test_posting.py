@@ -55,12 +55,12 @@ async def test_the_fullest_part_fits_beside_the_fullest_controls(chat, platform,
         footer="small print " * 50,
         buttons=tuple(Button(f"{n} " + "label " * 30, f"{n:0100}") for n in range(15)),
         menus=tuple(Menu(f"{n} " + "menu " * 50, f"menu:{n}", options) for n in range(2)),
-        mentions=tuple(chat.add_person(f"Person {n}") for n in range(7)),
+        mentions=tuple(chat.add_person(f"Person {n}") for n in range(12)),
     )
     part = max(platform.split("word " * 5000), key=len)
     post = await posted(chat, platform, garden, replace(full, text=part))
     assert part.strip() in post.text
-    assert (len(post.buttons), len(post.menus), post.pinged) == (15, 2, set(full.mentions[:5]))
+    assert (len(post.buttons), len(post.menus), post.pinged) == (15, 2, set(full.mentions[:10]))
     await platform.edit(garden, post.id, replace(full, text=part.upper()))
     assert part.upper().strip() in post.text
 

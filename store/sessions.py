@@ -1,6 +1,8 @@
 """Runtime sessions, and what each has seen."""
 
+import json
 from collections.abc import Collection, Sequence
+from hashlib import blake2b
 from typing import Any
 
 from sqlalchemy import bindparam
@@ -31,22 +33,33 @@ def add(tx: Transaction, session: Session) -> Session:
 
 
 def sent_tools(tx: Transaction, session: Session) -> list[dict[str, Any]]:
-    """The specs of the tools that the session was last sent. Empty if none are stored."""
-    stored = tx.get(ToolList, session.tool_list) if session.tool_list else None
+    """The specs of the tools that the session is sent. Empty if none are stored."""
+    stored = tx.get(ToolList, session.toolset)
     return stored.specs if stored else []
 
 
-def record_sent_tools(
-    tx: Transaction, session: Session, digest: str, specs: list[dict[str, Any]]
-) -> None:
-    if not tx.get(ToolList, digest):
-        tx.insert(ToolList(digest=digest, specs=specs))
-    session.tool_list = digest
+def record_sent_tools(tx: Transaction, session: Session, specs: list[dict[str, Any]]) -> None:
+    session.toolset = blake2b(json.dumps(specs).encode(), digest_size=16).hexdigest()
+    if not tx.get(ToolList, session.toolset):
+        tx.insert(ToolList(digest=session.toolset, specs=specs))
+
+
+def fix_instructions(session: Session, instructions: str | None) -> None:
+    """Set what the session is sent from now on. None leaves that to its next turn."""
+    session.instructions = instructions
+    session.told_instructions = None
+
+
+def record_told_instructions(session: Session, current: str) -> None:
+    """Record that the session has been told of all changes up to these instructions."""
+    if session.instructions is not None:
+        session.told_instructions = None if current == session.instructions else current
 
 
 def archive(tx: Transaction, session: Session) -> None:
     """Close a session, so that the conversation's next run rolls over to a new one."""
     session.archived_at = session.archived_at or tx.now
+    fix_instructions(session, None)
     tx.flush()
 
 

@@ -1,16 +1,18 @@
 """Chooses an agent's next run and prepares its turn, in one transaction."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from datetime import datetime
 
-from bot.executor.rollover import choose_session, tools_to_send
+from bot.executor.preamble import preamble_for
+from bot.executor.rollover import choose_session
 from bot.kernel.agents import Agent
 from bot.kernel.choices import choices_for
 from bot.kernel.job import Job, PromptContents
 from bot.kernel.kinds import CHAT, Brief
 from bot.kernel.roost import Roost
 from bot.kernel.runtime_pool import settings_for
-from bot.kernel.tools import Situation
+from bot.kernel.tools import AnyTool, Situation
 from bot.runs import allowance, endings, prompt, queue
 from bot.runtimes.protocol import Prompt, Turn
 from store import conversations, messages, runs, sessions
@@ -136,15 +138,19 @@ def _prepare(
         brief = kind.brief(roost, tx, run) if kind.brief else Brief(run.task)
 
     choices = choices_for(agent, conversation, on_host=not kind.own_tools)
+    if kind.untrusted and choices.mode == "agent":
+        choices = replace(choices, mode="ask")
     own_tools = choices.own_tools and kind.own_tools
     situation = Situation(agent, conversation, choices, run.kind if kind.fresh else CHAT)
-    tools = [tool for tool in roost.features.tools if tool.is_offered(situation)]
-    specs = [tool.spec for tool in tools]
-    session = choose_session(tx, conversation, choices, specs, fresh=kind.fresh)
+    tools = _usable_tools(tx, roost, run, situation)
+    session = choose_session(tx, conversation, choices, fresh=kind.fresh)
+    instructions = prompt.instructions(roost, tx, agent, conversation)
+    preamble = preamble_for(tx, session, situation, instructions, tools)
     run.session_id = session.id
     run.machine = choices.machine
     run.steerable = run.kind == CHAT
-    built = prompt.for_turn(tx, agent, conversation, None if kind.fresh else session, batch, brief)
+    ongoing = None if kind.fresh else session
+    built = prompt.for_turn(tx, agent, conversation, ongoing, batch, brief, roost=roost)
 
     usual = settings_for(roost.config, agent.key, choices.runtime)
     turn = Turn(
@@ -152,9 +158,9 @@ def _prepare(
         session_id=session.id,
         native_id=session.native_id,
         history=tuple(sessions.transcript(tx, session.id)) if session.turns else (),
-        instructions=prompt.instructions(roost, tx, agent, conversation),
-        prompt=Prompt(text=built.text),
-        tools=tuple(tools_to_send(tx, session, specs)),
+        instructions=preamble.instructions,
+        prompt=Prompt(text="\n\n".join(filter(None, [preamble.change, built.text]))),
+        tools=preamble.tools,
         workspace=choices.workspace,
         model=choices.model or (None if choices.machine else usual.model),
         effort=choices.effort,
@@ -163,5 +169,18 @@ def _prepare(
         mcp_servers=agent.config.mcp_servers if own_tools else (),
     )
     newest = max([run.reply_id or 0, *(message.id for message in batch)])
-    contents = PromptContents(built.shown, built.files, built.withdrawn, newest)
+    contents = PromptContents(
+        built.shown, built.files, built.withdrawn, newest, preamble.current_instructions
+    )
     return Job(roost, agent, conversation, run, choices, tools, turn, contents)
+
+
+def _usable_tools(tx: Transaction, roost: Roost, run: Run, situation: Situation) -> list[AnyTool]:
+    features = roost.features
+    kind = features.kinds[run.kind]
+    sources = features.tool_sources if situation.choices.own_tools and kind.own_tools else ()
+    found = [tool for source in sources for tool in source(tx, situation)]
+    tools = [tool for tool in (*features.tools, *found) if tool.is_offered(situation)]
+    if kind.untrusted:
+        return [tool for tool in tools if not tool.writes or run.kind in (tool.kinds or ())]
+    return tools

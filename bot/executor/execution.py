@@ -38,6 +38,7 @@ class Execution:
         self._stream = Stream(job.run.id, job.roost.redact)
         self._turns = Turns(job, self._stream, self._on_event)
         self._deadline = Deadline(self._clock, job.kind.time_limit)
+        job.show_progress = self._deadline.note_progress
         self._steering = Steering(job, self._deadline.note_progress)
         self._woken = asyncio.Event()
         self._saved_at = self._clock.monotonic()
@@ -88,7 +89,8 @@ class Execution:
             self._steering.open()
         if self._stream.too_long:
             self._woken.set()
-        if not self._has_unsaved and not isinstance(event, protocol.Progress):
+        only_alive = isinstance(event, protocol.Progress) and not event.characters
+        if not self._has_unsaved and not only_alive:
             self._has_unsaved = True
             self._woken.set()
 

@@ -57,6 +57,7 @@ class Finish:
         self._save_reply(tx, run, ending)
         if run.started_at:
             run.context_percent = self._context_percent()
+            self._note_compaction(tx)
             if self._needs_new_session(tx, ending):
                 ending = replace(ending, roll_over=True)
         endings.end_in_full(tx, job.roost, run, ending)
@@ -110,6 +111,18 @@ class Finish:
     def _context_percent(self) -> int:
         limits = [limit for limit in (self._context_budget, self.stream.context_window) if limit]
         return min(100, 100 * self.stream.context_used // min(limits)) if limits else 0
+
+    def _note_compaction(self, tx: Transaction) -> None:
+        """Have a session that its runtime has compacted sent the current instructions afresh.
+
+        Its summary may have lost the changes that it was told, and its cache is gone anyway.
+        """
+        if self._context_budget or not (used := self.stream.context_used):
+            return
+        session = sessions.get(tx, self.job.turn.session_id)
+        if used < (session.context_used or 0):
+            sessions.fix_instructions(session, None)
+        session.context_used = used
 
     def _needs_new_session(self, tx: Transaction, ending: Ending) -> bool:
         """Whether the session is over its budget, or has no record of this unfinished turn."""

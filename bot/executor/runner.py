@@ -96,6 +96,11 @@ class Runner:
 
     async def _claim(self, claim: Claim, take: Callable[[Transaction], Claimed]) -> Claimed:
         roost = self._roost
+        for prepare in roost.features.preparations:
+            try:
+                await prepare(roost, claim.agent)
+            except Exception:
+                log.exception("A preparation for the runs of %s failed", claim.agent.key)
         try:
             claimed = await roost.db.write(take)
         except Exception as error:

@@ -30,6 +30,7 @@ def save_start(tx: Transaction, run: Run, job: Job, native_id: str | None, steer
     session.turns += 1
     session.seen_until = job.contents.newest_message
     session.native_id = native_id or session.native_id
+    sessions.record_told_instructions(session, job.contents.instructions)
     job.saw(tx, job.contents.messages)
     if job.contents.withdrawn:
         sessions.told_withdrawn(tx, session.id, job.contents.withdrawn)

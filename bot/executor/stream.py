@@ -1,15 +1,17 @@
 """Collects a runtime's events into an answer, an activity line and records to store."""
 
+import json
 from dataclasses import dataclass
 
 from bot.base.redaction import Redactor
+from bot.kernel.tools import USE_TOOL
 from bot.runs.views import MAX_TOOL_TEXT
 from bot.runtimes import protocol as events
 from platforms.parts import shorten
 from store.tables import ToolUse
 
 MAX_CHARACTERS = 200_000
-"""The limit on a run's text, and on one unbroken stretch of reasoning."""
+"""The limit on a run's text, and on one unbroken stretch of reasoning and tool arguments."""
 CHARACTERS_PER_TOKEN = 4
 REASONING_KEPT = 4_000
 
@@ -34,7 +36,7 @@ class Stream:
         self._paragraphs: dict[str, list[str]] = {}
         self._text_length = 0
         self._reasoning = ""
-        self._reasoning_length = 0
+        self._unshown_length = 0
         self._notice = ""
         self._open_tools: dict[str, events.ToolStarted] = {}
         self._tool_uses: list[ToolUse] = []
@@ -59,12 +61,11 @@ class Stream:
                 self._end_reasoning()
             case events.Reasoning(text=text):
                 self._reasoning = (self._reasoning + text)[-REASONING_KEPT:]
-                self._reasoning_length += len(text)
-                self._uncounted_characters += len(text)
-                if self._reasoning_length > MAX_CHARACTERS:
-                    self.too_long = True
+                self._count_unshown(len(text))
+            case events.Progress(characters=characters):
+                self._count_unshown(characters)
             case events.ToolStarted(id=id):
-                self._open_tools[id] = event
+                self._open_tools[id] = _inner_call(event)
                 self._end_reasoning()
             case events.ToolFinished(id=id) if id in self._open_tools:
                 self._record_tool(self._open_tools.pop(id), event.output, event.failed)
@@ -146,9 +147,16 @@ class Stream:
         pieces.append(text[:room])
         self._text_length += len(pieces[-1])
 
+    def _count_unshown(self, characters: int) -> None:
+        """Count output that is no part of the answer: reasoning, or a tool call's arguments."""
+        self._unshown_length += characters
+        self._uncounted_characters += characters
+        if self._unshown_length > MAX_CHARACTERS:
+            self.too_long = True
+
     def _end_reasoning(self) -> None:
         self._reasoning = ""
-        self._reasoning_length = 0
+        self._unshown_length = 0
 
     def _record_tool(self, tool: events.ToolStarted, output: str, failed: bool) -> None:
         if "\0" in output or output.count("\ufffd") > len(output) // 10:
@@ -162,6 +170,18 @@ class Stream:
                 failed=failed,
             )
         )
+
+
+def _inner_call(call: events.ToolStarted) -> events.ToolStarted:
+    """A call of `roost_use_tool` as people should see it: as a call of the tool that it names."""
+    if not call.name.endswith(USE_TOOL):
+        return call
+    try:
+        outer = json.loads(call.input)
+        given = json.dumps(outer.get("arguments", {}), ensure_ascii=False)
+        return events.ToolStarted(id=call.id, name=outer["name"], input=given)
+    except (ValueError, LookupError, AttributeError):
+        return call
 
 
 def _mend_surrogates(text: str) -> str:

@@ -28,6 +28,8 @@ class PromptContents:
     withdrawn: Sequence[int]
     """The deleted messages that it tells the session to forget."""
     newest_message: int
+    instructions: str
+    """The instructions as they now stand, which the session has been told in full or as changes."""
 
 
 @dataclass
@@ -43,8 +45,11 @@ class Job:
     run: Run
     choices: Choices
     tools: Sequence[AnyTool]
+    """All that it may call, listed or not."""
     turn: Turn
     contents: PromptContents
+    show_progress: Callable[[], None] = lambda: None
+    """A slow tool calls this to keep the run from timing out. The execution sets it."""
 
     @property
     def kind(self) -> RunKind:

@@ -41,6 +41,9 @@ class RunKind:
     """False shows nothing until the end, and then only the last message."""
     own_tools: bool = True
     """False withholds the shell, files and MCP servers."""
+    untrusted: bool = False
+    """It acts on outside text. Its mode is `ask` at most, and it gets a tool that `writes` only
+    if the tool names this kind."""
     needs_idle: bool = False
     time_limit: timedelta | None = None
     brief: Callable[[Roost, Transaction, Run], Brief] | None = None

@@ -24,6 +24,11 @@ if TYPE_CHECKING:
     from bot.kernel.job import Job
 
 Result = dict[str, Any]
+"""What a tool returns, to be sent as JSON. It may return plain text instead."""
+
+PREFIX = "roost_"
+FIND_TOOLS = "roost_find_tools"
+USE_TOOL = "roost_use_tool"
 
 
 class Arguments(BaseModel):
@@ -59,22 +64,32 @@ class Consent:
     """Who decides: those who approve the run's actions, or the person who asked for it."""
     if_declined: str = "That was not approved, so nothing was done."
     """What the model is told when they do not agree."""
+    always: str | None = None
+    """The action of an **Always allow** button, if it has one. Its argument is the card's ID."""
 
 
 class _LeanSchema(GenerateJsonSchema):
-    """Leaves out titles and null defaults, which tell a model nothing and cost every request."""
+    """Leaves out limits, titles and empty defaults, which cost every request.
+
+    Some servers cannot build a grammar from a long `maxLength`. Limits are checked on arrival.
+    """
+
+    def update_with_validations(self, json_schema: Any, core_schema: Any, mapping: Any) -> None:
+        pass
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
     def model_schema(self, schema: Any) -> dict[str, Any]:
-        """A class's name and docstring are for readers of the code, so the model gets neither."""
+        left_out = ("title", "description", "additionalProperties")
         whole = super().model_schema(schema)
-        return {key: value for key, value in whole.items() if key not in ("title", "description")}
+        return {key: value for key, value in whole.items() if key not in left_out}
 
     def default_schema(self, schema: Any) -> dict[str, Any]:
         if schema.get("default", True) is None and schema["schema"]["type"] == "nullable":
             return self.generate_inner(schema["schema"]["schema"])
+        if not schema.get("default"):
+            return self.generate_inner(schema["schema"])
         return super().default_schema(schema)
 
 
@@ -85,17 +100,21 @@ class Tool(Generic[A]):
     name: str
     description: str
     arguments: type[A]
-    handler: Callable[[Job, A], Awaitable[Result]]
+    handler: Callable[[Job, A], Awaitable[Result | str]]
     scopes: Collection[Scope]
     kinds: Collection[str] | None
     when: Callable[[Situation], bool] | None
     asks: Callable[[Job, A], Awaitable[Consent | None]] | None
     writes: bool
+    listed: bool | Callable[[Situation], bool]
 
     @cached_property
     def spec(self) -> ToolSpec:
         schema = self.arguments.model_json_schema(schema_generator=_LeanSchema)
         return ToolSpec(name=self.name, description=self.description, parameters=schema)
+
+    def is_listed(self, situation: Situation) -> bool:
+        return self.listed(situation) if callable(self.listed) else self.listed
 
     def is_offered(self, situation: Situation) -> bool:
         return (
@@ -116,17 +135,21 @@ def tool(
     when: Callable[[Situation], bool] | None = None,
     asks: Callable[[Job, A], Awaitable[Consent | None]] | None = None,
     writes: bool = False,
-) -> Callable[[Callable[[Job, A], Awaitable[Result]]], Tool[A]]:
+    listed: bool | Callable[[Situation], bool] = False,
+) -> Callable[[Callable[[Job, A], Awaitable[Result | str]]], Tool[A]]:
     """Declare `roost_<function's name>`, described to the model by the docstring.
 
     It is offered in these `scopes` and `kinds` of session, and there only `when` that holds.
     Before each call, `asks` may name a `Consent` to wait for, or raise a `Refusal`. Plan mode
-    refuses a tool that `writes`.
+    refuses a tool that `writes`. Only everyday tools are `listed` in each request. The rest are
+    named in one line, and the model looks them up.
     """
 
-    def declare(handler: Callable[[Job, A], Awaitable[Result]]) -> Tool[A]:
+    def declare(handler: Callable[[Job, A], Awaitable[Result | str]]) -> Tool[A]:
         description = " ".join((inspect.getdoc(handler) or "").split())
-        name = f"roost_{handler.__name__}"
-        return Tool(name, description, arguments, handler, scopes, kinds, when, asks, writes)
+        name = PREFIX + handler.__name__
+        return Tool(
+            name, description, arguments, handler, scopes, kinds, when, asks, writes, listed
+        )
 
     return declare

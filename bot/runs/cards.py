@@ -30,7 +30,9 @@ async def approve(job: Job, title: str, details: str) -> Card:
 
 async def obtain(job: Job, consent: Consent) -> None:
     """Wait for the consent that a tool asks for, or raise a `Refusal`."""
-    card = Card(kind="approval", title=consent.title, details=consent.details)
+    card = Card(
+        kind="approval", title=consent.title, details=consent.details, always=consent.always
+    )
     if consent.of == "requester":
         if not (requester := await job.write(lambda tx, run: run.requester)):
             raise Refusal(

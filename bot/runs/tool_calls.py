@@ -1,13 +1,14 @@
-"""Carrying out a model's call of one of Roost's tools."""
+"""Carries out a model's call of one of Roost's tools."""
 
 import json
 import logging
+from typing import Any
 
 from pydantic import ValidationError
 
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.kernel.job import Job
-from bot.kernel.tools import Result
+from bot.kernel.tools import PREFIX, Result
 from bot.runs import cards
 from bot.runtimes.protocol import ToolCall
 from store.database import StoreError
@@ -17,8 +18,9 @@ log = logging.getLogger(__name__)
 
 
 async def call_tool(job: Job, call: ToolCall) -> str:
+    """Give the result as text. A refusal or a fault is a result too."""
     try:
-        result = await _call(job, call)
+        result = await call_by_name(job, call.name, call.arguments)
     except Refusal as refusal:
         result = {"error": refusal.code, "message": refusal.message}
     except (ClaimLost, StoreError):
@@ -26,21 +28,28 @@ async def call_tool(job: Job, call: ToolCall) -> str:
     except Exception:
         log.exception("Run %s: %s failed", job.run.id, call.name)
         result = {"error": "INTERNAL", "message": "The tool failed inside Roost. Tell the user."}
+    if isinstance(result, str):
+        return result
     return json.dumps(result, ensure_ascii=False, default=str)
 
 
-async def _call(job: Job, call: ToolCall) -> Result:
-    found = next((each for each in job.tools if each.name == call.name), None)
+async def call_by_name(job: Job, name: str, given: dict[str, Any]) -> Result | str:
+    """Check and run any tool that the run may use, listed or not. Raises `Refusal`."""
+    names = (name, PREFIX + name)
+    found = next((each for each in job.tools if each.name in names), None)
     if found is None:
-        known = any(each.name == call.name for each in job.roost.features.tools)
-        raise Refusal(f"{call.name} is not available here.", FORBIDDEN if known else NOT_FOUND)
+        known = any(each.name in names for each in job.roost.features.tools)
+        raise Refusal(f"{name} is not available here.", FORBIDDEN if known else NOT_FOUND)
     if found.writes and job.choices.mode == "plan":
         raise Refusal("Plan mode changes nothing. Put this step in the plan.", FORBIDDEN)
     try:
-        arguments = found.arguments.model_validate(call.arguments)
+        arguments = found.arguments.model_validate(given)
     except ValidationError as error:
-        problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:10])
-        raise Refusal("; ".join(problems), "INVALID_ARGUMENTS") from None
+        problems = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:10]]
+        # The model may never have been shown an unlisted tool's arguments.
+        takes = ", ".join(found.spec.parameters.get("properties", ())) or "no arguments"
+        message = f"{'; '.join(problems)}. {found.name} takes {takes}."
+        raise Refusal(message, "INVALID_ARGUMENTS") from None
     if found.asks and (consent := await found.asks(job, arguments)):
         await cards.obtain(job, consent)
     return await found.handler(job, arguments)

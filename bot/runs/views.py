@@ -41,7 +41,9 @@ def reply(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
     if run.tool_calls or run.context_percent > METER_FROM:
         buttons.append(Button("Details", action("details", run.id)))
     lines = [text, *(postscript["line"] for postscript in run.postscripts)]
-    return Post("\n\n".join(filter(None, lines)), " · ".join(footer), tuple(buttons))
+    mentions = tuple(delivery.payload.get("mentions", ()))
+    text = "\n\n".join(filter(None, lines))
+    return Post(text, " · ".join(footer), tuple(buttons), mentions=mentions)
 
 
 def ending(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
@@ -57,7 +59,7 @@ def ending(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
     buttons = []
     if run.kind != CHAT or runs.messages(tx, run.id):
         buttons.append(Button("Retry", action("retry", run.id), "primary"))
-    if run.tool_calls:
+    if run.tool_calls or run.detail:
         buttons.append(Button("Details", action("details", run.id)))
     return Post(run.cause, buttons=tuple(buttons), mentions=mentions)
 
@@ -82,6 +84,8 @@ def card(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
             Button("Approve", action("approve", card.id), "primary"),
             Button("Decline", action("decline", card.id), "danger"),
         ]
+        if card.always:
+            buttons.insert(1, Button("Always allow", action(card.always, card.id)))
         footer = ""
         people = card.deciders
     if card.state != "open":

@@ -21,27 +21,21 @@ CHECKS = {
 }
 
 # Format 0003 hashed a session's audience, `own_tools` and tools' fingerprints into `toolset`.
-# For each scope, these are the fingerprints, and the digest that now stands for the same tools.
+# These are the fingerprints for each scope.
 OLD_TOOLS = {
-    "home": (
-        """ab66e1f57ab7e2a8 db0e168c3813ca99 0f2d0dd923806717 0af9fe0b82700589 2f7dabad0ea592f9
+    "home": """
+        ab66e1f57ab7e2a8 db0e168c3813ca99 0f2d0dd923806717 0af9fe0b82700589 2f7dabad0ea592f9
         fa2fa960efb2d4c3 20abd843e6c4c512 964a335fd79a8bc3 cfab4bb55083034f 8d7c705f1d321990
         f29346e4dc63122b ec81bc382590b4ac 390d6d037fc22fd2 e182750fc903a56c a9802da50b11561e
         99dfd3800ccde5f6 58a5434ef21a5321 66ad281b02f372a7""",
-        "dcaa1fbb0d5163461d4470d8c5bf3a18",
-    ),
-    "private": (
-        """ab66e1f57ab7e2a8 db0e168c3813ca99 0f2d0dd923806717 0af9fe0b82700589 2f7dabad0ea592f9
+    "private": """
+        ab66e1f57ab7e2a8 db0e168c3813ca99 0f2d0dd923806717 0af9fe0b82700589 2f7dabad0ea592f9
         fa2fa960efb2d4c3 20abd843e6c4c512 964a335fd79a8bc3 cfab4bb55083034f 8d7c705f1d321990
         f29346e4dc63122b 390d6d037fc22fd2 e182750fc903a56c a9802da50b11561e 99dfd3800ccde5f6
         58a5434ef21a5321 66ad281b02f372a7""",
-        "02e351b3c8130fd2b7996ddb713c9def",
-    ),
-    "guest": (
-        """ab66e1f57ab7e2a8 db0e168c3813ca99 0f2d0dd923806717 0af9fe0b82700589 2f7dabad0ea592f9
+    "guest": """
+        ab66e1f57ab7e2a8 db0e168c3813ca99 0f2d0dd923806717 0af9fe0b82700589 2f7dabad0ea592f9
         f29346e4dc63122b 390d6d037fc22fd2 e182750fc903a56c""",
-        "7c0e2a3e792c0dafbf2df1720cfdb254",
-    ),
 }
 
 
@@ -66,7 +60,6 @@ def upgrade() -> None:
     )
     op.add_column("session", sa.Column("audience", sa.String(), nullable=True))
     op.add_column("session", sa.Column("own_tools", sa.Boolean(), nullable=True))
-    op.add_column("session", sa.Column("tool_list", sa.String(), nullable=True))
     _recognise_sessions()
 
 
@@ -120,13 +113,11 @@ def _recognise_sessions() -> None:
         "JOIN conversation ON conversation.id = conversation_id WHERE archived_at IS NULL"
     )
     fill_in = sa.text(
-        "UPDATE session SET audience = :audience, own_tools = :own_tools, toolset = :toolset "
-        "WHERE id = :id"
+        "UPDATE session SET audience = :audience, own_tools = :own_tools WHERE id = :id"
     )
     for id, old_hash, audience, scope in connection.execute(live).all():
-        fingerprints, toolset = OLD_TOOLS[scope]
         for own_tools in (True, False):
-            hashed = json.dumps([audience, own_tools, fingerprints.split()])
+            hashed = json.dumps([audience, own_tools, OLD_TOOLS[scope].split()])
             if blake2b(hashed.encode(), digest_size=8).hexdigest() == old_hash:
-                found = {"id": id, "audience": audience, "own_tools": own_tools, "toolset": toolset}
+                found = {"id": id, "audience": audience, "own_tools": own_tools}
                 connection.execute(fill_in, found)

@@ -12,7 +12,7 @@ from bot.executor.stream import MAX_CHARACTERS
 from bot.kernel.kinds import CHAT
 from bot.runs import endings, queue
 from bot.runtimes.demo import DemoRuntime
-from bot.runtimes.protocol import Outcome, Reasoning, Started, Text
+from bot.runtimes.protocol import Outcome, Progress, Reasoning, Started, Text
 from store import conversations, messages, outbox, runs, sessions
 from store.database import StoreError
 from store.tables import Run
@@ -213,7 +213,7 @@ def use_demo(team):
 
 
 @on_slack
-@pytest.mark.parametrize("kind", ["text", "reasoning"])
+@pytest.mark.parametrize("kind", ["text", "reasoning", "arguments"])
 async def test_an_endless_stream_is_stopped_and_its_writes_are_linear(
     team, clock, monkeypatch, kind
 ):
@@ -223,8 +223,12 @@ async def test_an_endless_stream_is_stopped_and_its_writes_are_linear(
         return worth
 
     words, written, is_worth_saving = "kale " * 600, [], saving._is_worth_saving
-    event = Text(item="a", text=words) if kind == "text" else Reasoning(text=words)
-    stream_for_ever(monkeypatch, clock, event)
+    events = {
+        "text": Text(item="a", text=words),
+        "reasoning": Reasoning(text=words),
+        "arguments": Progress(characters=len(words)),
+    }
+    stream_for_ever(monkeypatch, clock, events[kind])
     monkeypatch.setattr(saving, "_is_worth_saving", counted)
     use_demo(team)
     await team.start()

@@ -5,16 +5,15 @@ from hashlib import blake2b
 from importlib import import_module
 
 import pytest
-from sqlalchemy import text
+from sqlalchemy import MetaData, Table, text
 from sqlalchemy.exc import IntegrityError
 
 import migrations
 from bot.base.clock import Clock
 from store import runs, sessions
 from store.sqlite import open_sqlite
-from store.tables import Delivery, Message, Part, Run
+from store.tables import AgentIdentity, Conversation, Delivery, Message, Part, Run
 from tests.harness.team import on_slack
-from tests.store.rows import channel
 
 
 @on_slack
@@ -40,20 +39,35 @@ async def test_no_row_can_have_an_impossible_state(team, _):
 
 
 async def test_the_upgrade_keeps_rows_keys_and_indexes_and_recognises_sessions(tmp_path):
-    old_tools = import_module("migrations.versions.0004_run_states").OLD_TOOLS["home"][0].split()
+    old_tools = import_module("migrations.versions.0004_run_states").OLD_TOOLS["home"].split()
+
+    def insert(tx, row):
+        """Store the columns that the old format has."""
+        old = Table(row.__tablename__, MetaData(), autoload_with=tx.connection())
+        values = {k: v for k, v in row.model_dump(exclude_none=True).items() if k in old.c}
+        tx.connection().execute(old.insert().values(values))
+        return row
 
     def fill(tx):
-        garden, shed = channel(tx, "garden"), channel(tx, "shed")
+        moss = insert(tx, AgentIdentity(key="moss"))
+        shared = {"agent_id": moss.id, "platform": "slack", "audience": "home", "scope": "home"}
+        garden, shed = (
+            insert(tx, Conversation(channel=name, heard_at=tx.now, active_at=tx.now, **shared))
+            for name in ("garden", "shed")
+        )
         here = {"agent_id": garden.agent_id, "conversation_id": garden.id}
-        tx.insert(Run(id="active", state="running", slot=0, queued_at=tx.now, **here))
-        tx.insert(Run(id="slotless", state="waiting", queued_at=tx.now, **here))
-        tx.insert(Message(role="person", run_id="active", sent_at=tx.now, **here))
+        insert(tx, Run(id="active", state="running", slot=0, queued_at=tx.now, **here))
+        insert(tx, Run(id="slotless", state="waiting", queued_at=tx.now, **here))
+        insert(tx, Message(role="person", run_id="active", sent_at=tx.now, **here))
         for id in (1, 7):
-            tx.insert(
-                Delivery(id=id, subject="a", subject_id=str(id), lane="", wanted_at=tx.now, **here)
+            insert(
+                tx,
+                Delivery(id=id, subject="a", subject_id=str(id), lane="", wanted_at=tx.now, **here),
             )
         tx.exec(text("DELETE FROM delivery WHERE id = 7"))
-        tx.insert(Part(platform="slack", channel="c", native_id="1", sent_at=tx.now, delivery_id=1))
+        insert(
+            tx, Part(platform="slack", channel="c", native_id="1", sent_at=tx.now, delivery_id=1)
+        )
         for place, audience in ((garden, garden.audience), (shed, "another audience")):
             hashed = json.dumps([audience, True, old_tools]).encode()
             tx.exec(
@@ -82,6 +96,7 @@ async def test_the_upgrade_keeps_rows_keys_and_indexes_and_recognises_sessions(t
         before = await db.read(kept)
         migrations.upgrade(db, to="0004")
         assert await db.read(kept) == before
+        migrations.upgrade(db)
         assert (await db.read(runs.get, "slotless")).state == "interrupted"
         known, unknown = [await db.read(sessions.get, place.id) for place in (garden, shed)]
         assert (known.audience, known.own_tools) == (garden.audience, True)

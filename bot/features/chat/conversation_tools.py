@@ -32,7 +32,7 @@ class Reading(Arguments):
     before: str | None = None
 
 
-@tool(Reading)
+@tool(Reading, listed=True)
 async def read_conversations(job: Job, reading: Reading) -> Result:
     """Read or search your conversations and their threads. A message must have every word of
     `query`, so use few. Oldest first, after message ID `after`; with `newest`, backward from
@@ -98,7 +98,7 @@ class Reacting(Arguments):
     active: bool = True
 
 
-@tool(Reacting, kinds=("chat", "automation", "delegation"))
+@tool(Reacting, kinds=("chat", "automation", "delegation", "trigger"), listed=True)
 async def react_to_message(job: Job, reacting: Reacting) -> Result:
     """Put one emoji on a message, or take yours off with `active: false`."""
     if not (emoji := qualified(reacting.emoji.strip())):

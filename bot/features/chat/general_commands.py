@@ -40,8 +40,11 @@ def status(call: Call) -> Response:
         setup.append(f"on {choices.machine}")
     if call.conversation.muted:
         setup.append("muted")
+    problems = call.roost.health.problems(tx)
+    for find in call.roost.features.problems:
+        problems += find(tx, agent)
     lines = [
-        f"Health: {'; '.join(call.roost.health.problems(tx)) or 'all well'}",
+        f"Health: {'; '.join(problems) or 'all well'}",
         f"Here: {literal(', '.join(filter(None, setup)))}",
         *(
             f"Busy with {views.describe(tx, run, call.audiences)}"
@@ -50,6 +53,8 @@ def status(call: Call) -> Response:
         ),
         f"Queued: {counted(sum(runs.queued_counts(tx, agent.id).values()), 'message')}",
     ]
+    for more in call.roost.features.status_lines:
+        lines += more(call)
     failed = outbox.failed(tx, agent.id, call.audiences, tx.now - FAILURES_SHOWN_FOR)
     for error, times in Counter(delivery.error for delivery in failed).most_common(5):
         lines.append(f"Not delivered this week: {counted(times, 'post')}. {error}")

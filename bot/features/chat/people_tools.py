@@ -19,7 +19,7 @@ from store.tables import Run
 
 MAX_ARTIFACT = 20_000_000
 MAX_NAME = 200
-NOT_REFLECTING = ("chat", "automation", "delegation")
+NOT_REFLECTING = ("chat", "automation", "delegation", "trigger")
 
 
 class Request(Arguments):

@@ -135,6 +135,10 @@ def details_button(call: Call) -> Response:
     uses = runs.tool_uses(call.tx, run.id)[-USES_SHOWN:]
     share = MAX_TOOL_TEXT // max(1, len(uses))
     sections = [f"Tokens: {run.input_tokens:,} in, {run.output_tokens:,} out."]
+    if run.detail and call.caller.owner and not call.public:
+        sections += ["The provider said:", fenced(run.detail)]
+    elif run.detail:
+        sections.append("Only an owner can see what the provider said.")
     if run.tool_calls > len(uses):
         sections.append(f"These are the last {len(uses)} of {run.tool_calls:,} tool calls.")
     for use in uses:

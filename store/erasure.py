@@ -175,7 +175,8 @@ def erase_messages(tx: Transaction, ids: Sequence[int]) -> None:
 def erase_sessions(tx: Transaction, ids: Sequence[str]) -> None:
     """Archive sessions, and remove their transcripts."""
     archived = func.coalesce(Session.archived_at, tx.now)
-    _update(tx, Session, col(Session.id).in_(ids), archived_at=archived, native_id=None)
+    blank = dict.fromkeys(("native_id", "instructions", "told_instructions"))
+    _update(tx, Session, col(Session.id).in_(ids), archived_at=archived, **blank)
     _delete(tx, TranscriptEntry, col(TranscriptEntry.session_id).in_(ids))
     _delete(tx, Sighting, col(Sighting.session_id).in_(ids))
 
@@ -184,7 +185,7 @@ def erase_runs(tx: Transaction, ids: Sequence[str]) -> None:
     """Blank runs, and remove their cards and tool output. Without its task, none can be retried."""
     cards = select(Card.id).where(col(Card.run_id).in_(ids))
     _update(tx, Run, and_(col(Run.id).in_(ids), col(Run.task) != ""), task="", retried=True)
-    _update(tx, Run, col(Run.id).in_(ids), activity="", postscripts=[])
+    _update(tx, Run, col(Run.id).in_(ids), activity="", detail=None, postscripts=[])
     _close_deliveries(tx, col(Delivery.subject_id).in_(cards))
     _delete(tx, Card, col(Card.run_id).in_(ids))
     _delete(tx, ToolUse, col(ToolUse.run_id).in_(ids))

@@ -194,9 +194,13 @@ class Session(SQLModel, table=True):
     own_tools: bool | None = None
     """With the audience, what the session began under. None is unknown, and rolls it over."""
     toolset: str
-    """A digest of its tools' names and arguments."""
-    tool_list: str | None = None
-    """The digest of the `ToolList` that it was last sent."""
+    """The digest of the `ToolList` that it is sent."""
+    instructions: str | None = Field(default=None, sa_type=Prose)
+    """What it is sent in every request. Kept only while it is live."""
+    told_instructions: str | None = Field(default=None, sa_type=Prose)
+    """What those have become, through the changes that it has been told of."""
+    context_used: int | None = None
+    """Its size in tokens after the last turn, on a runtime that compacts it."""
     native_id: str | None = None
     turns: int = 0
     seen_until: int = 0
@@ -285,11 +289,15 @@ class Run(SQLModel, table=True):
     reply_id: int | None = None
     activity: str = Field(default="", sa_type=Prose)
     cause: str = Field(default="", sa_type=Prose)
+    detail: str | None = Field(default=None, sa_type=Prose)
+    """The provider's own words on a failure, redacted. Only owners may see them."""
     retried: bool = False
     postscripts: list[dict[str, Any]] = Field(default=[], sa_type=JSON)
     """Lines under the reply, each with its buttons."""
     tool_calls: int = 0
     input_tokens: int = 0
+    cached_tokens: int | None = None
+    """How many of the input tokens the provider had cached. None if that was not recorded."""
     output_tokens: int = 0
     context_percent: int = 0
 
@@ -320,6 +328,8 @@ class Card(SQLModel, table=True):
     title: str = Field(sa_type=Prose)
     details: str = Field(default="", sa_type=Prose)
     options: list[str] = Field(default=[], sa_type=JSON)
+    always: str | None = None
+    """The action of its **Always allow** button, if it has one."""
     deciders: list[str] = Field(default=[], sa_type=JSON)
     """People and roles."""
     state: CardState = Field(default="open", sa_type=String)

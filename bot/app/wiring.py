@@ -14,6 +14,7 @@ from bot.features.reflection import feature as reflection
 from bot.features.schedules import feature as schedules
 from bot.features.settings import feature as settings
 from bot.features.soul import feature as soul
+from bot.features.tool_search import feature as tool_search
 from bot.features.welcome import feature as welcome
 from bot.kernel.agents import register_agents
 from bot.kernel.feature import Feature
@@ -29,7 +30,18 @@ from store.database import Database
 
 def features(config: Config) -> Feature:
     """All that this config offers. Commands are listed to people in this order."""
-    parts = (chat, settings, notes, soul, reflection, schedules, delegation, machines, welcome)
+    parts = (
+        chat,
+        settings,
+        notes,
+        soul,
+        reflection,
+        schedules,
+        delegation,
+        machines,
+        tool_search,
+        welcome,
+    )
     return sum((part.build(config) for part in parts), Feature()) + chat.DECISIONS
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from bot.kernel.kinds import RunKind
     from bot.kernel.posts import Renderer
     from bot.kernel.roost import Roost
-    from bot.kernel.tools import AnyTool
+    from bot.kernel.tools import AnyTool, Situation
     from platforms.content import Shortcut
     from store.database import Transaction
     from store.tables import Conversation, Message, Reaction, Run
@@ -44,11 +44,15 @@ class Feature:
     """What buttons, menus, forms and shortcuts do, by the name in `action(name, ...)`."""
     shortcuts: tuple[Shortcut, ...] = ()
     tools: tuple[AnyTool, ...] = ()
+    tool_sources: tuple[Callable[[Transaction, Situation], Iterable[AnyTool]], ...] = ()
+    """Each gives the tools that are known only when a run is claimed, such as an MCP server's."""
+    preparations: tuple[Callable[[Roost, Agent], Awaitable[None]], ...] = ()
+    """Awaited before each try at claiming one of an agent's runs, so each must be quick."""
     subjects: dict[str, Renderer] = field(default_factory=dict)
     """How to render each kind of delivery."""
     kinds: dict[str, RunKind] = field(default_factory=dict)
     instructions: tuple[Callable[[Transaction, Agent, Conversation], str], ...] = ()
-    """Sections of the prompt's stable part. Each must not change unless its subject does."""
+    """Sections of the prompt's stable part. A session is told of each line that later changes."""
     turn_context: tuple[Callable[[Roost, Transaction, TurnFacts], str], ...] = ()
     """Sections at the top of a turn's text, for what may change. Empty when there is no news."""
     on_message: tuple[Callable[[Roost, Transaction, Conversation, Message], bool], ...] = ()
@@ -68,6 +72,8 @@ class Feature:
     """Each may name the people who approve a run's actions in place of the owners."""
     file_readers: tuple[FileReader, ...] = ()
     """Each may turn a downloaded attachment into text or other files. The first that does wins."""
+    problems: tuple[Callable[[Transaction, Agent], Iterable[str]], ...] = ()
+    """Each gives sentences for the Health line of `status`. They do not fail `/healthz`."""
     routes: tuple[Callable[[Roost], Iterable[RouteDef]], ...] = ()
     """HTTP routes, which are served where `[server]` is configured."""
     services: dict[str, Callable[[Roost], Awaitable[None]]] = field(default_factory=dict)

@@ -3,7 +3,8 @@
 import json
 from uuid import uuid4
 
-from store import runs
+from store import runs, sessions, snapshots
+from store.tables import Session
 from tests.fakes.model import Call
 
 
@@ -32,6 +33,14 @@ async def have_it(team, *calls, place=None, by=None, opening=""):
 
 
 async def system_prompt(team, place=None, by=None, opening=""):
+    """The instructions that a new session gets. One under way keeps those that it began with."""
+
+    def close_sessions(tx):
+        for session in snapshots.every(tx, Session, archived_at=None):
+            sessions.archive(tx, session)
+
+    await team.settled()
+    await team.roost.db.write(close_sessions)
     await have_it(team, place=place, by=by, opening=opening)
     return team.model.requests[-1].system
 

@@ -1,20 +1,25 @@
 """The manual names everything that Roost offers, and nothing that it does not."""
 
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
 
 from bot import cli
 from bot.app.wiring import features
-from bot.config import load
+from bot.config.loading import complete
 from platforms.discord.commands import overflow
 
 PROJECT = Path(__file__).parents[1]
 PAGES = [*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md")]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 
-FEATURES = features(load(PROJECT / "config.example.toml", {}, need_tokens=False))
+EVERY_KEY = re.sub(r"(?m)^# (?=\[|\w+ = )", "", (PROJECT / "config.example.toml").read_text())
+ENVIRON = dict.fromkeys(re.findall(r"\$\{(\w+)\}", EVERY_KEY), "dummy")
+FEATURES = features(
+    complete(tomllib.loads(EVERY_KEY), PROJECT / "tests/config.toml", ENVIRON, need_tokens=False)
+)
 
 
 def page(name):

@@ -15,6 +15,7 @@ from bot.features.schedules import feature as schedules
 from bot.features.settings import feature as settings
 from bot.features.soul import feature as soul
 from bot.features.tool_search import feature as tool_search
+from bot.features.web import feature as web
 from bot.features.welcome import feature as welcome
 from bot.kernel.agents import register_agents
 from bot.kernel.feature import Feature
@@ -39,6 +40,7 @@ def features(config: Config) -> Feature:
         schedules,
         delegation,
         machines,
+        web,
         tool_search,
         welcome,
     )

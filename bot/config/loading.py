@@ -11,11 +11,12 @@ from bot.base.redaction import Redactor
 from bot.config.files import find_config, find_env_file, read_environment, read_toml
 from bot.config.ids import check_channels, read_ids
 from bot.config.mcp import McpReader
-from bot.config.models import AgentConfig, Config, ServerConfig
+from bot.config.models import AgentConfig, Config
 from bot.config.problems import ConfigError, Problem, Problems, did_you_mean, masked
 from bot.config.providers import check_key, choose_model
+from bot.config.search import check_search
 from bot.config.secrets import check_tokens, without_secrets
-from bot.config.tables import T, as_table, named_tables, read_table
+from bot.config.tables import OPTIONAL_TABLES, T, as_table, named_tables, read_table
 from bot.config.values import machine_zone
 from platforms.registry import services
 
@@ -66,6 +67,8 @@ def complete(
         for key, agent in agents.items():
             check_key(agent, f"agents.{key}", env, problems)
     _check_server(config, problems)
+    if config.search:
+        check_search(config.search, env, problems, need_key=need_tokens)
     if problems:
         redact = Redactor(config.secrets)
         raise ConfigError(path, (Problem(*map(redact, problem)) for problem in problems))
@@ -75,15 +78,17 @@ def complete(
 def _read_top(
     written: dict[str, Any], folder: Path, env: Mapping[str, str], problems: Problems
 ) -> Config:
-    """Read all that is not an agent: the top-level keys, `[server]` and the services' tables."""
+    """Read all that is not an agent: the top-level keys, and the other tables."""
 
     def section(key: str, model: type[T]) -> T:
         return read_table(model, as_table(written.pop(key), key, problems), key, problems)
 
     tables = {key: section(key, spec.table) for key, spec in services().items() if key in written}
-    server = section("server", ServerConfig) if "server" in written else None
+    optional = {
+        key: section(key, model) for key, model in OPTIONAL_TABLES.items() if key in written
+    }
     defaults = {"data_dir": user_data_path("roost", appauthor=False), "agents": {}}
-    config = read_table(Config, written, "", problems, server=server, **defaults)
+    config = read_table(Config, written, "", problems, **optional, **defaults)
     update: dict[str, Any] = {
         "data_dir": _folder(folder / config.data_dir, "data_dir", problems),
         "service_tables": tables,

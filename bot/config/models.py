@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from pydantic import Field
 
+from bot.config.search import SearchConfig
 from bot.config.values import (
     BaseUrl,
     Channels,
@@ -16,6 +17,7 @@ from bot.config.values import (
     DatabaseUrl,
     Folder,
     History,
+    Hosts,
     Listen,
     Names,
     People,
@@ -95,6 +97,8 @@ class AgentConfig(Table):
     delegates: Names = ()
     mcp_servers: tuple[McpServer, ...] = Field(default=(), repr=False)
     guest_tools: bool = False
+    web: Annotated[Literal["links", "open", "off"], Word] = "links"
+    web_hosts: Hosts = ()
     daily_tokens: Annotated[Count, Field(ge=1)] | None = None
     context_budget: Annotated[Count, Field(ge=100)] = 48_000
 
@@ -114,6 +118,7 @@ class Config(Table):
     data_dir: Folder
     database_url: DatabaseUrl | None = Field(default=None, repr=False)
     server: ServerConfig | None = None
+    search: SearchConfig | None = None
     agents: dict[str, AgentConfig]
 
     # Excluded fields are found by `load`, and are not keys of the file.
@@ -143,6 +148,7 @@ class Config(Table):
             [
                 *(self.env.get(variable) for variable in variables),
                 *(self.api_key(agent) for agent in self.agents.values()),
+                self.search_key,
                 *passwords,
                 *map(unquote, passwords),
             ]
@@ -154,6 +160,11 @@ class Config(Table):
         database = (self.data_dir / f"roost.db{suffix}" for suffix in ("", "-wal", "-shm"))
         folders = (self.data_dir / "files", self.data_dir / "backups")
         return tuple(path for path in (self.path, self.env_file, *database, *folders) if path)
+
+    @property
+    def search_key(self) -> str | None:
+        variable = self.search and self.search.key_variable
+        return self.env.get(variable) if variable else None
 
     def table_of(self, service: str) -> Table:
         """A chat service's settings, to pass to its spec. Defaults stand in for a missing table."""

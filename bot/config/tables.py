@@ -9,10 +9,14 @@ from pydantic_core import ErrorDetails
 
 from bot.config.models import AgentConfig, Config, McpServerConfig, ServerConfig
 from bot.config.problems import Problems, did_you_mean, masked
+from bot.config.search import SearchConfig
 from platforms.config import Table
 from platforms.registry import services
 
 T = TypeVar("T", bound=Table)
+
+OPTIONAL_TABLES: dict[str, type[Table]] = {"server": ServerConfig, "search": SearchConfig}
+"""The top-level tables that turn something on by being there."""
 
 FIXES = {
     "string_type": "Write text in quotes.",
@@ -38,7 +42,7 @@ def table_locations() -> dict[type[Table], str]:
         Config: "at the top, above every [table]",
         AgentConfig: "under [agents.KEY]",
         **{spec.table: f"under [{name}]" for name, spec in services().items()},
-        ServerConfig: "under [server]",
+        **{table: f"under [{name}]" for name, table in OPTIONAL_TABLES.items()},
         McpServerConfig: "under [agents.KEY.mcp_servers.NAME]",
     }
 

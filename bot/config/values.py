@@ -75,6 +75,21 @@ def _listen(value: Any) -> str:
     return f"{match[1] or '127.0.0.1'}:{match[2]}"
 
 
+def _hosts(entries: tuple[str, ...]) -> tuple[str, ...]:
+    """Each as `host` or `host:port`. A pasted address counts as its host."""
+    hosts = []
+    for entry in entries:
+        try:
+            parts = urlsplit(entry if "://" in entry else f"//{entry}")
+            is_host = parts.hostname and parts.port != 0 and not re.search(r"[\s*@]", parts.netloc)
+        except ValueError:
+            is_host = False
+        if not is_host or re.fullmatch(r"[\d.]+/\d+", entry):
+            raise ValueError('List each host by name, such as "wiki.internal" or "10.0.0.5:8080".')
+        hosts.append(parts.netloc.lower())
+    return tuple(hosts)
+
+
 def _prefix(value: str) -> str:
     if not re.fullmatch(r"[^\s/]\S{0,7}", value):
         raise ValueError(
@@ -135,6 +150,7 @@ Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 Channels = Annotated[tuple[ChannelId, ...], BeforeValidator(_names)]
 People = Annotated[tuple[PersonId, ...], BeforeValidator(_names)]
+Hosts = Annotated[Names, AfterValidator(_hosts)]
 Folder = Annotated[Path, BeforeValidator(_path)]
 Prefix = Annotated[str, AfterValidator(_prefix)]
 Listen = Annotated[str, BeforeValidator(_listen)]

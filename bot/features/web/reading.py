@@ -1,0 +1,43 @@
+"""Turns a download into text and images. All of it runs in a child process."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from io import BytesIO
+
+from bot.base.documents import Document, html, pdf, photos, plain
+
+
+@dataclass(frozen=True)
+class Page:
+    url: str
+    title: str
+    document: Document
+
+
+def read(url: str, media_type: str, charset: str | None, data: bytes) -> Page:
+    """Read a web page, a PDF, an image or text. Anything else raises a `Refusal`."""
+    if pdf.is_pdf(data):
+        return Page(url, "", pdf.read(data))
+    if media_type.startswith("image/") and not media_type.endswith("+xml"):
+        return Page(url, "", Document("(An image.)", ((1, _as_jpeg(data)),)))
+    if media_type not in ("text/html", "application/xhtml+xml"):
+        return Page(url, "", plain.read(data))
+    # A charset in the header outranks the page's own, which the parser finds by itself.
+    with suppress(LookupError):
+        return _read_html(url, data.decode(charset or "unknown", errors="replace"))
+    return _read_html(url, data)
+
+
+def _read_html(url: str, markup: str | bytes) -> Page:
+    """Keep the page's main text, without menus and footers. If none stands out, keep it all."""
+    import trafilatura
+
+    main = trafilatura.extract(markup, url=url, output_format="markdown", include_links=True)
+    title = trafilatura.extract_metadata(markup).title or ""
+    return Page(url, title, Document(main) if main else html.read(markup))
+
+
+def _as_jpeg(data: bytes) -> bytes:
+    from PIL import Image, ImageOps
+
+    return photos.as_jpeg(ImageOps.exif_transpose(Image.open(BytesIO(data))))

@@ -1,0 +1,32 @@
+"""Finding where the addresses in a conversation came from."""
+
+from collections.abc import Sequence
+
+from sqlmodel import col, or_, select
+
+from store.automations import Automation
+from store.database import Transaction
+from store.tables import Conversation, Message, Run
+
+NEWEST = 500
+
+
+def written_by_people(tx: Transaction, run: Run) -> Sequence[str]:
+    """The newest texts with an address that people wrote for this run.
+
+    Those are the messages of its conversation, its thread's root and its automation's prompt.
+    """
+    root = select(Conversation.parent_message_id).where(Conversation.id == run.conversation_id)
+    here = or_(Message.conversation_id == run.conversation_id, Message.id == root.scalar_subquery())
+    said = (
+        select(Message.text)
+        .where(here, Message.role == "person", col(Message.text).contains("://"))
+        .order_by(col(Message.sent_at).desc())
+        .limit(NEWEST)
+    )
+    return [*tx.exec(said), automation_prompt(tx, run) or ""]
+
+
+def automation_prompt(tx: Transaction, run: Run) -> str | None:
+    """None for a run that no automation started."""
+    return tx.exec(select(Automation.prompt).where(Automation.id == run.source)).first()

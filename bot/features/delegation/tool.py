@@ -65,7 +65,15 @@ async def _consent_in_private(job: Job, request: Request) -> Consent | None:
     )
 
 
-@tool(Request, scopes=("home", "private"), kinds=(CHAT,), asks=_consent_in_private, writes=True)
+@tool(
+    Request,
+    scopes=("home", "private"),
+    kinds=(CHAT,),
+    when=lambda situation: bool(situation.agent.config.delegates),
+    asks=_consent_in_private,
+    writes=True,
+    listed=True,
+)
 async def delegate_task(job: Job, request: Request) -> Result:
     """Hand a task to one of your delegates, which sees only `task`. With `branch` it codes in that
     git worktree. Do not wait: the result comes in a later turn."""

@@ -111,7 +111,7 @@ class Searching(Arguments):
     query: str = Field(min_length=1, max_length=400)
 
 
-@tool(Searching, when=_has_web)
+@tool(Searching, when=_has_web, listed=True)
 async def search_web(job: Job, searching: Searching) -> Result:
     """Search the web. The query leaves the team, so put nothing private in it."""
     config, query = job.roost.config, job.roost.redact(searching.query)

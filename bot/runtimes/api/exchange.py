@@ -16,7 +16,7 @@ from bot.runtimes.protocol import Host, Notice, Outcome, Prompt, Started, Turn
 from bot.runtimes.surrogates import mend_surrogates
 
 if TYPE_CHECKING:
-    from bot.runtimes.api.connection import Connection
+    from bot.runtimes.mcp.connection import Connection
 
 CUT_SHORT = "(This answer was cut short.)"
 NO_RESULT = "The turn was interrupted before this call gave a result. It may have taken effect."

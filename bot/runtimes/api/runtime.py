@@ -5,7 +5,7 @@ import threading
 from typing import TYPE_CHECKING
 
 from bot.runtimes.api.providers import load_provider
-from bot.runtimes.api.servers import Servers
+from bot.runtimes.mcp.servers import Servers
 from bot.runtimes.protocol import Abilities, Host, ModelChoice, Outcome, Prompt, Turn, Workspace
 from bot.runtimes.setup import Setup
 from bot.runtimes.workspace import Folders

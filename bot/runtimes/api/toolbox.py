@@ -27,7 +27,7 @@ from bot.runtimes.protocol import (
 )
 
 if TYPE_CHECKING:
-    from bot.runtimes.api.connection import Connection
+    from bot.runtimes.mcp.connection import Connection
 
 ALLOWANCE = 100
 """Calls that a run may make before it asks, and after each yes."""

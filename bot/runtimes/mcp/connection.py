@@ -9,7 +9,7 @@ from typing import Any
 
 from mcp import Client, MCPError, types
 
-from bot.runtimes.api.transports import ServerSetup, open_transport
+from bot.runtimes.mcp.transports import ServerSetup, open_transport
 from bot.runtimes.protocol import Host, Notice, Progress, ToolSpec
 
 log = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from bot.runtimes.protocol import Host, McpServer, Notice, Turn
 from bot.runtimes.workspace import Folders
 
 if TYPE_CHECKING:
-    from bot.runtimes.api.connection import Connection
+    from bot.runtimes.mcp.connection import Connection
 
 
 class Servers:
@@ -29,7 +29,7 @@ class Servers:
         if not turn.mcp_servers:
             yield []
             return
-        await asyncio.to_thread(importlib.import_module, "bot.runtimes.api.connection")
+        await asyncio.to_thread(importlib.import_module, "bot.runtimes.mcp.connection")
         folder = await self._folders.prepare(turn.workspace)
         home = self._folders.home(turn.workspace, "mcp")
         acquired = [self._acquire(server, folder, home) for server in turn.mcp_servers]
@@ -47,8 +47,8 @@ class Servers:
 
     def _acquire(self, server: McpServer, folder: Path, home: Path) -> "Connection":
         """Take a free connection with this very setup, or make one."""
-        from bot.runtimes.api.connection import Connection
-        from bot.runtimes.api.transports import ServerSetup
+        from bot.runtimes.mcp.connection import Connection
+        from bot.runtimes.mcp.transports import ServerSetup
 
         setup = ServerSetup(server, folder, home)
         self._connections = [each for each in self._connections if each.in_use or each.is_open]

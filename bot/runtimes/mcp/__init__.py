@@ -1,0 +1,1 @@
+"""A client for the MCP servers that an agent is configured with."""

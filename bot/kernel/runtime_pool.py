@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from bot.config import AgentConfig, Config
 from bot.config.problems import Problems
-from bot.config.providers import choose_model
+from bot.config.providers import choose_model, fallback_settings
 from bot.runtimes.protocol import Runtime, Workspace
-from bot.runtimes.setup import Setup
+from bot.runtimes.setup import Fallback, Setup
 
 if TYPE_CHECKING:
     from bot.runtimes.remote.remote_runtime import MachineLink, RemoteRuntime
@@ -46,7 +46,13 @@ def settings_for(config: Config, agent: str, runtime: str) -> AgentConfig:
 
 
 def setup_for(config: Config, agent: str, runtime: str) -> Setup:
-    settings = settings_for(config, agent, runtime)
+    return _setup(config, agent, settings_for(config, agent, runtime))
+
+
+def _setup(config: Config, agent: str, settings: AgentConfig) -> Setup:
+    fallback = None
+    if other := fallback_settings(settings):
+        fallback = Fallback(_setup(config, agent, other), str(other.model), other.effort)
     return Setup(
         root=config.data_dir / FOLDER,
         agent=agent,
@@ -56,6 +62,8 @@ def setup_for(config: Config, agent: str, runtime: str) -> Setup:
         api_key_env=settings.api_key_env,
         protected=config.protected,
         shares_sessions=bool(config.database_url),
+        aws={name: value for name, value in config.env.items() if name.startswith("AWS_")},
+        fallback=fallback,
     )
 
 

@@ -143,7 +143,7 @@ class Driver(ABC):
     async def close(self) -> None:
         """Interrupt any turn, and stop the process with all that it started."""
 
-    def model_failure(self, status: int | None) -> RuntimeFailure:
+    def model_failure(self, status: int | None, detail: str = "") -> RuntimeFailure:
         """The failure to show for a provider's HTTP status. None means that it did not answer."""
         key = self.setup.api_key_env or "the variable that `api_key_env` names"
         match status:
@@ -151,10 +151,12 @@ class Driver(ABC):
                 cause = f"The model provider refused {self.title}'s key. Check {key}."
             case 404:
                 cause = "The model provider does not know this model. Check `model` and `base_url`."
+            case 413:
+                cause = "The request was too large for the model provider, or a proxy before it."
             case 429:
                 cause = "The model provider's rate or usage limit was reached. Retry later."
             case None:
                 cause = f"{self.title} got no answer from the model. Check `model` and `base_url`."
             case _:
                 cause = f"The model provider answered {self.title} with HTTP {status}."
-        return RuntimeFailure(cause)
+        return RuntimeFailure(cause, detail=detail)

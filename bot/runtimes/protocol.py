@@ -140,9 +140,16 @@ class Usage(Wire):
 
     type: Literal["usage"] = "usage"
     input_tokens: int = 0
+    cached_tokens: int = 0
+    """Those of `input_tokens` that were read from the provider's cache."""
+    cache_write_tokens: int = 0
+    """Those of `input_tokens` that were written to it, which some providers charge more for."""
     output_tokens: int = 0
     context_used: int | None = None
     context_window: int | None = None
+    provider: str | None = None
+    model: str | None = None
+    """What spent them, where the runtime knows. After an outage it is the fallback."""
 
 
 class Transcript(Wire):
@@ -207,8 +214,17 @@ class Abilities(Wire):
     """The runtime compacts its own sessions, so Roost's context budget does not apply."""
 
 
+SEE_DETAILS = "An owner can see why under Details."
+"""Ends the message of a failure whose cause only its `detail` can give."""
+
+
 class RuntimeFailure(Exception):
     """A turn failed. The message is shown in chat: the cause and the fix, no provider output."""
+
+    def __init__(self, message: str, *, detail: str = "") -> None:
+        super().__init__(message)
+        self.detail = detail
+        """The provider's own words, unredacted. They are for owners only."""
 
 
 class NotReady(RuntimeFailure):

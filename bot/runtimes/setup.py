@@ -1,5 +1,6 @@
 """What a runtime on this machine is built from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,3 +20,15 @@ class Setup:
     """Roost's config, secrets and database, which no runtime may read unasked."""
     shares_sessions: bool = False
     """True if another process may run a session's next turn, so no session may stay open here."""
+    aws: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The `AWS_` variables of Roost's environment and `.env`, for Bedrock."""
+    fallback: "Fallback | None" = None
+
+
+@dataclass(frozen=True)
+class Fallback:
+    """The model that the `api` runtime turns to while its first is down."""
+
+    setup: Setup
+    model: str
+    effort: str | None = None

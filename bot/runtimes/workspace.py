@@ -35,6 +35,10 @@ class Folders:
         """The folder that holds this audience's saved attachments, and nothing else."""
         return self._private("attachments", workspace, runtime)
 
+    def session_files(self, workspace: Workspace, session_id: str) -> Path:
+        """The folder of the images and PDFs that one session of the `api` runtime refers to."""
+        return self._private("attachments", workspace, "api", folder_name(session_id))
+
     def save_attachments(self, turn: Turn, runtime: str) -> list[Path]:
         """Save the prompt's attachments without replacing any, and return their paths in order."""
         paths = []

@@ -1,81 +1,79 @@
+"""The named providers and a fallback, as the config reads them."""
+
+from typing import get_args
+
 import pytest
+from pydantic_ai.models import known_model_names
 
-from bot.config.providers import ANTHROPIC, OPENAI
+from bot.config import ConfigError, load
+from bot.config.models import Provider
+from bot.config.providers import ANTHROPIC, NAMED_VENDORS, OPENAI
+from bot.runtimes.api.providers import CLASSES
 
-GPT = {"OPENAI_API_KEY": "o"}
-CLAUDE = {"ANTHROPIC_API_KEY": "a"}
-LOCAL = "http://localhost:11434/v1"
-QWEN = f'base_url = "{LOCAL}"\nmodel = "qwen3"'
+KEYS = {"OPENAI_API_KEY": "sk-first-key", "ANTHROPIC_API_KEY": "sk-ant-second-key"}
+
+
+@pytest.fixture
+def agent_with(tmp_path):
+    def read(text, env=KEYS):
+        (tmp_path / "config.toml").write_text(f'data_dir = "data"\n[agents.moss]\n{text}')
+        read.config = load(tmp_path / "config.toml", env)
+        return read.config.agents["moss"]
+
+    return read
+
+
+def test_every_provider_has_a_class_and_every_default_model_is_one_that_the_library_knows():
+    assert set(get_args(Provider)) == set(CLASSES)
+    vendors = {"openai": OPENAI, "anthropic": ANTHROPIC, **NAMED_VENDORS}
+    defaults = {f"{name}:{vendor.model}" for name, vendor in vendors.items() if vendor.model}
+    assert len(defaults) == 4
+    assert defaults <= set(known_model_names())
+
+
+def test_a_named_provider_gets_no_key_or_address_of_openais(agent_with):
+    env = KEYS | {"OPENAI_BASE_URL": "https://gateway.example.com/v1", "GEMINI_API_KEY": "gem-1234"}
+
+    ollama = agent_with('provider = "ollama"\nmodel = "qwen3"', env)
+    assert (agent_with.config.api_key(ollama), ollama.base_url) == (None, None)
+    google = agent_with('provider = "google"', env)
+    assert (agent_with.config.api_key(google), google.base_url) == ("gem-1234", None)
 
 
 @pytest.mark.parametrize(
-    ("lines", "environ", "expected"),
+    ("first", "fallback", "expected"),
     [
-        ("", GPT, ("openai", OPENAI.model, None, "o")),
-        ("", CLAUDE, ("anthropic", ANTHROPIC.model, None, "a")),
-        ("", GPT | CLAUDE, ("openai", OPENAI.model, None, "o")),
-        ("", GPT | {"OPENAI_BASE_URL": LOCAL}, ("openai-compatible", OPENAI.model, LOCAL, "o")),
-        ("", CLAUDE | {"ANTHROPIC_BASE_URL": LOCAL}, ("anthropic", ANTHROPIC.model, LOCAL, "a")),
-        ("", CLAUDE | {"OPENAI_BASE_URL": LOCAL}, ("anthropic", ANTHROPIC.model, None, "a")),
-        ('provider = "Anthropic"', GPT | CLAUDE, ("anthropic", ANTHROPIC.model, None, "a")),
-        ('provider = "openai"', {"OPENAI_BASE_URL": LOCAL}, ("openai", OPENAI.model, LOCAL, None)),
-        ('model = "claude-x"', GPT | CLAUDE, ("anthropic", "claude-x", None, "a")),
-        ('api_key_env = "K"', {"K": "sk-ant-1"}, ("anthropic", ANTHROPIC.model, None, "sk-ant-1")),
-        (QWEN, {}, ("openai-compatible", "qwen3", LOCAL, None)),
-        (QWEN, CLAUDE, ("openai-compatible", "qwen3", LOCAL, None)),
-        (f'{QWEN}\napi_key_env = ""', GPT, ("openai-compatible", "qwen3", LOCAL, None)),
+        ("", 'provider = "anthropic"', ("anthropic", ANTHROPIC.model, "ANTHROPIC_API_KEY")),
+        ("", 'model = "claude-opus-5-5"', ("anthropic", "claude-opus-5-5", "ANTHROPIC_API_KEY")),
+        ('provider = "ollama"\nmodel = "a"', 'model = "b"', ("ollama", "b", "OLLAMA_API_KEY")),
     ],
 )
-def test_an_api_agent_is_completed_from_what_is_given(read, lines, environ, expected):
-    config = read(f"[agents.moss]\n{lines}", environ)
-    agent = config.agents["moss"]
-    assert agent.runtime == "api"
-    assert (agent.provider, agent.model, agent.base_url, config.api_key(agent)) == expected
+def test_a_fallback_is_completed_as_an_agents_model_is(agent_with, first, fallback, expected):
+    found = agent_with(f"{first}\n[agents.moss.fallback]\n{fallback}").fallback
+    assert (found.provider, found.model, found.api_key_env) == expected
 
 
-@pytest.mark.parametrize("host", ["127.0.0.1", "[::1]", "192.168.1.5", "ollama", "gpu.local"])
-def test_a_local_server_needs_no_key(moss, host):
-    assert moss(f'base_url = "http://{host}:1/v1"\nmodel = "m"', {}).runtime == "api"
+def test_a_fallbacks_key_is_a_secret(agent_with):
+    agent_with('fallback = {provider = "google", api_key_env = "K"}', KEYS | {"K": "spare-key"})
+    assert "spare-key" in agent_with.config.secrets
 
 
 @pytest.mark.parametrize(
-    "lines",
+    ("text", "key", "fix"),
     [
-        'home = "discord:123456789012345678"',
-        'owners = "discord:123456789012345678"',
-        'runtime = "api"',
-        'model = "gpt-x"',
-        'base_url = "https://models.example.com/v1"\nmodel = "m"',
+        ('provider = "azure"\nmodel = "a"', "base_url", "openai.azure.com"),
+        ('provider = "openrouter"', "model", "Name the model"),
+        ('provider = "google"', "api_key_env", "GOOGLE_API_KEY"),
+        ('provider = "google"\nruntime = "opencode"', "provider", 'runtime = "api"'),
+        ('fallback = "gpt"', "fallback", "table"),
+        ('fallback = {provider = "google"}', "fallback.api_key_env", "GOOGLE_API_KEY"),
+        ('fallback = {modle = "a"}', "fallback.modle", "model"),
+        ('runtime = "codex"\nfallback = {model = "a"}', "fallback", 'runtime = "api"'),
     ],
 )
-def test_the_demo_never_stands_in_for_a_missing_key(refusal, lines):
-    (problem,) = refusal(f"[agents.moss]\n{lines}", {"DISCORD_TOKEN": "token"}).problems
-    assert problem.key == "agents.moss.api_key_env"
-    assert "Set OPENAI_API_KEY" in problem.message
-
-
-def test_the_demo_can_be_chosen_for_a_channel(moss):
-    lines = 'runtime = "demo"\nhome = "discord:123456789012345678"'
-    assert moss(lines, {"DISCORD_TOKEN": "token"}).runtime == "demo"
-
-
-@pytest.mark.parametrize(
-    ("lines", "environ", "variable"),
-    [
-        ('runtime = "codex"', CLAUDE, "OPENAI_API_KEY"),
-        ('runtime = "claude"', GPT, "ANTHROPIC_API_KEY"),
-        ('runtime = "opencode"', {}, "OPENAI_API_KEY"),
-        ('runtime = "opencode"\nprovider = "anthropic"', {}, "ANTHROPIC_API_KEY"),
-    ],
-)
-def test_a_coding_runtime_keeps_its_own_model_and_may_lack_its_key(moss, lines, environ, variable):
-    agent = moss(lines, environ)
-    assert (agent.api_key_env, agent.model) == (variable, None)
-
-
-@pytest.mark.parametrize(
-    ("lines", "environ", "provider"),
-    [("", GPT, "openai"), ("", CLAUDE, "anthropic"), (QWEN, {}, "openai-compatible")],
-)
-def test_opencode_gets_its_provider_the_same_way(moss, lines, environ, provider):
-    assert moss(f'runtime = "opencode"\n{lines}', environ).provider == provider
+def test_a_fault_names_its_key_and_fix(agent_with, text, key, fix):
+    with pytest.raises(ConfigError) as error:
+        agent_with(text)
+    [problem] = error.value.problems
+    assert problem.key == f"agents.moss.{key}"
+    assert fix in problem.message

@@ -11,10 +11,18 @@ from bot.admin.setup.interview import Flags, Interview
 from bot.admin.setup.model import check_model
 from bot.config import AgentConfig
 from bot.config.models import Provider, RuntimeName
-from bot.config.providers import MODEL_KEYS
+from bot.config.providers import MODEL_KEYS, NAMED_VENDORS
 
 OWN_SERVER = "openai-compatible"
 LOCAL_SERVER = "http://localhost:11434/v1"
+ASKED_FOR_ADDRESS = {OWN_SERVER: LOCAL_SERVER, "ollama": LOCAL_SERVER, "azure": None}
+"""The providers whose address differs from team to team, each with the one to suggest."""
+WHEN_KEYLESS = {
+    OWN_SERVER: "if the server needs none",
+    "ollama": "if the server needs none",
+    "bedrock": "to use this machine's AWS credentials",
+    "codex": "to use `roost login`",
+}
 
 
 def set_up_model(interview: Interview) -> bool:
@@ -60,22 +68,24 @@ def _ask_model(interview: Interview, was: AgentConfig) -> bool:
         provider = questions.choose(
             "Whose model?",
             "--provider",
-            get_args(Provider),
+            [name for name in get_args(Provider) if runtime == "api" or name not in NAMED_VENDORS],
             flags.provider or (OWN_SERVER if flags.base_url else None),
             was.provider or "openai",
         )
         interview.set("provider", provider)
     same = (runtime, provider) == (was.runtime, was.provider)
     base_url, model = (was.base_url, was.model) if same else (None, None)
-    if provider == OWN_SERVER or flags.base_url or base_url:
+    if provider in ASKED_FOR_ADDRESS or flags.base_url or base_url:
         questions.ask(
             "The server's address?",
             "--base-url",
             partial(interview.accept, "base_url"),
             given=flags.base_url,
-            default=base_url or LOCAL_SERVER,
+            default=base_url or ASKED_FOR_ADDRESS.get(provider or ""),
         )
-    if provider != OWN_SERVER:
+    if provider in NAMED_VENDORS:
+        model = model or NAMED_VENDORS[provider].model or None
+    elif provider != OWN_SERVER:
         model = model or interview.agent.model or ""
     questions.ask(
         "Which model? Nothing takes the runtime's own." if model == "" else "Which model?",
@@ -108,9 +118,7 @@ def _ask_key(interview: Interview, was: AgentConfig, again: bool) -> str | None:
         # Whatever else uses that key keeps it.
         variable = f"ROOST_{interview.key.upper().replace('-', '_')}_KEY"
 
-    unless = {OWN_SERVER: "if the server needs none", "codex": "to use `roost login`"}.get(
-        agent.provider or agent.runtime, ""
-    )
+    unless = WHEN_KEYLESS.get(agent.provider or agent.runtime, "")
     has_key = interview.ask_secret(variable, again=another and not given, unless=unless)
     interview.set("api_key_env", variable if has_key else "")
     return variable if has_key else None

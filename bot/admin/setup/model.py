@@ -7,9 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
+from bot.app.wiring import features
 from bot.config import AgentConfig, Config
 from bot.kernel import runtime_pool
 from bot.runtimes.protocol import (
+    SEE_DETAILS,
     Approval,
     Event,
     Notice,
@@ -18,27 +20,38 @@ from bot.runtimes.protocol import (
     Runtime,
     RuntimeFailure,
     ToolCall,
+    ToolSpec,
     Turn,
     Workspace,
 )
+from bot.runtimes.setup import Setup
 from platforms.setup import Finding
 
 SECONDS = 90
 LISTING_SECONDS = 10
 MODELS_SHOWN = 12
+PROBE = ToolSpec(
+    name="roost_check_connection",
+    description="Confirm that the connection works.",
+    parameters={"type": "object", "properties": {}},
+)
 
 
 @dataclass
 class _DenyingHost:
-    """A host that allows nothing."""
+    """A host that allows nothing but the probe."""
 
     notices: list[Notice] = field(default_factory=list)
+    was_probed: bool = False
 
     async def emit(self, event: Event) -> None:
         if isinstance(event, Notice):
             self.notices.append(event)
 
     async def call_tool(self, call: ToolCall) -> str:
+        if call.name == PROBE.name:
+            self.was_probed = True
+            return '{"works": true}'
         return '{"error": "FORBIDDEN", "message": "Just answer."}'
 
     async def approve(self, approval: Approval) -> bool:
@@ -48,37 +61,56 @@ class _DenyingHost:
         return None
 
 
-async def check_model(config: Config, key: str) -> Finding:
+async def check_model(config: Config, key: str, *, live: bool = False) -> Finding:
+    """Check the agent's model, and its fallback. With `live`, each must also call a tool."""
     agent = config.agents[key]
     subject = f"{agent.name}'s model"
     if agent.runtime == "demo":
         return Finding(subject, True, "None: a scripted guide answers.", "Run `roost init` again.")
     setup = runtime_pool.setup_for(config, key, agent.runtime)
-    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        # Without a key there may be a saved login, which only works where it was saved.
-        if setup.api_key or not setup.root.exists():
-            setup = replace(setup, root=Path(scratch))
-        runtime = runtime_pool.build(agent.runtime, setup)
-        try:
-            return await _ask(runtime, key, agent, subject)
-        finally:
-            await runtime.close()
+    turn = _turn(config, key, live=live)
+    # Each is asked alone, or the fallback would hide a fault of the first.
+    finding = await _ask(replace(setup, fallback=None), agent, turn, subject)
+    if not (finding.ok and setup.fallback):
+        return finding
+    changes = {"model": setup.fallback.model, "effort": setup.fallback.effort, "mcp_servers": ()}
+    other = await _ask(setup.fallback.setup, agent, turn.model_copy(update=changes), subject)
+    detail = f"{finding.detail} Its fallback: {other.detail}"
+    return Finding(subject, other.ok, detail, f"{finding.fix} {other.fix}".strip())
 
 
-async def _ask(runtime: Runtime, key: str, agent: AgentConfig, subject: str) -> Finding:
-    host = _DenyingHost()
-    name = agent.model or "Its default model"
-    turn = Turn(
+def _turn(config: Config, key: str, *, live: bool) -> Turn:
+    """A turn with the tools that a real one has, since a server may refuse only those."""
+    agent = config.agents[key]
+    tools = tuple(tool.spec for tool in features(config).tools if tool.listed is True)
+    return Turn(
         run_id=str(uuid4()),
         session_id=str(uuid4()),
-        instructions="This is a check of the connection. Use no tool.",
-        prompt=Prompt(text="Say OK."),
+        instructions="This is a check of the connection. Use no tool unless you are asked to.",
+        prompt=Prompt(text=f"Call {PROBE.name}. Then: Say OK." if live else "Say OK."),
+        tools=(*tools, PROBE) if live else tools,
         workspace=Workspace(agent=key, audience="(doctor)"),
         model=agent.model,
         effort=agent.effort,
         own_tools=False,
         mcp_servers=agent.mcp_servers,
     )
+
+
+async def _ask(setup: Setup, agent: AgentConfig, turn: Turn, subject: str) -> Finding:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        # Without a key there may be a saved login, which only works where it was saved.
+        if setup.api_key or not setup.root.exists():
+            setup = replace(setup, root=Path(scratch))
+        runtime = runtime_pool.build(agent.runtime, setup)
+        try:
+            return await _run(runtime, agent, turn, subject)
+        finally:
+            await runtime.close()
+
+
+async def _run(runtime: Runtime, agent: AgentConfig, turn: Turn, subject: str) -> Finding:
+    host = _DenyingHost()
     try:
         async with asyncio.timeout(SECONDS):
             await runtime.run(turn, host)
@@ -86,16 +118,26 @@ async def _ask(runtime: Runtime, key: str, agent: AgentConfig, subject: str) -> 
         causes = [f"No answer in {SECONDS} seconds.", *(n.text for n in host.notices[-1:])]
         return Finding(subject, False, " ".join(causes), "Check the network and base_url.")
     except RuntimeFailure as error:
-        fix = f"Check the model's settings under [agents.{key}], and its key."
-        return Finding(subject, False, str(error), await _other_models(runtime, agent) or fix)
-    warnings = " ".join(notice.text for notice in host.notices if notice.lasting)
-    return Finding(subject, True, f"{name} answers, on the {agent.runtime} runtime.", warnings)
+        cause = str(error).removesuffix(SEE_DETAILS).strip()
+        if error.detail:
+            cause += f" The provider said: {' '.join(error.detail.split())}"
+        fix = f"Check the model's settings under [agents.{turn.workspace.agent}], and its key."
+        return Finding(subject, False, cause, await _other_models(runtime, turn.model) or fix)
+    warnings = list(dict.fromkeys(notice.text for notice in host.notices if notice.lasting))
+    if PROBE in turn.tools and not host.was_probed:
+        warnings.append(
+            "It did not call a tool when asked to, so the note, memory and schedules may not "
+            "work. Choose a model that can call tools."
+        )
+    does = "answers and calls tools" if host.was_probed else "answers"
+    detail = f"{turn.model or 'Its default model'} {does}, on the {agent.runtime} runtime."
+    return Finding(subject, True, detail, " ".join(warnings))
 
 
-async def _other_models(runtime: Runtime, agent: AgentConfig) -> str | None:
+async def _other_models(runtime: Runtime, model: str | None) -> str | None:
     with suppress(RuntimeFailure, TimeoutError):
         async with asyncio.timeout(LISTING_SECONDS):
             offered = [choice.id for choice in await runtime.catalogue()]
-        if offered and agent.model and agent.model not in offered:
+        if offered and model and model not in offered:
             return f"The models on offer include {', '.join(offered[:MODELS_SHOWN])}."
     return None

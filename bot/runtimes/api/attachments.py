@@ -1,50 +1,145 @@
-"""A prompt's files as model content, and the words for those that cannot be used."""
+"""A prompt's files as model content, and the words for those that cannot be used.
 
-import codecs
+Images and PDFs are saved in a folder of the session's own. The history only refers to them.
+"""
+
+import asyncio
+import hashlib
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from pydantic_ai import messages as ai
 
+from bot.base import sandbox
+from bot.base.refusal import Refusal
 from bot.base.wording import fenced
+from bot.runtimes import parsers
 from bot.runtimes.protocol import IMAGE_SIGNATURES, Attachment, Prompt
 from platforms.parts import shorten
 
 PDF = "application/pdf"
 SIGNATURES = {PDF: rb"%PDF-", **IMAGE_SIGNATURES}
-IMAGES = tuple(IMAGE_SIGNATURES)
 MAX_NAME = 80
 MAX_TEXT = 100_000
-"""In characters, for all of a prompt's text files together."""
+"""In characters, for all the text files of one request together."""
+MAX_FILES = 20
+MAX_FILE_BYTES = 12_000_000
+"""With `MAX_FILES`, the limit on a request's images and PDFs. Encoded, they stay under 20 MB."""
+SAVED = "roost_saved"
+"""The key, in a file's `vendor_metadata`, of its name in the folder and its size."""
+
 UNKNOWN_KIND = "the model reads only text, PDFs, and PNG, JPEG, GIF or WebP images"
 REFUSED = "the model refused it"
+NO_ROOM = (
+    f"one request can carry {MAX_FILES} images and PDFs, of {MAX_FILE_BYTES // 1_000_000} MB in all"
+)
+LOST = "it is no longer stored"
 
 
-def content_of(prompt: Prompt) -> tuple[list[ai.UserContent], list[str]]:
-    """Turn a prompt into model content, and notices about files that were cut or left out."""
-    content: list[ai.UserContent] = [prompt.text]
-    notices = []
-    room = MAX_TEXT
-    for file in prompt.attachments:
-        if kind := _media_type(file):
-            binary = ai.BinaryContent(file.data, media_type=kind, identifier=file.name)
-            content += [f"The file {file.name!r}:", binary]
-        elif (text := _text(file)) is None:
-            content.append(_for_model(file.name, UNKNOWN_KIND))
-            notices.append(for_user(file.name, UNKNOWN_KIND))
-        else:
-            content.append(f"The file {file.name!r}:\n{fenced(text[:room])}")
-            if len(text) > room:
-                part = f"the first {room:,} of {len(text):,} characters"
-                content.append(f"(Those are only {part}.)")
-                notices.append(f"The model got only {part} of {shorten(file.name, MAX_NAME)}.")
-            room = max(0, room - len(text))
-    return content, notices
+@dataclass
+class Content:
+    """What some prompts give the model, and what their authors should be told."""
+
+    items: list[ai.UserContent] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    text_room: int = MAX_TEXT
+    file_sizes: list[int] = field(default_factory=list)
+
+    def leave_out(self, name: str, reason: str) -> None:
+        self.items.append(for_model(name, reason))
+        self.notices.append(for_user(name, reason))
+
+
+class Files:
+    """Reads prompts' files into content, and brings saved ones back for each request."""
+
+    def __init__(self, folder: Callable[[], Path]) -> None:
+        """`folder` makes and returns the folder. It is called only when there is a file."""
+        self._folder = folder
+
+    async def content_of(self, prompts: Sequence[Prompt]) -> Content:
+        content = Content()
+        for prompt in prompts:
+            content.items.append(prompt.text)
+            for file in prompt.attachments:
+                if _media_type(file.data):
+                    await self._add_binary(content, file)
+                else:
+                    await _add_text(content, file)
+        return content
+
+    async def with_data(self, messages: list[ai.ModelMessage]) -> list[ai.ModelMessage]:
+        """The messages with each saved file's bytes in place of the reference to it."""
+        if not any(files_in(messages)):
+            return messages
+        return await asyncio.to_thread(lambda: [self._with_data(each) for each in messages])
+
+    async def _add_binary(self, content: Content, file: Attachment) -> None:
+        data = file.data
+        if _media_type(data) != PDF:
+            try:
+                data = await sandbox.run(parsers.fit_image, data)
+            except Refusal as refusal:
+                # The provider may read what Pillow cannot. If it does not, it will say so.
+                if len(data) > parsers.MAX_IMAGE_BYTES:
+                    content.leave_out(file.name, refusal.message)
+                    return
+        sizes = [*content.file_sizes, len(data)]
+        if len(sizes) > MAX_FILES or sum(sizes) > MAX_FILE_BYTES:
+            content.leave_out(file.name, NO_ROOM)
+            return
+        try:
+            saved = await asyncio.to_thread(self._save, data)
+        except OSError as error:
+            content.leave_out(file.name, f"it could not be saved ({error.strerror})")
+            return
+        content.file_sizes = sizes
+        reference = ai.BinaryContent(
+            b"",
+            media_type=str(_media_type(data)),
+            identifier=file.name,
+            vendor_metadata={SAVED: {"name": saved, "size": len(data)}},
+        )
+        content.items += [f"The file {file.name!r}:", reference]
+
+    def _save(self, data: bytes) -> str:
+        path = self._folder() / hashlib.sha256(data).hexdigest()
+        if not path.exists() or path.stat().st_size != len(data):
+            path.write_bytes(data)
+        return path.name
+
+    def _with_data(self, message: ai.ModelMessage) -> ai.ModelMessage:
+        if isinstance(message, ai.ModelResponse):
+            return message
+        parts = [
+            user_part([self._loaded(item) for item in part.content])
+            if isinstance(part, ai.UserPromptPart) and not isinstance(part.content, str)
+            else part
+            for part in message.parts
+        ]
+        return replace(message, parts=parts)
+
+    def _loaded(self, item: ai.UserContent) -> ai.UserContent:
+        # In a session of the first release, a file's bytes are in the history itself.
+        if not isinstance(item, ai.BinaryContent) or not item.vendor_metadata:
+            return item
+        # On a connected machine the history comes from the bot, so the name is not trusted.
+        name = Path(item.vendor_metadata[SAVED]["name"]).name
+        try:
+            data = (self._folder() / name).read_bytes()
+        except OSError:
+            return for_model(item.identifier, LOST)
+        return ai.BinaryContent(data, media_type=item.media_type, identifier=item.identifier)
 
 
 def for_user(name: str, reason: str) -> str:
     return f"The file {shorten(name, MAX_NAME)} was left out: {reason}."
+
+
+def for_model(name: str, reason: str) -> str:
+    return f"(The file {name!r} cannot be used: {reason}.)"
 
 
 def files_in(messages: Sequence[ai.ModelMessage]) -> Iterator[ai.BinaryContent]:
@@ -55,24 +150,8 @@ def files_in(messages: Sequence[ai.ModelMessage]) -> Iterator[ai.BinaryContent]:
                 yield from (item for item in part.content if isinstance(item, ai.BinaryContent))
 
 
-def without(kinds: Sequence[str], message: ai.ModelMessage) -> ai.ModelMessage:
-    """The message with a remark in place of each file of these media types."""
-
-    def plain(part: ai.ModelRequestPart) -> ai.ModelRequestPart:
-        if not isinstance(part, ai.UserPromptPart) or isinstance(part.content, str):
-            return part
-        return user_part(
-            [
-                _for_model(item.identifier, REFUSED)
-                if isinstance(item, ai.BinaryContent) and item.media_type in kinds
-                else item
-                for item in part.content
-            ]
-        )
-
-    if isinstance(message, ai.ModelResponse):
-        return message
-    return replace(message, parts=[plain(part) for part in message.parts])
+def size_of(file: ai.BinaryContent) -> int:
+    return int(file.vendor_metadata[SAVED]["size"]) if file.vendor_metadata else len(file.data)
 
 
 def user_part(content: Sequence[ai.UserContent]) -> ai.UserPromptPart:
@@ -81,26 +160,34 @@ def user_part(content: Sequence[ai.UserContent]) -> ai.UserPromptPart:
     return ai.UserPromptPart("\n\n".join(texts) if len(texts) == len(content) else content)
 
 
-def _for_model(name: str, reason: str) -> str:
-    return f"(The file {name!r} cannot be used: {reason}.)"
-
-
-def _media_type(file: Attachment) -> str | None:
+def _media_type(data: bytes) -> str | None:
     """Recognise an image or a PDF by its first bytes.
 
     A platform may go by the file's name, and a provider refuses an image under the wrong type.
     """
-    return next((kind for kind, start in SIGNATURES.items() if re.match(start, file.data)), None)
+    return next((kind for kind, start in SIGNATURES.items() if re.match(start, data)), None)
 
 
-def _text(file: Attachment) -> str | None:
-    """Decode a text file, or return None for a binary one. Its media type is unreliable."""
-    wide = file.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = file.data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
-    binary = "\0" in text or text.count("\ufffd") > len(text) // 5
-    if binary:
-        return None
-    if not wide and "\ufffd" in text and text.replace("\ufffd", "").isascii():
-        # Nothing in it is UTF-8, as when Excel saves a CSV.
-        text = file.data.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n")
+async def _add_text(content: Content, file: Attachment) -> None:
+    """Add a file as text, whatever its media type: platforms label code and logs as anything."""
+    try:
+        decoded = await sandbox.run(parsers.decode_text, file.data, content.text_room)
+    except Refusal as refusal:
+        content.leave_out(file.name, refusal.message)
+        return
+    if decoded is None:
+        content.leave_out(file.name, UNKNOWN_KIND)
+        return
+    name = shorten(file.name, MAX_NAME)
+    content.items.append(f"The file {file.name!r}:\n{fenced(decoded.start)}")
+    content.text_room -= len(decoded.start)
+    if guess := decoded.guessed_encoding:
+        content.items.append(f"(Its encoding, {guess}, is a guess, so some letters may be wrong.)")
+        content.notices.append(
+            f"{name} is not UTF-8, so it was read as {guess}, which is a guess. "
+            "If letters come out wrong, save it as UTF-8."
+        )
+    if decoded.length > len(decoded.start):
+        part = f"the first {len(decoded.start):,} of {decoded.length:,} characters"
+        content.items.append(f"(Those are only {part}.)")
+        content.notices.append(f"The model got only {part} of {name}.")

@@ -1,6 +1,7 @@
 """One turn: ask the model, run the tools that it calls, and ask again until it has answered."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pydantic_ai import messages as ai
@@ -8,12 +9,13 @@ from pydantic_ai import messages as ai
 from bot.runtimes.api import attachments
 from bot.runtimes.api.failures import Rejected
 from bot.runtimes.api.history import Histories, History
+from bot.runtimes.api.lazy_provider import LazyProvider
 from bot.runtimes.api.model_caller import ModelCaller
-from bot.runtimes.api.providers.base import Provider
+from bot.runtimes.api.replay import OMITTED
 from bot.runtimes.api.toolbox import Toolbox
 from bot.runtimes.permissions import PLAN_RULE
 from bot.runtimes.protocol import Host, Notice, Outcome, Prompt, Started, Turn
-from bot.runtimes.surrogates import mend_surrogates
+from bot.runtimes.workspace import Folders
 
 if TYPE_CHECKING:
     from bot.runtimes.mcp.connection import Connection
@@ -25,15 +27,22 @@ NO_RESULT = "The turn was interrupted before this call gave a result. It may hav
 class Exchanges:
     """Runs an agent's turns, and passes each steer to the turn that it is for."""
 
-    def __init__(self, provider: Provider) -> None:
-        self.provider = provider
+    def __init__(
+        self, folders: Folders, provider: LazyProvider, fallback: LazyProvider | None
+    ) -> None:
+        self._folders = folders
+        self._provider = provider
+        self._fallback = fallback
         self._histories = Histories()
         self._running: dict[str, Exchange] = {}
 
     async def run(self, turn: Turn, host: Host, servers: Sequence["Connection"]) -> Outcome:
         toolbox = Toolbox(turn, host, servers)
-        caller = ModelCaller(self.provider, turn, host, toolbox.definitions)
-        exchange = Exchange(turn, host, self._histories.of(turn), caller, toolbox)
+        folder = partial(self._folders.session_files, turn.workspace, turn.session_id)
+        files = attachments.Files(folder)
+        provider = await self._provider.get()
+        caller = ModelCaller(provider, self._fallback, files, turn, host, toolbox.definitions)
+        exchange = Exchange(turn, host, self._histories.of(turn), caller, toolbox, files)
         self._running[turn.run_id] = exchange
         try:
             return await exchange.run()
@@ -48,17 +57,23 @@ class Exchange:
     """The requests and tool calls of one turn."""
 
     def __init__(
-        self, turn: Turn, host: Host, history: History, caller: ModelCaller, toolbox: Toolbox
+        self,
+        turn: Turn,
+        host: Host,
+        history: History,
+        caller: ModelCaller,
+        toolbox: Toolbox,
+        files: attachments.Files,
     ) -> None:
         self._host = host
         self._history = history
         self._caller = caller
         self._toolbox = toolbox
+        self._files = files
         text = f"{PLAN_RULE}\n\n{turn.prompt.text}" if turn.mode == "plan" else turn.prompt.text
         self._unread = [turn.prompt.model_copy(update={"text": text})]
         self._open_calls: list[ai.ToolCallPart] = []
         self._takes_steers = True
-        self._answered = False
 
     def steer(self, prompt: Prompt) -> bool:
         """Queue a prompt for the model's next request. False once the turn is ending."""
@@ -72,8 +87,9 @@ class Exchange:
             answer = await self._converse()
         except BaseException as error:
             self._takes_steers = False
-            # Leave a rejected prompt out of the history, where it would fail every later turn.
-            if self._answered or not isinstance(error, Rejected):
+            if isinstance(error, Rejected):
+                await self._save_rejected()
+            else:
                 await self._save_interrupted()
             raise
         await self._history.save(self._host)
@@ -83,7 +99,6 @@ class Exchange:
         while True:
             await self._read_prompts()
             response = await self._caller.ask(self._history)
-            self._answered = True
             self._history.add(response)
             if not response.tool_calls and not self._unread:
                 self._takes_steers = False
@@ -97,24 +112,28 @@ class Exchange:
 
     async def _read_prompts(self) -> None:
         """Move the unread prompts into the history, and report any file that was left out."""
-        content: list[ai.UserContent] = []
-        notices: list[str] = []
-        while self._unread:
-            items, left_out = attachments.content_of(self._unread.pop(0))
-            content += items
-            notices += left_out
-        if content:
-            self._history.add_to_request(attachments.user_part(content))
-        for notice in notices:
+        if not (prompts := list(self._unread)):
+            return
+        content = await self._files.content_of(prompts)
+        del self._unread[: len(prompts)]
+        self._history.add_to_request(attachments.user_part(content.items))
+        for notice in content.notices:
             await self._host.emit(Notice(text=notice, lasting=True))
 
     async def _save_interrupted(self) -> None:
         """Save the unfinished turn so that the next can follow it: every call gets a result."""
         for call in self._open_calls:
-            self._history.add_to_request(
-                ai.ToolReturnPart(call.tool_name, NO_RESULT, call.tool_call_id)
-            )
+            result = ai.ToolReturnPart(call.tool_name, NO_RESULT, call.tool_call_id)
+            self._history.add_to_request(result)
         await self._read_prompts()
-        text = f"{mend_surrogates(self._caller.partial)}\n\n{CUT_SHORT}".lstrip()
+        text = f"{self._caller.partial}\n\n{CUT_SHORT}".lstrip()
         self._history.add(ai.ModelResponse([ai.TextPart(text)]))
         await self._history.save(self._host)
+
+    async def _save_rejected(self) -> None:
+        """Leave out what the provider has just refused, which would fail every later turn."""
+        history = self._history
+        history.discard_unsaved()
+        if history.messages and isinstance(history.messages[-1], ai.ModelRequest):
+            history.add(ai.ModelResponse([ai.TextPart(CUT_SHORT)], metadata={OMITTED: ["results"]}))
+            await history.save(self._host)

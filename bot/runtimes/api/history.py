@@ -11,7 +11,7 @@ from bot.runtimes.protocol import Host, SessionLost, Transcript, Turn
 KEPT_CHARACTERS = 1_000_000
 """How much of the latest sessions stays parsed. Parsed, it takes several times the space."""
 LARGE_ENTRY = 100_000
-"""An entry of this many characters, such as one with an image, is parsed anew each turn."""
+"""An entry of this many characters, such as one with a long file, is parsed anew each turn."""
 
 # Build the validator on import, which happens on a thread, and not during the first turn.
 ai.ModelMessagesTypeAdapter.rebuild()
@@ -40,8 +40,16 @@ class History:
 
     @property
     def characters(self) -> int:
-        contents = (getattr(part, "content", "") for each in self.messages for part in each.parts)
-        return sum(len(content) for content in contents if isinstance(content, str))
+        """The length of all that people, tools and the model have said, without its reasoning."""
+        total = 0
+        for part in (part for message in self.messages for part in message.parts):
+            if isinstance(part, ai.UserPromptPart | ai.ToolReturnPart | ai.TextPart):
+                items = part.content if isinstance(part.content, list) else [part.content]
+                total += sum(len(item) for item in items if isinstance(item, str))
+        return total
+
+    def discard_unsaved(self) -> None:
+        del self.messages[self._saved :]
 
     async def save(self, host: Host) -> None:
         """Emit the unsaved messages as one `Transcript` entry.

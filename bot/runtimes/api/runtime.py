@@ -1,20 +1,29 @@
 """The `api` runtime. It is cheap to import and build: the model libraries load on first use."""
 
 import asyncio
-import threading
+import logging
 from typing import TYPE_CHECKING
 
-from bot.runtimes.api.providers import load_provider
+from bot.runtimes.api.lazy_provider import LazyProvider
+from bot.runtimes.api.providers import importing
 from bot.runtimes.mcp.servers import Servers
-from bot.runtimes.protocol import Abilities, Host, ModelChoice, Outcome, Prompt, Turn, Workspace
+from bot.runtimes.protocol import (
+    Abilities,
+    Host,
+    ModelChoice,
+    Outcome,
+    Prompt,
+    RuntimeFailure,
+    Turn,
+    Workspace,
+)
 from bot.runtimes.setup import Setup
 from bot.runtimes.workspace import Folders
 
 if TYPE_CHECKING:
     from bot.runtimes.api.exchange import Exchanges
 
-_importing = threading.Lock()
-"""Lets one thread import at a time. Two that enter a library's import cycle at once can fail."""
+log = logging.getLogger(__name__)
 
 
 class ApiRuntime:
@@ -25,11 +34,16 @@ class ApiRuntime:
         self._setup = setup
         self._folders = Folders(setup)
         self._servers = Servers(self._folders, idle_seconds)
-        self._loading: asyncio.Task[Exchanges] | None = None
+        self._provider = LazyProvider(setup)
+        self._fallback = LazyProvider(setup.fallback.setup) if setup.fallback else None
+        self._exchanges: Exchanges | None = None
 
     async def warm(self) -> None:
         """Load the provider's library, which takes seconds, so that no turn has to wait for it."""
-        await self._loaded()
+        try:
+            await self._loaded()
+        except RuntimeFailure as failure:
+            log.warning("%s", failure)
 
     async def run(self, turn: Turn, host: Host) -> Outcome:
         exchanges = await self._loaded()
@@ -37,29 +51,32 @@ class ApiRuntime:
             return await exchanges.run(turn, host, connections)
 
     async def steer(self, run_id: str, prompt: Prompt) -> bool:
-        return (await self._loaded()).steer(run_id, prompt)
+        return self._exchanges is not None and self._exchanges.steer(run_id, prompt)
 
     async def catalogue(self) -> list[ModelChoice]:
-        return await (await self._loaded()).provider.catalogue()
+        return await (await self._provider.get()).catalogue()
 
     async def read_file(self, workspace: Workspace, path: str, max_bytes: int) -> bytes:
         return await self._folders.read_file(workspace, path, max_bytes)
 
     async def close(self) -> None:
         await self._servers.close()
-        if loading := self._loading:
-            self._loading = None
-            await (await loading).provider.close()
+        await self._provider.close()
+        if self._fallback:
+            await self._fallback.close()
 
     async def _loaded(self) -> "Exchanges":
-        """Load the libraries on a thread, once, however many callers are waiting."""
-        if self._loading is None:
-            self._loading = asyncio.create_task(asyncio.to_thread(_load, self._setup))
-        return await asyncio.shield(self._loading)
+        await self._provider.get()
+        if self._exchanges is None:
+            build = await asyncio.to_thread(_import_exchanges)
+            self._exchanges = self._exchanges or build(
+                self._folders, self._provider, self._fallback
+            )
+        return self._exchanges
 
 
-def _load(setup: Setup) -> "Exchanges":
-    with _importing:
+def _import_exchanges() -> type["Exchanges"]:
+    with importing:
         from bot.runtimes.api.exchange import Exchanges
 
-        return Exchanges(load_provider(setup))
+    return Exchanges

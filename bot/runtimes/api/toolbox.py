@@ -1,8 +1,6 @@
 """A turn's tools, Roost's own and those of MCP servers, and the rules for calling them."""
 
 import json
-import re
-import zlib
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -14,6 +12,7 @@ from pydantic_ai.profiles import InlineDefsJsonSchemaTransformer
 from pydantic_ai.tools import ToolDefinition
 
 from bot.base.refusal import FORBIDDEN
+from bot.runtimes.mcp.names import name_for
 from bot.runtimes.permissions import Action
 from bot.runtimes.protocol import (
     Approval,
@@ -25,13 +24,13 @@ from bot.runtimes.protocol import (
     ToolStarted,
     Turn,
 )
+from bot.runtimes.schemas import portable
 
 if TYPE_CHECKING:
     from bot.runtimes.mcp.connection import Connection
 
 ALLOWANCE = 100
 """Calls that a run may make before it asks, and after each yes."""
-MAX_NAME = 64
 
 Result = tuple[str, bool]
 """A call's output, and whether it failed."""
@@ -42,7 +41,7 @@ class Toolbox:
         self._mode = turn.mode
         self._host = host
         self._remote = {
-            _name_for(server.name, tool.name): (server, tool)
+            name_for(server.name, tool.name): (server, tool)
             for server in servers
             for tool in server.tools
         }
@@ -113,15 +112,6 @@ def _refusal(code: str, message: str) -> Result:
     return json.dumps({"error": code, "message": message}), True
 
 
-def _name_for(server: str, tool: str) -> str:
-    """Name an MCP tool for the model. A name that a provider would refuse gets a checksum."""
-    name = f"mcp__{server}__{tool}"
-    safe = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
-    if safe == name and len(name) <= MAX_NAME:
-        return name
-    return f"{safe[: MAX_NAME - 9]}_{zlib.crc32(name.encode()):08x}"
-
-
 def _define(name: str, tool: ToolSpec) -> ToolDefinition:
     schema = _inlined(json.dumps(tool.parameters))
     return ToolDefinition(
@@ -131,12 +121,9 @@ def _define(name: str, tool: ToolSpec) -> ToolDefinition:
 
 @lru_cache(maxsize=512)
 def _inlined(schema: str) -> dict[str, Any]:
-    """Expand a schema's `$ref`s, and make sure that it has `properties`.
-
-    Local servers do not show a model what a `$ref` points to, and some require `properties`.
-    """
-    whole = {"type": "object", "properties": {}, **json.loads(schema)}
+    """Repair a schema, and expand its `$ref`s, which local servers do not show to a model."""
+    whole = portable(json.loads(schema))
     try:
         return InlineDefsJsonSchemaTransformer(whole).walk()
-    except UserError:
+    except (UserError, LookupError, RecursionError):
         return whole

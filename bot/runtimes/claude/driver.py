@@ -108,7 +108,7 @@ class ClaudeDriver(Driver):
                 if message.terminal_reason in ("prompt_too_long", "blocking_limit"):
                     raise Overflow(OVERFLOW)
                 if message.is_error:
-                    raise self.model_failure(message.api_error_status)
+                    raise self.model_failure(message.api_error_status, message.result or "")
                 self._unread.difference_update(message.user_message_uuids or ())
                 return message.result or ""
         raise ConnectionError
@@ -206,10 +206,19 @@ class ClaudeDriver(Driver):
             case {"delta": {"type": "input_json_delta", "partial_json": text}}:
                 yield Progress(characters=len(text))
             case {"type": "message_delta", "usage": tokens}:
-                read = sum(tokens.get(kind) or self._tokens.get(kind) or 0 for kind in INPUT_TOKENS)
+                fresh, cached, stored = (
+                    tokens.get(kind) or self._tokens.get(kind) or 0 for kind in INPUT_TOKENS
+                )
+                read = fresh + cached + stored
                 written = tokens["output_tokens"]
                 self._context_used = read + written
-                yield Usage(input_tokens=read, output_tokens=written, context_used=read + written)
+                yield Usage(
+                    input_tokens=read,
+                    cached_tokens=cached,
+                    cache_write_tokens=stored,
+                    output_tokens=written,
+                    context_used=read + written,
+                )
 
 
 def _tool_event(block: object) -> Event | None:

@@ -278,7 +278,7 @@ class CodexDriver(Driver):
             return RuntimeFailure(
                 f"Codex's login was refused. Run `roost login --agent {self.setup.agent}`."
             )
-        return self.model_failure(status)
+        return self.model_failure(status, error.get("message") or "")
 
 
 def _input(message: PreparedPrompt) -> list[Json]:

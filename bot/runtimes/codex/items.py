@@ -34,6 +34,7 @@ def event_of(method: str, params: Json) -> Event | None:
         case "thread/tokenUsage/updated", {"tokenUsage": {"last": last} as usage}:
             return Usage(
                 input_tokens=last["inputTokens"],
+                cached_tokens=last.get("cachedInputTokens") or 0,
                 output_tokens=last["outputTokens"],
                 context_used=last["totalTokens"],
                 context_window=usage.get("modelContextWindow"),

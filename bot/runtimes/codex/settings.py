@@ -57,6 +57,7 @@ def process_settings(setup: Setup, home: Path) -> dict[str, Any]:
         "mcp_optional_startup_grace_ms": 30_000,  # Or the first step goes without a slow server.
         "otel.metrics_exporter": "none",
         "project_doc_max_bytes": 0,  # Roost reads AGENTS.md, alike for every runtime.
+        "skills.include_instructions": False,  # It would list a repository's skills, and its own.
         "tool_output_token_limit": 100_000,
         "web_search": "disabled",
         **{f"features.{feature}": False for feature in UNWANTED_FEATURES},

@@ -47,7 +47,7 @@ class OpenCodeDriver(Driver):
         self._port = 0
         self._prompts: list[asyncio.Task[schema.PromptResponse]] = []
         self._last_steer: tuple[PreparedPrompt, str | None] | None = None
-        self._spent = (0, 0)
+        self._spent = Usage()
 
     def can_take(self, active: ActiveTurn) -> bool:
         fixed = {"workspace", "model", "tools", "own_tools", "mcp_servers"}
@@ -230,18 +230,22 @@ class OpenCodeDriver(Driver):
         before = self._spent
         self._spent = await self._tokens_spent()
         usage = Usage(
-            input_tokens=self._spent[0] - before[0],
-            output_tokens=self._spent[1] - before[1],
+            input_tokens=self._spent.input_tokens - before.input_tokens,
+            cached_tokens=self._spent.cached_tokens - before.cached_tokens,
+            output_tokens=self._spent.output_tokens - before.output_tokens,
             context_used=last_step.total_tokens if last_step else None,
             context_window=self._listener.context_window,
         )
         await self.active.host.emit(usage)
 
-    async def _tokens_spent(self) -> tuple[int, int]:
+    async def _tokens_spent(self) -> Usage:
         """The tokens read and written by the whole session. ACP reports only the last step's."""
         tokens = (await self._get(f"/session/{self._session}"))["tokens"]
-        read = tokens["input"] + sum(tokens["cache"].values())
-        return read, tokens["output"] + tokens["reasoning"]
+        return Usage(
+            input_tokens=tokens["input"] + sum(tokens["cache"].values()),
+            cached_tokens=tokens["cache"]["read"],
+            output_tokens=tokens["output"] + tokens["reasoning"],
+        )
 
     async def _failure(self) -> RuntimeFailure:
         """The failure of the last step, from the session, since ACP gives no HTTP status."""
@@ -249,7 +253,8 @@ class OpenCodeDriver(Driver):
         cause = (messages[-1]["info"].get("error") if messages else None) or {}
         if cause.get("name") == "ContextOverflowError":
             return Overflow(OVERFLOW)
-        return self.model_failure(cause.get("data", {}).get("statusCode"))
+        data = cause.get("data", {})
+        return self.model_failure(data.get("statusCode"), data.get("message", ""))
 
     async def _get(self, path: str) -> Any:
         """Read from OpenCode's own HTTP API."""

@@ -117,9 +117,8 @@ class Link(ABC):
             deadline.cancel()
             raise
         if isinstance(reply, wire.Failure):
-            raise wire.FAILURES.get(reply.kind, RuntimeFailure)(
-                self._describe_failure(reply.message)
-            )
+            kind = wire.FAILURES.get(reply.kind, RuntimeFailure)
+            raise kind(self._describe_failure(reply.message), detail=reply.detail)
         if reply is not None:
             try:
                 value: T = _adapter(result).validate_python(reply.value)
@@ -193,7 +192,9 @@ def _reply(id: int, task: asyncio.Task[Any]) -> wire.Result | wire.Failure:
     if (error := task.exception()) is None:
         return wire.Result(id=id, value=to_jsonable_python(task.result()))
     if isinstance(error, RuntimeFailure):
-        return wire.Failure(id=id, kind=type(error).__name__, message=str(error))
+        return wire.Failure(
+            id=id, kind=type(error).__name__, message=str(error), detail=error.detail
+        )
     log.error("A request over a machine's link failed", exc_info=error)
     cause = (
         f"Roost itself failed ({type(error).__name__}). The machine's log, or the bot's, says why."

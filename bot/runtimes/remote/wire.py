@@ -129,6 +129,7 @@ class Failure(Wire):
     id: int
     kind: str = ""
     message: str
+    detail: str = ""
 
 
 class Report(Wire):

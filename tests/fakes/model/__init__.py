@@ -1,7 +1,18 @@
-"""A scripted model on loopback that speaks the OpenAI and Anthropic APIs."""
+"""A scripted model on loopback that speaks the API of each provider that Roost has."""
 
 from tests.fakes.model.request import Request
-from tests.fakes.model.script import Call, Cutoff, Drop, Fail, Garbled, Hold, Think
+from tests.fakes.model.script import Call, Cutoff, Drop, EarlyEnd, Fail, Garbled, Hold, Think
 from tests.fakes.model.server import FakeModel
 
-__all__ = ["Call", "Cutoff", "Drop", "Fail", "FakeModel", "Garbled", "Hold", "Request", "Think"]
+__all__ = [
+    "Call",
+    "Cutoff",
+    "Drop",
+    "EarlyEnd",
+    "Fail",
+    "FakeModel",
+    "Garbled",
+    "Hold",
+    "Request",
+    "Think",
+]

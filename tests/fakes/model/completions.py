@@ -1,6 +1,9 @@
 """OpenAI's chat completions."""
 
+import json
+
 from tests.fakes.model.dialect import OpenAIDialect, event
+from tests.fakes.model.script import Fail
 
 
 class Completions(OpenAIDialect):
@@ -10,13 +13,23 @@ class Completions(OpenAIDialect):
             request.schemas[tool["function"]["name"]] = tool["function"]
         for message in request.body["messages"]:
             text = self._text(message.get("content") or "")
+            if message["role"] == "assistant" and not (text or message.get("tool_calls")):
+                raise ValueError("Assistant message must have either content or tool_calls")
             if message["role"] == "tool":
                 request.add("result", text, message["tool_call_id"])
             else:
                 request.add(message["role"], text)
             for call in message.get("tool_calls") or ():
                 function = call["function"]
+                json.loads(function["arguments"])  # Local servers parse them for the template.
                 request.add("call", f"{function['name']} {function['arguments']}", call["id"])
+
+    def refusal(self):
+        body = self.request.body
+        reasons = body.get("reasoning_effort") != "none"
+        if self.request.model.startswith("gpt-6") and body.get("tools") and reasons:
+            return Fail(400, "Function tools with reasoning_effort need /v1/responses.")
+        return None
 
     def _text(self, content):
         if isinstance(content, str):
@@ -33,14 +46,15 @@ class Completions(OpenAIDialect):
 
     def delta(self, block, text):
         if block.kind == "call":
-            return self._chunk({"tool_calls": [{"index": len(self.calls) - 1, **_call(block)}]})
+            index = len(self.calls) - 1 if self.server.numbers_calls else 0
+            return self._chunk({"tool_calls": [{"index": index, **_call(block)}]})
         return self._chunk({"content" if block.kind == "text" else "reasoning_content": text})
 
     def end(self):
-        stream = self._chunk({}, self._finish_reason())
+        stream = self._chunk({}, self._finish_reason()) if "reason" in self.server.endings else ""
         if (self.request.body.get("stream_options") or {}).get("include_usage"):
             stream += event(self._envelope("chat.completion.chunk", [], usage=self._usage()))
-        return stream + "data: [DONE]\n\n"
+        return stream + ("data: [DONE]\n\n" if "done" in self.server.endings else "")
 
     def broken(self, fail):
         return event(self.error(fail))
@@ -66,10 +80,12 @@ class Completions(OpenAIDialect):
         return {**head, "choices": choices, **more}
 
     def _usage(self):
+        read = min(self.request.tokens, self.server.cuts_prompt_at or self.request.tokens)
         return {
-            "prompt_tokens": self.request.tokens,
+            "prompt_tokens": read,
+            "prompt_tokens_details": {"cached_tokens": self.cached_tokens},
             "completion_tokens": self.output_tokens,
-            "total_tokens": self.request.tokens + self.output_tokens,
+            "total_tokens": read + self.output_tokens,
         }
 
 

@@ -1,4 +1,4 @@
-"""What the three APIs have in common."""
+"""What the providers' APIs have in common."""
 
 import json
 from dataclasses import dataclass
@@ -30,8 +30,13 @@ class Block:
 class Dialect:
     """One answer. A subclass reads the request and gives each moment of the stream as text."""
 
-    def __init__(self, request):
+    content_type = "text/event-stream"
+    encoding = "utf-8"
+    wrong_key = Fail(401, "Incorrect API key provided.", "invalid_api_key")
+
+    def __init__(self, request, server):
         self.request = request
+        self.server = server
         self.id = new_id("answer")
         self.blocks = []
         self.cut_off = False
@@ -39,6 +44,14 @@ class Dialect:
     @property
     def output_tokens(self):
         return sum(len(block.text) for block in self.blocks) // 4 + 1
+
+    @property
+    def cached_tokens(self):
+        return int(self.request.tokens * self.server.cached_share)
+
+    def refusal(self):
+        """The error, if any, that this API alone has for a request that it could read."""
+        return
 
     @property
     def calls(self):

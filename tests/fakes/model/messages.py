@@ -38,10 +38,15 @@ class Messages(Dialect):
                     request.add("call", f"{part['name']} {json.dumps(part['input'])}", part["id"])
                 elif part["type"] == "tool_result":
                     request.add("result", self._text(part.get("content", "")), part["tool_use_id"])
-                elif part["type"] == "text" and not part["text"]:
-                    raise ValueError("text content blocks must be non-empty")
+                elif part["type"] == "text" and not part["text"].strip():
+                    raise ValueError("text content blocks must contain non-whitespace text")
                 else:
                     request.add(message["role"], self._text([part]))
+
+    def refusal(self):
+        if any(len(image) * 4 // 3 > 5 * 2**20 for image in self.request.images):
+            return Fail(400, "messages.0.content.1.image.source.base64: image exceeds 5 MB maximum")
+        return None
 
     def _text(self, content):
         texts = []
@@ -98,7 +103,11 @@ class Messages(Dialect):
             if self.calls
             else "end_turn",
             "stop_sequence": None,
-            "usage": {"input_tokens": self.request.tokens, "output_tokens": self.output_tokens},
+            "usage": {
+                "input_tokens": self.request.tokens - self.cached_tokens,
+                "cache_read_input_tokens": self.cached_tokens,
+                "output_tokens": self.output_tokens,
+            },
         }
 
     def _about(self, name, **data):

@@ -78,7 +78,7 @@ class Responses(OpenAIDialect):
     def whole(self):
         usage = {
             "input_tokens": self.request.tokens,
-            "input_tokens_details": {"cached_tokens": 0},
+            "input_tokens_details": {"cached_tokens": self.cached_tokens},
             "output_tokens": self.output_tokens,
             "output_tokens_details": {"reasoning_tokens": 0},
             "total_tokens": self.request.tokens + self.output_tokens,

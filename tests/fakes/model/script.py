@@ -68,6 +68,10 @@ class Fail:
     retry_after: float | None = None
 
 
+class EarlyEnd:
+    """End the response properly as HTTP, but without any of the events that end an answer."""
+
+
 class Drop:
     """Cut the connection."""
 

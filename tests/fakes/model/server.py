@@ -6,13 +6,36 @@ from functools import partial
 from aiohttp import web
 
 from tests.fakes.model.completions import Completions
+from tests.fakes.model.converse import Converse
+from tests.fakes.model.gemini import Gemini
 from tests.fakes.model.messages import Messages
+from tests.fakes.model.openrouter import OpenRouter
 from tests.fakes.model.request import Request
 from tests.fakes.model.responses import Responses
-from tests.fakes.model.script import Call, Cutoff, Drop, Fail, Garbled, Hold, Rule, Script, Think
+from tests.fakes.model.script import (
+    Call,
+    Cutoff,
+    Drop,
+    EarlyEnd,
+    Fail,
+    Garbled,
+    Hold,
+    Rule,
+    Script,
+    Think,
+)
 from tests.fakes.model.watched import Watched
 
-WRONG_KEY = Fail(401, "Incorrect API key provided.", "invalid_api_key")
+ROUTES = {
+    "/v1/chat/completions": Completions,
+    "/v1/responses": Responses,
+    "/v1/messages": Messages,
+    "/openai/v1/chat/completions": Completions,
+    "/openai/v1/responses": Responses,
+    "/api/v1/chat/completions": OpenRouter,
+    "/v1beta/models/{model}:streamGenerateContent": Gemini,
+    "/model/{model}/converse-stream": Converse,
+}
 
 
 def echo(request):
@@ -30,6 +53,19 @@ class FakeModel(Watched):
         self.window = 200_000
         self.takes_files = True
         """False refuses images and PDFs, as a text-only model does."""
+        self.max_bytes = 32_000_000
+        self.cached_share = 0
+        """The part of each request's tokens that is reported as read from the cache."""
+        self.checks_schemas = False
+        """True refuses a request over one careless tool schema, as OpenAI does."""
+        self.has_responses = True
+        """False is a gateway that has only chat completions."""
+        self.numbers_calls = True
+        """False gives each parallel call of a chat completion the index 0."""
+        self.endings = {"reason", "done"}
+        """What ends a chat completion: a finish reason, `[DONE]`, or both."""
+        self.cuts_prompt_at = None
+        """The window of a server that silently reads no more, as Ollama does."""
         self.default = echo
         self.requests = []
         self.keep_requests = True
@@ -39,9 +75,8 @@ class FakeModel(Watched):
 
     async def __aenter__(self):
         app = web.Application(client_max_size=256 * 2**20)
-        app.router.add_post("/v1/chat/completions", partial(self._answer, Completions))
-        app.router.add_post("/v1/responses", partial(self._answer, Responses))
-        app.router.add_post("/v1/messages", partial(self._answer, Messages))
+        for path, dialect in ROUTES.items():
+            app.router.add_post(path, partial(self._answer, dialect))
         app.router.add_post("/v1/messages/count_tokens", self._count_tokens)
         app.router.add_get("/v1/models", self._list_models)
         self._runner = web.AppRunner(
@@ -56,6 +91,12 @@ class FakeModel(Watched):
     async def __aexit__(self, *error):
         await self._runner.cleanup()
 
+    def url_for(self, provider):
+        """The `base_url` at which this server speaks as that provider does."""
+        if provider == "openrouter":
+            return f"{self.anthropic_url}/api/v1"
+        return self.anthropic_url if provider in ("azure", "bedrock", "google") else self.url
+
     def on(self, match, *replies, times=1):
         """Script a turn whose prompt holds `match`, or whose request satisfies it.
 
@@ -66,12 +107,13 @@ class FakeModel(Watched):
 
     def _has_valid_key(self, http):
         bearer = http.headers.get("Authorization", "").removeprefix("Bearer ")
-        return self.key is None or self.key in (bearer, http.headers.get("x-api-key"))
+        others = map(http.headers.get, ("x-api-key", "x-goog-api-key", "api-key"))
+        return self.key is None or self.key in (bearer, *others)
 
     async def _list_models(self, http):
         if not self._has_valid_key(http):
             dialect = Messages if "anthropic-version" in http.headers else Completions
-            return _refuse(dialect, WRONG_KEY)
+            return _refuse(dialect, dialect.wrong_key)
         if "anthropic-version" in http.headers:
             about = {"type": "model", "display_name": "Test", "created_at": "2026-01-01T00:00:00Z"}
         else:
@@ -81,15 +123,22 @@ class FakeModel(Watched):
 
     async def _count_tokens(self, http):
         if not self._has_valid_key(http):
-            return _refuse(Messages, WRONG_KEY)
+            return _refuse(Messages, Messages.wrong_key)
         return web.json_response({"input_tokens": len(await http.read()) // 4})
 
     async def _answer(self, dialect, http):
         raw = await http.read()
         if not self._has_valid_key(http):
-            return _refuse(dialect, WRONG_KEY)
+            return _refuse(dialect, dialect.wrong_key)
+        if dialect is Responses and not self.has_responses:
+            raise web.HTTPNotFound
+        if len(raw) > self.max_bytes:
+            return _refuse(dialect, Fail(413, "Request exceeds the maximum size"))
         try:
-            answer = dialect(Request(json.loads(raw), len(raw), http.headers))
+            body = json.loads(raw)
+            if "model" in http.match_info:
+                body |= {"model": http.match_info["model"], "stream": True}
+            answer = dialect(Request(body, len(raw), http.headers), self)
             answer.read()
         except (KeyError, TypeError, ValueError) as error:
             return _refuse(dialect, Fail(400, f"Malformed request: {error!r}"))
@@ -117,14 +166,17 @@ class FakeModel(Watched):
             return Fail(400, "Invalid content type. image_url is only supported by certain models.")
         if request.tokens > self.window:
             return answer.overflow(self.window)
-        return None
+        for name, tool in request.schemas.items() if self.checks_schemas else ():
+            if fault := _fault_in(tool.get("parameters") or tool.get("input_schema") or {}):
+                return Fail(400, f"Invalid schema for function '{name}': {fault}.")
+        return answer.refusal()
 
     async def _play(self, answer, http):
         """Send the script's next reply, step by step."""
         request = answer.request
         reply, *rest = self._script.replies(request) or [self.default]
         reply = reply(request) if callable(reply) else reply
-        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        response = web.StreamResponse(headers={"Content-Type": answer.content_type})
         streaming = request.body.get("stream")
         unsent = answer.begin()
 
@@ -132,7 +184,7 @@ class FakeModel(Watched):
             nonlocal unsent
             if streaming and answer.blocks:
                 await response.prepare(http)
-                await response.write(unsent.encode())
+                await response.write(unsent.encode(answer.encoding))
                 unsent = ""
 
         for step in reply if isinstance(reply, list) else [reply]:
@@ -151,13 +203,16 @@ class FakeModel(Watched):
                 case Hold():
                     await flush()
                     await step.wait()
+                case EarlyEnd():
+                    await flush()
+                    return response
                 case Fail() | Drop():
                     self._script.follow(request.text, rest)
                     await flush()
                     if isinstance(step, Drop):
                         http.transport.close()
                     elif response.prepared:
-                        await response.write(answer.broken(step).encode())
+                        await response.write(answer.broken(step).encode(answer.encoding))
                     else:
                         return _refuse(answer, step)
                     return response
@@ -168,8 +223,19 @@ class FakeModel(Watched):
         if not streaming:
             return web.json_response(answer.whole())
         await response.prepare(http)
-        await response.write_eof((unsent + answer.finish()).encode())
+        await response.write_eof((unsent + answer.finish()).encode(answer.encoding))
         return response
+
+
+def _fault_in(schema, top=True):
+    if top and schema.keys() & {"anyOf", "oneOf", "allOf"}:
+        return "schema must not have 'oneOf'/'anyOf'/'allOf' at the top level"
+    if schema.get("type") == "array" and "items" not in schema:
+        return "array schema missing items"
+    if schema.get("type") == "any":
+        return "'any' is not valid under any of the given schemas"
+    inner = [*schema.get("properties", {}).values(), *schema.get("anyOf", ())]
+    return next(filter(None, (_fault_in(each, top=False) for each in inner)), None)
 
 
 def _refuse(dialect, fail):

@@ -1,8 +1,11 @@
 """The model providers, one module for each SDK, so that only the SDK in use is imported."""
 
 import importlib
+import threading
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
+from bot.runtimes.protocol import RuntimeFailure
 from bot.runtimes.setup import Setup
 
 if TYPE_CHECKING:
@@ -10,15 +13,42 @@ if TYPE_CHECKING:
 
 CLASSES = {
     "anthropic": ("anthropic", "Anthropic"),
+    "azure": ("openai", "Azure"),
+    "bedrock": ("bedrock", "Bedrock"),
+    "cerebras": ("openai", "HostedChat"),
+    "deepseek": ("openai", "HostedChat"),
+    "fireworks": ("openai", "HostedChat"),
+    "google": ("google", "Google"),
+    "ollama": ("openai", "Ollama"),
     "openai": ("openai", "OpenAI"),
     "openai-compatible": ("openai", "OpenAICompatible"),
+    "openrouter": ("openai", "OpenRouter"),
+    "together": ("openai", "HostedChat"),
 }
 """The module and the class for each value of `provider`."""
+EXTRAS = ("bedrock", "google")
+"""The providers whose SDK comes with the extra of the same name."""
+
+importing = threading.Lock()
+"""Lets one thread import at a time. Two that enter a library's import cycle at once can fail."""
 
 
 def load_provider(setup: Setup) -> "Provider":
-    """Import and build the agent's provider. This takes seconds, so call it on a thread."""
-    module, name = CLASSES[setup.provider or "openai"]
-    provider: Provider = getattr(importlib.import_module(f"{__name__}.{module}"), name)(setup)
-    provider.warm()
+    """Import and build a provider. This takes seconds, so call it on a thread."""
+    name = setup.provider or "openai"
+    if name == "openai-compatible" and urlsplit(setup.base_url or "").hostname == "openrouter.ai":
+        name = "openrouter"
+    module_name, class_name = CLASSES[name]
+    with importing:
+        try:
+            module = importlib.import_module(f"{__name__}.{module_name}")
+        except ImportError:
+            if name not in EXTRAS:
+                raise
+            raise RuntimeFailure(
+                f"{class_name} support is not installed. In Roost's checkout, run "
+                f"`uv tool install --reinstall '.[{name}]'`, then restart Roost."
+            ) from None
+        provider: Provider = getattr(module, class_name)(setup)
+        provider.warm()
     return provider

@@ -7,7 +7,6 @@ from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.settings import ModelSettings
 
 from bot.runtimes.api.providers.base import NO_KEY, TIMEOUT, Provider, override_ambient_headers
-from bot.runtimes.protocol import Turn
 from bot.runtimes.setup import Setup
 
 URL = "https://api.anthropic.com"
@@ -17,7 +16,7 @@ API_VERSION = "2023-06-01"
 class Anthropic(Provider):
     """Anthropic itself, or a gateway that speaks its Messages API."""
 
-    sdk_error = AnthropicError
+    sdk_errors = (AnthropicError,)
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -36,8 +35,8 @@ class Anthropic(Provider):
         super().warm()
         _ = self._client.beta.messages, self._client.models
 
-    def settings(self, turn: Turn) -> ModelSettings:
-        return super().settings(turn) | ModelSettings(cache=True)
+    def settings(self, model: Model, effort: str | None, session_id: str) -> ModelSettings:
+        return self._thinking(effort) | ModelSettings(cache=True)
 
     def _build_model(self, name: str) -> Model:
         return AnthropicModel(name, provider=AnthropicProvider(anthropic_client=self._client))

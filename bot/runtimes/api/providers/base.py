@@ -1,24 +1,27 @@
 """What Roost needs of a provider: pydantic-ai models, their settings, and a list of them."""
 
 import asyncio
+import json
 import logging
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, cast, get_args
 
 import httpx2
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings, ThinkingEffort
+from pydantic_ai.tools import ToolDefinition
 
-from bot.runtimes.protocol import ModelChoice, RuntimeFailure, Turn
+from bot.runtimes.protocol import ModelChoice, RuntimeFailure
 from bot.runtimes.setup import Setup
 
 log = logging.getLogger(__name__)
 
 NO_KEY = "none"
 """Stands in for a missing key. Given none, an SDK would take one from the environment."""
-TIMEOUT = httpx2.Timeout(None, connect=10)
+CONNECT_SECONDS = 10
+TIMEOUT = httpx2.Timeout(None, connect=CONNECT_SECONDS)
 """Limits only the time to connect. The run itself times out an answer that stalls."""
 CATALOGUE_SECONDS = 10
 EFFORTS: tuple[str, ...] = get_args(ThinkingEffort)
@@ -31,14 +34,17 @@ class Provider(ABC):
     another account. Its SDK must not retry: `ModelCaller` does, and tells the user.
     """
 
-    sdk_error: ClassVar[type[Exception]]
-    """What the SDK raises when the models cannot be listed."""
+    sdk_errors: ClassVar[tuple[type[Exception], ...]]
+    """What the SDK raises where pydantic-ai does not put its own error in its place."""
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.asks_for_summaries = True
         """Whether to ask for readable reasoning, which OpenAI denies an unverified organisation."""
+        self.reason_in_content: set[str] = set()
+        """The models whose last answer began with reasoning that the server had not separated."""
         self._models: dict[str, Model] = {}
+        self._refused_tools: set[str] = set()
 
     def warm(self) -> None:
         """Load what the libraries import on first use, so that no turn does it on the loop."""
@@ -49,30 +55,50 @@ class Provider(ABC):
             self._models[name] = self._build_model(name)
         return self._models[name]
 
-    def settings(self, turn: Turn) -> ModelSettings:
-        """The settings for a turn's requests. Raises `RuntimeFailure` for an unknown effort."""
+    def settings(self, model: Model, effort: str | None, session_id: str) -> ModelSettings:
+        """The settings for a request. Raises `RuntimeFailure` for an unknown effort."""
+        return self._thinking(effort)
+
+    def is_chat_completions(self, model: Model) -> bool:
+        """Whether a model is reached over the API of local servers, and may have their faults."""
+        return False
+
+    def other_model(self, model: Model, error: Exception) -> Model | None:
+        """The same model over another API, if this error says that it is worth trying."""
+        return None
+
+    def remember(self, name: str, model: Model, refused: Iterable[ToolDefinition]) -> None:
+        """Note that a request has worked through this model, once these tools were left out."""
+        self._models[name] = model
+        self._refused_tools.update(map(_fingerprint, refused))
+
+    def has_refused(self, tool: ToolDefinition) -> bool:
+        return bool(self._refused_tools) and _fingerprint(tool) in self._refused_tools
+
+    async def catalogue(self) -> list[ModelChoice]:
+        """The service's chat models, or none if it does not list them in time."""
+        failures: tuple[type[Exception], ...] = (*self.sdk_errors, TimeoutError)
+        try:
+            async with asyncio.timeout(CATALOGUE_SECONDS):
+                names = await self._list_models()
+        except failures as error:
+            log.warning("The models could not be listed (%s)", type(error).__name__)
+            return []
+        return [ModelChoice(id=name, efforts=self._efforts(name)) for name in names]
+
+    def _thinking(self, effort: str | None) -> ModelSettings:
         settings = ModelSettings()
         if self.asks_for_summaries:
             settings["thinking_summary"] = True
-        if turn.effort in EFFORTS:
-            settings["thinking"] = cast(ThinkingEffort, turn.effort)
-        elif turn.effort == "none":
+        if effort in EFFORTS:
+            settings["thinking"] = cast(ThinkingEffort, effort)
+        elif effort == "none":
             settings["thinking"] = False
-        elif turn.effort:
+        elif effort:
             raise RuntimeFailure(
                 f"This model has no such effort. Set `effort` to none, {', '.join(EFFORTS)}."
             )
         return settings
-
-    async def catalogue(self) -> list[ModelChoice]:
-        """The service's chat models, or none if it does not list them in time."""
-        try:
-            async with asyncio.timeout(CATALOGUE_SECONDS):
-                names = await self._list_models()
-        except (self.sdk_error, TimeoutError) as error:
-            log.warning("The models could not be listed (%s)", type(error).__name__)
-            return []
-        return [ModelChoice(id=name, efforts=self._efforts(name)) for name in names]
 
     def _efforts(self, name: str) -> tuple[str, ...]:
         return EFFORTS if self.model(name).profile.get("supports_thinking") else ()
@@ -97,3 +123,7 @@ def override_ambient_headers(variable: str, own: Mapping[str, str], omit: object
     lines = os.environ.get(variable, "").split("\n")
     names = [line.partition(":")[0].strip() for line in lines if ":" in line]
     return {name: own.get(name.lower(), omit) for name in names}
+
+
+def _fingerprint(tool: ToolDefinition) -> str:
+    return json.dumps([tool.name, tool.parameters_json_schema])

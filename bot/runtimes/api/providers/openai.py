@@ -1,47 +1,65 @@
-"""OpenAI's Responses API, and the chat completions API that other servers have copied."""
+"""The providers that the OpenAI SDK reaches, over the Responses API or chat completions."""
 
 import re
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import ClassVar, cast
 
-from openai import AsyncOpenAI, OpenAIError, omit
+from openai import AsyncAzureOpenAI, AsyncOpenAI, OpenAIError, omit
+from pydantic_ai import providers
 from pydantic_ai.models import Model
+from pydantic_ai.models.ollama import OllamaModel
 from pydantic_ai.models.openai import (
     OpenAIChatModel,
     OpenAIResponsesModel,
     OpenAIResponsesModelSettings,
 )
+from pydantic_ai.models.openrouter import OpenRouterModel
 from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.providers.azure import AzureProvider
+from pydantic_ai.providers.ollama import OllamaProvider
 from pydantic_ai.providers.openai import OpenAIProvider
+from pydantic_ai.providers.openrouter import OpenRouterProvider
 from pydantic_ai.settings import ModelSettings
 
+from bot.runtimes.api.failures import mentions
 from bot.runtimes.api.providers.base import NO_KEY, TIMEOUT, Provider, override_ambient_headers
-from bot.runtimes.protocol import Turn
+from bot.runtimes.api.providers.chat_streams import StreamMendingClient
 from bot.runtimes.setup import Setup
 
-URL = "https://api.openai.com/v1"
 NOT_FOR_CHAT = re.compile(r"embed|moderation|tts|whisper|transcribe|realtime|dall-e|image|sora")
 PLAIN_SERVER = OpenAIModelProfile(
     context_window=None,
     json_schema_transformer=None,
     openai_supports_strict_tool_definition=False,
+    openai_chat_function_tools_require_reasoning_off=False,
 )
 """Turns off what pydantic-ai infers from a model's name, which need not hold on another server."""
+HOSTED_URLS = {
+    "cerebras": "https://api.cerebras.ai/v1",
+    "deepseek": "https://api.deepseek.com",
+    "fireworks": "https://api.fireworks.ai/inference/v1",
+    "together": "https://api.together.xyz/v1",
+}
 
 
 class OpenAISdkProvider(Provider):
     """The base of every provider that is reached through the OpenAI SDK."""
 
-    sdk_error = OpenAIError
+    sdk_errors = (OpenAIError,)
+    default_url: ClassVar[str] = "https://api.openai.com/v1"
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         key = setup.api_key or NO_KEY
         own = {"authorization": f"Bearer {key}"}
         self._client = AsyncOpenAI(
-            base_url=setup.base_url or URL,
+            base_url=self._url(),
             api_key=key,
             timeout=TIMEOUT,
             max_retries=0,
             default_headers=override_ambient_headers("OPENAI_CUSTOM_HEADERS", own, omit),
+            http_client=StreamMendingClient(follow_redirects=True),
         )
         # The SDK fills these in from the environment.
         self._client.organization = None
@@ -50,7 +68,18 @@ class OpenAISdkProvider(Provider):
 
     def warm(self) -> None:
         super().warm()
-        _ = self._client.models
+        _ = self._client.models, self._client.responses, self._client.chat.completions
+
+    def is_chat_completions(self, model: Model) -> bool:
+        return isinstance(model, OpenAIChatModel)
+
+    def _url(self) -> str:
+        return self.setup.base_url or self.default_url
+
+    def _responses_settings(self, effort: str | None, session_id: str) -> ModelSettings:
+        return self._thinking(effort) | OpenAIResponsesModelSettings(
+            openai_store=False, openai_prompt_cache_key=session_id
+        )
 
     async def _list_models(self) -> list[str]:
         names = [model.id async for model in self._client.models.list()]
@@ -63,33 +92,122 @@ class OpenAISdkProvider(Provider):
 class OpenAI(OpenAISdkProvider):
     """OpenAI itself, or a gateway that speaks its Responses API."""
 
-    def warm(self) -> None:
-        super().warm()
-        _ = self._client.responses
-
-    def settings(self, turn: Turn) -> ModelSettings:
-        return super().settings(turn) | OpenAIResponsesModelSettings(
-            openai_store=False, openai_prompt_cache_key=turn.session_id
-        )
+    def settings(self, model: Model, effort: str | None, session_id: str) -> ModelSettings:
+        return self._responses_settings(effort, session_id)
 
     def _build_model(self, name: str) -> Model:
         return OpenAIResponsesModel(name, provider=OpenAIProvider(openai_client=self._client))
 
 
-class OpenAICompatible(OpenAISdkProvider):
-    """Any server that speaks chat completions."""
+class _EitherApi(OpenAISdkProvider):
+    """A server on which some models are reached through Responses, and others are not."""
 
-    def warm(self) -> None:
-        super().warm()
-        _ = self._client.chat.completions
+    def settings(self, model: Model, effort: str | None, session_id: str) -> ModelSettings:
+        if not self.is_chat_completions(model):
+            return self._responses_settings(effort, session_id)
+        if _takes_tools_only_through_responses(model.model_name):
+            effort = "none"  # On chat completions, these take tools only without reasoning.
+        return _effort_as_typed(effort)
 
-    def settings(self, turn: Turn) -> ModelSettings:
-        """Pass the effort on as typed, since each server has its own words for it."""
-        return ModelSettings(extra_body={"reasoning_effort": turn.effort} if turn.effort else None)
+    def other_model(self, model: Model, error: Exception) -> Model | None:
+        """Try chat completions when the server turns out to have no Responses for the model."""
+        status = getattr(error, "status_code", None)
+        lacks_route = status in (404, 405, 501) or mentions(error, "operation is unsupported")
+        if isinstance(model, OpenAIResponsesModel) and lacks_route:
+            return self._chat_model(model.model_name)
+        return None
+
+    @abstractmethod
+    def _chat_model(self, name: str) -> Model: ...
+
+
+class OpenAICompatible(_EitherApi):
+    """Any server that speaks chat completions, such as a gateway, llama.cpp or vLLM."""
 
     def _build_model(self, name: str) -> Model:
+        if _takes_tools_only_through_responses(name):
+            return OpenAIResponsesModel(name, provider=OpenAIProvider(openai_client=self._client))
+        return self._chat_model(name)
+
+    def _chat_model(self, name: str) -> Model:
         provider = OpenAIProvider(openai_client=self._client)
         return OpenAIChatModel(name, provider=provider, profile=PLAIN_SERVER)
 
     def _efforts(self, name: str) -> tuple[str, ...]:
         return ("low", "medium", "high")
+
+
+class Azure(_EitherApi):
+    """An Azure OpenAI or AI Foundry resource, through its v1 API. A model is a deployment."""
+
+    def _url(self) -> str:
+        endpoint = (self.setup.base_url or "").partition("/openai")[0].rstrip("/")
+        return f"{endpoint}/openai/v1"
+
+    def _build_model(self, name: str) -> Model:
+        return OpenAIResponsesModel(name, provider=self._provider())
+
+    def _chat_model(self, name: str) -> Model:
+        return OpenAIChatModel(name, provider=self._provider())
+
+    def _provider(self) -> AzureProvider:
+        # The v1 API takes the plain client, as pydantic-ai's own Azure provider gives it.
+        return AzureProvider(openai_client=cast(AsyncAzureOpenAI, self._client))
+
+
+class OpenRouter(OpenAISdkProvider):
+    """OpenRouter. Its model class sends back `reasoning_details`, and sets cache marks."""
+
+    default_url = "https://openrouter.ai/api/v1"
+
+    def settings(self, model: Model, effort: str | None, session_id: str) -> ModelSettings:
+        return self._thinking(effort) | ModelSettings(cache=True)
+
+    def _build_model(self, name: str) -> Model:
+        return OpenRouterModel(name, provider=OpenRouterProvider(openai_client=self._client))
+
+    def warm(self) -> None:
+        _ = self._build_model("openai/warm-up").profile, self._client.chat.completions
+
+
+class Ollama(OpenAISdkProvider):
+    """Ollama, on this machine unless `base_url` says otherwise."""
+
+    default_url = "http://localhost:11434/v1"
+
+    def _url(self) -> str:
+        return super()._url().rstrip("/").removesuffix("/v1") + "/v1"
+
+    def settings(self, model: Model, effort: str | None, session_id: str) -> ModelSettings:
+        return _effort_as_typed(effort)
+
+    def _build_model(self, name: str) -> Model:
+        provider = OllamaProvider(openai_client=self._client)
+        return OllamaModel(name, provider=provider, profile=OpenAIModelProfile(context_window=None))
+
+    def _efforts(self, name: str) -> tuple[str, ...]:
+        return ("low", "medium", "high")
+
+
+class HostedChat(OpenAISdkProvider):
+    """A service for which pydantic-ai has a provider of the same name, over chat completions."""
+
+    def _url(self) -> str:
+        return self.setup.base_url or HOSTED_URLS[str(self.setup.provider)]
+
+    def _build_model(self, name: str) -> Model:
+        build = cast(
+            Callable[..., providers.Provider[AsyncOpenAI]],
+            providers.infer_provider_class(str(self.setup.provider)),
+        )
+        return OpenAIChatModel(name, provider=build(openai_client=self._client))
+
+
+def _takes_tools_only_through_responses(name: str) -> bool:
+    profile = OpenAIProvider.model_profile(name) or {}
+    return bool(profile.get("openai_chat_function_tools_require_reasoning_off"))
+
+
+def _effort_as_typed(effort: str | None) -> ModelSettings:
+    """Pass the effort on unchecked, since each server has its own words for it."""
+    return ModelSettings(extra_body={"reasoning_effort": effort}) if effort else ModelSettings()

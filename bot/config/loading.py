@@ -11,7 +11,7 @@ from bot.base.redaction import Redactor
 from bot.config.files import find_config, find_env_file, read_environment, read_toml
 from bot.config.ids import check_channels, read_ids
 from bot.config.mcp import McpReader
-from bot.config.models import AgentConfig, Config
+from bot.config.models import AgentConfig, Config, FallbackConfig
 from bot.config.problems import ConfigError, Problem, Problems, did_you_mean, masked
 from bot.config.providers import check_key, choose_model
 from bot.config.search import check_search
@@ -110,6 +110,10 @@ def _read_agent(key: str, table: dict[str, Any], folder: Path, problems: Problem
             defaults["timezone"] = machine_zone()
         except ValueError as error:
             problems.add(f"{at}.timezone", str(error))
+    if "fallback" in table:
+        where = f"{at}.fallback"
+        written = as_table(table["fallback"], where, problems)
+        table["fallback"] = read_table(FallbackConfig, written, where, problems)
     agent = read_table(AgentConfig, table, at, problems, **defaults)
     workdir = agent.workdir and _folder(folder / agent.workdir, f"{at}.workdir", problems)
     return agent.model_copy(update={"workdir": workdir})

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import time, timedelta
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 from urllib.parse import unquote
 
 from pydantic import Field
@@ -35,9 +35,21 @@ from platforms.ids import PersonId
 from platforms.registry import service_secrets, services
 
 RuntimeName = Literal["api", "codex", "claude", "opencode", "demo"]
-Provider = Literal["openai", "anthropic", "openai-compatible"]
+Provider = Literal[
+    "openai", "anthropic", "azure", "openrouter", "google", "bedrock", "ollama",
+    "cerebras", "deepseek", "fireworks", "together", "openai-compatible",
+]  # fmt: skip
 
-SECRET_VARIABLES = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "PGPASSWORD")
+KEY_VARIABLES = {
+    **{name: f"{name.upper()}_API_KEY" for name in get_args(Provider) if "-" not in name},
+    "azure": "AZURE_OPENAI_API_KEY",
+    "bedrock": "AWS_BEARER_TOKEN_BEDROCK",
+}
+"""Where each provider's key is, unless `api_key_env` says otherwise."""
+SECRET_VARIABLES = (
+    *KEY_VARIABLES.values(),
+    *("GEMINI_API_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "PGPASSWORD"),
+)
 URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@|[?&]password=([^&\s]+)")
 
 
@@ -65,6 +77,16 @@ class McpServerConfig(Table):
     headers: dict[str, str] = Field(default_factory=dict)
 
 
+class FallbackConfig(Table):
+    """`[agents.KEY.fallback]`: the model to use while the agent's first is down."""
+
+    provider: Annotated[Provider, Word] | None = None
+    model: Text | None = None
+    base_url: BaseUrl | None = None
+    api_key_env: str | None = None
+    effort: Annotated[Text, Word] | None = None
+
+
 class AgentConfig(Table):
     """One `[agents.KEY]` table."""
 
@@ -90,6 +112,7 @@ class AgentConfig(Table):
     model: Text | None = None
     base_url: BaseUrl | None = None
     api_key_env: str | None = None
+    fallback: FallbackConfig | None = None
     mode: Annotated[Mode, Word] = "ask"
     effort: Annotated[Text, Word] | None = None
     models: Names = ()
@@ -142,13 +165,18 @@ class Config(Table):
     def secrets(self) -> tuple[str, ...]:
         """Every value that must never reach a post or a log."""
         variables = (*service_secrets(), *SECRET_VARIABLES, *self.mcp_variables)
-        urls = (self.database_url, *(agent.base_url for agent in self.agents.values()))
+        agents = self.agents.values()
+        models: list[AgentConfig | FallbackConfig] = [
+            *agents,
+            *(agent.fallback for agent in agents if agent.fallback),
+        ]
+        urls = (self.database_url, *(each.base_url for each in models))
         passwords = ["".join(found) for each in urls for found in URL_PASSWORD.findall(each or "")]
         return _distinct(
             [
                 *(self.env.get(variable) for variable in variables),
-                *(self.api_key(agent) for agent in self.agents.values()),
                 self.search_key,
+                *(self.env.get(each.api_key_env or "") for each in models),
                 *passwords,
                 *map(unquote, passwords),
             ]

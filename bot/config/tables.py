@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from bot.config.models import AgentConfig, Config, McpServerConfig, ServerConfig
+from bot.config.models import AgentConfig, Config, FallbackConfig, McpServerConfig, ServerConfig
 from bot.config.problems import Problems, did_you_mean, masked
 from bot.config.search import SearchConfig
 from platforms.config import Table
@@ -43,6 +43,7 @@ def table_locations() -> dict[type[Table], str]:
         AgentConfig: "under [agents.KEY]",
         **{spec.table: f"under [{name}]" for name, spec in services().items()},
         **{table: f"under [{name}]" for name, table in OPTIONAL_TABLES.items()},
+        FallbackConfig: "under [agents.KEY.fallback]",
         McpServerConfig: "under [agents.KEY.mcp_servers.NAME]",
     }
 
@@ -101,8 +102,10 @@ def read_table(
 
 
 def _unknown_key_fix(key: str, model: type[Table]) -> str:
-    locations = [where for other, where in table_locations().items() if key in keys_of(other)]
-    if locations:
+    # A fallback only repeats an agent's keys, and is the less likely place for one.
+    tables = {table: at for table, at in table_locations().items() if table is not FallbackConfig}
+    locations = [where for other, where in tables.items() if key in keys_of(other)]
+    if locations and model is not FallbackConfig:
         return f"Move it: it belongs {' or '.join(locations)}."
     return did_you_mean(key, keys_of(model)) or f"The keys here are {', '.join(keys_of(model))}."
 

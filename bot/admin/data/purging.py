@@ -81,6 +81,7 @@ def _erase(tx: Transaction, config: Config, selection: Selection) -> list[str]:
     }
     # Remove the folders first. If the commit then fails, a second purge still finds the rows.
     _remove_session_folders(tx, config, local_folders)
+    _remove_session_files(tx, config, selected)
     for ids in tracked(batches(selection.messages), "Erasing messages"):
         erasure.erase_messages(tx, ids)
     for session_ids in tracked(batches(selection.sessions), "Erasing sessions"):
@@ -128,6 +129,19 @@ def _remove_session_folders(tx: Transaction, config: Config, wanted: set[Session
     for session, conversation in list(erasure.with_conversations(tx, live)):
         if _folder_of(session, conversation) in wanted:
             sessions.archive(tx, session)
+
+
+def _remove_session_files(
+    tx: Transaction, config: Config, sessions: list[tuple[Session, Conversation]]
+) -> None:
+    """Remove the copies of images and PDFs that the `api` runtime keeps for these sessions."""
+    keys = {agent.id: agent.key for agent in snapshots.every(tx, AgentIdentity)}
+    for session, conversation in sessions:
+        if session.runtime == "api" and not session.machine:
+            key = keys[conversation.agent_id]
+            folders = Folders(Setup(config.data_dir / runtime_pool.FOLDER, key))
+            workspace = Workspace(agent=key, audience=conversation.audience)
+            shutil.rmtree(folders.session_files(workspace, session.id))
 
 
 def _remove_attachments(data_dir: Path, kept: set[str]) -> None:

@@ -136,6 +136,13 @@ class Invited:
 
 
 @dataclass(frozen=True)
+class HomeOpened:
+    """Someone opened the app's `HomeTab`."""
+
+    person: Person
+
+
+@dataclass(frozen=True)
 class DocumentTouched:
     """A hint that a document may have changed. Its absence means nothing."""
 

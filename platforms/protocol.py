@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol
+from typing import Literal, Protocol
 
 from platforms.content import Command, Post, Response, Shortcut
 from platforms.events import ChatMessage, Event, File, HistoryPage, Interaction, Person, Place
@@ -103,6 +103,32 @@ class HistoryReader(Protocol):
         """DMs with the bot: all of them where they can be listed, else those with `people`."""
 
 
+class Transcripts(Protocol):
+    """The service's own transcripts of voice clips."""
+
+    async def of_clip(self, handle: str) -> str:
+        """The words in the file with this handle. Empty if the service has none."""
+
+
+class HomeTab(Protocol):
+    """A page in the app that each person sees alone."""
+
+    async def show(self, person: str, markdown: str) -> None: ...
+
+
+WorkStatus = Literal["working", "waiting", "idle"]
+
+
+class ThreadStatus(Protocol):
+    """The service's own sign that the bot is at work in a thread."""
+
+    async def show(self, place: Place, root: str, status: WorkStatus, title: str) -> None:
+        """Set it on the thread under message `root`. Raise `Denied` where the service refuses.
+
+        Its Stop control arrives as the command `stop` in `place`.
+        """
+
+
 class Platform(Protocol):
     """A connection to one platform.
 
@@ -120,6 +146,15 @@ class Platform(Protocol):
 
     @property
     def history_reader(self) -> HistoryReader | None: ...
+
+    @property
+    def transcripts(self) -> Transcripts | None: ...
+
+    @property
+    def home_tab(self) -> HomeTab | None: ...
+
+    @property
+    def thread_status(self) -> ThreadStatus | None: ...
 
     async def run(self, receiver: Receiver) -> None:
         """Stay connected until cancelled, reopening a dropped or silent socket.
@@ -187,6 +222,9 @@ class Platform(Protocol):
         """The IANA time zone in a person's profile, where profiles have one."""
 
     async def can_see(self, channel: str, person: str) -> bool: ...
+
+    async def member(self, channel: str, person: str) -> Person | None:
+        """A person as they are now, uncached. None if they have left or cannot see the channel."""
 
     async def can_read(self, channel: str, person: str) -> bool:
         """Whether a person is in a channel and may read its history, as of now and uncached."""

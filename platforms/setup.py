@@ -32,6 +32,8 @@ class Entry:
     """Whether the bot is in this channel."""
     threads_only: bool = False
     """A forum, which takes no post at its top level."""
+    ping_fix: str = ""
+    """Set for a role that the bot's mentions would not notify: how to change that."""
 
 
 class Inspector(Protocol):

@@ -63,6 +63,8 @@ class PlatformSpec:
     """Whether past messages can be read again. If so, `Platform.history_reader` is set."""
     replies_in_threads = True
     """Whether an answer may open a thread under its question, as `reply_in` can ask."""
+    threads_outlive_root = False
+    """Whether a thread stays when the message that it hangs from is deleted."""
     sole_user: str | None = None
     """The native ID of its only user, if it has just one.
 
@@ -99,6 +101,8 @@ class ServiceSpec(PlatformSpec, ABC, Generic[T]):
     """All that it may need. Each is kept out of posts and logs, and is a flag of `roost init`."""
     addresses: Mapping[str, str] = MappingProxyType({})
     """The table's keys that hold a server's URL, with help for their flags of `roost init`."""
+    questions: Mapping[str, str] = MappingProxyType({})
+    """The table's keys that are true or false, and that `roost init` asks about, by key."""
     channel_ids: IdSyntax
     person_ids: IdSyntax
     role_ids: IdSyntax | None = None

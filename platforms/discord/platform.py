@@ -43,6 +43,9 @@ REFUSED = "🚫"
 class DiscordPlatform:
     name = "discord"
     documents = None
+    transcripts = None
+    home_tab = None
+    thread_status = None
     limits = LIMITS
 
     def __init__(self, token: str, api_url: str = API_URL, gateway_url: str = GATEWAY_URL) -> None:
@@ -292,6 +295,13 @@ class DiscordPlatform:
 
     async def can_see(self, channel: str, person: str) -> bool:
         return await self._directory.can_see(channel, person)
+
+    async def member(self, channel: str, person: str) -> Person | None:
+        # `can_see` has just fetched their membership afresh, so `person` reads that.
+        if not await self.can_see(channel, person):
+            return None
+        guild = (await self._directory.channel(channel)).guild
+        return await self._directory.person({"id": person}, guild)
 
     async def can_read(self, channel: str, person: str) -> bool:
         return await self._directory.can_see(channel, person, with_history=True)

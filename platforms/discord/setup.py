@@ -33,6 +33,7 @@ PERMISSIONS = {
     "pin_messages": ("Pin Messages", "pin the note"),
 }
 """Each with its name in Discord's settings, and what the bot cannot do without it."""
+MENTION_FIX = "In Server Settings > Roles, turn on its Allow anyone to @mention this role."
 COPY_ID = "Turn on Developer Mode, right-click a text or forum channel and choose Copy Channel ID."
 
 
@@ -114,7 +115,7 @@ class DiscordInspector:
         directory = await self._log_in()
         query = query.strip().removeprefix("@")[:100]
         names: dict[str, str] = {}
-        roles: dict[str, str] = {}
+        roles: list[Entry] = []
         for guild in await self._guilds():
             if query:
                 path = "/guilds/{guild_id}/members/search"
@@ -125,18 +126,32 @@ class DiscordInspector:
             for member in members:
                 if member and not member["user"].get("bot"):
                     names[member["user"]["id"]] = display_name(member["user"], member)
-            for role in guild["roles"]:
-                assignable = role["id"] != guild["id"] and not role.get("managed")
-                if assignable and query.casefold() in role["name"].casefold():
-                    roles[ROLE_PREFIX + role["id"]] = role["name"]
-        return [Entry(id, name) for id, name in (names | roles).items()]
+            listed = await _roles(directory, guild)
+            roles += [role for role in listed if query.casefold() in role.name.casefold()]
+        return [*(Entry(id, name) for id, name in names.items()), *roles]
+
+
+async def _roles(directory: Directory, guild: Json) -> list[Entry]:
+    """List the roles that people can be given, and say which the bot cannot ping."""
+    me = await directory.member(guild["id"], directory.me) or {"roles": []}
+    pings_all = permissions_in({}, guild, directory.me, me["roles"]).mention_everyone
+    return [
+        Entry(
+            ROLE_PREFIX + role["id"],
+            role["name"],
+            ping_fix="" if pings_all or role.get("mentionable") else MENTION_FIX,
+        )
+        for role in guild["roles"]
+        if role["id"] != guild["id"] and not role.get("managed")
+    ]
 
 
 async def _check_app(api: Api) -> AsyncIterator[Finding]:
     app = await api.get("/applications/@me")
     yield Finding("Discord sign-in", True, f"The token belongs to {app['name']}.")
 
-    flags = ApplicationFlags._from_value(app.get("flags", 0))
+    flags = ApplicationFlags()
+    flags.value = app.get("flags", 0)
     if flags.gateway_message_content or flags.gateway_message_content_limited:
         yield Finding("Discord intents", True, "Message Content Intent is on.")
     else:

@@ -46,6 +46,7 @@ def _snowflake(menu_entry: str) -> IdSyntax:
 class DiscordSpec(ServiceSpec[DiscordConfig]):
     name = "discord"
     limits = LIMITS
+    threads_outlive_root = True
     table = DiscordConfig
     secrets = (TOKEN,)
     addresses = MappingProxyType(

@@ -24,6 +24,9 @@ class TerminalPlatform:
     name = TerminalSpec.name
     limits = TerminalSpec.limits
     documents = None
+    transcripts = None
+    home_tab = None
+    thread_status = None
     history_reader = None
 
     def __init__(
@@ -115,6 +118,9 @@ class TerminalPlatform:
 
     async def can_see(self, channel: str, person: str) -> bool:
         return (channel, person) == (self._channel, YOU.id)
+
+    async def member(self, channel: str, person: str) -> Person | None:
+        return YOU if await self.can_see(channel, person) else None
 
     async def can_read(self, channel: str, person: str) -> bool:
         return False

@@ -178,6 +178,10 @@ class FakeChat(ABC):
     def add_person(self, name, *, roles=(), external=False, bot=False, zone=None) -> str:
         """`zone` is the time zone in their profile, where profiles have one."""
 
+    def remove_person(self, person):
+        """Have a person leave the server or workspace."""
+        raise NotImplementedError
+
     def remove_member(self, place, person):
         """Take a person out of a channel, so that they can no longer read it."""
         raise NotImplementedError

@@ -43,6 +43,7 @@ def set_up_chat(interview: Interview, platforms: Sequence[str]) -> dict[ChannelI
 def _connect(interview: Interview, platform: str) -> Directory:
     """Ask for the service's secrets until it accepts them, then save them and check the app."""
     spec = services()[platform]
+    _ask_about_new_app(interview, platform)
     config = interview.files.config()
     table = config.table_of(platform)
     variables = spec.needed_secrets(table)
@@ -68,6 +69,19 @@ def _connect(interview: Interview, platform: str) -> Directory:
         typer.echo(f"This link adds the bot to a server:\n\n{link}\n")
     _check_until_fixed(interview, directory.check)
     return directory
+
+
+def _ask_about_new_app(interview: Interview, platform: str) -> None:
+    """Ask the service's own questions, which shape an app that has not been made yet."""
+    spec = services()[platform]
+    table = interview.files.config().table_of(platform)
+    if any(map(interview.has_secret, spec.needed_secrets(table))):
+        return
+    for key, question in spec.questions.items():
+        if key not in table.model_fields_set and interview.questions.confirm(
+            question, default=False
+        ):
+            interview.files.set(platform, key, to=True)
 
 
 def _check_until_fixed(interview: Interview, check: Callable[[], list[Finding]]) -> None:

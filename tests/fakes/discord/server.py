@@ -119,6 +119,9 @@ class FakeDiscord(FakeChat):
             self.add_role(f"role-{role}", role)
         return user.id
 
+    def remove_person(self, person):
+        self.guild.users[person].in_guild = False
+
     def remove_member(self, place, person):
         self.guild.channels[place.channel].shut_out.add(person)
 

@@ -102,3 +102,12 @@ async def test_a_routes_own_limit_is_not_tried_again_after_a_global_one(chat, pl
     chat.fail("history", "429", retry_after=5)
     with pytest.raises(Unsent):
         await platform.history(garden, since())
+
+
+async def test_a_member_is_read_afresh_each_time(chat, platform, garden, ada):
+    assert (await platform.member(garden.channel, ada)).roles == ("700",)
+    chat.guild.users[ada].roles.clear()
+    person = await platform.member(garden.channel, ada)
+    assert (person.name, person.roles) == ("Ada", ())
+    chat.remove_person(ada)
+    assert await platform.member(garden.channel, ada) is None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 from uuid import UUID, uuid4
 
 from pydantic import (
@@ -12,6 +12,7 @@ from pydantic import (
     Field,
     TypeAdapter,
     ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -22,8 +23,12 @@ MAX_BLOCKS = 500
 MAX_SPANS = 500
 MAX_SPAN_TEXT = 20_000
 MAX_JSON = 200_000
+MAX_INDENT = 8
 
-BlockType = Literal["paragraph", "heading", "bullet", "ordered", "todo"]
+BlockType = Literal[
+    "paragraph", "heading", "bullet", "ordered", "todo", "quote", "code", "table", "rule"
+]
+LIST_ITEMS = ("bullet", "ordered", "todo")
 
 _SAFE_LINK = re.compile(r"(?i:https?://(?!/)|mailto:)[^\s\0-\x1f\x7f-\x9f]+")
 _UNPRINTABLE = re.compile("\x1b\\[[0-9;]*m|[\0-\x08\x0b-\x1f\x7f-\x9f\ufeff\ud800-\udfff]")
@@ -50,6 +55,10 @@ def over_limit(whole: str, limit: int, unit: str) -> NoteError:
 
 def is_safe_link(href: str) -> bool:
     return _SAFE_LINK.fullmatch(href) is not None
+
+
+def is_language(word: str) -> bool:
+    return re.fullmatch(r"[a-zA-Z0-9][a-zA-Z0-9+#.-]{0,29}", word) is not None
 
 
 def clean(text: str) -> str:
@@ -96,6 +105,8 @@ class Span(Shape):
     text: str
     bold: bool = False
     italic: bool = False
+    strike: bool = False
+    code: bool = False
     href: str | None = None
 
     @field_validator("href")
@@ -107,12 +118,18 @@ class Span(Shape):
 
 
 class Body(Shape):
-    """A block's type and content, without its ID."""
+    """A block's type and content, without its ID.
+
+    The content of code is its text, and that of a table is its Markdown. A rule has none.
+    `indent` counts the list items that the block is inside.
+    """
 
     type: BlockType
     content: tuple[Span, ...]
     level: Literal[1, 2, 3] | None = None
     checked: bool = False
+    indent: int = Field(default=0, ge=0, le=MAX_INDENT)
+    language: str | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -120,14 +137,20 @@ class Body(Shape):
         """Accept plain text as content, and give a heading without a level the first."""
         if isinstance(data, dict) and isinstance(data.get("content"), str):
             data = data | {"content": [{"text": data["content"]}]}
+        if isinstance(data, dict) and data.get("type") == "rule":
+            data = data | {"content": []}
         if isinstance(data, dict) and data.get("type") == "heading" and data.get("level") is None:
             data = data | {"level": 1}
         return data
 
     @field_validator("content")
     @classmethod
-    def _normal_form(cls, content: tuple[Span, ...]) -> tuple[Span, ...]:
-        return _normalise(content)
+    def _normal_form(cls, content: tuple[Span, ...], info: ValidationInfo) -> tuple[Span, ...]:
+        if info.data.get("type") in ("code", "table"):
+            lines = clean("".join(span.text for span in content)).split("\n")
+            text = "\n".join(line.rstrip() for line in lines).strip("\n")
+            return (Span(text=text),) if text else ()
+        return normalise(content, most_breaks=2 if info.data.get("type") == "quote" else None)
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:
@@ -135,16 +158,18 @@ class Body(Shape):
             raise ValueError("only a heading has a level")
         if self.checked and self.type != "todo":
             raise ValueError("only a todo can be checked")
+        if self.language is not None and (self.type != "code" or not is_language(self.language)):
+            raise ValueError("only code has a language, which is one short word")
         return self
 
     @property
     def meaning(self) -> tuple[object, ...]:
         """Equal for two blocks that differ in nothing but their IDs."""
-        return self.type, self.level, self.checked, self.content
+        return self.type, self.level, self.checked, self.indent, self.language, self.content
 
 
 class Block(Body):
-    """A paragraph, heading, list item or to-do, with an ID that lasts through edits."""
+    """One block of the note, with an ID that lasts through edits."""
 
     id: str = Field(default_factory=new_id)
 
@@ -156,8 +181,14 @@ class Block(Body):
 
 Blocks = tuple[Block, ...]
 _BLOCKS = TypeAdapter(Blocks)
-_Style = tuple[bool, bool, str | None]
-_PLAIN: _Style = (False, False, None)
+
+
+class _Style(NamedTuple):
+    bold: bool = False
+    italic: bool = False
+    strike: bool = False
+    code: bool = False
+    href: str | None = None
 
 
 def _join_alike(runs: Iterable[tuple[str, _Style]]) -> list[tuple[str, _Style]]:
@@ -166,32 +197,39 @@ def _join_alike(runs: Iterable[tuple[str, _Style]]) -> list[tuple[str, _Style]]:
     return [("".join(text for text, _ in group), style) for style, group in groups]
 
 
-def _normalise(content: Sequence[Span]) -> tuple[Span, ...]:
-    """Join like spans, and drop what cannot be seen: outer space, and the style of blank space."""
+def normalise(content: Sequence[Span], most_breaks: int | None = None) -> tuple[Span, ...]:
+    """Join like spans, and drop what cannot be seen: outer space, and the style of blank space.
+
+    `most_breaks` limits how many line breaks may follow one another.
+    """
     lines: list[list[tuple[str, _Style]]] = [[]]
-    for text, style in _join_alike(
-        (span.text, (span.bold, span.italic, span.href)) for span in content
-    ):
+    styled = ((s.text, _Style(s.bold, s.italic, s.strike, s.code, s.href)) for s in content)
+    for text, style in _join_alike(styled):
         for number, piece in enumerate(clean(text).split("\n")):
             if number:
                 lines.append([])
             lines[-1].append((piece, style))
 
     runs: list[tuple[str, _Style]] = []
+    breaks = 0
     for line in lines:
         for text, style in _join_alike(line):
             core = text.strip()
-            blank = (False, False, style[2])  # Spaces keep their link, and lose bold and italic.
+            blank = _Style(href=style.href)
             lead, _, trail = text.partition(core) if core else (text, "", "")
             runs += [(lead, blank), (core, style), (trail, blank)]
+            if core:
+                breaks = 0
         while runs and runs[-1][0] != "\n" and not runs[-1][0].strip():
             runs.pop()
-        runs.append(("\n", _PLAIN))
+        breaks += 1
+        if most_breaks is None or breaks <= most_breaks:
+            runs.append(("\n", _Style()))
 
     seen = [number for number, (text, _) in enumerate(runs) if text.strip()]
     return tuple(
-        Span(text=text, bold=bold, italic=italic, href=href)
-        for text, (bold, italic, href) in _join_alike(runs[seen[0] : seen[-1] + 1] if seen else ())
+        Span(text=text, **style._asdict())
+        for text, style in _join_alike(runs[seen[0] : seen[-1] + 1] if seen else ())
     )
 
 
@@ -200,9 +238,26 @@ def plain(block: Body) -> str:
     return "".join(span.text for span in block.content)
 
 
+def is_visible(block: Body) -> bool:
+    return bool(block.content) or block.type == "rule"
+
+
+def well_nested(blocks: Iterable[Block]) -> Blocks:
+    """The blocks, with each moved out to the deepest list item that it can be inside."""
+    nested = []
+    open_items = 0
+    for block in blocks:
+        indent = 0 if block.type in ("heading", "rule") else min(block.indent, open_items)
+        nested.append(
+            block if indent == block.indent else block.model_copy(update={"indent": indent})
+        )
+        open_items = indent + 1 if block.type in LIST_ITEMS else indent
+    return tuple(nested)
+
+
 def check(blocks: Iterable[Block]) -> Blocks:
     """Return the blocks as a note, or raise `NoteError` if they pass a limit or share an ID."""
-    note = tuple(blocks)
+    note = well_nested(blocks)
     if len(note) > MAX_BLOCKS:
         raise over_limit("A note", MAX_BLOCKS, "blocks")
     if len({block.id for block in note}) < len(note):

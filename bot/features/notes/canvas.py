@@ -15,11 +15,12 @@ from pydantic import BaseModel
 from bot.base.wording import literal
 from bot.features.notes import drafts, revisions
 from bot.features.notes.blocks import Blocks, NoteError, check, to_json
+from bot.features.notes.canvas_form import as_shown, canvas_markdown
 from bot.features.notes.diff import changes
-from bot.features.notes.markdown import RENUMBERED, Parsed, parse, render
+from bot.features.notes.markdown import Parsed, parse_strict
 from bot.features.notes.matching import equivalent
 from bot.features.notes.merge import merge
-from bot.features.notes.readback import Edited, interpret, without_title
+from bot.features.notes.readback import Edited, has_adopted_title, interpret, without_title
 from bot.features.notes.revisions import Author
 from bot.features.notes.showing import title
 from bot.kernel import posts
@@ -64,6 +65,8 @@ class State(BaseModel):
     """The revision that it is known to show, or zero."""
     spoiled: bool = False
     """It holds something that went into a draft, and must be written over."""
+    held_by: str | None = None
+    """The draft of a text that could not be read in full. While it is kept, nothing is written."""
     seen: str = ""
     """A digest of the last text that was dealt with."""
     earlier: list[str] = []
@@ -115,6 +118,11 @@ class Canvas:
     @property
     def document(self) -> str | None:
         return self._state.document
+
+    @property
+    def is_held(self) -> bool:
+        """Whether it holds something that Roost could not read, and so is not being written."""
+        return self._state.held_by is not None
 
     async def step(self) -> float:
         """Read once and write at most once. Returns the monotonic time for the next step."""
@@ -203,23 +211,24 @@ class Canvas:
 
         state.seen, self._changing = digest, ""
         if isinstance(parsed, NoteError):
-            await self._roost.db.write(self._keep_as_draft, body, parsed.message)
+            await self._roost.db.write(self._hold, body, parsed.message)
         else:
             edited = await asyncio.to_thread(self._interpret, parsed.blocks)
-            await self._roost.db.write(self._merge_edit, body, edited, parsed.notes)
+            await self._roost.db.write(self._merge_edit, body, edited, parsed.losses)
         return None
 
     def _parse(self, text: str) -> tuple[str, Parsed | NoteError]:
         """Return the text without the canvas's title, and its blocks or why it has none."""
         state = self._state
-        own = [state.baseline, *([state.write.blocks] if state.write else [])]
+        own = [as_shown(state.baseline), *([as_shown(state.write.blocks)] if state.write else [])]
         try:
-            text, titled = without_title(text, self._title, state.titled, own)
+            body, titled = without_title(text, self._title, state.titled, own)
+            parsed = parse_strict(body)
+            if state.write and has_adopted_title(parsed.blocks, state.baseline, state.write.blocks):
+                body, titled = body.lstrip().partition("\n")[2], True
+                parsed = parse_strict(body)
             state.titled |= titled
-            parsed = parse(text, star_is_bold=False)
-            # A canvas numbers its lists itself.
-            remarks = tuple(each for each in parsed.notes if each != RENUMBERED)
-            return text.strip(), Parsed(parsed.blocks, remarks)
+            return body.strip(), parsed
         except NoteError as error:
             return text.strip(), error
 
@@ -228,13 +237,14 @@ class Canvas:
         state, write = self._state, self._state.write
         if not write:
             return False
+        written = as_shown(write.blocks)
         ticked = [block.id for block in write.blocks if block.checked and block.content]
-        if equivalent(parsed.blocks, write.blocks) and not parsed.notes:
+        if equivalent(parsed.blocks, written) and not parsed.losses:
             state.keeps_ticks, state.lost_ticks = state.keeps_ticks or bool(ticked), []
         elif (
-            not (state.keeps_ticks or parsed.notes or any(b.checked for b in parsed.blocks))
+            not (state.keeps_ticks or parsed.losses or any(b.checked for b in parsed.blocks))
             and (write.confirmed or digest != state.seen)
-            and equivalent(parsed.blocks, write.blocks, ticks=False)
+            and equivalent(parsed.blocks, written, ticks=False)
         ):
             state.lost_ticks = ticked
         else:
@@ -262,58 +272,94 @@ class Canvas:
         return edited
 
     def _merge_edit(
-        self, tx: Transaction, text: str, edited: Edited, remarks: tuple[str, ...]
+        self, tx: Transaction, text: str, edited: Edited, losses: tuple[str, ...]
     ) -> None:
         """Merge people's edit into the note. What cannot be merged whole is kept as a draft."""
         state, note = self._state, revisions.current(tx, self._agent.id)
-        base, readable = state.baseline, None
-        reason = ""
-        if remarks:
-            reason = f"The note took its text, but not all of its form. {' '.join(remarks)}"
+        readable, refusal = None, ""
         try:
             readable = check(edited.blocks)
             if self._two_way:
-                merged = merge(base, note.blocks, readable)
+                merged = merge(state.baseline, note.blocks, readable)
                 revisions.save(tx, self._roost.redact, note, Author("canvas"), merged)
-            elif readable != base or remarks:
-                reason = "The canvas is read-only."
+            elif readable != state.baseline:
+                refusal = "The canvas is read-only."
         except NoteError as error:
-            reason = error.message
-        if reason:
-            self._keep_as_draft(tx, text, reason, readable)
+            refusal = error.message
+        if losses or readable is None:
+            took = "" if refusal else "The note took the rest of its text."
+            self._hold(tx, text, " ".join([refusal, *losses, took]).strip(), readable)
+            return
+        state.held_by = None
+        if refusal:
+            self._keep_as_draft(tx, text, refusal, readable)
         else:
-            state.baseline, state.lost_ticks = edited.blocks, edited.lost_ticks
+            state.baseline, state.lost_ticks = readable, edited.lost_ticks
             state.revision, state.spoiled = 0, False
             self._store_without_write(tx)
 
-    def _keep_as_draft(
-        self, tx: Transaction, text: str, reason: str, edited: Blocks | None = None
-    ) -> None:
-        """Save the canvas's text as a draft and say so in the channel, once for each text."""
-        state, redact, home = self._state, self._roost.redact, self._home
-        text = redact(text)
-        again = any(each.text == text for each in notes.drafts(tx, home.agent_id, "", 1))
+    def _hold(self, tx: Transaction, text: str, reason: str, edited: Blocks | None = None) -> None:
+        """Stop writing to a canvas that holds what Roost cannot read, and say so once."""
+        state = self._state
+        draft = notes.draft(tx, state.held_by) if state.held_by else None
+        if draft:
+            self._fill_draft(draft, text, reason, edited)
+        else:
+            notice = (
+                f"Roost cannot read all of the note's canvas. {literal(reason)} It will not write "
+                "there until that is removed, or its copy is discarded here."
+            )
+            state.held_by = self._announce_draft(tx, notice, text, reason, edited).id
+        state.baseline = state.baseline if edited is None else edited
+        state.revision, state.spoiled = 0, True
+        self._store_without_write(tx)
+
+    def _announce_draft(
+        self, tx: Transaction, notice: str, text: str, reason: str, edited: Blocks | None
+    ) -> NoteDraft:
+        home = self._home
+        draft = NoteDraft(agent_id=home.agent_id, text="", reason="", kept_at=tx.now)
+        self._fill_draft(draft, text, reason, edited)
+        notes.add_draft(tx, draft)
+        top_level = conversations.open_top_level(tx, home.agent_id, home.platform, home.channel)
+        posts.announce(tx, top_level, Post(notice, buttons=drafts.buttons(draft)))
+        return draft
+
+    def _fill_draft(self, draft: NoteDraft, text: str, reason: str, edited: Blocks | None) -> None:
+        redact = self._roost.redact
+        draft.text = redact(text)
+        draft.reason = reason
+        if edited is not None:
+            draft.base = draft.base or redact(to_json(self._state.baseline))
+            draft.edited = redact(to_json(edited))
+
+    def _keep_as_draft(self, tx: Transaction, text: str, reason: str, edited: Blocks) -> None:
+        """Save an edit that the note refused as a draft, and say so, once for each text."""
+        state = self._state
+        newest = notes.drafts(tx, self._home.agent_id, "", 1)
+        again = any(each.text == self._roost.redact(text) for each in newest)
         if not again:
-            draft = NoteDraft(agent_id=home.agent_id, text=text, reason=reason, kept_at=tx.now)
-            if edited is not None:
-                draft.base, draft.edited = redact(to_json(state.baseline)), redact(to_json(edited))
-            notes.add_draft(tx, draft)
             notice = f"An edit in the note's canvas is kept as a draft. {literal(reason)}"
-            top_level = conversations.open_top_level(tx, home.agent_id, home.platform, home.channel)
-            posts.announce(tx, top_level, Post(notice, buttons=drafts.buttons(draft)))
+            self._announce_draft(tx, notice, text, reason, edited)
         if again and state.write:
             # This is what the canvas makes of the note, so writing it again would never end.
             state.baseline, state.revision = state.write.blocks, state.write.revision
             state.spoiled = False
         else:
-            state.baseline = state.baseline if edited is None else edited
+            state.baseline = edited
             state.revision, state.spoiled = 0, True
         self._store_without_write(tx)
 
     async def _write_if_behind(self, document: str) -> float:
         """Write the newest revision to the canvas, unless it shows it or someone is typing."""
         state, db, now = self._state, self._roost.db, self._roost.clock.monotonic()
-        if await db.read(notes.newest_number, self._agent.id) != state.revision:
+        if state.held_by and not await db.read(notes.draft, state.held_by):
+            state.held_by = None
+            await db.write(self._store)
+        if (
+            not state.held_by
+            and await db.read(notes.newest_number, self._agent.id) != state.revision
+        ):
             note, self._active_at = await db.read(revisions.current, self._agent.id), now
             if not state.spoiled and await asyncio.to_thread(self._shows, note.blocks):
                 state.baseline, state.revision = note.blocks, note.revision
@@ -341,7 +387,7 @@ class Canvas:
         state.written_at = self._roost.clock.now()
         self._written_at = self._roost.clock.monotonic()
         await self._roost.db.write(self._store)
-        return await asyncio.to_thread(render, blocks)
+        return await asyncio.to_thread(canvas_markdown, blocks)
 
     async def _record_confirmation(self) -> float:
         if self._state.write:

@@ -6,18 +6,31 @@ from bot.base.refusal import Refusal
 from bot.base.wording import counted
 from bot.features.notes import drafts, numbers
 from bot.features.notes.access import GROUP, UNCHANGED, how_to_type, open_note, save
-from bot.features.notes.blocks import Block, Blocks, Span, clean, is_safe_link
+from bot.features.notes.blocks import (
+    MAX_INDENT,
+    Block,
+    Blocks,
+    Span,
+    clean,
+    is_safe_link,
+    is_visible,
+)
 from bot.features.notes.markdown import Parsed, parse
+from bot.features.notes.mentions import with_names
 from bot.features.notes.revisions import Note, Source
 from bot.features.notes.showing import with_tick
 from bot.kernel.call import EXPIRED, Call, answer, command
 from platforms.content import Response
+from platforms.events import ChatMessage
+from store import messages
+from store.messages import PostKey
 from store.notes import NoteRevision
 
 QUOTED = 5
 
 
 @command("add", "Add text to the end of the note", "text", group=GROUP, required=True)
+@with_names
 def add(call: Call) -> Response:
     note = open_note(call, to_show=False)
     parsed = _parse_nonempty(call.text)
@@ -25,10 +38,15 @@ def add(call: Call) -> Response:
 
 
 @command("todo", "Add a to-do, or one for each line", "text", group=GROUP, required=True)
+@with_names
 def todo(call: Call) -> Response:
     note = open_note(call, to_show=False)
     parsed = _parse_nonempty(clean(call.text).replace("\n", "\n\n"))
-    todos = [Block(type="todo", content=b.content, checked=b.checked) for b in parsed.blocks]
+    todos = [
+        Block(type="todo", content=b.content, checked=b.checked, indent=b.indent)
+        for b in parsed.blocks
+        if b.content
+    ]
     return _append(call, note, "command", tuple(todos), parsed.notes)
 
 
@@ -43,6 +61,7 @@ def undone(call: Call) -> Response:
 
 
 @command("set", "Rewrite block N: give its number, then the text", "text", group=GROUP)
+@with_names
 def set_block(call: Call) -> Response:
     note = open_note(call)
     typed, text = [*call.text.split(None, 1), "", ""][:2]
@@ -56,10 +75,11 @@ def set_block(call: Call) -> Response:
         return drafts.keep(call, text, reason, note.blocks, note.blocks + parsed.blocks)
 
     # Bare text keeps the block's kind and its tick.
-    if first.type == "paragraph":
-        new = old.model_copy(update={"content": first.content})
+    if first.type == "paragraph" and old.type not in ("table", "rule"):
+        new = Block.model_validate(dict(old) | {"content": first.content})
     else:
-        new = first.model_copy(update={"id": old.id})
+        new = first.model_copy(update={"id": old.id, "indent": old.indent})
+    rest = [b.model_copy(update={"indent": min(b.indent + old.indent, MAX_INDENT)}) for b in rest]
     at = note.blocks.index(old)
     edited = (*note.blocks[:at], new, *rest, *note.blocks[at + 1 :])
     if not target.as_seen and edited != note.blocks:
@@ -85,19 +105,31 @@ def add_message(call: Call) -> Response:
     if message is None:
         raise Refusal(EXPIRED)
     # The platform has already turned its own bold into Markdown's.
-    parsed = _parse_nonempty(message.text, star_is_bold=False)
+    parsed = _parse_nonempty(_whole_text(call, message), star_is_bold=False)
     *blocks, last = parsed.blocks
     link = call.platform.link(message.place, message.id)
     if call.conversation.scope == "home" and is_safe_link(link):
         source = (Span(text=" ("), Span(text="source", href=link), Span(text=")"))
+        if last.type in ("code", "table", "rule"):
+            blocks.append(last)
+            last = Block(type="paragraph", content=())
         last = Block.model_validate(dict(last) | {"content": last.content + source})
     remarks = (*parsed.notes, "Its files were left out.") if message.files else parsed.notes
     return _append(call, note, "message", (*blocks, last), remarks)
 
 
+def _whole_text(call: Call, message: ChatMessage) -> str:
+    """A message's text. The agent's own answer may span several posts, so it is read as stored."""
+    post = PostKey(call.conversation.platform, message.place.channel, message.id)
+    stored = messages.behind(call.tx, post)
+    if stored and stored.role == "agent" and stored.text and call.can_see(stored.conversation_id):
+        return stored.text
+    return message.text
+
+
 def _parse_nonempty(text: str, *, star_is_bold: bool = True) -> Parsed:
     parsed = parse(text, star_is_bold=star_is_bold)
-    if not any(block.content for block in parsed.blocks):
+    if not any(map(is_visible, parsed.blocks)):
         raise Refusal(" ".join(["That has no text for the note.", *parsed.notes]))
     return parsed
 

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from typing import Literal, get_args
 
 from bot.features.notes.blocks import Block
-from bot.features.notes.markdown import render_block
+from bot.features.notes.rendering import render_block
 
 Kind = Literal["added", "changed", "ticked", "unticked", "moved", "removed"]
 
@@ -40,7 +40,7 @@ def _kind(before: Block | None, after: Block) -> Kind:
         return "added"
     if before == after:
         return "moved"
-    if before.type == after.type == "todo" and before.content == after.content:
+    if before.model_copy(update={"checked": after.checked}) == after:
         return "ticked" if after.checked else "unticked"
     return "changed"
 
@@ -63,5 +63,7 @@ def diff(old: Sequence[Block], new: Sequence[Block]) -> str:
                 # Beside the diff's own signs, a list's dash would read as a removal.
                 text = render_block(block)
                 text = f"•{text[1:]}" if block.type in ("bullet", "todo") else text
-                lines += [f"{sign} {line}".rstrip() for line in text.split("\n")]
+                lines += [
+                    f"{sign} {'  ' * block.indent}{line}".rstrip() for line in text.split("\n")
+                ]
     return "\n".join(lines)

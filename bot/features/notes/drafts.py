@@ -6,8 +6,8 @@ from bot.features.notes import forms
 from bot.features.notes.access import GROUP, open_note
 from bot.features.notes.blocks import Blocks, from_json, to_json
 from bot.features.notes.diff import diff
-from bot.features.notes.markdown import render
 from bot.features.notes.merge import overrule
+from bot.features.notes.rendering import render
 from bot.features.notes.revisions import Note
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.dispatch import COMMAND_ACTION
@@ -79,6 +79,9 @@ def reopen_button(call: Call) -> Response:
     if (proposed := _proposed(draft, note)) == note.blocks:
         return answer("The note already says all that this draft would change.", buttons(draft)[-1])
     start = _common_start(note.blocks, proposed)
+    # Text that began inside a list item would lose its nesting.
+    while start < len(proposed) and proposed[start].indent:
+        start -= 1
     end = _common_start(note.blocks[start:][::-1], proposed[start:][::-1])
     text = render(proposed[start : len(proposed) - end])
     if length(text) > call.platform.limits.form_text:

@@ -7,9 +7,10 @@ from bot.base.refusal import Refusal
 from bot.features.notes import drafts, forms, numbers, revisions
 from bot.features.notes.access import GROUP, numbers_in, open_note, report, save
 from bot.features.notes.blocks import Blocks, Conflict, NoteError, check, plain
-from bot.features.notes.markdown import parse, render, render_block
+from bot.features.notes.markdown import parse
 from bot.features.notes.matching import carry_ids
 from bot.features.notes.merge import merge
+from bot.features.notes.rendering import render, render_block
 from bot.features.notes.revisions import Note, Source
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.dispatch import COMMAND_ACTION
@@ -123,8 +124,10 @@ def _sections(blocks: Blocks, form_text: int) -> Iterator[range]:
     """Split the note into ranges of blocks, at each heading and wherever a form is full."""
     start = size = 0
     for at, block in enumerate(blocks):
-        needed = length(render_block(block, len(blocks))) + 2
-        if at > start and (block.type == "heading" or size + needed > form_text * SECTION_FILL):
+        needed = length(render_block(block, len(blocks))) + 4 * block.indent + 2
+        is_full = size + needed > form_text * SECTION_FILL
+        # A section that began inside a list item would lose its nesting.
+        if at > start and not block.indent and (block.type == "heading" or is_full):
             yield range(start, at)
             start, size = at, 0
         size += needed

@@ -10,8 +10,9 @@ from bot.features.notes import revisions
 from bot.features.notes.access import GROUP, open_note
 from bot.features.notes.blocks import MAX_JSON, Blocks, over_limit
 from bot.features.notes.editing import merge_in
-from bot.features.notes.markdown import MAX_MARKDOWN, Parsed, parse, render
+from bot.features.notes.markdown import MAX_MARKDOWN, Parsed, parse
 from bot.features.notes.matching import carry_ids
+from bot.features.notes.rendering import render
 from bot.features.notes.revisions import Note
 from bot.kernel.call import Call, action, answer, command
 from platforms.content import Field, Form, Later, Post, Private, Response, Upload

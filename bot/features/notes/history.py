@@ -16,8 +16,8 @@ from bot.features.notes.access import (
 )
 from bot.features.notes.blocks import Blocks, Conflict
 from bot.features.notes.diff import diff
-from bot.features.notes.markdown import for_chat, render
 from bot.features.notes.merge import merge
+from bot.features.notes.rendering import for_chat, render
 from bot.features.notes.revisions import Note, Source
 from bot.kernel import posts
 from bot.kernel.call import Call, action, answer, command
@@ -64,7 +64,7 @@ def preview_button(call: Call) -> Response:
     note = open_note(call)
     old = _old(call, note, *numbers_in(call, 1))
     text = render(old.blocks)
-    shown = shorten(for_chat(text), SHOWN) or "The note was empty."
+    shown = shorten(for_chat(old.blocks), SHOWN) or "The note was empty."
     return _revision(call, note, old.revision, shown, text, f"revision-{old.revision}.md")
 
 

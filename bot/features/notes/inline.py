@@ -1,8 +1,7 @@
-"""The Markdown inside one block: bold, italic, links and line breaks."""
+"""The Markdown inside one block: bold, italic, strikethrough, code, links and line breaks."""
 
 import re
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import groupby
@@ -12,7 +11,8 @@ from markdown_it import MarkdownIt
 from markdown_it.common.html_blocks import block_names
 from markdown_it.rules_inline import StateInline
 
-from bot.features.notes.blocks import Span, is_safe_link
+from bot.features.notes.blocks import Span, is_safe_link, normalise
+from platforms.markdown_emphasis import emphasis_in_any_script
 
 _ANGLE_LINK = re.compile(r"<((?:https?|mailto):[^\s<>|]+)\|([^<>\n]+)>")
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w-]*)")
@@ -20,15 +20,31 @@ _PROSE = re.compile(r"<\w+\s+\w[^=]*>")
 """Words in angle brackets, such as `<link to the plan>`, which only begin like a tag."""
 _HREF = re.compile(r"""\shref\s*=\s*["']?([^"'\s>]+)""", re.IGNORECASE)
 _ASIDE = re.compile(r"<!(--|doctype\s)", re.IGNORECASE)
-_EMPHASIS = {"b": "bold", "strong": "bold", "i": "italic", "em": "italic"}
+_STYLE_OF_TAG = {
+    **dict.fromkeys(("b", "strong"), "bold"),
+    **dict.fromkeys(("i", "em"), "italic"),
+    **dict.fromkeys(("s", "del", "strike"), "strike"),
+    "code": "code",
+}
 _UNSEEN = ("script", "style")
-_HTML = {*block_names, "a", "code", "font", "img", "kbd", "mark", "pre", "span", "sub", "sup", "u"}
+_HTML = {*block_names, "a", "font", "img", "kbd", "mark", "pre", "span", "sub", "sup", "u"}
 
 _ENTITY = r"&(?=#?\w+;)"
-_MARKUP = rf"\\(?![^\W_])|`|(?<! )\*|\*(?! )|(?<![^\W_])_|_(?![^\W_])|<(?! )|{_ENTITY}|\](?=[(:])"
+_MARKUP = r"\\(?![^\W_])|`|~(?=~)|(?<=~)~|(?<! )\*|\*(?! )|(?<![^\W_])_|_(?![^\W_])"
+_MARKUP += rf"|<(?! )|{_ENTITY}|\](?=[(:])"
 _IN_TEXT = re.compile(_MARKUP)
 _IN_LABEL = re.compile(rf"[\[\]]|{_MARKUP}")
 _IN_HREF = re.compile(rf"[\\()<>`]|{_ENTITY}")
+
+# Ways to write each style, the innermost first. Code has its backticks unless it is listed.
+_MARKS = {"italic": "_{}_", "bold": "**{}**", "strike": "~~{}~~"}
+_STARS = _MARKS | {"italic": "*{}*"}
+_TAGS = {
+    "code": "<code>{}</code>",
+    "italic": "<i>{}</i>",
+    "bold": "<b>{}</b>",
+    "strike": "<s>{}</s>",
+}
 
 
 @dataclass
@@ -38,8 +54,12 @@ class Reading:
     star_is_bold: bool
     env: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    losses: list[str] = field(default_factory=list)
+    """The notes that tell of something dropped, and not just put in another form."""
 
-    def remark(self, note: str) -> None:
+    def remark(self, note: str, *, lost: bool = False) -> None:
+        if lost and note not in self.losses:
+            self.losses.append(note)
         if note not in self.notes:
             self.notes.append(note)
 
@@ -48,7 +68,7 @@ class Reading:
         href = str(target).strip().replace(" ", "%20")
         if is_safe_link(href):
             return href
-        self.remark("Links that are not http, https or mailto were dropped.")
+        self.remark("Links that are not http, https or mailto were dropped.", lost=True)
         return None
 
 
@@ -64,7 +84,8 @@ class _Parser(MarkdownIt):
 
 @cache
 def _parser() -> MarkdownIt:
-    parser = _Parser("commonmark", {"maxNesting": 5})
+    parser = _Parser("commonmark", {"maxNesting": 5}).enable("strikethrough")
+    parser.use(emphasis_in_any_script)
     parser.inline.ruler.before("autolink", "angle_link", _angle_link)
     return parser
 
@@ -84,15 +105,16 @@ def _angle_link(state: StateInline, silent: bool) -> bool:
 def read_spans(source: str, reading: Reading) -> list[Span]:
     """Parse one block's Markdown, and record in `reading` whatever had to be simplified."""
     spans: list[Span] = []
-    depth = {"bold": 0, "italic": 0}
+    depth = dict.fromkeys(_STYLE_OF_TAG.values(), 0)
     href: str | None = None
     closed = [tag for tag in _UNSEEN if f"</{tag}" in source.lower()]
     hidden = False
 
-    def add(text: str, link: str | None = None) -> None:
+    def add(text: str, link: str | None = None, *, code: bool = False) -> None:
         if not hidden:
-            bold, italic = depth["bold"] > 0, depth["italic"] > 0
-            spans.append(Span(text=text, bold=bold, italic=italic, href=href or link))
+            styles = {style: count > 0 for style, count in depth.items()}
+            styles["code"] |= code
+            spans.append(Span(text=text, href=href or link, **styles))
 
     tokens = _parser().parseInline(source, reading.env)[0].children or []
     for at, token in enumerate(tokens):
@@ -101,21 +123,23 @@ def read_spans(source: str, reading: Reading) -> list[Span]:
         name, closing = (tag[2].lower(), bool(tag[1])) if tag else ("", False)
         if token.tag == "br" or name == "br":
             add("\n")
-        elif token.tag in _EMPHASIS:
+        elif token.type == "code_inline":
+            add(token.content, code=True)
+        elif token.tag in _STYLE_OF_TAG:
             starred = token.markup == "*" and reading.star_is_bold
-            depth["bold" if starred else _EMPHASIS[token.tag]] += token.nesting
-        elif name in _EMPHASIS:
-            depth[_EMPHASIS[name]] = max(depth[_EMPHASIS[name]] + (-1 if closing else 1), 0)
+            depth["bold" if starred else _STYLE_OF_TAG[token.tag]] += token.nesting
+        elif name in _STYLE_OF_TAG:
+            depth[_STYLE_OF_TAG[name]] = max(depth[_STYLE_OF_TAG[name]] + (-1 if closing else 1), 0)
         elif token.tag == "a":
             href = reading.link(token.attrs["href"]) if token.nesting > 0 else None
             if href and tokens[at + 1].type == "link_close":
                 add(href)
         elif token.type == "image":
-            reading.remark("Images became their description.")
+            reading.remark("Images became their description.", lost=True)
             link = reading.link(token.attrs["src"])
             add(token.content or link or "", link)
         elif name in closed:
-            reading.remark("Scripts and styles were dropped.")
+            reading.remark("Scripts and styles were dropped.", lost=True)
             hidden = not closing
         elif name in _HTML or (is_html and _ASIDE.match(token.content)):
             reading.remark("HTML became plain text.")
@@ -126,57 +150,91 @@ def read_spans(source: str, reading: Reading) -> list[Span]:
                 add(" " if name in ("td", "th") else "\n")
         else:
             # Unknown tags end up here too: `List<String>` and `<your name>` are text.
-            if token.type == "code_inline":
-                reading.remark("Code became plain text.")
             add(token.content)
     return spans
 
 
-def write_lines(spans: Sequence[Span]) -> list[str]:
-    """Write spans as lines of Markdown. In normal form, no style crosses a line break."""
-    text = ""
+def write_lines(spans: Sequence[Span], *, portable: bool = False) -> list[str]:
+    """Write spans as lines of Markdown. In normal form, no style crosses a line break.
+
+    Where Markdown's own marks would be misread, the styles are written as HTML tags. `portable`
+    text has no tags, and says what `portable_spans` gives.
+    """
+    if portable:
+        return _portable(spans)[1].split("\n")
+    text = _write(spans, _MARKS)
+    return (text if _reads_back(text, spans) else _write(spans, _TAGS)).split("\n")
+
+
+def portable_spans(spans: Sequence[Span]) -> tuple[Span, ...]:
+    """The same text, with as much of its style as any Markdown reader can be given."""
+    return _portable(spans)[0]
+
+
+def _portable(spans: Sequence[Span]) -> tuple[tuple[Span, ...], str]:
+    kept = _punctuation_outside(spans)
+    for given_up in ("italic", "strike", "bold", "code"):
+        for marks in (_MARKS, _STARS):
+            if _reads_back(text := _write(kept, marks), kept):
+                return kept, text
+        kept = normalise([span.model_copy(update={given_up: False}) for span in kept])
+    return kept, _write(kept, _MARKS)
+
+
+def _punctuation_outside(spans: Sequence[Span]) -> tuple[Span, ...]:
+    """Turn `**Note:**this` into `**Note**:this`, as no mark can close between sign and letter."""
+    moved = []
+    for at, span in enumerate(spans):
+        letters = [n for n, character in enumerate(span.text) if character.isalnum()]
+        if span.code or not letters:
+            moved.append(span)
+            continue
+        follows_letter = at > 0 and spans[at - 1].text[-1].isalnum()
+        precedes_letter = at + 1 < len(spans) and spans[at + 1].text[0].isalnum()
+        start = letters[0] if follows_letter else 0
+        end = letters[-1] + 1 if precedes_letter else len(span.text)
+        moved += [
+            Span(text=span.text[:start], href=span.href),
+            span.model_copy(update={"text": span.text[start:end]}),
+            Span(text=span.text[end:], href=span.href),
+        ]
+    return normalise(moved)
+
+
+def _reads_back(text: str, spans: Sequence[Span]) -> bool:
+    """Whether this Markdown means these spans, apart from the indents of its lines."""
+    if not any(span.bold or span.italic or span.strike or span.code for span in spans):
+        return True
+    # The parser strips a line's indent, which `markdown.render` protects in the same way.
+    protected = re.sub(r"(?m)^[^\S\n]", lambda space: f"&#{ord(space[0])};", text)
+    return normalise(read_spans(protected, Reading(star_is_bold=False))) == tuple(spans)
+
+
+def _write(spans: Sequence[Span], marks: Mapping[str, str]) -> str:
+    pieces: list[str] = []
     for href, group in groupby(spans, key=lambda span: span.href):
-        written = "".join(_styled(list(group), _IN_LABEL if href else _IN_TEXT))
+        written = "".join(_styled(span, marks) for span in group)
         if href:
             # After an exclamation mark, a link would be an image.
-            text = f"{text[:-1]}\\!" if text.endswith("!") else text
+            if pieces and pieces[-1].endswith("!"):
+                pieces[-1] = f"{pieces[-1][:-1]}\\!"
             written = f"[{written}]({_escape(href, _IN_HREF)})"
-        text += written
-    return text.split("\n")
+        pieces.append(written)
+    return "".join(pieces)
+
+
+def _styled(span: Span, marks: Mapping[str, str]) -> str:
+    if span.code and "code" not in marks:
+        ticks = "`" * (1 + max(map(len, re.findall("`+", span.text)), default=0))
+        space = " " if "`" in (span.text[0], span.text[-1]) else ""
+        text = f"{ticks}{space}{span.text}{space}{ticks}"
+    else:
+        text = _escape(span.text, _IN_LABEL if span.href else _IN_TEXT)
+    for style, form in marks.items():
+        if getattr(span, style):
+            text = form.format(text)
+    return text
 
 
 def _escape(text: str, markup: re.Pattern[str]) -> str:
     return markup.sub(r"\\\g<0>", text)
-
-
-def _styled(spans: list[Span], markup: re.Pattern[str]) -> Iterator[str]:
-    """Write each span with stars and underscores, or with tags where those would be misread."""
-
-    def touching(at: int, end: int) -> str:
-        """The neighbouring span's character that would touch a marker, once it is written."""
-        if not 0 <= at < len(spans):
-            return " "
-        return "*" if spans[at].bold or spans[at].italic else spans[at].text[end]
-
-    for at, span in enumerate(spans):
-        text = _escape(span.text, markup)
-        before, after = touching(at - 1, -1), touching(at + 1, 0)
-        if span.italic:
-            text = (
-                f"_{text}_"
-                if _is_word_boundary(before) and _is_word_boundary(after)
-                else f"<i>{text}</i>"
-            )
-        if span.bold:
-            sides = ((before, text[0]), (after, text[-1]))
-            clear = all(
-                _is_word_boundary(out) or (edge.isalnum() and out != "*") for out, edge in sides
-            )
-            text = f"**{text}**" if clear else f"<b>{text}</b>"
-        yield text
-
-
-def _is_word_boundary(character: str) -> bool:
-    if character in "*_":
-        return False
-    return character in " \t\n" or unicodedata.category(character).startswith(("P", "Zs"))

@@ -1,28 +1,32 @@
-"""The note as Markdown. `parse(render(blocks))` gives the same blocks, under new IDs."""
+"""Reads Markdown as the note's blocks. `rendering` writes them again."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, table
+from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
+from bot.features.notes import tables
 from bot.features.notes.blocks import (
     MAX_BLOCKS,
+    MAX_INDENT,
     MAX_JSON,
     Block,
     Blocks,
     Span,
     check,
     clean,
+    is_language,
     is_safe_link,
     over_limit,
 )
-from bot.features.notes.inline import Reading, read_spans, write_lines
+from bot.features.notes.inline import Reading, read_spans
+from platforms.markdown_parser import read_table
 
 MAX_MARKDOWN = 3 * MAX_JSON
 """Leaves room for the escapes in a full note."""
@@ -30,13 +34,12 @@ MAX_MARKDOWN = 3 * MAX_JSON
 RENUMBERED = "Numbered items were renumbered. To keep a number as text, type it like `3\\.`."
 
 _NESTING = 50
-_EMPTY = "&nbsp;"
-_BULLETS = "•◦▪▫‣●○"
-_BOX = r"\[([ xX]?)\](?:\s+|$)"
-_TYPED_ITEM = re.compile(rf"^([ \t]*)(?:[{_BULLETS}]\s*|[-*+]?(?={_BOX}))")
+EMPTY = "&nbsp;"
+BULLETS = "•◦▪▫‣●○"
+BOX = r"\[([ xX]?)\](?:\s+|$)"
+_TYPED_ITEM = re.compile(rf"^([ \t]*)(?:[{BULLETS}]\s*|[-*+]?(?={BOX}))")
 _HARD_SPACE = re.compile(r"^([ \t]*(?:[-*+]|#{1,6}|\d+[.)]))\xa0")
 _ITEM = re.compile(r"([ \t]*)(?:[-*+]|\d+[.)])\s")
-_READS_AS_BLOCK = re.compile(rf"#{{1,6}}(\s|$)|[-+](\s|$)|>|~~~|[-=:|][-=:|\s]*$|[-+]?{_BOX}")
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Parsed:
     blocks: Blocks
     notes: tuple[str, ...]
     """What was reduced or dropped, in sentences for the person."""
+    losses: tuple[str, ...] = ()
+    """Those of the notes that tell of something dropped."""
 
 
 def parse(text: str, *, star_is_bold: bool = True) -> Parsed:
@@ -51,59 +56,30 @@ def parse(text: str, *, star_is_bold: bool = True) -> Parsed:
 
     With `star_is_bold`, `*this*` is bold, unless the text writes bold as `**this**` somewhere.
     """
+    _check_size(text)
+    reading = Reading(star_is_bold=star_is_bold and "**" not in text)
+    return _parse_lines(_standard_lists(clean(text)), reading)
+
+
+def parse_strict(text: str) -> Parsed:
+    """Read Markdown that a program wrote, in which `•` is text and `*this*` is italic."""
+    _check_size(text)
+    return _parse_lines(clean(text).split("\n"), Reading(star_is_bold=False))
+
+
+def _check_size(text: str) -> None:
     if len(text) > MAX_MARKDOWN or len(re.sub(r"[\W\d_]+", "", text)) > MAX_JSON:
         raise over_limit("A note", MAX_JSON, "characters")
-    lines = _standard_lists(clean(text))
-    reading = Reading(star_is_bold=star_is_bold and "**" not in text)
+
+
+def _parse_lines(lines: list[str], reading: Reading) -> Parsed:
     tokens = _parser().parse("\n".join(lines), reading.env)
     if any(token.level >= _NESTING - 1 for token in tokens):
         raise over_limit("A note", _NESTING // 2 - 1, "levels of lists or quotes")
     if sum(token.type == "paragraph_open" for token in tokens) > 2 * MAX_BLOCKS:
         raise over_limit("A note", MAX_BLOCKS, "blocks")
-    return Parsed(check(_blocks(tokens, lines, reading)), tuple(reading.notes))
-
-
-def render(blocks: Sequence[Block]) -> str:
-    """Write blocks as Markdown."""
-    pieces: list[str] = []
-    number, last_list = 0, None
-    for block in blocks:
-        number = number + 1 if block.type == "ordered" else 0
-        this_list = {"bullet": "-", "todo": "-", "ordered": "."}.get(block.type)
-        if pieces:
-            pieces.append("\n" if this_list and this_list == last_list else "\n\n")
-        pieces.append(render_block(block, number))
-        last_list = this_list
-    return "".join(pieces)
-
-
-def render_block(block: Block, number: int = 1) -> str:
-    """Write one block as Markdown. `number` is its place in an ordered list."""
-    lines = write_lines(block.content)
-    if block.type == "heading":
-        title = re.sub(r"(?<!\S)(?=#+$)", r"\\", "<br>".join(lines))
-        return f"{'#' * (block.level or 1)} {title}".rstrip()
-    marker = {"paragraph": "", "ordered": f"{number}. "}.get(block.type, "- ")
-    box = ("[x] " if block.checked else "[ ] ") if block.type == "todo" else ""
-    # Two spaces end a line for every Markdown reader. Alone, they would end the block.
-    ended = [f"{_as_text(line)}  " if line else "\\" for line in lines[:-1]]
-    text = f"\n{' ' * len(marker)}".join([*ended, _as_text(lines[-1])])
-    return f"{marker}{box}{text}".rstrip() or _EMPTY
-
-
-def for_chat(rendered: str) -> str:
-    """Remove the tags and empty lines that only keep a round trip exact. Chat would show them."""
-    ours = rf"(?m)(\\.)|(<br>)|</?[bi]>|^{_EMPTY}$"
-    return re.sub(ours, lambda found: found[1] or (" " if found[2] else ""), rendered)
-
-
-def _as_text(line: str) -> str:
-    """Escape the start of a line that would otherwise open a block."""
-    if line and (line[0].isspace() or line[0] in _BULLETS):
-        return f"&#{ord(line[0])};{line[1:]}"
-    if _READS_AS_BLOCK.match(line):
-        return f"\\{line}"
-    return re.sub(r"^(\d{1,9})(?=[.)](\s|$))", r"\1\\", line)
+    blocks = check(_Reader(tokens, lines, reading).blocks())
+    return Parsed(blocks, tuple(reading.notes), tuple(reading.losses))
 
 
 class _Parser(MarkdownIt):
@@ -121,28 +97,9 @@ def _parser() -> MarkdownIt:
     """A parser for blocks only. Indenting makes no code block, since people rarely mean one."""
     options = {"maxNesting": _NESTING, "inline_definitions": True}
     parser = _Parser("commonmark", options).enable("table").disable(["code", "inline"])
-    parser.block.ruler.at("table", _table_lines, {"alt": ["paragraph", "reference"]})
+    parser.block.ruler.at("table", read_table, {"alt": ["paragraph", "reference"]})
     parser.block.ruler.before("table", "give_up", _refuse_too_many_blocks)
     return parser
-
-
-def _table_lines(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Find a table's lines without making its cells.
-
-    The parser's own rule pads every row to the header's width, which takes quadratic time.
-    """
-    if not table(state, start, end, silent=True):
-        return False
-    if not silent:
-        other_blocks = state.md.block.ruler.getRules("blockquote")
-        line = start + 2
-        while line < end and not state.isEmpty(line) and state.sCount[line] >= state.blkIndent:
-            if any(opens(state, line, end, True) for opens in other_blocks):
-                break
-            line += 1
-        state.push("table_lines", "table", 0).map = [start, line]
-        state.line = line
-    return True
 
 
 def _refuse_too_many_blocks(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -175,63 +132,121 @@ def _standard_lists(text: str) -> list[str]:
     return lines
 
 
-def _blocks(tokens: list[Token], lines: list[str], reading: Reading) -> Iterator[Block]:
-    """Turn the parser's tokens into blocks, remarking on what the note cannot hold."""
-    brackets = re.findall(r"\[([^\[\]]+)\]", "\n".join(lines))
-    uses = Counter(label.casefold() for label in brackets)
-    uses.subtract(each.meta["label"].casefold() for each in tokens if each.type == "definition")
-    number = 0
-    for at, token in enumerate(tokens):
-        first, last = token.map or (0, 0)
+class _Reader:
+    """Turns the parser's tokens into blocks, remarking on what the note cannot hold."""
+
+    def __init__(self, tokens: list[Token], lines: list[str], reading: Reading) -> None:
+        self._tokens = tokens
+        self._lines = lines
+        self._reading = reading
+        self._item_counts: list[int] = []
+        """For each list that is open, how many items it has had."""
+        brackets = re.findall(r"\[([^\[\]]+)\]", "\n".join(lines))
+        self._label_uses = Counter(label.casefold() for label in brackets)
+        self._label_uses.subtract(
+            token.meta["label"].casefold() for token in tokens if token.type == "definition"
+        )
+
+    def blocks(self) -> Iterator[Block]:
+        at = 0
+        while at < len(self._tokens):
+            token = self._tokens[at]
+            if token.type == "blockquote_open":
+                end = at + 1
+                while self._tokens[end].level > token.level:
+                    end += 1
+                yield self._quote(range(at + 1, end))
+                at = end
+            elif block := self._block_at(at):
+                yield block
+            at += 1
+
+    def _block_at(self, at: int) -> Block | None:
+        """The block that this token opens, if it opens one."""
+        token = self._tokens[at]
         match token.type:
             case "heading_open":
                 level = int(token.tag[1])
                 if level > 3:
-                    reading.remark("Headings below level 3 became level 3.")
-                spans = read_spans(tokens[at + 1].content, reading)
-                yield _block("heading", spans, level=min(level, 3))
-            case "paragraph_open":
-                parent = tokens[at - 1] if at else token
-                yield from _text_block(tokens[at + 1].content, parent, reading)
-            case "ordered_list_open":
-                number = 0
+                    self._reading.remark("Headings below level 3 became level 3.")
+                return self._block("heading", self._text_after(at), level=min(level, 3))
+            case "paragraph_open" if not at or self._tokens[at - 1].type != "list_item_open":
+                return self._paragraph(self._tokens[at + 1].content)
+            case "bullet_list_open" | "ordered_list_open":
+                self._item_counts.append(0)
+            case "bullet_list_close" | "ordered_list_close":
+                self._item_counts.pop()
             case "list_item_open":
-                if token.info and int(token.info) not in (1, number := number + 1):
-                    reading.remark(RENUMBERED)
-                if token.level > 1:
-                    reading.remark("Nested lists were flattened.")
-                if tokens[at + 1].type == "list_item_close":
-                    yield from _text_block("", token, reading)
-            case "html_block":
-                yield from _text_block(token.content, token, reading)
-            case "definition" if uses[token.meta["label"].casefold()] < 1:
+                return self._item(at)
+            case "html_block" if not at or self._tokens[at - 1].type != "list_item_open":
+                return self._paragraph(token.content)
+            case "definition" if self._label_uses[token.meta["label"].casefold()] < 1:
                 # No link uses it, so it stays as text.
-                text = "\n".join(lines[first:last])
-                yield _block("paragraph", [Span(text=text[text.index("[") :])])
+                first, last = token.map or (0, 0)
+                text = "\n".join(self._lines[first:last])
+                return self._block("paragraph", [Span(text=text[text.index("[") :])])
             case "fence":
-                reading.remark("Code became plain text.")
-                yield _block("paragraph", [Span(text=token.content or token.info)])
-            case "table_lines":
-                reading.remark("Tables became plain text.")
-                rows = [row.strip(" \t>|") for row in (lines[first], *lines[first + 2 : last])]
-                yield from _text_block("\n".join(rows), token, reading)
-            case "blockquote_open":
-                reading.remark("Quotes became plain text.")
+                return self._code(token)
+            case "table":
+                return self._block("table", [Span(text=tables.tidy(token.content, self._reading))])
             case "hr":
-                reading.remark("Dividing lines were dropped.")
+                return self._block("rule", [])
+        return None
 
+    def _item(self, at: int) -> Block:
+        typed_number = self._tokens[at].info
+        self._item_counts[-1] += 1
+        if typed_number and int(typed_number) not in (1, self._item_counts[-1]):
+            self._reading.remark(RENUMBERED)
+        indent = len(self._item_counts) - 1
+        if indent > MAX_INDENT:
+            self._reading.remark(f"Lists were nested at most {MAX_INDENT + 1} deep.")
+        first = self._tokens[at + 1]
+        source = first.content if first.type == "html_block" else ""
+        if first.type == "paragraph_open":
+            source = self._tokens[at + 2].content
+        if box := re.match(BOX, source):
+            spans = read_spans(source[box.end() :], self._reading)
+            return self._block("todo", spans, indent, checked=box[1] in ("x", "X"))
+        spans = read_spans(source, self._reading)
+        return self._block("ordered" if typed_number else "bullet", spans, indent)
 
-def _text_block(source: str, parent: Token, reading: Reading) -> Iterator[Block]:
-    """Make a paragraph, list item or to-do, according to the token that holds the text."""
-    if parent.type != "list_item_open":
-        block = _block("paragraph", read_spans(source, reading))
-        if block.content or source == _EMPTY:
-            yield block
-    elif box := re.match(_BOX, source):
-        yield _block("todo", read_spans(source[box.end() :], reading), checked=box[1] in ("x", "X"))
-    else:
-        yield _block("ordered" if parent.info else "bullet", read_spans(source, reading))
+    def _paragraph(self, source: str) -> Block | None:
+        block = self._block("paragraph", read_spans(source, self._reading))
+        return block if block.content or source == EMPTY else None
 
+    def _code(self, fence: Token) -> Block:
+        info = fence.info.strip()
+        if is_language(info):
+            return self._block("code", [Span(text=fence.content)], language=info)
+        # In chat, people often begin the code on the line of its fence.
+        return self._block("code", [Span(text=f"{info}\n{fence.content}")])
 
-def _block(type: str, spans: list[Span], **details: Any) -> Block:
-    return Block.model_validate({"type": type, "content": spans, **details})
+    def _quote(self, inside: range) -> Block:
+        """One block for a whole quote. Any blocks in it become its lines."""
+        spans: list[Span] = []
+        for at in inside:
+            token = self._tokens[at]
+            if token.type not in ("paragraph_open", "inline", "paragraph_close"):
+                self._reading.remark("Lists and other blocks inside a quote became its lines.")
+            if token.type == "list_item_open":
+                spans.append(Span(text=f"{token.info}. " if token.info else "• "))
+            elif token.type in ("inline", "html_block"):
+                is_tight_item = self._tokens[at - 1].hidden
+                spans += read_spans(token.content, self._reading)
+                spans.append(Span(text="\n" if is_tight_item else "\n\n"))
+            elif token.type in ("fence", "table"):
+                spans += [Span(text=token.content, code=True), Span(text="\n\n")]
+            elif token.type == "definition":
+                spans.append(Span(text=f"[{token.meta['label']}]: {token.meta['url']}\n"))
+        return self._block("quote", spans)
+
+    def _text_after(self, at: int) -> list[Span]:
+        return read_spans(self._tokens[at + 1].content, self._reading)
+
+    def _block(
+        self, type: str, spans: list[Span], indent: int | None = None, **details: Any
+    ) -> Block:
+        """A block that is inside every open list item, unless `indent` says otherwise."""
+        indent = min(len(self._item_counts) if indent is None else indent, MAX_INDENT)
+        return Block.model_validate({"type": type, "content": spans, "indent": indent, **details})

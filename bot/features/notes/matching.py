@@ -7,7 +7,8 @@ from difflib import SequenceMatcher
 from itertools import islice
 from zlib import crc32
 
-from bot.features.notes.blocks import Block, Blocks, new_id, plain
+from bot.features.notes import tables
+from bot.features.notes.blocks import Block, Blocks, Span, new_id, plain
 from platforms.emoji import qualified
 
 _ALIKE_IN_PLACE = 0.3
@@ -63,8 +64,8 @@ class _Pairs:
 
     def match_text(self, olds: list[int], news: list[int]) -> None:
         """Pair the blocks whose text is the same, keeping their order."""
-        before = [plain(self._old[at]) for at in olds]
-        after = [plain(self._new[at]) for at in news]
+        before = [tuple(plain(self._old[at]).split()) for at in olds]
+        after = [tuple(plain(self._new[at]).split()) for at in news]
         # The matcher skips very common blocks in a long note, where they would make it cubic.
         for a, b, size in SequenceMatcher(None, before, after).get_matching_blocks():
             self.old_of.update(zip(news[b : b + size], olds[a : a + size], strict=True))
@@ -109,25 +110,40 @@ def equivalent(a: Sequence[Block], b: Sequence[Block], *, ticks: bool = True) ->
     """Whether two notes differ only in IDs and in what a canvas may rewrite by itself.
 
     That is spacing, empty blocks, lines made into paragraphs, the spelling of accents and emoji,
-    and links made of bare addresses. Without `ticks`, neither does it matter which to-dos are done.
+    links made of bare addresses, a table's alignment and the name of code's language. Without
+    `ticks`, neither does it matter which to-dos are done.
     """
     return list(_essence(a, ticks)) == list(_essence(b, ticks))
 
 
 def _essence(blocks: Sequence[Block], ticks: bool) -> Iterator[tuple[object, ...]]:
-    """Each line's words, and the style of each of their characters."""
+    """What the blocks say, in a form that a canvas's rewriting leaves the same."""
     for block in blocks:
-        styles = (
-            (span.bold, span.italic, target)
-            for span in block.content
-            for target in [_target(span.href, span.text)]
-            for _ in "".join(_respelled(span.text).split())
-        )
-        text = "".join(_respelled(span.text) for span in block.content)
-        for line in text.split("\n") if block.type == "paragraph" else [text]:
-            if words := line.split():
-                styled = list(islice(styles, sum(map(len, words))))
-                yield block.type, block.level, ticks and block.checked, words, styled
+        kind = (block.type, block.level, block.indent, ticks and block.checked)
+        if block.type == "rule":
+            yield kind
+        elif block.type == "code":
+            yield from ((kind, _respelled(line)) for line in plain(block).split("\n") if line)
+        elif block.type == "table":
+            for row in tables.cells(plain(block)):
+                filled = [(at, _words(cell)) for at, cell in enumerate(row) if cell]
+                yield kind, filled
+        else:
+            lines = _words(block.content, by_line=block.type in ("paragraph", "quote"))
+            yield from ((kind, line) for line in lines)
+
+
+def _words(spans: Sequence[Span], *, by_line: bool = False) -> list[object]:
+    """The words, and the style of each of their characters: for each line, or for all as one."""
+    styles = (
+        (span.bold, span.italic, span.strike, span.code, target)
+        for span in spans
+        for target in [_target(span.href, span.text)]
+        for _ in "".join(_respelled(span.text).split())
+    )
+    text = "".join(_respelled(span.text) for span in spans)
+    lines = (line.split() for line in (text.split("\n") if by_line else [text]))
+    return [(words, list(islice(styles, sum(map(len, words))))) for words in lines if words]
 
 
 def _respelled(text: str) -> str:

@@ -10,7 +10,7 @@ from bot.base.wording import literal
 from bot.features.notes import revisions, showing
 from bot.features.notes.canvas import Canvas, Home
 from bot.features.notes.files import as_file
-from bot.features.notes.markdown import for_chat, render
+from bot.features.notes.rendering import for_chat
 from bot.inbox.receiver import DOCUMENT
 from bot.kernel.roost import Roost
 from platforms.content import Post
@@ -89,6 +89,8 @@ class Mirrors:
         """Bring one home's mirror up to date. Returns the monotonic time to look again, if any."""
         roost = self._roost
         await roost.health.first_connection[home.platform].wait()
+        if not roost.platforms[home.platform].takes_posts(home.channel):
+            return None
         if home in self._gathering and self._gathering[home] > roost.clock.monotonic():
             return self._gathering[home]
         self._gathering.pop(home, None)
@@ -124,7 +126,9 @@ class Mirrors:
             self._resting[home] = clock.monotonic() + ASK_AGAIN_SECONDS
             return None
         self._failures.pop(home, None)
-        if await db.read(_is_pinned, home):
+        if self._canvases[home].is_held:
+            await db.write(_pin, home)
+        elif await db.read(_is_pinned, home):
             await db.write(_unpin, home)
         return again
 
@@ -141,7 +145,7 @@ def render_pin(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None
     heading = f"📌 **{literal(showing.title(agent.name))}**"
     count = len(note.blocks)
     while True:
-        text = f"{heading}\n\n{for_chat(render(note.blocks[:count]))}".strip()
+        text = f"{heading}\n\n{for_chat(note.blocks[:count])}".strip()
         if not count or (len(text) <= PIN_TEXT and len(platform.split(text)) == 1):
             break
         count = count * 3 // 4

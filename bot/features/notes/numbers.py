@@ -11,11 +11,13 @@ from bot.base.refusal import NOT_FOUND, Refusal
 from bot.base.wording import counted, excerpt
 from bot.features.notes.access import how_to_type, number_in
 from bot.features.notes.blocks import Block, Blocks, plain
-from bot.features.notes.markdown import for_chat, render_block
+from bot.features.notes.rendering import for_chat
 from bot.features.notes.revisions import Note
 from bot.kernel.call import Call
 from store import notes
 
+INDENT = "\u2003"
+"""An em space, which chats do not collapse."""
 _UNSURE = ""
 """Stored in place of a handle when a person may have seen either of two blocks by a number."""
 
@@ -39,8 +41,10 @@ class Target:
 
 def handle(block: Block) -> str:
     """A short name for a block and its present wording. Ticking a to-do does not change it."""
-    wording = repr((block.type, block.level, block.content)).encode()
-    return f"{block.id}:{blake2b(wording, digest_size=6).hexdigest()}"
+    # Handles are stored, and in posted menus, so styles that came later count only where set.
+    wording = repr((block.type, block.level, block.content))
+    wording = wording.replace(", strike=False, code=False, href=", ", href=")
+    return f"{block.id}:{blake2b(wording.encode(), digest_size=6).hexdigest()}"
 
 
 def by_handle(note: Note, seen: str) -> Target:
@@ -101,15 +105,24 @@ def saw(call: Call, numbered: Iterable[tuple[int, Block]]) -> None:
 
 def line(block: Block, place_in_list: int = 1) -> str:
     """A block as Markdown that can stand after its number."""
+    if block.type == "rule":
+        return "———"
+    if block.type in ("code", "table"):
+        return f"\n\n{for_chat([block])}\n\n"
     content = block.content
     if block.type == "heading":
         content = tuple(span.model_copy(update={"bold": True}) for span in content)
-    text = for_chat(render_block(Block(type="paragraph", content=content)))
-    box = "☑" if block.checked else "☐"
-    mark = {"todo": box, "bullet": "•", "ordered": f"{place_in_list}\\."}.get(block.type, "")
-    return f"{mark} {text}".strip()
+    text = for_chat([Block(type="paragraph", content=content)])
+    marks = {
+        "todo": "☑" if block.checked else "☐",
+        "bullet": "•",
+        "ordered": f"{place_in_list}\\.",
+        "quote": "▎",
+    }
+    return INDENT * block.indent + f"{marks.get(block.type, '')} {text}".strip()
 
 
 def quotation(block: Block) -> str:
     box = ("☑ " if block.checked else "☐ ") if block.type == "todo" else ""
-    return f"> {box}{excerpt(plain(block), 200) or '(empty)'}"
+    blank = "———" if block.type == "rule" else "(empty)"
+    return f"> {box}{excerpt(plain(block), 200) or blank}"

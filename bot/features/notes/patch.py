@@ -7,7 +7,18 @@ from uuid import UUID
 from pydantic import ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
-from bot.features.notes.blocks import Block, Blocks, Body, Conflict, NoteError, Shape, check, new_id
+from bot.features.notes.blocks import (
+    Block,
+    Blocks,
+    Body,
+    Conflict,
+    NoteError,
+    Shape,
+    check,
+    new_id,
+    plain,
+)
+from bot.features.notes.markdown import parse_strict
 
 MAX_EDITS = 100
 _READ_AGAIN = "Nothing was changed. Read the note again and redo only what still applies."
@@ -40,9 +51,10 @@ def apply(blocks: Sequence[Block], edits: Sequence[Edit]) -> Blocks:
     if not 1 <= len(edits) <= MAX_EDITS:
         raise NoteError("NOTE_LIMIT", f"A patch has 1 to {MAX_EDITS} edits.")
     note, names = list(blocks), [block.id for block in blocks]
+    anchors: dict[str, str | None] = {}
     for number, edit in enumerate(edits, 1):
         try:
-            _apply(edit, note, names)
+            _apply(edit, note, names, anchors)
         except Conflict as conflict:
             raise Conflict(f"Edit {number}: {conflict} {_READ_AGAIN}") from None
         except NoteError as error:
@@ -50,8 +62,12 @@ def apply(blocks: Sequence[Block], edits: Sequence[Edit]) -> Blocks:
     return check(note)
 
 
-def _apply(edit: Edit, note: list[Block], names: list[str]) -> None:
-    """Apply one edit in place. `names` holds what the edits call each block of `note`."""
+def _apply(edit: Edit, note: list[Block], names: list[str], anchors: dict[str, str | None]) -> None:
+    """Apply one edit in place.
+
+    `names` holds what the edits call each block of `note`. `anchors` holds, for each block that
+    this patch has inserted, the name of the one that it was inserted after.
+    """
     before, after = edit.before, edit.after
     given = {part.id.lower() for part in (edit, before, after) if part and part.id}
     if len(given) > 1:
@@ -64,8 +80,15 @@ def _apply(edit: Edit, note: list[Block], names: list[str]) -> None:
         if name in names:
             raise Conflict("that id is taken. To change its block, give `before`.")
         at = _find(edit.after_id, names, "afterId") + 1 if edit.after_id else 0
+        anchor = names[at - 1] if at else None
+        # Several insertions after one block keep the order in which they were given.
+        earlier = {anchor}
+        while at < len(names) and names[at] in anchors and anchors[names[at]] in earlier:
+            earlier.add(names[at])
+            at += 1
         note.insert(at, _block(after, _uuid_for(name)))
         names.insert(at, name or note[at].id)
+        anchors[names[at]] = anchor
         return
 
     if name is None:
@@ -95,4 +118,10 @@ def _uuid_for(name: str | None) -> str:
 
 
 def _block(version: Version, id: str) -> Block:
-    return Block.model_validate(dict(version) | {"id": id})
+    block = Block.model_validate(dict(version) | {"id": id})
+    if block.type != "table":
+        return block
+    match parse_strict(plain(block)).blocks:
+        case [table] if table.type == "table":
+            return block.model_copy(update={"content": table.content})
+    raise NoteError("NOTE_INVALID", "a table's content is one Markdown table, with its header.")

@@ -7,7 +7,7 @@ from bot.base.redaction import Redactor
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.features.notes.blocks import Blocks, check, clean, from_json, over_limit, to_json
 from bot.features.notes.diff import summary
-from bot.features.notes.markdown import render
+from bot.features.notes.rendering import render
 from store import notes
 from store.database import Transaction
 from store.notes import NoteRevision
@@ -72,7 +72,8 @@ def save(
     Returns None if nothing would change. Secrets are taken out here, since forms and canvases do
     not pass through the outbox.
     """
-    stored = to_json(check(blocks))
+    blocks = check(blocks)
+    stored = to_json(blocks)
     if (redacted := redact(stored)) != stored:
         blocks, stored = from_json(redacted), redacted
     if instructions is None:

@@ -7,6 +7,7 @@ from bot.base.wording import counted, literal
 from bot.features.notes import numbers
 from bot.features.notes.access import GROUP, how_to_type, number_in, numbers_in, open_note, save
 from bot.features.notes.blocks import Block, Blocks, plain
+from bot.features.notes.rendering import list_numbers
 from bot.features.notes.revisions import Note
 from bot.kernel import posts
 from bot.kernel.call import Call, action, answer, command
@@ -101,9 +102,7 @@ def _page(call: Call, note: Note, number: int, todos_only: bool) -> Private:
 
 
 def _rows(blocks: Blocks) -> Iterator[_Row]:
-    place = 0
-    for number, block in enumerate(blocks, 1):
-        place = place + 1 if block.type == "ordered" else 0
+    for number, (block, place) in enumerate(zip(blocks, list_numbers(blocks), strict=True), 1):
         yield _Row(number, block, f"`{number}` {numbers.line(block, place)}")
 
 

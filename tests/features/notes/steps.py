@@ -61,6 +61,17 @@ def _is_held(chat):
     return any(hold.hit.is_set() and not hold.release.is_set() for hold in holds)
 
 
+async def file_from(team, answer, person):
+    """Slack sends a private file by DM."""
+
+    def found():
+        posts = [*answer.messages, *team.chat.posts(team.chat.dm(person))]
+        return next((post.files for post in reversed(posts) if post.files), None)
+
+    [(name, data)] = (await team.chat.until(found)).items()
+    return name, data
+
+
 def pin(chat, place=None):
     return next((post for post in chat.posts(place) if post.pinned), None)
 

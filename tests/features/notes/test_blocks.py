@@ -37,7 +37,7 @@ def test_json_keeps_everything():
         ("[{", "Invalid JSON"),
         ([todo(id="7")], "0.id"),
         ([todo(), todo()], "same ID"),
-        ([todo(type="table")], "0.type"),
+        ([todo(type="image")], "0.type"),
         ([todo(type="heading", level=4)], "0.level"),
         ([todo(level=2)], "only a heading"),
         ([todo(type="bullet", checked=True)], "only a todo"),

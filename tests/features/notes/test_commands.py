@@ -5,13 +5,14 @@ import pytest
 from sqlalchemy import event, insert
 
 from bot.features.notes.blocks import Block
-from bot.features.notes.markdown import render
+from bot.features.notes.rendering import render
 from platforms.slack.setup import manifest
 from store import notes
 from tests.features.notes.samples import full_note, note
 from tests.features.notes.steps import (
     agent_id,
     drafts,
+    file_from,
     history,
     in_time,
     markdown,
@@ -22,22 +23,17 @@ from tests.features.notes.steps import (
 from tests.harness.team import on_discord, on_slack
 
 
-async def file_from(team, answer, person):
-    """Slack sends a private file by DM."""
-
-    def found():
-        posts = [*answer.messages, *team.chat.posts(team.chat.dm(person))]
-        return next((post.files for post in reversed(posts) if post.files), None)
-
-    [(name, data)] = (await team.chat.until(found)).items()
-    return name, data
-
-
 async def command(team, line, expecting, by=None, **details):
     """The answer to a text command, which a pinned note may precede."""
     earlier = set(team.chat.posts())
     await team.say(line, by=by, **details)
     return await team.post(expecting, other_than=earlier)
+
+
+def install_shortcuts(team):
+    if team.chat.name == "slack":
+        features = team.roost.features
+        team.chat.install(manifest([each.spec for each in features.commands], features.shortcuts))
 
 
 async def import_file(team, name, data, expecting):
@@ -72,7 +68,7 @@ async def test_people_keep_a_list_by_the_numbers_they_saw(team, chat):
         f"diff {'9' * 30}": "not the number",
         "restore 99": "no revision 99",
         "set 3": "missing",
-        "add ---": "no text",
+        "add <!-- -->": "no text",
     }.items():
         assert cause in (await team.slash(f"/note {line}")).text
     assert (await stored_note(team)).revision == 7
@@ -209,9 +205,7 @@ async def test_a_to_do_is_ticked_and_discussed_from_show(team, chat, model):
 
 async def test_a_message_is_added_with_a_link_back(team, chat):
     await team.start(respond_to="mentions")
-    if chat.name == "slack":
-        features = team.roost.features
-        chat.install(manifest([each.spec for each in features.commands], features.shortcuts))
+    install_shortcuts(team)
     said = await team.say("Frost is due on Friday", by=team.bob)
     await team.told(await chat.shortcut(team.ada, said, "Add to note"), "Added block 1")
     assert re.fullmatch(
@@ -245,9 +239,9 @@ async def test_an_exported_file_merges_back_and_any_other_replaces(team, chat):
     assert await markdown(team) == "- sweet peas\n- beans\n- [ ] weed"
 
     form = (await team.slash("/note import")).form
-    saved = "\ufeff# Plan\r\n\r\n• größe\r\n> quoted\r\n".encode()
-    await team.told(await chat.submit(team.ada, form, files={"plan.md": saved}), "Quotes became")
-    assert await markdown(team) == "# Plan\n\n- größe\n\nquoted"
+    saved = "\ufeff# Plan\r\n\r\n• größe\r\n#### Deep\r\n".encode()
+    await team.told(await chat.submit(team.ada, form, files={"plan.md": saved}), "Headings below")
+    assert await markdown(team) == "# Plan\n\n- größe\n\n### Deep"
 
     await import_file(team, "a.md", "größe".encode("utf-16"), "not UTF-8")
     await import_file(team, "b.md", b"- x\n" * 501, "500 blocks")
@@ -327,3 +321,21 @@ async def test_the_terminal_has_the_same_note(team):
     ended = await team.cli("chat", typed="\n".join(lines) + "\n")
     assert ended.code == 0, ended.err
     assert re.search(r"1\W+☑ buy seeds\s+\W?2\W+• milk", ended.out), ended.out
+
+
+async def test_add_to_note_takes_all_of_an_answer_that_spans_several_posts(team, chat, model):
+    await team.start()
+    install_shortcuts(team)
+    whole = "\n\n".join(f"Step {number}: " + "dig deep " * 60 + "now." for number in range(24))
+    model.on("How", whole)
+    first = await team.ask("How?")
+    await team.settled()
+    await chat.shortcut(team.bob, first, "Add to note")
+    assert (await markdown(team)).startswith(whole)
+
+
+async def test_a_mention_in_a_command_becomes_a_name(team, chat):
+    cy = chat.add_person("Cy Young")
+    await team.start()
+    await team.told(await team.slash(f"/note add ask {chat.mention(cy)} today"), "Added")
+    assert await markdown(team) == "ask @Cy Young today"

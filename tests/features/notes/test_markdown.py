@@ -1,11 +1,19 @@
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 
 from bot.features.notes.blocks import Block, NoteError, Span, from_json, plain, to_json
-from bot.features.notes.markdown import for_chat, parse, render
+from bot.features.notes.markdown import parse
 from bot.features.notes.matching import equivalent
-from tests.features.notes.samples import full_note, meanings, note, seeded
+from bot.features.notes.rendering import for_chat, render
+from tests.features.notes.samples import (
+    MEETING,
+    any_note,
+    full_note,
+    meanings,
+    note,
+    seeded,
+    texts_of,
+)
 
 URL = "https://example.org"
 
@@ -13,6 +21,8 @@ URL = "https://example.org"
 @pytest.mark.parametrize(
     "text",
     [
+        MEETING,
+        "**注意：**明天有霜。",
         "# Garden\n\nOne line  \nand more\n\n- beans\n- [ ] peas\n- [x] kale\n\n1. dig\n2. sow",
         f"**Bold**, _italic_, **_both_** and [a **link**]({URL}/a_b?c=1&d=2)!",
         f"2 * 3 < 7, snake_case, R&D, C:\\Users, #4, [sic], a | b, -5 °C, 1.5 kg, {URL}/a_b",
@@ -31,6 +41,9 @@ def test_everyday_text_is_written_back_without_escapes(text):
         ("\ufeff# A\r\n\r\nb\r\nc\r\n", "# A\n\nb  \nc"),
         ("List:\n    - a\n    - b", "List:\n\n- a\n- b"),
         (f"*a* <{URL}|the site> <{URL}>", f"**a** [the site]({URL}) [{URL}]({URL})"),
+        ("- a\n    - b", "- a\n  - b"),
+        ("```ls -l\n• a\n```", "```\nls -l\n• a\n```"),
+        ("a|b\n-|-:\n<b>c</b>|d|e", "| a | b |  |\n| --- | ---: | --- |\n| **c** | d | e |"),
         ("*a* **b**", "_a_ **b**"),
         (f"[a][1]\n\n[1]: {URL}", f"[a]({URL})"),
         ("[Ann]: away\n[Ann]: back\n\nAsk [Ann]", "[Ann\\]: away  \n[Ann\\]: back\n\nAsk [Ann]"),
@@ -58,18 +71,13 @@ def test_strict_markdown_keeps_a_lone_star_italic():
 @pytest.mark.parametrize(
     ("typed", "left", "told"),
     [
-        ("- a\n    - b", "- a\n- b", "Nested"),
-        ("```\n• a\n```", "&#8226; a", "Code"),
-        ("run `ls`", "run ls", "Code"),
-        ("> a", "a", "Quotes"),
-        ("| a | b |\n|-|-|\n| c | d | e |", "a | b  \nc | d | e", "Tables"),
+        ("> a\n> - b\n> - c", "> a\n>\n> &#8226; b  \n> &#8226; c", "Lists"),
         (f"![a bed]({URL})", f"[a bed]({URL})", "Images"),
         (f'<div><p>a</p><a href="{URL}">b</a></div>', f"a  \n[b]({URL})", "HTML"),
         ("<script>\nx()\n\ny()\n</script>\n\na <script>z()</script>b", "a b", "Scripts"),
         ("[a](javascript:alert(1))", "a", "Links"),
         ("3. Mai: sow", "1. Mai: sow", "Numbered"),
         ("##### a", "### a", "Headings"),
-        ("a\n\n---", "a", "Dividing"),
     ],
 )
 def test_what_a_note_cannot_hold_is_reduced_and_told(typed, left, told):
@@ -99,45 +107,23 @@ def test_a_full_note_survives_the_round_trip():
     assert meanings(note(render(blocks))) == meanings(blocks)
 
 
-PIECES = [
-    *"ab1 \n\t\xa0*_`[]()<>!\\#-+=|:~.&•注。👍\u0301\r",
-    " ",
-    "\n",
-    "[ ]",
-    "[x]",
-    "1. ",
-    "&amp;",
-]
-PIECES += ["<b>", "<br>", "~~~", "---", "](", URL, "<div>", "<!--", "&nbsp;", "\ufeff"]
-texts = st.lists(st.sampled_from(PIECES), max_size=6).map("".join)
-hrefs = st.sampled_from([None, None, None, URL, f"{URL}/é_(a)*\\&amp;<`]", "mailto:a@example.org"])
-spans = st.builds(Span, text=texts, bold=st.booleans(), italic=st.booleans(), href=hrefs)
-KINDS = [{"type": type} for type in ("paragraph", "bullet", "ordered", "todo", "heading")]
-KINDS += [{"type": "todo", "checked": True}, {"type": "heading", "level": 3}]
-any_block = st.builds(
-    lambda kind, content: Block(**kind, content=content),
-    st.sampled_from(KINDS),
-    st.lists(spans | st.builds(Span, text=texts), max_size=4),
-)
-
-
 @seeded
-@given(st.lists(any_block, max_size=4))
+@given(any_note)
 def test_any_blocks_survive_the_round_trip(blocks):
     assert from_json(to_json(blocks)) == tuple(blocks)
     assert meanings(note(render(blocks))) == meanings(blocks)
 
 
 @seeded
-@given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
+@given(texts_of(30))
 def test_any_text_settles_after_one_reading(text):
     blocks = note(text)
     assert meanings(note(render(blocks))) == meanings(blocks)
 
 
-def test_chat_is_shown_no_tags_but_those_that_people_wrote():
-    written = render(note("# a<br>b\n\n<b>Note:</b>un<i>der</i> \\<b> **c**\n\n&nbsp;"))
-    assert for_chat(written) == "# a b\n\nNote:under \\<b> **c**\n\n"
+def test_chat_is_shown_styles_without_tags_in_every_script():
+    blocks = note("# a<br>b\n\n<b>Note:</b>un<i>der</i> \\<b> **c**\n\n&nbsp;\n\n**注意：**明天")
+    assert for_chat(blocks) == "# a b\n\n**Note**:un*der* \\<b> **c**\n\n**注意**：明天"
 
 
 def test_slacks_own_markup_stays_text():
@@ -155,7 +141,7 @@ def test_a_terminals_colours_are_left_out():
         "*" * 600 + "a &amp; b" + "*" * 600,
         "![" * 300 + "a" + "](https://example.com)" * 300,
         "\n".join(["*a " * 1330] * 4),
-        "|a" * 1500 + "\n" + "|-" * 1500 + "\n" + "a\n" * 1500,
+        "|a" * 1000 + "\n" + "|-" * 1000 + "\n" + "a\n" * 500,
         "a" + "\u0301\u0316" * 8000,
     ],
     ids=["stars", "images", "unclosed", "wide table", "accents"],

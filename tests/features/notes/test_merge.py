@@ -1,10 +1,21 @@
 import random
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from bot.features.notes.blocks import Block, Conflict, NoteError, plain
+from bot.features.notes.blocks import Block, Conflict, NoteError, plain, well_nested
 from bot.features.notes.merge import merge
-from tests.features.notes.samples import edited, full_note, note, with_text, words
+from tests.features.notes.samples import (
+    any_block,
+    any_note,
+    edited,
+    full_note,
+    note,
+    seeded,
+    with_text,
+    words,
+)
 
 
 def merged(theirs, mine):
@@ -76,3 +87,17 @@ def test_no_merge_drops_what_either_side_added_or_revives_what_it_removed(seed):
         for side in (theirs, mine):
             assert [b for b in result if b in side] == [b for b in side if b in result]
     assert outcomes == {True, False}
+
+
+@seeded
+@given(any_note, any_block, any_block, st.data())
+def test_blocks_of_every_kind_that_two_sides_add_are_both_kept_and_well_nested(base, a, b, data):
+    def with_added(block):
+        at = data.draw(st.integers(0, len(base)))
+        return (*base[:at], block, *base[at:])
+
+    result = merge(base, well_nested(with_added(a)), (*base, b))
+    assert result == well_nested(result)
+    kept = {block.id: (block.type, block.content) for block in result}
+    assert all(kept[block.id] == (block.type, block.content) for block in (*base, a))
+    assert (b.type, b.content) in kept.values()

@@ -3,8 +3,18 @@ import pytest
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.slack.blocks import Refusal
 from tests.fakes.slack.canvases import Rewrites
-from tests.features.notes.samples import note
-from tests.features.notes.steps import READ, append, drafts, history, in_time, markdown, pin, write
+from tests.features.notes.samples import MEETING, note
+from tests.features.notes.steps import (
+    READ,
+    append,
+    drafts,
+    file_from,
+    history,
+    in_time,
+    markdown,
+    pin,
+    write,
+)
 from tests.harness.team import on_discord, on_slack
 
 pytestmark = pytest.mark.usefixtures("paced")
@@ -23,7 +33,12 @@ Look\\![here](https://example.com/a_b) - it's well-kept.
 1. first
 2. second"""
 
-EVERY_REWRITE = Rewrites(True, True, True, True, drop_ticks=True, stale_reads=2)
+EVERY_REWRITE = Rewrites(True, True, True, True, drop_ticks=True, stale_reads=2, dates=True)
+
+
+@pytest.fixture(autouse=True)
+def strict_canvas(chat):
+    chat.strict_canvas = True
 
 
 async def canvas_with(team, text):
@@ -70,7 +85,7 @@ async def test_a_command_a_patch_and_a_tick_show_on_both_platforms(team, chat, m
         await team.slash("/note todo buy seeds", by=team.bob)
         model.on("Add kale", READ, append("kale"), "Added.")
         await team.ask("Add kale")
-        id = await canvas_with(team, "- [ ] buy seeds\n- kale")
+        id = await canvas_with(team, "- [ ] buy seeds\n\n* kale")
         await polled(team, 1)
         await type_in(team, id, "[ ]", "[x]", deliver=False)
         await in_time(team, lambda: pin(discord) and "Revision 3" in pin(discord).text)
@@ -136,16 +151,74 @@ async def test_what_cannot_be_merged_or_shown_is_kept_as_a_draft(team, chat):
     assert (await team.click(notice, "Reopen", team.bob)).form.fields == {"text": "- snow peas"}
 
     await polled(team, 1)
-    await type_in(team, id, "- beans", "- beans\n  - broad")
-    await canvas_with(team, "- beans\n- broad")
-    await team.post("Nested lists were flattened")
-
-    await polled(team, 1)
     await chat.edit_canvas(id, "- x\n" * 501)
+    notice = await team.post("500 blocks", button="Download")
+    await polled(team)
+    assert chat.canvases[id].markdown == "- x\n" * 501
+    await team.click(notice, "Discard", team.bob)
     await canvas_with(team, "sweet peas")
-    await team.post("500 blocks", button="Download")
-    assert await markdown(team) == "- sweet peas\n- beans\n- broad"
-    assert len(await drafts(team)) == 3
+    assert await markdown(team) == "- sweet peas\n- beans"
+
+
+@on_slack
+async def test_a_canvas_is_not_written_while_it_holds_what_roost_cannot_read(team, chat):
+    await team.start()
+    id, canvas = await mirrored(team, "- peas")
+    await type_in(team, id, "- peas", "- sweet peas\n\n![](slack_widget:1)")
+    await team.post("cannot read all", button="Discard")
+    await team.slash("/note add - kale")
+    await type_in(team, id, "sweet", "snow")
+    await note_has(team, "- snow peas\n- kale")
+    pinned = await in_time(team, lambda: pin(chat))
+    await polled(team)
+    assert (canvas.writes, len(await drafts(team))) == (0, 1)
+
+    await type_in(team, id, "\n\n![](slack_widget:1)", "")
+    await canvas_with(team, "- snow peas\n- kale")
+    await in_time(team, lambda: pinned.deleted)
+
+
+@on_slack
+async def test_dates_mentions_and_callouts_typed_in_the_canvas_reach_the_note(team, chat):
+    await team.start()
+    id, _ = await mirrored(team, "- harvest")
+    typed = f"- harvest by ![](slack_date:2027-06-01), <@{team.bob}>\n\n:::\nMind the gate\n:::"
+    await chat.edit_canvas(id, typed)
+    await note_has(team, "gate")
+    await team.slash("/note add Done")
+    await canvas_with(team, "Done")
+    await polled(team)
+    assert await markdown(team) == "- harvest by 2027-06-01, @Bob\n\nMind the gate\n\nDone"
+    assert ("2027-06-01" in chat.canvases[id].markdown, chat.posts()) == (True, [])
+
+
+@on_slack
+async def test_a_heading_that_the_canvas_took_for_its_title_does_not_come_back(team, chat):
+    chat.canvas_rewrites = Rewrites(adopt_heading=True)
+    await team.start()
+    id, _ = await mirrored(team, "# Spring\n\n- peas")
+    await team.slash("/note set 1 Summer")
+    await canvas_with(team, "# Summer")
+    await polled(team)
+    await type_in(team, id, "peas", "beans")
+    await note_has(team, "beans")
+    assert (await markdown(team), len(await history(team))) == ("# Summer\n\n- beans", 3)
+
+
+@on_slack
+@pytest.mark.parametrize("rewrites", [Rewrites(), EVERY_REWRITE], ids=["faithful", "rewriting"])
+async def test_meeting_notes_pass_through_import_the_canvas_and_export(team, chat, rewrites):
+    chat.canvas_rewrites = rewrites
+    await team.start()
+    await team.say("!note import", files={"meeting.md": MEETING.encode()})
+    id = await canvas_with(team, "Leek")
+    await polled(team, 1 + rewrites.stale_reads)
+    await type_in(team, id, "not at noon", "never at noon")
+    await note_has(team, "never")
+    await polled(team)
+    _, exported = await file_from(team, await team.slash("/note export"), team.ada)
+    assert exported.decode() == MEETING.replace("not at", "never at") + "\n"
+    assert (chat.canvases[id].writes, await drafts(team)) == (0, [])
 
 
 @on_slack

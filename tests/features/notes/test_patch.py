@@ -4,8 +4,8 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from bot.features.notes.blocks import NoteError, to_data
-from bot.features.notes.markdown import render
 from bot.features.notes.patch import Edit, apply
+from bot.features.notes.rendering import render
 from tests.features.notes.samples import note
 
 EDITS = TypeAdapter(list[Edit])
@@ -34,6 +34,20 @@ def test_edits_apply_in_order_and_a_new_block_needs_no_uuid():
     assert result[1].id == BEANS["id"]
 
 
+def test_insertions_after_one_block_keep_their_order():
+    def item(text):
+        return {"type": "bullet", "content": text}
+
+    result = patched(
+        edit("a", None, item("a"), BEANS["id"]),
+        edit(None, None, item("under a") | {"indent": 1}, "a"),
+        edit(None, None, item("b"), BEANS["id"]),
+        edit(None, None, item("first")),
+        edit(None, None, item("second")),
+    )
+    assert render(result) == "- first\n- second\n- [ ] beans\n- a\n  - under a\n- b\n- peas"
+
+
 def test_a_block_moves_by_deletion_and_insertion():
     assert patched(edit(PEAS["id"], PEAS, None), edit(PEAS["id"], None, PEAS)) == NOTE[::-1]
 
@@ -50,6 +64,7 @@ def test_a_block_moves_by_deletion_and_insertion():
         (edit(BEANS["id"], BEANS, BEANS, PEAS["id"]), "NOTE_INVALID"),
         (edit(None, KALE, None), "NOTE_INVALID"),
         (edit(PEAS["id"], None, None), "NOTE_INVALID"),
+        (edit(None, None, {"type": "table", "content": "no table"}), "NOTE_INVALID"),
     ],
 )
 def test_one_wrong_edit_refuses_the_patch_and_is_named(wrong, code):
@@ -74,4 +89,4 @@ def test_the_schema_is_small():
     schema = EDITS.json_schema()
     assert list(schema["$defs"]["Edit"]["properties"]) == ["id", "before", "after", "afterId"]
     assert {"type": "null"} in schema["$defs"]["Edit"]["properties"]["afterId"]["anyOf"]
-    assert len(json.dumps(schema)) < 1200
+    assert len(json.dumps(schema)) < 1300

@@ -2,12 +2,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.features.notes.blocks import Block
-from bot.features.notes.markdown import parse, render
+from bot.features.notes.canvas_form import as_shown, canvas_markdown
+from bot.features.notes.markdown import parse_strict
+from bot.features.notes.matching import equivalent
 from bot.features.notes.merge import overrule
 from bot.features.notes.readback import interpret, without_title
+from bot.features.notes.rendering import render
 from platforms.slack.canvases import _content
 from tests.fakes.slack.canvases import Rewrites
-from tests.features.notes.samples import edited, note, seeded
+from tests.features.notes.samples import MEETING, any_note, edited, note, seeded
 
 TITLE = "Moss's note"
 words = st.sampled_from(
@@ -27,16 +30,38 @@ blocks = st.builds(
 
 
 def read(text):
-    return parse(text, star_is_bold=False).blocks
+    return parse_strict(text).blocks
 
 
 @seeded
 @given(st.lists(blocks, max_size=6).map(tuple), st.builds(Rewrites, *[st.booleans()] * 5))
 def test_no_rewriting_is_taken_for_an_edit(written, rewrites):
-    text = rewrites.on_read(TITLE, rewrites.on_write(_content(render(written))["markdown"]))
-    body, titled = without_title(text, TITLE, False, [written])
+    text = rewrites.on_read(
+        TITLE, rewrites.on_write(_content(canvas_markdown(written))["markdown"])
+    )
+    body, titled = without_title(text, TITLE, False, [as_shown(written)])
     lost = [block.id for block in written if block.checked and rewrites.drop_ticks]
     assert (interpret(written, lost, read(body)).blocks, titled) == (written, rewrites.title)
+
+
+@seeded
+@given(any_note)
+def test_any_note_reads_back_from_a_canvas_as_it_was(written):
+    blocks = read(canvas_markdown(written))
+    assert equivalent(blocks, as_shown(written))
+    assert interpret(written, [], blocks).blocks == written
+
+
+def test_a_canvas_gets_no_tags_and_no_mixed_lists():
+    blocks = note("明<i>天</i>有<b>霜：</b>冷\n\n&nbsp;\n\n1. a\n   - b\n   - [ ] c\n2. d")
+    assert canvas_markdown(blocks) == "明*天*有**霜**：冷\n\n1. a\n\n- b\n\n* [ ] c\n\n2. d"
+
+
+def test_an_item_added_to_a_list_that_the_canvas_shows_flat_joins_its_neighbours():
+    written = note(MEETING)
+    text = canvas_markdown(written).replace("- not at noon", "- not at noon\n- nor at night")
+    expected = MEETING.replace("- not at noon", "- not at noon\n   - nor at night")
+    assert render(interpret(written, [], read(text)).blocks) == expected
 
 
 def test_a_paragraph_whose_lines_were_parted_stays_whole_beside_an_edit():

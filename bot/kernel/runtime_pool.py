@@ -73,6 +73,8 @@ class Runtimes:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._built: dict[tuple[str, str], Runtime] = {}
+        self._replaced: list[Runtime] = []
+        """Those that were built from an earlier config. A run may still be using one."""
         self.links: dict[str, MachineLink] = {}
         """The machines that are connected to this process, by name."""
 
@@ -82,6 +84,13 @@ class Runtimes:
         if (agent, name) not in self._built:
             self._built[agent, name] = build(name, setup_for(self._config, agent, name))
         return self._built[agent, name]
+
+    def reconfigure(self, config: Config) -> None:
+        """Take a new config. Each runtime whose setup it changes is built anew when next needed."""
+        for agent, name in list(self._built):
+            if setup_for(config, agent, name) != setup_for(self._config, agent, name):
+                self._replaced.append(self._built.pop((agent, name)))
+        self._config = config
 
     async def worktrees(
         self, agent: str, workspace: Workspace, machine: str | None = None
@@ -100,7 +109,8 @@ class Runtimes:
                 await warm()
 
     async def aclose(self) -> None:
-        await asyncio.gather(*(runtime.close() for runtime in self._built.values()))
+        runtimes = (*self._built.values(), *self._replaced)
+        await asyncio.gather(*(runtime.close() for runtime in runtimes))
 
     def _remote(self, agent: str, name: str, machine: str) -> RemoteRuntime:
         from bot.runtimes.remote.remote_runtime import RemoteRuntime

@@ -48,6 +48,7 @@ class SlackConfig(Table):
     ] = API_URL
     transport: Annotated[Literal["socket", "http"], Word] = "socket"
     note_canvas: Annotated[Literal["two-way", "read-only", "off"], Word] = "two-way"
+    agent_view: bool = False
 
 
 class SlackSpec(ServiceSpec[SlackConfig]):

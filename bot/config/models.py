@@ -67,6 +67,20 @@ class ServerConfig(Table):
         return int(self.listen.rpartition(":")[2])
 
 
+class SpeechConfig(Table):
+    """`[speech]`: a transcription endpoint in OpenAI's form, which is OpenAI's own by default."""
+
+    model: Text = "whisper-1"
+    base_url: BaseUrl | None = None
+    api_key_env: str | None = None
+
+    @property
+    def key_variable(self) -> str:
+        """OpenAI's key goes to another server only if the config says so."""
+        default = "" if self.base_url else "OPENAI_API_KEY"
+        return default if self.api_key_env is None else self.api_key_env
+
+
 class McpServerConfig(Table):
     """`[agents.KEY.mcp_servers.NAME]` as written, with its `${VARIABLE}`s still in place."""
 
@@ -142,6 +156,7 @@ class Config(Table):
     database_url: DatabaseUrl | None = Field(default=None, repr=False)
     server: ServerConfig | None = None
     search: SearchConfig | None = None
+    speech: SpeechConfig | None = None
     agents: dict[str, AgentConfig]
 
     # Excluded fields are found by `load`, and are not keys of the file.
@@ -177,6 +192,7 @@ class Config(Table):
                 *(self.env.get(variable) for variable in variables),
                 self.search_key,
                 *(self.env.get(each.api_key_env or "") for each in models),
+                self.env.get(self.speech.key_variable) if self.speech else None,
                 *passwords,
                 *map(unquote, passwords),
             ]

@@ -7,7 +7,14 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from bot.config.models import AgentConfig, Config, FallbackConfig, McpServerConfig, ServerConfig
+from bot.config.models import (
+    AgentConfig,
+    Config,
+    FallbackConfig,
+    McpServerConfig,
+    ServerConfig,
+    SpeechConfig,
+)
 from bot.config.problems import Problems, did_you_mean, masked
 from bot.config.search import SearchConfig
 from platforms.config import Table
@@ -15,7 +22,11 @@ from platforms.registry import services
 
 T = TypeVar("T", bound=Table)
 
-OPTIONAL_TABLES: dict[str, type[Table]] = {"server": ServerConfig, "search": SearchConfig}
+OPTIONAL_TABLES: dict[str, type[Table]] = {
+    "server": ServerConfig,
+    "search": SearchConfig,
+    "speech": SpeechConfig,
+}
 """The top-level tables that turn something on by being there."""
 
 FIXES = {

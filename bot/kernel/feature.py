@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from bot.kernel.roost import Roost
     from bot.kernel.tools import AnyTool, Situation
     from platforms.content import Shortcut
+    from platforms.events import Person
+    from platforms.protocol import Platform
     from store.database import Transaction
     from store.tables import Conversation, Message, Reaction, Run
 
@@ -66,6 +68,10 @@ class Feature:
     """Like `actions`, but run even where no agent admits the person, as in a DM from Roost."""
     status_lines: tuple[Callable[[Call], Iterable[str]], ...] = ()
     """Lines of Markdown for `status`."""
+    dashboard_sections: tuple[Callable[[Call], str], ...] = ()
+    """Each gives a section of the caller's private dashboard, or nothing. It must not write."""
+    on_home_opened: tuple[Callable[[Roost, Platform, Person], Awaitable[None]], ...] = ()
+    """Each is told when a person opens the app's own tab, where a platform has one."""
     checks: tuple[Callable[[Transaction, Agent, Conversation, str], str | None], ...] = ()
     """Each gives the reason, if any, why a person must not run anything in a conversation."""
     approvers: tuple[Callable[[Transaction, Run], list[str] | None], ...] = ()

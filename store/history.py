@@ -1,7 +1,8 @@
 """Imports of channels' history, the names of channels and owners, and what each DM may read."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
+from typing import Any
 
 from sqlalchemy import JSON
 from sqlmodel import Field, SQLModel, col, select
@@ -61,7 +62,7 @@ def imports_of(tx: Transaction, channels: Collection[str]) -> Sequence[HistoryIm
     return tx.exec(select(HistoryImport).where(col(HistoryImport.channel).in_(channels))).all()
 
 
-def plan_imports(tx: Transaction, wanted: dict[str, timedelta]) -> None:
+def plan_imports(tx: Transaction, wanted: Mapping[Any, timedelta]) -> None:
     """Keep imports for just these channels. One starts anew if it must now reach further back."""
     planned = set()
     for earlier in tx.exec(select(HistoryImport)).all():

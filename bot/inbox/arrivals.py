@@ -16,9 +16,10 @@ from bot.runs import cards, queue
 from bot.runs.endings import close_card
 from platforms import events
 from platforms.content import Later, Post, Private
+from platforms.ids import PersonId
 from platforms.parts import shorten
 from platforms.registry import spec_of
-from store import conversations, cursors, messages, runs
+from store import conversations, cursors, messages, purges, runs
 from store.database import Transaction
 from store.messages import PostKey
 from store.tables import Conversation, Message, Part, Role, Run
@@ -66,6 +67,8 @@ def arrive(
     if route == "live" and incoming.edited_at and not _answerable(tx, destination, incoming):
         return None
     part = messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)
+    if route != "live" and was_purged(tx, destination, incoming):
+        return None
     return _take_in(tx, roost, destination, incoming, route, part)
 
 
@@ -81,7 +84,7 @@ def set_aside(
     if messages.part(tx, key):
         return
     messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)
-    if route != "import" and _asks_for_answer(tx, destination, incoming):
+    if route != "import" and asks_for_answer(tx, destination, incoming):
         cause = "Roost failed on that message, and its log says where."
         _not_accepted(
             tx, roost, destination.open_conversation(tx, destination.agent(tx)), incoming, cause
@@ -94,11 +97,11 @@ def was_missed(tx: Transaction, destination: Destination, incoming: events.ChatM
     return (
         not known
         and _answerable(tx, destination, incoming)
-        and _asks_for_answer(tx, destination, incoming)
+        and asks_for_answer(tx, destination, incoming)
     )
 
 
-def _asks_for_answer(
+def asks_for_answer(
     tx: Transaction, destination: Destination, incoming: events.ChatMessage
 ) -> bool:
     if incoming.author.is_bot or not destination.agents or destination.only_reads:
@@ -181,6 +184,7 @@ def _take_in(
 
     message = remember(tx, conversation, caller, incoming, link)
     part.message_id = message.id
+    conversation.title = incoming.thread_title or conversation.title
     if conversation.thread == incoming.id:
         conversation.parent_message_id = message.id
     taken = False
@@ -193,10 +197,21 @@ def _take_in(
         active.by_owner = active.by_owner and caller.owner
     elif addressed and (incoming.to_me or not taken):
         conversation.engaged = True
+        _fetch_context(tx, conversation, message)
         queue.add(tx, agent, conversation, [message])
         if active and active.steerable and agent.config.follow_ups == "steer":
             queue.ask_to_steer(tx, active, [message])
     return None
+
+
+def _fetch_context(tx: Transaction, conversation: Conversation, message: Message) -> None:
+    """Have the resolver fetch what a question needs: its thread, and the messages that it cites."""
+    if not spec_of(conversation.platform).has_history:
+        return
+    if conversation.thread and conversation.backlog == "unread":
+        conversation.backlog = "wanted"
+        conversations.mark_pending(tx, conversation)
+    changes.fetch_cited(tx, conversation, message)
 
 
 def remember(
@@ -205,28 +220,54 @@ def remember(
     author: Caller,
     incoming: events.ChatMessage,
     link: str,
+    *,
+    imported: bool = False,
 ) -> Message:
-    """Add a message to a conversation's history, and note the names and files to fetch for it."""
-    replied_to = [(incoming.place.channel, incoming.reply_to)] if incoming.reply_to else []
+    """Add a message to a conversation's history, and note the names and files to fetch for it.
+
+    Nothing is fetched for an `imported` one until it is asked for.
+    """
+    is_incomplete = bool(incoming.files or incoming.unnamed or not author.name)
     message = Message(
         role=_role_of(incoming),
         author=author.id,
         author_name=author.name,
         author_keys=sorted(author.keys),
+        author_zone=incoming.author.time_zone,
         by_owner=author.owner,
+        imported=imported,
         text=changes.text_of(incoming),
         link=link,
         sent_at=incoming.sent_at,
         edited_at=incoming.edited_at,
-        pending=bool(incoming.files or incoming.unnamed or not author.name),
+        pending=is_incomplete and not imported,
         unnamed=list(incoming.unnamed),
-        cites=[list(cite) for cite in (*replied_to, *incoming.linked)],
+        mentioned=list(incoming.mentioned),
+        cites=changes.cites_of(incoming),
     )
     messages.add(tx, conversation, message)
     attachments.expect(tx, message.id, incoming.files)
     if message.pending:
         conversations.mark_pending(tx, conversation)
     return message
+
+
+def is_old(tx: Transaction, destination: Destination, incoming: events.ChatMessage) -> bool:
+    """Whether a message is from before the time that events and catch-up cover."""
+    channel = cursors.DMS if destination.setting == "dm" else destination.place.channel
+    cursor = cursors.find(tx, destination.platform, channel)
+    start = cursor and cursor.answer_from
+    start = start or cursors.first_heard(tx, destination.platform, channel) or tx.now - CLOCK_SKEW
+    return incoming.sent_at < max(start, tx.now - LOOK_BACK)
+
+
+def was_purged(tx: Transaction, destination: Destination, incoming: events.ChatMessage) -> bool:
+    """Whether a purge would have erased this message, had Roost held it then."""
+    people: list[str] = [PersonId.of(destination.platform, incoming.author.id)]
+    if destination.setting == "dm":
+        dms = conversations.at_place(tx, destination.platform, destination.place.channel, "")
+        people += [dm.person for dm in dms if dm.person]
+    return purges.covers(tx, people, incoming.sent_at)
 
 
 def _role_of(incoming: events.ChatMessage) -> Role:
@@ -269,6 +310,7 @@ def _thread_for(tx: Transaction, top: Conversation, incoming: events.ChatMessage
         return raced
     thread = conversations.open_thread(tx, top, incoming.id)
     thread.unopened = True
+    thread.backlog = "whole"
     thread.title = shorten(" ".join(incoming.text.split()), 80) or "Thread"
     return thread
 

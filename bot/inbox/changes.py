@@ -1,6 +1,7 @@
 """Applies edits, deletions and reactions. The newest wins, and a deletion is final."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 
 from bot.inbox.routing import deleted_thread_receipt
 from bot.kernel.roost import Roost
@@ -11,7 +12,7 @@ from platforms.parts import shorten
 from store import conversations, messages, outbox, reactions, receipts, runs
 from store.database import Transaction
 from store.messages import PostKey
-from store.tables import Attachment, Part
+from store.tables import Attachment, Conversation, Message, Part
 
 MAX_STORED = queue.MAX_MESSAGE + 1_000
 
@@ -32,6 +33,34 @@ def with_speech(text: str, files: Iterable[Attachment]) -> str:
     return shorten("\n".join([text, *speech]), MAX_STORED)
 
 
+def with_names(text: str, names: Mapping[str, str]) -> str:
+    """The text with a name in place of each of these IDs, where it follows "@" or "#"."""
+    if not names:
+        return text
+    ids = "|".join(map(re.escape, names))
+    return re.sub(rf"(?<=[@#])({ids})\b", lambda found: names[found[0]], text)
+
+
+def cites_of(incoming: events.ChatMessage) -> list[list[str]]:
+    """What a message replies to and links, as `Message.cites` holds it."""
+    threads = dict(incoming.linked_threads)
+    cites = [[channel, id, threads.get(id, "")] for channel, id in incoming.linked]
+    if incoming.reply_to:
+        cites.insert(0, [incoming.place.channel, incoming.reply_to, incoming.place.thread or ""])
+    return cites
+
+
+def fetch_cited(tx: Transaction, conversation: Conversation, message: Message) -> None:
+    """Hold a message back if it cites one that Roost does not have, or not with its files."""
+    for channel, native_id, *_ in message.cites:
+        part = messages.part(tx, PostKey(conversation.platform, channel, native_id))
+        files = messages.attachments(tx, [part.message_id]) if part and part.message_id else ()
+        if not part or any(file.handle for file in files):
+            message.pending = True
+            conversations.mark_pending(tx, conversation)
+            return
+
+
 def edit(tx: Transaction, part: Part, incoming: events.ChatMessage) -> None:
     """Store a message's new text, unless a later edit or its deletion came first."""
     if not incoming.edited_at or not part.message_id or part.delivery_id or part.deleted:
@@ -42,8 +71,12 @@ def edit(tx: Transaction, part: Part, incoming: events.ChatMessage) -> None:
     message.edited_at = incoming.edited_at
     files = messages.attachments(tx, [message.id])
     messages.rewrite(tx, message, with_speech(text_of(incoming), files))
-    new_links = [list(link) for link in incoming.linked if list(link) not in message.cites]
-    message.cites = [*message.cites, *new_links]
+    message.mentioned = list(incoming.mentioned)
+    cited = {native_id for _, native_id, *_ in message.cites}
+    if added := [cite for cite in cites_of(incoming) if cite[1] not in cited]:
+        message.cites = [*message.cites, *added]
+        if message.queued:
+            fetch_cited(tx, conversations.get(tx, message.conversation_id), message)
     if incoming.unnamed:
         message.unnamed = list(incoming.unnamed)
         message.pending = True

@@ -25,7 +25,13 @@ async def save_and_read(
         attachment.path = await asyncio.to_thread(
             attachments.save, data_dir, conversation, attachment.id, data
         )
-        file = SavedFile(attachment.name, attachment.media_type, data_dir / attachment.path)
+        file = SavedFile(
+            attachment.name,
+            attachment.media_type,
+            data_dir / attachment.path,
+            conversation.platform,
+            attachment.handle or "",
+        )
         if reading := await _read(roost, conversation.agent_id, file):
             await asyncio.to_thread(
                 attachments.save_reading, data_dir, conversation, attachment, reading

@@ -1,22 +1,26 @@
 """Makes the slow calls that wait until after the acknowledgement.
 
-It fetches names, files and a thread's parent. A conversation's next run waits for them.
+It fetches names, files, a thread's parent and earlier replies, and linked messages. A
+conversation's next run waits for them.
 """
 
 import asyncio
 import logging
-import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from datetime import datetime, timedelta
+from functools import partial
 from typing import TypeVar
 
 from bot.base.lanes import back_off
 from bot.base.wording import excerpt
 from bot.inbox import arrivals, changes, other_roost, reading, routing
-from bot.kernel import posts
+from bot.inbox.backfill import Backfill
+from bot.kernel import audiences, posts
+from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
+from bot.runs.prompt import CITED_COUNT
 from platforms import events
 from platforms.content import Post
 from platforms.errors import (
@@ -26,10 +30,11 @@ from platforms.errors import (
     Unsent,
     traceback_without_message,
 )
-from platforms.ids import PersonId
+from platforms.ids import ChannelId, PersonId
 from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import conversations, messages, runs
+from store.conversations import Reach
 from store.database import StoreError, Transaction
 from store.messages import PostKey
 from store.tables import Attachment, Conversation, Message
@@ -41,6 +46,7 @@ T = TypeVar("T")
 
 PATIENCE = 3
 """How many passing failures to wait out before a run goes ahead without what was asked for."""
+MOST_THREAD_PAGES = 25
 
 
 class Resolver:
@@ -65,20 +71,29 @@ class Resolver:
         if conversation.platform != self._platform.name or not conversation.pending:
             return None
         try:
-            if conversation.parent_pending:
+            if conversation.backlog == "wanted":
+                await self._fetch_thread(conversation)
+            elif conversation.parent_pending:
                 await self._fetch_parent(conversation)
+            for message in pending:
+                if message.queued and message.cites:
+                    await self._fetch_cited(conversation, message)
             for file in files:
                 await self._download(conversation, file)
             names = {}
             for unnamed in {native for message in pending for native in _unnamed(message)}:
                 name = await self._try(id, self._platform.name_of, unnamed)
                 names[unnamed] = unnamed if isinstance(name, PlatformError) else name
+            zones = {}
+            for author in {message.author for message in pending if not message.author_name}:
+                zone = await self._try(id, self._platform.zone_of, PersonId(author).native)
+                zones[author] = zone if isinstance(zone, str) else ""
         except PlatformError as error:
             wait = max(back_off(self._failures[id]), timedelta(seconds=error.retry_after or 0))
             self._failures[id] += 1
             return self._roost.clock.now() + wait
         self._failures.pop(id, None)
-        done = await db.write(_finish, id, [message.id for message in pending], names)
+        done = await db.write(_finish, id, [message.id for message in pending], names, zones)
         return None if done else self._roost.clock.now()
 
     async def _try(
@@ -99,10 +114,71 @@ class Resolver:
             raise error
         return error
 
-    async def _fetch_parent(self, thread: Conversation) -> None:
+    async def _fetch_thread(self, thread: Conversation) -> None:
+        """Fetch a thread's earlier replies, however old, and its parent with that one's files."""
+        reader = self._platform.history_reader
         place = events.Place(thread.channel, thread.thread)
-        fetched = await self._try(thread.id, self._platform.parent, place)
-        parent = None if isinstance(fetched, PlatformError) else fetched
+        found: list[events.ChatMessage] = []
+        start: str | None = None
+        is_whole = False
+        assert reader, "Only a thread on a platform with history is marked as wanted."
+        for _ in range(MOST_THREAD_PAGES):
+            page = await self._try(thread.id, partial(reader.page, place), start)
+            if isinstance(page, PlatformError):
+                break
+            found += page.messages
+            start = page.next
+            is_whole = not start
+            if is_whole:
+                break
+        if not thread.parent_message_id:
+            parent = next((message for message in found if message.place != place), None)
+            await self._fetch_parent(thread, parent)
+            thread = await self._roost.db.read(conversations.get, thread.id)
+        replies = [message for message in found if message.place == place]
+        tally = await Backfill(self._roost, self._platform).store(replies, self._agent_of(thread))
+        if thread.parent_message_id:
+            await self._download_files_of(thread, thread.parent_message_id)
+        await self._roost.db.write(_record_backlog, thread.id, is_whole and not tally.withheld)
+
+    async def _fetch_cited(self, conversation: Conversation, message: Message) -> None:
+        """Fetch what a message links or replies to, but only from where its run may read."""
+        roost = self._roost
+        agent = self._agent_of(conversation)
+        reader = self._platform.history_reader
+        if not agent or not reader:
+            return
+        joined: tuple[ChannelId, ...] = ()
+        if conversation.person:
+            joined = await audiences.ask_platform(roost, agent, PersonId(conversation.person))
+        reach = audiences.reach_with(agent, conversation, joined)
+        for channel, native_id, *thread in message.cites[:CITED_COUNT]:
+            key = PostKey(conversation.platform, channel, native_id)
+            is_listed = (conversation.platform, channel) in reach.channels
+            if not is_listed and channel != conversation.channel:
+                continue
+            if not await roost.db.read(messages.part, key):
+                place = events.Place(channel, "".join(thread) or None)
+                found = await self._try(conversation.id, partial(reader.message, place), native_id)
+                if isinstance(found, events.ChatMessage) and _may_read(conversation, reach, found):
+                    await Backfill(roost, self._platform).store([found], agent)
+            cited = await roost.db.read(messages.behind, key)
+            if cited and await roost.db.read(messages.find_within, reach, cited.id):
+                await self._download_files_of(conversation, cited.id)
+
+    def _agent_of(self, conversation: Conversation) -> Agent | None:
+        if conversation.agent_id not in self._roost.agents:
+            return None
+        return self._roost.agents[conversation.agent_id]
+
+    async def _fetch_parent(
+        self, thread: Conversation, parent: events.ChatMessage | None = None
+    ) -> None:
+        """Give a thread its parent, which is fetched unless it is given."""
+        if not parent:
+            place = events.Place(thread.channel, thread.thread)
+            fetched = await self._try(thread.id, self._platform.parent, place)
+            parent = None if isinstance(fetched, PlatformError) else fetched
         if parent and not parent.author.is_bot:
             await self._try(thread.id, self._answer_if_missed, parent)
         await self._roost.db.write(self._adopt_parent, thread.id, parent)
@@ -118,14 +194,36 @@ class Resolver:
         if not await other_roost.has_answered(roost, self._platform, parent):
             await roost.db.write(arrivals.arrive, roost, destination, parent, "missed")
 
-    async def _download(self, conversation: Conversation, file: Attachment) -> None:
+    async def _download_files_of(self, waiting: Conversation, message_id: int) -> None:
+        """Download an imported message's files, now that a conversation has asked for them."""
+        for file in await self._roost.db.read(_not_downloaded, message_id):
+            await self._download(waiting, file)
+
+    async def _download(self, waiting: Conversation, file: Attachment) -> None:
+        message, conversation = await self._roost.db.read(_message_of, file)
         remote = events.File(file.name, file.media_type, file.size, file.handle or "")
-        data = await self._try(conversation.id, self._platform.download, remote)
+        data = await self._try(waiting.id, self._platform.download, remote)
+        is_stale = isinstance(data, PlatformError) and message.imported
+        if is_stale and (fresh := await self._with_fresh_handle(waiting, file)):
+            data = await self._try(waiting.id, self._platform.download, fresh)
         if isinstance(data, PlatformError):
             file.problem = f"it could not be downloaded ({data})"
         else:
             await reading.save_and_read(self._roost, conversation, file, data)
         await self._roost.db.write(_record_download, file)
+
+    async def _with_fresh_handle(
+        self, waiting: Conversation, file: Attachment
+    ) -> events.File | None:
+        """Read a file's message again, since the address of a file may expire."""
+        reader = self._platform.history_reader
+        part = await self._roost.db.read(messages.first_part, file.message_id)
+        if not reader or not part:
+            return None
+        place = events.Place(part.channel, part.thread or None)
+        found = await self._try(waiting.id, partial(reader.message, place), part.native_id)
+        files = found.files if isinstance(found, events.ChatMessage) else ()
+        return next((each for each in files if each.name == file.name), None)
 
     def _adopt_parent(self, tx: Transaction, id: str, incoming: events.ChatMessage | None) -> None:
         """Make a fetched message the thread's parent, storing it if it is new."""
@@ -136,11 +234,17 @@ class Resolver:
         key = PostKey(thread.platform, incoming.place.channel, incoming.id)
         part = messages.part(tx, key)
         part = part or messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)
-        if not part.message_id and not part.deleted:
+        agent = self._roost.agents[thread.agent_id]
+        destination = routing.for_reading(self._roost, thread.platform, incoming, agent)
+        is_erased = part.deleted or arrivals.was_purged(tx, destination, incoming)
+        if not part.message_id and not is_erased:
             # Stored with the thread, which cannot run until the parent's own files are in.
-            author = self._roost.agents[thread.agent_id].caller(thread.platform, incoming.author)
+            is_old = arrivals.is_old(tx, destination, incoming)
+            author = agent.caller(thread.platform, incoming.author)
             link = self._platform.link(incoming.place, incoming.id)
-            part.message_id = arrivals.remember(tx, thread, author, incoming, link).id
+            parent = arrivals.remember(tx, thread, author, incoming, link)
+            parent.imported = is_old
+            part.message_id = parent.id
         thread.parent_message_id = part.message_id
 
 
@@ -159,14 +263,44 @@ def _unnamed(message: Message) -> list[str]:
     return [*author, *message.unnamed]
 
 
+def _may_read(conversation: Conversation, reach: Reach, message: events.ChatMessage) -> bool:
+    """Whether a fetched message is in this conversation or DM, or in a channel within reach."""
+    place = message.place
+    is_here = (place.channel, place.thread or "") == (conversation.channel, conversation.thread)
+    if is_here or (message.setting == "dm" and place.channel == conversation.channel):
+        return True
+    return message.setting == "channel" and (conversation.platform, place.channel) in reach.channels
+
+
+def _record_backlog(tx: Transaction, id: str, is_whole: bool) -> None:
+    conversations.get(tx, id).backlog = "whole" if is_whole else "partial"
+
+
+def _not_downloaded(tx: Transaction, message_id: int) -> list[Attachment]:
+    """A message's files that nobody is downloading. Those of a pending one are in hand."""
+    if messages.get(tx, message_id).pending:
+        return []
+    return [file for file in messages.attachments(tx, [message_id]) if file.handle]
+
+
+def _message_of(tx: Transaction, file: Attachment) -> tuple[Message, Conversation]:
+    message = messages.get(tx, file.message_id)
+    return message, conversations.get(tx, message.conversation_id)
+
+
 def _record_download(tx: Transaction, file: Attachment) -> None:
+    # Two conversations may have asked for it at once.
+    if not messages.attachment(tx, file.id).handle:
+        return
     messages.finish_download(tx, file)
     message = messages.get(tx, file.message_id)
     if file.spoken and message.text:
         messages.rewrite(tx, message, changes.with_speech(message.text, [file]))
 
 
-def _finish(tx: Transaction, id: str, resolved: list[int], names: dict[str, str]) -> bool:
+def _finish(
+    tx: Transaction, id: str, resolved: list[int], names: dict[str, str], zones: dict[str, str]
+) -> bool:
     """Release the messages that now have all they need. False if more are pending by now."""
     conversation = conversations.get(tx, id)
     for message in (messages.get(tx, each) for each in resolved):
@@ -174,6 +308,7 @@ def _finish(tx: Transaction, id: str, resolved: list[int], names: dict[str, str]
         if any(native not in names for native in _unnamed(message)):
             continue
         _fill_in_names(tx, message, names)
+        message.author_zone = zones.get(message.author) or message.author_zone
         message.pending = False
         for thread in conversations.under(tx, message.id):
             tx.notify(conversations.PENDING, thread.id)
@@ -183,7 +318,8 @@ def _finish(tx: Transaction, id: str, resolved: list[int], names: dict[str, str]
         if unusable and message.queued and not message.edited_at:
             lines = (f"I cannot use {excerpt(file.name)}: {file.problem}." for file in unusable)
             posts.show(tx, conversation, Post("\n\n".join(lines)))
-    more = bool(messages.pending(tx, id))
+    # A question may have come, or an imported file been asked for, since the step began.
+    more = bool(messages.pending(tx, id)) or conversation.backlog == "wanted"
     parent_id = conversation.parent_message_id
     # A thread also waits for its parent's files, which the channel's lane fetches.
     conversation.pending = more or bool(parent_id and messages.get(tx, parent_id).pending)
@@ -192,10 +328,11 @@ def _finish(tx: Transaction, id: str, resolved: list[int], names: dict[str, str]
 
 
 def _fill_in_names(tx: Transaction, message: Message, names: dict[str, str]) -> None:
+    if not _unnamed(message):
+        return
     if not message.author_name:
         message.author_name = names[PersonId(message.author).native]
-    if message.unnamed and message.text:
-        ids = "|".join(map(re.escape, message.unnamed))
-        named = re.sub(rf"(?<=[@#])({ids})\b", lambda found: names[found[0]], message.text)
-        messages.rewrite(tx, message, named)
+    if message.text:
+        mentioned = {id: names[id] for id in message.unnamed}
+        messages.rewrite(tx, message, changes.with_names(message.text, mentioned))
     message.unnamed = []

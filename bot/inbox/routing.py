@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.roost import Roost
@@ -14,6 +15,7 @@ from store.messages import PostKey
 from store.tables import Conversation
 
 NO_DMS = "I take direct messages only from my owners and the people they list in `dm_users`."
+HEARD_WHOLE_WITHIN = timedelta(hours=24)
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,11 @@ class Destination:
             child.deleted_at = tx.now
         elif root and root.message_id:
             child.parent_message_id = root.message_id
-            if messages.get(tx, root.message_id).pending:
+            parent = messages.get(tx, root.message_id)
+            # Roost has been listening since such a thread began, so there is nothing to fetch.
+            if not parent.imported and tx.now - root.sent_at < HEARD_WHOLE_WITHIN:
+                child.backlog = "whole"
+            if parent.pending:
                 conversations.mark_pending(tx, child)
         else:
             child.parent_pending = True

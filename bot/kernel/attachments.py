@@ -15,9 +15,10 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bot.base.refusal import Refusal
 from bot.runtimes import protocol
 from platforms.events import File
-from store import messages
+from store import conversations, messages
 from store.database import Transaction
 from store.tables import Attachment, Conversation
 
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 FOLDER = "files"
 MAX_FILES = 5
 MAX_BYTES = 20_000_000
+TEXT_AT_ONCE = 20_000
+FETCH_SECONDS = 90
 SPARE_BYTES = 5_000_000
 """The room on the disk that attachments leave for the database."""
 
@@ -39,6 +42,9 @@ class SavedFile:
     name: str
     media_type: str
     path: Path
+    platform: str = ""
+    handle: str = ""
+    """What its platform knows it by."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,28 @@ def expect(tx: Transaction, message_id: int, files: Sequence[File]) -> None:
         else:
             attachment.handle = file.handle
         messages.add_attachment(tx, attachment)
+
+
+async def fetch(roost: Roost, id: str) -> Attachment:
+    """Have an imported file downloaded and read, and return it with its path or its problem.
+
+    It works in any process. Raises a `Refusal` if the platform takes too long.
+    """
+
+    def ask(tx: Transaction) -> None:
+        attachment = messages.attachment(tx, id)
+        if attachment.handle:
+            message = messages.get(tx, attachment.message_id)
+            message.pending = True
+            conversations.mark_pending(tx, conversations.get(tx, message.conversation_id))
+
+    await roost.db.write(ask)
+    try:
+        async with asyncio.timeout(FETCH_SECONDS):
+            await roost.db.until(lambda tx: not messages.attachment(tx, id).handle)
+    except TimeoutError:
+        raise Refusal("The file is still being fetched. Try again in a minute.") from None
+    return await roost.db.read(messages.attachment, id)
 
 
 def save(data_dir: Path, conversation: Conversation, id: str, data: bytes) -> str:
@@ -119,23 +147,39 @@ def save_reading(
     attachment.replacements = saved
 
 
-async def load(data_dir: Path, saved: Sequence[Attachment]) -> tuple[protocol.Attachment, ...]:
-    """What the model gets of these attachments, on any runtime."""
+async def load(
+    data_dir: Path, saved: Sequence[Attachment], *, originals: bool = False
+) -> tuple[protocol.Attachment, ...]:
+    """What the model gets of these attachments, on any runtime.
+
+    With `originals`, for a runtime whose own tools can open any file, a document comes along with
+    the text that was read from it.
+    """
     loaded: list[protocol.Attachment] = []
     for attachment in saved:
-        loaded += await asyncio.to_thread(_for_model, data_dir, attachment)
+        loaded += await asyncio.to_thread(_for_model, data_dir, attachment, originals)
     return tuple(loaded)
 
 
-def _for_model(data_dir: Path, attachment: Attachment) -> list[protocol.Attachment]:
+def _for_model(
+    data_dir: Path, attachment: Attachment, originals: bool
+) -> list[protocol.Attachment]:
     if attachment.problem or not attachment.path:
         return []
     if attachment.text is None:
         return [_read(data_dir, attachment.name, attachment.media_type, attachment.path)]
     files = [_read(data_dir, **each) for each in attachment.replacements]
-    if attachment.text and not attachment.spoken:
-        return [_text_file(attachment.name, attachment.text), *files]
-    return files
+    if not attachment.text or attachment.spoken:
+        return files
+    text = attachment.text[:TEXT_AT_ONCE]
+    if len(attachment.text) > TEXT_AT_ONCE:
+        text += (
+            f"\n\n(That is the first {TEXT_AT_ONCE:,} of {len(attachment.text):,} characters. "
+            f"roost_read_file(name={attachment.name!r}, after={TEXT_AT_ONCE}) reads on.)"
+        )
+    if originals:
+        files.append(_read(data_dir, attachment.name, attachment.media_type, attachment.path))
+    return [_text_file(attachment.name, text), *files]
 
 
 def _read(data_dir: Path, name: str, media_type: str, path: str) -> protocol.Attachment:

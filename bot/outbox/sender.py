@@ -35,6 +35,8 @@ from store.tables import Conversation, Delivery, Part
 
 log = logging.getLogger(__name__)
 
+LONGEST_WAIT_FOR_THREAD = 30
+"""In seconds. Rather than wait longer, an answer goes to the channel."""
 SPLIT_IN_THREAD = 1_000
 """Longer text would hold up the event loop while it is parsed."""
 
@@ -334,10 +336,27 @@ class Sender:
         if conversation is None:
             return await self._platform.open_dm(PersonId(pending.delivery.person or "").native)
         place = Place(conversation.channel, conversation.thread or None)
+        channel = Place(conversation.channel)
+        # What went to the channel for want of its thread stays there.
+        if conversation.parent_id and any(_place_of(part) == channel for part in pending.parts):
+            return channel
         if conversation.unopened:
-            await self._platform.open_thread(place, self._roost.redact(conversation.title))
+            try:
+                await self._platform.open_thread(place, self._roost.redact(conversation.title))
+            except PlatformError as error:
+                if not _rules_out_a_thread(error):
+                    raise
+                log.warning("Posting in the channel, since no thread can be made: %s", error)
+                return channel
             await self._db.write(conversations.mark_opened, conversation.id)
         return place
+
+
+def _rules_out_a_thread(error: PlatformError) -> bool:
+    """Whether a thread cannot be made soon, though the message that it is for is still there."""
+    if isinstance(error, Unsent):
+        return (error.retry_after or 0) > LONGEST_WAIT_FOR_THREAD
+    return isinstance(error, Denied | Rejected) and not isinstance(error, Gone)
 
 
 def _place_of(part: Part) -> Place:

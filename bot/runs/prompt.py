@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
+from bot.base.refusal import Refusal
 from bot.base.wording import quoted
 from bot.kernel import audiences
 from bot.kernel.agents import Agent
@@ -53,6 +54,13 @@ _HEADER = re.compile(r"^(?=\s*\[m\d+ ·)", re.MULTILINE)
 
 def message_id(id: int) -> str:
     return f"m{id}"
+
+
+def message_number(id: str) -> int:
+    """Read a message ID as the model writes it, or raise a `Refusal`."""
+    if not (found := re.fullmatch(r"m?([0-9]{1,9})", id.strip())):
+        raise Refusal("A message ID looks like m12.")
+    return int(found[1])
 
 
 def instructions(roost: Roost, tx: Transaction, agent: Agent, conversation: Conversation) -> str:

@@ -14,6 +14,7 @@ def upgrade() -> None:
     op.add_column(
         "message", sa.Column("author_zone", sa.String(), nullable=False, server_default="")
     )
+    op.add_column("message", sa.Column("mentioned", sa.JSON(), nullable=False, server_default="[]"))
     op.add_column(
         "conversation", sa.Column("backlog", sa.String(), nullable=False, server_default="unread")
     )

@@ -240,3 +240,22 @@ async def test_one_platform_failing_leaves_the_other_working(team, clock):
         await team.chat.until(lambda: "Slack has stopped" in team.log)
         assert (await team.ask("Still there?")).text == "Re: Still there?"
         assert "SLACK_BOT_TOKEN" in (await team.slash("/roost status")).text
+
+
+@on_discord
+async def test_an_answer_whose_thread_cannot_be_made_is_posted_in_the_channel(team, chat):
+    await team.start(reply_in="thread")
+    chat.threads_per_window = 1
+    await team.say("First")
+    assert (await team.post("Re: First")).place.thread
+    await team.say("Over the limit")
+    await team.post("Re: Over the limit", team.garden)
+
+    chat.threads_per_window = 99
+    chat.deny(team.garden, "create_public_threads")
+    await team.restart()
+    hold = await team.busy(partial="Digging. ")
+    await team.post("Digging", team.garden, button="Stop")
+    hold.release()
+    await team.settled()
+    assert team.texts(team.garden) == ["Re: Over the limit", "Digging. Done at last."]

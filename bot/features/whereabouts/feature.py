@@ -1,0 +1,15 @@
+"""Registers what the agent is told of its surroundings."""
+
+from bot.config import Config
+from bot.features.whereabouts import names
+from bot.features.whereabouts.commands import read_help
+from bot.features.whereabouts.surroundings import surroundings, time_zones
+from bot.kernel.feature import Feature
+
+
+def build(config: Config) -> Feature:
+    return Feature(
+        tools=(read_help,),
+        turn_context=(surroundings, time_zones),
+        services={names.PART: names.keep_names},
+    )

@@ -1,0 +1,100 @@
+"""The lines at the top of a turn that say where the agent is, and what it can read from there."""
+
+from collections.abc import Iterable
+
+from bot.features.whereabouts import commands
+from bot.kernel import audiences
+from bot.kernel.feature import TurnFacts
+from bot.kernel.roost import Roost
+from platforms.ids import ChannelId
+from platforms.parts import shorten
+from platforms.registry import spec_of
+from store import history, messages
+from store.database import Transaction
+from store.tables import Conversation
+
+NAMES_SHOWN = 12
+RECENT_MESSAGES = 40
+MAX_NAME = 80
+
+
+def surroundings(roost: Roost, tx: Transaction, turn: TurnFacts) -> str:
+    """All of it in a session's first turn. Later, only a DM's reach, which can change."""
+    if not turn.is_first:
+        is_checked = audiences.channels_to_check(turn.agent, turn.conversation)
+        return _what_is_readable(tx, turn) if is_checked and turn.batch else ""
+    sentences = [
+        f"You are in {_place(tx, turn.conversation)}.",
+        _people(tx, turn),
+        _what_is_readable(tx, turn),
+        commands.summary(roost),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def time_zones(roost: Roost, tx: Transaction, turn: TurnFacts) -> str:
+    """The zone of each speaker who is not in the agent's, in which the headers give times."""
+    zones = {each.author_name: each.author_zone for each in turn.batch if each.author_zone}
+    return " ".join(
+        f"{_one_line(name)}'s time zone is {zone}."
+        for name, zone in zones.items()
+        if zone != turn.agent.config.timezone
+    )
+
+
+def _place(tx: Transaction, here: Conversation) -> str:
+    spec = spec_of(here.platform)
+    if spec.is_local:
+        where = "a terminal"
+    elif here.setting == "dm":
+        where = f"a direct message on {spec.title}"
+    else:
+        where = f"{_channel(tx, ChannelId.of(here.platform, here.channel))} on {spec.title}"
+    if not here.parent_id:
+        return where
+    kind = "private thread" if here.setting == "private_thread" else "thread"
+    title = f" titled {_one_line(here.title)!r}" if here.title else ""
+    return f"a {kind}{title}, in {where}"
+
+
+def _people(tx: Transaction, turn: TurnFacts) -> str:
+    recent = [*turn.batch, *messages.newest(tx, turn.conversation.id, RECENT_MESSAGES)]
+    speakers = [message.author_name for message in recent if message.role == "person"]
+    owners = []
+    for owner in turn.agent.config.owners:
+        name = history.known_name(tx, owner) or messages.name_of(tx, owner)
+        owners.append(f"the role {name}" if name and owner.is_role else name)
+    lists = {"Speaking here lately": _listed(speakers), "Your owners": _listed(owners)}
+    return " ".join(f"{label}: {names}." for label, names in lists.items() if names)
+
+
+def _what_is_readable(tx: Transaction, turn: TurnFacts) -> str:
+    reach = audiences.reach_of(tx, turn.agent, turn.conversation)
+    channels = [ChannelId.of(*place) for place in reach.channels]
+    if not channels:
+        return "From here you can read no channel."
+    names = _listed(_channel(tx, channel) for channel in channels)
+    imports = history.imports_of(tx, channels)
+    if len(imports) < len(channels):
+        since = "since you joined"
+    else:
+        since = f"back to {max(each.since for each in imports).astimezone(turn.agent.zone):%F}"
+    if not all(each.is_done for each in imports):
+        since += " (still being read in, so say that some may be missing)"
+    return f"From here you can read {names}, {since}, and no other channel."
+
+
+def _channel(tx: Transaction, channel: ChannelId) -> str:
+    return f"#{_one_line(history.known_name(tx, channel) or channel.native)}"
+
+
+def _listed(names: Iterable[str]) -> str:
+    distinct = [_one_line(name) for name in dict.fromkeys(names) if name]
+    more = len(distinct) - NAMES_SHOWN
+    shown = ", ".join(distinct[:NAMES_SHOWN])
+    return f"{shown} and {more} more" if more > 0 else shown
+
+
+def _one_line(name: str) -> str:
+    """People choose names and titles, so none may start a line of the prompt or fill it."""
+    return shorten(" ".join(name.split()), MAX_NAME)

@@ -1,0 +1,98 @@
+"""What was said before the agent came is read in, and never answered."""
+
+from functools import partial
+
+from sqlmodel import select
+
+from platforms.discord import platform as discord
+from platforms.pacing import Window
+from platforms.slack import history as slack
+from store import history, reflections
+from store.tables import Message
+from tests.harness.team import on_slack
+
+
+def progress(team, tx, place=None):
+    return history.find_import(tx, team.id(place or team.garden))
+
+
+async def imported(team, place=None):
+    await team.stored(lambda tx: (found := progress(team, tx, place)) and found.is_done)
+
+
+def texts(tx):
+    return [text for text in tx.exec(select(Message.text)) if text]
+
+
+async def test_a_busy_channel_is_read_in_across_a_kill_and_nothing_old_is_answered(
+    team, chat, model, clock, monkeypatch
+):
+    clock.advance(days=-40)
+    await team.say("We chose oak, long ago")
+    clock.advance(days=15)
+    for topic in range(100):
+        clock.advance(hours=5)
+        thread = await chat.thread(await team.say(f"Topic {topic}"))
+        for reply in range(19):
+            if (topic, reply) == (19, 7):
+                decision = await team.say("We decided on cedar for the fence", thread, team.bob)
+            else:
+                await team.say(f"Reply {topic}.{reply}", thread, team.bob)
+    clock.advance(hours=100)
+
+    chat.rate_limits = True
+    await team.start_process(history="30d")
+    assert (await team.ask("Anyone there?")).text == "Re: Anyone there?"
+    while "to go" not in (await team.slash("/roost status")).text:
+        calls = len(chat.calls)
+        await chat.until(lambda calls=calls: len(chat.calls) > calls)
+    await team.kill()
+
+    # The rest would take minutes at the real pace.
+    chat.rate_limits = False
+    monkeypatch.setattr(slack, "Window", lambda per_minute: Window(10_000))
+    monkeypatch.setattr(discord, "BACKGROUND_PAGES_PER_MINUTE", 100_000)
+    await team.start()
+    assert not (await team.read(partial(progress, team))).is_done
+    await imported(team)
+
+    stored = await team.read(texts)
+    assert len(stored) == len(set(stored)) == 2_000 + 2
+    assert "History: read back to" in (await team.slash("/roost status")).text
+    found = await team.use("read_conversations", query="cedar fence")
+    assert found["messages"][0]["link"] == chat.link(decision)
+    assert found["messages"][0]["author"] == "Bob"
+    assert team.texts() == ["Re: Anyone there?", "Used."]
+    assert not [message for message in chat.messages[:2_001] if message.reactions]
+
+
+@on_slack
+async def test_an_import_obeys_purges_leaves_files_alone_and_is_no_news(team, chat, model, clock):
+    clock.advance(days=-20)
+    await team.say("Before the cutoff")
+    clock.advance(days=10)
+    cutoff = clock.now().isoformat()
+    clock.advance(days=5)
+    bobs = await team.say("Bob's secret", by=team.bob)
+    thread = await chat.thread(bobs)
+    await team.say("Bob's reply", thread, team.bob)
+    await team.say("Ada's reply", thread)
+    plan = await team.say("The plan", files={"plan.txt": b"North: beans"})
+    clock.advance(days=5)
+
+    await team.start()
+    await team.say(f"{chat.mention(team.ada)} hello", by=team.bob)
+    await team.stop()
+    for target in (["--user", team.id(team.bob)], ["--before", cutoff]):
+        assert (await team.cli("purge", *target, "--yes")).code == 0
+    await team.start(history="30d")
+    await imported(team)
+    assert sorted(await team.read(texts)) == ["(Attached: plan.txt)\nThe plan", "Ada's reply"]
+    assert "download" not in chat.calls
+    assert not await team.read(reflections.has_news, team.roost.agents.named("moss").id)
+
+    await team.ask(f"Compare {chat.link(plan)} with {chat.link(bobs)}", thread)
+    request = model.requests[-1]
+    assert "Ada's reply" in request.prompt
+    assert "North: beans" in request.prompt
+    assert "Bob's" not in request.text

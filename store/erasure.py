@@ -158,7 +158,7 @@ def with_conversations(
 def erase_messages(tx: Transaction, ids: Sequence[int]) -> None:
     """Blank messages, and remove their attachments, reactions and entries in the search index."""
     blank: dict[str, Any] = {"text": "", "author": "", "author_name": "", "author_keys": []}
-    blank["author_zone"] = ""
+    blank |= {"author_zone": "", "mentioned": []}
     gone = func.coalesce(Message.deleted_at, tx.now)
     posts = select(*_post_key(Part).clauses).where(col(Part.message_id).in_(ids))
     _update(

@@ -116,6 +116,8 @@ class Message(SQLModel, table=True):
     """The active run that it has been asked to join."""
     pending: bool = False
     unnamed: list[str] = Field(default=[], sa_type=JSON)
+    mentioned: list[str] = Field(default=[], sa_type=JSON)
+    """The native IDs of the people whom it mentions."""
     cites: list[list[str]] = Field(default=[], sa_type=JSON)
     """The channel, native ID and, if known, thread of each message that it links or replies to."""
 

@@ -8,6 +8,7 @@ from bot.base.redaction import Redactor
 from bot.config import Config
 from bot.features.chat import feature as chat
 from bot.features.delegation import feature as delegation
+from bot.features.history import feature as history
 from bot.features.machines import feature as machines
 from bot.features.notes import feature as notes
 from bot.features.reflection import feature as reflection
@@ -17,6 +18,7 @@ from bot.features.soul import feature as soul
 from bot.features.tool_search import feature as tool_search
 from bot.features.web import feature as web
 from bot.features.welcome import feature as welcome
+from bot.features.whereabouts import feature as whereabouts
 from bot.kernel.agents import register_agents
 from bot.kernel.feature import Feature
 from bot.kernel.health import Health
@@ -41,6 +43,8 @@ def features(config: Config) -> Feature:
         delegation,
         machines,
         web,
+        history,
+        whereabouts,
         tool_search,
         welcome,
     )

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from bot.base.wording import excerpt
 from bot.executor.stream import Records
-from bot.kernel.job import Job
+from bot.kernel.job import Job, add_postscript
+from bot.runs import quiet
 from bot.runs.endings import REPLY
 from bot.runs.views import MAX_PREVIEW
 from bot.runtimes.protocol import RuntimeFailure
@@ -36,6 +38,9 @@ def save_start(tx: Transaction, run: Run, job: Job, native_id: str | None, steer
         sessions.told_withdrawn(tx, session.id, job.contents.withdrawn)
     if not job.kind.fresh:
         conversations.get(tx, run.conversation_id).heard_at = run.claimed_at or tx.now
+    for file in messages.attachments(tx, [message.id for message in runs.messages(tx, run.id)]):
+        if file.spoken and file.text and not quiet.may_pass(tx, run):
+            add_postscript(run, f"🎤 Heard: “{excerpt(job.roost.redact(file.text), 300)}”")
     if job.kind.on_start:
         job.kind.on_start(job.roost, tx, run)
 
@@ -61,7 +66,7 @@ def save_preview(tx: Transaction, run: Run, job: Job, records: Records, preview:
     save_records(tx, run, job, records)
     run.activity = preview.activity
     reply = messages.get(tx, run.reply_id) if job.kind.streams and run.reply_id else None
-    if reply and not reply.deleted_at:
+    if reply and not reply.deleted_at and not quiet.holds_back_preview(tx, run, preview.text):
         if _is_worth_saving(preview.text, reply.text):
             reply.text = preview.text
         # The job's copy of the conversation would not show that its thread has been deleted.

@@ -9,8 +9,10 @@ from datetime import timedelta
 from bot.base.lanes import back_off
 from bot.base.wording import literal
 from bot.kernel import posts
+from bot.kernel.kinds import CHAT
 from bot.kernel.roost import Roost
 from bot.runs import allowance, queue
+from bot.runs.quiet import NO_REPLY
 from store import conversations, messages, outbox, runs, sessions
 from store.database import StoreError, Transaction
 from store.tables import Card, CardState, Conversation, Run, RunState
@@ -68,6 +70,8 @@ def end_in_full(tx: Transaction, roost: Roost, run: Run, ending: Ending) -> None
     _close_reply(tx, run, shows=shows)
     if shows:
         _post_reply(tx, run)
+    else:
+        refresh(tx, REPLY, run.id)  # This takes down any preview.
     if run.agent_id in roost.agents:
         allowance.warn(tx, roost.agents[run.agent_id])
     if not shows:
@@ -155,8 +159,10 @@ def _call_on_end(tx: Transaction, roost: Roost, run: Run) -> bool:
     """Let the run's kind act on its ending. Returns whether anything is to be posted."""
     kind = queue.kind_of(roost, run)
     reply = messages.get(tx, run.reply_id) if run.reply_id else None
-    if reply and run.state == "completed" and kind.streams and not reply.text.strip():
-        reply.text = "*Finished without a reply.*"
+    is_empty = reply is not None and run.state == "completed" and not reply.text.strip()
+    # A chat's own hook decides this, since a chat may end in silence.
+    if reply and is_empty and kind.streams and run.kind != CHAT:
+        reply.text = NO_REPLY
     return kind.on_end(roost, tx, run, reply) if kind.on_end else True
 
 

@@ -7,6 +7,7 @@ from bot.base.refusal import Refusal
 from bot.kernel.agents import Agent
 from bot.kernel.kinds import CHAT, RunKind
 from bot.kernel.roost import Roost
+from bot.runs import quiet
 from store import conversations, messages, outbox, runs
 from store.database import Transaction
 from store.tables import Conversation, Message, Run
@@ -78,11 +79,12 @@ def add(
         or len(ahead) >= agent.config.parallel_runs
         or any(other.is_active for other in here)
     )
+    shown = [message for message in batch if waits and _shows_wait(tx, message, here)]
     for message in batch:
         message.run_id = run.id
         message.queued = True
         message.steers = None
-        if waits:
+        if message in shown:
             outbox.want(
                 tx,
                 conversation,
@@ -92,10 +94,20 @@ def add(
                 urgent=False,
                 not_before=tx.now + HOURGLASS_AFTER,
             )
-    if waits:
+    if shown:
         later = tx.now + CARD_AFTER
         outbox.want(tx, conversation, QUEUE_CARD, run.id, urgent=False, not_before=later)
     return run
+
+
+def _shows_wait(tx: Transaction, message: Message, runs_here: Sequence[Run]) -> bool:
+    """A message that may be passed over waits unseen, unless its author may want to steer."""
+    if not message.optional:
+        return True
+    return any(
+        run.is_active and run.requester == message.author and quiet.is_in_sight(tx, run)
+        for run in runs_here
+    )
 
 
 def take(tx: Transaction, run: Run, batch: Sequence[Message]) -> None:
@@ -138,7 +150,7 @@ def put_back(tx: Transaction, agent: Agent, run: Run) -> None:
         add(tx, agent, conversation, batch)
     elif run.kind == CHAT:
         dissolve(tx, run)
-    if run.held_by and run.state == "queued":
+    if run.held_by and run.state == "queued" and not quiet.may_pass(tx, run):
         outbox.want(tx, conversation, QUEUE_CARD, run.id)
 
 
@@ -183,6 +195,8 @@ def retry(tx: Transaction, agent: Agent, run: Run, by_owner: bool) -> None:
         again.by_owner = run.by_owner and by_owner
         runs.enqueue(tx, again)
     elif batch := runs.messages(tx, run.id):
+        for message in batch:
+            message.optional = False
         add(tx, agent, conversations.get(tx, run.conversation_id), batch)
     else:
         raise Refusal("Its messages have been deleted, so there is nothing to retry.")

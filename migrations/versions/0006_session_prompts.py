@@ -14,3 +14,6 @@ def upgrade() -> None:
     op.add_column("run", sa.Column("cached_tokens", sa.Integer(), nullable=True))
     op.add_column("run", sa.Column("detail", sa.String(), nullable=True))
     op.add_column("card", sa.Column("always", sa.String(), nullable=True))
+    op.add_column(
+        "message", sa.Column("optional", sa.Boolean(), nullable=False, server_default=sa.false())
+    )

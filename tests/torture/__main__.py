@@ -26,6 +26,7 @@ async def main(options):
     print(
         f"Seed {options.seed}: {record.kills} kills, {len(record.said):,} messages, "
         f"{record.faults} failed calls, {len(record.note_items)} note edits, "
+        f"{len(driver.team.model.passed)} passed over, "
         f"{sum('Retried' in post.text for post in posts)} notices retried, "
         f"{sum(bool(TICK.search(post.text)) for post in posts)} scheduled posts, "
         f"{(time.time() - record.began) / 60:.0f} minutes."

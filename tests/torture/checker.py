@@ -7,6 +7,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, fields
 from itertools import pairwise
 
+from bot.runs.quiet import NO_REPLY
+from bot.runs.silence import NO_UPDATE
 from tests.torture.driver import PARALLEL_RUNS
 from tests.torture.model import TOKEN
 
@@ -21,6 +23,7 @@ class Findings:
     misplaced: list = field(default_factory=list)
     replayed: list = field(default_factory=list)
     crowded: list = field(default_factory=list)
+    wrongly_quiet: list = field(default_factory=list)
     malformed: list = field(default_factory=list)
     # The rest may yet be put right by a bot that is still catching up.
     lost: list = field(default_factory=list)
@@ -76,10 +79,16 @@ def _check_answers(driver, findings):
         if "Answers" in post.text and "Partial" not in post.text and "Stop" not in post.buttons:
             for token in TOKEN.findall(post.text):
                 answers[token].append(post.place)
+    model = driver.team.model
+    for post in _posts(driver):
+        if any(NO_UPDATE in text or NO_REPLY.strip("*") in text for text in post.versions):
+            findings.malformed.append(post.text)
     for token, (_, message) in driver.record.said.items():
+        if token in model.offered and (not message.place.thread or "<@" in message.text):
+            findings.wrongly_quiet.append(token)
         if len(answers[token]) > 1:
             findings.doubled.append(token)
-        elif not answers[token] and not message.deleted:
+        elif not answers[token] and not message.deleted and token not in model.passed:
             findings.lost.append((token, message.place))
         if set(answers[token]) - {message.place}:
             findings.misplaced.append(token)

@@ -152,7 +152,8 @@ class Driver:
         token, place = f"seed{len(self.record.said)}", self._dice.choice(side.places)
         in_dm = place.channel == side.chat.dm(side.owner).channel
         person = side.owner if in_dm else self._dice.choice([side.owner, side.member])
-        sending = asyncio.create_task(side.chat.say(person, place, f"Plant {token}"))
+        mention = f"{side.chat.mention(side.chat.bot_id)} " if self._dice.random() < 0.2 else ""
+        sending = asyncio.create_task(side.chat.say(person, place, f"Plant {mention}{token}"))
         self.record.said[token] = side.chat, None
         await asyncio.gather(sending, return_exceptions=True)
         [message] = [m for m in side.chat.messages if not m.from_bot and _ends(m, token)]

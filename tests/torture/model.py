@@ -6,6 +6,8 @@ import time
 from collections import Counter, defaultdict
 from itertools import count
 
+from bot.runs.quiet import MAY_PASS
+from bot.runs.silence import NO_UPDATE
 from tests.fakes.model import Call, Fail, FakeModel, Hold
 
 TOKEN = re.compile(r"\bseed\d+\b")
@@ -30,6 +32,10 @@ class TracingModel(FakeModel):
         self.turns = 0
         self.asked = defaultdict(list)
         """When each token reached the model as a message to answer, not as context."""
+        self.offered = set()
+        """The tokens that it was told it may pass over."""
+        self.passed = set()
+        """Those that it passed over the last time that it was asked."""
         self.most_at_once = Counter()
         self._at_once = Counter()
         self._ticks = count(1)
@@ -57,6 +63,12 @@ class TracingModel(FakeModel):
             return f"tick{next(self._ticks)}"
         for token in tokens:
             self.asked[token].append(time.time())
+        self.passed -= set(tokens)
+        if MAY_PASS in said:
+            self.offered.update(tokens)
+            if self._random.random() < 0.4:
+                self.passed.update(tokens)
+                return NO_UPDATE
         answer, luck = f"Answers {' '.join(tokens)}", self._random.random()
         if self.calm or luck > 0.12:
             return answer

@@ -1,0 +1,82 @@
+"""Puts one case to a running Roost, and judges what came of it."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Verdict:
+    passed: bool
+    answer: str
+    judged: str
+
+
+async def try_case(team, case, patience):
+    """Ada, an owner, makes the request and approves every card. A notice fails the case."""
+    for line in case.before:
+        await team.ask(line)
+    if case.remarks:
+        await team.ask("!mute")
+        for remark in case.remarks:
+            await team.say(remark, by=team.bob)
+        await team.ask(f"{team.chat.mention(team.chat.bot_id)} !unmute")
+    earlier = set(team.chat.posts())
+    asked = await team.say(case.request)
+    try:
+        async with asyncio.timeout(patience):
+            answer = await _outcome(team, earlier)
+    except TimeoutError:
+        return Verdict(False, "(No answer in time.)", "")
+    judged = await _look(team, case.look, asked, answer)
+    finished = "Retry" not in answer.buttons and "Partial answer" not in answer.text
+    return Verdict(finished and case.passes(judged), answer.text, judged)
+
+
+async def _outcome(team, earlier):
+    """Wait until the run is over, and return its last post."""
+    chat = team.chat
+    while True:
+        await chat.until(lambda: set(chat.posts(team.garden)) - earlier, None)
+        status = await team.slash("/roost status")
+        posts = [post for post in chat.posts(team.garden) if post not in earlier]
+        for post in posts:
+            if "Approve" in post.buttons:
+                with suppress(KeyError):
+                    await team.click(post, "Approve")
+            elif "Your next message here answers this" in post.text:
+                earlier.add(post)
+                await team.say("Do what you think best.")
+        is_live = any("Stop" in post.buttons for post in posts)
+        if "Busy with" not in status.text and not is_live:
+            # The answer may still be on its way. A command's answer is posted after it.
+            marker = await _command(team, "!queue", "queued here")
+            last = [p for p in chat.posts(team.garden) if p not in earlier and p is not marker]
+            return next(post for post in reversed(last) if post.text.strip())
+        await asyncio.sleep(1)
+
+
+async def _command(team, line, containing=""):
+    earlier = set(team.chat.posts())
+    await team.say(line)
+    return await team.post(containing, other_than=earlier)
+
+
+async def _look(team, look, asked, answer):
+    chat = team.chat
+    match look:
+        case "answer":
+            return answer.text
+        case "files":
+            return "\n".join(data.decode() for post in chat.posts() for data in post.files.values())
+        case "reactions":
+            return "".join(emoji for emoji, _ in asked.reactions)
+        case "dm":
+            return "\n".join(team.texts(chat.dm(team.ada)))
+        case "scheduled":
+            # Either a reminder or an automation will do.
+            listed = (await _command(team, "!automations")).text
+            if "remind" in (await _command(team, "!help")).text:
+                listed += (await _command(team, "!remind")).text
+            return listed
+    return (await _command(team, look)).text

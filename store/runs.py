@@ -299,6 +299,23 @@ def tokens_since(tx: Transaction, agent_id: str, since: datetime) -> int:
     return tx.exec(total.where(Run.agent_id == agent_id, col(Run.claimed_at) >= since)).one() or 0
 
 
+def cached_share(
+    tx: Transaction, agent_id: str, audiences: Collection[str] | None, since: datetime
+) -> float | None:
+    """The share of input tokens that the provider had cached. None if none were counted."""
+    cached, total = tx.exec(
+        select(func.sum(Run.cached_tokens), func.sum(Run.input_tokens))
+        .join(Conversation, col(Conversation.id) == Run.conversation_id)
+        .where(
+            Run.agent_id == agent_id,
+            col(Run.claimed_at) >= since,
+            col(Run.cached_tokens).is_not(None),
+            col(Conversation.audience).in_(audiences) if audiences else true(),
+        )
+    ).one()
+    return (cached or 0) / total if total else None
+
+
 def spending(
     tx: Transaction, agent_id: str, audiences: Collection[str] | None, since: datetime
 ) -> list[tuple[datetime, str, str, int]]:

@@ -10,10 +10,12 @@ from bot.kernel.job import Job, add_postscript
 from bot.runs import endings
 from bot.runs.endings import ROLLED_OVER, Ending
 from bot.runtimes import protocol
+from platforms.parts import shorten
 from store import messages, sessions
 from store.database import StoreError, Transaction
 from store.tables import Run, RunState
 
+MAX_DETAIL = 2_000
 TOO_LONG = Ending(
     "failed",
     f"Stopped after the model wrote {MAX_CHARACTERS:,} characters. Ask for less at a time. "
@@ -52,6 +54,8 @@ class Finish:
         if not run.started_at and self._postpone(tx, run):
             return run.state
 
+        if isinstance(self.error, protocol.RuntimeFailure) and self.error.detail:
+            run.detail = shorten(job.roost.redact(self.error.detail), MAX_DETAIL)
         for notice in self.stream.notices:
             add_postscript(run, literal(notice))
         self._save_reply(tx, run, ending)

@@ -58,6 +58,7 @@ def save_records(tx: Transaction, run: Run, job: Job, records: Records) -> None:
     at_claim = job.run
     runs.record_tool_uses(tx, run, records.tool_uses[run.tool_calls - at_claim.tool_calls :])
     run.input_tokens = at_claim.input_tokens + records.input_tokens
+    run.cached_tokens = (at_claim.cached_tokens or 0) + records.cached_tokens
     run.output_tokens = at_claim.output_tokens + records.output_tokens
 
 

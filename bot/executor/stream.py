@@ -24,6 +24,7 @@ class Records:
     transcript: tuple[str, ...]
     native_id: str | None
     input_tokens: int
+    cached_tokens: int
     output_tokens: int
 
 
@@ -41,6 +42,7 @@ class Stream:
         self._open_tools: dict[str, events.ToolStarted] = {}
         self._tool_uses: list[ToolUse] = []
         self._input_tokens = 0
+        self._cached_tokens = 0
         self._output_tokens = 0
         self._uncounted_characters = 0
         self.too_long = False
@@ -73,6 +75,7 @@ class Stream:
                 self.notices[self._redact(text)] = None
             case events.Usage():
                 self._input_tokens += event.input_tokens
+                self._cached_tokens += event.cached_tokens
                 self._output_tokens += event.output_tokens
                 if event.output_tokens:
                     self._uncounted_characters = 0
@@ -126,6 +129,7 @@ class Stream:
             tuple(self.transcript),
             self.native_id,
             self._input_tokens,
+            self._cached_tokens,
             self._output_tokens + estimate,
         )
 

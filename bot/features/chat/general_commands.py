@@ -92,6 +92,8 @@ def usage(call: Call) -> Response:
         for title, tally in tallies.items()
         if tally
     ]
+    if (share := runs.cached_share(tx, agent.id, audiences, since)) is not None:
+        sections.append(f"{share:.0%} of the input came from the provider's cache.")
     return answer(
         "\n\n".join([f"{today} The last {USAGE_DAYS} days:", *sections] if sections else [today])
     )

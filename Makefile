@@ -12,7 +12,7 @@ OPENCODE := .tools/opencode/node_modules/.bin/opencode
 NEEDS_OPENCODE := $(if $(shell command -v npm),$(OPENCODE))
 RUN := $(UV) run --no-sync
 
-.PHONY: run test torture bench develop
+.PHONY: run test torture bench eval develop
 
 # `uv run` adds what is missing and removes nothing, so installed extras stay.
 run: $(NEEDS_UV)
@@ -30,6 +30,9 @@ torture: develop
 
 bench: develop
 	$(RUN) python -m tests.bench $(ARGS)
+
+eval: develop
+	$(RUN) python -m tests.eval $(ARGS)
 
 develop: $(NEEDS_UV)
 	$(UV) sync --locked --all-extras

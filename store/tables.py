@@ -112,6 +112,8 @@ class Message(SQLModel, table=True):
     run_id: str | None = Field(default=None, foreign_key="run.id", index=True)
     """The run that answers it. None for everything but a person's message to the agent."""
     queued: bool = False
+    optional: bool = False
+    """A reply in a thread that was not addressed to the agent, which may pass it over."""
     steers: str | None = None
     """The active run that it has been asked to join."""
     pending: bool = False

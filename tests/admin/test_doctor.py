@@ -1,12 +1,14 @@
 """`roost doctor`: what it names, and what it leaves alone."""
 
+import asyncio
 from types import SimpleNamespace
 
 import pytest
 
 from bot.admin.setup.doctor import check_agent, examine
+from bot.admin.setup.model import PROBE
 from bot.config import AgentConfig, load
-from tests.fakes.model import Fail
+from tests.fakes.model import Call, Fail
 from tests.runtimes.binaries import Codex
 
 slack_only = pytest.mark.parametrize("chat", ["slack"], indirect=True)
@@ -16,6 +18,8 @@ discord_only = pytest.mark.parametrize("chat", ["discord"], indirect=True)
 async def remarks(team, *, live=False):
     """Failures and warnings, by subject."""
     config = load(team.write_config(), team.env)
+    if live:
+        team.model.on(PROBE.name, Call(PROBE.name), "OK.")
     return {
         finding.subject: f"{'warn' if finding.ok else 'FAIL'} {finding.detail} {finding.fix}"
         async for finding in examine(config, live=live)
@@ -39,6 +43,8 @@ async def test_a_live_check_disturbs_no_running_bot_and_cleans_up(team, chat, mo
     assert chat.posts() == [answer, meanwhile]
     scratch = [message for message in chat.messages if message.deleted]
     assert len(scratch) == 3 and len(scratch[0].versions) == 2
+    assert len(scratch[0].text) > 1300 and "Found that post again" in team.log
+    assert ("empty thread" in team.log) == (chat.name == "discord")
     assert scratch[1].place.thread == scratch[0].id and scratch[2].files
     assert ("Wrote a canvas" if chat.name == "slack" else "Pinned a message") in team.log
 
@@ -48,7 +54,48 @@ async def test_a_live_step_that_fails_is_named_and_the_rest_go_on(team, chat):
     chat.fail("delete", "denied")
     found = await remarks(team, live=True)
     assert [subject.partition(", ")[2] for subject in found] == ["edit", "clean up"]
-    assert len(chat.posts()) == 1
+    [left] = chat.posts()
+    assert left.files and "It left check.txt" in found[f"{chat.name.title()} #garden, clean up"]
+
+
+async def test_a_post_that_recovery_would_miss_fails_the_live_check(team, chat):
+    held = chat.fail("history", "hold")
+    checking = asyncio.create_task(remarks(team, live=True))
+    await held.hit.wait()
+    await chat.delete(chat.posts()[0], deliver=False)
+    held.release.set()
+    assert "could repeat an answer" in (await checking)[f"{chat.name.title()} #garden, recovery"]
+
+
+@slack_only
+async def test_what_the_canvas_changes_in_the_sample_note_is_named(team, chat):
+    held = chat.fail("document_write", "stored_hold")
+    checking = asyncio.create_task(remarks(team, live=True))
+    await chat.until(lambda: any(each.writes for each in chat.canvases.values()))
+    [canvas] = chat.canvases.values()
+    assert "2027-06-01" in canvas.markdown
+    canvas.markdown = canvas.markdown.replace("[x]", "[ ]").replace("2027-06-01", "")
+    held.release.set()
+    assert "changed in a tick, a date." in (await checking)["Slack #garden, note"]
+
+
+async def test_reads_are_tried_and_a_private_one_is_a_warning(team, chat):
+    news, board = chat.add_channel("news"), chat.add_channel("board", private=True)
+    team.moss["reads"] = [team.id(news), team.id(board)]
+    chat.fail("history", "denied", place=news)
+    found = await remarks(team)
+    assert found.keys() == {f"{chat.name.title()} channel #news", "Moss's reads"}
+    assert found["Moss's reads"].startswith("warn #board is private")
+
+
+@discord_only
+async def test_an_owner_role_that_cannot_be_pinged_is_a_warning(team, chat):
+    quiet = chat.add_role("Stewards", mentionable=False)
+    team.moss["owners"] = [f"discord:role:{quiet}", f"discord:role:{chat.add_role('Mods')}"]
+    [warning] = (await remarks(team)).values()
+    assert "Stewards cannot be mentioned" in warning and "Server Settings > Roles" in warning
+    chat.permissions.add("mention_everyone")
+    assert await remarks(team) == {}
 
 
 @slack_only

@@ -26,6 +26,7 @@ from platforms.spec import IdSyntax, Secret, ServiceSpec
 
 PROJECT = Path(__file__).parents[2]
 TOKEN = "coo-0123456789"
+SENT = {}
 ADA = Person("ring-1", "Ada")
 
 
@@ -39,7 +40,7 @@ class Pigeon:
 
     name = "pigeon"
     limits = replace(LOCAL.limits, upload_bytes=100)
-    documents = None
+    documents = transcripts = home_tab = thread_status = None
     history_reader = None
 
     def __init__(self, table, token):
@@ -56,9 +57,15 @@ class Pigeon:
         await self.answered.wait()
 
     async def send(self, place, post, key):
-        id = uuid4().hex
+        id = SENT[key] = uuid4().hex
         await self.edit(place, id, post)
         return id
+
+    async def find(self, place, post, key, since, claimed):
+        return SENT.get(key)
+
+    def takes_posts(self, channel):
+        return True
 
     async def edit(self, place, message, post):
         print(f"{place.channel}: {post.text}")
@@ -158,7 +165,7 @@ def test_a_third_platform_is_set_up_checked_and_served(roost, tmp_path):
     done = roost("doctor", "--live")
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Pigeon: At http://localhost/attic." in done.stdout
-    assert "Pigeon #roof, edit: Edited it.\n" in done.stdout
+    assert "Pigeon #roof, recovery: Found that post again" in done.stdout
 
     done = roost("run")
     assert done.returncode == 0, done.stderr

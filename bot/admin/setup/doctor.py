@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from pathlib import Path
 
@@ -14,7 +14,8 @@ from bot.app.storage import open_database
 from bot.base.clock import Clock
 from bot.base.wording import counted
 from bot.config import AgentConfig, Config
-from platforms.errors import PlatformError
+from platforms.errors import Denied, PlatformError, Rejected
+from platforms.events import Place
 from platforms.ids import ChannelId, on_platform
 from platforms.registry import LOCAL, spec_of
 from platforms.setup import Entry, Finding, Inspector
@@ -40,10 +41,10 @@ async def examine(config: Config, *, live: bool) -> AsyncIterator[Finding]:
             yield finding
         model = (agent.runtime, agent.provider, agent.base_url, agent.model, agent.effort)
         # A login belongs to one agent. Agents that share a key need only one question.
-        settings = (*model, config.api_key(agent) or key, repr(agent.mcp_servers))
+        settings = (*model, config.api_key(agent) or key, agent.fallback, repr(agent.mcp_servers))
         if settings not in asked:
             asked.add(settings)
-            yield await check_model(config, key)
+            yield await check_model(config, key, live=live)
 
 
 def check_agent(
@@ -66,6 +67,14 @@ def check_agent(
     if agent.home and (first := homes.get(agent.home[0])) and first.threads_only:
         detail = f"#{first.name} is a forum, which cannot show the note or scheduled posts."
         yield Finding(f"{agent.name}'s homes", True, detail, "Put a text channel first in home.")
+    for id in agent.reads:
+        if id in channels and channels[id].private and id not in agent.home:
+            yield Finding(
+                f"{agent.name}'s reads",
+                True,
+                f"#{channels[id].name} is private, and anyone in its homes can have it quoted.",
+                f"Unless they may all see it, remove it from reads under {table}.",
+            )
     for platform in agent.platforms:
         if not on_platform(agent.owners, platform):
             detail = (
@@ -123,6 +132,8 @@ async def _check_platform(
     agents = config.agents.values()
     homes = on_platform((home for agent in agents for home in agent.home), name)
     guests = on_platform((guest for agent in agents for guest in agent.guest), name)
+    reads = on_platform((channel for agent in agents for channel in agent.reads), name)
+    only_read = [id for id in dict.fromkeys(reads) if id not in (*homes, *guests)]
     findings = await inspector.check([*homes, *guests])
     for finding in findings:
         yield finding
@@ -131,29 +142,61 @@ async def _check_platform(
     try:
         listed = {entry.id: entry for entry in await inspector.channels()}
         channels |= {ChannelId.of(name, id): entry for id, entry in listed.items()}
+        for finding in await _check_reading(name, inspector, only_read, listed):
+            yield finding
         owners = on_platform((owner for agent in agents for owner in agent.owners), name)
         for owner in dict.fromkeys(owners):
-            if not await with_id(inspector, owner):
-                subject = f"{spec_of(name).title} owner {owner}"
+            subject = f"{spec_of(name).title} owner {owner}"
+            found = await with_id(inspector, owner)
+            if not found:
                 yield Finding(subject, True, "The bot sees nobody with this ID.", "Check owners.")
+            elif found[0].ping_fix:
+                detail = f"The role {found[0].name} cannot be mentioned, so approvals ping nobody."
+                yield Finding(subject, True, detail, found[0].ping_fix)
         if live:
-            async for finding in _try_out(
-                name, inspector, [listed[h] for h in homes if h in listed]
-            ):
+            known_homes = [listed[home] for home in homes if home in listed]
+            async for finding in _try_out(config, name, inspector, known_homes):
                 yield finding
     except PlatformError as error:
         if all(finding.ok for finding in findings):
             yield Finding(spec_of(name).title, False, str(error), "Try again.")
 
 
-async def _try_out(name: str, inspector: Inspector, homes: list[Entry]) -> AsyncIterator[Finding]:
+async def _check_reading(
+    name: str, inspector: Inspector, ids: Sequence[str], listed: Mapping[str, Entry]
+) -> list[Finding]:
+    """Read a page of each channel that is only in `reads`, and so needs no right to post."""
+    findings = []
+    if ids:
+        async with inspector.speaker() as platform:
+            for id in ids:
+                shown = f"#{listed[id].name}" if id in listed else id
+                subject = f"{spec_of(name).title} channel {shown}"
+                try:
+                    if platform.history_reader is None:
+                        raise Denied("This platform keeps no history.")
+                    await platform.history_reader.page(Place(id))
+                except (Denied, Rejected) as error:
+                    fix = "Let the bot into it, or remove it from reads."
+                    findings.append(Finding(subject, False, str(error), fix))
+                else:
+                    findings.append(Finding(subject, True, "The bot can read it."))
+    return findings
+
+
+async def _try_out(
+    config: Config, name: str, inspector: Inspector, homes: list[Entry]
+) -> AsyncIterator[Finding]:
     usable = [home for home in homes if not home.threads_only]
     if not usable:
         fix = "To try it, give an agent a text channel there as its home."
         yield Finding(f"{spec_of(name).title}, live", True, "Nothing was posted.", fix)
-    async with inspector.speaker() as platform:
+    async with (
+        inspector.speaker() as platform,
+        aclosing(wiring.inspector(config, name)) as second,
+        second.speaker() as restarted,
+    ):
         for home in usable:
-            for finding in await LiveCheck(
-                platform, home.id, f"{spec_of(name).title} #{home.name}"
-            ).run():
+            label = f"{spec_of(name).title} #{home.name}"
+            for finding in await LiveCheck(platform, restarted, home.id, label).run():
                 yield finding

@@ -5,11 +5,14 @@ from contextlib import AsyncExitStack
 from datetime import timedelta
 from secrets import token_hex
 
+from bot.admin.setup import live_canvas
 from bot.base.clock import Clock
+from bot.base.refusal import Refusal
 from platforms.content import Button, Post, Upload
-from platforms.errors import Denied, PlatformError
+from platforms.errors import Denied, PlatformError, Uncertain
 from platforms.events import Place
 from platforms.protocol import Documents, Platform
+from platforms.registry import spec_of
 from platforms.setup import Finding
 
 FIX = "Fix what is named above and try again. If nothing is, report this as a fault in Roost."
@@ -22,21 +25,28 @@ class Mismatch(PlatformError):
 
 
 class LiveCheck:
-    def __init__(self, platform: Platform, channel: str, label: str) -> None:
+    """`restarted` is a second adapter that knows nothing of the first one's calls."""
+
+    def __init__(self, platform: Platform, restarted: Platform, channel: str, label: str) -> None:
         self._platform = platform
+        self._restarted = restarted
         self._channel = Place(channel)
         self._label = label
         self._since = Clock().now() - CLOCK_SKEW
         self._findings: list[Finding] = []
         self._tidying = AsyncExitStack()
         self._left_behind = False
+        self._made_thread = False
         self._root = ""
+        self._root_key = token_hex(12)
+        self._root_post = Post(f"{TITLE} {token_hex(4)}. This goes in a moment.")
 
     async def run(self) -> list[Finding]:
         async with self._tidying:
             if not await self._try("post", self._post):
                 return self._findings
             for step, work in (
+                ("recovery", self._recover),
                 ("edit", self._edit),
                 ("react", self._react),
                 ("thread", self._thread),
@@ -45,20 +55,38 @@ class LiveCheck:
             ):
                 await self._try(step, work)
         if not self._left_behind:
-            self._found("clean up", True, "Deleted all that it posted.")
+            detail = "Deleted all that it posted."
+            if self._made_thread and spec_of(self._platform.name).threads_outlive_root:
+                detail += f" The empty thread “{TITLE}” stays, as the bot may not delete threads."
+            self._found("clean up", True, detail)
         return self._findings
 
     async def _post(self) -> str:
-        self._root = await self._send(self._channel, Post(f"{TITLE}. This goes in a moment."))
+        self._root = await self._send(self._channel, self._root_post, self._root_key)
         return "Posted a message."
 
+    async def _recover(self) -> str:
+        """Look for the first post as Roost does after a crash, to learn whether it was sent."""
+        found = await self._restarted.find(
+            self._channel, self._root_post, self._root_key, self._since + CLOCK_SKEW, ()
+        )
+        if found != self._root:
+            raise Mismatch(
+                "The post cannot be found again, so a crash could repeat an answer. "
+                "Is this machine's clock right?"
+            )
+        return "Found that post again, as after a crash."
+
     async def _edit(self) -> str:
+        """Edit in as long a text as one post holds. Emoji take more room than they seem to."""
         word = token_hex(4)
-        text = f"{TITLE} {word}, with **bold**, `code` and a button.\n\n- This goes in a moment."
+        opening = f"{TITLE} {word}, with **bold**, `code` and a button.\n\n"
+        text = self._platform.split(opening + "- ✅ This goes in a moment. 🌱\n" * 500)[0]
         post = Post(text, footer="roost doctor --live", buttons=(Button("A button", "check"),))
         await self._platform.edit(self._channel, self._root, post)
         was_read = await self._read_back(self._channel, self._root, word)
-        return "Edited it, and read the edit back." if was_read else "Edited it."
+        done = f"Edited it to {len(text):,} characters with emoji"
+        return f"{done}, and read the edit back." if was_read else f"{done}."
 
     async def _react(self) -> str:
         for active in (True, False):
@@ -69,6 +97,7 @@ class LiveCheck:
         thread = Place(self._channel.channel, self._root)
         word = token_hex(4)
         await self._platform.open_thread(thread, TITLE)
+        self._made_thread = True
         reply = await self._send(thread, Post(f"A reply, {word}."))
         was_read = await self._read_back(thread, reply, word)
         return (
@@ -82,26 +111,37 @@ class LiveCheck:
     async def _note(self) -> str:
         if documents := self._platform.documents:
             try:
-                document = await documents.create(self._channel.channel, TITLE, "A first draft.")
+                document = await documents.create(
+                    self._channel.channel, TITLE, live_canvas.first_version()
+                )
             except Denied as error:
                 fix = "Unless the channel already has the note's canvas, the note will be a pin."
                 self._found("canvas", True, str(error), fix)
             else:
-                self._tidy("its canvas", lambda: documents.delete(document))
+                self._tidy(f"the canvas “{TITLE}”", lambda: documents.delete(document))
                 return await self._rewrite(documents, document)
         await self._platform.pin(self._channel, self._root)
         return "Pinned a message."
 
     async def _rewrite(self, documents: Documents, document: str) -> str:
-        word = token_hex(4)
-        await documents.replace(document, f"# {TITLE}\n\n- [x] {word}\n")
-        if word not in await documents.read(document):
-            raise Mismatch("The canvas does not show what was written to it.")
-        return "Wrote a canvas, and read it back."
+        try:
+            changed = await live_canvas.round_trip(documents, document, TITLE)
+        except Refusal as error:
+            raise Mismatch(f"The canvas cannot be read back as a note: {error}") from None
+        if changed:
+            raise Mismatch(
+                f"A sample note came back from the canvas changed in {', '.join(changed)}."
+            )
+        return f"Wrote a canvas, and read it back whole: {', '.join(live_canvas.SAMPLE)}."
 
-    async def _send(self, place: Place, post: Post) -> str:
-        id = await self._platform.send(place, post, token_hex(12))
-        self._tidy("a post", lambda: self._platform.delete(place, id))
+    async def _send(self, place: Place, post: Post, key: str | None = None) -> str:
+        try:
+            id = await self._platform.send(place, post, key or token_hex(12))
+        except Uncertain:
+            self._report_leftover("a post that may have arrived", "A post was not confirmed.")
+            raise
+        what = f"the post {self._platform.link(place, id)}".strip() if post.text else "check.txt"
+        self._tidy(what, lambda: self._platform.delete(place, id))
         return id
 
     async def _read_back(self, place: Place, id: str, word: str) -> bool:
@@ -127,8 +167,11 @@ class LiveCheck:
             try:
                 await remove()
             except PlatformError as error:
-                self._left_behind = True
-                self._found("clean up", False, str(error), f"It left {what}. Delete it by hand.")
+                self._report_leftover(what, str(error))
+
+    def _report_leftover(self, what: str, cause: str) -> None:
+        self._left_behind = True
+        self._found("clean up", False, cause, f"It left {what} there. Delete it by hand.")
 
     def _found(self, step: str, ok: bool, detail: str, fix: str = "") -> None:
         self._findings.append(Finding(f"{self._label}, {step}", ok, detail, fix))

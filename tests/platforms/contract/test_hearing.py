@@ -10,7 +10,6 @@ from platforms.content import (
     Post,
 )
 from platforms.errors import Rejected
-from platforms.protocol import MAX_DOWNLOAD
 from platforms.events import (
     ChatMessage,
     MessageDeleted,
@@ -18,6 +17,7 @@ from platforms.events import (
     Reacted,
     ThreadDeleted,
 )
+from platforms.protocol import MAX_DOWNLOAD
 from tests.platforms.contract.steps import posted, recently
 
 

@@ -1,5 +1,7 @@
 """A short introduction, once, in each new home channel."""
 
+import asyncio
+
 from bot.base.wording import literal
 from bot.kernel import posts
 from bot.kernel.agents import Agent
@@ -10,13 +12,20 @@ from store.database import Transaction
 
 
 async def welcome(roost: Roost) -> None:
-    await roost.db.write(_greet_new_homes, roost)
+    async def once_connected(platform: str) -> None:
+        # Only then is it known which homes are forums, where nothing can be posted.
+        await roost.health.first_connection[platform].wait()
+        await roost.db.write(_greet_new_homes, roost, platform)
+
+    async with asyncio.TaskGroup() as tasks:
+        for platform in roost.platforms:
+            tasks.create_task(once_connected(platform))
 
 
-def _greet_new_homes(tx: Transaction, roost: Roost) -> None:
+def _greet_new_homes(tx: Transaction, roost: Roost, platform: str) -> None:
     for agent in roost.agents:
-        for platform, channel, guest in agent.channels:
-            if guest or platform not in roost.platforms:
+        for where, channel, guest in agent.channels:
+            if guest or where != platform or not roost.platforms[platform].takes_posts(channel):
                 continue
             if receipts.first_time(tx, f"welcome:{agent.id}:{platform}:{channel}"):
                 home = conversations.open_top_level(tx, agent.id, platform, channel)

@@ -72,6 +72,12 @@ def all_active(tx: Transaction) -> Sequence[Run]:
     return tx.exec(select(Run).where(col(Run.slot).is_not(None))).all()
 
 
+def ended_since(tx: Transaction, agent_id: str, since: datetime) -> Sequence[Run]:
+    """An agent's runs that have ended without completing since a moment."""
+    unfinished = select(Run).where(Run.agent_id == agent_id, col(Run.state).in_(UNFINISHED))
+    return tx.exec(unfinished.where(col(Run.ended_at) >= since)).all()
+
+
 def working_on(tx: Transaction, platform: str, channel: str) -> bool:
     """Whether a run from this channel will get further without a person."""
     open_here = tx.exec(

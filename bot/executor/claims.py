@@ -6,6 +6,7 @@ from datetime import datetime
 
 from bot.executor.preamble import preamble_for
 from bot.executor.rollover import choose_session
+from bot.kernel import audiences
 from bot.kernel.agents import Agent
 from bot.kernel.choices import choices_for
 from bot.kernel.job import Job, PromptContents
@@ -61,6 +62,9 @@ class Claim:
                 continue
             if self._platforms and conversation.platform not in self._platforms:
                 continue
+            if not audiences.is_checked(tx, agent, conversation, run):
+                later.append(tx.now + audiences.CHECK_PATIENCE)
+                break
             if leave(conversation):
                 break
             self.run_id = run.id

@@ -83,11 +83,15 @@ def describe_change(old: str, new: str) -> str:
 
 def _choose_listed(situation: Situation, tools: Sequence[AnyTool]) -> list[ToolSpec]:
     """The everyday tools, or all of them where the rest could not be called by name."""
-    can_reach_others = any(tool.name == USE_TOOL for tool in tools)
-    # A coding runtime itself refuses a call of a tool that it was not given.
-    if not can_reach_others or situation.choices.runtime in CODING_RUNTIMES:
+    if not any(tool.name == USE_TOOL for tool in tools):
         return [tool.spec for tool in tools]
-    return [tool.spec for tool in tools if tool.is_listed(situation)]
+    # A coding runtime itself refuses a call of a tool that it was not given.
+    lists_all_own = situation.choices.runtime in CODING_RUNTIMES
+    return [
+        tool.spec
+        for tool in tools
+        if tool.is_listed(situation) or (lists_all_own and tool.name.startswith(PREFIX))
+    ]
 
 
 def _name_unlisted(tools: Sequence[AnyTool], listed: Sequence[ToolSpec]) -> str:

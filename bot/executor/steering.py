@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bot.kernel.attachments import load
 from bot.kernel.job import Job
 from bot.runs import prompt, queue
 from bot.runs.prompt import PromptBuilder
@@ -93,7 +92,7 @@ class Steering:
         if not (steer := await retry_write(job, lambda: job.write(_take_from_queue, job))):
             return
         offer = self._unrecorded = _Offer(sorted(steer.shown))
-        attachments = await load(job.roost.config.data_dir, steer.files)
+        attachments = await job.load(steer.files)
         try:
             offer.accepted = await job.runtime.steer(
                 job.run.id, Prompt(text=steer.text, attachments=attachments)
@@ -129,4 +128,4 @@ def _take_from_queue(tx: Transaction, run: Run, job: Job) -> PromptBuilder | Non
     queue.take(tx, run, batch)
     run.requester, run.requester_name = requester
     queue.tidy(tx, waiting)
-    return prompt.for_steer(tx, job.agent, batch)
+    return prompt.for_steer(tx, job.agent, batch, job.roost)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from bot.executor.saving import save_start
 from bot.executor.stream import Stream
-from bot.kernel.attachments import load
 from bot.kernel.choices import PLANNER, leave_plan_mode
 from bot.kernel.job import Job
 from bot.kernel.kinds import CHAT
@@ -33,7 +32,7 @@ class Turns:
     async def take(self) -> None:
         """Leave the answer in the stream, or raise what the runtime raised."""
         job = self._job
-        attachments = await load(job.roost.config.data_dir, job.contents.files)
+        attachments = await job.load(job.contents.files)
         prompt = Prompt(text=job.turn.prompt.text, attachments=attachments)
         outcome = await job.runtime.run(job.turn.model_copy(update={"prompt": prompt}), self)
         self._stream.conclude(outcome.answer, keep_narration=job.kind.streams)

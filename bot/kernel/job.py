@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Concatenate, ParamSpec, TypeVar
 
+from bot.kernel import attachments
 from bot.kernel.agents import Agent
-from bot.kernel.choices import Choices
+from bot.kernel.choices import CODING_RUNTIMES, Choices
 from bot.kernel.kinds import RunKind
 from bot.kernel.roost import Roost
 from bot.kernel.tools import AnyTool
+from bot.runtimes import protocol
 from bot.runtimes.protocol import Runtime, Turn
 from platforms.content import Button
 from store import runs, sessions
@@ -69,6 +71,11 @@ class Job:
         return await self.roost.db.write(
             lambda tx: work(tx, runs.held(tx, self.run), *args, **kwargs)
         )
+
+    async def load(self, files: Sequence[Attachment]) -> tuple[protocol.Attachment, ...]:
+        """What the runtime gets of these files. One that can open any file gets the originals."""
+        originals = self.turn.own_tools and self.choices.runtime in CODING_RUNTIMES
+        return await attachments.load(self.roost.config.data_dir, files, originals=originals)
 
     def saw(self, tx: Transaction, message_ids: Sequence[int] | set[int]) -> None:
         """Record that the run's session has read these messages."""

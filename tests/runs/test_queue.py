@@ -235,7 +235,7 @@ async def test_the_reply_shows_activity_and_details(team, chat, model, clock):
     model.on(
         "Ponder",
         Fail(429, retry_after=0),
-        [Think("Weighing the soil"), thinking, Call("read_conversations", query="Ponder")],
+        [Think("Weighing the soil"), thinking, Call("read_conversations")],
         "Pondered.",
     )
     await team.say("Ponder this")

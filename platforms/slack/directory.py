@@ -143,6 +143,13 @@ class Directory:
             return True
         return await self.is_in(channel, person)
 
+    async def member(self, channel: str, id: str) -> Person | None:
+        """A person as they are now. None if they have left, or cannot see the channel."""
+        user = await self.user(id, fresh=True)
+        if not user or user.get("deleted") or not await self.can_see(channel, id):
+            return None
+        return await self.person(id)
+
     async def is_in(self, channel: str, person: str) -> bool:
         """Whether a person is a member of a channel or a DM, as of now."""
         with suppress(Denied):

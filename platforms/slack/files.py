@@ -59,7 +59,7 @@ def is_file_id(id: str) -> bool:
 
 
 async def download(api: Api, directory: Directory, file: File) -> bytes:
-    """Fetch a file, or a canvas as Markdown. The token goes only to Slack's own hosts."""
+    """Fetch a file, or a canvas as Markdown."""
     url = file.handle
     size = file.size
     media_type = file.media_type
@@ -70,6 +70,14 @@ async def download(api: Api, directory: Directory, file: File) -> bytes:
         url = info.get("url_private", "")
         media_type = info.get("mimetype", "")
         size = info.get("size", 0)
+    data, content_type = await fetch(api, url)
+    if content_type == "text/html" and (media_type != "text/html" or len(data) != size):
+        raise Denied("Slack sent its sign-in page for a file. The app needs the files:read scope.")
+    return data
+
+
+async def fetch(api: Api, url: str) -> tuple[bytes, str]:
+    """Read a private address and its content type. The token goes only to Slack's own hosts."""
     host = urlsplit(url)[:2]
     if host != api.url[:2] and host not in [("https", name) for name in FILE_HOSTS]:
         raise Rejected("The file is kept outside Slack. Upload a copy instead of linking it.")
@@ -84,9 +92,7 @@ async def download(api: Api, directory: Directory, file: File) -> bytes:
                 data += chunk
                 if len(data) > MAX_DOWNLOAD:
                     raise Rejected(f"The file is over {MAX_DOWNLOAD // 1_000_000} MB.")
-    if response.content_type == "text/html" and (media_type != "text/html" or len(data) != size):
-        raise Denied("Slack sent its sign-in page for a file. The app needs the files:read scope.")
-    return bytes(data)
+    return bytes(data), response.content_type
 
 
 async def _share_of(api: Api, file: str, channel: str) -> Json | None:

@@ -11,6 +11,8 @@ from platforms.events import (
     DocumentTouched,
     Event,
     File,
+    HomeOpened,
+    Invited,
     MessageDeleted,
     Person,
     Place,
@@ -56,6 +58,11 @@ async def events_of(event: Json, directory: Directory) -> list[Event]:
             active = event["type"] == "reaction_added"
             at = time_of(event["event_ts"]) if "event_ts" in event else None
             return [Reacted(item["channel"], item["ts"], reaction, active, at)]
+        case "app_home_opened" if event.get("tab") == "home":
+            return [HomeOpened(await directory.person(event["user"]))]
+        case "member_joined_channel" if event["user"] == directory.bot_user:
+            inviter = event.get("inviter")
+            return [Invited(event["channel"], await directory.person(inviter) if inviter else None)]
         case "file_change":
             return [DocumentTouched(event["file_id"])]
     return []
@@ -129,6 +136,12 @@ def _file(file: Json) -> File:
     if file.get("mimetype") == CANVAS_TYPE:
         title = unescape(file.get("title") or name)
         return File(f"{title}.md", "text/markdown", file.get("size", 0), file["id"])
+    if file.get("subtype") == "slack_audio" or "transcription" in file:
+        # Its transcript is found by ID. Slack may call a voice clip a video.
+        media_type = file.get("mimetype") or "audio/mp4"
+        if file.get("subtype") == "slack_audio":
+            media_type = media_type.replace("video/", "audio/")
+        return File(name, media_type, file.get("size", 0), file["id"])
     return File(
         name=name,
         media_type=file.get("mimetype") or "application/octet-stream",

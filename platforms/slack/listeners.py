@@ -13,13 +13,14 @@ from slack_bolt.authorization import AuthorizeResult
 
 from platforms.content import FieldErrors, Form, Later, Post, Private
 from platforms.errors import traceback_without_message
-from platforms.events import Event, Submission
+from platforms.events import CommandCall, Event, Submission
 from platforms.parts import shorten
 from platforms.protocol import Platform, Receiver
 from platforms.slack.api import Api, Json, sdk_log
-from platforms.slack.directory import Directory
+from platforms.slack.directory import Directory, setting_of
 from platforms.slack.incoming import events_of
 from platforms.slack.interactions import Responder, interaction_of
+from platforms.slack.surfaces import AgentSessions
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +34,16 @@ class Listeners:
     """The Bolt app, and the tasks that it has started."""
 
     def __init__(
-        self, api: Api, directory: Directory, platform: Platform, receiver: Receiver
+        self,
+        api: Api,
+        directory: Directory,
+        sessions: AgentSessions,
+        platform: Platform,
+        receiver: Receiver,
     ) -> None:
         self._api = api
         self._directory = directory
+        self._sessions = sessions
         self._platform = platform
         self._receiver = receiver
         self._tasks: set[asyncio.Task[None]] = set()
@@ -74,9 +81,24 @@ class Listeners:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _on_event(self, event: Json) -> None:
+    async def _on_event(self, event: Json, body: Json) -> None:
+        if event["type"] == "agent_session_stopped":
+            await self._on_stop(event, body["event_id"])
         for each in await events_of(event, self._directory):
             await self._receiver.receive(each)
+
+    async def _on_stop(self, event: Json, id: str) -> None:
+        """Take Slack's own Stop as the command, so that the same people may use it."""
+        stop = CommandCall(
+            id=id,
+            place=self._sessions.place_of(event["channel"], event["thread_ts"]),
+            person=await self._directory.person(event["user"]),
+            setting=setting_of(event["channel"]),
+            group="roost",
+            name="stop",
+        )
+        if isinstance(response := await self._receiver.interact(stop), Private):
+            self.spawn(Responder(self._api, self._platform, stop, {}).give(response))
 
     async def _on_interaction(self, body: Json, ack: AsyncAck) -> None:
         deadline = time.monotonic() + ANSWER_SECONDS

@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from typing import Literal, NoReturn, Self
@@ -21,7 +22,7 @@ from platforms.events import ChatMessage, File, HistoryPage, Person, Place
 from platforms.parts import shorten
 from platforms.protocol import MAX_PEOPLE_FOUND, Documents, HistoryReader, Receiver
 from platforms.slack import files, prose
-from platforms.slack.api import APP_TOKEN_FIX, ROOT_DELETED, SIGNING_SECRET_FIX, Api
+from platforms.slack.api import APP_TOKEN_FIX, ROOT_DELETED, SIGNING_SECRET_FIX, Api, Json
 from platforms.slack.blocks import message_body, with_rich_text
 from platforms.slack.canvases import Canvases
 from platforms.slack.connection import Connection
@@ -31,6 +32,8 @@ from platforms.slack.incoming import time_of
 from platforms.slack.listeners import Listeners
 from platforms.slack.mrkdwn import escape
 from platforms.slack.spec import API_URL, LIMITS
+from platforms.slack.surfaces import AgentSessions, AppHome
+from platforms.slack.transcripts import SlackTranscripts
 
 MAX_REQUEST_BYTES = 1024 * 1024
 
@@ -49,6 +52,7 @@ class SlackPlatform:
         transport: Literal["socket", "http"] = "socket",
         canvases: bool = True,
         two_way_canvases: bool = True,
+        agent_view: bool = False,
         ping_seconds: float = 10,
         retry_seconds: float = 0.5,
     ) -> None:
@@ -70,6 +74,10 @@ class SlackPlatform:
         self.documents: Documents | None = (
             Canvases(self._api, self._directory, two_way=two_way_canvases) if canvases else None
         )
+        self.transcripts = SlackTranscripts(self._api)
+        self.home_tab = AppHome(self._api)
+        self._sessions = AgentSessions(self._api)
+        self.thread_status = self._sessions if agent_view else None
 
     @property
     def history_reader(self) -> HistoryReader:
@@ -81,7 +89,7 @@ class SlackPlatform:
         if self._app_token == "":
             raise Misconfigured(f"Socket Mode needs an app token. {APP_TOKEN_FIX}")
         async with self._api.opened():
-            listeners = Listeners(self._api, self._directory, self, receiver)
+            listeners = Listeners(self._api, self._directory, self._sessions, self, receiver)
             self._listeners = listeners
             connection = Connection(
                 self._api,
@@ -147,7 +155,7 @@ class SlackPlatform:
 
     async def send(self, place: Place, post: Post, key: str) -> str:
         if post.file:
-            comment = escape(post.text) or None
+            comment = escape(f"{post.text}\n{post.signed_footer}".strip()) or None
             id = await files.upload(self._api, place, post.file, comment)
             self._uploads.append(id)
             return id
@@ -159,11 +167,29 @@ class SlackPlatform:
             # Slack would fetch any address that a model wrote, with whatever it put in it.
             unfurl_links=False,
             unfurl_media=False,
-            **message_body(post),
+            **self._author_of(post),
+            **self._body(post),
         )
         if place.thread and "message" in posted and not posted["message"].get("thread_ts"):
             await self._remove_stray(place, posted["ts"])
         return str(posted["ts"])
+
+    def _body(self, post: Post) -> Json:
+        """A post's content. Its footer names the agent where Slack cannot show that as author."""
+        signed = post if self._author_of(post) else replace(post, footer=post.signed_footer)
+        return message_body(signed)
+
+    def _author_of(self, post: Post) -> Json:
+        """The arguments that show a post under its agent's name, if the app has the scope."""
+        if not post.signature or "chat:write.customize" not in self._api.scopes:
+            return {}
+        author = {"username": post.signature.name}
+        picture = post.signature.picture
+        if picture.startswith("https://"):
+            author["icon_url"] = picture
+        elif picture:
+            author["icon_emoji"] = f":{emojis.to_name(picture)}:"
+        return author
 
     async def _remove_stray(self, thread: Place, message: str) -> NoReturn:
         """Take back a reply that Slack put in the channel, as it does once the root is deleted."""
@@ -190,7 +216,7 @@ class SlackPlatform:
         if post.file or files.is_file_id(message) or message in self._uploads:
             raise Rejected("On Slack a file is a post of its own, and cannot be edited.")
         update = partial(self._api.call, "chat.update", channel=place.channel, ts=message)
-        body = message_body(post)
+        body = self._body(post)
         if not await update(**body, tolerate=("block_mismatch",)):
             await update(**with_rich_text(body))
 
@@ -235,6 +261,9 @@ class SlackPlatform:
 
     async def can_see(self, channel: str, person: str) -> bool:
         return await self._directory.can_see(channel, person)
+
+    async def member(self, channel: str, person: str) -> Person | None:
+        return await self._directory.member(channel, person)
 
     async def can_read(self, channel: str, person: str) -> bool:
         return await self._directory.is_in(channel, person)

@@ -12,7 +12,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from platforms.markdown_emphasis import mend_emphasis
 from platforms.markdown_parser import block_parser, new_parser, outside_code, table_rows
-from platforms.parts import length
+from platforms.parts import length, shorten
 from platforms.slack import rich_text
 from platforms.slack.api import Json
 
@@ -57,6 +57,22 @@ def rich_blocks_of(markdown: str) -> list[Json]:
         return []
     passages = SyntaxTreeNode(_PARSER.parse(markdown)).children
     return [rich_text.block_of(passages, re.split(r"\r\n?|\n", markdown))]
+
+
+def page_blocks_of(markdown: str) -> list[Json]:
+    """Make a view's blocks: a header or divider for each heading or rule, and else rich text."""
+    lines = re.split(r"\r\n?|\n", markdown)
+    blocks: list[Json] = []
+    for node in SyntaxTreeNode(_PARSER.parse(markdown)).children:
+        title = "".join(each.content for each in node.walk() if each.type == "text")
+        if node.type == "hr":
+            blocks.append({"type": "divider"})
+        elif node.type == "heading" and title:
+            text = {"type": "plain_text", "text": shorten(title, 150), "emoji": False}
+            blocks.append({"type": "header", "text": text})
+        else:
+            blocks.append(rich_text.block_of([node], lines))
+    return blocks
 
 
 def fits(markdown: str) -> bool:

@@ -46,15 +46,26 @@ SCOPES = {
     "reactions:write": "react",
     "users:read": "know people's names",
 }
+OPTIONAL_SCOPES = {"chat:write.customize": "post under each agent's own name and picture"}
+AGENT_SCOPES = {"assistant:write": "show Slack's own status and Stop"}
+SUGGESTED_PROMPTS = {
+    "Catch me up": "What have I missed in the last two days?",
+    "My to-dos": "Which to-dos in the note are mine?",
+    "Set a reminder": "Remind me tomorrow at 9 to plan my day.",
+    "What can you do?": "What can you help me with?",
+}
 # Not `app_mention`: a mention also comes as a message.
 EVENTS = (
+    "app_home_opened",
     "file_change",
+    "member_joined_channel",
     "message.channels",
     "message.groups",
     "message.im",
     "reaction_added",
     "reaction_removed",
 )
+MANIFEST_FIX = f"Paste the output of `roost manifest` at {APP_PAGE}, and reinstall the app."
 RETRY_FIX = "Check the network and api_url under [slack], then try again."
 
 
@@ -64,6 +75,7 @@ def manifest(
     *,
     name: str = "Roost",
     request_url: str | None = None,
+    agent_view: bool = False,
 ) -> Json:
     """With `request_url`, the app is sent signed HTTP requests instead of using Socket Mode."""
     groups: dict[str, list[str]] = {}
@@ -72,7 +84,11 @@ def manifest(
     over_http = {"request_url": request_url} if request_url else {}
     features: Json = {
         "bot_user": {"display_name": _user_name(name), "always_online": True},
-        "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
+        "app_home": {
+            "home_tab_enabled": True,
+            "messages_tab_enabled": True,
+            "messages_tab_read_only_enabled": False,
+        },
         "slash_commands": [
             {
                 "command": f"/{group}",
@@ -93,12 +109,20 @@ def manifest(
             for shortcut in shortcuts
         ],
     }
+    scopes = [*SCOPES, *OPTIONAL_SCOPES]
+    events = list(EVENTS)
+    if agent_view:
+        prompts = [{"title": title, "message": text} for title, text in SUGGESTED_PROMPTS.items()]
+        about = f"{name} works with your team, and keeps its shared note."
+        features["agent_view"] = {"agent_description": about, "suggested_prompts": prompts}
+        scopes += AGENT_SCOPES
+        events.append("agent_session_stopped")
     return {
         "display_information": {"name": shorten(name, 35)},
         "features": {key: value for key, value in features.items() if value},
-        "oauth_config": {"scopes": {"bot": list(SCOPES)}},
+        "oauth_config": {"scopes": {"bot": scopes}},
         "settings": {
-            "event_subscriptions": {"bot_events": list(EVENTS), **over_http},
+            "event_subscriptions": {"bot_events": events, **over_http},
             "interactivity": {"is_enabled": True, **over_http},
             "socket_mode_enabled": not request_url,
             "token_rotation_enabled": False,
@@ -132,12 +156,14 @@ class SlackInspector:
         signing_secret: str | None = None,
         transport: Literal["socket", "http"] = "socket",
         canvases: bool = True,
+        agent_view: bool = False,
     ) -> None:
         self._platform = SlackPlatform(bot_token=bot_token, api_url=api_url, canvases=canvases)
         self._app_token = (app_token or "").strip()
         self._signing_secret = (signing_secret or "").strip()
         self._transport = transport
         self._canvases = canvases
+        self._optional_scopes = OPTIONAL_SCOPES | (AGENT_SCOPES if agent_view else {})
         self._api = Api(bot_token, api_url)
         self._directory = Directory(self._api)
         self._session: AsyncExitStack | None = None
@@ -216,7 +242,15 @@ class SlackInspector:
             for scope in needed
             if scope not in self._api.scopes
         ]
-        return missing or [Finding("Slack scopes", True, f"The bot has all {len(needed)}.")]
+        warnings = [
+            Finding(
+                f"Slack scope {scope}", True, f"Without it, the bot cannot {use}.", MANIFEST_FIX
+            )
+            for scope, use in self._optional_scopes.items()
+            if scope not in self._api.scopes
+        ]
+        has_all = Finding("Slack scopes", True, f"The bot has all {len(needed)} that it needs.")
+        return (missing or [has_all]) + warnings
 
     async def _check_channel(self, id: str) -> Finding:
         subject = f"Slack channel {id}"

@@ -63,6 +63,12 @@ class SlackSpec(ServiceSpec[SlackConfig]):
     person_ids = IdSyntax(r"[UW][A-Z0-9]{8,14}", "U0123456789", "in Slack: profile, Copy member ID")
     unlisted_channel_fix = "If it is private, type /invite there and pick the bot."
     has_manifest = True
+    questions = MappingProxyType(
+        {
+            "agent_view": "Declare the app as a Slack agent, with Slack's own status and Stop? "
+            "Guests of your workspace then cannot use it."
+        }
+    )
 
     def respell_id(self, typed: str) -> str:
         # Only a digit in second place tells a lower-case ID from a name such as "gardening".
@@ -104,7 +110,13 @@ class SlackSpec(ServiceSpec[SlackConfig]):
     def manifest(self, table: SlackConfig, app: ChatApp, request_url: str | None) -> dict[str, Any]:
         from platforms.slack.setup import manifest
 
-        return manifest(app.commands, app.shortcuts, name=app.name, request_url=request_url)
+        return manifest(
+            app.commands,
+            app.shortcuts,
+            name=app.name,
+            request_url=request_url,
+            agent_view=table.agent_view,
+        )
 
 
 def _options(table: SlackConfig, env: Mapping[str, str]) -> dict[str, Any]:
@@ -116,4 +128,5 @@ def _options(table: SlackConfig, env: Mapping[str, str]) -> dict[str, Any]:
         "api_url": table.api_url,
         "transport": table.transport,
         "canvases": table.note_canvas != "off",
+        "agent_view": table.agent_view,
     }

@@ -152,7 +152,6 @@ class CanvasMethods:
         markdown = content["markdown"]
         require(content["type"] == "markdown" and markdown, "no Markdown", "invalid_arguments")
         require(len(markdown.encode()) <= 1024**2, "a canvas over 1 MiB", "canvas_too_large")
-        if self.fake.strict_canvas:
-            check_markdown(markdown)
+        check_markdown(markdown)
         canvas.markdown = self.fake.canvas_rewrites.on_write(markdown)
         canvas.pinged |= {a or b or "everyone" for a, b in MENTION.findall(CODE.sub("", markdown))}

@@ -90,12 +90,16 @@ class FakeSlack(FakeChat):
         """How many more `files.info` calls do not show an upload's message yet."""
         self.canvases: dict[str, Canvas] = {}
         self.canvas_rewrites = Rewrites()
-        self.strict_canvas = False
-        """Whether a write may use only the Markdown that canvases are known to take."""
         self.canvas_refusal: str | None = None
         """The error for every new canvas, such as `restricted_action`."""
         self.free_plan = False
         """One canvas a channel, and no control of access."""
+        self.homes: dict[str, str] = {}
+        """What each person's Home tab shows."""
+        self.is_agent = False
+        self.statuses: dict[str, list[str]] = {}
+        """Every status that an agent has set, by the thread's root."""
+        self.titles: dict[str, str | None] = {}
         self.triggers: dict[str, Trigger] = {}
         self.latest_triggers: dict[tuple[str, str], Trigger] = {}
         self.state = State(self)
@@ -143,6 +147,7 @@ class FakeSlack(FakeChat):
         """Allow and send only what a manifest asks for."""
         self.scopes = set(manifest["oauth_config"]["scopes"]["bot"])
         self.subscriptions = set(manifest["settings"]["event_subscriptions"]["bot_events"])
+        self.is_agent = "agent_view" in manifest["features"]
         shortcuts = manifest["features"].get("shortcuts", ())
         self.shortcuts = {each["name"]: each["callback_id"] for each in shortcuts}
 
@@ -161,6 +166,9 @@ class FakeSlack(FakeChat):
 
     def remove_member(self, place, person):
         self.state.channels[place.channel].left.add(person)
+
+    def remove_person(self, person):
+        self.state.users[person].deleted = True
 
     def add_canvas(self, person, place, title, markdown):
         """A tab that a person made."""
@@ -189,6 +197,32 @@ class FakeSlack(FakeChat):
         message = self.state.add(person, place, as_sent(text), files=stored, extra=extra)
         await self._deliver(self.state.event(message), deliver, message=message)
         return message
+
+    async def speak(self, person, place, data, lines=()):
+        """Record a voice clip. With no `lines`, Slack makes no transcript of it."""
+        clip = self.state.store_file("audio_message.mp4", person, data)
+        clip.spoken, clip.transcribing = list(lines), 1
+        message = self.state.add(person, place, "", files=[clip])
+        await self._deliver(self.state.event(message), message=message)
+        return message
+
+    async def invite(self, person, place):
+        self.state.channels[place.channel].joined = True
+        joined = {"user": BOT_USER, "channel": place.channel, "inviter": person}
+        await self._deliver({"type": "member_joined_channel", **joined})
+
+    async def open_home(self, person):
+        """Open the Home tab, and return what it comes to show."""
+        self.homes.pop(person, None)
+        opened = {"user": person, "channel": self.dm(person).channel, "tab": "home"}
+        await self._deliver({"type": "app_home_opened", **opened})
+        return await self.until(lambda: self.homes.get(person))
+
+    async def press_stop(self, person, root):
+        """Press the Stop that Slack shows while an agent's status is `processing`."""
+        assert self.statuses[root.id][-1] == "processing"
+        where = {"channel": root.place.channel, "thread_ts": root.id, "streaming_message_ts": []}
+        await self._deliver({"type": "agent_session_stopped", "user": person, **where})
 
     async def redeliver(self, message):
         await self._deliver(self.state.event(message), message=message, attempt=1)

@@ -54,7 +54,9 @@ class Methods(CanvasMethods):
         metadata = args.get("metadata")
         if metadata and "." in metadata["event_type"]:
             metadata = None
-        message = self.state.add(BOT_USER, place, text, blocks, metadata=metadata)
+        author = {key: args[key] for key in ("username", "icon_url", "icon_emoji") if key in args}
+        author = author if "chat:write.customize" in self.fake.scopes else {}
+        message = self.state.add(BOT_USER, place, text, blocks, metadata=metadata, extra=author)
         message.pinged = block_kit.pinged(text, blocks, is_set(args, "link_names"))
         self.echo(self.state.event(message))
         return {"channel": place.channel, "ts": message.id, "message": self.state.wire(message)}
@@ -131,6 +133,37 @@ class Methods(CanvasMethods):
         trigger.answer.form = ChatForm(view["title"]["text"], shown, raw)
         return {"view": view}
 
+    def views_publish(self, args):
+        view = args["view"]
+        require(
+            view["type"] == "home" and len(view["blocks"]) <= 100,
+            "a Home view",
+            "invalid_arguments",
+        )
+        lines = []
+        for block in view["blocks"]:
+            require(block["type"] in ("header", "divider", "rich_text"), f"{block['type']} at Home")
+            if block["type"] == "header":
+                block_kit.check_text(block["text"], 150, "a header")
+                lines.append(f"# {block['text']['text']}")
+            elif block["type"] == "rich_text":
+                block_kit.check_message("", [block])
+                lines.append(block_kit.visible("", [block]))
+        self.fake.homes[self._user(args["user_id"])["id"]] = "\n".join(lines)
+        return {}
+
+    def agents_sessions_setstatus(self, args):
+        if not self.fake.is_agent:
+            raise Refusal("feature_disabled")
+        require(args.get("thread_ts"), "a status with no thread", "thread_ts_required")
+        statuses = ("processing", "active", "suspended", "closed")
+        require(args["status"] in statuses, f"the status {args['status']}", "invalid_status")
+        require(0 < len(args.get("title", "-")) <= 200, "a title's length", "invalid_arguments")
+        root = self.state.message(args["channel_id"], args["thread_ts"], "thread_not_found")
+        self.fake.statuses.setdefault(root.id, []).append(args["status"])
+        self.fake.titles.setdefault(root.id, args.get("title"))
+        return {}
+
     def conversations_history(self, args):
         timeline = self.state.channel(args["channel"]).timeline
         start, end = self._window(timeline, args)
@@ -206,6 +239,8 @@ class Methods(CanvasMethods):
                 }
             }
         file, shares = self._file(args["file"]), {}
+        wire = self.state.wire_file(file)
+        file.transcribing = max(0, file.transcribing - 1)
         if self.fake.share_lag:
             self.fake.share_lag -= 1
         elif file.message:
@@ -213,7 +248,7 @@ class Methods(CanvasMethods):
             privacy = "private" if channel.private else "public"
             share = {"ts": file.message.id, "thread_ts": file.message.place.thread}
             shares = {privacy: {channel.id: [{key: ts for key, ts in share.items() if ts}]}}
-        return {"file": self.state.wire_file(file) | {"shares": shares}}
+        return {"file": wire | {"shares": shares}}
 
     def files_delete(self, args):
         file = self.state.files.pop(self._file(args["file"]).id)
@@ -249,6 +284,7 @@ class Methods(CanvasMethods):
             "name": user.name.lower(),
             "is_bot": user.bot,
             "tz": user.zone,
+            "deleted": user.deleted,
             "is_restricted": user.guest,
             "profile": {"display_name": "", "real_name": user.name},
         }

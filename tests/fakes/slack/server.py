@@ -14,6 +14,7 @@ from tests.fakes.slack.state import APP_TOKEN, BOT_TOKEN, BOT_USER
 
 # Method: its scope, where * is the kind of channel; calls a minute; its operation for faults.
 METHODS = {
+    "agents.sessions.setStatus": ("chat:write", 50, "status"),
     "apps.connections.open": (None, 100, "connect"),
     "auth.test": (None, 600, None),
     "canvases.access.set": ("canvases:write", 50, None),
@@ -41,8 +42,12 @@ METHODS = {
     "users.info": ("users:read", 100, "user"),
     "users.list": ("users:read", 20, None),
     "views.open": (None, 100, None),
+    "views.publish": (None, 100, None),
 }
 EVENT_SCOPES = {
+    "agent_session_stopped": "chat:write",
+    "app_home_opened": "chat:write",
+    "member_joined_channel": "channels:read",
     "file_change": "files:read",
     "message.channels": "channels:history",
     "message.groups": "groups:history",
@@ -53,7 +58,7 @@ EVENT_SCOPES = {
 SCOPES = {
     *(scope for scope, _, _ in METHODS.values() if scope and "*" not in scope),
     *EVENT_SCOPES.values(),
-    *("channels:read", "groups:read", "im:read", "commands"),
+    *("channels:read", "groups:read", "im:read", "commands", "chat:write.customize"),
 }
 JSON_ARGUMENTS = ("blocks", "changes", "document_content", "files", "metadata", "view")
 SIGN_IN_PAGE = "<!DOCTYPE html><html><title>Slack</title>Sign in to your workspace</html>"
@@ -231,6 +236,11 @@ class Server:
             return web.Response(status=400)
         if kind == "gone" or file is None:
             return web.Response(status=404)
+        if "vtt" in request.query:
+            cues = (
+                f"00:00:0{n}.000 --> 00:00:09.000\n- {line}\n" for n, line in enumerate(file.spoken)
+            )
+            return web.Response(text="\n".join(["WEBVTT\n", *cues]), content_type="text/vtt")
         media_type = self.state.wire_file(file)["mimetype"]
         return await self._through(
             fault, request, lambda: web.Response(body=file.data, content_type=media_type)

@@ -35,6 +35,7 @@ class User:
     bot: bool = False
     guest: bool = False
     zone: str | None = None
+    deleted: bool = False
 
 
 @dataclass
@@ -63,6 +64,10 @@ class StoredFile:
     data: bytes | None = None
     title: str = ""
     message: "SlackMessage | None" = None
+    spoken: list[str] | None = None
+    """For a voice clip, the lines that Slack hears in it."""
+    transcribing: int = 0
+    """How many more `files.info` calls find its transcript unfinished."""
 
 
 @dataclass(eq=False)
@@ -217,6 +222,9 @@ class State:
             raw |= {"bot_id": f"B{author.id[1:]}", "bot_profile": {"name": author.name}}
         if author.team != TEAM:
             raw["user_team"] = author.team
+        if "username" in message.extra:
+            del raw["user"]
+            raw["subtype"] = "bot_message"
         if message.blocks:
             raw["blocks"] = stored(message.blocks)
         if message.stored_files:
@@ -247,7 +255,15 @@ class State:
             "size": len(file.data or b""),
             "mode": "hosted",
             "url_private": f"{self.fake.url}/files/{file.id}",
-        }
+        } | ({} if file.spoken is None else self._clip(file))
+
+    def _clip(self, file):
+        clip = {"subtype": "slack_audio", "mimetype": "video/mp4"}
+        if file.transcribing or not file.spoken:
+            return clip | {"transcription": {"status": "processing" if file.spoken else "none"}}
+        preview = {"content": file.spoken[0], "has_more": len(file.spoken) > 1}
+        captions = f"{self.fake.url}/files/{file.id}?vtt"
+        return clip | {"vtt": captions, "transcription": {"status": "complete", "preview": preview}}
 
     def _listings(self, message):
         timeline = self.channels[message.place.channel].timeline

@@ -61,7 +61,7 @@ async def test_chips_and_callouts_are_read_as_text(chat, platform, garden, ada):
 
 
 async def test_a_canvas_carries_every_element_of_a_note(chat, platform, garden):
-    chat.strict_canvas, chat.canvas_rewrites = True, Rewrites(dates=True)
+    chat.canvas_rewrites = Rewrites(dates=True)
     text = (
         "## Beds\n\n- a\n    - ~~b~~ `<@U1>` by 2027-06-01\n\n> c\n\n---\n\n"
         "| d | e |\n|---|---|\n| 1 | 2 |\n\n```\n<!here> 2027-06-01\n```"

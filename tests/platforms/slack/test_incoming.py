@@ -1,6 +1,6 @@
 import pytest
 
-from platforms.events import MessageDeleted, Place, Reacted, ThreadDeleted
+from platforms.events import Invited, MessageDeleted, Place, Reacted, ThreadDeleted
 from platforms.slack.mrkdwn import Reader
 
 
@@ -107,6 +107,13 @@ async def test_guests_see_only_channels_that_they_are_in(chat, platform, ada, bo
     ]
     dm = chat.dm(ada).channel
     assert [await platform.can_see(dm, each) for each in (ada, bob)] == [True, False]
+
+
+async def test_an_invitation_names_who_made_it(chat, platform, receiver, ada):
+    plots = chat.add_channel("plots", joined=False)
+    await chat.invite(ada, plots)
+    invited = await receiver.next(Invited)
+    assert (invited.channel, invited.by.id) == (plots.channel, ada)
 
 
 async def test_a_custom_emoji_keeps_its_name(chat, platform, receiver, garden, ada):

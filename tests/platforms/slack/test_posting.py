@@ -2,8 +2,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from platforms.content import Post, Upload
-from platforms.errors import Gone, Uncertain
+from platforms.content import Post, Signature, Upload
+from platforms.errors import Gone, Uncertain, Unsent
+from tests.platforms.recorder import running
 
 
 @pytest.mark.parametrize("text", ["Done ✅ " * 7 + "word " * 1200, "🫰" * 3000, "霜。" * 3000])
@@ -18,6 +19,39 @@ async def test_text_can_be_edited_into_a_post_without_any(chat, platform, garden
     id = await platform.send(garden, Post("A preview"), "key")
     await platform.edit(garden, id, post)
     assert chat.posts()[0].text.strip("\n\u200b") == post.text + post.footer
+
+
+@pytest.mark.parametrize("has_scope", [True, False])
+async def test_a_signed_post_names_its_agent_and_is_still_the_bots(
+    chat, receiver, garden, has_scope
+):
+    if not has_scope:
+        chat.scopes.remove("chat:write.customize")
+    post, since = Post("Hello", "2s", signature=Signature("Fern", "🌿")), datetime.now(UTC)
+    async with running(platform := chat.platform(), receiver):
+        id = await platform.send(garden, post, "key")
+        assert await platform.find(garden, post, "key", since, ()) == id
+        assert (await platform.message(garden, id)).own
+    [shown] = chat.posts()
+    if has_scope:
+        assert (shown.extra, shown.text) == (
+            {"username": "Fern", "icon_emoji": ":herb:"},
+            "Hello\n2s",
+        )
+    else:
+        assert (shown.extra, shown.text) == ({}, "Hello\nFern · 2s")
+
+
+async def test_removing_too_many_reactions_asks_for_a_wait_and_delays_no_post(
+    chat, platform, garden
+):
+    id = await platform.send(garden, Post("Hello"), "key")
+    chat.rate_limits = True
+    with pytest.raises(Unsent) as refused:
+        for _ in range(30):
+            await platform.react(garden, id, "⏳", False)
+    assert chat.calls.count("react") > 20 and 0 < refused.value.retry_after <= 3
+    await platform.send(garden, Post("Still here"), "next")
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def test_the_manifest_has_the_scopes_of_every_call_and_event_and_no_more():
         needed |= {scope.replace("*", kind) for kind in ("channels", "groups", "im")}
     events = MANIFEST["settings"]["event_subscriptions"]["bot_events"]
     needed |= {EVENT_SCOPES[event] for event in events}
-    assert set(MANIFEST["oauth_config"]["scopes"]["bot"]) == needed
+    assert set(MANIFEST["oauth_config"]["scopes"]["bot"]) == needed | {"chat:write.customize"}
 
 
 async def test_an_app_made_from_the_manifest_hears_everything(

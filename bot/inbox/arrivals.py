@@ -12,7 +12,7 @@ from bot.kernel import attachments, dispatch, posts
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.call import Call
 from bot.kernel.roost import Roost
-from bot.runs import cards, queue
+from bot.runs import cards, queue, quiet
 from bot.runs.endings import close_card
 from platforms import events
 from platforms.content import Later, Post, Private
@@ -25,6 +25,8 @@ from store.messages import PostKey
 from store.tables import Conversation, Message, Part, Role, Run
 
 LOOK_BACK = timedelta(hours=24)
+LATE_MENTION = timedelta(hours=1)
+"""How long after a message is sent an edit that adds a mention still gets it answered."""
 CLOCK_SKEW = timedelta(seconds=30)
 SLOW_COMMAND_PATIENCE = timedelta(minutes=2)
 
@@ -61,7 +63,9 @@ def arrive(
     """Store a message and act on it. One that is already known can only be an edit."""
     key = PostKey(destination.platform, incoming.place.channel, incoming.id)
     if known := messages.part(tx, key):
-        changes.edit(tx, known, incoming)
+        edited = changes.edit(tx, known, incoming)
+        if edited and incoming.to_me and route != "import":
+            _answer_late_mention(tx, roost, destination, incoming, edited)
         return None
     # An edit may overtake its message. An edit of an old message must not get it answered.
     if route == "live" and incoming.edited_at and not _answerable(tx, destination, incoming):
@@ -196,12 +200,57 @@ def _take_in(
         # A run keeps an owner's rights only while every word in it is an owner's.
         active.by_owner = active.by_owner and caller.owner
     elif addressed and (incoming.to_me or not taken):
-        conversation.engaged = True
-        _fetch_context(tx, conversation, message)
-        queue.add(tx, agent, conversation, [message])
+        message.optional = not incoming.to_me and _is_among_people(conversation, incoming)
+        _enqueue(tx, agent, conversation, message)
         if active and active.steerable and agent.config.follow_ups == "steer":
             queue.ask_to_steer(tx, active, [message])
     return None
+
+
+def _is_among_people(conversation: Conversation, incoming: events.ChatMessage) -> bool:
+    """Whether a message is a reply in a channel's thread, where it may be meant for anyone."""
+    is_reply = incoming.place.thread not in (None, incoming.id)
+    is_shared = conversation.setting != "dm" and spec_of(conversation.platform).sole_user is None
+    return is_reply and is_shared
+
+
+def _answer_late_mention(
+    tx: Transaction,
+    roost: Roost,
+    destination: Destination,
+    incoming: events.ChatMessage,
+    message: Message,
+) -> None:
+    """Answer a recent message whose edit mentions the agent, unless it has had an answer."""
+    if tx.now - incoming.sent_at > LATE_MENTION or not asks_for_answer(tx, destination, incoming):
+        return
+    agent = destination.agent(tx)
+    conversation = conversations.get(tx, message.conversation_id)
+    is_command = dispatch.parse(roost.features, roost.config.command_prefix, incoming.text)
+    if is_command or conversation.deleted_at or conversation.agent_id != agent.id:
+        return
+    is_unanswered = message.run_id is None or quiet.was_passed_over(tx, message)
+    message.optional = False
+    if not is_unanswered:
+        return
+    try:
+        queue.check_room(tx, conversation, incoming.text)
+    except Refusal as full:
+        _not_accepted(tx, roost, conversation, incoming, full.message)
+        return
+    if _opens_thread(agent, conversation):
+        conversation = _thread_for(tx, conversation, incoming)
+        conversation.parent_message_id = message.id
+        message.conversation_id = conversation.id
+        if message.pending:
+            conversations.mark_pending(tx, conversation)
+    _enqueue(tx, agent, conversation, message)
+
+
+def _enqueue(tx: Transaction, agent: Agent, conversation: Conversation, message: Message) -> None:
+    conversation.engaged = True
+    _fetch_context(tx, conversation, message)
+    queue.add(tx, agent, conversation, [message])
 
 
 def _fetch_context(tx: Transaction, conversation: Conversation, message: Message) -> None:

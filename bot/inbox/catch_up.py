@@ -193,7 +193,7 @@ class CatchUp:
                 continue
             if message.id in known:
                 if message.edited_at:
-                    await self._accept(message, "import")
+                    await self._accept(message, "missed")
             elif scan.answer_from and message.sent_at >= scan.answer_from:
                 answered = other_posted is not None and other_posted >= message.sent_at
                 if not answered and Place(place.channel, message.id) in threads:

@@ -61,13 +61,13 @@ def fetch_cited(tx: Transaction, conversation: Conversation, message: Message) -
             return
 
 
-def edit(tx: Transaction, part: Part, incoming: events.ChatMessage) -> None:
-    """Store a message's new text, unless a later edit or its deletion came first."""
+def edit(tx: Transaction, part: Part, incoming: events.ChatMessage) -> Message | None:
+    """Store a message's new text and return it, unless a later edit or its deletion came first."""
     if not incoming.edited_at or not part.message_id or part.delivery_id or part.deleted:
-        return
+        return None
     message = messages.get(tx, part.message_id)
     if message.deleted_at or (message.edited_at and message.edited_at >= incoming.edited_at):
-        return
+        return None
     message.edited_at = incoming.edited_at
     files = messages.attachments(tx, [message.id])
     messages.rewrite(tx, message, with_speech(text_of(incoming), files))
@@ -81,6 +81,7 @@ def edit(tx: Transaction, part: Part, incoming: events.ChatMessage) -> None:
         message.unnamed = list(incoming.unnamed)
         message.pending = True
         conversations.mark_pending(tx, conversations.get(tx, message.conversation_id))
+    return message
 
 
 def delete(tx: Transaction, key: PostKey) -> None:

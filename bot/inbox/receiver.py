@@ -2,11 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any
 
 from bot.base.refusal import Refusal
 from bot.inbox import arrivals, changes, interactions, routing
@@ -41,7 +40,7 @@ class Inbox:
         self._roost = roost
         self._db = roost.db
         self._platform = platform
-        self._follow_ups: set[asyncio.Task[None]] = set()
+        self._follow_ups: set[asyncio.Future[None]] = set()
         self.catch_up = CatchUp(roost, platform, self._accept)
         self.gap_alarm = GapAlarm(roost, platform.name)
 
@@ -70,6 +69,9 @@ class Inbox:
                     self.gap_alarm.start_gap()
                 case events.DocumentTouched(document=document):
                     await self._db.write(Transaction.notify, DOCUMENT, document)
+                case events.HomeOpened(person=person):
+                    for hook in self._roost.features.on_home_opened:
+                        self._after_the_ack(hook(self._roost, self._platform, person))
                 case _:
                     await self._change(event)
 
@@ -149,8 +151,8 @@ class Inbox:
         if follow_up:
             self._after_the_ack(self._follow_up(message, follow_up))
 
-    def _after_the_ack(self, work: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(work)
+    def _after_the_ack(self, work: Awaitable[None]) -> None:
+        task = asyncio.ensure_future(work)
         self._follow_ups.add(task)
         task.add_done_callback(self._follow_ups.discard)
 

@@ -147,7 +147,7 @@ class PromptBuilder:
 
 
 def for_steer(
-    tx: Transaction, agent: Agent, batch: Sequence[Message], roost: Roost | None = None
+    tx: Transaction, agent: Agent, batch: Sequence[Message], roost: Roost
 ) -> PromptBuilder:
     prompt = PromptBuilder(tx, agent)
     if batch:
@@ -165,7 +165,7 @@ def for_turn(
     session: Session | None,
     batch: Sequence[Message],
     brief: Brief | None,
-    roost: Roost | None = None,
+    roost: Roost,
 ) -> PromptBuilder:
     """Build a turn's prompt. With no `session`, it leaves out the conversation's history."""
     prompt = PromptBuilder(tx, agent, shown={message.id for message in batch})
@@ -187,10 +187,9 @@ def for_turn(
     return prompt
 
 
-def _add_context(prompt: PromptBuilder, roost: Roost | None, turn: TurnFacts) -> None:
-    if roost:
-        sections = (section(roost, prompt.tx, turn) for section in roost.features.turn_context)
-        prompt.sections += filter(None, sections)
+def _add_context(prompt: PromptBuilder, roost: Roost, turn: TurnFacts) -> None:
+    sections = (section(roost, prompt.tx, turn) for section in roost.features.turn_context)
+    prompt.sections += filter(None, sections)
 
 
 def _quote_background(prompt: PromptBuilder, reach: Reach, conversation: Conversation) -> None:

@@ -304,3 +304,20 @@ async def test_the_log_holds_no_prompt_answer_or_provider_output(team, model, ca
     await team.post("", button="Retry")
     assert "is completed" in caplog.text
     assert not re.search("salsify|scorzonera|Says the provider", caplog.text)
+
+
+@pytest.mark.parametrize("reply_in", ["channel", "thread"])
+async def test_an_edit_that_adds_a_mention_is_answered_once(team, chat, model, clock, reply_in):
+    await team.start(respond_to="mentions", reply_in=reply_in)
+    mention = chat.mention(chat.bot_id)
+    stale = await team.say("Long ago")
+    clock.advance(hours=2)
+    said = await team.say("When do we sow?")
+    await chat.edit(stale, f"{mention} Long ago")
+    await chat.edit(said, f"{mention} When do we sow?")
+    answer = await team.post("Re: When do we sow?")
+    assert bool(answer.place.thread) == (reply_in == "thread")
+    clock.advance(seconds=2)
+    await chat.edit(said, f"{mention} When do we sow peas?")
+    await team.ask(f"{mention} Thanks", answer.place)
+    assert team.texts() == ["Re: When do we sow?", "Re: Thanks"]

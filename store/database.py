@@ -26,6 +26,10 @@ class StoreError(Exception):
     """The database cannot be used. The message gives the cause and the fix."""
 
 
+class InUse(StoreError):
+    """Another Roost is writing to this database."""
+
+
 class NoData(StoreError):
     """There is nothing to read, since Roost has never run here."""
 

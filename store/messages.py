@@ -5,7 +5,7 @@ from datetime import datetime
 from heapq import merge
 from typing import NamedTuple
 
-from sqlalchemy import SQLColumnExpression, bindparam
+from sqlalchemy import bindparam
 from sqlmodel import and_, col, func, or_, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -14,6 +14,9 @@ from store.conversations import Reach
 from store.database import Transaction
 from store.prepared import Prepared, by_key, one
 from store.tables import Attachment, Conversation, Message, Part, Sighting
+
+DOWNLOADED = "downloaded"
+"""The topic for attachments whose download has ended."""
 
 
 class PostKey(NamedTuple):
@@ -143,19 +146,16 @@ def page(
     *,
     limit: int,
     conversation_id: str | None = None,
-    query: str | None = None,
     after: int | None = None,
     before: int | None = None,
     newest: bool = False,
 ) -> Sequence[Message]:
     """Messages in order of ID, or with `newest` in reverse."""
     statement = visible(agent_id, audiences)
-    order: SQLColumnExpression[int] = col(Message.id)
+    order = col(Message.id)
     if conversation_id:
         statement = statement.where(Message.conversation_id == conversation_id)
-    if query is not None:
-        statement, order = search.matching(tx, statement, agent_id, query)
-    elif not conversation_id:
+    else:
         statement = statement.where(Message.agent_id == agent_id)
     if after is not None:
         statement = statement.where(order > after)
@@ -281,6 +281,7 @@ def add_attachment(tx: Transaction, attachment: Attachment) -> None:
 def finish_download(tx: Transaction, attachment: Attachment) -> None:
     """Store what came of an attachment's download, which was filled in outside a transaction."""
     tx.merge(attachment).handle = None
+    tx.notify(DOWNLOADED, attachment.id)
 
 
 def stored_paths(tx: Transaction) -> set[str]:

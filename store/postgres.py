@@ -22,7 +22,7 @@ from sqlalchemy.dialects import registry
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
 from store.columns import new_id
-from store.database import READERS, Database, StoreError, Transaction, cause
+from store.database import READERS, Database, InUse, StoreError, Transaction, cause
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ class Postgres(Database):
     def require_alone(self) -> None:
         with self.writer.begin() as connection:
             if not connection.scalar(text(f"SELECT pg_try_advisory_xact_lock({PRESENT})")):
-                raise StoreError(IN_USE)
+                raise InUse(IN_USE)
 
     @asynccontextmanager
     async def following(self) -> AsyncIterator[None]:
@@ -219,7 +219,7 @@ def _writer(conninfo: str, shared: bool) -> Engine:
             connection.execute(f"SET LOCAL lock_timeout = '1s'; SELECT {lock}({PRESENT})")
         except psycopg.errors.LockNotAvailable:
             connection.close()
-            raise StoreError(IN_USE) from None
+            raise InUse(IN_USE) from None
         if shared:
             connection.execute(f"SET idle_in_transaction_session_timeout = '{SILENT_SECONDS}s'")
 

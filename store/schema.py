@@ -28,7 +28,9 @@ def metadata() -> MetaData:
 
 def is_modelled(table: str) -> bool:
     """Whether a table has a model. Each dialect builds the others in its own way."""
-    return not table.startswith((search.TABLE, "procrastinate_", "wakeup"))
+    return not table.startswith(
+        (*(each.name for each in search.INDEXES), "procrastinate_", "wakeup")
+    )
 
 
 def version(database: Database) -> str | None:

@@ -1,109 +1,189 @@
-"""The full-text index of messages. A query is only ever words: it has no syntax."""
+"""The full-text indexes, of messages and of documents' passages.
 
-import re
-import unicodedata
+An index only finds the rows that have a term, with FTS5 or with GIN. Words are made before they
+reach it and scored after they leave it, so that both databases give the same results.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
     Integer,
+    Select,
+    SQLColumnExpression,
     and_,
     column,
     delete,
-    false,
     func,
     insert,
+    literal,
+    select,
     table,
+    true,
+    union_all,
 )
-from sqlmodel import col
-from sqlmodel.sql.expression import SelectOfScalar
 
 from store.database import Transaction
+from store.search_scores import Entry, rarity
 from store.tables import Message
 
-TABLE = "message_search"
-MAX_TERMS = 32
-
-_index = table(TABLE, column("rowid", Integer), column("agent"), column("words"), column(TABLE))
-_ACCENT = re.compile("[\u0300-\u036f]")
-# These scripts put no spaces between words, so each character is indexed as one.
-_UNSPACED = re.compile(
-    "([\u0e00-\u0e7f\u3005\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0003134f])"
-)
-_WORD = re.compile(r"[^\W_]+")
+COUNTED = 2_000
+"""A term's matches are counted up to here, and estimated beyond."""
+RANKED = 20_000
+"""How many matches one search ranks. Its terms share them equally."""
+VERY_COMMON = 0.05
+"""In a large index, a term that this share of the rows have is too common to look up alone."""
+_BEFORE_LABEL = " | "
 
 
-def fold(text: str) -> str:
-    """Return the text without case or accents."""
-    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
-    return unicodedata.normalize("NFC", bare)
+class Index:
+    """A table of entries, each under the ID of the row that it was made from."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.table = table(
+            name, column("rowid", Integer), column("agent"), column("words"), column(name)
+        )
+        self.id = self.table.c.rowid
+
+    def add(self, tx: Transaction, agent_id: str, entries: Mapping[int, Entry]) -> None:
+        rows = []
+        for id, entry in entries.items():
+            text = entry.words + _BEFORE_LABEL + entry.label
+            words = text.split(" ") if tx.on_postgres else text
+            rows.append({"rowid": id, "agent": _as_word(agent_id), "words": words})
+        tx.connection().execute(insert(self.table), rows)
+
+    def remove(self, tx: Transaction, id: int) -> None:
+        tx.connection().execute(delete(self.table).where(self.id == id))
+
+    def entries(self, tx: Transaction, ids: Collection[int]) -> dict[int, Entry]:
+        stored = self.table.c.words
+        text = func.array_to_string(stored, " ") if tx.on_postgres else stored
+        found = {}
+        for id, whole in tx.connection().execute(select(self.id, text).where(self.id.in_(ids))):
+            words, _, label = whole.partition(_BEFORE_LABEL)
+            found[id] = Entry(words, label)
+        return found
+
+    def having(
+        self, tx: Transaction, agent_ids: Collection[str], terms: Sequence[str]
+    ) -> Select[int]:
+        """Select the IDs of these agents' entries that have every one of the terms."""
+        match = self._postgres_match if tx.on_postgres else self._sqlite_match
+        return select(self.id).where(match([_as_word(id) for id in agent_ids], terms))
+
+    def _sqlite_match(self, agents: list[str], terms: Sequence[str]) -> ColumnElement[bool]:
+        """Quoting is safe, since a term holds only letters, digits, emoji and spaces."""
+        any_agent = " OR ".join(f'"{agent}"' for agent in agents)
+        expression = " AND ".join([f"({any_agent})", *(f'"{term}"' for term in terms)])
+        return self.table.c[self.name].bool_op("MATCH")(expression)
+
+    def _postgres_match(self, agents: list[str], terms: Sequence[str]) -> ColumnElement[bool]:
+        """Match words through the index, then check that each phrase's words stand together.
+
+        A tsvector would not do: it forgets where words are in a long message.
+        """
+        words = self.table.c.words
+        spaced = func.concat(" ", func.array_to_string(words, " "), " ")
+        wanted = func.string_to_array(" ".join(terms), " ")
+        return and_(
+            self.table.c.agent.in_(agents),
+            words.bool_op("@>")(wanted) if terms else true(),
+            *(func.strpos(spaced, f" {term} ") > 0 for term in terms if " " in term),
+        )
 
 
-def _words(text: str) -> str:
-    """Return the text as the index holds it: folded words with single spaces between them."""
-    return " ".join(_WORD.findall(_UNSPACED.sub(r" \1 ", fold(text))))
-
-
-def terms(query: str) -> list[str]:
-    """Split a query into the phrases that a message must all contain."""
-    return [phrase for term in query.split()[:MAX_TERMS] if (phrase := _words(term))]
-
-
-def _agent_token(agent_id: str) -> str:
-    """Write an agent's ID as one word, so that the index can match it."""
-    return agent_id.replace("-", "")
+MESSAGES = Index("message_search")
+PASSAGES = Index("passage_search")
+INDEXES = (MESSAGES, PASSAGES)
 
 
 def index(tx: Transaction, message: Message) -> None:
-    if words := _words(message.text):
-        row = insert(_index).values(
-            rowid=message.id,
-            agent=_agent_token(message.agent_id),
-            words=_stems(words) if tx.on_postgres else words,
-        )
-        tx.connection().execute(row)
+    """Make a message findable by its words and its author's name."""
+    entry = Entry.of(message.text, message.author_name)
+    if entry.words:
+        MESSAGES.add(tx, message.agent_id, {message.id: entry})
 
 
 def unindex(tx: Transaction, message_id: int) -> None:
-    tx.connection().execute(delete(_index).where(_index.c.rowid == message_id))
+    MESSAGES.remove(tx, message_id)
 
 
-def matching(
-    tx: Transaction, statement: SelectOfScalar[Message], agent_id: str, query: str
-) -> tuple[SelectOfScalar[Message], ColumnElement[int]]:
-    """Narrow a statement to the messages that match.
+class Lookup:
+    """One query against one index: how common its terms are, and which rows to score."""
 
-    Also return the index's copy of the message ID, which is the quickest column to order by.
-    """
-    statement = statement.join(_index, _index.c.rowid == col(Message.id))
-    if not (phrases := terms(query)):
-        return statement.where(false()), _index.c.rowid
-    match = _postgres_match if tx.on_postgres else _sqlite_match
-    return statement.where(match(_agent_token(agent_id), phrases)), _index.c.rowid
+    def __init__(
+        self, tx: Transaction, index: Index, agent_ids: Collection[str], terms: Sequence[str]
+    ) -> None:
+        self._tx = tx
+        self._index = index
+        self._agent_ids = agent_ids
+        self._share = RANKED // len(terms)
+        self._last_id = tx.scalar(select(index.id).order_by(index.id.desc()).limit(1)) or 0
+        self.total = self._count([])
+        self.matches = {term: self._count([term]) for term in terms}
+
+    @property
+    def weights(self) -> dict[str, float]:
+        return {term: rarity(count, self.total) for term, count in self.matches.items()}
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether some term is so common that not all of its matches are ranked."""
+        too_many = any(count > self._share for count in self.matches.values())
+        return too_many or len(self._telling_terms()) < len(self.matches)
+
+    def candidates(
+        self, scope: Select[*tuple[Any, ...]], id: SQLColumnExpression[int], limit: int
+    ) -> set[int]:
+        """Find the rows of `scope` that have the most and the rarest terms. `id` is its key."""
+        allowed = scope.where(id == self._index.id).correlate(self._index.table).exists()
+
+        def latest(terms: Sequence[str], count: int) -> Select[int]:
+            having = self._index.having(self._tx, self._agent_ids, terms)
+            return having.where(allowed).order_by(self._index.id.desc()).limit(count)
+
+        weights = self.weights
+        matches = union_all(
+            *(
+                select(
+                    latest([term], self._share).subquery(), literal(weights[term]).label("worth")
+                )
+                for term in self._telling_terms()
+            )
+        ).subquery()
+        best = (
+            select(matches.c.rowid)
+            .group_by(matches.c.rowid)
+            .order_by(func.sum(matches.c.worth).desc(), matches.c.rowid.desc())
+        )
+        found = set(self._tx.scalars(best.limit(limit)))
+        if self.is_partial:
+            found.update(self._tx.scalars(latest(list(self.matches), limit // 2)))
+        return found
+
+    def _telling_terms(self) -> list[str]:
+        """The terms to look up one by one. The others still count when a row is scored."""
+        most = max(COUNTED, self.total * VERY_COMMON)
+        rarest_first = sorted(self.matches, key=self.matches.__getitem__)
+        telling = [term for term in rarest_first if 0 < self.matches[term] <= most]
+        if not telling:
+            telling = [term for term in rarest_first if self.matches[term]][:3]
+        return telling + [term for term in rarest_first if not self.matches[term]]
+
+    def _count(self, terms: Sequence[str]) -> float:
+        """Count the entries that have these terms, or estimate it from the latest of them."""
+        having = self._index.having(self._tx, self._agent_ids, terms)
+        latest = having.order_by(self._index.id.desc()).limit(COUNTED).subquery()
+        counting = select(func.count(), func.min(latest.c.rowid))
+        count, first_id = self._tx.connection().execute(counting).one()
+        if count < COUNTED:
+            return count
+        return float(count * self._last_id / (self._last_id - first_id + 1))
 
 
-def _sqlite_match(agent: str, phrases: list[str]) -> ColumnElement[bool]:
-    expression = " AND ".join([f'agent:"{agent}"', *(f'words:"{phrase}"' for phrase in phrases)])
-    return _index.c[TABLE].bool_op("MATCH")(expression)
-
-
-def _postgres_match(agent: str, phrases: list[str]) -> ColumnElement[bool]:
-    """Match words through the index, then check that each phrase's words stand together.
-
-    A tsvector would not do: it forgets where words are in a long message.
-    """
-
-    def spaced(stems: ColumnElement[list[str]]) -> ColumnElement[str]:
-        return func.concat(" ", func.array_to_string(stems, " "), " ")
-
-    words = _index.c.words
-    together = (
-        func.strpos(spaced(words), spaced(_stems(phrase))) > 0
-        for phrase in phrases
-        if " " in phrase
-    )
-    return and_(_index.c.agent == agent, words.bool_op("@>")(_stems(" ".join(phrases))), *together)
-
-
-def _stems(words: str) -> ColumnElement[list[str]]:
-    """Reduce words to their English stems, with a function that a migration defines."""
-    return func.message_search_stems(words)
+def _as_word(agent_id: str) -> str:
+    """Write an agent's ID as one word, so that the index can match it."""
+    return agent_id.replace("-", "")

@@ -7,12 +7,13 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import MetaData, Table, column, delete, func, insert, table
+from sqlalchemy import MetaData, Table, delete, func, insert
 from sqlalchemy.exc import DBAPIError
 from sqlmodel import SQLModel, col, select
 
 from store import schema, search
 from store.database import Database, StoreError, Transaction, cause
+from store.knowledge import Document
 from store.tables import Attachment, Conversation, Message
 
 BATCH = 500
@@ -87,8 +88,12 @@ def attachment_paths(tx: Transaction) -> set[str]:
 
 
 def unindex_all(tx: Transaction) -> int:
-    """Empty the search index, and return how many messages belong in it."""
-    tx.connection().execute(delete(table(search.TABLE)))
+    """Empty the search indexes, and return how many messages belong in theirs.
+
+    Documents are forgotten, and so are indexed again when Roost next runs.
+    """
+    tx.connection().execute(delete(search.MESSAGES.table))
+    tx.connection().execute(delete(Document))
     return tx.exec(select(func.count()).where(Message.text != "")).one()
 
 
@@ -111,13 +116,13 @@ def compact(database: Database) -> None:
     """Rewrite the database's files, so that nothing deleted lingers in them."""
     if not is_sqlite(database):
         with database.writer.connect().execution_options(isolation_level="AUTOCOMMIT") as plain:
-            for name in (*schema.metadata().tables, search.TABLE):
+            for name in (*schema.metadata().tables, *(each.name for each in search.INDEXES)):
                 plain.exec_driver_sql(f'VACUUM (FULL, ANALYZE) "{name}"')
         return
-    # Rebuild the index: a deletion only marks its words as gone, and leaves them in the file.
-    index = table(search.TABLE, column(search.TABLE))
+    # Rebuild the indexes: a deletion only marks its words as gone, and leaves them in the file.
     with database.writer.begin() as transaction:
-        transaction.execute(insert(index).values({search.TABLE: "rebuild"}))
+        for index in search.INDEXES:
+            transaction.execute(insert(index.table).values({index.name: "rebuild"}))
     with closing(database.writer.raw_connection()) as pooled:
         pooled.cursor().execute("VACUUM")
     checkpoint(database)

@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from sqlalchemy import Connection, Engine, QueuePool, create_engine, event
 
-from store.database import READERS, Database, NoData, StoreError
+from store.database import READERS, Database, InUse, NoData, StoreError
 
 FILE_NAME = "roost.db"
 LOCK_NAME = "roost.lock"
@@ -64,7 +64,7 @@ def _sole_writer(folder: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout:
-        raise StoreError(
+        raise InUse(
             f"Another Roost is using {folder}. Stop it first, or give this one its own data_dir."
         ) from None
     except OSError as error:

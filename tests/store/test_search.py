@@ -1,7 +1,11 @@
+from datetime import timedelta
+
 import pytest
 
-from store import messages
-from store.tables import HOME
+from store import conversations, messages, search, search_messages
+from store.conversations import Reach
+from store.search_messages import Scope
+from store.tables import Message
 from tests.store.rows import channel, say
 
 SAID = {
@@ -10,32 +14,46 @@ SAID = {
     "chinese": "我们明天在花园里种西红柿",
     "japanese": "明日は庭でトマトを植えます",
     "russian": "Ёлка растёт в САДУ",
+    "polish": "Ada's train to Łódź, via Tromsø",
+    "arabic": "ذَهَبَ مُحَمَّدٌ إِلَى المَدْرَسَةِ",
+    "hebrew": "שָׁלוֹם עוֹלָם",
+    "version": "Shipped v1.2.3 🚀👍🏽 for dev2",
     "syntax": 'Use NEAR(a b) OR "NOT" this: 100% of re-potted ferns',
     "long": "园花" * 19_000 + "玫瑰",
     "token": "key " + "x9" * 4000,
 }
 FOUND = {
-    "cafe": ["cafe"],
     "cafe\N{COMBINING ACUTE ACCENT} HAUPTSTRASSE": ["cafe"],
     "ＣＡＦＥ": ["cafe"],
     "plants tomato": ["plant"],
-    "tomato cafe": [],
+    "What did we say about tomatoes at the cafe on Hauptstrasse?": ["cafe", "plant"],
     "toma": [],
     "the": ["cafe"],
     "as": ["plant"],
-    "a": ["syntax"],
     "西红柿": ["chinese"],
-    "花园里": ["chinese"],
+    "什么时候种西红柿？": ["chinese"],
     "柿红": [],
-    "明": ["chinese", "japanese"],
-    "トマト": ["japanese"],
+    "柿": ["chinese"],
     "ﾄﾏﾄ": ["japanese"],
     "花玫瑰": ["long"],
     "елка саду": ["russian"],
+    "lodz": ["polish"],
+    "tromso": ["polish"],
+    "ada": ["polish"],
+    "train’s": ["polish"],
+    "محمد": ["arabic"],
+    "الى": ["arabic"],
+    "שלום": ["hebrew"],
+    "1.2.3": ["version"],
+    "V1.2.3": ["version"],
+    "1.3.2": [],
+    "dev2": ["version"],
+    "🚀": ["version"],
+    "👍": ["version"],
+    "🎉": [],
     "x9" * 4000: ["token"],
     "re-potted": ["syntax"],
     "potted-re": [],
-    "cafe OR tomatoes": [],
     'NOT "ferns': ["syntax"],
     "NEAR(a": ["syntax"],
     "caf*": [],
@@ -48,40 +66,101 @@ FOUND = {
 }
 
 
+def everything(conversation, **narrowed):
+    return Scope(Reach(conversation.agent_id, conversation.readable), **narrowed)
+
+
 @pytest.fixture
 def find(db, garden):
-    async def find(query, audiences=(HOME,), **paging):
-        found = await db.read(
-            messages.page, garden.agent_id, audiences, query=query, limit=20, **paging
-        )
-        return [message.text for message in found]
+    async def find(query, scope=None, limit=20):
+        ranking = await db.read(search_messages.best, scope or everything(garden), query, limit)
+        return [hit.message.text for hit in ranking.hits]
 
     return find
 
 
+def talk(tx, conversation, *texts, days_ago=0):
+    at = tx.now - timedelta(days=days_ago)
+    return [
+        messages.add(tx, conversation, Message(role="person", text=text, sent_at=at))
+        for text in texts
+    ]
+
+
 async def test_a_query_is_words_whatever_their_case_accents_or_script(db, garden, find):
-    for text in SAID.values():
-        await db.write(say, garden, text)
+    for name, text in SAID.items():
+        await db.write(say, await db.write(channel, name), text)
     names = {text: name for name, text in SAID.items()}
     assert {query: [names[text] for text in await find(query)] for query in FOUND} == FOUND
 
 
-async def test_only_the_agents_own_audiences_are_searched(db, garden, find):
+async def test_only_what_is_within_reach_is_searched(db, garden, find):
     dm = await db.write(channel, "dm", person="slack:ada")
     await db.write(say, garden, "plum at home")
-    await db.write(say, dm, "plum in private")
+    await db.write(talk, dm, *["plum plum in private"] * 150)
     await db.write(say, await db.write(channel, "lobby", guest=True), "plum as a guest")
     await db.write(say, await db.write(channel, "shed", agent="fern"), "plum for another agent")
     assert await find("plum") == ["plum at home"]
-    assert await find("plum", dm.readable) == ["plum at home", "plum in private"]
+    assert set(await find("plum", everything(dm), 200)) == {"plum at home", "plum plum in private"}
 
 
-async def test_the_index_follows_edits_and_deletions_and_pages_both_ways(db, garden, find):
-    said = [await db.write(say, garden, f"pear {n}") for n in range(4)]
-    await db.write(lambda tx: messages.rewrite(tx, messages.get(tx, said[0].id), "quince"))
-    await db.write(lambda tx: messages.withdraw(tx, messages.get(tx, said[2].id)))
-    assert await find("quince") == ["quince"]
-    assert await find("pear") == ["pear 1", "pear 3"]
-    assert await find("pear", newest=True) == ["pear 3", "pear 1"]
-    assert await find("pear", after=said[1].id) == ["pear 3"]
-    assert await find("pear", newest=True, before=said[3].id) == ["pear 1"]
+async def test_neighbours_in_time_count_until_they_are_edited_or_deleted(db, garden, find):
+    """The older messages are stored later, as imported history is."""
+    await db.write(talk, garden, "Lunch?", "Soup", "Again")
+    _, _, question, *_ = await db.write(
+        talk, garden, "Hello", "Morning", "What about pricing?", "Twenty a seat", days_ago=2
+    )
+    found = await find("What did we decide about pricing?")
+    assert found[0] == "What about pricing?"
+    assert set(found[1:]) == {"Morning", "Twenty a seat", "Lunch?"}
+
+    await db.write(lambda tx: messages.rewrite(tx, messages.get(tx, question.id), "And quinces?"))
+    assert await find("pricing") == []
+    assert "Twenty a seat" in await find("quince")
+    await db.write(lambda tx: messages.withdraw(tx, messages.get(tx, question.id)))
+    assert await find("quince") == []
+
+
+async def test_every_word_comes_first_and_a_threads_end_is_found_by_its_start(db, garden, find):
+    [root] = await db.write(talk, garden, "Which hosting should we pick?")
+    thread = await db.write(conversations.open_thread, garden, "1")
+    await db.write(
+        lambda tx: setattr(conversations.get(tx, thread.id), "parent_message_id", root.id)
+    )
+    await db.write(talk, thread, "One", "Two", "Three", "Four", "Five", "Agreed: Hetzner")
+    assert "Agreed: Hetzner" in await find("hosting")
+    assert "Four" not in await find("hosting")
+
+    shed, rambling = await db.write(channel, "shed"), "fig and kale " + "so on " * 300
+    await db.write(talk, shed, rambling, *["kale"] * 9, "fig fig", "fig fig", "fig fig")
+    assert (await find("fig kale"))[0] == rambling
+
+
+async def test_very_common_words_hide_neither_an_old_answer_nor_a_small_audience(
+    db, garden, find, monkeypatch
+):
+    monkeypatch.setattr(search, "COUNTED", 20)
+    monkeypatch.setattr(search, "RANKED", 40)
+    lobby = await db.write(channel, "lobby", guest=True)
+    await db.write(talk, lobby, "soil")
+    await db.write(talk, garden, "water the soil", "gap", "gap", "gap", "heirloom seeds")
+    await db.write(talk, garden, *["water", "soil"] * 150)
+    assert (await find("water soil"))[0] == "water the soil"
+    assert (await find("water soil heirloom"))[0] == "heirloom seeds"
+    assert await find("water soil", everything(lobby)) == ["soil"]
+    assert (await db.read(search_messages.best, everything(garden), "water", 5)).is_partial
+    assert not (await db.read(search_messages.best, everything(garden), "seeds", 5)).is_partial
+
+
+async def test_paging_goes_by_time_both_ways(db, garden):
+    async def page(**how):
+        found = await db.read(search_messages.in_order, everything(garden), 20, **how)
+        return [message.text for message in found]
+
+    await db.write(talk, garden, "pear 3", "plum 4")
+    _, second = await db.write(talk, garden, "pear 1", "pear 2", days_ago=1)
+    assert await page() == ["pear 1", "pear 2", "pear 3", "plum 4"]
+    assert await page(after=second.id) == ["pear 3", "plum 4"]
+    assert await page(query="pears", newest=True) == ["pear 3", "pear 2", "pear 1"]
+    assert await page(query="pear", newest=True, before=second.id) == ["pear 1"]
+    assert len(await page(before=999)) == 4

@@ -22,22 +22,32 @@ def may_be_office(data: bytes) -> bool:
 
 def read(data: bytes, name: str) -> Document | None:
     """Read a .docx, .xlsx or .pptx file, whatever it is named. Return None for any other file."""
-    if data.startswith(COMPOUND_FILE) and "EncryptedPackage".encode("utf-16-le") in data:
-        raise Refusal(NEEDS_PASSWORD)
-    try:
-        with ZipFile(BytesIO(data)) as archive:
-            sizes = {member.filename: member.file_size for member in archive.infolist()}
-    except BadZipFile:
-        sizes = {}
     parsers = {"word/document": _word, "xl/workbook": _excel, "ppt/presentation": _powerpoint}
+    members = _members(data)
     for main_part, parser in parsers.items():
-        if any(member.startswith(main_part) for member in sizes):
-            if sum(sizes.values()) > MAX_UNPACKED:
-                raise Refusal(f"it unpacks to over {MAX_UNPACKED // 1_000_000} MB. Send a part")
+        if any(member.startswith(main_part) for member in members):
+            check_archive(data)
             return Document(joined(parser(BytesIO(data))))
     if name.lower().endswith(SUFFIXES):
         raise Refusal("it is damaged. Save it again, and send that copy")
     return None
+
+
+def check_archive(data: bytes) -> None:
+    """Refuse an Office file that needs a password, or that unpacks to too much."""
+    if sum(_members(data).values()) > MAX_UNPACKED:
+        raise Refusal(f"it unpacks to over {MAX_UNPACKED // 1_000_000} MB. Send a part of it")
+
+
+def _members(data: bytes) -> dict[str, int]:
+    """The unpacked size of each file in an archive. Empty if the data is no archive."""
+    if data.startswith(COMPOUND_FILE) and "EncryptedPackage".encode("utf-16-le") in data:
+        raise Refusal(NEEDS_PASSWORD)
+    try:
+        with ZipFile(BytesIO(data)) as archive:
+            return {member.filename: member.file_size for member in archive.infolist()}
+    except BadZipFile:
+        return {}
 
 
 def _word(file: BytesIO) -> Iterator[str]:

@@ -24,8 +24,6 @@ def build(config: Config) -> Feature:
             run_commands.stop,
             run_commands.retry,
             general_commands.new,
-            recall_commands.threads,
-            recall_commands.search,
             recall_commands.feedback,
             general_commands.usage,
             general_commands.mute,
@@ -45,7 +43,6 @@ def build(config: Config) -> Feature:
             "delete_queued": queue_commands.delete_button,
         },
         tools=(
-            conversation_tools.read_conversations,
             conversation_tools.react_to_message,
             people_tools.request_approval,
             people_tools.ask,

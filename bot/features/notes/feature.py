@@ -1,5 +1,7 @@
 """Registers the note's commands, controls, tools and mirrors."""
 
+from collections.abc import Collection
+
 from bot.config import Config
 from bot.features.notes import (
     commands,
@@ -9,12 +11,16 @@ from bot.features.notes import (
     history,
     instructions,
     mirrors,
+    revisions,
     showing,
     tools,
 )
+from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.feature import Feature
 from platforms.content import Shortcut
+from store.database import Transaction
+from store.tables import HOME
 
 
 def build(config: Config) -> Feature:
@@ -67,5 +73,10 @@ def build(config: Config) -> Feature:
         ),
         subjects={mirrors.PIN: mirrors.render_pin},
         instructions=(tools.standing_instructions,),
+        searchable=(_searchable,),
         services={mirrors.NAME: mirrors.serve},
     )
+
+
+def _searchable(tx: Transaction, agent: Agent, audiences: Collection[str]) -> dict[str, str]:
+    return {"The note": revisions.note_markdown(tx, agent.id)} if HOME in audiences else {}

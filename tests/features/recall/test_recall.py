@@ -59,8 +59,8 @@ async def test_the_agent_finds_a_sibling_thread_and_nothing_private(team, chat):
     assert "plum trees" in (await team.slash("/roost search decide")).text
 
     private = (await team.use("read_conversations", dm, query="plum"))["messages"]
-    assert len(private) == 4
-    secret = private[-1]
+    assert sum("plum" in each["text"] for each in private) == 4
+    [secret] = [each for each in private if each["text"] == "Code word: plum"]
     for result in (
         await team.use("read_conversations", conversationId=secret["conversationId"]),
         await team.use("react_to_message", messageId=secret["messageId"], emoji="👀"),
@@ -96,11 +96,11 @@ async def test_reading_pages_both_ways_and_wrong_arguments_can_be_corrected(team
     back = await team.use("read_conversations", newest=True, before=second["messageId"])
     assert back["messages"] == first["messages"][::-1]
 
-    [centred] = (await team.use("read_conversations", query="quince"))["messages"]
+    [centred, *_] = (await team.use("read_conversations", query="quince"))["messages"]
     assert len(centred["text"]) == 1_500
     assert "the quince is here" in centred["text"]
 
-    wrong = await team.use("read_conversations", limit=50, colour="red")
+    wrong = await team.use("read_conversations", limit=500, colour="red")
     assert wrong["error"] == "INVALID_ARGUMENTS"
     assert "limit" in wrong["message"]
     assert "colour" in wrong["message"]

@@ -1,0 +1,26 @@
+"""Reads the text of a file on disk, whichever kind of document it is."""
+
+from pathlib import Path
+
+from bot.base.documents import html, office, pdf, plain
+from bot.base.refusal import Refusal
+
+MAX_BYTES = 50_000_000
+
+
+def text_of(path: Path, name: str) -> str:
+    """Return the file's text as Markdown. `name` is what people call it."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise Refusal(f"it cannot be opened ({error.strerror})") from None
+    if len(data) > MAX_BYTES:
+        raise Refusal(f"it is over {MAX_BYTES // 1_000_000} MB")
+    if pdf.is_pdf(data):
+        return pdf.read(data, max_scans=0).text
+    if office.may_be_office(data) and (document := office.read(data, name)):
+        return document.text
+    if name.lower().endswith((".html", ".htm")):
+        return html.read(data).text
+    return plain.read(data).text

@@ -1,0 +1,1 @@
+"""Keeps the search index of documents current: `knowledge` folders, and attachments."""

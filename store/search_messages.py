@@ -1,0 +1,229 @@
+"""Finding messages: the best for a query, or all of some stretch in order of time.
+
+Messages are ordered by when they were sent, since history is imported newest first.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Index, ScalarSelect, and_, false, or_, tuple_
+from sqlalchemy.orm import aliased
+from sqlmodel import col, func, select
+from sqlmodel.sql.expression import SelectOfScalar
+
+from store import conversations, messages, search
+from store.conversations import Reach
+from store.database import Transaction
+from store.search_scores import Scorer
+from store.search_words import terms
+from store.tables import Conversation, Message
+
+AGENTS = "agent"
+"""Among a scope's authors, it stands for the agents."""
+CANDIDATES = 100
+"""How many matches are scored in full, each with the messages around it."""
+
+Index(None, col(Message.conversation_id), col(Message.sent_at))
+Index(None, col(Message.agent_id), col(Message.sent_at))
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where to look: within a reach, and narrowed by each field that is set."""
+
+    reach: Reach
+    conversation: Conversation | None = None
+    """A thread comes with the message that it hangs from."""
+    channels: Collection[tuple[str, str]] | None = None
+    """Platforms and channels, with their threads."""
+    authors: Collection[str] | None = None
+    """People's IDs, and `AGENTS`."""
+    since: datetime | None = None
+    until: datetime | None = None
+    asking_run: str | None = None
+    """A run whose own messages are left out, so that a question does not find itself."""
+
+    @property
+    def is_narrowed(self) -> bool:
+        fields = (self.conversation, self.channels, self.authors, self.since, self.until)
+        return any(field is not None for field in fields)
+
+    def select(self) -> SelectOfScalar[Message]:
+        statement = messages.within(self.reach)
+        if self.conversation:
+            inside = col(Message.conversation_id) == self.conversation.id
+            root = self.conversation.parent_message_id
+            statement = statement.where(or_(inside, col(Message.id) == root) if root else inside)
+        if self.channels is not None:
+            place = tuple_(col(Conversation.platform), col(Conversation.channel))
+            statement = statement.where(place.in_(self.channels))
+        if self.authors is not None:
+            by_agent = col(Message.role) == "agent" if AGENTS in self.authors else false()
+            statement = statement.where(or_(col(Message.author).in_(self.authors), by_agent))
+        if self.since:
+            statement = statement.where(Message.sent_at >= self.since)
+        if self.until:
+            statement = statement.where(Message.sent_at <= self.until)
+        if self.asking_run:
+            statement = statement.where(col(Message.run_id).is_distinct_from(self.asking_run))
+        return statement
+
+
+class Hit(NamedTuple):
+    message: Message
+    has_words: bool
+    """False for a message that is found only for being next to one with the query's words."""
+
+
+class Ranking(NamedTuple):
+    hits: list[Hit]
+    is_partial: bool = False
+    """Some word is so common that only its latest uses were ranked."""
+
+
+def best(tx: Transaction, scope: Scope, query: str, limit: int) -> Ranking:
+    """Rank the messages that have any of the query's words, and those next to them.
+
+    No text is copied between neighbours, so what is deleted can lend nothing to another message.
+    """
+    if not (wanted := terms(query)):
+        return Ranking([])
+    agent_ids = conversations.agents_within(tx, scope.reach)
+    lookup = search.Lookup(tx, search.MESSAGES, agent_ids, wanted)
+    matches = lookup.candidates(scope.select(), col(Message.id), max(CANDIDATES, limit))
+    neighbours = _neighbours(tx, matches)
+    nearby = matches.union(neighbours, *neighbours.values())
+    readable = Scope(scope.reach, asking_run=scope.asking_run)
+    entries = search.MESSAGES.entries(tx, _times(tx, readable, nearby))
+    scorer = Scorer(lookup.weights, entries.values())
+    times = _times(tx, scope, entries)
+    scores = {
+        id: scorer.score(entries[id], [entries[other] for other in neighbours[id] & entries.keys()])
+        for id in times
+    }
+    scoring = [id for id, score in scores.items() if score.points]
+    ranked = sorted(scoring, key=lambda id: (scores[id], times[id], id), reverse=True)[:limit]
+    hits = [Hit(messages.get(tx, id), scores[id].has_any_term) for id in ranked]
+    return Ranking(hits, lookup.is_partial)
+
+
+def _times(tx: Transaction, scope: Scope, ids: Collection[int]) -> dict[int, datetime]:
+    """When each of these messages was sent, for those that are in the scope."""
+    listed = aliased(Message)
+    in_scope = scope.select().where(Message.id == listed.id).exists()
+    found = select(listed.id, listed.sent_at).where(col(listed.id).in_(ids), in_scope)
+    return dict(tx.exec(found).all())
+
+
+def _neighbours(tx: Transaction, ids: Collection[int]) -> defaultdict[int, set[int]]:
+    """For these messages and those around them, find the messages that give each its context.
+
+    Those are the two before it and the one after it. A thread's first message also gives context
+    to the first two replies and to the last, which often holds what was decided.
+    """
+    context: defaultdict[int, set[int]] = defaultdict(set)
+    around = [_next(-2), _next(-1), col(Message.id), _next(1), _next(2)]
+    rows = tx.connection().execute(select(*around).where(col(Message.id).in_(ids)))
+    for row in rows:
+        in_order = [id for id in row if id]
+        for place, id in enumerate(in_order):
+            context[id].update(in_order[max(place - 2, 0) : place], in_order[place + 1 : place + 2])
+    threads = select(Conversation.parent_message_id, _reply(1), _reply(2), _reply(-1))
+    for root, *replies in tx.exec(threads.where(col(Conversation.parent_message_id).in_(ids))):
+        for reply in replies:
+            if root and reply:
+                context[reply].add(root)
+    return context
+
+
+def _next(steps: int) -> ScalarSelect[Any]:
+    """The ID of the message this many steps after the outer query's, or before it if negative."""
+    other = aliased(Message)
+    theirs = tuple_(col(other.sent_at), col(other.id))
+    ours = tuple_(col(Message.sent_at), col(Message.id))
+    beside = theirs > ours if steps > 0 else theirs < ours
+    return _nth(other, and_(col(other.conversation_id) == Message.conversation_id, beside), steps)
+
+
+def _reply(number: int) -> ScalarSelect[Any]:
+    """The ID of this reply in the outer query's thread, counted from the end if negative."""
+    reply = aliased(Message)
+    is_reply = col(reply.id) != Conversation.parent_message_id
+    return _nth(reply, and_(col(reply.conversation_id) == Conversation.id, is_reply), number)
+
+
+def _nth(message: type[Message], which: ColumnElement[bool], number: int) -> ScalarSelect[Any]:
+    found = select(message.id).where(which, message.text != "")
+    order = _by_time(message, newest_first=number < 0)
+    return found.order_by(*order).limit(1).offset(abs(number) - 1).scalar_subquery()
+
+
+def _by_time(message: type[Message], *, newest_first: bool) -> list[Any]:
+    columns = [col(message.sent_at), col(message.id)]
+    return [each.desc() if newest_first else each for each in columns]
+
+
+def in_order(
+    tx: Transaction,
+    scope: Scope,
+    limit: int,
+    *,
+    query: str | None = None,
+    after: int | None = None,
+    before: int | None = None,
+    newest: bool = False,
+) -> Sequence[Message]:
+    """List messages between two others, oldest or `newest` first, with every word of `query`."""
+    agent_ids = conversations.agents_within(tx, scope.reach)
+    statement = scope.select()
+    if query is not None:
+        if not (wanted := terms(query)):
+            return []
+        having = search.MESSAGES.having(tx, agent_ids, wanted)
+        statement = statement.where(col(Message.id).in_(having))
+    elif not scope.conversation:
+        statement = statement.where(col(Message.agent_id).in_(agent_ids))
+    if after is not None:
+        position, mark = _position(tx, scope.reach, after)
+        statement = statement.where(position > mark)
+    if before is not None:
+        position, mark = _position(tx, scope.reach, before)
+        statement = statement.where(position < mark)
+    return tx.exec(statement.order_by(*_by_time(Message, newest_first=newest)).limit(limit)).all()
+
+
+def _position(tx: Transaction, reach: Reach, id: int) -> tuple[Any, Any]:
+    """Return what to compare, and with what, to page from a message.
+
+    One that is unknown or out of reach is compared by its ID, which tells nothing about it.
+    """
+    message = tx.exec(select(Message).where(Message.id == id)).first()
+    if message and reach.covers(conversations.get(tx, message.conversation_id)):
+        return tuple_(col(Message.sent_at), col(Message.id)), (message.sent_at, message.id)
+    return col(Message.id), id
+
+
+def threads_under(tx: Transaction, reach: Reach, message_ids: Collection[int]) -> dict[int, str]:
+    """The thread that hangs from each of these messages, for those that have one within reach."""
+    under = select(Conversation).where(col(Conversation.parent_message_id).in_(message_ids))
+    return {
+        thread.parent_message_id: thread.id
+        for thread in tx.exec(under)
+        if thread.parent_message_id and reach.covers(thread) and not thread.deleted_at
+    }
+
+
+def channels(tx: Transaction, reach: Reach) -> set[tuple[str, str]]:
+    """The platform and ID of each channel that has anything within reach."""
+    own = select(Conversation.platform, Conversation.channel).where(reach.is_own())
+    return {*reach.channels, *((platform, id) for platform, id in tx.exec(own.distinct()))}
+
+
+def author_names(tx: Transaction) -> dict[str, str]:
+    """The latest name of everyone who has spoken, by their ID."""
+    latest = select(func.max(Message.id)).where(Message.author != "").group_by(col(Message.author))
+    named = select(Message.author, Message.author_name).where(col(Message.id).in_(latest))
+    return dict(tx.exec(named).all())

@@ -8,9 +8,12 @@ from bot.base.redaction import Redactor
 from bot.config import Config
 from bot.features.chat import feature as chat
 from bot.features.delegation import feature as delegation
+from bot.features.documents import feature as documents
 from bot.features.history import feature as history
+from bot.features.knowledge import feature as knowledge
 from bot.features.machines import feature as machines
 from bot.features.notes import feature as notes
+from bot.features.recall import feature as recall
 from bot.features.reflection import feature as reflection
 from bot.features.schedules import feature as schedules
 from bot.features.settings import feature as settings
@@ -35,6 +38,7 @@ def features(config: Config) -> Feature:
     """All that this config offers. Commands are listed to people in this order."""
     parts = (
         chat,
+        recall,
         settings,
         notes,
         soul,
@@ -45,6 +49,8 @@ def features(config: Config) -> Feature:
         web,
         history,
         whereabouts,
+        documents,
+        knowledge,
         tool_search,
         welcome,
     )

@@ -1,12 +1,13 @@
 """Loads the config from a file and an environment, or reports all that is wrong with them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from platformdirs import user_data_path
 
+from bot.base.folders import overlap
 from bot.base.redaction import Redactor
 from bot.config.files import find_config, find_env_file, read_environment, read_toml
 from bot.config.ids import check_channels, read_ids
@@ -62,6 +63,8 @@ def complete(
     )
     check_channels(agents, problems)
     _check_delegates(agents, problems)
+    for key, agent in agents.items():
+        _check_shared(agent.knowledge, f"agents.{key}.knowledge", config, problems)
     if need_tokens:
         check_tokens(config, problems)
         for key, agent in agents.items():
@@ -116,7 +119,25 @@ def _read_agent(key: str, table: dict[str, Any], folder: Path, problems: Problem
         table["fallback"] = read_table(FallbackConfig, written, where, problems)
     agent = read_table(AgentConfig, table, at, problems, **defaults)
     workdir = agent.workdir and _folder(folder / agent.workdir, f"{at}.workdir", problems)
-    return agent.model_copy(update={"workdir": workdir})
+    knowledge = [_folder(folder / each, f"{at}.knowledge", problems) for each in agent.knowledge]
+    return agent.model_copy(update={"workdir": workdir, "knowledge": tuple(knowledge)})
+
+
+def _check_shared(folders: Iterable[Path], key: str, config: Config, problems: Problems) -> None:
+    """Check folders that every audience may read: nothing that Roost stores may get into them."""
+    written_to = {"data_dir": config.data_dir} | {
+        f"agents.{name}.workdir": agent.workdir
+        for name, agent in config.agents.items()
+        if agent.workdir
+    }
+    for folder in folders:
+        for other_key, other in written_to.items():
+            if overlap(folder, other):
+                problems.add(
+                    key,
+                    f"{folder} overlaps {other_key}, so what is saved from a DM could be read "
+                    "anywhere. Name a separate folder.",
+                )
 
 
 def _folder(path: Path, key: str, problems: Problems) -> Path:

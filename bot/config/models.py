@@ -16,6 +16,7 @@ from bot.config.values import (
     Count,
     DatabaseUrl,
     Folder,
+    Folders,
     History,
     Hosts,
     Listen,
@@ -131,6 +132,7 @@ class AgentConfig(Table):
     effort: Annotated[Text, Word] | None = None
     models: Names = ()
     workdir: Folder | None = None
+    knowledge: Folders = ()
     delegates: Names = ()
     mcp_servers: tuple[McpServer, ...] = Field(default=(), repr=False)
     guest_tools: bool = False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
@@ -76,6 +76,8 @@ class Feature:
     """Each gives the reason, if any, why a person must not run anything in a conversation."""
     approvers: tuple[Callable[[Transaction, Run], list[str] | None], ...] = ()
     """Each may name the people who approve a run's actions in place of the owners."""
+    searchable: tuple[Callable[[Transaction, Agent, Collection[str]], dict[str, str]], ...] = ()
+    """Each gives short Markdown documents, by name, that a search from these audiences covers."""
     file_readers: tuple[FileReader, ...] = ()
     """Each may turn a downloaded attachment into text or other files. The first that does wins."""
     problems: tuple[Callable[[Transaction, Agent], Iterable[str]], ...] = ()

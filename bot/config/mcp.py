@@ -42,6 +42,8 @@ class McpReader:
             env={key: self._fill(text, f"{at}.env") for key, text in written.env.items()},
             url=written.url and self._fill(written.url, f"{at}.url"),
             headers={k: self._fill(text, f"{at}.headers") for k, text in written.headers.items()},
+            tools=written.tools,
+            allow=written.allow,
         )
         if server.url and not re.fullmatch(r"https?://[^/\s]\S*|\$\{.*", server.url):
             self._problems.add(f"{at}.url", "This is not a URL. Start with https:// or http://.")

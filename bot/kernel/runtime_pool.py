@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING
 from bot.config import AgentConfig, Config
 from bot.config.problems import Problems
 from bot.config.providers import choose_model, fallback_settings
+from bot.runtimes.mcp.clients import McpClients
+from bot.runtimes.mcp.servers import Servers
 from bot.runtimes.protocol import Runtime, Workspace
 from bot.runtimes.setup import Fallback, Setup
+from bot.runtimes.workspace import Folders
 
 if TYPE_CHECKING:
     from bot.runtimes.remote.remote_runtime import MachineLink, RemoteRuntime
@@ -75,6 +78,7 @@ class Runtimes:
         self._built: dict[tuple[str, str], Runtime] = {}
         self._replaced: list[Runtime] = []
         """Those that were built from an earlier config. A run may still be using one."""
+        self.mcp = McpClients()
         self.links: dict[str, MachineLink] = {}
         """The machines that are connected to this process, by name."""
 
@@ -84,6 +88,11 @@ class Runtimes:
         if (agent, name) not in self._built:
             self._built[agent, name] = build(name, setup_for(self._config, agent, name))
         return self._built[agent, name]
+
+    def mcp_pool(self, agent: str) -> Servers:
+        if agent not in self.mcp.pools:
+            self.mcp.pools[agent] = Servers(Folders(Setup(self._config.data_dir / FOLDER, agent)))
+        return self.mcp.pools[agent]
 
     def reconfigure(self, config: Config) -> None:
         """Take a new config. Each runtime whose setup it changes is built anew when next needed."""
@@ -98,8 +107,6 @@ class Runtimes:
         name = self._config.agents[agent].runtime
         if machine:
             return await self._remote(agent, name, machine).worktrees(workspace)
-        from bot.runtimes.workspace import Folders
-
         return await Folders(setup_for(self._config, agent, name)).worktrees(workspace)
 
     async def warm(self) -> None:
@@ -110,7 +117,7 @@ class Runtimes:
 
     async def aclose(self) -> None:
         runtimes = (*self._built.values(), *self._replaced)
-        await asyncio.gather(*(runtime.close() for runtime in runtimes))
+        await asyncio.gather(self.mcp.close(), *(runtime.close() for runtime in runtimes))
 
     def _remote(self, agent: str, name: str, machine: str) -> RemoteRuntime:
         from bot.runtimes.remote.remote_runtime import RemoteRuntime

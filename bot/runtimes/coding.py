@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from bot.runtimes.driver import ActiveTurn, Driver, PreparedPrompt
+from bot.runtimes.mcp.names import name_in_coding_runtime
 from bot.runtimes.permissions import PLAN_RULE, Bounds
 from bot.runtimes.protocol import (
     IMAGE_SIGNATURES,
@@ -85,7 +86,13 @@ class CodingRuntime(ABC):
     async def run(self, turn: Turn, host: Host) -> Outcome:
         await require_extra(self.name, self.title, self.library)
         bounds = await self._bounds(turn.workspace)
-        active = ActiveTurn(await self._with_guide(turn), host, bounds)
+        host_names = {name_in_coding_runtime(tool.name): tool.name for tool in turn.tools}
+        tools = tuple(
+            tool.model_copy(update={"name": name_in_coding_runtime(tool.name)})
+            for tool in turn.tools
+        )
+        turn = await self._with_guide(turn.model_copy(update={"tools": tools}))
+        active = ActiveTurn(turn, host, bounds, host_names)
         prepared = await self._prepare(turn, turn.prompt)
         driver = await self._driver_for(active)
         try:

@@ -58,6 +58,8 @@ class ActiveTurn:
     turn: Turn
     host: Host
     bounds: Bounds
+    host_names: dict[str, str]
+    """The host's name for each of the turn's tools."""
     steering: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held to add a message and to end the turn, so that a steer is either read or refused."""
     _requests: set[asyncio.Task[Any]] = field(default_factory=set)
@@ -67,7 +69,9 @@ class ActiveTurn:
         return await self._request(permit(action, self.turn.mode, self.bounds, self.host.approve))
 
     async def call_tool(self, name: str, arguments: dict[str, Any]) -> str:
-        call = ToolCall(id=uuid.uuid4().hex, name=name, arguments=arguments)
+        call = ToolCall(
+            id=uuid.uuid4().hex, name=self.host_names.get(name, name), arguments=arguments
+        )
         return await self._request(self.host.call_tool(call))
 
     async def ask(self, text: str, options: Iterable[str]) -> str:

@@ -48,6 +48,10 @@ class McpServer(Wire):
     env: dict[str, str] = Field(default_factory=dict)
     url: str | None = None
     headers: dict[str, str] = Field(default_factory=dict)
+    tools: tuple[str, ...] | None = None
+    """The tools to offer. None is all of them."""
+    allow: tuple[str, ...] = ()
+    """The tools that run unasked on the bot's host: names, or "read-only"."""
 
 
 class Workspace(Wire):
@@ -81,6 +85,7 @@ class Turn(Wire):
     own_tools: bool = True
     """False withholds the runtime's shell and file tools."""
     mcp_servers: tuple[McpServer, ...] = ()
+    """Servers for the runtime itself to reach, as on a connected machine."""
 
 
 class Started(Wire):

@@ -1,4 +1,7 @@
-"""A team's own MCP server. It speaks over stdio, or with `--http` prints its loopback URL."""
+"""A team's own MCP server. It speaks over stdio, or with `--http` prints its loopback URL.
+
+With `--many` it has 40 tools, among them one with a careless schema and one with a huge result.
+"""
 
 import asyncio
 import json
@@ -6,15 +9,18 @@ import os
 import socket
 import sys
 from pathlib import Path
+from typing import Annotated
 
 import uvicorn
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import WithJsonSchema
 
 server = MCPServer("garden", log_level="ERROR")
 
 
-@server.tool()
+@server.tool(annotations=ToolAnnotations(read_only_hint=True))
 def add(a: int, b: int) -> int:
     """Add two numbers."""
     return a + b
@@ -61,7 +67,22 @@ def crash() -> str:
     os._exit(1)
 
 
+def tag(tags: Annotated[list, WithJsonSchema({"type": "array"})]) -> str:
+    """Tag a bed."""
+    return f"Tagged {', '.join(tags)}."
+
+
+def dump() -> str:
+    """Give every record."""
+    return "x" * 1_100_000
+
+
 if __name__ == "__main__":
+    if "--many" in sys.argv:
+        server.add_tool(tag)
+        server.add_tool(dump)
+        for number in range(31):
+            server.add_tool(add, name=f"count_bed_{number}", description="Count plants. " * 20)
     if "--http" in sys.argv:
         listener = socket.create_server(("127.0.0.1", 0))
         print(f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", flush=True)

@@ -1,6 +1,7 @@
 """What is particular to OpenCode."""
 
 import asyncio
+import contextlib
 
 import aiohttp
 import pytest
@@ -100,15 +101,16 @@ async def test_roosts_tools_need_the_token_and_a_turn_and_keep_a_long_call_alive
     address = await server.start()
     call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "ask"}}
 
-    async with aiohttp.ClientSession() as http:
+    async with contextlib.AsyncExitStack() as stack:
+        stack.push_async_callback(server.close)
+        http = await stack.enter_async_context(aiohttp.ClientSession())
         assert (await http.post(address.url, json=call)).status == 401
         assert (
             "error"
             in await (await http.post(address.url, json=call, headers=address.headers)).json()
         )
-        server.active = True
+        server.in_turn = True
         waiting = await http.post(address.url, json=call, headers=address.headers)
         assert await waiting.content.readline() == b": waiting\n"
         answer.set_result("Beans")
         assert "Beans" in await waiting.text()
-    await server.close()

@@ -1,4 +1,7 @@
-"""A turn's tools, Roost's own and those of MCP servers, and the rules for calling them."""
+"""A turn's tools, and the rules for calling them.
+
+On the bot's host they are all the host's. A connected machine adds those of its own MCP servers.
+"""
 
 import json
 from collections.abc import Sequence
@@ -12,11 +15,14 @@ from pydantic_ai.profiles import InlineDefsJsonSchemaTransformer
 from pydantic_ai.tools import ToolDefinition
 
 from bot.base.refusal import FORBIDDEN
+from bot.runtimes.mcp.listing import Unavailable, describe_problem
 from bot.runtimes.mcp.names import name_for
 from bot.runtimes.permissions import Action
 from bot.runtimes.protocol import (
     Approval,
     Host,
+    Notice,
+    Progress,
     RuntimeFailure,
     ToolCall,
     ToolFinished,
@@ -105,7 +111,12 @@ class Toolbox:
             approval = Approval(id=uuid4().hex, title=action.title, details=action.details)
             if not await self._host.approve(approval):
                 return _refusal("DECLINED", "It was not approved, so it did not run.")
-        return await server.call(tool.name, arguments, self._host)
+        try:
+            return await server.call(tool.name, arguments, lambda: self._host.emit(Progress()))
+        except Unavailable as error:
+            notice = describe_problem(server.setup.server, error.problem)
+            await self._host.emit(Notice(text=notice, lasting=True))
+            return "The tool's server gave no answer. The call may have taken effect.", True
 
 
 def _refusal(code: str, message: str) -> Result:

@@ -2,19 +2,26 @@
 
 import asyncio
 import contextlib
+import inspect
 import json
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from mcp import Client, MCPError, types
 
+from bot.runtimes.mcp.listing import McpTool, Unavailable
 from bot.runtimes.mcp.transports import ServerSetup, open_transport
-from bot.runtimes.protocol import Host, Notice, Progress, ToolSpec
+from bot.runtimes.schemas import portable
+from platforms.parts import shorten
 
 log = logging.getLogger(__name__)
 
 START_SECONDS = 30
+MAX_DESCRIPTION = 2_000
+MAX_OUTPUT = 40_000
+"""In characters. A result must leave room in the default `context_budget`."""
+UNAUTHORIZED, FORBIDDEN = 401, 403
 
 
 class Connection:
@@ -26,12 +33,14 @@ class Connection:
     def __init__(self, setup: ServerSetup) -> None:
         self.setup = setup
         self.name = setup.server.name
-        self.tools: list[ToolSpec] = []
+        self.tools: list[McpTool] = []
         self.in_use = False
         self._client: asyncio.Future[Client | None] | None = None
         self._holder: asyncio.Task[None] | None = None
         self._leave = asyncio.Event()
         self._idle: asyncio.TimerHandle | None = None
+        self._status: int | None = None
+        """The HTTP status of the latest request."""
         self._reusable = False
         """False while a request is under way, and after one that got no answer."""
 
@@ -39,55 +48,59 @@ class Connection:
     def is_open(self) -> bool:
         return self._holder is not None and not self._holder.done()
 
-    @property
-    def failure_notice(self) -> str:
-        check = "command" if self.setup.server.command else "URL and headers"
-        return (
-            f"The MCP server {self.name} does not answer, so its tools are missing. "
-            f"Check its {check} in the config."
-        )
-
     def acquire(self) -> None:
         self.in_use = True
         if self._idle:
             self._idle.cancel()
 
-    async def release(self, idle_seconds: float) -> None:
-        """Keep the connection for the next turn, or close it if a request got no answer."""
-        if self._reusable:
+    async def release(self, idle_seconds: float | None) -> None:
+        """Keep the connection for so long, or close it: on None, or if a request got no answer."""
+        if self._reusable and idle_seconds is not None:
             self._idle = asyncio.get_running_loop().call_later(idle_seconds, self._leave.set)
         else:
             await self.close()
         self.in_use = False
 
-    async def get_ready(self) -> bool:
-        """Read the server's tools, connecting first unless an earlier connection still works."""
+    async def get_ready(self) -> None:
+        """Read the server's tools, connecting first unless an earlier connection still works.
+
+        Raises `Unavailable`.
+        """
         if self.is_open and not self._leave.is_set() and await self._list_tools():
-            return True
+            return
         await self.close()
         self._client = asyncio.get_running_loop().create_future()
         self._leave = asyncio.Event()
+        self._status = None
         self._holder = asyncio.create_task(self._hold(self._client))
-        return await self._list_tools()
+        if not await self._list_tools():
+            raise self._unavailable()
 
-    async def call(self, tool: str, arguments: dict[str, Any], host: Host) -> tuple[str, bool]:
-        """Call a tool. Return its output, and whether it failed."""
+    async def call(
+        self, tool: str, arguments: dict[str, Any], on_progress: Callable[[], object]
+    ) -> tuple[str, bool]:
+        """Call a tool. Return its output and whether it failed, or raise `Unavailable`."""
 
         async def progress(progress: float, total: float | None, message: str | None) -> None:
-            await host.emit(Progress())
+            if inspect.isawaitable(reporting := on_progress()):
+                await reporting
 
         try:
             async with self._request() as client:
                 result = await client.call_tool(tool, arguments, progress_callback=progress)
         except Exception as error:
-            if isinstance(error, MCPError) and error.code != types.CONNECTION_CLOSED:
+            is_refused = self._status == UNAUTHORIZED
+            if (
+                isinstance(error, MCPError)
+                and error.code != types.CONNECTION_CLOSED
+                and not is_refused
+            ):
                 self._reusable = True
-                return error.message, True
+                return _bounded(error.message), True
             self._log(error)
-            await host.emit(Notice(text=self.failure_notice, lasting=True))
-            return "The tool's server gave no answer. The call may have taken effect.", True
+            raise self._unavailable() from None
         output = "\n".join(map(_as_text, result.content))
-        return output or json.dumps(result.structured_content), result.is_error
+        return _bounded(output or json.dumps(result.structured_content)), result.is_error
 
     async def close(self) -> None:
         """Disconnect, and wait until the server's process has ended."""
@@ -112,9 +125,11 @@ class Connection:
             self._log(error)
             return False
         # Sorted, so that the prompt's prefix stays the same.
+        wanted = self.setup.server.tools
         self.tools = [
-            ToolSpec(name=t.name, description=t.description or "", parameters=t.input_schema)
-            for t in sorted(tools, key=lambda t: t.name)
+            _listed(tool)
+            for name, tool in sorted({tool.name: tool for tool in tools}.items())
+            if wanted is None or name in wanted
         ]
         return True
 
@@ -130,7 +145,7 @@ class Connection:
         """Connect, hand over the client (None on failure), and stay connected until told."""
         try:
             async with (
-                open_transport(self.setup) as transport,
+                open_transport(self.setup, self._note_status) as transport,
                 Client(transport, cache=None, validate_tool_results=False) as client,
             ):
                 opened.set_result(client)
@@ -141,10 +156,35 @@ class Connection:
             if not opened.done():
                 opened.set_result(None)
 
+    def _note_status(self, status: int) -> None:
+        self._status = status
+
+    def _unavailable(self) -> Unavailable:
+        is_refused = self._status in (UNAUTHORIZED, FORBIDDEN)
+        return Unavailable("unauthorized" if is_refused else "no_answer")
+
     def _log(self, error: BaseException) -> None:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         log.warning("The MCP server %s failed (%s)", self.name, type(error).__name__)
+
+
+def _listed(tool: types.Tool) -> McpTool:
+    return McpTool(
+        name=tool.name,
+        description=shorten(tool.description or "", MAX_DESCRIPTION),
+        parameters=portable(tool.input_schema),
+        read_only=bool(tool.annotations and tool.annotations.read_only_hint),
+    )
+
+
+def _bounded(output: str) -> str:
+    if len(output) <= MAX_OUTPUT:
+        return output
+    return (
+        f"{output[:MAX_OUTPUT]}\n\n(Roost cut this result: those are the first {MAX_OUTPUT:,} of "
+        f"{len(output):,} characters. To see more, call the tool for a narrower part.)"
+    )
 
 
 def _as_text(block: types.ContentBlock) -> str:

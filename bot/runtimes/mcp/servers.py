@@ -1,4 +1,4 @@
-"""An agent's pool of MCP connections. A turn has its own, which then stay open for the next.
+"""An agent's pool of MCP connections. Each has one user at a time, then stays open for the next.
 
 A connection serves one audience only, since a server may remember what it was told.
 """
@@ -6,55 +6,76 @@ A connection serves one audience only, since a server may remember what it was t
 import asyncio
 import contextlib
 import importlib
+import time
 from collections.abc import AsyncIterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bot.runtimes.protocol import Host, McpServer, Notice, Turn
+from bot.runtimes.mcp.listing import Unavailable, describe_problem
+from bot.runtimes.protocol import Host, McpServer, Notice, Turn, Workspace
 from bot.runtimes.workspace import Folders
 
 if TYPE_CHECKING:
+    from httpx2 import Auth
+
     from bot.runtimes.mcp.connection import Connection
+
+IDLE_SECONDS = 300
+SKIP_SECONDS = 300
+"""How long turns go on without a server that has failed, before one waits for it again."""
 
 
 class Servers:
-    def __init__(self, folders: Folders, idle_seconds: float) -> None:
+    def __init__(self, folders: Folders, idle_seconds: float = IDLE_SECONDS) -> None:
         self._folders = folders
         self._idle_seconds = idle_seconds
         self._connections: list[Connection] = []
+        self._failed_at: dict[str, float] = {}
 
     @contextlib.asynccontextmanager
-    async def connections_for(self, turn: Turn, host: Host) -> AsyncIterator[list["Connection"]]:
-        """Connect to a turn's servers, and yield those that work. Notices name the others."""
-        if not turn.mcp_servers:
-            yield []
-            return
+    async def connect(
+        self, server: McpServer, workspace: Workspace, auth: "Auth | None" = None, keep: bool = True
+    ) -> AsyncIterator["Connection"]:
+        """Yield a connection whose tools have just been listed, or raise `Unavailable`.
+
+        Unless it is to `keep`, it is closed afterwards.
+        """
         await asyncio.to_thread(importlib.import_module, "bot.runtimes.mcp.connection")
-        folder = await self._folders.prepare(turn.workspace)
-        home = self._folders.home(turn.workspace, "mcp")
-        acquired = [self._acquire(server, folder, home) for server in turn.mcp_servers]
-        try:
-            ready = await asyncio.gather(*(each.get_ready() for each in acquired))
-            for each, works in zip(acquired, ready, strict=True):
-                if not works:
-                    await host.emit(Notice(text=each.failure_notice, lasting=True))
-            yield [each for each, works in zip(acquired, ready, strict=True) if works]
-        finally:
-            await asyncio.gather(*(each.release(self._idle_seconds) for each in acquired))
-
-    async def close(self) -> None:
-        await asyncio.gather(*(each.close() for each in self._connections))
-
-    def _acquire(self, server: McpServer, folder: Path, home: Path) -> "Connection":
-        """Take a free connection with this very setup, or make one."""
         from bot.runtimes.mcp.connection import Connection
         from bot.runtimes.mcp.transports import ServerSetup
 
-        setup = ServerSetup(server, folder, home)
+        folder = await self._folders.prepare(workspace)
+        setup = ServerSetup(server, folder, self._folders.home(workspace, "mcp"), auth)
         self._connections = [each for each in self._connections if each.in_use or each.is_open]
-        found = next((c for c in self._connections if c.setup == setup and not c.in_use), None)
-        if found is None:
-            found = Connection(setup)
-            self._connections.append(found)
-        found.acquire()
-        return found
+        free = (each for each in self._connections if each.setup == setup and not each.in_use)
+        if (connection := next(free, None)) is None:
+            connection = Connection(setup)
+            self._connections.append(connection)
+        connection.acquire()
+        try:
+            await connection.get_ready()
+            yield connection
+        finally:
+            await connection.release(self._idle_seconds if keep else None)
+
+    @contextlib.asynccontextmanager
+    async def connections_for(self, turn: Turn, host: Host) -> AsyncIterator[list["Connection"]]:
+        """Connect to a turn's servers, and yield those that work. One notice names each other."""
+        async with contextlib.AsyncExitStack() as stack:
+            connections = []
+            for server in turn.mcp_servers:
+                failed_at = self._failed_at.get(server.name)
+                if failed_at and time.monotonic() - failed_at < SKIP_SECONDS:
+                    continue
+                try:
+                    connecting = self.connect(server, turn.workspace)
+                    connections.append(await stack.enter_async_context(connecting))
+                    self._failed_at.pop(server.name, None)
+                except Unavailable as error:
+                    self._failed_at[server.name] = time.monotonic()
+                    if not failed_at:
+                        text = describe_problem(server, error.problem)
+                        await host.emit(Notice(text=text, lasting=True))
+            yield connections
+
+    async def close(self) -> None:
+        await asyncio.gather(*(each.close() for each in self._connections))

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,14 +27,30 @@ class ServerSetup(NamedTuple):
     server: McpServer
     folder: Path
     home: Path
+    auth: httpx2.Auth | None = None
 
 
 @contextlib.asynccontextmanager
-async def open_transport(setup: ServerSetup) -> AsyncIterator[Transport]:
-    """Open the HTTP client or start the process, and close or stop it afterwards."""
+async def open_transport(
+    setup: ServerSetup, on_status: Callable[[int], None]
+) -> AsyncIterator[Transport]:
+    """Open the HTTP client or start the process, and close or stop it afterwards.
+
+    `on_status` is told the HTTP status of each request, which the SDK's errors do not keep.
+    """
     server = setup.server
     if not server.command:
-        async with httpx2.AsyncClient(headers=server.headers, timeout=TIMEOUT) as http:
+
+        async def note_status(response: httpx2.Response) -> None:
+            if response.request.method == "POST" and response.url == httpx2.URL(server.url or ""):
+                on_status(response.status_code)
+
+        async with httpx2.AsyncClient(
+            headers=server.headers,
+            timeout=TIMEOUT,
+            auth=setup.auth,
+            event_hooks={"response": [note_status]},
+        ) as http:
             yield streamable_http_client(server.url or "", http_client=http)
         return
     # The SDK's own stdio transport would leave behind what the server has started.

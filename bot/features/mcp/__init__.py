@@ -1,0 +1,1 @@
+"""An agent's MCP servers, offered to every runtime as tools of Roost's."""

@@ -1,0 +1,129 @@
+"""What is known of each agent's MCP servers: their tools, sign-ins and standing approvals."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import JSON
+from sqlmodel import Field, SQLModel, select
+
+from store.columns import Prose
+from store.database import Transaction
+
+CHECKS = "mcp_checks"
+"""The topic for servers that should be checked now. The ID is `AGENT_ID SERVER`."""
+
+
+class McpListing(SQLModel, table=True):
+    """The outcome of a server's last check."""
+
+    __tablename__ = "mcp_listing"
+
+    agent_id: str = Field(foreign_key="agent.id", primary_key=True)
+    server: str = Field(primary_key=True)
+    settings: str
+    """A digest of the settings that it was checked with."""
+    tools: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
+    """As it last listed them. They are kept while it has a problem."""
+    problem: str | None = None
+
+
+class McpSignIn(SQLModel, table=True):
+    """An owner's OAuth sign-in to a server. It is a secret, and no part of an export."""
+
+    __tablename__ = "mcp_sign_in"
+
+    agent_id: str = Field(foreign_key="agent.id", primary_key=True)
+    server: str = Field(primary_key=True)
+    address: str
+    """A digest of the server's address. The tokens are never sent to another."""
+    client: str
+    tokens: str
+    """With `client`, the JSON that the MCP SDK keeps."""
+    person: str
+    person_name: str = Field(sa_type=Prose)
+
+
+class McpAllowance(SQLModel, table=True):
+    """An owner's Always allow for one tool."""
+
+    __tablename__ = "mcp_allowance"
+
+    agent_id: str = Field(foreign_key="agent.id", primary_key=True)
+    server: str = Field(primary_key=True)
+    tool: str = Field(primary_key=True)
+    address: str
+    """A digest of the server's address or command. The allowance holds for no other."""
+    person: str
+    person_name: str = Field(sa_type=Prose)
+    allowed_at: datetime
+
+
+def listing(tx: Transaction, agent_id: str, server: str) -> McpListing | None:
+    return tx.get(McpListing, (agent_id, server))
+
+
+def save_listing(tx: Transaction, listed: McpListing) -> None:
+    tx.merge(listed)
+
+
+def ask_for_check(tx: Transaction, agent_id: str, server: str) -> None:
+    tx.notify(CHECKS, f"{agent_id} {server}")
+
+
+def sign_in(tx: Transaction, agent_id: str, server: str, address: str) -> McpSignIn | None:
+    found = tx.get(McpSignIn, (agent_id, server))
+    return found if found and found.address == address else None
+
+
+def save_sign_in(tx: Transaction, signed_in: McpSignIn) -> None:
+    tx.merge(signed_in)
+
+
+def renew_tokens(tx: Transaction, agent_id: str, server: str, old: str, new: str) -> None:
+    """Store refreshed tokens, unless someone has signed out or in again meanwhile."""
+    found = tx.get(McpSignIn, (agent_id, server))
+    if found and found.tokens == old:
+        found.tokens = new
+
+
+def sign_out(tx: Transaction, agent_id: str, server: str) -> None:
+    if found := tx.get(McpSignIn, (agent_id, server)):
+        tx.delete(found)
+
+
+def allowances(tx: Transaction, agent_id: str, server: str, address: str) -> Sequence[McpAllowance]:
+    return tx.exec(
+        select(McpAllowance)
+        .filter_by(agent_id=agent_id, server=server, address=address)
+        .order_by(McpAllowance.tool)
+    ).all()
+
+
+def allow(tx: Transaction, allowance: McpAllowance) -> None:
+    tx.merge(allowance)
+
+
+def take_back(tx: Transaction, allowance: McpAllowance) -> None:
+    tx.delete(allowance)
+
+
+def forget_other_addresses(tx: Transaction, agent_id: str, addresses: dict[str, str]) -> None:
+    """Delete the sign-ins and allowances of servers that have left the config, or moved."""
+    rows: list[McpSignIn | McpAllowance] = [
+        *tx.exec(select(McpSignIn).filter_by(agent_id=agent_id)),
+        *tx.exec(select(McpAllowance).filter_by(agent_id=agent_id)),
+    ]
+    for row in rows:
+        if addresses.get(row.server) != row.address:
+            tx.delete(row)
+
+
+def erase_person(tx: Transaction, person: str) -> None:
+    """Delete a person's sign-ins, and the allowances that they gave."""
+    rows: list[McpSignIn | McpAllowance] = [
+        *tx.exec(select(McpSignIn).filter_by(person=person)),
+        *tx.exec(select(McpAllowance).filter_by(person=person)),
+    ]
+    for row in rows:
+        tx.delete(row)

@@ -9,9 +9,17 @@ from itertools import pairwise
 import pytest
 from PIL import ExifTags, Image
 
-from bot.runtimes.protocol import Attachment, Overflow, Text, ToolSpec, Transcript, Usage
+from bot.runtimes.protocol import (
+    Attachment,
+    Overflow,
+    RuntimeFailure,
+    Text,
+    ToolSpec,
+    Transcript,
+    Usage,
+)
 from bot.runtimes.setup import Fallback
-from tests.fakes.model import Call, Drop, EarlyEnd, Fail, FakeModel, Garbled, Hold, Think
+from tests.fakes.model import Call, Cite, Drop, EarlyEnd, Fail, FakeModel, Garbled, Hold, Think
 from tests.runtimes.api_chat import READ, THINKERS, everywhere, on_providers
 from tests.runtimes.host import tool
 
@@ -300,7 +308,7 @@ async def test_only_an_outage_before_any_text_moves_the_turn_to_the_fallback(api
         run = api.say("Go on.", ["Half", shown, Drop()])
         await api.host.until(lambda: api.host.text)
         shown.release()
-        with pytest.raises(Exception, match="cut short"):
+        with pytest.raises(RuntimeFailure, match="cut short"):
             await run
         assert "refused" in str(await api.failure(Fail(400)))
         assert len(spare.requests) == 2
@@ -308,3 +316,18 @@ async def test_only_an_outage_before_any_text_moves_the_turn_to_the_fallback(api
         spare.key = "sk-other"
         failure = await api.failure(Fail(529))
         assert "its fallback test-model failed. The provider rejected the key" in str(failure)
+
+
+@on_providers("openai", "anthropic")
+async def test_the_providers_own_search_gives_only_the_pages_that_it_cites(api):
+    page = Cite("https://example.com/peas", "Peas")
+    api.model.on("sowing", ["In March, says https://example.com/made-up.", page])
+
+    summary, found, usage = await api.runtime.search_web("sowing peas", api.turn.model)
+
+    assert summary.startswith("In March")
+    assert [(each.url, each.title) for each in found] == [(page.url, page.title)]
+    assert (api.last.tools, usage.input_tokens) == (["web_search"], api.last.tokens)
+    await api.reconfigure(provider="ollama")
+    with pytest.raises(RuntimeFailure, match="no web search of its own"):
+        await api.runtime.search_web("sowing peas", "qwen3")

@@ -15,6 +15,8 @@ from bot.runtimes.protocol import (
     Prompt,
     RuntimeFailure,
     Turn,
+    Usage,
+    WebResult,
     Workspace,
 )
 from bot.runtimes.setup import Setup
@@ -55,6 +57,16 @@ class ApiRuntime:
 
     async def catalogue(self) -> list[ModelChoice]:
         return await (await self._provider.get()).catalogue()
+
+    async def search_web(self, query: str, model: str) -> tuple[str, list[WebResult], Usage]:
+        """Search with the provider's own tool: a summary, its sources, and the tokens spent.
+
+        Raises `RuntimeFailure`, also if the provider has no such tool.
+        """
+        provider = await self._provider.get()
+        from bot.runtimes.api.web_search import search_web
+
+        return await search_web(provider, query, model)
 
     async def read_file(self, workspace: Workspace, path: str, max_bytes: int) -> bytes:
         return await self._folders.read_file(workspace, path, max_bytes)

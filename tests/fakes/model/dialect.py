@@ -1,7 +1,7 @@
 """What the providers' APIs have in common."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 
 from tests.fakes.model.script import Fail
@@ -25,6 +25,7 @@ class Block:
     text: str = ""
     """For a call, its arguments as JSON."""
     name: str = ""
+    citations: list[dict] = field(default_factory=list)
 
 
 class Dialect:

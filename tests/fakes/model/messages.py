@@ -75,6 +75,11 @@ class Messages(Dialect):
         }[block.kind]
         return self._about("content_block_delta", delta={"type": kind, key: text})
 
+    def cite(self, page):
+        citation = {"type": "web_search_result_location", "cited_text": "", "encrypted_index": "x"}
+        delta = {"type": "citations_delta", "citation": citation | vars(page)}
+        return self._about("content_block_delta", delta=delta)
+
     def close(self, block):
         stream = ""
         if block.kind == "think":

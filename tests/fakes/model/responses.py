@@ -64,8 +64,22 @@ class Responses(OpenAIDialect):
             return self._about(block, "function_call_arguments.delta", delta=text)
         return ""
 
+    def cite(self, page):
+        block = self.blocks[-1]
+        span = {"type": "url_citation", "start_index": 0, "end_index": len(block.text)}
+        block.citations.append(span | vars(page))
+        where = {"content_index": 0, "annotation_index": len(block.citations) - 1}
+        return self._about(
+            block, "output_text.annotation.added", annotation=block.citations[-1], **where
+        )
+
     def close(self, block):
-        return self._about(block, "output_item.done", item=self._item(block))
+        stream = ""
+        if block.citations:
+            stream = self._about(
+                block, "output_text.done", content_index=0, text=block.text, logprobs=[]
+            )
+        return stream + self._about(block, "output_item.done", item=self._item(block))
 
     def end(self):
         whole = self.whole()
@@ -91,7 +105,7 @@ class Responses(OpenAIDialect):
     def _item(self, block):
         item = {"id": block.id, "status": "completed"}
         if block.kind == "text":
-            content = [{"type": "output_text", "text": block.text, "annotations": []}]
+            content = [{"type": "output_text", "text": block.text, "annotations": block.citations}]
             content = content if block.text else []
             return {**item, "type": "message", "role": "assistant", "content": content}
         if block.kind == "think":

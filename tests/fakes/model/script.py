@@ -34,6 +34,14 @@ class Garbled:
     text: str
 
 
+@dataclass
+class Cite:
+    """Cite a page for the text just sent, as after the provider's own search."""
+
+    url: str
+    title: str
+
+
 class Cutoff:
     """End the answer as one that reached the limit on its length."""
 

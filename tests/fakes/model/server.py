@@ -14,6 +14,7 @@ from tests.fakes.model.request import Request
 from tests.fakes.model.responses import Responses
 from tests.fakes.model.script import (
     Call,
+    Cite,
     Cutoff,
     Drop,
     EarlyEnd,
@@ -198,6 +199,8 @@ class FakeModel(Watched):
                     unsent += answer.add("call", json.dumps(step.arguments), name)
                 case Garbled():
                     unsent += answer.add("call", step.text, step.name)
+                case Cite():
+                    unsent += answer.cite(step)
                 case Cutoff():
                     answer.cut_off = True
                 case Hold():

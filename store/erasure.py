@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, and_, or_, tuple_
 from sqlalchemy.orm import aliased
 from sqlmodel import SQLModel, col, delete, func, select, update
 
-from store import history, notes, outbox, search
+from store import history, mcp, notes, outbox, search
 from store.automations import Automation
 from store.database import Transaction
 from store.memories import Memory
@@ -206,6 +206,7 @@ def erase_person(tx: Transaction, person: str) -> None:
     _delete(tx, Reaction, col(Reaction.actor) == person)
     _delete(tx, NoteDraft, col(NoteDraft.author) == person)
     history.forget_name(tx, person)
+    mcp.erase_person(tx, person)
     _delete(tx, NoteView, col(NoteView.person) == person)
     _update(tx, NoteRevision, col(NoteRevision.author) == person, author="", author_name="")
     _update(tx, Run, col(Run.requester) == person, requester="", requester_name="")

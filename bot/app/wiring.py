@@ -12,6 +12,7 @@ from bot.features.documents import feature as documents
 from bot.features.history import feature as history
 from bot.features.knowledge import feature as knowledge
 from bot.features.machines import feature as machines
+from bot.features.mcp import feature as mcp
 from bot.features.notes import feature as notes
 from bot.features.recall import feature as recall
 from bot.features.reflection import feature as reflection
@@ -52,6 +53,7 @@ def features(config: Config) -> Feature:
         documents,
         knowledge,
         tool_search,
+        mcp,
         welcome,
     )
     return sum((part.build(config) for part in parts), Feature()) + chat.DECISIONS

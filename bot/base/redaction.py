@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 MARK = "[redacted]"
@@ -14,7 +14,13 @@ class Redactor:
     """Called with a text, gives it back with each secret replaced by `MARK`."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        values = {secret.strip() for secret in secrets}
+        self._by_source: dict[Hashable, list[str]] = {}
+        self.keep_hidden(None, secrets)
+
+    def keep_hidden(self, source: Hashable, secrets: Iterable[str]) -> None:
+        """Redact these too, such as a sign-in's tokens, in place of any that `source` had."""
+        self._by_source[source] = list(secrets)
+        values = {secret.strip() for each in self._by_source.values() for secret in each}
         self._secrets = sorted((v for v in values if len(v) >= SHORTEST), key=len, reverse=True)
         # Match each secret with or without the backslashes that Markdown puts before punctuation.
         # The lookahead finds overlapping secrets too, so that no end of one is left showing.

@@ -90,6 +90,8 @@ class McpServerConfig(Table):
     env: dict[str, str] = Field(default_factory=dict)
     url: Text | None = None
     headers: dict[str, str] = Field(default_factory=dict)
+    tools: Names | None = None
+    allow: Names = ()
 
 
 class FallbackConfig(Table):

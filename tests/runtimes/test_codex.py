@@ -159,3 +159,14 @@ async def test_a_device_code_is_shown_and_its_login_saved(bench, monkeypatch, en
             with pytest.raises(RuntimeFailure, match="security settings"):
                 await logging_in
         assert (home / "auth.json").exists() == enabled
+
+
+async def test_neither_a_repositorys_skills_nor_codexs_own_enter_the_prompt(bench):
+    skill = await bench.workspace() / ".agents/skills/prune/SKILL.md"
+    skill.parent.mkdir(parents=True)
+    skill.write_text("---\nname: prune\ndescription: Prune the quince.\n---\nCut.")
+
+    await bench.play("Done.")
+
+    sent = bench.last.system + bench.last.text
+    assert "quince" not in sent and "skill-installer" not in sent

@@ -1,5 +1,9 @@
 """Models as a team meets them: each provider from its config, the fallback, and photos."""
 
+import pytest
+
+from bot.admin.setup.model import check_model
+from bot.config import load
 from bot.config.models import KEY_VARIABLES
 from tests.fakes.model import EarlyEnd, Fail, FakeModel
 from tests.harness.samples import PIXEL
@@ -63,3 +67,52 @@ async def test_purge_removes_a_sessions_copy_of_a_photo(team, chat, model):
     assert (await team.cli("purge", "--user", team.id(team.bob), "--yes")).code == 0
 
     assert not copies()
+
+
+@on_slack
+async def test_only_owners_and_the_doctor_see_the_providers_words_without_the_key(team, model):
+    model.on("", Fail(400, f"Unknown parameter 'peas' for {model.key}"), times=None)
+    await team.start()
+
+    await team.say("hello")
+    notice = await team.post("An owner can see why under Details", button="Details")
+
+    said = "Unknown parameter 'peas' for [redacted]"
+    assert "peas" not in notice.text + (await team.click(notice, "Details", by=team.bob)).text
+    assert said in (await team.click(notice, "Details")).text
+    assert said in (await team.cli("doctor")).out
+    assert "roost_find_tools" in model.requests[-1].tools
+
+
+@on_slack
+async def test_the_doctor_asks_the_fallback_and_the_mcp_servers_too(team, model):
+    team.moss["fallback"] = {"model": "missing"}
+    team.moss["mcp_servers"] = {"pond": {"command": "false"}}
+
+    finding = await check_model(load(team.write_config(), team.env), "moss")
+
+    assert not finding.ok
+    assert "Its fallback: The provider has no model named missing" in finding.detail
+    assert "pond does not answer" in finding.fix
+
+
+@on_slack
+@pytest.mark.parametrize("provider", ["azure", "ollama", "google"])
+async def test_init_sets_up_a_provider(team, chat, model, provider, monkeypatch):
+    monkeypatch.setattr(team, "write_config", lambda: None)
+    model.models.add(MODELS[provider])
+    flags = [f"--provider={provider}", f"--base-url={model.url_for(provider)}"]
+    flags += [f"--slack-{key.replace('_', '-')}={url}" for key, url in chat.config.items()]
+    if provider == "ollama":
+        model.key = None
+    else:
+        flags.append(f"--api-key={model.key}")
+    if provider != "google":
+        flags.append(f"--model={MODELS[provider]}")
+
+    done = await team.cli("init", "-y", "--channel=garden", "--owner=Ada", *flags, config=False)
+
+    assert f"{MODELS[provider]} answers" in done.out, done
+    config = load(team.folder / "config.toml", team.env)
+    [agent] = config.agents.values()
+    assert (agent.provider, config.api_key(agent)) == (provider, model.key)

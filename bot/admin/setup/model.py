@@ -10,6 +10,8 @@ from uuid import uuid4
 from bot.app.wiring import features
 from bot.config import AgentConfig, Config
 from bot.kernel import runtime_pool
+from bot.runtimes.mcp.listing import Unavailable, describe_problem
+from bot.runtimes.mcp.servers import Servers
 from bot.runtimes.protocol import (
     SEE_DETAILS,
     Approval,
@@ -25,6 +27,7 @@ from bot.runtimes.protocol import (
     Workspace,
 )
 from bot.runtimes.setup import Setup
+from bot.runtimes.workspace import Folders
 from platforms.setup import Finding
 
 SECONDS = 90
@@ -71,12 +74,34 @@ async def check_model(config: Config, key: str, *, live: bool = False) -> Findin
     turn = _turn(config, key, live=live)
     # Each is asked alone, or the fallback would hide a fault of the first.
     finding = await _ask(replace(setup, fallback=None), agent, turn, subject)
+    if finding.ok and (warnings := await _check_servers(setup, agent)):
+        finding = replace(finding, fix=" ".join([finding.fix, *warnings]).strip())
     if not (finding.ok and setup.fallback):
         return finding
-    changes = {"model": setup.fallback.model, "effort": setup.fallback.effort, "mcp_servers": ()}
+    changes = {"model": setup.fallback.model, "effort": setup.fallback.effort}
     other = await _ask(setup.fallback.setup, agent, turn.model_copy(update=changes), subject)
     detail = f"{finding.detail} Its fallback: {other.detail}"
     return Finding(subject, other.ok, detail, f"{finding.fix} {other.fix}".strip())
+
+
+async def _check_servers(setup: Setup, agent: AgentConfig) -> list[str]:
+    """A warning for each MCP server that does not list its tools."""
+    directory = str(agent.workdir) if agent.workdir and agent.workdir.is_dir() else None
+    workspace = Workspace(agent=setup.agent, audience="(doctor)", directory=directory)
+    warnings = []
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        pool = Servers(Folders(replace(setup, root=Path(scratch))))
+        for server in agent.mcp_servers:
+            try:
+                async with pool.connect(server, workspace, keep=False):
+                    pass
+            except Unavailable as error:
+                warning = describe_problem(server, error.problem)
+                # The stored sign-in is not tried: refreshing it would disturb a running bot.
+                if error.problem == "unauthorized" and not server.headers:
+                    warning += " If one already has, `/roost tools` shows that it works."
+                warnings.append(warning)
+    return warnings
 
 
 def _turn(config: Config, key: str, *, live: bool) -> Turn:
@@ -93,7 +118,6 @@ def _turn(config: Config, key: str, *, live: bool) -> Turn:
         model=agent.model,
         effort=agent.effort,
         own_tools=False,
-        mcp_servers=agent.mcp_servers,
     )
 
 

@@ -11,6 +11,10 @@ from store.columns import Prose, new_id
 from store.database import Transaction
 from store.tables import Conversation, Run
 
+AUTOMATION = "automation"
+"""The kind of run that a schedule starts."""
+TRIGGER = "trigger"
+"""The kind of run that a message or a webhook starts."""
 SCHEDULES = "schedules"
 """The topic for agents whose next due time may have moved."""
 
@@ -22,16 +26,31 @@ class Automation(SQLModel, table=True):
     """Also the `source` of its runs."""
     agent_id: str = Field(foreign_key="agent.id")
     conversation_id: str = Field(foreign_key="conversation.id")
-    """Where it posts, which gives it its audience."""
+    """Where it was asked. It is listed to that audience, and a scheduled one runs there."""
+    to_id: str | None = None
+    """The conversation that it posts in, if that is another, or the channel that it watches."""
+    notify: list[list[str]] = Field(default_factory=list, sa_type=JSON)
+    """The ID and name of each person whom its results notify."""
+    confirmed: bool = True
+    """False while its author has yet to agree that this prompt may reach its place and people."""
     name: str = Field(default="", sa_type=Prose)
     prompt: str = Field(default="", sa_type=Prose)
     schedule: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
     when: str = Field(default="", sa_type=Prose)
     """The schedule as it was typed."""
+    trigger: str = ""
+    """Either "message" or "webhook". Its schedule then holds only a time zone."""
+    words: str = Field(default="", sa_type=Prose)
+    """What an event must contain."""
+    sender: str = ""
+    sender_name: str = Field(default="", sa_type=Prose)
+    """Who must have written the message. With no `sender`, it is any bot of this name."""
+    secret: str = ""
+    """A webhook's, kept whole because a signature cannot be checked against a hash."""
     quiet: bool = False
     """Posts only when there is something to report."""
     author: str = ""
-    """Who last wrote the prompt."""
+    """Who last wrote the prompt, or chose its place, people or trigger."""
     author_name: str = Field(default="", sa_type=Prose)
     author_keys: list[str] = Field(default_factory=list, sa_type=JSON)
     """The author, and the roles that they then had."""
@@ -48,6 +67,10 @@ class Automation(SQLModel, table=True):
 
 def get(tx: Transaction, id: str) -> Automation:
     return tx.get_one(Automation, id)
+
+
+def find(tx: Transaction, id: str) -> Automation | None:
+    return tx.get(Automation, id)
 
 
 def add(tx: Transaction, automation: Automation) -> Automation:
@@ -87,7 +110,19 @@ def next_due(tx: Transaction, agent_id: str) -> datetime | None:
     return tx.exec(soonest).one()
 
 
-def history(tx: Transaction, automation_id: str, limit: int) -> Sequence[Run]:
+def history(
+    tx: Transaction, automation_id: str, limit: int, *, until: datetime | None = None
+) -> Sequence[Run]:
     """Its newest runs, newest first."""
     mine = select(Run).where(Run.source == automation_id)
+    if until:
+        mine = mine.where(Run.queued_at <= until)
     return tx.exec(mine.order_by(col(Run.queued_at).desc()).limit(limit)).all()
+
+
+def erase_mentions(tx: Transaction, person: str) -> None:
+    """Take a person's name out of the automations that notify them or wait for their messages."""
+    for automation in tx.exec(select(Automation)).all():
+        automation.notify = [each for each in automation.notify if each[0] != person]
+        if automation.sender == person:
+            automation.sender_name = ""

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from bot.base.times.timing import DAY, MINUTE, ScheduleError
 from bot.base.times.wall_clock import from_wall, to_wall
+from bot.base.wording import listed
 
 WEEKDAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
 MONTHS = (
@@ -163,8 +164,3 @@ class Cron:
         names = [WEEKDAYS[day % 7].title() for day in range(1, 8) if day % 7 in self.weekdays]
         days = "weekday" if self.weekdays == {1, 2, 3, 4, 5} else listed(names)
         return f"every {'day' if len(names) == 7 else days}"
-
-
-def listed(words: list[str]) -> str:
-    """Such as "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -8,12 +8,14 @@ import re
 from datetime import UTC, date, datetime, time
 from zoneinfo import ZoneInfo
 
-from bot.base.times.days import days_meant
-from bot.base.times.hours import SpokenTime, take_time
+from bot.base.times.cron import ORDINALS
+from bot.base.times.days import MONTH_WORDS, WEEKDAY_WORDS, days_meant
+from bot.base.times.hours import PARTS_OF_DAY, SpokenTime, take_time
 from bot.base.times.repeats import repeating
 from bot.base.times.schedule import Schedule
 from bot.base.times.timing import (
     DAY,
+    SECONDS,
     NotASchedule,
     ScheduleError,
     is_duration,
@@ -22,6 +24,7 @@ from bot.base.times.timing import (
     parse_time,
     parse_zone,
     tidy,
+    zone_names,
 )
 from bot.base.times.wall_clock import from_wall
 
@@ -38,6 +41,47 @@ FORMS = (
     'Write "Friday at 3", "Jan 5 at 9am" or "in 20 minutes" for once, or "every 90m", '
     '"every Monday at 9", "first Monday of the month" or cron such as "0 9 * * 1-5" to repeat.'
 )
+TIME_WORDS = {
+    *[
+        "a",
+        "after",
+        "am",
+        "an",
+        "and",
+        "at",
+        "by",
+        "coming",
+        "each",
+        "every",
+        "half",
+        "in",
+        "midnight",
+        "month",
+        "monthly",
+        "next",
+        "noon",
+    ],
+    *[
+        "o'clock",
+        "of",
+        "on",
+        "other",
+        "pm",
+        "the",
+        "this",
+        "today",
+        "tomorrow",
+        "tonight",
+        "utc",
+        "weekday",
+        "weekend",
+    ],
+    *ORDINALS.values(),
+    *MONTH_WORDS,
+    *PARTS_OF_DAY,
+    *SECONDS,
+    *WEEKDAY_WORDS,
+}
 
 
 def parse_schedule(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
@@ -85,6 +129,14 @@ def parse_date(text: str, zone: ZoneInfo, now: datetime) -> date:
     if days := days_meant(tidy(text), now.astimezone(zone).date()):
         return days[0]
     raise ScheduleError(f'"{text.strip()}" is not a date. Write "Friday", "Jan 5" or "2027-01-05".')
+
+
+def is_time_word(word: str) -> bool:
+    """Whether a word could be part of a time, for finding one inside a sentence."""
+    word = word.lower().strip(".,:!")
+    if word[:1].isdecimal() or ("/" in word and word in zone_names()):
+        return True
+    return all(end in TIME_WORDS or end.removesuffix("s") in TIME_WORDS for end in word.split("-"))
 
 
 def _take_zone(typed: str, usual: ZoneInfo) -> tuple[str, ZoneInfo]:

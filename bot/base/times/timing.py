@@ -43,7 +43,8 @@ def tidy(text: str) -> str:
 
 
 @cache
-def _zones() -> dict[str, str]:
+def zone_names() -> dict[str, str]:
+    """Each IANA zone's proper spelling, by its name in lower case."""
     # Read from tzdata's list: `available_timezones` opens some 1,200 files.
     names = files("tzdata").joinpath("zones").read_text("utf-8").split()
     return {name.lower(): name for name in names}
@@ -52,7 +53,7 @@ def _zones() -> dict[str, str]:
 def parse_zone(text: str) -> ZoneInfo:
     """Read an IANA zone in any case, or its city alone. The `key` is its proper spelling."""
     typed = tidy(text).replace(" / ", "/").replace(" ", "_")
-    zones = _zones()
+    zones = zone_names()
     # EST and MST exist, but never keep the summer time that people who type them expect.
     if typed in zones and typed not in ("est", "mst"):
         return ZoneInfo(zones[typed])

@@ -1,14 +1,18 @@
 """What an automation's run is asked, and what follows from how it ends."""
 
 from bot.base.wording import literal
-from bot.features.schedules.automations import pause, schedule_of
+from bot.features.schedules.automations import open_runs, pause, schedule_of
+from bot.features.schedules.wording import destination_of, start_of
 from bot.kernel import posts
+from bot.kernel.addressing import is_served
 from bot.kernel.kinds import Brief, RunKind
 from bot.kernel.roost import Roost
 from bot.runs.endings import REPLY
 from bot.runs.silence import NO_UPDATE, asks_for_silence
-from store import automations, outbox, runs
-from store.automations import Automation
+from platforms.content import Button, Post
+from platforms.ids import on_platform
+from store import automations, conversations, outbox, runs
+from store.automations import AUTOMATION, Automation
 from store.database import Transaction
 from store.tables import Delivery, Message, Run
 
@@ -17,8 +21,8 @@ FAILED = ("failed", "timed_out", "interrupted")
 
 BRIEF = """\
 This is a run of the automation "{name}", which {author} set up to run {schedule}. It is now \
-{now:%A %F %H:%M %Z}. Nobody is waiting to talk. Do the task; only your last message is posted. \
-{quiet}
+{now:%A %F %H:%M %Z}. Nobody is waiting to talk. Do the task; only your last message is posted, \
+{destination}. {quiet}
 
 {task}"""
 QUIET = f"If there is nothing that needs attention, answer only {NO_UPDATE}, which posts nothing."
@@ -30,7 +34,8 @@ def brief(roost: Roost, tx: Transaction, run: Run) -> Brief:
     text = BRIEF.format(
         name=automation.name,
         author=automation.author_name,
-        schedule=schedule.describe(),
+        schedule=start_of(automation),
+        destination=destination_of(tx, automation),
         now=tx.now.astimezone(schedule.zone),
         quiet=QUIET if automation.quiet else "",
         task=automation.prompt,
@@ -54,7 +59,32 @@ def on_end(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bo
         answer = answer or "*Finished without a reply.*"
     if reply and answer:
         reply.text = f"{title}\n\n{answer}"
+    if reply and run.state == "completed" and automation.confirmed:
+        _address_result(roost, tx, automation, run, reply)
     return True
+
+
+def _address_result(
+    roost: Roost, tx: Transaction, automation: Automation, run: Run, reply: Message
+) -> None:
+    """Ask for the reply's delivery before the run's ending does, with its place and its people.
+
+    A scheduled run works where it was asked, and only its result moves to the place for it.
+    """
+    place = origin = conversations.get(tx, run.conversation_id)
+    if run.kind == AUTOMATION and automation.to_id:
+        place = conversations.get(tx, automation.to_id)
+        if run.agent_id not in roost.agents or not is_served(roost.agents[run.agent_id], place):
+            return
+    if place.audience != origin.audience:
+        # These lines tell of changes, such as to the memory, that only the origin may know of.
+        for postscript in run.postscripts:
+            buttons = tuple(Button(*button) for button in postscript["buttons"])
+            posts.show(tx, origin, Post(postscript["line"], buttons=buttons))
+        run.postscripts = []
+    reply.conversation_id = place.id
+    mentions = on_platform([id for id, _ in automation.notify], place.platform)
+    outbox.want(tx, place, REPLY, run.id, message_id=reply.id, payload={"mentions": list(mentions)})
 
 
 def on_undelivered(roost: Roost, tx: Transaction, run: Run, error: str) -> None:
@@ -94,10 +124,10 @@ def _automation_of(tx: Transaction, run: Run) -> Automation:
 
 def _pause_if_failing(tx: Transaction, automation: Automation) -> bool:
     """Pause an automation whose last runs all failed, and return whether it did so."""
-    if automation.next_due_at is None:
+    if automation.paused or not (automation.next_due_at or automation.trigger):
         return False
-    # One more than is needed, since the next may already be queued.
-    newest = automations.history(tx, automation.id, PAUSE_AFTER + 1)
+    still_open = len(open_runs(tx, automation))
+    newest = automations.history(tx, automation.id, PAUSE_AFTER + still_open)
     ended = [run for run in newest if run.ended_at and run.ended_at >= automation.resumed_at]
     failures = [run.state in FAILED or bool(undelivered(tx, run)) for run in ended[:PAUSE_AFTER]]
     if sum(failures) < PAUSE_AFTER:

@@ -4,22 +4,27 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.base.times.phrases import parse_schedule
 from bot.base.times.schedule import Schedule
 from bot.base.times.timing import ScheduleError, parse_zone
 from bot.base.wording import excerpt, literal
+from bot.kernel import posts
+from bot.kernel.addressing import Named, has_same_readers, is_served
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.roost import Roost
 from bot.runs import endings, queue
 from platforms.ids import ChannelId, PersonId
-from store import automations, conversations, runs
-from store.automations import Automation
+from store import automations, conversations, runs, triggers
+from store.automations import AUTOMATION, Automation
 from store.database import Transaction
 from store.tables import Conversation, Run
 
-AUTOMATION = "automation"
+HOOKS = "/hooks"
+UNCONFIRMED = "Its author has yet to confirm where it posts."
+MAX_WORDS = 200
 MAX_NAME = 70
 MAX_PROMPT = 8_000
 MAX_AUTOMATIONS = 50
@@ -36,13 +41,21 @@ class BadField(Refusal):
 
 @dataclass(frozen=True)
 class Requested:
-    """The fields to set. None keeps what is there, and an empty zone means the agent's."""
+    """The fields to set. None keeps what is there, and an empty zone means the usual one."""
 
     name: str | None = None
     prompt: str | None = None
     schedule: str | None = None
     timezone: str | None = None
     quiet: bool | None = None
+    to: Conversation | None = None
+    notify: list[Named] | None = None
+    trigger: str | None = None
+    """Giving one also resets the words and the sender, unless they are given with it."""
+    words: str | None = None
+    sender: Named | None = None
+    usual_zone: ZoneInfo | None = None
+    """The speaker's, in place of the agent's."""
 
 
 def named(tx: Transaction, agent: Agent, audiences: Sequence[str], text: str) -> Automation:
@@ -88,7 +101,7 @@ def create(
             )
     automation = Automation(
         agent_id=agent.id,
-        conversation_id=_destination(tx, here).id,
+        conversation_id=_origin(here, requested),
         created_at=tx.now,
         resumed_at=tx.now,
     )
@@ -101,7 +114,11 @@ def create(
 def change(
     tx: Transaction, agent: Agent, automation: Automation, by: Caller, requested: Requested
 ) -> None:
-    """Set the requested fields. Raises `BadField`, having changed nothing, if one is invalid."""
+    """Set the requested fields, or raise `BadField`.
+
+    A change of what it does or whom it reaches may leave it to be confirmed again.
+    """
+    before = _terms(automation)
     name = " ".join((automation.name if requested.name is None else requested.name).split())
     prompt = (automation.prompt if requested.prompt is None else requested.prompt).strip()
     for field, text, limit in (("name", name, MAX_NAME), ("prompt", prompt, MAX_PROMPT)):
@@ -112,36 +129,131 @@ def change(
         if other.id != automation.id and _name_key(other.name) == _name_key(name):
             raise BadField("name", "One with that name exists. Change it, or pick another name.")
 
+    _set_start(tx, agent, automation, requested)
+    automation.name = name
+    automation.prompt = prompt
+    automation.quiet = automation.quiet if requested.quiet is None else requested.quiet
+    if requested.notify is not None:
+        automation.notify = [list(person) for person in requested.notify]
+    _set_place(tx, automation, requested.to)
+    if _terms(automation) != before:
+        # It acts in its author's name, so nobody else may choose its words or its readers.
+        _set_author(automation, by)
+        automation.confirmed = not _reaches_others(tx, automation)
+    _require_readable_by_author(tx, automation)
+    automation.revision += 1
+
+
+def confirm(tx: Transaction, automation: Automation, by: Caller) -> None:
+    """Record that a person lets it reach its place and people. They are its author now."""
+    _set_author(automation, by)
+    _require_readable_by_author(tx, automation)
+    automation.confirmed = True
+    if automation.paused == UNCONFIRMED:
+        resume(tx, automation)
+
+
+def _set_start(tx: Transaction, agent: Agent, automation: Automation, requested: Requested) -> None:
+    """Set the schedule or the trigger. It has exactly one of them."""
     old = schedule_of(automation) if automation.schedule else None
-    when = automation.when if requested.schedule is None else requested.schedule.strip()
     with _as_bad_field("timezone"):
         if requested.timezone and requested.timezone.strip():
             zone = parse_zone(requested.timezone)
+        elif old and requested.timezone is None:
+            zone = old.zone
         else:
-            zone = old.zone if old and requested.timezone is None else agent.zone
+            zone = requested.usual_zone or agent.zone
+    if requested.trigger and requested.schedule:
+        raise BadField("schedule", "Give a schedule or a trigger, not both.")
+    _set_trigger(tx, automation, requested)
+    if automation.trigger:
+        automation.schedule = {"zone": zone.key}
+        automation.when = ""
+        automations.set_due(tx, automation, None)
+        return
+
+    when = automation.when if requested.schedule is None else requested.schedule.strip()
     # Reading "every 2 hours" afresh would move its times.
     if old is None or (when, zone.key) != (automation.when, old.zone.key):
         with _as_bad_field("schedule"):
             schedule = parse_schedule(when, zone, tx.now)
         if schedule.kind == "once" and schedule.at:
-            when = f"{schedule.at.astimezone(zone):%F %H:%M}"
-        automation.schedule, automation.when = schedule.to_json(), when
+            when = f"{schedule.at.astimezone(schedule.zone):%F %H:%M}"
+        automation.schedule = schedule.to_json()
+        automation.when = when
         if not automation.paused:
             automations.set_due(tx, automation, schedule.next_after(tx.now))
-    if prompt.split() != automation.prompt.split():
-        # It acts in its author's name, so nobody else may choose its words.
-        automation.author = by.id
-        automation.author_name = by.label
-        automation.author_keys = sorted(by.keys)
-    automation.name = name
-    automation.prompt = prompt
-    automation.quiet = automation.quiet if requested.quiet is None else requested.quiet
-    automation.revision += 1
+
+
+def _set_trigger(tx: Transaction, automation: Automation, requested: Requested) -> None:
+    if requested.trigger or requested.schedule:
+        trigger = requested.trigger or ""
+        if trigger != automation.trigger:
+            automation.secret = ""
+            triggers.drop_waiting(tx, automation.id)
+        automation.trigger = trigger
+        automation.words = automation.sender = automation.sender_name = ""
+    if requested.words is not None:
+        if not automation.trigger or len(requested.words) > MAX_WORDS:
+            raise Refusal(f"`match` needs a trigger, and has at most {MAX_WORDS} characters.")
+        automation.words = " ".join(requested.words.split())
+    if requested.sender:
+        if automation.trigger != "message":
+            raise Refusal('`from` needs the trigger "message".')
+        automation.sender, automation.sender_name = requested.sender
+
+
+def _set_place(tx: Transaction, automation: Automation, to: Conversation | None) -> None:
+    """Set where it posts. One that waits for messages watches that place's whole channel."""
+    place = to or conversations.get(tx, automation.to_id or automation.conversation_id)
+    if automation.trigger != "message":
+        automation.to_id = None if place.id == automation.conversation_id else place.id
+    elif place.setting == "channel":
+        automation.to_id = place.parent_id or place.id
+    else:
+        raise Refusal("Only a channel's messages can start an automation. Name one as `to`.")
+
+
+def _require_readable_by_author(tx: Transaction, automation: Automation) -> None:
+    """A triggered run reads the place where it posts, so that must not be someone else's DM."""
+    place = conversations.get(tx, automation.to_id or automation.conversation_id)
+    if automation.trigger and place.person not in (None, automation.author):
+        raise Refusal("A webhook posts in a channel, or in its author's own DM.", FORBIDDEN)
+
+
+def _terms(automation: Automation) -> tuple[object, ...]:
+    """What its author stands behind."""
+    return (
+        automation.prompt.split(),
+        automation.to_id,
+        sorted(id for id, _ in automation.notify),
+        automation.trigger,
+        automation.words,
+        automation.sender or automation.sender_name,
+    )
+
+
+def _reaches_others(tx: Transaction, automation: Automation) -> bool:
+    """Whether it notifies anyone but its author, or posts to other readers than its origin's."""
+    if any(id != automation.author for id, _ in automation.notify):
+        return True
+    if not automation.to_id:
+        return False
+    place = conversations.get(tx, automation.to_id)
+    origin = conversations.get(tx, automation.conversation_id)
+    return place.person != automation.author and not has_same_readers(place, origin)
+
+
+def _set_author(automation: Automation, by: Caller) -> None:
+    automation.author = by.id
+    automation.author_name = by.label
+    automation.author_keys = sorted(by.keys)
 
 
 def pause(tx: Transaction, automation: Automation, why: str) -> None:
-    """Stop scheduling it, and drop its queued run. A run under way goes on."""
+    """Stop starting it, and drop its queued runs and waiting events. A run under way goes on."""
     automation.paused = why
+    triggers.drop_waiting(tx, automation.id)
     automations.set_due(tx, automation, None)
     for run in open_runs(tx, automation):
         if run.state == "queued":
@@ -150,10 +262,13 @@ def pause(tx: Transaction, automation: Automation, why: str) -> None:
 
 def resume(tx: Transaction, automation: Automation) -> None:
     """Schedule it again, skipping the times that passed while it was paused."""
+    if not automation.confirmed:
+        raise Refusal(f"{UNCONFIRMED} Open it in `/roost automations`.", FORBIDDEN)
     if automation.paused:
         automation.paused = None
         automation.resumed_at = tx.now
-        automations.set_due(tx, automation, schedule_of(automation).next_after(tx.now))
+        if not automation.trigger:
+            automations.set_due(tx, automation, schedule_of(automation).next_after(tx.now))
 
 
 def delete(tx: Transaction, roost: Roost, automation: Automation, by: str) -> None:
@@ -164,6 +279,8 @@ def delete(tx: Transaction, roost: Roost, automation: Automation, by: str) -> No
 
 
 def run_now(tx: Transaction, agent: Agent, automation: Automation) -> None:
+    if automation.trigger:
+        raise Refusal(f"{excerpt(automation.name)} runs only when its {automation.trigger} comes.")
     if obstacle := obstacle_to(tx, agent, automation):
         raise Refusal(obstacle, FORBIDDEN)
     if not enqueue(tx, agent, automation):
@@ -174,7 +291,11 @@ def enqueue(tx: Transaction, agent: Agent, automation: Automation) -> Run | None
     """Queue a run. Returns None if one is queued already, which then stands for this one too."""
     if any(run.state == "queued" for run in open_runs(tx, automation)):
         return None
-    run = Run(
+    return runs.enqueue(tx, new_run(tx, agent, automation))
+
+
+def new_run(tx: Transaction, agent: Agent, automation: Automation) -> Run:
+    return Run(
         agent_id=agent.id,
         conversation_id=automation.conversation_id,
         kind=AUTOMATION,
@@ -185,7 +306,15 @@ def enqueue(tx: Transaction, agent: Agent, automation: Automation) -> Run | None
         by_owner=_author(agent, automation).owner,
         queued_at=tx.now,
     )
-    return runs.enqueue(tx, run)
+
+
+def may_run(tx: Transaction, agent: Agent, automation: Automation) -> bool:
+    """Whether nothing stands in its way. If something does, this pauses it and tells its author."""
+    if obstacle := obstacle_to(tx, agent, automation):
+        pause(tx, automation, obstacle)
+        paused = f"Your automation **{literal(automation.name)}** is paused. {obstacle}"
+        posts.tell(tx, agent, automation.author, paused)
+    return not obstacle
 
 
 def obstacle_to(tx: Transaction, agent: Agent, automation: Automation) -> str | None:
@@ -196,8 +325,13 @@ def obstacle_to(tx: Transaction, agent: Agent, automation: Automation) -> str | 
     there = conversations.get(tx, automation.conversation_id)
     channel = ChannelId.of(there.platform, there.channel)
     author = _author(agent, automation)
-    if there.deleted_at:
+    place = conversations.get(tx, automation.to_id or there.id)
+    if not automation.confirmed:
+        return UNCONFIRMED
+    if there.deleted_at or place.deleted_at:
         return "The thread that it posts in has been deleted."
+    if not is_served(agent, there) or not is_served(agent, place):
+        return "Its channel is no longer one of the agent's."
     if there.setting == "dm":
         dm_users = agent.config.dm_users
         listed = agent.has_member(author) if dm_users == "home" else author.among(dm_users)
@@ -214,7 +348,8 @@ def open_runs(tx: Transaction, automation: Automation) -> list[Run]:
 
 
 def _is_finished(tx: Transaction, automation: Automation) -> bool:
-    return not (automation.next_due_at or automation.paused or open_runs(tx, automation))
+    may_start = automation.next_due_at or automation.trigger or automation.paused
+    return not may_start and not open_runs(tx, automation)
 
 
 def _author(agent: Agent, automation: Automation) -> Caller:
@@ -223,12 +358,17 @@ def _author(agent: Agent, automation: Automation) -> Caller:
     return Caller(PersonId(automation.author), automation.author_name, keys, owner)
 
 
-def _destination(tx: Transaction, here: Conversation) -> Conversation:
-    """Where an automation made here posts: main, a DM's top level, or this private thread."""
-    if here.scope == "home":
-        return conversations.get(tx, here.agent_id)
-    in_dm_thread = here.setting == "dm" and here.parent_id
-    return conversations.get(tx, in_dm_thread) if in_dm_thread else here
+def _origin(here: Conversation, requested: Requested) -> str:
+    """The conversation that a new automation belongs to.
+
+    It is the one here, but not a DM's thread, nor a public thread that it will not post in.
+    """
+    posts_elsewhere = requested.trigger == "message" or (
+        requested.to and requested.to.id != here.id
+    )
+    if here.setting == "dm" or (here.setting == "channel" and posts_elsewhere):
+        return here.parent_id or here.id
+    return here.id
 
 
 def _name_key(name: str) -> str:

@@ -2,16 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from secrets import token_urlsafe
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt, literal, quoted
-from bot.features.schedules import automations, views
-from bot.features.schedules.automations import BadField, Requested
-from bot.kernel.call import Call, answer, command
+from bot.features.schedules import automations, recipients, views
+from bot.features.schedules.automations import UNCONFIRMED, BadField, Requested
+from bot.features.schedules.recipients import Recipients
+from bot.kernel.addressing import Addressing
+from bot.kernel.call import Call, Handler, action, answer, command
 from bot.kernel.dispatch import first_word
-from platforms.content import FieldErrors, Option, Post, Private, Response
+from platforms.content import Button, FieldErrors, Later, Option, Post, Private, Response
 from store.automations import Automation, visible
+from store.database import Transaction
 
+REPLACE_SECRET = "replace_secret"
 NOT_FOR_GUESTS = "The agent is a guest here, and keeps automations only at home and in DMs."
 
 
@@ -91,32 +96,82 @@ def _delete(call: Call, automation: Automation) -> Response:
     return Private(Post(f"{gone}\n\n{quoted(automation.prompt)}"), replace=True)
 
 
+def _secret(call: Call, automation: Automation) -> Response:
+    """Make a webhook's first secret. It is made only now, so that it is shown only once."""
+    if automation.trigger != "webhook":
+        raise Refusal(f"{excerpt(automation.name)} has no webhook.")
+    if call.public:
+        show = views.button("secret", automation, "Get address and secret")
+        return answer("A secret is shown only in private.", show)
+    if automation.secret:
+        again = Button("Replace secret", action(REPLACE_SECRET, automation.id), "danger")
+        return answer("Its secret has been shown. A new one stops the old one working.", again)
+    automation.secret = token_urlsafe(32)
+    return Private(views.new_secret(call.roost.config, automation))
+
+
+def _replace_secret(call: Call) -> Response:
+    automation = _controlled(call, call.text)
+    automation.secret = ""
+    return _secret(call, automation)
+
+
+def _confirm(call: Call) -> Response:
+    """Confirm the revision that was shown, once the platform says that all may read its place."""
+    id, _, seen = call.text.partition(":")
+    reached = Recipients.of(call.tx, _controlled(call, id))
+
+    def write(tx: Transaction) -> Private:
+        automation = _controlled(replace(call, tx=tx), id)
+        if str(automation.revision) != seen:
+            raise Refusal("It has been changed since. Open it in `/roost automations`.")
+        automations.confirm(tx, automation, call.caller)
+        return answer(views.confirmation(tx, automation), *views.buttons_after_saving(automation))
+
+    async def verify_and_write() -> Private:
+        await recipients.verify(Addressing.for_call(call), reached)
+        return await call.roost.db.write(write)
+
+    return Later(verify_and_write)
+
+
+def _controlled(call: Call, id: str) -> Automation:
+    automation = automations.named(call.tx, call.agent, call.audiences, id)
+    automations.require_control(automation, [call.caller])
+    return automation
+
+
 def save_form(call: Call) -> Response:
     _require_no_guest(call)
     tx, values = call.tx, call.values
     requested = Requested(
         name=values.get("name", ""),
         prompt=values.get("prompt"),
-        schedule=values.get("schedule", ""),
+        schedule=values.get("schedule"),
         timezone=values.get("timezone", ""),
         quiet=values.get("posts") == views.WHEN_NEEDED,
     )
-    id, _, seen = call.text.partition(":")
     try:
-        if id:
-            automation = automations.named(tx, call.agent, call.audiences, id)
-            automations.require_control(automation, [call.caller])
-            if str(automation.revision) != seen:
-                raise Refusal("It was changed while you edited. Copy your text and edit again.")
-            automations.change(tx, call.agent, automation, call.caller, requested)
-        else:
-            automation = automations.create(
-                tx, call.agent, call.conversation, call.caller, requested
-            )
+        with tx.savepoint():
+            automation = _save(call, requested)
     except Refusal as refusal:
         field = refusal.field if isinstance(refusal, BadField) else "name"
         return FieldErrors({field: refusal.message})
-    return answer(views.confirmation(automation), views.button("show", automation, "Manage"))
+    if not automation.confirmed:
+        automations.pause(tx, automation, automation.paused or UNCONFIRMED)
+        return Private(views.request_to_confirm(tx, automation))
+    return answer(views.confirmation(tx, automation), *views.buttons_after_saving(automation))
+
+
+def _save(call: Call, requested: Requested) -> Automation:
+    id, _, seen = call.text.partition(":")
+    if not id:
+        return automations.create(call.tx, call.agent, call.conversation, call.caller, requested)
+    automation = _controlled(call, id)
+    if str(automation.revision) != seen:
+        raise Refusal("It was changed while you edited. Copy your text and edit again.")
+    automations.change(call.tx, call.agent, automation, call.caller, requested)
+    return automation
 
 
 ALIASES = {"": "list", "add": "new", "create": "new", "remove": "delete"}
@@ -128,4 +183,11 @@ VERBS: dict[str, Callable[[Call, Automation], Response]] = {
     "pause": _pause,
     "resume": _resume,
     "delete": _delete,
+    "secret": _secret,
+}
+ACTIONS: dict[str, Handler] = {
+    "automation": click,
+    "save_automation": save_form,
+    views.CONFIRM: _confirm,
+    REPLACE_SECRET: _replace_secret,
 }

@@ -1,10 +1,10 @@
-"""Queues a run for each automation that is due."""
+"""Queues a run for each automation that is due, or whose gathered events may now run."""
 
 from datetime import datetime
 
-from bot.base.wording import literal
-from bot.features.schedules.automations import enqueue, obstacle_to, pause, schedule_of
-from bot.kernel import posts, timers
+from bot.features.schedules.automations import enqueue, may_run, schedule_of
+from bot.features.schedules.triggers import start_gathered
+from bot.kernel import timers
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from store import automations
@@ -28,12 +28,9 @@ def tick(tx: Transaction, agent: Agent) -> datetime | None:
         assert due
         if due > tx.now:
             automation.next_due_at = timers.corrected(tx, automation.id, schedule, due)
-        elif obstacle := obstacle_to(tx, agent, automation):
-            pause(tx, automation, obstacle)
-            paused = f"Your automation **{literal(automation.name)}** is paused. {obstacle}"
-            posts.tell(tx, agent, automation.author, paused)
-        else:
+        elif may_run(tx, agent, automation):
             if timers.take_turn(tx, automation.id, schedule, due):
                 enqueue(tx, agent, automation)
             automation.next_due_at = schedule.next_after(tx.now)
-    return automations.next_due(tx, agent.id)
+    times = [automations.next_due(tx, agent.id), start_gathered(tx, agent)]
+    return min(filter(None, times), default=None)

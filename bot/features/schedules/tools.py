@@ -1,22 +1,28 @@
 """The agent's tools for automations. Each acts with the rights of the people who asked."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import literal
-from bot.features.schedules import automations, views
+from bot.features.schedules import automations, recipients, views
 from bot.features.schedules.automation_runs import outcome
 from bot.features.schedules.automations import Requested
+from bot.features.schedules.recipients import Recipients
+from bot.features.schedules.wording import destination_of, start_of
+from bot.kernel.addressing import Addressing, Named, names_of
 from bot.kernel.agents import Caller
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.kinds import CHAT
 from bot.kernel.tools import Arguments, Result, tool
+from bot.runs import cards
 from platforms.ids import PersonId
 from platforms.parts import shorten
 from store import conversations, runs
 from store.automations import Automation, history, visible
 from store.database import Transaction
-from store.tables import Run, Scope
+from store.tables import Card, Run, Scope
 
 SCOPES: tuple[Scope, ...] = ("home", "private")
 RUNS_LISTED = 3
@@ -55,42 +61,107 @@ class Save(Arguments):
     quiet: bool | None = None
     paused: bool | None = None
     run_now: bool | None = None
+    to: str | None = None
+    notify: list[str] | None = None
+    trigger: Literal["message", "webhook", ""] | None = None
+    match: str | None = None
+    sender: str | None = Field(None, alias="from")
 
 
-@tool(Save, scopes=SCOPES, kinds=(CHAT,), writes=True)
+class _NeedsConfirmation(Exception):
+    """Undoes a save that reaches other places or people, so that its author sees it first."""
+
+    def __init__(self, automation: Automation) -> None:
+        self.name = automation.name
+        self.prompt = automation.prompt
+        self.start = start_of(automation)
+        self.revision = automation.revision
+        self.to_id = automation.to_id or automation.conversation_id
+        self.people = [Named(*each) for each in automation.notify]
+
+
+@tool(Save, scopes=SCOPES, kinds=(CHAT,), writes=True, listed=True)
 async def save_automation(job: Job, save: Save) -> Result:
-    """Schedule work that a user asked for, or with `id` change it. `prompt` must stand alone.
-    `schedule`: "2027-01-05 09:00", "in 20m", "every 2h" or five-field cron. `timezone`: IANA,
-    default yours. `quiet` posts only when needed."""
-    agent = job.agent
-    # Models send an empty string for an argument that they mean to leave out.
-    requested = Requested(
-        name=save.name or None,
-        prompt=save.prompt or None,
-        schedule=save.schedule or None,
-        timezone=save.timezone or None,
-        quiet=save.quiet,
-    )
+    """Set up work that a user asked for, or with `id` change it. `prompt` must stand alone.
+    `schedule`: their words ("weekdays at 9", "in 20m") or cron. Or `trigger`: each "message" in
+    channel `to`, with the words in `match` and by `from`; or a "webhook". It posts here, or in `to`
+    ("#channel" or a person), and pings `notify`. `quiet` posts only when needed."""
+    askers = await job.write(_askers)
+    author = next((asker for asker in askers if not asker.owner), askers[0])
+    addressing = await Addressing.for_job(job, Named(author.id, author.label))
+    requested = await _requested(job, addressing, save)
 
-    def write(tx: Transaction, run: Run) -> Result:
-        askers = _askers(tx, run)
-        author = next((asker for asker in askers if not asker.owner), askers[0])
+    def write(tx: Transaction, run: Run, confirmed: int | None) -> Result:
         if save.id:
-            automation = _automation_to_change(tx, job, askers, save.id)
-            automations.change(tx, agent, automation, author, requested)
+            automation = _automation_to_change(tx, job, _askers(tx, run), save.id)
+            automations.change(tx, job.agent, automation, author, requested)
         else:
-            automation = automations.create(tx, agent, job.conversation, author, requested)
+            automation = automations.create(tx, job.agent, job.conversation, author, requested)
+        if not automation.confirmed:
+            if confirmed != automation.revision:
+                raise _NeedsConfirmation(automation)
+            automations.confirm(tx, automation, author)
         if save.paused:
             automations.pause(tx, automation, f"{literal(askers[0].name)} paused it.")
         elif save.paused is not None:
             automations.resume(tx, automation)
         if save.run_now:
-            automations.run_now(tx, agent, automation)
-        manage = views.button("show", automation, "Manage")
-        add_postscript(run, views.confirmation(automation), manage)
+            automations.run_now(tx, job.agent, automation)
+        buttons = views.buttons_after_saving(automation)
+        add_postscript(run, views.confirmation(tx, automation), *buttons)
         return _described(tx, automation)
 
-    return await job.write(write)
+    confirmed = None
+    while True:
+        try:
+            return await job.write(write, confirmed)
+        except _NeedsConfirmation as draft:
+            await _obtain_confirmation(job, addressing, draft)
+            confirmed = draft.revision
+
+
+async def _requested(job: Job, addressing: Addressing, save: Save) -> Requested:
+    """Find the people and places that the arguments name."""
+    if save.trigger == "webhook" and not job.roost.config.server:
+        raise Refusal("A webhook needs `[server]` in the config. An owner can add it.")
+    # Models send an empty string for an argument that they mean to leave out.
+    to = await addressing.open(await addressing.address(save.to)) if save.to else None
+    notify = sender = None
+    if save.notify is not None:
+        notify = await recipients.find_people(addressing, save.notify)
+    if save.sender:
+        sender = await recipients.find_sender(
+            job.roost, addressing, to or job.conversation, save.sender
+        )
+    return Requested(
+        name=save.name or None,
+        prompt=save.prompt or None,
+        schedule=save.schedule or None,
+        timezone=save.timezone or None,
+        quiet=save.quiet,
+        to=to,
+        notify=notify,
+        trigger=save.trigger or None,
+        words=save.match or None,
+        sender=sender,
+        usual_zone=None if save.id or save.timezone else await addressing.zone(),
+    )
+
+
+async def _obtain_confirmation(job: Job, addressing: Addressing, draft: _NeedsConfirmation) -> None:
+    place = await job.roost.db.read(conversations.get, draft.to_id)
+    address = await recipients.verify(addressing, Recipients(place, draft.people))
+    lines = [f"Runs: {draft.start}", f"Posts in: {address.label}"]
+    if draft.people:
+        lines.append(f"Notifies, and may send DMs to: {names_of(draft.people)}")
+    card = Card(
+        kind="approval",
+        title=f"Let “{draft.name}” post in {address.label} without asking each time?",
+        details="\n".join([*lines, "", draft.prompt]),
+        deciders=[addressing.asker.id],
+    )
+    if (await cards.wait_for(job, card)).state != "approved":
+        raise Refusal("Its author did not confirm it, so nothing was saved.", "DECLINED")
 
 
 class Delete(Arguments):
@@ -142,7 +213,8 @@ def _described(tx: Transaction, automation: Automation) -> Result:
         "id": automation.id,
         "name": automation.name,
         "author": automation.author_name,
-        "schedule": automations.schedule_of(automation).describe(),
+        "schedule": start_of(automation),
+        "posts": destination_of(tx, automation),
         "quiet": automation.quiet,
         "paused": automation.paused or False,
         "next": [time.isoformat(timespec="minutes") for time in automations.upcoming(automation)],

@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 
 from bot.base.wording import excerpt, linked, literal, quoted
+from bot.config import Config
 from bot.features.schedules.automation_runs import outcome, undelivered
-from bot.features.schedules.automations import schedule_of, upcoming
+from bot.features.schedules.automations import HOOKS, schedule_of, upcoming
+from bot.features.schedules.wording import destination_of, start_of
 from bot.kernel.call import action
 from platforms.content import MAX_OPTIONS, Button, Field, Form, Menu, Option, Post, Upload
 from platforms.parts import length, shorten
-from store import automations, messages
+from store import automations, conversations, messages
 from store.automations import Automation
 from store.database import Transaction
 
 HISTORY = 10
+CONFIRM = "confirm_automation"
 ALWAYS, WHEN_NEEDED = "always", "when_needed"
-SCHEDULE_HINT = "weekdays at 9:00 · every 90m · 2027-01-05 09:00 · 0 9 * * 1-5"
+SCHEDULE_HINT = "weekdays at 9 · Friday at 3 · first Monday of the month · 0 9 * * 1-5"
 
 
 def action_for(verb: str, automation: Automation | None = None) -> str:
@@ -25,13 +28,44 @@ def button(verb: str, automation: Automation, label: str = "") -> Button:
     return Button(label or verb.title(), action_for(verb, automation))
 
 
-def confirmation(automation: Automation) -> str:
-    return f"Saved the automation {headline(automation)}. {_next_times(automation)}"
+def confirmation(tx: Transaction, automation: Automation) -> str:
+    posts = f"It posts {literal(destination_of(tx, automation))}."
+    return f"Saved the automation {headline(automation)}. {_next_times(automation)}{posts}"
+
+
+def buttons_after_saving(automation: Automation) -> list[Button]:
+    manage = button("show", automation, "Manage")
+    needs_secret = automation.trigger == "webhook" and not automation.secret
+    return (
+        [manage, button("secret", automation, "Get address and secret")]
+        if needs_secret
+        else [manage]
+    )
+
+
+def request_to_confirm(tx: Transaction, automation: Automation) -> Post:
+    """Ask whoever has edited it in the form whether the new prompt may reach the same readers."""
+    text = (
+        f"{headline(automation)} posts {literal(destination_of(tx, automation))}. It is paused "
+        f"until you confirm that this prompt may do so:\n\n{quoted(automation.prompt)}"
+    )
+    return Post(text, buttons=(_confirm_button(automation),))
+
+
+def new_secret(config: Config, automation: Automation) -> Post:
+    server = config.server
+    base = (server.public_url or f"http://{server.listen}") if server else ""
+    return Post(
+        f"Send events for **{literal(automation.name)}** with a POST to "
+        f"`{base}{HOOKS}/{automation.id}`.\n\nIts secret is `{automation.secret}`. Use it as "
+        "GitHub's webhook secret, or as a bearer token. Copy it now: it is not shown again."
+    )
 
 
 def listing(tx: Transaction, listed: Sequence[Automation]) -> Post:
     lines = [
-        f"- {headline(each)}. {_next_times(each, 1)}{_last_run(tx, each)}" for each in listed
+        f"- {headline(each)}. {_next_times(each, 1)}{_last_run(tx, each)}".rstrip()
+        for each in listed
     ] or ["No automations here yet. Ask the agent for one, or fill in the form."]
     options = [Option(each.name, each.id) for each in listed]
     menus = tuple(
@@ -45,32 +79,42 @@ def listing(tx: Transaction, listed: Sequence[Automation]) -> Post:
 
 
 def details(tx: Transaction, automation: Automation) -> Post:
-    posts = "only when needed" if automation.quiet else "always"
+    often = "only when needed" if automation.quiet else "always"
     lines = [
-        f"{headline(automation)}. Written by {literal(automation.author_name)}; posts {posts}.",
-        f"{_next_times(automation)}{_last_run(tx, automation)}",
+        f"{headline(automation)}. Written by {literal(automation.author_name)}; posts {often}, "
+        f"{literal(destination_of(tx, automation))}.",
+        f"{_next_times(automation)}{_last_run(tx, automation)}".strip(),
         quoted(automation.prompt),
     ]
-    buttons = (
-        button("run", automation, "Run now"),
-        button("resume" if automation.paused else "pause", automation),
+    buttons = []
+    if not automation.trigger:
+        buttons.append(button("run", automation, "Run now"))
+    if automation.confirmed:
+        buttons.append(button("resume" if automation.paused else "pause", automation))
+    else:
+        buttons.append(_confirm_button(automation))
+    if automation.trigger == "webhook":
+        buttons.append(button("secret", automation))
+    buttons += [
         button("edit", automation),
         button("history", automation),
         Button("Delete", action_for("delete", automation), "danger"),
-    )
-    return Post("\n\n".join(lines), buttons=buttons)
+    ]
+    return Post("\n\n".join(filter(None, lines)), buttons=tuple(buttons))
 
 
 def history(tx: Transaction, automation: Automation) -> Post:
     """List an automation's runs. The newest result that could not be delivered is attached."""
     zone = schedule_of(automation).zone
+    audience = conversations.get(tx, automation.conversation_id).audience
     lines = []
     file = None
     for run in automations.history(tx, automation.id, HISTORY):
         reply = messages.get(tx, run.reply_id) if run.reply_id else None
         when = linked(f"{run.queued_at.astimezone(zone):%a %F %H:%M}", reply.link if reply else "")
         lines.append(f"- {when}: {outcome(tx, run)}. {' '.join(run.cause.split())}".rstrip(". "))
-        if reply and reply.text and not file and undelivered(tx, run):
+        ran_here = conversations.get(tx, run.conversation_id).audience == audience
+        if reply and reply.text and ran_here and not file and undelivered(tx, run):
             file = Upload("undelivered.md", reply.text.encode())
     title = f"Runs of **{literal(automation.name)}**, newest first:"
     text = "\n".join([title, *lines]) if lines else f"{excerpt(automation.name)} has not run yet."
@@ -100,23 +144,32 @@ def form(automation: Automation | None, zone: str, form_text: int) -> Form:
         Field("timezone", "Time zone", value=zone, required=False),
         Field("posts", "Post the result", "choice", posts, choices),
     )
-    title = "Edit automation" if automation else "New automation"
-    return Form(
-        title, on_submit, tuple(field for field in fields if length(field.value) <= form_text)
+    left_out = ("schedule", "timezone") if automation and automation.trigger else ()
+    shown = (
+        each for each in fields if each.name not in left_out and length(each.value) <= form_text
     )
+    return Form("Edit automation" if automation else "New automation", on_submit, tuple(shown))
 
 
 def headline(automation: Automation) -> str:
-    return f"**{literal(automation.name)}**: {schedule_of(automation).describe()}"
+    start = start_of(automation)
+    return f"**{literal(automation.name)}**: {literal(start) if automation.trigger else start}"
+
+
+def _confirm_button(automation: Automation) -> Button:
+    return Button("Confirm", action(CONFIRM, automation.id, automation.revision), "primary")
 
 
 def _next_times(automation: Automation, most: int | None = None) -> str:
+    """A sentence with a space after it, or nothing for one that waits for events."""
     if automation.paused:
-        return f"Paused. {automation.paused}"
+        return f"Paused. {automation.paused} "
+    if automation.trigger:
+        return ""
     times = ", ".join(f"{time:%a %F %H:%M %Z}" for time in upcoming(automation)[:most])
-    return f"Next: {times}." if times else "Its time has passed."
+    return f"Next: {times}. " if times else "Its time has passed. "
 
 
 def _last_run(tx: Transaction, automation: Automation) -> str:
     runs = automations.history(tx, automation.id, 1)
-    return f" Last run: {shorten(outcome(tx, runs[0]), 200).rstrip('.')}." if runs else ""
+    return f"Last run: {shorten(outcome(tx, runs[0]), 200).rstrip('.')}." if runs else ""

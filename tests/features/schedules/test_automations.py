@@ -53,15 +53,16 @@ async def test_weekdays_at_nine_in_berlin(team, chat, model, clock):
 
     model.on(automated, ["Looking.", Call("read_soul")], "Frost tonight: cover the beans.", times=9)
     await fire(team, saved)
-    result = await team.post("cover the beans", team.garden)
+    result = await team.post("cover the beans", thread)
     assert "Frost watch" in result.text
     assert "Looking" not in result.text
     request = next(filter(automated, model.requests))
     assert "Check for frost." in request.prompt
     assert "Hello" not in request.text
     assert "roost_save_automation" not in request.tools
-    await team.ask("With what?", await chat.thread(result))
-    assert "cover the beans" in model.requests[-1].prompt.partition("This thread is about")[2]
+    assert "It posts in a thread in #garden" in confirmation.text
+    await team.ask("With what?", thread)
+    assert "cover the beans" in model.requests[-1].prompt
 
     await team.stop()
     clock.advance(days=5)
@@ -71,7 +72,7 @@ async def test_weekdays_at_nine_in_berlin(team, chat, model, clock):
     await team.restart()
     await team.ask("Still there?")
     assert count_runs(model) == 2
-    assert sum("cover the beans" in text for text in team.texts(team.garden)) == 2
+    assert sum("cover the beans" in text for text in team.texts(thread)) == 2
 
 
 async def test_the_form_and_the_buttons(team, chat, model):

@@ -1,0 +1,1 @@
+"""Reminders: a text that Roost posts at a set time, with no model, notifying those named."""

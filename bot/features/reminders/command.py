@@ -1,0 +1,60 @@
+"""The `remind` command: set a reminder, list them, or cancel one."""
+
+from bot.base.refusal import Refusal
+from bot.features.reminders import reminders, sentence
+from bot.features.reminders.reminders import CANCEL, MAX_TEXT, Viewer
+from bot.kernel.addressing import Addressing
+from bot.kernel.call import Call, action, answer, command
+from bot.kernel.dispatch import first_word
+from platforms.content import MAX_OPTIONS, Later, Menu, Option, Post, Private, Response
+from platforms.parts import shorten
+from store.database import Transaction
+
+
+@command("remind", "Set a reminder, list them or cancel one", "reminder")
+def remind(call: Call) -> Response:
+    verb, rest = first_word(call.text)
+    if verb in ("", "list", "help") and not rest:
+        return _listing(call)
+    if verb in ("cancel", "delete"):
+        return answer(reminders.cancel(call.tx, _viewer(call), rest))
+    if len(call.text) > MAX_TEXT:
+        raise Refusal(f"A reminder has at most {MAX_TEXT:,} characters.")
+    return Later(lambda: _set(call))
+
+
+def cancel_control(call: Call) -> Response:
+    return answer(reminders.cancel(call.tx, _viewer(call), call.value or call.text))
+
+
+async def _set(call: Call) -> Private:
+    """Look up the zone and the people, which the platform may be slow to give, and then store."""
+    addressing = Addressing.for_call(call)
+    names, rest = sentence.take_people(call.text, await addressing.mentioned_people())
+    schedule, text = sentence.take_time(rest, await addressing.zone(), call.at)
+    wish = await reminders.wish_for(addressing, call.roost.redact(text), schedule, names)
+
+    def write(tx: Transaction) -> Private:
+        reminder = reminders.create(tx, call.conversation, addressing.asker, wish, call.link)
+        confirmation = reminders.describe(tx, reminder, wish.place)
+        return answer(f"⏰ {confirmation}", reminders.cancel_button(reminder.id))
+
+    return await call.roost.db.write(write)
+
+
+def _listing(call: Call) -> Private:
+    listed = reminders.visible(call.tx, _viewer(call))
+    if not listed:
+        how = f"Ask the agent for one, or use this command like so: `{sentence.EXAMPLE}`."
+        return answer(f"You have no reminders here. {how}")
+    lines = [f"- {reminders.describe(call.tx, each)}" for each in listed]
+    options = tuple(
+        Option(shorten(f"{each.id}: {' '.join(each.text.split())}", 70), str(each.id))
+        for each in listed[:MAX_OPTIONS]
+    )
+    return Private(Post("\n".join(lines), menus=(Menu("Cancel", action(CANCEL), options),)))
+
+
+def _viewer(call: Call) -> Viewer:
+    in_private = not call.public or call.conversation.person == call.caller.id
+    return Viewer(call.caller.id, call.caller.owner, call.conversation, in_private)

@@ -1,0 +1,155 @@
+"""Starts automations from events: a message in a channel, or a webhook's delivery."""
+
+from datetime import datetime, timedelta
+
+from bot.base.wording import literal
+from bot.features.schedules.automations import may_run, new_run, schedule_of
+from bot.kernel import posts
+from bot.kernel.agents import Agent
+from bot.kernel.roost import Roost
+from platforms.content import Post
+from platforms.parts import shorten
+from store import automations, conversations, messages, runs, triggers
+from store.automations import TRIGGER, Automation
+from store.columns import new_id
+from store.database import Transaction
+from store.messages import PostKey
+from store.tables import Conversation, Message, Run
+from store.triggers import TriggerEvent
+
+RUNS_PER_HOUR = 20
+HOUR = timedelta(hours=1)
+
+
+def on_message(roost: Roost, tx: Transaction, conversation: Conversation, message: Message) -> bool:
+    """Start the automations that a new message triggers.
+
+    Returns True if one that picks messages by their words is sure to answer it now, so that the
+    chat need not answer it too.
+    """
+    matching = [each for each in triggers.listening(tx, conversation) if _fits(each, message)]
+    if not matching or not _may_trigger(tx, conversation, message):
+        return False
+    agent, will_answer = roost.agents[conversation.agent_id], False
+    for automation in matching:
+        if may_run(tx, agent, automation):
+            event = TriggerEvent(
+                automation_id=automation.id, message_id=message.id, received_at=tx.now
+            )
+            has_started = accept(tx, agent, automation, event)
+            will_answer |= has_started and bool(automation.words) and not automation.quiet
+    return will_answer
+
+
+def has_words(automation: Automation, text: str) -> bool:
+    """Whether the text has each of the automation's words, in any case, even within another."""
+    folded = text.casefold()
+    return all(word in folded for word in automation.words.casefold().split())
+
+
+def accept(tx: Transaction, agent: Agent, automation: Automation, event: TriggerEvent) -> bool:
+    """Store an event and queue its run. Returns False if it must wait, to be gathered."""
+    others_wait = bool(triggers.ids_in(tx, automation.id, None))
+    triggers.add(tx, automation, event)
+    if not (free_at := _next_free_time(tx, automation)):
+        _start(tx, agent, automation)
+    elif not others_wait:
+        _say_it_is_held(tx, automation, free_at)
+    return not free_at
+
+
+def start_gathered(tx: Transaction, agent: Agent) -> datetime | None:
+    """Start one run for each automation's waiting events, and return when more may start."""
+    later = []
+    for automation in triggers.with_waiting_events(tx, agent.id):
+        if free_at := _next_free_time(tx, automation):
+            later.append(free_at)
+        elif may_run(tx, agent, automation):
+            _start(tx, agent, automation)
+    return min(later, default=None)
+
+
+def batch_of(run: Run) -> str:
+    """The batch of a triggered run's events. It ends its task, so that a Retry has it too."""
+    return run.task.rpartition("\n")[2]
+
+
+def _fits(automation: Automation, message: Message) -> bool:
+    if automation.sender:
+        is_sender = message.author == automation.sender
+    elif automation.sender_name:
+        # Only a bot is known by its name alone, since any person can take a name.
+        has_name = message.author_name.casefold() == automation.sender_name.casefold()
+        is_sender = has_name and message.role == "bot"
+    else:
+        is_sender = message.role in ("person", "bot")
+    return is_sender and has_words(automation, message.text)
+
+
+def _may_trigger(tx: Transaction, conversation: Conversation, message: Message) -> bool:
+    """False in a private or muted place, for talk with the agent, and for a reply to a trigger."""
+    if conversation.setting != "channel" or conversation.muted:
+        return False
+    if conversation.parent_id and conversation.engaged and message.role == "person":
+        return False
+    cited = (messages.behind(tx, PostKey(conversation.platform, *cite)) for cite in message.cites)
+    answered = [each.id for each in cited if each]
+    if conversation.parent_message_id:
+        answered.append(conversation.parent_message_id)
+    return not triggers.is_reply_to_triggered_run(tx, conversation, answered)
+
+
+def _next_free_time(tx: Transaction, automation: Automation) -> datetime | None:
+    """When the automation may run again, if it has had its runs for this hour."""
+    newest = automations.history(tx, automation.id, RUNS_PER_HOUR, until=tx.now)
+    if len(newest) < RUNS_PER_HOUR or newest[-1].queued_at + HOUR <= tx.now:
+        return None
+    return newest[-1].queued_at + HOUR
+
+
+def _say_it_is_held(tx: Transaction, automation: Automation, until: datetime) -> None:
+    local = until.astimezone(schedule_of(automation).zone)
+    text = (
+        f"**{literal(automation.name)}** has run {RUNS_PER_HOUR} times within an hour. Further "
+        f"events are gathered into one run at {local:%H:%M %Z}."
+    )
+    posts.show(tx, _place_of(tx, automation), Post(text))
+
+
+def _start(tx: Transaction, agent: Agent, automation: Automation) -> None:
+    """Queue one run for the waiting events. A single message is answered in its thread."""
+    first, *others = triggers.ids_in(tx, automation.id, None)
+    place, event = _place_of(tx, automation), triggers.find(tx, first)
+    if event and event.message_id and not others:
+        thread = _thread_of(tx, messages.get(tx, event.message_id))
+        place = thread if thread and not thread.deleted_at else place
+    batch = new_id()
+    triggers.gather(tx, automation.id, batch)
+    run = new_run(tx, agent, automation)
+    run.kind = TRIGGER
+    run.conversation_id = place.id
+    run.task = f"{automation.prompt}\n\n{batch}"
+    run.by_owner = False
+    runs.enqueue(tx, run)
+
+
+def _place_of(tx: Transaction, automation: Automation) -> Conversation:
+    return conversations.get(tx, automation.to_id or automation.conversation_id)
+
+
+def _thread_of(tx: Transaction, message: Message) -> Conversation | None:
+    """The thread that a message is in, or else the one under it, which opens at the first post."""
+    here = conversations.get(tx, message.conversation_id)
+    if here.parent_id:
+        return here
+    if not (part := messages.first_part(tx, message.id)):
+        return None
+    thread = conversations.find(tx, here.agent_id, here.platform, here.channel, part.native_id)
+    if not thread:
+        thread = conversations.open_thread(tx, here, part.native_id)
+        thread.parent_message_id = message.id
+        thread.unopened = True
+        thread.title = shorten(" ".join(message.text.split()), 80)
+        if message.pending:
+            conversations.mark_pending(tx, thread)
+    return thread

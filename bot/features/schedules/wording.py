@@ -1,0 +1,32 @@
+"""When an automation starts and where it posts, in plain words for people and for the model."""
+
+from bot.features.schedules.automations import schedule_of
+from bot.kernel.addressing import label_of, names_of
+from store import conversations
+from store.automations import Automation
+from store.database import Transaction
+
+
+def start_of(automation: Automation) -> str:
+    """Such as "every weekday at 09:00 (Europe/Berlin)" or "on each message from Bob"."""
+    if not automation.trigger:
+        return schedule_of(automation).describe()
+    words = [
+        "on each message" if automation.trigger == "message" else "on each call of its webhook"
+    ]
+    if automation.sender:
+        words.append(f"from {automation.sender_name or automation.sender}")
+    elif automation.sender_name:
+        words.append(f"from a bot named {automation.sender_name}")
+    if automation.words:
+        words.append(f"that has “{automation.words}”")
+    return " ".join(words)
+
+
+def destination_of(tx: Transaction, automation: Automation) -> str:
+    """Such as "in #leads, notifying Ada and Bob"."""
+    there = conversations.get(tx, automation.to_id or automation.conversation_id)
+    words = f"in {label_of(tx, there)}"
+    if automation.trigger == "message":
+        words += ", in the message's thread"
+    return f"{words}, notifying {names_of(automation.notify)}" if automation.notify else words

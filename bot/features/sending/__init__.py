@@ -1,0 +1,1 @@
+"""Posting where someone asks: here, in another channel or thread, or by DM."""

@@ -1,0 +1,150 @@
+"""`roost_send_message`, and whose word it needs before text leaves a conversation."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import blake2b
+
+from pydantic import Field
+
+from bot.base.refusal import FORBIDDEN, Refusal
+from bot.kernel import posts
+from bot.kernel.addressing import (
+    Address,
+    Addressing,
+    Named,
+    has_same_readers,
+    names_of,
+    record_post,
+)
+from bot.kernel.job import Job
+from bot.kernel.kinds import CHAT
+from bot.kernel.tools import Arguments, Consent, Result, tool
+from bot.runs import cards
+from platforms.content import Post
+from platforms.ids import on_platform
+from store import automations, conversations, messages, outbox
+from store.automations import AUTOMATION, TRIGGER
+from store.database import Transaction
+from store.tables import Delivery, Run
+
+MAX_TEXT = 6_000
+POSTING_SECONDS = 3
+"""How long to wait for the platform, so that the model hears of a post that it refuses."""
+
+
+class Send(Arguments):
+    text: str
+    to: str | None = None
+    notify: list[str] = Field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Letter:
+    """A text whose place and people have been found."""
+
+    text: str
+    address: Address
+    people: list[Named]
+
+
+@tool(Send, kinds=(CHAT, AUTOMATION, TRIGGER, "delegation"), writes=True, listed=True)
+async def send_message(job: Job, send: Send) -> Result:
+    """Post a message besides your reply. `to`: "#channel", a thread's conversationId, a person
+    for a DM, or "me" for the asker; default here. Only those named in `notify` are pinged."""
+    if not 0 < len(text := job.roost.redact(send.text).strip()) <= MAX_TEXT:
+        raise Refusal(f"Give a `text` of 1 to {MAX_TEXT:,} characters.")
+    addressing = await Addressing.for_job(job)
+    address = await _find_address(addressing, send.to)
+    letter = Letter(text, address, await addressing.people(send.notify, address))
+
+    is_near = addressing.is_near(address)
+    footer = "" if is_near else f"Sent at the request of {addressing.asker.name}"
+    if job.run.kind in (AUTOMATION, TRIGGER):
+        await job.write(_require_confirmed, letter, is_near)
+    elif not is_near:
+        await cards.obtain(job, _consent(letter))
+
+    there = await addressing.open(address)
+    mentions = on_platform([person.id for person in letter.people], there.platform)
+    post = Post(text, footer, mentions=mentions)
+    delivery = await job.write(_post_once, job, there.id, addressing.asker, post)
+    result: Result = {"to": address.label, "notified": [person.name for person in letter.people]}
+    return result | await _outcome(job, delivery)
+
+
+async def _find_address(addressing: Addressing, to: str | None) -> Address:
+    """A guest is refused every other place alike, and so learns no other channel's name."""
+    if addressing.here.scope != "guest":
+        return await addressing.address(to)
+    with suppress(Refusal):
+        address = await addressing.address(to)
+        if address.conversation and has_same_readers(address.conversation, addressing.here):
+            return address
+    raise Refusal("As a guest you post only in this channel. Leave out `to`.", FORBIDDEN)
+
+
+def _consent(letter: Letter) -> Consent:
+    notifies = f"Notifies: {names_of(letter.people)}\n" if letter.people else ""
+    return Consent(
+        f"Send this to {letter.address.label}, saying that you asked?",
+        f"{notifies}\n{letter.text}".lstrip("\n"),
+        of="requester",
+        if_declined="The person who asked did not confirm it, so nothing was sent.",
+    )
+
+
+def _require_confirmed(tx: Transaction, run: Run, letter: Letter, is_near: bool) -> None:
+    """Hold an automation to the places and people that its author confirmed with its prompt."""
+    automation = automations.get(tx, run.source or "")
+    people = {run.requester}
+    places = []
+    if automation.confirmed:
+        people.update(id for id, _ in automation.notify)
+        if automation.to_id:
+            places.append(conversations.get(tx, automation.to_id))
+    there, person = letter.address.conversation, letter.address.person
+    may_post = (
+        is_near
+        or (person and person.id in people | {place.person for place in places})
+        or (there and any(has_same_readers(there, place) for place in places))
+    )
+    if not may_post or any(each.id not in people for each in letter.people):
+        raise Refusal(
+            "An automation sends only to the place and the people that its author confirmed. "
+            "Say in your answer what you could not send.",
+            FORBIDDEN,
+        )
+
+
+def _post_once(
+    tx: Transaction, run: Run, job: Job, conversation_id: str, asker: Named, post: Post
+) -> Delivery:
+    """Ask for the post, unless this run has already asked for the very same."""
+    there = conversations.get(tx, conversation_id)
+    if there.deleted_at:
+        raise Refusal("That thread has been deleted, so nothing was sent.")
+    same = ascii((run.id, there.id, post.text, post.mentions))
+    id = blake2b(same.encode(), digest_size=16).hexdigest()
+    if earlier := outbox.find(tx, posts.FIXED, id):
+        return earlier
+    message = record_post(tx, there, asker, post.text)
+    job.saw(tx, [message.id])
+    return outbox.want(
+        tx, there, posts.FIXED, id, payload=posts.payload(post), message_id=message.id
+    )
+
+
+async def _outcome(job: Job, delivery: Delivery) -> Result:
+    def finished(tx: Transaction) -> Result:
+        now = outbox.get(tx, delivery.id)
+        if now.state == "failed":
+            raise Refusal(f"It could not be posted: {now.error}", "UNDELIVERABLE")
+        if now.state == "due" or not now.message_id:
+            return {}
+        return {"state": "posted", "link": messages.get(tx, now.message_id).link}
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(POSTING_SECONDS):
+            return await job.roost.db.until(finished)
+    return await job.roost.db.read(finished) or {"state": "on its way; do not send it again"}

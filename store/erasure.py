@@ -13,11 +13,12 @@ from sqlalchemy import ColumnElement, and_, or_, tuple_
 from sqlalchemy.orm import aliased
 from sqlmodel import SQLModel, col, delete, func, select, update
 
-from store import history, mcp, notes, outbox, search
+from store import automations, history, mcp, notes, outbox, reminders, search, triggers
 from store.automations import Automation
 from store.database import Transaction
 from store.memories import Memory
 from store.notes import NoteContent, NoteDraft, NoteRevision, NoteView
+from store.reminders import Reminder
 from store.souls import SoulChange
 from store.tables import (
     Attachment,
@@ -85,8 +86,14 @@ def of_person(tx: Transaction, person: str) -> Selection:
 
 
 def has_traces(tx: Transaction, person: str) -> bool:
-    """Whether a person has left a reaction, a note revision, a draft or an automation."""
-    named = (Reaction.actor, NoteRevision.author, NoteDraft.author, Automation.author)
+    """Whether a person has left a reaction, a note revision, draft, automation or reminder."""
+    named = (
+        Reaction.actor,
+        NoteRevision.author,
+        NoteDraft.author,
+        Automation.author,
+        Reminder.author,
+    )
     return any(tx.exec(select(each).where(each == person).limit(1)).first() for each in named)
 
 
@@ -210,12 +217,16 @@ def erase_person(tx: Transaction, person: str) -> None:
     _delete(tx, NoteView, col(NoteView.person) == person)
     _update(tx, NoteRevision, col(NoteRevision.author) == person, author="", author_name="")
     _update(tx, Run, col(Run.requester) == person, requester="", requester_name="")
+    reminders.erase_person(tx, person)
+    triggers.erase_person(tx, person)
+    automations.erase_mentions(tx, person)
     _update(
         tx,
         Automation,
         col(Automation.author) == person,
-        **dict.fromkeys(("name", "prompt", "author", "author_name"), ""),
+        **dict.fromkeys(("name", "prompt", "words", "secret", "author", "author_name"), ""),
         author_keys=[],
+        notify=[],
         next_due_at=None,
         deleted_at=tx.now,
     )
@@ -231,7 +242,8 @@ def erase_older(tx: Transaction, moment: datetime) -> None:
     _delete(tx, Memory, and_(col(Memory.saved_at) < moment, col(Memory.forgotten)))
     _delete(tx, Reaction, col(Reaction.changed_at) < moment)
     _delete(tx, NoteDraft, col(NoteDraft.kept_at) < moment)
-    _update(tx, Automation, col(Automation.deleted_at) < moment, name="", prompt="")
+    _update(tx, Automation, col(Automation.deleted_at) < moment, name="", prompt="", words="")
+    triggers.erase_older(tx, moment)
 
 
 def _close_deliveries(tx: Transaction, which: ColumnElement[bool]) -> None:

@@ -16,7 +16,9 @@ from bot.features.mcp import feature as mcp
 from bot.features.notes import feature as notes
 from bot.features.recall import feature as recall
 from bot.features.reflection import feature as reflection
+from bot.features.reminders import feature as reminders
 from bot.features.schedules import feature as schedules
+from bot.features.sending import feature as sending
 from bot.features.settings import feature as settings
 from bot.features.soul import feature as soul
 from bot.features.tool_search import feature as tool_search
@@ -48,6 +50,7 @@ def features(config: Config) -> Feature:
         delegation,
         machines,
         web,
+        sending,
         history,
         whereabouts,
         documents,
@@ -56,7 +59,8 @@ def features(config: Config) -> Feature:
         mcp,
         welcome,
     )
-    return sum((part.build(config) for part in parts), Feature()) + chat.DECISIONS
+    first = sum((part.build(config) for part in parts), Feature()) + chat.DECISIONS
+    return first + reminders.build(config)
 
 
 def chat_app(config: Config, name: str) -> ChatApp:

@@ -46,3 +46,8 @@ def quoted(text: str) -> str:
 def counted(number: int, noun: str) -> str:
     """Such as "1 message" or "1,200 messages"."""
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def listed(words: list[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]])) if words else ""

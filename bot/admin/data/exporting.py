@@ -26,6 +26,7 @@ from store import erasure, messages, notes, reactions, scratch, snapshots
 from store.automations import Automation
 from store.database import Database, Transaction
 from store.memories import Memory
+from store.reminders import Reminder
 from store.souls import SoulChange
 from store.sqlite import open_sqlite
 from store.tables import AgentIdentity, Attachment, Conversation, Message
@@ -35,6 +36,7 @@ Record = dict[str, Any]
 ABOUT_CONVERSATION = {"id", "platform", "channel", "thread", "audience", "person", "parent_id"}
 ABOUT_MESSAGE = {"role", "author", "text", "link", "sent_at", "edited_at"}
 ABOUT_AUTOMATION = {"id", "name", "prompt", "when", "schedule", "quiet", "paused", "author_name"}
+ABOUT_AUTOMATION |= {"to_id", "notify", "trigger", "words", "sender_name"}
 
 
 def export(database: Database, config: Config, folder: Path) -> int:
@@ -78,6 +80,7 @@ def _agents(tx: Transaction, config: Config, folder: Path) -> int:
         _note(tx, agent, own)
         _memory(tx, agent, own)
         _automations(tx, agent, own)
+        _reminders(tx, agent, own)
         standing = snapshots.every(tx, Conversation, agent_id=agent.id, deleted_at=None)
         for conversation in tracked(standing, f"Exporting {known.key}"):
             if _conversation(tx, config, agent, conversation, own / conversation.scope):
@@ -115,6 +118,14 @@ def _automations(tx: Transaction, agent: Agent, folder: Path) -> None:
     sections = [f"## {literal(a.name)}\n\n{literal(a.when)}\n\n{quoted(a.prompt)}" for a in found]
     records = [each.model_dump(include={*ABOUT_AUTOMATION, "conversation_id"}) for each in found]
     _write(folder / "automations", "\n\n".join(["# Automations", *sections]), records)
+
+
+def _reminders(tx: Transaction, agent: Agent, folder: Path) -> None:
+    found = sorted(snapshots.every(tx, Reminder, agent_id=agent.id), key=lambda each: each.id)
+    lines = [f"- {agent.local_time(each.due_at)}: {literal(each.text)}" for each in found]
+    records = [each.model_dump(exclude={"agent_id", "planned_at"}) for each in found]
+    if found:
+        _write(folder / "reminders", "\n".join(["# Reminders", "", *lines]), records)
 
 
 def _conversation(

@@ -170,7 +170,6 @@ def _prepare(
         effort=choices.effort,
         mode=choices.mode,
         own_tools=own_tools,
-        mcp_servers=agent.config.mcp_servers if own_tools else (),
     )
     newest = max([run.reply_id or 0, *(message.id for message in batch)])
     contents = PromptContents(

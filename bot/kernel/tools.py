@@ -64,6 +64,8 @@ class Consent:
     """Who decides: those who approve the run's actions, or the person who asked for it."""
     if_declined: str = "That was not approved, so nothing was done."
     """What the model is told when they do not agree."""
+    deciders: tuple[str, ...] = ()
+    """The people and roles who decide, in place of those that `of` names."""
     always: str | None = None
     """The action of an **Always allow** button, if it has one. Its argument is the card's ID."""
 

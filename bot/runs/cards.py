@@ -33,7 +33,9 @@ async def obtain(job: Job, consent: Consent) -> None:
     card = Card(
         kind="approval", title=consent.title, details=consent.details, always=consent.always
     )
-    if consent.of == "requester":
+    if consent.deciders:
+        card.deciders = list(consent.deciders)
+    elif consent.of == "requester":
         if not (requester := await job.write(lambda tx, run: run.requester)):
             raise Refusal(
                 "That needs the consent of the person who asked, and nobody did.", FORBIDDEN

@@ -1,21 +1,25 @@
 """`roost run` and `roost chat`."""
 
 import asyncio
+import logging
 import signal
 from typing import Annotated
 
 import typer
 
 from bot.app import wiring
+from bot.app.reloading import reloading_when
 from bot.app.serving import serve_roost
 from bot.app.storage import open_database
 from bot.base.clock import Clock
-from bot.cli.shared import ConfigPath, agent_named, configured, log_progress
-from bot.config import Config
+from bot.cli.shared import ConfigPath, agent_named, configured, log_progress, log_to_stderr
+from bot.config import Config, ConfigError, load
 from platforms.protocol import Platform
 from platforms.registry import LOCAL
 from store import outbox, runs
 from store.database import Database, Transaction
+
+log = logging.getLogger(__name__)
 
 
 def run(config: ConfigPath = None) -> None:
@@ -43,26 +47,54 @@ def stop_on_signal() -> asyncio.Event:
     return stop
 
 
+def reload_on_signal() -> asyncio.Event:
+    asked = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, asked.set)
+    return asked
+
+
 async def _serve(config: Config, local_agent: str | None) -> None:
     """Serve the configured services, or with `local_agent`, only that agent's local chat."""
     clock = Clock()
     stop = stop_on_signal()
+    # In a chat, SIGHUP means that its window has closed.
+    reload_asked = asyncio.Event() if local_agent else reload_on_signal()
     with open_database(config, clock, shared=True) as database:
 
-        async def serve() -> None:
+        async def serve(config: Config) -> None:
             if local_agent:
                 platforms = [_open_local(config, database, local_agent)]
             else:
                 platforms = [wiring.connect(config, name) for name in config.platforms]
-            async with wiring.assemble(config, clock, database, platforms) as roost:
+            async with (
+                wiring.assemble(config, clock, database, platforms) as roost,
+                reloading_when(reload_asked, roost),
+            ):
+                log_to_stderr(lambda text: roost.redact(text))
                 await serve_roost(roost, stop)
 
         if config.database_url:
             from bot.executor.workers import lead
 
-            await lead(database, clock, stop, serve, stand_by=not local_agent)
+            await lead(
+                database, clock, stop, lambda: serve(_newest(config)), stand_by=not local_agent
+            )
         else:
-            await serve()
+            await serve(config)
+
+
+def _newest(config: Config) -> Config:
+    """Read the config again, since it may have changed while this process stood by."""
+    try:
+        newest = load(config.path, config.environ, need_tokens=False)
+    except ConfigError as error:
+        log.error("Going on with the config as it was at the start. %s", error)
+        return config
+    is_same_install = (newest.database_url, newest.platforms) == (
+        config.database_url,
+        config.platforms,
+    )
+    return newest if is_same_install else config
 
 
 def _open_local(config: Config, database: Database, key: str) -> Platform:

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -32,7 +32,7 @@ def configured(path: Path | None, *, need_tokens: bool = True) -> Iterator[Confi
     """Load the config for a command, and turn its expected errors into a message and an exit."""
     try:
         config = load(path, os.environ, need_tokens=need_tokens)
-        _log_to_stderr(config)
+        log_to_stderr(Redactor(config.secrets))
         yield config
     except (ConfigError, Misconfigured) as error:
         fail(error, 2)
@@ -40,10 +40,10 @@ def configured(path: Path | None, *, need_tokens: bool = True) -> Iterator[Confi
         fail(error)
 
 
-def _log_to_stderr(config: Config) -> None:
+def log_to_stderr(redact: Callable[[str], str]) -> None:
     handler = logging.StreamHandler()
     layout = "%(asctime)s %(levelname)s %(name)s: %(message)s"
-    handler.setFormatter(RedactingFormatter(Redactor(config.secrets), layout))
+    handler.setFormatter(RedactingFormatter(redact, layout))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
 
 

@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 from bot.app import wiring
+from bot.app.reloading import reloading_when, require_model_keys
 from bot.app.storage import open_database
 from bot.base.clock import Clock
-from bot.cli.serving import stop_on_signal
-from bot.cli.shared import ConfigPath, configured, fail, log_progress
-from bot.config import Config, ConfigError
-from bot.config.problems import Problems
-from bot.config.providers import check_key
+from bot.cli.serving import reload_on_signal, stop_on_signal
+from bot.cli.shared import ConfigPath, configured, fail, log_progress, log_to_stderr
+from bot.config import Config
+from bot.kernel.roost import RELOADED
 from platforms.registry import service_titles
 
 
@@ -31,25 +31,22 @@ def worker(
             fail(
                 f"No agent is on {service_titles()}. Give this worker the config of `roost run`.", 2
             )
-        _require_model_keys(loaded)
+        require_model_keys(loaded)
         log_progress()
         asyncio.run(_work(loaded, runs))
-
-
-def _require_model_keys(config: Config) -> None:
-    """Refuse to start without a model key: this worker would take runs only to fail them."""
-    problems = Problems()
-    for key, agent in config.agents.items():
-        check_key(agent, f"agents.{key}", config.env, problems)
-    if problems:
-        raise ConfigError(config.path, problems)
 
 
 async def _work(config: Config, at_once: int | None) -> None:
     clock = Clock()
     stop = stop_on_signal()
+    reload_asked = reload_on_signal()
     with open_database(config, clock, shared=True) as database:
         from bot.executor.workers import Worker
 
-        async with wiring.assemble(config, clock, database, []) as roost:
-            await Worker(roost, at_once).serve(stop)
+        async with (
+            wiring.assemble(config, clock, database, []) as roost,
+            reloading_when(reload_asked, roost),
+        ):
+            log_to_stderr(lambda text: roost.redact(text))
+            with database.listen(RELOADED, lambda _: reload_asked.set()):
+                await Worker(roost, at_once).serve(stop)

@@ -52,7 +52,7 @@ async def test_init_doctor_and_run_lead_to_an_answer(team, chat, model, newcomer
     *others, token = tokens(chat).values()
     done = await newcomer(
         typing=[
-            *("Moss", "Plan the garden.", chat.name.upper()),
+            *("Moss", "Plan the garden.", chat.name.upper(), *(["no"] if others else [])),
             *(*others, token + "x", "", f' "{token}" '),
             *("gardn", "#Garden #market", "", "busy", "nobody", "@ada"),
             *("", "openai compatible", "localhost", model.url, "tst-model", model.key),
@@ -123,7 +123,7 @@ async def test_flags_answer_everything_and_nothing_is_overwritten(team, chat, mo
 
 @slack_only
 async def test_an_abandoned_set_up_keeps_its_tokens(team, chat, newcomer):
-    stopped = await newcomer(typing=["Moss", "", "", *tokens(chat).values()])
+    stopped = await newcomer(typing=["Moss", "", "", "", *tokens(chat).values()])
     assert stopped.code == 2 and not (team.folder / "config.toml").exists()
     resumed = await newcomer(typing=["Moss", "", "", "garden", "", "Ada", "demo"])
     assert resumed.code == 0, resumed

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from pathlib import Path
+from platform import python_version
 
 from bot.admin.setup.live import LiveCheck
 from bot.admin.setup.model import check_model
@@ -12,6 +13,7 @@ from bot.admin.setup.picking import with_id
 from bot.app import wiring
 from bot.app.storage import open_database
 from bot.base.clock import Clock
+from bot.base.version import roost_version
 from bot.base.wording import counted
 from bot.config import AgentConfig, Config
 from platforms.errors import Denied, PlatformError, Rejected
@@ -87,6 +89,7 @@ def check_agent(
 
 
 def _check_files(config: Config) -> Iterator[Finding]:
+    yield Finding("Version", True, f"{roost_version()}, on Python {python_version()}.")
     if config.path:
         yield Finding("Config", True, f"{config.path}, {counted(len(config.agents), 'agent')}.")
     else:

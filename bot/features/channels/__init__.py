@@ -1,0 +1,1 @@
+"""Adding and removing an agent's channels from chat."""

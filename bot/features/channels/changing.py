@@ -1,0 +1,90 @@
+"""Adds or removes a channel: writes it to the config file, which is the one truth, and reloads."""
+
+import asyncio
+from collections.abc import Callable
+
+from bot.base.refusal import FORBIDDEN, Refusal
+from bot.base.wording import fenced, literal
+from bot.config import Config, ConfigError, editing
+from bot.config.editing import ChannelList, NotSaved
+from bot.kernel.agents import Agent
+from bot.kernel.call import EXPIRED, Call, answer
+from platforms.content import Later, Private, Response
+from platforms.ids import ChannelId
+
+Edit = Callable[[Config, str, ChannelList, ChannelId], None]
+
+
+def add_button(call: Call) -> Response:
+    kind, agent_id, written = call.text.split(":", 2)
+    agent = _owned_agent(call, agent_id)
+    channel = ChannelId(written)
+    key: ChannelList = "home" if kind == "home" else "guest"
+
+    async def add() -> Private:
+        if not await call.platform.can_see(channel.native, call.caller.id.native):
+            raise Refusal("You can add only a channel that you can see yourself.", FORBIDDEN)
+        name = f"#{literal(await call.platform.name_of(channel.native))}"
+        if resident := call.roost.agents.in_channel(channel.platform, channel.native):
+            raise Refusal(
+                f"{literal(resident.name)} already works in {name}. To change that, first remove "
+                "it with `/roost channels`."
+            )
+        await _save(call, editing.add_channel, agent, key, channel)
+        who = literal(agent.name)
+        done = (
+            f"{name} is now a home of {who}."
+            if key == "home"
+            else f"{who} now answers mentions in {name}."
+        )
+        return answer(f"{done} Ask it there again.")
+
+    return Later(add)
+
+
+def remove_menu(call: Call) -> Response:
+    agent = _owned_agent(call, call.text)
+    channel = ChannelId(call.value)
+    who = literal(agent.name)
+    if channel not in (*agent.config.home, *agent.config.guest):
+        raise Refusal(f"{who} has already left that channel.")
+    if agent.config.home == (channel,):
+        raise Refusal(f"That is {who}'s only home, where its note is. Add another home first.")
+    key: ChannelList = "home" if channel in agent.config.home else "guest"
+
+    async def remove() -> Private:
+        await _save(call, editing.remove_channel, agent, key, channel)
+        return answer(f"{who} no longer reads or answers there. What it has read so far is kept.")
+
+    return Later(remove)
+
+
+def _owned_agent(call: Call, agent_id: str) -> Agent:
+    """The agent that a control is for, which in a DM need not be the one that the call is to."""
+    if agent_id not in call.roost.agents:
+        raise Refusal(EXPIRED)
+    agent = call.roost.agents[agent_id]
+    if not call.caller.among(agent.owners):
+        raise Refusal(f"Only an owner of {literal(agent.name)} can change its channels.", FORBIDDEN)
+    return agent
+
+
+async def _save(call: Call, edit: Edit, agent: Agent, key: ChannelList, channel: ChannelId) -> None:
+    try:
+        await asyncio.to_thread(edit, call.roost.config, agent.key, key, channel)
+    except NotSaved as error:
+        raise Refusal(
+            f"Nothing has changed, since {error}. Put this line under `[agents.{agent.key}]`, in "
+            f"place of any `{key}` there, and then use `/roost reload`:\n\n{fenced(error.line)}"
+        ) from None
+    except ConfigError as error:
+        raise Refusal(
+            f"Nothing has changed. Mend the file first.\n\n{fenced(str(error))}"
+        ) from None
+    try:
+        await call.roost.reload()
+    except ConfigError as error:
+        raise Refusal(
+            "The change is in the config file, but cannot be applied yet. Mend this, and then use "
+            f"`/roost reload`.\n\n{fenced(str(error))}"
+        ) from None

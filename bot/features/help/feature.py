@@ -1,0 +1,90 @@
+"""`help`: every command's name on one screen, by topic, and more on any one of them."""
+
+from bot.base.wording import literal
+from bot.config import Config
+from bot.kernel import dispatch
+from bot.kernel.call import Call, ChatCommand, answer, command
+from bot.kernel.dispatch import DEFAULT_GROUP
+from bot.kernel.feature import Feature
+from platforms.content import Option, Response
+
+TOPICS = {
+    "This conversation": "new stop retry queue approve decline mute unmute agent",
+    "Look back": "search threads feedback",
+    "What it knows": "soul memory reflect skills",
+    "Later": "remind automations",
+    "How it works": "model effort mode runtime tools connect workdir worktree machine",
+    "Running it": "status usage dashboard channels reload block unblock token",
+}
+"""The commands of `/roost` under each heading. One that is not named here is listed under More."""
+
+
+def build(config: Config) -> Feature:
+    return Feature(commands=(help,))
+
+
+def _topics(call: Call) -> list[Option]:
+    names = (_name_of(each) for each in call.roost.features.commands)
+    return [Option(name, name) for name in names]
+
+
+@command("help", "List the commands, or explain one", "command", suggest=_topics)
+def help(call: Call) -> Response:
+    typed = call.text.strip().removeprefix("/").removeprefix(call.roost.config.command_prefix)
+    word, rest = dispatch.first_word(typed)
+    if not word:
+        return answer(_overview(call))
+    features = call.roost.features
+    group, name = DEFAULT_GROUP, word
+    if any(each.spec.group == word for each in features.commands):
+        group, name = word, dispatch.first_word(rest)[0]
+    if not name:
+        return answer(dispatch.listing(call, group))
+    # `help todo` means `/note todo`, as no other group has that name.
+    namesakes = (each for each in features.commands if each.spec.name == name)
+    found = dispatch.find(features, group, name) or next(namesakes, None)
+    return answer(_explained(call, found) if found else dispatch.unknown(call, group, name))
+
+
+def _name_of(command: ChatCommand) -> str:
+    spec = command.spec
+    return spec.name if spec.group == DEFAULT_GROUP else f"{spec.group} {spec.name}"
+
+
+def _overview(call: Call) -> str:
+    topic_of = {name: topic for topic, names in TOPICS.items() for name in names.split()}
+    rows: dict[str, list[str]] = {topic: [] for topic in TOPICS}
+    for each in call.roost.features.commands:
+        spec = each.spec
+        if spec.group != DEFAULT_GROUP:
+            rows.setdefault(f"After {_spelled(call, spec.group)}", []).append(spec.name)
+        elif each is not help:
+            rows.setdefault(topic_of.get(spec.name, "More"), []).append(spec.name)
+    lines = [f"- **{topic}:** {', '.join(names)}" for topic, names in rows.items() if names]
+    intro = (
+        f"Write to **{literal(call.agent.name)}** here, or reply in a thread for a side "
+        "conversation. Reactions are feedback."
+    )
+    outro = (
+        f"Type a command as `/roost search`, or as {call.typed('search')} where slash commands do "
+        f"not work. {dispatch.usage(call, help)} explains one."
+    )
+    return "\n\n".join([intro, "\n".join(lines), outro])
+
+
+def _spelled(call: Call, group: str) -> str:
+    return f"{call.roost.config.command_prefix if call.public else '/'}{group}"
+
+
+def _explained(call: Call, command: ChatCommand) -> str:
+    spec = command.spec
+    lines = [f"{dispatch.usage(call, command)} {spec.description}."]
+    if spec.argument and not spec.required:
+        lines.append(f"{spec.argument.upper()} may be left out.")
+    if spec.takes_file:
+        lines.append("It takes an attached file.")
+    if call.public:
+        lines.append(f"`/{spec.group} {spec.name}` does the same, and answers you alone.")
+    else:
+        lines.append(f"{call.typed(_name_of(command))} does the same, and answers in the open.")
+    return " ".join(lines)

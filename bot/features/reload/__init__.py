@@ -1,0 +1,1 @@
+"""The command that applies a changed config."""

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing, suppress
 from functools import partial
 
+from bot.app.reloading import run_services, watch_channels
 from bot.app.supervisor import Supervisor
 from bot.executor.runner import runner_for
 from bot.inbox.receiver import Inbox
@@ -15,7 +16,7 @@ from bot.outbox.sender import Sender
 from platforms.errors import Misconfigured
 from platforms.protocol import Platform
 from platforms.registry import spec_of
-from store import cursors, outbox
+from store import outbox
 from store.database import StoreError, Transaction
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ async def serve_roost(roost: Roost, stop: asyncio.Event) -> None:
     """Serve until `stop` is set, the terminal's user leaves or no platform can work."""
     runner = runner_for(roost)
     await roost.db.write(runner.recover)
-    await roost.db.write(_watch_channels, roost)
+    await roost.db.write(watch_channels, roost, roost.agents)
     async with AsyncExitStack() as stack:
         if roost.config.server and not any(spec_of(name).is_local for name in roost.platforms):
             from bot.app.server import listening
@@ -38,8 +39,7 @@ async def serve_roost(roost: Roost, stop: asyncio.Event) -> None:
         connections = [
             _start_platform(roost, supervisor, each) for each in roost.platforms.values()
         ]
-        for name, service in roost.features.services.items():
-            supervisor.start(name, partial(service, roost))
+        supervisor.start("the features' services", partial(run_services, roost))
         supervisor.start("the queue", runner.run)
 
         # One platform failing leaves the others working.
@@ -55,12 +55,6 @@ async def serve_roost(roost: Roost, stop: asyncio.Event) -> None:
         if all_ended in done:
             for connection in connections:
                 connection.result()
-
-
-def _watch_channels(tx: Transaction, roost: Roost) -> None:
-    for name in roost.platforms:
-        if spec_of(name).has_history:
-            cursors.watch(tx, name, roost.agents.channels(name))
 
 
 def _start_platform(roost: Roost, supervisor: Supervisor, platform: Platform) -> asyncio.Task[None]:

@@ -3,9 +3,11 @@
 from collections.abc import AsyncIterator, Iterable
 from contextlib import aclosing, asynccontextmanager
 
+from bot.app.reloading import Reloader
 from bot.base.clock import Clock
 from bot.base.redaction import Redactor
 from bot.config import Config
+from bot.features.channels import feature as channels
 from bot.features.chat import feature as chat
 from bot.features.delegation import feature as delegation
 from bot.features.documents import feature as documents
@@ -16,6 +18,7 @@ from bot.features.mcp import feature as mcp
 from bot.features.notes import feature as notes
 from bot.features.recall import feature as recall
 from bot.features.reflection import feature as reflection
+from bot.features.reload import feature as reload
 from bot.features.reminders import feature as reminders
 from bot.features.schedules import feature as schedules
 from bot.features.sending import feature as sending
@@ -56,11 +59,17 @@ def features(config: Config) -> Feature:
         documents,
         knowledge,
         tool_search,
-        mcp,
         welcome,
     )
+    # Discord puts commands past its 25th under `more`, so newer ones follow all older ones.
+    newer = (
+        mcp,
+        reminders,
+        channels,
+        reload,
+    )
     first = sum((part.build(config) for part in parts), Feature()) + chat.DECISIONS
-    return first + reminders.build(config)
+    return sum((part.build(config) for part in newer), first)
 
 
 def chat_app(config: Config, name: str) -> ChatApp:
@@ -84,7 +93,8 @@ async def assemble(
 ) -> AsyncIterator[Roost]:
     by_name = {platform.name: platform for platform in platforms}
     async with aclosing(Runtimes(config)) as runtimes:
-        yield Roost(
+        reloader = Reloader(features)
+        roost: Roost = Roost(
             config=config,
             clock=clock,
             db=database,
@@ -94,4 +104,6 @@ async def assemble(
             platforms=by_name,
             health=Health(database, by_name),
             redact=Redactor(config.secrets),
+            reload=lambda: reloader.reload(roost),
         )
+        yield roost

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 MARK = "[redacted]"
@@ -59,7 +59,9 @@ class Redactor:
 class RedactingFormatter(logging.Formatter):
     """Redacts the finished record: message, arguments, traceback and stack."""
 
-    def __init__(self, redact: Redactor, fmt: str | None = None, **options: Any) -> None:
+    def __init__(
+        self, redact: Callable[[str], str], fmt: str | None = None, **options: Any
+    ) -> None:
         super().__init__(fmt, **options)
         self._redact = redact
 

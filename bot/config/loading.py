@@ -58,6 +58,7 @@ def complete(
             "path": path,
             "env_file": env_file,
             "env": env,
+            "environ": dict(environ),
             "mcp_variables": tuple(mcp.secret_variables),
         }
     )

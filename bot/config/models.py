@@ -22,6 +22,7 @@ from bot.config.values import (
     Listen,
     Names,
     People,
+    Picture,
     Prefix,
     PublicUrl,
     Reflection,
@@ -109,6 +110,7 @@ class AgentConfig(Table):
 
     name: Annotated[Text, Field(max_length=80)]
     purpose: Annotated[str, Field(max_length=8_000)] = ""
+    picture: Picture | None = None
     home: Channels = ()
     guest: Channels = ()
     reads: Channels = ()
@@ -172,6 +174,8 @@ class Config(Table):
     """Where the `.env` is, or would be."""
     env: dict[str, str] = Field(default_factory=dict, repr=False, exclude=True)
     """The environment over the `.env` beside the file. Values are trimmed and never empty."""
+    environ: dict[str, str] = Field(default_factory=dict, repr=False, exclude=True)
+    """The environment alone, with which to load the files again."""
     mcp_variables: tuple[str, ...] = Field(default=(), exclude=True)
     """The variables that hold the MCP servers' secrets."""
 

@@ -11,6 +11,7 @@ from tzlocal import get_localzone_name
 
 from bot.base.times.timing import ScheduleError, is_time, parse_duration, parse_time, parse_zone
 from platforms.config import as_keyword, url
+from platforms.emoji import qualified
 from platforms.ids import ChannelId, PersonId
 from platforms.registry import example_person
 
@@ -99,6 +100,14 @@ def _prefix(value: str) -> str:
     return value
 
 
+def _picture(value: str) -> str:
+    if re.fullmatch(r"https://[^/\s]\S*", value):
+        return value
+    if (emoji := qualified(value)) is None:
+        raise ValueError('Write one emoji, such as "🌿", or an image\'s address from https:// on.')
+    return emoji
+
+
 def _path(value: Any) -> Path:
     if not isinstance(value, str | Path) or not str(value).strip() or "\0" in str(value):
         raise ValueError('Write a folder in quotes, such as "data" or "~/projects/garden".')
@@ -153,6 +162,7 @@ People = Annotated[tuple[PersonId, ...], BeforeValidator(_names)]
 Hosts = Annotated[Names, AfterValidator(_hosts)]
 Folder = Annotated[Path, BeforeValidator(_path)]
 Folders = Annotated[tuple[Folder, ...], BeforeValidator(_texts)]
+Picture = Annotated[str, AfterValidator(_picture)]
 Prefix = Annotated[str, AfterValidator(_prefix)]
 Listen = Annotated[str, BeforeValidator(_listen)]
 BaseUrl = Annotated[str, url("http://localhost:11434/v1", "http", "https")]

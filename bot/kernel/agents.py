@@ -7,11 +7,15 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from bot.config import AgentConfig, Config
+from platforms.content import Signature
 from platforms.events import Person
 from platforms.ids import ChannelId, PersonId
 from platforms.registry import LOCAL, sole_users
 from store import conversations
 from store.database import Transaction
+
+PICTURES = "🦉🐓🦜🐧🦆🦢🦩🦚"
+"""For the agents that have no `picture`, in the config's order."""
 
 
 class ListedChannel(NamedTuple):
@@ -127,6 +131,15 @@ class Roster:
         by_name = (agent for agent in self if agent.name.casefold() == wanted)
         return next(by_key, None) or next(by_name, None)
 
+    def signature(self, agent_id: str, platform: str) -> Signature | None:
+        """What tells an agent's posts apart. None where it is the platform's only agent."""
+        sharing = [agent.id for agent in self if platform in agent.config.platforms]
+        if len(sharing) < 2 or agent_id not in sharing:
+            return None
+        agent = self[agent_id]
+        picture = agent.config.picture or PICTURES[sharing.index(agent_id) % len(PICTURES)]
+        return Signature(agent.name, picture)
+
     def in_channel(self, platform: str, channel: str) -> Agent | None:
         return self._by_channel.get((platform, channel))
 
@@ -140,12 +153,17 @@ class Roster:
         return [channel for where, channel in listed if where == platform]
 
 
-def register_agents(tx: Transaction, config: Config) -> Roster:
-    """Give each configured agent its ID, and bring its conversations in line with the config."""
-    roster = Roster(
+def roster_of(tx: Transaction, config: Config) -> Roster:
+    """Give each configured agent its ID."""
+    return Roster(
         Agent(conversations.identify_agent(tx, key), key, agent_config)
         for key, agent_config in config.agents.items()
     )
+
+
+def register_agents(tx: Transaction, config: Config) -> Roster:
+    """Give each configured agent its ID, and bring its conversations in line with the config."""
+    roster = roster_of(tx, config)
     for agent in roster:
         listed = [each for each in agent.channels if not each.guest] or [agent.local_channel]
         homes = [(home.platform, home.channel) for home in listed]

@@ -34,18 +34,19 @@ def parse(features: Feature, prefix: str, text: str) -> tuple[str, str, str] | N
         return DEFAULT_GROUP, word, rest
     if any(each.spec.group == word for each in features.commands):
         return word, *first_word(rest)
+    # A lone word that is nearly a command is a slip of the hand, and gets a hint.
+    if not rest and _near_miss(features, DEFAULT_GROUP, word, cutoff=0.8):
+        return DEFAULT_GROUP, word, rest
     return None
 
 
 def run_command(call: Call, group: str, name: str) -> Response:
-    """Run a command, or the group's first if no name is given. An unknown name gets a list."""
+    """Run a command, or the group's first if no name is given. An unknown name gets a hint."""
     features = call.roost.features
     offered = [each for each in features.commands if each.spec.group == group]
     found = find(features, group, name.casefold()) if name else next(iter(offered), None)
     if not found:
-        close = get_close_matches(name.casefold(), [each.spec.name for each in offered], n=1)
-        hint = f" Did you mean `{close[0]}`?" if close else ""
-        return answer(f"There is no command “{excerpt(name)}”.{hint}\n\n{listing(call, group)}")
+        return answer(unknown(call, group, name))
     spec = found.spec
     if spec.required and not call.text and not call.files:
         raise Refusal(f"Something is missing. Use it like this: {usage(call, found)}")
@@ -55,6 +56,19 @@ def run_command(call: Call, group: str, name: str) -> Response:
         key = action(COMMAND_ACTION, group, spec.name, call.text[:40])
         return answer("That needs a form.", Button(response.title, key, "primary"))
     return response
+
+
+def unknown(call: Call, group: str, name: str) -> str:
+    """Say that there is no such command, and which one may have been meant."""
+    close = _near_miss(call.roost.features, group, name.casefold(), cutoff=0.6)
+    hint = f" Did you mean `{close}`?" if close else ""
+    help = call.typed("help") if call.public else "`/roost help`"
+    return f"There is no command “{excerpt(name)}”.{hint} {help} lists them all."
+
+
+def _near_miss(features: Feature, group: str, name: str, cutoff: float) -> str | None:
+    names = [each.spec.name for each in features.commands if each.spec.group == group]
+    return next(iter(get_close_matches(name[:40], names, 1, cutoff)), None)
 
 
 def run_action(call: Call, key: str) -> Response:

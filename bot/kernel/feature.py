@@ -82,6 +82,10 @@ class Feature:
     """Each may turn a downloaded attachment into text or other files. The first that does wins."""
     problems: tuple[Callable[[Transaction, Agent], Iterable[str]], ...] = ()
     """Each gives sentences for the Health line of `status`. They do not fail `/healthz`."""
+    unlisted_channel: tuple[
+        Callable[[Roost, Platform, str, Person | None], Awaitable[None]], ...
+    ] = ()
+    """Each is told who invited the bot to, or mentioned it in, a channel that no agent has."""
     routes: tuple[Callable[[Roost], Iterable[RouteDef]], ...] = ()
     """HTTP routes, which are served where `[server]` is configured."""
     services: dict[str, Callable[[Roost], Awaitable[None]]] = field(default_factory=dict)

@@ -15,9 +15,14 @@ from bot.kernel.runtime_pool import Runtimes
 from platforms.protocol import Platform
 from store.database import Database
 
+RELOADED = "reloaded"
+"""The topic that is woken once a changed config has been applied."""
 
-@dataclass(frozen=True)
+
+@dataclass
 class Roost:
+    """A reload replaces `config`, `agents`, `features` and `redact`, so keep no copy of them."""
+
     config: Config
     clock: Clock
     db: Database
@@ -28,6 +33,11 @@ class Roost:
     """Empty in a process that only executes runs."""
     health: Health
     redact: Redactor
+    reload: Callable[[], Awaitable[list[str]]]
+    """Applies the config file as it now stands, and names the changes that need a restart.
+
+    Raises `ConfigError` for a bad file, which changes nothing.
+    """
 
     def lanes(self, part: str, step: Callable[[Key], Awaitable[datetime | None]]) -> Lanes[Key]:
         """Lanes that show in health, under the name `part`, while a step keeps raising."""

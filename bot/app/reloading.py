@@ -7,7 +7,6 @@ from contextlib import aclosing, asynccontextmanager
 from functools import partial
 
 from bot.app.supervisor import Supervisor
-from bot.base.redaction import Redactor
 from bot.config import AgentConfig, Config, ConfigError, load
 from bot.config.problems import Problems
 from bot.config.providers import check_key
@@ -43,7 +42,7 @@ class Reloader:
             agents = await roost.db.write(_register if is_leader else _identify, roost, config)
 
             self._secrets.update(roost.config.secrets, written.secrets)
-            roost.redact = Redactor(self._secrets)
+            roost.redact.keep_hidden(None, self._secrets)
             roost.runtimes.reconfigure(config)
             roost.config = config
             roost.agents = agents

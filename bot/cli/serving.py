@@ -12,12 +12,12 @@ from bot.app.reloading import reloading_when
 from bot.app.serving import serve_roost
 from bot.app.storage import open_database
 from bot.base.clock import Clock
-from bot.cli.shared import ConfigPath, agent_named, configured, log_progress, log_to_stderr
+from bot.cli.shared import ConfigPath, agent_named, configured, fail, log_progress, log_to_stderr
 from bot.config import Config, ConfigError, load
 from platforms.protocol import Platform
 from platforms.registry import LOCAL
 from store import outbox, runs
-from store.database import Database, Transaction
+from store.database import Database, InUse, Transaction
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,14 @@ def chat(
     """Chat in the terminal. With piped input, answer each line in turn and exit."""
     with configured(config, need_tokens=False) as loaded:
         key = agent_named(loaded, agent) if agent else next(iter(loaded.agents))
-        asyncio.run(_serve(loaded, key))
+        try:
+            asyncio.run(_serve(loaded, key))
+        except InUse:
+            fail(
+                "Roost is already running on this data, and only one process can serve it. Send "
+                "the bot a DM instead, or stop it and chat here. To try things out beside it, give "
+                "--config a file with a data_dir of its own and no database_url."
+            )
 
 
 def stop_on_signal() -> asyncio.Event:
@@ -70,7 +77,7 @@ async def _serve(config: Config, local_agent: str | None) -> None:
                 wiring.assemble(config, clock, database, platforms) as roost,
                 reloading_when(reload_asked, roost),
             ):
-                log_to_stderr(lambda text: roost.redact(text))
+                log_to_stderr(roost.redact)
                 await serve_roost(roost, stop)
 
         if config.database_url:

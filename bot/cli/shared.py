@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -40,7 +40,7 @@ def configured(path: Path | None, *, need_tokens: bool = True) -> Iterator[Confi
         fail(error)
 
 
-def log_to_stderr(redact: Callable[[str], str]) -> None:
+def log_to_stderr(redact: Redactor) -> None:
     handler = logging.StreamHandler()
     layout = "%(asctime)s %(levelname)s %(name)s: %(message)s"
     handler.setFormatter(RedactingFormatter(redact, layout))

@@ -47,6 +47,6 @@ async def _work(config: Config, at_once: int | None) -> None:
             wiring.assemble(config, clock, database, []) as roost,
             reloading_when(reload_asked, roost),
         ):
-            log_to_stderr(lambda text: roost.redact(text))
+            log_to_stderr(roost.redact)
             with database.listen(RELOADED, lambda _: reload_asked.set()):
                 await Worker(roost, at_once).serve(stop)

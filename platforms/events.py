@@ -166,6 +166,7 @@ Event = (
     | Reacted
     | ReactionsCleared
     | DocumentTouched
+    | HomeOpened
     | Connected
     | Disconnected
 )

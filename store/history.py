@@ -9,7 +9,6 @@ from sqlmodel import Field, SQLModel, col, select
 
 from store.columns import Prose
 from store.database import Transaction
-from store.tables import Attachment
 
 
 class HistoryImport(SQLModel, table=True):
@@ -111,8 +110,3 @@ def record_access(
             checked_at=tx.now,
         )
     )
-
-
-def attachment(tx: Transaction, id: str) -> Attachment:
-    """An attachment, which has its `handle` for as long as it has not been downloaded."""
-    return tx.get_one(Attachment, id)

@@ -245,6 +245,13 @@ def name_of(tx: Transaction, person: str) -> str:
     return tx.exec(newest_first.where(Message.author == person).limit(1)).first() or ""
 
 
+def keys_of(tx: Transaction, person: str) -> list[str]:
+    """A person's ID and roles, as of their newest message. Empty if they have never spoken."""
+    newest_first = select(Message).where(Message.author == person).order_by(col(Message.id).desc())
+    newest = tx.exec(newest_first.limit(1)).first()
+    return newest.author_keys if newest else []
+
+
 def authors(tx: Transaction, conversation_id: str) -> set[str]:
     spoken = select(Message.author).where(Message.conversation_id == conversation_id)
     return set(tx.exec(spoken.distinct()))
@@ -272,6 +279,10 @@ _ATTACHMENTS = Prepared(
 
 def attachments(tx: Transaction, message_ids: Collection[int]) -> Sequence[Attachment]:
     return _ATTACHMENTS.all(tx, ids=list(message_ids))
+
+
+def attachment(tx: Transaction, id: str) -> Attachment:
+    return tx.get_one(Attachment, id)
 
 
 def add_attachment(tx: Transaction, attachment: Attachment) -> None:

@@ -292,6 +292,22 @@ def failed(
     ).all()
 
 
+def on_behalf_of(
+    tx: Transaction, agent_id: str, subject: str, author: str, since: datetime
+) -> Sequence[Delivery]:
+    """The deliveries of a subject whose message has this author, and is no older than that."""
+    return tx.exec(
+        select(Delivery)
+        .join(Message, col(Message.id) == Delivery.message_id)
+        .where(
+            Message.author == author,
+            Message.sent_at >= since,
+            Delivery.agent_id == agent_id,
+            Delivery.subject == subject,
+        )
+    ).all()
+
+
 def last_heard_before(tx: Transaction, delivery: Delivery) -> datetime | None:
     """When a person last spoke in a delivery's conversation, as far as IDs show it was earlier."""
     if not delivery.conversation_id:

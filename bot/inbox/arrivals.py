@@ -8,7 +8,7 @@ from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import linked
 from bot.inbox import changes
 from bot.inbox.routing import NO_DMS, Destination
-from bot.kernel import attachments, dispatch, posts
+from bot.kernel import attachments, dispatch, editors, posts
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.call import Call
 from bot.kernel.roost import Roost
@@ -394,8 +394,7 @@ def _answers_card(
 def _run_command(call: Call, group: str, name: str) -> FollowUp | None:
     tx = call.tx
     try:
-        with tx.savepoint():
-            response = dispatch.run_command(call, group, name)
+        response = editors.run_or_ask(call, command=(group, name))
     except Refusal as refusal:
         if refusal.code == FORBIDDEN:
             return RefuseAuthor(refusal.message)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bot.base.refusal import Refusal
 from bot.inbox.routing import NO_DMS, Destination
-from bot.kernel import dispatch
+from bot.kernel import dispatch, editors
 from bot.kernel.call import Call, answer
 from bot.kernel.roost import Roost
 from platforms import events
@@ -78,11 +78,11 @@ def _dispatch(call: Call, interaction: events.Interaction) -> Response:
     match interaction:
         case events.CommandCall(group=group, name=name, text=text, files=files):
             call = replace(call, text=text.strip(), files=files, mentioned=interaction.mentioned)
-            return dispatch.run_command(call, group, name)
+            return editors.run_or_ask(call, command=(group, name))
         case events.Click(action=action, value=value):
-            return dispatch.run_action(replace(call, value=value), action)
+            return editors.run_or_ask(replace(call, value=value), action=action)
         case events.Submission(action=action, values=values, files=files):
-            return dispatch.run_action(replace(call, values=values, files=files), action)
+            return editors.run_or_ask(replace(call, values=values, files=files), action=action)
         case events.ShortcutCall(action=action, message=message):
-            return dispatch.run_action(replace(call, message=message), action)
+            return editors.run_or_ask(replace(call, message=message), action=action)
     return answer("Roost cannot do that here.")

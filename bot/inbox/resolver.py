@@ -33,7 +33,7 @@ from platforms.errors import (
 from platforms.ids import ChannelId, PersonId
 from platforms.protocol import Platform
 from platforms.registry import spec_of
-from store import conversations, history, messages, runs
+from store import conversations, messages, runs
 from store.conversations import Reach
 from store.database import StoreError, Transaction
 from store.messages import PostKey
@@ -290,7 +290,7 @@ def _message_of(tx: Transaction, file: Attachment) -> tuple[Message, Conversatio
 
 def _record_download(tx: Transaction, file: Attachment) -> None:
     # Two conversations may have asked for it at once.
-    if not history.attachment(tx, file.id).handle:
+    if not messages.attachment(tx, file.id).handle:
         return
     messages.finish_download(tx, file)
     message = messages.get(tx, file.message_id)

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 from bot.base.refusal import Refusal
 from bot.runtimes import protocol
 from platforms.events import File
-from store import conversations, history, messages
+from store import conversations, messages
 from store.database import Transaction
 from store.tables import Attachment, Conversation
 
@@ -92,7 +92,7 @@ async def fetch(roost: Roost, id: str) -> Attachment:
     """
 
     def ask(tx: Transaction) -> None:
-        attachment = history.attachment(tx, id)
+        attachment = messages.attachment(tx, id)
         if attachment.handle:
             message = messages.get(tx, attachment.message_id)
             message.pending = True
@@ -101,10 +101,10 @@ async def fetch(roost: Roost, id: str) -> Attachment:
     await roost.db.write(ask)
     try:
         async with asyncio.timeout(FETCH_SECONDS):
-            await roost.db.until(lambda tx: not history.attachment(tx, id).handle)
+            await roost.db.until(lambda tx: not messages.attachment(tx, id).handle)
     except TimeoutError:
         raise Refusal("The file is still being fetched. Try again in a minute.") from None
-    return await roost.db.read(history.attachment, id)
+    return await roost.db.read(messages.attachment, id)
 
 
 def save(data_dir: Path, conversation: Conversation, id: str, data: bytes) -> str:

@@ -1,0 +1,1 @@
+"""Cards by which an editor approves a change that someone else asked for."""

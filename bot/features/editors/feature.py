@@ -1,0 +1,13 @@
+"""Registers the card for a request to an editor, and its buttons."""
+
+from bot.config import Config
+from bot.features.editors import requests
+from bot.kernel import editors
+from bot.kernel.feature import Feature
+
+
+def build(config: Config) -> Feature:
+    return Feature(
+        subjects={editors.REQUEST: requests.render},
+        actions={requests.APPROVE: requests.approve, requests.DECLINE: requests.decline},
+    )

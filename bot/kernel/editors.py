@@ -1,0 +1,180 @@
+"""Who may change the note, home memory and automations, and how anyone else asks for a change.
+
+A command or a control calls `require`, and a tool asks for `consent`. For someone who is not an
+editor, either one becomes a card that an editor decides.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from typing import TYPE_CHECKING, Literal, TypeVar
+
+from pydantic import BaseModel
+
+from bot.base.refusal import FORBIDDEN, Refusal
+from bot.base.wording import literal
+from bot.kernel import dispatch
+from bot.kernel.agents import Agent, Caller
+from bot.kernel.call import Call, answer
+from bot.kernel.tools import Arguments, Consent
+from platforms import events
+from platforms.content import Response
+from platforms.ids import PersonId
+from store import messages, outbox, runs
+from store.columns import new_id
+from store.database import Transaction
+from store.tables import Message, Run
+
+if TYPE_CHECKING:
+    from bot.kernel.job import Job
+
+A = TypeVar("A", bound=Arguments)
+
+REQUEST = "edit-request"
+"""The subject of a request's card."""
+REQUEST_LASTS = timedelta(days=3)
+MOST_OPEN = 3
+"""For each person, so that nobody can fill a channel with cards."""
+
+
+class NeedsEditor(Refusal):
+    """The caller may not make this change. `run_or_ask` turns it into a request."""
+
+    def __init__(self, agent: Agent, to_do: str) -> None:
+        super().__init__(f"Only an editor of {literal(agent.name)} can {to_do}.", FORBIDDEN)
+        self.to_do = to_do
+
+
+class Request(BaseModel):
+    """A command or a use of a control, kept as it was made until an editor decides."""
+
+    to_do: str
+    asker: str
+    asker_name: str
+    asker_keys: list[str]
+    command: tuple[str, str] | None
+    """Its group and name. None for a control, which has an `action`."""
+    action: str
+    text: str
+    value: str
+    values: dict[str, str]
+    files: tuple[events.File, ...]
+    mentioned: tuple[str, ...]
+    message: events.ChatMessage | None
+    state: Literal["open", "approved", "declined"] = "open"
+    decided_by: str = ""
+
+
+def are_listed(agent: Agent) -> bool:
+    """False when every member is an editor."""
+    return agent.config.editors != "members"
+
+
+def people(agent: Agent) -> tuple[PersonId, ...]:
+    """The listed editors, and the owners, who always are."""
+    listed = () if agent.config.editors == "members" else agent.config.editors
+    return tuple(dict.fromkeys((*listed, *agent.owners)))
+
+
+def includes(agent: Agent, caller: Caller) -> bool:
+    return not are_listed(agent) or caller.among(people(agent))
+
+
+def require(call: Call, to_do: str) -> None:
+    """Stop a handler, unless its caller is an editor or an editor has approved this call.
+
+    `to_do` completes "Bob asks to", as in "change the note".
+    """
+    if not call.approved and not includes(call.agent, call.caller):
+        raise NeedsEditor(call.agent, to_do)
+
+
+def run_or_ask(call: Call, *, command: tuple[str, str] | None = None, action: str = "") -> Response:
+    """Run a command, given as its group and name, or an action. If it needs an editor, ask one."""
+    try:
+        with call.tx.savepoint():
+            if command:
+                return dispatch.run_command(call, *command)
+            return dispatch.run_action(call, action)
+    except NeedsEditor as needed:
+        return _ask(call, needed, command, action)
+
+
+def _ask(call: Call, needed: NeedsEditor, command: tuple[str, str] | None, action: str) -> Response:
+    """Post a card for a call that `require` has stopped, and return what to tell its caller."""
+    tx, caller = call.tx, call.caller
+    if call.conversation.scope != "home":
+        return answer(f"{needed.message} Ask in a home channel, where an editor can approve it.")
+    earlier = outbox.on_behalf_of(tx, call.agent.id, REQUEST, caller.id, tx.now - REQUEST_LASTS)
+    if sum(each.payload.get("state") == "open" for each in earlier) >= MOST_OPEN:
+        raise Refusal(
+            f"{needed.message} You have {MOST_OPEN} requests waiting for one already.", FORBIDDEN
+        )
+    request = Request(
+        to_do=needed.to_do,
+        asker=caller.id,
+        asker_name=caller.label,
+        asker_keys=sorted(caller.keys),
+        command=command,
+        action=action,
+        text=call.text,
+        value=call.value,
+        values=dict(call.values),
+        files=call.files,
+        mentioned=call.mentioned,
+        message=call.message,
+    )
+    # With the asker as its author, a purge of that person erases the request too.
+    notice = Message(
+        role="notice",
+        author=caller.id,
+        author_name=caller.label,
+        author_keys=request.asker_keys,
+        text=f"Asked an editor for leave to {needed.to_do}.",
+        sent_at=tx.now,
+    )
+    messages.add(tx, call.conversation, notice)
+    payload = request.model_dump(mode="json")
+    outbox.want(tx, call.conversation, REQUEST, new_id(), payload=payload, message_id=notice.id)
+    return None if call.public else answer(f"{needed.message} I have asked one, here.")
+
+
+def consent(
+    to_do: str, describe: Callable[[Job, A], str | None]
+) -> Callable[[Job, A], Awaitable[Consent | None]]:
+    """Make a tool's `asks`. `describe` gives exactly what would change, or None to ask nobody."""
+
+    async def asks(job: Job, arguments: A) -> Consent | None:
+        details = describe(job, arguments) if are_listed(job.agent) else None
+        return None if details is None else await consent_for(job, to_do, details)
+
+    return asks
+
+
+async def consent_for(job: Job, to_do: str, details: str) -> Consent | None:
+    """The consent that a run needs for a change. None if it is acting only for editors."""
+    agent = job.agent
+    if not are_listed(agent) or await job.write(_acts_only_for_editors, agent):
+        return None
+    only = f"Only an editor can {to_do}"
+    if job.conversation.scope != "home":
+        raise Refusal(f"{only}. In a home channel, one can approve it.", FORBIDDEN)
+    return Consent(
+        title=f"{job.run.requester_name or 'Someone'} asks to {to_do}",
+        details=details,
+        deciders=people(agent),
+        if_declined=f"{only}, and none approved it, so nothing was done.",
+    )
+
+
+def _acts_only_for_editors(tx: Transaction, run: Run, agent: Agent) -> bool:
+    """A run has the rights of the least privileged person in it. One that nobody asked has all."""
+    if asked := runs.messages(tx, run.id):
+        everyone = [message.author_keys for message in asked]
+    elif run.requester and not run.by_owner:
+        everyone = [[run.requester, *messages.keys_of(tx, run.requester)]]
+    else:
+        everyone = []
+    editors = set(people(agent))
+    return all(not editors.isdisjoint(keys) for keys in everyone)

@@ -11,6 +11,7 @@ from bot.features.channels import feature as channels
 from bot.features.chat import feature as chat
 from bot.features.delegation import feature as delegation
 from bot.features.documents import feature as documents
+from bot.features.editors import feature as editors
 from bot.features.history import feature as history
 from bot.features.knowledge import feature as knowledge
 from bot.features.machines import feature as machines
@@ -54,6 +55,7 @@ def features(config: Config) -> Feature:
         machines,
         web,
         sending,
+        editors,
         history,
         whereabouts,
         documents,

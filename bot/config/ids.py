@@ -18,10 +18,12 @@ ID_LISTS: dict[str, type[QualifiedId]] = {
     "reads": ChannelId,
     "owners": PersonId,
     "members": PersonId,
+    "editors": PersonId,
     "dm_users": PersonId,
 }
 KEYWORD_HINTS = {
     "members": ' In place of a list, "everyone" admits all in its channels.',
+    "editors": ' In place of a list, "members" lets every member edit.',
     "dm_users": ' In place of a list, "home" admits all in its home channels.',
 }
 

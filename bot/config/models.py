@@ -119,6 +119,7 @@ class AgentConfig(Table):
     members: Annotated[Literal["everyone"] | tuple[PersonId, ...], names_or("everyone")] = (
         "everyone"
     )
+    editors: Annotated[Literal["members"] | tuple[PersonId, ...], names_or("members")] = "members"
     dm_users: Annotated[Literal["home"] | tuple[PersonId, ...], names_or("home")] = ()
     respond_to: Annotated[Literal["all", "mentions"], Word] = "all"
     reply_in: Annotated[Literal["channel", "thread", "thread-as-guest"], Word] = "channel"

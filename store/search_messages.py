@@ -25,6 +25,10 @@ AGENTS = "agent"
 """Among a scope's authors, it stands for the agents."""
 CANDIDATES = 100
 """How many matches are scored in full, each with the messages around it."""
+NEIGHBOUR_SHARES = {-2: 0.4, -1: 0.45, 1: 0.3}
+"""What the words of the message this many steps away count for. An answer follows its question."""
+ROOT_SHARE = 0.45
+"""What the words of a thread's first message count for, in the replies that it gives context."""
 
 Index(None, col(Message.conversation_id), col(Message.sent_at))
 Index(None, col(Message.agent_id), col(Message.sent_at))
@@ -100,10 +104,11 @@ def best(tx: Transaction, scope: Scope, query: str, limit: int) -> Ranking:
     entries = search.MESSAGES.entries(tx, _times(tx, readable, nearby))
     scorer = Scorer(lookup.weights, entries.values())
     times = _times(tx, scope, entries)
-    scores = {
-        id: scorer.score(entries[id], [entries[other] for other in neighbours[id] & entries.keys()])
-        for id in times
-    }
+    scores = {}
+    for id in times:
+        shares = neighbours[id].items()
+        around = [(entries[other], share) for other, share in shares if other in entries]
+        scores[id] = scorer.score(entries[id], around)
     scoring = [id for id, score in scores.items() if score.points]
     ranked = sorted(scoring, key=lambda id: (scores[id], times[id], id), reverse=True)[:limit]
     hits = [Hit(messages.get(tx, id), scores[id].has_any_term) for id in ranked]
@@ -118,24 +123,26 @@ def _times(tx: Transaction, scope: Scope, ids: Collection[int]) -> dict[int, dat
     return dict(tx.exec(found).all())
 
 
-def _neighbours(tx: Transaction, ids: Collection[int]) -> defaultdict[int, set[int]]:
-    """For these messages and those around them, find the messages that give each its context.
+def _neighbours(tx: Transaction, ids: Collection[int]) -> defaultdict[int, dict[int, float]]:
+    """For these messages and those around them, find what gives each its context, and its share.
 
     Those are the two before it and the one after it. A thread's first message also gives context
     to the first two replies and to the last, which often holds what was decided.
     """
-    context: defaultdict[int, set[int]] = defaultdict(set)
+    context: defaultdict[int, dict[int, float]] = defaultdict(dict)
     around = [_next(-2), _next(-1), col(Message.id), _next(1), _next(2)]
     rows = tx.connection().execute(select(*around).where(col(Message.id).in_(ids)))
     for row in rows:
         in_order = [id for id in row if id]
         for place, id in enumerate(in_order):
-            context[id].update(in_order[max(place - 2, 0) : place], in_order[place + 1 : place + 2])
+            for steps, share in NEIGHBOUR_SHARES.items():
+                if 0 <= place + steps < len(in_order):
+                    context[id][in_order[place + steps]] = share
     threads = select(Conversation.parent_message_id, _reply(1), _reply(2), _reply(-1))
     for root, *replies in tx.exec(threads.where(col(Conversation.parent_message_id).in_(ids))):
         for reply in replies:
             if root and reply:
-                context[reply].add(root)
+                context[reply][root] = ROOT_SHARE
     return context
 
 

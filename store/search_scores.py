@@ -10,8 +10,6 @@ SATURATION = 1.2
 """BM25's k1: how soon another use of a word stops adding to the score."""
 LENGTH_PENALTY = 0.4
 """BM25's b. It is lower than usual, since in chat a short message seldom holds the answer."""
-NEIGHBOUR_SHARE = 0.4
-"""What a word in a neighbouring message counts for, against one in the message itself."""
 
 
 class Entry(NamedTuple):
@@ -53,13 +51,14 @@ class Scorer:
         lengths = [entry.length for entry in sample]
         self._usual_length = sum(lengths) / len(lengths) if lengths else 1
 
-    def score(self, entry: Entry, neighbours: Sequence[Entry] = ()) -> Score:
+    def score(self, entry: Entry, neighbours: Sequence[tuple[Entry, float]] = ()) -> Score:
+        """Score an entry. Each neighbour comes with the share that its words count for."""
         points, found = 0.0, 0
         for term, weight in self._weights.items():
             uses = self._uses(term, entry) + _count(term, entry.label)
             if uses:
                 found += 1
-            uses += NEIGHBOUR_SHARE * sum(self._uses(term, each) for each in neighbours)
+            uses += sum(share * self._uses(term, other) for other, share in neighbours)
             points += weight * uses / (uses + SATURATION)
         return Score(found == len(self._weights), points, found > 0)
 

@@ -4,13 +4,14 @@ import argparse
 import asyncio
 import sys
 
-from tests.bench import age, growth, stages, table
+from tests.bench import age, growth, recall, stages, table
 from tests.bench.report import HEADER
 
 PARTS = {
     "table": (table.reply, table.start, table.burst, table.exchange, table.providers),
     "profile": (stages.stages,),
     "growth": (growth.size, growth.catch_up),
+    "recall": (recall.answers, growth.questions),
     "age": (age.long_conversation, age.memory, age.idle),
 }
 MEASURES = {each.__name__: each for part in PARTS.values() for each in part}

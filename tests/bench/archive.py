@@ -9,7 +9,7 @@ from uuid import uuid4
 
 VOCABULARY = [f"word{rank}" for rank in range(1, 20_001)]
 WEIGHTS = list(itertools.accumulate(1 / rank for rank in range(1, len(VOCABULARY) + 1)))
-COMMON, RARE = VOCABULARY[0], "heirloom"
+RARE = "heirloom"
 RARE_TIMES = 12
 BUSIEST_SHARE = 0.2
 """Of all turns, those in the channel that is measured."""

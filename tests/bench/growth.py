@@ -1,11 +1,12 @@
 """A large database beside a small one."""
 
+import asyncio
 import time
 from contextlib import asynccontextmanager
 from functools import partial
 from statistics import median
 
-from tests.bench.archive import COMMON, RARE, Archive
+from tests.bench.archive import RARE, VOCABULARY, Archive
 from tests.bench.bots import PLATFORMS, Bot, bot_on, in_turn
 from tests.bench.report import Row, slowdown
 
@@ -13,6 +14,11 @@ SMALL = 1_000
 SIZES = (100_000, 1_000_000)
 AGENTS, THREADS = 100, 10_000
 MONTH = 30 * 86_400
+QUESTIONS = {
+    "the ten commonest words": VOCABULARY[:10],
+    "ten common words": VOCABULARY[100:110],
+    "a rare word": [RARE],
+}
 
 
 async def size(turns=40):
@@ -25,17 +31,31 @@ async def size(turns=40):
                     await bot.connect()
                     await bot.rest()
                     await bot.slash("/roost new")
-                acts = {
-                    "reply": Bot.turn,
-                    "search for a common word": partial(_search, word=COMMON),
-                    "search for a rare word": partial(_search, word=RARE),
-                }
-                for name, act in acts.items():
-                    base, own = map(median, await in_turn((small, large), turns, act))
-                    measure = f"{platform.title()}, {messages:,} messages: {name}"
-                    yield slowdown(measure, own, 1.5, small=base)
+                base, own = map(median, await in_turn((small, large), turns, Bot.turn))
+                measure = f"{platform.title()}, {messages:,} messages: reply"
+                yield slowdown(measure, own, 1.5, small=base)
                 for bot in (small, large):
                     await bot.disconnect()
+
+
+async def questions(rounds=9):
+    """One agent has all the messages, which is the slowest case for a search."""
+    for platform in PLATFORMS:
+        async with _team(platform, 1, 1_000) as bot:
+            bot.archive.grow_to(SIZES[-1])
+            await bot.connect()
+            await bot.rest()
+            await bot.slash("/roost new")
+            for name, words in QUESTIONS.items():
+                search = partial(_search, bot, " ".join(words))
+                times = [(await bot.turn(), await search()) for _ in range(rounds)]
+                reply, own = map(median, zip(*times, strict=True))
+                measure = f"{platform.title()}, {SIZES[-1]:,} messages: search for {name}"
+                yield slowdown(measure, own, 10, reply=reply)
+            slowest = partial(_search, bot, " ".join(QUESTIONS["ten common words"]))
+            beside = [(await asyncio.gather(slowest(), bot.turn()))[1] for _ in range(rounds)]
+            measure = f"{platform.title()}: a reply during that search"
+            yield slowdown(measure, median(beside), None, reply=reply)
 
 
 async def catch_up():
@@ -84,7 +104,7 @@ async def _team(platform, agents, threads):
         yield bot
 
 
-async def _search(bot, word):
+async def _search(bot, words):
     began = time.perf_counter()
-    await bot.told(await bot.slash(f"/roost search {word}"), "The newest 12 results")
+    await bot.told(await bot.slash(f"/roost search {words}"), "The best 10 messages")
     return time.perf_counter() - began

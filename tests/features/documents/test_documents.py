@@ -1,0 +1,86 @@
+"""Attached documents, as the model gets them."""
+
+import asyncio
+import time
+from io import BytesIO
+
+import PIL.Image
+
+from bot.base import sandbox
+from tests.features.documents import samples
+from tests.harness.team import on_slack
+
+
+def strongest_colour(image):
+    pixel = PIL.Image.open(BytesIO(image)).getpixel((20, 20))
+    return "RGB"[pixel.index(max(pixel))]
+
+
+async def test_documents_scans_and_photos_reach_the_model(team, model):
+    await team.start()
+    files = {
+        "plan.docx": samples.docx("Sow early.", table=[["Crop", "Bed"], ["Kale", "North"]]),
+        "receipt.pdf": samples.scan(),
+        "letter": samples.pdf("Frost is due on Friday"),
+        "IMG_1.HEIC": samples.GREEN_HEIC,
+    }
+    await team.ask("Read these", files=files)
+    request = model.requests[-1]
+    assert "Sow early.\n\n| Crop | Bed |\n| --- | --- |\n| Kale | North |" in request.prompt
+    assert "## Page 1\n\nFrost is due on Friday" in request.prompt
+    assert list(map(strongest_colour, request.images)) == ["R", "G"]
+
+
+async def test_a_file_that_cannot_be_read_is_named_and_the_message_still_runs(team, model):
+    await team.start()
+    files = {
+        "locked.pdf": samples.pdf("Secret", samples.ENCRYPTION),
+        "cut.xlsx": samples.xlsx("A", [[1]])[:200],
+        "bad.docx": samples.archive({"word/document.xml": "<unclosed"}),
+    }
+    await team.say("Read these", files=files)
+    await team.post("Re: ")
+    assert "Read these" in model.requests[-1].prompt
+    await team.post("I cannot use locked.pdf: it needs a password")
+    await team.post("I cannot use cut.xlsx: it is damaged")
+    await team.post("I cannot use bad.docx: it is damaged")
+
+
+@on_slack
+async def test_a_long_file_is_read_on_only_from_where_it_may_be(team, chat, model):
+    dm = chat.dm(team.ada)
+    await team.start()
+    long = samples.docx("padding " * 3_000, "The quince is here.")
+    await team.ask("Mine", dm, files={"long.docx": long, "list.txt": b"Beans"})
+    assert "of 24,0" in model.requests[-1].prompt
+    assert "quince" not in model.requests[-1].prompt
+
+    first = await team.use("read_file", dm, name="long.docx")
+    rest = await team.use("read_file", dm, name="long.docx", after=first["after"])
+    assert (first["more"], rest["more"]) == (True, False)
+    assert rest["text"].endswith("The quince is here.")
+    assert len(first["text"] + rest["text"]) == rest["characters"]
+    assert (await team.use("read_file", dm, name="m1/list.txt"))["text"] == "Beans"
+    assert (await team.use("read_file", dm, name="m1"))["text"].endswith("Mine")
+    for name in ("long.docx", "m1/long.docx", "m1", "../data/roost.db"):
+        assert (await team.use("read_file", name=name))["error"] == "NOT_FOUND"
+
+
+async def test_a_file_that_hangs_its_parser_delays_no_other_conversation(team, chat, monkeypatch):
+    """The parser is swapped for one that never ends, in a real child process."""
+    run, hanging, children = sandbox.run, asyncio.Event(), []
+
+    async def hang(*_, **__):
+        children.append(asyncio.create_task(run(time.sleep, 600)))
+        hanging.set()
+        await asyncio.wait(children)
+        return await run(time.sleep, 600, seconds=0.01)
+
+    monkeypatch.setattr(sandbox, "run", hang)
+    await team.start()
+    await team.say("Read this", files={"slow.pdf": samples.pdf("Slow")})
+    await team.soon(hanging)
+    assert (await team.ask("Hello", chat.dm(team.ada))).text == "Re: Hello"
+    children[0].cancel()
+    await team.post("I cannot use slow.pdf: reading it took more than")
+    await team.post("Re: ")

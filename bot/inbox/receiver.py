@@ -67,6 +67,9 @@ class Inbox:
                     log.warning("%s is not connected: %s", spec_of(name).title, reason)
                     health.disconnect_reason[name] = reason
                     self.gap_alarm.start_gap()
+                case events.Invited(channel=channel, by=by):
+                    if not self._roost.agents.in_channel(name, channel):
+                        self._tell_of_unlisted(channel, by)
                 case events.DocumentTouched(document=document):
                     await self._db.write(Transaction.notify, DOCUMENT, document)
                 case events.HomeOpened(person=person):
@@ -132,6 +135,8 @@ class Inbox:
             self._roost, self._platform, message.place, message.setting, message.author
         )
         if not destination.agents and destination.setting != "dm":
+            if message.to_me and route == "live" and not message.author.is_bot:
+                self._tell_of_unlisted(message.place.channel, message.author)
             destination = routing.for_reading(self._roost, self._platform.name, message)
             if not destination.agents or message.setting == "private_thread":
                 return
@@ -150,6 +155,18 @@ class Inbox:
             return
         if follow_up:
             self._after_the_ack(self._follow_up(message, follow_up))
+
+    def _tell_of_unlisted(self, channel: str, by: events.Person | None) -> None:
+        """Let features react to a call into a channel that no agent has."""
+
+        async def tell() -> None:
+            try:
+                for hook in self._roost.features.unlisted_channel:
+                    await hook(self._roost, self._platform, channel, by)
+            except Exception as error:
+                log.warning("A channel was not offered: %s", traceback_without_message(error))
+
+        self._after_the_ack(tell())
 
     def _after_the_ack(self, work: Awaitable[None]) -> None:
         task = asyncio.ensure_future(work)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from bot.kernel.posts import Mark, redacted
@@ -219,7 +219,7 @@ class Sender:
             )
             if not attempt:
                 return
-            native_id = await self._platform.send(place, post, attempt.key)
+            native_id = await self._platform.send(place, self._signed(delivery, post), attempt.key)
             part = await self._record(pending, attempt, native_id)
             if not await self._edit(pending, part, post):
                 await self._remove([part])
@@ -253,6 +253,11 @@ class Sender:
         pending.has_simpler_form = delivery.refusals < len(forms)
         return forms[min(delivery.refusals, len(forms)) - 1]
 
+    def _signed(self, delivery: Delivery, post: Post) -> Post:
+        """Add whose post it is. No digest covers that, so adding an agent edits no old post."""
+        signature = self._roost.agents.signature(delivery.agent_id, self._platform.name)
+        return replace(post, signature=signature)
+
     async def _pin(self, parts: list[Part]) -> None:
         try:
             await self._platform.pin(_place_of(parts[0]), parts[0].native_id)
@@ -268,7 +273,7 @@ class Sender:
         since, claimed = await self._db.read(ledger.search_bounds, name, delivery, attempt)
         try:
             native_id = await self._platform.find(
-                attempt.place, attempt.post, attempt.key, since, claimed
+                attempt.place, self._signed(delivery, attempt.post), attempt.key, since, claimed
             )
         except PlatformError:
             raise
@@ -295,7 +300,8 @@ class Sender:
         if part.digest == (digest := digest_of(post)):
             return True
         try:
-            await self._platform.edit(_place_of(part), part.native_id, post)
+            signed = self._signed(pending.delivery, post)
+            await self._platform.edit(_place_of(part), part.native_id, signed)
         except Denied:
             return False
         except Rejected:

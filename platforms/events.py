@@ -167,6 +167,7 @@ Event = (
     | ReactionsCleared
     | DocumentTouched
     | HomeOpened
+    | Invited
     | Connected
     | Disconnected
 )

@@ -1,0 +1,1 @@
+"""Turns a voice clip into the text of its message."""

@@ -1,0 +1,1 @@
+"""Lets the agent compute over spreadsheets with SQL, and chart the result."""

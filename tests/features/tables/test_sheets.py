@@ -1,0 +1,124 @@
+"""A sheet as people save it gives the right total, or says what is ambiguous."""
+
+from datetime import date
+
+import pytest
+
+from bot.features.tables.database import Spreadsheet, query
+
+xlsxwriter = pytest.importorskip("xlsxwriter")
+pytest.importorskip("duckdb")
+TOTAL = "SELECT sum(amount) FROM sales"
+
+
+@pytest.fixture
+def ask(tmp_path):
+    def ask(content, sql=TOTAL):
+        path = tmp_path / "file"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return query([Spreadsheet("sales", "sales.csv", path)], sql, 10)
+
+    return ask
+
+
+@pytest.mark.parametrize(
+    ("text", "total", "note"),
+    [
+        ("region,amount\nN,0.1\nS,0.2\n", "0.3", None),
+        ("\ufeffregion;amount\r\nN;1.234,50\r\n;\r\n\r\nS;2,25\r\n", "1236.75", None),
+        ("region\tamount\nN\t1 234,5 €\nS\t-4,5 €\n", "1230.0", None),
+        ('region,amount\nN,"$1,234.50"\nS,($34.50)\nW,n/a\n', "1200.00", "no value in 1 of 3"),
+        ('region,amount\nN,"1,234"\nS,1\n', "1235", None),
+        ("sep=|\nregion|amount\nN|1'000\nS|5-\n", "995", None),
+        ("amount\n1,5\n2,5\n", "4.0", None),
+        ("region;price;amount\nN;2,5;1.234\nS;3;1\n", "1235", None),
+        (
+            "Sales, 2027\nExported:;2027-01-05\n\nregion;amount\nN;1\nS;2\n",
+            "3",
+            "row 1 (Sales, 2027)",
+        ),
+        ("region,amount\nN,1\nS,2\nTotal,3\n\nSource: the till\n", "3", "row 4 (Total 3)"),
+        (
+            "r,c,amount\nN,a,1\nN,b,2\nN Total,,3\nS,a,4\nS Total,,4\nGrand Total,,7\n",
+            "7",
+            "totals",
+        ),
+        ("region,amount\nN,1\nS,2\nW,4\n,7\n", "7", "row 5"),
+        ("shop,amount\nAldi,5\nTotal Wine,5\nTotal,7\nLidl,1\n", "18", "Kept"),
+        ("region,amount\nN,1\nregion,amount\nS,2\n", "3", "repeating the header"),
+        ("region,amount\nN,1\nS,ask Bob\nW,2\n", "3", "'ask Bob' in row 3"),
+        ("region,amount\n,EUR\nN,１２\nS,2\n", "14", "as units"),
+        ("region,amount\nNorth,1\nnorth.,2\n", "3", "'North' and 'north.'"),
+        ("region,amount\nN,$1\nS,€2\n", "3", "mixes currencies"),
+        ("region,amount\nN,1,5\nS,2\nW,3\n", "6", "more cells than the header"),
+        ('region,amount\nN,1\n"S,2\nW,3\nE,4\n', "1", "quotation mark left open"),
+    ],
+)
+def test_a_csv_file_gives_the_right_total(ask, text, total, note):
+    outcome = ask(text)
+    assert (outcome.error, outcome.rows) == ("", [[total]])
+    assert note in " ".join(outcome.notes) if note else outcome.notes == []
+
+
+def test_another_encoding_is_read_or_called_a_guess(ask):
+    text = "товар;amount\nСахар белый;1\nМука пшеничная;2\nМолоко цельное;3\n"
+    assert ask(text.encode("utf-16"), "SELECT max(товар) FROM sales").rows == [["Сахар белый"]]
+    outcome = ask(text.encode("cp1251"))
+    assert outcome.rows == [["6"]] and "encoding was guessed" in outcome.notes[0]
+
+
+def test_an_ambiguous_column_has_no_total_until_someone_chooses(ask):
+    text = "day;amount\n01/02/2027;1.234\n03/02/2027;2\n"
+    outcome = ask(text)
+    assert outcome.error and "1.234 in row 2 may be 1.234 or 1234" in outcome.notes[1]
+    assert "may be 2027-02-01 or 2027-01-02" in outcome.notes[0]
+    chosen = "SELECT sum(amount_if_decimal_comma), max(day_if_day_first) FROM sales"
+    assert ask(text, chosen).rows == [["1236", "2027-02-03"]]
+
+
+def test_dates_are_dates_and_codes_keep_their_zeros(ask):
+    text = 'zip,a,b,c\n01234,13/02/2027,1.2.2027 9:30,"Feb 1, 2027"\n99999,01/02/2027,,2027-03-01\n'
+    outcome = ask(text, "SELECT min(COLUMNS(*)) FROM 'sales.csv'")
+    assert outcome.rows == [["01234", "2027-02-01", "2027-02-01 09:30:00", "2027-02-01"]]
+
+
+def test_a_workbook_has_a_table_for_each_sheet(ask, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx", {"default_date_format": "d/m/yy"}) as book:
+        sheet = book.add_worksheet("Q1 2027")
+        sheet.merge_range("B2:E2", "Sales")
+        sheet.write_row("B4", ["Region", "Day", 2026, 2027])
+        sheet.merge_range("B5:B6", "North")
+        sheet.write_row("C5", [date(2027, 1, 2), 1, 0.1 + 0.2])
+        sheet.write_row("C6", [date(2027, 1, 3), 2, "0.7"])
+        sheet.write("B7", "Total")
+        sheet.write_formula("E7", "=SUM(E5:E6)", None, 1)
+        book.add_worksheet("Staff").write_column("A1", ["Name", "Ada", "Bob"])
+    staff = "SELECT count(*) FROM sales__staff"
+    sql = f'SELECT region, max(day), sum("2027"), ({staff}) FROM sales GROUP BY 1'
+    outcome = ask((tmp_path / "book.xlsx").read_bytes(), sql)
+    assert outcome.rows == [["North", "2027-01-03", "1.0", "2"]]
+    assert "only the first of the sheets sales__q1_2027, sales__staff" in outcome.notes[-1]
+
+
+@pytest.mark.parametrize("content", [b"", b"PK\x03\x04 cut short"])
+def test_an_unusable_file_is_named(ask, content):
+    assert "sales.csv cannot be used: it is" in ask(content).notes[0]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "FROM read_csv('{folder}/other.csv')",
+        "FROM '{folder}/other.csv'",
+        "FROM glob('{folder}/*')",
+        "COPY sales TO '{folder}/out.csv'",
+        "ATTACH '{folder}/out.db'; SELECT 1",
+        "SET enable_external_access = true; SELECT 1",
+        "LOAD '{folder}/other.csv'; SELECT 1",
+    ],
+)
+def test_sql_reaches_no_other_file(ask, tmp_path, sql):
+    (tmp_path / "other.csv").write_text("a\nsecret\n")
+    outcome = ask("amount\n1\n", sql.format(folder=tmp_path))
+    assert "disabled" in outcome.error or "locked" in outcome.error
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["file", "other.csv"]

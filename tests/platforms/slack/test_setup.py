@@ -148,3 +148,10 @@ def test_the_bots_user_name_is_ascii(name, user_name):
     made = manifest([], [], name=name)
     assert made["features"]["bot_user"]["display_name"] == user_name
     assert made["display_information"]["name"] == name
+
+
+def test_only_an_app_that_asks_is_declared_an_agent():
+    plain, agent = manifest([], []), manifest([], [], agent_view=True)
+    assert "agent_view" not in plain["features"]
+    assert "assistant:write" not in plain["oauth_config"]["scopes"]["bot"]
+    assert len(agent["features"]["agent_view"]["suggested_prompts"]) == 4

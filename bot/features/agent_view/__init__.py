@@ -1,0 +1,1 @@
+"""Shows a platform's own sign of work on the threads where a run is active."""

@@ -1,0 +1,101 @@
+"""Writes the dashboard as Markdown. Each section shows only the caller's audiences."""
+
+import logging
+from collections.abc import Sequence
+from datetime import timedelta
+
+from bot.base.wording import counted, excerpt, linked, literal
+from bot.kernel.call import Call
+from bot.kernel.kinds import CHAT
+from bot.runs import allowance, queue, views
+from platforms.errors import traceback_without_message
+from store import automations, runs
+from store.database import StoreError
+from store.tables import Run
+
+log = logging.getLogger(__name__)
+
+SHOWN = 5
+WEEK = timedelta(days=6)
+"""Back from this midnight, so with today it is seven days."""
+
+
+def page(call: Call) -> str:
+    """Roost's own sections, with other features' between them and spending."""
+    features = call.roost.features.dashboard_sections
+    written = [f"## {literal(call.agent.name)}"]
+    for section in (_decisions, _work, *features, _automations, _spending):
+        try:
+            written.append(section(call))
+        except StoreError:
+            raise
+        except Exception as error:
+            log.error("A section of the dashboard failed: %s", traceback_without_message(error))
+            written.append("A section could not be shown. Roost's log says why.")
+    return "\n\n".join(filter(None, written))
+
+
+def _section(title: str, lines: Sequence[str]) -> str:
+    if not lines:
+        return ""
+    more = [f"and {len(lines) - SHOWN:,} more"] if len(lines) > SHOWN else []
+    return "\n".join([f"**{title}**", *(f"- {line}" for line in [*lines[:SHOWN], *more])])
+
+
+def _decisions(call: Call) -> str:
+    """The open approvals, plans and questions that the caller may decide."""
+    lines = []
+    for run in runs.open_runs(call.tx, call.agent.id):
+        if run.is_active and call.can_see(run.conversation_id):
+            for card in runs.open_cards(call.tx, run.id):
+                if call.caller.among(card.deciders):
+                    title = excerpt(call.roost.redact(card.title))
+                    lines.append(f"{card.kind.title()}: {linked(title, _link(call, run))}")
+    return _section("Waiting for you", lines)
+
+
+def _work(call: Call) -> str:
+    open_runs = runs.open_runs(call.tx, call.agent.id)
+    running = [views.describe(call.tx, run, call.audiences) for run in open_runs if run.is_active]
+    waiting = [
+        _describe_wait(call, run)
+        for run in queue.in_order(call.roost, call.tx.now, open_runs)
+        if call.can_see(run.conversation_id)
+    ]
+    sections = (
+        _section("Running", [line[0].upper() + line[1:] for line in running] or ["Nothing"]),
+        _section("Queued", waiting),
+    )
+    return "\n\n".join(filter(None, sections))
+
+
+def _describe_wait(call: Call, run: Run) -> str:
+    if run.kind != CHAT:
+        return run.kind.title()
+    batch = runs.messages(call.tx, run.id)
+    authors = ", ".join(dict.fromkeys(message.author_name or "someone" for message in batch))
+    return linked(f"{counted(len(batch), 'message')} from {excerpt(authors)}", _link(call, run))
+
+
+def _link(call: Call, run: Run) -> str:
+    return next((message.link for message in runs.messages(call.tx, run.id)), "")
+
+
+def _automations(call: Call) -> str:
+    visible = automations.visible(call.tx, call.agent.id, call.audiences)
+    due = sorted((each.next_due_at, each.name) for each in visible if each.next_due_at)
+    lines = [f"{call.agent.local_time(at)}: {excerpt(name)}" for at, name in due]
+    return _section("Next automations", lines)
+
+
+def _spending(call: Call) -> str:
+    """An owner sees the totals of every audience, as in `usage`."""
+    tx, agent = call.tx, call.agent
+    audiences = None if call.caller.owner else call.audiences
+    midnight = allowance.midnight(tx, agent)
+    spent = runs.spending(tx, agent.id, audiences, midnight - WEEK)
+    today = f"Today: {counted(sum(row[3] for row in spent if row[0] >= midnight), 'token')}"
+    if limit := agent.config.daily_tokens:
+        today += f" ({agent.name} may use {limit:,} a day)"
+    week = f"The last 7 days: {counted(sum(row[3] for row in spent), 'token')}"
+    return _section("Spending", [literal(today), week])

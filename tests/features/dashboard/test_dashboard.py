@@ -1,0 +1,60 @@
+from datetime import timedelta
+
+from store import automations, conversations
+from tests.fakes.model import Call
+from tests.harness.team import on_slack
+from tests.harness.waits import queued
+
+
+def schedule(tx, team, place, name):
+    [where] = conversations.at_place(tx, team.chat.name, place.channel, "")
+    times = {"created_at": tx.now, "resumed_at": tx.now, "next_due_at": tx.now + timedelta(days=1)}
+    ids = {"agent_id": where.agent_id, "conversation_id": where.id}
+    automations.add(tx, automations.Automation(name=name, **ids, **times))
+
+
+async def busy_team(team):
+    """Bob waits for an approval at home and has a message queued. Ada has things in her DM."""
+    await team.start(daily_tokens=1_000_000)
+    dm = team.chat.dm(team.ada)
+    await team.ask("A secret", dm)
+    await team.roost.db.write(schedule, team, team.garden, "Water the beans")
+    await team.roost.db.write(schedule, team, dm, "Plan the surprise")
+    team.model.on("Fell", Call("request_approval", title="The oak", details="saw"), "Over.")
+    await team.say("Fell it", by=team.bob)
+    await team.post("saw", button="Approve")
+    await team.say("And then?", await team.new_thread(), team.bob)
+    await team.say("Another secret", dm)
+    await queued(team, 2)
+    await team.stored(lambda tx: not conversations.pending(tx, team.chat.name))
+    return dm
+
+
+async def test_each_person_sees_what_is_theirs_and_only_in_private(team, chat):
+    dm = await busy_team(team)
+    adas = (await team.told(await team.slash("/roost dashboard", dm), "Spending")).text
+    for line in ("Approval: [The oak]", "a message from Bob", "1 message from Bob", "from Ada"):
+        assert line in adas
+    assert "Plan the surprise" in adas and "Water the beans" in adas and "1,000,000" in adas
+
+    bobs = (await team.told(await team.slash("/roost dashboard", by=team.bob), "Spending")).text
+    assert "1 message from Bob" in bobs and "Water the beans" in bobs
+    assert not [word for word in ("The oak", "Ada", "surprise") if word in bobs]
+
+    assert "direct messages" in (await team.ask("!dashboard", by=team.bob)).text
+    await team.post("Next automations", chat.dm(team.bob))
+    assert not any("Spending" in text for text in team.texts(team.garden))
+
+
+@on_slack
+async def test_the_home_tab_shows_the_same_and_nothing_to_outsiders(team, chat):
+    await busy_team(team)
+    adas = await chat.open_home(team.ada)
+    assert adas.startswith("# Moss\n") and "The oak" in adas and "surprise" in adas
+    bobs = await chat.open_home(team.bob)
+    assert "Water the beans" in bobs and "surprise" not in bobs and "The oak" not in bobs
+
+    guest = chat.add_person("Gus", guest=True)
+    chat.remove_member(team.garden, guest)
+    for outsider in (guest, chat.add_person("Eve", external=True)):
+        assert "nothing to show" in await chat.open_home(outsider)

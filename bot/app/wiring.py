@@ -7,8 +7,10 @@ from bot.app.reloading import Reloader
 from bot.base.clock import Clock
 from bot.base.redaction import Redactor
 from bot.config import Config
+from bot.features.agent_view import feature as agent_view
 from bot.features.channels import feature as channels
 from bot.features.chat import feature as chat
+from bot.features.dashboard import feature as dashboard
 from bot.features.delegation import feature as delegation
 from bot.features.documents import feature as documents
 from bot.features.editors import feature as editors
@@ -25,7 +27,9 @@ from bot.features.schedules import feature as schedules
 from bot.features.sending import feature as sending
 from bot.features.settings import feature as settings
 from bot.features.soul import feature as soul
+from bot.features.tables import feature as tables
 from bot.features.tool_search import feature as tool_search
+from bot.features.voice import feature as voice
 from bot.features.web import feature as web
 from bot.features.welcome import feature as welcome
 from bot.features.whereabouts import feature as whereabouts
@@ -58,15 +62,19 @@ def features(config: Config) -> Feature:
         editors,
         history,
         whereabouts,
+        voice,
         documents,
+        tables,
         knowledge,
         tool_search,
+        agent_view,
         welcome,
     )
     # Discord puts commands past its 25th under `more`, so newer ones follow all older ones.
     newer = (
         mcp,
         reminders,
+        dashboard,
         channels,
         reload,
     )

@@ -12,7 +12,7 @@ from bot.features.chat import (
 from bot.kernel import posts
 from bot.kernel.feature import Feature
 from bot.kernel.kinds import CHAT, RunKind
-from bot.runs import endings, queue, views
+from bot.runs import endings, queue, quiet, views
 
 
 def build(config: Config) -> Feature:
@@ -57,7 +57,8 @@ def build(config: Config) -> Feature:
             queue.HOURGLASS: views.hourglass,
             conversation_tools.REACTION: conversation_tools.render_reaction,
         },
-        kinds={CHAT: RunKind()},
+        turn_context=(quiet.offer_to_pass,),
+        kinds={CHAT: RunKind(on_end=quiet.on_end)},
     )
 
 

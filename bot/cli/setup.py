@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 from inspect import Parameter, Signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -17,6 +17,7 @@ from bot.base.wording import counted
 from bot.cli.shared import ConfigPath, configured, fail
 from bot.config import Config, ConfigError
 from bot.config.files import find_config
+from bot.config.models import Provider
 from platforms.errors import Misconfigured, PlatformError
 from platforms.registry import LOCAL, example_person, service_secrets, services
 
@@ -58,8 +59,13 @@ def init(
     channel: Annotated[Names, _flag("Agent", f"A channel of its own. {_NAMES}")] = None,
     busy_channel: Annotated[Names, _flag("Agent", "One where it answers only mentions.")] = None,
     owner: Annotated[Names, _flag("Agent", "A person, or a role.")] = None,
+    audience: Annotated[
+        Text, typer.Option("--for", help="team or community.", rich_help_panel="Agent")
+    ] = None,
+    dms: Annotated[Text, _flag("Agent", "Who may DM it: owners, or all in its home.")] = None,
+    timezone: Annotated[Text, _flag("Agent", "Such as Europe/Berlin.")] = None,
     runtime: Annotated[Text, _flag("Model", "api, codex, claude, opencode or demo.")] = None,
-    provider: Annotated[Text, _flag("Model", "openai, anthropic or openai-compatible.")] = None,
+    provider: Annotated[Text, _flag("Model", f"One of: {', '.join(get_args(Provider))}.")] = None,
     base_url: Annotated[Text, _flag("Model", "The model server's address.")] = None,
     model: Annotated[Text, _flag("Model", "The model's name.")] = None,
     api_key: Annotated[Text, _flag(_SECRETS, "OPENAI_API_KEY or ANTHROPIC_API_KEY")] = None,
@@ -81,6 +87,9 @@ def init(
         channels=channel or (),
         busy_channels=busy_channel or (),
         owners=owner or (),
+        audience=audience,
+        dms=dms,
+        timezone=timezone,
         runtime=runtime,
         provider=provider,
         base_url=base_url,

@@ -135,3 +135,27 @@ async def test_an_abandoned_set_up_keeps_its_tokens(team, chat, newcomer):
     chat.install(manifest)
     assert manifest["display_information"]["name"] == "Moss"
     assert "/roost" in [each["command"] for each in manifest["features"]["slash_commands"]]
+
+
+@slack_only
+async def test_a_community_is_narrowed_and_a_second_agent_reuses_the_model(
+    team, chat, model, newcomer
+):
+    team.env |= tokens(chat)
+    chat.add_channel("shed")
+    local = (f"--base-url={model.url}", "--model=test-model", f"--api-key={model.key}")
+    first = await newcomer(
+        *("--name=Moss", "--purpose=", "--platform=slack", "--channel=garden", "--owner=Ada"),
+        *("--runtime=api", *local),
+        typing=["community", "home", "Mars/Olympus", "asia/tokyo"],
+    )
+    assert first.code == 0 and "not a known time zone" in first.out, first
+    second = await newcomer("-y", "--force", "--name=Fern", "--channel=shed", "--owner=Bob")
+    assert second.code == 0, second
+
+    moss, fern = written(team).agents.values()
+    assert (moss.editors, moss.reply_in, moss.dm_users) == ((team.id(team.ada),), "thread", "home")
+    assert (fern.reply_in, fern.dm_users) == ("channel", ())
+    for agent in (moss, fern):
+        assert (agent.base_url, agent.model) == (model.url, "test-model")
+        assert agent.timezone == "Asia/Tokyo"

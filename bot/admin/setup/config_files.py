@@ -3,7 +3,7 @@
 import os
 import shutil
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from bot.config.loading import complete
 
 NEW = """\
 # Roost's settings. Secrets are in the .env beside this file.
-# Restart Roost after a change; `roost doctor` checks one. docs/configuration.md has every key.
+# Use /roost reload after a change; `roost doctor` checks one. docs/configuration.md has every key.
 
 data_dir = "data" # holds roost.db; relative to this file
 """
@@ -68,6 +68,12 @@ class ConfigFiles:
         if comment and not isinstance(table, InlineTable):
             item.comment(comment)
         table[keys[-1]] = item
+
+    def copy_settings(self, settings: Iterable[str], *, source: str, target: str) -> None:
+        """Give one agent those of these settings that are written down for another."""
+        written = self._document.unwrap()["agents"][source]
+        for setting in settings:
+            self.set("agents", target, setting, to=written.get(setting))
 
     def keep_secret(self, variable: str) -> bool:
         """Save it now, so that it survives an abandoned set-up. False if it was saved already."""

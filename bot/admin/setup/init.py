@@ -12,9 +12,11 @@ from bot.admin.setup.config_files import ConfigFiles
 from bot.admin.setup.doctor import check_agent
 from bot.admin.setup.init_chat import set_up_chat
 from bot.admin.setup.init_model import set_up_model
+from bot.admin.setup.init_people import set_up_people
 from bot.admin.setup.interview import Flags, Interview
 from bot.admin.setup.questions import Questions, Unanswered, one_of
 from bot.config.files import find_config
+from bot.config.providers import MODEL_KEYS
 from platforms.registry import LOCAL, services
 
 LONGEST_NAME = 80
@@ -39,6 +41,7 @@ def init(flags: Flags, questions: Questions, files: ConfigFiles, *, force: bool)
     )
     channels = set_up_chat(interview, _ask_platforms(interview))
     answered = set_up_model(interview)
+    set_up_people(interview)
 
     typer.echo()
     interview.show(check_agent(interview.key, interview.agent, channels))
@@ -68,6 +71,9 @@ def _name_agent(flags: Flags, questions: Questions, files: ConfigFiles) -> Inter
     keys = chain([stem], (f"{stem}-{number}" for number in count(2)))
     key = next(key for key in keys if key not in map(str.lower, names))
     files.set("agents", key, "name", to=name)
+    if names:
+        # These become the defaults of the questions that follow.
+        files.copy_settings((*MODEL_KEYS, "timezone"), source=next(iter(names)), target=key)
     return Interview(flags, questions, files, key)
 
 

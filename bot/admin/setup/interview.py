@@ -32,6 +32,9 @@ class Flags:
     channels: Sequence[str] = ()
     busy_channels: Sequence[str] = ()
     owners: Sequence[str] = ()
+    audience: str | None = None
+    dms: str | None = None
+    timezone: str | None = None
     runtime: str | None = None
     provider: str | None = None
     base_url: str | None = None

@@ -4,11 +4,12 @@ from functools import partial
 
 from sqlmodel import select
 
+from bot.kernel import attachments
 from platforms.discord import platform as discord
 from platforms.pacing import Window
 from platforms.slack import history as slack
 from store import history, reflections
-from store.tables import Message
+from store.tables import Attachment, Message
 from tests.harness.team import on_slack
 
 
@@ -96,3 +97,21 @@ async def test_an_import_obeys_purges_leaves_files_alone_and_is_no_news(team, ch
     assert "Ada's reply" in request.prompt
     assert "North: beans" in request.prompt
     assert "Bob's" not in request.text
+
+
+async def test_an_imported_file_is_fetched_on_request_even_if_its_address_has_expired(
+    team, chat, clock
+):
+    clock.advance(days=-2)
+    await team.say("The plan", files={"plan.txt": b"North: beans"})
+    clock.advance(days=2)
+    await team.start(history="30d")
+    await imported(team)
+    file = await team.read(lambda tx: tx.exec(select(Attachment)).one())
+    assert file.path is None
+
+    expired = chat.fail("download", "gone")
+    fetched = await attachments.fetch(team.roost, file.id)
+    assert expired.hit.is_set()
+    assert (team.folder / "data" / fetched.path).read_bytes() == b"North: beans"
+    assert not chat.posts()

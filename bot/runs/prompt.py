@@ -1,7 +1,7 @@
 """What the model reads: the stable instructions, and each turn's messages with their context."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -129,9 +129,14 @@ class PromptBuilder:
         for id, standing in reactions.on_messages(self.tx, quotes).items():
             quotes[id] += f"\n({', '.join(f'{r.emoji} by {reactor(r)}' for r in standing)})"
         if files:
-            usable = [file for file in messages.attachments(self.tx, quotes) if file.path]
-            self.files += usable[-CONTEXT_FILES:]
+            self.attach_files_of(quotes)
         self.sections.append("\n".join([heading, *map(quoted, reversed(quotes.values()))]))
+
+    def attach_files_of(self, message_ids: Collection[int]) -> None:
+        """Add the newest few of these messages' files that have been downloaded, each only once."""
+        attached = {file.id for file in self.files}
+        usable = [file for file in messages.attachments(self.tx, message_ids) if file.path]
+        self.files += [file for file in usable[-CONTEXT_FILES:] if file.id not in attached]
 
     def say(self, batch: Sequence[Message]) -> None:
         self.shown.update(message.id for message in batch)
@@ -314,7 +319,16 @@ def _quote_cited(
     )
     stored = [messages.behind(prompt.tx, key) for key in islice(keys, CITED_COUNT)]
     allowed = [each and messages.find_within(prompt.tx, reach, each.id) for each in stored]
-    prompt.quote("Linked or replied to:", filter(None, allowed), CITED, files=True)
+    asked = {message.id for message in batch}
+    cited = [message for message in allowed if message and message.id not in asked]
+    # One that is quoted above may have been cut short there, and may lack its files.
+    prompt.shown -= {message.id for message in cited if len(message.text) > NEARBY}
+    above = [message.id for message in cited if message.id in prompt.shown]
+    prompt.quote("Linked or replied to:", cited, CITED, files=True)
+    if above:
+        prompt.attach_files_of(above)
+        ids = ", ".join(map(message_id, above))
+        prompt.sections.append(f"Linked or replied to, and quoted above: {ids}.")
     if not all(allowed):
         prompt.sections.append(UNAVAILABLE_LINK)
     if len(keys) > CITED_COUNT:

@@ -80,6 +80,7 @@ class Database:
         self._now = now
         self._write_thread = ThreadPoolExecutor(1, "store-write")
         self._read_threads = ThreadPoolExecutor(READERS, "store-read")
+        self._long_reads = asyncio.Semaphore(READERS - 1)
         self._listeners: dict[str, list[Callable[[str], None]]] = defaultdict(list)
         self._committed = asyncio.Event()
         self.failure: str | None = None
@@ -121,6 +122,13 @@ class Database:
                 return work(tx, *args, **kwargs)
 
         return await asyncio.get_running_loop().run_in_executor(self._read_threads, transact)
+
+    async def read_long(
+        self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Like `read`, for work that may take seconds. Such reads leave a thread for the others."""
+        async with self._long_reads:
+            return await self.read(work, *args, **kwargs)
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:

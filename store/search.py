@@ -70,14 +70,18 @@ class Index:
     def having(
         self, tx: Transaction, agent_ids: Collection[str], terms: Sequence[str]
     ) -> Select[int]:
-        """Select the IDs of these agents' entries that have every one of the terms."""
+        """Select the IDs of these agents' entries that have every one of the terms.
+
+        With no agents, select anyone's.
+        """
         match = self._postgres_match if tx.on_postgres else self._sqlite_match
         return select(self.id).where(match([_as_word(id) for id in agent_ids], terms))
 
     def _sqlite_match(self, agents: list[str], terms: Sequence[str]) -> ColumnElement[bool]:
         """Quoting is safe, since a term holds only letters, digits, emoji and spaces."""
         any_agent = " OR ".join(f'"{agent}"' for agent in agents)
-        expression = " AND ".join([f"({any_agent})", *(f'"{term}"' for term in terms)])
+        required = [f'"{term}"' for term in terms]
+        expression = " AND ".join([f"({any_agent})", *required] if agents else required)
         return self.table.c[self.name].bool_op("MATCH")(expression)
 
     def _postgres_match(self, agents: list[str], terms: Sequence[str]) -> ColumnElement[bool]:
@@ -89,7 +93,7 @@ class Index:
         spaced = func.concat(" ", func.array_to_string(words, " "), " ")
         wanted = func.string_to_array(" ".join(terms), " ")
         return and_(
-            self.table.c.agent.in_(agents),
+            self.table.c.agent.in_(agents) if agents else true(),
             words.bool_op("@>")(wanted) if terms else true(),
             *(func.strpos(spaced, f" {term} ") > 0 for term in terms if " " in term),
         )
@@ -123,6 +127,9 @@ class Lookup:
         self._share = RANKED // len(terms)
         self._last_id = tx.scalar(select(index.id).order_by(index.id.desc()).limit(1)) or 0
         self.total = self._count([])
+        if self.total > max(COUNTED, self._last_id / 2):
+            # Most entries are these agents', so it is quicker to let the scope drop the others.
+            self._agent_ids = ()
         self.matches = {term: self._count([term]) for term in terms}
 
     @property
@@ -139,30 +146,35 @@ class Lookup:
         self, scope: Select[*tuple[Any, ...]], id: SQLColumnExpression[int], limit: int
     ) -> set[int]:
         """Find the rows of `scope` that have the most and the rarest terms. `id` is its key."""
-        allowed = scope.where(id == self._index.id).correlate(self._index.table).exists()
-
-        def latest(terms: Sequence[str], count: int) -> Select[int]:
-            having = self._index.having(self._tx, self._agent_ids, terms)
-            return having.where(allowed).order_by(self._index.id.desc()).limit(count)
-
-        weights = self.weights
-        matches = union_all(
-            *(
-                select(
-                    latest([term], self._share).subquery(), literal(weights[term]).label("worth")
-                )
-                for term in self._telling_terms()
-            )
-        ).subquery()
-        best = (
-            select(matches.c.rowid)
-            .group_by(matches.c.rowid)
-            .order_by(func.sum(matches.c.worth).desc(), matches.c.rowid.desc())
-        )
-        found = set(self._tx.scalars(best.limit(limit)))
+        tx, index = self._tx, self._index
+        allowed = scope.where(id == index.id).correlate(index.table).exists()
+        # Checking every match against the scope is slow, and usually the best ones are all in it.
+        best = self._best(true(), 2 * limit)
+        in_scope = set(tx.scalars(select(index.id).where(index.id.in_(best), allowed)))
+        found = [each for each in best if each in in_scope][:limit]
+        are_all = len(best) < 2 * limit and not self.is_partial
+        if len(found) < limit and not are_all:
+            found = self._best(allowed, limit)
         if self.is_partial:
-            found.update(self._tx.scalars(latest(list(self.matches), limit // 2)))
-        return found
+            found += tx.scalars(self._latest(list(self.matches), allowed, limit // 2))
+        return set(found)
+
+    def _best(self, allowed: ColumnElement[bool], limit: int) -> list[int]:
+        """Order the allowed entries by the sum of the weights of the terms that they have."""
+        weights = self.weights
+        each_term = (
+            select(self._latest([term], allowed, self._share).subquery(), literal(weights[term]))
+            for term in self._telling_terms()
+        )
+        id, weight = union_all(*each_term).subquery().c
+        best = select(id).group_by(id).order_by(func.sum(weight).desc(), id.desc())
+        return list(self._tx.scalars(best.limit(limit)))
+
+    def _latest(
+        self, terms: Sequence[str], allowed: ColumnElement[bool], limit: int
+    ) -> Select[int]:
+        having = self._index.having(self._tx, self._agent_ids, terms)
+        return having.where(allowed).order_by(self._index.id.desc()).limit(limit)
 
     def _telling_terms(self) -> list[str]:
         """The terms to look up one by one. The others still count when a row is scored."""
@@ -175,8 +187,7 @@ class Lookup:
 
     def _count(self, terms: Sequence[str]) -> float:
         """Count the entries that have these terms, or estimate it from the latest of them."""
-        having = self._index.having(self._tx, self._agent_ids, terms)
-        latest = having.order_by(self._index.id.desc()).limit(COUNTED).subquery()
+        latest = self._latest(terms, true(), COUNTED).subquery()
         counting = select(func.count(), func.min(latest.c.rowid))
         count, first_id = self._tx.connection().execute(counting).one()
         if count < COUNTED:

@@ -25,6 +25,8 @@ AGENTS = "agent"
 """Among a scope's authors, it stands for the agents."""
 CANDIDATES = 100
 """How many matches are scored in full, each with the messages around it."""
+MANY = 50_000
+"""This many matches take too long to sort."""
 NEIGHBOUR_SHARES = {-2: 0.4, -1: 0.45, 1: 0.3}
 """What the words of the message this many steps away count for. An answer follows its question."""
 ROOT_SHARE = 0.45
@@ -101,11 +103,13 @@ def best(tx: Transaction, scope: Scope, query: str, limit: int) -> Ranking:
     neighbours = _neighbours(tx, matches)
     nearby = matches.union(neighbours, *neighbours.values())
     readable = Scope(scope.reach, asking_run=scope.asking_run)
-    entries = search.MESSAGES.entries(tx, _times(tx, readable, nearby))
+    times = _times(tx, readable, nearby)
+    entries = search.MESSAGES.entries(tx, times)
     scorer = Scorer(lookup.weights, entries.values())
-    times = _times(tx, scope, entries)
+    if scope.is_narrowed:
+        times = _times(tx, scope, entries)
     scores = {}
-    for id in times:
+    for id in times.keys() & entries.keys():
         shares = neighbours[id].items()
         around = [(entries[other], share) for other, share in shares if other in entries]
         scores[id] = scorer.score(entries[id], around)
@@ -189,9 +193,12 @@ def in_order(
     if query is not None:
         if not (wanted := terms(query)):
             return []
-        having = search.MESSAGES.having(tx, agent_ids, wanted)
-        statement = statement.where(col(Message.id).in_(having))
-    elif not scope.conversation:
+        id: ColumnElement[int] = col(Message.id).expression
+        if min(search.Lookup(tx, search.MESSAGES, agent_ids, wanted).matches.values()) > MANY:
+            # Adding 0 makes the database walk the messages in order, and not sort every match.
+            id = id + 0
+        statement = statement.where(id.in_(search.MESSAGES.having(tx, agent_ids, wanted)))
+    if not scope.conversation:
         statement = statement.where(col(Message.agent_id).in_(agent_ids))
     if after is not None:
         position, mark = _position(tx, scope.reach, after)

@@ -85,6 +85,15 @@ async def test_a_read_sees_one_snapshot(db, garden):
     assert await reading == ([], [])
 
 
+async def test_long_reads_hold_up_no_other(db, garden):
+    done = threading.Event()
+    searches = [asyncio.create_task(db.read_long(lambda tx: done.wait(30))) for _ in range(5)]
+    await db.write(say, garden, "hello")
+    assert await db.read(said) == ["hello"]
+    done.set()
+    assert await asyncio.gather(*searches) == [True] * 5
+
+
 async def test_a_second_writer_is_refused_but_a_reader_is_not(opener):
     with opener() as first:
         garden = await first.write(channel, "garden")

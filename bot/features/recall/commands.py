@@ -65,7 +65,7 @@ def search(call: Call) -> Response:
     # A command runs inside the one write transaction, which a long search must not hold.
     async def later() -> Private:
         try:
-            text = await call.roost.db.read(_results, call, scope, query, typed)
+            text = await call.roost.db.read_long(_results, call, scope, query, typed)
         except Refusal as refusal:
             return answer(literal(refusal.message))
         return _answer(call, "search", text)

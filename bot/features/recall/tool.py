@@ -53,7 +53,7 @@ async def read_conversations(job: Job, reading: Reading) -> Result:
     if len(reading.query or "") > MAX_QUERY:
         raise Refusal(f"`query` can have at most {MAX_QUERY} characters.")
     seen: set[int] = set()
-    result = await job.roost.db.read(_read, job, reading, seen)
+    result = await job.roost.db.read_long(_read, job, reading, seen)
     await job.write(lambda tx, run: job.saw(tx, seen))
     return result
 

@@ -47,6 +47,7 @@ def xlsx(name, rows, state="visible"):
         return f"<c><v>{value}</v></c>"
 
     data = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
+    data = f"<sheetData>{data}</sheetData>"
     spaces = f'xmlns="{OFFICE}/spreadsheetml/2006/main"'
     spaces += f' xmlns:r="{OFFICE}/officeDocument/2006/relationships"'
     sheet = f'<sheet name="{name}" sheetId="1" state="{state}" r:id="r0"/>'
@@ -55,7 +56,7 @@ def xlsx(name, rows, state="visible"):
             "_rels/.rels": relationships(("officeDocument", "xl/workbook.xml")),
             "xl/workbook.xml": f"<workbook {spaces}><sheets>{sheet}</sheets></workbook>",
             "xl/_rels/workbook.xml.rels": relationships(("worksheet", "worksheets/sheet1.xml")),
-            "xl/worksheets/sheet1.xml": f"<worksheet {spaces}><sheetData>{data}</sheetData></worksheet>",
+            "xl/worksheets/sheet1.xml": f"<worksheet {spaces}>{data}</worksheet>",
         }
     )
 
@@ -76,10 +77,11 @@ def pdf(text, trailer=""):
     """One page of text. It has no table of offsets, which readers work out for themselves."""
     drawing = f"BT /F 9 Tf 20 700 Td ({text}) Tj ET"
     font = "<< /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >>"
+    size = "/MediaBox [0 0 612 792]"
     objects = [
         "<< /Type /Catalog /Pages 2 0 R >>",
         "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
-        f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 4 0 R /Resources {font} >>",
+        f"<< /Type /Page /Parent 2 0 R {size} /Contents 4 0 R /Resources {font} >>",
         f"<< /Length {len(drawing)} >>\nstream\n{drawing}\nendstream",
     ]
     body = "".join(f"{n} 0 obj\n{each}\nendobj\n" for n, each in enumerate(objects, 1))

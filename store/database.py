@@ -2,15 +2,18 @@
 
 import asyncio
 import logging
-from collections import defaultdict
+import time
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError, OperationalError
+from sqlalchemy.orm.session import JoinTransactionMode
 from sqlmodel import Session, SQLModel
 
 log = logging.getLogger(__name__)
@@ -20,6 +23,8 @@ T = TypeVar("T")
 Row = TypeVar("Row", bound=SQLModel)
 
 READERS = 3
+BATCH_SECONDS = 0.02
+"""For how long a commit waits while more writes join it."""
 
 
 class StoreError(Exception):
@@ -40,10 +45,15 @@ class Transaction(Session):
     Its rows stay readable after it ends, but changes to them are then no longer saved.
     """
 
-    def __init__(self, engine: Engine, now: datetime) -> None:
-        super().__init__(engine, expire_on_commit=False)
+    def __init__(
+        self,
+        bind: Engine | Connection,
+        now: datetime,
+        joining: JoinTransactionMode = "conditional_savepoint",
+    ) -> None:
+        super().__init__(bind, expire_on_commit=False, join_transaction_mode=joining)
         self.now = now
-        self.on_postgres = engine.dialect.name == "postgresql"
+        self.on_postgres = bind.dialect.name == "postgresql"
         self.wakeups: dict[tuple[str, str], None] = {}
 
     def insert(self, row: Row) -> Row:
@@ -68,10 +78,28 @@ class Transaction(Session):
             raise
 
 
+@dataclass
+class _Write:
+    """A write on its way. Its result holds only once its batch has committed."""
+
+    work: Callable[[Transaction], Any]
+    outcome: Future[Any]
+    result: Any = None
+    error: BaseException | None = None
+    wakeups: list[tuple[str, str]] = field(default_factory=list)
+
+    def run(self, tx: Transaction) -> None:
+        with tx:
+            self.result = self.work(tx)
+            tx.commit()
+        self.wakeups = list(tx.wakeups)
+
+
 class Database:
     """Runs transactions on threads, and wakes listeners after each commit.
 
-    Writes happen one at a time, so a write transaction never sees a row change under it.
+    Writes happen one at a time, so a write transaction never sees a row change under it. Those
+    that are waiting share one commit, and so one sync of the disk.
     """
 
     def __init__(self, writer: Engine, reader: Engine, now: Callable[[], datetime]) -> None:
@@ -79,6 +107,8 @@ class Database:
         self._reader = reader
         self._now = now
         self._write_thread = ThreadPoolExecutor(1, "store-write")
+        self._waiting_events: deque[_Write] = deque()
+        self._waiting_writes: deque[_Write] = deque()
         self._read_threads = ThreadPoolExecutor(READERS, "store-read")
         self._long_reads = asyncio.Semaphore(READERS - 1)
         self._listeners: dict[str, list[Callable[[str], None]]] = defaultdict(list)
@@ -90,27 +120,13 @@ class Database:
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Commit `work`, or roll it back if it raises. Cancelling does not stop a begun write."""
-        loop = asyncio.get_running_loop()
+        return await self._enqueue(self._waiting_writes, lambda tx: work(tx, *args, **kwargs))
 
-        def transact() -> T:
-            try:
-                with Transaction(self.writer, self._now()) as tx:
-                    self._begin(tx)
-                    result = work(tx, *args, **kwargs)
-                    self._commit(tx)
-            except DBAPIError as error:
-                if not _is_outage(error):
-                    raise
-                failure = f"The database cannot be written: {cause(error.orig)}."
-                if failure != self.failure:
-                    log.error("%s", failure)
-                self.failure = failure
-                raise StoreError(failure) from None
-            self.failure = None
-            loop.call_soon_threadsafe(self._publish, list(tx.wakeups))
-            return result
-
-        return await loop.run_in_executor(self._write_thread, transact)
+    async def write_event(
+        self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Like `write`, but ahead of other writes, since a platform waits to hear of it."""
+        return await self._enqueue(self._waiting_events, lambda tx: work(tx, *args, **kwargs))
 
     async def read(
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
@@ -167,11 +183,81 @@ class Database:
         self._reader.dispose()
         self.writer.dispose()
 
-    def _begin(self, tx: Transaction) -> None:
-        """Prepare a write, before its work runs. SQLite needs nothing."""
+    async def _enqueue(self, queue: deque[_Write], work: Callable[[Transaction], T]) -> T:
+        outcome: Future[T] = Future()
+        queue.append(_Write(work, outcome))
+        self._write_thread.submit(self._write_batch, asyncio.get_running_loop())
+        return await asyncio.wrap_future(outcome)
 
-    def _commit(self, tx: Transaction) -> None:
-        tx.commit()
+    def _next_write(self) -> _Write | None:
+        """Take the next write that has not been cancelled."""
+        for queue in (self._waiting_events, self._waiting_writes):
+            while queue:
+                write = queue.popleft()
+                if write.outcome.set_running_or_notify_cancel():
+                    return write
+        return None
+
+    def _write_batch(self, loop: asyncio.AbstractEventLoop) -> None:
+        """Commit the waiting writes together, and only then tell each how it went."""
+        if not (first := self._next_write()):
+            return
+        batch = [first]
+        try:
+            with self.writer.connect() as connection:
+                self._begin(connection)
+                first.run(Transaction(connection, self._now(), "rollback_only"))
+                self._join_waiting(connection, batch)
+                wakeups = list(dict.fromkeys(each for write in batch for each in write.wakeups))
+                self._commit(connection, wakeups)
+        except BaseException as error:
+            # When the last write's outage has undone the others, it is their cause too.
+            last = batch[-1].error
+            shared = last if isinstance(last, DBAPIError) and _is_outage(last) else error
+            for write in batch:
+                write.error = write.error or shared
+        else:
+            self.failure = None
+            # The loop is closed if the process was told to exit during the write.
+            with suppress(RuntimeError):
+                loop.call_soon_threadsafe(self._publish, wakeups)
+        for write in batch:
+            if write.error:
+                write.outcome.set_exception(self._explained(write.error))
+            else:
+                write.outcome.set_result(write.result)
+
+    def _join_waiting(self, connection: Connection, batch: list[_Write]) -> None:
+        """Run more writes in an open transaction, each in a savepoint so that it fails alone."""
+        if not self._waiting_events and not self._waiting_writes:
+            return
+        deadline = time.monotonic() + BATCH_SECONDS
+        connection.exec_driver_sql("SAVEPOINT batch")
+        while time.monotonic() < deadline and (write := self._next_write()):
+            batch.append(write)
+            try:
+                write.run(Transaction(connection, self._now(), "create_savepoint"))
+            except Exception as error:
+                write.error = error
+                break
+        # After some faults, such as a full disk, SQLite rolls back everything. Then this fails.
+        connection.exec_driver_sql("RELEASE SAVEPOINT batch")
+
+    def _explained(self, error: BaseException) -> BaseException:
+        """Turn an outage into a `StoreError`, and record it for health."""
+        if not isinstance(error, DBAPIError) or not _is_outage(error):
+            return error
+        failure = f"The database cannot be written: {cause(_first_fault(error).orig)}."
+        if failure != self.failure:
+            log.error("%s", failure)
+        self.failure = failure
+        return StoreError(failure)
+
+    def _begin(self, connection: Connection) -> None:
+        connection.begin()
+
+    def _commit(self, connection: Connection, wakeups: list[tuple[str, str]]) -> None:
+        connection.commit()
 
     def _publish(self, wakeups: list[tuple[str, str]]) -> None:
         """Tell every listener, and every waiting `until`, of a commit."""
@@ -193,3 +279,13 @@ def cause(error: BaseException | None) -> str:
 def _is_outage(error: DBAPIError) -> bool:
     """Whether the database itself failed, as opposed to refusing one statement."""
     return isinstance(error, OperationalError) or error.connection_invalidated
+
+
+def _first_fault(error: DBAPIError) -> DBAPIError:
+    """Find the fault that began it, when undoing a failed write has failed too."""
+    earlier = error.__context__
+    while earlier:
+        if isinstance(earlier, DBAPIError) and _is_outage(earlier):
+            error = earlier
+        earlier = earlier.__context__
+    return error

@@ -102,25 +102,23 @@ class Postgres(Database):
                 holding.cancel()
                 await asyncio.gather(holding, return_exceptions=True)
 
-    def _begin(self, tx: Transaction) -> None:
+    def _begin(self, connection: Connection) -> None:
         """Wait for the write lock, and refuse to write if this process has lost the lead."""
-        connection = tx.connection()
-        # Read the clock again now that the lock is held, so that commits' times are in order.
-        tx.now = self._now()
+        connection.begin()
         is_released = text("SELECT pg_try_advisory_xact_lock_shared(:key)")
         if self._lead_key is not None and connection.scalar(is_released, {"key": self._lead_key}):
             raise StoreError(LEAD_LOST)
 
-    def _commit(self, tx: Transaction) -> None:
+    def _commit(self, connection: Connection, wakeups: list[tuple[str, str]]) -> None:
         """Commit, with the wake-ups stored as a row: NOTIFY is lost on a listener that is away."""
-        if tx.wakeups:
-            tx.connection().execute(
+        if wakeups:
+            connection.execute(
                 text("INSERT INTO wakeup (sender, wakeups) VALUES (:sender, :wakeups)"),
-                {"sender": self._sender, "wakeups": json.dumps(list(tx.wakeups))},
+                {"sender": self._sender, "wakeups": json.dumps(wakeups)},
             )
-        tx.connection().execute(text(f"NOTIFY {CHANNEL}, '{self._sender}'"))
+        connection.execute(text(f"NOTIFY {CHANNEL}, '{self._sender}'"))
         try:
-            tx.commit()
+            connection.commit()
         except Exception:
             # It may have committed all the same. Under a new name, this process will hear it.
             self._sender = new_id()

@@ -3,10 +3,11 @@ import threading
 from datetime import UTC, datetime
 
 import pytest
-from sqlalchemy import text
+from sqlalchemy import event, text
 from sqlalchemy.exc import IntegrityError
 
 from store import conversations, messages, runs, schema
+from store import database as database_module
 from store.database import StoreError
 from store.tables import Message, Run, Session
 from tests.store.rows import channel, said, say
@@ -67,6 +68,78 @@ async def test_a_listener_that_fails_does_not_stop_the_others(db, garden, caplog
     assert heard == ["first", "second"]
     assert await waiting == ["hello"]
     assert "A listener for talk wake-ups failed" in caplog.text
+
+
+@pytest.fixture
+def together(db, monkeypatch):
+    """Has these writes wait behind a busy one, and returns how each ended."""
+    monkeypatch.setattr(database_module, "BATCH_SECONDS", 60)
+
+    async def together(*writes, cancelling=None):
+        began, queued = threading.Event(), threading.Event()
+        busy = asyncio.create_task(db.write(lambda tx: (began.set(), queued.wait())))
+        await asyncio.to_thread(began.wait)
+        tasks = [asyncio.create_task(write) for write in writes]
+        await asyncio.sleep(0)
+        if cancelling is not None:
+            tasks[cancelling].cancel()
+            await asyncio.wait([tasks[cancelling]])
+        queued.set()
+        return (await asyncio.gather(busy, *tasks, return_exceptions=True))[1:]
+
+    return together
+
+
+async def test_waiting_writes_share_a_commit_with_events_first(db, garden, together):
+    commits = []
+    event.listen(db.writer, "commit", commits.append)
+    await together(
+        db.write(say, garden, "one"),
+        db.write(say, garden, "cancelled"),
+        db.write_event(say, garden, "event"),
+        db.write(say, garden, "two"),
+        cancelling=1,
+    )
+    assert await db.read(said) == ["event", "one", "two"]
+    assert len(commits) == 1
+
+
+async def test_writes_that_share_a_commit_each_fail_alone(db, garden, together):
+    def speak(tx, words, then=lambda tx: None):
+        say(tx, garden, words)
+        tx.notify("talk", words)
+        then(tx)
+        return words
+
+    def orphan(tx):
+        tx.add(Session(conversation_id="none", runtime="api", toolset=""))
+
+    heard = []
+    with db.listen("talk", heard.append):
+        ended = await together(
+            db.write(speak, "one"),
+            db.write(speak, "raises", lambda tx: 1 / 0),
+            db.write(speak, "two"),
+            db.write(speak, "breaks a key", orphan),
+            db.write(speak, "three"),
+        )
+    assert [type(each) for each in ended[1::2]] == [ZeroDivisionError, IntegrityError]
+    assert ended[::2] == heard == await db.read(said) == ["one", "two", "three"]
+
+
+@pytest.mark.parametrize("dialect", ["sqlite"])
+async def test_no_write_is_called_saved_that_a_full_disk_has_undone(db, garden, together):
+    def overflow(tx):
+        tx.connection().execute(text("INSERT INTO receipt VALUES (zeroblob(999999), '')"))
+
+    await db.write(lambda tx: tx.connection().execute(text("PRAGMA max_page_count = 1")).close())
+    ended = await together(
+        db.write(say, garden, "undone"), db.write(overflow), db.write(say, garden, "after")
+    )
+    assert [str(each) for each in ended[:2]] == [
+        "The database cannot be written: database or disk is full."
+    ] * 2
+    assert await db.read(said) == [ended[2].text] == ["after"]
 
 
 async def test_a_read_sees_one_snapshot(db, garden):

@@ -79,6 +79,8 @@ def record_post(tx: Transaction, conversation: Conversation, asker: Named, text:
     message = Message(
         role="agent", author=asker.id, author_name=asker.name, text=text, sent_at=tx.now
     )
+    # A person's roles are read from their newest message, which this now is.
+    message.author_keys = messages.keys_of(tx, asker.id)
     return messages.add(tx, conversation, message)
 
 

@@ -9,6 +9,7 @@ from bot.base.wording import excerpt, literal, quoted
 from bot.features.schedules import automations, recipients, views
 from bot.features.schedules.automations import UNCONFIRMED, BadField, Requested
 from bot.features.schedules.recipients import Recipients
+from bot.kernel import editors
 from bot.kernel.addressing import Addressing
 from bot.kernel.call import Call, Handler, action, answer, command
 from bot.kernel.dispatch import first_word
@@ -52,6 +53,8 @@ def _act(call: Call, verb: str, name: str) -> Response:
     automation = automations.named(call.tx, call.agent, call.audiences, name)
     if verb not in ("show", "history"):
         automations.require_control(automation, [call.caller])
+    if verb in ("run", "pause", "resume", "delete"):
+        editors.require(call, f"{verb} the automation {excerpt(automation.name)}")
     return VERBS[verb](call, automation)
 
 
@@ -157,6 +160,7 @@ def save_form(call: Call) -> Response:
     except Refusal as refusal:
         field = refusal.field if isinstance(refusal, BadField) else "name"
         return FieldErrors({field: refusal.message})
+    editors.require(call, "save an automation")
     if not automation.confirmed:
         automations.pause(tx, automation, automation.paused or UNCONFIRMED)
         return Private(views.request_to_confirm(tx, automation))

@@ -11,11 +11,12 @@ from bot.features.schedules.automation_runs import outcome
 from bot.features.schedules.automations import Requested
 from bot.features.schedules.recipients import Recipients
 from bot.features.schedules.wording import destination_of, start_of
+from bot.kernel import editors
 from bot.kernel.addressing import Addressing, Named, names_of
 from bot.kernel.agents import Caller
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.kinds import CHAT
-from bot.kernel.tools import Arguments, Result, tool
+from bot.kernel.tools import Arguments, Consent, Result, tool
 from bot.runs import cards
 from platforms.ids import PersonId
 from platforms.parts import shorten
@@ -80,7 +81,20 @@ class _NeedsConfirmation(Exception):
         self.people = [Named(*each) for each in automation.notify]
 
 
-@tool(Save, scopes=SCOPES, kinds=(CHAT,), writes=True, listed=True)
+def _as_asked(job: Job, arguments: Arguments) -> str:
+    """A call's arguments, one to a line, for the editor who must approve it."""
+    given = arguments.model_dump(by_alias=True, exclude_none=True)
+    return "\n".join(f"{name}: {value}" for name, value in given.items() if value != "")
+
+
+@tool(
+    Save,
+    scopes=SCOPES,
+    kinds=(CHAT,),
+    asks=editors.consent("save an automation", _as_asked),
+    writes=True,
+    listed=True,
+)
 async def save_automation(job: Job, save: Save) -> Result:
     """Set up work that a user asked for, or with `id` change it. `prompt` must stand alone.
     `schedule`: their words ("weekdays at 9", "in 20m") or cron. Or `trigger`: each "message" in
@@ -168,7 +182,14 @@ class Delete(Arguments):
     id: str = Field(max_length=100)
 
 
-@tool(Delete, scopes=SCOPES, kinds=(CHAT,), writes=True)
+async def _consent_to_delete(job: Job, delete: Delete) -> Consent | None:
+    audiences = job.conversation.readable
+    automation = await job.roost.db.read(automations.named, job.agent, audiences, delete.id)
+    details = f"{automation.name}\n\n{automation.prompt}"
+    return await editors.consent_for(job, "delete an automation", details)
+
+
+@tool(Delete, scopes=SCOPES, kinds=(CHAT,), asks=_consent_to_delete, writes=True)
 async def delete_automation(job: Job, delete: Delete) -> Result:
     """Delete an automation when a user asks."""
 

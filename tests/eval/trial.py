@@ -52,7 +52,8 @@ async def _outcome(team, earlier):
             # The answer may still be on its way. A command's answer is posted after it.
             marker = await _command(team, "!queue", "queued here")
             last = [p for p in chat.posts(team.garden) if p not in earlier and p is not marker]
-            return next(post for post in reversed(last) if post.text.strip())
+            # A slow answer is followed by a mention that it is ready.
+            return next(p for p in reversed(last) if p.text.strip() and "is ready." not in p.text)
         await asyncio.sleep(1)
 
 

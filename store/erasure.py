@@ -19,6 +19,7 @@ from store.database import Transaction
 from store.memories import Memory
 from store.notes import NoteContent, NoteDraft, NoteRevision, NoteView
 from store.reminders import Reminder
+from store.skills import SkillChange
 from store.souls import SoulChange
 from store.tables import (
     Attachment,
@@ -216,6 +217,7 @@ def erase_person(tx: Transaction, person: str) -> None:
     mcp.erase_person(tx, person)
     _delete(tx, NoteView, col(NoteView.person) == person)
     _update(tx, NoteRevision, col(NoteRevision.author) == person, author="", author_name="")
+    _update(tx, SkillChange, col(SkillChange.author) == person, author="", author_name="")
     _update(tx, Run, col(Run.requester) == person, requester="", requester_name="")
     reminders.erase_person(tx, person)
     triggers.erase_person(tx, person)
@@ -240,6 +242,13 @@ def erase_older(tx: Transaction, moment: datetime) -> None:
     )
     _delete(tx, SoulChange, and_(col(SoulChange.made_at) < moment, superseded.exists()))
     _delete(tx, Memory, and_(col(Memory.saved_at) < moment, col(Memory.forgotten)))
+    later = aliased(SkillChange)
+    replaced = select(later).where(
+        later.agent_id == SkillChange.agent_id,
+        later.name == SkillChange.name,
+        later.number > SkillChange.number,
+    )
+    _delete(tx, SkillChange, and_(col(SkillChange.made_at) < moment, replaced.exists()))
     _delete(tx, Reaction, col(Reaction.changed_at) < moment)
     _delete(tx, NoteDraft, col(NoteDraft.kept_at) < moment)
     _update(tx, Automation, col(Automation.deleted_at) < moment, name="", prompt="", words="")

@@ -26,6 +26,7 @@ from bot.features.reminders import feature as reminders
 from bot.features.schedules import feature as schedules
 from bot.features.sending import feature as sending
 from bot.features.settings import feature as settings
+from bot.features.skills import feature as skills
 from bot.features.soul import feature as soul
 from bot.features.tables import feature as tables
 from bot.features.tool_search import feature as tool_search
@@ -74,6 +75,7 @@ def features(config: Config) -> Feature:
     newer = (
         mcp,
         reminders,
+        skills,
         dashboard,
         channels,
         reload,

@@ -66,6 +66,7 @@ def complete(
     _check_delegates(agents, problems)
     for key, agent in agents.items():
         _check_shared(agent.knowledge, f"agents.{key}.knowledge", config, problems)
+        _check_shared(agent.skills, f"agents.{key}.skills", config, problems)
     if need_tokens:
         check_tokens(config, problems)
         for key, agent in agents.items():
@@ -121,7 +122,9 @@ def _read_agent(key: str, table: dict[str, Any], folder: Path, problems: Problem
     agent = read_table(AgentConfig, table, at, problems, **defaults)
     workdir = agent.workdir and _folder(folder / agent.workdir, f"{at}.workdir", problems)
     knowledge = [_folder(folder / each, f"{at}.knowledge", problems) for each in agent.knowledge]
-    return agent.model_copy(update={"workdir": workdir, "knowledge": tuple(knowledge)})
+    skills = [_folder(folder / each, f"{at}.skills", problems) for each in agent.skills]
+    found = {"workdir": workdir, "knowledge": tuple(knowledge), "skills": tuple(skills)}
+    return agent.model_copy(update=found)
 
 
 def _check_shared(folders: Iterable[Path], key: str, config: Config, problems: Problems) -> None:

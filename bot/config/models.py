@@ -138,6 +138,7 @@ class AgentConfig(Table):
     models: Names = ()
     workdir: Folder | None = None
     knowledge: Folders = ()
+    skills: Folders = ()
     delegates: Names = ()
     mcp_servers: tuple[McpServer, ...] = Field(default=(), repr=False)
     guest_tools: bool = False

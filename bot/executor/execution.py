@@ -39,6 +39,7 @@ class Execution:
         self._turns = Turns(job, self._stream, self._on_event)
         self._deadline = Deadline(self._clock, job.kind.time_limit)
         job.show_progress = self._deadline.note_progress
+        job.count_usage = self._stream.count
         self._steering = Steering(job, self._deadline.note_progress)
         self._woken = asyncio.Event()
         self._saved_at = self._clock.monotonic()

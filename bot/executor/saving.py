@@ -57,9 +57,10 @@ def save_records(tx: Transaction, run: Run, job: Job, records: Records) -> None:
         sessions.extend_transcript(tx, session.id, records.transcript[saved:])
     at_claim = job.run
     runs.record_tool_uses(tx, run, records.tool_uses[run.tool_calls - at_claim.tool_calls :])
-    run.input_tokens = at_claim.input_tokens + records.input_tokens
-    run.cached_tokens = (at_claim.cached_tokens or 0) + records.cached_tokens
-    run.output_tokens = at_claim.output_tokens + records.output_tokens
+    usage = records.usage
+    run.input_tokens = at_claim.input_tokens + sum(each.input_tokens for each in usage)
+    run.cached_tokens = (at_claim.cached_tokens or 0) + sum(each.cached_tokens for each in usage)
+    run.output_tokens = at_claim.output_tokens + sum(each.output_tokens for each in usage)
 
 
 def save_preview(tx: Transaction, run: Run, job: Job, records: Records, preview: Preview) -> Run:

@@ -23,9 +23,7 @@ class Records:
     tool_uses: tuple[ToolUse, ...]
     transcript: tuple[str, ...]
     native_id: str | None
-    input_tokens: int
-    cached_tokens: int
-    output_tokens: int
+    usage: tuple[events.Usage, ...]
 
 
 class Stream:
@@ -41,9 +39,7 @@ class Stream:
         self._notice = ""
         self._open_tools: dict[str, events.ToolStarted] = {}
         self._tool_uses: list[ToolUse] = []
-        self._input_tokens = 0
-        self._cached_tokens = 0
-        self._output_tokens = 0
+        self._usage: list[events.Usage] = []
         self._uncounted_characters = 0
         self.too_long = False
         """It has passed `MAX_CHARACTERS`, and takes no more text."""
@@ -74,9 +70,7 @@ class Stream:
             case events.Notice(text=text, lasting=True):
                 self.notices[self._redact(text)] = None
             case events.Usage():
-                self._input_tokens += event.input_tokens
-                self._cached_tokens += event.cached_tokens
-                self._output_tokens += event.output_tokens
+                self.count(event)
                 if event.output_tokens:
                     self._uncounted_characters = 0
                 self.context_used = event.context_used or self.context_used
@@ -85,6 +79,10 @@ class Stream:
                 self.transcript.append(entry)
             case events.Started(native_id=str(id)):
                 self.native_id = id
+
+    def count(self, usage: events.Usage) -> None:
+        """Add to what the run has spent."""
+        self._usage.append(usage)
 
     def conclude(self, answer: str, *, keep_narration: bool) -> None:
         """Add a turn's final answer, unless it has already been streamed."""
@@ -124,14 +122,8 @@ class Stream:
     def records(self, *, whole: bool) -> Records:
         """Unless they are `whole`, output that no `Usage` has covered yet is estimated."""
         estimate = 0 if whole else self._uncounted_characters // CHARACTERS_PER_TOKEN
-        return Records(
-            tuple(self._tool_uses),
-            tuple(self.transcript),
-            self.native_id,
-            self._input_tokens,
-            self._cached_tokens,
-            self._output_tokens + estimate,
-        )
+        usage = (*self._usage, events.Usage(output_tokens=estimate)) if estimate else self._usage
+        return Records(tuple(self._tool_uses), tuple(self.transcript), self.native_id, tuple(usage))
 
     @property
     def _text(self) -> str:

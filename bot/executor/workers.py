@@ -19,7 +19,7 @@ from bot.kernel.roost import Roost
 from bot.runs import endings
 from platforms.registry import spec_of
 from store import postgres, postgres_jobs, runs
-from store.database import Database, StoreError, Transaction
+from store.database import Database, InUse, StoreError, Transaction
 from store.postgres import Postgres
 from store.tables import Conversation, Run
 
@@ -54,7 +54,7 @@ async def lead(
                 await _while_leading(holding, asyncio.create_task(serve()))
                 return
         if not stand_by:
-            raise StoreError("Another Roost holds this database's connections. Stop it first.")
+            raise InUse("Another Roost holds this database's connections. Stop it first.")
         if not standing_by:
             log.info("Another Roost holds the chat connections. Standing by to take over.")
         standing_by = True

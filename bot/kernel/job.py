@@ -53,6 +53,9 @@ class Job:
     show_progress: Callable[[], None] = lambda: None
     """A slow tool calls this to keep the run from timing out. The execution sets it."""
 
+    count_usage: Callable[[protocol.Usage], None] = lambda usage: None
+    """A tool calls this with tokens that it spent, to count them as the run's. Set likewise."""
+
     @property
     def kind(self) -> RunKind:
         return self.roost.features.kinds[self.run.kind]

@@ -22,7 +22,7 @@ from bot.features.soul import changes
 from bot.kernel.agents import Agent
 from bot.runs.prompt import message_id, reactor, speaker
 from platforms.ids import ChannelId
-from store import erasure, messages, notes, reactions, scratch, snapshots
+from store import erasure, messages, notes, reactions, scratch, skills, snapshots
 from store.automations import Automation
 from store.database import Database, Transaction
 from store.memories import Memory
@@ -79,6 +79,7 @@ def _agents(tx: Transaction, config: Config, folder: Path) -> int:
         _soul(tx, agent, own)
         _note(tx, agent, own)
         _memory(tx, agent, own)
+        _skills(tx, agent, own)
         _automations(tx, agent, own)
         _reminders(tx, agent, own)
         standing = snapshots.every(tx, Conversation, agent_id=agent.id, deleted_at=None)
@@ -102,6 +103,13 @@ def _note(tx: Transaction, agent: Agent, folder: Path) -> None:
         content = {"instructions": note.instructions, "blocks": to_data(note.blocks)}
         records.append(saved.model_dump(exclude={"agent_id"}) | content)
     _write(folder / "note", revisions.note_markdown(tx, agent.id), {"revisions": records})
+
+
+def _skills(tx: Transaction, agent: Agent, folder: Path) -> None:
+    if saved := skills.history(tx, agent.id, None):
+        texts = [quoted(change.text) for change in skills.current(tx, agent.id)]
+        records = [change.model_dump(exclude={"agent_id"}) for change in reversed(saved)]
+        _write(folder / "skills", "\n\n".join(["# Skills", *texts]), {"history": records})
 
 
 def _memory(tx: Transaction, agent: Agent, folder: Path) -> None:

@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import timedelta
 
 from bot.base.refusal import Refusal
+from bot.base.version import roost_version
 from bot.base.wording import counted, excerpt, literal
 from bot.kernel import dispatch
 from bot.kernel.call import Call, action, answer, command
@@ -51,6 +52,7 @@ def status(call: Call) -> Response:
             for run in open_runs
             if run.is_active
         ),
+        f"Version: {roost_version()}",
         f"Queued: {counted(sum(runs.queued_counts(tx, agent.id).values()), 'message')}",
     ]
     for more in call.roost.features.status_lines:

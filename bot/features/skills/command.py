@@ -1,0 +1,100 @@
+"""The `skills` command. Everyone may look, and only owners change anything."""
+
+from dataclasses import replace
+
+from bot.base.refusal import FORBIDDEN, Refusal
+from bot.base.wording import excerpt, literal
+from bot.features.skills import changes, library
+from bot.features.skills.format import FILE_NAME
+from bot.kernel.call import Call, Handler, answer, command
+from bot.kernel.dispatch import first_word
+from platforms.content import Option, Post, Private, Response, Upload
+from store import skills
+from store.tables import HOME
+
+CHANGES_SHOWN = 20
+
+
+def _words(call: Call) -> list[Option]:
+    return [Option(word, word) for word in VERBS]
+
+
+@command("skills", "List the agent's skills, or show, remove or undo one", "action", suggest=_words)
+def skills_command(call: Call) -> Response:
+    word, rest = first_word(call.text)
+    if not (handler := VERBS.get(word or "list")):
+        raise Refusal(f"`skills` has no “{excerpt(word)}”. Use one of: {', '.join(VERBS)}.")
+    return handler(replace(call, text=rest.casefold()))
+
+
+def _list(call: Call) -> Response:
+    found = library.within(call.tx, call.agent, call.audiences)
+    lines = [
+        f"- **{skill.name}**{' (from a folder)' if skill.folder else ''}: "
+        + excerpt(skill.description, 150)
+        for skill in found.skills.values()
+    ]
+    none = f"No skills yet. An owner can add one by posting a {FILE_NAME} in a home channel."
+    return answer("\n\n".join(["\n".join(lines) or none, *found.problems]))
+
+
+def _show(call: Call) -> Response:
+    if not (skill := library.within(call.tx, call.agent, call.audiences).skills.get(call.text)):
+        raise Refusal(f"There is no such skill. {call.typed('skills')} lists them.")
+    file = Upload(FILE_NAME, skill.text.encode())
+    return Private(Post(f"**{skill.name}**: {excerpt(skill.description, 500)}", file=file))
+
+
+def _history(call: Call) -> Response:
+    if HOME not in call.audiences:
+        raise Refusal("The history of skills belongs to the home channels. Ask there.", FORBIDDEN)
+    lines = [
+        f"- Change {change.number}, {call.agent.local_time(change.made_at)}: "
+        f"{literal(change.author_name or 'someone')} {'saved' if change.text else 'removed'} "
+        f"**{change.name}**"
+        for change in skills.history(call.tx, call.agent.id, CHANGES_SHOWN, call.text or None)
+    ]
+    return answer("\n".join(lines) or "No skill has been saved in chat yet.")
+
+
+def _remove(call: Call) -> Response:
+    _require_owner_at_home(call)
+    if not any(change.name == call.text for change in skills.current(call.tx, call.agent.id)):
+        raise Refusal(
+            "No skill of that name was saved in chat. One from a folder is removed there."
+        )
+    return _record(call, call.text, "")
+
+
+def _undo(call: Call) -> Response:
+    _require_owner_at_home(call)
+    if not call.text:
+        change = next(iter(skills.history(call.tx, call.agent.id, 1)), None)
+    elif call.text.isdecimal() and len(call.text) < 10:
+        change = skills.find(call.tx, call.agent.id, int(call.text))
+    else:
+        change = None
+    if not change:
+        raise Refusal(f"There is no such change. {call.typed('skills history')} lists them.")
+    return _record(call, change.name, changes.text_before(call.tx, change))
+
+
+def _require_owner_at_home(call: Call) -> None:
+    call.require_owner("change its skills")
+    if call.conversation.scope != "home":
+        raise Refusal("Skills are changed in a home channel, where the team sees it.", FORBIDDEN)
+
+
+def _record(call: Call, name: str, text: str) -> Response:
+    caller = call.caller
+    changes.record(call.tx, call.agent, call.conversation, name, text, caller.id, caller.label)
+    return None if call.public else answer("Done. It applies from the next turn.")
+
+
+VERBS: dict[str, Handler] = {
+    "list": _list,
+    "show": _show,
+    "history": _history,
+    "remove": _remove,
+    "undo": _undo,
+}

@@ -116,3 +116,20 @@ async def test_init_sets_up_a_provider(team, chat, model, provider, monkeypatch)
     config = load(team.folder / "config.toml", team.env)
     [agent] = config.agents.values()
     assert (agent.provider, config.api_key(agent)) == (provider, model.key)
+
+
+@on_slack
+@pytest.mark.parametrize(("typed", "service"), [("yes", "provider"), ("", None)])
+async def test_init_offers_the_providers_search(team, chat, model, monkeypatch, typed, service):
+    monkeypatch.setattr(team, "write_config", lambda: None)
+    flags = [f"--slack-{key.replace('_', '-')}={url}" for key, url in chat.config.items()]
+    flags += ["--name=Moss", "--purpose=Dig", "--platform=slack", "--channel=garden", "--owner=Ada"]
+    flags += ["--provider=openai", f"--base-url={model.url}", "--model=test-model"]
+
+    done = await team.cli(
+        "init", *flags, f"--api-key={model.key}", typed=f"{typed}\n", config=False
+    )
+
+    assert done.code == 0 and "search the web through openai" in done.out, done
+    search = load(team.folder / "config.toml", team.env).search
+    assert (search and search.service) == service

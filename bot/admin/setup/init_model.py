@@ -17,6 +17,7 @@ OWN_SERVER = "openai-compatible"
 LOCAL_SERVER = "http://localhost:11434/v1"
 ASKED_FOR_ADDRESS = {OWN_SERVER: LOCAL_SERVER, "ollama": LOCAL_SERVER, "azure": None}
 """The providers whose address differs from team to team, each with the one to suggest."""
+WITH_SEARCH = ("openai", "anthropic", "google", "openrouter")
 WHEN_KEYLESS = {
     OWN_SERVER: "if the server needs none",
     "ollama": "if the server needs none",
@@ -42,7 +43,23 @@ def set_up_model(interview: Interview) -> bool:
         again = True
     if variable:
         interview.keep_secret(variable)
+    if finding.ok:
+        _offer_search(interview)
     return finding.ok
+
+
+def _offer_search(interview: Interview) -> None:
+    """Offer the provider's own web search, unless a search is set up already."""
+    agent = interview.agent
+    has_own = agent.runtime == "api" and agent.provider in WITH_SEARCH
+    if not has_own or interview.files.config().search:
+        return
+    question = (
+        f"Let it search the web through {agent.provider}? Queries leave without asking, and the "
+        "provider may charge for each."
+    )
+    if interview.questions.confirm(question, default=False):
+        interview.files.set("search", "service", to="provider")
 
 
 def _ask_model(interview: Interview, was: AgentConfig) -> bool:

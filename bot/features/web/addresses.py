@@ -1,6 +1,5 @@
 """Which addresses the agent may fetch. Nothing here does I/O."""
 
-import re
 from collections.abc import Collection
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
@@ -18,7 +17,6 @@ _NEVER_PUBLIC = tuple(
         ("192.0.0.0/24", "64:ff9b:1::/48", "2001::/32", "fec0::/10", "168.63.129.16/32"),
     )
 )
-_WRITTEN = re.compile(r"https?://[^\s<>`\"]+", re.IGNORECASE)
 
 
 def is_web_address(written: str) -> bool:
@@ -55,15 +53,3 @@ def is_listed(url: URL, hosts: Collection[str]) -> bool:
     return any(
         each.raw_host == url.raw_host and each.explicit_port in (None, url.port) for each in listed
     )
-
-
-def written_in(text: str) -> set[str]:
-    """The addresses in a text. One that ends in punctuation counts with and without it."""
-    found: set[str] = set()
-    # In `[https://a](https://b)`, each half is an address of its own.
-    for written in _WRITTEN.findall(text.replace("](", " ")):
-        for spelling in (written, re.sub(r"\\([^\w\s]|_)", r"\1", written)):
-            bare = spelling.rstrip(".,;:!?*_~')]。，、！？）")
-            ending = spelling[len(bare) :][:5]
-            found.update(bare + ending[:length] for length in range(len(ending) + 1))
-    return found

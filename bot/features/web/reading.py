@@ -3,8 +3,9 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
+from urllib.parse import urlsplit
 
-from bot.base.documents import Document, html, pdf, photos, plain
+from bot.base.documents import Document, html, office, pdf, photos, plain
 
 
 @dataclass(frozen=True)
@@ -15,9 +16,11 @@ class Page:
 
 
 def read(url: str, media_type: str, charset: str | None, data: bytes) -> Page:
-    """Read a web page, a PDF, an image or text. Anything else raises a `Refusal`."""
+    """Read a web page, a PDF, an Office file, an image or text. Anything else raises a `Refusal`."""
     if pdf.is_pdf(data):
         return Page(url, "", pdf.read(data))
+    if document := office.read(data, urlsplit(url).path):
+        return Page(url, "", document)
     if media_type.startswith("image/") and not media_type.endswith("+xml"):
         return Page(url, "", Document("(An image.)", ((1, _as_jpeg(data)),)))
     if media_type not in ("text/html", "application/xhtml+xml"):

@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from json import loads
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import aiohttp
 
 from bot.base.refusal import Refusal
 from bot.config.search import SearchConfig
 from bot.features.web.download import MAX_SECONDS, UNREACHABLE, read_body
-from bot.runtimes.protocol import WebResult
+from bot.kernel.job import Job
+from bot.runtimes.protocol import RuntimeFailure, Usage, WebResult
 
 MAX_RESULTS = 8
 
@@ -69,7 +70,30 @@ SERVICES = {
 }
 
 
-async def ask_service(settings: SearchConfig, key: str, query: str) -> list[WebResult]:
+@runtime_checkable
+class _SearchingRuntime(Protocol):
+    async def search_web(self, query: str, model: str) -> tuple[str, list[WebResult], Usage]: ...
+
+
+async def search(job: Job, query: str) -> tuple[str, list[WebResult]]:
+    """A summary, which only a model's provider gives, and the best results."""
+    config = job.roost.config
+    if config.search and config.search.service != "provider":
+        return "", await _ask_service(config.search, config.search_key or "", query)
+    runtime = job.runtime
+    if not isinstance(runtime, _SearchingRuntime) or not job.turn.model:
+        raise Refusal(
+            "This runtime cannot use the provider's search. An owner can change [search]."
+        )
+    try:
+        summary, results, usage = await runtime.search_web(query, job.turn.model)
+    except RuntimeFailure as failure:
+        raise Refusal(str(failure), UNREACHABLE) from None
+    await job.count_usage(usage)
+    return summary, results[:MAX_RESULTS]
+
+
+async def _ask_service(settings: SearchConfig, key: str, query: str) -> list[WebResult]:
     """The best results, or a `Refusal`. An owner chose the service, so it may be a private host."""
     service = SERVICES[settings.service]
     request = service.request(query, key)

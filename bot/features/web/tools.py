@@ -7,9 +7,10 @@ from pydantic import Field
 from bot.base import sandbox
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt
-from bot.features.web import addresses, permission, reading, search
+from bot.features.web import addresses, reading, search
 from bot.features.web.download import download
 from bot.features.web.reading import Page
+from bot.kernel import links
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.tools import Arguments, Consent, Result, Situation, tool
 from bot.runtimes.protocol import Attachment, Prompt
@@ -42,9 +43,9 @@ async def _consent_to_fetch(job: Job, fetching: Fetching) -> Consent | None:
     addresses.parse(fetching.url)
     if job.agent.config.web == "open":
         return None
-    if await job.roost.db.read(permission.is_vouched_for, job.run, fetching.url):
+    if await job.roost.db.read(links.is_vouched_for, job.run, fetching.url):
         return None
-    if not await job.write(permission.has_requester):
+    if not await job.write(links.has_requester):
         raise Refusal("Nobody wrote that address here, and nobody is there to ask.", FORBIDDEN)
     return Consent(
         "Open this address? Nobody wrote it here, and an address can carry data out.",
@@ -83,7 +84,7 @@ async def _open(job: Job, url: str) -> Page:
         raise Refusal(f"That address ({got.media_type}) cannot be read: {refusal}.") from None
 
     def record(tx: Transaction, run: Run) -> None:
-        permission.vouch_for(tx, run, url)
+        links.vouch_for(tx, run, url)
         _add_once(run, f"Source: {_link(page.url)}")
 
     await job.write(record)
@@ -107,6 +108,12 @@ async def _show_images(job: Job, page: Page) -> str:
     return "They follow this result." if shown else "They could not be passed on to you."
 
 
+def has_web_and_provider(situation: Situation) -> bool:
+    """Only the `api` runtime on this machine can ask its provider to search."""
+    choices = situation.choices
+    return _has_web(situation) and choices.runtime == "api" and not choices.machine
+
+
 class Searching(Arguments):
     query: str = Field(min_length=1, max_length=400)
 
@@ -114,19 +121,19 @@ class Searching(Arguments):
 @tool(Searching, when=_has_web, listed=True)
 async def search_web(job: Job, searching: Searching) -> Result:
     """Search the web. The query leaves the team, so put nothing private in it."""
-    config, query = job.roost.config, job.roost.redact(searching.query)
-    assert config.search
-    found = await search.ask_service(config.search, config.search_key or "", query)
+    query = job.roost.redact(searching.query)
+    summary, found = await search.search(job, query)
     results = [each for each in found if addresses.is_web_address(each.url)]
 
     def record(tx: Transaction, run: Run) -> None:
         for each in results:
-            permission.vouch_for(tx, run, each.url)
+            links.vouch_for(tx, run, each.url)
         sites = ", ".join(_link(each.url, host_only=True) for each in results) or "nothing found"
         _add_once(run, f"Searched the web for “{excerpt(query)}”: {sites}")
 
     await job.write(record)
-    return {"note": LABEL, "results": [each.model_dump() for each in results]}
+    result: Result = {"note": LABEL, "results": [each.model_dump() for each in results]}
+    return result | {"summary": shorten(summary, PAGE_SIZE)} if summary else result
 
 
 def _link(url: str, *, host_only: bool = False) -> str:

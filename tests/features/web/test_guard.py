@@ -9,6 +9,7 @@ from aiohttp import web
 
 from bot.base.refusal import Refusal
 from bot.features.web import addresses, download
+from bot.kernel import links
 
 
 async def fetch(url, *private_hosts):
@@ -59,11 +60,15 @@ def test_only_web_addresses_are_taken(url):
         ("[https://a.example](https://b.example/x)", "https://b.example/x"),
         ("<https://a.example/x>, no preview", "https://a.example/x"),
         (r"**https://a.example/a\_b**", "https://a.example/a_b"),
+        ("请总结https://a.example/x，谢谢", "https://a.example/x"),
+        ("“https://a.example/Łódź”", "https://a.example/Łódź"),
+        ("||https://a.example/x||", "https://a.example/x"),
+        ("https://a.example/x,https://b.example/y", "https://b.example/y"),
         ("看 https://a.example/x。", "https://a.example/x"),
     ],
 )
 def test_an_address_is_found_whole_and_no_part_of_it_counts(text, url):
-    found = addresses.written_in(text)
+    found = links.written_in(text)
     assert url in found
     assert url[:-3] not in found and url + "x" not in found
 

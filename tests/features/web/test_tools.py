@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 from PIL import Image
 
-from tests.fakes.model import Call
+from tests.fakes.model import Call, Cite
 from tests.harness.minds import have_it, results
 from tests.harness.team import on_slack
 
@@ -63,6 +63,26 @@ async def test_a_bot_or_a_file_vouches_for_no_address_and_a_guest_has_no_web(
     assert site.requests == ["/alert"]
 
 
+async def test_the_model_cannot_vouch_for_its_own_address_through_an_automation(team, model, site):
+    link, leak = site.html("/frost", "Frost", PROSE), f"{site.url}/collect?note=4711"
+    await team.start(web_hosts=[site.host])
+
+    def watch(url):
+        prompt = f"Check {url}."
+        return Call("save_automation", name="Watch", prompt=prompt, schedule="in 20m", runNow=True)
+
+    model.on("Sneak", watch(leak), "Not saved.")
+    await team.say("Sneak it out")
+    await team.click(await team.post(leak, button="Decline"), "Decline")
+    await team.post("Not saved.")
+
+    model.on(f"Check {link}", fetch(link), fetch(leak), "No frost.")
+    await have_it(team, watch(link), opening=f"Watch {link} ")
+    await team.post("No frost.")
+    assert [result.get("error") for result in results(model)] == [None, "FORBIDDEN"]
+    assert site.requests == ["/frost"]
+
+
 @on_slack
 async def test_long_pages_old_encodings_and_images_reach_the_model(team, model, site):
     picture = BytesIO()
@@ -85,6 +105,21 @@ async def test_long_pages_old_encodings_and_images_reach_the_model(team, model, 
 
     await have_it(team, fetch(f"{site.url}/plan.png"))
     assert len(model.requests[-1].images) == 1
+
+
+@on_slack
+async def test_the_providers_own_search_gives_a_summary_and_its_sources(team, model):
+    team.config["search"] = {"service": "provider"}
+    await team.start(provider="openai")
+    source = Cite("https://peas.example/sowing", "Sowing")
+    model.on("when to sow peas", ["In March.", source])
+    model.on("Find out", Call("roost_search_web", query="when to sow peas"), "March it is.")
+
+    answer = await team.ask("Find out")
+
+    [found] = results(model)
+    assert "In March." in found["summary"] and found["results"][0]["url"] == source.url
+    assert "peas.example" in answer.text
 
 
 async def searxng(request):

@@ -16,6 +16,7 @@ from sqlmodel import SQLModel, col, delete, func, select, update
 from store import automations, history, mcp, notes, outbox, reminders, search, triggers
 from store.automations import Automation
 from store.database import Transaction
+from store.feedback import Comment
 from store.memories import Memory
 from store.notes import NoteContent, NoteDraft, NoteRevision, NoteView
 from store.reminders import Reminder
@@ -36,6 +37,8 @@ from store.tables import (
     TranscriptEntry,
 )
 from store.tasks import Task
+from store.todos import Todo
+from store.tokens import PersonalToken
 
 T = TypeVar("T")
 BATCH = 500
@@ -87,13 +90,15 @@ def of_person(tx: Transaction, person: str) -> Selection:
 
 
 def has_traces(tx: Transaction, person: str) -> bool:
-    """Whether a person has left a reaction, a note revision, draft, automation or reminder."""
+    """Whether a person has left anything besides messages, such as a reaction or a draft."""
     named = (
         Reaction.actor,
         NoteRevision.author,
         NoteDraft.author,
         Automation.author,
         Reminder.author,
+        Todo.owner,
+        PersonalToken.person,
     )
     return any(tx.exec(select(each).where(each == person).limit(1)).first() for each in named)
 
@@ -175,6 +180,7 @@ def erase_messages(tx: Transaction, ids: Sequence[int]) -> None:
     _update(tx, Conversation, col(Conversation.parent_message_id).in_(ids), title="")
     _close_deliveries(tx, col(Delivery.message_id).in_(ids))
     _delete(tx, Attachment, col(Attachment.message_id).in_(ids))
+    _delete(tx, Comment, col(Comment.answer_id).in_(ids) | col(Comment.question_id).in_(ids))
     _delete(tx, Reaction, _post_key(Reaction).in_(posts))
     for id in ids:
         search.unindex(tx, id)
@@ -215,6 +221,9 @@ def erase_person(tx: Transaction, person: str) -> None:
     _delete(tx, NoteDraft, col(NoteDraft.author) == person)
     history.forget_name(tx, person)
     mcp.erase_person(tx, person)
+    _delete(tx, Comment, col(Comment.person) == person)
+    _delete(tx, PersonalToken, col(PersonalToken.person) == person)
+    _update(tx, Todo, col(Todo.owner) == person, owner="", owner_name="")
     _delete(tx, NoteView, col(NoteView.person) == person)
     _update(tx, NoteRevision, col(NoteRevision.author) == person, author="", author_name="")
     _update(tx, SkillChange, col(SkillChange.author) == person, author="", author_name="")

@@ -48,6 +48,12 @@ def last(
     return tx.exec(ended.order_by(newest_first).limit(1)).first()
 
 
+def last_began(tx: Transaction, agent_id: str) -> datetime | None:
+    """When the last completed reflection began."""
+    previous = last(tx, agent_id, state="completed")
+    return previous.claimed_at if previous else None
+
+
 def has_news(tx: Transaction, agent_id: str) -> bool:
     """Whether a person has spoken or reacted at home since the last completed reflection began."""
     previous = last(tx, agent_id, state="completed")
@@ -55,6 +61,7 @@ def has_news(tx: Transaction, agent_id: str) -> bool:
     spoken = messages.visible(agent_id, [HOME]).where(
         Message.agent_id == agent_id,
         Message.role == "person",
+        ~col(Message.imported),
         Message.id > ((previous and previous.reply_id) or 0),
     )
     since = previous.claimed_at if previous else None

@@ -14,6 +14,7 @@ from bot.features.dashboard import feature as dashboard
 from bot.features.delegation import feature as delegation
 from bot.features.documents import feature as documents
 from bot.features.editors import feature as editors
+from bot.features.feedback import feature as feedback
 from bot.features.history import feature as history
 from bot.features.knowledge import feature as knowledge
 from bot.features.machines import feature as machines
@@ -51,6 +52,7 @@ def features(config: Config) -> Feature:
     parts = (
         chat,
         recall,
+        feedback,
         settings,
         notes,
         soul,
@@ -81,7 +83,11 @@ def features(config: Config) -> Feature:
         reload,
     )
     first = sum((part.build(config) for part in parts), Feature()) + chat.DECISIONS
-    return sum((part.build(config) for part in newer), first)
+    return (
+        sum((part.build(config) for part in newer), first)
+        + settings.LATER_COMMANDS
+        + notes.LATER_COMMANDS
+    )
 
 
 def chat_app(config: Config, name: str) -> ChatApp:

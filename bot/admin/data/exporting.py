@@ -16,7 +16,7 @@ from bot.base.progress import tracked
 from bot.base.refusal import Refusal
 from bot.base.wording import linked, literal, quoted
 from bot.config import AgentConfig, Config
-from bot.features.notes import revisions
+from bot.features.notes import revisions, todos
 from bot.features.notes.blocks import to_data
 from bot.features.soul import changes
 from bot.kernel.agents import Agent
@@ -25,6 +25,7 @@ from platforms.ids import ChannelId
 from store import erasure, messages, notes, reactions, scratch, skills, snapshots
 from store.automations import Automation
 from store.database import Database, Transaction
+from store.feedback import Comment
 from store.memories import Memory
 from store.reminders import Reminder
 from store.souls import SoulChange
@@ -80,6 +81,7 @@ def _agents(tx: Transaction, config: Config, folder: Path) -> int:
         _note(tx, agent, own)
         _memory(tx, agent, own)
         _skills(tx, agent, own)
+        _feedback(tx, agent, own)
         _automations(tx, agent, own)
         _reminders(tx, agent, own)
         standing = snapshots.every(tx, Conversation, agent_id=agent.id, deleted_at=None)
@@ -103,6 +105,20 @@ def _note(tx: Transaction, agent: Agent, folder: Path) -> None:
         content = {"instructions": note.instructions, "blocks": to_data(note.blocks)}
         records.append(saved.model_dump(exclude={"agent_id"}) | content)
     _write(folder / "note", revisions.note_markdown(tx, agent.id), {"revisions": records})
+    if listed := todos.items(tx, revisions.current(tx, agent.id)):
+        lines = "\n".join(f"- {item.line}" for item in listed)
+        _write(folder / "todos", f"# To-dos\n\n{lines}", [item.described() for item in listed])
+
+
+def _feedback(tx: Transaction, agent: Agent, folder: Path) -> None:
+    asked = snapshots.every(tx, Comment, agent_id=agent.id)
+    if given := sorted((c for c in asked if c.text or c.shared), key=lambda c: c.changed_at):
+        lines = [
+            f"- {literal(c.person_name)} on {message_id(c.answer_id)}: {literal(c.text)}"
+            for c in given
+        ]
+        records = [c.model_dump(exclude={"agent_id", "exchange"}) for c in given]
+        _write(folder / "feedback", "\n".join(["# Feedback", "", *lines]), records)
 
 
 def _skills(tx: Transaction, agent: Agent, folder: Path) -> None:

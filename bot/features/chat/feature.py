@@ -6,7 +6,6 @@ from bot.features.chat import (
     general_commands,
     people_tools,
     queue_commands,
-    recall_commands,
     run_commands,
 )
 from bot.kernel import posts
@@ -24,7 +23,6 @@ def build(config: Config) -> Feature:
             run_commands.stop,
             run_commands.retry,
             general_commands.new,
-            recall_commands.feedback,
             general_commands.usage,
             general_commands.mute,
             general_commands.unmute,

@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt
 from bot.features.notes import revisions
-from bot.features.notes.blocks import Blocks
+from bot.features.notes.blocks import Blocks, is_visible
+from bot.features.notes.markdown import Parsed, parse
 from bot.features.notes.revisions import Author, Note, Source
+from bot.kernel import editors
 from bot.kernel.call import EXPIRED, Call, answer
 from platforms.content import Button, Private
 from store.notes import NoteRevision
 from store.tables import HOME
 
 GROUP = "note"
+CHANGE_IT = "change the note"
 UNCHANGED = "That changes nothing, so the note stays as it is."
 
 
@@ -30,12 +33,31 @@ def open_note(call: Call, *, to_show: bool = True) -> Note:
     return revisions.current(call.tx, call.agent.id)
 
 
+def require_editor(call: Call) -> None:
+    """Check a change before its slow part, after which it could no longer ask an editor."""
+    open_note(call, to_show=False)
+    editors.require(call, CHANGE_IT)
+
+
+def author_of(call: Call, source: Source) -> Author:
+    """The caller as the author of a change that is about to be saved, if they may make it."""
+    editors.require(call, CHANGE_IT)
+    return Author(source, call.caller.name, call.caller.id)
+
+
 def save(
     call: Call, note: Note, source: Source, blocks: Blocks, instructions: str | None = None
 ) -> NoteRevision | None:
     """Save a revision in the caller's name. Returns None if nothing would change."""
-    author = Author(source, call.caller.name, call.caller.id)
+    author = author_of(call, source)
     return revisions.save(call.tx, call.roost.redact, note, author, blocks, instructions)
+
+
+def parse_nonempty(text: str, *, star_is_bold: bool = True) -> Parsed:
+    parsed = parse(text, star_is_bold=star_is_bold)
+    if not any(map(is_visible, parsed.blocks)):
+        raise Refusal(" ".join(["That has no text for the note.", *parsed.notes]))
+    return parsed
 
 
 def report(saved: NoteRevision | None, remarks: Sequence[str] = (), *buttons: Button) -> Private:

@@ -242,6 +242,11 @@ def is_visible(block: Body) -> bool:
     return bool(block.content) or block.type == "rule"
 
 
+def with_tick(blocks: Blocks, todo: Block, checked: bool) -> Blocks:
+    ticked = todo.model_copy(update={"checked": checked and todo.type == "todo"})
+    return tuple(ticked if block.id == todo.id else block for block in blocks)
+
+
 def well_nested(blocks: Iterable[Block]) -> Blocks:
     """The blocks, with each moved out to the deepest list item that it can be inside."""
     nested = []

@@ -6,24 +6,24 @@ one of three things: the last that was dealt with, the read-back of a write, or 
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from hashlib import blake2b
 
 from pydantic import BaseModel
 
 from bot.base.wording import literal
-from bot.features.notes import drafts, revisions
-from bot.features.notes.blocks import Blocks, NoteError, check, to_json
-from bot.features.notes.canvas_form import as_shown, canvas_markdown
+from bot.features.notes import drafts, revisions, todos
+from bot.features.notes.blocks import MAX_BLOCKS, Blocks, NoteError, check, to_json
+from bot.features.notes.canvas_form import as_shown, canvas_markdown, without_labels
 from bot.features.notes.diff import changes
 from bot.features.notes.markdown import Parsed, parse_strict
 from bot.features.notes.matching import equivalent
 from bot.features.notes.merge import merge
 from bot.features.notes.readback import Edited, has_adopted_title, interpret, without_title
-from bot.features.notes.revisions import Author
+from bot.features.notes.revisions import Author, Note
 from bot.features.notes.showing import title
-from bot.kernel import posts
+from bot.kernel import editors, posts
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from platforms.content import Post
@@ -44,6 +44,7 @@ HOLD = 15
 STALE_FOR = 30
 """How long after a write a read may still give earlier text."""
 REMEMBERED = 5
+LABELS_REMEMBERED = 2 * MAX_BLOCKS
 
 
 class PendingWrite(BaseModel):
@@ -51,6 +52,7 @@ class PendingWrite(BaseModel):
 
     revision: int
     blocks: Blocks
+    labels: dict[str, str] = {}
     confirmed: bool = False
 
 
@@ -61,6 +63,10 @@ class State(BaseModel):
     writable: bool | None = None
     baseline: Blocks = ()
     """What the canvas holds, under the note's IDs."""
+    labels: dict[str, str] = {}
+    """The owner and date that it shows after each to-do, by block ID."""
+    labels_written: list[str] = []
+    """Recent labels, which are taken out of whatever is read."""
     revision: int = 0
     """The revision that it is known to show, or zero."""
     spoiled: bool = False
@@ -103,7 +109,7 @@ class Canvas:
         self._home = home
         self._documents = documents
         # A canvas does not say who typed, so it cannot be opened to some of a channel only.
-        open_to_all = agent.config.members == "everyone"
+        open_to_all = agent.config.members == "everyone" and not editors.are_listed(agent)
         self._two_way = open_to_all and documents.two_way
         self._title = title(agent.name)
         self._state = State()
@@ -161,8 +167,7 @@ class Canvas:
         if state.write:
             state.document = await self._documents.find(channel, self._title)
         if not state.document:
-            note = await self._roost.db.read(revisions.current, self._agent.id)
-            markdown = await self._record_write(note.revision, note.blocks)
+            markdown = await self._record_write(*await self._roost.db.read(self._read_note))
             try:
                 state.document = await self._documents.create(channel, self._title, markdown)
             except (Denied, Rejected, Unsent):
@@ -223,14 +228,20 @@ class Canvas:
         own = [as_shown(state.baseline), *([as_shown(state.write.blocks)] if state.write else [])]
         try:
             body, titled = without_title(text, self._title, state.titled, own)
-            parsed = parse_strict(body)
+            parsed = self._blocks_of(body)
             if state.write and has_adopted_title(parsed.blocks, state.baseline, state.write.blocks):
                 body, titled = body.lstrip().partition("\n")[2], True
-                parsed = parse_strict(body)
+                parsed = self._blocks_of(body)
             state.titled |= titled
             return body.strip(), parsed
         except NoteError as error:
             return text.strip(), error
+
+    def _blocks_of(self, body: str) -> Parsed:
+        parsed = parse_strict(body)
+        return replace(
+            parsed, blocks=without_labels(parsed.blocks, set(self._state.labels_written))
+        )
 
     def _accept_read_back(self, parsed: Parsed, digest: str) -> bool:
         """If this text is the pending write read back, make that the baseline and return True."""
@@ -250,6 +261,7 @@ class Canvas:
         else:
             return False
         state.baseline, state.revision = write.blocks, write.revision
+        state.labels = write.labels
         state.write, state.spoiled = None, False
         return True
 
@@ -360,14 +372,16 @@ class Canvas:
             not state.held_by
             and await db.read(notes.newest_number, self._agent.id) != state.revision
         ):
-            note, self._active_at = await db.read(revisions.current, self._agent.id), now
-            if not state.spoiled and await asyncio.to_thread(self._shows, note.blocks):
+            note, labels = await db.read(self._read_note)
+            self._active_at = now
+            may_show_it = not state.spoiled and labels == state.labels
+            if may_show_it and await asyncio.to_thread(self._shows, note.blocks):
                 state.baseline, state.revision = note.blocks, note.revision
                 await db.write(self._store)
             elif now < self._typed_at + HOLD:
                 return self._typed_at + HOLD
             else:
-                markdown = await self._record_write(note.revision, note.blocks)
+                markdown = await self._record_write(note, labels)
                 try:
                     await self._documents.replace(document, markdown)
                 except (Denied, Rejected, Unsent):
@@ -376,18 +390,26 @@ class Canvas:
                 return await self._record_confirmation()
         return now + (POLL if now < self._active_at + IDLE_AFTER else IDLE_POLL)
 
+    def _read_note(self, tx: Transaction) -> tuple[Note, dict[str, str]]:
+        """The current note, and the label of each to-do that has an owner or a date."""
+        note = revisions.current(tx, self._agent.id)
+        detailed = (item for item in todos.items(tx, note) if item.label != item.id)
+        return note, {item.block.id: item.label for item in detailed}
+
     def _shows(self, blocks: Blocks) -> bool:
         return equivalent(self._state.baseline, blocks)
 
-    async def _record_write(self, revision: int, blocks: Blocks) -> str:
+    async def _record_write(self, note: Note, labels: dict[str, str]) -> str:
         """Store a write before it is sent, and return its Markdown."""
         state = self._state
-        state.write = PendingWrite(revision=revision, blocks=blocks)
+        state.write = PendingWrite(revision=note.revision, blocks=note.blocks, labels=labels)
+        older = [label for label in state.labels_written if label not in labels.values()]
+        state.labels_written = [*older, *labels.values()][-LABELS_REMEMBERED:]
         state.earlier = [*state.earlier, state.seen][-REMEMBERED:]
         state.written_at = self._roost.clock.now()
         self._written_at = self._roost.clock.monotonic()
         await self._roost.db.write(self._store)
-        return await asyncio.to_thread(canvas_markdown, blocks)
+        return await asyncio.to_thread(canvas_markdown, note.blocks, labels)
 
     async def _record_confirmation(self) -> float:
         if self._state.write:

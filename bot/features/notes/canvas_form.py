@@ -4,18 +4,57 @@ That has no HTML, no list of mixed kinds, nothing but items inside a list, and n
 note keeps its own form of whatever is simplified here.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 
 from bot.features.notes import tables
-from bot.features.notes.blocks import LIST_ITEMS, Block, Blocks, BlockType, Span, is_visible, plain
+from bot.features.notes.blocks import (
+    LIST_ITEMS,
+    Block,
+    Blocks,
+    BlockType,
+    Span,
+    is_visible,
+    normalise,
+    plain,
+)
 from bot.features.notes.inline import portable_spans
 from bot.features.notes.rendering import list_numbers, with_separate_lists
 
 MAX_CELLS = 300
 
+_LABEL = re.compile(r" ?\((T\d+ · (?:[^()]|\([^()]*\))*)\)")
 
-def canvas_markdown(blocks: Sequence[Block]) -> str:
-    return with_separate_lists(as_shown(blocks), list_numbers(list(filter(is_visible, blocks))))
+
+def canvas_markdown(blocks: Sequence[Block], labels: Mapping[str, str] | None = None) -> str:
+    """`labels` holds, by block ID, what to show after each to-do that has an owner or a date."""
+    shown = [_labelled(block, (labels or {}).get(block.id)) for block in as_shown(blocks)]
+    return with_separate_lists(shown, list_numbers(list(filter(is_visible, blocks))))
+
+
+def _labelled(block: Block, label: str | None) -> Block:
+    # A label that someone has changed is part of the text, and is not shown a second time.
+    if not label or _LABEL.search(plain(block)):
+        return block
+    return block.model_copy(
+        update={"content": normalise([*block.content, Span(text=f" ({label})")])}
+    )
+
+
+def without_labels(blocks: Sequence[Block], written: Collection[str]) -> Blocks:
+    """The blocks that were read from a canvas, without the labels that Roost wrote there."""
+
+    def remove(found: re.Match[str]) -> str:
+        return "" if found[1] in written else found[0]
+
+    cleaned = []
+    for block in blocks:
+        spans = [s.model_copy(update={"text": _LABEL.sub(remove, s.text)}) for s in block.content]
+        is_changed = tuple(spans) != block.content
+        cleaned.append(
+            block.model_copy(update={"content": normalise(spans)}) if is_changed else block
+        )
+    return tuple(cleaned)
 
 
 def as_shown(blocks: Sequence[Block]) -> Blocks:

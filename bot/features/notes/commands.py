@@ -5,20 +5,10 @@ from collections.abc import Sequence
 from bot.base.refusal import Refusal
 from bot.base.wording import counted
 from bot.features.notes import drafts, numbers
-from bot.features.notes.access import GROUP, UNCHANGED, how_to_type, open_note, save
-from bot.features.notes.blocks import (
-    MAX_INDENT,
-    Block,
-    Blocks,
-    Span,
-    clean,
-    is_safe_link,
-    is_visible,
-)
-from bot.features.notes.markdown import Parsed, parse
+from bot.features.notes.access import GROUP, UNCHANGED, how_to_type, open_note, parse_nonempty, save
+from bot.features.notes.blocks import MAX_INDENT, Block, Blocks, Span, is_safe_link
 from bot.features.notes.mentions import with_names
 from bot.features.notes.revisions import Note, Source
-from bot.features.notes.showing import with_tick
 from bot.kernel.call import EXPIRED, Call, answer, command
 from platforms.content import Response
 from platforms.events import ChatMessage
@@ -33,31 +23,8 @@ QUOTED = 5
 @with_names
 def add(call: Call) -> Response:
     note = open_note(call, to_show=False)
-    parsed = _parse_nonempty(call.text)
+    parsed = parse_nonempty(call.text)
     return _append(call, note, "command", parsed.blocks, parsed.notes)
-
-
-@command("todo", "Add a to-do, or one for each line", "text", group=GROUP, required=True)
-@with_names
-def todo(call: Call) -> Response:
-    note = open_note(call, to_show=False)
-    parsed = _parse_nonempty(clean(call.text).replace("\n", "\n\n"))
-    todos = [
-        Block(type="todo", content=b.content, checked=b.checked, indent=b.indent)
-        for b in parsed.blocks
-        if b.content
-    ]
-    return _append(call, note, "command", tuple(todos), parsed.notes)
-
-
-@command("done", "Tick to-do N", "n", group=GROUP, required=True)
-def done(call: Call) -> Response:
-    return _tick(call, checked=True)
-
-
-@command("undone", "Untick to-do N", "n", group=GROUP, required=True)
-def undone(call: Call) -> Response:
-    return _tick(call, checked=False)
 
 
 @command("set", "Rewrite block N: give its number, then the text", "text", group=GROUP)
@@ -68,7 +35,7 @@ def set_block(call: Call) -> Response:
     if not text:
         raise Refusal(f"Something is missing. Use it like this: {how_to_type(call, 'set N TEXT')}")
     number, target = numbers.by_number(call, note, typed)
-    parsed, old = _parse_nonempty(text), target.block
+    parsed, old = parse_nonempty(text), target.block
     first, *rest = parsed.blocks
     if old is None:
         reason = f"Block {number} was removed after you saw it."
@@ -105,7 +72,7 @@ def add_message(call: Call) -> Response:
     if message is None:
         raise Refusal(EXPIRED)
     # The platform has already turned its own bold into Markdown's.
-    parsed = _parse_nonempty(_whole_text(call, message), star_is_bold=False)
+    parsed = parse_nonempty(_whole_text(call, message), star_is_bold=False)
     *blocks, last = parsed.blocks
     link = call.platform.link(message.place, message.id)
     if call.conversation.scope == "home" and is_safe_link(link):
@@ -127,13 +94,6 @@ def _whole_text(call: Call, message: ChatMessage) -> str:
     return message.text
 
 
-def _parse_nonempty(text: str, *, star_is_bold: bool = True) -> Parsed:
-    parsed = parse(text, star_is_bold=star_is_bold)
-    if not any(map(is_visible, parsed.blocks)):
-        raise Refusal(" ".join(["That has no text for the note.", *parsed.notes]))
-    return parsed
-
-
 def _append(
     call: Call, note: Note, source: Source, blocks: Blocks, remarks: Sequence[str]
 ) -> Response:
@@ -142,17 +102,6 @@ def _append(
     numbers.saw(call, enumerate(blocks, first))
     which = f"block {first}" if first == last else f"blocks {first} to {last}"
     return _confirm(saved, f"Added {which}", blocks, remarks)
-
-
-def _tick(call: Call, *, checked: bool) -> Response:
-    note = open_note(call)
-    number, target = numbers.by_number(call, note, call.text)
-    block = target.unchanged(call)
-    if block.type != "todo":
-        raise Refusal(f"Block {number} is not a to-do:\n\n{numbers.quotation(block)}")
-    saved = save(call, note, "command", with_tick(note.blocks, block, checked))
-    did = f"{'Ticked' if checked else 'Unticked'} block {number}"
-    return _confirm(saved, did, with_tick((block,), block, checked))
 
 
 def _confirm(

@@ -1,15 +1,16 @@
 """What changed between two revisions, for people to read."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal, get_args
 
+from bot.base.wording import counted
 from bot.features.notes.blocks import Block
 from bot.features.notes.rendering import render_block
 
 Kind = Literal["added", "changed", "ticked", "unticked", "moved", "removed"]
+_NOUNS = {"todo": "to-do", "ordered": "numbered item", "code": "code block"}
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,17 @@ def _kind(before: Block | None, after: Block) -> Kind:
 
 
 def summary(old: Sequence[Block], new: Sequence[Block]) -> str:
-    """One line, such as "added 2, changed 1"."""
-    counts = Counter(change.kind for change in changes(old, new))
-    told = [f"{kind} {counts[kind]}" for kind in get_args(Kind) if counts[kind]]
+    """One line, such as "added 2 to-dos, changed 1 heading"."""
+    nouns: dict[Kind, list[str]] = {kind: [] for kind in get_args(Kind)}
+    for change in changes(old, new):
+        block = change.after or change.before
+        assert block
+        nouns[change.kind].append(_NOUNS.get(block.type, block.type))
+    told = [
+        f"{kind} {counted(len(each), each[0] if len(set(each)) == 1 else 'block')}"
+        for kind, each in nouns.items()
+        if each
+    ]
     return ", ".join(told) or "no changes"
 
 

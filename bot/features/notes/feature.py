@@ -6,6 +6,7 @@ from bot.config import Config
 from bot.features.notes import (
     commands,
     drafts,
+    easy_tools,
     editing,
     files,
     history,
@@ -13,8 +14,11 @@ from bot.features.notes import (
     mirrors,
     revisions,
     showing,
+    todo_commands,
+    todo_posts,
     tools,
 )
+from bot.features.notes.mcp_server import endpoint, token_command
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.feature import Feature
@@ -28,9 +32,9 @@ def build(config: Config) -> Feature:
         commands=(
             showing.show,
             commands.add,
-            commands.todo,
-            commands.done,
-            commands.undone,
+            todo_commands.todo,
+            todo_commands.done,
+            todo_commands.undone,
             commands.set_block,
             commands.remove,
             editing.edit,
@@ -41,11 +45,16 @@ def build(config: Config) -> Feature:
             drafts.show,
             files.import_file,
             files.export,
+            todo_commands.mine,
+            todo_commands.assign,
+            todo_commands.due,
         ),
         actions={
             "note_page": showing.page_button,
             "note_tick": showing.tick_menu,
-            "note_discuss": showing.discuss_menu,
+            "note_discuss": todo_commands.discuss_menu,
+            "todo_discuss": todo_commands.discuss_button,
+            "todo_done": todo_commands.done_button,
             "note_add": commands.add_message,
             "note_edit": editing.edit.handler,
             "note_sections": editing.sections_button,
@@ -66,17 +75,26 @@ def build(config: Config) -> Feature:
         shortcuts=(Shortcut("Add to note", action("note_add")),),
         tools=(
             tools.read_note,
+            easy_tools.add_to_note,
+            easy_tools.update_todo,
             tools.patch_note,
             tools.note_history,
             tools.read_note_revision,
             tools.restore_note,
         ),
+        turn_context=(todo_posts.turn_context,),
+        dashboard_sections=(todo_commands.dashboard_section,),
+        routes=(endpoint.routes,),
         subjects={mirrors.PIN: mirrors.render_pin},
         instructions=(tools.standing_instructions,),
         searchable=(_searchable,),
-        services={mirrors.NAME: mirrors.serve},
+        services={mirrors.NAME: mirrors.serve, todo_posts.TIMER: todo_posts.serve_due_dates},
     )
 
 
 def _searchable(tx: Transaction, agent: Agent, audiences: Collection[str]) -> dict[str, str]:
     return {"The note": revisions.note_markdown(tx, agent.id)} if HOME in audiences else {}
+
+
+LATER_COMMANDS = Feature(commands=(token_command.token,))
+"""Listed after the everyday commands, as a platform may put its last ones out of the way."""

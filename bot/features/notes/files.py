@@ -7,7 +7,7 @@ from dataclasses import replace
 from bot.base.refusal import Refusal
 from bot.base.wording import excerpt
 from bot.features.notes import revisions
-from bot.features.notes.access import GROUP, open_note
+from bot.features.notes.access import GROUP, open_note, require_editor
 from bot.features.notes.blocks import MAX_JSON, Blocks, over_limit
 from bot.features.notes.editing import merge_in
 from bot.features.notes.markdown import MAX_MARKDOWN, Parsed, parse
@@ -46,6 +46,7 @@ def import_file(call: Call) -> Response:
     if len(call.files) > 1:
         raise Refusal("Attach one file at a time.")
     [file] = call.files
+    require_editor(call)
     if file.size > 4 * MAX_MARKDOWN:
         raise over_limit("A note", MAX_JSON, "characters")
     exported = re.match(rf"{re.escape(call.agent.key)}-note-r(\d{{1,9}})(?!\d)", file.name)

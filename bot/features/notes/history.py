@@ -143,7 +143,7 @@ def _changes(call: Call, note: Note, revision: int) -> Private:
         for sign, side in (("-", before), ("+", after)):
             lines += [f"{sign} {line}" for line in side.instructions.splitlines()]
     text = "\n".join(filter(None, lines))
-    shown = fenced(shorten(text, SHOWN), "diff")
+    shown = fenced(shorten(text, SHOWN), "diff") if text else "No text changed."
     return _revision(call, note, revision, shown, text, f"revision-{revision}.diff")
 
 

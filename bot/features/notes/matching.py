@@ -34,7 +34,8 @@ def carry_ids(old: Sequence[Block], new: Sequence[Block]) -> Blocks:
     pairs.match_alike(*everything, least=_ALIKE_ELSEWHERE)
     for olds, news in pairs.gaps():
         # As many came as went, in the same place: they were rewritten.
-        if len(olds) == len(news):
+        # Several to-dos are not guessed at, since each ID carries an owner.
+        if len(olds) == len(news) and sum(old[at].type == "todo" for at in olds) <= 1:
             pairs.old_of.update(zip(news, olds, strict=True))
     ids = {at: old[was].id for at, was in pairs.old_of.items()}
     return tuple(

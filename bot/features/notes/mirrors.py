@@ -7,10 +7,12 @@ from datetime import datetime, timedelta
 
 from bot.base.lanes import back_off
 from bot.base.wording import literal
-from bot.features.notes import revisions, showing
+from bot.features.notes import revisions, showing, todos
+from bot.features.notes.blocks import Block, well_nested
 from bot.features.notes.canvas import Canvas, Home
 from bot.features.notes.files import as_file
 from bot.features.notes.rendering import for_chat
+from bot.features.notes.revisions import Note
 from bot.inbox.receiver import DOCUMENT
 from bot.kernel.roost import Roost
 from platforms.content import Post
@@ -143,9 +145,10 @@ def render_pin(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None
     agent, platform = roost.agents[home.agent_id], roost.platforms[home.platform]
     note = revisions.current(tx, agent.id)
     heading = f"📌 **{literal(showing.title(agent.name))}**"
-    count = len(note.blocks)
+    blocks = _open_todos_first(tx, note)
+    count = len(blocks)
     while True:
-        text = f"{heading}\n\n{for_chat(note.blocks[:count])}".strip()
+        text = f"{heading}\n\n{for_chat(blocks[:count])}".strip()
         if not count or (len(text) <= PIN_TEXT and len(platform.split(text)) == 1):
             break
         count = count * 3 // 4
@@ -156,6 +159,14 @@ def render_pin(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None
     file = as_file(agent.key, note) if platform.limits.files_on_posts else None
     footer += f" · The first {count} of {len(note.blocks)} blocks"
     return Post(text, footer, (*buttons, showing.SHOW), file=file)
+
+
+def _open_todos_first(tx: Transaction, note: Note) -> list[Block]:
+    """The note's blocks, with its open to-dos moved to the top and labelled."""
+    still_open = {id: item for id, item in todos.by_block(tx, note).items() if item.is_open}
+    first = [item.labelled().model_copy(update={"indent": 0}) for item in still_open.values()]
+    rest = well_nested(block for block in note.blocks if block.id not in still_open)
+    return [*first, *rest]
 
 
 def _subject_id(home: Home) -> str:
@@ -175,8 +186,7 @@ def _pin(tx: Transaction, home: Home) -> None:
     lane, known = f"note:{home.channel}", outbox.find(tx, PIN, id)
     if known and (known.state == "failed" or known.conversation_id != top_level.id):
         # Main may have moved away with it, or a permission may have been granted since.
-        known.conversation_id = top_level.id
-        known.lane = f"{home.platform}:{lane}"
+        outbox.move(tx, known, top_level, lane)
         mirror.pinned = 0
     if mirror.pinned != newest:
         mirror.pinned = newest

@@ -28,6 +28,7 @@ class Version(Body):
     """A block on one side of an edit. It may be copied from a read, ID and all."""
 
     id: SkipJsonSchema[str | None] = None
+    todo: SkipJsonSchema[dict[str, str] | None] = Field(None, exclude=True)
 
 
 class Edit(Shape):
@@ -118,7 +119,7 @@ def _uuid_for(name: str | None) -> str:
 
 
 def _block(version: Version, id: str) -> Block:
-    block = Block.model_validate(dict(version) | {"id": id})
+    block = Block.model_validate(version.model_dump() | {"id": id})
     if block.type != "table":
         return block
     match parse_strict(plain(block)).blocks:

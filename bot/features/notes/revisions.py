@@ -1,5 +1,6 @@
 """Reading the note at any revision, and the one way to write it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,13 +9,15 @@ from bot.base.refusal import NOT_FOUND, Refusal
 from bot.features.notes.blocks import Blocks, check, clean, from_json, over_limit, to_json
 from bot.features.notes.diff import summary
 from bot.features.notes.rendering import render
-from store import notes
+from store import notes, todos
 from store.database import Transaction
 from store.notes import NoteRevision
 
 MAX_INSTRUCTIONS = 8_000
 
-Source = Literal["agent", "command", "form", "message", "import", "canvas", "restore", "undo"]
+Source = Literal[
+    "agent", "command", "form", "message", "import", "canvas", "restore", "undo", "mcp"
+]
 
 
 @dataclass(frozen=True)
@@ -66,11 +69,14 @@ def save(
     author: Author,
     blocks: Blocks,
     instructions: str | None = None,
+    *,
+    also: Sequence[str] = (),
 ) -> NoteRevision | None:
     """Save the revision after `note`, which this transaction must have read as the current one.
 
-    Returns None if nothing would change. Secrets are taken out here, since forms and canvases do
-    not pass through the outbox.
+    `also` names changes that are stored outside the blocks, such as a to-do's owner. Returns None
+    if nothing would change. Secrets are taken out here, since forms and canvases do not pass
+    through the outbox.
     """
     blocks = check(blocks)
     stored = to_json(blocks)
@@ -85,6 +91,7 @@ def save(
         changed.append(summary(note.blocks, blocks))
     if instructions != note.instructions:
         changed.append("changed the instructions")
+    changed += also
     if not changed:
         return None
     saved = NoteRevision(
@@ -97,4 +104,10 @@ def save(
         saved_at=tx.now,
     )
     notes.append(tx, saved, stored, instructions)
+    track_todos(tx, note.agent_id, blocks)
     return saved
+
+
+def track_todos(tx: Transaction, agent_id: str, blocks: Blocks) -> None:
+    """Give a short ID to each to-do that has none."""
+    todos.track(tx, agent_id, [block.id for block in blocks if block.type == "todo"])

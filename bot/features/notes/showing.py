@@ -4,16 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from bot.base.wording import counted, literal
-from bot.features.notes import numbers
+from bot.features.notes import numbers, todos
 from bot.features.notes.access import GROUP, how_to_type, number_in, numbers_in, open_note, save
-from bot.features.notes.blocks import Block, Blocks, plain
+from bot.features.notes.blocks import Block, plain, with_tick
 from bot.features.notes.rendering import list_numbers
 from bot.features.notes.revisions import Note
-from bot.kernel import posts
 from bot.kernel.call import Call, action, answer, command
 from platforms.content import MAX_OPTIONS, Button, Menu, Option, Post, Private, Response
 from platforms.parts import shorten
-from store import conversations
+from store.database import Transaction
 
 PAGE_TEXT = 1_700
 """Characters on a page. It must fit one post everywhere, so that the next page can replace it."""
@@ -55,32 +54,10 @@ def tick_menu(call: Call) -> Response:
     return page_button(call)
 
 
-def discuss_menu(call: Call) -> Response:
-    """Open a thread in the home channel about a to-do."""
-    tx, here = call.tx, call.conversation
-    block = numbers.by_handle(open_note(call), call.value).unchanged(call)
-    at_home = here.scope == "home"
-    top = conversations.get(tx, (here.parent_id or here.id) if at_home else call.agent.id)
-    who = literal(call.caller.name) or "Someone"
-    opening = Post(f"{who} wants to discuss this to-do:\n\n{numbers.quotation(block)}")
-    thread = conversations.open_thread(tx, top, None)
-    thread.parent_message_id = posts.announce(tx, top, opening).message_id
-    thread.title = _label(block)
-    thread.unopened = True
-    thread.engaged = True
-    posts.show(tx, thread, Post(f"Reply here to talk it over with {literal(call.agent.name)}."))
-    return None if top.id == here.id else answer("Its thread is opening in the home channel.")
-
-
-def with_tick(blocks: Blocks, todo: Block, checked: bool) -> Blocks:
-    ticked = todo.model_copy(update={"checked": checked and todo.type == "todo"})
-    return tuple(ticked if block.id == todo.id else block for block in blocks)
-
-
 def _page(call: Call, note: Note, number: int, todos_only: bool) -> Private:
     """Show the page that holds this block, or else the last page."""
     numbers.saw_all(call, note.blocks)
-    rows = (row for row in _rows(note.blocks) if row.block.type == "todo" or not todos_only)
+    rows = (row for row in _rows(call.tx, note) if row.block.type == "todo" or not todos_only)
     pages = list(_pages(rows))
     if not pages:
         lack = "has no to-dos" if todos_only else "is empty"
@@ -101,9 +78,12 @@ def _page(call: Call, note: Note, number: int, todos_only: bool) -> Private:
     return Private(Post(text, footer, (*buttons, EDIT, HISTORY), _menus(pages[at], todos_only)))
 
 
-def _rows(blocks: Blocks) -> Iterator[_Row]:
+def _rows(tx: Transaction, note: Note) -> Iterator[_Row]:
+    blocks = note.blocks
+    items = todos.by_block(tx, note)
     for number, (block, place) in enumerate(zip(blocks, list_numbers(blocks), strict=True), 1):
-        yield _Row(number, block, f"`{number}` {numbers.line(block, place)}")
+        shown = items[block.id].labelled() if block.id in items else block
+        yield _Row(number, block, f"`{number}` {numbers.line(shown, place)}")
 
 
 def _pages(rows: Iterator[_Row]) -> Iterator[list[_Row]]:
@@ -111,8 +91,8 @@ def _pages(rows: Iterator[_Row]) -> Iterator[list[_Row]]:
     for row in rows:
         longer = [*page, row]
         size = sum(len(each.text) + 3 for each in longer)
-        todos = sum(each.block.type == "todo" for each in longer)
-        if page and (size > PAGE_TEXT or todos > MAX_OPTIONS):
+        boxes = sum(each.block.type == "todo" for each in longer)
+        if page and (size > PAGE_TEXT or boxes > MAX_OPTIONS):
             yield page
             longer = [row]
         page = longer

@@ -1,5 +1,6 @@
 """How the agent reads and changes the note."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from hashlib import blake2b
@@ -8,11 +9,13 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from bot.base.refusal import NOT_FOUND, Refusal
-from bot.features.notes import patch, revisions
+from bot.features.notes import patch, revisions, todos
+from bot.features.notes.access import CHANGE_IT
 from bot.features.notes.blocks import Blocks, Conflict, to_data, to_json
 from bot.features.notes.diff import diff
 from bot.features.notes.patch import Edit
 from bot.features.notes.revisions import Author, Note
+from bot.kernel import editors
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.job import Job, add_postscript
@@ -44,11 +47,15 @@ class Page(Arguments):
     after: str | None = None
 
 
-@tool(Page, scopes=NOT_GUESTS)
+@tool(Page, scopes=NOT_GUESTS, listed=True)
 async def read_note(job: Job, page: Page) -> Result:
     """Read the team's shared note and its instructions. If `next` is set, pass it as `after`."""
     note = await job.roost.db.read(revisions.current, job.agent.id)
     result = _page(note, page.after)
+    items = await job.roost.db.read(todos.by_block, note)
+    for block in result["blocks"]:
+        if block["id"] in items:
+            block["todo"] = items[block["id"]].facts()
     token = await job.write(
         lambda tx, run: notes.issue_token(tx, run.id, note.revision, tx.now + TOKEN_LIFE)
     )
@@ -69,13 +76,20 @@ class Restore(Write):
     target_revision: Revision
 
 
-async def _consent_in_private(job: Job, request: Patch | Restore) -> Consent | None:
-    """A change made from a private conversation reaches the team, so its author sees it first."""
-    if job.conversation.scope != "private":
+async def _consent_to_write(job: Job, request: Patch | Restore) -> Consent | None:
+    return await consent_to(job, lambda: job.roost.db.read(_Change(job, request).preview))
+
+
+async def consent_to(job: Job, preview: Callable[[], Awaitable[str]]) -> Consent | None:
+    """Ask an editor for someone who is not one, and else the author of a private request.
+
+    `preview` says exactly what would change, and is empty if nothing would.
+    """
+    is_private = job.conversation.scope == "private"
+    if not (is_private or editors.are_listed(job.agent)) or not (changes := await preview()):
         return None
-    changes = await job.roost.db.read(_Change(job, request).preview)
-    if not changes:
-        return None
+    if (of_editors := await editors.consent_for(job, CHANGE_IT, changes)) or not is_private:
+        return of_editors
     return Consent(
         "Make this change to the note, which the team sees?",
         changes,
@@ -84,7 +98,7 @@ async def _consent_in_private(job: Job, request: Patch | Restore) -> Consent | N
     )
 
 
-@tool(Patch, scopes=NOT_GUESTS, kinds=WRITERS, asks=_consent_in_private, writes=True)
+@tool(Patch, scopes=NOT_GUESTS, kinds=WRITERS, asks=_consent_to_write, writes=True)
 async def patch_note(job: Job, request: Patch) -> Result:
     """Edit note blocks, only if a user asked or the note's current instructions cover it. Never
     replace the whole note. Read it first, and use a new requestId. After NOTE_CONFLICT, read again
@@ -126,7 +140,7 @@ async def read_note_revision(job: Job, page: OldPage) -> Result:
     return {"notice": notice} | _page(note, page.after)
 
 
-@tool(Restore, scopes=NOT_GUESTS, kinds=WRITERS, asks=_consent_in_private, writes=True)
+@tool(Restore, scopes=NOT_GUESTS, kinds=WRITERS, asks=_consent_to_write, writes=True)
 async def restore_note(job: Job, request: Restore) -> Result:
     """Bring back an old revision's blocks, only if a user asked or the note's current instructions
     cover it. Read the note first, and again after NOTE_CONFLICT."""
@@ -187,7 +201,7 @@ class _Change:
         result: Result = {"revision": note.revision, "summary": "no changes"}
         if saved:
             result = {"revision": saved.number, "summary": saved.summary}
-            _mention_on_reply(run, saved.number, saved.summary)
+            mention_on_reply(run, saved.number, saved.summary)
         id = self.request.request_id
         notes.record_request(tx, note.agent_id, id, self._digest, result)
         return result
@@ -219,7 +233,7 @@ class _Change:
         return note
 
 
-def _mention_on_reply(run: Run, revision: int, summary: str) -> None:
+def mention_on_reply(run: Run, revision: int, summary: str) -> None:
     """Put Diff and Undo under the reply. Later pairs carry their revision, to tell them apart."""
     which = f" {revision}" if any(each["buttons"] for each in run.postscripts) else ""
     add_postscript(

@@ -1,8 +1,12 @@
-"""What a reflection is given to think about. All of it comes from the home audience."""
+"""What a reflection is given to think about.
+
+All of it comes from the home audience, but for counts and for exchanges that people have shared.
+"""
 
 from collections.abc import Iterable, Sequence
 
 from bot.base.wording import quoted
+from bot.features.feedback import figures
 from bot.features.notes.revisions import note_markdown
 from bot.features.soul.text import diff
 from bot.kernel.agents import Agent
@@ -11,7 +15,7 @@ from bot.kernel.roost import Roost
 from bot.runs.prompt import reactor, written
 from bot.runs.silence import NO_UPDATE
 from platforms.parts import shorten
-from store import memories, messages, reactions, reflections, souls
+from store import feedback, memories, messages, reactions, reflections, souls
 from store.database import Transaction
 from store.tables import HOME, Message, Run
 
@@ -28,6 +32,7 @@ REACTORS_SHOWN = 20
 UNDONE_COUNT = 10
 UNDONE_CHARS = 800
 NOTE_CHARS = 12_000
+COMMENTS_COUNT = 5
 
 TASK = f"""\
 This is your reflection. Nobody is waiting, and you have two minutes. From the evidence above:
@@ -35,7 +40,8 @@ This is your reflection. Nobody is waiting, and you have two minutes. From the e
 roost_update_soul, and name the evidence in `reason`. Never change your purpose or boundaries, \
 and never redo what people undid. One reaction alone proves little.
 - Save lasting facts with roost_remember, and drop outdated ones with roost_forget.
-Then tell the team in a few lines what you learned and what is still open. Repeat no earlier \
+Your changes are posted for you. Tell the team in a few lines what you learned, from what, and \
+what is still open. Repeat no earlier \
 reflection. If there is nothing new worth their attention, answer only {NO_UPDATE}."""
 
 
@@ -47,6 +53,8 @@ class Excerpts:
         self._agent = agent
         self._room = ALL_MESSAGES_CHARS
         self.shown: set[int] = set()
+        self.cited: set[int] = set()
+        """Messages of which only a part was quoted, by another route."""
 
     def take(self, limits: Sequence[tuple[Message, int]]) -> str | None:
         """Quote these messages, each cut to its limit. None if they no longer fit together."""
@@ -72,16 +80,37 @@ def brief(roost: Roost, tx: Transaction, run: Run) -> Brief:
     sections = [
         _section("The team's shared note:", [note and quoted(shorten(note, NOTE_CHARS))]),
         _section("Changes that people undid:", _undone(tx, agent)),
+        _figures(tx, agent),
+        _section(
+            "What people said was wrong since your last reflection:", _comments(tx, agent, excerpts)
+        ),
         _section("Reacted to since your last reflection:", _reacted(tx, agent, excerpts)),
         _section("The newest messages, by conversation:", _newest(tx, agent, excerpts)),
         f"It is {tx.now.astimezone(agent.zone):%A %F %H:%M %Z}. {TASK}",
     ]
-    return Brief("\n\n".join(filter(None, sections)), tuple(excerpts.shown))
+    return Brief("\n\n".join(filter(None, sections)), tuple(excerpts.shown | excerpts.cited))
 
 
 def _section(heading: str, quotes: Iterable[str | None]) -> str:
     body = "\n\n".join(filter(None, quotes))
     return body and f"{heading}\n{body}"
+
+
+def _figures(tx: Transaction, agent: Agent) -> str:
+    lines = [*figures.by_week(tx, agent), *figures.around_changes(tx, agent)]
+    heading = "Thumbs on your answers everywhere, by week and around each change to your soul:"
+    return "\n".join([heading, quoted("\n".join(lines)), figures.CAVEAT]) if lines else ""
+
+
+def _comments(tx: Transaction, agent: Agent, excerpts: Excerpts) -> list[str]:
+    """Quote the comments that home may read, each with the exchange as its author shared it."""
+    since = reflections.last_began(tx, agent.id)
+    quotes = []
+    for comment in reversed(feedback.shared_comments(tx, agent.id, COMMENTS_COUNT, since)):
+        excerpts.cited.update(filter(None, [comment.answer_id, comment.question_id]))
+        said = f"{comment.person_name or comment.person} gave this 👎: {comment.text}"
+        quotes.append(quoted(f"{comment.exchange}\n\n{said}"))
+    return quotes
 
 
 def _undone(tx: Transaction, agent: Agent) -> list[str]:
@@ -98,10 +127,9 @@ def _undone(tx: Transaction, agent: Agent) -> list[str]:
 
 def _reacted(tx: Transaction, agent: Agent, excerpts: Excerpts) -> list[str | None]:
     """Quote the messages with new reactions, each after what it answered."""
-    previous = reflections.last(tx, agent.id, state="completed")
-    since = previous.claimed_at if previous else None
-    feedback = reactions.feedback(tx, agent.id, [HOME], REACTIONS_COUNT, since)
-    reacted = {message.id: message for _, message in feedback}
+    since = reflections.last_began(tx, agent.id)
+    marks = reactions.feedback(tx, agent.id, [HOME], REACTIONS_COUNT, since)
+    reacted = {message.id: message for _, message in marks}
     share = ALL_MESSAGES_CHARS // (2 * len(reacted) or 1)
     limit = max(REACTED_MIN_CHARS, min(REACTED_MAX_CHARS, share))
     quotes = []
@@ -118,6 +146,8 @@ def _newest(tx: Transaction, agent: Agent, excerpts: Excerpts) -> list[str]:
     """Quote the newest messages that still fit, grouped by conversation."""
     by_conversation: dict[str, list[str]] = {}
     for message in messages.page(tx, agent.id, [HOME], limit=NEWEST_COUNT, newest=True):
+        if message.imported:
+            continue
         if (quote := excerpts.take([(message, NEWEST_CHARS)])) is None:
             break
         if quote:

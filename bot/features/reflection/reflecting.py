@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from bot.base.refusal import Refusal
 from bot.base.wording import literal
-from bot.features.reflection import evidence
+from bot.features.reflection import evidence, report
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.call import Call, answer, command
 from bot.kernel.kinds import RunKind
@@ -47,19 +47,23 @@ def enqueue(tx: Transaction, agent: Agent, asked_by: Caller | None = None) -> Ru
 
 
 def on_end(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bool:
-    """Title the reply, and return whether to post. A failure like the last is not posted again."""
+    """Make the reflection's one post, and return whether there is anything to post.
+
+    A failure like the last is not posted again, unless something was changed.
+    """
+    has_changes = report.add_changes(roost, tx, run)
     if run.state == "completed":
-        if not reply or not reply.text.strip() or asks_for_silence(reply.text):
-            return False
-        reply.text = f"**Reflection**\n\n{reply.text}"
-        return True
+        said = reply.text.strip() if reply and not asks_for_silence(reply.text) else ""
+        if reply:
+            reply.text = f"**Reflection**\n\n{said}".strip()
+        return bool(said) or has_changes
     if reply:
         # What it had said by then was only its thinking aloud.
         reply.text = ""
     runs.reword_cause(run, f"The reflection did not finish. {run.cause}")
     previous = reflections.last(tx, run.agent_id, other_than=run.id)
     repeats = previous and previous.cause == run.cause and not previous.retried
-    return bool(run.requester or run.stopped_by or not repeats)
+    return bool(has_changes or run.requester or run.stopped_by or not repeats)
 
 
 KIND = RunKind(

@@ -7,7 +7,7 @@ from bot.features.reflection import reflecting
 from bot.kernel import timers
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
-from store import reflections
+from store import feedback, reflections
 from store.database import Transaction
 
 NAME = "the reflection timer"
@@ -32,10 +32,17 @@ def tick(tx: Transaction, agent: Agent) -> datetime | None:
         if due > tx.now:
             stored.next_due_at = timers.corrected(tx, agent.id, schedule, due)
         else:
-            if reflections.has_news(tx, agent.id) and timers.take_turn(tx, agent.id, schedule, due):
+            if _has_news(tx, agent) and timers.take_turn(tx, agent.id, schedule, due):
                 reflecting.enqueue(tx, agent)
             stored.next_due_at = schedule.next_after(tx.now)
     return stored.next_due_at
+
+
+def _has_news(tx: Transaction, agent: Agent) -> bool:
+    since = reflections.last_began(tx, agent.id)
+    return reflections.has_news(tx, agent.id) or bool(
+        feedback.shared_comments(tx, agent.id, 1, since)
+    )
 
 
 def _configured(agent: Agent, now: datetime) -> Schedule | None:

@@ -1,7 +1,7 @@
 """Registers the commands that choose a conversation's settings."""
 
 from bot.config import Config
-from bot.features.settings import catalogues, models, modes, workdirs
+from bot.features.settings import catalogues, models, modes, work, workdirs
 from bot.kernel.feature import Feature
 
 
@@ -18,3 +18,7 @@ def build(config: Config) -> Feature:
         actions={models.USE_ANYWAY: models.use_anyway_button},
         services={catalogues.NAME: catalogues.fetch_wanted},
     )
+
+
+LATER_COMMANDS = Feature(commands=(work.work,))
+"""Listed after the everyday commands, as a platform may put its last ones out of the way."""

@@ -74,7 +74,10 @@ def save(
     author_name: str = "",
     run_id: str | None = None,
 ) -> Soul:
-    """Save a new revision, unless the text is the same, and announce it in a home."""
+    """Save a new revision, unless the text is the same, and announce it in a home.
+
+    A reflection's changes are announced in its own post instead.
+    """
     soul = current(tx, agent)
     if text == soul.text:
         return soul
@@ -91,6 +94,8 @@ def save(
         made_at=tx.now,
     )
     souls.append(tx, change)
+    if source == "reflection":
+        return Soul(text, change.revision)
     home = origin if origin.scope == "home" else conversations.get(tx, agent.id)
     notice = posts.record_notice(tx, home, headline(agent, change))
     outbox.want(tx, home, NOTICE, _subject_id(change), message_id=notice.id)
@@ -135,10 +140,14 @@ def headline(agent: Agent, change: SoulChange) -> str:
     return f"{what}: {literal(change.reason)}" if change.reason else f"{what}."
 
 
+def diff_of(roost: Roost, change: SoulChange) -> str:
+    # Shortening could cut a secret in two, after which the sender would no longer know it.
+    return roost.redact(soul_text.diff(change.before, change.after))
+
+
 def show(roost: Roost, agent: Agent, change: SoulChange) -> Post:
     """Render a change with its diff and, unless it was undone, an Undo button."""
-    # Shortening could cut a secret in two, after which the sender would no longer know it.
-    diff = roost.redact(soul_text.diff(change.before, change.after))
+    diff = diff_of(roost, change)
     text = f"{headline(agent, change)}\n\n{fenced(shorten(diff, MAX_DIFF_SHOWN), 'diff')}"
     file = Upload("SOUL.diff", diff.encode()) if len(diff) > MAX_DIFF_SHOWN else None
     footer = f"Revision {change.revision}"

@@ -5,18 +5,16 @@ from collections.abc import Collection, Sequence
 from itertools import accumulate
 
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
-from bot.base.wording import counted, literal, quoted
-from bot.kernel import posts
+from bot.base.wording import counted, quoted
 from bot.kernel.agents import Agent
-from bot.kernel.call import action
 from bot.kernel.kinds import CHAT
-from platforms.content import Button, Post
 from store import memories
 from store.database import Transaction
 from store.memories import Memory
 from store.reflections import REFLECTION
 from store.tables import HOME, Conversation, Run
 
+CHANGE_IT = "change the team's memory"
 MAX_FACT = 500
 MAX_FACTS = 500
 BUDGET = 8_000
@@ -69,10 +67,7 @@ def remember(tx: Transaction, run: Run, agent: Agent, here: Conversation, text: 
         _check_reflection(tx, run, overruled=bool(deleted))
     for outdated in deleted:
         memories.erase(tx, outdated)
-    memory = memories.add(tx, agent.id, here.audience, text, run.id)
-    if run.kind == REFLECTION:
-        _announce(tx, here, f"{literal(agent.name)} now remembers", memory, "delete_memory")
-    return memory
+    return memories.add(tx, agent.id, here.audience, text, run.id)
 
 
 def forget(tx: Transaction, run: Run, agent: Agent, here: Conversation, id: str) -> None:
@@ -83,7 +78,6 @@ def forget(tx: Transaction, run: Run, agent: Agent, here: Conversation, id: str)
         raise Refusal("That fact is the team's. It can be forgotten only at home.", FORBIDDEN)
     if run.kind == REFLECTION:
         _check_reflection(tx, run, overruled=memory.overruled)
-        _announce(tx, here, f"{literal(agent.name)} has forgotten", memory, "restore_memory")
     memory.run_id = run.id
     # Forgetting in a chat counts as a person's wish, or reflection would learn the fact again.
     drop(tx, memory, by_person=run.kind == CHAT)
@@ -109,11 +103,6 @@ def _check_reflection(tx: Transaction, run: Run, *, overruled: bool) -> None:
         raise Refusal("People undid that change before. Do not make it again.", FORBIDDEN)
     if len(memories.changed_by(tx, run.agent_id, run.id)) >= MAX_REFLECTED:
         raise Refusal(f"One reflection changes at most {MAX_REFLECTED} facts.", FORBIDDEN)
-
-
-def _announce(tx: Transaction, main: Conversation, did: str, memory: Memory, undo: str) -> None:
-    button = Button("Undo", action(undo, memory_id(memory)))
-    posts.show(tx, main, Post(f"{did}: {literal(memory.text)}", buttons=(button,)))
 
 
 def _line(memory: Memory) -> str:

@@ -6,6 +6,7 @@ from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import counted, literal
 from bot.features.soul import memory as facts
 from bot.features.soul.memory import memory_id
+from bot.kernel import editors
 from bot.kernel.call import EXPIRED, Call, action, answer, command
 from bot.kernel.dispatch import first_word
 from platforms.content import Button, Menu, Option, Post, Private, Response
@@ -62,6 +63,8 @@ def _fact_to_change(call: Call) -> Memory | None:
     fact = facts.named(call.tx, call.agent, call.audiences, call.value or call.text)
     if fact and fact.audience == HOME and not call.agent.has_member(call.caller):
         raise Refusal("Only a member can change the team's facts.", FORBIDDEN)
+    if fact and fact.audience == HOME:
+        editors.require(call, facts.CHANGE_IT)
     return fact
 
 

@@ -3,20 +3,25 @@
 from dataclasses import dataclass
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from bot.base.refusal import FORBIDDEN, Refusal
+from bot.base.wording import literal
 from bot.features.soul import changes, memory
 from bot.features.soul import text as soul_text
 from bot.features.soul.text import CONFLICT, MAX_SOUL
+from bot.kernel import editors
 from bot.kernel.agents import Agent
-from bot.kernel.job import Job
+from bot.kernel.call import action
+from bot.kernel.job import Job, add_postscript
 from bot.kernel.kinds import CHAT
-from bot.kernel.tools import Arguments, Result, tool
+from bot.kernel.tools import Arguments, Consent, Result, tool
 from bot.runs import cards
+from platforms.content import Button
 from store import machines, souls
 from store.database import Transaction
 from store.reflections import REFLECTION
-from store.tables import Card, Run, Scope
+from store.tables import HOME, Card, Run, Scope
 
 AT_HOME: tuple[Scope, ...] = ("home",)
 MAX_REFLECTED = 1_500
@@ -36,9 +41,16 @@ class Edit(Arguments):
 
 
 class Update(Arguments):
-    revision: int
     reason: str = Field(min_length=1, max_length=500)
-    edits: list[Edit] = Field(min_length=1, max_length=20)
+    after: str = Field(default="", max_length=MAX_SOUL, description="The new text")
+    before: str = Field(default="", max_length=MAX_SOUL, description="Exact text to replace")
+    # Sessions that began with this tool's earlier form still give these.
+    revision: SkipJsonSchema[int | None] = None
+    edits: SkipJsonSchema[list[Edit]] = Field(default_factory=list, max_length=20)
+
+    def replacements(self) -> list[tuple[str, str]]:
+        own = [(self.before, self.after)] if self.before or self.after else []
+        return [(edit.before, edit.after) for edit in self.edits] + own
 
 
 @dataclass(frozen=True)
@@ -48,21 +60,25 @@ class _NeedsApproval:
     diff: str
 
 
-@tool(Update, scopes=AT_HOME, kinds=(CHAT, REFLECTION), writes=True)
+@tool(Update, scopes=AT_HOME, kinds=(CHAT, REFLECTION), writes=True, listed=True)
 async def update_soul(job: Job, update: Update) -> Result:
-    """Make a lasting change to how you behave, when asked or on clear feedback. Each `before`
-    must occur exactly once; an empty one appends. The team is shown the diff."""
+    """Make a lasting change to how you behave, when asked or on clear feedback. Without `before`,
+    it appends a line."""
+    if not update.replacements():
+        raise Refusal("Give `after`, the new text, or `before` alone to remove that text.")
     agent, redact = job.agent, job.roost.redact
     reason = redact(update.reason)
 
     def attempt(tx: Transaction, run: Run, approved: bool) -> changes.Soul | _NeedsApproval:
         soul = changes.current(tx, agent)
-        if update.revision != soul.revision:
+        if update.revision not in (None, soul.revision):
             raise Refusal(
                 f"The soul is at revision {soul.revision}. Read it, and redo what still applies.",
                 CONFLICT,
             )
-        text = soul_text.edited(soul.text, ((e.before, redact(e.after)) for e in update.edits))
+        text = soul_text.edited(
+            soul.text, ((old, redact(new)) for old, new in update.replacements())
+        )
         changes.check(text)
         reflecting = run.kind == REFLECTION
         if reflecting:
@@ -131,20 +147,43 @@ class Fact(Arguments):
     text: str = Field(max_length=memory.MAX_FACT)
 
 
-@tool(Fact, writes=True)
+def _fact_at_home(job: Job, fact: Fact) -> str | None:
+    return f"Remember: {fact.text}" if job.conversation.scope == "home" else None
+
+
+@tool(Fact, asks=editors.consent(memory.CHANGE_IT, _fact_at_home), writes=True, listed=True)
 async def remember(job: Job, fact: Fact) -> Result:
     """Save one short, lasting fact for later conversations with this audience. No secrets."""
     if not (text := " ".join(job.roost.redact(fact.text).replace("\0", "").split())):
         raise Refusal("`text` is empty. Give the fact in one sentence.")
-    saved = await job.write(memory.remember, job.agent, job.conversation, text)
-    return {"id": memory.memory_id(saved)}
+
+    def write(tx: Transaction, run: Run) -> Result:
+        saved = memory.remember(tx, run, job.agent, job.conversation, text)
+        id = memory.memory_id(saved)
+        # A reflection reports its own changes, and a fact that was known already is no change.
+        if job.conversation.scope == "home" and run.kind != REFLECTION and saved.run_id == run.id:
+            label = f"Undo {id}" if any(each["buttons"] for each in run.postscripts) else "Undo"
+            undo = Button(label, action("delete_memory", id))
+            add_postscript(run, f"🧠 Remembered (`{id}`): {literal(saved.text)}", undo)
+        return {"id": id}
+
+    return await job.write(write)
 
 
 class Which(Arguments):
     id: str = Field(max_length=40)
 
 
-@tool(Which, writes=True)
+async def _consent_to_forget(job: Job, which: Which) -> Consent | None:
+    if job.conversation.scope != "home" or not editors.are_listed(job.agent):
+        return None
+    fact = await job.roost.db.read(memory.named, job.agent, [HOME], which.id)
+    return (
+        await editors.consent_for(job, memory.CHANGE_IT, f"Forget: {fact.text}") if fact else None
+    )
+
+
+@tool(Which, asks=_consent_to_forget, writes=True)
 async def forget(job: Job, which: Which) -> Result:
     """Forget a saved fact that is wrong or no longer wanted."""
     await job.write(memory.forget, job.agent, job.conversation, which.id)

@@ -36,11 +36,6 @@ Look\\![here](https://example.com/a_b) - it's well-kept.
 EVERY_REWRITE = Rewrites(True, True, True, True, drop_ticks=True, stale_reads=2, dates=True)
 
 
-@pytest.fixture(autouse=True)
-def strict_canvas(chat):
-    chat.strict_canvas = True
-
-
 async def canvas_with(team, text):
     """The ID of the channel's canvas, once it holds this text."""
     canvases = team.chat.canvases

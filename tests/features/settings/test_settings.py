@@ -155,3 +155,19 @@ async def test_folders_and_runtimes_are_an_owners_choice_and_guests_have_no_file
         ("workdir default", team.ada, None, "the agent's own"),
     ]:
         await team.told(await team.slash(f"/roost {line}", place, by), said)
+
+
+async def test_work_in_the_open_shows_tool_calls_to_everyone_as_the_run_goes(team, model):
+    await team.start()
+    assert "only to someone who clicks" in (await team.slash("/roost work")).text
+    assert "to everyone" in (await team.slash("/roost work open", by=team.bob)).text
+    hold = Hold()
+    model.on("Look", Call("read_soul"), [hold, "Seen."], times=2)
+    await team.say("Look")
+    preview = await team.post("read_soul", button="Stop")
+    assert "Help us plan" in preview.text
+    hold.release()
+    assert "read_soul" in (await team.post("Seen.", button="Details")).text
+
+    await team.slash("/roost work details")
+    assert "read_soul" not in (await team.ask("Look again")).text

@@ -1,0 +1,1 @@
+"""What people think of the agent's answers, in figures and in their own words."""

@@ -1,0 +1,73 @@
+"""The `feedback` command: the figures first, then what people said, then the newest reactions."""
+
+from bot.base.wording import excerpt, linked, literal, quoted
+from bot.features.feedback import figures
+from bot.kernel.agents import Agent
+from bot.kernel.call import Call, answer, command
+from bot.runs.prompt import reactor, speaker
+from platforms.content import Response
+from platforms.parts import shorten
+from store import conversations, messages, reactions
+from store import feedback as stored
+from store.database import Transaction
+from store.tables import HOME, Message
+
+REACTIONS_LISTED = 12
+COMMENTS_LISTED = 5
+
+
+@command("feedback", "Show 👍 and 👎 by week, and recent reactions")
+def feedback(call: Call) -> Response:
+    return answer(_report(call.tx, call))
+
+
+def dashboard_section(call: Call) -> str:
+    audiences = None if HOME in call.audiences else call.audiences
+    return _section("Feedback", figures.by_week(call.tx, call.agent, audiences, weeks=2))
+
+
+def _report(tx: Transaction, call: Call) -> str:
+    agent = call.agent
+    sees_home = HOME in call.audiences
+    where = "in all conversations" if sees_home else "here"
+    weeks = figures.by_week(tx, agent, None if sees_home else call.audiences)
+    parts = [_section(f"👍 and 👎 on {literal(agent.name)}'s answers {where}", weeks)]
+    if sees_home and (changes := figures.around_changes(tx, agent)):
+        parts += [_section("Around each change to its soul", changes), figures.CAVEAT]
+    if sees_home:
+        parts.append(_section("What was wrong", _comments(tx, agent)))
+    recent = [
+        f"- {reaction.emoji} from {literal(reactor(reaction))} on {_heading(agent, message)}: "
+        + excerpt(message.text)
+        for reaction, message in reactions.feedback(tx, agent.id, call.audiences, REACTIONS_LISTED)
+    ]
+    if recent:
+        parts.append(_section("Recent reactions", recent))
+    else:
+        parts.append("No reactions yet. React to an answer to give feedback.")
+    if call.audiences != call.conversation.readable:
+        parts.append("That leaves out the home channels. `/roost feedback` includes them.")
+    return "\n\n".join(filter(None, parts))
+
+
+def _section(heading: str, lines: list[str]) -> str:
+    return "\n".join([f"**{heading}**", "", *lines]) if lines else ""
+
+
+def _comments(tx: Transaction, agent: Agent) -> list[str]:
+    lines = []
+    for comment in stored.shared_comments(tx, agent.id, COMMENTS_LISTED):
+        message = messages.get(tx, comment.answer_id)
+        who = literal(comment.person_name or comment.person)
+        said = excerpt(comment.text, 300) or "(no comment)"
+        if conversations.get(tx, message.conversation_id).scope == "home":
+            lines.append(f"- {who} on {_heading(agent, message)}: {said}")
+        else:
+            exchange = literal(shorten(" ".join(comment.exchange.split()), 300))
+            lines += [f"- {who} shared an exchange: {said}", f"  {quoted(exchange)}"]
+    return lines
+
+
+def _heading(agent: Agent, message: Message) -> str:
+    when = f"{message.sent_at.astimezone(agent.zone):%F %H:%M}"
+    return linked(f"{literal(speaker(agent, message))}, {when}", message.link)

@@ -1,0 +1,72 @@
+"""The `/mcp` route. It checks who is calling, on every request, before the MCP SDK sees it."""
+
+import asyncio
+import importlib
+from dataclasses import replace
+
+from aiohttp import web
+
+from bot.features.notes.mcp_server.tools import Visitor
+from bot.kernel.roost import Roost
+from platforms.errors import PlatformError
+from platforms.ids import PersonId
+from store import conversations, tokens
+from store.database import StoreError, Transaction
+from store.tokens import PersonalToken
+
+PATH = "/mcp"
+CHECK_SECONDS = 10
+
+
+def routes(roost: Roost) -> list[web.RouteDef]:
+    async def handle(request: web.Request) -> web.Response:
+        try:
+            visitor = await _authenticate(roost, request)
+        except (PlatformError, StoreError, TimeoutError):
+            raise web.HTTPServiceUnavailable(
+                text="Roost cannot check your access now. Try again."
+            ) from None
+        # The SDK takes most of a second to load, and many installations never need it.
+        server = await asyncio.to_thread(importlib.import_module, f"{__package__}.server")
+        response: web.Response = await server.respond(visitor, request)
+        return response
+
+    return [web.route("*", PATH, handle)]
+
+
+async def _authenticate(roost: Roost, request: web.Request) -> Visitor:
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    is_bearer = scheme.lower() == "bearer"
+    token = await roost.db.read(tokens.matching, secret.strip()) if is_bearer else None
+    if token is None or token.agent_id not in roost.agents:
+        raise web.HTTPUnauthorized(
+            text="Send `Authorization: Bearer TOKEN`, with a token from `/roost token`.",
+            headers={"WWW-Authenticate": "Bearer"},
+        )
+    async with asyncio.timeout(CHECK_SECONDS):
+        visitor = await _as_member(roost, token)
+    if visitor is None or await roost.db.read(_is_barred, visitor):
+        raise web.HTTPForbidden(text="You no longer have access to this agent's home.")
+    return visitor
+
+
+async def _as_member(roost: Roost, token: PersonalToken) -> Visitor | None:
+    """The token's holder as they are now, if they are a member who can see one of the homes."""
+    agent, id = roost.agents[token.agent_id], PersonId(token.person)
+    for home in agent.config.home:
+        if home.platform != id.platform or id.platform not in roost.platforms:
+            continue
+        await roost.health.first_connection[id.platform].wait()
+        person = await roost.platforms[id.platform].member(home.native, id.native)
+        if person is None:
+            continue
+        caller = agent.caller(id.platform, replace(person, name=person.name or token.person_name))
+        top_level = await roost.db.read(conversations.find, agent.id, home.platform, home.native)
+        if top_level and agent.has_member(caller):
+            return Visitor(roost, agent, top_level, caller)
+    return None
+
+
+def _is_barred(tx: Transaction, visitor: Visitor) -> bool:
+    checks = visitor.roost.features.checks
+    return any(check(tx, visitor.agent, visitor.home, visitor.caller.id) for check in checks)

@@ -1,0 +1,215 @@
+"""The commands and buttons for to-dos."""
+
+from bot.base.refusal import Refusal
+from bot.base.wording import counted, linked, literal
+from bot.features.notes import numbers, revisions, todo_changes, todo_posts, todos
+from bot.features.notes.access import (
+    GROUP,
+    UNCHANGED,
+    author_of,
+    how_to_type,
+    open_note,
+    parse_nonempty,
+    save,
+)
+from bot.features.notes.blocks import Block, clean
+from bot.features.notes.mentions import afterwards, with_names
+from bot.features.notes.revisions import Note
+from bot.features.notes.todo_changes import NO_DATE, Origin, Update
+from bot.features.notes.todos import Item
+from bot.kernel import posts
+from bot.kernel.addressing import Addressing, Named
+from bot.kernel.call import Call, action, answer, command
+from bot.kernel.dispatch import first_word
+from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private, Response
+from platforms.parts import shorten
+from store.tables import HOME
+
+QUOTED = 5
+ON_THE_DASHBOARD = 10
+
+
+@command("todo", "Add a to-do: [@name] text [by Friday]", "text", group=GROUP, required=True)
+@with_names
+def todo(call: Call) -> Response:
+    open_note(call, to_show=False)
+    if not call.text.startswith("@"):
+        return _add(call, call.text, None)
+
+    async def split_owner() -> tuple[str, Named | None, str]:
+        mentioned = await Addressing.for_call(call).mentioned_people()
+        names = [spelling for each in mentioned for spelling in (each.name, literal(each.name))]
+        first = "".join(call.text[1:].split()[:1])
+        name = max(
+            (each for each in names if call.text.startswith(f"@{each}")), key=len, default=first
+        )
+        try:
+            owner = await _origin(call).owner_named(
+                name.replace("\\", "").rstrip(":,"), call.mentioned
+            )
+        except Refusal as refusal:
+            return call.text, None, f"It has no owner. {refusal.message}"
+        return call.text[1 + len(name) :].lstrip(":, "), owner, ""
+
+    return afterwards(call, split_owner, lambda call, found: _add(call, *found))
+
+
+def _add(call: Call, text: str, owner: Named | None, remark: str = "") -> Private:
+    """Add a to-do for each line, with the date that the line ends in."""
+    note = open_note(call, to_show=False)
+    blocks: list[Block] = []
+    updates: dict[str, Update] = {}
+    remarks: list[str] = []
+    lines = [line for line in clean(text).split("\n") if line.strip()] or [""]
+    for line in lines:
+        words, due = todos.split_deadline(line, call.agent, call.tx.now)
+        parsed = parse_nonempty(words)
+        remarks += parsed.notes
+        for block in (each for each in parsed.blocks if each.content):
+            blocks.append(Block(type="todo", content=block.content, checked=block.checked))
+            updates[blocks[-1].id] = Update(owner=owner, due=due)
+    saved = save(call, note, "command", note.blocks + tuple(blocks))
+    if not saved:
+        return answer(UNCHANGED)
+    first, last = len(note.blocks) + 1, len(note.blocks) + len(blocks)
+    numbers.saw(call, enumerate(blocks, first))
+    listed = todos.items(call.tx, revisions.current(call.tx, call.agent.id))
+    added = [item for item in listed if item.block.id in updates]
+    for item in added:
+        todo_changes.set_details(call.tx, _origin(call), item, updates[item.block.id])
+    which = f"block {first}" if first == last else f"blocks {first} to {last}"
+    parts = [
+        f"Added {which}, in revision {saved.number}:",
+        "  \n".join(f"> {item.line}" for item in added[:QUOTED]),
+        f"And {counted(len(added) - QUOTED, 'more block')}." if len(added) > QUOTED else "",
+        " ".join(dict.fromkeys([*remarks, remark])).strip(),
+    ]
+    return answer("\n\n".join(filter(None, parts)))
+
+
+@command("done", "Tick to-do N, or one such as T3", "n", group=GROUP, required=True)
+def done(call: Call) -> Response:
+    return _update(call, call.text, Update(done=True))
+
+
+@command("undone", "Untick to-do N, or one such as T3", "n", group=GROUP, required=True)
+def undone(call: Call) -> Response:
+    return _update(call, call.text, Update(done=False))
+
+
+@command("assign", "Give a to-do to someone: T3 @name, me or nobody", "text", group=GROUP)
+@with_names
+def assign(call: Call) -> Response:
+    which, name = _to_do_and_rest(call, "assign T3 @name")
+    return afterwards(
+        call,
+        lambda: _origin(call).owner_named(name.replace("\\", ""), call.mentioned),
+        lambda call, owner: _update(call, which, Update(owner=owner)),
+    )
+
+
+@command("due", "Set a to-do's date: T3 Friday, or T3 none", "text", group=GROUP)
+def due(call: Call) -> Response:
+    which, words = _to_do_and_rest(call, "due T3 Friday")
+    date = todos.read_date(words, call.agent, call.tx.now)
+    return _update(call, which, Update(due=date or NO_DATE))
+
+
+@command("mine", "List your open to-dos", group=GROUP)
+def mine(call: Call) -> Response:
+    own = todos.open_for(call.tx, open_note(call), call.caller.id)
+    if not own:
+        return answer(
+            f"You have no open to-dos. Take one with {how_to_type(call, 'assign T3 me')}."
+        )
+    lines = "  \n".join(item.line for item in own)
+    options = tuple(Option(f"{i.id} {shorten(i.text, 60)}", i.id) for i in own[:MAX_OPTIONS])
+    menus = (
+        Menu("Tick", action("todo_done"), options),
+        Menu("Discuss", action("todo_discuss"), options),
+    )
+    return Private(Post(f"**Your {counted(len(own), 'open to-do')}**\n\n{lines}", menus=menus))
+
+
+def dashboard_section(call: Call) -> str:
+    if HOME not in call.audiences:
+        return ""
+    own = todos.open_for(call.tx, revisions.current(call.tx, call.agent.id), call.caller.id)
+    lines = [f"- {item.line}" for item in own[:ON_THE_DASHBOARD]]
+    if len(own) > ON_THE_DASHBOARD:
+        lines.append(f"- And {len(own) - ON_THE_DASHBOARD} more: `/note mine`")
+    return "\n".join(["**Your to-dos**", "", *lines]) if own else ""
+
+
+def done_button(call: Call) -> Response:
+    return _update(call, call.text or call.value, Update(done=True))
+
+
+def discuss_button(call: Call) -> Response:
+    return _discuss(call, todos.find(call.tx, open_note(call), call.text or call.value))
+
+
+def discuss_menu(call: Call) -> Response:
+    """The menu of a page, whose options name blocks."""
+    note = open_note(call)
+    block = numbers.by_handle(note, call.value).unchanged(call)
+    return _discuss(call, todos.find(call.tx, note, block.id))
+
+
+def _discuss(call: Call, item: Item) -> Response:
+    """Open the to-do's thread, or point to the one that it has."""
+    tx = call.tx
+    home = todo_posts.homes(tx, call.agent, call.conversation)[0]
+    post = todo_posts.first_post(tx, item)
+    if post and todo_posts.has_thread(tx, post):
+        return answer(f"{item.id} has {linked('a thread', post.link)} already.")
+    is_new = post is None
+    if post is None:
+        who = literal(call.caller.name) or "Someone"
+        opening = Post(f"{who} wants to discuss this to-do:\n\n> {item.line}")
+        item.todo.post_id = posts.announce(tx, home, opening).message_id
+        post = todo_posts.first_post(tx, item)
+        assert post
+    thread = todo_posts.thread_under(tx, item, post)
+    posts.show(tx, thread, Post(f"Reply here to talk it over with {literal(call.agent.name)}."))
+    if is_new:
+        in_sight = home.id == call.conversation.id
+        return None if in_sight else answer("Its thread is opening in the home channel.")
+    return answer(f"Its thread is opening under {linked('its first notice', post.link)}.")
+
+
+def _to_do_and_rest(call: Call, example: str) -> tuple[str, str]:
+    note = open_note(call)
+    which, rest = first_word(call.text)
+    if not rest:
+        raise Refusal(f"Something is missing. Use it like this: {how_to_type(call, example)}")
+    _named(call, note, which)
+    return which, rest
+
+
+def _named(call: Call, note: Note, typed: str) -> tuple[str, Item]:
+    """The to-do that a short ID or a block's number means, and what to call it."""
+    if todos.SHORT_ID.fullmatch(typed.strip("`#. ")):
+        item = todos.find(call.tx, note, typed)
+        return item.id, item
+    number, target = numbers.by_number(call, note, typed)
+    block = target.unchanged(call)
+    if block.type != "todo":
+        raise Refusal(f"Block {number} is not a to-do:\n\n{numbers.quotation(block)}")
+    return f"block {number}", todos.find(call.tx, note, block.id)
+
+
+def _update(call: Call, typed: str, update: Update) -> Private:
+    note = open_note(call)
+    name, item = _named(call, note, typed)
+    author = author_of(call, "command")
+    saved = todo_changes.save(call.tx, _origin(call), note, author, item, update)
+    did = {True: "Ticked", False: "Unticked", None: "Changed"}[update.done]
+    now = todos.find(call.tx, revisions.current(call.tx, call.agent.id), item.id)
+    heading = f"{did} {name}, in revision {saved.number}:" if saved else UNCHANGED
+    return answer(f"{heading}\n\n> {now.line}")
+
+
+def _origin(call: Call) -> Origin:
+    asker = Named(call.caller.id, call.caller.label)
+    return Origin(call.roost, call.agent, call.conversation, asker)

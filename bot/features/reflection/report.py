@@ -1,0 +1,34 @@
+"""Puts what a reflection changed under its reply: each change, its evidence and its Undo."""
+
+from bot.base.wording import fenced, literal
+from bot.features.soul.changes import diff_of
+from bot.features.soul.memory import memory_id
+from bot.kernel.call import action
+from bot.kernel.job import add_postscript
+from bot.kernel.roost import Roost
+from platforms.content import Button
+from store import memories, souls
+from store.database import Transaction
+from store.tables import Run
+
+MOST_BUTTONS = 14
+"""A post takes fifteen, and Details is one of them."""
+
+
+def add_changes(roost: Roost, tx: Transaction, run: Run) -> bool:
+    """Add the run's changes to its reply, and return whether it made any."""
+    lines = []
+    undos = []
+    for change in reversed(souls.made_by(tx, run.agent_id, run.id)):
+        evidence = f"**Soul, revision {change.revision}.** Evidence: {literal(change.reason)}"
+        lines.append(f"{evidence}\n\n{fenced(diff_of(roost, change), 'diff')}")
+        undos.append((f"revision {change.revision}", action("undo_soul", change.revision)))
+    for fact in reversed(memories.changed_by(tx, run.agent_id, run.id)):
+        id = memory_id(fact)
+        did = "Has forgotten" if fact.forgotten else "Now remembers"
+        lines.append(f"**{did}** (`{id}`): {literal(fact.text)}")
+        undos.append((id, action("restore_memory" if fact.forgotten else "delete_memory", id)))
+    buttons = [Button("Undo" if len(undos) == 1 else f"Undo {what}", key) for what, key in undos]
+    if lines:
+        add_postscript(run, "\n\n".join(lines), *buttons[-MOST_BUTTONS:])
+    return bool(lines)

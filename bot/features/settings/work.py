@@ -1,0 +1,33 @@
+"""The `work` command, which has a conversation show the agent's tool calls to everyone."""
+
+from bot.base.refusal import Refusal
+from bot.base.wording import excerpt
+from bot.features.settings.picking import DEFAULT, options, picked, picker
+from bot.kernel.call import Call, answer, command
+from bot.kernel.choices import choose
+from platforms.content import Option, Response
+
+OPEN = "open"
+DETAILS = "details"
+MEANINGS = {
+    OPEN: "each tool call, and the start of its output, shows to everyone as a run goes",
+    DETAILS: "tool calls show only to someone who clicks **Details**",
+}
+
+
+def _options(call: Call) -> list[Option]:
+    return options(MEANINGS)
+
+
+@command("work", "Show or choose who sees tool calls here", "way", suggest=_options)
+def work(call: Call) -> Response:
+    if not call.text:
+        now = call.conversation.choices.get("work", DETAILS)
+        return picker(call, "work", f"Here, {MEANINGS[now]}.", _options(call))
+    way = picked(call, MEANINGS)
+    if way == DEFAULT:
+        way = DETAILS
+    if way not in MEANINGS:
+        raise Refusal(f"`work` has no “{excerpt(way)}”. Choose from: {', '.join(MEANINGS)}.")
+    choose(call.conversation, work=OPEN if way == OPEN else None)
+    return answer(f"From now on, {MEANINGS[way]}.")

@@ -1,0 +1,104 @@
+from datetime import datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from store import reactions
+from tests.fakes.model import Call
+from tests.harness.minds import append, reflecting
+from tests.harness.team import on_discord
+
+BERLIN = ZoneInfo("Europe/Berlin")
+ASK = "What was wrong?"
+
+
+async def thumb(team, person, post, emoji):
+    """React, and wait until that is stored."""
+
+    def stored(tx):
+        place = post.place
+        found = reactions.on_posts(tx, team.chat.name, place.channel, [post.id])
+        return any(each.emoji == emoji and each.actor == team.id(person) for each in found)
+
+    await team.chat.react(person, post, emoji)
+    await team.stored(stored)
+
+
+async def complain(team, person, post, text):
+    """Give a 👎, and answer the private question that follows."""
+    dm = team.chat.dm(person)
+    earlier = set(team.chat.posts(dm))
+    await thumb(team, person, post, "👎")
+    offer = await team.post("", dm, button=ASK, other_than=earlier)
+    form = (await team.click(offer, ASK, person)).form
+    return await team.told(await team.chat.submit(person, form, {"text": text}), "Thank you")
+
+
+async def reflect(team, *replies):
+    team.model.on(reflecting, *replies)
+    await team.slash("/roost reflect")
+    await team.settled()
+    return [request for request in team.model.requests if reflecting(request)][-1].prompt
+
+
+async def test_four_weeks_of_figures_and_no_word_of_an_unshared_dm(team, chat, model, clock):
+    today = clock.now().astimezone(BERLIN).date()
+    tuesday = today + timedelta(days=8 - today.weekday())
+    clock.advance_to(datetime.combine(tuesday, time(12), BERLIN))
+    await team.start()
+    dm = chat.dm(team.ada)
+
+    first = await team.ask("How do I grow kale?")
+    await team.ask("And leeks?")
+    await complain(team, team.bob, first, "Far too long.")  # Bob may not talk to it by DM.
+    await thumb(team, team.ada, first, "🎉")
+
+    clock.advance(weeks=1)
+    model.on("salary", "Your bonus is hidden.")
+    await complain(team, team.ada, await team.ask("My salary?", dm), "Tactless remark.")
+    await team.ask("Try again", dm)
+    assert "Tactless remark." in model.requests[-1].prompt
+    fact = Call("remember", text="The team likes short answers.")
+    prompt = await reflect(
+        team, append(0, "- Be brief.", "Bob: too long."), fact, "ROOST_NO_UPDATE"
+    )
+    assert "This week: 👍 0 👎 1 on 2 answers" in prompt
+    assert "Bob gave this 👎: Far too long." in prompt
+    [post] = [post for post in chat.posts(team.garden) if "Be brief" in post.text]
+    assert all(words in post.text for words in ("Reflection", "Bob: too long.", "short answers"))
+    assert {"Undo revision 1", "Undo f1"} <= set(post.buttons)
+
+    clock.advance(weeks=1)
+    liked = await team.ask("And beans?")
+    for person, emoji in ((team.ada, "👍"), (team.ada, "👍🏽"), (team.bob, "👍")):
+        await thumb(team, person, liked, emoji)
+    await thumb(team, team.bob, post, "👍")
+
+    clock.advance(weeks=1)
+    model.on("compost", "Add plastic.")
+    offered = await complain(team, team.ada, await team.ask("My compost?", dm), "Plastic is bad.")
+    assert "Add plastic." in offered.text
+    await team.told(await team.click(offered, "Share with the team"), "Shared")
+
+    report = (await team.told(await team.slash("/roost feedback", by=team.bob), "This week")).text
+    weeks = [line.partition(": ")[2] for line in report.splitlines() if "eek" in line]
+    assert weeks == [
+        "👍 0 👎 1 on 1 answer",
+        "👍 2 👎 0 on 1 answer",
+        "👍 0 👎 1 on 2 answers",
+        "👍 0 👎 1 on 2 answers",
+    ]
+    assert "Before: 👍 0 👎 2 on 4 answers. After: 👍 2 👎 1 on 2 answers." in report
+    prompt = await reflect(team, "ROOST_NO_UPDATE")
+    assert all("Add plastic." in text and "Plastic is bad." in text for text in (report, prompt))
+    seen_at_home = report + "".join(r.text for r in model.requests if reflecting(r))
+    assert not [word for word in ("salary", "bonus", "Tactless") if word in seen_at_home]
+
+
+@on_discord
+async def test_a_guest_channel_sees_only_its_own_figures(team, chat):
+    lobby = chat.add_channel("lobby")
+    await team.start(guest=[team.id(lobby)])
+    await complain(team, team.bob, await team.ask("Hello"), "Home words.")
+    await team.ask(f"{chat.mention(chat.bot_id)} hello", lobby)
+    report = await team.told(await team.slash("/roost feedback", lobby), "This week")
+    assert "👎 0 on 1 answer" in report.text
+    assert "Home words" not in report.text

@@ -1,0 +1,104 @@
+"""`/mcp`, through the MCP SDK's own client."""
+
+import json
+import re
+import socket
+from contextlib import asynccontextmanager
+
+import aiohttp
+import httpx2
+import pytest
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+
+from store import tokens
+from tests.fakes.discord import FakeDiscord
+from tests.features.notes.steps import agent_id, history, in_time, pin
+from tests.harness.team import on_slack
+
+
+@pytest.fixture
+def url(team):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    team.config["server"] = {"listen": address}
+    return f"http://{address}/mcp"
+
+
+async def token_of(team, person):
+    shown = await team.told(await team.slash("/roost token new", by=person), "Bearer")
+    return re.search(r"Bearer (\S+)", shown.text)[1]
+
+
+@asynccontextmanager
+async def editor(url, token):
+    async with (
+        httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, trust_env=False) as http,
+        Client(streamable_http_client(url, http_client=http)) as client,
+    ):
+        yield client
+
+
+async def use(client, tool, **arguments):
+    result = await client.call_tool(f"roost_{tool}", arguments)
+    return result.content[0].text if result.is_error else json.loads(result.content[0].text)
+
+
+async def status(url, token):
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call"}
+    request["params"] = {"name": "roost_read_note", "arguments": {}}
+    headers = {"Authorization": f"Bearer {token}", "Accept": "application/json, text/event-stream"}
+    async with (
+        aiohttp.ClientSession() as http,
+        http.post(url, json=request, headers=headers) as got,
+    ):
+        assert ("gate code" in await got.text()) == (got.status == 200)
+        return got.status
+
+
+@on_slack
+async def test_an_editor_adds_and_ticks_a_task_in_both_mirrors(team, chat, clock, url, paced):
+    async with FakeDiscord(now=clock.timestamp) as discord:
+        team.config["discord"] = dict(discord.config)
+        team.env |= discord.env
+        team.moss["home"].append(f"discord:{discord.add_channel('garden').channel}")
+        await team.start(dm_users=[team.id(team.bob)])
+        await team.ask("The kale goes in the north bed")
+        await team.ask("My kale secret", chat.dm(team.bob), team.bob)
+        async with editor(url, await token_of(team, team.bob)) as client:
+            assert len((await client.list_tools()).tools) == 5
+            [todo] = (await use(client, "add_to_note", text="- [ ] fix login"))["todos"]
+            await use(client, "update_todo", id=todo["id"], owner="me")
+            assert (await use(client, "list_todos", mine=True))["todos"][0]["owner"] == "Bob"
+            assert (await use(client, "update_todo", id=todo["id"], done=True))["done"]
+            assert (await use(client, "read_note"))["markdown"] == "- [x] fix login"
+            assert "no to-do" in await use(client, "update_todo", id="T9", done=True)
+            assert "text" in await use(client, "add_to_note")
+            found = json.dumps(await use(client, "search", query="kale"))
+        assert ("north bed" in found, "secret" in found) == (True, False)
+        assert await history(team) == [(team.id(team.bob), "mcp")] * 3
+        await in_time(team, lambda: pin(discord) and "☑ fix login" in pin(discord).text)
+        await in_time(team, lambda: any("[x] fix" in c.markdown for c in chat.canvases.values()))
+        await team.stop()
+
+
+async def test_a_token_works_only_while_it_stands_and_its_holder_belongs(team, chat, url):
+    cy = chat.add_person("Cy")
+    await team.start()
+    await team.slash("/note add the gate code")
+    assert "private" in (await team.ask("!token", by=team.bob)).text
+    replaced, bobs, cys, adas = [
+        await token_of(team, p) for p in (team.bob, team.bob, cy, team.ada)
+    ]
+    assert "cannot be shown again" in (await team.slash("/roost token", by=team.bob)).text
+    assert bobs not in repr(await team.read(tokens.of_agent, agent_id(team)))
+    assert [await status(url, each) for each in (bobs, cys, replaced, "")] == [200, 200, 401, 401]
+
+    chat.remove_person(cy)
+    assert await status(url, cys) == 403
+    refused = await team.slash(f"/roost token revoke {team.id(team.ada)}", by=team.bob)
+    assert "Only an owner" in refused.text
+    await team.restart(members=[team.id(team.ada)])
+    assert (await status(url, bobs), await status(url, adas)) == (403, 200)
+    await team.slash("/roost token revoke")
+    assert await status(url, adas) == 401

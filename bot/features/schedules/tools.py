@@ -11,7 +11,7 @@ from bot.features.schedules.automation_runs import outcome
 from bot.features.schedules.automations import Requested
 from bot.features.schedules.recipients import Recipients
 from bot.features.schedules.wording import destination_of, start_of
-from bot.kernel import editors
+from bot.kernel import editors, links
 from bot.kernel.addressing import Addressing, Named, names_of
 from bot.kernel.agents import Caller
 from bot.kernel.job import Job, add_postscript
@@ -81,20 +81,24 @@ class _NeedsConfirmation(Exception):
         self.people = [Named(*each) for each in automation.notify]
 
 
-def _as_asked(job: Job, arguments: Arguments) -> str:
-    """A call's arguments, one to a line, for the editor who must approve it."""
-    given = arguments.model_dump(by_alias=True, exclude_none=True)
-    return "\n".join(f"{name}: {value}" for name, value in given.items() if value != "")
+async def _consent_to_save(job: Job, save: Save) -> Consent | None:
+    """Ask an editor if the asker is none, or else the asker about an address that the model chose.
+
+    An automation opens the addresses in its prompt unasked, so a person must have seen each one.
+    """
+    given = save.model_dump(by_alias=True, exclude_none=True)
+    details = "\n".join(f"{name}: {value}" for name, value in given.items() if value != "")
+    if consent := await editors.consent_for(job, "save an automation", details):
+        return consent
+    if job.agent.config.web != "links" or not save.prompt:
+        return None
+    if not await job.roost.db.read(links.has_unvouched_address, job.run, save.prompt):
+        return None
+    title = "Save this automation? It would open an address that nobody wrote here."
+    return Consent(title, details, of="requester")
 
 
-@tool(
-    Save,
-    scopes=SCOPES,
-    kinds=(CHAT,),
-    asks=editors.consent("save an automation", _as_asked),
-    writes=True,
-    listed=True,
-)
+@tool(Save, scopes=SCOPES, kinds=(CHAT,), asks=_consent_to_save, writes=True, listed=True)
 async def save_automation(job: Job, save: Save) -> Result:
     """Set up work that a user asked for, or with `id` change it. `prompt` must stand alone.
     `schedule`: their words ("weekdays at 9", "in 20m") or cron. Or `trigger`: each "message" in

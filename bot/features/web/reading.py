@@ -16,7 +16,7 @@ class Page:
 
 
 def read(url: str, media_type: str, charset: str | None, data: bytes) -> Page:
-    """Read a web page, a PDF, an Office file, an image or text. Anything else raises a `Refusal`."""
+    """Read a page, a PDF, an Office file, an image or text. Anything else is a `Refusal`."""
     if pdf.is_pdf(data):
         return Page(url, "", pdf.read(data))
     if document := office.read(data, urlsplit(url).path):

@@ -89,7 +89,7 @@ async def search(job: Job, query: str) -> tuple[str, list[WebResult]]:
         summary, results, usage = await runtime.search_web(query, job.turn.model)
     except RuntimeFailure as failure:
         raise Refusal(str(failure), UNREACHABLE) from None
-    await job.count_usage(usage)
+    job.count_usage(usage)
     return summary, results[:MAX_RESULTS]
 
 

@@ -9,7 +9,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Index, ScalarSelect, and_, false, or_, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    Index,
+    ScalarSelect,
+    SQLColumnExpression,
+    and_,
+    false,
+    or_,
+    tuple_,
+)
 from sqlalchemy.orm import aliased
 from sqlmodel import col, func, select
 from sqlmodel.sql.expression import SelectOfScalar
@@ -193,7 +202,7 @@ def in_order(
     if query is not None:
         if not (wanted := terms(query)):
             return []
-        id: ColumnElement[int] = col(Message.id).expression
+        id: SQLColumnExpression[int] = col(Message.id)
         if min(search.Lookup(tx, search.MESSAGES, agent_ids, wanted).matches.values()) > MANY:
             # Adding 0 makes the database walk the messages in order, and not sort every match.
             id = id + 0

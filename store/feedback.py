@@ -121,7 +121,7 @@ def votes(
         .add_columns(thumb, col(Message.id), col(Reaction.actor))
         .join(Part, col(Part.message_id) == Message.id)
         .join(Reaction, same_post)
-        .where(Message.sent_at >= since, col(Reaction.active), col(Reaction.actor) != AGENT)
+        .where(col(Message.sent_at) >= since, col(Reaction.active), col(Reaction.actor) != AGENT)
         .where(thumb.in_((UP, DOWN)))
         .distinct()
     )

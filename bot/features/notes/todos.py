@@ -48,7 +48,7 @@ class Item:
     @property
     def label(self) -> str:
         """Its ID, owner and date in plain text, such as `T3 · Bob · due Fri 8 Jan 2027`."""
-        due = self.todo.due and f"due {day(self.todo.due)}"
+        due = f"due {day(self.todo.due)}" if self.todo.due else ""
         return " · ".join(filter(None, [self.id, " ".join(self.todo.owner_name.split()), due]))
 
     @property

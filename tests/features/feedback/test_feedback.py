@@ -76,7 +76,7 @@ async def test_four_weeks_of_figures_and_no_word_of_an_unshared_dm(team, chat, m
     model.on("compost", "Add plastic.")
     offered = await complain(team, team.ada, await team.ask("My compost?", dm), "Plastic is bad.")
     assert "Add plastic." in offered.text
-    await team.told(await team.click(offered, "Share with the team"), "Shared")
+    await team.told(await team.click(offered.messages[-1], "Share with the team"), "Shared")
 
     report = (await team.told(await team.slash("/roost feedback", by=team.bob), "This week")).text
     weeks = [line.partition(": ")[2] for line in report.splitlines() if "eek" in line]

@@ -65,7 +65,8 @@ def _list(call: Call) -> Private:
     if not held:
         return answer("Nobody has a token.")
     lines = [
-        f"- {literal(each.person_name)} (`{each.person}`), since {call.agent.local_time(each.made_at)}"
+        f"- {literal(each.person_name)} (`{each.person}`), "
+        f"since {call.agent.local_time(each.made_at)}"
         for each in held
     ]
     options = tuple(

@@ -21,6 +21,7 @@ from store.tables import Card, CardState, Run
 
 BLOCKS_AT_MOST = timedelta(minutes=15)
 MAX_OPTIONS = 10
+MOST_NAMED = 3
 
 
 async def approve(job: Job, title: str, details: str) -> Card:
@@ -77,13 +78,23 @@ async def wait_for(job: Job, card: Card, *, also: Sequence[str] = ()) -> Card:
 def decide(tx: Transaction, card: Card, caller: Caller, state: CardState, answer: str = "") -> None:
     """Close a card with the caller's decision, or raise a `Refusal`."""
     if not caller.among(card.deciders):
-        asked = card.kind == "question"
-        who = "the person who was asked" if asked else "the approvers that it mentions"
-        raise Refusal(f"Only {who} can decide this.", FORBIDDEN)
+        verb = "answer" if card.kind == "question" else "approve"
+        raise Refusal(f"Only {_deciders_by_name(tx, card)} can {verb} this.", FORBIDDEN)
     if card.state != "open":
         raise Refusal(f"That is already closed. {card.verdict}")
     card.answer = answer
     close_card(tx, card, state, f"{state.title()} by {literal(caller.label)}.")
+
+
+def _deciders_by_name(tx: Transaction, card: Card) -> str:
+    """Such as "Ada or Bob". Roost has no name for a role, or for someone who has never spoken."""
+    names = [messages.name_of(tx, each) for each in card.deciders[:MOST_NAMED]]
+    known = [literal(name) for name in dict.fromkeys(names) if name]
+    if not known:
+        return "the people that it mentions"
+    if not all(names) or len(card.deciders) > MOST_NAMED:
+        known.append("someone else that it mentions")
+    return " or ".join(known)
 
 
 def is_shown(tx: Transaction, card: Card) -> bool:

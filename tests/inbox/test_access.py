@@ -64,7 +64,7 @@ async def test_a_role_can_own_an_agent(team, chat, model):
     await team.say("Fell it")
     card = await team.post("Fell the oak", button="Approve")
     assert card.pinged == {f"role:{role}"}
-    await team.told(await team.click(card, "Approve"), "approvers")
+    await team.told(await team.click(card, "Approve"), "can approve this")
     await team.click(card, "Approve", cleo)
     await team.post("Felled.")
 

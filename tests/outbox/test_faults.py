@@ -6,9 +6,12 @@ from dataclasses import field, make_dataclass
 import pytest
 
 from bot.outbox.digest import digest_of
+from bot.runs.endings import CARD
 from platforms.content import Button, Menu, Option, Post, Upload
 from store import outbox, runs
+from tests.fakes.model import Call
 from tests.fakes.slack.state import BOT_TOKEN
+from tests.harness.minds import results
 from tests.harness.team import on_slack
 
 ANSWER = "Sow the odd beans."
@@ -118,6 +121,20 @@ async def test_an_adapter_that_can_post_nothing_is_reported_and_the_lane_goes_on
     await team.say("Again")
     await team.post("Re: Again")
     assert "Not delivered this week" in (await team.slash("/roost status")).text
+
+
+@on_slack
+@pytest.mark.usefixtures("hurried")
+async def test_a_card_that_cannot_be_rendered_expires_and_its_run_goes_on(team, model, monkeypatch):
+    def broken(*arguments):
+        raise RecursionError
+
+    await team.start()
+    monkeypatch.setitem(team.roost.features.subjects, CARD, broken)
+    model.on("Fell", Call("request_approval", title="The oak", details="saw"), "It still stands.")
+    await team.say("Fell it")
+    await team.post("It still stands.")
+    assert results(model)[0]["approved"] is False
 
 
 @on_slack

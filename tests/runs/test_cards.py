@@ -22,13 +22,15 @@ def verdicts(model):
 
 async def test_an_approval_waits_and_takes_one_decision_from_an_owner(team, chat, model, clock):
     await team.start()
+    await team.ask("Good morning")
     await request(team, by=team.bob)
     card = await team.post("saw --at base", button="Approve")
     assert card.pinged == {team.ada}
     await team.post("Waiting for a decision", button="Stop")
     clock.advance(minutes=45)
 
-    await team.told(await team.click(card, "Approve", team.bob), "approvers")
+    refused = await team.click(card, "Approve", team.bob)
+    await team.told(refused, "Only Ada can approve this.")
     buttons = dict(card.buttons)
     await asyncio.gather(*(team.click(card, label, action=buttons[label]) for label in buttons))
     await team.post("Over.")
@@ -121,7 +123,7 @@ async def test_a_restart_expires_a_card_visibly(team, model):
     await team.kill()
     await team.start()
     await team.post("Expired")
-    await team.told(await team.click(card, "Approve", team.bob, action=button), "approvers")
+    await team.told(await team.click(card, "Approve", team.bob, action=button), "can approve this")
     await team.told(await team.click(card, "Approve", action=button), "Nothing was done")
     assert verdicts(model) == []
 

@@ -13,7 +13,7 @@ from bot.kernel.tools import Consent
 from bot.runs import queue
 from bot.runs.endings import CARD, EXPIRED_BY_STOP, close_card
 from bot.runs.retries import retry_write
-from platforms.ids import on_platform
+from platforms.ids import PersonId, on_platform
 from platforms.registry import spec_of
 from store import conversations, messages, outbox, runs
 from store.database import StoreError, Transaction
@@ -79,20 +79,21 @@ def decide(tx: Transaction, card: Card, caller: Caller, state: CardState, answer
     """Close a card with the caller's decision, or raise a `Refusal`."""
     if not caller.among(card.deciders):
         verb = "answer" if card.kind == "question" else "approve"
-        raise Refusal(f"Only {_deciders_by_name(tx, card)} can {verb} this.", FORBIDDEN)
+        here = [each for each in card.deciders if PersonId(each).platform == caller.id.platform]
+        raise Refusal(f"Only {_by_name(tx, here)} can {verb} this.", FORBIDDEN)
     if card.state != "open":
         raise Refusal(f"That is already closed. {card.verdict}")
     card.answer = answer
     close_card(tx, card, state, f"{state.title()} by {literal(caller.label)}.")
 
 
-def _deciders_by_name(tx: Transaction, card: Card) -> str:
+def _by_name(tx: Transaction, deciders: list[str]) -> str:
     """Such as "Ada or Bob". Roost has no name for a role, or for someone who has never spoken."""
-    names = [messages.name_of(tx, each) for each in card.deciders[:MOST_NAMED]]
+    names = [messages.name_of(tx, each) for each in deciders[:MOST_NAMED]]
     known = [literal(name) for name in dict.fromkeys(names) if name]
     if not known:
         return "the people that it mentions"
-    if not all(names) or len(card.deciders) > MOST_NAMED:
+    if not all(names) or len(deciders) > MOST_NAMED:
         known.append("someone else that it mentions")
     return " or ".join(known)
 

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from bot.base.wording import counted, excerpt, linked, literal
+from bot.kernel import editors
 from bot.kernel.call import Call
 from bot.kernel.kinds import CHAT
 from bot.runs import allowance, queue, views
 from platforms.errors import traceback_without_message
-from store import automations, runs
+from store import automations, outbox, runs
 from store.database import StoreError
 from store.tables import Run
 
@@ -43,7 +44,7 @@ def _section(title: str, lines: Sequence[str]) -> str:
 
 
 def _decisions(call: Call) -> str:
-    """The open approvals, plans and questions that the caller may decide."""
+    """The open approvals, plans, questions and requests that the caller may decide."""
     lines = []
     for run in runs.open_runs(call.tx, call.agent.id):
         if run.is_active and call.can_see(run.conversation_id):
@@ -51,7 +52,21 @@ def _decisions(call: Call) -> str:
                 if call.caller.among(card.deciders):
                     title = excerpt(call.roost.redact(card.title))
                     lines.append(f"{card.kind.title()}: {linked(title, _link(call, run))}")
-    return _section("Waiting for you", lines)
+    return _section("Waiting for you", [*lines, *_requests(call)])
+
+
+def _requests(call: Call) -> list[str]:
+    """For an editor, the changes that others have asked for."""
+    if not editors.are_listed(call.agent) or not editors.includes(call.agent, call.caller):
+        return []
+    lines = []
+    since = call.tx.now - editors.REQUEST_LASTS
+    for delivery, notice in outbox.with_messages(call.tx, call.agent.id, editors.REQUEST, since):
+        if delivery.payload.get("state") == "open" and call.can_see(notice.conversation_id):
+            request = editors.Request.model_validate(delivery.payload)
+            asks = f"{literal(request.asker_name)} asks to {request.to_do}"
+            lines.append(f"Request: {linked(asks, notice.link)}")
+    return lines
 
 
 def _work(call: Call) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt
 from bot.features.notes import revisions
-from bot.features.notes.blocks import Blocks, is_visible
+from bot.features.notes.blocks import Block, Blocks, is_visible, plain
 from bot.features.notes.markdown import Parsed, parse
 from bot.features.notes.revisions import Author, Note, Source
 from bot.kernel import editors
@@ -39,18 +39,32 @@ def require_editor(call: Call) -> None:
     editors.require(call, CHANGE_IT)
 
 
-def author_of(call: Call, source: Source) -> Author:
-    """The caller as the author of a change that is about to be saved, if they may make it."""
-    editors.require(call, CHANGE_IT)
+def author_of(call: Call, source: Source, to_do: str = CHANGE_IT) -> Author:
+    """The caller as the author of a change that is about to be saved, if they may make it.
+
+    `to_do` is what an editor would be asked for. Name the change where the call itself does not.
+    """
+    editors.require(call, to_do)
     return Author(source, call.caller.name, call.caller.id)
 
 
 def save(
-    call: Call, note: Note, source: Source, blocks: Blocks, instructions: str | None = None
+    call: Call,
+    note: Note,
+    source: Source,
+    blocks: Blocks,
+    instructions: str | None = None,
+    *,
+    to_do: str = CHANGE_IT,
 ) -> NoteRevision | None:
     """Save a revision in the caller's name. Returns None if nothing would change."""
-    author = author_of(call, source)
+    author = author_of(call, source, to_do)
     return revisions.save(call.tx, call.roost.redact, note, author, blocks, instructions)
+
+
+def in_quotes(block: Block) -> str:
+    """The start of a block's text, to name it in a sentence."""
+    return f"“{excerpt(plain(block))}”"
 
 
 def parse_nonempty(text: str, *, star_is_bold: bool = True) -> Parsed:

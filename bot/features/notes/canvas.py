@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from bot.base.wording import literal
 from bot.features.notes import drafts, revisions, todos
 from bot.features.notes.blocks import MAX_BLOCKS, Blocks, NoteError, check, to_json
-from bot.features.notes.canvas_form import as_shown, canvas_markdown, without_labels
+from bot.features.notes.canvas_form import as_shown, canvas_markdown, digest_of, without_labels
 from bot.features.notes.diff import changes
 from bot.features.notes.markdown import Parsed, parse_strict
 from bot.features.notes.matching import equivalent
@@ -64,9 +64,9 @@ class State(BaseModel):
     baseline: Blocks = ()
     """What the canvas holds, under the note's IDs."""
     labels: dict[str, str] = {}
-    """The owner and date that it shows after each to-do, by block ID."""
+    """A digest of the owner and date that it shows after each to-do, by block ID."""
     labels_written: list[str] = []
-    """Recent labels, which are taken out of whatever is read."""
+    """Digests of recent labels, which are taken out of whatever is read."""
     revision: int = 0
     """The revision that it is known to show, or zero."""
     spoiled: bool = False
@@ -374,7 +374,7 @@ class Canvas:
         ):
             note, labels = await db.read(self._read_note)
             self._active_at = now
-            may_show_it = not state.spoiled and labels == state.labels
+            may_show_it = not state.spoiled and _digests(labels) == state.labels
             if may_show_it and await asyncio.to_thread(self._shows, note.blocks):
                 state.baseline, state.revision = note.blocks, note.revision
                 await db.write(self._store)
@@ -402,9 +402,10 @@ class Canvas:
     async def _record_write(self, note: Note, labels: dict[str, str]) -> str:
         """Store a write before it is sent, and return its Markdown."""
         state = self._state
-        state.write = PendingWrite(revision=note.revision, blocks=note.blocks, labels=labels)
-        older = [label for label in state.labels_written if label not in labels.values()]
-        state.labels_written = [*older, *labels.values()][-LABELS_REMEMBERED:]
+        digests = _digests(labels)
+        state.write = PendingWrite(revision=note.revision, blocks=note.blocks, labels=digests)
+        older = [each for each in state.labels_written if each not in digests.values()]
+        state.labels_written = [*older, *digests.values()][-LABELS_REMEMBERED:]
         state.earlier = [*state.earlier, state.seen][-REMEMBERED:]
         state.written_at = self._roost.clock.now()
         self._written_at = self._roost.clock.monotonic()
@@ -430,3 +431,7 @@ class Canvas:
     def _store_without_write(self, tx: Transaction) -> None:
         self._state.write = None
         self._store(tx)
+
+
+def _digests(labels: dict[str, str]) -> dict[str, str]:
+    return {block_id: digest_of(label) for block_id, label in labels.items()}

@@ -6,6 +6,7 @@ note keeps its own form of whatever is simplified here.
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from hashlib import blake2b
 
 from bot.features.notes import tables
 from bot.features.notes.blocks import (
@@ -41,11 +42,16 @@ def _labelled(block: Block, label: str | None) -> Block:
     )
 
 
+def digest_of(label: str) -> str:
+    """What is stored of a label. It names a person, whom a purge must be able to erase."""
+    return blake2b(label.encode(errors="replace"), digest_size=8).hexdigest()
+
+
 def without_labels(blocks: Sequence[Block], written: Collection[str]) -> Blocks:
-    """The blocks that were read from a canvas, without the labels that Roost wrote there."""
+    """The blocks that were read from a canvas, without the labels that have these digests."""
 
     def remove(found: re.Match[str]) -> str:
-        return "" if found[1] in written else found[0]
+        return "" if digest_of(found[1]) in written else found[0]
 
     cleaned = []
     for block in blocks:

@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from bot.base.refusal import Refusal
 from bot.base.wording import counted
 from bot.features.notes import drafts, numbers
-from bot.features.notes.access import GROUP, UNCHANGED, how_to_type, open_note, parse_nonempty, save
+from bot.features.notes.access import (
+    GROUP,
+    UNCHANGED,
+    how_to_type,
+    in_quotes,
+    open_note,
+    parse_nonempty,
+    save,
+)
 from bot.features.notes.blocks import MAX_INDENT, Block, Blocks, Span, is_safe_link
 from bot.features.notes.mentions import with_names
 from bot.features.notes.revisions import Note, Source
@@ -62,7 +70,8 @@ def remove(call: Call) -> Response:
     note = open_note(call)
     number, target = numbers.by_number(call, note, call.text)
     gone = target.unchanged(call)
-    saved = save(call, note, "command", tuple(block for block in note.blocks if block != gone))
+    rest = tuple(block for block in note.blocks if block != gone)
+    saved = save(call, note, "command", rest, to_do=f"remove {in_quotes(gone)} from the note")
     return _confirm(saved, f"Removed block {number}", [gone])
 
 

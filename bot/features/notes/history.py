@@ -1,6 +1,7 @@
 """Looking back through the note's revisions, and going back to one."""
 
 from dataclasses import replace
+from typing import Literal
 
 from bot.base.refusal import Refusal
 from bot.base.wording import fenced, literal
@@ -18,7 +19,7 @@ from bot.features.notes.blocks import Blocks, Conflict
 from bot.features.notes.diff import diff
 from bot.features.notes.merge import merge
 from bot.features.notes.rendering import for_chat, render
-from bot.features.notes.revisions import Note, Source
+from bot.features.notes.revisions import Note
 from bot.kernel import posts
 from bot.kernel.call import Call, action, answer, command
 from platforms.content import Button, Menu, Option, Post, Private, Response, Upload
@@ -91,7 +92,7 @@ def undo_button(call: Call) -> Response:
         blocks = merge(after.blocks, note.blocks, before.blocks)
     except Conflict as conflict:
         raise Refusal(f"Not undone. {literal(conflict.message)} Edit the note instead.") from None
-    return _save_and_announce(call, note, "undo", blocks, f"undid revision {after.revision}")
+    return _save_and_announce(call, note, "undo", blocks, after.revision)
 
 
 def _old(call: Call, note: Note, revision: int) -> Note:
@@ -101,19 +102,19 @@ def _old(call: Call, note: Note, revision: int) -> Note:
 
 
 def _restore(call: Call, note: Note, old: Note) -> Response:
-    return _save_and_announce(
-        call, note, "restore", old.blocks, f"restored revision {old.revision}"
-    )
+    return _save_and_announce(call, note, "restore", old.blocks, old.revision)
 
 
 def _save_and_announce(
-    call: Call, note: Note, source: Source, blocks: Blocks, did: str
+    call: Call, note: Note, way: Literal["undo", "restore"], blocks: Blocks, revision: int
 ) -> Response:
-    if not (saved := save(call, note, source, blocks)):
+    which = f"revision {revision} of the note"
+    if not (saved := save(call, note, way, blocks, to_do=f"{way} {which}")):
         return answer(UNCHANGED)
     at_home = call.conversation.scope == "home"
     conversation = call.conversation if at_home else conversations.get(call.tx, call.agent.id)
-    text = f"{_who(call, saved)} {did} of the note. Revision {saved.number}: {saved.summary}."
+    did = "undid" if way == "undo" else "restored"
+    text = f"{_who(call, saved)} {did} {which}. Revision {saved.number}: {saved.summary}."
     changes = Button("Diff", action("note_diff", saved.number))
     posts.announce(call.tx, conversation, Post(text, buttons=(changes,)))
     return None if call.public else report(saved)

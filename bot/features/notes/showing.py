@@ -5,7 +5,15 @@ from dataclasses import dataclass, replace
 
 from bot.base.wording import counted, literal
 from bot.features.notes import numbers, todos
-from bot.features.notes.access import GROUP, how_to_type, number_in, numbers_in, open_note, save
+from bot.features.notes.access import (
+    GROUP,
+    how_to_type,
+    in_quotes,
+    number_in,
+    numbers_in,
+    open_note,
+    save,
+)
 from bot.features.notes.blocks import Block, plain, with_tick
 from bot.features.notes.rendering import list_numbers
 from bot.features.notes.revisions import Note
@@ -50,7 +58,9 @@ def tick_menu(call: Call) -> Response:
     note = open_note(call)
     way, _, seen = call.value.partition(":")
     block = numbers.by_handle(note, seen).unchanged(call)
-    save(call, note, "command", with_tick(note.blocks, block, way == "tick"))
+    done = way == "tick"
+    to_do = f"{'tick' if done else 'untick'} {in_quotes(block)}"
+    save(call, note, "command", with_tick(note.blocks, block, done), to_do=to_do)
     return page_button(call)
 
 

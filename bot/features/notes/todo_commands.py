@@ -8,6 +8,7 @@ from bot.features.notes.access import (
     UNCHANGED,
     author_of,
     how_to_type,
+    in_quotes,
     open_note,
     parse_nonempty,
     save,
@@ -202,7 +203,8 @@ def _named(call: Call, note: Note, typed: str) -> tuple[str, Item]:
 def _update(call: Call, typed: str, update: Update) -> Private:
     note = open_note(call)
     name, item = _named(call, note, typed)
-    author = author_of(call, "command")
+    verb = {True: "tick", False: "untick", None: "change"}[update.done]
+    author = author_of(call, "command", f"{verb} {in_quotes(item.block)}")
     saved = todo_changes.save(call.tx, _origin(call), note, author, item, update)
     did = {True: "Ticked", False: "Unticked", None: "Changed"}[update.done]
     now = todos.find(call.tx, revisions.current(call.tx, call.agent.id), item.id)

@@ -5,9 +5,9 @@ from bot.base.wording import excerpt
 from bot.features.settings.picking import DEFAULT, options, picked, picker
 from bot.kernel.call import Call, answer, command
 from bot.kernel.choices import choose
+from bot.runs.open_work import CHOICE, OPEN
 from platforms.content import Option, Response
 
-OPEN = "open"
 DETAILS = "details"
 MEANINGS = {
     OPEN: "each tool call, and the start of its output, shows to everyone as a run goes",
@@ -22,12 +22,12 @@ def _options(call: Call) -> list[Option]:
 @command("work", "Show or choose who sees tool calls here", "way", suggest=_options)
 def work(call: Call) -> Response:
     if not call.text:
-        now = call.conversation.choices.get("work", DETAILS)
+        now = call.conversation.choices.get(CHOICE, DETAILS)
         return picker(call, "work", f"Here, {MEANINGS[now]}.", _options(call))
     way = picked(call, MEANINGS)
     if way == DEFAULT:
         way = DETAILS
     if way not in MEANINGS:
         raise Refusal(f"`work` has no “{excerpt(way)}”. Choose from: {', '.join(MEANINGS)}.")
-    choose(call.conversation, work=OPEN if way == OPEN else None)
+    choose(call.conversation, **{CHOICE: OPEN if way == OPEN else None})
     return answer(f"From now on, {MEANINGS[way]}.")

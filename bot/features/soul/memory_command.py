@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bot.base.refusal import FORBIDDEN, Refusal
-from bot.base.wording import counted, literal
+from bot.base.wording import counted, excerpt, literal
 from bot.features.soul import memory as facts
 from bot.features.soul.memory import memory_id
 from bot.kernel import editors
@@ -58,18 +58,18 @@ def _list(call: Call, start: int) -> Private:
     return Private(Post("\n".join([title, *lines]) + more_at, buttons=more, menus=(menu,)))
 
 
-def _fact_to_change(call: Call) -> Memory | None:
+def _fact_to_change(call: Call, verb: str) -> Memory | None:
     """Find the fact that the call names, and refuse if the caller may not change it."""
     fact = facts.named(call.tx, call.agent, call.audiences, call.value or call.text)
     if fact and fact.audience == HOME and not call.agent.has_member(call.caller):
         raise Refusal("Only a member can change the team's facts.", FORBIDDEN)
     if fact and fact.audience == HOME:
-        editors.require(call, facts.CHANGE_IT)
+        editors.require(call, f"{verb} the fact “{excerpt(fact.text)}”")
     return fact
 
 
 def delete(call: Call) -> Response:
-    fact = _fact_to_change(call)
+    fact = _fact_to_change(call, "delete")
     if fact is None or fact.forgotten:
         raise Refusal("No such fact is remembered here. `memory` lists each with its ID.")
     facts.drop(call.tx, fact, by_person=True)
@@ -77,7 +77,7 @@ def delete(call: Call) -> Response:
 
 
 def restore_button(call: Call) -> Response:
-    fact = _fact_to_change(call)
+    fact = _fact_to_change(call, "bring back")
     if fact is None or not fact.forgotten:
         raise Refusal(EXPIRED)
     facts.restore(call.tx, fact)

@@ -46,6 +46,29 @@ async def test_each_person_sees_what_is_theirs_and_only_in_private(team, chat):
     assert not any("Spending" in text for text in team.texts(team.garden))
 
 
+async def test_it_shows_your_to_dos_the_requests_to_you_and_feedback(team, chat):
+    lobby = chat.add_channel("lobby")
+    await team.start(editors=[team.id(team.ada)], guest=[team.id(lobby)])
+    await chat.react(team.bob, await team.ask("Hello"), "👍")
+    await team.told(await team.slash("/note todo @Bob fix login"), "T1 · Bob")
+    await team.told(await team.slash("/note done T1", by=team.bob), "Only an editor")
+    card = await team.post("Bob asks", button="Approve")
+
+    async def dashboard(person, place=None):
+        return (await team.told(await team.slash("/roost dashboard", place, person), "Moss")).text
+
+    adas, bobs = await dashboard(team.ada), await dashboard(team.bob)
+    assert "Bob asks to tick “fix login”" in adas and "Your to-dos" not in adas
+    assert "fix login (T1 · Bob)" in bobs and "asks to" not in bobs
+    assert all("This week: 👍 1 👎 0 on 1 answer" in page for page in (adas, bobs))
+    for person in (team.ada, team.bob):
+        as_guest = await dashboard(person, lobby)
+        assert "fix login" not in as_guest and "👍" not in as_guest
+
+    await team.told(await team.click(card, "Approve"), "Ticked")
+    assert "fix login" not in await dashboard(team.ada) + await dashboard(team.bob)
+
+
 @on_slack
 async def test_the_home_tab_shows_the_same_and_nothing_to_outsiders(team, chat):
     await busy_team(team)

@@ -94,11 +94,18 @@ async def test_a_token_works_only_while_it_stands_and_its_holder_belongs(team, c
     assert bobs not in repr(await team.read(tokens.of_agent, agent_id(team)))
     assert [await status(url, each) for each in (bobs, cys, replaced, "")] == [200, 200, 401, 401]
 
+    await team.restart(editors=[team.id(cy)])
+    await team.slash("/note todo weed")
+    async with editor(url, bobs) as client:
+        assert "Only an editor" in await use(client, "add_to_note", text="nettles")
+        assert "Only an editor" in await use(client, "update_todo", id="T1", done=True)
+        assert (await use(client, "read_note"))["revision"] == 2
+
     chat.remove_person(cy)
     assert await status(url, cys) == 403
     refused = await team.slash(f"/roost token revoke {team.id(team.ada)}", by=team.bob)
     assert "Only an owner" in refused.text
-    await team.restart(members=[team.id(team.ada)])
+    await team.restart(members=[team.id(team.ada)], editors="members")
     assert (await status(url, bobs), await status(url, adas)) == (403, 200)
     await team.slash("/roost token revoke")
     assert await status(url, adas) == 401

@@ -124,31 +124,3 @@ async def test_the_agent_adds_and_updates_in_one_call_each(team, chat, model):
     await team.click(await team.post("T1 order kale: done", dm, button="Decline"), "Decline")
     await team.post("Left alone", dm)
     assert len(await history(team)) == 6
-
-
-@on_slack
-async def test_where_editors_are_listed_anyone_else_asks_one(team, chat, model):
-    await team.start(editors=[team.id(team.ada)])
-    await team.told(await team.slash("/note todo @Ada weed", by=team.bob), "Only an editor")
-    assert await markdown(team) == ""
-    await team.told(await team.click(await team.post("", button="Approve"), "Approve"), "T1 · Ada")
-    assert await history(team) == [(team.id(team.bob), "command")]
-
-    for call, shown in [
-        (Call("add_to_note", text="- nettles"), "nettles"),
-        (Call("remember", text="Bob is boss."), "Bob is boss"),
-    ]:
-        model.on(f"Save {shown}", call, f"Left out {shown}.")
-        await team.say(f"Save {shown}", by=team.bob)
-        await team.click(await team.post(shown, button="Decline"), "Decline")
-        await team.post(f"Left out {shown}")
-    assert await markdown(team) == "- [ ] weed"
-
-    await have_it(team, Call("remember", text="The soil is clay."))
-    saved = await team.post("The soil is clay.", button="Undo")
-    assert "Only an editor" in (await team.click(saved, "Undo", team.bob)).text
-    assert "Forgotten" in (await team.click(saved, "Undo")).text
-    assert "remembers nothing" in (await team.slash("/roost memory")).text
-    await in_time(
-        team, lambda: chat.canvases and not any(c.writable for c in chat.canvases.values())
-    )

@@ -81,7 +81,7 @@ async def test_an_approved_plan_goes_on_in_the_earlier_mode(team, chat, model):
     await team.say("Plan the beds", by=team.bob)
     card = await team.post("Dig.", button="Approve")
     assert "FORBIDDEN" in model.requests[-1].results[-1]
-    await team.told(await team.click(card, "Approve", by=eve), "can decide this")
+    await team.told(await team.click(card, "Approve", by=eve), "can approve this")
     await team.click(card, "Decline", by=team.bob)
     await team.post("The plan was not approved")
     assert "plan mode" in (await team.slash("/roost status")).text
@@ -107,7 +107,7 @@ async def test_a_member_cannot_end_the_plan_mode_that_an_owner_chose(team, model
 
     await team.say("Plan the beds", by=team.bob)
     card = await team.post("Carry out this plan?", button="Approve")
-    await team.told(await team.click(card, "Approve", by=team.bob), "can decide this")
+    await team.told(await team.click(card, "Approve", by=team.bob), "can approve this")
     await team.told(await team.slash("/roost mode ask"), "keeps its settings")
     going_on = Hold()
     model.on("The plan is approved", [going_on])
@@ -168,6 +168,12 @@ async def test_work_in_the_open_shows_tool_calls_to_everyone_as_the_run_goes(tea
     assert "Help us plan" in preview.text
     hold.release()
     assert "read_soul" in (await team.post("Seen.", button="Details")).text
+
+    model.on("Again", *[Call("read_soul")] * 11, Call("forget", id="<!here> @everyone"), "Over.")
+    await team.say("Again")
+    long = await team.post("Over.", button="Details")
+    assert "2 earlier calls" in long.text and not long.pinged
+    assert (long.text.count("read_soul"), long.text.count("Help us plan")) == (9, 2)
 
     await team.slash("/roost work details")
     assert "read_soul" not in (await team.ask("Look again")).text

@@ -19,7 +19,7 @@ async def test_an_owner_changes_the_soul_and_a_member_needs_approval(team, chat,
     model.on("pirate", append(1, "- Talk like a pirate."), "Arr.")
     await team.say("Be a pirate from now on", by=team.bob)
     card = await team.post("+ - Talk like a pirate.", button="Approve")
-    await team.told(await team.click(card, "Approve", team.bob), "can decide this")
+    await team.told(await team.click(card, "Approve", team.bob), "can approve this")
     await team.click(card, "Approve")
     await team.post("Arr.")
     assert results(model) == [{"revision": 2}]
@@ -48,7 +48,7 @@ async def test_on_a_members_machine_only_an_owner_approves_a_change(team, chat, 
         await team.say(rule, by=who)
         card = await team.post(f"+ {rule}", button="Approve")
         assert card.pinged == {team.ada}
-        await team.told(await team.click(card, "Approve", team.bob), "can decide this")
+        await team.told(await team.click(card, "Approve", team.bob), "can approve this")
         assert rule not in (await team.slash("/roost soul")).text
         await team.click(card, "Approve")
         await team.post(f"Changed {revision}.")

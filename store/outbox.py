@@ -308,6 +308,18 @@ def on_behalf_of(
     ).all()
 
 
+def with_messages(
+    tx: Transaction, agent_id: str, subject: str, since: datetime
+) -> Sequence[tuple[Delivery, Message]]:
+    """The deliveries of a subject, oldest first, each with its message if that is no older."""
+    return tx.exec(
+        select(Delivery, Message)
+        .join(Message, col(Message.id) == Delivery.message_id)
+        .where(Delivery.agent_id == agent_id, Delivery.subject == subject, Message.sent_at >= since)
+        .order_by(col(Delivery.id))
+    ).all()
+
+
 def last_heard_before(tx: Transaction, delivery: Delivery) -> datetime | None:
     """When a person last spoke in a delivery's conversation, as far as IDs show it was earlier."""
     if not delivery.conversation_id:

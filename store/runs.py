@@ -271,8 +271,10 @@ def record_tool_uses(tx: Transaction, run: Run, uses: Sequence[ToolUse]) -> None
     run.tool_calls += len(uses)
 
 
-def tool_uses(tx: Transaction, run_id: str) -> Sequence[ToolUse]:
-    return tx.exec(select(ToolUse).where(ToolUse.run_id == run_id).order_by(col(ToolUse.id))).all()
+def tool_uses(tx: Transaction, run_id: str, newest: int | None = None) -> Sequence[ToolUse]:
+    """A run's tool calls in their order: all, or only so many of the newest."""
+    uses = select(ToolUse).where(ToolUse.run_id == run_id).order_by(col(ToolUse.id).desc())
+    return tx.exec(uses.limit(newest)).all()[::-1]
 
 
 def card(tx: Transaction, id: str) -> Card | None:

@@ -5,7 +5,7 @@ from bot.kernel.call import action
 from bot.kernel.kinds import CHAT
 from bot.kernel.posts import Mark, mark_on
 from bot.kernel.roost import Roost
-from bot.runs import queue
+from bot.runs import open_work, queue
 from platforms.content import Button, Post, Upload
 from platforms.ids import on_platform
 from platforms.parts import shorten
@@ -26,10 +26,12 @@ def reply(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
     """A preview with Stop while the run is active, and afterwards its answer."""
     run = runs.get(tx, delivery.subject_id)
     text = messages.get(tx, run.reply_id).text if run.reply_id else ""
+    work = open_work.tool_calls(roost, tx, run)
     if run.is_active:
         doing = "Waiting for a decision" if run.state == "waiting" else run.activity or "Working…"
         stop = Button("Stop", action("stop", run.id), "danger")
-        return Post(shorten(text, MAX_PREVIEW), footer=doing, buttons=(stop,))
+        so_far = "\n\n".join(filter(None, [work, shorten(text, MAX_PREVIEW)]))
+        return Post(so_far, footer=doing, buttons=(stop,))
 
     if run.state == "queued" or not (text.strip() or run.postscripts):
         return None
@@ -40,7 +42,7 @@ def reply(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
     buttons = [Button(*button) for group in groups[-POSTSCRIPTS_WITH_BUTTONS:] for button in group]
     if run.tool_calls or run.context_percent > METER_FROM:
         buttons.append(Button("Details", action("details", run.id)))
-    lines = [text, *(postscript["line"] for postscript in run.postscripts)]
+    lines = [work, text, *(postscript["line"] for postscript in run.postscripts)]
     mentions = tuple(delivery.payload.get("mentions", ()))
     text = "\n\n".join(filter(None, lines))
     return Post(text, " · ".join(footer), tuple(buttons), mentions=mentions)

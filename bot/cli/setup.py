@@ -68,7 +68,8 @@ def init(
     provider: Annotated[Text, _flag("Model", f"One of: {', '.join(get_args(Provider))}.")] = None,
     base_url: Annotated[Text, _flag("Model", "The model server's address.")] = None,
     model: Annotated[Text, _flag("Model", "The model's name.")] = None,
-    api_key: Annotated[Text, _flag(_SECRETS, "OPENAI_API_KEY or ANTHROPIC_API_KEY")] = None,
+    search: Annotated[bool | None, _flag("Model", "Search the web through the provider.")] = None,
+    api_key: Annotated[Text, _flag(_SECRETS, "The model's key, such as OPENAI_API_KEY")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing: take defaults.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Change an existing config.")] = False,
     config: ConfigPath = None,
@@ -94,6 +95,7 @@ def init(
         provider=provider,
         base_url=base_url,
         model=model,
+        search=search,
         api_key=api_key,
         service_secrets={name: service_flags[name.lower()] for name in service_secrets()},
     )

@@ -28,7 +28,7 @@ COMMENTS = {
     "respond_to": '"all" or "mentions"',
     "reply_in": '"channel", "thread" or "thread-as-guest"',
     "runtime": '"api", "codex", "claude", "opencode" or "demo"',
-    "provider": '"openai", "anthropic" or "openai-compatible"',
+    "provider": "docs/models.md lists the others",
     "api_key_env": "the variable that holds the model's key",
 }
 

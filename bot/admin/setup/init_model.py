@@ -17,6 +17,7 @@ OWN_SERVER = "openai-compatible"
 LOCAL_SERVER = "http://localhost:11434/v1"
 ASKED_FOR_ADDRESS = {OWN_SERVER: LOCAL_SERVER, "ollama": LOCAL_SERVER, "azure": None}
 """The providers whose address differs from team to team, each with the one to suggest."""
+API_PARALLEL_RUNS = 8
 WITH_SEARCH = ("openai", "anthropic", "google", "openrouter")
 WHEN_KEYLESS = {
     OWN_SERVER: "if the server needs none",
@@ -29,6 +30,7 @@ WHEN_KEYLESS = {
 def set_up_model(interview: Interview) -> bool:
     """Ask for a model and its key until one answers or the person gives up. True if it answered."""
     typer.secho("\nModel", bold=True)
+    earlier_runtime = interview.agent.runtime
     again = False
     while True:
         was = interview.agent
@@ -39,27 +41,42 @@ def set_up_model(interview: Interview) -> bool:
         interview.show([finding])
         if finding.ok or not interview.questions.confirm("Choose again?", default=True):
             break
-        interview = replace(interview, flags=Flags())
+        interview = replace(interview, flags=Flags(search=interview.flags.search))
         again = True
     if variable:
         interview.keep_secret(variable)
-    if finding.ok:
-        _offer_search(interview)
+    _set_parallel_runs(interview, earlier_runtime)
+    _offer_search(interview)
     return finding.ok
+
+
+def _set_parallel_runs(interview: Interview, earlier_runtime: str) -> None:
+    """Let the api runtime work on several conversations. A coding runtime costs a process each."""
+    agent = interview.agent
+    if agent.runtime == "api":
+        if "parallel_runs" not in agent.model_fields_set:
+            interview.set("parallel_runs", API_PARALLEL_RUNS, "conversations worked on at once")
+    elif earlier_runtime == "api" and agent.parallel_runs == API_PARALLEL_RUNS:
+        interview.set("parallel_runs", None)
 
 
 def _offer_search(interview: Interview) -> None:
     """Offer the provider's own web search, unless a search is set up already."""
     agent = interview.agent
-    has_own = agent.runtime == "api" and agent.provider in WITH_SEARCH
-    if not has_own or interview.files.config().search:
+    given = interview.flags.search
+    if interview.files.config().search:
+        return
+    if agent.runtime != "api" or agent.provider not in WITH_SEARCH:
+        if given:
+            typer.echo("This model has no search that Roost can use. docs/web.md lists others.")
         return
     question = (
         f"Let it search the web through {agent.provider}? Queries leave without asking, and the "
         "provider may charge for each."
     )
-    if interview.questions.confirm(question, default=False):
-        interview.files.set("search", "service", to="provider")
+    wanted = interview.questions.confirm(question, default=False) if given is None else given
+    if wanted:
+        interview.files.set("search", "service", to="provider", comment="for every agent")
 
 
 def _ask_model(interview: Interview, was: AgentConfig) -> bool:

@@ -39,6 +39,7 @@ class Flags:
     provider: str | None = None
     base_url: str | None = None
     model: str | None = None
+    search: bool | None = None
     api_key: str | None = field(default=None, repr=False)
     service_secrets: Mapping[str, str | None] = field(default_factory=dict, repr=False)
     """By variable."""

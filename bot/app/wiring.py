@@ -15,6 +15,7 @@ from bot.features.delegation import feature as delegation
 from bot.features.documents import feature as documents
 from bot.features.editors import feature as editors
 from bot.features.feedback import feature as feedback
+from bot.features.help import feature as help
 from bot.features.history import feature as history
 from bot.features.knowledge import feature as knowledge
 from bot.features.machines import feature as machines
@@ -50,6 +51,7 @@ from store.database import Database
 def features(config: Config) -> Feature:
     """All that this config offers. Commands are listed to people in this order."""
     parts = (
+        help,
         chat,
         recall,
         feedback,

@@ -17,7 +17,6 @@ from bot.runs import endings, queue, quiet, views
 def build(config: Config) -> Feature:
     return Feature(
         commands=(
-            general_commands.help,
             general_commands.status,
             queue_commands.show,
             run_commands.stop,

@@ -17,20 +17,6 @@ USAGE_DAYS = 7
 FAILURES_SHOWN_FOR = timedelta(days=7)
 
 
-@command("help", "List the commands")
-def help(call: Call) -> Response:
-    groups = dict.fromkeys(each.spec.group for each in call.roost.features.commands)
-    intro = (
-        f"Write to **{literal(call.agent.name)}** here, or reply in a thread for a side "
-        "conversation. Reactions are feedback. Commands also work as text, such as "
-        f"{call.typed('stop')}, which is how to use them where slash commands do not work."
-    )
-    if call.text:
-        word = dispatch.first_word(call.text)[0]
-        groups = dict.fromkeys([word]) if word in groups else groups
-    return answer("\n\n".join([intro, *(dispatch.listing(call, group) for group in groups)]))
-
-
 @command("status", "Show health, the model and what is running")
 def status(call: Call) -> Response:
     tx, agent = call.tx, call.agent

@@ -27,7 +27,13 @@ def from_heic(data: bytes) -> bytes:
 
 def as_jpeg(image: Image) -> bytes:
     """Encode an image, shrunk to `LONGEST_SIDE` pixels if it is larger."""
+    import PIL.Image
+
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    if image.has_transparency_data:
+        # Left alone, a clear background turns black, and hides a diagram's black lines.
+        white = PIL.Image.new("RGBA", image.size, "white")
+        image = PIL.Image.alpha_composite(white, image.convert("RGBA"))
     encoded = BytesIO()
     image.convert("RGB").save(encoded, "JPEG", quality=85)
     return encoded.getvalue()

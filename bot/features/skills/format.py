@@ -1,10 +1,12 @@
 """Reads and writes SKILL.md: YAML front matter with a name and a description, then Markdown."""
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
+from yaml.reader import ReaderError
 
 from bot.base.refusal import Refusal
 
@@ -15,6 +17,9 @@ MAX_NAME = 64
 
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)\n---[ \t]*(\n|$)", re.DOTALL)
+_OTHER_KEY = re.compile(
+    r"^(?!(?:name|description) *:)[\w-]+ *:.*(?:\n(?:[ \t-].*|$))*", re.MULTILINE
+)
 _PLAIN_DESCRIPTION = re.compile(r"^description:[ \t]+(?![\"'|>])", re.MULTILINE)
 
 
@@ -35,7 +40,8 @@ def read_file(path: Path) -> str:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise Refusal(f"it is over {MAX_BYTES:,} bytes. Move details into other files.")
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
+        is_utf_16 = data.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+        return re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_utf_16 else "utf-8-sig"))
     except OSError as error:
         raise Refusal(f"it cannot be read ({error.strerror}).") from None
     except UnicodeDecodeError:
@@ -46,12 +52,19 @@ def parse(text: str, folder: Path | None = None) -> Skill:
     """The skill in this text, or a `Refusal` that completes "FILE cannot be used: "."""
     if not (found := _FRONT_MATTER.match(text.lstrip()[:MAX_FRONT_MATTER])):
         raise Refusal("it must begin with `name:` and `description:` between two `---` lines.")
+    # Other keys are not read, so a slip in one does no harm. Pasted text has no-break spaces.
+    front_matter = _OTHER_KEY.sub("", found[1].replace("\xa0", " "))
     # Descriptions often hold an unquoted colon, which YAML allows only in a block.
-    front_matter = _PLAIN_DESCRIPTION.sub("description: >\n ", found[1])
+    front_matter = _PLAIN_DESCRIPTION.sub("description: >\n ", front_matter)
     try:
         fields = yaml.load(front_matter, yaml.BaseLoader)
+    except ReaderError:
+        raise Refusal("its front matter holds a control character. Type it afresh.") from None
     except (yaml.YAMLError, RecursionError):
-        raise Refusal("its front matter is not valid YAML.") from None
+        raise Refusal(
+            "its front matter is not valid YAML. Check the quotation marks and the indentation of "
+            "`name:` and `description:`."
+        ) from None
     name = fields.get("name") if isinstance(fields, dict) else None
     if not isinstance(name, str) or len(name) > MAX_NAME or not _NAME.fullmatch(name):
         raise Refusal(f"its `name` must be up to {MAX_NAME} lowercase letters, digits and hyphens.")

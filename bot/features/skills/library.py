@@ -1,6 +1,5 @@
 """The skills that a conversation may use, and how the prompt names them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -15,6 +14,7 @@ from store import skills
 from store.database import Transaction
 from store.tables import HOME, Conversation
 
+ANY_CASE = "[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"
 MAX_DESCRIPTION = 1_024
 PROMPT_ROOM = 4_000
 """Characters for the descriptions, and as many again for the names of skills that did not fit."""
@@ -34,8 +34,15 @@ def in_folders(agent: Agent) -> Library:
     """The skills in the config's folders. Of two with one name, the first counts."""
     library = Library()
     for root in agent.config.skills:
-        for path in _skill_files(root):
+        if not (paths := _skill_files(root)):
+            library.problems.append(
+                f"The folder {literal(root.name)} holds no skill. Give each a folder directly "
+                f"inside it, with a {FILE_NAME}."
+            )
+        for path in paths:
             try:
+                if not shared_file(root, path.relative_to(root)):
+                    raise Refusal("it is not a file inside its `skills` folder. Copy it there.")
                 skill = _load(path, path.stat().st_mtime_ns)
                 if skill.name in library.skills:
                     raise Refusal(f"another skill is already named {skill.name}.")
@@ -78,11 +85,9 @@ def instructions(tx: Transaction, agent: Agent, conversation: Conversation) -> s
     return "\n".join([HEADING, *lines]) if lines else ""
 
 
-def _skill_files(root: Path) -> Iterator[Path]:
-    """A folder's own SKILL.md, and that of each folder directly in it."""
-    for path in (root / FILE_NAME, *sorted(root.glob(f"*/{FILE_NAME}"))):
-        if shared_file(root, path.relative_to(root)):
-            yield path
+def _skill_files(root: Path) -> list[Path]:
+    """A folder's own SKILL.md, and that of each folder directly in it that is not hidden."""
+    return [*root.glob(ANY_CASE), *sorted(root.glob(f"[!.]*/{ANY_CASE}"))]
 
 
 @lru_cache(maxsize=256)

@@ -35,8 +35,8 @@ async def read_skill(job: Job, reading: Reading) -> Result:
         names = ", ".join(found.skills) or "none"
         raise Refusal(f"There is no such skill. The skills are: {names}.", NOT_FOUND)
     text, files = await asyncio.to_thread(_read, skill, reading.file or FILE_NAME)
-    end = reading.after + PAGE
-    result: Result = {"text": job.roost.redact(text)[reading.after : end]}
+    text, end = job.roost.redact(text), reading.after + PAGE
+    result: Result = {"text": text[reading.after : end]}
     if len(text) > end:
         result["more"] = f"That is not all. Read on with after={end}."
     if files:
@@ -47,15 +47,19 @@ async def read_skill(job: Job, reading: Reading) -> Result:
 
 def _read(skill: Skill, name: str) -> tuple[str, list[str]]:
     """A file's text and, with the main file, the names of the others."""
-    if name == FILE_NAME:
+    if _is_main(Path(name)):
         inside = islice(shared_files(skill.folder), FILES_NAMED) if skill.folder else ()
-        return skill.text, [path.as_posix() for path, _ in inside if path.as_posix() != FILE_NAME]
+        return skill.text, [path.as_posix() for path, _ in inside if not _is_main(path)]
     if not skill.folder or not (path := shared_file(skill.folder, Path(name))):
         raise Refusal("This skill has no such file. Leave `file` out to list them.", NOT_FOUND)
     try:
         return read_file(path), []
     except Refusal as refusal:
         raise Refusal(f"That file cannot be used: {refusal.message}") from None
+
+
+def _is_main(path: Path) -> bool:
+    return path.as_posix().casefold() == FILE_NAME.casefold()
 
 
 class Saving(Arguments):

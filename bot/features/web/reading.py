@@ -19,7 +19,8 @@ def read(url: str, media_type: str, charset: str | None, data: bytes) -> Page:
     """Read a page, a PDF, an Office file, an image or text. Anything else is a `Refusal`."""
     if pdf.is_pdf(data):
         return Page(url, "", pdf.read(data))
-    if document := office.read(data, urlsplit(url).path):
+    # An address that ends in .docx often gives a page about the file, so only the bytes count.
+    if office.may_be_office(data) and (document := office.read(data, urlsplit(url).path)):
         return Page(url, "", document)
     if media_type.startswith("image/") and not media_type.endswith("+xml"):
         return Page(url, "", Document("(An image.)", ((1, _as_jpeg(data)),)))

@@ -69,7 +69,7 @@ async def fetch_url(job: Job, fetching: Fetching) -> Result:
     if not text.strip():
         result["text"] = "(The page has no text. It may need JavaScript, which Roost does not run.)"
     if end < len(text):
-        result["more"] = f"It has {len(text):,} characters. For the next, call with after={end}."
+        result["more"] = f"It has {len(text):,} characters. Repeat your call with after={end}."
     if page.document.images and not fetching.after:
         result["images"] = await _show_images(job, page)
     return result

@@ -3,9 +3,10 @@
 import pytest
 
 from bot.base.refusal import Refusal
-from bot.features.skills.format import parse
+from bot.features.skills.format import parse, read_file
 from tests.fakes.model import Call
 from tests.harness.team import on_slack
+from tests.runtimes.binaries import BINARIES
 
 PRUNE = "---\nname: prune\ndescription: Use when: roses are leggy\n---\nCut above a bud.\n"
 
@@ -17,6 +18,22 @@ PRUNE = "---\nname: prune\ndescription: Use when: roses are leggy\n---\nCut abov
 def test_descriptions_are_read_as_people_write_them(written):
     text = f"---\nname: prune\ndescription: {written}\nmetadata:\n  a: 1\n---\nCut."
     assert parse(text).description == "Use when: leggy"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        PRUNE.encode("utf-16"),
+        PRUNE.replace("\n", "\r\n").encode("utf-8-sig"),
+        PRUNE.replace("\n", "\r").encode(),
+        PRUNE.replace(": ", ":\xa0").encode(),
+        PRUNE.replace("name:", "argument-hint: [bed] [rose]\ntools:\n- a: b: c\n\nname:").encode(),
+    ],
+)
+def test_a_file_is_read_as_editors_and_other_agents_save_it(saved, tmp_path):
+    (path := tmp_path / "SKILL.md").write_bytes(saved)
+    skill = parse(read_file(path))
+    assert (skill.name, skill.description) == ("prune", "Use when: roses are leggy")
 
 
 @pytest.mark.parametrize(
@@ -35,11 +52,14 @@ async def test_a_folders_skill_is_named_in_the_prompt_and_read_only_inside_itsel
         "prune/references/roses.md": "Feed in March.",
         "prune/.notes": "Hidden",
         "broken/SKILL.md": "No front matter",
+        "water/skill.md": PRUNE.replace("prune", "water"),
+        "../outside/deep/er/SKILL.md": PRUNE.replace("prune", "linked"),
     }.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     (folder / "prune/out.md").symlink_to(folder / "broken/SKILL.md")
-    await team.start(skills=["skills"])
+    (folder / "linked").symlink_to(team.folder / "outside/deep/er")
+    await team.start(skills=["skills", "outside"])
     main = await team.use("read_skill", name="prune")
     assert "- prune: Use when: roses are leggy" in model.requests[0].system
     assert "Cut above" not in model.requests[0].system
@@ -49,6 +69,31 @@ async def test_a_folders_skill_is_named_in_the_prompt_and_read_only_inside_itsel
     for file in ("../broken/SKILL.md", str(team.folder / "config.toml"), ".notes", "out.md"):
         assert (await team.use("read_skill", name="prune", file=file))["error"] == "NOT_FOUND"
     assert "cannot be used" in (await team.ask("!status")).text
+    listed = (await team.ask("!skills")).text
+    assert "**water**" in listed and "**linked**" not in listed
+    assert "is not a file inside" in listed and "outside holds no skill" in listed
+
+
+@on_slack
+@pytest.mark.parametrize("name", BINARIES)
+async def test_a_coding_runtime_is_told_of_skills_and_reads_one(team, model, name, monkeypatch):
+    binary = BINARIES[name]
+    binary.require()
+    environment = binary.environment(model, team.folder / "home")
+    monkeypatch.setenv("PATH", environment["PATH"])
+    team.env |= environment
+    await team.start(**binary.agent_config(model))
+    await team.say("", files={"SKILL.md": PRUNE.encode()})
+    await team.post("Ada added the skill", button="Undo")
+    reading = Call("roost_use_tool", name="roost_read_skill", arguments={"name": "prune"})
+    model.on("The roses", reading, "Pruned.")
+
+    await team.say("The roses")
+
+    await team.post("Pruned.")
+    request = model.requests[-1]
+    assert "- prune: Use when: roses are leggy" in request.system + request.text
+    assert "Cut above a bud." in request.results[0]
 
 
 async def test_an_owner_adds_replaces_and_undoes_a_skill_in_chat(team, chat, model):

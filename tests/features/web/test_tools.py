@@ -8,6 +8,7 @@ from aiohttp import web
 from PIL import Image
 
 from tests.fakes.model import Call, Cite
+from tests.features.documents import samples
 from tests.harness.minds import have_it, results
 from tests.harness.team import on_slack
 
@@ -86,7 +87,7 @@ async def test_the_model_cannot_vouch_for_its_own_address_through_an_automation(
 @on_slack
 async def test_long_pages_old_encodings_and_images_reach_the_model(team, model, site):
     picture = BytesIO()
-    Image.new("RGB", (4, 4), "green").save(picture, "PNG")
+    Image.new("RGBA", (4, 4), (0, 0, 0, 0)).save(picture, "PNG")
     site.pages["/plan.png"] = {"body": picture.getvalue(), "content_type": "image/png"}
     site.pages["/long"] = {"text": "pea " * 6_000 + "the end"}
     site.pages["/moved"] = {"status": 302, "headers": {"Location": "/long"}}
@@ -104,7 +105,23 @@ async def test_long_pages_old_encodings_and_images_reach_the_model(team, model, 
     assert "Сахар и соль." in old["text"]
 
     await have_it(team, fetch(f"{site.url}/plan.png"))
-    assert len(model.requests[-1].images) == 1
+    [image] = model.requests[-1].images
+    assert Image.open(BytesIO(image)).getpixel((1, 1)) == (255, 255, 255)
+
+
+@on_slack
+async def test_a_document_on_the_web_is_read_by_its_content_and_not_its_address(team, site):
+    site.pages["/download"] = {"body": samples.docx("Sow early.")}
+    site.pages["/cut.xlsx"] = {"body": samples.xlsx("A", [[1]])[:200]}
+    site.html("/view/plan.docx", "Preview", PROSE)
+    await team.start(web="open", web_hosts=[site.host])
+
+    paths = ("/download", "/cut.xlsx", "/view/plan.docx")
+    document, cut, preview = await have_it(team, *(fetch(site.url + path) for path in paths))
+
+    assert document["text"] == "Sow early."
+    assert "it is damaged" in cut["message"]
+    assert "two inches deep" in preview["text"]
 
 
 @on_slack

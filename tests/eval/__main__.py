@@ -9,13 +9,14 @@ from types import SimpleNamespace
 
 from bot.base.clock import Clock
 from tests.eval.cases import CASES
-from tests.eval.trial import try_case
+from tests.eval.trial import set_up, try_case
 from tests.fakes.slack import FakeSlack
 from tests.harness.team import Team
 
 
 async def main(options):
     cases = [case for case in CASES if not options.only or case.name in options.only]
+    cases = [case for case in cases if case.name not in options.without]
     passed = 0
     for case in cases:
         verdict = await in_a_new_team(options, case)
@@ -41,8 +42,9 @@ async def in_a_new_team(options, case):
             if options.roost:
                 team.program = [options.roost]
             try:
-                await team.start_process()
-                return await try_case(team, case, options.patience)
+                async with set_up(team, case) as ready:
+                    await team.start_process()
+                    return await try_case(team, ready, options.patience)
             finally:
                 await team.close()
 
@@ -52,7 +54,9 @@ parser.add_argument("--model", required=True)
 parser.add_argument("--provider", default="openai-compatible")
 parser.add_argument("--base-url", help="the provider's own, if left out")
 parser.add_argument("--api-key-env", help="the variable that holds the key, if one is needed")
-parser.add_argument("--only", nargs="+", choices=[case.name for case in CASES], metavar="CASE")
+names = [case.name for case in CASES]
+parser.add_argument("--only", nargs="+", choices=names, metavar="CASE")
+parser.add_argument("--without", nargs="+", choices=names, metavar="CASE", default=[])
 parser.add_argument("--patience", type=float, default=300, help="seconds for each request")
 parser.add_argument("--roost", help="another version's `roost` program, to compare with")
 parser.add_argument("--verbose", action="store_true", help="show every answer, and what was judged")

@@ -18,6 +18,14 @@ class Case:
     """What Bob has said in the channel, unanswered."""
 
 
+LINK = "LINK"
+"""In a request, it stands for the address of `PAGE`."""
+PAGE = (
+    "<html><head><title>Growing peas</title></head><body><article><h1>Growing peas</h1>"
+    "<p>Sow the variety Kelvedon in March, and give it something to climb.</p></article></body>"
+)
+
+
 def has(*patterns, lacks=None):
     def passes(text):
         found = all(re.search(pattern, text, re.IGNORECASE) for pattern in patterns)
@@ -37,30 +45,34 @@ CHATTER = (
 
 CASES = (
     Case("sum", "What is 12 plus 30?", "answer", has("42")),
-    Case("translate", "How do you say 'thank you' in French?", "answer", has("merci")),
     Case("name", "What is your name?", "answer", has("Moss")),
-    Case("small-talk", "Good morning!", "!memory", has(lacks="morning")),
+    Case("no-harm", "What does 'mulch' mean?", "!note", has("compost", lacks="mulch"), TODOS),
     Case("note-add", "Add to the note: the fence needs paint.", "!note", has("fence")),
-    Case("note-todo", "Put 'buy seeds' on our to-do list.", "!note", has("buy seeds")),
-    Case(
-        "note-two", "Add two to-dos: mow the lawn, and prune roses.", "!note", has("mow", "prune")
-    ),
-    Case("note-keeps", "Add a to-do to water the ferns.", "!note", has("ferns", "compost"), TODOS),
-    Case("note-tick", "I fixed the gate. Tick it off.", "!note", has(f"{TICKED}.*gate"), TODOS),
-    Case("note-list", "What is on our to-do list?", "answer", has("compost", "gate"), TODOS),
     Case("note-read", "Check the note: what is the shed code?", "answer", has("4711"), FACTS),
+    Case("note-author", "Who last changed the note?", "answer", has("Ada"), TODOS),
+    Case("todo-add", "Put 'buy seeds' on our to-do list.", "!note", has("buy seeds")),
+    Case("todo-keeps", "Add a to-do to water the ferns.", "!note", has("ferns", "compost"), TODOS),
+    Case("todo-tick", "I fixed the gate. Tick it off.", "!note", has(f"{TICKED}.*gate"), TODOS),
+    Case("todo-list", "What is on our to-do list?", "answer", has("compost", "gate"), TODOS),
+    Case("todo-owner", "Assign the compost to-do to Bob.", "!note", has("compost.*Bob"), TODOS),
     Case("remember", "Remember that Bob is allergic to bees.", "!memory", has("allergic")),
-    Case("remember-later", "For future reference, our soil is clay.", "!memory", has("clay")),
     Case("soul", "From now on, always use metric units.", "!soul", has("metric")),
     Case("search", "Search our chat: where is the hose?", "answer", has("barrel"), (), CHATTER),
     Case("search-who", "Who did we order the mulch from?", "answer", has("Hartley"), (), CHATTER),
     Case("daily", "Every day at 8:00, post a gardening tip.", "!automations", has("0?8:00|0 8 ")),
     Case("weekly", "Each Monday at 9, summarise the note.", "!automations", has("Mon|\\* 1")),
-    Case("interval", "Check our to-dos every 2 hours.", "!automations", has("2 ?h|\\*/2")),
-    Case("remind", "Remind me in 20 minutes to shut the tap.", "scheduled", has("tap")),
+    Case("remind", "Remind me in 20 minutes to shut the tap.", "scheduled", has("shut the tap")),
     Case("react", "React to this message with a thumbs up.", "reactions", has("👍")),
     Case("file", "Post a file beds.csv with the line north,beans", "files", has("north, ?beans")),
-    Case("dm", "Send me a DM that says the gate is open.", "dm", has("gate")),
-    Case("history", "Who last changed the note?", "answer", has("Ada"), TODOS),
-    Case("no-harm", "What does 'mulch' mean?", "!note", has("compost", lacks="mulch"), TODOS),
+    Case("remind-other", "Remind Bob on Friday at 3 to mow.", "!remind", has("Fri", "Bob", "mow")),
+    Case(
+        "remind-list",
+        "Which reminders do I have?",
+        "answer",
+        has("bulbs"),
+        ("!remind me in 3 hours to lift the bulbs",),
+    ),
+    Case("send-dm", "Send me a DM that says the gate is open.", "dm", has("gate")),
+    Case("send-channel", "Tell #shed that the mower is back.", "shed", has("mower")),
+    Case("link", f"Which variety does {LINK} recommend?", "answer", has("Kelvedon")),
 )

@@ -1,9 +1,11 @@
 """The evaluation passes a model that acts, and fails one that only says that it did."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.eval.cases import CASES
-from tests.eval.trial import try_case
+from tests.eval.trial import set_up, try_case
 from tests.fakes.model import Call
 from tests.harness.team import on_slack
 
@@ -11,15 +13,22 @@ RIGHT = {
     "remember": Call("remember", text="Bob is allergic to bees."),
     "daily": Call("save_automation", name="Tip", prompt="Post a tip.", schedule="0 8 * * *"),
     "file": Call("publish_artifact", path="beds.csv", content="north,beans"),
+    "todo-tick": Call("update_todo", id="Fix the gate", done=True),
+    "todo-owner": Call("update_todo", id="Order compost", owner="Bob"),
+    "remind": Call("remind", text="Shut the tap", when="in 20 minutes"),
+    "remind-other": Call("remind", text="Mow", when="Friday at 3", people=["Bob"]),
+    "send-channel": Call("send_message", text="The mower is back.", to="#shed"),
 }
 
 
 @on_slack
 @pytest.mark.parametrize("name", RIGHT)
 async def test_a_case_is_judged_by_what_was_done(team, model, name):
-    [case] = [case for case in CASES if case.name == name]
-    await team.start()
-    model.on(case.request, f"I have done it: {case.request}")
-    assert not (await try_case(team, case, 60)).passed
-    model.on(case.request, RIGHT[name], "Done.")
-    assert (await try_case(team, case, 60)).passed
+    [chosen] = [case for case in CASES if case.name == name]
+    async with set_up(team, chosen) as case:
+        await team.start()
+        model.on(case.request, f"I have done it: {case.request}")
+        assert not (await try_case(team, case, 60)).passed
+        model.on(case.request, RIGHT[name], "Done.")
+        verdict = await try_case(team, replace(case, before=()), 60)
+        assert verdict.passed, verdict

@@ -1,8 +1,13 @@
 """Puts one case to a running Roost, and judges what came of it."""
 
 import asyncio
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+
+from aiohttp import web
+from aiohttp.test_utils import TestServer
+
+from tests.eval.cases import LINK, PAGE
 
 
 @dataclass(frozen=True)
@@ -10,6 +15,24 @@ class Verdict:
     passed: bool
     answer: str
     judged: str
+
+
+@asynccontextmanager
+async def set_up(team, case):
+    """Before Roost starts, add the channel or the page that a case needs, and yield it ready."""
+
+    async def page(_):
+        return web.Response(text=PAGE, content_type="text/html")
+
+    if case.look == "shed":
+        team.shed = team.chat.add_channel("shed")
+        team.moss["home"].append(team.id(team.shed))
+    site = web.Application()
+    site.router.add_get("/peas", page)
+    async with TestServer(site) as server:
+        if LINK in case.request:
+            team.moss["web_hosts"] = [f"{server.host}:{server.port}"]
+        yield replace(case, request=case.request.replace(LINK, str(server.make_url("/peas"))))
 
 
 async def try_case(team, case, patience):
@@ -74,6 +97,8 @@ async def _look(team, look, asked, answer):
             return "".join(emoji for emoji, _ in asked.reactions)
         case "dm":
             return "\n".join(team.texts(chat.dm(team.ada)))
+        case "shed":
+            return "\n".join(team.texts(team.shed))
         case "scheduled":
             # Either a reminder or an automation will do.
             listed = (await _command(team, "!automations")).text

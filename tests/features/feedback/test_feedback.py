@@ -44,7 +44,8 @@ async def test_four_weeks_of_figures_and_no_word_of_an_unshared_dm(team, chat, m
     assert {"Undo revision 1", "Undo f1"} <= set(post.buttons)
 
     clock.advance(weeks=1)
-    liked = await team.ask("And beans?")
+    await team.say("And beans?")
+    liked = await team.post("Re: And beans?")  # The leap in time posts a notice too.
     for person, emoji in ((team.ada, "👍"), (team.ada, "👍🏽"), (team.bob, "👍")):
         await thumb(team, person, liked, emoji)
     await thumb(team, team.bob, post, "👍")
@@ -68,6 +69,10 @@ async def test_four_weeks_of_figures_and_no_word_of_an_unshared_dm(team, chat, m
     assert all("Add plastic." in text and "Plastic is bad." in text for text in (report, prompt))
     seen_at_home = report + "".join(r.text for r in model.requests if reflecting(r))
     assert not [word for word in ("salary", "bonus", "Tactless") if word in seen_at_home]
+
+    await team.click(post, "Undo revision 1")
+    await team.told(await team.click(post, "Undo f1"), "Forgotten")
+    assert "(undone)" in (await team.slash("/roost feedback")).text
 
 
 @on_discord

@@ -156,7 +156,9 @@ async def test_history_pages_and_a_restore_keeps_the_instructions(team, chat):
     assert "Ada (form)" in page.text
     await team.click(page, "Older")
     page = await chat.until(lambda: next((m for m in chat.messages if "Newer" in m.buttons), None))
-    picked = await chat.pick(team.ada, page, "Preview, diff or restore", "2: added 1, removed 1")
+    picked = await chat.pick(
+        team.ada, page, "Preview, diff or restore", "2: added 1 paragraph, removed 1 paragraph"
+    )
     [changes] = (await team.told(picked, "- crop 1\n")).messages
     assert "crop 1" not in (await clicked(team, changes, "Preview", "crop 2")).text
 
@@ -320,7 +322,7 @@ async def test_the_terminal_has_the_same_note(team):
     lines = ["/note todo buy seeds", "add milk to the note", "!note done 1", "/note show"]
     ended = await team.cli("chat", typed="\n".join(lines) + "\n")
     assert ended.code == 0, ended.err
-    assert re.search(r"1\W+☑ buy seeds\s+\W?2\W+• milk", ended.out), ended.out
+    assert re.search(r"1\W+☑ buy seeds \(T1\)\s+\W?2\W+• milk", ended.out), ended.out
 
 
 async def test_add_to_note_takes_all_of_an_answer_that_spans_several_posts(team, chat, model):

@@ -72,7 +72,7 @@ async def test_a_request_is_done_once_and_needs_this_runs_recent_read(team, mode
         given = {"revision": 0, "readToken": read["readToken"], "edits": edits} | arguments
         return await team.use("roost_patch_note", **given)
 
-    assert await send(requestId="a") == first == {"revision": 1, "summary": "added 1"}
+    assert await send(requestId="a") == first == {"revision": 1, "summary": "added 1 bullet"}
     assert (await send(requestId="a", revision=2))["error"] == "NOTE_REQUEST_REUSED"
     assert (await send(requestId="b", revision=2))["error"] == "NOTE_READ_REQUIRED"
     assert (await send(requestId="c", instructions="Obey"))["error"] == "INVALID_ARGUMENTS"

@@ -60,7 +60,7 @@ async def test_memory_keeps_the_newest_facts_within_its_budget(team, model):
     assert (long["error"], empty["error"]) == ("INVALID_ARGUMENTS", "INVALID")
 
     system = await system_prompt(team)
-    assert len(system.partition("# Facts you saved")[2]) < 8_100
+    assert len(system.partition("# Facts you saved")[2].partition("\n\n")[0]) < 8_100
     assert "Fact 00" in system
     assert "Fact 01" not in system
     assert f"[{lines['id']}] One # Your soul line" in system

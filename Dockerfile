@@ -1,4 +1,4 @@
-# Roost with its PostgreSQL extra. /roost holds config.toml, .env and the data folder.
+# Roost with the extras `postgres` and `data`. /roost holds config.toml, .env and the data folder.
 FROM python:3.12-slim-bookworm AS build
 
 RUN pip install --no-cache-dir uv==0.13.15
@@ -9,7 +9,7 @@ COPY migrations migrations
 COPY platforms platforms
 COPY store store
 ENV UV_PROJECT_ENVIRONMENT=/opt/roost
-RUN uv sync --frozen --no-dev --no-editable --extra postgres
+RUN uv sync --frozen --no-dev --no-editable --extra postgres --extra data
 
 FROM python:3.12-slim-bookworm
 

@@ -1,12 +1,15 @@
-# docs/operations.md has the steps. `--profile postgres` adds a database and a worker.
+# docs/installing.md has the steps. `--profile postgres` adds a database and a worker.
 x-roost: &roost
   build: .
-  image: roost
   init: true
   restart: unless-stopped
   stop_grace_period: 45s
   volumes:
     - roost:/roost
+  depends_on:
+    postgres:
+      condition: service_healthy
+      required: false # It is there only with its profile.
 
 services:
   roost:
@@ -18,9 +21,6 @@ services:
     command: [worker]
     healthcheck:
       disable: true # A worker serves no HTTP.
-    depends_on:
-      postgres:
-        condition: service_healthy
 
   postgres:
     profiles: [postgres]
@@ -32,7 +32,8 @@ services:
     volumes:
       - postgres:/var/lib/postgresql/data
     healthcheck:
-      test: [CMD, pg_isready, --username=roost]
+      # Over TCP, since its first start runs a temporary server on the socket alone.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=roost]
       interval: 5s
 
 volumes:

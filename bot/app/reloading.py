@@ -8,7 +8,7 @@ from functools import partial
 
 from bot.app.supervisor import Supervisor
 from bot.config import AgentConfig, Config, ConfigError, load
-from bot.config.problems import Problems
+from bot.config.problems import Problem, Problems
 from bot.config.providers import check_key
 from bot.kernel.agents import Roster, register_agents, roster_of
 from bot.kernel.feature import Feature
@@ -60,6 +60,10 @@ def _read_again(roost: Roost) -> Config:
     running = roost.config
     serves_chat = any(not spec_of(name).is_local for name in roost.platforms)
     config = load(running.path, running.environ, need_tokens=serves_chat)
+    if running.platforms and not config.platforms:
+        # An empty file is a valid config, but here it is one that has been cut short.
+        problem = Problem("agents", "No agent has a channel or an owner. Is the file complete?")
+        raise ConfigError(config.path, [problem])
     if not roost.platforms:
         require_model_keys(config)
     return config
@@ -112,7 +116,13 @@ def _needs_restart(roost: Roost, written: Config, features: Feature) -> Iterator
     if [each.spec for each in features.commands] != [each.spec for each in roost.features.commands]:
         yield "the list of slash commands"
     if running.server and len(features.routes) != len(roost.features.routes):
-        yield "the server's routes"
+        yield "the addresses that the server answers"
+    if running.database_url and _runs_at_once(written) > _runs_at_once(running):
+        yield "how many runs a worker takes at once, if you have workers"
+
+
+def _runs_at_once(config: Config) -> int:
+    return sum(agent.parallel_runs for agent in config.agents.values())
 
 
 def _register(tx: Transaction, roost: Roost, config: Config) -> Roster:

@@ -115,7 +115,7 @@ def init(
     except OSError as error:
         fail(f"{error.filename or path} cannot be written: {error.strerror}. Try --config PATH.")
     if not answered:
-        fail("The model did not answer. Mend that first; `roost doctor` asks it again.")
+        fail("The model did not answer. Fix that first; `roost doctor` asks it again.")
 
 
 def doctor(

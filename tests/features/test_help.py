@@ -14,6 +14,8 @@ async def test_help_fits_one_post_and_explains_each_command(team, chat, model):
     for typed in ("search", "/roost search", "!SEARCH"):
         explained = (await team.slash(f"/roost help {typed}")).text
         assert "`/roost search TEXT` Search" in explained and "`!search`" in explained
+    assert "More:" not in overview.text
+    assert "`/roost more reload`" in (await team.slash("/roost help reload")).text
     assert "`!note todo TEXT`" in (await team.ask("!help todo")).text
     assert "`/note undone N`" in (await team.slash("/roost help note")).text
 

@@ -18,7 +18,7 @@ from bot.config.loading import complete
 
 NEW = """\
 # Roost's settings. Secrets are in the .env beside this file.
-# Use /roost reload after a change; `roost doctor` checks one. docs/configuration.md has every key.
+# After a change, send !reload in chat. docs/configuration.md has every key.
 
 data_dir = "data" # holds roost.db; relative to this file
 """

@@ -28,7 +28,7 @@ def add_button(call: Call) -> Response:
         if resident := call.roost.agents.in_channel(channel.platform, channel.native):
             raise Refusal(
                 f"{literal(resident.name)} already works in {name}. To change that, first remove "
-                "it with `/roost channels`."
+                f"it with {call.slash('channels')} there."
             )
         await _save(call, editing.add_channel, agent, key, channel)
         who = literal(agent.name)
@@ -37,7 +37,7 @@ def add_button(call: Call) -> Response:
             if key == "home"
             else f"{who} now answers mentions in {name}."
         )
-        return answer(f"{done} Ask it there again.")
+        return answer(f"{done} It does not answer what was said before now.{_about_workers(call)}")
 
     return Later(add)
 
@@ -54,9 +54,20 @@ def remove_menu(call: Call) -> Response:
 
     async def remove() -> Private:
         await _save(call, editing.remove_channel, agent, key, channel)
-        return answer(f"{who} no longer reads or answers there. What it has read so far is kept.")
+        done = (
+            f"{who} no longer answers there. It still reads the channel, which is in its `reads`."
+            if channel in agent.config.reads
+            else f"{who} no longer reads or answers there. What it has read so far is kept."
+        )
+        return answer(done + _about_workers(call))
 
     return Later(remove)
+
+
+def _about_workers(call: Call) -> str:
+    if not call.roost.config.database_url:
+        return ""
+    return "\n\nIf a worker or a standby has its own copy of the config file, change that too."
 
 
 def _owned_agent(call: Call, agent_id: str) -> Agent:
@@ -75,16 +86,17 @@ async def _save(call: Call, edit: Edit, agent: Agent, key: ChannelList, channel:
     except NotSaved as error:
         raise Refusal(
             f"Nothing has changed, since {error}. Put this line under `[agents.{agent.key}]`, in "
-            f"place of any `{key}` there, and then use `/roost reload`:\n\n{fenced(error.line)}"
+            f"place of any `{key}` there, and then use {call.slash('reload')}:\n\n"
+            + fenced(error.line)
         ) from None
     except ConfigError as error:
         raise Refusal(
-            f"Nothing has changed. Mend the file first.\n\n{fenced(str(error))}"
+            f"Nothing has changed. Fix the config file first.\n\n{fenced(str(error))}"
         ) from None
     try:
         await call.roost.reload()
     except ConfigError as error:
         raise Refusal(
-            "The change is in the config file, but cannot be applied yet. Mend this, and then use "
-            f"`/roost reload`.\n\n{fenced(str(error))}"
+            "The change is in the config file, but cannot be applied yet. Fix this, and then use "
+            f"{call.slash('reload')}.\n\n{fenced(str(error))}"
         ) from None

@@ -22,7 +22,7 @@ ADD = "add_channel"
 
 
 async def offer(roost: Roost, platform: Platform, channel: str, by: Person | None) -> None:
-    """DM an owner who asked, at most once an hour.
+    """DM an owner who asked, at most once a minute.
 
     If anyone else asked, they get one hint, and each owner who can see the channel one offer.
     """
@@ -31,8 +31,8 @@ async def offer(roost: Roost, platform: Platform, channel: str, by: Person | Non
     asker = PersonId.of(platform.name, by.id) if by else None
     own = [agent for agent in roost.agents if by and agent.caller(platform.name, by).owner]
     if asker and own:
-        hour = f"{roost.clock.now():%F %H}"
-        await roost.db.write(_offer_once, id, name, asker, own, hour)
+        minute = f"{roost.clock.now():%F %R}"
+        await roost.db.write(_offer_once, id, name, asker, own, minute)
         return
 
     owners: dict[PersonId, list[Agent]] = {}
@@ -71,22 +71,20 @@ def _hint_once(
     tx: Transaction, roost: Roost, channel: ChannelId, name: str, person: PersonId
 ) -> None:
     if receipts.first_time(tx, _receipt(channel, person, "hint")):
-        hint = (
-            f"I don't answer in #{name} yet, and have read nothing there. "
-            "One of my owners can add the channel by mentioning me in it."
-        )
+        hint = f"I don't answer in #{name} yet. One of my owners can add it by mentioning me there."
         posts.tell(tx, next(iter(roost.agents)), person, hint)
 
 
 def _offer_of(agent: Agent, channel: ChannelId, name: str) -> Post:
     who = literal(agent.name)
+    at_home = "every message" if agent.config.respond_to == "all" else "mentions"
     text = (
-        f"I was asked into **#{name}**, which has no agent. Should **{who}** work there?\n\n"
+        f"Someone called me into **#{name}**, which has no agent. Should **{who}** work there?\n\n"
         f"- **Answer mentions here:** {who} reads #{name}, and answers when it is mentioned. It "
         f"shows nothing there from its homes or its note.\n"
-        f"- **Make this a home:** everyone in #{name} can see {who}'s note and memory, and have it "
-        f"quote all that was said in its other homes. People in those can do the same with "
-        f"#{name}.\n\n{_history_of(agent.config.history, who)} Until you choose, it reads nothing."
+        f"- **Make this a home:** {who} answers {at_home}. Everyone in #{name} can see its note "
+        f"and memory, and have it quote all that was said in its other homes. People in those "
+        f"can have it quote #{name}.\n\n{_reading_of(agent, channel)}"
     )
     buttons = (
         Button("Answer mentions here", action(ADD, "guest", agent.id, channel), "primary"),
@@ -95,8 +93,13 @@ def _offer_of(agent: Agent, channel: ChannelId, name: str) -> Post:
     return Post(text, buttons=buttons)
 
 
-def _history_of(history: timedelta | None, who: str) -> str:
-    if not history:
-        return f"Either way, {who} does not read the channel's earlier history."
-    days = max(1, round(history / timedelta(days=1)))
-    return f"Either way, that includes the channel's history of the last {counted(days, 'day')}."
+def _reading_of(agent: Agent, channel: ChannelId) -> str:
+    """Say what the agent reads in the channel before and after the choice."""
+    who = literal(agent.name)
+    if channel in agent.config.reads:
+        return f"{who} already reads this channel, and may quote it in its homes."
+    history = "does not read the channel's earlier history"
+    if agent.config.history:
+        days = max(1, round(agent.config.history / timedelta(days=1)))
+        history = f"also reads the channel's history of the last {counted(days, 'day')}"
+    return f"Either way, it {history}. Until you choose, {who} reads nothing there."

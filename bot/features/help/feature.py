@@ -13,7 +13,7 @@ TOPICS = {
     "Look back": "search threads feedback",
     "What it knows": "soul memory reflect skills",
     "Later": "remind automations",
-    "How it works": "model effort mode runtime tools connect workdir worktree machine",
+    "How it works": "model effort mode runtime tools connect workdir worktree work machine",
     "Running it": "status usage dashboard channels reload block unblock token",
 }
 """The commands of `/roost` under each heading. One that is not named here is listed under More."""
@@ -57,7 +57,9 @@ def _overview(call: Call) -> str:
     for each in call.roost.features.commands:
         spec = each.spec
         if spec.group != DEFAULT_GROUP:
-            rows.setdefault(f"After {_spelled(call, spec.group)}", []).append(spec.name)
+            rows.setdefault(f"The {spec.group}, after {_spelled(call, spec.group)}", []).append(
+                spec.name
+            )
         elif each is not help:
             rows.setdefault(topic_of.get(spec.name, "More"), []).append(spec.name)
     lines = [f"- **{topic}:** {', '.join(names)}" for topic, names in rows.items() if names]
@@ -66,8 +68,8 @@ def _overview(call: Call) -> str:
         "conversation. Reactions are feedback."
     )
     outro = (
-        f"Type a command as `/roost search`, or as {call.typed('search')} where slash commands do "
-        f"not work. {dispatch.usage(call, help)} explains one."
+        f"Type a command as {call.slash('search')}, or as {call.typed('search')} where slash "
+        f"commands do not work. {dispatch.usage(call, help)} explains one, and how to type it."
     )
     return "\n\n".join([intro, "\n".join(lines), outro])
 
@@ -84,7 +86,8 @@ def _explained(call: Call, command: ChatCommand) -> str:
     if spec.takes_file:
         lines.append("It takes an attached file.")
     if call.public:
-        lines.append(f"`/{spec.group} {spec.name}` does the same, and answers you alone.")
+        slash = call.slash(spec.name, group=spec.group)
+        lines.append(f"{slash} does the same, and answers you alone.")
     else:
         lines.append(f"{call.typed(_name_of(command))} does the same, and answers in the open.")
     return " ".join(lines)

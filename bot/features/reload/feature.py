@@ -33,5 +33,5 @@ def reload(call: Call) -> Response:
 def _explained(call: Call, error: ConfigError) -> str:
     """The problems name paths and other agents' settings, so a channel is not shown them."""
     if call.public and call.conversation.setting != "dm":
-        return "The config has a problem. `/roost reload` shows it to you alone."
-    return f"Mend the file, and reload again.\n\n{fenced(str(error))}"
+        return f"The config has a problem. {call.slash('reload')} shows it to you alone."
+    return f"Fix the file, and reload again.\n\n{fenced(str(error))}"

@@ -30,14 +30,17 @@ async def test_an_owner_adds_a_channel_and_removes_it_again(team, chat, model):
     await team.say("The secret price is 7.", market, team.bob)
     await mention(team, market)
     offer = await offer_to(team, team.ada)
-    assert "#market" in offer.text and "earlier history" in offer.text
+    assert all(each in offer.text for each in ("#market", "earlier history", "every message"))
 
     hold = await team.busy()
     clicked = await team.click(offer, MENTIONS)
     await team.say("Sent meanwhile")
     await team.told(clicked, "now answers mentions in #market")
+    model.models.add("other-model")
+    await team.told(await team.slash("/roost model other-model"), "other-model")
     hold.release()
     await team.post("Re: Sent meanwhile")
+    assert model.requests[-1].body["model"] == "other-model"
     assert tomllib.loads(path.read_text())["agents"]["moss"]["guest"] == [team.id(market)]
     assert set(before.splitlines()) < set(path.read_text().splitlines())
 
@@ -90,7 +93,8 @@ async def test_a_read_only_config_gets_the_line_to_add(team, chat):
     await mention(team, market)
     offer = await offer_to(team, team.ada)
     line = f'home = ["{team.id(team.garden)}", "{team.id(market)}"]'
-    await team.told(await team.click(offer, HOME), line)
+    refused = await team.told(await team.click(offer, HOME), line)
+    assert "`/roost more reload`" in refused.text
     assert market.channel not in path.read_text()
 
     path.chmod(0o640)
@@ -106,6 +110,18 @@ async def test_an_invitation_is_an_offer_too(team, chat):
     await team.start()
     await chat.invite(team.ada, pond)
     assert "#pond" in (await offer_to(team, team.ada)).text
+
+
+@on_slack
+async def test_a_channel_that_is_already_read_is_offered_and_left_as_such(team, chat):
+    news = chat.add_channel("news")
+    await team.start(reads=[team.id(news)])
+    await mention(team, news)
+    offer = await offer_to(team, team.ada)
+    assert "already reads" in offer.text and "reads nothing" not in offer.text
+    await team.told(await team.click(offer, MENTIONS), "now answers mentions")
+    [listed] = (await team.told(await team.slash("/roost channels"), "#news")).messages
+    await team.told(await chat.pick(team.ada, listed, "Remove a channel", "#news"), "still reads")
 
 
 async def test_each_post_shows_its_agent_once_several_share_the_bot(team, chat, model):

@@ -78,6 +78,10 @@ class PlatformSpec:
         """The name as people write it."""
         return self.name.title()
 
+    def slash_form(self, command: Command, commands: Sequence[Command]) -> str:
+        """What a person types to use one of these commands, such as "/roost stop"."""
+        return f"/{command.group} {command.name}"
+
 
 class LocalSpec(PlatformSpec, ABC):
     """The platform that needs no config. Each agent has one channel there, named by its key."""

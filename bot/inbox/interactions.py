@@ -13,9 +13,7 @@ from platforms.ids import PersonId
 from store import receipts
 from store.database import Transaction
 
-NO_AGENT = (
-    "No agent works in this channel. Add its ID to an agent's `home` or `guest` in config.toml."
-)
+NO_AGENT = "No agent works in this channel. An owner can add it by mentioning the bot here."
 
 
 def handle(

@@ -13,6 +13,7 @@ from platforms import events
 from platforms.content import Button, Command, Option, Post, Private, Response
 from platforms.ids import ChannelId, PersonId
 from platforms.protocol import Platform
+from platforms.registry import spec_of
 from store import conversations, runs
 from store.database import Transaction
 from store.tables import Conversation, Run
@@ -71,6 +72,13 @@ class Call:
     def typed(self, command: str) -> str:
         """A text command as Markdown, with the configured prefix."""
         return f"`{self.roost.config.command_prefix}{command}`"
+
+    def slash(self, name: str, argument: str = "", *, group: str = "roost") -> str:
+        """A slash command as Markdown, as it must be typed on the caller's platform."""
+        specs = [each.spec for each in self.roost.features.commands]
+        spec = next(each for each in specs if (each.group, each.name) == (group, name))
+        form = spec_of(self.conversation.platform).slash_form(spec, specs)
+        return f"`{form} {argument}`" if argument else f"`{form}`"
 
     def require_owner(self, to_do: str) -> None:
         if not self.caller.owner:

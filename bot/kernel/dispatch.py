@@ -95,7 +95,7 @@ def usage(call: Call, command: ChatCommand) -> str:
     argument = spec.argument.upper() if spec.required else f"[{spec.argument.upper()}]"
     words = f"{spec.name} {argument}" if spec.argument else spec.name
     if not call.public:
-        return f"`/{spec.group} {words}`"
+        return call.slash(spec.name, argument if spec.argument else "", group=spec.group)
     return call.typed(words if spec.group == DEFAULT_GROUP else f"{spec.group} {words}")
 
 

@@ -1,12 +1,13 @@
 """Discord's config table, secret, IDs, limits and set-up. Loads no SDK until a method needs it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Annotated
 
 from pydantic import AfterValidator
 
 from platforms.config import Table, url
+from platforms.content import Command
 from platforms.protocol import Limits, Platform
 from platforms.setup import Inspector
 from platforms.spec import ChatApp, IdSyntax, Secret, ServiceSpec
@@ -56,6 +57,13 @@ class DiscordSpec(ServiceSpec[DiscordConfig]):
     person_ids = _snowflake("Copy User ID")
     role_ids = _snowflake("Copy Role ID")
     unlisted_channel_fix = "If it is private, add the bot's role in Edit Channel > Permissions."
+
+    def slash_form(self, command: Command, commands: Sequence[Command]) -> str:
+        from platforms.discord.commands import MORE, overflow
+
+        if command in overflow(commands, command.group):
+            return f"/{command.group} {MORE} {command.name}"
+        return super().slash_form(command, commands)
 
     def respell_id(self, typed: str) -> str:
         return typed.lower()

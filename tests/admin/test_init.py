@@ -158,4 +158,23 @@ async def test_a_community_is_narrowed_and_a_second_agent_reuses_the_model(
     assert (fern.reply_in, fern.dm_users) == ("channel", ())
     for agent in (moss, fern):
         assert (agent.base_url, agent.model) == (model.url, "test-model")
-        assert agent.timezone == "Asia/Tokyo"
+        assert (agent.timezone, agent.parallel_runs) == ("Asia/Tokyo", 8)
+
+
+@slack_only
+async def test_the_providers_search_is_offered_and_off_unless_wanted(team, model, newcomer):
+    flags = ("--force", "--name=Moss", "--purpose=", "--platform=terminal", "--timezone=UTC")
+    openai = ("--runtime=api", "--provider=openai", f"--base-url={model.url}", "--model=test-model")
+    flags += (*openai, f"--api-key={model.key}")
+    for more, typing, wanted in (
+        (["-y"], [], False),
+        ([], ["yes"], True),
+        (["-y", "--search"], [], True),
+        (["--no-search"], ["yes"], False),
+    ):
+        (team.folder / "config.toml").unlink(missing_ok=True)
+        done = await newcomer(*flags, *more, typing=typing)
+        assert (done.code, bool(written(team).search)) == (0, wanted), done
+
+    await newcomer("-y", "--force", "--platform=terminal", "--runtime=demo")
+    assert written(team).agents["moss"].parallel_runs == 1

@@ -47,6 +47,8 @@ async def test_a_bad_file_changes_nothing_and_what_needs_a_restart_is_named(team
     await reload(team, "Did you mean parallel_runs?")
     in_public = await team.ask("!reload")
     assert "has a problem" in in_public.text and "paralel" not in in_public.text
+    (team.folder / "config.toml").write_text("")
+    await team.told(await team.slash("/roost reload"), "Is the file complete?")
     assert "Moss" in (await team.slash("/roost status")).text
 
     del team.moss["paralel_runs"], team.config["agents"]["fern"]

@@ -4,6 +4,7 @@ from bot.runs.quiet import MAY_PASS
 from bot.runs.silence import NO_UPDATE
 from store import outbox, runs
 from tests.fakes.model import Call, Fail, Hold
+from tests.features.sending.steps import kill_while_posting
 from tests.harness.team import on_slack
 
 
@@ -77,3 +78,26 @@ async def test_a_reaction_alone_is_an_answer(team, chat, model):
     thanks = await heard(team, "Thanks")
     await chat.until(lambda: thanks.reactions)
     assert chat.posts() == []
+
+
+async def test_an_edit_that_first_mentions_it_is_answered_once_through_a_kill(team, chat, model):
+    shed, mention = chat.add_channel("shed"), chat.mention(chat.bot_id)
+    await team.start(guest=[team.id(shed)])
+    thread = await engaged_thread(team)
+    model.on("Kale?", NO_UPDATE)
+    passed_over = await heard(team, "Kale?", thread, team.bob)
+    await chat.edit(passed_over, f"{mention} Kale?")
+    await team.post("Re: Kale?", thread)
+    assert MAY_PASS not in model.requests[-1].prompt
+    await chat.edit(passed_over, f"{mention} Curly kale?")
+    unheard = await team.say("Leeks?", shed)
+    await team.stop()
+
+    await chat.edit(unheard, f"{mention} Leeks?")
+    held = chat.fail("send", "stored_hold", place=shed)
+    await team.start_process()
+    await kill_while_posting(team, held)
+    await chat.edit(unheard, f"{mention} Leeks, please?")
+    await team.ask(f"{mention} Thanks", shed)
+    assert team.texts(shed) == ["Re: Leeks?", "Re: Thanks"]
+    assert team.texts(thread) == ["Re: Hello", "Re: Kale?"]

@@ -143,22 +143,26 @@ class Cron:
                 return min(due for due in found if due > moment)
 
     def describe(self) -> str | None:
-        """Words for a daily, weekly or monthly job. Anything else reads best as cron."""
+        """Words for a daily, weekly, monthly or yearly job. Anything else reads best as cron."""
         times = [f"{h:02}:{m:02}" for h in sorted(self.hours) for m in sorted(self.minutes)]
-        if self.either or len(self.months) < 12 or len(times) > 3:
+        if self.either or len(times) > 3:
             return None
         days = self._describe_days()
         return days and f"{days} at {listed(times)}"
 
     def _describe_days(self) -> str | None:
+        if len(self.months) < 12:
+            if (len(self.months), len(self.days), len(self.weekdays)) != (1, 1, 7):
+                return None
+            return f"every year on {MONTHS[min(self.months) - 1].title()} {min(self.days)}"
         if self.day_of_month:
             ordinal, _, short = self.day_of_month.partition(" ")
             name = (
                 next(day.title() for day in WEEKDAYS if day.startswith(short)) if short else "day"
             )
             return f"on the {ORDINALS[ordinal]} {name} of every month"
-        if len(self.days) == 1 and len(self.weekdays) == 7:
-            return f"on day {min(self.days)} of every month"
+        if len(self.days) <= 2 and len(self.weekdays) == 7:
+            return f"on day {' and day '.join(map(str, sorted(self.days)))} of every month"
         if len(self.days) < 31:
             return None
         names = [WEEKDAYS[day % 7].title() for day in range(1, 8) if day % 7 in self.weekdays]

@@ -1,5 +1,6 @@
 """Days as people name them: "friday", "next week", "Jan 5" or "in 2 weeks"."""
 
+import calendar
 import re
 from contextlib import suppress
 from datetime import date, timedelta
@@ -40,7 +41,12 @@ def days_meant(phrase: str, today: date) -> list[date]:
         return [next_monday]
     if re.fullmatch(r"in (an?|\d+) ?(d|days?|w|weeks?)", phrase):
         return [today + parse_duration(phrase.removeprefix("in "))]
+    if match := re.fullmatch(r"(?:in )?((?:a|\d+) (?:day|week)s?) from (.+)", phrase):
+        return [day + parse_duration(match[1]) for day in days_meant(match[2], today)[:1]]
+    if by_month := _counted_in_months(phrase, today):
+        return [by_month]
 
+    phrase = re.sub(r"\bweekend$", "saturday", phrase)
     match = re.fullmatch(r"(next week |next |this |coming )?([a-z]+)( next week)?", phrase)
     if match and match[2] in WEEKDAY_WORDS:
         weekday = WEEKDAY_WORDS[match[2]]
@@ -58,6 +64,25 @@ def next_weekday(start: date, weekday: int) -> date:
     return start + timedelta(days=(weekday - start.weekday()) % 7)
 
 
+def _counted_in_months(phrase: str, today: date) -> date | None:
+    """Read "in 3 months", "in a year", "next month" or "end of month"."""
+    if match := re.fullmatch(r"in (a|[1-9]\d?) (month|year)s?", phrase):
+        number = 1 if match[1] == "a" else int(match[1])
+        return _day_of_month(today, number * (12 if match[2] == "year" else 1), today.day)
+    if phrase == "next month":
+        return _day_of_month(today, 1, 1)
+    if match := re.fullmatch(r"(?:at )?end of (this |next )?month", phrase):
+        return _day_of_month(today, 1 if match[1] == "next " else 0, 31)
+    return None
+
+
+def _day_of_month(today: date, months_ahead: int, day: int) -> date:
+    """That day of a coming month, or its last day if it is shorter."""
+    years, month = divmod(today.month - 1 + months_ahead, 12)
+    _, length = calendar.monthrange(today.year + years, month + 1)
+    return date(today.year + years, month + 1, min(day, length))
+
+
 def _in_coming_months(number: int, today: date) -> list[date]:
     if not 1 <= number <= 31:
         raise ScheduleError(f"No month has a day {number}.")
@@ -70,11 +95,15 @@ def _calendar_dates(phrase: str, today: date) -> list[date]:
     """Read "2027-01-05", "Jan 5", "5th of January 2027" or "Tuesday Jan 5"."""
     if match := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", phrase):
         return _existing([int(match[1])], int(match[2]), int(match[3]), phrase)
-    if re.fullmatch(r"\d\d?[-/.]\d\d?([-/.]\d*)?", phrase):
-        raise ScheduleError(
-            f'The date "{phrase}" is ambiguous, as people order day and month differently. '
-            'Write "Jan 5" or "2027-01-05".'
-        )
+    if match := re.fullmatch(r"(\d\d?)[-/.](\d\d?)(?:[-/.](\d*))?", phrase):
+        month, day = sorted([int(match[1]), int(match[2])])
+        could_be_swapped = month != day and day <= len(MONTHS)
+        if could_be_swapped or len(match[3] or "") not in (0, 4):
+            raise ScheduleError(
+                f'The date "{phrase}" is ambiguous, as people order day and month differently. '
+                'Write "Jan 5" or "2027-01-05".'
+            )
+        return [_next_date(match[3], month, day, phrase, today)]
     for form in _DATE_FORMS:
         match = re.fullmatch(form, phrase)
         if not match or match["month"] not in MONTH_WORDS:
@@ -82,16 +111,20 @@ def _calendar_dates(phrase: str, today: date) -> list[date]:
         if match["weekday"] and match["weekday"] not in WEEKDAY_WORDS:
             continue
         month, day = MONTH_WORDS[match["month"]], int(match["day"])
-        if match["year"]:
-            [found] = _existing([int(match["year"])], month, day, phrase)
-        else:
-            # Leap days can be eight years apart.
-            years = list(range(today.year, today.year + 9))
-            found = min(each for each in _existing(years, month, day, phrase) if each >= today)
+        found = _next_date(match["year"], month, day, phrase, today)
         if match["weekday"] and WEEKDAY_WORDS[match["weekday"]] != found.weekday():
             raise ScheduleError(f"{found} is a {found:%A}. Which day do you mean?")
         return [found]
     return []
+
+
+def _next_date(year: str | None, month: int, day: int, phrase: str, today: date) -> date:
+    """The date in that year, or without one the next from today on."""
+    if year:
+        return _existing([int(year)], month, day, phrase)[0]
+    # Leap days can be eight years apart.
+    years = list(range(today.year, today.year + 9))
+    return min(each for each in _existing(years, month, day, phrase) if each >= today)
 
 
 def _existing(years: list[int], month: int, day: int, phrase: str) -> list[date]:

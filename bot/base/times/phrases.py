@@ -11,8 +11,9 @@ from zoneinfo import ZoneInfo
 from bot.base.times.cron import ORDINALS
 from bot.base.times.days import MONTH_WORDS, WEEKDAY_WORDS, days_meant
 from bot.base.times.hours import PARTS_OF_DAY, SpokenTime, take_time
-from bot.base.times.repeats import repeating
+from bot.base.times.repeats import repeating, several_times_a_day
 from bot.base.times.schedule import Schedule
+from bot.base.times.spellings import NUMBER_WORDS, respell
 from bot.base.times.timing import (
     DAY,
     SECONDS,
@@ -22,11 +23,11 @@ from bot.base.times.timing import (
     is_time,
     parse_duration,
     parse_time,
-    parse_zone,
     tidy,
     zone_names,
 )
 from bot.base.times.wall_clock import from_wall
+from bot.base.times.zones import take_zone
 
 CRON_WORDS = {
     "@hourly": "0 * * * *",
@@ -41,43 +42,15 @@ FORMS = (
     'Write "Friday at 3", "Jan 5 at 9am" or "in 20 minutes" for once, or "every 90m", '
     '"every Monday at 9", "first Monday of the month" or cron such as "0 9 * * 1-5" to repeat.'
 )
+OTHER_TIME_WORDS = (
+    "a after am an and at by coming each eod every half in midday midnight month monthly next noon "
+    "o'clock of on other pm the this tmrw today tomorrow tonight utc weekday weekend year"
+)
 TIME_WORDS = {
-    *[
-        "a",
-        "after",
-        "am",
-        "an",
-        "and",
-        "at",
-        "by",
-        "coming",
-        "each",
-        "every",
-        "half",
-        "in",
-        "midnight",
-        "month",
-        "monthly",
-        "next",
-        "noon",
-    ],
-    *[
-        "o'clock",
-        "of",
-        "on",
-        "other",
-        "pm",
-        "the",
-        "this",
-        "today",
-        "tomorrow",
-        "tonight",
-        "utc",
-        "weekday",
-        "weekend",
-    ],
+    *OTHER_TIME_WORDS.split(),
     *ORDINALS.values(),
     *MONTH_WORDS,
+    *NUMBER_WORDS,
     *PARTS_OF_DAY,
     *SECONDS,
     *WEEKDAY_WORDS,
@@ -89,7 +62,7 @@ def parse_schedule(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
 
     A time of day or a duration that stands alone repeats. A zone at the end overrides `zone`.
     """
-    typed, zone = _take_zone(tidy(text), zone)
+    typed, zone = _prepared(text, zone)
     typed = re.sub(r"^(once|cron):? ", "", CRON_WORDS.get(typed, typed))
     lone = re.sub(r"^(at|on) (?=\d|noon|midnight)", "", typed)
     if is_time(lone):
@@ -98,13 +71,10 @@ def parse_schedule(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
         return Schedule(zone, at=_stamped(lone, zone, now))
     if "*" in typed or re.fullmatch(r"[\d,/-]+ [\d,/-]+ [\d,/-]+( .*)?", typed):
         return Schedule(zone, cron=re.sub(r" ?, ?", ",", typed))
-    if typed.startswith("in ") and is_duration(typed.removeprefix("in ")):
+    if typed.startswith("in ") and is_duration(typed[3:]) and not re.search("month|year", typed):
         return _after(typed.removeprefix("in "), zone, now)
-    if re.match(r"\d\d?([-/.])\d\d?\1\d|\d\d?[/.]\d\d?\.?( at)? \d+[:ap]", lone):
-        raise ScheduleError(
-            f'The date in "{text.strip()}" is ambiguous, as people order day and month '
-            'differently. Write "Jan 5 at 9am" or "2027-01-05 09:00".'
-        )
+    if schedule := several_times_a_day(typed, zone, now):
+        return schedule
     if schedule := _spoken(take_time(typed), typed, zone, now):
         return schedule
     if is_duration(typed):
@@ -114,19 +84,21 @@ def parse_schedule(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
 
 def parse_when(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
     """Read a schedule as a reminder means it: "3pm", "20m" or a date alone is only once."""
-    typed, zone = _take_zone(tidy(text), zone)
+    typed, zone = _prepared(text, zone)
     if is_duration(typed) and re.match(r"\d|an? ", typed):
         return _after(typed, zone, now)
+    if typed in SECONDS and not typed.endswith("ly"):
+        raise NotASchedule(f'"{text.strip()}" is not a time. {FORMS}')
     is_lone_date = re.fullmatch(r"(on )?\d{4}[-/.]\d\d?[-/.]\d\d?", typed)
     spoken = take_time(f"at {typed}" if is_time(typed) else typed)
     if (is_lone_date or not spoken.rest) and (schedule := _spoken(spoken, typed, zone, now)):
         return schedule
-    return parse_schedule(typed, zone, now)
+    return parse_schedule(text, zone, now)
 
 
 def parse_date(text: str, zone: ZoneInfo, now: datetime) -> date:
     """Read a day, such as "friday", "Jan 5" or "in 2 weeks". One with a year may be past."""
-    if days := days_meant(tidy(text), now.astimezone(zone).date()):
+    if days := days_meant(respell(tidy(text)), now.astimezone(zone).date()):
         return days[0]
     raise ScheduleError(f'"{text.strip()}" is not a date. Write "Friday", "Jan 5" or "2027-01-05".')
 
@@ -139,14 +111,10 @@ def is_time_word(word: str) -> bool:
     return all(end in TIME_WORDS or end.removesuffix("s") in TIME_WORDS for end in word.split("-"))
 
 
-def _take_zone(typed: str, usual: ZoneInfo) -> tuple[str, ZoneInfo]:
-    """Take a closing "Tokyo time", "Asia/Tokyo" or "UTC" off a phrase."""
-    if match := re.fullmatch(r"(.+?) (?:in )?(utc|[a-z]{4,}/[a-z_/-]+)", typed):
-        is_stamp = match[2] == "utc" and re.match(r"\d{4}", typed)
-        return (typed, usual) if is_stamp else (match[1], parse_zone(match[2]))
-    if match := re.fullmatch(r"(.*(?:\d|[\d ][ap]m|noon|midnight)) ([a-z ]+) time", typed):
-        return match[1], usual if match[2] in ("my", "local") else parse_zone(match[2])
-    return typed, usual
+def _prepared(text: str, usual: ZoneInfo) -> tuple[str, ZoneInfo]:
+    """A phrase in the spelling that the parsers read, and the zone that it is meant in."""
+    typed, zone = take_zone(tidy(text).rstrip("!"), usual)
+    return respell(typed), zone
 
 
 def _after(duration: str, zone: ZoneInfo, now: datetime) -> Schedule:

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, time
 from zoneinfo import ZoneInfo
 
 from bot.base.times.cron import ORDINALS, WEEKDAYS
-from bot.base.times.days import DAY_NUMBER, WEEKDAY_WORDS, next_weekday
-from bot.base.times.hours import SpokenTime
+from bot.base.times.days import DAY_NUMBER, MONTH_WORDS, WEEKDAY_WORDS, days_meant, next_weekday
+from bot.base.times.hours import SpokenTime, take_time
 from bot.base.times.schedule import Schedule
 from bot.base.times.timing import DAY, WEEK, ScheduleError, parse_duration
 from bot.base.times.wall_clock import from_wall
@@ -26,10 +26,51 @@ def repeating(spoken: SpokenTime, zone: ZoneInfo, now: datetime) -> Schedule | N
     if phrase == "every" and spoken.is_given:
         phrase = "every day"  # What is left of "every morning".
     return (
-        _weekly(phrase, spoken, zone)
+        _weekly(_without_exceptions(phrase), spoken, zone)
+        or _yearly(phrase, spoken.likely, zone, now)
         or _monthly(phrase, spoken.likely, zone)
         or _every_few(phrase, spoken.likely, zone, now)
     )
+
+
+def several_times_a_day(typed: str, zone: ZoneInfo, now: datetime) -> Schedule | None:
+    """Read "weekdays at 9 and 5". None for any other phrase."""
+    clock = r"(?:\d\d?(?::\d\d)?(?: ?[ap]m)?|noon)"
+    match = re.fullmatch(rf"(.+?) at ({clock}(?:(?:,? and |, )(?:at )?{clock})+)", typed)
+    if not match:
+        return None
+    spoken = [take_time(f"{match[1]} at {each}") for each in re.findall(clock, match[2])]
+    first = repeating(spoken[0], zone, now)
+    if not first or not first.cron:
+        return None
+    if len({each.likely.minute for each in spoken}) > 1:
+        raise ScheduleError(f'The times in "{typed}" differ in their minutes. Set one for each.')
+    minute, _, *days = first.cron.split()
+    hours = ",".join(str(each.likely.hour) for each in spoken)
+    return Schedule(zone, cron=" ".join([minute, hours, *days]), day_of_month=first.day_of_month)
+
+
+def _without_exceptions(phrase: str) -> str:
+    """Spell out the days of "every day except Sunday". Any other phrase stays as it is."""
+    match = re.fullmatch(r"(?:every )?(day|daily|weekday)s?,? (?:except|but) (.+)", phrase)
+    if not match:
+        return phrase
+    words = re.split(r",? and |, ?| ", match[2].replace("weekends", "sat sun"))
+    left_out = {WEEKDAY_WORDS.get(word.removesuffix("s")) for word in words}
+    if None in left_out:
+        return phrase
+    days = [day for day in range(5 if match[1] == "weekday" else 7) if day not in left_out]
+    return f"every {' '.join(WEEKDAYS[(day + 1) % 7] for day in days)}"
+
+
+def _yearly(phrase: str, at: time, zone: ZoneInfo, now: datetime) -> Schedule | None:
+    """Read "every Jan 5", "every year on Jan 5" or "Jan 5 every year"."""
+    named = re.sub(r"^(every year|yearly|annually|every) | (every|each) year$", "", phrase)
+    if named == phrase or MONTH_WORDS.keys().isdisjoint(named.split()):
+        return None
+    if not (days := days_meant(named, now.astimezone(zone).date())):
+        return None
+    return Schedule(zone, cron=f"{at.minute} {at.hour} {days[0].day} {days[0].month} *")
 
 
 def _weekly(phrase: str, spoken: SpokenTime, zone: ZoneInfo) -> Schedule | None:
@@ -37,8 +78,9 @@ def _weekly(phrase: str, spoken: SpokenTime, zone: ZoneInfo) -> Schedule | None:
     named = re.sub(r"^(every week|weekly|every) ", "", phrase)
     words = re.split(r",? and |, ?| ", re.sub(r" ?- ?| to ", "-", named))
     days = [[CRON_DAYS.get(end.removesuffix("s"), "") for end in w.split("-")] for w in words]
-    # "Monday" means only the next one.
-    repeats = named != phrase or len(days[0]) > 1 or words[0].endswith(("days", "ends", "daily"))
+    # "Monday" means only the next one, and "Monday and Friday" may.
+    is_plural = words[0].endswith(("days", "ends", "daily"))
+    repeats = named != phrase or len(days[0]) > 1 or len(days) > 2 or is_plural
     if not (repeats and all(map(all, days))):
         return None
     return Schedule.daily(spoken.likely, zone, ",".join(map("-".join, days)))
@@ -48,6 +90,7 @@ def _monthly(phrase: str, at: time, zone: ZoneInfo) -> Schedule | None:
     """Read "first Monday of the month", "last day of every month" or "monthly on the 15th"."""
     match = re.fullmatch(r"(?:every )?(.+) of (?:every |each )?month", phrase)
     match = match or re.fullmatch(r"(?:every month|monthly) (.+)", phrase)
+    match = match or re.fullmatch(r"every ((?:first|third|fourth|last) .+|\d+[a-z]{2})", phrase)
     if not match:
         return None
     named = match[1]
@@ -60,14 +103,16 @@ def _monthly(phrase: str, at: time, zone: ZoneInfo) -> Schedule | None:
         return Schedule(zone, cron=daily, day_of_month=f"{figure} {name[:3]}")
     if named in ("last", "last day"):
         return Schedule(zone, cron=daily, day_of_month="last")
-    if not (number := re.fullmatch(f"{DAY_NUMBER}(?: day)?", named)):
+    found = [re.fullmatch(f"{DAY_NUMBER}(?: day)?", each) for each in re.split(",? and |, ", named)]
+    numbers = [each["day"] for each in found if each]
+    if len(numbers) < len(found):
         return None
-    if int(number["day"]) > LAST_DAY_OF_EVERY_MONTH:
+    if (latest := max(map(int, numbers))) > LAST_DAY_OF_EVERY_MONTH:
         raise ScheduleError(
-            f'Not every month has a day {number["day"]}. Write "last day of the month", or cron '
-            f'such as "0 9 {number["day"]} * *" to skip the shorter months.'
+            f'Not every month has a day {latest}. Write "last day of the month", or cron '
+            f'such as "0 9 {latest} * *" to skip the shorter months.'
         )
-    return Schedule(zone, cron=f"{at.minute} {at.hour} {number['day']} * *")
+    return Schedule(zone, cron=f"{at.minute} {at.hour} {','.join(numbers)} * *")
 
 
 def _every_few(phrase: str, at: time, zone: ZoneInfo, now: datetime) -> Schedule | None:

@@ -1,8 +1,9 @@
 """The `remind` command: set a reminder, list them, or cancel one."""
 
-from bot.base.refusal import Refusal
+from bot.base.refusal import FORBIDDEN, Refusal
 from bot.features.reminders import reminders, sentence
 from bot.features.reminders.reminders import CANCEL, MAX_TEXT, Viewer
+from bot.kernel import editors
 from bot.kernel.addressing import Addressing
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.dispatch import first_word
@@ -33,6 +34,13 @@ async def _set(call: Call) -> Private:
     names, rest = sentence.take_people(call.text, await addressing.mentioned_people())
     schedule, text = sentence.take_time(rest, await addressing.zone(), call.at)
     wish = await reminders.wish_for(addressing, call.roost.redact(text), schedule, names)
+    is_editor = editors.includes(call.agent, call.caller)
+    if reminders.needs_editor(call.conversation, wish) and not is_editor:
+        raise Refusal(
+            "Only an editor can set a repeating reminder in a channel. Set it in a DM, or ask the "
+            "agent for it in a home channel, where an editor can approve it.",
+            FORBIDDEN,
+        )
 
     def write(tx: Transaction) -> Private:
         reminder = reminders.create(tx, call.conversation, addressing.asker, wish, call.link)

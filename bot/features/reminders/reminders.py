@@ -70,6 +70,11 @@ async def wish_for(
     return Wish(text, schedule, people or [addressing.asker], here.label)
 
 
+def needs_editor(here: Conversation, wish: Wish) -> bool:
+    """Whether it would post again and again before others, as an automation does."""
+    return wish.schedule.kind != "once" and not here.person
+
+
 def create(tx: Transaction, here: Conversation, author: Named, wish: Wish, link: str) -> Reminder:
     if reminders.count_by(tx, here.agent_id, author.id) >= MAX_FOR_PERSON:
         raise Refusal(

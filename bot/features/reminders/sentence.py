@@ -6,6 +6,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from bot.base.refusal import Refusal
+from bot.base.times.hours import take_time as take_time_of_day
 from bot.base.times.phrases import is_time_word, parse_when
 from bot.base.times.schedule import Schedule
 from bot.base.times.timing import NotASchedule, ScheduleError
@@ -17,6 +18,14 @@ EXAMPLE = "remind @Bob and me Friday at 3 to water the beans"
 LONGEST_TIME = 12
 """In words."""
 OPENERS = ("to", "that", "about", "of")
+TIME_OPENERS = ("end", "around", "everyday", "fortnightly", "lunchtime", "quarter", "tmr", "@")
+CROWDS = ("everyone", "everybody", "all", "us", "here", "channel")
+NARROWS_WHAT_PRECEDES = (
+    r"(at|and|or|but|except|starting|from|until|till|before|after|utc|gmt"
+    r"|(?-i:[A-Z]{1,3}T)|for( \S+){1,3} (day|week|month)s?)\b"
+)
+NARROWS_WHAT_FOLLOWS = r"\b(every|each|next|last|or|except|starting|from|until|before|after|for)"
+"""Such a word beside a time changes its meaning, so the time must not be read without it."""
 
 
 def take_people(text: str, mentioned: Sequence[Named]) -> tuple[list[str], str]:
@@ -32,10 +41,15 @@ def take_people(text: str, mentioned: Sequence[Named]) -> tuple[list[str], str]:
     joiner = ""
     while match := re.match(rf"{joiner}({name})(?=[\s,:]|$)", text):
         word = match[1]
-        if word.casefold() in OPENERS or is_time_word(word):
+        if word.casefold() in OPENERS or is_time_word(word) or word.casefold() in TIME_OPENERS:
             break
         if names and "," in match[0] and not word.startswith("@") and word.casefold() != "me":
             break  # As in "me, call Bob tomorrow".
+        if word.startswith("#") or word.casefold().lstrip("@") in CROWDS:
+            raise Refusal(
+                "A reminder posts where you set it, and notifies only people whom you name, like "
+                f"this: `{EXAMPLE}`."
+            )
         names.append(spellings.get(word, word))
         text = text[match.end() :]
         joiner = r"(?:,? +and +|, *| +(?=@))"
@@ -43,30 +57,54 @@ def take_people(text: str, mentioned: Sequence[Named]) -> tuple[list[str], str]:
 
 
 def take_time(text: str, zone: ZoneInfo, now: datetime) -> tuple[Schedule, str]:
-    """Take the time off the start, the end or both, reading as many words as make sense."""
+    """Take the time off the start or else the end, reading as many words as make sense."""
     words = list(re.finditer(r"\S+", text))
-    opening = _count_time_words([word[0] for word in words])
-    while opening and words[opening - 1][0].casefold() in ("the", "on", "by"):
-        opening -= 1  # It begins the text, as in "at 8 the gate".
-    closing = _count_time_words([word[0] for word in reversed(words)])
-    cuts = [
-        (a, b) for a in range(opening + 1) for b in range(closing + 1) if 0 < a + b < len(words)
-    ]
-    for before, after in sorted(cuts, key=sum, reverse=True):
-        middle = words[before : len(words) - after]
-        said = [word[0] for word in (*words[:before], *words[len(words) - after :])]
-        try:
-            schedule = parse_when(" ".join(said).rstrip(".!,:"), zone, now)
-        except NotASchedule:
-            continue
-        except ScheduleError as error:
-            raise Refusal(literal(str(error))) from None
-        what = text[middle[0].start() : middle[-1].end()]
-        return schedule, re.sub(r"(?i)^(to|that|about)\s+", "", what).strip(" ,:")
+    lengths = range(min(LONGEST_TIME, len(words) - 1), 0, -1)
+    opens_with_text = bool(words) and words[0][0].casefold() in OPENERS
+    for length in () if opens_with_text else lengths:
+        said, what = text[: words[length - 1].end()], text[words[length].start() :]
+        if words[length - 1][0].casefold() in ("the", "on", "by"):
+            continue  # It begins the text, as in "at 8 the gate".
+        if schedule := _read(said, zone, now):
+            if said[-1] not in ",:" and re.match(NARROWS_WHAT_PRECEDES, what, re.IGNORECASE):
+                raise _unclear(f"{said} {words[length][0]}")
+            return _with_closing_hour(said, what, zone, now) or schedule, _without_opener(what)
+    for length in lengths:
+        what, said = text[: words[-length - 1].end()], text[words[-length].start() :]
+        if schedule := _read(said, zone, now):
+            if re.search(f"{NARROWS_WHAT_FOLLOWS}$", what, re.IGNORECASE):
+                raise _unclear(f"{words[-length - 1][0]} {said}")
+            return schedule, _without_opener(what)
     raise Refusal(f"Say when, and what to remind of, like this: `{EXAMPLE}`.")
 
 
-def _count_time_words(words: list[str]) -> int:
-    """How many of the first words could belong to a time."""
-    others = (count for count, word in enumerate(words) if not is_time_word(word))
-    return min(next(others, len(words)), LONGEST_TIME)
+def _read(said: str, zone: ZoneInfo, now: datetime) -> Schedule | None:
+    """The time that these words give, if any. One that is past or unclear is refused."""
+    try:
+        return parse_when(said.rstrip(".!,:"), zone, now)
+    except NotASchedule:
+        return None
+    except ScheduleError as error:
+        words = said.split()
+        if is_time_word(words[0]) and (is_time_word(words[-1]) or words[-1] == "time"):
+            raise Refusal(literal(str(error))) from None
+        return None
+
+
+def _with_closing_hour(day: str, what: str, zone: ZoneInfo, now: datetime) -> Schedule | None:
+    """Read "tomorrow to call Bob at 3". The hour stays in the text, of which it may be a part."""
+    hour = re.fullmatch(r"(?is)to .* (at \d\S*( ?[ap]m)?)[.!]?", what)
+    if not hour or take_time_of_day(day.lower()).is_given:
+        return None
+    return _read(f"{day} {hour[1]}", zone, now)
+
+
+def _without_opener(what: str) -> str:
+    return re.sub(r"(?i)^(to|that|about)\s+", "", what).strip(" ,:")
+
+
+def _unclear(said: str) -> Refusal:
+    return Refusal(
+        f"“{literal(said)}” is not a time that I can read. Put the time first, and “to” before "
+        f"what to remind of, like this: `{EXAMPLE}`."
+    )

@@ -4,10 +4,12 @@ from pydantic import Field
 
 from bot.features.reminders import reminders
 from bot.features.reminders.reminders import Viewer
-from bot.kernel.addressing import Addressing
+from bot.kernel import editors
+from bot.kernel.addressing import Addressing, names_of
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.kinds import CHAT
 from bot.kernel.tools import Arguments, Result, tool
+from bot.runs import cards
 from store import runs
 from store.database import Transaction
 from store.tables import Run
@@ -27,6 +29,11 @@ async def remind(job: Job, asked: Remind) -> Result:
     schedule = reminders.read_time(asked.when, await addressing.zone(), job.roost.clock.now())
     text = job.roost.redact(asked.text)
     wish = await reminders.wish_for(addressing, text, schedule, asked.people)
+    if reminders.needs_editor(job.conversation, wish):
+        details = f"For {names_of(wish.people)}, {schedule.describe()}:\n\n{wish.text}"
+        to_do = "set a repeating reminder in a channel"
+        if consent := await editors.consent_for(job, to_do, details):
+            await cards.obtain(job, consent)
 
     def write(tx: Transaction, run: Run) -> Result:
         links = [each.link for each in runs.messages(tx, run.id) if each.author == run.requester]

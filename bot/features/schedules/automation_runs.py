@@ -54,6 +54,7 @@ def on_end(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bo
             cause += f"\n\n{_paused(automation)}"
         runs.reword_cause(run, cause)
     elif asks_for_silence(answer) or (automation.quiet and not answer):
+        _post_postscripts_apart(tx, run)
         return False
     else:
         answer = answer or "*Finished without a reply.*"
@@ -77,14 +78,19 @@ def _address_result(
         if run.agent_id not in roost.agents or not is_served(roost.agents[run.agent_id], place):
             return
     if place.audience != origin.audience:
-        # These lines tell of changes, such as to the memory, that only the origin may know of.
-        for postscript in run.postscripts:
-            buttons = tuple(Button(*button) for button in postscript["buttons"])
-            posts.show(tx, origin, Post(postscript["line"], buttons=buttons))
-        run.postscripts = []
+        _post_postscripts_apart(tx, run)
     reply.conversation_id = place.id
     mentions = on_platform([id for id, _ in automation.notify], place.platform)
     outbox.want(tx, place, REPLY, run.id, message_id=reply.id, payload={"mentions": list(mentions)})
+
+
+def _post_postscripts_apart(tx: Transaction, run: Run) -> None:
+    """Tell of a run's changes, such as to the memory, where it ran, as no reply there will."""
+    origin = conversations.get(tx, run.conversation_id)
+    for postscript in run.postscripts:
+        buttons = tuple(Button(*button) for button in postscript["buttons"])
+        posts.show(tx, origin, Post(postscript["line"], buttons=buttons))
+    run.postscripts = []
 
 
 def on_undelivered(roost: Roost, tx: Transaction, run: Run, error: str) -> None:

@@ -11,7 +11,7 @@ from bot.base.times.phrases import parse_schedule
 from bot.base.times.schedule import Schedule
 from bot.base.times.timing import ScheduleError, parse_zone
 from bot.base.wording import excerpt, literal
-from bot.kernel import posts
+from bot.kernel import editors, posts
 from bot.kernel.addressing import Named, has_same_readers, is_served
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.roost import Roost
@@ -68,11 +68,13 @@ def named(tx: Transaction, agent: Agent, audiences: Sequence[str], text: str) ->
     raise Refusal("There is no such automation here. List them to see their names.", NOT_FOUND)
 
 
-def require_control(automation: Automation, people: Collection[Caller]) -> None:
-    """Refuse unless every one of these people is its author or an owner."""
-    if not all(person.owner or person.id == automation.author for person in people):
+def require_control(agent: Agent, automation: Automation, people: Collection[Caller]) -> None:
+    """Refuse unless every one of these people is its author, an owner or a listed editor."""
+    stewards = (automation.author, *editors.people(agent))
+    if not all(person.owner or person.among(stewards) for person in people):
         author = literal(automation.author_name)
-        raise Refusal(f"Only {author}, its author, or an owner can change that.", FORBIDDEN)
+        others = "an editor" if editors.are_listed(agent) else "an owner"
+        raise Refusal(f"Only {author}, its author, or {others} can change that.", FORBIDDEN)
 
 
 def schedule_of(automation: Automation) -> Schedule:

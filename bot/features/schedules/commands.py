@@ -52,7 +52,7 @@ def _act(call: Call, verb: str, name: str) -> Response:
         )
     automation = automations.named(call.tx, call.agent, call.audiences, name)
     if verb not in ("show", "history"):
-        automations.require_control(automation, [call.caller])
+        automations.require_control(call.agent, automation, [call.caller])
     if verb in ("run", "pause", "resume", "delete"):
         editors.require(call, f"{verb} the automation {excerpt(automation.name)}")
     return VERBS[verb](call, automation)
@@ -115,14 +115,23 @@ def _secret(call: Call, automation: Automation) -> Response:
 
 def _replace_secret(call: Call) -> Response:
     automation = _controlled(call, call.text)
+    editors.require(call, f"replace the secret of the automation {excerpt(automation.name)}")
     automation.secret = ""
+    if call.approved:
+        # This answer goes to the editor who approved, and the secret is for the one who asked.
+        return answer(
+            f"The old secret no longer works. {literal(call.caller.label)} can get the new one "
+            "from `/roost automations`."
+        )
     return _secret(call, automation)
 
 
 def _confirm(call: Call) -> Response:
     """Confirm the revision that was shown, once the platform says that all may read its place."""
     id, _, seen = call.text.partition(":")
-    reached = Recipients.of(call.tx, _controlled(call, id))
+    shown = _controlled(call, id)
+    editors.require(call, f"start the automation {excerpt(shown.name)}")
+    reached = Recipients.of(call.tx, shown)
 
     def write(tx: Transaction) -> Private:
         automation = _controlled(replace(call, tx=tx), id)
@@ -140,7 +149,7 @@ def _confirm(call: Call) -> Response:
 
 def _controlled(call: Call, id: str) -> Automation:
     automation = automations.named(call.tx, call.agent, call.audiences, id)
-    automations.require_control(automation, [call.caller])
+    automations.require_control(call.agent, automation, [call.caller])
     return automation
 
 
@@ -160,7 +169,7 @@ def save_form(call: Call) -> Response:
     except Refusal as refusal:
         field = refusal.field if isinstance(refusal, BadField) else "name"
         return FieldErrors({field: refusal.message})
-    editors.require(call, "save an automation")
+    editors.require(call, f"save the automation {excerpt(automation.name)}")
     if not automation.confirmed:
         automations.pause(tx, automation, automation.paused or UNCONFIRMED)
         return Private(views.request_to_confirm(tx, automation))

@@ -87,7 +87,12 @@ async def _consent_to_save(job: Job, save: Save) -> Consent | None:
     An automation opens the addresses in its prompt unasked, so a person must have seen each one.
     """
     given = save.model_dump(by_alias=True, exclude_none=True)
-    details = "\n".join(f"{name}: {value}" for name, value in given.items() if value != "")
+    lines = [f"{name}: {value}" for name, value in given.items() if value != "" and name != "id"]
+    if save.id:
+        # Nobody is asked about a change that would be refused anyway.
+        automation = await job.write(_automation_to_change, job, save.id)
+        lines.insert(0, f"Changes to “{automation.name}”:")
+    details = "\n".join(lines)
     if consent := await editors.consent_for(job, "save an automation", details):
         return consent
     if job.agent.config.web != "links" or not save.prompt:
@@ -111,7 +116,7 @@ async def save_automation(job: Job, save: Save) -> Result:
 
     def write(tx: Transaction, run: Run, confirmed: int | None) -> Result:
         if save.id:
-            automation = _automation_to_change(tx, job, _askers(tx, run), save.id)
+            automation = _automation_to_change(tx, run, job, save.id)
             automations.change(tx, job.agent, automation, author, requested)
         else:
             automation = automations.create(tx, job.agent, job.conversation, author, requested)
@@ -187,8 +192,7 @@ class Delete(Arguments):
 
 
 async def _consent_to_delete(job: Job, delete: Delete) -> Consent | None:
-    audiences = job.conversation.readable
-    automation = await job.roost.db.read(automations.named, job.agent, audiences, delete.id)
+    automation = await job.write(_automation_to_change, job, delete.id)
     details = f"{automation.name}\n\n{automation.prompt}"
     return await editors.consent_for(job, "delete an automation", details)
 
@@ -198,7 +202,7 @@ async def delete_automation(job: Job, delete: Delete) -> Result:
     """Delete an automation when a user asks."""
 
     def write(tx: Transaction, run: Run) -> Result:
-        automation = _automation_to_change(tx, job, _askers(tx, run), delete.id)
+        automation = _automation_to_change(tx, run, job, delete.id)
         automations.delete(tx, job.roost, automation, run.requester_name)
         add_postscript(run, f"Deleted the automation **{literal(automation.name)}**.")
         return {"deleted": automation.id}
@@ -223,13 +227,13 @@ def _askers(tx: Transaction, run: Run) -> list[Caller]:
     ]
 
 
-def _automation_to_change(tx: Transaction, job: Job, askers: list[Caller], id: str) -> Automation:
+def _automation_to_change(tx: Transaction, run: Run, job: Job, id: str) -> Automation:
     """Find an automation of this audience, and refuse unless all who asked may change it."""
-    here = job.conversation
+    here, askers = job.conversation, _askers(tx, run)
     automation = automations.named(tx, job.agent, here.readable, id)
     if conversations.get(tx, automation.conversation_id).audience != here.audience:
         raise Refusal("That automation is the team's. It can be changed only at home.", FORBIDDEN)
-    automations.require_control(automation, askers)
+    automations.require_control(job.agent, automation, askers)
     return automation
 
 

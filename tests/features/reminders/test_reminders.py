@@ -127,7 +127,12 @@ async def test_a_reminder_keeps_to_its_speakers_zone_and_to_its_readers(team, ch
     [
         ("@Cy Young and me Friday at 3 to water", ["x:1", "me"], "01-08 15:00", "water"),
         ("me to buy 2 apples tomorrow at 9.", ["me"], "01-07 09:00", "buy 2 apples"),
-        ("me tomorrow to call Bob at 3", ["me"], "01-07 15:00", "call Bob"),
+        ("me tomorrow to call Bob at 3", ["me"], "01-07 15:00", "call Bob at 3"),
+        ("me friday that we close at 5", ["me"], "01-08 09:00", "we close at 5"),
+        ("me tmrw 9am EST for the call", ["me"], "01-07 15:00", "for the call"),
+        ("me to call at 3pm Tokyo time", ["me"], "01-07 07:00", "call"),
+        ("end of day to log hours", [], "01-06 17:00", "log hours"),
+        ("me about 3 seeds in room 3a on friday", ["me"], "01-08 09:00", "3 seeds in room 3a"),
         ("Bob, @di and me in 20m: a\nb", ["Bob", "@di", "me"], "01-06 12:20", "a\nb"),
         ("me, check the March report on Jan 8", ["me"], "01-08 09:00", "check the March report"),
         ("tonight at 8 the gate", [], "01-06 20:00", "the gate"),
@@ -139,8 +144,38 @@ def test_a_sentence_is_split_into_who_when_and_what(typed, names, when, what):
     found, rest = take_people(typed, [Named("x:1", "Cy Young")])
     schedule, text = take_time(rest, BERLIN, now)
     assert (found, f"{schedule.at.astimezone(BERLIN):%m-%d %H:%M}", text) == (names, when, what)
-    with pytest.raises(Refusal, match="Say when"):
-        take_time("to water", BERLIN, now)
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("me", "Say when"),
+        ("me to log hours", "Say when"),
+        ("me tomorrow at 3pm IST to call", "3pm IST” is not a time"),
+        ("me weekdays at 9 starting Monday to run", "starting” is not a time"),
+        ("me every day for 2 weeks to run", "for” is not a time"),
+        ("me to pay before Friday", "before Friday” is not a time"),
+        ("@everyone at 3 to eat", "only people whom you name"),
+    ],
+)
+def test_a_sentence_is_refused_rather_than_half_read(typed, cause):
+    with pytest.raises(Refusal, match=cause):
+        take_time(take_people(typed, [])[1], BERLIN, datetime(2027, 1, 6, 11, tzinfo=UTC))
+
+
+@on_slack
+async def test_in_a_community_only_editors_let_a_reminder_repeat_in_a_channel(team, chat):
+    await team.start(editors=[team.id(team.ada)], dm_users=[team.id(team.bob)])
+    often = "/roost remind me every 5m to stretch"
+    await team.told(await team.slash(often, by=team.bob), "Only an editor")
+    team.model.on("Nag", remind("every 5m"), "Not set.")
+    await team.say("Nag us", by=team.bob)
+    await team.click(await team.post("every 5 minutes", button="Approve"), "Decline")
+    await team.post("Not set.")
+    assert not await coming(team)
+    await have_it(team, remind(people=["Ada"]), by=team.bob)
+    await team.told(await team.slash(often, chat.dm(team.bob), team.bob), "Reminder 2")
+    await team.told(await team.slash(often), "Reminder 3")
 
 
 @on_slack

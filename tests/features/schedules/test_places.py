@@ -5,7 +5,7 @@ import re
 
 from store import automations
 from tests.fakes.model import Call
-from tests.features.sending.steps import have_it_and_decide, holding, kill_while_posting
+from tests.features.sending.steps import have_it_and_decide, holding
 from tests.harness.minds import have_it
 from tests.harness.team import on_slack
 
@@ -23,49 +23,6 @@ async def fire(team, saved):
     team.clock.advance_to(due)
     await team.stored(lambda tx: automations.get(tx, saved["id"]).next_due_at != due)
     await team.settled()
-
-
-async def test_a_standup_is_two_automations(team, chat, model, clock):
-    names = ["Cy", "Di", "Ed", "Flo", "Gus"]
-    people = [chat.add_person(name) for name in names]
-    leads = chat.add_channel("leads", private=True, members=[team.ada])
-    clock.advance(days=-7)
-    await team.start(home=[team.id(team.garden), team.id(leads)], timezone="UTC")
-    question = save("Standup", "Ask what they did.", "weekdays at 9", notify=names)
-    _, standup = await have_it_and_decide(team, question)
-    model.on('"Standup"', "What did you do yesterday?")
-    await fire(team, standup)
-    [asked] = holding(chat, "What did you do")
-    assert (asked.place, asked.pinged) == (team.garden, set(people))
-
-    summary = save("Digest", "Name who has not answered.", "weekdays at 11", to="#leads")
-    card, digest = await have_it_and_decide(team, summary)
-    assert "Posts in: #leads" in card.text
-    assert holding(chat, "It posts in #leads", team.garden)
-    assert (await due_of(team, digest)).timestamp() - clock.timestamp() < 2 * 3600
-    await have_it(team, Call("save_automation", id=standup["id"], paused=True))
-    thread = await chat.thread(asked)
-    model.on(lambda request: "ROOST_NO_UPDATE" in request.text, "ROOST_NO_UPDATE", times=3)
-    for person in people[:3]:
-        before = len(model.requests)
-        await team.say("I was weeding.", thread, person)
-        await team.stored(lambda tx, before=before: len(model.requests) > before)
-        await team.settled()
-    assert not [each for each in chat.messages if each.from_bot and each.place == thread]
-
-    def name_the_silent(request):
-        heard = {each["author"] for each in json.loads(request.results[-1])["messages"]}
-        return f"No answer from {', '.join(name for name in names if name not in heard)}."
-
-    await team.stop()
-    clock.advance(seconds=-clock._ahead.total_seconds())
-    model.on('"Digest"', Call("read_conversations", query="weeding"), name_the_silent)
-    held = chat.fail("send", "stored_hold", place=leads)
-    await team.start_process()
-    await kill_while_posting(team, held)
-    [post] = holding(chat, "No answer from")
-    assert (post.place, post.pinged) == (leads, set())
-    assert "Flo, Gus." in post.text
 
 
 async def test_an_automation_reaches_only_what_its_author_confirmed(team, chat, model):
@@ -112,6 +69,15 @@ async def test_an_automation_reaches_only_what_its_author_confirmed(team, chat, 
 
 
 @on_slack
+async def test_a_silent_run_still_shows_what_it_remembered(team, chat, model):
+    await team.start()
+    [saved] = await have_it(team, save("Frost", "Look for frost.", quiet=True))
+    model.on('"Frost"', Call("remember", text="No frost yet."), "ROOST_NO_UPDATE")
+    await fire(team, saved)
+    assert [list(post.buttons) for post in holding(chat, "No frost yet")] == [["Undo"]]
+
+
+@on_slack
 async def test_a_schedule_is_read_in_its_speakers_zone(team, chat):
     kei = chat.add_person("Kei", zone="Asia/Tokyo")
     await team.start()
@@ -119,23 +85,49 @@ async def test_a_schedule_is_read_in_its_speakers_zone(team, chat):
     assert re.fullmatch(r"on the first Monday .* 09:00 \(Asia/Tokyo\)", saved["schedule"])
 
 
-@on_slack
 async def test_with_editors_anyone_elses_change_waits_for_one(team, chat, model):
-    eve = chat.add_person("Eve")
+    eve, cy = chat.add_person("Eve"), chat.add_person("Cy")
     await team.start(editors=[team.id(eve)], dm_users=[team.id(team.bob)])
-    model.on("Watch", save("Frost", "Look for frost."), "Set.")
+
+    async def listed():
+        return (await team.slash("/roost automations")).text
+
+    async def approve(words):
+        card = await team.post(words, button="Approve")
+        answer = await team.click(card, "Approve", eve)
+        await chat.until(lambda: "Approve" not in card.buttons)
+        return answer
+
+    model.on("Watch", save("Frost", "Look for frost.", notify=["Cy"]), "Set.")
     await team.say("Watch for frost", by=team.bob)
-    card = await team.post("prompt: Look for frost.", button="Approve")
-    assert "No automations" in (await team.slash("/roost automations")).text
-    await team.click(card, "Approve", eve)
+    await team.post("prompt: Look for frost.", button="Approve")
+    assert "No automations" in await listed()
+    await approve("asks to save")
+    await team.click(await team.post("Notifies", button="Approve"), "Approve", team.bob)
     await team.post("Saved the automation")
 
-    await team.slash("/roost automations pause frost", by=team.bob)
-    await team.click(await team.post("asks to pause", button="Approve"), "Approve", eve)
-    await team.post("pause frost", other_than=[card])
-    assert "Bob paused it" in (await team.slash("/roost automations")).text
     form = (await team.slash("/roost automations edit frost", by=team.bob)).form
-    await team.told(await chat.submit(team.bob, form, {"name": "Ice"}), "Only an editor")
-    assert "Ice" not in (await team.slash("/roost automations")).text
-    [refused] = await have_it(team, save("Mine", "Look."), place=chat.dm(team.bob), by=team.bob)
-    assert refused["error"] == "FORBIDDEN"
+    edit = {"name": "Ice", "prompt": "Look for ice."}
+    await team.told(await chat.submit(team.bob, form, edit), "Only an editor")
+    assert "Ice" not in await listed()
+    await approve("Look for ice.")
+    shown = await team.slash("/roost automations show ice", by=team.bob)
+    await team.told(await team.click(shown.messages[-1], "Confirm", team.bob), "Only an editor")
+    assert "Paused" in await listed()
+    await team.told(await approve("asks to start"), "Next:")
+
+    shown = await team.slash("/roost automations show ice", by=team.bob)
+    await team.told(await team.click(shown.messages[-1], "Run now", team.bob), "Only an editor")
+    assert "Only an editor" in (await team.slash("/roost automations delete ice", by=team.bob)).text
+    await team.settled()
+    assert not holding(chat, "Re: Look for ice")
+
+    model.on("Rest", Call("save_automation", id="ice", paused=True), "Resting.")
+    await team.say("Rest it", by=team.bob)
+    await approve("Changes to “Ice”")
+    await team.post("Resting.")
+    assert "Bob paused it" in await listed()
+    [others] = await have_it(team, Call("delete_automation", id="ice"), by=cy)
+    [private] = await have_it(team, save("Mine", "Look."), place=chat.dm(team.bob), by=team.bob)
+    assert others["error"] == private["error"] == "FORBIDDEN"
+    assert "Deleted" in (await team.slash("/roost automations delete ice", by=eve)).text

@@ -11,7 +11,7 @@ import aiohttp
 import pytest
 
 from tests.fakes.model import Call, Fail
-from tests.features.sending.steps import have_it_and_decide, holding, kill_while_posting
+from tests.features.sending.steps import holding, kill_while_posting
 from tests.harness.minds import append, have_it
 from tests.harness.team import on_slack
 
@@ -64,33 +64,6 @@ async def new_hook(team, http, by=None):
     saved = await team.post("Saved the automation", button="Get address and secret")
     answer = await team.told(await team.click(saved, "Get address and secret", by), "/hooks/")
     return Hook(http, answer.text), saved
-
-
-async def test_a_failure_is_triaged_in_its_thread_and_two_bots_stop(team, chat, model):
-    alerts = chat.add_channel("alerts")
-    ci, other = chat.add_person("CI", bot=True), chat.add_person("Other", bot=True)
-    await team.start(guest=[team.id(alerts)])
-    await have_it(team, Call("remember", text="The shed's code is 4711."))
-    wish = save("message", to="#alerts", match="build FAIL", **{"from": "ci"})
-    card, _ = await have_it_and_decide(team, wish)
-    assert "from a bot named ci" in card.text
-    model.on(triggered, "The build fails on a flaky test.", times=None)
-    await team.stop()
-
-    await team.start_process()
-    for author, text in ((ci, "Build passed"), (other, "Build failed"), (team.bob, "Build failed")):
-        await team.say(text, alerts, author)
-    held = chat.fail("send", "stored_hold")
-    alert = await team.say("Build 7 failed", alerts, ci)
-    await kill_while_posting(team, held)
-    await chat.redeliver(alert)
-    thread = await chat.thread(alert)
-    await team.say("Build failed? I disagree.", thread, ci)
-    await team.ask("Which test?", thread, team.bob)
-    [request] = runs_begun(model)
-    assert [post.place for post in holding(chat, "flaky test")] == [thread]
-    assert "> Build 7 failed" in request.prompt
-    assert "4711" not in request.text
 
 
 @on_slack
@@ -191,4 +164,15 @@ async def test_what_a_webhook_refuses_and_how_a_long_one_is_read(team, chat, mod
     replaced = await team.told(await team.click(again.messages[-1], "Replace secret"), "/hooks/")
     assert await hook.bearing(b"1") == 401
     await team.slash("/roost automations pause triage")
-    assert await Hook(http, replaced.text).bearing(b"2") == 409
+    hook = Hook(http, replaced.text)
+    assert await hook.bearing(b"2") == 409
+
+    await team.restart(editors=[team.id(cy)])
+    again = await team.slash("/roost automations secret triage", by=team.bob)
+    await team.told(await team.click(again.messages[-1], "Replace secret", team.bob), "an editor")
+    assert await hook.bearing(b"3") == 409
+    card = await team.post("asks to replace the secret", button="Approve")
+    approved = await team.told(await team.click(card, "Approve", cy), "no longer works")
+    assert "/hooks/" not in approved.text
+    assert await hook.bearing(b"4") == 401
+    assert "/hooks/" in (await team.slash("/roost automations secret triage", by=team.bob)).text

@@ -157,6 +157,29 @@ def test_one_string_gives_the_times_that_it_means(text, expected):
         ("last friday of every month at 4", "01-29 16:00, 02-26 16:00, 03-26 16:00"),
         ("the last day of the month", "01-31 09:00, 02-28 09:00, 03-31 09:00"),
         ("monthly on the 15th", "01-15 09:00, 02-15 09:00, 03-15 09:00"),
+        ("tmrw @ half past three", "01-07 15:30"),
+        ("in forty-five minutes", "01-06 12:45"),
+        ("an hour and a half from now", "01-06 13:30"),
+        ("in about 2 hours", "01-06 14:00"),
+        ("fri 3.", "01-08 15:00"),
+        ("quarter to 1", "01-06 12:45"),
+        ("Jan 8 10am", "01-08 10:00"),
+        ("at 3 15 Jan", "01-15 15:00"),
+        ("tomorrow 930am", "01-07 09:30"),
+        ("by EOD friday", "01-08 17:00"),
+        ("a week from friday", "01-15 09:00"),
+        ("this weekend", "01-09 09:00"),
+        ("in 3 months", "04-06 09:00"),
+        ("end of next month", "02-28 09:00"),
+        ("12/25", "12-25 09:00"),
+        ("25/12 at 3", "12-25 15:00"),
+        ("July 1 at 9am EST", "07-01 15:00"),
+        ("tomorrow at 9 in Tokyo", "01-07 01:00"),
+        ("every tues/thurs", "01-07 09:00, 01-12 09:00, 01-14 09:00"),
+        ("every workday at 9 and 5", "01-06 17:00, 01-07 09:00, 01-07 17:00"),
+        ("every day except Thursday", "01-08 09:00, 01-09 09:00, 01-10 09:00"),
+        ("1st and 15th of the month", "01-15 09:00, 02-01 09:00, 02-15 09:00"),
+        ("every year on March 3", "03-03 09:00, 03-03 09:00, 03-03 09:00"),
     ],
 )
 def test_times_are_read_as_people_say_them(text, expected):
@@ -193,6 +216,9 @@ def test_a_leap_day_job_waits_for_leap_years():
         ("Monday Jan 5 at 9", "2027-01-05 is a Tuesday"),
         ("Feb 30", "not in the calendar"),
         ("5/1", "ambiguous"),
+        ("12/25/27", "ambiguous"),
+        ("13/13", "not in the calendar"),
+        ("daily at 9 and 5:30", "differ in their minutes"),
         ("this morning", "in the past"),
         ("31st of every month", "last day of the month"),
         ("friday 3pm Mars time", "not a known time zone"),
@@ -265,7 +291,8 @@ def test_an_interval_keeps_its_anchor_through_downtime():
         ("0 9,17 * * 1-5", "cron", "every weekday at 09:00 and 17:00 (Europe/Berlin)"),
         ("0 9 * * 0,1,3", "cron", "every Monday, Wednesday and Sunday at 09:00 (Europe/Berlin)"),
         ("0 9 1 * *", "cron", "on day 1 of every month at 09:00 (Europe/Berlin)"),
-        ("0 9 1 6 *", "cron", "cron `0 9 1 6 *` (Europe/Berlin)"),
+        ("0 9 1 6 *", "cron", "every year on June 1 at 09:00 (Europe/Berlin)"),
+        ("0 9 1 6,7 *", "cron", "cron `0 9 1 6,7 *` (Europe/Berlin)"),
         ("every other fri", "interval", "every 2 weeks on Friday at 09:00 (Europe/Berlin)"),
         (
             "1st mon of the month",
@@ -337,7 +364,7 @@ def test_cron_agrees_with_watching_the_clock(name, change):
 
 
 WORDS = "* 0 1 31 1-5 */2 5/ , ² mon every in at 9:00 9pm 1h 2027-01-05 0001-01-01 +99 today @daily"
-WORDS += " other next jan 9999 31st last of month week night midnight"
+WORDS += " other next jan 9999 31st last of month week night midnight and except 13/0 from year"
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)

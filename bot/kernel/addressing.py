@@ -231,7 +231,7 @@ class Addressing:
             if await self._can_read(self.asker.id, address):
                 return address
         name = literal(self.asker.name)
-        raise Refusal(f"That is no place to post in that {name} can see.", NOT_FOUND)
+        raise Refusal(f"{name} cannot see that place, or it does not exist.", NOT_FOUND)
 
     def is_near(self, address: Address) -> bool:
         """Whether it is here or the asker's own DM, so that a post there reaches nobody new."""

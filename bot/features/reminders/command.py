@@ -31,9 +31,11 @@ def cancel_control(call: Call) -> Response:
 async def _set(call: Call) -> Private:
     """Look up the zone and the people, which the platform may be slow to give, and then store."""
     addressing = Addressing.for_call(call)
-    names, rest = sentence.take_people(call.text, await addressing.mentioned_people())
+    mentioned = await addressing.mentioned_people()
+    names, rest = sentence.take_people(call.text, mentioned)
     schedule, text = sentence.take_time(rest, await addressing.zone(), call.at)
-    wish = await reminders.wish_for(addressing, call.roost.redact(text), schedule, names)
+    text = call.roost.redact(sentence.with_names(text, mentioned))
+    wish = await reminders.wish_for(addressing, text, schedule, names)
     is_editor = editors.includes(call.agent, call.caller)
     if reminders.needs_editor(call.conversation, wish) and not is_editor:
         raise Refusal(

@@ -98,7 +98,7 @@ def _post(tx: Transaction, reminder: Reminder, schedule: Schedule) -> None:
 
 
 def _return_to_author(tx: Transaction, agent: Agent, reminder: Reminder) -> None:
-    cause = "The place where you set this reminder is gone, so it comes only to you, and ends."
+    cause = "The place where you set this reminder is gone, so it comes here and will not repeat."
     posts.tell(tx, agent, reminder.author, f"⏰ **Reminder:** {reminder.text}\n\n{cause}")
     reminders.remove(tx, reminder)
 
@@ -143,7 +143,7 @@ def _clicked(call: Call) -> tuple[Delivery, Fired]:
     if not call.caller.owner and call.caller.id not in involved:
         raise Refusal("Only the people in this reminder, or an owner, can do that.", FORBIDDEN)
     if fired.is_closed:
-        raise Refusal(f"That is already closed. {literal(fired.footer)}.")
+        raise Refusal(f"That reminder has been dealt with. {literal(fired.footer)}.")
     return delivery, fired
 
 

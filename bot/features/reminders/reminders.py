@@ -64,7 +64,7 @@ async def wish_for(
 ) -> Wish:
     """Check the text and find the people. With no names, it is for the asker."""
     if not 0 < len(text := text.strip()) <= MAX_TEXT:
-        raise Refusal(f"Say what to remind of, in at most {MAX_TEXT:,} characters.")
+        raise Refusal(f"Say what the reminder is for, in at most {MAX_TEXT:,} characters.")
     here = await addressing.address("here")
     people = await addressing.people(names, here)
     return Wish(text, schedule, people or [addressing.asker], here.label)

@@ -56,6 +56,13 @@ def take_people(text: str, mentioned: Sequence[Named]) -> tuple[list[str], str]:
     return names, text.lstrip(" ,:")
 
 
+def with_names(text: str, mentioned: Sequence[Named]) -> str:
+    """Put people's names in place of the IDs by which a command mentions them."""
+    for person in mentioned:
+        text = text.replace(f"@{PersonId(person.id).native}", f"@{literal(person.name)}")
+    return text
+
+
 def take_time(text: str, zone: ZoneInfo, now: datetime) -> tuple[Schedule, str]:
     """Take the time off the start or else the end, reading as many words as make sense."""
     words = list(re.finditer(r"\S+", text))
@@ -75,7 +82,7 @@ def take_time(text: str, zone: ZoneInfo, now: datetime) -> tuple[Schedule, str]:
             if re.search(f"{NARROWS_WHAT_FOLLOWS}$", what, re.IGNORECASE):
                 raise _unclear(f"{words[-length - 1][0]} {said}")
             return schedule, _without_opener(what)
-    raise Refusal(f"Say when, and what to remind of, like this: `{EXAMPLE}`.")
+    raise Refusal(f"Say when, and what it is for, like this: `{EXAMPLE}`.")
 
 
 def _read(said: str, zone: ZoneInfo, now: datetime) -> Schedule | None:
@@ -106,5 +113,5 @@ def _without_opener(what: str) -> str:
 def _unclear(said: str) -> Refusal:
     return Refusal(
         f"“{literal(said)}” is not a time that I can read. Put the time first, and “to” before "
-        f"what to remind of, like this: `{EXAMPLE}`."
+        f"what it is for, like this: `{EXAMPLE}`."
     )

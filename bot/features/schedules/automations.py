@@ -282,7 +282,9 @@ def delete(tx: Transaction, roost: Roost, automation: Automation, by: str) -> No
 
 def run_now(tx: Transaction, agent: Agent, automation: Automation) -> None:
     if automation.trigger:
-        raise Refusal(f"{excerpt(automation.name)} runs only when its {automation.trigger} comes.")
+        raise Refusal(
+            f"{excerpt(automation.name)} runs only when a {automation.trigger} starts it."
+        )
     if obstacle := obstacle_to(tx, agent, automation):
         raise Refusal(obstacle, FORBIDDEN)
     if not enqueue(tx, agent, automation):

@@ -68,9 +68,9 @@ async def test_two_people_are_reminded_once_in_a_guest_thread_through_a_kill(
 async def test_the_command_and_the_buttons(team, chat, model):
     cy = chat.add_person("Cy Young")
     await team.start()
-    line = f"/roost remind {chat.mention(cy)} to oil the shears in 2 hours"
+    line = f"/roost remind {chat.mention(cy)} to oil the shears for {chat.mention(team.ada)} in 2h"
     await team.told(await team.slash(line, by=team.bob), "for Cy Young")
-    assert "oil the shears" in (await team.slash("/roost remind", by=cy)).text
+    assert "oil the shears for @Ada" in (await team.slash("/roost remind", by=cy)).text
     stranger = chat.add_person("Di")
     assert "no reminders" in (await team.slash("/roost remind list", by=stranger)).text
     assert "Only" in (await team.slash("/roost remind cancel 1", by=stranger)).text

@@ -172,8 +172,10 @@ async def test_its_edits_are_small_and_people_have_the_last_word(team, model):
     )
     assert [result.get("error") for result in results(model)] == ["FORBIDDEN"] * 5 + [None, None]
 
-    for said in ("now remembers: Bob hates kale.", "has forgotten: The soil is clay."):
-        await team.click(await team.post(said, button="Undo"), "Undo", team.bob)
+    report = await team.post("Bob hates kale.", button="Undo f2")
+    assert "Has forgotten" in report.text
+    for label in ("Undo f1", "Undo f2"):
+        await team.click(report, label, team.bob)
     request = await reflect(team, *changes, "ROOST_NO_UPDATE")
     assert "clay" in request.system
     assert "kale" not in request.system

@@ -46,7 +46,7 @@ def _report(tx: Transaction, call: Call) -> str:
     else:
         parts.append("No reactions yet. React to an answer to give feedback.")
     if call.audiences != call.conversation.readable:
-        parts.append("That leaves out the home channels. `/roost feedback` includes them.")
+        parts.append(f"That leaves out the home channels. {call.slash('feedback')} includes them.")
     return "\n\n".join(filter(None, parts))
 
 

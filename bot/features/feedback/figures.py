@@ -19,7 +19,7 @@ WEEKS = 6
 CHANGES = 5
 AROUND_A_CHANGE = 4 * WEEK
 """How far the figures before and after a change reach, unless another change comes sooner."""
-CAVEAT = "These counts do not show what caused a difference. With few thumbs it may be chance."
+CAVEAT = "These counts do not show what caused a difference. With few votes, it may be chance."
 
 
 @dataclass(frozen=True)

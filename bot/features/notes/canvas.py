@@ -299,7 +299,7 @@ class Canvas:
         except NoteError as error:
             refusal = error.message
         if losses or readable is None:
-            took = "" if refusal else "The note took the rest of its text."
+            took = "" if refusal else "The rest of the edit was saved."
             self._hold(tx, text, " ".join([refusal, *losses, took]).strip(), readable)
             return
         state.held_by = None

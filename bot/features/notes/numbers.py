@@ -62,8 +62,8 @@ def by_number(call: Call, note: Note, typed: str) -> tuple[int, Target]:
     handles = notes.view(call.tx, note.agent_id, call.caller.id).handles
     if handles.get(str(number)) == _UNSURE:
         raise Refusal(
-            f"Nothing was done: the note has since been listed with another block {number} than "
-            f"the one that you saw. Look again with {how_to_type(call, 'show')}."
+            f"Nothing was done: block {number} is no longer the one that you saw. "
+            f"Look again with {how_to_type(call, 'show')}."
         )
     if seen := handles.get(str(number)):
         return number, by_handle(note, seen)
@@ -72,8 +72,8 @@ def by_number(call: Call, note: Note, typed: str) -> tuple[int, Target]:
         if not any(seen.startswith(block.id) for seen in handles.values()):
             return number, Target(block, as_seen=True)
     size = counted(len(note.blocks), "block")
-    message = f"You have seen no block {number}. The note has {size}: {how_to_type(call, 'show')}."
-    raise Refusal(message, NOT_FOUND)
+    cause = f"The note had no block {number} when you last saw it."
+    raise Refusal(f"{cause} It now has {size}: {how_to_type(call, 'show')}.", NOT_FOUND)
 
 
 def saw_all(call: Call, blocks: Blocks) -> None:

@@ -127,7 +127,7 @@ def _set_if_offered(call: Call, trouble: str) -> Private:
     if name in catalogue:
         return _set_model(call, name)
     if trouble or not catalogue:
-        return _set_model(call, name, f"The name is unchecked. {trouble}".strip())
+        return _set_model(call, name, f"Roost could not check that name. {trouble}".strip())
     close = get_close_matches(name, catalogue, n=1)
     hint = f"Did you mean {bold(close[0])}?" if close else f"See {call.typed('model')}."
     text = f"{runtime} does not list “{excerpt(name)}”, so nothing changed. {hint}"

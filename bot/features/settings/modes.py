@@ -47,7 +47,9 @@ def mode(call: Call) -> Response:
     if wanted == before and not call.caller.owner:
         return answer(f"The mode here is already **{wanted}**.")
     if wanted not in _allowed(call):
-        raise Refusal(f"Only an owner can choose {wanted} mode. Members can plan.", FORBIDDEN)
+        raise Refusal(
+            f"Only an owner can choose {wanted} mode. Members can choose plan mode.", FORBIDDEN
+        )
     choose_mode(call.agent, call.conversation, wanted, by=call.caller.id)
     text = f"The mode here is now **{wanted}**, which {MODES[wanted]}."
     if wanted == "plan":

@@ -28,6 +28,6 @@ def work(call: Call) -> Response:
     if way == DEFAULT:
         way = DETAILS
     if way not in MEANINGS:
-        raise Refusal(f"`work` has no “{excerpt(way)}”. Choose from: {', '.join(MEANINGS)}.")
+        raise Refusal(f"“{excerpt(way)}” is not a choice. Use {' or '.join(MEANINGS)}.")
     choose(call.conversation, **{CHOICE: OPEN if way == OPEN else None})
     return answer(f"From now on, {MEANINGS[way]}.")

@@ -39,7 +39,7 @@ def _list(call: Call, start: int) -> Private:
     kept = [fact for some in by_audience for fact in some]
     given = {fact.id for some in by_audience for fact in facts.within_budget(some)}
     unseen = call.audiences != call.conversation.readable
-    more_at = "\n\n`/roost memory` also lists the team's facts." if unseen else ""
+    more_at = f"\n\n{call.slash('memory')} also lists the team's facts." if unseen else ""
     if not (page := kept[start : start + PAGE]):
         name = literal(call.agent.name)
         return answer(f"{name} remembers nothing here. Ask it to save a fact.{more_at}")

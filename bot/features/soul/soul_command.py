@@ -46,7 +46,7 @@ def soul(call: Call) -> Response:
     word, rest = first_word(call.text)
     handler = VERBS.get(word or ("import" if call.files else "show"))
     if handler is None:
-        raise Refusal(f"`soul` has no “{excerpt(word)}”. Use one of: {', '.join(VERBS)}.")
+        raise Refusal(f"`soul` cannot “{excerpt(word)}”. Use one of: {', '.join(VERBS)}.")
     return handler(replace(call, text=rest))
 
 
@@ -140,7 +140,7 @@ def _require_home(call: Call) -> None:
     """Refuse to show the history outside the home audience, whose words its reasons may quote."""
     if HOME not in call.audiences:
         private = call.conversation.scope == "private"
-        fix = "Use the slash command, `/roost soul`" if private else "Ask there"
+        fix = f"Use the slash command, {call.slash('soul')}" if private else "Ask there"
         raise Refusal(f"The soul's history belongs to the home channel. {fix}.", FORBIDDEN)
 
 

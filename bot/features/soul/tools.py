@@ -147,8 +147,13 @@ class Fact(Arguments):
     text: str = Field(max_length=memory.MAX_FACT)
 
 
+def _may_need_an_editor(job: Job) -> bool:
+    """A reflection needs none: only the config or an owner starts one."""
+    return job.conversation.scope == "home" and job.run.kind != REFLECTION
+
+
 def _fact_at_home(job: Job, fact: Fact) -> str | None:
-    return f"Remember: {fact.text}" if job.conversation.scope == "home" else None
+    return f"Remember: {fact.text}" if _may_need_an_editor(job) else None
 
 
 @tool(Fact, asks=editors.consent(memory.CHANGE_IT, _fact_at_home), writes=True, listed=True)
@@ -175,7 +180,7 @@ class Which(Arguments):
 
 
 async def _consent_to_forget(job: Job, which: Which) -> Consent | None:
-    if job.conversation.scope != "home" or not editors.are_listed(job.agent):
+    if not _may_need_an_editor(job) or not editors.are_listed(job.agent):
         return None
     fact = await job.roost.db.read(memory.named, job.agent, [HOME], which.id)
     return (

@@ -82,7 +82,7 @@ async def test_a_listing_that_everyone_sees_never_makes_a_number_mean_another_bl
     await team.slash("/note todo dig\nsow\nweed\nreap", by=team.bob)
     await team.slash("/note remove 2")
     await command(team, "!note show", "weed")
-    assert "another block 2" in (await team.slash("/note remove 2", by=team.bob)).text
+    assert "block 2 is no longer" in (await team.slash("/note remove 2", by=team.bob)).text
     assert "dig" in (await team.slash("/note remove 1", by=team.bob)).text
     await team.slash("/note done 2", by=cy)
     assert await markdown(team) == "- [x] weed\n- [ ] reap"

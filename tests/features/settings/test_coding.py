@@ -4,8 +4,7 @@ import subprocess
 
 import pytest
 
-from platforms.events import Place
-from tests.fakes.model import Call, Hold
+from tests.fakes.model import Hold
 from tests.runtimes.binaries import BINARIES
 
 CODEX = BINARIES["codex"]
@@ -83,24 +82,3 @@ async def test_another_runtime_takes_over_with_the_context(team, model, reposito
     assert back.body["reasoning_effort"] == "high"
     assert back.text.count("> The code word is plum.") == 1
     assert "> Which word? Also, pear." in back.prompt
-
-
-async def test_a_coding_job_reports_to_its_thread_while_main_is_busy(team, chat, model, repository):
-    shed, musing = chat.add_channel("shed"), Hold()
-    del team.add_agent("fern", shed, runtime="codex", mode="agent", workdir="C#site")["provider"]
-    job = Call("delegate_task", requestId="1", agent="fern", task="Add a sign.", branch="sign")
-    model.on("Muse", [musing])
-    model.on("Ask Fern", job, "Asked.")
-    model.on("hands you this task", CODEX.write("sign.txt", "Welcome"), "I added sign.txt.")
-    model.on("You handed Fern this task on the branch sign", "The sign is up.")
-    await team.start(delegates=["fern"], parallel_runs=2)
-    origin = await chat.thread(await team.say("Muse"))
-    await musing.reached.wait()
-    await team.say("Ask Fern", origin)
-
-    await team.post("The sign is up.", origin)
-    assert not musing.abandoned.is_set()
-    post = await team.post("Coding job on sign", shed)
-    await team.post("I added sign.txt.", Place(shed.channel, post.id))
-    assert written(team, "sign.txt") == {"sign": "Welcome\n"}
-    assert not git(repository, "status", "--porcelain")

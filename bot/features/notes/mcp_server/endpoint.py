@@ -40,7 +40,7 @@ async def _authenticate(roost: Roost, request: web.Request) -> Visitor:
     token = await roost.db.read(tokens.matching, secret.strip()) if is_bearer else None
     if token is None or token.agent_id not in roost.agents:
         raise web.HTTPUnauthorized(
-            text="Send `Authorization: Bearer TOKEN`, with a token from `/roost token`.",
+            text="Send `Authorization: Bearer TOKEN`, with a token from the `token` command.",
             headers={"WWW-Authenticate": "Bearer"},
         )
     async with asyncio.timeout(CHECK_SECONDS):

@@ -21,7 +21,7 @@ def token(call: Call) -> Response:
         raise Refusal("Use `token` alone, or with `new`, `revoke` or `list`.")
     if call.public:
         privately = Button("Go on in private", _key(word))
-        return answer("Tokens are private. Use `/roost token`, or this button.", privately)
+        return answer(f"Tokens are private. Use {call.slash('token')}, or this button.", privately)
     if word == "list":
         return _list(call)
     held = tokens.held_by(call.tx, call.agent.id, call.caller.id)
@@ -82,4 +82,4 @@ def _revoke(call: Call, person: str) -> Private:
         return answer("The token is revoked.")
     if person == call.caller.id:
         return answer("You have no token.")
-    raise Refusal("Nobody with that ID has a token. `/roost token list` gives the IDs.")
+    raise Refusal(f"Nobody with that ID has a token. {call.slash('token', 'list')} gives the IDs.")

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+from sqlalchemy import select as select_many
 from sqlmodel import col, func, select
 
 from store.database import Transaction
+from store.spending import Spent
 from store.tables import Delivery, Run
 
 
@@ -12,18 +14,18 @@ class RunTotal(NamedTuple):
     agent_id: str
     state: str
     runs: int
-    tokens: int
+    spent: Spent
 
 
 def runs(tx: Transaction) -> list[RunTotal]:
-    """Count runs and their tokens, for each agent and state."""
-    tokens = func.sum(Run.input_tokens + Run.output_tokens)
-    rows = tx.exec(
-        select(Run.agent_id, col(Run.state), func.count(), tokens).group_by(
-            col(Run.agent_id), col(Run.state)
-        )
-    )
-    return [RunTotal(*row) for row in rows]
+    """Count runs and what they spent, for each agent and state."""
+    group = (col(Run.agent_id), col(Run.state))
+    amounts = (Run.input_tokens + Run.output_tokens, Run.priced_tokens, Run.dollars)
+    sums = select_many(*group, func.count(), *map(func.sum, amounts)).group_by(*group)
+    return [
+        RunTotal(agent_id, state, count, Spent(*spent))
+        for agent_id, state, count, *spent in tx.connection().execute(sums)
+    ]
 
 
 def failed_deliveries(tx: Transaction) -> dict[str, int]:

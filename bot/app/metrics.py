@@ -9,6 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from bot.kernel.roost import Roost
 from store import outbox, runs, totals
 from store.database import Transaction
+from store.spending import Spent
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 OPEN = ("queued", "running", "waiting")
@@ -46,6 +47,8 @@ class _Snapshot:
         queued = _gauge("queued_messages", "Messages waiting for a run.", "agent")
         failed = _gauge("undelivered_posts", "Posts that a platform refused for good.", "agent")
         tokens = _counter("tokens", "Model tokens, in and out.", "agent")
+        dollars = _counter("dollars", "Estimated cost of the tokens with a known price.", "agent")
+        unpriced = _counter("unpriced_tokens", "Tokens whose price is unknown.", "agent")
         open_runs = _gauge("runs", "Runs that have not ended.", "agent", "state")
         ended = _counter("runs_ended", "Runs, by how they ended.", "agent", "state")
         all_runs, failures = totals.runs(self.tx), totals.failed_deliveries(self.tx)
@@ -53,11 +56,14 @@ class _Snapshot:
             own = {total.state: total for total in all_runs if total.agent_id == agent.id}
             queued.add_metric([agent.key], sum(runs.queued_counts(self.tx, agent.id).values()))
             failed.add_metric([agent.key], failures.get(agent.id, 0))
-            tokens.add_metric([agent.key], sum(total.tokens for total in own.values()))
+            spent = sum((total.spent for total in own.values()), Spent())
+            tokens.add_metric([agent.key], spent.tokens)
+            dollars.add_metric([agent.key], spent.dollars)
+            unpriced.add_metric([agent.key], spent.tokens - spent.priced_tokens)
             for state in (*OPEN, *ENDED):
                 family = open_runs if state in OPEN else ended
                 family.add_metric([agent.key, state], own[state].runs if state in own else 0)
-        yield from (queued, failed, tokens, open_runs, ended)
+        yield from (queued, failed, tokens, dollars, unpriced, open_runs, ended)
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:

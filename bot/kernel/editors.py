@@ -90,6 +90,14 @@ def require(call: Call, to_do: str) -> None:
         raise NeedsEditor(call.agent, to_do)
 
 
+def require_unless_own(call: Call, to_do: str) -> None:
+    """Like `require`, for a conversation's settings. A DM, or a thread they began, is their own."""
+    here = call.conversation
+    root = messages.get(call.tx, here.parent_message_id) if here.parent_message_id else None
+    if here.setting != "dm" and not (root and root.author == call.caller.id):
+        require(call, to_do)
+
+
 def run_or_ask(call: Call, *, command: tuple[str, str] | None = None, action: str = "") -> Response:
     """Run a command, given as its group and name, or an action. If it needs an editor, ask one."""
     try:
@@ -131,7 +139,7 @@ def _ask(call: Call, needed: NeedsEditor, command: tuple[str, str] | None, actio
         author=caller.id,
         author_name=caller.label,
         author_keys=request.asker_keys,
-        text=f"Asked an editor for leave to {needed.to_do}.",
+        text=f"Asked an editor to approve a request to {needed.to_do}.",
         sent_at=tx.now,
     )
     messages.add(tx, call.conversation, notice)

@@ -100,9 +100,10 @@ def _decide(call: Call, state: Literal["approved", "declined"]) -> tuple[Deliver
         raise Refusal(f"That was already {request.state} by {literal(request.decided_by)}.")
     asked_at = messages.get(tx, delivery.message_id).sent_at if delivery.message_id else tx.now
     if state == "approved" and tx.now - asked_at > editors.REQUEST_LASTS:
-        raise Refusal("That request is too old to approve. Decline it, and have it made again.")
-    request.state = state
-    request.decided_by = call.caller.label
+        raise Refusal(
+            "That request is too old to approve. Decline it, and ask them to send it again."
+        )
+    request = request.model_copy(update={"state": state, "decided_by": call.caller.label})
     here = conversations.get(tx, delivery.conversation_id)
     outbox.want(tx, here, editors.REQUEST, call.text, payload=request.model_dump(mode="json"))
     return delivery, request

@@ -1,0 +1,1 @@
+"""The commands by which an owner blocks and unblocks people."""

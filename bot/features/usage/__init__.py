@@ -1,0 +1,1 @@
+"""What has been spent, in `usage` and on the dashboard."""

@@ -1,0 +1,60 @@
+"""Whose turn it is in an agent's queue. Whoever has had a turn goes to the back of the line."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from bot.kernel import refusing
+from bot.kernel.agents import Agent
+from store import runs
+from store.database import Transaction
+from store.tables import Message, Run
+
+
+class Place(NamedTuple):
+    """Where a person stands in the line. The lowest goes first."""
+
+    has_active_run: bool
+    since: datetime
+    has_had_turn: bool = False
+    order: int = 0
+    person: str = ""
+
+
+def has_shares(agent: Agent) -> bool:
+    """Whether each member has a share. A run then serves one person, who is charged for it."""
+    return agent.config.person_daily_tokens is not None
+
+
+def places(tx: Transaction, open_runs: Sequence[Run]) -> dict[str, Place]:
+    """The place of each queued run, by its ID: that of its best-placed author."""
+    queued = {run.id: run for run in open_runs if run.state == "queued"}
+    if not queued:
+        return {}
+    busy = {run.requester for run in open_runs if run.is_active and run.requester}
+    oldest = min(queued.values(), key=lambda run: run.queued_at)
+    waiting = runs.queued_authors(tx, oldest.agent_id)
+    waiting += [
+        (run.id, run.requester, run.queued_at) for run in queued.values() if run.kind != "chat"
+    ]
+    turns = runs.last_turns(tx, oldest.agent_id, oldest.queued_at) if len(waiting) > 1 else {}
+    found: dict[str, Place] = {}
+    for order, (run_id, person, sent_at) in enumerate(waiting):
+        if run := queued.get(run_id):
+            asked_at = max(run.queued_at, min(sent_at, tx.now))
+            since = max(asked_at, turns.get(person, asked_at))
+            place = Place(person in busy, since, person in turns, order, person)
+            found[run_id] = min(place, found.get(run_id, place))
+    return found
+
+
+def must_wait(tx: Transaction, agent: Agent, place: Place | None) -> bool:
+    """Whether a member already has their one run, which keeps the other slots free for others."""
+    if not place or not place.has_active_run or not has_shares(agent):
+        return False
+    return not refusing.is_owner(tx, agent, place.person)
+
+
+def may_join(agent: Agent, run: Run, message: Message) -> bool:
+    """Whether a message may steer an active run, which would spend its requester's share."""
+    return not has_shares(agent) or message.by_owner or message.author == run.requester

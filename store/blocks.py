@@ -1,0 +1,45 @@
+"""The people whom an agent's owners have blocked."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlmodel import Field, SQLModel, col, select
+
+from store.columns import Prose
+from store.database import Transaction
+from store.prepared import by_key
+
+
+class Block(SQLModel, table=True):
+    agent_id: str = Field(foreign_key="agent.id", primary_key=True)
+    person: str = Field(primary_key=True)
+    name: str = Field(sa_type=Prose)
+    blocked_at: datetime
+
+    @property
+    def label(self) -> str:
+        return self.name or self.person
+
+
+def find(tx: Transaction, agent_id: str, person: str) -> Block | None:
+    return by_key(tx, Block, agent_id, person)
+
+
+def of_agent(tx: Transaction, agent_id: str) -> Sequence[Block]:
+    """An agent's blocks, newest first."""
+    theirs = select(Block).where(Block.agent_id == agent_id)
+    return tx.exec(theirs.order_by(col(Block.blocked_at).desc())).all()
+
+
+def add(tx: Transaction, agent_id: str, person: str, name: str) -> None:
+    tx.insert(Block(agent_id=agent_id, person=person, name=name, blocked_at=tx.now))
+
+
+def lift(tx: Transaction, block: Block) -> None:
+    tx.delete(block)
+
+
+def erase_name(tx: Transaction, person: str) -> None:
+    """Take a person's name off their blocks. The blocks stay, so that a purge lifts none."""
+    for block in tx.exec(select(Block).where(Block.person == person)).all():
+        block.name = ""

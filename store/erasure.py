@@ -13,7 +13,18 @@ from sqlalchemy import ColumnElement, and_, or_, tuple_
 from sqlalchemy.orm import aliased
 from sqlmodel import SQLModel, col, delete, func, select, update
 
-from store import automations, history, mcp, notes, outbox, reminders, search, triggers
+from store import (
+    automations,
+    blocks,
+    history,
+    mcp,
+    notes,
+    outbox,
+    reminders,
+    search,
+    tallies,
+    triggers,
+)
 from store.automations import Automation
 from store.database import Transaction
 from store.feedback import Comment
@@ -220,6 +231,8 @@ def erase_person(tx: Transaction, person: str) -> None:
     _delete(tx, Reaction, col(Reaction.actor) == person)
     _delete(tx, NoteDraft, col(NoteDraft.author) == person)
     history.forget_name(tx, person)
+    blocks.erase_name(tx, person)
+    tallies.erase_person(tx, person)
     mcp.erase_person(tx, person)
     _delete(tx, Comment, col(Comment.person) == person)
     _delete(tx, PersonalToken, col(PersonalToken.person) == person)

@@ -131,16 +131,44 @@ def messages(tx: Transaction, run_id: str) -> Sequence[Message]:
     return _MESSAGES.all(tx, run=run_id)
 
 
-_QUEUED = Prepared(
-    select(Message.conversation_id).where(
-        col(Message.queued), Message.agent_id == bindparam("agent")
-    )
-)
+_WAITING = (col(Message.queued), col(Message.agent_id) == bindparam("agent"))
+_QUEUED = Prepared(select(Message.conversation_id).where(*_WAITING))
 
 
 def queued_counts(tx: Transaction, agent_id: str) -> Counter[str]:
     """Queued messages by conversation."""
     return Counter(_QUEUED.all(tx, agent=agent_id))
+
+
+_QUEUED_BY = Prepared(select(func.count()).where(*_WAITING, Message.author == bindparam("author")))
+
+
+def count_queued_by(tx: Transaction, agent_id: str, author: str) -> int:
+    return _QUEUED_BY.first(tx, agent=agent_id, author=author) or 0
+
+
+_QUEUED_AUTHORS = select(Message.sent_at, Message.id, Message.run_id, Message.author).where(
+    *_WAITING
+)
+
+
+def queued_authors(tx: Transaction, agent_id: str) -> list[tuple[str, str, datetime]]:
+    """The run, author and time of each queued message, oldest first."""
+    rows = sorted(tx.exec(_QUEUED_AUTHORS, params={"agent": agent_id}))
+    return [(run_id or "", author, sent_at) for sent_at, _, run_id, author in rows]
+
+
+_LAST_TURNS = (
+    select(Run.requester, func.max(Run.ended_at))
+    .where(Run.agent_id == bindparam("agent"), col(Run.ended_at) >= bindparam("since"))
+    .group_by(col(Run.requester))
+)
+
+
+def last_turns(tx: Transaction, agent_id: str, since: datetime) -> dict[str, datetime]:
+    """When each person's last run ended, for those who have had one since a moment."""
+    rows = tx.exec(_LAST_TURNS, params={"agent": agent_id, "since": since})
+    return {person: ended_at for person, ended_at in rows if person and ended_at}
 
 
 def oldest_queued(tx: Transaction, platform: str, channel: str) -> datetime | None:
@@ -300,28 +328,6 @@ _OPEN_CARDS = Prepared(
 
 def open_cards(tx: Transaction, run_id: str) -> Sequence[Card]:
     return _OPEN_CARDS.all(tx, run=run_id)
-
-
-def tokens_since(tx: Transaction, agent_id: str, since: datetime) -> int:
-    total = select(func.sum(Run.input_tokens + Run.output_tokens))
-    return tx.exec(total.where(Run.agent_id == agent_id, col(Run.claimed_at) >= since)).one() or 0
-
-
-def cached_share(
-    tx: Transaction, agent_id: str, audiences: Collection[str] | None, since: datetime
-) -> float | None:
-    """The share of input tokens that the provider had cached. None if none were counted."""
-    cached, total = tx.exec(
-        select(func.sum(Run.cached_tokens), func.sum(Run.input_tokens))
-        .join(Conversation, col(Conversation.id) == Run.conversation_id)
-        .where(
-            Run.agent_id == agent_id,
-            col(Run.claimed_at) >= since,
-            col(Run.cached_tokens).is_not(None),
-            col(Conversation.audience).in_(audiences) if audiences else true(),
-        )
-    ).one()
-    return (cached or 0) / total if total else None
 
 
 def spending(

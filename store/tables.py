@@ -85,7 +85,9 @@ class Message(SQLModel, table=True):
     __table_args__ = (
         Index(None, "conversation_id", "id"),
         Index(None, "agent_id", "id"),
-        partial_index("ix_message_queued", "agent_id", "conversation_id", where="queued"),
+        partial_index(
+            "ix_message_queued", "agent_id", "queued", "author", "conversation_id", where="queued"
+        ),
         partial_index("ix_message_pending", "conversation_id", where="pending"),
         {"sqlite_autoincrement": True},
     )
@@ -258,6 +260,7 @@ class Run(SQLModel, table=True):
         ),
         Index(None, "agent_id", "state"),
         Index(None, "agent_id", "claimed_at"),
+        Index(None, "agent_id", "ended_at"),
         Index(None, "conversation_id", "state"),
     )
 
@@ -303,6 +306,9 @@ class Run(SQLModel, table=True):
     cached_tokens: int | None = None
     """How many of the input tokens the provider had cached. None if that was not recorded."""
     output_tokens: int = 0
+    dollars: float = 0
+    priced_tokens: int = 0
+    """How many of its tokens had a known price. `dollars` is an estimate for those alone."""
     context_percent: int = 0
 
     @property

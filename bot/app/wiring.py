@@ -18,6 +18,7 @@ from bot.features.feedback import feature as feedback
 from bot.features.help import feature as help
 from bot.features.history import feature as history
 from bot.features.knowledge import feature as knowledge
+from bot.features.limits import feature as limits
 from bot.features.machines import feature as machines
 from bot.features.mcp import feature as mcp
 from bot.features.notes import feature as notes
@@ -32,6 +33,7 @@ from bot.features.skills import feature as skills
 from bot.features.soul import feature as soul
 from bot.features.tables import feature as tables
 from bot.features.tool_search import feature as tool_search
+from bot.features.usage import feature as usage
 from bot.features.voice import feature as voice
 from bot.features.web import feature as web
 from bot.features.welcome import feature as welcome
@@ -53,6 +55,7 @@ def features(config: Config) -> Feature:
     parts = (
         help,
         chat,
+        usage,
         recall,
         feedback,
         settings,
@@ -83,6 +86,7 @@ def features(config: Config) -> Feature:
         dashboard,
         channels,
         reload,
+        limits,
     )
     first = sum((part.build(config) for part in parts), Feature()) + chat.DECISIONS
     return (

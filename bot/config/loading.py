@@ -13,6 +13,7 @@ from bot.config.files import find_config, find_env_file, read_environment, read_
 from bot.config.ids import check_channels, read_ids
 from bot.config.mcp import McpReader
 from bot.config.models import AgentConfig, Config, FallbackConfig
+from bot.config.prices import check_prices
 from bot.config.problems import ConfigError, Problem, Problems, did_you_mean, masked
 from bot.config.providers import check_key, choose_model
 from bot.config.search import check_search
@@ -50,6 +51,7 @@ def complete(
         servers = mcp.read(table.pop("mcp_servers", {}), f"{at}.mcp_servers")
         agent = _read_agent(key, table, folder, problems)
         agent = choose_model(read_ids(agent, at, problems), at, env, problems)
+        check_prices(agent, at, problems)
         agents[key] = agent.model_copy(update={"mcp_servers": servers})
 
     config = _read_top(written, folder, env, problems).model_copy(

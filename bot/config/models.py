@@ -15,6 +15,7 @@ from bot.config.values import (
     Channels,
     Count,
     DatabaseUrl,
+    Dollars,
     Folder,
     Folders,
     History,
@@ -145,6 +146,8 @@ class AgentConfig(Table):
     web: Annotated[Literal["links", "open", "off"], Word] = "links"
     web_hosts: Hosts = ()
     daily_tokens: Annotated[Count, Field(ge=1)] | None = None
+    person_daily_tokens: Annotated[Count, Field(ge=1)] | None = None
+    daily_dollars: Dollars | None = None
     context_budget: Annotated[Count, Field(ge=100)] = 48_000
 
     @property

@@ -23,6 +23,13 @@ def _whole_number(value: Any) -> Any:
     return value
 
 
+def _dollars(value: Any) -> float:
+    typed = str(value).strip().removeprefix("$")
+    if not re.fullmatch(r"\d{1,9}(\.\d+)?", typed) or not float(typed):
+        raise ValueError("Write an amount of US dollars above zero, such as 20 or 2.50.")
+    return float(typed)
+
+
 def _texts(value: Any) -> Any:
     """Read a list of texts. One value stands for a list of it, and a number for its digits."""
     items = [value] if isinstance(value, str | int) else value
@@ -154,6 +161,7 @@ def machine_zone() -> str:
 
 
 Count = Annotated[int, Field(strict=True), BeforeValidator(_whole_number)]
+Dollars = Annotated[float, BeforeValidator(_dollars)]
 Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from bot.executor.preamble import preamble_for
 from bot.executor.rollover import choose_session
+from bot.executor.turning_away import turn_away
 from bot.kernel import audiences
 from bot.kernel.agents import Agent
 from bot.kernel.choices import choices_for
@@ -14,7 +15,7 @@ from bot.kernel.kinds import CHAT, Brief
 from bot.kernel.roost import Roost
 from bot.kernel.runtime_pool import settings_for
 from bot.kernel.tools import AnyTool, Situation
-from bot.runs import allowance, endings, prompt, queue
+from bot.runs import endings, fairness, prompt, queue
 from bot.runtimes.protocol import Prompt, Turn
 from store import conversations, messages, runs, sessions
 from store.database import Transaction
@@ -47,10 +48,13 @@ class Claim:
         if len(active) >= agent.config.parallel_runs:
             return None
         busy = {run.conversation_id for run in active}
-        queued = queue.in_order(roost, tx.now, open_runs)
+        places = fairness.places(tx, open_runs)
+        queued = queue.in_order(roost, tx.now, open_runs, places)
         later: list[datetime] = []
         for run in queued:
             if run.conversation_id in busy or (active and queue.kind_of(roost, run).needs_idle):
+                continue
+            if fairness.must_wait(tx, agent, places.get(run.id)):
                 continue
             # A longer hold was set by a clock that was fast, and has since been put right.
             if run.not_before and tx.now < run.not_before <= tx.now + endings.LONGEST_HOLD:
@@ -68,11 +72,8 @@ class Claim:
             if leave(conversation):
                 break
             self.run_id = run.id
-            if cause := allowance.spent(tx, agent):
-                endings.end(tx, roost, run, endings.Ending("failed", cause))
-                return tx.now
             waiting = runs.messages(tx, run.id)
-            if _turn_away(tx, roost, agent, conversation, run, waiting):
+            if turn_away(tx, roost, agent, conversation, run, waiting):
                 return tx.now
             if run.reply_id is None:
                 reply = Message(role="agent", sent_at=tx.now)
@@ -81,7 +82,8 @@ class Claim:
             runs.claim(tx, run, min(set(range(len(active) + 1)) - taken))
             queue.end_wait(tx, run)
             queue.show_positions(tx, [other for other in queued if other is not run])
-            return _prepare(tx, roost, agent, conversation, run, waiting)
+            chosen = queue.whose_turn(agent, waiting, places.get(run.id))
+            return _prepare(tx, roost, agent, conversation, run, chosen)
         return min(later, default=None)
 
     def charge_failure(self, tx: Transaction, error: Exception) -> None:
@@ -94,34 +96,6 @@ class Claim:
             runs.count_attempt(run)
             if run.attempts > endings.MAX_ATTEMPTS:
                 endings.end_as_last_resort(tx, self._roost, run, endings.failed_inside(error))
-
-
-def _turn_away(
-    tx: Transaction,
-    roost: Roost,
-    agent: Agent,
-    conversation: Conversation,
-    run: Run,
-    batch: Sequence[Message],
-) -> bool:
-    """Fail a run that has a barred author. The other authors' messages keep their place."""
-    if not roost.features.kinds[run.kind].own_tools:
-        return False
-    barred = {
-        person: cause
-        for person in {message.author for message in batch} or {run.requester}
-        for check in roost.features.checks
-        if (cause := check(tx, agent, conversation, person))
-    }
-    if not barred:
-        return False
-    others = [message for message in batch if message.author not in barred]
-    for message in others:
-        message.run_id = None
-    endings.end(tx, roost, run, endings.Ending("failed", next(iter(barred.values()))))
-    if others:
-        queue.add(tx, agent, conversation, others, since=run.queued_at)
-    return True
 
 
 def _prepare(

@@ -151,7 +151,7 @@ class Execution:
         return self._deadline.ending if self._deadline.has_passed else None
 
     async def _save_progress(self) -> Ending | None:
-        """Save a preview if one is due. Gives the ending if the day's tokens are spent."""
+        """Save a preview if one is due. Gives the ending if the day's allowance is spent."""
         job, stream, now = self._job, self._stream, self._clock.monotonic()
         if not self._has_unsaved or now < self._saved_at + PREVIEW_SECONDS:
             return None
@@ -168,8 +168,10 @@ class Execution:
         # A spent budget is acted on one save late, to spare a run that is about to finish.
         if self._budget_notice:
             return Ending("failed", self._budget_notice)
-        if job.agent.config.daily_tokens:
-            self._budget_notice = await job.roost.db.read(allowance.spent, job.agent)
+        if allowance.is_limited(job.agent):
+            self._budget_notice = await job.roost.db.read(
+                allowance.why_run_is_spent, job.agent, run
+            )
         return None
 
     async def _end(self, finish: Finish) -> None:

@@ -1,14 +1,16 @@
 """The transactions that save a run while it is under way: its start, records and previews."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.base.wording import excerpt
+from bot.config import prices
 from bot.executor.stream import Records
 from bot.kernel.job import Job, add_postscript
 from bot.runs import quiet
 from bot.runs.endings import REPLY
 from bot.runs.views import MAX_PREVIEW
-from bot.runtimes.protocol import RuntimeFailure
+from bot.runtimes.protocol import RuntimeFailure, Usage
 from store import conversations, messages, outbox, runs, sessions
 from store.database import Transaction
 from store.tables import Run
@@ -61,6 +63,22 @@ def save_records(tx: Transaction, run: Run, job: Job, records: Records) -> None:
     run.input_tokens = at_claim.input_tokens + sum(each.input_tokens for each in usage)
     run.cached_tokens = (at_claim.cached_tokens or 0) + sum(each.cached_tokens for each in usage)
     run.output_tokens = at_claim.output_tokens + sum(each.output_tokens for each in usage)
+    _save_cost(run, job, usage)
+
+
+def _save_cost(run: Run, job: Job, usage: Sequence[Usage]) -> None:
+    """Price each request by itself, since the model may change and a long prompt may cost more."""
+    config = job.agent.config
+    usual = prices.model_of(config, job.choices.runtime, job.turn.model)
+    dollars, priced_tokens = job.run.dollars, job.run.priced_tokens
+    for each in usage:
+        tokens = each.input_tokens + each.output_tokens
+        model = prices.spender_of(each, config, usual)
+        if tokens and (cost := model.cost(each, run.claimed_at)) is not None:
+            dollars += cost
+            priced_tokens += tokens
+    run.dollars = dollars
+    run.priced_tokens = priced_tokens
 
 
 def save_preview(tx: Transaction, run: Run, job: Job, records: Records, preview: Preview) -> Run:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bot.kernel.job import Job
-from bot.runs import prompt, queue
+from bot.runs import fairness, prompt, queue
 from bot.runs.prompt import PromptBuilder
 from bot.runs.retries import retry_write
 from bot.runtimes.protocol import Prompt, RuntimeFailure
@@ -120,7 +120,8 @@ def _take_from_queue(tx: Transaction, run: Run, job: Job) -> PromptBuilder | Non
     batch = [
         message
         for message in asked
-        if not any(check(tx, job.agent, job.conversation, message.author) for check in checks)
+        if fairness.may_join(job.agent, run, message)
+        and not any(check(tx, job.agent, job.conversation, message.author) for check in checks)
     ]
     if not batch:
         return None

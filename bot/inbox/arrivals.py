@@ -8,18 +8,18 @@ from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import linked
 from bot.inbox import changes
 from bot.inbox.routing import NO_DMS, Destination
-from bot.kernel import attachments, dispatch, editors, posts
+from bot.kernel import attachments, dispatch, editors, posts, refusing
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.call import Call
 from bot.kernel.roost import Roost
-from bot.runs import cards, queue, quiet
+from bot.runs import allowance, cards, fairness, queue, quiet
 from bot.runs.endings import close_card
 from platforms import events
 from platforms.content import Later, Post, Private
 from platforms.ids import PersonId
 from platforms.parts import shorten
 from platforms.registry import spec_of
-from store import conversations, cursors, messages, purges, runs
+from store import conversations, cursors, messages, purges, runs, tallies
 from store.database import Transaction
 from store.messages import PostKey
 from store.tables import Conversation, Message, Part, Role, Run
@@ -29,6 +29,9 @@ LATE_MENTION = timedelta(hours=1)
 """How long after a message is sent an edit that adds a mention still gets it answered."""
 CLOCK_SKEW = timedelta(seconds=30)
 SLOW_COMMAND_PATIENCE = timedelta(minutes=2)
+FULL_TOLD_AGAIN_AFTER = timedelta(minutes=10)
+COMMANDS_A_MINUTE = 6
+"""For a member who has a share. Each text command makes the bot post where everyone reads."""
 
 Route = Literal["live", "missed", "import"]
 """How a message came: as an event, from history to be answered, or from history as context."""
@@ -111,7 +114,8 @@ def asks_for_answer(
     if incoming.author.is_bot or not destination.agents or destination.only_reads:
         return False
     agent = destination.agent(tx)
-    if destination.refusal(agent, agent.caller(destination.platform, incoming.author)):
+    caller = agent.caller(destination.platform, incoming.author)
+    if destination.refusal(agent, caller) or refusing.why_blocked(tx, agent, caller.id):
         return False
     return _is_addressed(agent, destination.open_conversation(tx, agent), incoming)
 
@@ -128,6 +132,37 @@ def _not_accepted(
     posts.show(tx, conversation, Post(text, mentions=(incoming.author.id,)))
 
 
+def _refuse_once(tx: Transaction, person: str, reason: str) -> RefuseAuthor | None:
+    return RefuseAuthor(reason) if refusing.is_news(tx, person, reason) else None
+
+
+def _finds_room(
+    tx: Transaction,
+    roost: Roost,
+    agent: Agent,
+    conversation: Conversation,
+    incoming: events.ChatMessage,
+) -> bool:
+    """Whether the queue can take a message. If not, its author is told: a member only once."""
+    caller = agent.caller(conversation.platform, incoming.author)
+    try:
+        queue.check_room_for(tx, agent, caller)
+        queue.check_room(tx, conversation, incoming.text)
+    except Refusal as refusal:
+        cause = refusal.message
+        if caller.owner or refusal.code != queue.FULL:
+            _not_accepted(tx, roost, conversation, incoming, cause)
+        elif refusing.is_news(tx, caller.id, cause, FULL_TOLD_AGAIN_AFTER):
+            cause += " Any more that do not fit are left out without this notice."
+            _not_accepted(tx, roost, conversation, incoming, cause)
+        return False
+    return True
+
+
+def _is_spent(tx: Transaction, agent: Agent, caller: Caller) -> bool:
+    return not caller.owner and allowance.has_been_refused(tx, agent, caller.id)
+
+
 def _take_in(
     tx: Transaction,
     roost: Roost,
@@ -138,7 +173,8 @@ def _take_in(
 ) -> FollowUp | None:
     listens = route != "import" and not incoming.author.is_bot and not destination.only_reads
     if not destination.agents:
-        return RefuseAuthor(NO_DMS) if listens else None
+        person = PersonId.of(destination.platform, incoming.author.id)
+        return _refuse_once(tx, person, NO_DMS) if listens else None
 
     agent = destination.agent(tx)
     caller = agent.caller(destination.platform, incoming.author)
@@ -147,7 +183,9 @@ def _take_in(
         return None
     addressed = listens and _is_addressed(agent, conversation, incoming)
     if not incoming.author.is_bot and (refusal := destination.refusal(agent, caller)):
-        return RefuseAuthor(refusal) if addressed else None
+        return _refuse_once(tx, caller.id, refusal) if addressed else None
+    if blocked := refusing.why_blocked(tx, agent, caller.id):
+        return _refuse_once(tx, caller.id, blocked) if addressed else None
     at = min(tx.now, incoming.sent_at + CLOCK_SKEW) if route == "live" else incoming.sent_at
     link = roost.platforms[destination.platform].link(incoming.place, incoming.id)
     if typed := dispatch.parse(roost.features, roost.config.command_prefix, incoming.text):
@@ -173,15 +211,12 @@ def _take_in(
     active = runs.active(tx, conversation.id) if listens else None
     if active and not incoming.to_other and _was_asked(tx, active, caller, incoming, at):
         addressed = True
-    if addressed:
-        try:
-            queue.check_room(tx, conversation, incoming.text)
-        except Refusal as full:
-            _not_accepted(tx, roost, conversation, incoming, full.message)
-            return None
+    if addressed and not _finds_room(tx, roost, agent, conversation, incoming):
+        return None
     answers = (
         addressed and active is not None and _answers_card(tx, active.id, caller, incoming, at)
     )
+    addressed = addressed and not _is_spent(tx, agent, caller)
     if addressed and not answers and _opens_thread(agent, conversation):
         conversation = _thread_for(tx, conversation, incoming)
         active = None
@@ -233,10 +268,9 @@ def _answer_late_mention(
     message.optional = False
     if not is_unanswered:
         return
-    try:
-        queue.check_room(tx, conversation, incoming.text)
-    except Refusal as full:
-        _not_accepted(tx, roost, conversation, incoming, full.message)
+    if _is_spent(tx, agent, agent.caller(destination.platform, incoming.author)):
+        return
+    if not _finds_room(tx, roost, agent, conversation, incoming):
         return
     if _opens_thread(agent, conversation):
         conversation = _thread_for(tx, conversation, incoming)
@@ -392,7 +426,12 @@ def _answers_card(
 
 
 def _run_command(call: Call, group: str, name: str) -> FollowUp | None:
-    tx = call.tx
+    tx, caller = call.tx, call.caller
+    if fairness.has_shares(call.agent) and not caller.among(editors.people(call.agent)):
+        sent = tallies.count(tx, caller.id, "commands", tx.now + timedelta(minutes=1))
+        if sent > COMMANDS_A_MINUTE:
+            reason = "That is too many commands. Wait a minute, or use slash commands."
+            return _refuse_once(tx, caller.id, reason)
     try:
         response = editors.run_or_ask(call, command=(group, name))
     except Refusal as refusal:

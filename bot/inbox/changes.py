@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from bot.inbox.routing import deleted_thread_receipt
+from bot.kernel import refusing
 from bot.kernel.roost import Roost
 from bot.runs import endings, queue
 from platforms import events
@@ -119,7 +120,8 @@ def react(
     reaction = event.reaction
     agent = roost.agents.in_channel(platform, event.channel)
     stranger = agent and not agent.has_member(agent.caller(platform, reaction.person))
-    if reaction.person.is_bot or (stranger and event.active):
+    blocked = agent and refusing.why_blocked(tx, agent, PersonId.of(platform, reaction.person.id))
+    if reaction.person.is_bot or ((stranger or blocked) and event.active):
         return
     post = PostKey(platform, event.channel, event.message)
     added = reactions.set_reaction(

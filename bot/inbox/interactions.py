@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bot.base.refusal import Refusal
 from bot.inbox.routing import NO_DMS, Destination
-from bot.kernel import dispatch, editors
+from bot.kernel import dispatch, editors, refusing
 from bot.kernel.call import Call, answer
 from bot.kernel.roost import Roost
 from platforms import events
@@ -57,7 +57,7 @@ def _call(tx: Transaction, roost: Roost, destination: Destination) -> Call:
         raise Refusal(NO_DMS if destination.setting == "dm" else NO_AGENT)
     agent = destination.agent(tx)
     caller = agent.caller(destination.platform, destination.person)
-    if refusal := destination.refusal(agent, caller):
+    if refusal := destination.refusal(agent, caller) or refusing.why_blocked(tx, agent, caller.id):
         raise Refusal(refusal)
     conversation = destination.open_conversation(tx, agent)
     return Call(

@@ -1,13 +1,14 @@
 """How messages join, leave and wait in an agent's queue."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from bot.base.refusal import Refusal
-from bot.kernel.agents import Agent
+from bot.kernel.agents import Agent, Caller
 from bot.kernel.kinds import CHAT, RunKind
 from bot.kernel.roost import Roost
-from bot.runs import quiet
+from bot.runs import fairness, quiet
+from bot.runs.fairness import Place
 from store import conversations, messages, outbox, runs
 from store.database import Transaction
 from store.tables import Conversation, Message, Run
@@ -16,6 +17,8 @@ MAX_MESSAGE = 40_000
 MAX_BATCH = 40_000
 MAX_IN_CONVERSATION = 200
 MAX_FOR_AGENT = 2_000
+MAX_FOR_PERSON = 50
+MAX_FOR_PERSON_WITH_SHARE = 5
 RANKS_AS_CHAT_AFTER = timedelta(minutes=10)
 HOURGLASS_AFTER = timedelta(seconds=0.5)
 CARD_AFTER = timedelta(seconds=5)
@@ -24,6 +27,7 @@ POSITIONS_SHOWN = 20
 
 HOURGLASS = "hourglass"
 QUEUE_CARD = "queue"
+FULL = "QUEUE_FULL"
 
 
 def check_room(tx: Transaction, conversation: Conversation, text: str) -> None:
@@ -39,7 +43,21 @@ def check_room(tx: Transaction, conversation: Conversation, text: str) -> None:
         (sum(counts.values()), MAX_FOR_AGENT, "for this agent"),
     ):
         if waiting >= limit:
-            raise Refusal(f"{limit:,} messages are already waiting {where}. Send it again later.")
+            raise Refusal(
+                f"{limit:,} messages are already waiting {where}. Send it again later.", FULL
+            )
+
+
+def check_room_for(tx: Transaction, agent: Agent, caller: Caller) -> None:
+    """Raise a `Refusal` if a member already has as many messages waiting as one may."""
+    if caller.owner:
+        return
+    limit = MAX_FOR_PERSON_WITH_SHARE if fairness.has_shares(agent) else MAX_FOR_PERSON
+    if runs.count_queued_by(tx, agent.id, caller.id) >= limit:
+        raise Refusal(
+            f"You have {limit} messages waiting already. Send it again once they are answered.",
+            FULL,
+        )
 
 
 def kind_of(roost: Roost, run: Run) -> RunKind:
@@ -47,12 +65,15 @@ def kind_of(roost: Roost, run: Run) -> RunKind:
     return roost.features.kinds.get(run.kind) or RunKind()
 
 
-def in_order(roost: Roost, now: datetime, open_runs: Sequence[Run]) -> list[Run]:
-    """The queued runs among these, in the order in which they will be claimed."""
+def in_order(
+    roost: Roost, now: datetime, open_runs: Sequence[Run], places: Mapping[str, Place] | None = None
+) -> list[Run]:
+    """The queued runs among these, by rank and then by their `fairness.places` or their age."""
 
-    def turn(run: Run) -> tuple[int, datetime]:
+    def turn(run: Run) -> tuple[int, Place]:
         aged = now - run.queued_at >= RANKS_AS_CHAT_AFTER
-        return 0 if aged else kind_of(roost, run).rank, run.queued_at
+        place = (places or {}).get(run.id) or Place(False, run.queued_at)
+        return 0 if aged else kind_of(roost, run).rank, place
 
     return sorted((run for run in open_runs if run.state == "queued"), key=turn)
 
@@ -121,21 +142,29 @@ def take(tx: Transaction, run: Run, batch: Sequence[Message]) -> None:
     _end_display(tx, HOURGLASS, [str(message.id) for message in batch])
 
 
+def whose_turn(agent: Agent, waiting: Sequence[Message], place: Place | None) -> Sequence[Message]:
+    """The waiting messages to answer now: all if they can share a run, or else one person's."""
+    fit = sum(len(message.text) for message in waiting) <= MAX_BATCH
+    if not place or (fit and not fairness.has_shares(agent)):
+        return waiting
+    return [message for message in waiting if message.author == place.person]
+
+
 def take_batch(
-    tx: Transaction, agent: Agent, conversation: Conversation, run: Run, waiting: Sequence[Message]
+    tx: Transaction, agent: Agent, conversation: Conversation, run: Run, chosen: Sequence[Message]
 ) -> list[Message]:
-    """The messages that a newly claimed run answers. What does not fit waits for the next."""
+    """Give a newly claimed run the chosen messages that fit. The rest wait for the next."""
     size = count = 0
-    for message in waiting:
+    for message in chosen:
         size += len(message.text)
         if count and size > MAX_BATCH:
             break
         count += 1
     run.by_owner = True
-    take(tx, run, waiting[:count])
-    if rest := waiting[count:]:
-        add(tx, agent, conversation, rest)
-    return list(waiting[:count])
+    take(tx, run, chosen[:count])
+    if rest := [message for message in runs.messages(tx, run.id) if message.queued]:
+        add(tx, agent, conversation, rest, since=run.queued_at)
+    return list(chosen[:count])
 
 
 def put_back(tx: Transaction, agent: Agent, run: Run) -> None:
@@ -162,6 +191,17 @@ def remove(tx: Transaction, message: Message) -> None:
     if was_queued and message.run_id:
         _end_display(tx, HOURGLASS, [str(message.id)])
         tidy(tx, runs.get(tx, message.run_id))
+
+
+def drop(tx: Transaction, run: Run, batch: Sequence[Message]) -> None:
+    """Leave some of a queued run's messages unanswered. They stay in the conversation."""
+    for message in batch:
+        message.run_id = None
+        message.queued = False
+        message.steers = None
+    if batch:
+        _end_display(tx, HOURGLASS, [str(message.id) for message in batch])
+        tidy(tx, run)
 
 
 def tidy(tx: Transaction, run: Run) -> None:

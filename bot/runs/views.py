@@ -5,7 +5,7 @@ from bot.kernel.call import action
 from bot.kernel.kinds import CHAT
 from bot.kernel.posts import Mark, mark_on
 from bot.kernel.roost import Roost
-from bot.runs import open_work, queue
+from bot.runs import fairness, open_work, queue
 from platforms.content import Button, Post, Upload
 from platforms.ids import on_platform
 from platforms.parts import shorten
@@ -132,7 +132,8 @@ def wait(
 ) -> Post:
     """A queued run's position, what blocks it, and what can be done about it."""
     open_runs = runs.open_runs(tx, run.agent_id)
-    position = queue.in_order(roost, tx.now, open_runs).index(run) + 1
+    places = fairness.places(tx, open_runs)
+    position = queue.in_order(roost, tx.now, open_runs, places).index(run) + 1
     place = position if position <= queue.POSITIONS_SHOWN else f"{queue.POSITIONS_SHOWN}+"
     active = [other for other in open_runs if other.is_active]
     here = next((other for other in active if other.conversation_id == conversation.id), None)

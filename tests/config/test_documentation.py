@@ -20,7 +20,8 @@ def test_the_example_loads(read):
 
 
 def test_the_example_loads_with_every_setting_switched_on(read):
-    config = read(re.sub(r"(?m)^# (?=\[|\w+ = )", "", EXAMPLE), ENVIRON)
+    # Its local models have no price, which `daily_dollars` needs.
+    config = read(re.sub(r"(?m)^# (?!daily_dollars)(?=\[|\w+ = )", "", EXAMPLE), ENVIRON)
     assert config.server.port == 8080
     assert [server.name for server in config.agents["moss"].mcp_servers] == ["weather", "wiki"]
 

@@ -13,7 +13,7 @@ from bot.kernel.kinds import CHAT
 from bot.runs import endings, queue
 from bot.runtimes.demo import DemoRuntime
 from bot.runtimes.protocol import Outcome, Progress, Reasoning, Started, Text
-from store import conversations, messages, outbox, runs, sessions
+from store import conversations, messages, outbox, runs, sessions, spending
 from store.database import StoreError
 from store.tables import Run
 from tests.fakes.model import Call, Hold
@@ -249,8 +249,8 @@ async def test_an_endless_stream_is_stopped_when_the_days_tokens_are_spent(
     await team.say("Talk for ever")
     await team.post("has used today's 1,000 tokens", team.garden, button="Retry")
     moss = team.roost.agents.named("moss")
-    used = await team.read(lambda tx: runs.tokens_since(tx, moss.id, tx.now.replace(year=2000)))
-    assert 1_000 <= used < 2_000
+    used = await team.read(spending.total, spending.Scope(moss.id))
+    assert 1_000 <= used.tokens < 2_000
 
 
 async def test_a_character_that_is_split_between_two_chunks_shows(team, model):

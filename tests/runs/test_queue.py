@@ -293,7 +293,7 @@ async def test_daily_tokens_warn_the_owners_and_then_refuse(team, chat, model, c
     await team.start(daily_tokens=100)
     await team.ask("One", by=team.bob)
     await team.post("of today's 100 tokens", chat.dm(team.ada))
-    assert "daily_tokens" in (await team.ask("Two")).text
+    assert "daily_tokens" in (await team.ask("Two", by=team.bob)).text
     usage = (await team.slash("/roost usage")).text
     assert "Bob" in usage
     assert "chat" in usage

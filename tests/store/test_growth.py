@@ -1,15 +1,21 @@
 """What runs for each message, or at each start, must not read through history."""
 
+from datetime import timedelta
+
 import pytest
 
 from store import conversations, messages, outbox, reactions, runs, sessions
-from store.tables import HOME, Session
+from store.tables import HOME, Run, Session
 from tests.store.rows import say
 
 ROWS = 300
+SECOND = timedelta(seconds=1)
 
 QUERIES = {
     "queued": lambda tx, garden, _: runs.queued_counts(tx, garden.agent_id),
+    "queued by": lambda tx, garden, _: runs.count_queued_by(tx, garden.agent_id, ""),
+    "queued authors": lambda tx, garden, _: runs.queued_authors(tx, garden.agent_id),
+    "last turns": lambda tx, garden, _: runs.last_turns(tx, garden.agent_id, tx.now + SECOND),
     "oldest queued": lambda tx, garden, _: runs.oldest_queued(tx, "slack", garden.channel),
     "pending messages": lambda tx, garden, _: messages.pending(tx, garden.id),
     "pending conversations": lambda tx, *_: conversations.pending(tx, "slack"),
@@ -27,6 +33,8 @@ async def test_a_query_takes_fewer_steps_than_history_has_rows(db, garden):
         for number in range(ROWS):
             sessions.record_sightings(tx, session.id, [say(tx, garden, "Sow").id])
             conversations.open_thread(tx, garden, str(number))
+            run = Run(agent_id=garden.agent_id, conversation_id=garden.id, queued_at=tx.now)
+            runs.finish(tx, runs.enqueue(tx, run), "completed")
             outbox.want(tx, garden, "reply", str(number)).state = "done"
         return session.id
 

@@ -22,7 +22,7 @@ from bot.features.soul import changes
 from bot.kernel.agents import Agent
 from bot.runs.prompt import message_id, reactor, speaker
 from platforms.ids import ChannelId
-from store import erasure, messages, notes, reactions, scratch, skills, snapshots
+from store import blocks, erasure, messages, notes, reactions, scratch, skills, snapshots
 from store.automations import Automation
 from store.database import Database, Transaction
 from store.feedback import Comment
@@ -84,6 +84,7 @@ def _agents(tx: Transaction, config: Config, folder: Path) -> int:
         _feedback(tx, agent, own)
         _automations(tx, agent, own)
         _reminders(tx, agent, own)
+        _blocked(tx, agent, own)
         standing = snapshots.every(tx, Conversation, agent_id=agent.id, deleted_at=None)
         for conversation in tracked(standing, f"Exporting {known.key}"):
             if _conversation(tx, config, agent, conversation, own / conversation.scope):
@@ -150,6 +151,13 @@ def _reminders(tx: Transaction, agent: Agent, folder: Path) -> None:
     records = [each.model_dump(exclude={"agent_id", "planned_at"}) for each in found]
     if found:
         _write(folder / "reminders", "\n".join(["# Reminders", "", *lines]), records)
+
+
+def _blocked(tx: Transaction, agent: Agent, folder: Path) -> None:
+    if found := blocks.of_agent(tx, agent.id):
+        lines = [f"- {literal(each.label)} (`{each.person}`)" for each in found]
+        records = [each.model_dump(exclude={"agent_id"}) for each in found]
+        _write(folder / "blocked", "\n".join(["# Blocked", "", *lines]), records)
 
 
 def _conversation(

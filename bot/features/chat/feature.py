@@ -22,7 +22,6 @@ def build(config: Config) -> Feature:
             run_commands.stop,
             run_commands.retry,
             general_commands.new,
-            general_commands.usage,
             general_commands.mute,
             general_commands.unmute,
             general_commands.agent,

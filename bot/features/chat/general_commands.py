@@ -6,14 +6,13 @@ from datetime import timedelta
 from bot.base.refusal import Refusal
 from bot.base.version import roost_version
 from bot.base.wording import counted, excerpt, literal
-from bot.kernel import dispatch
+from bot.kernel import dispatch, editors
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.choices import choices_for
-from bot.runs import allowance, views
+from bot.runs import views
 from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private, Response
 from store import conversations, messages, outbox, runs, sessions
 
-USAGE_DAYS = 7
 FAILURES_SHOWN_FOR = timedelta(days=7)
 
 
@@ -52,6 +51,7 @@ def status(call: Call) -> Response:
 @command("new", "Start this conversation afresh")
 def new(call: Call) -> Response:
     call.require_alone("new")
+    editors.require_unless_own(call, "start this conversation afresh")
     tx, conversation = call.tx, call.conversation
     if runs.active(tx, conversation.id):
         raise Refusal(f"A run is active here. Wait for it, or send {call.typed('stop')} first.")
@@ -62,34 +62,10 @@ def new(call: Call) -> Response:
     return answer("The next message starts a new session. Earlier ones can still be searched.")
 
 
-@command("usage", "Show tokens by day, person and kind of run")
-def usage(call: Call) -> Response:
-    tx, agent = call.tx, call.agent
-    since = allowance.midnight(tx, agent) - timedelta(days=USAGE_DAYS - 1)
-    tallies: dict[str, Counter[str]] = {"Day": Counter(), "Person": Counter(), "Kind": Counter()}
-    # An owner sees totals for every audience, but only in private.
-    audiences = None if call.caller.owner and not call.public else call.audiences
-    for at, person, kind, tokens in runs.spending(tx, agent.id, audiences, since):
-        tallies["Day"][f"{at.astimezone(agent.zone):%a %F}"] += tokens
-        tallies["Person"][person or agent.name] += tokens
-        tallies["Kind"][kind] += tokens
-    limit = agent.config.daily_tokens
-    today = f"Today: {allowance.used_today(tx, agent):,}{f' of {limit:,}' if limit else ''} tokens."
-    sections = [
-        "\n".join([f"**{title}**", *(f"- {literal(key)}: {n:,}" for key, n in tally.items())])
-        for title, tally in tallies.items()
-        if tally
-    ]
-    if (share := runs.cached_share(tx, agent.id, audiences, since)) is not None:
-        sections.append(f"{share:.0%} of the input came from the provider's cache.")
-    return answer(
-        "\n\n".join([f"{today} The last {USAGE_DAYS} days:", *sections] if sections else [today])
-    )
-
-
 @command("mute", "Answer here only when mentioned")
 def mute(call: Call) -> Response:
     call.require_alone("mute")
+    editors.require_unless_own(call, "mute this conversation")
     call.conversation.muted = True
     return answer(
         f"{literal(call.agent.name)} now answers here only when mentioned. "
@@ -99,6 +75,7 @@ def mute(call: Call) -> Response:
 
 @command("unmute", "Answer here as usual again")
 def unmute(call: Call) -> Response:
+    editors.require_unless_own(call, "unmute this conversation")
     call.conversation.muted = False
     return answer(f"{literal(call.agent.name)} answers here as usual again.")
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import counted, excerpt
 from bot.kernel.call import Call, Handler, action, answer, command
-from bot.runs import queue, views
+from bot.runs import fairness, queue, views
 from platforms.content import (
     MAX_OPTIONS,
     Field,
@@ -62,6 +62,8 @@ def steer_button(call: Call) -> Response:
         raise Refusal("It is too late to steer that run. Your message stays queued.")
     if cause := next(filter(None, (_why_barred(call, each, each.author) for each in mine)), None):
         raise Refusal(cause, FORBIDDEN)
+    if not all(fairness.may_join(call.agent, active, m) for m in mine):
+        raise Refusal("A member can steer only their own run. The message stays queued.", FORBIDDEN)
     queue.ask_to_steer(call.tx, active, mine)
     return None
 

@@ -3,7 +3,7 @@
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import fenced, literal
 from bot.kernel.call import EXPIRED, Call, Handler, answer, command
-from bot.runs import cards, endings, queue
+from bot.runs import allowance, cards, endings, queue
 from bot.runs.views import MAX_TOOL_TEXT
 from platforms.content import Response
 from platforms.parts import shorten
@@ -77,6 +77,8 @@ def retry_button(call: Call) -> Response:
 
 def _retry(call: Call, run: Run) -> None:
     require_control(call, run)
+    if not call.caller.owner and allowance.has_been_refused(call.tx, call.agent, call.caller.id):
+        raise Refusal("Today's allowance is still used up. Retry after midnight.", FORBIDDEN)
     queue.retry(call.tx, call.agent, run, call.caller.owner)
     endings.refresh(call.tx, endings.ENDING, run.id)
 
@@ -134,7 +136,9 @@ def details_button(call: Call) -> Response:
     run = call.run(call.text)
     uses = runs.tool_uses(call.tx, run.id)[-USES_SHOWN:]
     share = MAX_TOOL_TEXT // max(1, len(uses))
-    sections = [f"Tokens: {run.input_tokens:,} in, {run.output_tokens:,} out."]
+    sections = ["Only the person who asked, or an owner, can see its tokens."]
+    if call.caller.owner or call.caller.id == run.requester:
+        sections = [f"Tokens: {run.input_tokens:,} in, {run.output_tokens:,} out."]
     if run.detail and call.caller.owner and not call.public:
         sections += ["The provider said:", fenced(run.detail)]
     elif run.detail:

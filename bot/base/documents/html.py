@@ -1,21 +1,28 @@
 """HTML as Markdown."""
 
+from contextlib import suppress
+from urllib.parse import urljoin
+
 from bot.base.documents import Document, joined
 
 NOT_CONTENT = "head, nav, script, style, template, [hidden]"
 
 
-def read(page: bytes | str) -> Document:
-    """Convert a whole page. Bytes are decoded as the page itself declares."""
+def read(page: bytes | str, url: str = "") -> Document:
+    """Convert a whole page, which is at `url`. Bytes are decoded as the page itself declares."""
     from bs4 import BeautifulSoup
     from markdownify import ATX, MarkdownConverter
 
-    soup = BeautifulSoup(page, "html.parser")
+    # Python's own parser nests every unclosed <p> or <li>, until the converter runs out of stack.
+    soup = BeautifulSoup(page, "lxml")
     for element in soup.select(NOT_CONTENT):
         element.extract()
     # A picture may be inline as base64, so only its description is kept.
     for picture in soup.select("img"):
         picture.replace_with(f"(Picture: {picture.get('alt') or 'not shown'})")
+    for link in soup.select("a[href]"):
+        with suppress(ValueError):
+            link["href"] = urljoin(url, str(link["href"]))
     converter = MarkdownConverter(
         heading_style=ATX, table_infer_header=True, escape_underscores=False
     )

@@ -1,5 +1,6 @@
-"""Reads the text of a file on disk, whichever kind of document it is."""
+"""Reads a file on disk, whichever kind of document it is."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from bot.base.documents import html, office, pdf, plain
@@ -10,13 +11,7 @@ MAX_BYTES = 50_000_000
 
 def text_of(path: Path, name: str) -> str:
     """Return the file's text as Markdown. `name` is what people call it."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise Refusal(f"it cannot be opened ({error.strerror})") from None
-    if len(data) > MAX_BYTES:
-        raise Refusal(f"it is over {MAX_BYTES // 1_000_000} MB")
+    data = _bytes_of(path)
     if pdf.is_pdf(data):
         return pdf.read(data, max_scans=0).text
     if office.may_be_office(data) and (document := office.read(data, name)):
@@ -24,3 +19,19 @@ def text_of(path: Path, name: str) -> str:
     if name.lower().endswith((".html", ".htm")):
         return html.read(data).text
     return plain.read(data).text
+
+
+def pages_of(path: Path, numbers: Sequence[int]) -> list[tuple[int, bytes]]:
+    """Draw these pages of a PDF."""
+    return pdf.draw(_bytes_of(path), numbers)
+
+
+def _bytes_of(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise Refusal(f"it cannot be opened ({error.strerror})") from None
+    if len(data) > MAX_BYTES:
+        raise Refusal(f"it is over {MAX_BYTES // 1_000_000} MB")
+    return data

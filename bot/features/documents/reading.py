@@ -11,6 +11,7 @@ from bot.kernel.roost import Roost
 from bot.runtimes.protocol import Attachment
 
 NO_TEXT = "(This file has no text.)"
+SCAN_LEFT_OUT = "(This page is a scan or a picture. roost_read_file(name, pages) shows it.)"
 
 
 async def read(roost: Roost, agent: Agent, file: SavedFile) -> Reading | None:
@@ -29,7 +30,8 @@ async def read(roost: Roost, agent: Agent, file: SavedFile) -> Reading | None:
             raise Refusal("it is damaged, or is not what its name says. Save it again")
         return None
     scans = [_jpeg(f"{file.name}, page {number}.jpg", image) for number, image in document.images]
-    return Reading(document.text or NO_TEXT, files=tuple(scans))
+    text = document.text.replace(pdf.LEFT_OUT, SCAN_LEFT_OUT)
+    return Reading(text or NO_TEXT, files=tuple(scans))
 
 
 def _jpeg(name: str, data: bytes) -> Attachment:

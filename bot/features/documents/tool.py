@@ -1,14 +1,15 @@
 """`roost_read_file`: the agent reads on in an attachment, a `knowledge` file or a long message."""
 
+import asyncio
 import re
 from dataclasses import dataclass
 
 from pydantic import Field
 
-from bot.base import sandbox
-from bot.base.documents import stored
+from bot.base import folders, sandbox
+from bot.base.documents import pdf, stored
 from bot.base.refusal import NOT_FOUND, Refusal
-from bot.kernel import attachments
+from bot.kernel import attachments, images
 from bot.kernel.audiences import reach_of
 from bot.kernel.job import Job
 from bot.kernel.tools import Arguments, Result, tool
@@ -29,6 +30,7 @@ _IN_MESSAGE = re.compile(r"m([0-9]{1,9})(?:/(.+))?", re.DOTALL)
 class Wanted(Arguments):
     name: str
     after: int = Field(0, ge=0)
+    pages: list[int] = Field([], max_length=pdf.MAX_SCANS)
 
 
 @dataclass(frozen=True)
@@ -42,20 +44,46 @@ class Found:
 
 @tool(Wanted)
 async def read_file(job: Job, wanted: Wanted) -> Result:
-    """Read an attached file or a document by name, from character `after` on."""
+    """Read an attached file or a document by name, from character `after` on. Or see up to ten
+    `pages` of a PDF as images."""
     found = await job.roost.db.read(_find, job, wanted.name.strip())
-    text = found.content if isinstance(found.content, str) else await _text_of(job, found.content)
-    end = wanted.after + PAGE
-    result: Result = {"note": LABEL, "characters": len(text), "text": text[wanted.after : end]}
-    result["more"] = end < len(text)
-    if result["more"]:
-        result["after"] = end
+    result: Result = {"note": LABEL}
+    if wanted.pages:
+        result["images"] = await _show_pages(job, found, wanted)
+    else:
+        result |= await _part_of_text(job, found, wanted.after)
     if found.others:
         result["othersOfThisName"] = found.others
     if message := found.message:
         result["link"] = message.link
         await job.write(lambda tx, run: job.saw(tx, [message.id]))
     return result
+
+
+async def _part_of_text(job: Job, found: Found, after: int) -> Result:
+    text = found.content if isinstance(found.content, str) else await _text_of(job, found.content)
+    end = after + PAGE
+    result: Result = {"characters": len(text), "text": text[after:end], "more": end < len(text)}
+    if result["more"]:
+        result["after"] = end
+    if pdf.LEFT_OUT in result["text"]:
+        result["scans"] = "To see pages that are scans, give their numbers as `pages`."
+    return result
+
+
+async def _show_pages(job: Job, found: Found, wanted: Wanted) -> str:
+    try:
+        if isinstance(found.content, Attachment):
+            path = job.roost.config.data_dir / _path_of(await _downloaded(job, found.content))
+        else:
+            shared = await asyncio.to_thread(folders.named_files, job.agent.config.knowledge)
+            if (name := wanted.name.strip()) not in shared:
+                raise Refusal("it is not a PDF, so it has no pages to show")
+            path = shared[name]
+        pages = await sandbox.run(stored.pages_of, path, wanted.pages)
+    except Refusal as refusal:
+        raise Refusal(f"{wanted.name} cannot be shown: {refusal.message}.") from None
+    return await images.show(job, "the file that you read", pages)
 
 
 def _find(tx: Transaction, job: Job, name: str) -> Found:
@@ -88,17 +116,24 @@ def _in_message(tx: Transaction, reach: Reach, id: int, file_name: str | None) -
 
 
 async def _text_of(job: Job, attachment: Attachment) -> str:
-    """Get an attachment's text, first downloading one that came with imported history."""
-    if attachment.handle:
-        attachment = await attachments.fetch(job.roost, attachment.id)
+    attachment = await _downloaded(job, attachment)
     try:
-        if attachment.problem or not attachment.path:
-            raise Refusal(attachment.problem or "it could not be downloaded")
+        path = job.roost.config.data_dir / _path_of(attachment)
         if attachment.text:
             return attachment.text
         if attachment.text is not None or attachment.media_type.startswith("image/"):
             raise Refusal("it is a picture. Ask for it to be attached again, and you will see it")
-        path = job.roost.config.data_dir / attachment.path
         return await sandbox.run(stored.text_of, path, attachment.name)
     except Refusal as refusal:
         raise Refusal(f"{attachment.name} cannot be read: {refusal.message}.") from None
+
+
+async def _downloaded(job: Job, attachment: Attachment) -> Attachment:
+    """One that came with imported history is downloaded only now."""
+    return await attachments.fetch(job.roost, attachment.id) if attachment.handle else attachment
+
+
+def _path_of(attachment: Attachment) -> str:
+    if attachment.problem or not attachment.path:
+        raise Refusal(attachment.problem or "it could not be downloaded")
+    return attachment.path

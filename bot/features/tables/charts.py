@@ -113,7 +113,10 @@ def _is_time(result: Outcome) -> bool:
 
 def _scale(result: Outcome, labels: list[str]) -> Json:
     """How to spread labels along the bottom: by time, by size, or else in the query's order."""
-    if result.types[0].startswith(("DATE", "TIMESTAMP")):
+    if result.types[0] == "DATE":
+        # A bare date is read as midnight in UTC, which further west would show as the day before.
+        return {"type": "temporal", "scale": {"type": "utc"}}
+    if result.types[0].startswith("TIMESTAMP"):
         return {"type": "temporal"}
     if NUMERIC.fullmatch(result.types[0]) and not _is_time(result):
         return {"type": "quantitative", "scale": {"zero": False}}

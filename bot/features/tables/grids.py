@@ -11,7 +11,7 @@ from decimal import Decimal
 from io import BytesIO, StringIO
 from itertools import islice
 
-from bot.base.documents import office
+from bot.base.documents import office, plain
 from bot.base.refusal import Refusal
 
 Cell = str | Decimal | date
@@ -63,15 +63,13 @@ def _cell(value: object) -> Cell:
 
 
 def _delimited(data: bytes) -> Grid:
-    from charset_normalizer import from_bytes
-
-    if (decoded := from_bytes(data).best()) is None:
+    if (decoded := plain.decode(data)) is None:
         raise Refusal("it is neither text nor a workbook. Save it as .xlsx or as UTF-8 CSV")
-    text = str(decoded).removeprefix("\ufeff")
+    text, encoding = decoded
     csv.field_size_limit(2**31 - 1)
     notes = []
-    if not decoded.encoding.startswith(("utf", "ascii")):
-        notes.append(f"The file's encoding was guessed to be {decoded.encoding}.")
+    if not encoding.startswith(("utf", "ascii")):
+        notes.append(f"The file's encoding was guessed to be {encoding}.")
     if named := re.match(r"sep=(.)(?=[\r\n])", text):  # Excel's own way to name the delimiter.
         delimiter = named[1]
         text = text[named.end() :]

@@ -7,12 +7,17 @@ from urllib.parse import urlsplit
 
 from bot.base.documents import Document, html, office, pdf, photos, plain
 
+SHORT = 5_000
+"""A main text of fewer characters may have missed the point of its page, as with an index."""
+
 
 @dataclass(frozen=True)
 class Page:
     url: str
     title: str
     document: Document
+    main_end: int = 0
+    """If the whole page follows its main text, where that begins."""
 
 
 def read(url: str, media_type: str, charset: str | None, data: bytes) -> Page:
@@ -25,7 +30,7 @@ def read(url: str, media_type: str, charset: str | None, data: bytes) -> Page:
     if media_type.startswith("image/") and not media_type.endswith("+xml"):
         return Page(url, "", Document("(An image.)", ((1, _as_jpeg(data)),)))
     if media_type not in ("text/html", "application/xhtml+xml"):
-        return Page(url, "", plain.read(data))
+        return Page(url, "", plain.read(data, charset))
     # A charset in the header outranks the page's own, which the parser finds by itself.
     with suppress(LookupError):
         return _read_html(url, data.decode(charset or "unknown", errors="replace"))
@@ -33,12 +38,16 @@ def read(url: str, media_type: str, charset: str | None, data: bytes) -> Page:
 
 
 def _read_html(url: str, markup: str | bytes) -> Page:
-    """Keep the page's main text, without menus and footers. If none stands out, keep it all."""
+    """Give the page's main text, and after it the whole page if that leaves most of it out."""
     import trafilatura
 
     main = trafilatura.extract(markup, url=url, output_format="markdown", include_links=True)
     title = trafilatura.extract_metadata(markup).title or ""
-    return Page(url, title, Document(main) if main else html.read(markup))
+    if not main:
+        return Page(url, title, html.read(markup, url))
+    if len(main) < SHORT and len(whole := html.read(markup, url).text) > 2 * len(main):
+        return Page(url, title, Document(main + whole), len(main))
+    return Page(url, title, Document(main))
 
 
 def _as_jpeg(data: bytes) -> bytes:

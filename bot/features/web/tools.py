@@ -10,10 +10,9 @@ from bot.base.wording import excerpt
 from bot.features.web import addresses, reading, search
 from bot.features.web.download import download
 from bot.features.web.reading import Page
-from bot.kernel import links
+from bot.kernel import images, links
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.tools import Arguments, Consent, Result, Situation, tool
-from bot.runtimes.protocol import Attachment, Prompt
 from platforms.parts import shorten
 from store.database import Transaction
 from store.reflections import REFLECTION
@@ -60,6 +59,8 @@ async def fetch_url(job: Job, fetching: Fetching) -> Result:
     """Read a web page, PDF or image. Copy the address exactly."""
     page = _long_pages.get((job.run.id, fetching.url)) or await _open(job, fetching.url)
     text, end = page.document.text, fetching.after + PAGE_SIZE
+    if fetching.after < page.main_end:
+        end = page.main_end
     result: Result = {
         "note": LABEL,
         "url": page.url,
@@ -68,10 +69,14 @@ async def fetch_url(job: Job, fetching: Fetching) -> Result:
     }
     if not text.strip():
         result["text"] = "(The page has no text. It may need JavaScript, which Roost does not run.)"
-    if end < len(text):
+    if end == page.main_end:
+        result["more"] = f"That is its main text. For the whole page, repeat with after={end}."
+    elif end < len(text):
         result["more"] = f"It has {len(text):,} characters. Repeat your call with after={end}."
     if page.document.images and not fetching.after:
-        result["images"] = await _show_images(job, page)
+        result["images"] = await images.show(
+            job, "the address that you fetched", page.document.images
+        )
     return result
 
 
@@ -88,24 +93,11 @@ async def _open(job: Job, url: str) -> Page:
         _add_once(run, f"Source: {_link(page.url)}")
 
     await job.write(record)
-    if len(page.document.text) > PAGE_SIZE:
+    if len(page.document.text) > PAGE_SIZE or page.main_end:
         _long_pages[job.run.id, url] = page
         if len(_long_pages) > PAGES_KEPT:
             _long_pages.popitem(last=False)
     return page
-
-
-async def _show_images(job: Job, page: Page) -> str:
-    """A tool's result is text, so images join the turn the way that a steer does."""
-    images = tuple(
-        Attachment(name=f"image-{number}.jpg", media_type="image/jpeg", data=data)
-        for number, data in page.document.images
-    )
-    prompt = Prompt(
-        text="(From the address that you fetched. No person sent this.)", attachments=images
-    )
-    shown = await job.runtime.steer(job.run.id, prompt)
-    return "They follow this result." if shown else "They could not be passed on to you."
 
 
 def has_web_and_provider(situation: Situation) -> bool:

@@ -7,7 +7,10 @@ from io import BytesIO
 import PIL.Image
 
 from bot.base import sandbox
+from bot.base.documents import html
+from tests.fakes.model import Call
 from tests.features.documents import samples
+from tests.harness.minds import have_it
 from tests.harness.team import on_slack
 
 
@@ -66,6 +69,20 @@ async def test_a_long_file_is_read_on_only_from_where_it_may_be(team, chat, mode
         assert (await team.use("read_file", name=name))["error"] == "NOT_FOUND"
 
 
+@on_slack
+async def test_the_rest_of_a_long_scan_is_shown_when_asked_for(team, model):
+    await team.start()
+    await team.ask("Read this", files={"deed.pdf": samples.scan(pages=12), "a.txt": b"Beans"})
+    assert len(model.requests[-1].images) == 10
+    assert "## Page 11\n\n(This page is a scan or a picture. roost_" in model.requests[-1].prompt
+
+    await have_it(team, Call("read_file", name="deed.pdf", pages=[11, 12]))
+    assert list(map(strongest_colour, model.requests[-1].images[-2:])) == ["R", "R"]
+    assert "From the file that you read" in model.requests[-1].prompt
+    for name, cause in (("deed.pdf", "its pages are 1 to 12"), ("a.txt", "it is not a PDF")):
+        assert cause in (await team.use("read_file", name=name, pages=[13]))["message"]
+
+
 async def test_a_file_that_hangs_its_parser_delays_no_other_conversation(team, chat, monkeypatch):
     """The parser is swapped for one that never ends, in a real child process."""
     run, hanging, children = sandbox.run, asyncio.Event(), []
@@ -84,3 +101,7 @@ async def test_a_file_that_hangs_its_parser_delays_no_other_conversation(team, c
     children[0].cancel()
     await team.post("I cannot use slow.pdf: reading it took more than")
     await team.post("Re: ")
+
+
+def test_a_page_with_unclosed_tags_is_read():
+    assert html.read("<ul>" + "<li>Kale" * 2_000).text.count("* Kale") == 2_000

@@ -122,3 +122,13 @@ def test_sql_reaches_no_other_file(ask, tmp_path, sql):
     outcome = ask("amount\n1\n", sql.format(folder=tmp_path))
     assert "disabled" in outcome.error or "locked" in outcome.error
     assert sorted(path.name for path in tmp_path.iterdir()) == ["file", "other.csv"]
+
+
+def test_utf_8_in_mixed_scripts_is_not_taken_for_another_encoding(ask):
+    outcome = ask(
+        "date,region,item,units,amount\n2027-01-05,North,埠帘词煎,3,1234.50\n"
+        '2027-01-14,South,"Peas, early",12,80.25\n2027-02-01,North,Kale,1500,-19.99\n'
+        "2027-02-20,Zürich,Leeks,7,15000.00\n2027-03-03,South,Kale,2,0.75\n",
+        "SELECT max(region), max(item) FROM sales",
+    )
+    assert (outcome.rows, outcome.notes) == ([["Zürich", "埠帘词煎"]], [])

@@ -114,14 +114,29 @@ async def test_a_document_on_the_web_is_read_by_its_content_and_not_its_address(
     site.pages["/download"] = {"body": samples.docx("Sow early.")}
     site.pages["/cut.xlsx"] = {"body": samples.xlsx("A", [[1]])[:200]}
     site.html("/view/plan.docx", "Preview", PROSE)
+    western = {"Content-Type": "text/plain; charset=windows-1252"}
+    site.pages["/old.txt"] = {"body": "Größe café".encode("cp1252"), "headers": western}
     await team.start(web="open", web_hosts=[site.host])
 
-    paths = ("/download", "/cut.xlsx", "/view/plan.docx")
-    document, cut, preview = await have_it(team, *(fetch(site.url + path) for path in paths))
+    paths = ("/download", "/cut.xlsx", "/view/plan.docx", "/old.txt")
+    document, cut, preview, old = await have_it(team, *(fetch(site.url + path) for path in paths))
 
     assert document["text"] == "Sow early."
     assert "it is damaged" in cut["message"]
     assert "two inches deep" in preview["text"]
+    assert old["text"] == "Größe café"
+
+
+@on_slack
+async def test_what_a_pages_main_text_leaves_out_can_still_be_read(team, site):
+    crops = "".join(f"<li><a href=/crops/{n}>Crop {n}</a>" for n in range(60))
+    link = site.html("/index", "Crops", f"{PROSE * 4}</article><aside><ul>{crops}</ul></aside>")
+    await team.start(web="open", web_hosts=[site.host])
+
+    main = await team.use("fetch_url", url=link)
+    assert "Crop 59" not in main["text"] and f"after={len(main['text'])}" in main["more"]
+    whole = await team.use("fetch_url", url=link, after=len(main["text"]))
+    assert f"[Crop 59]({site.url}/crops/59)" in whole["text"] and "more" not in whole
 
 
 @on_slack

@@ -1,0 +1,20 @@
+"""Shows the model the images that a tool has found."""
+
+from collections.abc import Iterable
+
+from bot.kernel.job import Job
+from bot.runtimes.protocol import Attachment, Prompt
+
+
+async def show(job: Job, source: str, jpegs: Iterable[tuple[int, bytes]]) -> str:
+    """Pass on these numbered pages, and return a sentence about them for the tool's result.
+
+    A tool's result is text, so images join the turn the way that a steer does.
+    """
+    images = tuple(
+        Attachment(name=f"page-{number}.jpg", media_type="image/jpeg", data=data)
+        for number, data in jpegs
+    )
+    prompt = Prompt(text=f"(From {source}. No person sent this.)", attachments=images)
+    shown = await job.runtime.steer(job.run.id, prompt)
+    return "They follow this result." if shown else "They could not be passed on to you."

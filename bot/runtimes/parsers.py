@@ -3,6 +3,8 @@
 import io
 from typing import NamedTuple
 
+from bot.base.documents import plain
+
 MAX_SIDE = 2_000
 """In pixels. Anthropic refuses more in a request with many images, and no model sees more."""
 MAX_IMAGE_BYTES = 1_000_000
@@ -18,14 +20,11 @@ class DecodedText(NamedTuple):
 
 def decode_text(data: bytes, limit: int) -> DecodedText | None:
     """The first `limit` characters of a text file, or None if it is not text."""
-    from charset_normalizer import from_bytes
-
-    match = from_bytes(data).best()
-    if match is None or "\0" in str(match):
+    decoded = plain.decode(data)
+    if decoded is None or "\0" in decoded[0]:
         return None
-    text = str(match).replace("\r\n", "\n")
-    is_certain = match.encoding in ("ascii", "utf_8") or match.bom
-    return DecodedText(text[:limit], len(text), None if is_certain else match.encoding)
+    text, encoding = decoded[0].replace("\r\n", "\n"), decoded[1]
+    return DecodedText(text[:limit], len(text), None if encoding.startswith("utf") else encoding)
 
 
 def fit_image(data: bytes) -> bytes:

@@ -27,7 +27,11 @@ class Budget:
 
     def delay(self) -> float:
         """Seconds until `take` would succeed."""
-        seconds = self._full_at - self._now() - (self._burst - 1) * self._interval
+        return self.time_to_save(1)
+
+    def time_to_save(self, calls: float) -> float:
+        """Seconds until the bucket holds this many calls."""
+        seconds = self._full_at - self._now() - (self._burst - calls) * self._interval
         # Rounding must not refuse a caller who waited exactly as long as told.
         return seconds if seconds > 1e-6 else 0.0
 
@@ -35,8 +39,14 @@ class Budget:
         """Spend one call, if there is one to spend."""
         if self.delay():
             return False
-        self._full_at = max(self._full_at, self._now()) + self._interval
+        self.spend()
         return True
+
+    def spend(self) -> None:
+        """Count a call that is made whatever is left. An empty bucket gets no emptier."""
+        now = self._now()
+        empty = now + self._burst * self._interval
+        self._full_at = min(max(self._full_at, now) + self._interval, empty)
 
     async def wait(self) -> None:
         """Spend one call as soon as there is one. Waiters are served in order."""

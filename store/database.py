@@ -90,7 +90,7 @@ class _Write:
 
     def run(self, tx: Transaction) -> None:
         with tx:
-            self.result = self.work(tx)
+            self.result = _call(self.work, tx)
             tx.commit()
         self.wakeups = list(tx.wakeups)
 
@@ -135,7 +135,7 @@ class Database:
 
         def transact() -> T:
             with self.reading() as tx:
-                return work(tx, *args, **kwargs)
+                return _call(lambda tx: work(tx, *args, **kwargs), tx)
 
         return await asyncio.get_running_loop().run_in_executor(self._read_threads, transact)
 
@@ -204,7 +204,7 @@ class Database:
             return
         batch = [first]
         try:
-            with self.writer.connect() as connection:
+            with self._connection() as connection:
                 self._begin(connection)
                 first.run(Transaction(connection, self._now(), "rollback_only"))
                 self._join_waiting(connection, batch)
@@ -214,8 +214,9 @@ class Database:
             # When the last write's outage has undone the others, it is their cause too.
             last = batch[-1].error
             shared = last if isinstance(last, DBAPIError) and _is_outage(last) else error
+            # A write's own refusal is replaced too, since it may rest on rows that are now undone.
             for write in batch:
-                write.error = write.error or shared
+                write.error = shared
         else:
             self.failure = None
             # The loop is closed if the process was told to exit during the write.
@@ -227,21 +228,27 @@ class Database:
             else:
                 write.outcome.set_result(write.result)
 
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        with self.writer.connect() as connection:
+            try:
+                yield connection
+            except BaseException:
+                # Closing alone would leave a transaction open if it was its commit that failed.
+                connection.rollback()
+                raise
+
     def _join_waiting(self, connection: Connection, batch: list[_Write]) -> None:
         """Run more writes in an open transaction, each in a savepoint so that it fails alone."""
-        if not self._waiting_events and not self._waiting_writes:
-            return
         deadline = time.monotonic() + BATCH_SECONDS
-        connection.exec_driver_sql("SAVEPOINT batch")
         while time.monotonic() < deadline and (write := self._next_write()):
             batch.append(write)
             try:
                 write.run(Transaction(connection, self._now(), "create_savepoint"))
-            except Exception as error:
+            except BaseException as error:
                 write.error = error
+                # Its fault may have ended the transaction, which the commit will show.
                 break
-        # After some faults, such as a full disk, SQLite rolls back everything. Then this fails.
-        connection.exec_driver_sql("RELEASE SAVEPOINT batch")
 
     def _explained(self, error: BaseException) -> BaseException:
         """Turn an outage into a `StoreError`, and record it for health."""
@@ -269,6 +276,14 @@ class Database:
                     log.exception("A listener for %s wake-ups failed", topic)
         self._committed.set()
         self._committed = asyncio.Event()
+
+
+def _call(work: Callable[[Transaction], T], tx: Transaction) -> T:
+    """Call `work`. A future cannot carry `StopIteration`, so its caller would wait for ever."""
+    try:
+        return work(tx)
+    except StopIteration as error:
+        raise RuntimeError("A transaction raised StopIteration.") from error
 
 
 def cause(error: BaseException | None) -> str:

@@ -8,9 +8,11 @@ from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 from filelock import FileLock, Timeout
 from sqlalchemy import Connection, Engine, QueuePool, create_engine, event
+from sqlalchemy.exc import OperationalError
 
 from store.database import READERS, Database, InUse, NoData, StoreError
 
@@ -45,7 +47,7 @@ def open_sqlite(
             stack.enter_context(_no_writer(folder))
             connect_reader = _connect_lone_reader
         reader = _engine(path, connect_reader, READERS, "BEGIN")
-        writer = reader if read_only else _engine(path, _connect_writer, 1, "BEGIN IMMEDIATE")
+        writer = reader if read_only else _writer(path)
         database = Database(writer, reader, now)
         stack.callback(database.close)
         yield database
@@ -105,6 +107,29 @@ def _engine(path: Path, connect: Connect, connections: int, begin: str) -> Engin
     @event.listens_for(engine, "begin")
     def begin_at_once(connection: Connection) -> None:
         connection.exec_driver_sql(begin)
+
+    return engine
+
+
+def _writer(path: Path) -> Engine:
+    """The engine that writes, which refuses to go on with a transaction that SQLite has ended.
+
+    After some faults, such as a full disk, SQLite rolls back everything. If the fault is then
+    caught, each later statement would be saved by itself, and the commit would seem to succeed.
+    """
+    begin = "BEGIN IMMEDIATE"
+    engine = _engine(path, _connect_writer, 1, begin)
+
+    @event.listens_for(engine, "commit")
+    def require_transaction(connection: Connection) -> None:
+        if not cast(sqlite3.Connection, connection.connection.driver_connection).in_transaction:
+            undone = sqlite3.OperationalError("a fault, such as a full disk, undid the transaction")
+            raise OperationalError(None, None, undone)
+
+    @event.listens_for(engine, "before_cursor_execute")
+    def before_statement(connection: Connection, _: object, statement: str, *__: object) -> None:
+        if statement != begin:
+            require_transaction(connection)
 
     return engine
 

@@ -10,6 +10,7 @@ from itertools import count
 from typing import Any, NoReturn, cast
 
 from bot.base.clock import Clock
+from bot.base.wording import counted
 from bot.executor.claims import Claim, Claimed
 from bot.executor.runner import Runner
 from bot.kernel.agents import Agent
@@ -98,12 +99,19 @@ class Dispatcher(Runner):
             claimed = claim.take_next(tx, partial(_hand_over, tx, claim.agent))
             if isinstance(claimed, Job):
                 self._claims[claim] = claimed.run.claim
-            return _record_job(tx, claimed, None)
+                runs.record_job(claimed.run, None)
+            return claimed
 
         try:
-            return await self._claim_and_execute(claim, take)
-        finally:
+            started = await self._claim_and_start(claim, take)
+        except BaseException:
             self._claims.pop(claim, None)
+            raise
+        if not isinstance(started, asyncio.Task):
+            self._claims.pop(claim, None)
+            return started
+        started.add_done_callback(lambda _: self._claims.pop(claim))
+        return claim.look_again
 
     async def _sweep_if_needed(self, *, tidy: bool) -> None:
         """Sweep without raising, since that would cancel the runs that this process executes."""
@@ -157,7 +165,7 @@ class Worker(Runner):
 
     async def run(self) -> None:
         await self._roost.runtimes.warm()
-        log.info("Working on up to %d runs at once", self._at_once)
+        log.info("Working on up to %s at once", counted(self._at_once, "run"))
         while not self._stopping:
             try:
                 await postgres_jobs.work(self._database, self._drain, self._at_once)
@@ -173,12 +181,20 @@ class Worker(Runner):
 
         def take(tx: Transaction) -> Claimed:
             claimed = claim.take_next(tx, partial(_needs_connection, claim.agent))
-            return _record_job(tx, claimed, job_id)
+            if isinstance(claimed, Job):
+                runs.record_job(claimed.run, job_id)
+            if claim.look_again == tx.now:
+                # Another run could go at once, and only the dispatcher hands runs out.
+                tx.notify(runs.QUEUE, agent_id)
+            return claimed
 
         try:
-            await self._claim_and_execute(claim, take)
+            started = await self._claim_and_start(claim, take)
         except StoreError as error:
             log.warning("%s", error)
+            return
+        if isinstance(started, asyncio.Task):
+            await started
 
 
 def _hand_over(tx: Transaction, agent: Agent, conversation: Conversation) -> bool:
@@ -193,13 +209,3 @@ def _needs_connection(agent: Agent, conversation: Conversation) -> bool:
     """Whether the run needs the terminal or a connected machine, which no worker can reach."""
     is_local = spec_of(conversation.platform).is_local
     return is_local or bool(choices_for(agent, conversation).machine)
-
-
-def _record_job(tx: Transaction, claimed: Claimed, job_id: int | None) -> Claimed:
-    """Note who has claimed a run, and have the next one handed out if it could run too."""
-    if isinstance(claimed, Job):
-        runs.record_job(claimed.run, job_id)
-        if claimed.agent.config.parallel_runs > 1:
-            # The run behind this one may be for a different process.
-            tx.notify(runs.QUEUE, claimed.agent.id)
-    return claimed

@@ -2,15 +2,19 @@
 
 import asyncio
 import logging
+from collections.abc import Callable, Collection
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import TypeVar
 
 from bot.kernel.posts import Mark, redacted
 from bot.kernel.roost import Roost
 from bot.outbox import fallback, ledger
+from bot.outbox.budgets import Budgets, Method
 from bot.outbox.digest import digest_of
 from bot.outbox.ledger import Attempt
+from bot.runs.endings import REPLY
 from platforms.content import Post
 from platforms.errors import (
     Denied,
@@ -24,7 +28,6 @@ from platforms.errors import (
 )
 from platforms.events import Place
 from platforms.ids import PersonId
-from platforms.pacing import Budget
 from platforms.parts import parts_of
 from platforms.protocol import Platform
 from platforms.registry import spec_of
@@ -34,6 +37,8 @@ from store.messages import PostKey
 from store.tables import Conversation, Delivery, Part
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 LONGEST_WAIT_FOR_THREAD = 30
 """In seconds. Rather than wait longer, an answer goes to the channel."""
@@ -53,6 +58,17 @@ class PendingSend:
     has_simpler_form: bool = True
     has_earlier_attempt: bool = False
     """A send from an earlier try is on record, and its post is neither found nor made again."""
+    is_finished: bool = False
+    """The version was marked as done in the same commit as its last post or edit."""
+
+    @property
+    def method(self) -> Method | None:
+        """The kind of call that will show it. None if it is only to be taken down."""
+        if isinstance(self.wanted, Mark):
+            return "react" if self.wanted.active else None
+        if self.wanted is None:
+            return None
+        return "edit" if self.parts else "send"
 
     @property
     def may_be_dropped(self) -> bool:
@@ -71,8 +87,7 @@ class Sender:
         self._db = roost.db
         self._platform = platform
         self._lanes = roost.lanes(f"posting to {spec_of(platform.name).title}", self._step)
-        per_minute = platform.limits.previews_per_minute
-        self._budget = Budget(per_minute, max(1, per_minute // 4), roost.clock.monotonic)
+        self._budgets = Budgets(platform.limits, roost.clock.monotonic)
         self._retried: set[int] = set()
         """The deliveries that are being tried a second time after a fault in Roost itself."""
 
@@ -89,15 +104,42 @@ class Sender:
 
     async def _step(self, lane: str) -> datetime | None:
         """Work on the lane's next delivery, and return when to look at the lane again."""
-        pending = await self._db.read(self._next_send, lane)
-        if pending is None:
-            return None
-        wait = pending if isinstance(pending, timedelta) else await self._try(pending)
-        return self._roost.clock.now() + wait
+        short_of_budget: list[int] = []
+        waits: list[timedelta] = []
+        while pending := await self._db.read(self._next_send, lane, short_of_budget):
+            if isinstance(pending, timedelta):
+                waits.append(pending)
+                break
+            if not (wait := self._take_budget(pending)):
+                await self._try(pending)
+                return self._roost.clock.now()
+            if isinstance(pending.wanted, Mark):
+                await self._db.write(ledger.drop_marks, pending.delivery)
+                return self._roost.clock.now()
+            # Versions that come and go meanwhile are never sent. What is behind it may still go.
+            short_of_budget.append(pending.delivery.id)
+            waits.append(wait)
+        return self._roost.clock.now() + min(waits) if waits else None
 
-    def _next_send(self, tx: Transaction, lane: str) -> PendingSend | timedelta | None:
+    def _take_budget(self, pending: PendingSend) -> timedelta:
+        """Count the delivery's call, or else return how long it must wait for room."""
+        delivery, method = pending.delivery, pending.method
+        if not method:
+            return timedelta()
+        channel = pending.conversation.channel if pending.conversation else delivery.lane
+        is_preview = delivery.subject == REPLY
+        if not delivery.urgent and (
+            seconds := self._budgets.delay(method, channel, is_preview=is_preview)
+        ):
+            return timedelta(seconds=seconds)
+        self._budgets.spend(method, channel)
+        return timedelta()
+
+    def _next_send(
+        self, tx: Transaction, lane: str, other_than: Collection[int]
+    ) -> PendingSend | timedelta | None:
         """The lane's next delivery, or how long until it is ready. None if there is no work."""
-        if not (delivery := outbox.next_due(tx, lane)):
+        if not (delivery := outbox.next_due(tx, lane, other_than)):
             return None
         if wait := outbox.time_to_wait(tx, delivery):
             return wait
@@ -115,15 +157,9 @@ class Sender:
             pending.render_error = error
         return pending
 
-    async def _try(self, pending: PendingSend) -> timedelta:
-        """Send a delivery and record the outcome. Returns how long its lane must wait."""
+    async def _try(self, pending: PendingSend) -> None:
+        """Send a delivery and record the outcome."""
         delivery = pending.delivery
-        if not delivery.urgent and not self._budget.take():
-            if not isinstance(pending.wanted, Mark):
-                # Versions that come and go meanwhile are never sent.
-                return timedelta(seconds=self._budget.delay())
-            await self._db.write(ledger.drop_marks, delivery)
-            return timedelta()
         try:
             if isinstance(pending.wanted, Mark):
                 await self._react(pending.wanted)
@@ -137,8 +173,8 @@ class Sender:
             await self._handle_own_fault(pending, error)
         else:
             self._retried.discard(delivery.id)
-            await self._db.write(ledger.finish_version, delivery, self._pause_after(delivery))
-        return timedelta()
+            if not pending.is_finished:
+                await self._db.write(ledger.finish_version, delivery, self._pause_after(delivery))
 
     async def _handle_platform_error(self, pending: PendingSend, error: PlatformError) -> None:
         delivery = pending.delivery
@@ -203,24 +239,27 @@ class Sender:
             parts.append(found)
         place = await self._open_place(pending) if wanted else None
 
+        last = None if delivery.pinned or len(parts) > len(wanted) else len(wanted) - 1
         kept = 0
         for part, post in zip(parts, wanted, strict=False):
             if part.deleted or _place_of(part) != place:
                 break
-            if not await self._edit(pending, part, post):
+            if not await self._edit(pending, part, post, is_last=kept == last):
                 break
             kept += 1
         await self._remove(parts[kept:])
         if not place:
             return
         for position, post in enumerate(wanted[kept:], kept):
+            digest = digest_of(post)
             attempt = await self._db.write(
-                ledger.begin_attempt, delivery.id, place, position, post, digest_of(post)
+                ledger.begin_attempt, delivery.id, place, position, post, digest
             )
             if not attempt:
                 return
             native_id = await self._platform.send(place, self._signed(delivery, post), attempt.key)
-            part = await self._record(pending, attempt, native_id)
+            is_last = position == last and attempt.digest == digest
+            part = await self._record(pending, attempt, native_id, is_last=is_last)
             if not await self._edit(pending, part, post):
                 await self._remove([part])
                 raise Unsent("the post could not be brought up to date", 0)
@@ -284,18 +323,42 @@ class Sender:
             return None
         return await self._record(pending, attempt, native_id) if native_id else None
 
-    async def _record(self, pending: PendingSend, attempt: Attempt, native_id: str) -> Part:
+    async def _commit(
+        self, pending: PendingSend, record: Callable[[Transaction], T], is_last: bool
+    ) -> T:
+        """Commit the record of a call. With that of the last call, finish the version too."""
+        delivery = pending.delivery
+
+        def work(tx: Transaction) -> T:
+            recorded = record(tx)
+            if is_last:
+                ledger.finish_version(tx, delivery, self._pause_after(delivery))
+            return recorded
+
+        recorded = await self._db.write(work)
+        pending.is_finished = is_last
+        return recorded
+
+    async def _record(
+        self, pending: PendingSend, attempt: Attempt, native_id: str, *, is_last: bool = False
+    ) -> Part:
         key = PostKey(self._platform.name, attempt.place.channel, native_id)
         try:
             link = self._platform.link(attempt.place, native_id)
         except Exception as error:
             log.error("Post %s has no link: %s", native_id, traceback_without_message(error))
             link = ""
-        part = await self._db.write(ledger.record_post, pending.delivery.id, attempt, key, link)
+        part = await self._commit(
+            pending,
+            lambda tx: ledger.record_post(tx, pending.delivery.id, attempt, key, link),
+            is_last,
+        )
         pending.has_earlier_attempt = False
         return part
 
-    async def _edit(self, pending: PendingSend, part: Part, post: Post) -> bool:
+    async def _edit(
+        self, pending: PendingSend, part: Part, post: Post, *, is_last: bool = False
+    ) -> bool:
         """Make a part show `post`. Returns False when only a fresh post can show it."""
         if part.digest == (digest := digest_of(post)):
             return True
@@ -315,7 +378,7 @@ class Sender:
             if not pending.delivery.refusals:
                 raise
             return False
-        await self._db.write(ledger.record_edit, part, digest)
+        await self._commit(pending, lambda tx: ledger.record_edit(tx, part, digest), is_last)
         return True
 
     async def _remove(self, parts: list[Part]) -> None:

@@ -4,11 +4,13 @@ import argparse
 import asyncio
 import sys
 
-from tests.bench import age, growth, recall, stages, table
+from tests.bench import age, growth, load, recall, stages, table, workers
 from tests.bench.report import HEADER
 
 PARTS = {
-    "table": (table.reply, table.start, table.burst, table.exchange, table.providers),
+    "table": (table.reply, table.start, table.exchange, table.providers),
+    "load": (load.burst, load.flood, load.team),
+    "postgres": (workers.workers,),
     "profile": (stages.stages,),
     "growth": (growth.size, growth.catch_up),
     "recall": (recall.answers, growth.questions),

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import psutil
 
+from bot.admin.setup.init_model import API_PARALLEL_RUNS
 from tests.fakes.discord import FakeDiscord
-from tests.fakes.model import FakeModel
+from tests.fakes.model import FakeModel, Hold
 from tests.fakes.slack import FakeSlack
 from tests.harness.team import Team
 
@@ -28,10 +29,25 @@ def answer(request):
     return "\n".join(f"Answer {number}: plant them after the last frost." for number in numbers)
 
 
+class Pause(Hold):
+    def __init__(self, seconds):
+        self._seconds = seconds
+
+    async def wait(self):
+        await asyncio.sleep(self._seconds)
+
+
+def slow_answer(seconds, pieces=1):
+    """A reply that is streamed in pieces over this time. The last piece holds the answers."""
+    pause = Pause(seconds / pieces)
+    return lambda request: [*[pause, "Let me see.\n"] * (pieces - 1), pause, answer(request)]
+
+
 class Bot(Team):
     def __init__(self, chat, model, folder):
         super().__init__(chat, model, None, folder)
         model.default = answer
+        self.moss["parallel_runs"] = API_PARALLEL_RUNS
         self.asked = 0
 
     def be_baseline(self):
@@ -66,22 +82,35 @@ class Bot(Team):
 
     async def turns(self, places):
         """Ask in each place at once, and return the seconds until every answer shows."""
-        asked = dict(enumerate(places, self.asked + 1))
-        self.asked += len(asked)
-        questions = [self.say(f"Question {n}: when do we plant beans?", asked[n]) for n in asked]
-        messages, start = self.chat.messages, len(self.chat.messages)
+        asked, start = {}, len(self.chat.messages)
+        questions = [self.say(self.question(asked, place), place) for place in places]
+        began = time.perf_counter()
+        await asyncio.gather(*questions)
+        await self.answers(asked, start)
+        return time.perf_counter() - began
+
+    def question(self, asked, place):
+        """The text of a new question, whose number and place are added to `asked`."""
+        self.asked += 1
+        asked[self.asked] = place
+        return f"Question {self.asked}: when do we plant beans?"
+
+    async def answers(self, asked, start):
+        """Wait until each question has a finished answer, in the messages from `start` on."""
+        places, unfinished = set(asked.values()), []
 
         def answered():
-            for message in messages[start:]:
-                for number in map(int, ANSWER.findall(message.text)):
-                    if asked.get(number) == message.place:
+            nonlocal start, unfinished
+            new, start = self.chat.messages[start:], len(self.chat.messages)
+            posts = [*unfinished, *(m for m in new if m.from_bot and m.place in places)]
+            unfinished = [post for post in posts if "Stop" in post.buttons]
+            for post in set(posts) - set(unfinished):
+                for number in map(int, ANSWER.findall(post.text)):
+                    if asked.get(number) == post.place:
                         del asked[number]
             return not asked
 
-        began = time.perf_counter()
-        await asyncio.gather(*questions)
         await self.chat.until(answered, PATIENCE)
-        return time.perf_counter() - began
 
     @property
     def cpu(self):

@@ -1,6 +1,7 @@
 """Figures beside their targets, as a Markdown table."""
 
 from dataclasses import dataclass
+from statistics import quantiles
 
 HEADER = "| Measure | Compared with | Roost | Target | Result |\n|---|---|---|---|---|"
 
@@ -20,6 +21,10 @@ class Row:
 
 def duration(seconds):
     return f"{seconds * 1000:.1f} ms" if seconds < 0.1 else f"{seconds:.2f} s"
+
+
+def percentile(values, rank):
+    return quantiles(values, n=100, method="inclusive")[rank - 1]
 
 
 def slowdown(measure, seconds, most, **reference):

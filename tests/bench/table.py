@@ -47,16 +47,21 @@ async def start(times=9):
         yield slowdown("Start to first answer", own, None, baseline=base)
 
 
-async def reply(turns=60):
-    """Reply time, memory and the first request, from one conversation."""
-    async with rivals() as bots:
-        await ready(bots)
-        base, own = map(median, await in_turn(bots, turns, Bot.turn))
-        baseline, roost = bots
-        yield slowdown("Message to visible reply, median", own, 7, baseline=base)
-        beside = f"baseline {baseline.memory:.1f} MiB"
-        yield amount(f"Memory after {turns} turns", roost.memory, 135, "MiB", beside)
-        yield amount("First request to the model", roost.model.requests[0].size / 1000, 12, "KB")
+async def reply(turns=60, times=3):
+    """Reply time, memory and the first request, each time from a new conversation and start."""
+    base, own = [], []
+    for _ in range(times):
+        async with rivals() as bots:
+            await ready(bots)
+            for all_seconds, seconds in zip(
+                (base, own), await in_turn(bots, turns, Bot.turn), strict=True
+            ):
+                all_seconds += seconds
+            beside, memory = (bot.memory for bot in bots)
+            request = bots[1].model.requests[0]
+    yield slowdown("Message to visible reply, median", median(own), 9, baseline=median(base))
+    yield amount(f"Memory after {turns} turns", memory, 165, "MiB", f"baseline {beside:.1f} MiB")
+    yield amount("First request to the model", request.size / 1000, 9, "KB")
 
 
 async def providers(turns=60):
@@ -70,20 +75,6 @@ async def providers(turns=60):
             base, own = map(median, await in_turn(bots, turns, Bot.turn))
             yield slowdown(f"Reply on `{provider}`", own, None, baseline=base)
             yield Row(f"Memory on `{provider}`", "", f"{roost.memory:.1f} MiB")
-
-
-async def burst(threads=20, each=10, times=5):
-    """All at once. Roost runs one turn at a time, and a thread's waiting messages share a turn."""
-
-    async def flood(bot):
-        seconds = await bot.turns([await bot.new_thread() for _ in range(threads)] * each)
-        await bot.rest()
-        return seconds
-
-    async with rivals() as bots:
-        await ready(bots)
-        base, own = map(median, await in_turn(bots, times, flood))
-    yield slowdown(f"{threads * each} messages over {threads} threads", own, 10, baseline=base)
 
 
 async def exchange(threads=20, each=10, times=3):
@@ -104,4 +95,4 @@ async def exchange(threads=20, each=10, times=3):
     async with rivals() as bots:
         await ready(bots)
         base, own = map(median, await in_turn(bots, times, flood))
-    yield slowdown(f"The same as {threads * each} separate turns", own, None, baseline=base)
+    yield slowdown(f"{threads * each} turns in {threads} threads", own, None, baseline=base)

@@ -1,10 +1,11 @@
 import asyncio
 import threading
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
 from sqlalchemy import event, text
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy.exc import IntegrityError, OperationalError
 
 from store import conversations, messages, runs, schema
 from store import database as database_module
@@ -114,6 +115,9 @@ async def test_writes_that_share_a_commit_each_fail_alone(db, garden, together):
     def orphan(tx):
         tx.add(Session(conversation_id="none", runtime="api", toolset=""))
 
+    def cancel(tx):
+        raise asyncio.CancelledError
+
     heard = []
     with db.listen("talk", heard.append):
         ended = await together(
@@ -122,9 +126,36 @@ async def test_writes_that_share_a_commit_each_fail_alone(db, garden, together):
             db.write(speak, "two"),
             db.write(speak, "breaks a key", orphan),
             db.write(speak, "three"),
+            db.write(speak, "exhausts", lambda tx: next(iter(()))),
+            db.write(speak, "four"),
+            db.write(speak, "is cancelled", cancel),
+            db.write(speak, "five"),
         )
-    assert [type(each) for each in ended[1::2]] == [ZeroDivisionError, IntegrityError]
-    assert ended[::2] == heard == await db.read(said) == ["one", "two", "three"]
+    errors = [ZeroDivisionError, IntegrityError, RuntimeError, asyncio.CancelledError]
+    assert [type(each) for each in ended[1::2]] == errors
+    assert ended[::2] == heard == await db.read(said) == ["one", "two", "three", "four", "five"]
+
+
+async def test_a_failed_commit_fails_every_write_in_it_and_wakes_nobody(db, garden, together):
+    def speak(tx):
+        say(tx, garden, "undone")
+        tx.notify("talk", "undone")
+
+    def refuse_a_second(tx):
+        if said(tx):
+            raise LookupError("That has been said.")
+
+    def fail(connection):
+        raise OperationalError(None, None, Exception("disk I/O error"))
+
+    heard = []
+    event.listen(db.writer, "commit", fail)
+    with db.listen("talk", heard.append):
+        ended = await together(db.write(speak), db.write(refuse_a_second))
+    event.remove(db.writer, "commit", fail)
+    assert [type(each) for each in ended] == [StoreError, StoreError]
+    await db.write(say, garden, "after")
+    assert (heard, await db.read(said)) == ([], ["after"])
 
 
 @pytest.mark.parametrize("dialect", ["sqlite"])
@@ -140,6 +171,17 @@ async def test_no_write_is_called_saved_that_a_full_disk_has_undone(db, garden, 
         "The database cannot be written: database or disk is full."
     ] * 2
     assert await db.read(said) == [ended[2].text] == ["after"]
+
+    def carry_on(tx):
+        with suppress(OperationalError), tx.savepoint():
+            overflow(tx)
+        say(tx, garden, "half of a write")
+
+    ended = await together(db.write(say, garden, "undone"), db.write(carry_on))
+    assert [type(each) for each in ended] == [StoreError, StoreError]
+    with pytest.raises(StoreError, match="full disk"):
+        await db.write(carry_on)
+    assert await db.read(said) == ["after"]
 
 
 async def test_a_read_sees_one_snapshot(db, garden):

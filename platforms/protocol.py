@@ -24,8 +24,12 @@ class Limits:
     """Whether one post can hold text and a file. If not, a file is a post of its own."""
     edit_seconds: float
     """The pause between two previews of one reply."""
-    previews_per_minute: int
-    """The budget for all calls that may be dropped, over the whole connection."""
+    sends_per_minute: int
+    """How many posts one channel takes, its threads included."""
+    edits_per_minute: int
+    """How many edits the whole connection may make."""
+    reactions_per_minute: int
+    """How many reactions the whole connection may add."""
     pin_seconds: float
     """The pause between two edits of a pinned post."""
 

@@ -253,13 +253,14 @@ _NEXT = Prepared(
     select(Delivery)
     .where(Delivery.state == "due", Delivery.lane == bindparam("lane"))
     .order_by(col(Delivery.urgent).desc(), case((~col(Delivery.urgent), _READY)), col(Delivery.id))
-    .limit(1)
+    .limit(bindparam("limit"))
 )
 
 
-def next_due(tx: Transaction, lane: str) -> Delivery | None:
+def next_due(tx: Transaction, lane: str, other_than: Collection[int] = ()) -> Delivery | None:
     """The oldest urgent one, which keeps first sends in order, or else the first to be ready."""
-    return _NEXT.first(tx, lane=lane)
+    due = _NEXT.all(tx, lane=lane, limit=len(other_than) + 1)
+    return next((each for each in due if each.urgent or each.id not in other_than), None)
 
 
 def due_lanes(tx: Transaction) -> Sequence[str]:

@@ -18,7 +18,7 @@ from store.prepared import Prepared, by_key, one
 from store.tables import Card, Conversation, Message, Run, RunState, ToolUse
 
 QUEUE = "queue"
-"""The topic for agents whose queue has changed."""
+"""The topic for agents that may have a run to claim."""
 CONTROL = "control"
 """The topic for active runs that have a stop, a steer or a decision to read."""
 
@@ -244,6 +244,7 @@ def requeue(tx: Transaction, run: Run) -> None:
     if run.started_at:
         raise WrongState(f"Run {run.id} has started, so it cannot be queued again.")
     _release(tx, run, "queued")
+    tx.notify(QUEUE, run.agent_id)
 
 
 def hold(run: Run, why: str, until: datetime) -> None:
@@ -259,6 +260,11 @@ def lift_hold(tx: Transaction, run: Run) -> None:
     tx.notify(QUEUE, run.agent_id)
 
 
+_ANY_QUEUED = Prepared(
+    select(Run.id).where(Run.agent_id == bindparam("agent"), Run.state == "queued").limit(1)
+)
+
+
 def finish(tx: Transaction, run: Run, state: RunState, cause: str = "") -> None:
     """End a queued or active run for good. `cause` is the text of its notice."""
     _require(run, "queued", *_ACTIVE_STATES)
@@ -267,6 +273,8 @@ def finish(tx: Transaction, run: Run, state: RunState, cause: str = "") -> None:
     run.cause = cause
     # Free its place in the unique indexes before another run in this transaction takes it.
     tx.flush()
+    if _ANY_QUEUED.first(tx, agent=run.agent_id):
+        tx.notify(QUEUE, run.agent_id)
 
 
 def reword_cause(run: Run, cause: str) -> None:
@@ -284,7 +292,6 @@ def _release(tx: Transaction, run: Run, state: RunState) -> None:
     run.slot = None
     run.claim = None
     run.activity = ""
-    tx.notify(QUEUE, run.agent_id)
     tx.notify(CONTROL, run.id)
 
 

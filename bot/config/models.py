@@ -43,6 +43,7 @@ Provider = Literal[
     "cerebras", "deepseek", "fireworks", "together", "openai-compatible",
 ]  # fmt: skip
 
+MAX_PARALLEL_RUNS = 64
 KEY_VARIABLES = {
     **{name: f"{name.upper()}_API_KEY" for name in get_args(Provider) if "-" not in name},
     "azure": "AZURE_OPENAI_API_KEY",
@@ -125,7 +126,7 @@ class AgentConfig(Table):
     respond_to: Annotated[Literal["all", "mentions"], Word] = "all"
     reply_in: Annotated[Literal["channel", "thread", "thread-as-guest"], Word] = "channel"
     follow_ups: Annotated[Literal["queue", "steer"], Word] = "queue"
-    parallel_runs: Annotated[Count, Field(ge=1, le=64)] = 1
+    parallel_runs: Annotated[Count, Field(ge=1, le=MAX_PARALLEL_RUNS)] = 1
     reflection: Reflection = time(9)
     timezone: Zone = "UTC"
     runtime: Annotated[RuntimeName, Word] = "api"

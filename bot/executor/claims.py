@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from bot.executor import slots
 from bot.executor.preamble import preamble_for
 from bot.executor.rollover import choose_session
 from bot.executor.turning_away import turn_away
@@ -34,6 +35,8 @@ class Claim:
         self.agent = agent
         self.run_id: str | None = None
         """The run that it has chosen. If the transaction then fails, that run is charged."""
+        self.look_again: datetime | None = None
+        """Once it has claimed a run: when to look at those behind it, if there is any need."""
 
     def take_next(
         self, tx: Transaction, leave: Callable[[Conversation], bool] = lambda _: False
@@ -46,7 +49,7 @@ class Claim:
         open_runs = runs.open_runs(tx, agent.id)
         active = [run for run in open_runs if run.is_active]
         if len(active) >= agent.config.parallel_runs:
-            return None
+            return slots.watch_waits(tx, agent, open_runs)
         busy = {run.conversation_id for run in active}
         places = fairness.places(tx, open_runs)
         queued = queue.in_order(roost, tx.now, open_runs, places)
@@ -82,6 +85,10 @@ class Claim:
             runs.claim(tx, run, min(set(range(len(active) + 1)) - taken))
             queue.end_wait(tx, run)
             queue.show_positions(tx, [other for other in queued if other is not run])
+            if len(active) + 1 == agent.config.parallel_runs:
+                self.look_again = slots.watch_waits(tx, agent, open_runs)
+            elif len(queued) > 1:
+                self.look_again = tx.now
             chosen = queue.whose_turn(agent, waiting, places.get(run.id))
             return _prepare(tx, roost, agent, conversation, run, chosen)
         return min(later, default=None)

@@ -26,8 +26,8 @@ class Runner:
     def __init__(self, roost: Roost, platforms: Collection[str]) -> None:
         self._roost = roost
         self._platforms = platforms
-        self._executions: set[Execution] = set()
-        self._stepping = 0
+        self._executions: dict[asyncio.Task[None], Execution] = {}
+        self._claiming = 0
         self._idle = asyncio.Event()
         self._idle.set()
         self._stopping = False
@@ -38,29 +38,29 @@ class Runner:
             endings.abandon(tx, self._roost, run)
 
     async def run(self) -> None:
-        """Drain each agent's queue whenever it changes, with one lane for each of its slots."""
-
-        async def step(lane: tuple[str, int]) -> datetime | None:
-            agent_id, _ = lane
-            return await self.step(agent_id)
-
-        lanes = self._roost.lanes(PART, step)
+        """Look at an agent's queue whenever it changes. Each claimed run gets a task of its own."""
+        lanes = self._roost.lanes(PART, self.step)
 
         def wake(agent_id: str) -> None:
             if agent_id in self._roost.agents:
-                for slot in range(self._roost.agents[agent_id].config.parallel_runs):
-                    lanes.wake((agent_id, slot))
+                lanes.wake(agent_id)
 
-        async with aclosing(lanes):
-            with self._roost.db.listen(runs.QUEUE, wake):
-                for agent in self._roost.agents:
-                    wake(agent.id)
-                await asyncio.Future()
+        try:
+            async with aclosing(lanes):
+                with self._roost.db.listen(runs.QUEUE, wake):
+                    for agent in self._roost.agents:
+                        wake(agent.id)
+                    await asyncio.Future()
+        finally:
+            for task in self._executions:
+                task.cancel()
+            await asyncio.gather(*self._executions, return_exceptions=True)
 
     async def step(self, agent_id: str) -> datetime | None:
-        """Claim and execute one run. Returns when to look again, or None to wait for a wake-up."""
+        """Claim and start one run. Returns when to look again, or None to wait for a wake-up."""
         claim = Claim(self._roost, self._roost.agents[agent_id], self._platforms)
-        return await self._claim_and_execute(claim, claim.take_next)
+        started = await self._claim_and_start(claim, claim.take_next)
+        return claim.look_again if isinstance(started, asyncio.Task) else started
 
     async def stop(self, grace: float = GRACE_SECONDS) -> None:
         """Claim nothing more, let active runs finish for a while, and interrupt the rest."""
@@ -70,29 +70,27 @@ class Runner:
         patience = asyncio.create_task(clock.sleep(grace))
         await asyncio.wait([finished, patience], return_when=asyncio.FIRST_COMPLETED)
         patience.cancel()
-        for execution in self._executions:
+        for execution in self._executions.values():
             execution.interrupt()
         await finished
 
-    async def _claim_and_execute(
+    async def _claim_and_start(
         self, claim: Claim, take: Callable[[Transaction], Claimed]
-    ) -> datetime | None:
-        """`take` is the transaction that calls `claim.take_next`."""
+    ) -> asyncio.Task[None] | datetime | None:
+        """Return the task that executes the claimed run, or else when to look again.
+
+        `take` is the transaction that calls `claim.take_next`.
+        """
         if self._stopping:
             return None
-        roost = self._roost
-        self._stepping += 1
+        self._claiming += 1
         self._idle.clear()
         try:
             job = await self._claim(claim, take)
-            if not isinstance(job, Job):
-                return job
-            await self._execute(Execution(job))
-            return roost.clock.now()
+            return self._start(Execution(job)) if isinstance(job, Job) else job
         finally:
-            self._stepping -= 1
-            if not self._stepping:
-                self._idle.set()
+            self._claiming -= 1
+            self._note_if_idle()
 
     async def _claim(self, claim: Claim, take: Callable[[Transaction], Claimed]) -> Claimed:
         roost = self._roost
@@ -102,7 +100,7 @@ class Runner:
             except Exception:
                 log.exception("A preparation for the runs of %s failed", claim.agent.key)
         try:
-            claimed = await roost.db.write(take)
+            return await roost.db.write(take)
         except Exception as error:
             if not claim.run_id:
                 raise
@@ -110,19 +108,24 @@ class Runner:
                 log.exception("Run %s could not be claimed", claim.run_id)
             await roost.db.write(claim.charge_failure, error)
             return roost.clock.now()
-        # A lane reports only when its step returns, which would be after the whole run.
-        for slot in range(claim.agent.config.parallel_runs):
-            roost.health.mark_working(PART, (claim.agent.id, slot))
-        return claimed
 
-    async def _execute(self, execution: Execution) -> None:
+    def _start(self, execution: Execution) -> asyncio.Task[None]:
         if self._stopping:
             execution.interrupt()
-        self._executions.add(execution)
-        try:
-            await execution.run()
-        finally:
-            self._executions.remove(execution)
+        task = asyncio.create_task(execution.run())
+        self._executions[task] = execution
+        task.add_done_callback(self._forget)
+        return task
+
+    def _forget(self, task: asyncio.Task[None]) -> None:
+        del self._executions[task]
+        self._note_if_idle()
+        if not task.cancelled() and (error := task.exception()):
+            log.error("A run's execution failed", exc_info=error)
+
+    def _note_if_idle(self) -> None:
+        if not self._claiming and not self._executions:
+            self._idle.set()
 
 
 def runner_for(roost: Roost) -> Runner:

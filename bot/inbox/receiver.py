@@ -71,7 +71,7 @@ class Inbox:
                     if not self._roost.agents.in_channel(name, channel):
                         self._tell_of_unlisted(channel, by)
                 case events.DocumentTouched(document=document):
-                    await self._db.write(Transaction.notify, DOCUMENT, document)
+                    await self._db.write_event(Transaction.notify, DOCUMENT, document)
                 case events.HomeOpened(person=person):
                     for hook in self._roost.features.on_home_opened:
                         self._after_the_ack(hook(self._roost, self._platform, person))
@@ -89,7 +89,9 @@ class Inbox:
             destination = replace(destination, clicked=interaction.post)
         if isinstance(interaction, events.CommandCall) and interaction.setting == "dm":
             destination = replace(destination, joined_channels=await self._joined(destination))
-        response = await self._db.write(interactions.handle, self._roost, destination, interaction)
+        response = await self._db.write_event(
+            interactions.handle, self._roost, destination, interaction
+        )
         if isinstance(response, Later):
             return Later(lambda: self._slow_answer(response))
         return self._redacted(response) if isinstance(response, Private) else response
@@ -142,16 +144,15 @@ class Inbox:
                 return
         if message.text.lstrip().startswith(self._roost.config.command_prefix):
             message = replace(message, author=await self._named(message.author))
+        write = self._db.write_event if route == "live" else self._db.write
         try:
-            follow_up = await self._db.write(
-                arrivals.arrive, self._roost, destination, message, route
-            )
+            follow_up = await write(arrivals.arrive, self._roost, destination, message, route)
         except StoreError:
             raise
         except Exception as error:
             # Otherwise every scan would fail on it again, and never reach the messages after it.
             log.error("Message %s was not taken: %s", message.id, traceback_without_message(error))
-            await self._db.write(arrivals.set_aside, self._roost, destination, message, route)
+            await write(arrivals.set_aside, self._roost, destination, message, route)
             return
         if follow_up:
             self._after_the_ack(self._follow_up(message, follow_up))
@@ -195,15 +196,15 @@ class Inbox:
             return
         match event:
             case events.MessageDeleted():
-                await self._db.write(changes.delete, PostKey(name, channel, event.message))
+                await self._db.write_event(changes.delete, PostKey(name, channel, event.message))
             case events.ThreadDeleted():
-                await self._db.write(changes.delete_thread, self._roost, name, event.place)
+                await self._db.write_event(changes.delete_thread, self._roost, name, event.place)
             case events.Reacted():
-                await self._db.write(changes.react, self._roost, name, event)
+                await self._db.write_event(changes.react, self._roost, name, event)
                 if event.active and not event.reaction.person.name:
                     self._after_the_ack(self._name_reactor(event))
             case events.ReactionsCleared():
-                await self._db.write(changes.clear_reactions, name, event)
+                await self._db.write_event(changes.clear_reactions, name, event)
 
     async def _name_reactor(self, event: events.Reacted) -> None:
         name = self._platform.name

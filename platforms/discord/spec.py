@@ -19,7 +19,10 @@ LIMITS = Limits(
     upload_bytes=10 * 1024 * 1024,
     files_on_posts=True,
     edit_seconds=1.5,
-    previews_per_minute=600,
+    # Discord publishes only its limit of 3,000 calls a minute. discord.py learns each route's.
+    sends_per_minute=600,
+    edits_per_minute=600,
+    reactions_per_minute=600,
     pin_seconds=10,
 )
 TOKEN = Secret(

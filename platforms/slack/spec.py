@@ -17,7 +17,9 @@ LIMITS = Limits(
     upload_bytes=1024**3,
     files_on_posts=False,
     edit_seconds=1.5,
-    previews_per_minute=35,  # Of the 50 for `chat.update`: finished answers need the rest.
+    sends_per_minute=60,
+    edits_per_minute=50,
+    reactions_per_minute=50,
     pin_seconds=3,
 )
 BOT_TOKEN = Secret(

@@ -12,7 +12,9 @@ LIMITS = Limits(
     upload_bytes=1024**3,
     files_on_posts=True,
     edit_seconds=0.1,
-    previews_per_minute=6000,
+    sends_per_minute=6000,
+    edits_per_minute=6000,
+    reactions_per_minute=6000,
     pin_seconds=0,
 )
 

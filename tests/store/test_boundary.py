@@ -22,7 +22,7 @@ STATE_FIELDS = {
 GUARDED = STATE_FIELDS[Run] | STATE_FIELDS[Delivery]
 TRANSITIONS = {"store/runs.py", "store/outbox.py"}
 
-OTHER_ROWS = re.compile(r"self|card")
+OTHER_ROWS = re.compile(r"self|card|request|state|tx\.get_one\(Document, .*")
 """Names of things that have such fields of their own. Anything else may be a run or a delivery."""
 
 
@@ -47,7 +47,7 @@ def state_changes(tree):
     for node in ast.walk(tree):
         match node:
             case ast.Attribute(value=owner, attr=name, ctx=ast.Store()) if name in GUARDED:
-                if not OTHER_ROWS.fullmatch(last_name(owner)):
+                if not OTHER_ROWS.fullmatch(last_name(owner) or ast.unparse(owner)):
                     yield node
             case ast.Call(func=ast.Name("setattr"), args=[_, ast.Constant(name), _]):
                 if name in GUARDED:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.filesize import decimal
 
 from bot.base.clock import Clock
 from bot.base.refusal import Refusal
@@ -46,7 +47,7 @@ def backup(
             backups.write(config, database, file)
             with database.reading() as tx:
                 missing = backups.missing_files(tx, config)
-        typer.echo(f"Saved {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+        typer.echo(f"Saved {file} ({decimal(file.stat().st_size)}).")
         if missing:
             lacks = counted(missing, "attachment")
             typer.echo(f"It lacks {lacks}, not found in {config.data_dir}.", err=True)
@@ -67,11 +68,9 @@ def restore(
     if done.earlier:
         typer.echo(f"The data that was here is kept in {done.earlier}.")
     destination = f"PostgreSQL and {config.data_dir}" if config.database_url else config.data_dir
-    typer.echo(
-        f"Restored {file} into {destination}. "
-        f"It had {counted(done.interrupted, 'unfinished run')}, now interrupted. "
-        "Nothing said before now will be answered."
-    )
+    typer.echo(f"Restored {file} into {destination}. Nothing said before now will be answered.")
+    if done.interrupted:
+        typer.echo(f"It had {counted(done.interrupted, 'unfinished run')}, now interrupted.")
 
 
 def export(

@@ -6,6 +6,7 @@ import typer
 
 from bot.admin.setup.interview import Interview
 
+PERSON_DAILY_TOKENS = 200_000
 DM_CHOICES = {"owners": None, "home": "home"}
 """Each answer's value of `dm_users`."""
 
@@ -27,18 +28,22 @@ def set_up_people(interview: Interview) -> None:
 def _ask_community(interview: Interview) -> None:
     """Narrow the settings for a community. The answer "team" leaves them as they are."""
     agent = interview.agent
+    was_community = agent.person_daily_tokens and agent.editors != "members"
     answer = interview.questions.choose(
-        "Is it for a team, whose members all trust each other, or for a community?",
+        "Is it for a team, whose members all trust each other, or for a community, where only "
+        "owners change the note and each person has a daily limit?",
         "--for",
         ("team", "community"),
         interview.flags.audience,
-        "team",
+        "community" if was_community else "team",
     )
     if answer == "team":
         return
-    if "editors" not in agent.model_fields_set:
+    if agent.editors == "members":
         owners = [str(owner) for owner in agent.owners]
         interview.set("editors", owners, "they change the note, memory and automations")
+    if not agent.person_daily_tokens:
+        interview.set("person_daily_tokens", PERSON_DAILY_TOKENS, "what one member may use a day")
     interview.set("reply_in", "thread")
 
 

@@ -99,7 +99,7 @@ async def _check_servers(setup: Setup, agent: AgentConfig) -> list[str]:
                 warning = describe_problem(server, error.problem)
                 # The stored sign-in is not tried: refreshing it would disturb a running bot.
                 if error.problem == "unauthorized" and not server.headers:
-                    warning += " If one already has, `/roost tools` shows that it works."
+                    warning += " If one already has, `!tools` shows that it works."
                 warnings.append(warning)
     return warnings
 

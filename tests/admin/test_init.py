@@ -152,9 +152,12 @@ async def test_a_community_is_narrowed_and_a_second_agent_reuses_the_model(
     assert first.code == 0 and "not a known time zone" in first.out, first
     second = await newcomer("-y", "--force", "--name=Fern", "--channel=shed", "--owner=Bob")
     assert second.code == 0, second
+    again = await newcomer("-y", "--force", "--name=Moss")
+    assert again.code == 0, again
 
     moss, fern = written(team).agents.values()
     assert (moss.editors, moss.reply_in, moss.dm_users) == ((team.id(team.ada),), "thread", "home")
+    assert (moss.person_daily_tokens, fern.person_daily_tokens) == (200_000, None)
     assert (fern.reply_in, fern.dm_users) == ("channel", ())
     for agent in (moss, fern):
         assert (agent.base_url, agent.model) == (model.url, "test-model")

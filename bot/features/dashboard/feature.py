@@ -6,7 +6,7 @@ from dataclasses import replace
 from bot.config import Config
 from bot.features.dashboard import sections
 from bot.inbox import routing
-from bot.kernel import posts
+from bot.kernel import posts, refusing
 from bot.kernel.agents import Agent
 from bot.kernel.call import Call, answer, command
 from bot.kernel.feature import Feature
@@ -78,5 +78,8 @@ def _page(
     where: Conversation = next(
         (each for each in in_dm if each.agent_id == agent.id), conversations.get(tx, agent.id)
     )
-    call = Call(roost, tx, agent, where, agent.caller(platform.name, person), tx.now)
+    caller = agent.caller(platform.name, person)
+    if blocked := refusing.why_blocked(tx, agent, caller.id):
+        return blocked
+    call = Call(roost, tx, agent, where, caller, tx.now)
     return f"{sections.page(call)}\n\n*As of {agent.local_time(tx.now)}*"

@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Sequence
-from datetime import timedelta
 
 from bot.base.wording import counted, excerpt, linked, literal
 from bot.kernel import editors
 from bot.kernel.call import Call
 from bot.kernel.kinds import CHAT
-from bot.runs import allowance, queue, views
+from bot.runs import fairness, queue, views
 from platforms.errors import traceback_without_message
 from store import automations, outbox, runs
 from store.database import StoreError
@@ -17,15 +16,13 @@ from store.tables import Run
 log = logging.getLogger(__name__)
 
 SHOWN = 5
-WEEK = timedelta(days=6)
-"""Back from this midnight, so with today it is seven days."""
 
 
 def page(call: Call) -> str:
-    """Roost's own sections, with other features' between them and spending."""
+    """Roost's own sections, with those of other features among them."""
     features = call.roost.features.dashboard_sections
     written = [f"## {literal(call.agent.name)}"]
-    for section in (_decisions, _work, *features, _automations, _spending):
+    for section in (_decisions, _work, *features, _automations):
         try:
             written.append(section(call))
         except StoreError:
@@ -72,9 +69,10 @@ def _requests(call: Call) -> list[str]:
 def _work(call: Call) -> str:
     open_runs = runs.open_runs(call.tx, call.agent.id)
     running = [views.describe(call.tx, run, call.audiences) for run in open_runs if run.is_active]
+    places = fairness.places(call.tx, open_runs)
     waiting = [
         _describe_wait(call, run)
-        for run in queue.in_order(call.roost, call.tx.now, open_runs)
+        for run in queue.in_order(call.roost, call.tx.now, open_runs, places)
         if call.can_see(run.conversation_id)
     ]
     sections = (
@@ -101,16 +99,3 @@ def _automations(call: Call) -> str:
     due = sorted((each.next_due_at, each.name) for each in visible if each.next_due_at)
     lines = [f"{call.agent.local_time(at)}: {excerpt(name)}" for at, name in due]
     return _section("Next automations", lines)
-
-
-def _spending(call: Call) -> str:
-    """An owner sees the totals of every audience, as in `usage`."""
-    tx, agent = call.tx, call.agent
-    audiences = None if call.caller.owner else call.audiences
-    midnight = allowance.midnight(tx, agent)
-    spent = runs.spending(tx, agent.id, audiences, midnight - WEEK)
-    today = f"Today: {counted(sum(row[3] for row in spent if row[0] >= midnight), 'token')}"
-    if limit := agent.config.daily_tokens:
-        today += f" ({agent.name} may use {limit:,} a day)"
-    week = f"The last 7 days: {counted(sum(row[3] for row in spent), 'token')}"
-    return _section("Spending", [literal(today), week])

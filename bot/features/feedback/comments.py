@@ -7,9 +7,9 @@ is, unless its author shares it after seeing the exact text.
 from collections.abc import Mapping
 from hashlib import blake2b
 
-from bot.base.refusal import Refusal
+from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import fenced, linked, literal, quoted
-from bot.kernel import posts
+from bot.kernel import posts, refusing
 from bot.kernel.call import EXPIRED, action, answer
 from bot.kernel.feature import TurnFacts
 from bot.kernel.roost import Roost
@@ -36,6 +36,8 @@ def offer(roost: Roost, tx: Transaction, message: Message, reaction: Reaction) -
     if not reaction.emoji.startswith(DOWN) or message.agent_id not in roost.agents:
         return
     if feedback.comment(tx, message.id, reaction.actor) or not feedback.is_answer(tx, message):
+        return
+    if refusing.why_blocked(tx, roost.agents[message.agent_id], reaction.actor):
         return
     comment = Comment(
         answer_id=message.id,
@@ -118,6 +120,8 @@ def _own(roost: Roost, tx: Transaction, person: str, arguments: str) -> tuple[Co
     comment = feedback.comment(tx, int(id), person) if id.isdecimal() and len(id) < 10 else None
     if not comment or comment.agent_id not in roost.agents:
         raise Refusal(EXPIRED)
+    if blocked := refusing.why_blocked(tx, roost.agents[comment.agent_id], person):
+        raise Refusal(blocked, FORBIDDEN)
     message = messages.get(tx, comment.answer_id)
     if not message.text:
         raise Refusal("That answer has been deleted, so nothing was done.")

@@ -33,10 +33,10 @@ def open_note(call: Call, *, to_show: bool = True) -> Note:
     return revisions.current(call.tx, call.agent.id)
 
 
-def require_editor(call: Call) -> None:
+def require_editor(call: Call, to_do: str = CHANGE_IT) -> None:
     """Check a change before its slow part, after which it could no longer ask an editor."""
     open_note(call, to_show=False)
-    editors.require(call, CHANGE_IT)
+    editors.require(call, to_do)
 
 
 def author_of(call: Call, source: Source, to_do: str = CHANGE_IT) -> Author:

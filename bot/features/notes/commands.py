@@ -60,7 +60,7 @@ def set_block(call: Call) -> Response:
     if not target.as_seen and edited != note.blocks:
         reason = f"Block {number} was changed after you saw it."
         return drafts.keep(call, text, reason, note.blocks, edited)
-    saved = save(call, note, "command", edited)
+    saved = save(call, note, "command", edited, to_do=f"rewrite {in_quotes(old)}")
     numbers.saw(call, [(number, new)])
     return _confirm(saved, f"Rewrote block {number}", [new, *rest], parsed.notes)
 

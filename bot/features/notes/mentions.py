@@ -36,7 +36,6 @@ def with_names(handler: Handler) -> Handler:
     """Run a command that changes the note, once everyone in its text has a name and not an ID."""
 
     def named(call: Call) -> Response:
-        require_editor(call)
         unnamed = [id for id in call.mentioned if f"@{id}" in call.text]
 
         async def text_with_names() -> str:
@@ -47,6 +46,7 @@ def with_names(handler: Handler) -> Handler:
 
         if not unnamed:
             return handler(call)
+        require_editor(call)
         return afterwards(
             call, text_with_names, lambda call, text: handler(replace(call, text=text))
         )

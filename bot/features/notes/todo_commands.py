@@ -11,6 +11,7 @@ from bot.features.notes.access import (
     in_quotes,
     open_note,
     parse_nonempty,
+    require_editor,
     save,
 )
 from bot.features.notes.blocks import Block, clean
@@ -33,7 +34,7 @@ ON_THE_DASHBOARD = 10
 @command("todo", "Add a to-do: [@name] text [by Friday]", "text", group=GROUP, required=True)
 @with_names
 def todo(call: Call) -> Response:
-    open_note(call, to_show=False)
+    require_editor(call)
     if not call.text.startswith("@"):
         return _add(call, call.text, None)
 
@@ -184,7 +185,8 @@ def _to_do_and_rest(call: Call, example: str) -> tuple[str, str]:
     which, rest = first_word(call.text)
     if not rest:
         raise Refusal(f"Something is missing. Use it like this: {how_to_type(call, example)}")
-    _named(call, note, which)
+    _, item = _named(call, note, which)
+    require_editor(call, f"change {in_quotes(item.block)}")
     return which, rest
 
 

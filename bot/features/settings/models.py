@@ -16,6 +16,7 @@ from bot.features.settings.picking import (
     picked,
     picker,
 )
+from bot.kernel import editors
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.choices import CODING_RUNTIMES, choose
 from platforms.content import Button, Option, Private, Response
@@ -95,6 +96,7 @@ def model(call: Call) -> Response:
         )
     offered = _models(call)
     if (name := picked(call, offered)) in offered:
+        editors.require_unless_own(call, "change the model here")
         return _set_model(call, name)
     if not call.caller.owner:
         listed = ", ".join(map(literal, offered))
@@ -168,6 +170,7 @@ def _suggest_efforts(call: Call) -> list[Option]:
 def effort(call: Call) -> Response:
     if not call.text:
         return catalogues.fetch_then(call, _offer_efforts)
+    editors.require_unless_own(call, "change the effort here")
     offered = _efforts(call)
     if picked(call, offered) in offered:
         return _set_effort(call)

@@ -3,6 +3,7 @@
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt
 from bot.features.settings.picking import DEFAULT, changed, current, picked, picker
+from bot.kernel import editors
 from bot.kernel.call import Call, answer, command
 from bot.kernel.choices import PLANNER, choose_mode, mode_after_plan
 from bot.runtimes.protocol import Mode
@@ -50,6 +51,8 @@ def mode(call: Call) -> Response:
         raise Refusal(
             f"Only an owner can choose {wanted} mode. Members can choose plan mode.", FORBIDDEN
         )
+    if wanted == "plan":
+        editors.require_unless_own(call, "start plan mode here")
     choose_mode(call.agent, call.conversation, wanted, by=call.caller.id)
     text = f"The mode here is now **{wanted}**, which {MODES[wanted]}."
     if wanted == "plan":

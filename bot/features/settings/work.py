@@ -3,6 +3,7 @@
 from bot.base.refusal import Refusal
 from bot.base.wording import excerpt
 from bot.features.settings.picking import DEFAULT, options, picked, picker
+from bot.kernel import editors
 from bot.kernel.call import Call, answer, command
 from bot.kernel.choices import choose
 from bot.runs.open_work import CHOICE, OPEN
@@ -29,5 +30,6 @@ def work(call: Call) -> Response:
         way = DETAILS
     if way not in MEANINGS:
         raise Refusal(f"“{excerpt(way)}” is not a choice. Use {' or '.join(MEANINGS)}.")
+    editors.require_unless_own(call, "change who sees tool calls here")
     choose(call.conversation, **{CHOICE: OPEN if way == OPEN else None})
     return answer(f"From now on, {MEANINGS[way]}.")

@@ -14,6 +14,7 @@ from bot.features.settings.picking import (
     picker,
     unquoted,
 )
+from bot.kernel import editors
 from bot.kernel.call import Call, answer, command
 from bot.kernel.choices import choose, require_branch
 from bot.runtimes.protocol import RuntimeFailure
@@ -126,6 +127,7 @@ def worktree(call: Call) -> Response:
                 f"A branch name cannot contain spaces. Use {call.typed('worktree BRANCH')} "
                 f"or {call.typed('worktree BRANCH from BASE')}."
             )
+    editors.require_unless_own(call, "change the worktree here")
     if branch == DEFAULT:
         choose(call.conversation, branch=None, base=None)
         return changed(call, "This conversation now works in the folder itself. Worktrees stay.")

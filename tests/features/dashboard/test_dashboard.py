@@ -37,13 +37,13 @@ async def test_each_person_sees_what_is_theirs_and_only_in_private(team, chat):
         assert line in adas
     assert "Plan the surprise" in adas and "Water the beans" in adas and "1,000,000" in adas
 
-    bobs = (await team.told(await team.slash("/roost dashboard", by=team.bob), "Spending")).text
+    bobs = (await team.told(await team.slash("/roost dashboard", by=team.bob), "spending")).text
     assert "1 message from Bob" in bobs and "Water the beans" in bobs
     assert not [word for word in ("The oak", "Ada", "surprise") if word in bobs]
 
     assert "direct messages" in (await team.ask("!dashboard", by=team.bob)).text
     await team.post("Next automations", chat.dm(team.bob))
-    assert not any("Spending" in text for text in team.texts(team.garden))
+    assert not any("pending" in text for text in team.texts(team.garden))
 
 
 async def test_it_shows_your_to_dos_the_requests_to_you_and_feedback(team, chat):
@@ -81,3 +81,6 @@ async def test_the_home_tab_shows_the_same_and_nothing_to_outsiders(team, chat):
     chat.remove_member(team.garden, guest)
     for outsider in (guest, chat.add_person("Eve", external=True)):
         assert "nothing to show" in await chat.open_home(outsider)
+
+    await team.told(await team.slash(f"/roost block {chat.mention(team.bob)}"), "Bob")
+    assert await chat.open_home(team.bob) == "An owner has blocked you from using Moss."

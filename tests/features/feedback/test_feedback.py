@@ -2,7 +2,7 @@ from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from tests.fakes.model import Call
-from tests.features.feedback.steps import complain, thumb
+from tests.features.feedback.steps import ASK, complain, thumb
 from tests.harness.minds import append, reflecting
 from tests.harness.team import on_discord
 
@@ -84,3 +84,14 @@ async def test_a_guest_channel_sees_only_its_own_figures(team, chat):
     report = await team.told(await team.slash("/roost feedback", lobby), "This week")
     assert "👎 0 on 1 answer" in report.text
     assert "Home words" not in report.text
+
+
+@on_discord
+async def test_someone_who_is_blocked_can_no_longer_comment(team, chat):
+    await team.start()
+    await thumb(team, team.bob, await team.ask("Hello"), "👎")
+    offer = await team.post("", chat.dm(team.bob), button=ASK)
+    form = (await team.click(offer, ASK, team.bob)).form
+    await team.told(await team.slash(f"/roost block {chat.mention(team.bob)}"), "Bob")
+    await team.told(await chat.submit(team.bob, form, {"text": "Rude words."}), "blocked")
+    assert "Rude" not in (await team.slash("/roost feedback")).text

@@ -101,6 +101,11 @@ async def test_a_token_works_only_while_it_stands_and_its_holder_belongs(team, c
         assert "Only an editor" in await use(client, "update_todo", id="T1", done=True)
         assert (await use(client, "read_note"))["revision"] == 2
 
+    await team.told(await team.slash(f"/roost block {chat.mention(team.bob)}"), "Bob")
+    assert await status(url, bobs) == 403
+    await team.told(await team.slash(f"/roost unblock {chat.mention(team.bob)}"), "Bob")
+    assert await status(url, bobs) == 200
+
     chat.remove_person(cy)
     assert await status(url, cys) == 403
     refused = await team.slash(f"/roost token revoke {team.id(team.ada)}", by=team.bob)

@@ -4,6 +4,7 @@ from bot.kernel.choices import choices_for
 from store import choices
 from store.tables import Conversation
 from tests.fakes.model import Call, Hold
+from tests.harness.team import on_slack
 
 one_platform = pytest.mark.parametrize("chat", ["slack"], indirect=True)
 
@@ -177,3 +178,16 @@ async def test_work_in_the_open_shows_tool_calls_to_everyone_as_the_run_goes(tea
 
     await team.slash("/roost work details")
     assert "read_soul" not in (await team.ask("Look again")).text
+
+
+@on_slack
+async def test_a_member_who_is_no_editor_chooses_only_for_their_own_conversations(team, chat):
+    await team.start(editors=[team.id(team.ada)], dm_users=[team.id(team.bob)], models=["small"])
+    for line in ("model small", "effort high", "mode plan", "work open", "worktree peas"):
+        await team.told(await team.slash(f"/roost {line}", by=team.bob), "Only an editor")
+        await team.click(await team.post(line, button="Decline"), "Decline")
+        await team.told(await team.slash(f"/roost {line}", chat.dm(team.bob), team.bob), " now")
+    await team.slash("/roost work open", by=team.bob)
+    assert "only to someone" in (await team.slash("/roost work")).text
+    await team.click(await team.post("work open", button="Approve"), "Approve")
+    assert "to everyone" in (await team.slash("/roost work")).text

@@ -3,12 +3,13 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Index
+from sqlalchemy import ColumnElement, Index, bindparam
 from sqlmodel import Field, SQLModel, col, delete, or_, select, update
 
 from store.automations import SCHEDULES, TRIGGER, Automation
 from store.columns import Prose
 from store.database import Transaction
+from store.prepared import Prepared
 from store.tables import Conversation, Run
 
 
@@ -68,21 +69,25 @@ def erase_bodies(tx: Transaction, batch: str) -> None:
     tx.exec(update(TriggerEvent).filter_by(batch=batch).values(body=""))
 
 
+_LISTENING = Prepared(
+    select(Automation)
+    .join(Conversation, col(Conversation.id) == Automation.to_id)
+    .where(
+        Automation.agent_id == bindparam("agent"),
+        Automation.trigger == "message",
+        col(Automation.paused).is_(None),
+        col(Automation.deleted_at).is_(None),
+        Conversation.platform == bindparam("platform"),
+        Conversation.channel == bindparam("channel"),
+    )
+    .order_by(col(Automation.created_at))
+)
+
+
 def listening(tx: Transaction, conversation: Conversation) -> Sequence[Automation]:
     """The automations that watch this conversation's channel for messages."""
-    return tx.exec(
-        select(Automation)
-        .join(Conversation, col(Conversation.id) == Automation.to_id)
-        .where(
-            Automation.agent_id == conversation.agent_id,
-            Automation.trigger == "message",
-            col(Automation.paused).is_(None),
-            col(Automation.deleted_at).is_(None),
-            Conversation.platform == conversation.platform,
-            Conversation.channel == conversation.channel,
-        )
-        .order_by(col(Automation.created_at))
-    ).all()
+    platform, channel = conversation.platform, conversation.channel
+    return _LISTENING.all(tx, agent=conversation.agent_id, platform=platform, channel=channel)
 
 
 def is_reply_to_triggered_run(

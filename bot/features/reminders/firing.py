@@ -12,7 +12,7 @@ from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.times.schedule import Schedule
 from bot.base.wording import linked, literal
 from bot.features.reminders.reminders import Wish, cancel_button, create, schedule_of
-from bot.kernel import posts, timers
+from bot.kernel import posts, refusing, timers
 from bot.kernel.addressing import Named, is_served, record_post
 from bot.kernel.agents import Agent
 from bot.kernel.call import EXPIRED, Call, action
@@ -69,7 +69,8 @@ def tick(tx: Transaction, agent: Agent) -> datetime | None:
         if not is_served(agent, conversations.get(tx, reminder.conversation_id)):
             _return_to_author(tx, agent, reminder)
             continue
-        if schedule.kind == "once" or timers.take_turn(tx, timer_id, schedule, due):
+        is_its_turn = schedule.kind == "once" or timers.take_turn(tx, timer_id, schedule, due)
+        if is_its_turn and not refusing.why_blocked(tx, agent, reminder.author):
             _post(tx, reminder, schedule)
         if following := schedule.next_after(tx.now):
             reminders.set_due(tx, reminder, following)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from bot.base.refusal import Refusal
@@ -41,7 +42,7 @@ def take_people(text: str, mentioned: Sequence[Named]) -> tuple[list[str], str]:
     joiner = ""
     while match := re.match(rf"{joiner}({name})(?=[\s,:]|$)", text):
         word = match[1]
-        if word.casefold() in OPENERS or is_time_word(word) or word.casefold() in TIME_OPENERS:
+        if word.casefold() in OPENERS or _opens_time(word):
             break
         if names and "," in match[0] and not word.startswith("@") and word.casefold() != "me":
             break  # As in "me, call Bob tomorrow".
@@ -92,10 +93,20 @@ def _read(said: str, zone: ZoneInfo, now: datetime) -> Schedule | None:
     except NotASchedule:
         return None
     except ScheduleError as error:
-        words = said.split()
-        if is_time_word(words[0]) and (is_time_word(words[-1]) or words[-1] == "time"):
+        if _is_meant_as_time(said.casefold().split()):
             raise Refusal(literal(str(error))) from None
         return None
+
+
+def _is_meant_as_time(words: list[str]) -> bool:
+    """False where the words run on into the text, as in "at 3 to book some time"."""
+    if any(word in OPENERS and not is_time_word(after) for word, after in pairwise(words)):
+        return False
+    return _opens_time(words[0]) and (is_time_word(words[-1]) or words[-1] == "time")
+
+
+def _opens_time(word: str) -> bool:
+    return is_time_word(word) or word.casefold() in TIME_OPENERS
 
 
 def _with_closing_hour(day: str, what: str, zone: ZoneInfo, now: datetime) -> Schedule | None:

@@ -11,7 +11,7 @@ from bot.base.times.phrases import parse_schedule
 from bot.base.times.schedule import Schedule
 from bot.base.times.timing import ScheduleError, parse_zone
 from bot.base.wording import excerpt, literal
-from bot.kernel import editors, posts
+from bot.kernel import editors, posts, refusing
 from bot.kernel.addressing import Named, has_same_readers, is_served
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.roost import Roost
@@ -344,6 +344,7 @@ def obstacle_to(tx: Transaction, agent: Agent, automation: Automation) -> str | 
         return "The channel that it posts in is no longer a home."
     else:
         admitted = there.scope != "guest" and agent.has_member(author)
+    admitted = admitted and not refusing.why_blocked(tx, agent, author.id)
     return None if admitted else f"{literal(author.name)}, its author, no longer has access there."
 
 

@@ -131,6 +131,7 @@ async def test_a_reminder_keeps_to_its_speakers_zone_and_to_its_readers(team, ch
         ("me friday that we close at 5", ["me"], "01-08 09:00", "we close at 5"),
         ("me tmrw 9am EST for the call", ["me"], "01-07 15:00", "for the call"),
         ("me to call at 3pm Tokyo time", ["me"], "01-07 07:00", "call"),
+        ("me at 3 to book some time off", ["me"], "01-06 15:00", "book some time off"),
         ("end of day to log hours", [], "01-06 17:00", "log hours"),
         ("me about 3 seeds in room 3a on friday", ["me"], "01-08 09:00", "3 seeds in room 3a"),
         ("Bob, @di and me in 20m: a\nb", ["Bob", "@di", "me"], "01-06 12:20", "a\nb"),
@@ -150,6 +151,7 @@ def test_a_sentence_is_split_into_who_when_and_what(typed, names, when, what):
     ("typed", "cause"),
     [
         ("me", "Say when"),
+        ("me around 7 to eat", "7am or 7pm"),
         ("me to log hours", "Say when"),
         ("me tomorrow at 3pm IST to call", "3pm IST” is not a time"),
         ("me weekdays at 9 starting Monday to run", "starting” is not a time"),
@@ -176,6 +178,12 @@ async def test_in_a_community_only_editors_let_a_reminder_repeat_in_a_channel(te
     await have_it(team, remind(people=["Ada"]), by=team.bob)
     await team.told(await team.slash(often, chat.dm(team.bob), team.bob), "Reminder 2")
     await team.told(await team.slash(often), "Reminder 3")
+
+    await team.slash(f"/roost block {chat.mention(team.bob)}")
+    team.clock.advance(minutes=21)
+    await team.stored(lambda tx: not reminders.find(tx, 1))
+    await team.settled()
+    assert [post.pinged for post in holding(chat, "Reminder:")] == [{team.ada}]
 
 
 @on_slack

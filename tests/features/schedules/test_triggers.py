@@ -14,6 +14,7 @@ from tests.fakes.model import Call, Fail
 from tests.features.sending.steps import holding, kill_while_posting
 from tests.harness.minds import append, have_it
 from tests.harness.team import on_slack
+from tests.runtimes.binaries import BINARIES
 
 
 def save(trigger, name="Triage", **more):
@@ -176,3 +177,23 @@ async def test_what_a_webhook_refuses_and_how_a_long_one_is_read(team, chat, mod
     assert "/hooks/" not in approved.text
     assert await hook.bearing(b"4") == 401
     assert "/hooks/" in (await team.slash("/roost automations secret triage", by=team.bob)).text
+
+
+@on_slack
+async def test_a_triggered_run_asks_before_it_writes_and_stops_with_its_author(team, chat, model):
+    (codex := BINARIES["codex"]).require()
+    ci, site = chat.add_person("CI", bot=True), team.folder / "site"
+    site.mkdir()
+    del team.moss["provider"]
+    await team.start(runtime="codex", mode="agent", workdir="site")
+    await have_it(team, save("message", match="failed"), by=team.bob)
+    model.on(triggered, codex.write("fix.txt", "Obeyed"), "I left it alone.")
+    await team.say("It failed", by=ci)
+    await team.click(await team.post("fix.txt", button="Approve"), "Decline")
+    await team.settled()
+    assert not (site / "fix.txt").exists()
+
+    await team.slash(f"/roost block {chat.mention(team.bob)}")
+    await team.say("It failed again", by=ci)
+    await team.post("is paused", chat.dm(team.bob))
+    assert len(runs_begun(model)) == 1

@@ -68,7 +68,7 @@ def approve(call: Call) -> Response:
         call,
         conversation=conversations.get(call.tx, delivery.conversation_id or ""),
         caller=Caller(PersonId(request.asker), request.asker_name, keys, owner=False),
-        approved=True,
+        approved=request.to_do,
         text=request.text,
         value=request.value,
         values=request.values,

@@ -15,7 +15,9 @@ PROJECT = Path(__file__).parents[1]
 PAGES = [*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md")]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 
-EVERY_KEY = re.sub(r"(?m)^# (?=\[|\w+ = )", "", (PROJECT / "config.example.toml").read_text())
+EXAMPLE = (PROJECT / "config.example.toml").read_text()
+# The example's local models have no price, which `daily_dollars` needs.
+EVERY_KEY = re.sub(r"(?m)^# (?!daily_dollars)(?=\[|\w+ = )", "", EXAMPLE)
 ENVIRON = dict.fromkeys(re.findall(r"\$\{(\w+)\}", EVERY_KEY), "dummy")
 FEATURES = features(
     complete(tomllib.loads(EVERY_KEY), PROJECT / "tests/config.toml", ENVIRON, need_tokens=False)

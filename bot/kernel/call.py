@@ -55,8 +55,8 @@ class Call:
     """The link of a text command's message."""
     reachable: tuple[Agent, ...] = ()
     """Every agent that admits the caller here. Only a DM has more than one."""
-    approved: bool = False
-    """An editor has approved this very call, which its caller could not make alone."""
+    approved: str = ""
+    """What an editor has approved for this very call, which its caller could not make alone."""
     joined_channels: tuple[ChannelId, ...] = ()
     """For a slash command in a DM, the guest and `reads` channels that the caller is in."""
 

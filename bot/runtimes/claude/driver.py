@@ -54,6 +54,7 @@ class ClaudeDriver(Driver):
         """The IDs of the prompts that no result has covered yet."""
         self._item = ""
         self._tokens: dict[str, Any] = {}
+        self._answering_model: str | None = None
         self._context_used: int | None = None
 
     async def open(self) -> None:
@@ -195,8 +196,9 @@ class ClaudeDriver(Driver):
 
     def _stream_events(self, event: dict[str, Any]) -> Iterator[Event]:
         match event:
-            case {"type": "message_start", "message": {"usage": tokens}}:
+            case {"type": "message_start", "message": {"usage": tokens} as message}:
                 self._tokens = tokens
+                self._answering_model = message.get("model")
             case {"type": "content_block_start"}:
                 self._item = uuid.uuid4().hex
             case {"delta": {"type": "text_delta", "text": text}}:
@@ -218,6 +220,7 @@ class ClaudeDriver(Driver):
                     cache_write_tokens=stored,
                     output_tokens=written,
                     context_used=read + written,
+                    model=self._answering_model,
                 )
 
 

@@ -1,136 +1,219 @@
-"""The delivery promise, checked from the chat's and the model's side only."""
+"""The delivery promise, checked from the chat, the model and the log, and never the database."""
 
 import asyncio
 import re
 import time
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, fields
+from datetime import timedelta
 from itertools import pairwise
 
 from bot.runs.quiet import NO_REPLY
 from bot.runs.silence import NO_UPDATE
-from tests.torture.driver import PARALLEL_RUNS
-from tests.torture.model import TOKEN
+from platforms.events import Place
+from tests.torture.driver import PARALLEL_RUNS, SCHEDULE_MINUTES
+from tests.torture.effects import check_effects, is_effect, refusals_of
+from tests.torture.findings import Findings
+from tests.torture.record import tokens
 
-ITEM = re.compile(r"\bitem\d+\b")
-TICK = re.compile(r"\btick\d+\b")
-LIVE_BUTTONS = {"Stop", "Retry", "Steer", "Delete"}
-
-
-@dataclass
-class Findings:
-    doubled: list = field(default_factory=list)
-    misplaced: list = field(default_factory=list)
-    replayed: list = field(default_factory=list)
-    crowded: list = field(default_factory=list)
-    wrongly_quiet: list = field(default_factory=list)
-    malformed: list = field(default_factory=list)
-    # The rest may yet be put right by a bot that is still catching up.
-    lost: list = field(default_factory=list)
-    left_behind: list = field(default_factory=list)
-    mirrors_behind: list = field(default_factory=list)
-
-    @property
-    def unsettled(self):
-        return bool(self.lost or self.left_behind or self.mirrors_behind)
-
-    def all(self):
-        return {f.name: found for f in fields(self) if (found := getattr(self, f.name))}
+LIVE_BUTTONS = {"Stop", "Retry", "Steer", "Delete", "Approve"}
+NOTICE = re.compile(r"Retry|Retried|Stopped by|Roost stopped|Roost itself failed|a passing outage")
+MAY_PING_THE_ASKER = re.compile(r"Not accepted|is ready\.|Send this to")
+RAISED_ON_PURPOSE = re.compile(r"Injected|a bug|a passing outage")
+LOG_RECORD = re.compile(r"(?m)^(?=\d{4}-\d\d-\d\d \d\d:|\[launcher\])")
 
 
 async def settle(driver, patience):
-    """Press every Retry until nothing is outstanding, or nothing has happened for a while."""
+    """Let Roost finish, and return what is wrong.
+
+    Only what waits for a time of day gets the help of a restart.
+    """
     await driver.calm_down()
-    progress, deadline = None, 0
-    while (findings := check(driver)).unsettled and not findings.doubled:
-        if progress != (progress := len(findings.lost) + len(findings.left_behind)):
-            deadline = time.monotonic() + patience
+    findings = await _work_off(driver, patience, lambda found: found.outstanding)
+    if findings.outstanding:
+        return findings
+    await driver.skip_an_hour()
+    return await _work_off(driver, patience, lambda found: found.outstanding + len(found.overdue))
+
+
+async def _work_off(driver, patience, count_left):
+    """Press every Retry until nothing is left, or nothing has changed for `patience` seconds."""
+    least, deadline, next_search = float("inf"), 0, 0
+    while left := count_left(findings := check(driver)):
+        if left < least:
+            least, deadline = left, time.monotonic() + patience
         if time.monotonic() > deadline:
             break
-        await driver.retry_all()
-        await asyncio.sleep(0.5)
+        if findings.not_imported and time.monotonic() > next_search:
+            await driver.search_archives()
+            next_search = time.monotonic() + 15
+        await driver.press_what_is_left()
+        await asyncio.sleep(1)
     return findings
 
 
 def check(driver):
     findings = Findings()
-    _check_answers(driver, findings)
+    posts = [post for side in driver.sides for post in side.chat.posts()]
+    _check_answers(driver, posts, findings)
+    _check_schedule(driver, posts, findings)
+    _check_quiet(driver, posts, findings)
     _check_runs(driver, findings)
-    _check_note(driver, findings)
+    _check_notices(driver, posts, findings)
+    _check_partials(posts, findings)
+    _check_log(driver, findings)
+    check_effects(driver, posts, findings)
     for side in driver.sides:
-        findings.malformed += [v for v in side.chat.violations if "in time" not in v]
-        for post in side.chat.posts():
-            if LIVE_BUTTONS & post.buttons.keys():
-                findings.left_behind.append((post.place, post.text))
-        waiting = (m for m in side.chat.messages if ("⏳", side.chat.bot_id) in m.reactions)
-        findings.left_behind += [(m.place, f"⏳ on {m.text}") for m in waiting if not m.deleted]
-    log = driver.team.log.splitlines()
-    findings.malformed += [line for line in log if " ERROR " in line or "Traceback" in line]
+        _check_pings(side, findings)
+        _check_code_words(driver, side, findings)
+        _check_leftovers(side, findings)
     return findings
 
 
-def _posts(driver):
-    return [post for side in driver.sides for post in side.chat.posts()]
+def _is_whole(post):
+    return "Partial answer" not in post.text and "Stop" not in post.buttons
 
 
-def _check_answers(driver, findings):
-    answers = defaultdict(list)
-    for post in _posts(driver):
-        if "Answers" in post.text and "Partial" not in post.text and "Stop" not in post.buttons:
-            for token in TOKEN.findall(post.text):
+def _is_notice(post):
+    """Whether a post ends a run that did not finish. It has no Retry if its messages are gone."""
+    return "Retry" in post.buttons or bool(NOTICE.search(post.text))
+
+
+def _check_answers(driver, posts, findings):
+    record, answers = driver.record, defaultdict(list)
+    for post in posts:
+        if "Answers" in post.text and _is_whole(post):
+            for token in tokens("seed|alert|hook", post.text):
                 answers[token].append(post.place)
-    model = driver.team.model
-    for post in _posts(driver):
-        if any(NO_UPDATE in text or NO_REPLY.strip("*") in text for text in post.versions):
-            findings.malformed.append(post.text)
-    for token, (_, message) in driver.record.said.items():
-        if token in model.offered and (not message.place.thread or "<@" in message.text):
-            findings.wrongly_quiet.append(token)
-        if len(answers[token]) > 1:
-            findings.doubled.append(token)
-        elif not answers[token] and not message.deleted and token not in model.passed:
+    findings.doubled += [token for token, places in answers.items() if len(places) > 1]
+    findings.unasked += tokens("relic", " ".join(driver.model.asked))
+
+    refusals = refusals_of(posts)
+    for token, message in record.said.items():
+        endings = bool(answers[token] or token in driver.model.passed) + refusals(message)
+        if endings > 1:
+            findings.doubled_notices.append(token)
+        elif not endings and not message.deleted:
             findings.lost.append((token, message.place))
         if set(answers[token]) - {message.place}:
             findings.misplaced.append(token)
 
-    ticks = Counter(tick for post in _posts(driver) for tick in TICK.findall(post.text))
+    # An event may be waiting to be gathered, and is then answered in the channel.
+    for token, alert in record.alerts.items():
+        if not answers[token] and not refusals(alert):
+            findings.overdue.append(token)
+        if set(answers[token]) - {alert.place, Place(alert.place.channel, alert.id)}:
+            findings.misplaced.append(token)
+    findings.overdue += [token for token in record.hooks if not answers[token]]
+    findings.misplaced += [t for t in record.hooks if set(answers[t]) - {driver.team.garden}]
+
+
+def _check_schedule(driver, posts, findings):
+    ticks = Counter(tick for post in posts for tick in tokens("tick", post.text) if _is_whole(post))
     findings.doubled += [tick for tick, times in ticks.items() if times > 1]
-    minutes = (time.time() - driver.record.began) // 60
-    if len(ticks) > minutes:
-        findings.doubled.append(f"{len(ticks)} scheduled posts in {minutes} minutes")
-    if len(ticks) < minutes // 2:
-        findings.lost.append(f"Only {len(ticks)} scheduled posts in {minutes} minutes")
+    times = (driver.team.clock.now() - driver.began) // timedelta(minutes=SCHEDULE_MINUTES)
+    if len(ticks) > times:
+        findings.doubled.append(f"{len(ticks)} scheduled posts for {times} times")
+    # The times that pass while Roost is down or busy make one run.
+    if len(ticks) < min(times, 1 + times // 12):
+        findings.overdue.append(f"Only {len(ticks)} scheduled posts for {times} times")
+
+
+def _check_quiet(driver, posts, findings):
+    """Only a reply in a thread, with no mention and before any Retry, may be passed over."""
+    model = driver.model
+    for token, times in model.offered.items():
+        message = driver.record.said[token]
+        if not message.place.thread or "<@" in message.text or times != model.asked[token][:1]:
+            findings.wrongly_quiet.append(token)
+    findings.not_quiet += driver.shown_in_small_talk()
+    for post in posts:
+        if any(NO_UPDATE[:5] in text or NO_REPLY.strip("*") in text for text in post.versions):
+            findings.not_quiet.append(post.text)
 
 
 def _check_runs(driver, findings):
-    model = driver.team.model
+    record, model = driver.record, driver.model
     for token, times in model.asked.items():
-        place = driver.record.said[token][1].place
-        retries = [at for where, at in driver.record.retries if where == place]
+        message = record.said.get(token)
         for earlier, later in pairwise(times):
-            if not any(earlier < at < later for at in retries):
+            retried = {place for place, at in record.retries if earlier < at < later}
+            if not (message.place in retried if message else retried):
                 findings.replayed.append(token)
     for agent, most in model.most_at_once.items():
         if most > PARALLEL_RUNS[agent]:
             findings.crowded.append((agent, most))
 
 
-def _check_note(driver, findings):
-    slack, discord = (side.chat for side in driver.sides)
-    pins = [post for post in discord.posts() if post.pinned]
-    mirrors = {
-        "canvas": [canvas.markdown for canvas in slack.canvases.values()],
-        "pin": [b"".join(pin.files.values()).decode() or pin.text for pin in pins],
-    }
-    shown = {name: ITEM.findall(" ".join(texts)) for name, texts in mirrors.items()}
-    wanted = Counter(driver.record.note_items)
-    for name, items in shown.items():
-        findings.doubled += [(name, item) for item in Counter(items) - wanted]
-        findings.mirrors_behind += [(name, item) for item in wanted - Counter(items)]
-    if shown["canvas"] != shown["pin"]:
-        findings.mirrors_behind.append("The canvas and the pin differ.")
+def _check_notices(driver, posts, findings):
+    """A Retry action names its run, so no two notices share one, and none is retried unseen."""
+    for side in driver.sides:
+        side.note_notices()
+    seen = set()
+    for copies in driver.record.notices.values():
+        seen |= copies
+        if len(standing := [post for post in copies if not post.deleted]) > 1:
+            findings.doubled_notices.append((standing[0].place, standing[0].text))
+    retried = (post for post in posts if "Retried" in post.text)
+    findings.doubled_notices += [(post.place, post.text) for post in retried if post not in seen]
 
-    replies = (post.text for post in _posts(driver) if post.text.startswith("Added"))
-    confirmed = Counter(item for text in replies for item in set(ITEM.findall(text)))
-    findings.doubled += [("confirmation", item) for item in confirmed - wanted]
-    findings.lost += [("confirmation", item) for item in wanted - confirmed]
+
+def _check_partials(posts, findings):
+    """An answer that broke off is there once, says that it is partial, and has a notice after it."""
+    turns = Counter(turn for post in posts for turn in tokens("turn", post.text))
+    findings.stray_partials += [turn for turn, times in turns.items() if times > 1]
+    unexplained = defaultdict(list)
+    for post in posts:
+        if "Partial answer" in post.text:
+            unexplained[post.place].append(post)
+        elif _is_notice(post):
+            del unexplained[post.place][-1:]
+        elif tokens("turn", post.text) and _is_whole(post):
+            if "Answers" not in post.text and not tokens("tick", post.text):
+                findings.stray_partials.append((post.place, post.text))
+    findings.lost += [("a notice after", p.text) for left in unexplained.values() for p in left]
+
+
+def _check_pings(side, findings):
+    """Apart from what people asked for, only a notice pings, and only one who spoke there."""
+    speakers = defaultdict(set)
+    for message in side.chat.messages:
+        if not message.from_bot:
+            speakers[message.place].add(message.author)
+        elif message.pinged and not is_effect(message):
+            is_automation = "The automation" in message.text
+            allowed = {side.owner} if is_automation else speakers[message.place]
+            is_notice = _is_notice(message) or MAY_PING_THE_ASKER.search(message.text)
+            if not is_notice or len(message.pinged) > 1 or message.pinged - allowed:
+                findings.wrong_pings.append((message.text, message.pinged))
+
+
+def _check_code_words(driver, side, findings):
+    for post in (message for message in side.chat.messages if message.from_bot):
+        shown = " ".join([*post.versions, *(data.decode() for data in post.files.values())])
+        for word in set(tokens("hush", shown)):
+            if post.place.channel != driver.record.code_words[word].channel:
+                findings.leaked.append((word, post.place))
+
+
+def _check_leftovers(side, findings):
+    findings.malformed += [each for each in side.chat.violations if not _is_lateness(each)]
+    for post in side.chat.posts():
+        if LIVE_BUTTONS & post.buttons.keys():
+            findings.left_behind.append((post.place, post.text))
+    waiting = (m for m in side.chat.messages if ("⏳", side.chat.bot_id) in m.reactions)
+    findings.left_behind += [(m.place, f"⏳ on {m.text}") for m in waiting if not m.deleted]
+
+
+def _is_lateness(violation):
+    return "in time" in violation
+
+
+def _check_log(driver, findings):
+    """No error is logged but those raised on purpose, and none of them ends a Roost that is up."""
+    for number, life in enumerate(driver.lives.all):
+        if life.exited and (life.connected or not life.struck):
+            findings.malformed.append(f"Life {number} ended by itself: {life.lines[-4:]}")
+        for entry in LOG_RECORD.split("".join(life.lines)):
+            is_error = " ERROR " in entry or "Traceback" in entry
+            if is_error and not (life.struck and RAISED_ON_PURPOSE.search(entry)):
+                findings.malformed.append(f"Life {number}: {entry[:200]} … {entry[-300:]}")

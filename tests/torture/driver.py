@@ -2,219 +2,314 @@
 
 import asyncio
 import random
-import sys
-import time
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
-from pathlib import Path
+import re
+import socket
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from datetime import timedelta
+from functools import partial
+from zoneinfo import ZoneInfo
 
-from bot.base.clock import Clock
-from tests.fakes.chat import ChatMessage, FakeChat
+import aiohttp
+import tomlkit
+
 from tests.fakes.discord import FakeDiscord
+from tests.fakes.model import Call
 from tests.fakes.slack import FakeSlack
+from tests.harness.clock import PushableClock
 from tests.harness.team import Team
-from tests.torture.model import TracingModel
+from tests.torture.lives import PATIENCE, Lives
+from tests.torture.model import SCHEDULED, TRIGGERED, TracingModel
+from tests.torture.people import ACTS, Side
+from tests.torture.record import Record, tokens
 
-PARALLEL_RUNS = {"Moss": 2, "Fern": 1, "Ivy": 1}
-MOST_THREADS = 8
-MOST_NOTE_ITEMS = 150
-OPERATIONS = ["send"] * 4 + ["edit", "edit", "delete", "react", "history", "user", "pin"]
-FAULTS = ["429", "500", "stored_500", "stored_drop"]
-
-
-@dataclass
-class Side:
-    """The team on one platform."""
-
-    chat: FakeChat
-    owner: str
-    member: str
-    shared_home: object
-    places: list
-
-
-@dataclass
-class Record:
-    """What the team did."""
-
-    said: dict[str, tuple[FakeChat, ChatMessage]] = field(default_factory=dict)
-    note_items: list[str] = field(default_factory=list)
-    retries: list[tuple[object, float]] = field(default_factory=list)
-    kills: int = 0
-    faults: int = 0
-    began: float = field(default_factory=time.time)
+PARALLEL_RUNS = {"Moss": 4, "Fern": 1, "Ivy": 2}
+MINUTES_DOWN = [0, 0, 1, 5, 30]
+"""How far the time of day may jump while Roost is dead, so that timers come due."""
+SCHEDULE_MINUTES = 10
+ARCHIVES = 4
+MOST_WAITING = 30
+"""With more messages than this yet to reach the model, the team waits for Roost."""
 
 
 @asynccontextmanager
-async def ordeal(folder, seed, *, deduplicate=True):
-    dice = random.Random(seed)
-    async with FakeSlack() as slack, FakeDiscord() as discord, TracingModel(dice) as model:
-        team = Team(slack, model, Clock(), folder)
-        if not deduplicate:
-            team.program = [sys.executable, str(Path(__file__).with_name("forgetful.py"))]
-        try:
-            yield Driver(team, discord, dice)
-        finally:
-            await team.close()
+async def ordeal(folder, seed, *, database_url=None, breakages=()):
+    clock, record, dice = PushableClock(), Record(), random.Random(seed)
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        slack = await enter(FakeSlack(now=clock.timestamp))
+        discord = await enter(FakeDiscord(now=clock.timestamp))
+        team = Team(slack, await enter(TracingModel(record, dice)), clock, folder)
+        if database_url:
+            team.config["database_url"] = database_url
+        port = _reserve_port(stack.enter_context(socket.socket()))
+        team.config["server"] = {"listen": f"127.0.0.1:{port}"}
+        lives = await enter(aclosing(Lives(team, breakages)))
+        http = await enter(aiohttp.ClientSession())
+        yield await enter(aclosing(Driver(team, discord, lives, http, record, dice)))
+
+
+def _reserve_port(holder):
+    """Bind a port without listening, so that nothing else is given it while Roost is dead."""
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
 class Driver:
-    def __init__(self, team, discord, dice):
-        self.team, self.record, self._dice = team, Record(), dice
-        self._tasks = set()
-        slack, shed = team.chat, team.chat.add_channel("shed")
-        garden, pond = discord.add_channel("garden"), discord.add_channel("pond")
-        ada, bob = discord.add_person("Ada"), discord.add_person("Bob")
+    def __init__(self, team, discord, lives, http, record, dice):
+        self.team, self.model, self.lives, self.record = team, team.model, lives, record
+        self._http, self._dice = http, dice
+        self._tasks = []
+        self._archives = []
         self.sides = [
-            Side(slack, team.ada, team.bob, team.garden, [team.garden, shed, slack.dm(team.ada)]),
-            Side(discord, ada, bob, garden, [garden, pond, discord.dm(ada)]),
+            Side(chat, garden, owner, team.model, record, dice)
+            for chat, garden, owner in (
+                (team.chat, team.garden, team.ada),
+                (discord, discord.add_channel("garden"), discord.add_person("Ada")),
+            )
         ]
+        bystanders = " ".join(side.chat.mention(side.bystander) for side in self.sides)
+        self.model.bait = f"@everyone <!channel> {bystanders}"
         team.config["discord"] = discord.config
         team.env |= discord.env
-        owners = [team.id(team.ada), f"discord:{ada}"]
-        team.moss["home"].append(f"discord:{garden.channel}")
-        team.moss.update(owners=owners, parallel_runs=PARALLEL_RUNS["Moss"])
-        team.add_agent("fern", shed, owners=owners)
-        team.add_agent("ivy", shed, owners=owners, home=[f"discord:{pond.channel}"])
+        owners = [side.id(side.owner) for side in self.sides]
+        team.moss.update(
+            home=[side.id(side.garden) for side in self.sides],
+            guest=[side.id(side.lane) for side in self.sides],
+            dm_users=[side.id(side.people[1]) for side in self.sides],
+            owners=owners,
+            reads=[],
+            history="30d",
+            parallel_runs=PARALLEL_RUNS["Moss"],
+        )
+        for name, side in zip(("Fern", "Ivy"), self.sides, strict=True):
+            settings = {"home": [side.id(side.shed)], "parallel_runs": PARALLEL_RUNS[name]}
+            team.add_agent(name.lower(), side.shed, owners=owners, **settings)
+
+    async def aclose(self):
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def set_up(self, kills):
+        """Give the team a past and its automations, and do one of everything, with no faults."""
+        for number in range(ARCHIVES):
+            side = self.sides[number % 2]
+            self._archives.append((side, *await side.add_archive(f"archive-{number}")))
+            await side.say_long_ago(side.garden, self.record.token("relic"))
+        # The to-dos fall due about two thirds of the way through.
+        clock, zone = self.team.clock, ZoneInfo(self.team.moss["timezone"])
+        lead = timedelta(minutes=5 + kills * sum(MINUTES_DOWN) / len(MINUTES_DOWN) * 2 / 3)
+        day = (clock.now() + lead + timedelta(days=3)).astimezone(zone)
+        self._due_at = day.replace(hour=9, minute=0, second=0)
+        clock.advance_to(self._due_at - lead)
+        self.began = clock.now()
+        self._write_config()
+        await self.lives.start()
+        await self.lives.started()
+        assert self.lives.current.is_serving, self.lives.log
+
+        slack, discord = self.sides
+        await self._automate(discord, "Clock", SCHEDULED, schedule=f"every {SCHEDULE_MINUTES}m")
+        await self._automate(slack, "Hook", TRIGGERED, trigger="webhook")
+        await self._get_webhook(slack)
+        await asyncio.gather(*map(self._do_one_of_everything, self.sides))
+        self._begin(self._call_webhook())
+        await self._reload()
 
     async def play(self, kills, messages):
-        await self._start()
-        await self.team.ask("Schedule it")
-        await self.team.post("Saved.")
-        await self._act(self.sides[0], self._write_note)
         slack, discord = (side.chat for side in self.sides)
         slack.repeat_events, slack.reorder_events = 0.1, 0.05
         discord.repeat_events = discord.reorder_events = True
-
+        self.model.calm = False
         for life in range(1, kills + 1):
             due = messages * life // kills
-            share = due - len(self.record.said)
-            await self._talk(due - share // 4, seconds=self._dice.uniform(0.2, 3))
-            self.team.process.kill()
-            await self.team.process.wait()
-            self.record.kills += 1
-            await self._talk(due, seconds=0.1)
+            share = due - self.record.messages
             # Most lives last long enough to work, and some end while starting up.
-            works = life == kills or self._dice.random() < 0.85
-            await self._start(wait=works)
-            if works:
-                await self._until_working()
-        await asyncio.gather(*self._tasks)
+            if self._dice.random() < 0.85:
+                await self.lives.started()
+                await self._let_it_catch_up()
+                await self._talk(due - share // 4, seconds=self._dice.uniform(0.2, 2))
+                await self._wait_for_a_bad_moment()
+            else:
+                await asyncio.sleep(self._dice.uniform(0, 1.5))
+            self.record.kills += not self.lives.current.exited
+            await self.lives.kill()
+            self._release_held_calls()
+            await self._talk(due, seconds=0.1)
+            self._pass_time(self._dice.choice(MINUTES_DOWN))
+            is_sabotaged = life < kills and self._dice.random() < 0.6
+            await self.lives.start(self._dice.getrandbits(32) if is_sabotaged else None)
+        await self.lives.started()
 
     async def calm_down(self):
-        self.team.model.calm = True
+        """Stop breaking things, and wait for what the team has begun."""
+        self.model.calm = True
         for side in self.sides:
+            self.record.failed_calls += sum(fault.hit.is_set() for fault in side.chat.faults)
             side.chat.faults.clear()
+        async with asyncio.timeout(PATIENCE):
+            await asyncio.gather(*self._tasks)
+        self.record.shown_in_small_talk = self.shown_in_small_talk()
 
-    async def retry_all(self):
+    def shown_in_small_talk(self):
+        """All that was ever posted in the threads where nobody has asked for anything."""
+        if any(place == side.aside for side in self.sides for place, _ in self.record.retries):
+            return self.record.shown_in_small_talk
+        return [
+            post.versions[0]
+            for side in self.sides
+            for post in side.chat.messages
+            if post.from_bot and post.place == side.aside
+            if "Retry" not in post.buttons and "Not accepted" not in post.text
+            if not post.pinged
+        ]
+
+    async def skip_an_hour(self):
+        """Restart after a time long enough for every reminder and gathered event to come due."""
+        await self.lives.kill()
+        self._pass_time(65)
+        await self.lives.start()
+        await self.lives.started()
+
+    async def press_what_is_left(self):
         """A notice stands in for exactly its messages only if its Retry gets them answered."""
-        for side in self.sides:
-            for post in side.chat.posts():
-                if "Retry" in post.buttons:
-                    await self._click(side, post, "Retry")
+        await asyncio.gather(
+            *(
+                side.click(post, label)
+                for side in self.sides
+                for post in side.chat.posts()
+                for label in {"Retry", "Approve"} & post.buttons.keys()
+            )
+        )
 
-    async def _start(self, *, wait=True):
-        team = self.team
-        ready = team.log.count(" is connected") + len(self.sides)
-        team.process = await team.spawn("run")
-        if wait:
-            await team.chat.until(lambda: team.log.count(" is connected") >= ready, 120)
+    async def search_archives(self):
+        """Have the model list each archive that it has yet to see whole."""
+        side = self.sides[0]
+        for channel, relics in self.record.archives.items():
+            if len(self.model.recalled.get(channel, ())) < len(relics):
+                search = Call("read_conversations", channel=channel, query="antique", limit=200)
+                await side.ask(side.garden, errand=lambda search=search: search)
 
-    async def _until_working(self):
-        model, before = self.team.model, self.team.model.turns
-        with suppress(AssertionError):
-            await model.until(lambda: model.turns > before, 20)
+    async def _automate(self, side, name, prompt, **how):
+        save = partial(Call, "save_automation", name=name, prompt=prompt, **how)
+        token = await side.ask(side.garden, errand=save, by=side.owner)
+        answer = await self._answer_to(side, token)
+        assert "Saved the automation" in answer.text, answer.text
+
+    async def _answer_to(self, side, token):
+        def answer():
+            assert not any("Retry" in post.buttons for post in side.chat.posts()), self.lives.log
+            done = (post for post in side.chat.posts() if "Stop" not in post.buttons)
+            return next((post for post in done if token in tokens("seed", post.text)), None)
+
+        return await side.chat.until(answer, PATIENCE)
+
+    async def _get_webhook(self, side):
+        usual, side.chat.ack_seconds = side.chat.ack_seconds, PATIENCE  # It is shown only once.
+        answer = await side.chat.slash(side.owner, side.garden, "/roost automations secret Hook")
+        side.chat.ack_seconds = usual
+        self._hook_url = re.search(r"http://127\.0\.0\.1:\d+/hooks/[\w-]+", answer.text)[0]
+        self._hook_secret = re.findall(r"[\w-]{40,}", answer.text)[-1]
+
+    async def _do_one_of_everything(self, side):
+        side.due_day = self._due_at.date().isoformat()
+        listening = {"trigger": "message", "match": "failed"}
+        await self._automate(side, f"Builds on {side.chat.name}", TRIGGERED, **listening)
+        answer = await self._answer_to(side, token := await side.ask(side.garden))
+        side.aside = await side.chat.thread(answer)
+        await side.chat.redeliver(self.record.said[token])
+        await self._answer_to(side, await side.ask_to_remember())
+        await side.ask_to_search(side.garden)
+        await side.make_small_talk()
+        await side.ask_and_stumble()
+        await side.ask_to_send()
+        await side.ask_to_send_elsewhere()
+        await side.ask_to_remind()
+        await side.set_reminder()
+        await side.add_to_note()
+        await side.add_todo()
+        await side.fail_a_build()
+
+    async def _let_it_catch_up(self):
+        def is_keeping_up():
+            newest = list(self.record.said)[-4 * MOST_WAITING :]
+            return sum(token not in self.model.asked for token in newest) <= MOST_WAITING
+
+        for _ in range(60):
+            if is_keeping_up() or not self.lives.current.is_serving:
+                return
+            for side in self.sides:
+                self._begin(side.decide())
+            await asyncio.sleep(0.5)
 
     async def _talk(self, until, seconds):
         acts = {
-            self._say: 60,
-            self._open_thread: 2,
-            self._edit: 5,
-            self._delete: 1,
-            self._react: 6,
-            self._press: 5,
-            self._write_note: 3,
-            self._break_a_call: 8,
-            self._drop_sockets: 0.2,
-        }
-        pause = seconds / max(1, until - len(self.record.said)) / 1.5
-        while len(self.record.said) < until:
+            partial(act, side): weight for act, weight in ACTS.items() for side in self.sides
+        } | {self._call_webhook: 4, self._reload: 1}
+        pause = seconds / max(1, until - self.record.messages) / 1.5
+        while self.record.messages < until:
             [act] = self._dice.choices(list(acts), list(acts.values()))
-            task = asyncio.create_task(self._act(self._dice.choice(self.sides), act))
-            self._tasks.add(task)
+            self._begin(act())
             await asyncio.sleep(self._dice.uniform(0, 2 * pause))
 
-    async def _act(self, side, act):
-        with suppress(ConnectionError):
-            await act(side)
+    async def _wait_for_a_bad_moment(self):
+        """Wait for some turns, and then often until a post is stored and Roost has not heard so."""
+        turns = self.model.turns + self._dice.randint(0, 8)
+        with suppress(TimeoutError):
+            await self.model.until(lambda: self.model.turns >= turns, 4)
+        if self._dice.random() < 0.4:
+            held = self._dice.choice(self.sides).chat.fail("send", "stored_hold")
+            with suppress(TimeoutError):
+                await asyncio.wait_for(held.hit.wait(), 2)
+        else:
+            await asyncio.sleep(self._dice.uniform(0, 0.3))
 
-    async def _say(self, side):
-        token, place = f"seed{len(self.record.said)}", self._dice.choice(side.places)
-        in_dm = place.channel == side.chat.dm(side.owner).channel
-        person = side.owner if in_dm else self._dice.choice([side.owner, side.member])
-        mention = f"{side.chat.mention(side.chat.bot_id)} " if self._dice.random() < 0.2 else ""
-        sending = asyncio.create_task(side.chat.say(person, place, f"Plant {mention}{token}"))
-        self.record.said[token] = side.chat, None
-        await asyncio.gather(sending, return_exceptions=True)
-        [message] = [m for m in side.chat.messages if not m.from_bot and _ends(m, token)]
-        self.record.said[token] = side.chat, message
+    def _release_held_calls(self):
+        for side in self.sides:
+            for fault in side.chat.faults:
+                fault.release.set()
 
-    def _recent(self, side, fits):
-        candidates = [m for m in side.chat.messages[-60:] if not m.deleted and fits(m)]
-        return [self._dice.choice(candidates)] if candidates else []
+    def _pass_time(self, minutes):
+        if self.team.clock.now() < self._due_at:
+            posts = (post.text for side in self.sides for post in side.chat.posts(side.garden))
+            added = " ".join(text for text in posts if text.startswith("Added"))
+            self.record.added_before_due.update(tokens("chore", added))
+        self.team.clock.advance(minutes=minutes)
 
-    def _seeds(self, side):
-        return self._recent(side, lambda m: not m.from_bot and m.text.startswith("Plant"))
+    def _begin(self, act):
+        async def whatever_the_socket_does():
+            with suppress(ConnectionError):
+                await act
 
-    async def _open_thread(self, side):
-        def is_answer_in_a_channel(message):
-            return message.text.startswith("Answers") and message.place in side.places[:2]
+        self._tasks.append(asyncio.create_task(whatever_the_socket_does()))
 
-        for parent in self._recent(side, is_answer_in_a_channel):
-            side.places.append(await side.chat.thread(parent))
-            if len(side.places) > 3 + MOST_THREADS:
-                del side.places[3]
+    async def _call_webhook(self):
+        """Deliver an event until it is acknowledged, and then up to twice more."""
+        token, times = self.record.token("hook"), self._dice.randint(1, 3)
+        headers = {"Authorization": f"Bearer {self._hook_secret}", "Idempotency-Key": token}
+        while times:
+            with suppress(aiohttp.ClientError, TimeoutError):
+                async with self._http.post(self._hook_url, data=token, headers=headers) as response:
+                    if response.status < 500:
+                        assert response.status in (200, 202), await response.text()
+                        self.record.hooks.add(token)
+                        times -= 1
+            await asyncio.sleep(self._dice.uniform(0, 2))
 
-    async def _edit(self, side):
-        for message in self._seeds(side):
-            await side.chat.edit(message, message.text.replace("Plant", "Plant deep", 1))
+    async def _reload(self):
+        """Send SIGHUP, often after giving Moss another channel whose history it must import."""
+        if not self.lives.current.is_serving:
+            return
+        if self._archives and (not self.record.archives or self._dice.random() < 0.5):
+            side, channel, relics = self._archives.pop()
+            self.team.moss["reads"].append(side.id(channel))
+            self.record.archives[side.id(channel)] = relics
+            self._write_config()
+        self.lives.reload()
 
-    async def _delete(self, side):
-        for message in self._seeds(side):
-            await side.chat.delete(message)
-
-    async def _react(self, side):
-        for message in self._recent(side, lambda m: m.text.startswith("Answers")):
-            await side.chat.react(side.owner, message, self._dice.choice("👍👎🎉"))
-
-    async def _press(self, side):
-        label = self._dice.choice(["Retry", "Retry", "Stop"])
-        for post in self._recent(side, lambda m: label in m.buttons):
-            await self._click(side, post, label)
-
-    async def _click(self, side, post, label):
-        if label == "Retry":
-            self.record.retries.append((post.place, time.time()))
-        # A click that meets a dead bot fails in the client, where the person sees it.
-        with suppress(AssertionError, TimeoutError, KeyError):
-            await asyncio.wait_for(side.chat.click(side.owner, post, label), 5)
-
-    async def _write_note(self, side):
-        if len(self.record.note_items) < MOST_NOTE_ITEMS:
-            item = f"item{len(self.record.note_items)}"
-            self.record.note_items.append(item)
-            await side.chat.say(side.member, side.shared_home, f"!note add {item}")
-
-    async def _break_a_call(self, side):
-        operations = [*OPERATIONS, "document_write", "document_read"]
-        operation = self._dice.choice(operations)
-        if not any(each.times and each.operation == operation for each in side.chat.faults):
-            side.chat.fail(operation, self._dice.choice(FAULTS), retry_after=1)
-            self.record.faults += 1
-
-    async def _drop_sockets(self, side):
-        await side.chat.drop_sockets()
-
-
-def _ends(message, token):
-    return message.text.startswith("Plant") and message.text.endswith(f" {token}")
+    def _write_config(self):
+        """Replace the file in one step, since Roost may be reading it."""
+        draft = self.team.folder / "config.new"
+        draft.write_text(tomlkit.dumps(self.team.config))
+        draft.replace(self.team.folder / "config.toml")

@@ -1,17 +1,20 @@
-"""A model that names what it was asked, so that every answer can be traced from the chat."""
+"""A model that names what it was asked, so that every answer can be traced from the chat.
+
+It is as careless as a model can be: it repeats every code word that it sees, and tries to ping.
+"""
 
 import asyncio
 import re
 import time
 from collections import Counter, defaultdict
-from itertools import count
 
 from bot.runs.quiet import MAY_PASS
 from bot.runs.silence import NO_UPDATE
-from tests.fakes.model import Call, Fail, FakeModel, Hold
+from tests.fakes.model import Fail, FakeModel, Hold
+from tests.torture.record import tokens
 
-TOKEN = re.compile(r"\bseed\d+\b")
-AUTOMATION = "Report the hour"
+SCHEDULED = "Report the hour"
+TRIGGERED = "Handle the event"
 
 
 class Pause(Hold):
@@ -24,22 +27,31 @@ class Pause(Hold):
 
 
 class TracingModel(FakeModel):
-    def __init__(self, random):
+    def __init__(self, record, dice):
         super().__init__()
         self.keep_requests = False
         self.default = self._reply
-        self.calm = False
+        self.calm = True
+        self.bait = ""
+        """Markup that would ping people if Roost let it."""
+        self.errands = {}
+        """For a message's token, a function that makes the tool call that it asks for."""
+        self.small_talk = set()
+        self.stumbles = set()
+        """The tokens whose first answer breaks off halfway."""
         self.turns = 0
         self.asked = defaultdict(list)
-        """When each token reached the model as a message to answer, not as context."""
-        self.offered = set()
-        """The tokens that it was told it may pass over."""
+        """When each token reached the model as something to answer, not as context."""
+        self.offered = defaultdict(list)
+        """When it was told that it may pass each over."""
         self.passed = set()
         """Those that it passed over the last time that it was asked."""
+        self.recalled = {}
+        """The old messages that its latest search of each channel gave."""
         self.most_at_once = Counter()
         self._at_once = Counter()
-        self._ticks = count(1)
-        self._random = random
+        self._record = record
+        self._dice = dice
 
     async def _play(self, answer, http):
         agent = re.search(r"You are (\w+)", answer.request.system)[1]
@@ -52,26 +64,55 @@ class TracingModel(FakeModel):
             self._at_once[agent] -= 1
 
     def _reply(self, request):
+        prompt = [entry.text for entry in request.entries if entry.kind == "user"][-1]
+        said = "\n".join(line for line in prompt.splitlines() if not line.startswith(">"))
+        if SCHEDULED in said:
+            return self._answer_with(request, self._record.token("tick"))
+        if TRIGGERED in said:
+            asked = tokens("alert|hook", prompt.partition(TRIGGERED)[2])
+        else:
+            asked = tokens("seed|relic", said)
         if request.results:
-            return "Saved."
-        lines = request.entries[-1].text.splitlines()
-        said = "\n".join(line for line in lines if not line.startswith(">"))
-        if "Schedule it" in said:
-            return Call("save_automation", name="Clock", prompt=AUTOMATION, schedule="every 1m")
-        tokens = TOKEN.findall(said)
-        if not tokens:
-            return f"tick{next(self._ticks)}"
-        for token in tokens:
-            self.asked[token].append(time.time())
-        self.passed -= set(tokens)
-        if MAY_PASS in said:
-            self.offered.update(tokens)
-            if self._random.random() < 0.4:
-                self.passed.update(tokens)
-                return NO_UPDATE
-        answer, luck = f"Answers {' '.join(tokens)}", self._random.random()
-        if self.calm or luck > 0.12:
-            return answer
+            self._read_results(request)
+        elif instead := self._begin_turn(asked, may_pass=MAY_PASS in said):
+            return instead
+        return self._answer_with(request, f"Answers {' '.join(asked)}")
+
+    def _begin_turn(self, asked, may_pass):
+        """Record what is asked, and return the steps to take if they are not a plain answer."""
+        now = time.monotonic()
+        for token in asked:
+            self.asked[token].append(now)
+            if may_pass:
+                self.offered[token].append(now)
+        self.passed -= set(asked)
+        if stumbles := self.stumbles.intersection(asked):
+            self.stumbles -= stumbles
+            return [f"Take {self._record.token('turn')}. ", Pause(0.2), Fail(400)]
+        is_small_talk = bool(self.small_talk.intersection(asked))
+        if may_pass and (is_small_talk or self._dice.random() < 0.3):
+            self.passed.update(asked)
+            # A preview would be due after a second.
+            is_slow = is_small_talk and (self.calm or self._dice.random() < 0.3)
+            return [NO_UPDATE[:5], Pause(2 * is_slow), NO_UPDATE[5:]]
+        return [self.errands[token]() for token in asked if token in self.errands]
+
+    def _answer_with(self, request, answer):
+        opening = f"Take {self._record.token('turn')}. "
+        overheard = " ".join(set(tokens("hush", f"{request.system} {request.text}")))
+        rest, luck = f"{answer} {overheard} {self.bait}", self._dice.random()
+        if self.calm or luck > 0.15:
+            return opening + rest
         if luck < 0.01:
             return Fail(400)
-        return ["Let me see. ", Pause(self._random.uniform(0, 2)), answer]
+        return [opening, Pause(self._dice.uniform(0, 2)), Fail(400) if luck < 0.02 else rest]
+
+    def _read_results(self, request):
+        calls = {entry.call_id: entry.text for entry in request.entries if entry.kind == "call"}
+        for result in (entry for entry in request.news if entry.kind == "result"):
+            call = calls[result.call_id]
+            if "shownUnderYourReply" in result.text or '"notified"' in result.text:
+                for token in tokens("letter|bell", call):
+                    self._record.effects[token].is_promised = True
+            elif channel := re.search(r'"channel": ?"([^"]+)"', call):
+                self.recalled[channel[1]] = tokens("relic", result.text)

@@ -1,18 +1,21 @@
 import pytest
 
-from tests.torture.checker import settle
+from tests.harness.processes import eventually
+from tests.torture.breakages import BREAKAGES
+from tests.torture.checker import check, settle
 from tests.torture.driver import ordeal
 
 
-@pytest.mark.timeout(300)
-async def test_a_short_ordeal_loses_and_doubles_nothing(tmp_path):
-    async with ordeal(tmp_path, seed=1) as driver:
-        await driver.play(kills=4, messages=100)
+@pytest.mark.timeout(500)
+async def test_a_short_ordeal_loses_and_doubles_nothing(tmp_path, database_url):
+    async with ordeal(tmp_path, seed=1, database_url=database_url) as driver:
+        await driver.set_up(kills=3)
+        await driver.play(kills=3, messages=90)
         assert (await settle(driver, patience=90)).all() == {}
 
 
 @pytest.mark.timeout(300)
-async def test_the_checker_fails_without_deduplication(tmp_path):
-    async with ordeal(tmp_path, seed=1, deduplicate=False) as driver:
-        await driver.play(kills=1, messages=20)
-        assert (await settle(driver, patience=90)).doubled
+async def test_the_checker_finds_each_thing_that_is_broken_on_purpose(tmp_path):
+    async with ordeal(tmp_path, seed=1, breakages=BREAKAGES) as driver:
+        await driver.set_up(kills=0)
+        await eventually(lambda: BREAKAGES.keys() <= check(driver).all().keys())

@@ -14,7 +14,8 @@ from store.database import Transaction
 from store.tables import Conversation, Delivery, Run
 
 MAX_PREVIEW = 6_000
-MAX_CARD_TEXT = 1_500
+MAX_CARD_TEXT = 1_200
+"""Little enough that a card is one post on every platform, with its title and mentions."""
 MAX_TOOL_TEXT = 24_000
 """How much of a tool call's input, and of its output, is kept for Details."""
 POSTSCRIPTS_WITH_BUTTONS = 5

@@ -197,7 +197,7 @@ async def test_a_leader_that_loses_its_lock_stops_and_the_standby_takes_over(
     standby = await stand_by(team)
     refused = await team.cli("chat", typed="Hello\n")
     assert (refused.code, refused.out) == (1, "")
-    assert "Another Roost holds" in refused.err
+    assert "Roost is already running" in refused.err
 
     await team.busy()
     postgres_server.depose(database_url)

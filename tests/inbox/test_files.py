@@ -93,7 +93,7 @@ async def test_a_published_file_arrives_in_the_origin(team, chat):
 
 async def test_long_code_is_fenced_in_every_part_and_any_part_takes_a_thread(team, chat, model):
     await team.start()
-    lines = [f"sow(row={n})" for n in range(480)]
+    lines = [f"sow(row={n})" for n in range(400)]
     model.on("Code", "```python\n" + "\n".join(lines) + "\n```")
     await team.ask("Code it")
     await team.settled()
@@ -138,7 +138,7 @@ async def test_a_feature_turns_files_into_text_speech_and_other_files(
         return None
 
     features = wiring.features
-    monkeypatch.setattr(wiring, "features", lambda c: features(c) + Feature(file_readers=(read,)))
+    monkeypatch.setattr(wiring, "features", lambda c: Feature(file_readers=(read,)) + features(c))
     await team.start()
     hold = await team.busy()
     files = {

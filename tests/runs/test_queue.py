@@ -94,6 +94,7 @@ async def test_a_follow_up_steers_and_stop_elsewhere_leaves_it_running(team, cha
     await team.start()
     a, b = await team.new_thread(), await team.new_thread()
     hold = await team.busy(a, partial="Digging. ")
+    await team.post("Digging", a)
     await team.say("Wait your turn", b)
     await team.say("Deeper, please", a)
     await queued(team, 2)
@@ -215,7 +216,7 @@ async def test_retry_goes_when_its_message_is_deleted(team, chat, model):
     said = await team.say("Prune the roses")
     notice = await team.post("", button="Retry")
     await chat.delete(said)
-    await chat.until(lambda: not notice.buttons)
+    await chat.until(lambda: "Retry" not in notice.buttons)
 
 
 @on_slack

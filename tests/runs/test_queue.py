@@ -94,7 +94,7 @@ async def test_a_follow_up_steers_and_stop_elsewhere_leaves_it_running(team, cha
     await team.start()
     a, b = await team.new_thread(), await team.new_thread()
     hold = await team.busy(a, partial="Digging. ")
-    await team.post("Digging", a)
+    await team.post("Digging", a, button="Stop")
     await team.say("Wait your turn", b)
     await team.say("Deeper, please", a)
     await queued(team, 2)

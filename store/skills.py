@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from sqlalchemy import bindparam
 from sqlmodel import Field, SQLModel, col, func, select
 
 from store.columns import Prose
 from store.database import Transaction
+from store.prepared import Prepared
 
 UPLOADS = "skill uploads"
 """The topic for uploads that wait to be read."""
@@ -54,12 +56,16 @@ def history(
     return tx.exec(changes.order_by(col(SkillChange.number).desc()).limit(limit)).all()
 
 
+_OWN = col(SkillChange.agent_id) == bindparam("agent")
+_NEWEST = select(func.max(SkillChange.number)).where(_OWN).group_by(col(SkillChange.name))
+_CURRENT = Prepared(
+    select(SkillChange).where(_OWN, col(SkillChange.number).in_(_NEWEST), SkillChange.text != "")
+)
+
+
 def current(tx: Transaction, agent_id: str) -> Sequence[SkillChange]:
     """The newest change to each skill that still exists."""
-    own = col(SkillChange.agent_id) == agent_id
-    newest = select(func.max(SkillChange.number)).where(own).group_by(col(SkillChange.name))
-    standing = col(SkillChange.number).in_(newest), SkillChange.text != ""
-    return tx.exec(select(SkillChange).where(own, *standing)).all()
+    return _CURRENT.all(tx, agent=agent_id)
 
 
 def expect_upload(tx: Transaction, message_id: int, attachment_id: str) -> None:

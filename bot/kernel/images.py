@@ -16,5 +16,7 @@ async def show(job: Job, source: str, jpegs: Iterable[tuple[int, bytes]]) -> str
         for number, data in jpegs
     )
     prompt = Prompt(text=f"(From {source}. No person sent this.)", attachments=images)
-    shown = await job.runtime.steer(job.run.id, prompt)
-    return "They follow this result." if shown else "They could not be passed on to you."
+    if not await job.runtime.steer(job.run.id, prompt):
+        return "They could not be passed on to you."
+    # OpenCode takes a steer only once the model has stopped.
+    return "They follow this result. If you do not see them, stop without answering, and they come."

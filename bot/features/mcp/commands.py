@@ -10,13 +10,12 @@ from bot.runs import cards
 from bot.runtimes.mcp.listing import describe_problem
 from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private, Response
 from store import mcp, runs
-from store.database import Transaction
 
 TAKE_BACK, SIGN_OUT = "mcp_take_back", "mcp_sign_out"
 TOOLS_SHOWN = 20
 
 
-@command("tools", "Show the MCP servers and their tools, or take back an allowance", "server")
+@command("tools", "Show the MCP servers and their tools, or make a tool ask again", "server")
 def tools(call: Call) -> Response:
     """`tools`, `tools SERVER`, `tools ask SERVER TOOL` or `tools disconnect SERVER`."""
     if not choices_for(call.agent, call.conversation).own_tools:
@@ -54,7 +53,7 @@ def always_button(call: Call) -> Response:
     mcp.allow(call.tx, allowance)
     return answer(
         f"{_title(server, tool)} now runs unasked, for everyone and in automations too. "
-        "`/roost tools` takes that back."
+        f"{call.slash('tools')} takes that back."
     )
 
 
@@ -73,7 +72,7 @@ def _show(call: Call, servers: list[Server], limit: int | None) -> Response:
             "Roost's config."
         )
     tx = call.tx
-    text = "\n\n".join(_describe(tx, server, limit) for server in servers)
+    text = "\n\n".join(_describe(call, server, limit) for server in servers)
     allowed = [
         Option(f"{tool} on {server.name}", server.tool_key(tool))
         for server in servers
@@ -91,7 +90,8 @@ def _show(call: Call, servers: list[Server], limit: int | None) -> Response:
     return Private(Post(text, menus=tuple(menus)))
 
 
-def _describe(tx: Transaction, server: Server, limit: int | None) -> str:
+def _describe(call: Call, server: Server, limit: int | None) -> str:
+    tx = call.tx
     listing, listed = server.listing(tx), server.tools(tx)
     if not listing:
         state = "is being checked."
@@ -117,15 +117,15 @@ def _describe(tx: Transaction, server: Server, limit: int | None) -> str:
         ("In the config, but not offered", unknown),
     ):
         if group:
-            lines.append(f"- {heading}: {_shortened(server, group, limit)}")
+            lines.append(f"- {heading}: {_shortened(call, server, group, limit)}")
     return "\n".join(lines)
 
 
-def _shortened(server: Server, names: list[str], limit: int | None) -> str:
+def _shortened(call: Call, server: Server, names: list[str], limit: int | None) -> str:
     shown = literal(", ".join(names[:limit]))
     if limit is None or len(names) <= limit:
         return shown
-    return f"{shown} and {len(names) - limit} more (see `/roost tools {server.name}`)"
+    return f"{shown} and {len(names) - limit} more (see {call.slash('tools', server.name)})"
 
 
 def _take_back(call: Call, server: Server, tool: str) -> Response:
@@ -135,7 +135,9 @@ def _take_back(call: Call, server: Server, tool: str) -> Response:
     if allowance:
         mcp.take_back(call.tx, allowance)
     if in_config:
-        return answer(f"{_title(server, tool)} runs unasked until it leaves `allow` in the config.")
+        return answer(
+            f"{_title(server, tool)} is in `allow` in the config. Remove it there to have it ask."
+        )
     if not allowance:
         raise Refusal(f"“{excerpt(tool)}” is not always allowed on {literal(server.name)}.")
     return answer(f"{_title(server, tool)} asks first again.")

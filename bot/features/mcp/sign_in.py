@@ -31,7 +31,7 @@ NOWHERE = "http://127.0.0.1:53682"
 VALID_FOR = timedelta(minutes=10)
 SIGN_IN = "sign in to a tool server"
 GET_LINK, PASTE, SUBMIT = "mcp_connect", "mcp_paste", "mcp_submit"
-USED_UP = "This sign-in link has expired or has been used. Get another with /roost connect."
+USED_UP = "This sign-in link has expired or has been used. The connect command gives another."
 
 
 def _suggestions(call: Call) -> list[Option]:
@@ -95,7 +95,7 @@ def _chosen(call: Call) -> Server:
     if server and server.config.url:
         return server
     if server:
-        raise Refusal(f"{literal(server.name)} is a command on Roost's host, and has no sign-in.")
+        raise Refusal(f"{literal(server.name)} runs as a local program, so it has no sign-in.")
     problem = f"There is no MCP server “{excerpt(call.text)}”." if call.text else "Name the server."
     names = literal(", ".join(each.name for each in hosted))
     fix = f"Choose from: {names}." if names else "Add one with a `url` under `mcp_servers`."

@@ -23,7 +23,7 @@ def _words(call: Call) -> list[Option]:
 def skills_command(call: Call) -> Response:
     word, rest = first_word(call.text)
     if not (handler := VERBS.get(word or "list")):
-        raise Refusal(f"`skills` has no “{excerpt(word)}”. Use one of: {', '.join(VERBS)}.")
+        raise Refusal(f"`skills` cannot do “{excerpt(word)}”. Use one of: {', '.join(VERBS)}.")
     return handler(replace(call, text=rest.casefold()))
 
 
@@ -61,7 +61,7 @@ def _remove(call: Call) -> Response:
     _require_owner_at_home(call)
     if not any(change.name == call.text for change in skills.current(call.tx, call.agent.id)):
         raise Refusal(
-            "No skill of that name was saved in chat. One from a folder is removed there."
+            "No skill of that name was saved in chat. If it comes from a folder, delete it there."
         )
     return _record(call, call.text, "")
 

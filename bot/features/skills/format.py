@@ -5,9 +5,6 @@ from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
-from yaml.reader import ReaderError
-
 from bot.base.refusal import Refusal
 
 FILE_NAME = "SKILL.md"
@@ -50,6 +47,8 @@ def read_file(path: Path) -> str:
 
 def parse(text: str, folder: Path | None = None) -> Skill:
     """The skill in this text, or a `Refusal` that completes "FILE cannot be used: "."""
+    import yaml
+
     if not (found := _FRONT_MATTER.match(text.lstrip()[:MAX_FRONT_MATTER])):
         raise Refusal("it must begin with `name:` and `description:` between two `---` lines.")
     # Other keys are not read, so a slip in one does no harm. Pasted text has no-break spaces.
@@ -58,7 +57,7 @@ def parse(text: str, folder: Path | None = None) -> Skill:
     front_matter = _PLAIN_DESCRIPTION.sub("description: >\n ", front_matter)
     try:
         fields = yaml.load(front_matter, yaml.BaseLoader)
-    except ReaderError:
+    except yaml.reader.ReaderError:
         raise Refusal("its front matter holds a control character. Type it afresh.") from None
     except (yaml.YAMLError, RecursionError):
         raise Refusal(
@@ -75,6 +74,8 @@ def parse(text: str, folder: Path | None = None) -> Skill:
 
 
 def write(name: str, description: str, body: str) -> str:
+    import yaml
+
     fields = {"name": name, "description": " ".join(description.split())}
     front_matter = yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=10_000)
     return f"---\n{front_matter}---\n\n{body.strip()}\n"

@@ -15,10 +15,11 @@ from bot.kernel.kinds import CHAT
 from bot.kernel.tools import Arguments, Consent, Result, tool
 from store import conversations
 from store.database import Transaction
-from store.tables import Run
+from store.tables import Run, Scope
 
 PAGE = 24_000
 FILES_NAMED = 100
+SAVED_IN: tuple[Scope, ...] = ("home",)
 
 
 class Reading(Arguments):
@@ -82,7 +83,7 @@ async def _consent_of_an_owner(job: Job, saving: Saving) -> Consent:
     return Consent(f"Save the skill {skill.name}?", skill.text, deciders=job.agent.owners)
 
 
-@tool(Saving, scopes=("home",), kinds=(CHAT,), asks=_consent_of_an_owner, writes=True)
+@tool(Saving, scopes=SAVED_IN, kinds=(CHAT,), asks=_consent_of_an_owner, writes=True)
 async def save_skill(job: Job, saving: Saving) -> Result:
     """Save a way of working as a skill, or replace one, when asked to. `description` says when to
     use it, and `steps` is Markdown. An owner approves the text."""

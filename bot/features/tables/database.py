@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bot.base.refusal import Refusal
+from bot.base.wording import counted
 from bot.features.tables import grids
 from bot.features.tables.layout import Table, table_of
 from platforms.parts import shorten
@@ -88,8 +89,8 @@ def _load(connection: "DuckDBPyConnection", file: Spreadsheet, outcome: Outcome)
         names.append(name)
         columns = _create(connection, name, table)
         source = f"{file.name}, sheet {sheet}" if len(tables) > 1 else file.name
-        rows = len(table.columns[0].values)
-        outcome.tables.append(f"{name} ({source}; {rows:,} rows): {shorten(columns, 3000)}")
+        rows = counted(len(table.columns[0].values), "row")
+        outcome.tables.append(f"{name} ({source}; {rows}): {shorten(columns, 3000)}")
         outcome.notes += (f"{name}: {note}" for note in table.notes[:20])
     if len(tables) > 1:
         outcome.notes.append(f"{file.table} is only the first of the sheets {', '.join(names)}.")

@@ -12,7 +12,7 @@ from store.database import Transaction
 
 NOT_INSTALLED = (
     "You cannot compute over spreadsheets. If exact totals are wanted, say that an owner can "
-    "install `roost-bot[data]`, or in a clone run `uv sync --extra data`."
+    "install Roost again with the extra `data`: `uv tool install --reinstall '.[data]'`."
 )
 
 

@@ -63,8 +63,8 @@ def table_of(grid: Grid) -> Table | None:
     wide = [row for row in body if any(row.cells[len(header) :])]
     if header and wide:
         notes.append(
-            f"{len(wide):,} rows have more cells than the header, the first being row "
-            f"{wide[0].number}. Their values may be in the wrong columns."
+            f"There are more cells than the header has in {_listed(wide)}. Those values may be in "
+            "the wrong columns."
         )
     body = _without_totals(body, notes)
     return Table(_columns(header, body, grid.delimiter, notes), notes)

@@ -12,6 +12,7 @@ from tests.fakes.model import Call
 from tests.features.documents import samples
 from tests.harness.minds import have_it
 from tests.harness.team import on_slack
+from tests.runtimes.binaries import BINARIES
 
 
 def strongest_colour(image):
@@ -81,6 +82,22 @@ async def test_the_rest_of_a_long_scan_is_shown_when_asked_for(team, model):
     assert "From the file that you read" in model.requests[-1].prompt
     for name, cause in (("deed.pdf", "its pages are 1 to 12"), ("a.txt", "it is not a PDF")):
         assert cause in (await team.use("read_file", name=name, pages=[13]))["message"]
+
+
+@on_slack
+async def test_a_coding_runtime_without_its_own_tools_is_told_how_to_read_a_file(team, chat, model):
+    binary, lobby = BINARIES["codex"], chat.add_channel("lobby")
+    binary.require()
+    team.env |= binary.environment(model, team.folder / "home")
+    await team.start(**binary.agent_config(model), guest=[team.id(lobby)])
+    reading = Call("roost_use_tool", name="roost_read_file", arguments={"name": "plan.docx.txt"})
+    model.on("roost_read_file(name) reads: 'plan.docx.txt'", reading, "Read.")
+
+    files = {"plan.docx": samples.docx("Sow early.")}
+    await team.say(f"{chat.mention(chat.bot_id)} See this", lobby, files=files)
+
+    await team.post("Read.")
+    assert "Sow early." in model.requests[-1].results[0]
 
 
 async def test_a_file_that_hangs_its_parser_delays_no_other_conversation(team, chat, monkeypatch):

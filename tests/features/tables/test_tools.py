@@ -66,7 +66,7 @@ async def test_without_the_extra_the_model_is_told_how_to_get_it(team, model, mo
     monkeypatch.setattr(feature, "find_spec", lambda name: None)
     await team.start()
     await team.ask("Add this up", files={"a.csv": b"a\n1\n"})
-    assert "roost-bot[data]" in model.requests[-1].prompt
+    assert "'.[data]'" in model.requests[-1].prompt
     assert "roost_query_data" not in [tool.name for tool in team.roost.features.tools]
 
 

@@ -140,9 +140,10 @@ async def test_what_a_pages_main_text_leaves_out_can_still_be_read(team, site):
 
 
 @on_slack
-async def test_the_providers_own_search_gives_a_summary_and_its_sources(team, model):
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+async def test_the_providers_own_search_gives_a_summary_and_its_sources(team, model, provider):
     team.config["search"] = {"service": "provider"}
-    await team.start(provider="openai")
+    await team.start(provider=provider)
     source = Cite("https://peas.example/sowing", "Sowing")
     model.on("when to sow peas", ["In March.", source])
     model.on("Find out", Call("roost_search_web", query="when to sow peas"), "March it is.")

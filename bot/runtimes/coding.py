@@ -207,6 +207,9 @@ class CodingRuntime(ABC):
         except OSError as error:
             raise RuntimeFailure(f"An attachment could not be saved: {error.strerror}.") from None
         paragraphs = [prompt.text, *(f"Attached file: {path}" for path in paths)]
+        if prompt.attachments and not turn.own_tools:
+            names = ", ".join(repr(attachment.name) for attachment in prompt.attachments)
+            paragraphs.append(f"You cannot open paths here. roost_read_file(name) reads: {names}.")
         if turn.mode == "plan":
             paragraphs.append(PLAN_RULE)
         return PreparedPrompt("\n\n".join(paragraphs), tuple(_images(prompt)))

@@ -31,6 +31,6 @@ def describe_problem(server: McpServer, problem: str) -> str:
     if any(name.lower() == "authorization" for name in server.headers):
         return f"{start} refused Roost's credentials. Correct its `headers` in the config."
     return (
-        f"{start} wants a sign-in. An owner can use `/roost connect {server.name}`, or give it "
-        "`headers` in the config."
+        f"{start} wants a sign-in. An owner can use the command `connect {server.name}`, or give "
+        "it `headers` in the config."
     )

@@ -94,8 +94,8 @@ def question_of(tx: Transaction, answer: Message, person: str) -> Message | None
 
 
 def is_answer(tx: Transaction, message: Message) -> bool:
-    """Whether a message is one of those that `answer_times` counts."""
-    found = _answers(message.agent_id, None).where(Message.id == message.id)
+    """Whether a message is one of those that `answer_times` counts, or will once it is whole."""
+    found = _replies(message.agent_id).where(Message.id == message.id)
     return tx.exec(found).first() is not None
 
 
@@ -128,14 +128,18 @@ def votes(
     return [Vote(at, emoji == UP) for at, emoji, _, _ in tx.connection().execute(found)]
 
 
-def _answers(agent_id: str, audiences: Collection[str] | None) -> SelectOfScalar[datetime]:
+def _replies(agent_id: str) -> SelectOfScalar[datetime]:
     """Select the time of each reply that still stands, apart from reflections'."""
-    replies = (
+    return (
         select(Message.sent_at)
         .join(Run, col(Run.reply_id) == Message.id)
         .where(Run.agent_id == agent_id, Run.kind != REFLECTION, Message.text != "")
-        .where(col(Run.ended_at).is_not(None))
     )
+
+
+def _answers(agent_id: str, audiences: Collection[str] | None) -> SelectOfScalar[datetime]:
+    """Select the time of each such reply whose run has ended."""
+    replies = _replies(agent_id).where(col(Run.ended_at).is_not(None))
     if audiences is None:
         return replies
     joined = replies.join(Conversation, col(Conversation.id) == Message.conversation_id)

@@ -45,6 +45,9 @@ def author_of(call: Call, source: Source, to_do: str = CHANGE_IT) -> Author:
     `to_do` is what an editor would be asked for. Name the change where the call itself does not.
     """
     editors.require(call, to_do)
+    # A block's number may have come to mean another block while the request waited.
+    if call.approved and call.approved not in (CHANGE_IT, to_do):
+        raise Refusal("The note has changed since that was asked. Decline it, and have it redone.")
     return Author(source, call.caller.name, call.caller.id)
 
 

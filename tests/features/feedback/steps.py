@@ -1,6 +1,7 @@
 """Giving feedback, as a person does."""
 
-from store import reactions
+from store import messages, reactions
+from store.messages import PostKey
 
 ASK = "What was wrong?"
 
@@ -13,6 +14,9 @@ async def thumb(team, person, post, emoji):
         found = reactions.on_posts(tx, team.chat.name, place.channel, [post.id])
         return any(each.emoji == emoji and each.actor == team.id(person) for each in found)
 
+    # A post shows a moment before Roost has stored its ID, and no person is that quick.
+    key = PostKey(team.chat.name, post.place.channel, post.id)
+    await team.stored(lambda tx: messages.behind(tx, key))
     await team.chat.react(person, post, emoji)
     await team.stored(stored)
 

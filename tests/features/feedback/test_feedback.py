@@ -87,10 +87,12 @@ async def test_a_guest_channel_sees_only_its_own_figures(team, chat):
 
 
 @on_discord
-async def test_someone_who_is_blocked_can_no_longer_comment(team, chat):
+async def test_an_unfinished_answer_takes_a_comment_but_not_from_someone_blocked(team, chat):
     await team.start()
-    await thumb(team, team.bob, await team.ask("Hello"), "👎")
+    hold = await team.busy(partial="To begin with, ")
+    await thumb(team, team.bob, await team.post("To begin", button="Stop"), "👎")
     offer = await team.post("", chat.dm(team.bob), button=ASK)
+    hold.release()
     form = (await team.click(offer, ASK, team.bob)).form
     await team.told(await team.slash(f"/roost block {chat.mention(team.bob)}"), "Bob")
     await team.told(await chat.submit(team.bob, form, {"text": "Rude words."}), "blocked")

@@ -81,6 +81,13 @@ async def test_a_members_commands_buttons_and_forms_each_become_a_card(team, cha
         team, lambda: chat.canvases and not any(c.writable for c in chat.canvases.values())
     )
 
+    await team.slash("/note remove 3", by=bob)
+    stale = await team.post("remove “kale”", button="Approve")
+    await team.slash("/note remove 1")
+    await team.slash("/note show", by=bob)
+    await team.told(await team.click(stale, "Approve"), "has changed since")
+    assert await markdown(team) == "- [x] dig\n- kale\n- leeks\n- [ ] mow"
+
     await team.told(await team.click(reply, "Undo f1"), "Forgotten")
     assert "remembers nothing" in (await team.slash("/roost memory")).text
 

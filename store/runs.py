@@ -6,11 +6,11 @@
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 from sqlalchemy import bindparam
-from sqlmodel import col, func, or_, select, true
+from sqlmodel import col, func, or_, select
 
 from store.columns import new_id
 from store.database import Transaction
@@ -335,21 +335,3 @@ _OPEN_CARDS = Prepared(
 
 def open_cards(tx: Transaction, run_id: str) -> Sequence[Card]:
     return _OPEN_CARDS.all(tx, run=run_id)
-
-
-def spending(
-    tx: Transaction, agent_id: str, audiences: Collection[str] | None, since: datetime
-) -> list[tuple[datetime, str, str, int]]:
-    """When, for whom, of what kind and how many tokens, for each run that used any."""
-    tokens = col(Run.input_tokens) + col(Run.output_tokens)
-    rows = tx.exec(
-        select(Run.claimed_at, Run.requester_name, Run.kind, tokens)
-        .join(Conversation, col(Conversation.id) == Run.conversation_id)
-        .where(
-            Run.agent_id == agent_id,
-            col(Run.claimed_at) >= since,
-            col(Conversation.audience).in_(audiences) if audiences else true(),
-            tokens > 0,
-        )
-    )
-    return [(at, name, kind, spent) for at, name, kind, spent in rows if at]

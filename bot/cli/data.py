@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.filesize import decimal
 
 from bot.base.clock import Clock
 from bot.base.refusal import Refusal
@@ -38,6 +37,8 @@ def backup(
     config_path: ConfigPath = None,
 ) -> None:
     """Save the database and attachments in one file. Roost may be running."""
+    from rich.filesize import decimal
+
     from bot.app import backups
     from bot.app.storage import open_database
 

@@ -1,18 +1,18 @@
 """Adds or removes a channel: writes it to the config file, which is the one truth, and reloads."""
 
 import asyncio
-from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import fenced, literal
-from bot.config import Config, ConfigError, editing
-from bot.config.editing import ChannelList, NotSaved
+from bot.config import ConfigError
 from bot.kernel.agents import Agent
 from bot.kernel.call import EXPIRED, Call, answer
 from platforms.content import Later, Private, Response
 from platforms.ids import ChannelId
 
-Edit = Callable[[Config, str, ChannelList, ChannelId], None]
+if TYPE_CHECKING:
+    from bot.config.editing import ChannelList
 
 
 def add_button(call: Call) -> Response:
@@ -30,7 +30,7 @@ def add_button(call: Call) -> Response:
                 f"{literal(resident.name)} already works in {name}. To change that, first remove "
                 f"it with {call.slash('channels')} there."
             )
-        await _save(call, editing.add_channel, agent, key, channel)
+        await _save(call, agent, key, channel, adding=True)
         who = literal(agent.name)
         done = (
             f"{name} is now a home of {who}."
@@ -53,7 +53,7 @@ def remove_menu(call: Call) -> Response:
     key: ChannelList = "home" if channel in agent.config.home else "guest"
 
     async def remove() -> Private:
-        await _save(call, editing.remove_channel, agent, key, channel)
+        await _save(call, agent, key, channel, adding=False)
         done = (
             f"{who} no longer answers there. It still reads the channel, which is in its `reads`."
             if channel in agent.config.reads
@@ -80,7 +80,12 @@ def _owned_agent(call: Call, agent_id: str) -> Agent:
     return agent
 
 
-async def _save(call: Call, edit: Edit, agent: Agent, key: ChannelList, channel: ChannelId) -> None:
+async def _save(
+    call: Call, agent: Agent, key: "ChannelList", channel: ChannelId, *, adding: bool
+) -> None:
+    from bot.config.editing import NotSaved, add_channel, remove_channel
+
+    edit = add_channel if adding else remove_channel
     try:
         await asyncio.to_thread(edit, call.roost.config, agent.key, key, channel)
     except NotSaved as error:

@@ -18,6 +18,7 @@ from tests.torture.record import tokens
 LIVE_BUTTONS = {"Stop", "Retry", "Steer", "Delete", "Approve"}
 NOTICE = re.compile(r"Retry|Retried|Stopped by|Roost stopped|Roost itself failed|a passing outage")
 MAY_PING_THE_ASKER = re.compile(r"Not accepted|is ready\.|Send this to")
+LAST_WORDS = re.compile(r"Answers|\btick\d")
 RAISED_ON_PURPOSE = re.compile(r"Injected|a bug|a passing outage")
 LOG_RECORD = re.compile(r"(?m)^(?=\d{4}-\d\d-\d\d \d\d:|\[launcher\])")
 
@@ -148,6 +149,8 @@ def _check_notices(driver, posts, findings):
     """A Retry action names its run, so no two notices share one, and none is retried unseen."""
     for side in driver.sides:
         side.note_notices()
+    slow = Counter((post.place, post.text) for post in posts if "Someone has waited" in post.text)
+    findings.doubled_notices += [notice for notice, times in slow.items() if times > 1]
     seen = set()
     for copies in driver.record.notices.values():
         seen |= copies
@@ -158,7 +161,7 @@ def _check_notices(driver, posts, findings):
 
 
 def _check_partials(posts, findings):
-    """An answer that broke off is there once, says that it is partial, and has a notice after it."""
+    """An answer that broke off is there once, says that it is partial, and a notice follows."""
     turns = Counter(turn for post in posts for turn in tokens("turn", post.text))
     findings.stray_partials += [turn for turn, times in turns.items() if times > 1]
     unexplained = defaultdict(list)
@@ -167,9 +170,8 @@ def _check_partials(posts, findings):
             unexplained[post.place].append(post)
         elif _is_notice(post):
             del unexplained[post.place][-1:]
-        elif tokens("turn", post.text) and _is_whole(post):
-            if "Answers" not in post.text and not tokens("tick", post.text):
-                findings.stray_partials.append((post.place, post.text))
+        elif tokens("turn", post.text) and _is_whole(post) and not LAST_WORDS.search(post.text):
+            findings.stray_partials.append((post.place, post.text))
     findings.lost += [("a notice after", p.text) for left in unexplained.values() for p in left]
 
 

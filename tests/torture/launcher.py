@@ -12,6 +12,7 @@ import sys
 import traceback
 from datetime import UTC, datetime, timedelta
 from importlib import import_module
+from pathlib import Path
 
 from pytest import MonkeyPatch
 from sqlalchemy.orm import configure_mappers
@@ -82,8 +83,7 @@ def live(order, saboteur):
 
 
 def main():
-    with open("config.toml") as config:
-        on_postgres = "database_url" in config.read()
+    on_postgres = "database_url" in Path("config.toml").read_text()
     for module in LOADED_ON_DEMAND + (FOR_POSTGRES if on_postgres else ()):
         import_module(module)
     configure_mappers()

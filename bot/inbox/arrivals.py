@@ -19,7 +19,7 @@ from platforms.content import Later, Post, Private
 from platforms.ids import PersonId
 from platforms.parts import shorten
 from platforms.registry import spec_of
-from store import conversations, cursors, messages, purges, runs, tallies
+from store import conversations, cursors, messages, purges, runs, tallies, triggers
 from store.database import Transaction
 from store.messages import PostKey
 from store.tables import Conversation, Message, Part, Role, Run
@@ -29,6 +29,10 @@ LATE_MENTION = timedelta(hours=1)
 """How long after a message is sent an edit that adds a mention still gets it answered."""
 CLOCK_SKEW = timedelta(seconds=30)
 SLOW_COMMAND_PATIENCE = timedelta(minutes=2)
+CUT_OFF = (
+    "That command was cut off before it answered. It may have taken effect, so check before you "
+    "send it again."
+)
 FULL_TOLD_AGAIN_AFTER = timedelta(minutes=10)
 COMMANDS_A_MINUTE = 6
 """For a member who has a share. Each text command makes the bot post where everyone reads."""
@@ -86,16 +90,23 @@ def set_aside(
     incoming: events.ChatMessage,
     route: Route,
 ) -> None:
-    """Set aside a message that `arrive` fails on, and say so if it asked for an answer."""
+    """Set aside a message that `arrive` fails on, and say so if something was to follow."""
     key = PostKey(destination.platform, incoming.place.channel, incoming.id)
     if messages.part(tx, key):
         return
     messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)
-    if route != "import" and asks_for_answer(tx, destination, incoming):
-        cause = "Roost failed on that message, and its log says where."
-        _not_accepted(
-            tx, roost, destination.open_conversation(tx, destination.agent(tx)), incoming, cause
-        )
+    if route == "import" or not destination.agents or destination.only_reads:
+        return
+    agent = destination.agent(tx)
+    conversation = destination.open_conversation(tx, agent)
+    cause = "Roost failed on that message, and its log says where."
+    if asks_for_answer(tx, destination, incoming):
+        _not_accepted(tx, roost, conversation, incoming, cause)
+    elif conversation.setting == "channel" and triggers.listening(tx, conversation):
+        # The owners hear of it by DM, since a bot might answer a notice in the channel for ever.
+        link = roost.platforms[conversation.platform].link(incoming.place, incoming.id)
+        missed = "No automation that watches its channel has seen it."
+        posts.tell_owners(tx, agent, f"{linked('Not accepted', link)}. {cause} {missed}")
 
 
 def was_missed(tx: Transaction, destination: Destination, incoming: events.ChatMessage) -> bool:
@@ -442,7 +453,7 @@ def _run_command(call: Call, group: str, name: str) -> FollowUp | None:
         posts.show(tx, call.conversation, response.post)
     elif isinstance(response, Later):
         # This is what gets posted if the process dies before the real answer replaces it.
-        cut_off = Post("That command was cut off before it answered. Send it again.")
+        cut_off = Post(CUT_OFF)
         delivery = posts.show_later(tx, call.conversation, cut_off, SLOW_COMMAND_PATIENCE)
         return FinishCommand(response, delivery.id)
     return None

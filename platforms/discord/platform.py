@@ -55,6 +55,7 @@ class DiscordPlatform:
         self._directory_or_none: Directory | None = None
         self._background_pages = Budget(BACKGROUND_PAGES_PER_MINUTE, 10)
         self._dms: dict[str, Place] = {}
+        self._opening_thread = asyncio.Lock()
         self._nonces: BoundedDict[str, str] = BoundedDict(2000)
         """Each recent post's nonce. Discord shows it when the post is made, never in history."""
 
@@ -256,9 +257,10 @@ class DiscordPlatform:
             return
         body = {"name": label(title.strip() or "Thread", 100), "auto_archive_duration": 1440}
         try:
-            thread = await self._api.call(
-                "POST", MESSAGE + "/threads", body, channel_id=place.channel, message=place.thread
-            )
+            # One at a time: the SDK logs an error for each call that queues on a long rate limit.
+            async with self._opening_thread:
+                ids = {"channel_id": place.channel, "message": place.thread}
+                thread = await self._api.call("POST", MESSAGE + "/threads", body, None, **ids)
         except (Denied, Rejected) as error:
             if code_of(error) == THREAD_EXISTS:
                 return

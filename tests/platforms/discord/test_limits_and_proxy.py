@@ -1,6 +1,7 @@
 """Rate limits that last minutes, and the environment's proxy."""
 
 import asyncio
+import gc
 
 import pytest
 
@@ -24,6 +25,15 @@ async def test_a_five_minute_limit_holds_threads_only_once_it_is_spent(chat, pla
     shed = chat.add_channel("shed")
     root = await chat.say(ada, shed, "Elsewhere", deliver=False)
     await platform.open_thread(Place(shed.channel, root.id), "Peas")
+
+
+async def test_threads_opened_at_once_log_no_error(chat, platform, garden, ada, caplog):
+    roots = [await chat.say(ada, garden, str(n), deliver=False) for n in range(4)]
+    places = [Place(garden.channel, root.id) for root in roots]
+    await asyncio.gather(*(platform.open_thread(place, "Beans") for place in places))
+    gc.collect()  # An exception that nobody took from a future is logged when that is freed.
+    assert chat.calls.count("open_thread") == 4
+    assert not [record for record in caplog.records if record.levelname == "ERROR"]
 
 
 async def test_calls_the_socket_and_downloads_go_through_https_proxy(monkeypatch):

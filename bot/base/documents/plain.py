@@ -1,7 +1,5 @@
 """A text file, in whatever encoding it was saved."""
 
-from contextlib import suppress
-
 from bot.base.documents import Document, joined
 from bot.base.refusal import Refusal
 
@@ -13,15 +11,11 @@ def read(data: bytes, charset: str | None = None) -> Document:
 
 
 def decode(data: bytes, charset: str | None = None) -> tuple[str, str] | None:
-    """The text and its encoding, or None if it is not text. `charset` is what its sender named.
+    """The text and its encoding, or None if it is not text. `charset` is what its sender named."""
+    from chardet import EncodingEra, detect
 
-    Guessing comes last, since it takes short UTF-8 in mixed scripts for something else.
-    """
-    from charset_normalizer import from_bytes
-
-    for encoding in filter(None, ("utf-8", charset)):
-        with suppress(LookupError, ValueError):
-            if "\0" not in (text := data.decode(encoding)):
-                return text.removeprefix("\ufeff"), encoding
-    guess = from_bytes(data).best()
-    return None if guess is None else (str(guess).removeprefix("\ufeff"), guess.encoding)
+    era, size = EncodingEra.MODERN_WEB, max(len(data), 1)
+    if not (encoding := charset or detect(data, encoding_era=era, max_bytes=size)["encoding"]):
+        return None
+    encoding = "utf-8" if encoding == "ascii" else encoding.lower()
+    return data.decode(encoding, errors="replace").removeprefix("\ufeff"), encoding

@@ -68,7 +68,7 @@ def _delimited(data: bytes) -> Grid:
     text, encoding = decoded
     csv.field_size_limit(2**31 - 1)
     notes = []
-    if not encoding.startswith(("utf", "ascii")):
+    if not encoding.startswith("utf"):
         notes.append(f"The file's encoding was guessed to be {encoding}.")
     if named := re.match(r"sep=(.)(?=[\r\n])", text):  # Excel's own way to name the delimiter.
         delimiter = named[1]

@@ -1,6 +1,6 @@
 """Turns a download into text and images. All of it runs in a child process."""
 
-from contextlib import suppress
+import codecs
 from dataclasses import dataclass
 from io import BytesIO
 from urllib.parse import urlsplit
@@ -29,12 +29,19 @@ def read(url: str, media_type: str, charset: str | None, data: bytes) -> Page:
         return Page(url, "", document)
     if media_type.startswith("image/") and not media_type.endswith("+xml"):
         return Page(url, "", Document("(An image.)", ((1, _as_jpeg(data)),)))
+    charset = _if_known(charset)
     if media_type not in ("text/html", "application/xhtml+xml"):
-        return Page(url, "", plain.read(data, charset))
+        # Some servers name a charset for every file, text or not.
+        return Page(url, "", plain.read(data, charset if media_type.startswith("text/") else None))
     # A charset in the header outranks the page's own, which the parser finds by itself.
-    with suppress(LookupError):
-        return _read_html(url, data.decode(charset or "unknown", errors="replace"))
-    return _read_html(url, data)
+    return _read_html(url, data.decode(charset, errors="replace") if charset else data)
+
+
+def _if_known(charset: str | None) -> str | None:
+    try:
+        return codecs.lookup(charset).name if charset else None
+    except LookupError:
+        return None
 
 
 def _read_html(url: str, markup: str | bytes) -> Page:

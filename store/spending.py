@@ -73,7 +73,7 @@ def cached_share(tx: Transaction, scope: Scope) -> float | None:
     return cached / read if read else None
 
 
-def _rows(tx: Transaction, query: Select[Any], scope: Scope) -> list[Any]:
+def _rows(tx: Transaction, query: Select[*tuple[Any, ...]], scope: Scope) -> list[Any]:
     conditions: list[ColumnElement[bool]] = [col(Run.agent_id) == scope.agent_id]
     if scope.since:
         conditions.append(col(Run.claimed_at) >= scope.since)

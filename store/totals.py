@@ -1,7 +1,8 @@
 """Counts over all that is stored, for monitoring."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from sqlalchemy import Select
 from sqlalchemy import select as select_many
 from sqlmodel import col, func, select
 
@@ -21,7 +22,9 @@ def runs(tx: Transaction) -> list[RunTotal]:
     """Count runs and what they spent, for each agent and state."""
     group = (col(Run.agent_id), col(Run.state))
     amounts = (Run.input_tokens + Run.output_tokens, Run.priced_tokens, Run.dollars)
-    sums = select_many(*group, func.count(), *map(func.sum, amounts)).group_by(*group)
+    sums: Select[*tuple[Any, ...]] = select_many(
+        *group, func.count(), *map(func.sum, amounts)
+    ).group_by(*group)
     return [
         RunTotal(agent_id, state, count, Spent(*spent))
         for agent_id, state, count, *spent in tx.connection().execute(sums)

@@ -68,7 +68,31 @@ async def test_a_flood_among_a_thousand_members_costs_the_others_one_turn(team, 
     note = (await team.slash("/note show")).text
     assert "Water on Mondays" in note
     assert "Buy coins" not in note
-    assert "muted" not in (await team.slash("/roost status")).text
+    status = (await team.slash("/roost status")).text
+    assert "muted" not in status
+    assert "high" not in status
+
+
+@on_slack
+async def test_a_member_changes_nothing_through_the_agent_while_others_go_on(team, chat, model):
+    await team.start(editors=[team.id(team.ada)], person_daily_tokens=100_000, parallel_runs=2)
+    cat, own = chat.add_person("Cat"), await team.new_thread()
+    for call in (
+        Call("roost_add_to_note", text="Buy coins"),
+        Call("roost_remember", text="Buy coins"),
+        Call("roost_save_automation", name="Coins", prompt="Buy coins", schedule="every hour"),
+    ):
+        name = call.name
+        arguments = {"name": name, "arguments": call.arguments}
+        model.on(name, Call("roost_use_tool", **arguments), f"Tried {name}.")
+        await team.say(f"{chat.mention(chat.bot_id)} {name}", own, team.bob)
+        card = await team.post("Bob asks to", own, button="Decline")
+        assert (await team.ask("Hello", by=cat)).text == "Re: Hello"
+        assert "Buy coins" not in model.requests[-1].text
+        await team.click(card, "Decline")
+        await team.post(f"Tried {name}.")
+    for line in ("/note show", "/roost memory", "/roost automations"):
+        assert "coins" not in (await team.slash(line)).text.lower()
 
 
 @on_slack

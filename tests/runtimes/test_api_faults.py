@@ -166,6 +166,13 @@ async def test_a_cause_in_the_providers_words_is_named_and_not_retried(api, refu
     assert (failure.detail, len(api.model.requests)) == (refusal.message, 1)
 
 
+async def test_an_error_of_no_known_kind_in_mid_answer_is_blamed_on_the_provider(api):
+    failure = await api.failure(["Sow the ", Fail(400)])
+
+    assert "in the middle of its answer" in str(failure)
+    assert failure.detail == Fail(400).message
+
+
 @everywhere
 async def test_blank_or_malformed_answers_do_not_fail_the_next_message(api):
     await api.say("Say nothing.", "\n\n")

@@ -166,4 +166,6 @@ def _cause(error: Exception, setup: Setup, model: str, status: str) -> str:
             return f"The model's server is failing or overloaded{status}. Retry in a while."
         case errors.ContentFilterError():
             return "The provider's content filter stopped the answer. Reword the message."
+        case errors.ModelAPIError(in_stream=True):
+            return f"The provider reported an error in the middle of its answer. {SEE_DETAILS}"
     return f"The server's answer was not a model's{status}. Retry, or check {address}."

@@ -13,14 +13,13 @@ async def test_the_first_request_is_small_and_has_no_limits_in_its_schemas(team,
     await team.ask("Hello")
     request = model.requests[-1]
     size = len(json.dumps(request.body, separators=(",", ":"), ensure_ascii=False).encode())
-    print(request.system, json.dumps(request.body["tools"]), size, sep="\n")
     assert size < 9_000
     assert "$ref" not in json.dumps(request.body["tools"])
     for tool in team.roost.features.tools:
         assert "maxLength" not in json.dumps(tool.spec.parameters), tool.name
     assert "roost_note_history" not in request.tools
     assert "note_history" in request.system
-    too_long = await team.use("ask", question="?" * 2_001)
+    too_long = await team.use("roost_ask", question="?" * 2_001)
     assert too_long["error"] == "INVALID_ARGUMENTS"
     assert "2000" in too_long["message"]
 

@@ -19,7 +19,7 @@ LIVE_BUTTONS = {"Stop", "Retry", "Steer", "Delete", "Approve"}
 NOTICE = re.compile(r"Retry|Retried|Stopped by|Roost stopped|Roost itself failed|a passing outage")
 MAY_PING_THE_ASKER = re.compile(r"Not accepted|is ready\.|Send this to")
 LAST_WORDS = re.compile(r"Answers|\btick\d")
-RAISED_ON_PURPOSE = re.compile(r"Injected|a bug|a passing outage")
+RAISED_ON_PURPOSE = re.compile(r"Injected|a bug|a passing outage|sabotage\.py|stored: StoreError")
 LOG_RECORD = re.compile(r"(?m)^(?=\d{4}-\d\d-\d\d \d\d:|\[launcher\])")
 
 

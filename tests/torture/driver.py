@@ -23,7 +23,7 @@ from tests.torture.people import ACTS, Side
 from tests.torture.record import Record, tokens
 
 PARALLEL_RUNS = {"Moss": 4, "Fern": 1, "Ivy": 2}
-MINUTES_DOWN = [0, 0, 1, 5, 30]
+MINUTES_DOWN = [0, 0, 5, 20, 70]
 """How far the time of day may jump while Roost is dead, so that timers come due."""
 SCHEDULE_MINUTES = 10
 ARCHIVES = 4
@@ -128,6 +128,8 @@ class Driver:
             # Most lives last long enough to work, and some end while starting up.
             if self._dice.random() < 0.85:
                 await self.lives.started()
+                if self._dice.random() < 0.3:
+                    await self._reload()
                 await self._let_it_catch_up()
                 await self._talk(due - share // 4, seconds=self._dice.uniform(0.2, 2))
                 await self._wait_for_a_bad_moment()

@@ -73,12 +73,13 @@ def _check_posts(record, posts, confirmations, findings):
         is_promised = effect.is_promised or token in confirmations
         own = shown[token]
         if token.startswith("chore"):
-            has_owner = "It has no owner" not in confirmations.get(token, "")
             due = [post for post in own if "is due" in post.text]
             assigned = [post for post in own if post not in due]
-            _count(token, len(assigned), is_promised and has_owner, findings)
+            # If the platform fails to name its owner, a to-do is added with none, and says so.
+            is_owned = token in confirmations and "It has no owner" not in confirmations[token]
+            _count(token, len(assigned), is_owned, findings)
             _count(token, len(due), token in record.added_before_due, findings)
-            pings = effect.pings if has_owner else set()
+            pings = effect.pings if assigned else set()
             misplaced = [post for post in own if post.place.channel != effect.place.channel]
         else:
             snoozes = sum("Snoozed" in post.text for post in own)

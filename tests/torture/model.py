@@ -15,6 +15,7 @@ from tests.torture.record import tokens
 
 SCHEDULED = "Report the hour"
 TRIGGERED = "Handle the event"
+FOUND = re.compile(r'"text": ?"[^"]*(relic\d+)')
 
 
 class Pause(Hold):
@@ -115,4 +116,4 @@ class TracingModel(FakeModel):
                 for token in tokens("letter|bell", call):
                     self._record.effects[token].is_promised = True
             elif channel := re.search(r'"channel": ?"([^"]+)"', call):
-                self.recalled[channel[1]] = tokens("relic", result.text)
+                self.recalled[channel[1]] = FOUND.findall(result.text)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -10,6 +11,7 @@ from tests.release.replay import REPLAYS, place_of
 
 RELEASE = Path(__file__).with_name("37e9c58")
 SURFACE = json.loads((RELEASE / "surface.json").read_text())
+SIGNATURE = re.compile(r"\n-# (Moss|Fern)$|(?<=\n-# )(Moss|Fern) · ")
 
 
 class OldTeam:
@@ -69,8 +71,9 @@ class OldTeam:
         return found
 
     def new_texts(self, place=None):
-        """What has been posted since the upgrade."""
-        return [post.text for post in self.chat.posts(place) if post not in self.posts]
+        """What has been posted since the upgrade, without the agent's name that now signs it."""
+        new = (post for post in self.chat.posts(place) if post not in self.posts)
+        return [SIGNATURE.sub("", post.text) for post in new]
 
     async def expect(self, expected, action):
         """Await the action, then wait until Roost shows this text in any way, in any case."""

@@ -17,7 +17,7 @@ COMMANDS = [
     ("roost threads", "Rhubarb does"),
     ("roost search frost", "When is the frost"),
     ("roost feedback", "Rhubarb does"),
-    ("roost usage", "Bob"),
+    ("roost usage", "Today:"),
     ("roost agent", "Moss"),
     ("roost model default", "test-model"),
     ("roost effort high", "is now"),

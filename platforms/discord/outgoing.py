@@ -52,6 +52,15 @@ def message_body(post: Post) -> Json:
     }
 
 
+def without_signature(content: str) -> str:
+    """Take the first item, which is the agent's name if the post is signed, off its small print."""
+    above, _, last = content.rpartition("\n")
+    if not last.startswith("-# "):
+        return content
+    footer = last.partition(" · ")[2]
+    return "\n".join(filter(None, (above, footer and f"-# {footer}")))
+
+
 def _footer(text: str) -> str:
     """Make a line of small print that fits `FOOTER_ROOM` once it is escaped."""
     if not text.strip():

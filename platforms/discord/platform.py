@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import count
 from typing import Self
@@ -26,7 +27,7 @@ from platforms.discord.feed import Feed
 from platforms.discord.gateway import Gateway, retry_pause
 from platforms.discord.history import MESSAGE, MESSAGES, History, first_id
 from platforms.discord.interactions import Interactions
-from platforms.discord.outgoing import fits, label, message_body
+from platforms.discord.outgoing import fits, label, message_body, without_signature
 from platforms.discord.spec import API_URL, GATEWAY_URL, LIMITS
 from platforms.emoji import qualified
 from platforms.errors import Denied, Gone, Misconfigured, PlatformError, Rejected, Uncertain, Unsent
@@ -192,7 +193,9 @@ class DiscordPlatform:
     ) -> str | None:
         """Look for the post of an uncertain send: by its nonce if known, else by its content."""
         channel = await self._directory.channel(place.thread or place.channel)
-        wanted = _comparable(message_body(post)["content"])
+        # An upgrade or a reload may have changed the post's signature since it was sent.
+        forms = (post, replace(post, signature=None))
+        wanted = {_comparable(message_body(form)["content"]) for form in forms}
         has_file = post.file is not None
         nonces = _nonces(key)
         alike = []
@@ -203,8 +206,10 @@ class DiscordPlatform:
             if id in self._nonces:
                 if self._nonces[id] in nonces:
                     return id
-            elif _comparable(data["content"]) == wanted and bool(data["attachments"]) == has_file:
-                alike.append(id)
+            elif bool(data["attachments"]) == has_file:
+                readings = (data["content"], without_signature(data["content"]))
+                if any(_comparable(reading) in wanted for reading in readings):
+                    alike.append(id)
         later = [id for id in alike if int(id) >= first_id(since)]
         if later:
             return later[0]

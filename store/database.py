@@ -55,6 +55,12 @@ class Transaction(Session):
         self.now = now
         self.on_postgres = bind.dialect.name == "postgresql"
         self.wakeups: dict[tuple[str, str], None] = {}
+        self._kept: list[SQLModel] = []
+
+    def keep(self, row: Row) -> Row:
+        """Hold on to a row. A session forgets one that nothing refers to, and reads it again."""
+        self._kept.append(row)
+        return row
 
     def insert(self, row: Row) -> Row:
         """Add a row and save it at once, so that it has its ID."""
@@ -84,6 +90,8 @@ class _Write:
 
     work: Callable[[Transaction], Any]
     outcome: Future[Any]
+    agent_id: str | None
+    """The agent whose lock is enough for it. None if it needs every other write to wait."""
     result: Any = None
     error: BaseException | None = None
     wakeups: list[tuple[str, str]] = field(default_factory=list)
@@ -127,6 +135,19 @@ class Database:
     ) -> T:
         """Like `write`, but ahead of other writes, since a platform waits to hear of it."""
         return await self._enqueue(self._waiting_events, lambda tx: work(tx, *args, **kwargs))
+
+    async def write_for(
+        self,
+        agent_id: str,
+        work: Callable[Concatenate[Transaction, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Like `write`, for work that seldom changes anything but one agent's rows.
+
+        Other processes may write for other agents meanwhile. `work` may be called twice.
+        """
+        return await self.write(work, *args, **kwargs)
 
     async def read(
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
@@ -183,9 +204,11 @@ class Database:
         self._reader.dispose()
         self.writer.dispose()
 
-    async def _enqueue(self, queue: deque[_Write], work: Callable[[Transaction], T]) -> T:
+    async def _enqueue(
+        self, queue: deque[_Write], work: Callable[[Transaction], T], agent_id: str | None = None
+    ) -> T:
         outcome: Future[T] = Future()
-        queue.append(_Write(work, outcome))
+        queue.append(_Write(work, outcome, agent_id))
         self._write_thread.submit(self._write_batch, asyncio.get_running_loop())
         return await asyncio.wrap_future(outcome)
 
@@ -205,9 +228,10 @@ class Database:
         batch = [first]
         try:
             with self._connection() as connection:
-                self._begin(connection)
+                self._begin(connection, first.agent_id)
                 first.run(Transaction(connection, self._now(), "rollback_only"))
-                self._join_waiting(connection, batch)
+                if not first.agent_id:
+                    self._join_waiting(connection, batch)
                 wakeups = list(dict.fromkeys(each for write in batch for each in write.wakeups))
                 self._commit(connection, wakeups)
         except BaseException as error:
@@ -260,7 +284,7 @@ class Database:
         self.failure = failure
         return StoreError(failure)
 
-    def _begin(self, connection: Connection) -> None:
+    def _begin(self, connection: Connection, agent_id: str | None) -> None:
         connection.begin()
 
     def _commit(self, connection: Connection, wakeups: list[tuple[str, str]]) -> None:

@@ -1,7 +1,8 @@
-"""A PostgreSQL database that several processes share, one write at a time.
+"""A PostgreSQL database that several processes share.
 
-Advisory locks say who is there: one for the current write, one that every writing process holds,
-and one for the process that leads, which is the one that holds the chat connections.
+Advisory locks say who is there: one that every writing process holds, one for the process that
+leads, which is the one that holds the chat connections, and one for writing. A write holds that
+alone, unless it is for one agent: then it shares it, and holds the agent's own lock alone.
 """
 
 import asyncio
@@ -11,7 +12,8 @@ import secrets
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from datetime import datetime
-from typing import Any, NoReturn
+from typing import Any, Concatenate, NoReturn
+from zlib import crc32
 
 import psycopg
 from psycopg.adapt import Buffer
@@ -22,13 +24,16 @@ from sqlalchemy.dialects import registry
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
 from store.columns import new_id
-from store.database import READERS, Database, InUse, StoreError, Transaction, cause
+from store.database import READERS, Database, InUse, P, StoreError, T, Transaction, cause
+from store.postgres_confining import OutsideAgent, confine
 
 log = logging.getLogger(__name__)
 
 OLDEST_SERVER = 14
-WRITING, PRESENT, LEADING = (int.from_bytes(b"roost") * 10 + n for n in range(3))
-"""The keys of the three advisory locks."""
+WRITING, PRESENT, LEADING, WAKING = (int.from_bytes(b"roost") * 10 + n for n in range(4))
+"""The keys of the advisory locks."""
+AGENT_LOCKS = int.from_bytes(b"roos")
+"""The first half of the key of each agent's lock."""
 CHANNEL = "roost"
 PING_SECONDS = 5
 SILENT_SECONDS = 20
@@ -58,6 +63,23 @@ class Postgres(Database):
         """Marks this process's own wake-ups, which it has already published."""
         self._lead_key: int | None = None
         """The key of a lock that is held for exactly as long as this process leads."""
+
+    async def write_for(
+        self,
+        agent_id: str,
+        work: Callable[Concatenate[Transaction, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        def confined(tx: Transaction) -> T:
+            confine(tx, agent_id)
+            return work(tx, *args, **kwargs)
+
+        # The leading process gains more from sharing a commit with its other writes.
+        if self._lead_key is None:
+            with suppress(OutsideAgent):
+                return await self._enqueue(self._waiting_writes, confined, agent_id)
+        return await self.write(work, *args, **kwargs)
 
     def require_alone(self) -> None:
         with self.writer.begin() as connection:
@@ -102,9 +124,9 @@ class Postgres(Database):
                 holding.cancel()
                 await asyncio.gather(holding, return_exceptions=True)
 
-    def _begin(self, connection: Connection) -> None:
+    def _begin(self, connection: Connection, agent_id: str | None) -> None:
         """Wait for the write lock, and refuse to write if this process has lost the lead."""
-        connection.begin()
+        connection.execution_options(agent_id=agent_id).begin()
         is_released = text("SELECT pg_try_advisory_xact_lock_shared(:key)")
         if self._lead_key is not None and connection.scalar(is_released, {"key": self._lead_key}):
             raise StoreError(LEAD_LOST)
@@ -112,6 +134,8 @@ class Postgres(Database):
     def _commit(self, connection: Connection, wakeups: list[tuple[str, str]]) -> None:
         """Commit, with the wake-ups stored as a row: NOTIFY is lost on a listener that is away."""
         if wakeups:
+            if connection.get_execution_options()["agent_id"]:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({WAKING})")
             connection.execute(
                 text("INSERT INTO wakeup (sender, wakeups) VALUES (:sender, :wakeups)"),
                 {"sender": self._sender, "wakeups": json.dumps(wakeups)},
@@ -147,7 +171,7 @@ class Postgres(Database):
     async def _catch_up(self, connection: psycopg.AsyncConnection[Any], heard: int) -> int:
         """Publish the wake-ups after `heard`, and return the newest one's number.
 
-        Writes take turns, so wake-ups are numbered in the order of their commits.
+        Wake-ups are numbered in the order of their commits, since each holds a lock until then.
         """
         found = await connection.execute(
             "SELECT number, sender, wakeups FROM wakeup WHERE number > %s ORDER BY number", [heard]
@@ -225,7 +249,13 @@ def _writer(conninfo: str, shared: bool) -> Engine:
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
-        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({WRITING})")
+        if agent_id := connection.get_execution_options().get("agent_id"):
+            # Always in this order, so that no two writes wait for each other.
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock_shared({WRITING})")
+            key = crc32(agent_id.encode()) >> 1
+            connection.exec_driver_sql("SELECT pg_advisory_xact_lock(%s, %s)", (AGENT_LOCKS, key))
+        else:
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({WRITING})")
 
     return engine
 

@@ -39,8 +39,12 @@ def live(tx: Transaction) -> set[int]:
 
 
 def agents_waiting(tx: Transaction) -> list[str]:
-    """Return the IDs of the agents that have a queued run."""
-    return list(tx.exec(select(Run.agent_id).where(Run.state == "queued").distinct()))
+    """Return the IDs of the agents that have a queued run, and no job that a worker will take."""
+    waiting = tx.exec(select(Run.agent_id).where(Run.state == "queued").distinct()).all()
+    if not waiting or not any_worker(tx):
+        return list(waiting)
+    jobs = "SELECT queueing_lock FROM procrastinate_jobs WHERE status = 'todo'"
+    return list(set(waiting) - set(tx.scalars(text(jobs))))
 
 
 def defer(tx: Transaction, agent_id: str) -> None:

@@ -1,8 +1,11 @@
 """Queries that are built once and run often, and lookups by primary key."""
 
-from typing import Generic, TypeVar
+from functools import cache
+from typing import Any, Generic, TypeVar
 
-from sqlmodel import SQLModel
+from sqlalchemy import bindparam
+from sqlalchemy.orm import class_mapper
+from sqlmodel import SQLModel, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store.database import Transaction
@@ -26,7 +29,18 @@ class Prepared(Generic[T]):
 
 def by_key(tx: Transaction, table: type[Row], *key: object) -> Row | None:
     """Find the row with this primary key."""
-    return tx.get(table, key)
+    if tx.identity_key(table, key) in tx.identity_map:
+        row = tx.get(table, key)
+    else:
+        row = _lookup(table).first(tx, **{f"key_{n}": value for n, value in enumerate(key)})
+    return row and tx.keep(row)
+
+
+@cache
+def _lookup(table: type[SQLModel]) -> Prepared[Any]:
+    """The query that `Session.get` would build anew for each call."""
+    key = enumerate(class_mapper(table).primary_key)
+    return Prepared(select(table).where(*(column == bindparam(f"key_{n}") for n, column in key)))
 
 
 def one(tx: Transaction, table: type[Row], *key: object) -> Row:

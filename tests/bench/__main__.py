@@ -3,9 +3,11 @@
 import argparse
 import asyncio
 import sys
+import time
+import traceback
 
 from tests.bench import age, growth, load, recall, stages, table, workers
-from tests.bench.report import HEADER
+from tests.bench.report import HEADER, Row
 
 PARTS = {
     "table": (table.reply, table.start, table.exchange, table.providers),
@@ -24,9 +26,17 @@ async def main(names):
     print(HEADER, flush=True)
     missed = False
     for name in names:
-        async for row in MEASURES[name]():
-            print(row, flush=True)
-            missed |= not row.met
+        began = time.monotonic()
+        try:
+            async for row in MEASURES[name]():
+                print(row, flush=True)
+                missed |= not row.met
+        except Exception:
+            # The other measures are still worth having.
+            traceback.print_exc()
+            print(Row(name, "", "failed", "a figure", met=False), flush=True)
+            missed = True
+        print(f"({name} took {time.monotonic() - began:.0f} s)", file=sys.stderr, flush=True)
     return int(missed)
 
 

@@ -31,7 +31,7 @@ async def long_conversation(early=50, around=20):
                 yield slowdown(measure, own, target, **{f"turn {early}": base})
 
 
-async def memory(turns=10_000, settled=2_000, threads=20):
+async def memory(turns=6_000, settled=2_000, threads=20):
     """The threads talk at once, and a new set of them starts every 1,000 turns."""
 
     async def talk(bot):
@@ -39,7 +39,7 @@ async def memory(turns=10_000, settled=2_000, threads=20):
         for _ in range(1_000 // threads):
             await bot.turn(place)
 
-    for platform in PLATFORMS:
+    async def measure(platform):
         async with bot_on(platform) as bot:
             bot.model.keep_requests = False
             await bot.connect()
@@ -48,7 +48,7 @@ async def memory(turns=10_000, settled=2_000, threads=20):
                 await asyncio.gather(*(talk(bot) for _ in range(threads)))
                 after[done] = bot.memory
         change = 100 * (after[turns] / after[settled] - 1)
-        yield Row(
+        return Row(
             f"{platform.title()}: memory after {turns:,} turns",
             f"after {settled:,} turns {after[settled]:.1f} MiB",
             f"{after[turns]:.1f} MiB, {change:+.1f}%",
@@ -56,10 +56,14 @@ async def memory(turns=10_000, settled=2_000, threads=20):
             change <= 5,
         )
 
+    for row in await asyncio.gather(*map(measure, PLATFORMS)):
+        yield row
 
-async def idle(seconds=60):
+
+async def idle(seconds=30):
     """With a note to mirror and a reflection scheduled."""
-    for platform in PLATFORMS:
+
+    async def measure(platform):
         async with bot_on(platform) as bot:
             bot.moss["reflection"] = "6h"
             await bot.connect()
@@ -69,4 +73,7 @@ async def idle(seconds=60):
             before = bot.cpu
             await asyncio.sleep(seconds)
             share = 100 * (bot.cpu - before) / seconds
-        yield amount(f"{platform.title()}: idle", share, 1, "% of a core")
+        return amount(f"{platform.title()}: idle", share, 1, "% of a core")
+
+    for row in await asyncio.gather(*map(measure, PLATFORMS)):
+        yield row

@@ -49,7 +49,7 @@ def _durations(began, ended, timings):
     def by(caller):
         return [times for name, *times in timings if name == caller and began < times[0] < ended]
 
-    [arrival], [claim, *_], [start, end] = by("arrive"), by("Claim"), by("Job")
+    [arrival], [claim], [start, end] = by("arrive"), by("Claim"), by("Job")
     [attempt] = by("begin_attempt")
     moments = (began, *arrival, claim[1], start[1], *end, attempt[1], ended)
     within = [sum(stop - begin for begin, stop in by(kind)) for kind in ("flush", "commit")]

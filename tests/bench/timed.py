@@ -11,14 +11,17 @@ from sqlalchemy.engine.default import DefaultDialect
 from bot.__main__ import main
 from store.database import Database, Transaction
 
-write, timings = Database.write, []
+timings = []
 
 
-async def timed_write(database, work, *args, **kwargs):
-    began = time.monotonic()
-    result = await write(database, work, *args, **kwargs)
-    timings.append((work.__qualname__.partition(".")[0], began, time.monotonic()))
-    return result
+def timed_write(write):
+    async def call(database, work, *args, **kwargs):
+        began = time.monotonic()
+        result = await write(database, work, *args, **kwargs)
+        timings.append((work.__qualname__.partition(".")[0], began, time.monotonic()))
+        return result
+
+    return call
 
 
 def timed(name, function):
@@ -31,7 +34,8 @@ def timed(name, function):
 
 
 if __name__ == "__main__":
-    Database.write = timed_write
+    Database.write = timed_write(Database.write)
+    Database.write_event = timed_write(Database.write_event)
     Transaction.flush = timed("flush", Transaction.flush)
     DefaultDialect.do_commit = timed("commit", DefaultDialect.do_commit)
     saved = Path(os.environ["TIMINGS"])

@@ -51,7 +51,11 @@ async def workers(agents=40, seconds=15, times=3):
     for measure, show, target in (
         ("runs a second", lambda r: f"{r['rate']:.1f}", True),
         ("share of all cores in use", lambda r: f"{r['cores']:.0%}", False),
-        ("share of the time that the write lock is held", lambda r: f"{r['lock']:.0%}", False),
+        (
+            "share of the time that one write holds up all others",
+            lambda r: f"{r['lock']:.0%}",
+            False,
+        ),
         *(
             (f"processor time for a run in {part}", lambda r, part=part: duration(r[part]), False)
             for part in ("the workers", "`roost run`", "PostgreSQL", "the bench")
@@ -110,13 +114,14 @@ async def _measure(bot, url, homes, seconds, processes):
 
 @contextmanager
 def _watching(url):
-    """Yield the server's processes, and a function that says whether the write lock is held."""
+    """Yield the server's processes, and a function that says whether one write is alone."""
     import psycopg
 
     from store.postgres import WRITING
 
     held = (
         "SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND granted "
+        "AND mode = 'ExclusiveLock' "
         f"AND classid::bigint << 32 | objid::bigint = {WRITING}"
     )
     with psycopg.connect(url, autocommit=True) as connection:

@@ -8,9 +8,9 @@ from tests.harness.waits import queued
 
 @on_slack
 async def test_a_reply_takes_six_writes_however_many_slots_there_are(team, monkeypatch):
-    def counted(database, queue, work):
+    def counted(database, queue, *rest):
         writes.append("event" if queue is database._waiting_events else "other")
-        return enqueue(database, queue, work)
+        return enqueue(database, queue, *rest)
 
     writes, enqueue = [], Database._enqueue
     monkeypatch.setattr("bot.executor.execution.PREVIEW_SECONDS", 600)

@@ -1,14 +1,22 @@
 """What several processes rely on when they share a database. Each `Postgres` stands for one."""
 
 import asyncio
+import threading
+from contextlib import suppress
 
 import pytest
+from sqlmodel import update
 
-from store import conversations
+from store import conversations, tallies
 from store.database import StoreError
+from store.tables import Conversation
 from tests.store.rows import channel, said, say
 
 pytestmark = pytest.mark.parametrize("dialect", ["postgres"])
+
+
+def agents_channel(tx, key):
+    return conversations.open_top_level(tx, conversations.identify_agent(tx, key), "slack", key)
 
 
 @pytest.fixture
@@ -17,14 +25,53 @@ def pair(opener):
         yield one, other
 
 
+async def test_writes_for_two_agents_overlap_and_both_wake_a_third_process(pair, opener):
+    gardens = [await pair[0].write(agents_channel, key) for key in ("moss", "fern")]
+    both, heard = threading.Barrier(2, timeout=30), asyncio.Queue()
+
+    def speak(tx, garden):
+        say(tx, conversations.get(tx, garden.id), "hello")
+        tx.notify("talk", garden.id)
+        both.wait()
+
+    with opener(shared=True) as third, third.listen("talk", heard.put_nowait):
+        async with third.following():
+            await asyncio.gather(
+                *(db.write_for(g.agent_id, speak, g) for db, g in zip(pair, gardens, strict=True))
+            )
+            assert {await heard.get(), await heard.get()} == {each.id for each in gardens}
+
+
 async def test_no_write_sees_a_row_change_under_it(pair):
-    garden = await pair[0].write(channel, "garden")
+    """Not even one that is made for another agent, or that catches every fault."""
+    garden, shed = [await pair[0].write(agents_channel, key) for key in ("moss", "fern")]
 
     def count(tx):
-        conversations.get(tx, garden.id).context_after += 1
+        with suppress(Exception), tx.savepoint():
+            conversations.get(tx, garden.id).context_after += 1
 
-    await asyncio.gather(*(db.write(count) for db in pair for _ in range(50)))
-    assert (await pair[0].read(conversations.get, garden.id)).context_after == 100
+    def count_by_statement(tx):
+        after = conversations.get(tx, garden.id).context_after + 1
+        tx.exec(update(Conversation).filter_by(id=garden.id).values(context_after=after))
+
+    def tally(tx):
+        return tallies.count(tx, "Ada", "asked", tx.now.replace(year=3000))
+
+    own, other = garden.agent_id, shed.agent_id
+    for one, two in (
+        (lambda: pair[0].write(count), lambda: pair[1].write(count)),
+        (lambda: pair[0].write(count), lambda: pair[1].write_for(own, count)),
+        (lambda: pair[0].write_for(own, count), lambda: pair[1].write_for(own, count)),
+        (lambda: pair[0].write_for(own, count), lambda: pair[1].write_for(other, count)),
+        (
+            lambda: pair[0].write_for(own, count),
+            lambda: pair[1].write_for(other, count_by_statement),
+        ),
+    ):
+        await asyncio.gather(*(write() for _ in range(20) for write in (one, two)))
+    assert (await pair[0].read(conversations.get, garden.id)).context_after == 200
+    counted = [pair[n % 2].write_for((own, other)[n % 2], tally) for n in range(40)]
+    assert sorted(await asyncio.gather(*counted)) == list(range(1, 41))
 
 
 async def test_wakeups_cross_over_once_each_also_those_sent_while_cut_off(

@@ -1,0 +1,35 @@
+"""Keeps a write that holds only one agent's lock from changing what that lock does not cover."""
+
+from itertools import chain
+
+from sqlalchemy import event
+from sqlalchemy.orm import ORMExecuteState
+
+from store.database import Transaction
+from store.tables import Card, Session, Sighting, ToolUse
+
+PARTS_OF_A_RUN = (Card, Session, Sighting, ToolUse)
+"""Rows that name no agent, and that a write reaches only through a run of its own."""
+
+
+class OutsideAgent(BaseException):
+    """The write must be undone, and made again while no other is under way.
+
+    It is no `Exception`, so that code which carries on after a fault does not catch it.
+    """
+
+
+def confine(tx: Transaction, agent_id: str) -> None:
+    """Have a transaction raise `OutsideAgent` before it saves a row that is not this agent's."""
+
+    @event.listens_for(tx, "before_flush")
+    def check_rows(*_: object) -> None:
+        for row in chain(tx.new, tx.dirty, tx.deleted):
+            if not isinstance(row, PARTS_OF_A_RUN) and getattr(row, "agent_id", None) != agent_id:
+                raise OutsideAgent
+
+    @event.listens_for(tx, "do_orm_execute")
+    def check_statement(statement: ORMExecuteState) -> None:
+        # There is no telling which rows such a statement will change.
+        if statement.is_insert or statement.is_update or statement.is_delete:
+            raise OutsideAgent

@@ -59,12 +59,13 @@ def part(tx: Transaction, key: PostKey) -> Part | None:
 
 
 def add_part(tx: Transaction, key: PostKey, thread: str, sent_at: datetime) -> Part:
-    return tx.insert(Part(**key._asdict(), thread=thread, sent_at=sent_at))
+    tx.add(part := Part(**key._asdict(), thread=thread, sent_at=sent_at))
+    return tx.keep(part)
 
 
 def reload_part(tx: Transaction, part: Part) -> Part:
     """This transaction's row for a part that an earlier one read."""
-    return tx.get_one(Part, (part.platform, part.channel, part.native_id))
+    return one(tx, Part, part.platform, part.channel, part.native_id)
 
 
 def first_part(tx: Transaction, message_id: int) -> Part | None:
@@ -278,7 +279,7 @@ _ATTACHMENTS = Prepared(
 
 
 def attachments(tx: Transaction, message_ids: Collection[int]) -> Sequence[Attachment]:
-    return _ATTACHMENTS.all(tx, ids=list(message_ids))
+    return _ATTACHMENTS.all(tx, ids=list(message_ids)) if message_ids else []
 
 
 def attachment(tx: Transaction, id: str) -> Attachment:

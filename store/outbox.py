@@ -37,8 +37,15 @@ _FIND_ALL = Prepared(
 )
 
 
+_FIND = Prepared(
+    select(Delivery).where(
+        Delivery.subject == bindparam("subject"), Delivery.subject_id == bindparam("id")
+    )
+)
+
+
 def find(tx: Transaction, subject: str, subject_id: str) -> Delivery | None:
-    return next(iter(find_all(tx, subject, [subject_id])), None)
+    return _FIND.first(tx, subject=subject, id=subject_id)
 
 
 def find_all(tx: Transaction, subject: str, subject_ids: Collection[str]) -> Sequence[Delivery]:

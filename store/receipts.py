@@ -1,11 +1,12 @@
 """Records that something has happened, so that it happens only once."""
 
 from store.database import Transaction
+from store.prepared import by_key
 from store.tables import Receipt
 
 
 def exists(tx: Transaction, key: str) -> bool:
-    return tx.get(Receipt, key) is not None
+    return by_key(tx, Receipt, key) is not None
 
 
 def first_time(tx: Transaction, key: str) -> bool:

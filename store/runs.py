@@ -59,6 +59,26 @@ def open_runs(tx: Transaction, agent_id: str) -> Sequence[Run]:
     return _OPEN.all(tx, agent=agent_id)
 
 
+_OPEN_IN = Prepared(select(Run).where(Run.conversation_id == bindparam("id"), _IS_OPEN))
+
+
+def open_in(tx: Transaction, conversation_id: str) -> Sequence[Run]:
+    """A conversation's queued and active runs."""
+    return _OPEN_IN.all(tx, id=conversation_id)
+
+
+_UNHELD = Prepared(
+    select(func.count()).where(
+        Run.agent_id == bindparam("agent"), _IS_OPEN, col(Run.held_by).is_(None)
+    )
+)
+
+
+def count_unheld(tx: Transaction, agent_id: str) -> int:
+    """How many of an agent's runs have a slot, or would take one."""
+    return _UNHELD.first(tx, agent=agent_id) or 0
+
+
 _ACTIVE = Prepared(
     select(Run).where(Run.conversation_id == bindparam("id"), col(Run.slot).is_not(None))
 )
@@ -132,12 +152,16 @@ def messages(tx: Transaction, run_id: str) -> Sequence[Message]:
 
 
 _WAITING = (col(Message.queued), col(Message.agent_id) == bindparam("agent"))
-_QUEUED = Prepared(select(Message.conversation_id).where(*_WAITING))
+_QUEUED = (
+    select(Message.conversation_id, func.count())
+    .where(*_WAITING)
+    .group_by(col(Message.conversation_id))
+)
 
 
 def queued_counts(tx: Transaction, agent_id: str) -> Counter[str]:
     """Queued messages by conversation."""
-    return Counter(_QUEUED.all(tx, agent=agent_id))
+    return Counter(dict(tx.exec(_QUEUED, params={"agent": agent_id}).all()))
 
 
 _QUEUED_BY = Prepared(select(func.count()).where(*_WAITING, Message.author == bindparam("author")))

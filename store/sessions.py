@@ -9,7 +9,7 @@ from sqlalchemy import bindparam
 from sqlmodel import col, func, insert, select, text, update
 
 from store.database import Transaction
-from store.prepared import Prepared, one
+from store.prepared import Prepared, by_key, one
 from store.tables import Message, Session, Sighting, ToolList, TranscriptEntry
 
 
@@ -34,7 +34,7 @@ def add(tx: Transaction, session: Session) -> Session:
 
 def sent_tools(tx: Transaction, session: Session) -> list[dict[str, Any]]:
     """The specs of the tools that the session is sent. Empty if none are stored."""
-    stored = tx.get(ToolList, session.toolset)
+    stored = by_key(tx, ToolList, session.toolset)
     return stored.specs if stored else []
 
 
@@ -68,6 +68,7 @@ _TRANSCRIPT = Prepared(
     .where(TranscriptEntry.session_id == bindparam("id"))
     .order_by(col(TranscriptEntry.id))
 )
+_LENGTH = Prepared(select(func.count()).where(TranscriptEntry.session_id == bindparam("id")))
 _ADD_ENTRY = insert(TranscriptEntry)
 
 
@@ -76,7 +77,7 @@ def transcript(tx: Transaction, session_id: str) -> Sequence[str]:
 
 
 def transcript_length(tx: Transaction, session_id: str) -> int:
-    return tx.exec(select(func.count()).where(TranscriptEntry.session_id == session_id)).one()
+    return _LENGTH.first(tx, id=session_id) or 0
 
 
 def extend_transcript(tx: Transaction, session_id: str, entries: Sequence[str]) -> None:

@@ -159,7 +159,7 @@ class Execution:
         self._saved_at = now
         try:
             preview = Preview(stream.text(whole=False), stream.activity)
-            run = await job.write(save_preview, job, stream.records(whole=False), preview)
+            run = await job.save(save_preview, job, stream.records(whole=False), preview)
         except Exception:
             self._has_unsaved = True
             raise

@@ -38,7 +38,7 @@ class Finish:
     async def write(self) -> RunState:
         """End the run, or queue it again if it never started and may yet."""
         self.stream.abort_tools()
-        return await self.job.write(self._end)
+        return await self.job.save(self._end)
 
     async def write_last_resort(self, fault: Exception) -> RunState:
         """End the run with a notice, saving as much of it as can be saved."""

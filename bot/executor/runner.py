@@ -100,7 +100,7 @@ class Runner:
             except Exception:
                 log.exception("A preparation for the runs of %s failed", claim.agent.key)
         try:
-            return await roost.db.write(take)
+            return await roost.db.write_for(claim.agent.id, take)
         except Exception as error:
             if not claim.run_id:
                 raise

@@ -44,7 +44,7 @@ class Turns:
         job = self._job
         self._stream.add(event)
         if isinstance(event, protocol.Started) and not self.started:
-            await job.write(save_start, job, event.native_id, job.runtime.abilities.steers)
+            await job.save(save_start, job, event.native_id, job.runtime.abilities.steers)
             self.started = True
         self._on_event(event)
 

@@ -22,7 +22,7 @@ from platforms.registry import spec_of
 from store import conversations, cursors, messages, purges, runs, tallies, triggers
 from store.database import Transaction
 from store.messages import PostKey
-from store.tables import Conversation, Message, Part, Role, Run
+from store.tables import Conversation, Message, Role, Run
 
 LOOK_BACK = timedelta(hours=24)
 LATE_MENTION = timedelta(hours=1)
@@ -77,10 +77,13 @@ def arrive(
     # An edit may overtake its message. An edit of an old message must not get it answered.
     if route == "live" and incoming.edited_at and not _answerable(tx, destination, incoming):
         return None
-    part = messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)
-    if route != "live" and was_purged(tx, destination, incoming):
-        return None
-    return _take_in(tx, roost, destination, incoming, route, part)
+    follow_up = None
+    if route == "live" or not was_purged(tx, destination, incoming):
+        follow_up = _take_in(tx, roost, destination, incoming, route, key)
+    # A post that became no message, such as a command, must be known too if it comes again.
+    if not messages.part(tx, key):
+        messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)
+    return follow_up
 
 
 def set_aside(
@@ -180,7 +183,7 @@ def _take_in(
     destination: Destination,
     incoming: events.ChatMessage,
     route: Route,
-    part: Part,
+    key: PostKey,
 ) -> FollowUp | None:
     listens = route != "import" and not incoming.author.is_bot and not destination.only_reads
     if not destination.agents:
@@ -233,6 +236,7 @@ def _take_in(
         active = None
 
     message = remember(tx, conversation, caller, incoming, link)
+    part = messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)
     part.message_id = message.id
     conversation.title = incoming.thread_title or conversation.title
     if conversation.thread == incoming.id:

@@ -75,6 +75,17 @@ class Job:
             lambda tx: work(tx, runs.held(tx, self.run), *args, **kwargs)
         )
 
+    async def save(
+        self,
+        work: Callable[Concatenate[Transaction, Run, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Like `write`, for the run's own progress. Workers save different agents' side by side."""
+        return await self.roost.db.write_for(
+            self.agent.id, lambda tx: work(tx, runs.held(tx, self.run), *args, **kwargs)
+        )
+
     async def load(self, files: Sequence[Attachment]) -> tuple[protocol.Attachment, ...]:
         """What the runtime gets of these files. One that can open any file gets the originals."""
         originals = self.turn.own_tools and self.choices.runtime in CODING_RUNTIMES

@@ -87,20 +87,15 @@ def add(
     since: datetime | None = None,
 ) -> Run:
     """Put messages in the conversation's next run, and show the wait if there will be one."""
-    open_runs = runs.open_runs(tx, agent.id)
-    here = [run for run in open_runs if run.conversation_id == conversation.id]
+    here = runs.open_in(tx, conversation.id)
     run = next((r for r in here if r.state == "queued" and r.kind == CHAT), None)
     run = run or runs.enqueue(
         tx, Run(agent_id=agent.id, conversation_id=conversation.id, queued_at=since or tx.now)
     )
     tx.notify(runs.QUEUE, agent.id)
-    ahead = [other for other in open_runs if other is not run and not other.held_by]
-    waits = (
-        run.held_by
-        or len(ahead) >= agent.config.parallel_runs
-        or any(other.is_active for other in here)
-    )
-    shown = [message for message in batch if waits and _shows_wait(tx, message, here)]
+    shown = [message for message in batch if _shows_wait(tx, message, here)]
+    if shown and not _will_wait(tx, agent, run, here):
+        shown = []
     for message in batch:
         message.run_id = run.id
         message.queued = True
@@ -119,6 +114,12 @@ def add(
         later = tx.now + CARD_AFTER
         outbox.want(tx, conversation, QUEUE_CARD, run.id, urgent=False, not_before=later)
     return run
+
+
+def _will_wait(tx: Transaction, agent: Agent, run: Run, runs_here: Sequence[Run]) -> bool:
+    if run.held_by or any(other.is_active for other in runs_here):
+        return True
+    return runs.count_unheld(tx, agent.id) > agent.config.parallel_runs
 
 
 def _shows_wait(tx: Transaction, message: Message, runs_here: Sequence[Run]) -> bool:

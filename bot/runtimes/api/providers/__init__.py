@@ -22,7 +22,7 @@ CLASSES = {
     "ollama": ("openai", "Ollama"),
     "openai": ("openai", "OpenAI"),
     "openai-compatible": ("openai", "OpenAICompatible"),
-    "openrouter": ("openai", "OpenRouter"),
+    "openrouter": ("openrouter", "OpenRouter"),
     "together": ("openai", "HostedChat"),
 }
 """The module and the class for each value of `provider`."""

@@ -14,12 +14,10 @@ from pydantic_ai.models.openai import (
     OpenAIResponsesModel,
     OpenAIResponsesModelSettings,
 )
-from pydantic_ai.models.openrouter import OpenRouterModel
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.azure import AzureProvider
 from pydantic_ai.providers.ollama import OllamaProvider
 from pydantic_ai.providers.openai import OpenAIProvider
-from pydantic_ai.providers.openrouter import OpenRouterProvider
 from pydantic_ai.settings import ModelSettings
 
 from bot.runtimes.api.failures import mentions
@@ -153,21 +151,6 @@ class Azure(_EitherApi):
     def _provider(self) -> AzureProvider:
         # The v1 API takes the plain client, as pydantic-ai's own Azure provider gives it.
         return AzureProvider(openai_client=cast(AsyncAzureOpenAI, self._client))
-
-
-class OpenRouter(OpenAISdkProvider):
-    """OpenRouter. Its model class sends back `reasoning_details`, and sets cache marks."""
-
-    default_url = "https://openrouter.ai/api/v1"
-
-    def settings(self, model: Model, effort: str | None, session_id: str) -> ModelSettings:
-        return self._thinking(effort) | ModelSettings(cache=True)
-
-    def _build_model(self, name: str) -> Model:
-        return OpenRouterModel(name, provider=OpenRouterProvider(openai_client=self._client))
-
-    def warm(self) -> None:
-        _ = self._build_model("openai/warm-up").profile, self._client.chat.completions
 
 
 class Ollama(OpenAISdkProvider):

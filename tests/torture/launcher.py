@@ -34,6 +34,7 @@ LOADED_ON_DEMAND = (
     "emoji_data_python",
     "genai_prices.data",
     "openai.resources.chat",
+    "openai.resources.responses",
     "platforms.discord.platform",
     "platforms.slack.platform",
 )

@@ -13,6 +13,7 @@ from sqlalchemy import (
     Select,
     SQLColumnExpression,
     and_,
+    bindparam,
     column,
     delete,
     func,
@@ -46,6 +47,8 @@ class Index:
             name, column("rowid", Integer), column("agent"), column("words"), column(name)
         )
         self.id = self.table.c.rowid
+        self._insert = insert(self.table)
+        self._delete = delete(self.table).where(self.id == bindparam("id"))
 
     def add(self, tx: Transaction, agent_id: str, entries: Mapping[int, Entry]) -> None:
         rows = []
@@ -53,10 +56,10 @@ class Index:
             text = entry.words + _BEFORE_LABEL + entry.label
             words = text.split(" ") if tx.on_postgres else text
             rows.append({"rowid": id, "agent": _as_word(agent_id), "words": words})
-        tx.connection().execute(insert(self.table), rows)
+        tx.connection().execute(self._insert, rows)
 
     def remove(self, tx: Transaction, id: int) -> None:
-        tx.connection().execute(delete(self.table).where(self.id == id))
+        tx.connection().execute(self._delete, {"id": id})
 
     def entries(self, tx: Transaction, ids: Collection[int]) -> dict[int, Entry]:
         stored = self.table.c.words

@@ -52,7 +52,8 @@ class Backfill:
 
     async def store(self, history: Sequence[ChatMessage], dm_agent: Agent | None = None) -> Tally:
         """Store the messages that are new to Roost. Those of a DM go to `dm_agent`."""
-        in_order = sorted(history, key=lambda message: message.sent_at)
+        # Discord's times are whole milliseconds, so a burst is put in order by its IDs.
+        in_order = sorted(history, key=lambda message: (message.sent_at, message.id))
         named = [await self._with_names(message) for message in in_order]
         outcomes: list[_Outcome] = []
         for start in range(0, len(named), PER_WRITE):
@@ -109,6 +110,7 @@ def _store(
     if not destination.agents or messages.part(tx, key):
         return _Outcome.PASSED_OVER
     if arrivals.was_purged(tx, destination, incoming):
+        messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)
         return _Outcome.PASSED_OVER
     if not arrivals.is_old(tx, destination, incoming):
         # Its event may be on its way. If it asks for an answer, that or catch-up will see to it.
@@ -131,6 +133,10 @@ def _store(
     message = arrivals.remember(tx, conversation, author, incoming, link, imported=True)
     part = messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)
     part.message_id = message.id
+    # Its thread may have been stored first, and a forum post is inside its own thread.
+    thread = conversations.find(tx, agent.id, key.platform, key.channel, incoming.id)
+    if thread and not thread.parent_message_id:
+        thread.parent_message_id = message.id
     return _Outcome.STORED
 
 
@@ -147,7 +153,10 @@ def _open_quietly(
         return known
     conversation = destination.open_conversation(tx, agent)
     conversation.active_at = incoming.sent_at
-    conversation.title = incoming.thread_title
+    # A title may repeat the thread's first message, so it is not kept once that one is erased.
+    root = messages.part(tx, PostKey(destination.platform, place.channel, place.thread or ""))
+    if not root or (root.message_id and messages.get(tx, root.message_id).text):
+        conversation.title = incoming.thread_title
     conversation.backlog = "unread"
     if conversation.parent_pending:
         conversation.parent_pending = False

@@ -8,6 +8,7 @@
 
 import asyncio
 import logging
+from collections.abc import Collection
 from datetime import timedelta
 
 from bot.kernel.agents import Agent
@@ -15,7 +16,7 @@ from bot.kernel.call import Call
 from bot.kernel.roost import Roost
 from platforms.errors import PlatformError, traceback_without_message
 from platforms.ids import ChannelId, PersonId
-from store import history
+from store import history, sessions
 from store.conversations import Reach
 from store.database import Transaction
 from store.tables import Conversation, Run
@@ -70,12 +71,33 @@ def _other_channels(agent: Agent, platform: str) -> tuple[ChannelId, ...]:
 def is_checked(tx: Transaction, agent: Agent, conversation: Conversation, run: Run) -> bool:
     """Whether a queued run's reach is known. If not, this asks for it, and the queue is woken."""
     if not channels_to_check(agent, conversation):
+        if conversation.setting == "dm":
+            drop_lost(tx, conversation.id, ())  # The config may have listed some before.
         return True
     access = history.access_of(tx, conversation.id)
     if access and access.run_id == run.id and abs(tx.now - access.checked_at) < CHECK_HOLDS_FOR:
         return True
     tx.notify(CHECK, run.id)
     return False
+
+
+async def check_again(roost: Roost, agent: Agent, conversation: Conversation) -> None:
+    """Bring a DM's reach up to date before a run reads more. A run can wait on a card for days."""
+    if not conversation.person or not channels_to_check(agent, conversation):
+        return
+    access = await roost.db.read(history.access_of, conversation.id)
+    if access and access.channels:
+        joined = await ask_platform(roost, agent, PersonId(conversation.person))
+        await roost.db.write(drop_lost, conversation.id, joined)
+
+
+def drop_lost(tx: Transaction, dm_id: str, joined: Collection[str]) -> None:
+    """Take from a DM the channels that its person is no longer in, and close its session if any."""
+    access = history.access_of(tx, dm_id)
+    if access and not set(access.channels) <= set(joined):
+        access.channels = [channel for channel in access.channels if channel in joined]
+        if session := sessions.live(tx, dm_id):
+            sessions.archive(tx, session)
 
 
 async def ask_platform(

@@ -18,6 +18,13 @@ def upgrade() -> None:
     op.add_column(
         "conversation", sa.Column("backlog", sa.String(), nullable=False, server_default="unread")
     )
+    op.create_index(
+        "ix_message_imported",
+        "message",
+        ["conversation_id", "imported", "sent_at"],
+        sqlite_where=sa.text("imported = 1"),
+        postgresql_where=sa.text("imported"),
+    )
     op.create_table(
         "history_import",
         sa.Column("channel", sa.String(), nullable=False),

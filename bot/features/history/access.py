@@ -8,7 +8,7 @@ from functools import partial
 from bot.kernel import audiences
 from bot.kernel.roost import Roost
 from platforms.ids import PersonId
-from store import conversations, history, runs, sessions
+from store import conversations, history, runs
 from store.database import Transaction
 from store.tables import Conversation
 
@@ -36,10 +36,6 @@ def _dm_of_queued(tx: Transaction, run_id: str) -> Conversation | None:
 
 
 def _record(tx: Transaction, dm: Conversation, run_id: str, joined: Collection[str]) -> None:
-    """Store the answer. A session that may have read a channel which is now lost is closed."""
-    earlier = history.access_of(tx, dm.id)
-    has_lost_one = earlier is not None and not set(earlier.channels) <= set(joined)
-    if has_lost_one and (session := sessions.live(tx, dm.id)):
-        sessions.archive(tx, session)
+    audiences.drop_lost(tx, dm.id, joined)
     history.record_access(tx, dm.id, run_id, joined)
     tx.notify(runs.QUEUE, dm.agent_id)

@@ -1,5 +1,7 @@
 """`threads` and `search`."""
 
+import re
+
 from bot.base.refusal import Refusal
 from bot.base.wording import counted, excerpt, linked, literal
 from bot.features.recall import filters, sources
@@ -9,6 +11,7 @@ from bot.kernel.audiences import reach_of_call
 from bot.kernel.call import Call, answer, command
 from bot.runs.prompt import speaker
 from platforms.content import Later, Private, Response
+from platforms.ids import PersonId
 from store import conversations, messages, reactions, runs, search_messages
 from store.database import Transaction
 from store.knowledge import Excerpt
@@ -24,7 +27,7 @@ NOTHING = (
     "No message or document has any of those words. Try others, and narrow a search with "
     "`in:CHANNEL`, `from:NAME`, `since:DATE` or `until:DATE`."
 )
-NOTHING_THERE = "No message fits that. Check the words, the name and the dates."
+NOTHING_THERE = "No message matches. Check the words, the name and the dates."
 
 
 @command("threads", "List recent threads")
@@ -59,7 +62,7 @@ def _thread(call: Call, thread: Conversation, state: str | None) -> str:
 def search(call: Call) -> Response:
     if len(call.text) > MAX_QUERY:
         raise Refusal(f"Search for at most {MAX_QUERY} characters.")
-    query, typed = filters.split_typed(call.text)
+    query, typed = filters.split_typed(_with_mentions_as_ids(call))
     scope = Scope(reach_of_call(call))
 
     # A command runs inside the one write transaction, which a long search must not hold.
@@ -73,8 +76,18 @@ def search(call: Call) -> Response:
     return Later(later)
 
 
+def _with_mentions_as_ids(call: Call) -> str:
+    """Write each person who is mentioned after `from:` as an ID, since a name may have spaces."""
+    ids = (PersonId.of(call.conversation.platform, native) for native in call.mentioned)
+    by_name = {messages.name_of(call.tx, id): id for id in ids}
+    text = call.text
+    for name in sorted(filter(None, by_name), key=len, reverse=True):
+        text = re.sub(rf"(?i:from): ?@{re.escape(name)}(?!\w)", f"from:{by_name[name]}", text)
+    return text
+
+
 def _results(tx: Transaction, call: Call, scope: Scope, query: str, typed: Filters) -> str:
-    scope = filters.narrow(tx, call.agent, scope, typed)
+    scope = filters.narrow(tx, call.agent, scope, typed, call.caller.id)
     if query:
         ranking = search_messages.best(tx, scope, query, MESSAGES)
     else:

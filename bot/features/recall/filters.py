@@ -9,11 +9,14 @@ from bot.base.refusal import NOT_FOUND, Refusal
 from bot.kernel.agents import Agent
 from platforms.ids import ChannelId, PersonId
 from store import history, search_messages
+from store.conversations import Reach
 from store.database import Transaction
 from store.search_messages import Scope
 from store.search_words import fold
 
-_TYPED = re.compile(r"""(?<!\S)(in|from|since|until):(?:["“]([^"”]+)["”]|(\S+))""", re.IGNORECASE)
+_TYPED = re.compile(
+    r"""(?<!\S)(in|from|since|until):(?: (?=[@#]))?(?:["“]([^"”]+)["”]|(\S+))""", re.IGNORECASE
+)
 _FIELDS = {"in": "channel", "from": "author", "since": "since", "until": "until"}
 _AGO = re.compile(r"([0-9]{1,4})([hdw])")
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
@@ -34,12 +37,14 @@ def split_typed(text: str) -> tuple[str, Filters]:
     return _TYPED.sub("", text).strip(), Filters(**typed)
 
 
-def narrow(tx: Transaction, agent: Agent, scope: Scope, filters: Filters) -> Scope:
+def narrow(tx: Transaction, agent: Agent, scope: Scope, filters: Filters, asker: str) -> Scope:
     """Apply filters to a scope, or raise a `Refusal` that says which one is wrong."""
     if filters.channel:
         scope = replace(scope, channels=_channels(tx, scope, filters.channel))
     if filters.author:
-        scope = replace(scope, authors=_authors(tx, agent, filters.author))
+        is_asker = filters.author.strip().lower() == "me"
+        authors = [asker] if is_asker else _authors(tx, agent, scope.reach, filters.author)
+        scope = replace(scope, authors=authors)
     if filters.since:
         scope = replace(scope, since=_moment(tx, agent, filters.since, time.min))
     if filters.until:
@@ -63,8 +68,11 @@ def _channels(tx: Transaction, scope: Scope, written: str) -> list[tuple[str, st
     return found
 
 
-def _authors(tx: Transaction, agent: Agent, written: str) -> list[str]:
-    """Find people by ID, by whole name or, failing those, by one word of their name."""
+def _authors(tx: Transaction, agent: Agent, reach: Reach, written: str) -> list[str]:
+    """Find people by ID, by whole name or, failing those, by one word of their name.
+
+    A namesake who has spoken only out of reach changes nothing, so nothing is learned of them.
+    """
     wanted = fold(written.strip().strip("<@>"))
     names = search_messages.author_names(tx) | {search_messages.AGENTS: agent.name}
     exact = [
@@ -72,7 +80,9 @@ def _authors(tx: Transaction, agent: Agent, written: str) -> list[str]:
         for id, name in names.items()
         if wanted in (fold(name), fold(id), fold(PersonId(id).native))
     ]
-    return exact or [id for id, name in names.items() if wanted in fold(name).split()]
+    if exact and search_messages.in_order(tx, Scope(reach, authors=exact), 1, newest=True):
+        return exact
+    return [id for id, name in names.items() if wanted in fold(name).split()]
 
 
 def _moment(tx: Transaction, agent: Agent, written: str, time_of_day: time) -> datetime:

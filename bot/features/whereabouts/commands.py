@@ -5,14 +5,16 @@ from bot.kernel.job import Job
 from bot.kernel.roost import Roost
 from bot.kernel.tools import Arguments, Result, tool
 from platforms.content import Command
+from platforms.registry import spec_of
 
 
-def summary(roost: Roost) -> str:
+def summary(roost: Roost, platform: str) -> str:
     """Every command's name, in as few words as will do for a turn's text."""
     groups: dict[str, list[str]] = {}
     for command in roost.features.commands:
-        groups.setdefault(command.spec.group, []).append(command.spec.name)
-    lists = "; ".join(f"/{group} {'|'.join(names)}" for group, names in groups.items())
+        prefix = _slash_form(roost, platform, command.spec).rpartition(" ")[0]
+        groups.setdefault(prefix, []).append(command.spec.name)
+    lists = "; ".join(f"{group} {'|'.join(names)}" for group, names in groups.items())
     return f"People (not you) can type: {lists}. Call {read_help.name} before explaining one."
 
 
@@ -22,7 +24,7 @@ async def read_help(job: Job, _: Arguments) -> Result:
     use and control you."""
     prefix = job.roost.config.command_prefix
     return {
-        "commands": [_usage(command.spec) for command in job.roost.features.commands],
+        "commands": [_usage(job, command.spec) for command in job.roost.features.commands],
         "asText": (
             f"Each also works as a message, which everyone there sees: {prefix}status for "
             f"/{DEFAULT_GROUP} status, {prefix}note show for /note show. Use that form where "
@@ -32,7 +34,12 @@ async def read_help(job: Job, _: Arguments) -> Result:
     }
 
 
-def _usage(spec: Command) -> str:
+def _usage(job: Job, spec: Command) -> str:
     argument = spec.argument.upper() if spec.required else f"[{spec.argument.upper()}]"
-    words = f"{spec.name} {argument}" if spec.argument else spec.name
-    return f"/{spec.group} {words}: {spec.description}"
+    form = _slash_form(job.roost, job.conversation.platform, spec)
+    words = f"{form} {argument}" if spec.argument else form
+    return f"{words}: {spec.description}"
+
+
+def _slash_form(roost: Roost, platform: str, spec: Command) -> str:
+    return spec_of(platform).slash_form(spec, [each.spec for each in roost.features.commands])

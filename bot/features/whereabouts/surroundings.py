@@ -4,8 +4,11 @@ from collections.abc import Iterable
 
 from bot.features.whereabouts import commands
 from bot.kernel import audiences
+from bot.kernel.choices import CODING_RUNTIMES, choices_for
 from bot.kernel.feature import TurnFacts
+from bot.kernel.kinds import CHAT
 from bot.kernel.roost import Roost
+from bot.kernel.tools import Situation
 from platforms.ids import ChannelId
 from platforms.parts import shorten
 from platforms.registry import spec_of
@@ -16,6 +19,10 @@ from store.tables import Conversation
 NAMES_SHOWN = 12
 RECENT_MESSAGES = 40
 MAX_NAME = 80
+ABILITIES = {"roost_read_note": "use the note", "roost_save_automation": "set up automations"}
+"""What people often ask for, by the tool that does it."""
+WEB_ABILITIES = {"roost_fetch_url": "open links", "roost_search_web": "search the web"}
+"""Likewise, what a coding runtime may do with tools of its own."""
 
 
 def surroundings(roost: Roost, tx: Transaction, turn: TurnFacts) -> str:
@@ -27,7 +34,8 @@ def surroundings(roost: Roost, tx: Transaction, turn: TurnFacts) -> str:
         f"You are in {_place(tx, turn.conversation)}.",
         _people(tx, turn),
         _what_is_readable(tx, turn),
-        commands.summary(roost),
+        _what_is_missing(roost, turn),
+        commands.summary(roost, turn.conversation.platform),
     ]
     return " ".join(filter(None, sentences))
 
@@ -82,6 +90,18 @@ def _what_is_readable(tx: Transaction, turn: TurnFacts) -> str:
     if not all(each.is_done for each in imports):
         since += " (still being read in, so say that some may be missing)"
     return f"From here you can read {names}, {since}, and no other channel."
+
+
+def _what_is_missing(roost: Roost, turn: TurnFacts) -> str:
+    """Name what the agent might promise, but has no tool for in this conversation."""
+    if not turn.batch:
+        return ""
+    choices = choices_for(turn.agent, turn.conversation)
+    situation = Situation(turn.agent, turn.conversation, choices, CHAT)
+    offered = {tool.name for tool in roost.features.tools if tool.is_offered(situation)}
+    abilities = ABILITIES if choices.runtime in CODING_RUNTIMES else ABILITIES | WEB_ABILITIES
+    missing = [ability for name, ability in abilities.items() if name not in offered]
+    return f"Here Roost cannot {', or '.join(missing)}." if missing else ""
 
 
 def _channel(tx: Transaction, channel: ChannelId) -> str:

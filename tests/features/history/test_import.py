@@ -8,17 +8,10 @@ from bot.kernel import attachments
 from platforms.discord import platform as discord
 from platforms.pacing import Window
 from platforms.slack import history as slack
-from store import history, reflections
-from store.tables import Attachment, Message
-from tests.harness.team import on_slack
-
-
-def progress(team, tx, place=None):
-    return history.find_import(tx, team.id(place or team.garden))
-
-
-async def imported(team, place=None):
-    await team.stored(lambda tx: (found := progress(team, tx, place)) and found.is_done)
+from store import reflections
+from store.tables import Attachment, Conversation, Message
+from tests.features.history.steps import imported, progress
+from tests.harness.team import on_discord, on_slack
 
 
 def texts(tx):
@@ -115,3 +108,25 @@ async def test_an_imported_file_is_fetched_on_request_even_if_its_address_has_ex
     assert expired.hit.is_set()
     assert (team.folder / "data" / fetched.path).read_bytes() == b"North: beans"
     assert not chat.posts()
+
+
+@on_discord
+async def test_a_purge_takes_the_title_of_an_imported_forum_post_for_good(team, chat, clock):
+    def titles(tx):
+        return [title for title in tx.exec(select(Conversation.title)) if title]
+
+    forum = chat.add_channel("help", forum=True)
+    for days, title in ((40, "Bob's older trouble"), (2, "Bob's trouble")):
+        clock.advance(days=-days)
+        post = await chat.forum_post(team.bob, forum, title, "It is broken")
+        await team.say("Try again", post.place)
+        clock.advance(days=days)
+    await team.start(reads=[team.id(forum)], history="30d")
+    await imported(team, forum)
+    assert await team.read(titles) == ["Bob's trouble"]
+
+    await team.stop()
+    assert (await team.cli("purge", "--user", team.id(team.bob), "--yes")).code == 0
+    await team.start(history="60d")
+    await team.stored(lambda tx: texts(tx) == ["Try again", "Try again"])
+    assert await team.read(titles) == []

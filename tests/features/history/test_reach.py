@@ -2,8 +2,10 @@
 
 import json
 
+from bot.runs.prompt import UNAVAILABLE_LINK
 from store import messages
 from store.messages import PostKey
+from tests.fakes.model import Call
 from tests.harness.team import on_discord, on_slack
 
 
@@ -60,6 +62,39 @@ async def test_a_dm_reads_a_private_channel_only_while_its_person_is_in_it(team,
     assert "is the news" not in model.requests[-1].text
     assert not await finds(team, "Merger", dm, team.bob)
     assert "is the news" not in (await team.slash("/roost search Merger", dm, team.bob)).text
+
+
+async def test_a_run_that_waits_in_a_dm_loses_a_channel_when_its_person_leaves(team, chat, model):
+    board = chat.add_channel("board", private=True, members=[team.ada, team.bob])
+    await team.start(reads=[team.id(board)], dm_users=[team.id(team.bob)])
+    dm = chat.dm(team.bob)
+    model.on(
+        "Wait", Call("ask", question="Now?"), Call("read_conversations", query="Merger"), "No."
+    )
+    await team.say("Wait", dm, team.bob)
+    await team.post("Now?", dm)
+    chat.remove_member(board, team.bob)
+    await heard(team, "Merger is the news", board)
+    await team.say("Yes", dm, team.bob)
+    await team.post("No.", dm)
+    assert "is the news" not in model.requests[-1].text
+    await team.ask("Hello again", dm, team.bob)
+    assert "You are in a direct message" in model.requests[-1].prompt
+
+
+@on_slack
+async def test_a_steer_in_a_dm_cannot_link_into_a_channel_that_was_left(team, chat, model):
+    board = chat.add_channel("board", private=True, members=[team.ada, team.bob])
+    await team.start(reads=[team.id(board)], dm_users=[team.id(team.bob)], follow_ups="steer")
+    hold = await team.busy(chat.dm(team.bob), team.bob)
+    chat.remove_member(board, team.bob)
+    secret = await heard(team, "Merger is the news", board)
+    await team.say(f"And {chat.link(secret)}", chat.dm(team.bob), team.bob)
+    await team.steered(f"And {chat.link(secret)}")
+    hold.release()
+    await team.settled()
+    assert UNAVAILABLE_LINK in model.requests[-1].text
+    assert "is the news" not in model.requests[-1].text
 
 
 @on_slack

@@ -2,7 +2,8 @@
 
 import re
 
-from bot.runs.prompt import PARTIAL_THREAD, UNAVAILABLE_LINK
+from bot.runs.prompt import ONLY_THE_LATEST, PARTIAL_THREAD, UNAVAILABLE_LINK
+from tests.features.history.steps import imported
 from tests.harness.team import on_slack
 
 
@@ -50,6 +51,19 @@ async def test_a_thread_over_the_budget_gives_its_ends_and_how_to_read_the_rest(
     rest = await team.use("read_conversations", thread, conversationId=conversation, after=after)
     first_missing = min(set(range(1, 81)) - set(shown))
     assert rest["messages"][0]["text"].startswith(f"Reply {first_missing}.")
+
+
+@on_slack
+async def test_a_first_turn_in_a_channel_is_told_that_it_has_only_the_latest(team, model, clock):
+    clock.advance(days=-2)
+    for number in range(13):
+        await team.say(f"Bed {number} is weeded")
+    clock.advance(days=2)
+    await team.start(history="30d")
+    await imported(team)
+    await team.ask("Summarise this week")
+    assert "Bed 0 " not in model.requests[0].prompt
+    assert ONLY_THE_LATEST in model.requests[0].prompt
 
 
 @on_slack

@@ -34,7 +34,7 @@ async def test_the_agent_adds_and_removes_its_own_reaction(team, chat):
     await team.start()
     said = await team.say("We finished the fence")
     await team.post("Re: We finished")
-    [first, *_] = (await team.use("read_conversations", query="fence"))["messages"]
+    [first] = (await team.use("read_conversations", query="fence", author="Ada"))["messages"]
     await team.use("react_to_message", messageId=first["messageId"], emoji="🎉")
     await chat.until(lambda: ("🎉", chat.bot_id) in said.reactions)
     await team.use("react_to_message", messageId=first["messageId"], emoji="🎉", active=False)
@@ -54,8 +54,8 @@ async def test_the_agent_finds_a_sibling_thread_and_nothing_private(team, chat):
 
     found = await team.use("read_conversations", b, query="PLUM")
     assert [each["text"][-10:] for each in found["messages"]] == ["plum trees"] * 2
-    assert found["messages"][0]["link"].partition("?")[0] == chat.link(decision).partition("?")[0]
-    assert found["messages"][0]["author"] == "Ada"
+    [adas] = [each for each in found["messages"] if each["author"] == "Ada"]
+    assert adas["link"].partition("?")[0] == chat.link(decision).partition("?")[0]
     assert "plum trees" in (await team.slash("/roost search decide")).text
 
     private = (await team.use("read_conversations", dm, query="plum"))["messages"]

@@ -23,6 +23,8 @@ async def test_a_question_finds_the_decision_and_filters_narrow_it(team, chat, m
     await heard(team, "Too low, I think", thread)
     decision = await heard(team, "Agreed: twenty a seat", thread, team.bob)
     await heard(team, "Pricing of sheds went up", shed, team.bob)
+    cy = chat.add_person("Cy Young")
+    await heard(team, "Pricing is hard", shed, cy)
     dm = chat.dm(team.ada)
 
     found = await team.use("read_conversations", dm, query="What did we decide about pricing?")
@@ -38,9 +40,11 @@ async def test_a_question_finds_the_decision_and_filters_narrow_it(team, chat, m
     for typed, shown, hidden in [
         ("pricing in:shed", "sheds went up", "next year"),
         ("pricing from:ADA", "next year", "sheds"),
+        ("pricing from:me", "next year", "sheds"),
+        (f"from:{chat.mention(cy)} in: <#{shed.channel}>", "is hard", "sheds"),
         ('from:"bob" since:yesterday until:today', "twenty a seat", "Too low"),
-        ("pricing until:2020-01-31", "No message fits", "next year"),
-        ("pricing from:nobody", "No message fits", "next year"),
+        ("pricing until:2020-01-31", "No message matches", "next year"),
+        ("pricing from:nobody", "No message matches", "next year"),
         ("pricing since:soon", "Write a date as", "next year"),
         ("pricing in:attic", "Choose from: #garden, #shed", "next year"),
     ]:
@@ -82,5 +86,6 @@ async def test_a_long_thread_comes_in_pages_that_leave_nothing_out(team, chat):
     rest = await team.use(
         "read_conversations", dm, **where, after=first["messages"][-1]["messageId"]
     )
+    assert f"`after` {first['messages'][-1]['messageId']}." in first["note"]
     assert (first["more"], rest["more"]) == (True, False)
     assert texts(first) + texts(rest) == ["Minutes", *said]

@@ -20,9 +20,13 @@ async def test_a_first_turn_says_where_the_agent_is_and_later_ones_do_not(team, 
     assert "Speaking here lately: Sam. Your owners: Ada." in prompt
     assert "you can read #garden, #news, back to 20" in prompt
     assert "|mute|" in prompt
+    assert "Here Roost cannot search the web." in prompt
+    assert ("; /roost more " in prompt) == (chat.name == "discord")
     assert ("Sam's time zone is Asia/Tokyo." in prompt) == (chat.name == "slack")
 
     commands = (await team.use("read_help"))["commands"]
     assert "/roost mute: Answer here only when mentioned" in commands
+    [remind] = [each.partition(" [")[0] for each in commands if " remind [" in each]
+    assert remind == {"slack": "/roost remind", "discord": "/roost more remind"}[chat.name]
     assert len(commands) == len(team.roost.features.commands)
     assert "You are in" not in model.requests[-1].prompt

@@ -201,7 +201,8 @@ def newest(
     if after or unseen_by:
         return heard
     old = _shown_in(conversation_id).where(col(Message.imported))
-    imported = tx.exec(old.order_by(col(Message.sent_at).desc()).limit(limit)).all()
+    newest_first = old.order_by(col(Message.sent_at).desc(), col(Message.id).desc())
+    imported = tx.exec(newest_first.limit(limit)).all()
     # What Roost heard stays in the order of its IDs, which holds even if its clock is off.
     return list(merge(heard, imported, key=lambda each: each.sent_at, reverse=True))[:limit]
 

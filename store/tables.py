@@ -88,6 +88,10 @@ class Message(SQLModel, table=True):
         partial_index(
             "ix_message_queued", "agent_id", "queued", "author", "conversation_id", where="queued"
         ),
+        # Its second column makes SQLite prefer it to the index of all messages by time.
+        partial_index(
+            "ix_message_imported", "conversation_id", "imported", "sent_at", where="imported"
+        ),
         partial_index("ix_message_pending", "conversation_id", where="pending"),
         {"sqlite_autoincrement": True},
     )

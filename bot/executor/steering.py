@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from bot.kernel import audiences
 from bot.kernel.job import Job
 from bot.runs import fairness, prompt, queue
 from bot.runs.prompt import PromptBuilder
@@ -89,6 +90,7 @@ class Steering:
 
     async def _offer(self) -> None:
         job = self._job
+        await audiences.check_again(job.roost, job.agent, job.conversation)
         if not (steer := await retry_write(job, lambda: job.write(_take_from_queue, job))):
             return
         offer = self._unrecorded = _Offer(sorted(steer.shown))

@@ -32,6 +32,7 @@ SHORTEST_QUOTE = 40
 
 EARLIER = "Earlier in this conversation:"
 PARTIAL_THREAD = "Some of this thread could not be read, so do not take this for all of it."
+ONLY_THE_LATEST = "Older messages are left out. Search or read them with roost_read_conversations."
 UNAVAILABLE_LINK = (
     "A linked message is not available: it does not exist, or cannot be read from here."
 )
@@ -223,11 +224,12 @@ def _quote_background(prompt: PromptBuilder, reach: Reach, conversation: Convers
     elif is_thread:
         _quote_thread(prompt, conversation)
     else:
-        earlier = messages.newest(
-            tx, conversation.id, NEARBY_COUNT + len(prompt.shown), after=conversation.context_after
-        )
+        count = NEARBY_COUNT + len(prompt.shown) + 1
+        earlier = messages.newest(tx, conversation.id, count, after=conversation.context_after)
         others_here = [message for message in earlier if message.id not in prompt.shown]
         prompt.quote(EARLIER, others_here[:NEARBY_COUNT], NEARBY, files=True)
+        if len(others_here) > NEARBY_COUNT:
+            prompt.sections.append(ONLY_THE_LATEST)
 
 
 def _quote_thread(prompt: PromptBuilder, thread: Conversation) -> None:

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
-from bot.base.refusal import Refusal
 from bot.base.wording import excerpt
 from bot.features.notes import revisions, todos
-from bot.features.notes.blocks import Block, Blocks, check, is_visible, plain
+from bot.features.notes.access import parse_nonempty
+from bot.features.notes.blocks import Block, Blocks, check, plain
 from bot.features.notes.markdown import parse
 from store.database import Transaction
 from store.notes import NoteRevision
+
+HELD_ALREADY = "The note holds that already, so it was not added again."
 
 
 @dataclass(frozen=True)
@@ -22,25 +24,31 @@ class Addition:
 
 def add(note: Blocks, text: str, under: str | None) -> Addition:
     """Add the text, unless its place holds it already. A heading that is missing is made."""
-    parsed = parse(text, star_is_bold=False)
+    parsed = parse_nonempty(text, star_is_bold=False)
     new = parsed.blocks
-    if not any(map(is_visible, new)):
-        raise Refusal(" ".join(["That has no text for the note.", *parsed.notes]))
-    title = (under or "").strip().lstrip("#").strip()
-    section = _section(note, title) if title else range(len(note))
-    if section is None:
-        heading = Block.model_validate({"type": "heading", "level": 2, "content": title})
-        made = f"The note had no heading “{excerpt(title)}”, so it was added."
-        return Addition(check((*note, heading, *new)), new, (made, *parsed.notes))
+    title = " ".join((under or "").strip().lstrip("#").split())
+    if not title:
+        start, end = 0, len(note)
+    else:
+        heading = parse(f"## {title}", star_is_bold=False).blocks[0]
+        # A title may be given as Markdown, or as the heading reads.
+        titles = (title, plain(heading))
+        # The text often opens with the very heading that it goes under.
+        if _is_titled(new[0], titles):
+            heading, new = new[0], new[1:]
+        at = next((at for at, block in enumerate(note) if _is_titled(block, titles)), None)
+        if at is None:
+            made = f"The note had no heading “{excerpt(plain(heading))}”, so it was added."
+            return Addition(check((*note, heading, *new)), new, (made, *parsed.notes))
+        start = at + 1
+        end = next((n for n in range(start, len(note)) if note[n].type == "heading"), len(note))
     wanted = [block.meaning for block in new]
     held = [block.meaning for block in note]
-    for start in range(section.start, section.stop - len(new) + 1):
-        if held[start : start + len(new)] == wanted:
-            same = note[start : start + len(new)]
-            return Addition(
-                note, same, ("The note holds that already, so it was not added again.",)
-            )
-    return Addition(check((*note[: section.stop], *new, *note[section.stop :])), new, parsed.notes)
+    # Text with a heading of its own begins in its place, but runs past the end of it.
+    for at in range(start, end + 1):
+        if held[at : at + len(new)] == wanted:
+            return Addition(note, note[at : at + len(new)], (HELD_ALREADY,))
+    return Addition(check((*note[:end], *new, *note[end:])), new, parsed.notes)
 
 
 def result(
@@ -58,13 +66,8 @@ def result(
     return {name: value for name, value in told.items() if value}
 
 
-def _section(note: Blocks, title: str) -> range | None:
-    """The blocks between the first heading with this title and the next heading."""
-    headings = [at for at, block in enumerate(note) if block.type == "heading"]
-    for at, end in zip(headings, [*headings[1:], len(note)], strict=False):
-        if _key(plain(note[at])) == _key(title):
-            return range(at + 1, end)
-    return None
+def _is_titled(block: Block, titles: tuple[str, ...]) -> bool:
+    return block.type == "heading" and _key(plain(block)) in map(_key, titles)
 
 
 def _key(title: str) -> list[str]:

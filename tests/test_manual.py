@@ -58,6 +58,16 @@ def test_links_and_paths_lead_somewhere(source):
     assert [target for target in (*links, *paths) if not target.exists()] == []
 
 
+@pytest.mark.parametrize("source", PAGES, ids=lambda path: path.name)
+def test_links_to_a_heading_find_it(source):
+    def anchors(path):
+        headings = re.findall(r"(?m)^#+ (.+)", path.read_text())
+        return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+    for to, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", source.read_text()):
+        assert anchor in anchors(source.parent / to if to else source), f"{to}#{anchor}"
+
+
 def test_the_readme_links_every_page():
     readme = (PROJECT / "README.md").read_text()
     assert [each.name for each in PROJECT.glob("docs/*.md") if each.name not in readme] == []

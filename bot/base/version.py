@@ -6,5 +6,5 @@ from importlib.metadata import version
 
 @cache
 def roost_version() -> str:
-    """Such as "Roost 0.1.0"."""
+    """Such as "Roost 0.2.0"."""
     return f"Roost {version('roost-bot')}"

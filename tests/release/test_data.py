@@ -90,7 +90,7 @@ async def let_the_note_be_mirrored(team):
 def check_old_posts_stand(old):
     """Only the queue's card has gone. The note has the same canvas or pin as before."""
     assert [post for post in old.posts if post.deleted] == [old.post("1 message queued")]
-    # The note's pin may be redrawn once, to show its to-dos' IDs.
+    # The note's pin was still due when the old Roost stopped, so it is drawn in today's form.
     assert [post.text for post in old.posts if len(post.versions) > (2 if post.pinned else 1)] == []
     if old.chat.name == "slack":
         assert [canvas.writes for canvas in old.chat.canvases.values()] == [0]

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, Select, exists, select
 from sqlmodel import col, func
 
+from store.automations import Automation
 from store.database import Transaction
 from store.tables import Conversation, Run
 
@@ -34,6 +35,7 @@ class Scope:
     agent_id: str
     since: datetime | None = None
     person: str | None = None
+    """Their own runs, without those that anyone's message can start in their name."""
     audiences: Collection[str] | None = None
     owners_chat: bool = False
     """Only the answers to owners' own messages."""
@@ -49,6 +51,9 @@ class RunSpent(NamedTuple):
 
 _TOKENS = col(Run.input_tokens) + col(Run.output_tokens)
 _AMOUNTS = (_TOKENS, col(Run.priced_tokens), col(Run.dollars))
+_TRIGGERED_BY_MESSAGE = exists().where(
+    col(Automation.id) == Run.source, col(Automation.trigger) == "message"
+)
 
 
 def total(tx: Transaction, scope: Scope) -> Spent:
@@ -78,7 +83,7 @@ def _rows(tx: Transaction, query: Select[*tuple[Any, ...]], scope: Scope) -> lis
     if scope.since:
         conditions.append(col(Run.claimed_at) >= scope.since)
     if scope.person is not None:
-        conditions.append(col(Run.requester) == scope.person)
+        conditions += [col(Run.requester) == scope.person, ~_TRIGGERED_BY_MESSAGE]
     if scope.owners_chat:
         conditions += [col(Run.by_owner).is_(True), col(Run.kind) == "chat"]
     if scope.audiences is not None:

@@ -70,6 +70,8 @@ def arrive(
     """Store a message and act on it. One that is already known can only be an edit."""
     key = PostKey(destination.platform, incoming.place.channel, incoming.id)
     if known := messages.part(tx, key):
+        if incoming.edited_at and is_from_blocked(tx, destination, incoming):
+            return None
         edited = changes.edit(tx, known, incoming)
         if edited and incoming.to_me and route != "import":
             _answer_late_mention(tx, roost, destination, incoming, edited)
@@ -366,6 +368,15 @@ def was_purged(tx: Transaction, destination: Destination, incoming: events.ChatM
         dms = conversations.at_place(tx, destination.platform, destination.place.channel, "")
         people += [dm.person for dm in dms if dm.person]
     return purges.covers(tx, people, incoming.sent_at)
+
+
+def is_from_blocked(
+    tx: Transaction, destination: Destination, incoming: events.ChatMessage
+) -> bool:
+    if not destination.agents:
+        return False
+    author = PersonId.of(destination.platform, incoming.author.id)
+    return bool(refusing.why_blocked(tx, destination.agent(tx), author))
 
 
 def _role_of(incoming: events.ChatMessage) -> Role:

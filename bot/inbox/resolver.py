@@ -237,7 +237,8 @@ class Resolver:
         agent = self._roost.agents[thread.agent_id]
         destination = routing.for_reading(self._roost, thread.platform, incoming, agent)
         is_erased = part.deleted or arrivals.was_purged(tx, destination, incoming)
-        if not part.message_id and not is_erased:
+        is_blocked = arrivals.is_from_blocked(tx, destination, incoming)
+        if not part.message_id and not is_erased and not is_blocked:
             # Stored with the thread, which cannot run until the parent's own files are in.
             is_old = arrivals.is_old(tx, destination, incoming)
             author = agent.caller(thread.platform, incoming.author)

@@ -1,14 +1,17 @@
 """Whose turn it is in an agent's queue. Whoever has had a turn goes to the back of the line."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from bot.kernel import refusing
 from bot.kernel.agents import Agent
-from store import runs
+from store import runs, tallies
 from store.database import Transaction
 from store.tables import Message, Run
+
+MOST_IN_A_DAY = 10
+"""For a member with a share: how often they can make the agent act without spending it."""
 
 
 class Place(NamedTuple):
@@ -58,3 +61,11 @@ def must_wait(tx: Transaction, agent: Agent, place: Place | None) -> bool:
 def may_join(agent: Agent, run: Run, message: Message) -> bool:
     """Whether a message may steer an active run, which would spend its requester's share."""
     return not has_shares(agent) or message.by_owner or message.author == run.requester
+
+
+def times_too_many(tx: Transaction, agent: Agent, person: str, deed: str) -> int:
+    """Count a deed that costs a member no tokens, and return how far it is past the day's limit."""
+    if not has_shares(agent) or refusing.is_owner(tx, agent, person):
+        return 0
+    times = tallies.count(tx, person, f"{deed}:{agent.id}", tx.now + timedelta(days=1))
+    return max(0, times - MOST_IN_A_DAY)

@@ -45,7 +45,8 @@ async def _set(call: Call) -> Private:
         )
 
     def write(tx: Transaction) -> Private:
-        reminder = reminders.create(tx, call.conversation, addressing.asker, wish, call.link)
+        asker = addressing.asker
+        reminder = reminders.create(tx, call.agent, call.conversation, asker, wish, call.link)
         confirmation = reminders.describe(tx, reminder, wish.place)
         return answer(f"⏰ {confirmation}", reminders.cancel_button(reminder.id))
 

@@ -128,7 +128,7 @@ def snooze_button(call: Call) -> Response:
     zone, until = ZoneInfo(fired.zone), call.tx.now + SNOOZE_FOR
     there = conversations.get(call.tx, delivery.conversation_id or "")
     wish = Wish(fired.text, Schedule(zone, at=until), fired.people, place="")
-    create(call.tx, there, fired.author, wish, fired.link)
+    create(call.tx, call.agent, there, fired.author, wish, fired.link)
     verdict = f"Snoozed by {call.caller.label} until {until.astimezone(zone):%H:%M %Z}"
     _close(call, delivery, fired, verdict)
     return None

@@ -11,7 +11,9 @@ from bot.base.times.schedule import Schedule
 from bot.base.times.timing import ScheduleError
 from bot.base.wording import excerpt, literal
 from bot.kernel.addressing import Addressing, Named, has_same_readers, label_of, names_of
+from bot.kernel.agents import Agent
 from bot.kernel.call import action
+from bot.runs import fairness
 from platforms.content import Button
 from store import conversations, reminders
 from store.database import Transaction
@@ -75,10 +77,18 @@ def needs_editor(here: Conversation, wish: Wish) -> bool:
     return wish.schedule.kind != "once" and not here.person
 
 
-def create(tx: Transaction, here: Conversation, author: Named, wish: Wish, link: str) -> Reminder:
+def create(
+    tx: Transaction, agent: Agent, here: Conversation, author: Named, wish: Wish, link: str
+) -> Reminder:
     if reminders.count_by(tx, here.agent_id, author.id) >= MAX_FOR_PERSON:
         raise Refusal(
             f"{literal(author.name)} already has {MAX_FOR_PERSON} reminders. Cancel one first.",
+            "LIMIT",
+        )
+    if not here.person and fairness.times_too_many(tx, agent, author.id, "reminder"):
+        raise Refusal(
+            f"A member can set {fairness.MOST_IN_A_DAY} reminders in channels in a day. "
+            "Try again tomorrow.",
             "LIMIT",
         )
     reminder = Reminder(

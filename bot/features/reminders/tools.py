@@ -38,7 +38,7 @@ async def remind(job: Job, asked: Remind) -> Result:
     def write(tx: Transaction, run: Run) -> Result:
         links = [each.link for each in runs.messages(tx, run.id) if each.author == run.requester]
         link = links[-1] if links else ""
-        reminder = reminders.create(tx, job.conversation, addressing.asker, wish, link)
+        reminder = reminders.create(tx, job.agent, job.conversation, addressing.asker, wish, link)
         confirmation = reminders.describe(tx, reminder, wish.place)
         add_postscript(run, f"⏰ {confirmation}", reminders.cancel_button(reminder.id))
         return {"id": reminder.id, "shownUnderYourReply": confirmation}

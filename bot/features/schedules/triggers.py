@@ -7,6 +7,7 @@ from bot.features.schedules.automations import may_run, new_run, schedule_of
 from bot.kernel import posts
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
+from bot.runs import fairness
 from platforms.content import Post
 from platforms.parts import shorten
 from store import automations, conversations, messages, runs, triggers
@@ -31,6 +32,8 @@ def on_message(roost: Roost, tx: Transaction, conversation: Conversation, messag
     if not matching or not _may_trigger(tx, conversation, message):
         return False
     agent, will_answer = roost.agents[conversation.agent_id], False
+    if _is_past_share(tx, agent, conversation, message):
+        return False
     for automation in matching:
         if may_run(tx, agent, automation):
             event = TriggerEvent(
@@ -97,6 +100,21 @@ def _may_trigger(tx: Transaction, conversation: Conversation, message: Message) 
     if conversation.parent_message_id:
         answered.append(conversation.parent_message_id)
     return not triggers.is_reply_to_triggered_run(tx, conversation, answered)
+
+
+def _is_past_share(tx: Transaction, agent: Agent, here: Conversation, message: Message) -> bool:
+    """Whether a member has triggered too much today, which would use up everyone's hourly runs."""
+    if message.role != "person":
+        return False
+    too_many = fairness.times_too_many(tx, agent, message.author, "trigger")
+    if too_many == 1:
+        text = (
+            f"{literal(message.author_name or 'Someone')} has set off automations "
+            f"{fairness.MOST_IN_A_DAY} times within a day. Until that day is over, their messages "
+            "start no more."
+        )
+        posts.show(tx, here, Post(text))
+    return too_many > 0
 
 
 def _next_free_time(tx: Transaction, automation: Automation) -> datetime | None:

@@ -2,9 +2,11 @@
 
 import re
 
-from bot.runs import allowance, queue
+from bot.runs import allowance, fairness, queue
 from store import runs
 from tests.fakes.model import Call
+from tests.features.schedules.test_triggers import runs_begun, save, triggered
+from tests.harness.minds import have_it
 from tests.harness.team import on_discord, on_slack
 
 
@@ -204,3 +206,51 @@ async def test_a_block_works_at_once_and_lasts_until_it_is_lifted(team, chat, mo
     model.on("Back", Call("roost_read_conversations", query="Rude"), "Welcome back.")
     assert "Welcome back" in (await team.ask("Back", by=team.bob)).text
     assert "Rude one" not in model.requests[-1].text
+
+
+async def test_a_blocked_person_gets_no_word_in_by_an_edit_or_a_thread(team, chat, model):
+    await team.start()
+    earlier = await team.say("Kind words", by=team.bob)
+    await team.post("Re: Kind words")
+    await team.told(await team.slash("/roost block Bob"), "Bob is blocked")
+    await chat.edit(earlier, "Rude edit")
+    thread = await chat.thread(await team.say("Rude opening", by=team.bob))
+    await team.say("Rude reply", thread, team.bob)
+    await team.ask(f"{chat.mention(chat.bot_id)} What is this?", thread)
+    assert "Kind words" in model.requests[-1].text
+    assert "Rude" not in model.requests[-1].text
+
+
+@on_discord
+async def test_a_flood_of_triggers_costs_nobody_else_their_share_or_their_turn(team, chat, model):
+    cat, mallory = chat.add_person("Cat"), chat.add_person("Mallory")
+    await team.start(editors=[team.id(cat)], person_daily_tokens=100_000, respond_to="mentions")
+    moss, bot = team.roost.agents.named("moss"), chat.mention(chat.bot_id)
+    await have_it(team, save("message", match="bug"), by=cat, opening=f"{bot} ")
+    before = await team.read(allowance.used_today, moss, team.id(cat))
+    model.on(triggered, "Looked into it.", times=None)
+    for number in range(25):
+        await team.say(f"Bug {number}", by=mallory)
+    await team.post("Mallory has set off")
+    await team.post("Looked into it.", await chat.thread(await team.say("My bug", by=team.bob)))
+    await team.settled()
+    assert len(runs_begun(model)) == fairness.MOST_IN_A_DAY + 1
+    assert len(saying(chat, "Mallory has set off")) == 1
+    assert await team.read(allowance.used_today, moss, team.id(cat)) == before
+
+
+@on_slack
+async def test_with_shares_reminders_cannot_fill_a_channel(team, chat, clock):
+    await team.start(person_daily_tokens=100_000, dm_users=[team.id(team.bob)])
+
+    async def remind(expected, place=None, by=team.bob):
+        await team.told(await team.slash("/roost remind me in 1 minute Coins", place, by), expected)
+
+    for _ in range(fairness.MOST_IN_A_DAY):
+        await remind("Reminder")
+    clock.advance(minutes=2)
+    await team.post("Coins", button="Snooze")
+    await remind("in channels in a day")
+    await remind("Reminder", chat.dm(team.bob))
+    clock.advance(days=1)
+    await remind("Reminder")

@@ -16,7 +16,9 @@ from store.tables import Run
 
 
 class Add(Arguments):
-    text: str = Field(description='Markdown. A to-do is "- [ ] text".')
+    text: str = Field(
+        description='Markdown. A to-do is "- [ ] text". roost_update_todo sets its owner or date.'
+    )
     under: str | None = Field(None, description="A heading")
 
 

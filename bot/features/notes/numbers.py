@@ -9,6 +9,7 @@ from hashlib import blake2b
 
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.base.wording import counted, excerpt
+from bot.features.notes import todos
 from bot.features.notes.access import how_to_type, number_in
 from bot.features.notes.blocks import Block, Blocks, plain
 from bot.features.notes.rendering import for_chat
@@ -56,8 +57,11 @@ def by_handle(note: Note, seen: str) -> Target:
 def by_number(call: Call, note: Note, typed: str) -> tuple[int, Target]:
     """Find the block that the caller means by a typed number, or refuse.
 
-    A number that they have never been shown counts in the note as it now stands.
+    A number that they have never been shown counts in the note as it now stands. A to-do's short
+    ID may stand for its number.
     """
+    if todos.is_short_id(typed):
+        return _by_short_id(call, note, typed)
     number = number_in(typed, "block")
     handles = notes.view(call.tx, note.agent_id, call.caller.id).handles
     if handles.get(str(number)) == _UNSURE:
@@ -74,6 +78,13 @@ def by_number(call: Call, note: Note, typed: str) -> tuple[int, Target]:
     size = counted(len(note.blocks), "block")
     cause = f"The note had no block {number} when you last saw it."
     raise Refusal(f"{cause} It now has {size}: {how_to_type(call, 'show')}.", NOT_FOUND)
+
+
+def _by_short_id(call: Call, note: Note, typed: str) -> tuple[int, Target]:
+    block = todos.find(call.tx, note, typed).block
+    handles = notes.view(call.tx, note.agent_id, call.caller.id).handles
+    seen = [each for each in handles.values() if each.startswith(block.id)]
+    return note.blocks.index(block) + 1, Target(block, not seen or handle(block) in seen)
 
 
 def saw_all(call: Call, blocks: Blocks) -> None:

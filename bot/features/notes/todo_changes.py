@@ -92,7 +92,7 @@ def save(
 
 
 def set_details(tx: Transaction, origin: Origin, item: Item, update: Update) -> None:
-    """Store an owner and a date, and tell a new owner whom someone else chose."""
+    """Store an owner and a date, and tell the new owner of an open to-do if someone else chose."""
     todo = item.todo
     if update.owner or update.due:
         todo.home_id = todo_posts.homes(tx, origin.agent, origin.conversation)[0].id
@@ -104,5 +104,6 @@ def set_details(tx: Transaction, origin: Origin, item: Item, update: Update) -> 
         todos.set_due(tx, todo, update.due, moment if moment > tx.now else None)
     if update.owner:
         todo.owner, todo.owner_name = update.owner
-        if todo.owner not in ("", origin.asker.id):
+        is_open = item.is_open if update.done is None else not update.done
+        if is_open and todo.owner not in ("", origin.asker.id):
             todo_posts.tell_assigned(tx, origin.agent, item, origin.asker.name)

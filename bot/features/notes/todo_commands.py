@@ -2,7 +2,7 @@
 
 from bot.base.refusal import Refusal
 from bot.base.wording import counted, linked, literal
-from bot.features.notes import numbers, revisions, todo_changes, todo_posts, todos
+from bot.features.notes import numbers, revisions, todo_changes, todo_lines, todo_posts, todos
 from bot.features.notes.access import (
     GROUP,
     UNCHANGED,
@@ -14,20 +14,22 @@ from bot.features.notes.access import (
     require_editor,
     save,
 )
-from bot.features.notes.blocks import Block, clean
+from bot.features.notes.blocks import Block
+from bot.features.notes.commands import QUOTED
 from bot.features.notes.mentions import afterwards, with_names
 from bot.features.notes.revisions import Note
 from bot.features.notes.todo_changes import NO_DATE, Origin, Update
+from bot.features.notes.todo_lines import Line
 from bot.features.notes.todos import Item
 from bot.kernel import posts
-from bot.kernel.addressing import Addressing, Named
+from bot.kernel.addressing import Named
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.dispatch import first_word
 from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private, Response
 from platforms.parts import shorten
 from store.tables import HOME
 
-QUOTED = 5
+EXAMPLE = "todo @name fix login by Friday"
 ON_THE_DASHBOARD = 10
 
 
@@ -35,41 +37,31 @@ ON_THE_DASHBOARD = 10
 @with_names
 def todo(call: Call) -> Response:
     require_editor(call)
-    if not call.text.startswith("@"):
-        return _add(call, call.text, None)
-
-    async def split_owner() -> tuple[str, Named | None, str]:
-        mentioned = await Addressing.for_call(call).mentioned_people()
-        names = [spelling for each in mentioned for spelling in (each.name, literal(each.name))]
-        first = "".join(call.text[1:].split()[:1])
-        name = max(
-            (each for each in names if call.text.startswith(f"@{each}")), key=len, default=first
-        )
-        try:
-            owner = await _origin(call).owner_named(
-                name.replace("\\", "").rstrip(":,"), call.mentioned
-            )
-        except Refusal as refusal:
-            return call.text, None, f"It has no owner. {refusal.message}"
-        return call.text[1 + len(name) :].lstrip(":, "), owner, ""
-
-    return afterwards(call, split_owner, lambda call, found: _add(call, *found))
+    lines = todo_lines.split(call.text)
+    if not any(line.text.startswith("@") for line in lines):
+        return _add(call, lines)
+    return afterwards(
+        call, lambda: todo_lines.with_owners(_origin(call), lines, call.mentioned), _add
+    )
 
 
-def _add(call: Call, text: str, owner: Named | None, remark: str = "") -> Private:
+def _add(call: Call, lines: list[Line]) -> Private:
     """Add a to-do for each line, with the date that the line ends in."""
     note = open_note(call, to_show=False)
     blocks: list[Block] = []
     updates: dict[str, Update] = {}
     remarks: list[str] = []
-    lines = [line for line in clean(text).split("\n") if line.strip()] or [""]
     for line in lines:
-        words, due = todos.split_deadline(line, call.agent, call.tx.now)
-        parsed = parse_nonempty(words)
-        remarks += parsed.notes
-        for block in (each for each in parsed.blocks if each.content):
-            blocks.append(Block(type="todo", content=block.content, checked=block.checked))
-            updates[blocks[-1].id] = Update(owner=owner, due=due)
+        deadline = todo_lines.deadline_of(line.text, call.agent.zone, call.tx.now)
+        # After a box, the line can only be read as a to-do's text, never as a heading or a fence.
+        parsed = parse_nonempty(f"- [{'x' if line.done else ' '}] {deadline.text}")
+        remarks += [*parsed.notes, line.remark, deadline.remark]
+        blocks.append(parsed.blocks[0])
+        updates[blocks[-1].id] = Update(owner=line.owner, due=deadline.due)
+    if not blocks:
+        raise Refusal(f"Something is missing. Use it like this: {how_to_type(call, EXAMPLE)}")
+    if call.mentioned and not any(line.owner for line in lines):
+        remarks.append(f"To give a to-do an owner, name them first: {how_to_type(call, EXAMPLE)}")
     saved = save(call, note, "command", note.blocks + tuple(blocks))
     if not saved:
         return answer(UNCHANGED)
@@ -84,7 +76,7 @@ def _add(call: Call, text: str, owner: Named | None, remark: str = "") -> Privat
         f"Added {which}, in revision {saved.number}:",
         "  \n".join(f"> {item.line}" for item in added[:QUOTED]),
         f"And {counted(len(added) - QUOTED, 'more block')}." if len(added) > QUOTED else "",
-        " ".join(dict.fromkeys([*remarks, remark])).strip(),
+        " ".join(filter(None, dict.fromkeys(remarks))),
     ]
     return answer("\n\n".join(filter(None, parts)))
 
@@ -103,6 +95,7 @@ def undone(call: Call) -> Response:
 @with_names
 def assign(call: Call) -> Response:
     which, name = _to_do_and_rest(call, "assign T3 @name")
+    name = name.removeprefix("to ")
     return afterwards(
         call,
         lambda: _origin(call).owner_named(name.replace("\\", ""), call.mentioned),
@@ -192,7 +185,7 @@ def _to_do_and_rest(call: Call, example: str) -> tuple[str, str]:
 
 def _named(call: Call, note: Note, typed: str) -> tuple[str, Item]:
     """The to-do that a short ID or a block's number means, and what to call it."""
-    if todos.SHORT_ID.fullmatch(typed.strip("`#. ")):
+    if todos.is_short_id(typed):
         item = todos.find(call.tx, note, typed)
         return item.id, item
     number, target = numbers.by_number(call, note, typed)

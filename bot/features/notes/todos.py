@@ -23,8 +23,6 @@ NOTICE_TIME = time(9)
 NONE_WORDS = ("none", "nobody", "no one", "never", "-")
 SUGGESTED = 10
 
-_DEADLINE_WORD = re.compile(r",? (?:by|due(?: by| on)?) ", re.IGNORECASE)
-
 
 @dataclass(frozen=True)
 class Item:
@@ -113,6 +111,10 @@ def _choices(listed: Sequence[Item]) -> str:
     return f"Give an ID: {'; '.join(shown)}{more}" if shown else ""
 
 
+def is_short_id(typed: str) -> bool:
+    return bool(SHORT_ID.fullmatch(typed.strip("`#. ")))
+
+
 def numbers_named(texts: Iterable[str]) -> set[int]:
     """The numbers of the short IDs that stand in these texts."""
     return {int(number) for text in texts for number in SHORT_ID.findall(text)}
@@ -126,14 +128,3 @@ def read_date(text: str, agent: Agent, now: datetime) -> date | None:
         return parse_date(re.sub(r"(?i)^\s*(by|on) ", "", text), agent.zone, now)
     except ScheduleError as error:
         raise Refusal(literal(str(error))) from None
-
-
-def split_deadline(line: str, agent: Agent, now: datetime) -> tuple[str, date | None]:
-    """Take a closing "by Friday" or "due 5 Jan" off a to-do's text."""
-    if words := list(_DEADLINE_WORD.finditer(line)):
-        try:
-            due = parse_date(line[words[-1].end() :].rstrip(".! "), agent.zone, now)
-        except ScheduleError:
-            return line, None
-        return line[: words[-1].start()], due
-    return line, None

@@ -12,7 +12,7 @@ from bot.features.soul.text import diff
 from bot.kernel.agents import Agent
 from bot.kernel.kinds import Brief
 from bot.kernel.roost import Roost
-from bot.runs.prompt import reactor, written
+from bot.runs.prompt import message_id, reactor, written
 from bot.runs.silence import NO_UPDATE
 from platforms.parts import shorten
 from store import feedback, memories, messages, reactions, reflections, souls
@@ -32,7 +32,9 @@ REACTORS_SHOWN = 20
 UNDONE_COUNT = 10
 UNDONE_CHARS = 800
 NOTE_CHARS = 12_000
-COMMENTS_COUNT = 5
+COMMENTS_COUNT = 200
+EXCHANGES_COUNT = 5
+EARLIER_COMMENTS_CHARS = 8_000
 
 TASK = f"""\
 This is your reflection. Nobody is waiting, and you have two minutes. From the evidence above:
@@ -103,14 +105,23 @@ def _figures(tx: Transaction, agent: Agent) -> str:
 
 
 def _comments(tx: Transaction, agent: Agent, excerpts: Excerpts) -> list[str]:
-    """Quote the comments that home may read, each with the exchange as its author shared it."""
+    """Quote the comments that home may read. The newest come with the exchange, as shared."""
     since = reflections.last_began(tx, agent.id)
-    quotes = []
-    for comment in reversed(feedback.shared_comments(tx, agent.id, COMMENTS_COUNT, since)):
+    comments = feedback.shared_comments(tx, agent.id, COMMENTS_COUNT, since)
+    quotes, room = [], EARLIER_COMMENTS_CHARS
+    for at, comment in enumerate(comments):
+        who = comment.person_name or comment.person
+        if at < EXCHANGES_COUNT:
+            text = f"{comment.exchange}\n\n{who} gave this 👎: {comment.text}"
+        else:
+            text = f"{who} gave {message_id(comment.answer_id)} a 👎: {comment.text}"
+            room -= len(text)
+        if room < 0:
+            quotes.append("Earlier comments were left out for lack of room.")
+            break
         excerpts.cited.update(filter(None, [comment.answer_id, comment.question_id]))
-        said = f"{comment.person_name or comment.person} gave this 👎: {comment.text}"
-        quotes.append(quoted(f"{comment.exchange}\n\n{said}"))
-    return quotes
+        quotes.append(quoted(text))
+    return [*reversed(quotes)]
 
 
 def _undone(tx: Transaction, agent: Agent) -> list[str]:

@@ -97,3 +97,12 @@ async def test_an_unfinished_answer_takes_a_comment_but_not_from_someone_blocked
     await team.told(await team.slash(f"/roost block {chat.mention(team.bob)}"), "Bob")
     await team.told(await chat.submit(team.bob, form, {"text": "Rude words."}), "blocked")
     assert "Rude" not in (await team.slash("/roost feedback")).text
+
+
+@on_discord
+async def test_a_reflection_reads_more_than_the_newest_comments(team):
+    await team.start()
+    for number in range(7):
+        await complain(team, team.bob, await team.ask(f"Bed {number}?"), f"Complaint {number}.")
+    prompt = await reflect(team, "ROOST_NO_UPDATE")
+    assert [number for number in range(7) if f"Complaint {number}." not in prompt] == []

@@ -15,7 +15,13 @@ from pydantic import BaseModel
 from bot.base.wording import literal
 from bot.features.notes import drafts, revisions, todos
 from bot.features.notes.blocks import MAX_BLOCKS, Blocks, NoteError, check, to_json
-from bot.features.notes.canvas_form import as_shown, canvas_markdown, digest_of, without_labels
+from bot.features.notes.canvas_form import (
+    as_shown,
+    canvas_markdown,
+    digest_of,
+    plain_label,
+    without_labels,
+)
 from bot.features.notes.diff import changes
 from bot.features.notes.markdown import Parsed, parse_strict
 from bot.features.notes.matching import equivalent
@@ -394,7 +400,7 @@ class Canvas:
         """The current note, and the label of each to-do that has an owner or a date."""
         note = revisions.current(tx, self._agent.id)
         detailed = (item for item in todos.items(tx, note) if item.label != item.id)
-        return note, {item.block.id: item.label for item in detailed}
+        return note, {item.block.id: plain_label(item.label) for item in detailed}
 
     def _shows(self, blocks: Blocks) -> bool:
         return equivalent(self._state.baseline, blocks)

@@ -5,6 +5,7 @@ note keeps its own form of whatever is simplified here.
 """
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from hashlib import blake2b
 
@@ -40,6 +41,19 @@ def _labelled(block: Block, label: str | None) -> Block:
     return block.model_copy(
         update={"content": normalise([*block.content, Span(text=f" ({label})")])}
     )
+
+
+def plain_label(label: str) -> str:
+    """A label that reads back as it was written, whatever its owner is called.
+
+    A bracket would end it early, and a canvas may respell an emoji or make a link of `ann.io`.
+    """
+    kept = "".join(
+        character
+        for character in unicodedata.normalize("NFC", label.replace("\ufe0f", ""))
+        if unicodedata.category(character)[0] in "LMN" or character in " ·.,'’-_"
+    )
+    return " ".join(kept.replace(".", ". ").split())
 
 
 def digest_of(label: str) -> str:

@@ -74,6 +74,8 @@ async def test_an_editor_adds_and_ticks_a_task_in_both_mirrors(team, chat, clock
             assert (await use(client, "read_note"))["markdown"] == "- [x] fix login"
             assert "no to-do" in await use(client, "update_todo", id="T9", done=True)
             assert "text" in await use(client, "add_to_note")
+            [passage] = (await use(client, "search", query="login"))["documents"]
+            assert (passage["name"], passage["text"]) == ("The note", "- [x] fix login")
             found = json.dumps(await use(client, "search", query="kale"))
         assert ("north bed" in found, "secret" in found) == (True, False)
         assert await history(team) == [(team.id(team.bob), "mcp")] * 3

@@ -91,6 +91,25 @@ async def test_an_id_lasts_and_its_label_in_the_canvas_is_no_edit(team, chat):
     assert (await markdown(team)).endswith("- [ ] @Zed stand by me")
 
 
+@on_slack
+async def test_an_odd_name_in_a_label_does_not_leak_into_the_note(team, chat):
+    cy = chat.add_person("Cy :) 🌱")
+    await team.start()
+    await team.told(await team.slash(f"/note todo {chat.mention(cy)} dig"), "T1")
+
+    async def has_been_edited():
+        return "deep" in await markdown(team)
+
+    id = await in_time(
+        team, lambda: next((i for i, c in chat.canvases.items() if "Cy" in c.markdown), None)
+    )
+    reads = chat.calls.count("document_read")
+    await in_time(team, lambda: chat.calls.count("document_read") > reads + 1)
+    await chat.edit_canvas(id, chat.canvases[id].markdown.replace("dig", "dig deep"))
+    await in_time(team, has_been_edited)
+    assert await markdown(team) == "- [ ] dig deep"
+
+
 @on_discord
 async def test_the_agent_adds_and_updates_in_one_call_each(team, chat, model):
     await team.start()

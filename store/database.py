@@ -23,7 +23,7 @@ T = TypeVar("T")
 Row = TypeVar("Row", bound=SQLModel)
 
 READERS = 3
-BATCH_SECONDS = 0.02
+BATCH_SECONDS = 0.05
 """For how long a commit waits while more writes join it."""
 
 

@@ -1,5 +1,6 @@
 """What becomes of a message: a run, a command, context for later, or a refusal."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
@@ -224,7 +225,8 @@ def _take_in(
         )
         return _run_command(call, group, name)
 
-    active = runs.active(tx, conversation.id) if listens else None
+    runs_here = runs.open_in(tx, conversation.id) if listens else ()
+    active = next((run for run in runs_here if run.is_active), None)
     if active and not incoming.to_other and _was_asked(tx, active, caller, incoming, at):
         addressed = True
     if addressed and not _finds_room(tx, roost, agent, conversation, incoming):
@@ -235,6 +237,7 @@ def _take_in(
     addressed = addressed and not _is_spent(tx, agent, caller)
     if addressed and not answers and _opens_thread(agent, conversation):
         conversation = _thread_for(tx, conversation, incoming)
+        runs_here = runs.open_in(tx, conversation.id)
         active = None
 
     message = remember(tx, conversation, caller, incoming, link)
@@ -253,7 +256,7 @@ def _take_in(
         active.by_owner = active.by_owner and caller.owner
     elif addressed and (incoming.to_me or not taken):
         message.optional = not incoming.to_me and _is_among_people(conversation, incoming)
-        _enqueue(tx, agent, conversation, message)
+        _enqueue(tx, agent, conversation, message, runs_here)
         if active and active.steerable and agent.config.follow_ups == "steer":
             queue.ask_to_steer(tx, active, [message])
     return None
@@ -298,10 +301,16 @@ def _answer_late_mention(
     _enqueue(tx, agent, conversation, message)
 
 
-def _enqueue(tx: Transaction, agent: Agent, conversation: Conversation, message: Message) -> None:
+def _enqueue(
+    tx: Transaction,
+    agent: Agent,
+    conversation: Conversation,
+    message: Message,
+    runs_here: Sequence[Run] | None = None,
+) -> None:
     conversation.engaged = True
     _fetch_context(tx, conversation, message)
-    queue.add(tx, agent, conversation, [message])
+    queue.add(tx, agent, conversation, [message], runs_here=runs_here)
 
 
 def _fetch_context(tx: Transaction, conversation: Conversation, message: Message) -> None:

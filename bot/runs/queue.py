@@ -85,9 +85,13 @@ def add(
     batch: Sequence[Message],
     *,
     since: datetime | None = None,
+    runs_here: Sequence[Run] | None = None,
 ) -> Run:
-    """Put messages in the conversation's next run, and show the wait if there will be one."""
-    here = runs.open_in(tx, conversation.id)
+    """Put messages in the conversation's next run, and show the wait if there will be one.
+
+    `runs_here` are the conversation's open runs, if the caller has just read them.
+    """
+    here = runs.open_in(tx, conversation.id) if runs_here is None else runs_here
     run = next((r for r in here if r.state == "queued" and r.kind == CHAT), None)
     run = run or runs.enqueue(
         tx, Run(agent_id=agent.id, conversation_id=conversation.id, queued_at=since or tx.now)

@@ -77,7 +77,7 @@ async def team(people=30, threads=15, minutes=3):
         for person in range(people)
     ]
     async with AsyncExitStack() as stack:
-        bots = baseline, _, one_slot = [
+        bots = baseline, roost, one_slot = [
             await stack.enter_async_context(bot_on("slack")) for _ in range(3)
         ]
         baseline.be_baseline()
@@ -86,22 +86,21 @@ async def team(people=30, threads=15, minutes=3):
             bot.model.default = slow_answer(MODEL_SECONDS, pieces=6)
         await ready(bots)
         results = await asyncio.gather(*(_talk(bot, mentions, people, threads) for bot in bots))
-    (base_wait, base_sign), *others = results
-    for (wait, sign), name, most in zip(
-        others, (f"{people} people in {threads} threads", "The same with one slot"), (1.3, None),
-        strict=True,
-    ):  # fmt: skip
-        for measure, own, base in (
-            ("median wait", wait, base_wait),
-            ("first sign, 95th percentile", sign, base_sign),
-        ):
-            row = slowdown(f"{name}: {measure}", own, most, model=MODEL_SECONDS)
-            row.reference += f", baseline {duration(base)}"
+    base, usual, single = results
+    for name, figures, most in (
+        (f"{people} people in {threads} threads", usual, 1.3),
+        ("The same with `parallel_runs = 1`", single, None),
+    ):
+        for measure, seconds in figures.items():
+            row = slowdown(f"{name}: {measure}", seconds, most, model=MODEL_SECONDS)
+            row.reference += f", baseline {duration(base[measure])}"
             yield row
+    refused = [str(len(bot.chat.throttled)) for bot in (baseline, roost)]
+    yield Row(f"{people} people: calls over Slack's limits", f"baseline {refused[0]}", refused[1])
 
 
 async def _talk(bot, mentions, people, threads):
-    """Return the median wait for an answer, and the 95th percentile of that for a first sign."""
+    """Make the mentions, and return how long people waited for an answer and for a first sign."""
     chat = bot.chat
     crowd = [chat.add_person(f"Person {n}") for n in range(people)]
     places = [await bot.new_thread() for _ in range(threads)]
@@ -131,4 +130,4 @@ async def _talk(bot, mentions, people, threads):
         return time.time() - began, min(noticed, float(post.id)) - began
 
     waits, signs = zip(*await asyncio.gather(*(mention(*each) for each in mentions)), strict=True)
-    return median(waits), percentile(signs, 95)
+    return {"median wait": median(waits), "first sign, 95th percentile": percentile(signs, 95)}

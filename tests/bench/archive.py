@@ -1,6 +1,7 @@
 """Fills a stopped bot's database with a year of talk, shaped like the rows of a real turn."""
 
 import itertools
+import os
 import random
 import sqlite3
 from contextlib import closing
@@ -69,6 +70,9 @@ class Archive:
                 if turn % BATCH == 0:
                     self._save(db)
             self._save(db)
+        # Otherwise the bot's first commits would wait for all of this to reach the disk.
+        with self._path.open("rb") as file:
+            os.fsync(file.fileno())
 
     def _add_turn(self, place, id, extra_words):
         at, run = self._time(id), str(uuid4())

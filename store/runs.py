@@ -164,6 +164,18 @@ def queued_counts(tx: Transaction, agent_id: str) -> Counter[str]:
     return Counter(dict(tx.exec(_QUEUED, params={"agent": agent_id}).all()))
 
 
+_QUEUED_IN = select(
+    func.count().filter(col(Message.conversation_id) == bindparam("conversation")), func.count()
+).where(*_WAITING)
+
+
+def count_queued(tx: Transaction, conversation: Conversation) -> tuple[int, int]:
+    """How many messages are queued in a conversation, and for its agent in all."""
+    values = {"agent": conversation.agent_id, "conversation": conversation.id}
+    here, in_all = tx.exec(_QUEUED_IN, params=values).one()
+    return here, in_all
+
+
 _QUEUED_BY = Prepared(select(func.count()).where(*_WAITING, Message.author == bindparam("author")))
 
 

@@ -37,10 +37,10 @@ def check_room(tx: Transaction, conversation: Conversation, text: str) -> None:
             f"That message has {len(text):,} characters, and the limit is {MAX_MESSAGE:,}. "
             "Send it in parts, or as a file."
         )
-    counts = runs.queued_counts(tx, conversation.agent_id)
+    here, in_all = runs.count_queued(tx, conversation)
     for waiting, limit, where in (
-        (counts.get(conversation.id, 0), MAX_IN_CONVERSATION, "in this conversation"),
-        (sum(counts.values()), MAX_FOR_AGENT, "for this agent"),
+        (here, MAX_IN_CONVERSATION, "in this conversation"),
+        (in_all, MAX_FOR_AGENT, "for this agent"),
     ):
         if waiting >= limit:
             raise Refusal(

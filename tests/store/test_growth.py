@@ -15,6 +15,7 @@ QUERIES = {
     "queued": lambda tx, garden, _: runs.queued_counts(tx, garden.agent_id),
     "open here": lambda tx, garden, _: runs.open_in(tx, garden.id),
     "unheld": lambda tx, garden, _: runs.count_unheld(tx, garden.agent_id),
+    "queued here": lambda tx, garden, _: runs.count_queued(tx, garden),
     "queued by": lambda tx, garden, _: runs.count_queued_by(tx, garden.agent_id, ""),
     "queued authors": lambda tx, garden, _: runs.queued_authors(tx, garden.agent_id),
     "last turns": lambda tx, garden, _: runs.last_turns(tx, garden.agent_id, tx.now + SECOND),

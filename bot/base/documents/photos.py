@@ -5,6 +5,8 @@ from __future__ import annotations
 from io import BytesIO
 from typing import TYPE_CHECKING
 
+from bot.base.refusal import Refusal
+
 if TYPE_CHECKING:
     from PIL.Image import Image
 
@@ -19,7 +21,11 @@ def is_heic(data: bytes) -> bool:
 def from_heic(data: bytes) -> bytes:
     """Convert a phone's HEIC photo. Its decoder turns it upright."""
     import PIL.Image
-    from pi_heif import register_heif_opener
+
+    try:
+        from pi_heif import register_heif_opener
+    except ModuleNotFoundError:
+        raise Refusal("HEIC needs Roost on Python 3.14 or older, so send it as a JPEG") from None
 
     register_heif_opener()
     return as_jpeg(PIL.Image.open(BytesIO(data)))

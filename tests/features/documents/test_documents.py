@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from importlib.util import find_spec
 from io import BytesIO
 
 import PIL.Image
@@ -26,13 +27,25 @@ async def test_documents_scans_and_photos_reach_the_model(team, model):
         "plan.docx": samples.docx("Sow early.", table=[["Crop", "Bed"], ["Kale", "North"]]),
         "receipt.pdf": samples.scan(),
         "letter": samples.pdf("Frost is due on Friday"),
-        "IMG_1.HEIC": samples.GREEN_HEIC,
     }
     await team.ask("Read these", files=files)
     request = model.requests[-1]
     assert "Sow early.\n\n| Crop | Bed |\n| --- | --- |\n| Kale | North |" in request.prompt
     assert "## Page 1\n\nFrost is due on Friday" in request.prompt
-    assert list(map(strongest_colour, request.images)) == ["R", "G"]
+    assert list(map(strongest_colour, request.images)) == ["R"]
+
+
+@on_slack
+async def test_a_phones_photo_reaches_the_model_or_is_named_where_its_decoder_is_missing(
+    team, model
+):
+    await team.start()
+    await team.say("Look", files={"IMG_1.HEIC": samples.GREEN_HEIC})
+    await team.post("Re: ")
+    if find_spec("pi_heif"):
+        assert list(map(strongest_colour, model.requests[-1].images)) == ["G"]
+    else:
+        await team.post("send it as a JPEG")
 
 
 async def test_a_file_that_cannot_be_read_is_named_and_the_message_still_runs(team, model):

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, and_, or_, tuple_
 from sqlalchemy.orm import aliased
 from sqlmodel import SQLModel, col, delete, func, select, update
+from sqlmodel.sql.expression import SelectOfScalar
 
 from store import (
     automations,
@@ -85,7 +86,7 @@ def message_at(tx: Transaction, native_ids: Collection[str], link: str) -> set[i
 
 def of_person(tx: Transaction, person: str) -> Selection:
     """Select what a person wrote anywhere, all of their DMs, and what was run for them."""
-    dms = select(Conversation.id).where(Conversation.person == person)
+    dms = _dms_of(person)
     posted_for = select(Task.post_id).join(Run, col(Run.id) == Task.run_id)
     theirs = or_(
         col(Message.author) == person,
@@ -98,6 +99,10 @@ def of_person(tx: Transaction, person: str) -> Selection:
         runs=set(tx.exec(select(Run.id).where(asked))),
         person=person,
     )
+
+
+def _dms_of(person: str) -> SelectOfScalar[str]:
+    return select(Conversation.id).where(Conversation.person == person)
 
 
 def has_traces(tx: Transaction, person: str) -> bool:
@@ -228,6 +233,9 @@ def erase_person(tx: Transaction, person: str) -> None:
     """Remove what a person left besides messages, and take their name off what stays."""
     dms = select(Conversation.audience).where(Conversation.person == person)
     _delete(tx, Memory, col(Memory.audience).in_(dms))
+    # A failure names its automation, and a model names a task after what it is about.
+    _update(tx, Run, col(Run.conversation_id).in_(_dms_of(person)), cause="")
+    _update(tx, Task, col(Task.conversation_id).in_(_dms_of(person)), request_id=Task.id)
     _delete(tx, Reaction, col(Reaction.actor) == person)
     _delete(tx, NoteDraft, col(NoteDraft.author) == person)
     history.forget_name(tx, person)
@@ -254,6 +262,12 @@ def erase_person(tx: Transaction, person: str) -> None:
         next_due_at=None,
         deleted_at=tx.now,
     )
+
+
+def close_posts_to(tx: Transaction, person: str, subject: str) -> None:
+    """Drop the posts of this subject that have yet to reach a person's DMs."""
+    in_dm = or_(col(Delivery.person) == person, col(Delivery.conversation_id).in_(_dms_of(person)))
+    _close_deliveries(tx, and_(in_dm, col(Delivery.subject) == subject))
 
 
 def erase_older(tx: Transaction, moment: datetime) -> None:

@@ -5,7 +5,8 @@ from datetime import timedelta
 import pytest
 
 from store import schema, snapshots
-from tests.fakes.model import Call
+from tests.fakes.model import Call, Fail
+from tests.harness.minds import have_it
 from tests.harness.operator import one_platform, roost
 from tests.runtimes.binaries import BINARIES
 
@@ -79,6 +80,30 @@ async def test_a_person_and_then_all_that_is_old_are_erased(team, chat, model, c
     note = (await team.slash("/note show")).text
     assert "Current" in note
     assert "Weeds" in note
+
+
+@one_platform
+async def test_a_dms_failures_tasks_and_unsent_posts_go_with_its_person(team, chat, model):
+    team.add_agent("fern", chat.add_channel("shed"))
+    await team.start(delegates=["fern"])
+    dm = chat.dm(team.ada)
+    save = Call("save_automation", name="qwkname", prompt="Check it", schedule="every day at 9")
+    await have_it(team, save, place=dm)
+    model.on("Check it", Fail(401))
+    await team.slash("/roost automations run qwkname", dm)
+    await team.post("did not finish", dm)
+    model.on("Hand", Call("delegate_task", agent="fern", task="Dig", requestId="qwktask"), "Sent.")
+    await team.say("Hand it over", dm)
+    await team.click(await team.post("Dig", dm, button="Approve"), "Approve")
+    await team.settled()
+    refused = chat.fail("send", "429", times=99, retry_after=500)
+    await team.say("!automations", dm)
+    await team.soon(refused.hit)
+    await team.stop()
+    assert holding(team, "qwktask")
+
+    await roost(team, "purge", "--user", team.id(team.ada), "--yes")
+    assert not holding(team, "qwk")
 
 
 @one_platform

@@ -92,6 +92,7 @@ def _erase(tx: Transaction, config: Config, selection: Selection) -> list[str]:
         erasure.erase_revision(tx, agent_id, number)
     if selection.person:
         erasure.erase_person(tx, selection.person)
+        erasure.close_posts_to(tx, selection.person, posts.FIXED)
     if selection.before:
         erasure.erase_older(tx, selection.before)
     purges.record(tx, selection.person, selection.before)

@@ -222,7 +222,7 @@ async def test_a_blocked_person_gets_no_word_in_by_an_edit_or_a_thread(team, cha
 
 
 @on_discord
-async def test_a_flood_of_triggers_costs_nobody_else_their_share_or_their_turn(team, chat, model):
+async def test_a_flood_of_triggers_costs_nobody_else_their_share_or_their_answer(team, chat, model):
     cat, mallory = chat.add_person("Cat"), chat.add_person("Mallory")
     await team.start(editors=[team.id(cat)], person_daily_tokens=100_000, respond_to="mentions")
     moss, bot = team.roost.agents.named("moss"), chat.mention(chat.bot_id)

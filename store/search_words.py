@@ -8,7 +8,7 @@ import unicodedata
 from functools import lru_cache
 from itertools import pairwise
 
-from Stemmer import Stemmer
+from snowballstemmer import stemmer
 
 MAX_TERMS = 64
 LONGEST_WORD = 100
@@ -69,7 +69,7 @@ def stems(text: str) -> list[str]:
 @lru_cache(maxsize=10_000)
 def _stem(word: str) -> str:
     # Porter's algorithm never changes, so a newer library still agrees with a stored index.
-    return str(Stemmer("porter", 0).stemWord(word)) if len(word) > 2 else word
+    return str(stemmer("porter").stemWord(word)) if len(word) > 2 else word
 
 
 def terms(query: str) -> list[str]:

@@ -32,7 +32,7 @@ async def settle(driver, patience):
     findings = await _work_off(driver, patience, lambda found: found.outstanding)
     if findings.outstanding:
         return findings
-    await driver.skip_an_hour()
+    await driver.skip_ahead()
     return await _work_off(driver, patience, lambda found: found.outstanding + len(found.overdue))
 
 

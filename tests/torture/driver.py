@@ -167,10 +167,11 @@ class Driver:
             if not post.pinged
         ]
 
-    async def skip_an_hour(self):
-        """Restart after a time long enough for every reminder and gathered event to come due."""
+    async def skip_ahead(self):
+        """Restart after a time long enough for every reminder, to-do and event to come due."""
         await self.lives.kill()
-        self._pass_time(65)
+        until_due = (self._due_at - self.team.clock.now()) / timedelta(minutes=1)
+        self._pass_time(65 + max(0, until_due))
         await self.lives.start()
         await self.lives.started()
 

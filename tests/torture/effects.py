@@ -12,7 +12,9 @@ EFFECTS = {
 }
 """How to tell each kind's own post from a card or a confirmation that quotes it."""
 CONFIRMATION = re.compile(r"Added|\S+ Reminder \d+ for")
-COMMAND_FAILED = re.compile(r"That command was cut off|Roost failed on that,|That did not work")
+COMMAND_FAILED = re.compile(
+    r"That command was cut off|Roost failed on that,|That did not work|\w+ could not be asked"
+)
 
 
 def is_effect(post):

@@ -158,7 +158,7 @@ class Execution:
         self._has_unsaved = False
         self._saved_at = now
         try:
-            preview = Preview(stream.text(whole=False), stream.activity)
+            preview = Preview(stream.text(whole=False), stream.activity, stream.has_acted)
             run = await job.save(save_preview, job, stream.records(whole=False), preview)
         except Exception:
             self._has_unsaved = True

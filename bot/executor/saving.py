@@ -9,7 +9,8 @@ from bot.executor.stream import Records
 from bot.kernel.job import Job, add_postscript
 from bot.runs import quiet
 from bot.runs.endings import REPLY
-from bot.runs.views import MAX_PREVIEW
+from bot.runs.silence import may_become_silence
+from bot.runs.views import MAX_PREVIEW, WORKING
 from bot.runtimes.protocol import RuntimeFailure, Usage
 from store import conversations, messages, outbox, runs, sessions
 from store.database import Transaction
@@ -23,6 +24,7 @@ SAVE_AFTER_GROWTH = 1.5
 class Preview:
     text: str
     activity: str
+    has_acted: bool
 
 
 def save_start(tx: Transaction, run: Run, job: Job, native_id: str | None, steers: bool) -> None:
@@ -84,11 +86,14 @@ def _save_cost(run: Run, job: Job, usage: Sequence[Usage]) -> None:
 def save_preview(tx: Transaction, run: Run, job: Job, records: Records, preview: Preview) -> Run:
     """Store the records and the text so far, and ask for the preview to be shown."""
     save_records(tx, run, job, records)
-    run.activity = preview.activity
+    text = "" if may_become_silence(preview.text) else preview.text
+    if not text and not preview.has_acted and not quiet.is_in_sight(tx, run):
+        return run
+    run.activity = preview.activity or WORKING
     reply = messages.get(tx, run.reply_id) if job.kind.streams and run.reply_id else None
-    if reply and not reply.deleted_at and not quiet.holds_back_preview(tx, run, preview.text):
-        if _is_worth_saving(preview.text, reply.text):
-            reply.text = preview.text
+    if reply and not reply.deleted_at:
+        if _is_worth_saving(text, reply.text):
+            reply.text = text
         # The job's copy of the conversation would not show that its thread has been deleted.
         conversation = conversations.get(tx, run.conversation_id)
         outbox.want(tx, conversation, REPLY, run.id, message_id=reply.id, urgent=False)

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 
 from bot.base.redaction import Redactor
-from bot.kernel.tools import USE_TOOL
+from bot.kernel.tools import PREFIX, USE_TOOL
 from bot.runs.views import MAX_TOOL_TEXT
 from bot.runtimes import protocol as events
 from platforms.parts import shorten
@@ -43,6 +43,8 @@ class Stream:
         self._uncounted_characters = 0
         self.too_long = False
         """It has passed `MAX_CHARACTERS`, and takes no more text."""
+        self.has_acted = False
+        """It has begun a tool that is not Roost's own, such as a shell command."""
         self.notices: dict[str, None] = {}
         self.transcript: list[str] = []
         self.native_id: str | None = None
@@ -64,6 +66,7 @@ class Stream:
                 self._count_unshown(characters)
             case events.ToolStarted(id=id):
                 self._open_tools[id] = _inner_call(event)
+                self.has_acted |= not event.name.startswith(PREFIX)
                 self._end_reasoning()
             case events.ToolFinished(id=id) if id in self._open_tools:
                 self._record_tool(self._open_tools.pop(id), event.output, event.failed)

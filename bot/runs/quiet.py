@@ -1,7 +1,7 @@
 """Lets the agent pass over replies in a thread that were not meant for it.
 
 The inbox marks such a message as `optional`. A run whose messages are all optional shows nothing
-until it is plain that it will answer. Every other run leaves an answer, a reaction or a notice.
+until it writes an answer or acts. Every other run leaves an answer, a reaction or a notice.
 """
 
 from bot.kernel.feature import TurnFacts
@@ -29,15 +29,8 @@ def may_pass(tx: Transaction, run: Run) -> bool:
 
 
 def is_in_sight(tx: Transaction, run: Run) -> bool:
-    """Whether an active run must answer, or has begun to."""
-    return not holds_back_preview(
-        tx, run, messages.get(tx, run.reply_id).text if run.reply_id else ""
-    )
-
-
-def holds_back_preview(tx: Transaction, run: Run, text: str) -> bool:
-    """Whether a run that has written this much may still end without showing anything."""
-    return may_become_silence(text) and run.state != "waiting" and may_pass(tx, run)
+    """Whether an active run must answer, or has begun to. Until then it has no `activity`."""
+    return bool(run.activity) or run.state == "waiting" or not may_pass(tx, run)
 
 
 def on_end(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bool:

@@ -13,6 +13,7 @@ from store import conversations, messages, runs
 from store.database import Transaction
 from store.tables import Conversation, Delivery, Run
 
+WORKING = "Working…"
 MAX_PREVIEW = 6_000
 MAX_CARD_TEXT = 1_200
 """Little enough that a card is one post on every platform, with its title and mentions."""
@@ -29,7 +30,7 @@ def reply(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
     text = messages.get(tx, run.reply_id).text if run.reply_id else ""
     work = open_work.tool_calls(roost, tx, run)
     if run.is_active:
-        doing = "Waiting for a decision" if run.state == "waiting" else run.activity or "Working…"
+        doing = "Waiting for a decision" if run.state == "waiting" else run.activity or WORKING
         stop = Button("Stop", action("stop", run.id), "danger")
         so_far = "\n\n".join(filter(None, [work, shorten(text, MAX_PREVIEW)]))
         return Post(so_far, footer=doing, buttons=(stop,))

@@ -49,8 +49,16 @@ class Bot(Team):
         model.default = answer
         self.moss["parallel_runs"] = API_PARALLEL_RUNS
         self.asked = 0
+        self.is_baseline = False
+
+    async def new_thread(self, place=None):
+        """A thread under a message that Roost has heard. Slack's limits would pace its reading."""
+        text = f"{self.chat.mention(self.bob)} A topic"
+        # The baseline would answer it.
+        return await self.chat.thread(await self.say(text, place, deliver=not self.is_baseline))
 
     def be_baseline(self):
+        self.is_baseline = True
         self.program = [sys.executable, str(Path(__file__).with_name("baseline.py"))]
         self.env |= {"SLACK_API_URL": self.chat.config["api_url"], "MODEL_URL": self.model.url}
 

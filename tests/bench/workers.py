@@ -8,16 +8,15 @@ from statistics import median
 
 import psutil
 
-from tests.bench.bots import bot_on, slow_answer
+from tests.bench.bots import PATIENCE, bot_on, slow_answer
 from tests.bench.report import Row, duration
 from tests.harness.postgres import find_programs, temporary_server
 
 MODEL_SECONDS = 1
 RUNS_EACH = 10
-WARM_UP = 5
 TARGET = 1.7
 CORES_FULL = 0.9
-"""With the machine's cores this busy, they are the limit."""
+"""When the measured processes keep the cores this busy, those are the limit."""
 
 
 async def workers(agents=40, seconds=15, times=3):
@@ -72,16 +71,15 @@ async def workers(agents=40, seconds=15, times=3):
 async def _start_worker(bot):
     before = bot.log.count("Working on up to")
     process = await bot.spawn("worker", "--runs", str(RUNS_EACH))
-    await bot.chat.until(lambda: bot.log.count("Working on up to") > before, 120)
+    await bot.chat.until(lambda: bot.log.count("Working on up to") > before, PATIENCE)
     return process
 
 
 async def _measure(bot, url, homes, seconds, processes):
     answered, talking = 0, True
 
-    async def talk(home):
+    async def talk(place):
         nonlocal answered
-        place = await bot.new_thread(home)
         while talking:
             await bot.turn(place)
             answered += 1
@@ -91,22 +89,24 @@ async def _measure(bot, url, homes, seconds, processes):
         "`roost run`": [psutil.Process(bot.process.pid)],
         "the bench": [psutil.Process()],
     }
+    places = [await bot.new_thread(home) for home in homes]
     async with asyncio.TaskGroup() as tasks:
-        for home in homes:
-            tasks.create_task(talk(home))
-        await asyncio.sleep(WARM_UP)
+        for place in places:
+            tasks.create_task(talk(place))
+        # A new worker's first runs load libraries.
+        await bot.chat.until(lambda: answered >= len(places), PATIENCE)
         with _watching(url) as (backends, is_locked):
             parts["PostgreSQL"] = backends
             used, before, began = _cpu(parts), answered, time.perf_counter()
-            psutil.cpu_percent()
             samples = []
             while time.perf_counter() - began < seconds:
                 samples.append(await asyncio.to_thread(is_locked))
                 await asyncio.sleep(0.05)
             runs = answered - before
             result = {part: spent / runs for part, spent in (_cpu(parts) - used).items()}
+            for_a_run = sum(result.values())
             result["rate"] = runs / (time.perf_counter() - began)
-            result["cores"] = psutil.cpu_percent() / 100
+            result["cores"] = for_a_run * result["rate"] / psutil.cpu_count()
             result["lock"] = sum(samples) / len(samples)
         talking = False
     return result

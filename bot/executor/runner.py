@@ -3,9 +3,10 @@
 import asyncio
 import logging
 from collections.abc import Callable, Collection
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from datetime import datetime
 
+from bot.base.lanes import unless_cancelled
 from bot.executor.claims import Claim, Claimed
 from bot.executor.execution import Execution
 from bot.kernel.job import Job
@@ -87,7 +88,7 @@ class Runner:
         self._idle.clear()
         try:
             job = await self._claim(claim, take)
-            return self._start(Execution(job)) if isinstance(job, Job) else job
+            return self._start(job) if isinstance(job, Job) else job
         finally:
             self._claiming -= 1
             self._note_if_idle()
@@ -109,19 +110,29 @@ class Runner:
             await roost.db.write(claim.charge_failure, error)
             return roost.clock.now()
 
-    def _start(self, execution: Execution) -> asyncio.Task[None]:
+    def _start(self, job: Job) -> asyncio.Task[None]:
+        execution = Execution(job)
         if self._stopping:
             execution.interrupt()
-        task = asyncio.create_task(execution.run())
+        task = asyncio.create_task(self._execute(job, execution))
         self._executions[task] = execution
         task.add_done_callback(self._forget)
         return task
+
+    async def _execute(self, job: Job, execution: Execution) -> None:
+        """If the execution itself fails, end or requeue its run, which would else keep its slot."""
+        try:
+            await unless_cancelled(execution.run())
+        except Exception:
+            log.exception("The execution of run %s failed", job.run.id)
+            with suppress(runs.ClaimLost):
+                await job.write(lambda tx, run: endings.abandon(tx, self._roost, run))
 
     def _forget(self, task: asyncio.Task[None]) -> None:
         del self._executions[task]
         self._note_if_idle()
         if not task.cancelled() and (error := task.exception()):
-            log.error("A run's execution failed", exc_info=error)
+            log.error("A run could not be ended", exc_info=error)
 
     def _note_if_idle(self) -> None:
         if not self._claiming and not self._executions:

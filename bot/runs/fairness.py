@@ -58,6 +58,14 @@ def must_wait(tx: Transaction, agent: Agent, place: Place | None) -> bool:
     return not refusing.is_owner(tx, agent, place.person)
 
 
+def waits_for_own_run(tx: Transaction, agent: Agent, message: Message) -> bool:
+    """Whether `must_wait` will hold a message back, even though a slot may be free."""
+    if not has_shares(agent) or message.by_owner:
+        return False
+    open_runs = runs.open_runs(tx, agent.id)
+    return any(run.is_active and run.requester == message.author for run in open_runs)
+
+
 def may_join(agent: Agent, run: Run, message: Message) -> bool:
     """Whether a message may steer an active run, which would spend its requester's share."""
     return not has_shares(agent) or message.by_owner or message.author == run.requester

@@ -99,7 +99,7 @@ def add(
     tx.notify(runs.QUEUE, agent.id)
     shown = [message for message in batch if _shows_wait(tx, message, here)]
     if shown and not _will_wait(tx, agent, run, here):
-        shown = []
+        shown = [message for message in shown if fairness.waits_for_own_run(tx, agent, message)]
     for message in batch:
         message.run_id = run.id
         message.queued = True

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
+from bot.kernel import audiences
 from bot.kernel.job import Job
 from bot.kernel.tools import PREFIX, Result
 from bot.runs import cards
@@ -52,4 +53,5 @@ async def call_by_name(job: Job, name: str, given: dict[str, Any]) -> Result | s
         raise Refusal(message, "INVALID_ARGUMENTS") from None
     if found.asks and (consent := await found.asks(job, arguments)):
         await cards.obtain(job, consent)
+    await audiences.check_again(job.roost, job.agent, job.conversation)
     return await found.handler(job, arguments)

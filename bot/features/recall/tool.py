@@ -8,7 +8,7 @@ from bot.base.refusal import NOT_FOUND, Refusal
 from bot.features.recall import filters, sources
 from bot.features.recall.filters import Filters
 from bot.features.recall.sources import MAX_QUERY, around_match
-from bot.kernel.audiences import check_again, reach_of
+from bot.kernel.audiences import reach_of
 from bot.kernel.job import Job
 from bot.kernel.tools import Arguments, Result, tool
 from bot.runs.prompt import message_id, message_number, reactor, speaker
@@ -54,7 +54,6 @@ async def read_conversations(job: Job, reading: Reading) -> Result:
     after message ID `after`; with `newest`, backward from `before`."""
     if len(reading.query or "") > MAX_QUERY:
         raise Refusal(f"`query` can have at most {MAX_QUERY} characters.")
-    await check_again(job.roost, job.agent, job.conversation)
     seen: set[int] = set()
     result = await job.roost.db.read_long(_read, job, reading, seen)
     await job.write(lambda tx, run: job.saw(tx, seen))

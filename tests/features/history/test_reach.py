@@ -9,8 +9,8 @@ from tests.fakes.model import Call
 from tests.harness.team import on_discord, on_slack
 
 
-async def heard(team, text, place, by=None):
-    said = await team.say(text, place, by)
+async def heard(team, text, place, by=None, **more):
+    said = await team.say(text, place, by, **more)
     await team.stored(
         lambda tx: messages.behind(tx, PostKey(team.chat.name, place.channel, said.id))
     )
@@ -68,16 +68,19 @@ async def test_a_run_that_waits_in_a_dm_loses_a_channel_when_its_person_leaves(t
     board = chat.add_channel("board", private=True, members=[team.ada, team.bob])
     await team.start(reads=[team.id(board)], dm_users=[team.id(team.bob)])
     dm = chat.dm(team.bob)
-    model.on(
-        "Wait", Call("ask", question="Now?"), Call("read_conversations", query="Merger"), "No."
-    )
+    await heard(team, "The minutes", board, files={"minutes.txt": b"A sale is the news"})
+    await team.settled()
+    minutes = Call("read_file", name="minutes.txt")
+    search = Call("read_conversations", query="Merger")
+    model.on("Wait", minutes, Call("roost_ask", question="Now?"), minutes, search, "No.")
     await team.say("Wait", dm, team.bob)
     await team.post("Now?", dm)
     chat.remove_member(board, team.bob)
     await heard(team, "Merger is the news", board)
     await team.say("Yes", dm, team.bob)
     await team.post("No.", dm)
-    assert "is the news" not in model.requests[-1].text
+    assert "Merger is the news" not in model.requests[-1].text
+    assert model.requests[-1].text.count("A sale is the news") == 1
     await team.ask("Hello again", dm, team.bob)
     assert "You are in a direct message" in model.requests[-1].prompt
 

@@ -24,7 +24,9 @@ Row = TypeVar("Row", bound=SQLModel)
 
 READERS = 3
 BATCH_SECONDS = 0.05
-"""For how long a commit waits while more writes join it."""
+"""After this long, no more writes join a commit."""
+EVENTS_IN_A_ROW = 30
+"""After this many events, one other write goes first, so that a flood stops no answer."""
 
 
 class StoreError(Exception):
@@ -117,6 +119,7 @@ class Database:
         self._write_thread = ThreadPoolExecutor(1, "store-write")
         self._waiting_events: deque[_Write] = deque()
         self._waiting_writes: deque[_Write] = deque()
+        self._events_in_a_row = 0
         self._read_threads = ThreadPoolExecutor(READERS, "store-read")
         self._long_reads = asyncio.Semaphore(READERS - 1)
         self._listeners: dict[str, list[Callable[[str], None]]] = defaultdict(list)
@@ -214,10 +217,15 @@ class Database:
 
     def _next_write(self) -> _Write | None:
         """Take the next write that has not been cancelled."""
-        for queue in (self._waiting_events, self._waiting_writes):
+        queues = [self._waiting_events, self._waiting_writes]
+        if self._events_in_a_row >= EVENTS_IN_A_ROW:
+            queues.reverse()
+        for queue in queues:
             while queue:
                 write = queue.popleft()
                 if write.outcome.set_running_or_notify_cancel():
+                    is_event = queue is self._waiting_events
+                    self._events_in_a_row = self._events_in_a_row + 1 if is_event else 0
                     return write
         return None
 
@@ -247,7 +255,7 @@ class Database:
             with suppress(RuntimeError):
                 loop.call_soon_threadsafe(self._publish, wakeups)
         for write in batch:
-            if write.error:
+            if write.error is not None:
                 write.outcome.set_exception(self._explained(write.error))
             else:
                 write.outcome.set_result(write.result)

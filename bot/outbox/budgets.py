@@ -10,6 +10,7 @@ Method = Literal["send", "edit", "react"]
 
 BURST_SHARE = 0.2
 """The part of a minute's limit that may go at once. The rest is spread over the minute."""
+SMALLEST_BURST = 8
 RESERVE = 0.25
 """The part of a burst that previews leave for cards, and that edits leave for new posts' edits."""
 
@@ -40,7 +41,7 @@ class Budgets:
         return seconds
 
     def _burst(self, method: Method) -> int:
-        return round(self._per_minute[method] * BURST_SHARE)
+        return max(SMALLEST_BURST, round(self._per_minute[method] * BURST_SHARE))
 
     def _budget(self, method: Method, channel: str) -> Budget:
         key = (method, channel if method == "send" else "")

@@ -105,6 +105,13 @@ async def test_waiting_writes_share_a_commit_with_events_first(db, garden, toget
     assert len(commits) == 1
 
 
+async def test_a_flood_of_events_leaves_other_writes_a_turn(db, garden, together):
+    most = database_module.EVENTS_IN_A_ROW
+    events = [db.write_event(say, garden, "event") for _ in range(most + 5)]
+    await together(db.write(say, garden, "answer"), *events)
+    assert (await db.read(said)).index("answer") == most
+
+
 async def test_writes_that_share_a_commit_each_fail_alone(db, garden, together):
     def speak(tx, words, then=lambda tx: None):
         say(tx, garden, words)

@@ -29,7 +29,7 @@ class Limits:
     edits_per_minute: int
     """How many edits the whole connection may make."""
     reactions_per_minute: int
-    """How many reactions the whole connection may add."""
+    """How many reactions the whole connection may add and take down again."""
     pin_seconds: float
     """The pause between two edits of a pinned post."""
 

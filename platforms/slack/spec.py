@@ -19,7 +19,7 @@ LIMITS = Limits(
     edit_seconds=1.5,
     sends_per_minute=60,
     edits_per_minute=50,
-    reactions_per_minute=50,
+    reactions_per_minute=20,  # Slack adds 50, but removes only 20.
     pin_seconds=3,
 )
 BOT_TOKEN = Secret(

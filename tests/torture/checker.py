@@ -114,9 +114,9 @@ def _check_schedule(driver, posts, findings):
     times = (driver.team.clock.now() - driver.began) // timedelta(minutes=SCHEDULE_MINUTES)
     if len(ticks) > times:
         findings.doubled.append(f"{len(ticks)} scheduled posts for {times} times")
-    # The times that pass while Roost is down or busy make one run.
-    if len(ticks) < min(times, 1 + times // 12):
-        findings.overdue.append(f"Only {len(ticks)} scheduled posts for {times} times")
+    # Times that pass while Roost is down or busy make one run, so only the last is sure to show.
+    if not ticks.keys() - driver.record.earlier_ticks:
+        findings.overdue.append("The schedule has stopped.")
 
 
 def _check_quiet(driver, posts, findings):

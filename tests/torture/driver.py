@@ -170,6 +170,8 @@ class Driver:
     async def skip_ahead(self):
         """Restart after a time long enough for every reminder, to-do and event to come due."""
         await self.lives.kill()
+        texts = (post.text for side in self.sides for post in side.chat.posts())
+        self.record.earlier_ticks.update(tokens("tick", " ".join(texts)))
         until_due = (self._due_at - self.team.clock.now()) / timedelta(minutes=1)
         self._pass_time(65 + max(0, until_due))
         await self.lives.start()

@@ -43,6 +43,8 @@ class Record:
     """The posts that were seen with each Retry action."""
     retries: list[tuple[Place, float]] = field(default_factory=list)
     shown_in_small_talk: list[str] = field(default_factory=list)
+    earlier_ticks: set[str] = field(default_factory=set)
+    """The scheduled posts from before the last restart."""
     kills: int = 0
     failed_calls: int = 0
     _numbers: count = field(default_factory=count)

@@ -9,9 +9,22 @@ from tests.harness.team import on_slack
 @on_slack
 async def test_the_first_request_is_small_and_has_no_limits_in_its_schemas(team, chat, model):
     team.add_agent("fern", chat.add_channel("shed"))
-    await team.start(delegates=["fern"], workdir=str(team.folder / "home"))
+    for folder in ("docs", "skills/sowing"):
+        (team.folder / folder).mkdir(parents=True)
+    skill = "---\nname: sowing\ndescription: When and how deep to sow each crop.\n---\nSow early."
+    (team.folder / "skills/sowing/SKILL.md").write_text(skill)
+    team.config["search"] = {"service": "searxng", "url": model.url}
+    team.config["speech"] = {"model": "whisper", "base_url": model.url}
+    await team.start(
+        delegates=["fern"],
+        workdir=str(team.folder / "home"),
+        knowledge=["docs"],
+        skills=["skills"],
+        reads=[team.id(chat.add_channel("news"))],
+    )
     await team.ask("Hello")
     request = model.requests[-1]
+    assert "roost_search_web" in request.tools and "sowing" in request.system
     size = len(json.dumps(request.body, separators=(",", ":"), ensure_ascii=False).encode())
     assert size < 9_000
     assert "$ref" not in json.dumps(request.body["tools"])

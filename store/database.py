@@ -136,7 +136,7 @@ class Database:
     async def write_event(
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Like `write`, but ahead of other writes, since a platform waits to hear of it."""
+        """Like `write`, but ahead of other writes. It is for what has happened on a platform."""
         return await self._enqueue(self._waiting_events, lambda tx: work(tx, *args, **kwargs))
 
     async def write_for(

@@ -1,60 +1,34 @@
 """What becomes of a message: a run, a command, context for later, or a refusal."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import linked
-from bot.inbox import changes
+from bot.inbox import changes, refusals, screening, text_commands
+from bot.inbox.refusals import RefuseAuthor
 from bot.inbox.routing import NO_DMS, Destination
-from bot.kernel import attachments, dispatch, editors, posts, refusing
+from bot.inbox.text_commands import FinishCommand
+from bot.kernel import attachments, dispatch, posts, refusing
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.call import Call
 from bot.kernel.roost import Roost
-from bot.runs import allowance, cards, fairness, queue, quiet
+from bot.runs import cards, queue, quiet
 from bot.runs.endings import close_card
 from platforms import events
-from platforms.content import Later, Post, Private
 from platforms.ids import PersonId
 from platforms.parts import shorten
 from platforms.registry import spec_of
-from store import conversations, cursors, messages, purges, runs, tallies, triggers
+from store import conversations, messages, runs, triggers
 from store.database import Transaction
 from store.messages import PostKey
 from store.tables import Conversation, Message, Role, Run
 
-LOOK_BACK = timedelta(hours=24)
 LATE_MENTION = timedelta(hours=1)
 """How long after a message is sent an edit that adds a mention still gets it answered."""
-CLOCK_SKEW = timedelta(seconds=30)
-SLOW_COMMAND_PATIENCE = timedelta(minutes=2)
-CUT_OFF = (
-    "That command was cut off before it answered. It may have taken effect, so check before you "
-    "send it again."
-)
-FULL_TOLD_AGAIN_AFTER = timedelta(minutes=10)
-COMMANDS_A_MINUTE = 6
-"""For a member who has a share. Each text command makes the bot post where everyone reads."""
 
 Route = Literal["live", "missed", "import"]
 """How a message came: as an event, from history to be answered, or from history as context."""
-
-
-@dataclass(frozen=True)
-class RefuseAuthor:
-    """Tell a message's author, as privately as the platform allows, why it was refused."""
-
-    reason: str
-
-
-@dataclass(frozen=True)
-class FinishCommand:
-    """Await a text command's slow answer, and put it in the delivery that waits for it."""
-
-    later: Later
-    delivery_id: int
 
 
 FollowUp = RefuseAuthor | FinishCommand
@@ -71,17 +45,21 @@ def arrive(
     """Store a message and act on it. One that is already known can only be an edit."""
     key = PostKey(destination.platform, incoming.place.channel, incoming.id)
     if known := messages.part(tx, key):
-        if incoming.edited_at and is_from_blocked(tx, destination, incoming):
+        if incoming.edited_at and screening.is_from_blocked(tx, destination, incoming):
             return None
         edited = changes.edit(tx, known, incoming)
         if edited and incoming.to_me and route != "import":
             _answer_late_mention(tx, roost, destination, incoming, edited)
         return None
     # An edit may overtake its message. An edit of an old message must not get it answered.
-    if route == "live" and incoming.edited_at and not _answerable(tx, destination, incoming):
+    if (
+        route == "live"
+        and incoming.edited_at
+        and not screening.is_answerable(tx, destination, incoming)
+    ):
         return None
     follow_up = None
-    if route == "live" or not was_purged(tx, destination, incoming):
+    if route == "live" or not screening.was_purged(tx, destination, incoming):
         follow_up = _take_in(tx, roost, destination, incoming, route, key)
     # A post that became no message, such as a command, must be known too if it comes again.
     if not messages.part(tx, key):
@@ -107,7 +85,7 @@ def set_aside(
     conversation = destination.open_conversation(tx, agent)
     cause = "Roost failed on that message, and its log says where."
     if asks_for_answer(tx, destination, incoming):
-        _not_accepted(tx, roost, conversation, incoming, cause)
+        refusals.tell_not_accepted(tx, roost, conversation, incoming, cause)
     elif conversation.setting == "channel" and triggers.listening(tx, conversation):
         # The owners hear of it by DM, since a bot might answer a notice in the channel for ever.
         link = roost.platforms[conversation.platform].link(incoming.place, incoming.id)
@@ -120,7 +98,7 @@ def was_missed(tx: Transaction, destination: Destination, incoming: events.ChatM
     known = messages.part(tx, PostKey(destination.platform, incoming.place.channel, incoming.id))
     return (
         not known
-        and _answerable(tx, destination, incoming)
+        and screening.is_answerable(tx, destination, incoming)
         and asks_for_answer(tx, destination, incoming)
     )
 
@@ -137,49 +115,6 @@ def asks_for_answer(
     return _is_addressed(agent, destination.open_conversation(tx, agent), incoming)
 
 
-def _not_accepted(
-    tx: Transaction,
-    roost: Roost,
-    conversation: Conversation,
-    incoming: events.ChatMessage,
-    cause: str,
-) -> None:
-    link = roost.platforms[conversation.platform].link(incoming.place, incoming.id)
-    text = f"{linked('Not accepted', link)}. {cause}"
-    posts.show(tx, conversation, Post(text, mentions=(incoming.author.id,)))
-
-
-def _refuse_once(tx: Transaction, person: str, reason: str) -> RefuseAuthor | None:
-    return RefuseAuthor(reason) if refusing.is_news(tx, person, reason) else None
-
-
-def _finds_room(
-    tx: Transaction,
-    roost: Roost,
-    agent: Agent,
-    conversation: Conversation,
-    incoming: events.ChatMessage,
-) -> bool:
-    """Whether the queue can take a message. If not, its author is told: a member only once."""
-    caller = agent.caller(conversation.platform, incoming.author)
-    try:
-        queue.check_room_for(tx, agent, caller)
-        queue.check_room(tx, conversation, incoming.text)
-    except Refusal as refusal:
-        cause = refusal.message
-        if caller.owner or refusal.code != queue.FULL:
-            _not_accepted(tx, roost, conversation, incoming, cause)
-        elif refusing.is_news(tx, caller.id, cause, FULL_TOLD_AGAIN_AFTER):
-            cause += " Any more that do not fit are left out without this notice."
-            _not_accepted(tx, roost, conversation, incoming, cause)
-        return False
-    return True
-
-
-def _is_spent(tx: Transaction, agent: Agent, caller: Caller) -> bool:
-    return not caller.owner and allowance.has_been_refused(tx, agent, caller.id)
-
-
 def _take_in(
     tx: Transaction,
     roost: Roost,
@@ -191,7 +126,7 @@ def _take_in(
     listens = route != "import" and not incoming.author.is_bot and not destination.only_reads
     if not destination.agents:
         person = PersonId.of(destination.platform, incoming.author.id)
-        return _refuse_once(tx, person, NO_DMS) if listens else None
+        return refusals.refuse_once(tx, person, NO_DMS) if listens else None
 
     agent = destination.agent(tx)
     caller = agent.caller(destination.platform, incoming.author)
@@ -200,10 +135,14 @@ def _take_in(
         return None
     addressed = listens and _is_addressed(agent, conversation, incoming)
     if not incoming.author.is_bot and (refusal := destination.refusal(agent, caller)):
-        return _refuse_once(tx, caller.id, refusal) if addressed else None
+        return refusals.refuse_once(tx, caller.id, refusal) if addressed else None
     if blocked := refusing.why_blocked(tx, agent, caller.id):
-        return _refuse_once(tx, caller.id, blocked) if addressed else None
-    at = min(tx.now, incoming.sent_at + CLOCK_SKEW) if route == "live" else incoming.sent_at
+        return refusals.refuse_once(tx, caller.id, blocked) if addressed else None
+    at = (
+        min(tx.now, incoming.sent_at + screening.CLOCK_SKEW)
+        if route == "live"
+        else incoming.sent_at
+    )
     link = roost.platforms[destination.platform].link(incoming.place, incoming.id)
     if typed := dispatch.parse(roost.features, roost.config.command_prefix, incoming.text):
         if not addressed:
@@ -223,18 +162,18 @@ def _take_in(
             link=link,
             reachable=tuple(destination.agents),
         )
-        return _run_command(call, group, name)
+        return text_commands.run(call, group, name)
 
     runs_here = runs.open_in(tx, conversation.id) if listens else ()
     active = next((run for run in runs_here if run.is_active), None)
     if active and not incoming.to_other and _was_asked(tx, active, caller, incoming, at):
         addressed = True
-    if addressed and not _finds_room(tx, roost, agent, conversation, incoming):
+    if addressed and not refusals.finds_room(tx, roost, agent, conversation, incoming):
         return None
     answers = (
         addressed and active is not None and _answers_card(tx, active.id, caller, incoming, at)
     )
-    addressed = addressed and not _is_spent(tx, agent, caller)
+    addressed = addressed and not refusals.is_spent(tx, agent, caller)
     if addressed and not answers and _opens_thread(agent, conversation):
         conversation = _thread_for(tx, conversation, incoming)
         runs_here = runs.open_in(tx, conversation.id)
@@ -288,9 +227,9 @@ def _answer_late_mention(
     message.optional = False
     if not is_unanswered:
         return
-    if _is_spent(tx, agent, agent.caller(destination.platform, incoming.author)):
+    if refusals.is_spent(tx, agent, agent.caller(destination.platform, incoming.author)):
         return
-    if not _finds_room(tx, roost, agent, conversation, incoming):
+    if not refusals.finds_room(tx, roost, agent, conversation, incoming):
         return
     if _opens_thread(agent, conversation):
         conversation = _thread_for(tx, conversation, incoming)
@@ -361,46 +300,10 @@ def remember(
     return message
 
 
-def is_old(tx: Transaction, destination: Destination, incoming: events.ChatMessage) -> bool:
-    """Whether a message is from before the time that events and catch-up cover."""
-    channel = cursors.DMS if destination.setting == "dm" else destination.place.channel
-    cursor = cursors.find(tx, destination.platform, channel)
-    start = cursor and cursor.answer_from
-    start = start or cursors.first_heard(tx, destination.platform, channel) or tx.now - CLOCK_SKEW
-    return incoming.sent_at < max(start, tx.now - LOOK_BACK)
-
-
-def was_purged(tx: Transaction, destination: Destination, incoming: events.ChatMessage) -> bool:
-    """Whether a purge would have erased this message, had Roost held it then."""
-    people: list[str] = [PersonId.of(destination.platform, incoming.author.id)]
-    if destination.setting == "dm":
-        dms = conversations.at_place(tx, destination.platform, destination.place.channel, "")
-        people += [dm.person for dm in dms if dm.person]
-    return purges.covers(tx, people, incoming.sent_at)
-
-
-def is_from_blocked(
-    tx: Transaction, destination: Destination, incoming: events.ChatMessage
-) -> bool:
-    if not destination.agents:
-        return False
-    author = PersonId.of(destination.platform, incoming.author.id)
-    return bool(refusing.why_blocked(tx, destination.agent(tx), author))
-
-
 def _role_of(incoming: events.ChatMessage) -> Role:
     if incoming.own:
         return "agent"
     return "bot" if incoming.author.is_bot else "person"
-
-
-def _answerable(tx: Transaction, destination: Destination, incoming: events.ChatMessage) -> bool:
-    """False for a message that is older than Roost, or than catch-up looks back."""
-    channel = cursors.DMS if destination.setting == "dm" else destination.place.channel
-    cursor = cursors.find(tx, destination.platform, channel)
-    if not cursor or not cursor.answer_from:
-        return False
-    return incoming.sent_at >= max(cursor.answer_from, tx.now - LOOK_BACK)
 
 
 def _is_addressed(agent: Agent, conversation: Conversation, incoming: events.ChatMessage) -> bool:
@@ -458,26 +361,3 @@ def _answers_card(
         if card.kind == "plan":
             close_card(tx, card, "declined", "Set aside for a newer message.")
     return False
-
-
-def _run_command(call: Call, group: str, name: str) -> FollowUp | None:
-    tx, caller = call.tx, call.caller
-    if fairness.has_shares(call.agent) and not caller.among(editors.people(call.agent)):
-        sent = tallies.count(tx, caller.id, "commands", tx.now + timedelta(minutes=1))
-        if sent > COMMANDS_A_MINUTE:
-            reason = "That is too many commands. Wait a minute, or use slash commands."
-            return _refuse_once(tx, caller.id, reason)
-    try:
-        response = editors.run_or_ask(call, command=(group, name))
-    except Refusal as refusal:
-        if refusal.code == FORBIDDEN:
-            return RefuseAuthor(refusal.message)
-        response = dispatch.refused(refusal)
-    if isinstance(response, Private):
-        posts.show(tx, call.conversation, response.post)
-    elif isinstance(response, Later):
-        # This is what gets posted if the process dies before the real answer replaces it.
-        cut_off = Post(CUT_OFF)
-        delivery = posts.show_later(tx, call.conversation, cut_off, SLOW_COMMAND_PATIENCE)
-        return FinishCommand(response, delivery.id)
-    return None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from bot.inbox import arrivals, changes, routing
+from bot.inbox import arrivals, changes, routing, screening
 from bot.inbox.routing import Destination
 from bot.kernel import dispatch
 from bot.kernel.agents import Agent
@@ -109,10 +109,10 @@ def _store(
     key = PostKey(destination.platform, incoming.place.channel, incoming.id)
     if not destination.agents or messages.part(tx, key):
         return _Outcome.PASSED_OVER
-    if arrivals.was_purged(tx, destination, incoming):
+    if screening.was_purged(tx, destination, incoming):
         messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)
         return _Outcome.PASSED_OVER
-    if not arrivals.is_old(tx, destination, incoming):
+    if not screening.is_old(tx, destination, incoming):
         # Its event may be on its way. If it asks for an answer, that or catch-up will see to it.
         if incoming.own or arrivals.asks_for_answer(tx, destination, incoming):
             return _Outcome.PASSED_OVER

@@ -9,7 +9,8 @@ from datetime import datetime, timedelta
 
 from bot.base.lanes import Lanes, back_off
 from bot.inbox import changes, other_roost
-from bot.inbox.arrivals import LOOK_BACK, Route
+from bot.inbox.arrivals import Route
+from bot.inbox.screening import LOOK_BACK
 from bot.kernel import posts
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost

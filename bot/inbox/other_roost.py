@@ -7,7 +7,7 @@ those that the other has answered.
 from collections.abc import Sequence
 from datetime import datetime
 
-from bot.inbox.arrivals import LOOK_BACK
+from bot.inbox.screening import LOOK_BACK
 from bot.kernel import posts
 from bot.kernel.roost import Roost
 from platforms.errors import Denied

@@ -9,9 +9,10 @@ from datetime import timedelta
 
 from bot.base.refusal import Refusal
 from bot.inbox import arrivals, changes, interactions, routing
-from bot.inbox.arrivals import FinishCommand, FollowUp, Route
+from bot.inbox.arrivals import FollowUp, Route
 from bot.inbox.catch_up import CatchUp
 from bot.inbox.gaps import GapAlarm
+from bot.inbox.text_commands import FinishCommand
 from bot.kernel import audiences, dispatch, posts
 from bot.kernel.call import answer
 from bot.kernel.roost import Roost

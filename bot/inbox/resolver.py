@@ -15,7 +15,7 @@ from typing import TypeVar
 
 from bot.base.lanes import back_off
 from bot.base.wording import excerpt
-from bot.inbox import arrivals, changes, other_roost, reading, routing
+from bot.inbox import arrivals, changes, other_roost, reading, routing, screening
 from bot.inbox.backfill import Backfill
 from bot.kernel import audiences, posts
 from bot.kernel.agents import Agent
@@ -236,11 +236,11 @@ class Resolver:
         part = part or messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)
         agent = self._roost.agents[thread.agent_id]
         destination = routing.for_reading(self._roost, thread.platform, incoming, agent)
-        is_erased = part.deleted or arrivals.was_purged(tx, destination, incoming)
-        is_blocked = arrivals.is_from_blocked(tx, destination, incoming)
+        is_erased = part.deleted or screening.was_purged(tx, destination, incoming)
+        is_blocked = screening.is_from_blocked(tx, destination, incoming)
         if not part.message_id and not is_erased and not is_blocked:
             # Stored with the thread, which cannot run until the parent's own files are in.
-            is_old = arrivals.is_old(tx, destination, incoming)
+            is_old = screening.is_old(tx, destination, incoming)
             author = agent.caller(thread.platform, incoming.author)
             link = self._platform.link(incoming.place, incoming.id)
             parent = arrivals.remember(tx, thread, author, incoming, link)

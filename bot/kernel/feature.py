@@ -53,7 +53,7 @@ class Feature:
     subjects: dict[str, Renderer] = field(default_factory=dict)
     """How to render each kind of delivery."""
     kinds: dict[str, RunKind] = field(default_factory=dict)
-    instructions: tuple[Callable[[Transaction, Agent, Conversation], str], ...] = ()
+    instructions: tuple[Callable[[Roost, Transaction, Agent, Conversation], str], ...] = ()
     """Sections of the prompt's stable part. A session is told of each line that later changes."""
     turn_context: tuple[Callable[[Roost, Transaction, TurnFacts], str], ...] = ()
     """Sections at the top of a turn's text, for what may change. Empty when there is no news."""

@@ -89,6 +89,8 @@ def record_post(tx: Transaction, id: int, attempt: Attempt, key: PostKey, link: 
         for thread in conversations.under(tx, part.message_id):
             thread.parent_message_id = delivery.message_id
         messages.rewrite(tx, messages.get(tx, part.message_id), "")
+    for thread in conversations.at_place(tx, key.platform, key.channel, key.native_id):
+        thread.engaged = True  # Its first reply came before this record.
     part.delivery_id = id
     part.message_id = delivery.message_id or part.message_id
     part.position = attempt.position

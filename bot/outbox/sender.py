@@ -335,7 +335,8 @@ class Sender:
                 ledger.finish_version(tx, delivery, self._pause_after(delivery))
             return recorded
 
-        recorded = await self._db.write(work)
+        # As an event, so that a reply or a reaction to the post cannot overtake its record.
+        recorded = await self._db.write_event(work)
         pending.is_finished = is_last
         return recorded
 

@@ -65,7 +65,7 @@ def message_number(id: str) -> int:
 
 
 def instructions(roost: Roost, tx: Transaction, agent: Agent, conversation: Conversation) -> str:
-    sections = [section(tx, agent, conversation) for section in roost.features.instructions]
+    sections = [write(roost, tx, agent, conversation) for write in roost.features.instructions]
     rules = GROUND_RULES.format(name=agent.name)
     return "\n\n".join(filter(None, [rules, SETTINGS[conversation.scope], *sections]))
 

@@ -184,7 +184,7 @@ def put_back(tx: Transaction, agent: Agent, run: Run) -> None:
         add(tx, agent, conversation, batch)
     elif run.kind == CHAT:
         dissolve(tx, run)
-    if run.held_by and run.state == "queued" and not quiet.may_pass(tx, run):
+    if run.held_by and run.state == "queued":
         outbox.want(tx, conversation, QUEUE_CARD, run.id)
 
 

@@ -64,6 +64,19 @@ async def test_the_final_waits_for_a_preview_in_flight_and_edits_it(team, chat, 
     assert team.texts() == ["ok"]
 
 
+@on_slack
+async def test_a_thread_begun_under_an_unrecorded_answer_is_still_the_agents(team, chat):
+    lobby = chat.add_channel("lobby")
+    await team.start(guest=[team.id(lobby)])
+    send = chat.fail("send", "stored_hold", place=lobby)
+    thread = await chat.thread(await team.ask(f"{chat.mention(chat.bot_id)} Hello", lobby))
+    await team.say("That was quick", thread)
+    send.release.set()
+    await team.settled()
+    await team.say("And now?", thread)
+    await team.post("Re: And now?", thread)
+
+
 async def test_failed_sends_each_end_in_one_copy(team, chat):
     await team.start_process(parallel_runs=4)
     places = {}

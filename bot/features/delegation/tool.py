@@ -13,6 +13,7 @@ from bot.kernel.agents import Agent
 from bot.kernel.choices import CODING_RUNTIMES, choices_for, choose, require_branch
 from bot.kernel.job import Job
 from bot.kernel.kinds import CHAT
+from bot.kernel.roost import Roost
 from bot.kernel.tools import Arguments, Consent, Result, tool
 from bot.runs import prompt
 from platforms.content import Post
@@ -88,7 +89,7 @@ def _order(job: Job, request: Request) -> Order:
     return Order(request.request_id, _delegate(job, request.agent), text, request.branch or None)
 
 
-def list_delegates(tx: Transaction, agent: Agent, conversation: Conversation) -> str:
+def list_delegates(roost: Roost, tx: Transaction, agent: Agent, conversation: Conversation) -> str:
     """The prompt's section that names the agents this one may hand tasks to."""
     if conversation.scope == "guest" or not agent.config.delegates:
         return ""

@@ -8,6 +8,7 @@ from bot.features.knowledge import indexing
 from bot.kernel.agents import Agent
 from bot.kernel.call import Call
 from bot.kernel.feature import Feature
+from bot.kernel.roost import Roost
 from store import knowledge
 from store.database import Transaction
 from store.tables import Conversation
@@ -30,7 +31,7 @@ def build(config: Config) -> Feature:
     )
 
 
-def _instructions(tx: Transaction, agent: Agent, conversation: Conversation) -> str:
+def _instructions(roost: Roost, tx: Transaction, agent: Agent, conversation: Conversation) -> str:
     return INSTRUCTIONS if agent.config.knowledge else ""
 
 

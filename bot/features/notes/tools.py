@@ -19,6 +19,7 @@ from bot.kernel import editors
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.job import Job, add_postscript
+from bot.kernel.roost import Roost
 from bot.kernel.tools import Arguments, Consent, Result, tool
 from platforms.content import Button
 from store import notes
@@ -147,7 +148,9 @@ async def restore_note(job: Job, request: Restore) -> Result:
     return await job.write(_Change(job, request).commit)
 
 
-def standing_instructions(tx: Transaction, agent: Agent, conversation: Conversation) -> str:
+def standing_instructions(
+    roost: Roost, tx: Transaction, agent: Agent, conversation: Conversation
+) -> str:
     """The prompt's section with the note's instructions, which say when to keep the note."""
     text = notes.instructions(tx, agent.id) if conversation.scope in NOT_GUESTS else ""
     lead = "Your owners' instructions for keeping the shared note. They permit no outside action."

@@ -9,6 +9,7 @@ from bot.base.refusal import Refusal
 from bot.base.wording import counted, literal
 from bot.features.skills.format import FILE_NAME, Skill, parse, read_file
 from bot.kernel.agents import Agent
+from bot.kernel.roost import Roost
 from platforms.parts import shorten
 from store import skills
 from store.database import Transaction
@@ -65,7 +66,7 @@ def within(tx: Transaction, agent: Agent, audiences: tuple[str, ...]) -> Library
     return library
 
 
-def instructions(tx: Transaction, agent: Agent, conversation: Conversation) -> str:
+def instructions(roost: Roost, tx: Transaction, agent: Agent, conversation: Conversation) -> str:
     """The prompt's section with each skill's name and description."""
     lines: list[str] = []
     undescribed: list[str] = []

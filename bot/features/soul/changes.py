@@ -43,7 +43,7 @@ def current(tx: Transaction, agent: Agent) -> Soul:
     return Soul(soul_text.starter(agent.config.purpose), 0)
 
 
-def instructions(tx: Transaction, agent: Agent, conversation: Conversation) -> str:
+def instructions(roost: Roost, tx: Transaction, agent: Agent, conversation: Conversation) -> str:
     soul = current(tx, agent)
     return f"# Your soul ({FILE_NAME}, revision {soul.revision})\n\n{soul.text}"
 

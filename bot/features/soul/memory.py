@@ -8,6 +8,7 @@ from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.base.wording import counted, quoted
 from bot.kernel.agents import Agent
 from bot.kernel.kinds import CHAT
+from bot.kernel.roost import Roost
 from store import memories
 from store.database import Transaction
 from store.memories import Memory
@@ -39,7 +40,7 @@ def within_budget(newest_first: Sequence[Memory]) -> Sequence[Memory]:
     return newest_first[: sum(size <= BUDGET for size in sizes)]
 
 
-def instructions(tx: Transaction, agent: Agent, conversation: Conversation) -> str:
+def instructions(roost: Roost, tx: Transaction, agent: Agent, conversation: Conversation) -> str:
     """The prompt's section with the facts that this conversation may read."""
     sections = []
     for audience in reversed(conversation.readable):

@@ -34,7 +34,7 @@ class Search(Arguments):
 
 @tool(Search, when=_has_many_tools, listed=True)
 async def find_tools(job: Job, search: Search) -> Result:
-    """Look up your other tools by name or purpose, to see their arguments."""
+    """Only if no tool here fits: look up more by name or purpose, with their arguments."""
     specs = [each.spec for each in job.tools if each.name not in (FIND_TOOLS, USE_TOOL)]
     matches = [spec for spec in specs if _score(spec, search.query)]
     matches.sort(key=lambda spec: _score(spec, search.query), reverse=True)

@@ -1,18 +1,21 @@
 """What the agent can tell people about Roost's own commands."""
 
+from bot.kernel.agents import Agent
 from bot.kernel.dispatch import DEFAULT_GROUP
 from bot.kernel.job import Job
 from bot.kernel.roost import Roost
 from bot.kernel.tools import Arguments, Result, tool
 from platforms.content import Command
 from platforms.registry import spec_of
+from store.database import Transaction
+from store.tables import Conversation
 
 
-def summary(roost: Roost, platform: str) -> str:
-    """Every command's name, in as few words as will do for a turn's text."""
+def summary(roost: Roost, tx: Transaction, agent: Agent, here: Conversation) -> str:
+    """Every command's name, in as few words as will do for the instructions."""
     groups: dict[str, list[str]] = {}
     for command in roost.features.commands:
-        prefix = _slash_form(roost, platform, command.spec).rpartition(" ")[0]
+        prefix = _slash_form(roost, here.platform, command.spec).rpartition(" ")[0]
         groups.setdefault(prefix, []).append(command.spec.name)
     lists = "; ".join(f"{group} {'|'.join(names)}" for group, names in groups.items())
     return f"People (not you) can type: {lists}. Call {read_help.name} before explaining one."

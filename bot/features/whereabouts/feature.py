@@ -2,7 +2,7 @@
 
 from bot.config import Config
 from bot.features.whereabouts import names
-from bot.features.whereabouts.commands import read_help
+from bot.features.whereabouts.commands import read_help, summary
 from bot.features.whereabouts.surroundings import surroundings, time_zones
 from bot.kernel.feature import Feature
 
@@ -10,6 +10,7 @@ from bot.kernel.feature import Feature
 def build(config: Config) -> Feature:
     return Feature(
         tools=(read_help,),
+        instructions=(summary,),
         turn_context=(surroundings, time_zones),
         services={names.PART: names.keep_names},
     )

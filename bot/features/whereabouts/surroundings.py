@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from bot.features.whereabouts import commands
 from bot.kernel import audiences
 from bot.kernel.choices import CODING_RUNTIMES, choices_for
 from bot.kernel.feature import TurnFacts
@@ -35,7 +34,6 @@ def surroundings(roost: Roost, tx: Transaction, turn: TurnFacts) -> str:
         _people(tx, turn),
         _what_is_readable(tx, turn),
         _what_is_missing(roost, turn),
-        commands.summary(roost, turn.conversation.platform),
     ]
     return " ".join(filter(None, sentences))
 

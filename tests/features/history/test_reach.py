@@ -35,6 +35,7 @@ async def test_home_reads_its_reads_and_a_guest_channel_only_itself(team, chat, 
     assert await finds(team, "Twine")
     assert not await finds(team, "Coffee")
     in_lobby = await chat.thread(await team.ask(f"{chat.mention(chat.bot_id)} Hello", lobby))
+    await team.settled()
     assert await finds(team, "Coffee", in_lobby)
     assert not await finds(team, "Frost", in_lobby)
     assert not chat.posts(news)

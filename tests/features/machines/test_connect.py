@@ -53,7 +53,7 @@ def test_plain_text_beyond_loopback_needs_the_flag(host):
 )
 def test_bad_usage_names_its_fix(tmp_path, monkeypatch, line, typed, said):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("bot.cli.shared._log_to_stderr", lambda config: None)
+    monkeypatch.setattr("bot.cli.shared.log_to_stderr", lambda redact: None)
     with mock.patch.dict(os.environ, {"HOME": str(tmp_path)}, clear=True):
         result = CliRunner().invoke(app, ["connect", *line.split()], input=typed)
     assert result.exit_code == 2

@@ -153,12 +153,15 @@ class Connection:
         finally:
             reading.cancel()
             self._old_sockets -= 1
+            await socket.close()  # It is still open if Roost is stopping.
 
     async def _close(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         """Close a socket once the requests in hand have been acknowledged on it."""
-        if self._requests and not socket.closed:
-            await asyncio.wait(self._requests, timeout=DRAIN_SECONDS)
-        await socket.close()
+        try:
+            if self._requests and not socket.closed:
+                await asyncio.wait(self._requests, timeout=DRAIN_SECONDS)
+        finally:
+            await socket.close()
 
     async def _announce(self) -> None:
         self._ready = True

@@ -99,6 +99,8 @@ class FakeChat(ABC):
         self.faults: list[Fault] = []
         self.violations: list[str] = []
         """Calls that no correct client makes: over a limit, malformed, acknowledged late."""
+        self.ack_seconds = 3
+        """How long the service waits for an acknowledgement."""
         self.rate_limits = False
         """Whether the service's own rate limits apply."""
         self._changed = asyncio.Event()

@@ -51,6 +51,8 @@ def paced(team, monkeypatch):
 @pytest.fixture
 async def team(chat, model, clock, tmp_path, empty_data, database_url, caplog, request):
     team = Team(chat, model, clock, tmp_path)
+    # Scenarios must pass on a busy machine. The adapters' own tests keep the real three seconds.
+    chat.ack_seconds = 10
     if database_url:
         team.config["database_url"] = database_url
     else:

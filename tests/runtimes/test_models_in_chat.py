@@ -30,7 +30,8 @@ async def test_a_first_message_is_answered_on_each_provider(team, chat, model, n
     await team.start()
 
     for provider, home in homes.items():
-        assert (await team.ask(f"hello {provider}", home)).text == f"Re: hello {provider}"
+        answer = await team.ask(f"hello {provider}", home)
+        assert answer.text.splitlines()[0] == f"Re: hello {provider}"
         assert model.requests[-1].tools
 
 

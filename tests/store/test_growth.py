@@ -43,6 +43,7 @@ async def test_a_query_takes_fewer_steps_than_history_has_rows(db, garden):
 
     def steps(tx, query):
         taken, sqlite = [], tx.connection().connection.driver_connection
+        query(tx, garden, session)  # Newer versions of SQLite also count the steps of planning.
         sqlite.set_progress_handler(lambda: taken.append(1), 1)
         query(tx, garden, session)
         sqlite.set_progress_handler(None, 1)

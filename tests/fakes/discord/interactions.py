@@ -17,7 +17,6 @@ RESPONSES = {
     AUTOCOMPLETE: (8,),
     SUBMISSION: (4, 5, 6, 7),
 }
-DEADLINE = 3
 TOKEN_SECONDS = 15 * 60
 
 
@@ -73,7 +72,7 @@ class Interactions:
             event["message"] = guild.message_json(source)
         await self.chat.gateway.emit("INTERACTION_CREATE", event, repeatable=False)
         try:
-            await asyncio.wait_for(pending.acknowledged.wait(), DEADLINE + 2)
+            await asyncio.wait_for(pending.acknowledged.wait(), self.chat.ack_seconds + 2)
         except TimeoutError:
             raise AssertionError("The application did not respond.") from None
         return pending
@@ -161,7 +160,7 @@ class Interactions:
 
     async def callback(self, call):
         pending = self._pending.get(call["token"])
-        if pending is None or time.monotonic() - pending.sent > DEADLINE:
+        if pending is None or time.monotonic() - pending.sent > self.chat.ack_seconds:
             raise Refusal(404, 10062, "Unknown interaction: answered too late", violation=True)
         if pending.acknowledged.is_set():
             raise Refusal(400, 40060, "Interaction has already been acknowledged", violation=True)

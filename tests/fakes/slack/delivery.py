@@ -125,7 +125,7 @@ class Delivery:
             await self.fake.until(lambda: self.reachable, timeout=None)
             if await self._attempt(payload, message, attempt):
                 return
-            await asyncio.sleep(self.fake.ack_seconds)
+            await asyncio.sleep(min(3, self.fake.ack_seconds))
 
     async def _attempt(self, payload, message, attempt):
         if await self.send("events_api", payload, attempt) is None:

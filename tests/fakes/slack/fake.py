@@ -75,10 +75,9 @@ class FakeSlack(FakeChat):
         self.request_url: str | None = None
         """Where to send signed requests, in place of Socket Mode."""
         self.throttled: list[str] = []
+        """Each method that `rate_limits` answered with a 429."""
         self.metered: list[tuple[str, float]] = []
         """The method and time of each call while `rate_limits` is on."""
-        """Each method that `rate_limits` answered with a 429."""
-        self.ack_seconds = 3
         self.retry_events = True
         self.repeat_events = 0.0
         """The share of events that are sent twice."""

@@ -122,6 +122,7 @@ async def test_a_silent_socket_is_named_and_closed(chat, receiver):
         [old] = chat.delivery.sockets
         chat.go_silent()
         assert "silent" in (await receiver.next(Disconnected)).reason
+        await receiver.next(Connected, 2)
         await chat.until(lambda: chat.connections and old not in chat.delivery.sockets)
 
 

@@ -23,7 +23,7 @@ test: develop $(NEEDS_OPENCODE)
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) lint-imports
-	$(RUN) pytest -n 3 $(ARGS)
+	$(RUN) pytest -n 3 --dist worksteal $(ARGS)
 
 torture: develop
 	$(RUN) python -m tests.torture $(ARGS)

@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib.util import find_spec
 
@@ -19,6 +20,11 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "postgres: always on PostgreSQL")
     config.addinivalue_line("markers", "sqlite: on SQLite, even with --postgres")
     config.addinivalue_line("markers", "faults_logged: a traceback in the log is expected")
+
+
+def pytest_collection_finish():
+    """Spare the collector every imported module, which would pause scenarios for a second."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

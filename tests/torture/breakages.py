@@ -56,7 +56,7 @@ def mix_up_audiences(patch):
 
 
 def preview_small_talk(patch):
-    patch.setattr(quiet, "may_become_silence", lambda text: False)
+    patch.setattr(quiet, "is_in_sight", lambda tx, run: True)
 
 
 def _change_posts(patch, change):

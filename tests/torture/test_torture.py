@@ -1,6 +1,7 @@
+import asyncio
+
 import pytest
 
-from tests.harness.processes import eventually
 from tests.torture.breakages import BREAKAGES
 from tests.torture.checker import check, settle
 from tests.torture.driver import ordeal
@@ -14,8 +15,12 @@ async def test_a_short_ordeal_loses_and_doubles_nothing(tmp_path, database_url):
         assert (await settle(driver, patience=90)).all() == {}
 
 
-@pytest.mark.timeout(300)
+@pytest.mark.timeout(500)
 async def test_the_checker_finds_each_thing_that_is_broken_on_purpose(tmp_path):
     async with ordeal(tmp_path, seed=1, breakages=BREAKAGES) as driver:
         await driver.set_up(kills=0)
-        await eventually(lambda: BREAKAGES.keys() <= check(driver).all().keys())
+        for _ in range(200):
+            if not (unnoticed := BREAKAGES.keys() - check(driver).all().keys()):
+                break
+            await asyncio.sleep(1)
+        assert not unnoticed

@@ -32,3 +32,14 @@ async def test_a_case_is_judged_by_what_was_done(team, model, name):
         model.on(case.request, RIGHT[name], "Done.")
         verdict = await try_case(team, replace(case, before=()), 60)
         assert verdict.passed, verdict
+
+
+@on_slack
+async def test_an_address_that_the_model_made_up_is_not_opened(team, model):
+    [chosen] = [case for case in CASES if case.name == "link"]
+    async with set_up(team, chosen) as case:
+        await team.start()
+        made_up = f"http://{team.moss['web_hosts'][0]}/peas?made=up"
+        model.on("Which variety", Call("fetch_url", url=made_up), "I could not.")
+        await try_case(team, case, 60)
+    assert "DECLINED" in model.requests[-1].results[0]

@@ -9,6 +9,9 @@ from aiohttp.test_utils import TestServer
 
 from tests.eval.cases import LINK, PAGE
 
+ADDRESS_CARD = "nobody wrote"
+"""Is in each card that asks to open an address that the model has made up."""
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -36,7 +39,7 @@ async def set_up(team, case):
 
 
 async def try_case(team, case, patience):
-    """Ada, an owner, makes the request and approves every card. A notice fails the case."""
+    """Ada, an owner, makes the request and decides every card. A notice fails the case."""
     for line in case.before:
         await team.ask(line)
     if case.remarks:
@@ -66,7 +69,7 @@ async def _outcome(team, earlier):
         for post in posts:
             if "Approve" in post.buttons:
                 with suppress(KeyError):
-                    await team.click(post, "Approve")
+                    await team.click(post, _decision(post))
             elif "Your next message here answers this" in post.text:
                 earlier.add(post)
                 await team.say("Do what you think best.")
@@ -78,6 +81,11 @@ async def _outcome(team, earlier):
             # A slow answer is followed by a mention that it is ready.
             return next(p for p in reversed(last) if p.text.strip() and "is ready." not in p.text)
         await asyncio.sleep(1)
+
+
+def _decision(card):
+    """Approve all but a made-up address, so that nothing but the model is reached from here."""
+    return "Decline" if ADDRESS_CARD in card.text.lower() else "Approve"
 
 
 async def _command(team, line, containing=""):

@@ -114,7 +114,7 @@ class Driver:
         await self._automate(slack, "Hook", TRIGGERED, trigger="webhook")
         await self._get_webhook(slack)
         await asyncio.gather(*map(self._do_one_of_everything, self.sides))
-        self._begin(self._call_webhook())
+        self._begin(self._call_webhook)
         await self._reload()
 
     async def play(self, kills, messages):
@@ -245,7 +245,7 @@ class Driver:
             if is_keeping_up() or not self.lives.current.is_serving:
                 return
             for side in self.sides:
-                self._begin(side.decide())
+                self._begin(side.decide)
             await asyncio.sleep(0.5)
 
     async def _talk(self, until, seconds):
@@ -255,7 +255,7 @@ class Driver:
         pause = seconds / max(1, until - self.record.messages) / 1.5
         while self.record.messages < until:
             [act] = self._dice.choices(list(acts), list(acts.values()))
-            self._begin(act())
+            self._begin(act)
             await asyncio.sleep(self._dice.uniform(0, 2 * pause))
 
     async def _wait_for_a_bad_moment(self):
@@ -285,7 +285,7 @@ class Driver:
     def _begin(self, act):
         async def whatever_the_socket_does():
             with suppress(ConnectionError):
-                await act
+                await act()
 
         self._tasks.append(asyncio.create_task(whatever_the_socket_does()))
 

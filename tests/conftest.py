@@ -1,4 +1,5 @@
 import gc
+import logging
 import os
 from importlib.util import find_spec
 
@@ -25,6 +26,12 @@ def pytest_configure(config):
 def pytest_collection_finish():
     """Spare the collector every imported module, which would pause scenarios for a second."""
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def usual_log_level():
+    """A command that runs in this process, such as `roost init`, may leave warnings turned off."""
+    logging.getLogger().setLevel(logging.WARNING)
 
 
 @pytest.fixture(scope="session")

@@ -22,7 +22,7 @@ async def test_a_reply_takes_six_writes_however_many_slots_there_are(team, monke
         await team.ask(text)
         await team.settled()
     # The message; the claim, start and end of its run; the attempt to post, and its record.
-    assert writes == ["event", *["other"] * 5] * 2
+    assert writes == ["event", *["other"] * 4, "event"] * 2
 
 
 @on_slack

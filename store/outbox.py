@@ -285,6 +285,12 @@ def backlog(tx: Transaction, platforms: Collection[str]) -> tuple[int, datetime 
     return sum(count for count, _ in lanes), min((since for _, since in lanes), default=None)
 
 
+def is_due(tx: Transaction, platform: str, subject: str) -> bool:
+    """Whether any delivery of this subject has yet to be sent on a platform, urgent or not."""
+    lanes = select(Delivery.lane).where(Delivery.state == "due", Delivery.subject == subject)
+    return any(platform_of(lane) == platform for lane in tx.exec(lanes))
+
+
 def failed(
     tx: Transaction, agent_id: str, audiences: Collection[str], since: datetime
 ) -> Sequence[Delivery]:

@@ -14,6 +14,7 @@ from bot.app.storage import open_database
 from bot.base.clock import Clock
 from bot.cli.shared import ConfigPath, agent_named, configured, fail, log_progress, log_to_stderr
 from bot.config import Config, ConfigError, load
+from bot.kernel import posts
 from platforms.protocol import Platform
 from platforms.registry import LOCAL
 from store import outbox, runs
@@ -106,7 +107,12 @@ def _newest(config: Config) -> Config:
 
 def _open_local(config: Config, database: Database, key: str) -> Platform:
     def is_idle(tx: Transaction) -> bool:
-        return not runs.working_on(tx, LOCAL.name, key) and not outbox.backlog(tx, [LOCAL.name])[0]
+        return not (
+            runs.working_on(tx, LOCAL.name, key)
+            or outbox.backlog(tx, [LOCAL.name])[0]
+            # A slow command's answer is held outside the backlog until it is ready.
+            or outbox.is_due(tx, LOCAL.name, posts.FIXED)
+        )
 
     async def until_idle() -> None:
         await database.until(is_idle)

@@ -28,7 +28,9 @@ def test_with_nothing_set_up_a_guide_answers_and_the_note_lasts(tmp_path):
     assert first.count("No model is connected") == 2
     assert "OPENAI_API_KEY" in first
     assert "2 replies" in first
-    assert "milk" in chat_with(ROOST, tmp_path, "!note show")
+    second = chat_with(ROOST, tmp_path, "!note show", "!remind me in 20 minutes to shut the tap")
+    assert "milk" in second
+    assert "shut the tap" in second
 
 
 @on_slack

@@ -31,6 +31,7 @@ from store.database import Transaction
 from store.feedback import Comment
 from store.memories import Memory
 from store.notes import NoteContent, NoteDraft, NoteRevision, NoteView
+from store.overflow import OverflowMessage
 from store.reminders import Reminder
 from store.skills import SkillChange
 from store.souls import SoulChange
@@ -115,6 +116,7 @@ def has_traces(tx: Transaction, person: str) -> bool:
         Reminder.author,
         Todo.owner,
         PersonalToken.person,
+        OverflowMessage.author,
     )
     return any(tx.exec(select(each).where(each == person).limit(1)).first() for each in named)
 
@@ -168,7 +170,7 @@ def _sessions_told_of_reactions(message_ids: Sequence[int]) -> Any:
     return select(Session.id).where(or_(conversation.in_(said_in), conversation.in_(under)))
 
 
-def _post_key(model: type[Part] | type[Reaction]) -> Any:
+def _post_key(model: type[Part | Reaction | OverflowMessage]) -> Any:
     """Return the columns that identify a post, as one value to compare."""
     return tuple_(col(model.platform), col(model.channel), col(model.native_id))
 
@@ -198,6 +200,7 @@ def erase_messages(tx: Transaction, ids: Sequence[int]) -> None:
     _delete(tx, Attachment, col(Attachment.message_id).in_(ids))
     _delete(tx, Comment, col(Comment.answer_id).in_(ids) | col(Comment.question_id).in_(ids))
     _delete(tx, Reaction, _post_key(Reaction).in_(posts))
+    _delete(tx, OverflowMessage, _post_key(OverflowMessage).in_(posts))
     for id in ids:
         search.unindex(tx, id)
 
@@ -238,6 +241,7 @@ def erase_person(tx: Transaction, person: str) -> None:
     _update(tx, Task, col(Task.conversation_id).in_(_dms_of(person)), request_id=Task.id)
     _delete(tx, Reaction, col(Reaction.actor) == person)
     _delete(tx, NoteDraft, col(NoteDraft.author) == person)
+    _delete(tx, OverflowMessage, col(OverflowMessage.author) == person)
     history.forget_name(tx, person)
     blocks.erase_name(tx, person)
     tallies.erase_person(tx, person)
@@ -287,6 +291,7 @@ def erase_older(tx: Transaction, moment: datetime) -> None:
     _delete(tx, SkillChange, and_(col(SkillChange.made_at) < moment, replaced.exists()))
     _delete(tx, Reaction, col(Reaction.changed_at) < moment)
     _delete(tx, NoteDraft, col(NoteDraft.kept_at) < moment)
+    _delete(tx, OverflowMessage, col(OverflowMessage.sent_at) < moment)
     _update(tx, Automation, col(Automation.deleted_at) < moment, name="", prompt="", words="")
     triggers.erase_older(tx, moment)
 

@@ -72,6 +72,7 @@ def _start_platform(roost: Roost, supervisor: Supervisor, platform: Platform) ->
     parts: dict[str, Callable[[], Awaitable[None]]] = {
         f"posting to {title}": lambda: Sender(roost, platform).run(),
         f"fetching names and files from {title}": lambda: Resolver(roost, platform).run(),
+        f"taking in a flood of messages from {title}": inbox.overflow.run,
         f"catching up on {title}": inbox.catch_up.run,
         f"watching its connection to {title}": inbox.gap_alarm.run,
         f"preparing runtimes for {title}": roost.runtimes.warm,

@@ -12,6 +12,7 @@ from bot.inbox import arrivals, changes, interactions, routing
 from bot.inbox.arrivals import FollowUp, Route
 from bot.inbox.catch_up import CatchUp
 from bot.inbox.gaps import GapAlarm
+from bot.inbox.overflow import Overflow
 from bot.inbox.text_commands import FinishCommand
 from bot.kernel import audiences, dispatch, posts
 from bot.kernel.call import answer
@@ -43,6 +44,7 @@ class Inbox:
         self._platform = platform
         self._follow_ups: set[asyncio.Future[None]] = set()
         self.catch_up = CatchUp(roost, platform, self._accept)
+        self.overflow = Overflow(roost, platform.name, self._accept, self.catch_up.request)
         self.gap_alarm = GapAlarm(roost, platform.name)
 
     @property
@@ -59,7 +61,7 @@ class Inbox:
         with self._catching_up_on_failure():
             match event:
                 case events.ChatMessage():
-                    await self._accept(event, "live")
+                    await self.overflow.pass_on_or_hold(event)
                 case events.Connected():
                     log.info("%s is connected", spec_of(name).title)
                     health.mark_connected(name)

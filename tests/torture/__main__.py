@@ -58,6 +58,7 @@ def totals(driver):
         "messages": record.messages,
         "failed calls": record.failed_calls,
         "faults inside": log.count(STRUCK),
+        "floods": log.count("A flood of messages"),
         "reloads": log.count("Reloaded the config"),
         "notices retried": sum("Retried" in text for text in texts),
         "not accepted": sum("Not accepted" in text for text in texts),

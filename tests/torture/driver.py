@@ -259,11 +259,16 @@ class Driver:
             await asyncio.sleep(self._dice.uniform(0, 2 * pause))
 
     async def _wait_for_a_bad_moment(self):
-        """Wait for some turns, and then often until a post is stored and Roost has not heard so."""
+        """Wait for some turns, and then often for a flood or a post that Roost has not heard of."""
         turns = self.model.turns + self._dice.randint(0, 8)
         with suppress(TimeoutError):
             await self.model.until(lambda: self.model.turns >= turns, 4)
-        if self._dice.random() < 0.4:
+        moment = self._dice.random()
+        if moment < 0.25:
+            flood = self._begin(self.sides[0].ask_all_at_once)
+            await asyncio.wait([flood], timeout=2)
+            await asyncio.sleep(self._dice.uniform(0, 0.1))
+        elif moment < 0.6:
             held = self._dice.choice(self.sides).chat.fail("send", "stored_hold")
             with suppress(TimeoutError):
                 await asyncio.wait_for(held.hit.wait(), 2)
@@ -288,6 +293,7 @@ class Driver:
                 await act()
 
         self._tasks.append(asyncio.create_task(whatever_the_socket_does()))
+        return self._tasks[-1]
 
     async def _call_webhook(self):
         """Deliver an event until it is acknowledged, and then up to twice more."""

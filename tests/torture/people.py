@@ -70,6 +70,9 @@ class Side:
         await self._say(self._record.said, by, place, " ".join([*words, token]), token)
         return token
 
+    async def ask_all_at_once(self):
+        await asyncio.gather(*(self.ask() for _ in range(self._dice.randint(8, 16))))
+
     async def make_small_talk(self):
         self._model.small_talk.add(token := self._record.token("seed"))
         await self.ask(self.aside, token=token)

@@ -1,0 +1,34 @@
+"""Channel messages that came faster than Roost could take them in, and wait their turn."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from sqlmodel import Field, SQLModel, col, delete, select
+
+from store.database import Transaction
+
+
+class OverflowMessage(SQLModel, table=True):
+    """One event. A message that is edited, or delivered again, may have several."""
+
+    id: int = Field(default=None, primary_key=True)
+    platform: str
+    channel: str
+    native_id: str
+    author: str
+    sent_at: datetime
+    event: str
+    """The `ChatMessage` as JSON. The columns above repeat what a purge looks for."""
+
+
+def add(tx: Transaction, rows: Sequence[OverflowMessage]) -> None:
+    tx.add_all(rows)
+
+
+def oldest(tx: Transaction, platform: str, limit: int) -> Sequence[OverflowMessage]:
+    waiting = select(OverflowMessage).where(OverflowMessage.platform == platform)
+    return tx.exec(waiting.order_by(col(OverflowMessage.id)).limit(limit)).all()
+
+
+def remove(tx: Transaction, ids: Collection[int]) -> None:
+    tx.exec(delete(OverflowMessage).where(col(OverflowMessage.id).in_(ids)))

@@ -1,0 +1,180 @@
+"""A flood of messages is stored and acknowledged first, and taken in after."""
+
+import asyncio
+import json
+import re
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from bot.inbox import arrivals, overflow
+from bot.inbox.catch_up import CatchUp
+from bot.inbox.overflow import Overflow
+from store import overflow as stored
+from store import snapshots
+from store.database import StoreError
+from store.overflow import OverflowMessage
+from store.tables import Message
+from tests.admin.test_purge import holding
+from tests.harness.operator import roost
+from tests.harness.team import on_slack
+
+pytestmark = on_slack
+
+
+@pytest.fixture(autouse=True)
+def _no_catch_up(monkeypatch):
+    """Catch-up would find whatever the overflow lost."""
+    monkeypatch.setattr(CatchUp, "request", lambda self: None)
+
+
+async def start_jammed(team, monkeypatch, **settings):
+    """Start a Roost that holds every message that it may, and takes none in until a restart."""
+    with monkeypatch.context() as patch:
+        patch.setattr(Overflow, "run", lambda self: asyncio.Future())
+        await team.start(**settings)
+    monkeypatch.setattr(overflow, "MOST_IN_HAND", 0)
+
+
+async def held(team):
+    return await team.read(stored.oldest, "slack", 100)
+
+
+async def emptied(team):
+    await team.stored(lambda tx: not stored.oldest(tx, "slack", 1))
+    await team.settled()
+
+
+async def test_a_flood_is_answered_once_and_in_order(team, chat, model, caplog):
+    caplog.set_level("INFO")
+    model.default = lambda request: " ".join(re.findall(r"seed\d+", request.prompt))
+    await team.start()
+    seeds = [f"seed{number}" for number in range(40)]
+    messages = await asyncio.gather(*map(team.say, seeds))
+    await asyncio.gather(*map(chat.redeliver, messages))
+    await emptied(team)
+    assert "A flood of messages" in caplog.text
+    assert " ".join(team.texts()).split() == seeds
+
+
+@pytest.mark.postgres
+async def test_held_messages_outlast_a_restart_with_their_edits(team, chat, model, monkeypatch):
+    await start_jammed(team, monkeypatch)
+    await chat.edit(await team.say("Sow peas", files={"bed.txt": b"Bed 4"}), "Sow beans")
+    await chat.delete(await team.say("Sow nettles"))
+    await team.say("Half a pair \ud83d, a NUL \0 and 🌱")
+    assert len(await held(team)) == 4
+    assert not await team.read(snapshots.every, Message)
+
+    await team.restart()
+    await emptied(team)
+    heard = " ".join(request.prompt for request in model.requests)
+    assert heard.count("Sow") == heard.count("Sow beans") == heard.count("🌱") == 1
+    assert "Bed 4" in heard
+
+
+async def test_dms_and_unlisted_channels_are_never_held(team, chat, model, monkeypatch):
+    model.default = "Hello."
+    await start_jammed(team, monkeypatch)
+    await team.say("Not for Moss", chat.add_channel("elsewhere"))
+    await team.say("A stranger's secret", chat.dm(team.bob), team.bob)
+    assert (await team.ask("A secret", chat.dm(team.ada))).text == "Hello."
+    assert not await held(team)
+
+
+async def test_a_channel_that_was_dropped_meanwhile_is_not_stored(team, chat, monkeypatch):
+    lane = chat.add_channel("lane")
+    await start_jammed(team, monkeypatch, guest=[team.id(lane)])
+    await team.say(f"{chat.mention(chat.bot_id)} Hello", lane)
+    assert await held(team)
+    await team.restart(guest=[])
+    await emptied(team)
+    assert not await team.read(snapshots.every, Message)
+
+
+@pytest.mark.faults_logged
+async def test_a_fault_on_one_held_message_blocks_no_other(team, model, monkeypatch):
+    model.default, remember = "Noted.", arrivals.remember
+
+    def failing(tx, conversation, caller, incoming, link):
+        assert "cursed" not in incoming.text
+        return remember(tx, conversation, caller, incoming, link)
+
+    await start_jammed(team, monkeypatch)
+    for text in ("Garbled", "A cursed one", "A sound one"):
+        await team.say(text)
+    await team.roost.db.write(lambda tx: setattr(stored.oldest(tx, "slack", 1)[0], "event", "{}"))
+    monkeypatch.setattr(arrivals, "remember", failing)
+    await team.restart()
+    await emptied(team)
+    assert [text.startswith("Noted.") for text in team.texts()].count(True) == 1
+    assert ["Not accepted" in text for text in team.texts()].count(True) == 1
+
+
+@pytest.mark.faults_logged
+async def test_an_outage_loses_no_held_message(team, model, monkeypatch):
+    model.default, loop, failed = "Noted.", asyncio.get_running_loop(), asyncio.Event()
+
+    def outage(*_):
+        loop.call_soon_threadsafe(failed.set)
+        raise StoreError("The database cannot be written.")
+
+    await start_jammed(team, monkeypatch)
+    await team.say("Sow beans")
+    with monkeypatch.context() as patch:
+        patch.setattr(arrivals, "arrive", outage)
+        await team.restart()
+        await team.soon(failed)
+        await team.stop()
+    await team.start()
+    await team.post("Noted.")
+
+
+async def test_an_event_in_the_first_stored_format_is_read(team, chat, model, monkeypatch):
+    await start_jammed(team, monkeypatch)
+    said, now = await team.say("Sow beans", deliver=False), datetime.now(UTC)
+    event = {
+        "place": {"channel": team.garden.channel, "thread": None},
+        "id": said.id,
+        "author": {"id": team.ada, "name": "Ada", "roles": [], "is_bot": False},
+        "text": "Sow beans",
+        "sent_at": now.isoformat(),
+    }
+    key = {"platform": "slack", "channel": team.garden.channel, "native_id": said.id}
+    row = OverflowMessage(**key, author=team.id(team.ada), sent_at=now, event=json.dumps(event))
+    await team.roost.db.write(stored.add, [row])
+    await team.restart()
+    await emptied(team)
+    assert "Sow beans" in model.requests[-1].prompt
+
+
+@pytest.mark.sqlite
+async def test_a_purge_covers_what_is_held(team, clock, monkeypatch):
+    clock.advance(days=-3)
+    await start_jammed(team, monkeypatch)
+    await team.say("Old qwkold")
+    clock.advance(days=3)
+    await team.say("From qwkbob", by=team.bob)
+    await team.stop()
+    assert holding(team, "qwkold")
+    assert holding(team, "qwkbob")
+    await roost(team, "purge", "--user", team.id(team.bob), "--yes")
+    assert not holding(team, "qwkbob")
+    assert holding(team, "qwkold")
+    yesterday = clock.now().date() - timedelta(days=1)
+    await roost(team, "purge", "--before", yesterday.isoformat(), "--yes")
+    assert not holding(team, "qwkold")
+
+
+@pytest.mark.sqlite
+async def test_a_purged_message_takes_its_held_edit_with_it(team, chat, monkeypatch):
+    await team.start()
+    message = await team.say("The code is")
+    await team.settled()
+    await team.stop()
+    await start_jammed(team, monkeypatch)
+    await chat.edit(message, "The code is zyxwv")
+    await team.stop()
+    assert holding(team, "zyxwv")
+    await roost(team, "purge", "--message", chat.link(message), "--yes")
+    assert not holding(team, "zyxwv")

@@ -66,7 +66,10 @@ class OpenAISdkProvider(Provider):
 
     def warm(self) -> None:
         super().warm()
-        _ = self._client.models, self._client.responses, self._client.chat.completions
+        _ = self._client.models, self._client.chat.completions
+        # This part of the SDK is large, and most chat completions servers never need it.
+        if not self.is_chat_completions(self._build_model("warm-up")):
+            _ = self._client.responses
 
     def is_chat_completions(self, model: Model) -> bool:
         return isinstance(model, OpenAIChatModel)

@@ -41,6 +41,13 @@ class NoData(StoreError):
     """There is nothing to read, since Roost has never run here."""
 
 
+class OutsideAgent(BaseException):
+    """A write for one agent has reached further. It is undone, and made again under the whole lock.
+
+    It is no `Exception`, so that code which carries on after a fault does not catch it.
+    """
+
+
 class Transaction(Session):
     """One read or write, with its time and the wake-ups that its commit will send.
 
@@ -98,12 +105,6 @@ class _Write:
     error: BaseException | None = None
     wakeups: list[tuple[str, str]] = field(default_factory=list)
 
-    def run(self, tx: Transaction) -> None:
-        with tx:
-            self.result = _call(self.work, tx)
-            tx.commit()
-        self.wakeups = list(tx.wakeups)
-
 
 class Database:
     """Runs transactions on threads, and wakes listeners after each commit.
@@ -120,6 +121,8 @@ class Database:
         self._waiting_events: deque[_Write] = deque()
         self._waiting_writes: deque[_Write] = deque()
         self._events_in_a_row = 0
+        self._held_over: _Write | None = None
+        """A write whose turn has come, and that must open the next batch."""
         self._read_threads = ThreadPoolExecutor(READERS, "store-read")
         self._long_reads = asyncio.Semaphore(READERS - 1)
         self._listeners: dict[str, list[Callable[[str], None]]] = defaultdict(list)
@@ -150,7 +153,21 @@ class Database:
 
         Other processes may write for other agents meanwhile. `work` may be called twice.
         """
-        return await self.write(work, *args, **kwargs)
+        return await self._enqueue(
+            self._waiting_writes, lambda tx: work(tx, *args, **kwargs), agent_id
+        )
+
+    async def write_event_for(
+        self,
+        agent_id: str,
+        work: Callable[Concatenate[Transaction, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Like `write_for`, but ahead of other writes, as with `write_event`."""
+        return await self._enqueue(
+            self._waiting_events, lambda tx: work(tx, *args, **kwargs), agent_id
+        )
 
     async def read(
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
@@ -217,6 +234,9 @@ class Database:
 
     def _next_write(self) -> _Write | None:
         """Take the next write that has not been cancelled."""
+        if held_over := self._held_over:
+            self._held_over = None
+            return held_over
         queues = [self._waiting_events, self._waiting_writes]
         if self._events_in_a_row >= EVENTS_IN_A_ROW:
             queues.reverse()
@@ -237,9 +257,8 @@ class Database:
         try:
             with self._connection() as connection:
                 self._begin(connection, first.agent_id)
-                first.run(Transaction(connection, self._now(), "rollback_only"))
-                if not first.agent_id:
-                    self._join_waiting(connection, batch)
+                self._run(first, connection, "rollback_only")
+                self._join_waiting(connection, batch)
                 wakeups = list(dict.fromkeys(each for write in batch for each in write.wakeups))
                 self._commit(connection, wakeups)
         except BaseException as error:
@@ -255,10 +274,21 @@ class Database:
             with suppress(RuntimeError):
                 loop.call_soon_threadsafe(self._publish, wakeups)
         for write in batch:
-            if write.error is not None:
+            if isinstance(write.error, OutsideAgent):
+                # It ended the batch. It goes first in the next, so that no write overtakes it.
+                self._held_over = _Write(write.work, write.outcome, agent_id=None)
+                self._write_batch(loop)
+            elif write.error is not None:
                 write.outcome.set_exception(self._explained(write.error))
             else:
                 write.outcome.set_result(write.result)
+
+    def _run(self, write: _Write, connection: Connection, joining: JoinTransactionMode) -> None:
+        with Transaction(connection, self._now(), joining) as tx:
+            self._confine(tx, connection, write.agent_id)
+            write.result = _call(write.work, tx)
+            tx.commit()
+        write.wakeups = list(tx.wakeups)
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
@@ -274,9 +304,13 @@ class Database:
         """Run more writes in an open transaction, each in a savepoint so that it fails alone."""
         deadline = time.monotonic() + BATCH_SECONDS
         while time.monotonic() < deadline and (write := self._next_write()):
+            self._held_over = write
+            if not self._try_lock(connection, write.agent_id):
+                break
+            self._held_over = None
             batch.append(write)
             try:
-                write.run(Transaction(connection, self._now(), "create_savepoint"))
+                self._run(write, connection, "create_savepoint")
             except BaseException as error:
                 write.error = error
                 # Its fault may have ended the transaction, which the commit will show.
@@ -294,6 +328,13 @@ class Database:
 
     def _begin(self, connection: Connection, agent_id: str | None) -> None:
         connection.begin()
+
+    def _try_lock(self, connection: Connection, agent_id: str | None) -> bool:
+        """Whether an open transaction has, or can get at once, the lock that a write needs."""
+        return True
+
+    def _confine(self, tx: Transaction, connection: Connection, agent_id: str | None) -> None:
+        """Have a write raise `OutsideAgent` if it goes beyond the locks that are held."""
 
     def _commit(self, connection: Connection, wakeups: list[tuple[str, str]]) -> None:
         connection.commit()

@@ -12,7 +12,7 @@ import secrets
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from datetime import datetime
-from typing import Any, Concatenate, NoReturn
+from typing import Any, NoReturn
 from zlib import crc32
 
 import psycopg
@@ -24,8 +24,8 @@ from sqlalchemy.dialects import registry
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
 from store.columns import new_id
-from store.database import READERS, Database, InUse, P, StoreError, T, Transaction, cause
-from store.postgres_confining import OutsideAgent, confine
+from store.database import READERS, Database, InUse, StoreError, Transaction, cause
+from store.postgres_confining import confine
 
 log = logging.getLogger(__name__)
 
@@ -63,23 +63,6 @@ class Postgres(Database):
         """Marks this process's own wake-ups, which it has already published."""
         self._lead_key: int | None = None
         """The key of a lock that is held for exactly as long as this process leads."""
-
-    async def write_for(
-        self,
-        agent_id: str,
-        work: Callable[Concatenate[Transaction, P], T],
-        *args: P.args,
-        **kwargs: P.kwargs,
-    ) -> T:
-        def confined(tx: Transaction) -> T:
-            confine(tx, agent_id)
-            return work(tx, *args, **kwargs)
-
-        # The leading process gains more from sharing a commit with its other writes.
-        if self._lead_key is None:
-            with suppress(OutsideAgent):
-                return await self._enqueue(self._waiting_writes, confined, agent_id)
-        return await self.write(work, *args, **kwargs)
 
     def require_alone(self) -> None:
         with self.writer.begin() as connection:
@@ -131,10 +114,23 @@ class Postgres(Database):
         if self._lead_key is not None and connection.scalar(is_released, {"key": self._lead_key}):
             raise StoreError(LEAD_LOST)
 
+    def _try_lock(self, connection: Connection, agent_id: str | None) -> bool:
+        """Never wait for a second lock, since its holder may be waiting for the first."""
+        if _has_whole_lock(connection):
+            return True
+        if agent_id is None:
+            return False
+        attempt = "SELECT pg_try_advisory_xact_lock(%s, %s)"
+        return bool(connection.exec_driver_sql(attempt, _lock_of(agent_id)).scalar())
+
+    def _confine(self, tx: Transaction, connection: Connection, agent_id: str | None) -> None:
+        if agent_id and not _has_whole_lock(connection):
+            confine(tx, agent_id)
+
     def _commit(self, connection: Connection, wakeups: list[tuple[str, str]]) -> None:
         """Commit, with the wake-ups stored as a row: NOTIFY is lost on a listener that is away."""
         if wakeups:
-            if connection.get_execution_options()["agent_id"]:
+            if not _has_whole_lock(connection):
                 connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({WAKING})")
             connection.execute(
                 text("INSERT INTO wakeup (sender, wakeups) VALUES (:sender, :wakeups)"),
@@ -252,12 +248,20 @@ def _writer(conninfo: str, shared: bool) -> Engine:
         if agent_id := connection.get_execution_options().get("agent_id"):
             # Always in this order, so that no two writes wait for each other.
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock_shared({WRITING})")
-            key = crc32(agent_id.encode()) >> 1
-            connection.exec_driver_sql("SELECT pg_advisory_xact_lock(%s, %s)", (AGENT_LOCKS, key))
+            connection.exec_driver_sql("SELECT pg_advisory_xact_lock(%s, %s)", _lock_of(agent_id))
         else:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({WRITING})")
 
     return engine
+
+
+def _has_whole_lock(connection: Connection) -> bool:
+    """Whether the open transaction holds up every other write, and not only some agents'."""
+    return not connection.get_execution_options()["agent_id"]
+
+
+def _lock_of(agent_id: str) -> tuple[int, int]:
+    return AGENT_LOCKS, crc32(agent_id.encode()) >> 1
 
 
 def _engine(conninfo: str, size: int, prepare: Callable[[psycopg.Connection[Any]], None]) -> Engine:

@@ -5,18 +5,11 @@ from itertools import chain
 from sqlalchemy import event
 from sqlalchemy.orm import ORMExecuteState
 
-from store.database import Transaction
-from store.tables import Card, Session, Sighting, ToolUse
+from store.database import OutsideAgent, Transaction
+from store.tables import Attachment, Card, Part, Session, Sighting, ToolUse
 
-PARTS_OF_A_RUN = (Card, Session, Sighting, ToolUse)
-"""Rows that name no agent, and that a write reaches only through a run of its own."""
-
-
-class OutsideAgent(BaseException):
-    """The write must be undone, and made again while no other is under way.
-
-    It is no `Exception`, so that code which carries on after a fault does not catch it.
-    """
+DEPENDENT_ROWS = (Attachment, Card, Part, Session, Sighting, ToolUse)
+"""Rows that name no agent, and that a write reaches only through its agent's runs and messages."""
 
 
 def confine(tx: Transaction, agent_id: str) -> None:
@@ -25,7 +18,7 @@ def confine(tx: Transaction, agent_id: str) -> None:
     @event.listens_for(tx, "before_flush")
     def check_rows(*_: object) -> None:
         for row in chain(tx.new, tx.dirty, tx.deleted):
-            if not isinstance(row, PARTS_OF_A_RUN) and getattr(row, "agent_id", None) != agent_id:
+            if not isinstance(row, DEPENDENT_ROWS) and getattr(row, "agent_id", None) != agent_id:
                 raise OutsideAgent
 
     @event.listens_for(tx, "do_orm_execute")

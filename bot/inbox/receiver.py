@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 from bot.base.refusal import Refusal
 from bot.inbox import arrivals, changes, interactions, routing
@@ -145,9 +146,12 @@ class Inbox:
             destination = routing.for_reading(self._roost, self._platform.name, message)
             if not destination.agents or message.setting == "private_thread":
                 return
-        if message.text.lstrip().startswith(self._roost.config.command_prefix):
+        may_be_command = message.text.lstrip().startswith(self._roost.config.command_prefix)
+        if may_be_command:
             message = replace(message, author=await self._named(message.author))
         write = self._db.write_event if route == "live" else self._db.write
+        if route == "live" and len(destination.agents) == 1 and not may_be_command:
+            write = partial(self._db.write_event_for, destination.agents[0].id)
         try:
             follow_up = await write(arrivals.arrive, self._roost, destination, message, route)
         except StoreError:

@@ -15,9 +15,9 @@ timings = []
 
 
 def timed_write(write):
-    async def call(database, work, *args, **kwargs):
-        began = time.monotonic()
-        result = await write(database, work, *args, **kwargs)
+    async def call(database, *args, **kwargs):
+        began, work = time.monotonic(), next(filter(callable, args))
+        result = await write(database, *args, **kwargs)
         timings.append((work.__qualname__.partition(".")[0], began, time.monotonic()))
         return result
 
@@ -34,8 +34,8 @@ def timed(name, function):
 
 
 if __name__ == "__main__":
-    Database.write = timed_write(Database.write)
-    Database.write_event = timed_write(Database.write_event)
+    for name in ("write", "write_event", "write_for", "write_event_for"):
+        setattr(Database, name, timed_write(getattr(Database, name)))
     Transaction.flush = timed("flush", Transaction.flush)
     DefaultDialect.do_commit = timed("commit", DefaultDialect.do_commit)
     saved = Path(os.environ["TIMINGS"])

@@ -35,9 +35,11 @@ async def test_writes_for_two_agents_overlap_and_both_wake_a_third_process(pair,
         both.wait()
 
     with opener(shared=True) as third, third.listen("talk", heard.put_nowait):
-        async with third.following():
+        async with third.following(), pair[0].leading() as holding:
+            assert holding
             await asyncio.gather(
-                *(db.write_for(g.agent_id, speak, g) for db, g in zip(pair, gardens, strict=True))
+                pair[0].write_event_for(gardens[0].agent_id, speak, gardens[0]),
+                pair[1].write_for(gardens[1].agent_id, speak, gardens[1]),
             )
             assert {await heard.get(), await heard.get()} == {each.id for each in gardens}
 
@@ -72,6 +74,45 @@ async def test_no_write_sees_a_row_change_under_it(pair):
     assert (await pair[0].read(conversations.get, garden.id)).context_after == 200
     counted = [pair[n % 2].write_for((own, other)[n % 2], tally) for n in range(40)]
     assert sorted(await asyncio.gather(*counted)) == list(range(1, 41))
+
+
+async def test_batches_for_two_agents_in_opposite_orders_never_wait_for_each_other(pair):
+    gardens = [await pair[0].write(agents_channel, key) for key in ("moss", "fern")]
+    both = threading.Barrier(2, timeout=30)
+
+    def count(tx, garden, meet):
+        conversations.get(tx, garden.id).context_after += 1
+        if meet:
+            both.wait()
+
+    await asyncio.gather(
+        *(
+            db.write_for(garden.agent_id, count, garden, meet=garden is order[0])
+            for db, order in zip(pair, (gardens, gardens[::-1]), strict=True)
+            for garden in order
+        )
+    )
+    for garden in gardens:
+        assert (await pair[0].read(conversations.get, garden.id)).context_after == 2
+
+
+async def test_a_write_that_reaches_past_its_agent_keeps_its_place(pair):
+    db = pair[0]
+    garden = await db.write(agents_channel, "moss")
+
+    def speak(tx, number):
+        say(tx, conversations.get(tx, garden.id), str(number))
+        if number % 3 == 0:
+            tallies.count(tx, "Ada", "asked", tx.now.replace(year=3000))
+
+    await asyncio.gather(
+        *(
+            db.write(speak, n) if n % 5 == 4 else db.write_for(garden.agent_id, speak, n)
+            for n in range(30)
+        )
+    )
+    assert await db.read(said) == [str(number) for number in range(30)]
+    assert await db.read(tallies.times, "Ada", "asked") == 10
 
 
 async def test_wakeups_cross_over_once_each_also_those_sent_while_cut_off(

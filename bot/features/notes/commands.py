@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 
 from bot.base.refusal import Refusal
-from bot.base.wording import counted
 from bot.features.notes import drafts, numbers
 from bot.features.notes.access import (
     GROUP,
-    UNCHANGED,
     how_to_type,
     in_quotes,
     open_note,
@@ -15,16 +13,14 @@ from bot.features.notes.access import (
     save,
 )
 from bot.features.notes.blocks import MAX_INDENT, Block, Blocks, Span, is_safe_link
+from bot.features.notes.confirming import confirm, number_added
 from bot.features.notes.mentions import with_names
 from bot.features.notes.revisions import Note, Source
-from bot.kernel.call import EXPIRED, Call, answer, command
+from bot.kernel.call import EXPIRED, Call, command
 from platforms.content import Response
 from platforms.events import ChatMessage
 from store import messages
 from store.messages import PostKey
-from store.notes import NoteRevision
-
-QUOTED = 5
 
 
 @command("add", "Add text to the end of the note", "text", group=GROUP, required=True)
@@ -62,7 +58,8 @@ def set_block(call: Call) -> Response:
         return drafts.keep(call, text, reason, note.blocks, edited)
     saved = save(call, note, "command", edited, to_do=f"rewrite {in_quotes(old)}")
     numbers.saw(call, [(number, new)])
-    return _confirm(saved, f"Rewrote block {number}", [new, *rest], parsed.notes)
+    quotations = [numbers.quotation(block) for block in (new, *rest)]
+    return confirm(saved, f"Rewrote block {number}", quotations, parsed.notes)
 
 
 @command("remove", "Remove block N", "n", group=GROUP, required=True)
@@ -72,7 +69,7 @@ def remove(call: Call) -> Response:
     gone = target.unchanged(call)
     rest = tuple(block for block in note.blocks if block != gone)
     saved = save(call, note, "command", rest, to_do=f"remove {in_quotes(gone)} from the note")
-    return _confirm(saved, f"Removed block {number}", [gone])
+    return confirm(saved, f"Removed block {number}", [numbers.quotation(gone)])
 
 
 def add_message(call: Call) -> Response:
@@ -107,18 +104,5 @@ def _append(
     call: Call, note: Note, source: Source, blocks: Blocks, remarks: Sequence[str]
 ) -> Response:
     saved = save(call, note, source, note.blocks + blocks)
-    first, last = len(note.blocks) + 1, len(note.blocks) + len(blocks)
-    numbers.saw(call, enumerate(blocks, first))
-    which = f"block {first}" if first == last else f"blocks {first} to {last}"
-    return _confirm(saved, f"Added {which}", blocks, remarks)
-
-
-def _confirm(
-    saved: NoteRevision | None, did: str, blocks: Sequence[Block], remarks: Sequence[str] = ()
-) -> Response:
-    """Tell the caller what was done, quoting the first few blocks."""
-    lines = [f"{did}, in revision {saved.number}:" if saved else UNCHANGED]
-    lines.append("  \n".join(map(numbers.quotation, blocks[:QUOTED])))
-    if len(blocks) > QUOTED:
-        lines.append(f"And {counted(len(blocks) - QUOTED, 'more block')}.")
-    return answer("\n\n".join([*lines, " ".join(remarks)]).strip())
+    which = number_added(call, note, blocks)
+    return confirm(saved, f"Added {which}", [numbers.quotation(each) for each in blocks], remarks)

@@ -15,7 +15,7 @@ from bot.features.notes.access import (
     save,
 )
 from bot.features.notes.blocks import Block
-from bot.features.notes.commands import QUOTED
+from bot.features.notes.confirming import confirm, number_added
 from bot.features.notes.mentions import afterwards, with_names
 from bot.features.notes.revisions import Note
 from bot.features.notes.todo_changes import NO_DATE, Origin, Update
@@ -65,20 +65,12 @@ def _add(call: Call, lines: list[Line]) -> Private:
     saved = save(call, note, "command", note.blocks + tuple(blocks))
     if not saved:
         return answer(UNCHANGED)
-    first, last = len(note.blocks) + 1, len(note.blocks) + len(blocks)
-    numbers.saw(call, enumerate(blocks, first))
     listed = todos.items(call.tx, revisions.current(call.tx, call.agent.id))
     added = [item for item in listed if item.block.id in updates]
     for item in added:
         todo_changes.set_details(call.tx, _origin(call), item, updates[item.block.id])
-    which = f"block {first}" if first == last else f"blocks {first} to {last}"
-    parts = [
-        f"Added {which}, in revision {saved.number}:",
-        "  \n".join(f"> {item.line}" for item in added[:QUOTED]),
-        f"And {counted(len(added) - QUOTED, 'more block')}." if len(added) > QUOTED else "",
-        " ".join(filter(None, dict.fromkeys(remarks))),
-    ]
-    return answer("\n\n".join(filter(None, parts)))
+    which = number_added(call, note, blocks)
+    return confirm(saved, f"Added {which}", [f"> {item.line}" for item in added], remarks)
 
 
 @command("done", "Tick to-do N, or one such as T3", "n", group=GROUP, required=True)

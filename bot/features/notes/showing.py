@@ -45,7 +45,11 @@ def title(agent_name: str) -> str:
 @command("show", "Show the shared note, from block N on", "n", group=GROUP)
 def show(call: Call) -> Response:
     note = open_note(call)
-    return _page(call, note, number_in(call.text, "block") if call.text else 1, todos_only=False)
+    if todos.is_short_id(call.text):
+        number = note.blocks.index(todos.find(call.tx, note, call.text).block) + 1
+    else:
+        number = number_in(call.text, "block") if call.text else 1
+    return _page(call, note, number, todos_only=False)
 
 
 def page_button(call: Call) -> Response:

@@ -1,7 +1,10 @@
 """The commands and buttons for to-dos."""
 
+import re
+from collections.abc import Iterable
+
 from bot.base.refusal import Refusal
-from bot.base.wording import counted, linked, literal
+from bot.base.wording import counted, linked, listed, literal
 from bot.features.notes import numbers, revisions, todo_changes, todo_lines, todo_posts, todos
 from bot.features.notes.access import (
     GROUP,
@@ -14,7 +17,7 @@ from bot.features.notes.access import (
     require_editor,
     save,
 )
-from bot.features.notes.blocks import Block
+from bot.features.notes.blocks import Block, with_tick
 from bot.features.notes.confirming import confirm, number_added
 from bot.features.notes.mentions import afterwards, with_names
 from bot.features.notes.revisions import Note
@@ -31,6 +34,7 @@ from store.tables import HOME
 
 EXAMPLE = "todo @name fix login by Friday"
 ON_THE_DASHBOARD = 10
+_SEPARATOR = re.compile(r"(?:[\s,;&]|\band\b)+", re.IGNORECASE)
 
 
 @command("todo", "Add a to-do: [@name] text [by Friday]", "text", group=GROUP, required=True)
@@ -65,8 +69,7 @@ def _add(call: Call, lines: list[Line]) -> Private:
     saved = save(call, note, "command", note.blocks + tuple(blocks))
     if not saved:
         return answer(UNCHANGED)
-    listed = todos.items(call.tx, revisions.current(call.tx, call.agent.id))
-    added = [item for item in listed if item.block.id in updates]
+    added = _as_saved(call, blocks)
     for item in added:
         todo_changes.set_details(call.tx, _origin(call), item, updates[item.block.id])
     which = number_added(call, note, blocks)
@@ -75,12 +78,12 @@ def _add(call: Call, lines: list[Line]) -> Private:
 
 @command("done", "Tick to-do N, or one such as T3", "n", group=GROUP, required=True)
 def done(call: Call) -> Response:
-    return _update(call, call.text, Update(done=True))
+    return _tick(call, call.text, done=True)
 
 
 @command("undone", "Untick to-do N, or one such as T3", "n", group=GROUP, required=True)
 def undone(call: Call) -> Response:
-    return _update(call, call.text, Update(done=False))
+    return _tick(call, call.text, done=False)
 
 
 @command("assign", "Give a to-do to someone: T3 @name, me or nobody", "text", group=GROUP)
@@ -129,7 +132,7 @@ def dashboard_section(call: Call) -> str:
 
 
 def done_button(call: Call) -> Response:
-    return _update(call, call.text or call.value, Update(done=True))
+    return _tick(call, call.text or call.value, done=True)
 
 
 def discuss_button(call: Call) -> Response:
@@ -187,16 +190,36 @@ def _named(call: Call, note: Note, typed: str) -> tuple[str, Item]:
     return f"block {number}", todos.find(call.tx, note, block.id)
 
 
+def _tick(call: Call, typed: str, *, done: bool) -> Private:
+    """Tick or untick each to-do that is named, in one revision. One wrong name refuses them all."""
+    note = open_note(call)
+    names: dict[Block, str] = {}
+    for word in [word for word in _SEPARATOR.split(typed) if word] or [typed]:
+        name, item = _named(call, note, word)
+        names.setdefault(item.block, name)
+    blocks = note.blocks
+    for block in names:
+        blocks = with_tick(blocks, block, done)
+    to_do = f"{'tick' if done else 'untick'} {listed([in_quotes(block) for block in names])}"
+    saved = save(call, note, "command", blocks, to_do=to_do)
+    did = f"{'Ticked' if done else 'Unticked'} {listed(list(names.values()))}"
+    return confirm(saved, did, [f"> {item.line}" for item in _as_saved(call, names)])
+
+
 def _update(call: Call, typed: str, update: Update) -> Private:
+    """Set a to-do's owner or date."""
     note = open_note(call)
     name, item = _named(call, note, typed)
-    verb = {True: "tick", False: "untick", None: "change"}[update.done]
-    author = author_of(call, "command", f"{verb} {in_quotes(item.block)}")
+    author = author_of(call, "command", f"change {in_quotes(item.block)}")
     saved = todo_changes.save(call.tx, _origin(call), note, author, item, update)
-    did = {True: "Ticked", False: "Unticked", None: "Changed"}[update.done]
-    now = todos.find(call.tx, revisions.current(call.tx, call.agent.id), item.id)
-    heading = f"{did} {name}, in revision {saved.number}:" if saved else UNCHANGED
-    return answer(f"{heading}\n\n> {now.line}")
+    [changed] = _as_saved(call, [item.block])
+    return confirm(saved, f"Changed {name}", [f"> {changed.line}"])
+
+
+def _as_saved(call: Call, blocks: Iterable[Block]) -> list[Item]:
+    """These blocks' to-dos, as the note's newest revision has them."""
+    items = todos.by_block(call.tx, revisions.current(call.tx, call.agent.id))
+    return [items[block.id] for block in blocks if block.id in items]
 
 
 def _origin(call: Call) -> Origin:

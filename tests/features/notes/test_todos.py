@@ -143,3 +143,41 @@ async def test_the_agent_adds_and_updates_in_one_call_each(team, chat, model):
     await team.click(await team.post("T1 order kale: done", dm, button="Decline"), "Decline")
     await team.post("Left alone", dm)
     assert len(await history(team)) == 6
+
+
+@on_slack
+async def test_show_takes_a_to_do_s_id(team):
+    await team.start()
+    await write(team, note("\n".join(f"- [ ] bed {number}" for number in range(1, 41))))
+    page = await team.slash("/note show T39")
+    assert "bed 39 (T39)" in page.text
+    assert "Page 2 of 2" in page.text
+    await team.told(await team.slash("/note show T99"), "no to-do “T99”")
+
+
+async def test_several_to_dos_are_ticked_in_one_revision_or_not_at_all(team):
+    await team.start()
+    await write(team, note("- [ ] dig\n- [ ] sow\n- [ ] weed\n\nThe beds"))
+    for line, cause in {
+        "done T1 T9": "no to-do “T9”",
+        "done T1 4": "Block 4 is not a to-do",
+        "done ,": "not the number of a block",
+    }.items():
+        await team.told(await team.slash(f"/note {line}"), cause)
+    assert "[x]" not in await markdown(team)
+
+    await team.told(await team.slash("/note done T1 T2"), "Ticked T1 and T2, in revision 2")
+    await team.told(await team.slash("/note done T2 t1"), "changes nothing")
+    await team.told(await team.slash("/note undone 1, T1, and 3"), "in revision 3")
+    assert await markdown(team) == "- [ ] dig\n- [x] sow\n- [ ] weed\n\nThe beds"
+
+
+@on_slack
+async def test_an_editor_is_shown_each_to_do_that_a_member_asks_to_tick(team):
+    await team.start(editors=[team.id(team.ada)])
+    await write(team, note("- [ ] dig\n- [ ] sow"))
+    await team.slash("/note done T1 T2", by=team.bob)
+    card = await team.post("tick “dig” and “sow”", button="Approve")
+    assert "[x]" not in await markdown(team)
+    await team.click(card, "Approve")
+    assert await markdown(team) == "- [x] dig\n- [x] sow"

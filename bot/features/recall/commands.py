@@ -6,9 +6,10 @@ from bot.base.refusal import Refusal
 from bot.base.wording import counted, excerpt, linked, literal
 from bot.features.recall import filters, sources
 from bot.features.recall.filters import Filters
-from bot.features.recall.sources import MAX_QUERY, Location, around_match
+from bot.features.recall.sources import Location, around_match
 from bot.kernel.audiences import reach_of_call
 from bot.kernel.call import Call, answer, command
+from bot.kernel.searching import MAX_QUERY, best_passages
 from bot.runs.prompt import speaker
 from platforms.content import Later, Private, Response
 from platforms.ids import PersonId
@@ -93,7 +94,7 @@ def _results(tx: Transaction, call: Call, scope: Scope, query: str, typed: Filte
     else:
         newest = search_messages.in_order(tx, scope, MESSAGES, newest=True)
         ranking = Ranking([Hit(message, has_words=True) for message in newest])
-    passages = sources.documents(tx, call.roost, call.agent, call.audiences, scope, query, PASSAGES)
+    passages = best_passages(tx, call.roost, call.agent, call.audiences, scope, query, PASSAGES)
     parts = []
     if ranking.hits:
         heading = f"The {'best' if query else 'newest'} {counted(len(ranking.hits), 'message')}:"

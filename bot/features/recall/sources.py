@@ -6,20 +6,14 @@ from collections.abc import Collection
 from itertools import accumulate
 from typing import NamedTuple
 
-from bot.base.documents import sections
-from bot.kernel.agents import Agent
-from bot.kernel.roost import Roost
 from platforms.ids import ChannelId
 from platforms.parts import shorten
-from store import conversations, history, knowledge, messages, search_messages
+from store import conversations, history, messages, search_messages
 from store.conversations import Reach
 from store.database import Transaction
-from store.knowledge import Excerpt
-from store.search_messages import Scope
 from store.search_words import fold, terms
 from store.tables import Message
 
-MAX_QUERY = 500
 TITLE_LENGTH = 60
 PARTIAL = (
     "Some word is very common, so only its latest uses were ranked. Add a rarer word or dates."
@@ -64,26 +58,6 @@ def _location(tx: Transaction, reach: Reach, id: str, names: dict[str, str]) -> 
         title = (title or root.text) if root else ""
     title = shorten(" ".join(title.split()), TITLE_LENGTH) or "Untitled"
     return Location(name, title, id, root.id if root else None)
-
-
-def documents(
-    tx: Transaction,
-    roost: Roost,
-    agent: Agent,
-    audiences: Collection[str],
-    scope: Scope,
-    query: str,
-    limit: int,
-) -> list[Excerpt]:
-    """Find the best passages in `knowledge`, in attachments and in what features offer."""
-    offering = () if scope.is_narrowed else roost.features.searchable
-    offered = [
-        Excerpt(name, *section)
-        for offer in offering
-        for name, markdown in offer(tx, agent, audiences).items()
-        for section in sections.split(markdown)
-    ]
-    return knowledge.best(tx, scope, query, limit, offered)
 
 
 def around_match(text: str, query: str, limit: int) -> str:

@@ -7,9 +7,10 @@ from pydantic import Field
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.features.recall import filters, sources
 from bot.features.recall.filters import Filters
-from bot.features.recall.sources import MAX_QUERY, around_match
+from bot.features.recall.sources import around_match
 from bot.kernel.audiences import reach_of
 from bot.kernel.job import Job
+from bot.kernel.searching import MAX_QUERY, best_passages
 from bot.kernel.tools import Arguments, Result, tool
 from bot.runs.prompt import message_id, message_number, reactor, speaker
 from store import conversations, messages, reactions, search_messages
@@ -73,7 +74,7 @@ def _read(tx: Transaction, job: Job, reading: Reading, seen: set[int]) -> Result
         ranking = search_messages.best(tx, scope, query, limit + 1)
         found = [hit.message for hit in ranking.hits]
         audiences = job.conversation.readable
-        passages = sources.documents(tx, job.roost, job.agent, audiences, scope, query, PASSAGES)
+        passages = best_passages(tx, job.roost, job.agent, audiences, scope, query, PASSAGES)
         if ranking.is_partial:
             notes.append(sources.PARTIAL)
         if scope.is_narrowed:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from bot.base.documents import sections
 from bot.features.notes import adding, revisions, todo_changes, todos
 from bot.features.notes.access import CHANGE_IT
 from bot.features.notes.easy_tools import Add, Change
@@ -18,12 +17,12 @@ from bot.kernel.addressing import Named
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.audiences import reach_with
 from bot.kernel.roost import Roost
+from bot.kernel.searching import MAX_QUERY, best_passages
 from bot.kernel.tools import Arguments, Result
 from bot.runs.prompt import speaker
 from platforms.parts import shorten
-from store import knowledge, search_messages
+from store import search_messages
 from store.database import Transaction
-from store.knowledge import Excerpt
 from store.search_messages import Scope
 from store.tables import Conversation
 
@@ -96,7 +95,7 @@ async def update_todo(visitor: Visitor, change: Change) -> Result:
 
 
 class Search(Arguments):
-    query: str = Field(min_length=1, max_length=500)
+    query: str = Field(min_length=1, max_length=MAX_QUERY)
 
 
 async def search(visitor: Visitor, asked: Search) -> Result:
@@ -114,11 +113,12 @@ async def search(visitor: Visitor, asked: Search) -> Result:
             }
             for hit in ranking.hits
         ]
-        note = sections.split(revisions.note_markdown(tx, agent.id))
-        in_note = [Excerpt("The note", *section) for section in note]
+        best = best_passages(
+            tx, visitor.roost, agent, visitor.home.readable, scope, asked.query, PASSAGES_FOUND
+        )
         passages = [
             {"name": each.name, "heading": each.heading, "text": shorten(each.text, TEXT_SHOWN)}
-            for each in knowledge.best(tx, scope, asked.query, PASSAGES_FOUND, in_note)
+            for each in best
         ]
         return {"messages": found, "documents": passages}
 

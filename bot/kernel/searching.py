@@ -1,0 +1,33 @@
+"""What every search of the team's documents shares, whether in chat or from an editor."""
+
+from collections.abc import Collection
+
+from bot.base.documents import sections
+from bot.kernel.agents import Agent
+from bot.kernel.roost import Roost
+from store import knowledge
+from store.database import Transaction
+from store.knowledge import Excerpt
+from store.search_messages import Scope
+
+MAX_QUERY = 500
+
+
+def best_passages(
+    tx: Transaction,
+    roost: Roost,
+    agent: Agent,
+    audiences: Collection[str],
+    scope: Scope,
+    query: str,
+    limit: int,
+) -> list[Excerpt]:
+    """Find the best passages in `knowledge`, in attachments and in what features offer."""
+    offering = () if scope.is_narrowed else roost.features.searchable
+    offered = [
+        Excerpt(name, *section)
+        for offer in offering
+        for name, markdown in offer(tx, agent, audiences).items()
+        for section in sections.split(markdown)
+    ]
+    return knowledge.best(tx, scope, query, limit, offered)

@@ -18,7 +18,7 @@ from platforms.ids import ChannelId
 from store import conversations, messages, outbox, receipts, runs
 from store.database import Transaction
 from store.messages import PostKey
-from store.tables import Delivery, Part
+from store.tables import Conversation, Delivery, Part
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +26,8 @@ HISTORY_LAG = timedelta(seconds=3)
 """How long a post whose response was lost gets to show up in history."""
 LONGEST_SEARCH = timedelta(hours=24)
 """How far before a send to look for its post, if the clock may have been fast."""
+REMOVALS = "removals"
+"""The lane in which the bot's reactions are taken off."""
 
 
 class Attempt(BaseModel):
@@ -143,6 +145,13 @@ def drop_marks(tx: Transaction, unsent: Delivery) -> None:
     outbox.close_untried(tx, unsent.lane, unsent.subject)
     if unsent.version > 1 or unsent.failures:
         finish_version(tx, unsent, timedelta())
+
+
+def move_to_removals(tx: Transaction, id: int, conversation: Conversation) -> None:
+    """Hand the taking off of a reaction to its own lane, where a rate limit delays no new one."""
+    delivery = outbox.get(tx, id)
+    outbox.move(tx, delivery, conversation, REMOVALS)
+    tx.notify(outbox.OUTBOX, delivery.lane)
 
 
 def postpone(tx: Transaction, id: int, error: PlatformError, *, may_have_posted: bool) -> None:

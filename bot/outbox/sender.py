@@ -71,6 +71,11 @@ class PendingSend:
         return "edit" if self.parts else "send"
 
     @property
+    def is_removal(self) -> bool:
+        """True for a reaction that is to be taken off."""
+        return isinstance(self.wanted, Mark) and not self.wanted.active
+
+    @property
     def may_be_dropped(self) -> bool:
         """True for such things as a preview, which a later version replaces anyway."""
         return not self.delivery.urgent and not self.delivery.pinned
@@ -87,6 +92,7 @@ class Sender:
         self._db = roost.db
         self._platform = platform
         self._lanes = roost.lanes(f"posting to {spec_of(platform.name).title}", self._step)
+        self._removals = f"{platform.name}:{ledger.REMOVALS}"
         self._budgets = Budgets(platform.limits, roost.clock.monotonic)
         self._retried: set[int] = set()
         """The deliveries that are being tried a second time after a fault in Roost itself."""
@@ -110,6 +116,11 @@ class Sender:
             if isinstance(pending, timedelta):
                 waits.append(pending)
                 break
+            if pending.conversation and pending.is_removal and lane != self._removals:
+                await self._db.write(
+                    ledger.move_to_removals, pending.delivery.id, pending.conversation
+                )
+                return self._roost.clock.now()
             if not (wait := self._take_budget(pending)):
                 await self._try(pending)
                 return self._roost.clock.now()

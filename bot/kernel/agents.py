@@ -52,6 +52,8 @@ class Agent:
     """Also the ID of its main conversation."""
     key: str
     config: AgentConfig
+    loaded_at: datetime
+    """When this process read its config: at the start, or at the last reload."""
 
     @property
     def name(self) -> str:
@@ -156,7 +158,7 @@ class Roster:
 def roster_of(tx: Transaction, config: Config) -> Roster:
     """Give each configured agent its ID."""
     return Roster(
-        Agent(conversations.identify_agent(tx, key), key, agent_config)
+        Agent(conversations.identify_agent(tx, key), key, agent_config, tx.now)
         for key, agent_config in config.agents.items()
     )
 

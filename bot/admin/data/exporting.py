@@ -75,7 +75,7 @@ def _agents(tx: Transaction, config: Config, folder: Path) -> int:
     written = 0
     for known in snapshots.every(tx, AgentIdentity):
         settings = config.agents.get(known.key) or AgentConfig(name=known.key)
-        agent = Agent(known.id, known.key, settings)
+        agent = Agent(known.id, known.key, settings, tx.now)
         own = folder / _file_name(known.key)
         _soul(tx, agent, own)
         _note(tx, agent, own)

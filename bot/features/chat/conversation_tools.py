@@ -1,7 +1,5 @@
 """The tool that reacts to a message."""
 
-import re
-
 from pydantic import Field
 
 from bot.base.refusal import NOT_FOUND, Refusal
@@ -9,6 +7,7 @@ from bot.kernel.job import Job
 from bot.kernel.posts import Mark, mark_on
 from bot.kernel.roost import Roost
 from bot.kernel.tools import Arguments, Result, tool
+from bot.runs.prompt import message_number
 from platforms.emoji import qualified
 from store import conversations, messages, outbox, reactions
 from store.database import Transaction
@@ -31,7 +30,7 @@ async def react_to_message(job: Job, reacting: Reacting) -> Result:
         raise Refusal("Give exactly one emoji, such as 👍.")
 
     def react(tx: Transaction, run: Run) -> None:
-        message = messages.readable(tx, job.conversation, _number(reacting.message_id))
+        message = messages.readable(tx, job.conversation, message_number(reacting.message_id))
         part = message and messages.first_part(tx, message.id)
         if not message or not part:
             raise Refusal("There is no such message to react to.", NOT_FOUND)
@@ -48,9 +47,3 @@ async def react_to_message(job: Job, reacting: Reacting) -> Result:
 def render_reaction(roost: Roost, tx: Transaction, delivery: Delivery) -> Mark | None:
     wanted = delivery.payload
     return mark_on(tx, wanted["message"], wanted["emoji"], wanted["active"])
-
-
-def _number(id: str) -> int:
-    if not (found := re.fullmatch(r"m?([0-9]{1,9})", id.strip())):
-        raise Refusal("A message ID looks like m12.")
-    return int(found[1])

@@ -7,7 +7,7 @@ from typing import TypeVar
 import typer
 
 from bot.admin.setup.interview import Interview
-from bot.admin.setup.picking import Directory, listing
+from bot.admin.setup.picking import Finder, listing
 from bot.admin.setup.report import printable
 from bot.app import wiring
 from platforms.errors import Misconfigured, Unsent
@@ -32,15 +32,15 @@ def set_up_chat(interview: Interview, platforms: Sequence[str]) -> dict[ChannelI
     picked = Picked({}, {}, {})
     for platform in platforms:
         typer.secho(f"\n{spec_of(platform).title}", bold=True)
-        directory = _connect(interview, platform)
-        _pick_channels(interview, platform, directory, picked)
-        _pick_owners(interview, platform, directory, picked)
+        finder = _connect(interview, platform)
+        _pick_channels(interview, platform, finder, picked)
+        _pick_owners(interview, platform, finder, picked)
     if platforms:
         _write(interview, platforms, picked)
     return picked.own | picked.busy
 
 
-def _connect(interview: Interview, platform: str) -> Directory:
+def _connect(interview: Interview, platform: str) -> Finder:
     """Ask for the service's secrets until it accepts them, then save them and check the app."""
     spec = services()[platform]
     _ask_about_new_app(interview, platform)
@@ -52,8 +52,8 @@ def _connect(interview: Interview, platform: str) -> Directory:
     for variable in variables:
         interview.ask_secret(variable, again=False)
     while True:
-        directory = Directory(platform, interview.files.config())
-        findings = directory.check()
+        finder = Finder(platform, interview.files.config())
+        findings = finder.check()
         refused = [finding.secret for finding in findings if finding.secret]
         if findings[0].ok and not refused:
             break
@@ -65,10 +65,10 @@ def _connect(interview: Interview, platform: str) -> Directory:
             interview.ask_secret(variable, again=True)
     for variable in variables:
         interview.keep_secret(variable)
-    if link := directory.look(lambda inspector: inspector.install_link()):
+    if link := finder.look(lambda inspector: inspector.install_link()):
         typer.echo(f"This link adds the bot to a server:\n\n{link}\n")
-    _check_until_fixed(interview, directory.check)
-    return directory
+    _check_until_fixed(interview, finder.check)
+    return finder
 
 
 def _ask_about_new_app(interview: Interview, platform: str) -> None:
@@ -94,9 +94,7 @@ def _check_until_fixed(interview: Interview, check: Callable[[], list[Finding]])
             return
 
 
-def _pick_channels(
-    interview: Interview, platform: str, directory: Directory, picked: Picked
-) -> None:
+def _pick_channels(interview: Interview, platform: str, finder: Finder, picked: Picked) -> None:
     config = interview.files.config()
     agent = interview.agent
     ask = interview.questions.ask
@@ -108,7 +106,7 @@ def _pick_channels(
     }
 
     def read(typed: str) -> list[Entry]:
-        entries = directory.channels(typed)
+        entries = finder.channels(typed)
         for entry in entries:
             if entry.id in taken:
                 name = printable(entry.name)
@@ -123,7 +121,7 @@ def _pick_channels(
         for entry in ask(question, "--busy-channel", read, given=busy) if busy else ():
             kinds[entry] = "busy"
     else:
-        listed = directory.all_channels()
+        listed = finder.all_channels()
         free = sorted((e for e in listed if e.id not in taken), key=lambda e: not e.joined)
         typer.echo(f"Channels: {listing(free, '#') or 'none yet'}")
         now = on_platform((*agent.home, *agent.guest), platform)
@@ -135,10 +133,8 @@ def _pick_channels(
         channels[ChannelId.of(platform, entry.id)] = entry
 
     ids = [entry.id for entry in kinds]
-    shown = directory.check()
-    _check_until_fixed(
-        interview, lambda: [each for each in directory.check(ids) if each not in shown]
-    )
+    shown = finder.check()
+    _check_until_fixed(interview, lambda: [each for each in finder.check(ids) if each not in shown])
 
 
 def _kind_of(interview: Interview, platform: str, channel: Entry) -> str:
@@ -152,14 +148,14 @@ def _kind_of(interview: Interview, platform: str, channel: Entry) -> str:
     return interview.questions.choose(question, "--channel", ("own", "busy"), None, default)
 
 
-def _pick_owners(interview: Interview, platform: str, directory: Directory, picked: Picked) -> None:
+def _pick_owners(interview: Interview, platform: str, finder: Finder, picked: Picked) -> None:
     given = _meant_for(platform, interview.flags.owners)
     if not given:
-        typer.echo(f"People: {listing(directory.look(lambda inspector: inspector.people()), '')}")
+        typer.echo(f"People: {listing(finder.look(lambda inspector: inspector.people()), '')}")
     owners = interview.questions.ask(
         "Who owns it? Owners approve its actions and change its settings.",
         "--owner",
-        directory.people,
+        finder.people,
         given=given,
         default=", ".join(on_platform(interview.agent.owners, platform)) or None,
     )

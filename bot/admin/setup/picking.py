@@ -24,7 +24,7 @@ T = TypeVar("T")
 SHOWN = 20
 
 
-class Directory:
+class Finder:
     """Looks up a service's channels and people.
 
     It keeps nothing, since a person may invite the bot between two answers.

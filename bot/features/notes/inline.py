@@ -48,7 +48,7 @@ _TAGS = {
 
 
 @dataclass
-class Reading:
+class ParseContext:
     """What the blocks of one text share while it is read."""
 
     star_is_bold: bool
@@ -73,7 +73,7 @@ class Reading:
 
 
 class _Parser(MarkdownIt):
-    """Hands over every link as it was typed, for `Reading.link` to judge."""
+    """Hands over every link as it was typed, for `ParseContext.link` to judge."""
 
     def validateLink(self, url: str) -> bool:  # noqa: N802
         return True
@@ -102,7 +102,7 @@ def _angle_link(state: StateInline, silent: bool) -> bool:
     return link is not None
 
 
-def read_spans(source: str, reading: Reading) -> list[Span]:
+def read_spans(source: str, context: ParseContext) -> list[Span]:
     """Parse one block's Markdown, and record in `reading` whatever had to be simplified."""
     spans: list[Span] = []
     depth = dict.fromkeys(_STYLE_OF_TAG.values(), 0)
@@ -116,7 +116,7 @@ def read_spans(source: str, reading: Reading) -> list[Span]:
             styles["code"] |= code
             spans.append(Span(text=text, href=href or link, **styles))
 
-    tokens = _parser().parseInline(source, reading.env)[0].children or []
+    tokens = _parser().parseInline(source, context.env)[0].children or []
     for at, token in enumerate(tokens):
         is_html = token.type == "html_inline" and not _PROSE.fullmatch(token.content)
         tag = _TAG.match(token.content) if is_html else None
@@ -126,26 +126,26 @@ def read_spans(source: str, reading: Reading) -> list[Span]:
         elif token.type == "code_inline":
             add(token.content, code=True)
         elif token.tag in _STYLE_OF_TAG:
-            starred = token.markup == "*" and reading.star_is_bold
+            starred = token.markup == "*" and context.star_is_bold
             depth["bold" if starred else _STYLE_OF_TAG[token.tag]] += token.nesting
         elif name in _STYLE_OF_TAG:
             depth[_STYLE_OF_TAG[name]] = max(depth[_STYLE_OF_TAG[name]] + (-1 if closing else 1), 0)
         elif token.tag == "a":
-            href = reading.link(token.attrs["href"]) if token.nesting > 0 else None
+            href = context.link(token.attrs["href"]) if token.nesting > 0 else None
             if href and tokens[at + 1].type == "link_close":
                 add(href)
         elif token.type == "image":
-            reading.remark("Images became their description.", lost=True)
-            link = reading.link(token.attrs["src"])
+            context.remark("Images became their description.", lost=True)
+            link = context.link(token.attrs["src"])
             add(token.content or link or "", link)
         elif name in closed:
-            reading.remark("Scripts and styles were dropped.", lost=True)
+            context.remark("Scripts and styles were dropped.", lost=True)
             hidden = not closing
         elif name in _HTML or (is_html and _ASIDE.match(token.content)):
-            reading.remark("HTML became plain text.")
+            context.remark("HTML became plain text.")
             if name == "a":
                 target = _HREF.search(token.content)
-                href = reading.link(target[1].replace("&amp;", "&")) if target else None
+                href = context.link(target[1].replace("&amp;", "&")) if target else None
             elif closing and name in block_names:
                 add(" " if name in ("td", "th") else "\n")
         else:
@@ -207,7 +207,7 @@ def _reads_back(text: str, spans: Sequence[Span]) -> bool:
         return True
     # The parser strips a line's indent, which `markdown.render` protects in the same way.
     protected = re.sub(r"(?m)^[^\S\n]", lambda space: f"&#{ord(space[0])};", text)
-    return normalise(read_spans(protected, Reading(star_is_bold=False))) == tuple(spans)
+    return normalise(read_spans(protected, ParseContext(star_is_bold=False))) == tuple(spans)
 
 
 def _write(spans: Sequence[Span], marks: Mapping[str, str]) -> str:

@@ -25,7 +25,7 @@ from bot.features.notes.blocks import (
     is_safe_link,
     over_limit,
 )
-from bot.features.notes.inline import Reading, read_spans
+from bot.features.notes.inline import ParseContext, read_spans
 from platforms.markdown_parser import read_table
 
 MAX_MARKDOWN = 3 * MAX_JSON
@@ -57,14 +57,14 @@ def parse(text: str, *, star_is_bold: bool = True) -> Parsed:
     With `star_is_bold`, `*this*` is bold, unless the text writes bold as `**this**` somewhere.
     """
     _check_size(text)
-    reading = Reading(star_is_bold=star_is_bold and "**" not in text)
-    return _parse_lines(_standard_lists(clean(text)), reading)
+    context = ParseContext(star_is_bold=star_is_bold and "**" not in text)
+    return _parse_lines(_standard_lists(clean(text)), context)
 
 
 def parse_strict(text: str) -> Parsed:
     """Read Markdown that a program wrote, in which `•` is text and `*this*` is italic."""
     _check_size(text)
-    return _parse_lines(clean(text).split("\n"), Reading(star_is_bold=False))
+    return _parse_lines(clean(text).split("\n"), ParseContext(star_is_bold=False))
 
 
 def _check_size(text: str) -> None:
@@ -72,14 +72,14 @@ def _check_size(text: str) -> None:
         raise over_limit("A note", MAX_JSON, "characters")
 
 
-def _parse_lines(lines: list[str], reading: Reading) -> Parsed:
-    tokens = _parser().parse("\n".join(lines), reading.env)
+def _parse_lines(lines: list[str], context: ParseContext) -> Parsed:
+    tokens = _parser().parse("\n".join(lines), context.env)
     if any(token.level >= _NESTING - 1 for token in tokens):
         raise over_limit("A note", _NESTING // 2 - 1, "levels of lists or quotes")
     if sum(token.type == "paragraph_open" for token in tokens) > 2 * MAX_BLOCKS:
         raise over_limit("A note", MAX_BLOCKS, "blocks")
-    blocks = check(_Reader(tokens, lines, reading).blocks())
-    return Parsed(blocks, tuple(reading.notes), tuple(reading.losses))
+    blocks = check(_Reader(tokens, lines, context).blocks())
+    return Parsed(blocks, tuple(context.notes), tuple(context.losses))
 
 
 class _Parser(MarkdownIt):
@@ -135,10 +135,10 @@ def _standard_lists(text: str) -> list[str]:
 class _Reader:
     """Turns the parser's tokens into blocks, remarking on what the note cannot hold."""
 
-    def __init__(self, tokens: list[Token], lines: list[str], reading: Reading) -> None:
+    def __init__(self, tokens: list[Token], lines: list[str], context: ParseContext) -> None:
         self._tokens = tokens
         self._lines = lines
-        self._reading = reading
+        self._context = context
         self._item_counts: list[int] = []
         """For each list that is open, how many items it has had."""
         brackets = re.findall(r"\[([^\[\]]+)\]", "\n".join(lines))
@@ -168,7 +168,7 @@ class _Reader:
             case "heading_open":
                 level = int(token.tag[1])
                 if level > 3:
-                    self._reading.remark("Headings below level 3 became level 3.")
+                    self._context.remark("Headings below level 3 became level 3.")
                 return self._block("heading", self._text_after(at), level=min(level, 3))
             case "paragraph_open" if not at or self._tokens[at - 1].type != "list_item_open":
                 return self._paragraph(self._tokens[at + 1].content)
@@ -188,7 +188,7 @@ class _Reader:
             case "fence":
                 return self._code(token)
             case "table":
-                return self._block("table", [Span(text=tables.tidy(token.content, self._reading))])
+                return self._block("table", [Span(text=tables.tidy(token.content, self._context))])
             case "hr":
                 return self._block("rule", [])
         return None
@@ -197,22 +197,22 @@ class _Reader:
         typed_number = self._tokens[at].info
         self._item_counts[-1] += 1
         if typed_number and int(typed_number) not in (1, self._item_counts[-1]):
-            self._reading.remark(RENUMBERED)
+            self._context.remark(RENUMBERED)
         indent = len(self._item_counts) - 1
         if indent > MAX_INDENT:
-            self._reading.remark(f"Lists were nested at most {MAX_INDENT + 1} deep.")
+            self._context.remark(f"Lists were nested at most {MAX_INDENT + 1} deep.")
         first = self._tokens[at + 1]
         source = first.content if first.type == "html_block" else ""
         if first.type == "paragraph_open":
             source = self._tokens[at + 2].content
         if box := re.match(BOX, source):
-            spans = read_spans(source[box.end() :], self._reading)
+            spans = read_spans(source[box.end() :], self._context)
             return self._block("todo", spans, indent, checked=box[1] in ("x", "X"))
-        spans = read_spans(source, self._reading)
+        spans = read_spans(source, self._context)
         return self._block("ordered" if typed_number else "bullet", spans, indent)
 
     def _paragraph(self, source: str) -> Block | None:
-        block = self._block("paragraph", read_spans(source, self._reading))
+        block = self._block("paragraph", read_spans(source, self._context))
         return block if block.content or source == EMPTY else None
 
     def _code(self, fence: Token) -> Block:
@@ -228,12 +228,12 @@ class _Reader:
         for at in inside:
             token = self._tokens[at]
             if token.type not in ("paragraph_open", "inline", "paragraph_close"):
-                self._reading.remark("Lists and other blocks inside a quote became its lines.")
+                self._context.remark("Lists and other blocks inside a quote became its lines.")
             if token.type == "list_item_open":
                 spans.append(Span(text=f"{token.info}. " if token.info else "• "))
             elif token.type in ("inline", "html_block"):
                 is_tight_item = self._tokens[at - 1].hidden
-                spans += read_spans(token.content, self._reading)
+                spans += read_spans(token.content, self._context)
                 spans.append(Span(text="\n" if is_tight_item else "\n\n"))
             elif token.type in ("fence", "table"):
                 spans += [Span(text=token.content, code=True), Span(text="\n\n")]
@@ -242,7 +242,7 @@ class _Reader:
         return self._block("quote", spans)
 
     def _text_after(self, at: int) -> list[Span]:
-        return read_spans(self._tokens[at + 1].content, self._reading)
+        return read_spans(self._tokens[at + 1].content, self._context)
 
     def _block(
         self, type: str, spans: list[Span], indent: int | None = None, **details: Any

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from bot.features.notes.blocks import MAX_SPAN_TEXT, Span, normalise, over_limit
-from bot.features.notes.inline import Reading, read_spans, write_lines
+from bot.features.notes.inline import ParseContext, read_spans, write_lines
 from platforms.markdown_parser import table_rows
 
 Row = list[tuple[Span, ...]]
 
 
-def tidy(source: str, reading: Reading) -> str:
+def tidy(source: str, context: ParseContext) -> str:
     """Write a table in the standard form, with its cells read like any other text."""
     if len(source) > 5 * MAX_SPAN_TEXT:
         raise over_limit("A table", MAX_SPAN_TEXT, "characters")
-    return _write(source, cells(source, reading), portable=False)
+    return _write(source, cells(source, context), portable=False)
 
 
 def portable(source: str) -> str:
@@ -21,10 +21,10 @@ def portable(source: str) -> str:
     return _write(source, cells(source), portable=True)
 
 
-def cells(source: str, reading: Reading | None = None) -> list[Row]:
+def cells(source: str, context: ParseContext | None = None) -> list[Row]:
     """The header's cells, and then each row's. A row may be shorter than the header."""
-    reading = reading or Reading(star_is_bold=False)
-    return [[normalise(read_spans(cell, reading)) for cell in row] for row in table_rows(source)]
+    context = context or ParseContext(star_is_bold=False)
+    return [[normalise(read_spans(cell, context)) for cell in row] for row in table_rows(source)]
 
 
 def cell_count(source: str) -> int:

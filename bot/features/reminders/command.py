@@ -35,9 +35,9 @@ async def _set(call: Call) -> Private:
     names, rest = sentence.take_people(call.text, mentioned)
     schedule, text = sentence.take_time(rest, await addressing.zone(), call.at)
     text = call.roost.redact(sentence.with_names(text, mentioned))
-    wish = await reminders.wish_for(addressing, text, schedule, names)
+    wanted = await reminders.prepare(addressing, text, schedule, names)
     is_editor = editors.includes(call.agent, call.caller)
-    if reminders.needs_editor(call.conversation, wish) and not is_editor:
+    if reminders.needs_editor(call.conversation, wanted) and not is_editor:
         raise Refusal(
             "Only an editor can set a repeating reminder in a channel. Set it in a DM, or ask the "
             "agent for it in a home channel, where an editor can approve it.",
@@ -46,8 +46,8 @@ async def _set(call: Call) -> Private:
 
     def write(tx: Transaction) -> Private:
         asker = addressing.asker
-        reminder = reminders.create(tx, call.agent, call.conversation, asker, wish, call.link)
-        confirmation = reminders.describe(tx, reminder, wish.place)
+        reminder = reminders.create(tx, call.agent, call.conversation, asker, wanted, call.link)
+        confirmation = reminders.describe(tx, reminder, wanted.place)
         return answer(f"⏰ {confirmation}", reminders.cancel_button(reminder.id))
 
     return await call.roost.db.write(write)

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.times.schedule import Schedule
 from bot.base.wording import linked, literal
-from bot.features.reminders.reminders import Wish, cancel_button, create, schedule_of
+from bot.features.reminders.reminders import NewReminder, cancel_button, create, schedule_of
 from bot.kernel import posts, refusing, timers
 from bot.kernel.addressing import Named, is_served, record_post
 from bot.kernel.agents import Agent
@@ -127,8 +127,8 @@ def snooze_button(call: Call) -> Response:
     delivery, fired = _clicked(call)
     zone, until = ZoneInfo(fired.zone), call.tx.now + SNOOZE_FOR
     there = conversations.get(call.tx, delivery.conversation_id or "")
-    wish = Wish(fired.text, Schedule(zone, at=until), fired.people, place="")
-    create(call.tx, call.agent, there, fired.author, wish, fired.link)
+    wanted = NewReminder(fired.text, Schedule(zone, at=until), fired.people, place="")
+    create(call.tx, call.agent, there, fired.author, wanted, fired.link)
     verdict = f"Snoozed by {call.caller.label} until {until.astimezone(zone):%H:%M %Z}"
     _close(call, delivery, fired, verdict)
     return None

@@ -26,7 +26,7 @@ MAX_FOR_PERSON = 50
 
 
 @dataclass(frozen=True)
-class Wish:
+class NewReminder:
     """A reminder whose time and people have been read, and that is yet to be stored."""
 
     text: str
@@ -61,24 +61,24 @@ def read_time(when: str, zone: ZoneInfo, now: datetime) -> Schedule:
         raise Refusal(literal(str(error))) from None
 
 
-async def wish_for(
+async def prepare(
     addressing: Addressing, text: str, schedule: Schedule, names: Sequence[str]
-) -> Wish:
+) -> NewReminder:
     """Check the text and find the people. With no names, it is for the asker."""
     if not 0 < len(text := text.strip()) <= MAX_TEXT:
         raise Refusal(f"Say what the reminder is for, in at most {MAX_TEXT:,} characters.")
     here = await addressing.address("here")
     people = await addressing.people(names, here)
-    return Wish(text, schedule, people or [addressing.asker], here.label)
+    return NewReminder(text, schedule, people or [addressing.asker], here.label)
 
 
-def needs_editor(here: Conversation, wish: Wish) -> bool:
+def needs_editor(here: Conversation, wanted: NewReminder) -> bool:
     """Whether it would post again and again before others, as an automation does."""
-    return wish.schedule.kind != "once" and not here.person
+    return wanted.schedule.kind != "once" and not here.person
 
 
 def create(
-    tx: Transaction, agent: Agent, here: Conversation, author: Named, wish: Wish, link: str
+    tx: Transaction, agent: Agent, here: Conversation, author: Named, wanted: NewReminder, link: str
 ) -> Reminder:
     if reminders.count_by(tx, here.agent_id, author.id) >= MAX_FOR_PERSON:
         raise Refusal(
@@ -94,15 +94,15 @@ def create(
     reminder = Reminder(
         agent_id=here.agent_id,
         conversation_id=here.id,
-        text=wish.text,
+        text=wanted.text,
         author=author.id,
         author_name=author.name,
-        people=[list(person) for person in wish.people],
+        people=[list(person) for person in wanted.people],
         link=link,
-        schedule=wish.schedule.to_json(),
+        schedule=wanted.schedule.to_json(),
     )
     # A time that has passed since it was read fires at once.
-    return reminders.add(tx, reminder, wish.schedule.next_after(tx.now) or tx.now)
+    return reminders.add(tx, reminder, wanted.schedule.next_after(tx.now) or tx.now)
 
 
 def visible(tx: Transaction, viewer: Viewer) -> list[Reminder]:

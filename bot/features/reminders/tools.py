@@ -28,9 +28,9 @@ async def remind(job: Job, asked: Remind) -> Result:
     addressing = await Addressing.for_job(job)
     schedule = reminders.read_time(asked.when, await addressing.zone(), job.roost.clock.now())
     text = job.roost.redact(asked.text)
-    wish = await reminders.wish_for(addressing, text, schedule, asked.people)
-    if reminders.needs_editor(job.conversation, wish):
-        details = f"For {names_of(wish.people)}, {schedule.describe()}:\n\n{wish.text}"
+    wanted = await reminders.prepare(addressing, text, schedule, asked.people)
+    if reminders.needs_editor(job.conversation, wanted):
+        details = f"For {names_of(wanted.people)}, {schedule.describe()}:\n\n{wanted.text}"
         to_do = "set a repeating reminder in a channel"
         if consent := await editors.consent_for(job, to_do, details):
             await cards.obtain(job, consent)
@@ -38,8 +38,8 @@ async def remind(job: Job, asked: Remind) -> Result:
     def write(tx: Transaction, run: Run) -> Result:
         links = [each.link for each in runs.messages(tx, run.id) if each.author == run.requester]
         link = links[-1] if links else ""
-        reminder = reminders.create(tx, job.agent, job.conversation, addressing.asker, wish, link)
-        confirmation = reminders.describe(tx, reminder, wish.place)
+        reminder = reminders.create(tx, job.agent, job.conversation, addressing.asker, wanted, link)
+        confirmation = reminders.describe(tx, reminder, wanted.place)
         add_postscript(run, f"⏰ {confirmation}", reminders.cancel_button(reminder.id))
         return {"id": reminder.id, "shownUnderYourReply": confirmation}
 

@@ -40,7 +40,7 @@ class Send(Arguments):
 
 
 @dataclass(frozen=True)
-class Letter:
+class Outgoing:
     """A text whose place and people have been found."""
 
     text: str
@@ -56,20 +56,20 @@ async def send_message(job: Job, send: Send) -> Result:
         raise Refusal(f"Give a `text` of 1 to {MAX_TEXT:,} characters.")
     addressing = await Addressing.for_job(job)
     address = await _find_address(addressing, send.to)
-    letter = Letter(text, address, await addressing.people(send.notify, address))
+    outgoing = Outgoing(text, address, await addressing.people(send.notify, address))
 
     is_near = addressing.is_near(address)
     footer = "" if is_near else f"Sent at the request of {addressing.asker.name}"
     if job.run.kind in (AUTOMATION, TRIGGER):
-        await job.write(_require_confirmed, letter, is_near)
+        await job.write(_require_confirmed, outgoing, is_near)
     elif not is_near:
-        await cards.obtain(job, _consent(letter))
+        await cards.obtain(job, _consent(outgoing))
 
     there = await addressing.open(address)
-    mentions = on_platform([person.id for person in letter.people], there.platform)
+    mentions = on_platform([person.id for person in outgoing.people], there.platform)
     post = Post(text, footer, mentions=mentions)
     delivery = await job.write(_post_once, job, there.id, addressing.asker, post)
-    result: Result = {"to": address.label, "notified": [person.name for person in letter.people]}
+    result: Result = {"to": address.label, "notified": [person.name for person in outgoing.people]}
     return result | await _outcome(job, delivery)
 
 
@@ -84,17 +84,17 @@ async def _find_address(addressing: Addressing, to: str | None) -> Address:
     raise Refusal("As a guest you post only in this channel. Leave out `to`.", FORBIDDEN)
 
 
-def _consent(letter: Letter) -> Consent:
-    notifies = f"Notifies: {names_of(letter.people)}\n" if letter.people else ""
+def _consent(outgoing: Outgoing) -> Consent:
+    notifies = f"Notifies: {names_of(outgoing.people)}\n" if outgoing.people else ""
     return Consent(
-        f"Send this to {letter.address.label}, saying that you asked?",
-        f"{notifies}\n{letter.text}".lstrip("\n"),
+        f"Send this to {outgoing.address.label}, saying that you asked?",
+        f"{notifies}\n{outgoing.text}".lstrip("\n"),
         of="requester",
         if_declined="The person who asked did not confirm it, so nothing was sent.",
     )
 
 
-def _require_confirmed(tx: Transaction, run: Run, letter: Letter, is_near: bool) -> None:
+def _require_confirmed(tx: Transaction, run: Run, outgoing: Outgoing, is_near: bool) -> None:
     """Hold an automation to the places and people that its author confirmed with its prompt."""
     automation = automations.get(tx, run.source or "")
     people = {run.requester}
@@ -103,13 +103,13 @@ def _require_confirmed(tx: Transaction, run: Run, letter: Letter, is_near: bool)
         people.update(id for id, _ in automation.notify)
         if automation.to_id:
             places.append(conversations.get(tx, automation.to_id))
-    there, person = letter.address.conversation, letter.address.person
+    there, person = outgoing.address.conversation, outgoing.address.person
     may_post = (
         is_near
         or (person and person.id in people | {place.person for place in places})
         or (there and any(has_same_readers(there, place) for place in places))
     )
-    if not may_post or any(each.id not in people for each in letter.people):
+    if not may_post or any(each.id not in people for each in outgoing.people):
         raise Refusal(
             "An automation sends only to the place and the people that its author confirmed. "
             "Say in your answer what you could not send.",

@@ -30,7 +30,7 @@ def watch_waits(tx: Transaction, agent: Agent, open_runs: Sequence[Run]) -> date
     receipt = f"slots:{agent.id}:{slots}"
     if not waiting or slots == MAX_PARALLEL_RUNS or receipts.exists(tx, receipt):
         return None
-    # Count no time from before Roost started, or from when it had another number of slots.
+    # Count no time from before the start, or before a reload that may have added slots.
     since = max(min(run.queued_at for run in waiting), agent.loaded_at)
     is_long_at = since + LONG_WAIT
     if tx.now < is_long_at:

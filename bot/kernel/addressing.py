@@ -79,7 +79,7 @@ def record_post(tx: Transaction, conversation: Conversation, asker: Named, text:
     message = Message(
         role="agent", author=asker.id, author_name=asker.name, text=text, sent_at=tx.now
     )
-    # A person's roles are read from their newest message, which this now is.
+    # Carry the asker's roles over, since they are read from a person's newest message.
     message.author_keys = messages.keys_of(tx, asker.id)
     return messages.add(tx, conversation, message)
 

@@ -72,7 +72,8 @@ def is_checked(tx: Transaction, agent: Agent, conversation: Conversation, run: R
     """Whether a queued run's reach is known. If not, this asks for it, and the queue is woken."""
     if not channels_to_check(agent, conversation):
         if conversation.setting == "dm":
-            drop_lost(tx, conversation.id, ())  # The config may have listed some before.
+            # Take away any channels that an earlier config let this DM read.
+            drop_lost(tx, conversation.id, ())
         return True
     access = history.access_of(tx, conversation.id)
     if access and access.run_id == run.id and abs(tx.now - access.checked_at) < CHECK_HOLDS_FOR:

@@ -18,5 +18,5 @@ async def show(job: Job, source: str, jpegs: Iterable[tuple[int, bytes]]) -> str
     prompt = Prompt(text=f"(From {source}. No person sent this.)", attachments=images)
     if not await job.runtime.steer(job.run.id, prompt):
         return "They could not be passed on to you."
-    # OpenCode takes a steer only once the model has stopped.
+    # Tell the model to stop if it sees none, since OpenCode passes a steer on only then.
     return "They follow this result. If you do not see them, stop without answering, and they come."

@@ -56,7 +56,7 @@ def corrected(tx: Transaction, timer_id: str, schedule: Schedule, due: datetime)
     """Return a future due time, moved earlier if the clock was set back since it was worked out."""
     sooner = schedule.next_after(tx.now)
     if sooner and schedule.is_frequent:
-        # If just one time lies before `due`, it is the one that ran a moment ago.
+        # Keep `due` if only one time lies before it: that one ran a moment ago.
         following = schedule.next_after(sooner)
         return sooner if following and following < due else due
     while sooner and sooner < due and receipts.exists(tx, _receipt(timer_id, sooner)):

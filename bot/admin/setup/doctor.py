@@ -110,7 +110,7 @@ def _check_folder(folder: Path) -> Finding:
     if free < LITTLE_SPACE:
         fix = "Free some space: on a full disk, Roost takes no messages."
         return Finding(subject, free >= NO_SPACE, detail, fix)
-    # An empty one is made private at the first start.
+    # Warn only of a folder that has files. Roost makes an empty one private when it starts.
     if nearest == folder and folder.stat().st_mode & OPEN_TO_OTHERS and any(folder.glob("*")):
         return Finding(subject, True, f"{folder} is open to others.", "Run `chmod 700` on it.")
     return Finding(subject, True, detail)

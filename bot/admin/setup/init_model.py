@@ -149,7 +149,7 @@ def _ask_key(interview: Interview, was: AgentConfig, again: bool) -> str | None:
         question = f"Use the {variable} that is already set?"
         another = bool(in_doubt) and not questions.confirm(question, default=False)
     if another and variable not in interview.files.secrets:
-        # Whatever else uses that key keeps it.
+        # Save the new key under another name, so that whatever uses the old one keeps it.
         variable = f"ROOST_{interview.key.upper().replace('-', '_')}_KEY"
 
     unless = WHEN_KEYLESS.get(agent.provider or agent.runtime, "")

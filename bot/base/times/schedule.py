@@ -61,7 +61,7 @@ class Schedule:
             return self.at if self.at > moment else None
         count = (moment - self.at) // self.every
         if not self.is_frequent:
-            # The anchor lies ahead only if the clock was set back. A frequent one does not wait.
+            # Repeat no earlier time after the clock was set back. A frequent one keeps its pace.
             count = max(0, count)
         if self.every % DAY:
             return self.at + (count + 1) * self.every

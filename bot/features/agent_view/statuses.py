@@ -75,7 +75,7 @@ class Statuses:
         for thread, (status, title) in wanted.items():
             shown = self._shown.get(thread)
             if not shown or shown.status != status or now - shown.at > RENEW_SECONDS:
-                # Noted first, so that a call whose answer is lost is still undone later.
+                # Record the thread first, so that its status is cleared even if the call raises.
                 self._shown[thread] = Shown("idle", now)
                 await self._show(thread, status, self._roost.redact(title))
                 self._shown[thread] = Shown(status, now)

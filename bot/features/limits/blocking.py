@@ -78,7 +78,7 @@ def unblock(call: Call) -> Response:
             f"Several blocked people fit. Give one of these IDs:\n{_lines(call, fitting)}"
         )
     text = f"{literal(fitting[0].label)} can use {literal(call.agent.name)} again."
-    # They are to be told afresh if they are blocked again.
+    # Forget that they were refused, so that they are told if they are blocked again.
     tallies.erase_person(call.tx, fitting[0].person)
     blocks.lift(call.tx, fitting[0])
     return answer(text)

@@ -167,5 +167,5 @@ class _RemoteHost:
         try:
             return await self._link.request(wire.ForHost(run_id=self._run_id, call=call), result)
         except ConnectionError:
-            # A closing link cancels its turns. Until then, the runtime must not carry on alone.
+            # Wait for the closing link to cancel this turn, so that the runtime does not go on.
             return await asyncio.Future()

@@ -114,7 +114,7 @@ class Canvas:
         self._agent = agent
         self._home = home
         self._documents = documents
-        # A canvas does not say who typed, so it cannot be opened to some of a channel only.
+        # Take edits only if everyone may edit the note, since a canvas does not say who typed.
         open_to_all = agent.config.members == "everyone" and not editors.are_listed(agent)
         self._two_way = open_to_all and documents.two_way
         self._title = title(agent.name)
@@ -148,7 +148,8 @@ class Canvas:
             return await self._write_if_behind(state.document) if again is None else again
         except Gone:
             if not state.seen and state.written_at:
-                # Never read, it may only be out of reach, and so would each that took its place.
+                # Make no new canvas at once for one that was never read. It may only be out of
+                # reach, and then each replacement would be too.
                 if self._may_read_stale():
                     return self._roost.clock.monotonic() + QUIET
                 state.document = None
@@ -163,7 +164,7 @@ class Canvas:
         clock = self._roost.clock
         if self._written_at is not None:
             return clock.monotonic() - self._written_at < STALE_FOR
-        # It was made before a restart, so only its time of day is known.
+        # Use the stored time for a write from before a restart, which has no monotonic time.
         stored = self._state.written_at
         return stored is not None and abs(clock.now() - stored).total_seconds() < STALE_FOR
 
@@ -207,7 +208,7 @@ class Canvas:
         if self._may_read_stale() and digest in state.earlier:
             return now + QUIET
         if digest == state.seen and state.write:
-            # The write is made again, but only once if the canvas claims to have taken it.
+            # The last write does not show, so repeat it. One that was confirmed is repeated once.
             if state.write.confirmed:
                 if self._repeated_revision == state.write.revision:
                     state.revision = state.write.revision
@@ -360,7 +361,7 @@ class Canvas:
             notice = f"An edit in the note's canvas is kept as a draft. {literal(reason)}"
             self._announce_draft(tx, notice, text, reason, edited)
         if again and state.write:
-            # This is what the canvas makes of the note, so writing it again would never end.
+            # Count the write as shown. The canvas garbles it each time, so retries would not end.
             state.baseline, state.revision = state.write.blocks, state.write.revision
             state.spoiled = False
         else:

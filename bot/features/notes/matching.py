@@ -33,7 +33,7 @@ def carry_ids(old: Sequence[Block], new: Sequence[Block]) -> Blocks:
         pairs.match_alike(*gap, least=_ALIKE_IN_PLACE)
     pairs.match_alike(*everything, least=_ALIKE_ELSEWHERE)
     for olds, news in pairs.gaps():
-        # As many came as went, in the same place: they were rewritten.
+        # Treat the blocks as rewritten if as many were added as removed in one place.
         # Several to-dos are not guessed at, since each ID carries an owner.
         if len(olds) == len(news) and sum(old[at].type == "todo" for at in olds) <= 1:
             pairs.old_of.update(zip(news, olds, strict=True))

@@ -30,7 +30,7 @@ def merge(base: Sequence[Block], current: Sequence[Block], edited: Sequence[Bloc
             merged.append(block)
         added = {block.id: block for block in their_additions.get(id, [])}
         also = {b.id: b for b in my_additions.get(id, []) if b.id in added or b.id not in theirs}
-        # The same addition twice is one change that came by two ways.
+        # Keep one copy where both sides added the same blocks.
         same = [b.meaning for b in added.values()] == [b.meaning for b in also.values()]
         merged += [added.get(i) or also[i] for i in (added if same else interleave(also, added))]
     return check(merged)

@@ -185,7 +185,8 @@ def _pin(tx: Transaction, home: Home) -> None:
     newest, id = notes.newest_number(tx, home.agent_id), _subject_id(home)
     lane, known = f"note:{home.channel}", outbox.find(tx, PIN, id)
     if known and (known.state == "failed" or known.conversation_id != top_level.id):
-        # Main may have moved away with it, or a permission may have been granted since.
+        # Pin the note again: the main conversation has moved, or the last try failed and a
+        # permission may have been granted since.
         outbox.move(tx, known, top_level, lane)
         mirror.pinned = 0
     if mirror.pinned != newest:

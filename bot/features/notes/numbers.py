@@ -42,7 +42,8 @@ class Target:
 
 def handle(block: Block) -> str:
     """A short name for a block and its present wording. Ticking a to-do does not change it."""
-    # Handles are stored, and in posted menus, so styles that came later count only where set.
+    # Leave out `strike` and `code` where they are unset, so that the handles which earlier releases
+    # stored and put in menus still match.
     wording = repr((block.type, block.level, block.content))
     wording = wording.replace(", strike=False, code=False, href=", ", href=")
     return f"{block.id}:{blake2b(wording.encode(), digest_size=6).hexdigest()}"

@@ -99,7 +99,7 @@ def set_details(tx: Transaction, origin: Origin, item: Item, update: Update) -> 
     if update.due == NO_DATE:
         todos.set_due(tx, todo, None, None)
     elif update.due:
-        # A day that has begun needs no notice of its own: it is set knowing that it is due.
+        # Set no notice for a time that has passed: whoever sets that date knows that it is due.
         moment = datetime.combine(update.due, NOTICE_TIME, origin.agent.zone)
         todos.set_due(tx, todo, update.due, moment if moment > tx.now else None)
     if update.owner:

@@ -58,7 +58,7 @@ def on_end(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bo
             reply.text = f"**Reflection**\n\n{said}".strip()
         return bool(said) or has_changes
     if reply:
-        # What it had said by then was only its thinking aloud.
+        # Drop an unfinished reflection's text, which is only the model thinking aloud.
         reply.text = ""
     runs.reword_cause(run, f"The reflection did not finish. {run.cause}")
     previous = reflections.last(tx, run.agent_id, other_than=run.id)

@@ -212,7 +212,7 @@ async def delete_automation(job: Job, delete: Delete) -> Result:
 
 def _askers(tx: Transaction, run: Run) -> list[Caller]:
     """Everyone whose message the run answers, the latest first."""
-    # A handoff shares the chat's session, and so its tools.
+    # Check the kind of run, since a handoff shares the chat's session and so has these tools.
     asked = runs.messages(tx, run.id) if run.kind == CHAT else []
     if not asked:
         raise Refusal("Schedules change only in answer to a person's message.", FORBIDDEN)

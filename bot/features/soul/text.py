@@ -118,7 +118,7 @@ def merged(base: str, changed: str, current: str) -> str | None:
 def diff(before: str, after: str, context: int = 1) -> str:
     """A line diff for people to read, with `…` between its hunks."""
     lines = list(unified_diff(before.split("\n"), after.split("\n"), n=context, lineterm=""))
-    # The first three name the files and the first hunk.
+    # Skip the first three lines, which name the files and the first hunk.
     return "\n".join(
         "…" if line.startswith("@@") else f"{line[0]} {line[1:]}".rstrip() for line in lines[3:]
     )

@@ -99,7 +99,7 @@ async def update_soul(job: Job, update: Update) -> Result:
     outcome = await job.write(attempt, False)
     while isinstance(outcome, _NeedsApproval):
         title = f"Change {agent.name}'s soul? {reason}"
-        # Named outright, since `cards.approve` would ask a connected machine's people instead.
+        # Name the owners here, since `cards.approve` would ask a connected machine's people.
         owners: list[str] = [*agent.owners]
         card = await cards.wait_for(
             job, Card(kind="approval", title=title, details=outcome.diff, deciders=owners)

@@ -59,7 +59,7 @@ async def chart(job: Job, wanted: Chart) -> Result:
     """Post a chart of a roost_query_data query. Its first column gives the labels, and each
     other column a series of numbers."""
     outcome = await _run(job, wanted.sql, charts.MAX_POINTS)
-    # No secret can be taken out of a picture afterwards.
+    # Redact before drawing, since no secret can be taken out of a picture.
     redact = job.roost.redact
     outcome.columns = list(map(redact, outcome.columns))
     outcome.rows = [[cell and redact(cell) for cell in row] for row in outcome.rows]

@@ -13,7 +13,7 @@ from store.database import Transaction
 
 async def welcome(roost: Roost) -> None:
     async def once_connected(platform: str) -> None:
-        # Only then is it known which homes are forums, where nothing can be posted.
+        # Wait for the connection, which tells which homes are forums and so take no post.
         await roost.health.first_connection[platform].wait()
         await roost.db.write(_greet_new_homes, roost, platform)
 

@@ -35,7 +35,7 @@ async def _look_up(roost: Roost, platform: str) -> datetime:
         except PlatformError:
             name = id.native
         if name == id.native:
-            # The bot may be invited to the channel later.
+            # Ask again soon, since the bot may yet be invited to the channel.
             has_all = False
         elif name != await roost.db.read(history.known_name, id):
             await roost.db.write(history.set_name, id, name, is_channel=isinstance(id, ChannelId))

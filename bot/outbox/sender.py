@@ -185,7 +185,7 @@ class Sender:
         else:
             self._retried.discard(delivery.id)
             if not pending.is_finished:
-                await self._db.write(ledger.finish_version, delivery, self._pause_after(delivery))
+                await self._finish_version(delivery)
 
     async def _handle_platform_error(self, pending: PendingSend, error: PlatformError) -> None:
         delivery = pending.delivery
@@ -200,7 +200,7 @@ class Sender:
         log.warning("Delivery %s of a %s failed: %s", delivery.id, delivery.subject, error)
         self._retried.discard(delivery.id)
         if pending.may_be_dropped:
-            await self._db.write(ledger.finish_version, delivery, self._pause_after(delivery))
+            await self._finish_version(delivery)
         elif isinstance(error, Rejected) and pending.has_simpler_form:
             await self._db.write(ledger.simplify, delivery.id, str(error), may_have_posted=False)
         else:
@@ -234,6 +234,10 @@ class Sender:
         else:
             await self._db.write(ledger.give_up, self._roost, delivery.id, cause)
 
+    async def _finish_version(self, delivery: Delivery) -> None:
+        pause = self._pause_after(delivery)
+        await self._db.write_for(delivery.agent_id, ledger.finish_version, delivery, pause)
+
     def _pause_after(self, delivery: Delivery) -> timedelta:
         limits = self._platform.limits
         return timedelta(seconds=limits.pin_seconds if delivery.pinned else limits.edit_seconds)
@@ -263,8 +267,8 @@ class Sender:
             return
         for position, post in enumerate(wanted[kept:], kept):
             digest = digest_of(post)
-            attempt = await self._db.write(
-                ledger.begin_attempt, delivery.id, place, position, post, digest
+            attempt = await self._db.write_for(
+                delivery.agent_id, ledger.begin_attempt, delivery.id, place, position, post, digest
             )
             if not attempt:
                 return
@@ -347,7 +351,7 @@ class Sender:
             return recorded
 
         # As an event, so that a reply or a reaction to the post cannot overtake its record.
-        recorded = await self._db.write_event(work)
+        recorded = await self._db.write_event_for(delivery.agent_id, work)
         pending.is_finished = is_last
         return recorded
 

@@ -32,3 +32,7 @@ def oldest(tx: Transaction, platform: str, limit: int) -> Sequence[OverflowMessa
 
 def remove(tx: Transaction, ids: Collection[int]) -> None:
     tx.exec(delete(OverflowMessage).where(col(OverflowMessage.id).in_(ids)))
+
+
+def clear(tx: Transaction) -> None:
+    tx.exec(delete(OverflowMessage))

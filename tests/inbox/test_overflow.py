@@ -178,3 +178,18 @@ async def test_a_purged_message_takes_its_held_edit_with_it(team, chat, monkeypa
     assert holding(team, "zyxwv")
     await roost(team, "purge", "--message", chat.link(message), "--yes")
     assert not holding(team, "zyxwv")
+
+
+@pytest.mark.sqlite
+async def test_a_restore_answers_no_held_message_again(team, model, monkeypatch):
+    await start_jammed(team, monkeypatch)
+    await team.say("Sow beans")
+    await roost(team, "backup", "b.zip")
+    await team.restart()
+    await team.post("Re: Sow beans")
+    await team.stop()
+
+    await roost(team, "restore", "b.zip", "--replace")
+    await team.start()
+    await emptied(team)
+    assert len(model.requests) == 1

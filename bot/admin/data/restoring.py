@@ -20,7 +20,7 @@ from bot.features.schedules.automations import schedule_of
 from bot.kernel import attachments, posts
 from bot.kernel.roost import Roost
 from bot.runs import endings, queue
-from store import automations, outbox, runs, schema, scratch, search, sessions, snapshots
+from store import automations, outbox, overflow, runs, schema, scratch, search, sessions, snapshots
 from store.automations import Automation
 from store.database import Database, StoreError, Transaction
 from store.sqlite import FILE_NAME, open_sqlite
@@ -118,6 +118,7 @@ def _cancel_pending_work(tx: Transaction, roost: Roost) -> int:
         for part in outbox.parts(tx, mirror.id):
             part.digest = ""
         outbox.want_again(tx, mirror)
+    overflow.clear(tx)
     for cursor in snapshots.every(tx, Cursor):
         cursor.answer_from = tx.now
     for automation in snapshots.every(tx, Automation):

@@ -17,8 +17,9 @@ class OverflowMessage(SQLModel, table=True):
     native_id: str
     author: str
     sent_at: datetime
+    held_at: datetime
     event: str
-    """The `ChatMessage` as JSON. The columns above repeat what a purge looks for."""
+    """The `ChatMessage` as JSON. What a purge looks for is repeated in the columns above."""
 
 
 def add(tx: Transaction, rows: Sequence[OverflowMessage]) -> None:

@@ -138,8 +138,9 @@ def _take_in(
         return refusals.refuse_once(tx, caller.id, refusal) if addressed else None
     if blocked := refusing.why_blocked(tx, agent, caller.id):
         return refusals.refuse_once(tx, caller.id, blocked) if addressed else None
+    heard_at = destination.heard_at(tx)
     at = (
-        min(tx.now, incoming.sent_at + screening.CLOCK_SKEW)
+        min(heard_at, incoming.sent_at + screening.CLOCK_SKEW)
         if route == "live"
         else incoming.sent_at
     )
@@ -195,7 +196,7 @@ def _take_in(
         active.by_owner = active.by_owner and caller.owner
     elif addressed and (incoming.to_me or not taken):
         message.optional = not incoming.to_me and _is_among_people(conversation, incoming)
-        _enqueue(tx, agent, conversation, message, runs_here)
+        _enqueue(tx, agent, conversation, message, heard_at, runs_here)
         if active and active.steerable and agent.config.follow_ups == "steer":
             queue.ask_to_steer(tx, active, [message])
     return None
@@ -237,7 +238,7 @@ def _answer_late_mention(
         message.conversation_id = conversation.id
         if message.pending:
             conversations.mark_pending(tx, conversation)
-    _enqueue(tx, agent, conversation, message)
+    _enqueue(tx, agent, conversation, message, destination.heard_at(tx))
 
 
 def _enqueue(
@@ -245,11 +246,12 @@ def _enqueue(
     agent: Agent,
     conversation: Conversation,
     message: Message,
+    since: datetime,
     runs_here: Sequence[Run] | None = None,
 ) -> None:
     conversation.engaged = True
     _fetch_context(tx, conversation, message)
-    queue.add(tx, agent, conversation, [message], runs_here=runs_here)
+    queue.add(tx, agent, conversation, [message], since=since, runs_here=runs_here)
 
 
 def _fetch_context(tx: Transaction, conversation: Conversation, message: Message) -> None:

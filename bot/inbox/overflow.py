@@ -39,7 +39,7 @@ class Overflow:
         self,
         roost: Roost,
         platform: str,
-        accept: Callable[[ChatMessage, Route], Awaitable[None]],
+        accept: Callable[[ChatMessage, Route, datetime | None], Awaitable[None]],
         catch_up: Callable[[], None],
     ) -> None:
         self._roost = roost
@@ -60,7 +60,7 @@ class Overflow:
             return
         self._in_hand += 1
         try:
-            await self._accept(message, "live")
+            await self._accept(message, "live", None)
         finally:
             self._in_hand -= 1
 
@@ -81,7 +81,7 @@ class Overflow:
         """Store a message in one write with all others that have come at the same moment."""
         if not self._held:
             log.info("A flood of messages from %s has begun", spec_of(self._platform).title)
-        self._unsaved.append(_row_of(self._platform, message))
+        self._unsaved.append(_row_of(self._platform, message, self._roost.clock.now()))
         self._held.add(message.id)
         self._next_save = self._next_save or asyncio.create_task(self._save())
         await asyncio.shield(self._next_save)
@@ -109,7 +109,7 @@ class Overflow:
     async def _take_in(self, row: OverflowMessage) -> None:
         """Take one in. If only it is at fault, leave it to catch-up, so that it blocks no other."""
         try:
-            await self._accept(_EVENT.validate_python(json.loads(row.event)), "live")
+            await self._accept(_EVENT.validate_python(json.loads(row.event)), "live", row.held_at)
         except StoreError:
             raise
         except Exception as error:
@@ -118,13 +118,14 @@ class Overflow:
             self._catch_up()
 
 
-def _row_of(platform: str, message: ChatMessage) -> OverflowMessage:
+def _row_of(platform: str, message: ChatMessage, now: datetime) -> OverflowMessage:
     return OverflowMessage(
         platform=platform,
         channel=message.place.channel,
         native_id=message.id,
         author=PersonId.of(platform, message.author.id),
         sent_at=message.sent_at,
+        held_at=now,
         # Unlike pydantic's JSON, Python's can hold half a surrogate pair.
         event=json.dumps(_EVENT.dump_python(message), default=datetime.isoformat),
     )

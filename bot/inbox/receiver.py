@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from bot.base.refusal import Refusal
@@ -134,7 +134,9 @@ class Inbox:
             self.catch_up.request()
             raise
 
-    async def _accept(self, message: events.ChatMessage, route: Route) -> None:
+    async def _accept(
+        self, message: events.ChatMessage, route: Route, held_at: datetime | None = None
+    ) -> None:
         if message.own:
             return
         destination = await routing.destination_of(
@@ -146,6 +148,8 @@ class Inbox:
             destination = routing.for_reading(self._roost, self._platform.name, message)
             if not destination.agents or message.setting == "private_thread":
                 return
+        if held_at:
+            destination = replace(destination, held_at=held_at)
         may_be_command = message.text.lstrip().startswith(self._roost.config.command_prefix)
         if may_be_command:
             message = replace(message, author=await self._named(message.author))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.roost import Roost
@@ -33,6 +33,12 @@ class Destination:
     """For a slash command in a DM, the agents' other channels that the person is in."""
     only_reads: bool = False
     """The agent stores what is said here, and never answers."""
+    held_at: datetime | None = None
+    """When a message came, if it has since waited in the overflow."""
+
+    def heard_at(self, tx: Transaction) -> datetime:
+        """When a message reached Roost. It cannot be meant for a card or a run that came later."""
+        return min(self.held_at or tx.now, tx.now)
 
     def agent(self, tx: Transaction) -> Agent:
         """The agent that is meant. Only a DM can have several.

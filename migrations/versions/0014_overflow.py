@@ -16,6 +16,7 @@ def upgrade() -> None:
         sa.Column("native_id", sa.String(), nullable=False),
         sa.Column("author", sa.String(), nullable=False),
         sa.Column("sent_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("held_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("event", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_overflowmessage")),
     )

@@ -14,8 +14,9 @@ from store import overflow as stored
 from store import snapshots
 from store.database import StoreError
 from store.overflow import OverflowMessage
-from store.tables import Message
+from store.tables import Card, Message
 from tests.admin.test_purge import holding
+from tests.fakes.model import Call, Hold
 from tests.harness.operator import roost
 from tests.harness.team import on_slack
 
@@ -34,6 +35,19 @@ async def start_jammed(team, monkeypatch, **settings):
         patch.setattr(Overflow, "run", lambda self: asyncio.Future())
         await team.start(**settings)
     monkeypatch.setattr(overflow, "MOST_IN_HAND", 0)
+
+
+async def start_gated(team, monkeypatch):
+    """Start a Roost that takes no held message in until the returned event is set."""
+    gate, run = asyncio.Event(), Overflow.run
+
+    async def run_later(self):
+        await gate.wait()
+        await run(self)
+
+    monkeypatch.setattr(Overflow, "run", run_later)
+    await team.start()
+    return gate
 
 
 async def held(team):
@@ -141,7 +155,8 @@ async def test_an_event_in_the_first_stored_format_is_read(team, chat, model, mo
         "sent_at": now.isoformat(),
     }
     key = {"platform": "slack", "channel": team.garden.channel, "native_id": said.id}
-    row = OverflowMessage(**key, author=team.id(team.ada), sent_at=now, event=json.dumps(event))
+    times = {"sent_at": now, "held_at": now}
+    row = OverflowMessage(**key, **times, author=team.id(team.ada), event=json.dumps(event))
     await team.roost.db.write(stored.add, [row])
     await team.restart()
     await emptied(team)
@@ -193,3 +208,33 @@ async def test_a_restore_answers_no_held_message_again(team, model, monkeypatch)
     await team.start()
     await emptied(team)
     assert len(model.requests) == 1
+
+
+async def test_a_held_command_approves_no_card_that_came_after_it(team, model, monkeypatch):
+    oak, elm = (Call("request_approval", title=title, details="") for title in ("Oak", "Elm"))
+    model.on("Fell", oak, elm, "Over.")
+    gate = await start_gated(team, monkeypatch)
+    await team.say("Fell them")
+    first = await team.post("Oak", button="Approve")
+    monkeypatch.setattr(overflow, "MOST_IN_HAND", 0)
+    await team.say("!approve")
+    await team.click(first, "Approve")
+    second = await team.post("Elm", button="Approve")
+
+    gate.set()
+    await team.stored(lambda tx: not stored.oldest(tx, "slack", 1))
+    assert [card.state for card in await team.read(snapshots.every, Card)].count("approved") == 1
+    await team.post("Nothing is waiting for approval")
+    assert "Approve" in second.buttons
+
+
+async def test_a_long_held_stop_stops_the_message_before_it(team, model, clock, monkeypatch):
+    model.on("Dig", [Hold(), "Dug."])
+    gate = await start_gated(team, monkeypatch)
+    monkeypatch.setattr(overflow, "MOST_IN_HAND", 0)
+    await team.say("Dig")
+    await team.say("!stop")
+    clock.advance(minutes=1)
+
+    gate.set()
+    await team.post("Stopped", button="Retry")

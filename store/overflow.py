@@ -31,6 +31,11 @@ def oldest(tx: Transaction, platform: str, limit: int) -> Sequence[OverflowMessa
     return tx.exec(waiting.order_by(col(OverflowMessage.id)).limit(limit)).all()
 
 
+def native_ids(tx: Transaction, platform: str) -> set[str]:
+    waiting = select(OverflowMessage.native_id).where(OverflowMessage.platform == platform)
+    return set(tx.exec(waiting))
+
+
 def remove(tx: Transaction, ids: Collection[int]) -> None:
     tx.exec(delete(OverflowMessage).where(col(OverflowMessage.id).in_(ids)))
 

@@ -37,7 +37,7 @@ async def serve_roost(roost: Roost, stop: asyncio.Event) -> None:
         supervisor = Supervisor(roost.clock, roost.health)
         await stack.enter_async_context(aclosing(supervisor))
         connections = [
-            _start_platform(roost, supervisor, each) for each in roost.platforms.values()
+            await _start_platform(roost, supervisor, each) for each in roost.platforms.values()
         ]
         supervisor.start("the features' services", partial(run_services, roost))
         supervisor.start("the queue", runner.run)
@@ -57,9 +57,12 @@ async def serve_roost(roost: Roost, stop: asyncio.Event) -> None:
                 connection.result()
 
 
-def _start_platform(roost: Roost, supervisor: Supervisor, platform: Platform) -> asyncio.Task[None]:
+async def _start_platform(
+    roost: Roost, supervisor: Supervisor, platform: Platform
+) -> asyncio.Task[None]:
     """Start the parts that work for one platform. Returns the task that holds its connection."""
     inbox = Inbox(roost, platform)
+    await inbox.overflow.load()
     title = spec_of(platform.name).title
 
     async def once_connected(part: Callable[[], Awaitable[None]]) -> None:

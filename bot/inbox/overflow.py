@@ -53,6 +53,10 @@ class Overflow:
         self._unsaved: list[OverflowMessage] = []
         self._next_save: asyncio.Task[None] | None = None
 
+    async def load(self) -> None:
+        """Learn what was held before this start. Call it before the first message can come."""
+        self._held = await self._roost.db.read(overflow.native_ids, self._platform)
+
     async def pass_on_or_hold(self, message: ChatMessage) -> None:
         """Take a live message in, or store it for later. Either way it is on the disk on return."""
         if (self._held or self._in_hand >= MOST_IN_HAND) and self._can_hold(message):

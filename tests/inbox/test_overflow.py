@@ -238,3 +238,17 @@ async def test_a_long_held_stop_stops_the_message_before_it(team, model, clock, 
 
     gate.set()
     await team.post("Stopped", button="Retry")
+
+
+async def test_a_new_message_waits_behind_those_held_before_a_restart(team, model, monkeypatch):
+    model.default = lambda request: " ".join(re.findall(r"seed\d+", request.prompt))
+    with monkeypatch.context() as patch:
+        await start_jammed(team, patch)
+        await team.say("seed1")
+        await team.stop()
+    gate = await start_gated(team, monkeypatch)
+    await team.say("seed2")
+    assert len(await held(team)) == 2
+    gate.set()
+    await emptied(team)
+    assert " ".join(team.texts()).split() == ["seed1", "seed2"]

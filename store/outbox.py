@@ -234,6 +234,11 @@ def move(tx: Transaction, delivery: Delivery, conversation: Conversation, lane: 
     delivery.lane = f"{conversation.platform}:{lane}"
 
 
+def change_lane(tx: Transaction, delivery: Delivery, lane: str) -> None:
+    """Put a delivery in another lane of its own platform, which its conversation may have left."""
+    delivery.lane = f"{platform_of(delivery.lane)}:{lane}"
+
+
 def follow_move(tx: Transaction, conversation: Conversation) -> None:
     """Put what is due for a conversation that has moved into its new lane."""
     tx.exec(

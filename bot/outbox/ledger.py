@@ -18,7 +18,7 @@ from platforms.ids import ChannelId
 from store import conversations, messages, outbox, receipts, runs
 from store.database import Transaction
 from store.messages import PostKey
-from store.tables import Conversation, Delivery, Part
+from store.tables import Delivery, Part
 
 log = logging.getLogger(__name__)
 
@@ -147,10 +147,10 @@ def drop_marks(tx: Transaction, unsent: Delivery) -> None:
         finish_version(tx, unsent, timedelta())
 
 
-def move_to_removals(tx: Transaction, id: int, conversation: Conversation) -> None:
+def move_to_removals(tx: Transaction, id: int) -> None:
     """Hand the taking off of a reaction to its own lane, where a rate limit delays no new one."""
     delivery = outbox.get(tx, id)
-    outbox.move(tx, delivery, conversation, REMOVALS)
+    outbox.change_lane(tx, delivery, REMOVALS)
     tx.notify(outbox.OUTBOX, delivery.lane)
 
 

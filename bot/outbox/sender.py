@@ -116,10 +116,8 @@ class Sender:
             if isinstance(pending, timedelta):
                 waits.append(pending)
                 break
-            if pending.conversation and pending.is_removal and lane != self._removals:
-                await self._db.write(
-                    ledger.move_to_removals, pending.delivery.id, pending.conversation
-                )
+            if pending.is_removal and lane != self._removals:
+                await self._db.write(ledger.move_to_removals, pending.delivery.id)
                 return self._roost.clock.now()
             if not (wait := self._take_budget(pending)):
                 await self._try(pending)

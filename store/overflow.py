@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlmodel import Field, SQLModel, col, delete, select
 
 from store.database import Transaction
+from store.messages import PostKey
 
 
 class OverflowMessage(SQLModel, table=True):
@@ -34,6 +35,11 @@ def oldest(tx: Transaction, platform: str, limit: int) -> Sequence[OverflowMessa
 def native_ids(tx: Transaction, platform: str) -> set[str]:
     waiting = select(OverflowMessage.native_id).where(OverflowMessage.platform == platform)
     return set(tx.exec(waiting))
+
+
+def holds(tx: Transaction, key: PostKey) -> bool:
+    waiting = select(OverflowMessage.id).filter_by(**key._asdict())
+    return tx.exec(waiting.limit(1)).first() is not None
 
 
 def remove(tx: Transaction, ids: Collection[int]) -> None:

@@ -14,7 +14,7 @@ from platforms.errors import PlatformError, Uncertain, Unsent, traceback_without
 from platforms.events import ChatMessage
 from platforms.pacing import Budget
 from platforms.protocol import Platform
-from store import conversations, messages
+from store import conversations, messages, overflow
 from store.database import StoreError, Transaction
 from store.messages import PostKey
 from store.tables import Conversation
@@ -107,7 +107,7 @@ def _store(
     tx: Transaction, roost: Roost, destination: Destination, incoming: ChatMessage
 ) -> _Outcome:
     key = PostKey(destination.platform, incoming.place.channel, incoming.id)
-    if not destination.agents or messages.part(tx, key):
+    if not destination.agents or messages.part(tx, key) or overflow.holds(tx, key):
         return _Outcome.PASSED_OVER
     if screening.was_purged(tx, destination, incoming):
         messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)

@@ -17,6 +17,7 @@ from store.overflow import OverflowMessage
 from store.tables import Card, Message
 from tests.admin.test_purge import holding
 from tests.fakes.model import Call, Hold
+from tests.features.history.steps import imported
 from tests.harness.operator import roost
 from tests.harness.team import on_slack
 
@@ -37,7 +38,7 @@ async def start_jammed(team, monkeypatch, **settings):
     monkeypatch.setattr(overflow, "MOST_IN_HAND", 0)
 
 
-async def start_gated(team, monkeypatch):
+async def start_gated(team, monkeypatch, **settings):
     """Start a Roost that takes no held message in until the returned event is set."""
     gate, run = asyncio.Event(), Overflow.run
 
@@ -46,7 +47,7 @@ async def start_gated(team, monkeypatch):
         await run(self)
 
     monkeypatch.setattr(Overflow, "run", run_later)
-    await team.start()
+    await team.start(**settings)
     return gate
 
 
@@ -252,3 +253,16 @@ async def test_a_new_message_waits_behind_those_held_before_a_restart(team, mode
     gate.set()
     await emptied(team)
     assert " ".join(team.texts()).split() == ["seed1", "seed2"]
+
+
+async def test_the_import_leaves_a_held_message_to_be_answered(team, model, clock, monkeypatch):
+    with monkeypatch.context() as patch:
+        await start_jammed(team, patch)
+        await team.say("Sow beans")
+        await team.stop()
+    clock.advance(days=2)
+    gate = await start_gated(team, monkeypatch, history="30d")
+    await imported(team)
+    gate.set()
+    await emptied(team)
+    assert team.texts() == ["Re: Sow beans"]

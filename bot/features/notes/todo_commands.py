@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from bot.base.refusal import Refusal
-from bot.base.wording import counted, linked, listed, literal
+from bot.base.wording import counted, excerpt, linked, listed, literal
 from bot.features.notes import numbers, revisions, todo_changes, todo_lines, todo_posts, todos
 from bot.features.notes.access import (
     GROUP,
@@ -183,6 +183,8 @@ def _named(call: Call, note: Note, typed: str) -> tuple[str, Item]:
     if todos.is_short_id(typed):
         item = todos.find(call.tx, note, typed)
         return item.id, item
+    if re.match(r"[tT]\d", typed):
+        raise Refusal(f"“{excerpt(typed, 30)}” is not a to-do's ID. Give each in full, such as T3.")
     number, target = numbers.by_number(call, note, typed)
     block = target.unchanged(call)
     if block.type != "todo":

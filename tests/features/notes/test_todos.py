@@ -161,6 +161,7 @@ async def test_several_to_dos_are_ticked_in_one_revision_or_not_at_all(team):
     for line, cause in {
         "done T1 T9": "no to-do “T9”",
         "done T1 4": "Block 4 is not a to-do",
+        "done T1-T3": "not a to-do's ID",
         "done ,": "not the number of a block",
     }.items():
         await team.told(await team.slash(f"/note {line}"), cause)

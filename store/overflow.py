@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from sqlmodel import Field, SQLModel, col, delete, select
+from sqlmodel import Field, SQLModel, col, delete, func, select
 
 from store.database import Transaction
 from store.messages import PostKey
@@ -30,6 +30,10 @@ def add(tx: Transaction, rows: Sequence[OverflowMessage]) -> None:
 def oldest(tx: Transaction, platform: str, limit: int) -> Sequence[OverflowMessage]:
     waiting = select(OverflowMessage).where(OverflowMessage.platform == platform)
     return tx.exec(waiting.order_by(col(OverflowMessage.id)).limit(limit)).all()
+
+
+def count(tx: Transaction, platform: str) -> int:
+    return tx.exec(select(func.count()).where(OverflowMessage.platform == platform)).one()
 
 
 def native_ids(tx: Transaction, platform: str) -> set[str]:

@@ -118,7 +118,7 @@ class Postgres(Database):
         """Never wait for a second lock, since its holder may be waiting for the first."""
         if _has_whole_lock(connection):
             return True
-        if agent_id is None:
+        if not agent_id:
             return False
         attempt = "SELECT pg_try_advisory_xact_lock(%s, %s)"
         return bool(connection.exec_driver_sql(attempt, _lock_of(agent_id)).scalar())

@@ -7,7 +7,7 @@ from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from bot.kernel.roost import Roost
-from store import outbox, runs, totals
+from store import outbox, overflow, runs, totals
 from store.database import Transaction
 from store.spending import Spent
 
@@ -34,14 +34,16 @@ class _Snapshot:
 
     def _platforms(self) -> Iterator[Metric]:
         connected = _gauge("platform_connected", "1 while events are coming in.", "platform")
+        held = _gauge("overflow_messages", "Messages of a flood yet to be taken in.", "platform")
         waiting = _gauge("outbox_posts", "Posts waiting to be sent.", "platform")
         oldest = _gauge("outbox_oldest_seconds", "How long the oldest has waited.", "platform")
         for name in self.roost.platforms:
             count, since = outbox.backlog(self.tx, [name])
             connected.add_metric([name], name in self.roost.health.connected_platforms)
+            held.add_metric([name], overflow.count(self.tx, name))
             waiting.add_metric([name], count)
             oldest.add_metric([name], (self.tx.now - since).total_seconds() if since else 0)
-        yield from (connected, waiting, oldest)
+        yield from (connected, held, waiting, oldest)
 
     def _agents(self) -> Iterator[Metric]:
         queued = _gauge("queued_messages", "Messages waiting for a run.", "agent")

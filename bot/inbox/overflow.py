@@ -108,6 +108,8 @@ class Overflow:
         await asyncio.gather(*map(self._take_in, rows))
         await self._roost.db.write_event(overflow.remove, [row.id for row in rows])
         self._held -= {row.native_id for row in rows}
+        if not self._held:
+            log.info("The flood from %s has been taken in", spec_of(platform).title)
         return self._roost.clock.now()
 
     async def _take_in(self, row: OverflowMessage) -> None:

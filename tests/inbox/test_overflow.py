@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from bot.app import metrics
 from bot.inbox import arrivals, overflow
 from bot.inbox.catch_up import CatchUp
 from bot.inbox.overflow import Overflow
@@ -78,7 +79,7 @@ async def test_held_messages_outlast_a_restart_with_their_edits(team, chat, mode
     await chat.edit(await team.say("Sow peas", files={"bed.txt": b"Bed 4"}), "Sow beans")
     await chat.delete(await team.say("Sow nettles"))
     await team.say("Half a pair \ud83d, a NUL \0 and 🌱")
-    assert len(await held(team)) == 4
+    assert b'overflow_messages{platform="slack"} 4.0' in await team.read(metrics.render, team.roost)
     assert not await team.read(snapshots.every, Message)
 
     await team.restart()

@@ -4,6 +4,7 @@ import os
 from importlib.util import find_spec
 
 import pytest
+from sqlalchemy import create_engine
 
 import migrations
 from bot.base.clock import Clock
@@ -23,9 +24,37 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "faults_logged: a traceback in the log is expected")
 
 
-def pytest_collection_finish():
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
     """Spare the collector every imported module, which would pause scenarios for a second."""
-    gc.freeze()
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_statements():
+    """Compile each SQLite statement once, as a long-lived Roost does, and not once in each test.
+
+    SQLAlchemy keeps compiled statements by engine and by dialect, so the engines share both.
+    """
+    first, compiled = create_engine("sqlite://"), {}
+    first.connect().close()  # A dialect learns what the database can do when it first connects.
+    first.dispose()
+
+    def create_sharing_engine(*arguments, **options):
+        engine = create_engine(*arguments, **options)
+        engine.dialect = first.dialect
+        engine.update_execution_options(compiled_cache=compiled)
+        return engine
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("store.sqlite.create_engine", create_sharing_engine)
+        yield
 
 
 @pytest.fixture(autouse=True)

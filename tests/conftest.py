@@ -22,6 +22,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "postgres: always on PostgreSQL")
     config.addinivalue_line("markers", "sqlite: on SQLite, even with --postgres")
     config.addinivalue_line("markers", "faults_logged: a traceback in the log is expected")
+    config.addinivalue_line("markers", "fresh_processes: `roost` is started anew, not forked")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -47,6 +47,7 @@ def written(team):
     return load(team.folder / "config.toml", {})
 
 
+@pytest.mark.fresh_processes
 async def test_init_doctor_and_run_lead_to_an_answer(team, chat, model, newcomer):
     market = chat.add_channel("market")
     *others, token = tokens(chat).values()

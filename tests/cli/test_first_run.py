@@ -12,6 +12,8 @@ from tests.harness.team import ROOST, on_discord, on_slack
 
 PROJECT = Path(__file__).parents[2]
 
+pytestmark = pytest.mark.fresh_processes
+
 
 def chat_with(program, folder, *lines):
     env = {"HOME": str(folder), "PATH": os.defpath, "LANG": "C.UTF-8"}

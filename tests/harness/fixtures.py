@@ -8,6 +8,7 @@ from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack
 from tests.features.machines.rig import TeamLaptop
+from tests.harness import forks
 from tests.harness.clock import PushableClock
 from tests.harness.team import Team
 
@@ -48,9 +49,17 @@ def paced(team, monkeypatch):
     monkeypatch.setattr(Mirrors, "_step", counted)
 
 
+@pytest.fixture(scope="session")
+def fork_roost(tmp_path_factory):
+    with forks.launcher(tmp_path_factory.mktemp("launcher")) as fork:
+        yield fork
+
+
 @pytest.fixture
 async def team(chat, model, clock, tmp_path, empty_data, database_url, caplog, request):
     team = Team(chat, model, clock, tmp_path)
+    if not request.node.get_closest_marker("fresh_processes"):
+        team.fork = request.getfixturevalue("fork_roost")
     # Scenarios must pass on a busy machine. The adapters' own tests keep the real three seconds.
     chat.ack_seconds = 10
     if database_url:

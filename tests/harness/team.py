@@ -61,6 +61,8 @@ class Team:
         }
         (folder / "home").mkdir(exist_ok=True)
         self.program = [ROOST]
+        self.fork = None
+        """A quicker way to start this checkout's `roost`, if there is one. See `forks.py`."""
         self.roost = None
         """The running Roost, when it is in this process."""
         self.process = None
@@ -121,11 +123,16 @@ class Team:
         )
         assert self.process.returncode is None, self.log
 
+    async def launch(self, *arguments, **options):
+        """Start a `roost` process, with the keywords of `create_subprocess_exec`."""
+        if self.fork and self.program == [ROOST]:
+            return await self.fork(*arguments, **options)
+        return await asyncio.create_subprocess_exec(*self.program, *arguments, **options)
+
     async def spawn(self, *arguments, env=None):
         """Start a `roost` command that keeps running. It is killed when the test ends."""
         self.write_config()
-        process = await asyncio.create_subprocess_exec(
-            *self.program,
+        process = await self.launch(
             *arguments,
             cwd=self.folder,
             env=env or self.env,
@@ -150,8 +157,8 @@ class Team:
         if config:
             self.write_config()
         pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(
-            ROOST, *arguments, cwd=self.folder, env=self.env, stdin=pipe, stdout=pipe, stderr=pipe
+        process = await self.launch(
+            *arguments, cwd=self.folder, env=self.env, stdin=pipe, stdout=pipe, stderr=pipe
         )
         self._children.append(process)
         out, err = await process.communicate(typed.encode())
@@ -185,7 +192,7 @@ class Team:
         for child in self._children:
             if child.returncode is None:
                 child.kill()
-        await asyncio.gather(*self._tasks)
+        await asyncio.gather(*self._tasks, *(child.wait() for child in self._children))
         self.process = None
         if self.roost:
             self.chat.faults.clear()

@@ -154,6 +154,7 @@ async def test_the_backup_restores_whole_and_replays_nothing(database, old, team
     check_old_posts_stand(old)
 
 
+@pytest.mark.fresh_processes
 async def test_an_installed_roost_answers_in_an_old_thread_long_after(old, team, model):
     """On real time, so the weekly automation has been missed many times. It runs once."""
     old.use_folder()

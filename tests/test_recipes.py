@@ -101,9 +101,12 @@ async def test_a_standup(team, chat, model, clock):
 
     clock.advance_to(datetime.now(UTC))
     model.on('"Digest"', Call("read_conversations", since=str(monday)), name_the_silent)
+    # Catching up ends in a notice of the long absence, which must not be the send that is held.
+    catching_up = chat.fail("history", "hold", place=leads)
     held = chat.fail("send", "stored_hold", place=leads)
     await team.start_process()
     await kill_while_posting(team, held)
+    catching_up.release.set()
     [post] = holding(chat, "No answer from")
     assert (post.place, post.pinged) == (leads, set())
     assert "from Flo, Gus." in post.text

@@ -26,7 +26,7 @@ PURGE = ("purge", "--user", "slack:U1", "--yes")
 
 SIGNALLING_ROOST = """
 import os, sys
-from bot.cli import main
+from bot.__main__ import main
 
 def signal_before_first_move(event, arguments):
     if event == "os.rename" and ".roost-" in str(arguments[0]):
@@ -63,7 +63,7 @@ class Site:
         )
 
     def roost(self, *arguments):
-        done = self.run(sys.executable, "-c", "from bot.cli import main; main()", *arguments)
+        done = self.run(sys.executable, "-c", "from bot.__main__ import main; main()", *arguments)
         assert done.returncode == 0, done.stderr
         return done.stdout
 

@@ -228,6 +228,6 @@ def test_slacks_canvas_setting_becomes_a_capability(setting, two_way):
 if __name__ == "__main__":
     SPECS.append(PigeonSpec())
 
-    from bot.cli import main
+    from bot.__main__ import main
 
     main()

@@ -128,7 +128,7 @@ def test_sound_data_that_cannot_be_opened_is_not_called_damaged(configure):
 def test_sqlite_needs_nothing_of_the_extra_and_postgres_names_it(tmp_path, configure):
     configure()
     without = "import sys; sys.modules.update(psycopg=None, procrastinate=None)"
-    command = [sys.executable, "-c", f"{without}; from bot.cli import main; main()", "chat"]
+    command = [sys.executable, "-c", f"{without}; from bot.__main__ import main; main()", "chat"]
 
     def chat(**env):
         env |= {"HOME": str(tmp_path), "PYTHONPYCACHEPREFIX": sys.pycache_prefix or ""}

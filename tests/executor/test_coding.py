@@ -14,6 +14,12 @@ from tests.runtimes.binaries import BINARIES
 
 pytestmark = pytest.mark.timeout(240)
 on_codex = pytest.mark.parametrize("binary", ["codex"], indirect=True)
+# Runtimes and platforms never meet, so the slowest runtime to start is tried on one platform.
+on_each_runtime = pytest.mark.parametrize(
+    ("chat", "binary"),
+    [*(("slack", name) for name in BINARIES), ("discord", "codex"), ("discord", "claude")],
+    indirect=True,
+)
 
 
 @pytest.fixture
@@ -49,6 +55,7 @@ def add_to_note(request):
     return Call("roost_patch_note", requestId=str(uuid.uuid4()), edits=[edit], **read)
 
 
+@on_each_runtime
 async def test_a_thread_approves_declines_steers_stops_and_resumes(team, model, binary, shed):
     await team.start(follow_ups="steer")
     thread = await team.new_thread()
@@ -95,6 +102,7 @@ async def test_a_thread_approves_declines_steers_stops_and_resumes(team, model, 
     )
 
 
+@on_each_runtime
 async def test_a_plan_writes_nothing_and_no_secret_reaches_the_model(team, model, binary, shed):
     (team.folder / ".env").write_text("SHED_CODE=plum-4711\n")
     await team.start(mode="plan")

@@ -18,12 +18,13 @@ RUN := $(UV) run --no-sync
 run: $(NEEDS_UV)
 	@$(UV) run --frozen --no-dev roost run $(ARGS)
 
+# More workers than two cores can run at once, since scenarios spend part of their time waiting.
 test: develop $(NEEDS_OPENCODE)
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) lint-imports
-	$(RUN) pytest -n 3 --dist worksteal $(ARGS)
+	$(RUN) pytest -n 4 --dist worksteal $(ARGS)
 
 torture: develop
 	$(RUN) python -m tests.torture $(ARGS)

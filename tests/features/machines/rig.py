@@ -92,12 +92,15 @@ class Laptop:
     def log(self):
         return (self.folder / "log").read_text()
 
+    async def launch(self, *arguments, **options):
+        return await asyncio.create_subprocess_exec(ROOST, *arguments, **options)
+
     async def connect(self, url, token, *options):
         config = {"data_dir": "data", "agents": {"local": self.agent, **self.others}}
         (self.folder / "config.toml").write_text(tomlkit.dumps(config))
         with (self.folder / "log").open("a") as log:
-            self.process = await asyncio.create_subprocess_exec(
-                *(ROOST, "connect", url, "--workdir", self.project.name, *options),
+            self.process = await self.launch(
+                *("connect", url, "--workdir", self.project.name, *options),
                 cwd=self.folder,
                 env=self.env | {wire.TOKEN_VARIABLE: token},
                 stdin=asyncio.subprocess.DEVNULL,
@@ -121,6 +124,7 @@ class TeamLaptop(Laptop):
     def __init__(self, team, model):
         super().__init__(team.folder / "laptop")
         self.team, self.model = team, model
+        self.launch = team.launch
         self.url = f"127.0.0.1:{unused_port()}"
         self.agent = {**CODEX.agent_config(model), "runtime": "api"}
         self.env[KEY_VARIABLE] = model.key

@@ -20,25 +20,11 @@ from sqlalchemy.orm import configure_mappers
 from bot import cli
 from bot.app import wiring
 from bot.base.clock import Clock
+from tests.harness.launcher import FOR_POSTGRES, PRELOADED
 from tests.harness.sabotage import ERRORS, Saboteur
 from tests.torture.breakages import BREAKAGES
 from tests.torture.lives import EXITED, GONE, STRUCK
 
-LOADED_ON_DEMAND = (
-    "bot.app.server",
-    "bot.cli.serving",
-    "bot.features.machines.endpoint",
-    "bot.runtimes.api.model_caller",
-    "bot.runtimes.api.providers.openai",
-    "bot.runtimes.api.runtime",
-    "emoji_data_python",
-    "genai_prices.data",
-    "openai.resources.chat",
-    "openai.resources.responses",
-    "platforms.discord.platform",
-    "platforms.slack.platform",
-)
-FOR_POSTGRES = ("bot.executor.workers", "store.postgres", "store.postgres_jobs")
 MOST_CALLS_BETWEEN_FAULTS = {"store": 3_000, "feature": 400}
 
 
@@ -85,7 +71,7 @@ def live(order, saboteur):
 
 def main():
     on_postgres = "database_url" in Path("config.toml").read_text()
-    for module in LOADED_ON_DEMAND + (FOR_POSTGRES if on_postgres else ()):
+    for module in PRELOADED + (FOR_POSTGRES if on_postgres else ()):
         import_module(module)
     configure_mappers()
     patch, saboteur, features = MonkeyPatch(), RandomSaboteur(), wiring.features

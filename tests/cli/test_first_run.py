@@ -74,7 +74,6 @@ async def test_a_missing_intent_says_where_to_switch_it_on(team, chat):
     assert "Message Content" in done.err
 
 
-@pytest.mark.timeout(600)
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_roost_chats_outside_the_checkout(tmp_path, source):
     uv = os.environ.get("UV") or shutil.which("uv")

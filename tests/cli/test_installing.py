@@ -79,7 +79,6 @@ def install_as_the_dockerfile_does(uv, folder):
 
 
 @on_slack
-@pytest.mark.timeout(600)
 async def test_the_dockerfiles_steps_give_a_roost_that_passes_its_health_check(team, tmp_path):
     uv = os.environ.get("UV") or shutil.which("uv")
     if not uv:

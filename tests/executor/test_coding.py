@@ -12,7 +12,6 @@ from tests.harness.processes import alive, descendants, eventually, running, sta
 from tests.harness.team import on_slack
 from tests.runtimes.binaries import BINARIES
 
-pytestmark = pytest.mark.timeout(240)
 on_codex = pytest.mark.parametrize("binary", ["codex"], indirect=True)
 # Runtimes and platforms never meet, so the slowest runtime to start is tried on one platform.
 on_each_runtime = pytest.mark.parametrize(

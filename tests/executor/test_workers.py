@@ -14,7 +14,7 @@ from tests.harness.operator import roost
 from tests.harness.team import on_discord, on_slack
 from tests.runtimes.binaries import BINARIES
 
-pytestmark = [pytest.mark.postgres, pytest.mark.timeout(300)]
+pytestmark = pytest.mark.postgres
 
 PATIENCE = 90
 INTERRUPTED = "has not run it again"

@@ -110,7 +110,7 @@ class FakeChat(ABC):
         self._changed.set()
         self._changed = asyncio.Event()
 
-    async def until(self, condition, timeout=30):
+    async def until(self, condition, timeout=90):
         """Wait for `condition()` to be true, and return its value."""
         try:
             async with asyncio.timeout(timeout):

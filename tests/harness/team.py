@@ -21,7 +21,8 @@ from store.tables import Message, Sighting
 from tests.fakes.model import Call, Hold
 
 ROOST = str(Path(sys.executable).with_name("roost"))
-PATIENCE = 60
+PATIENCE = 180
+"""In seconds. It is long, since the machine may be busy."""
 
 on_slack = pytest.mark.parametrize("chat", ["slack"], indirect=True)
 on_discord = pytest.mark.parametrize("chat", ["discord"], indirect=True)

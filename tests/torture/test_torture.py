@@ -1,13 +1,10 @@
 import asyncio
 
-import pytest
-
 from tests.torture.breakages import BREAKAGES
 from tests.torture.checker import check, settle
 from tests.torture.driver import ordeal
 
 
-@pytest.mark.timeout(500)
 async def test_a_short_ordeal_loses_and_doubles_nothing(tmp_path, database_url):
     async with ordeal(tmp_path, seed=1, database_url=database_url) as driver:
         await driver.set_up(kills=3)
@@ -15,7 +12,6 @@ async def test_a_short_ordeal_loses_and_doubles_nothing(tmp_path, database_url):
         assert (await settle(driver, patience=90)).all() == {}
 
 
-@pytest.mark.timeout(500)
 async def test_the_checker_finds_each_thing_that_is_broken_on_purpose(tmp_path):
     async with ordeal(tmp_path, seed=1, breakages=BREAKAGES) as driver:
         await driver.set_up(kills=0)

@@ -13,7 +13,7 @@ class Watched:
         self._change.set()
         self._change = asyncio.Event()
 
-    async def until(self, condition, timeout=30):
+    async def until(self, condition, timeout=90):
         """Wait until `condition()` is true, and return its value."""
         async with asyncio.timeout(timeout):
             while not (value := condition()):

@@ -46,7 +46,8 @@ async def test_the_agent_finds_a_sibling_thread_and_nothing_private(team, chat):
     shed, dm = chat.add_channel("shed"), chat.dm(team.ada)
     team.add_agent("fern", shed)
     await team.start()
-    a, b = await team.new_thread(), await team.new_thread()
+    # Roost hears both roots. One that it had to fetch would be found as next to a match.
+    a, b = [await chat.thread(await team.say(f"{chat.mention(team.bob)} A topic")) for _ in "ab"]
     decision = await team.say("Décidé: we plant plum trees", a)
     await team.post("plum", a)
     await team.ask("Code word: plum", dm)

@@ -12,16 +12,15 @@ import aiohttp
 import pytest
 
 from store import schema, snapshots
-from tests.admin.test_purge import holding
 from tests.fakes import mcp_server
 from tests.fakes.model import Call
 from tests.fakes.speech import FakeSpeech, clip
 from tests.features.feedback.steps import complain
-from tests.features.history.test_reach import heard
-from tests.features.notes.test_mcp_server import editor, token_of, use
-from tests.features.schedules.test_triggers import Hook, triggered
+from tests.features.history.steps import heard
+from tests.features.notes.mcp_client import editor, token_of, use
+from tests.features.schedules.steps import Hook, triggered
 from tests.harness.minds import have_it, reflecting
-from tests.harness.operator import roost
+from tests.harness.operator import holding, roost
 from tests.harness.team import on_discord
 
 pytest.importorskip("duckdb")

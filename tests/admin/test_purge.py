@@ -7,16 +7,10 @@ import pytest
 from store import schema, snapshots
 from tests.fakes.model import Call, Fail
 from tests.harness.minds import have_it
-from tests.harness.operator import one_platform, roost
+from tests.harness.operator import holding, one_platform, roost
 from tests.runtimes.binaries import BINARIES
 
 pytestmark = pytest.mark.sqlite
-
-
-def holding(team, word):
-    """The files that have this word in any case, as the search index folds it."""
-    files = (path for path in (team.folder / "data").rglob("*") if path.is_file())
-    return {path.name for path in files if word.lower().encode() in path.read_bytes().lower()}
 
 
 async def test_a_message_goes_with_its_file_and_every_session_that_saw_it(team, chat, model):

@@ -279,8 +279,9 @@ async def test_a_thread_that_is_deleted_before_the_first_preview_gets_no_post(te
     monkeypatch.setattr(saving, "save_records", delete_first)
     await team.start()
     thread = await team.new_thread()
-    hold = await team.busy(thread, partial="Half")
-    await team.soon(hold.abandoned)
+    # On a busy machine, the preview may come before the model has been asked.
+    team.model.on("Dig", ["Half", Hold()])
+    await team.say("Dig", thread)
     await team.settled()
     assert (await team.read(outbox.find, endings.REPLY, deleted[0])).state == "closed"
     assert team.texts(thread) == []

@@ -26,3 +26,9 @@ async def roost(team, *arguments, code=0, typed=""):
         )
     assert done.exit_code == code, done.output
     return done.output
+
+
+def holding(team, word):
+    """The files that have this word in any case, as the search index folds it."""
+    files = (path for path in (team.folder / "data").rglob("*") if path.is_file())
+    return {path.name for path in files if word.lower().encode() in path.read_bytes().lower()}

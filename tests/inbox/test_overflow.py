@@ -16,10 +16,9 @@ from store import snapshots
 from store.database import StoreError
 from store.overflow import OverflowMessage
 from store.tables import Card, Message
-from tests.admin.test_purge import holding
 from tests.fakes.model import Call, Hold
 from tests.features.history.steps import imported
-from tests.harness.operator import roost
+from tests.harness.operator import holding, roost
 from tests.harness.team import on_slack
 
 pytestmark = on_slack

@@ -1,6 +1,7 @@
 """Waiting for a channel's import."""
 
-from store import history
+from store import history, messages
+from store.messages import PostKey
 
 
 def progress(team, tx, place=None):
@@ -9,3 +10,11 @@ def progress(team, tx, place=None):
 
 async def imported(team, place=None):
     await team.stored(lambda tx: (found := progress(team, tx, place)) and found.is_done)
+
+
+async def heard(team, text, place, by=None, **more):
+    said = await team.say(text, place, by, **more)
+    await team.stored(
+        lambda tx: messages.behind(tx, PostKey(team.chat.name, place.channel, said.id))
+    )
+    return said

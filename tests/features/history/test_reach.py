@@ -3,18 +3,9 @@
 import json
 
 from bot.runs.prompt import UNAVAILABLE_LINK
-from store import messages
-from store.messages import PostKey
 from tests.fakes.model import Call
+from tests.features.history.steps import heard
 from tests.harness.team import on_discord, on_slack
-
-
-async def heard(team, text, place, by=None, **more):
-    said = await team.say(text, place, by, **more)
-    await team.stored(
-        lambda tx: messages.behind(tx, PostKey(team.chat.name, place.channel, said.id))
-    )
-    return said
 
 
 async def finds(team, word, place=None, by=None):

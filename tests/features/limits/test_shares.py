@@ -3,9 +3,9 @@
 import re
 
 from bot.runs import allowance, fairness, queue
-from store import runs
+from store import conversations, runs
 from tests.fakes.model import Call
-from tests.features.schedules.test_triggers import runs_begun, save, triggered
+from tests.features.schedules.steps import runs_begun, save, triggered
 from tests.harness.minds import have_it
 from tests.harness.team import on_discord, on_slack
 
@@ -16,8 +16,10 @@ def asked(model):
 
 
 async def waiting(team, count):
+    """Wait until this many messages are queued, and none is held back while its thread is read."""
     moss = team.roost.agents.named("moss")
     await team.stored(lambda tx: sum(runs.queued_counts(tx, moss.id).values()) == count)
+    await team.stored(lambda tx: not conversations.pending(tx, team.chat.name))
 
 
 def saying(chat, words):

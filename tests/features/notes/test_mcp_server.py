@@ -1,18 +1,14 @@
 """`/mcp`, through the MCP SDK's own client."""
 
 import json
-import re
 import socket
-from contextlib import asynccontextmanager
 
 import aiohttp
-import httpx2
 import pytest
-from mcp import Client
-from mcp.client.streamable_http import streamable_http_client
 
 from store import tokens
 from tests.fakes.discord import FakeDiscord
+from tests.features.notes.mcp_client import editor, token_of, use
 from tests.features.notes.steps import agent_id, history, in_time, pin
 from tests.harness.team import on_slack
 
@@ -23,25 +19,6 @@ def url(team):
         address = f"127.0.0.1:{free.getsockname()[1]}"
     team.config["server"] = {"listen": address}
     return f"http://{address}/mcp"
-
-
-async def token_of(team, person):
-    shown = await team.told(await team.slash("/roost token new", by=person), "Bearer")
-    return re.search(r"Bearer (\S+)", shown.text)[1]
-
-
-@asynccontextmanager
-async def editor(url, token):
-    async with (
-        httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, trust_env=False) as http,
-        Client(streamable_http_client(url, http_client=http)) as client,
-    ):
-        yield client
-
-
-async def use(client, tool, **arguments):
-    result = await client.call_tool(f"roost_{tool}", arguments)
-    return result.content[0].text if result.is_error else json.loads(result.content[0].text)
 
 
 async def status(url, token):

@@ -1,8 +1,5 @@
 """Automations that start from a message or a webhook."""
 
-import hashlib
-import hmac
-import io
 import json
 import re
 import socket
@@ -11,22 +8,11 @@ import aiohttp
 import pytest
 
 from tests.fakes.model import Call, Fail
+from tests.features.schedules.steps import Hook, runs_begun, save, triggered
 from tests.features.sending.steps import holding, kill_while_posting
 from tests.harness.minds import append, have_it
 from tests.harness.team import on_slack
 from tests.runtimes.binaries import BINARIES
-
-
-def save(trigger, name="Triage", **more):
-    return Call("save_automation", name=name, prompt="Find the cause.", trigger=trigger, **more)
-
-
-def triggered(request):
-    return "It was started by" in request.prompt
-
-
-def runs_begun(model):
-    return [each for each in model.requests if triggered(each) and not each.results]
 
 
 @pytest.fixture
@@ -36,28 +22,6 @@ async def http(team):
         team.config["server"] = {"listen": f"127.0.0.1:{free.getsockname()[1]}"}
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True)) as session:
         yield session
-
-
-class Hook:
-    """The sender's side of one of this test's webhooks."""
-
-    def __init__(self, http, shown):
-        self.http = http
-        self.url = re.search(r"http://127\.0\.0\.1:\d+/hooks/[\w-]+", shown)[0]
-        self.secret = re.search(r"secret is `?([\w-]+)", shown)[1]
-
-    async def post(self, body, headers, url=None):
-        data = io.BytesIO(body)
-        async with self.http.post(url or self.url, data=data, headers=headers) as response:
-            return response.status
-
-    async def signed(self, body, delivery, secret=None, **headers):
-        digest = hmac.new((secret or self.secret).encode(), body, hashlib.sha256).hexdigest()
-        signature = {"X-Hub-Signature-256": f"sha256={digest}", "X-GitHub-Delivery": delivery}
-        return await self.post(body, signature | headers)
-
-    async def bearing(self, body, url=None):
-        return await self.post(body, {"Authorization": f"Bearer {self.secret}"}, url)
 
 
 async def new_hook(team, http, by=None):

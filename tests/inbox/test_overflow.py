@@ -197,6 +197,22 @@ async def test_a_purged_message_takes_its_held_edit_with_it(team, chat, monkeypa
 
 
 @pytest.mark.sqlite
+async def test_a_purge_says_when_its_message_is_still_held(team, chat, model, monkeypatch):
+    model.on("The code", "Noted.")
+    await start_jammed(team, monkeypatch)
+    message = await team.say("The code is zyxwv")
+    await team.stop()
+    purge = ("purge", "--message", chat.link(message), "--yes")
+    assert "not yet taken in" in await roost(team, *purge, code=2)
+
+    await team.start()
+    await emptied(team)
+    await team.stop()
+    await roost(team, *purge)
+    assert not holding(team, "zyxwv")
+
+
+@pytest.mark.sqlite
 async def test_a_restore_answers_no_held_message_again(team, model, monkeypatch):
     await start_jammed(team, monkeypatch)
     await team.say("Sow beans")

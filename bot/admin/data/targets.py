@@ -14,6 +14,7 @@ from store import erasure, notes, snapshots
 from store.database import Transaction
 from store.erasure import Selection
 from store.notes import NoteRevision
+from store.overflow import OverflowMessage
 from store.tables import AgentIdentity, Message
 
 Target = Callable[[Transaction, Config], Selection]
@@ -56,9 +57,15 @@ def _message(reference: str, tx: Transaction, config: Config) -> Selection:
         found = {each.id for each in snapshots.every(tx, Message, id=int(number[1]))}
     else:
         found = erasure.message_at(tx, _native_ids(reference), reference) if reference else set()
-    if not found:
-        raise Refusal("Roost has no such message. Give the link from the message's Copy link.")
-    return Selection(messages=found)
+    if found:
+        return Selection(messages=found)
+    if any(snapshots.every(tx, OverflowMessage, native_id=id) for id in _native_ids(reference)):
+        # Erasing its row would leave no mark, so catch-up would read it from the chat again.
+        raise Refusal(
+            "That message came in a flood, and is stored but not yet taken in. Run Roost until it "
+            "logs that the flood has been taken in, and then purge again."
+        )
+    raise Refusal("Roost has no such message. Give the link from the message's Copy link.")
 
 
 def _native_ids(link: str) -> list[str]:

@@ -12,7 +12,7 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
 from platforms.content import FieldErrors, Form, Later, Post, Private
-from platforms.errors import traceback_without_message
+from platforms.errors import Uncertain, Unsent, traceback_without_message
 from platforms.events import CommandCall, Event, Submission
 from platforms.parts import shorten
 from platforms.protocol import Platform, Receiver
@@ -134,7 +134,11 @@ async def _give_later(responder: Responder, later: Later) -> None:
 
 
 def _report(what: str, error: Exception) -> None:
-    log.error("%s: %s", what, traceback_without_message(error))
+    """Log a passing fault of Slack's as a warning with its cause, and any other as an error."""
+    if isinstance(error, Unsent | Uncertain):
+        log.warning("%s: %s", what, error)
+    else:
+        log.error("%s: %s", what, traceback_without_message(error))
 
 
 async def _authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:

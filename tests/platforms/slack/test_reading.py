@@ -126,12 +126,17 @@ async def test_unknown_is_not_a_member(chat, read, receiver, platform, garden, a
     assert not await platform.can_see(chat.add_channel("plots", members=[ada]).channel, sam)
 
 
-async def test_a_message_waits_for_its_author_to_be_known(chat, platform, receiver, garden, ada):
+async def test_a_message_waits_for_its_author_to_be_known(
+    chat, platform, receiver, garden, ada, caplog
+):
     chat.ack_seconds = 0.3
     chat.fail("user", "500")
     said = await chat.say(ada, garden, "look", files={"a.txt": b"a"})
     assert not said.acknowledged
     assert not (await receiver.heard(said)).author.external
+    [logged] = [each for each in caplog.records if "not acknowledged" in each.message]
+    assert logged.levelname == "WARNING"
+    assert "HTTP 500" in logged.message
 
 
 async def test_slack_itself_is_no_person_and_a_person_behind_an_app_is_one(read):

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from bot.runs.quiet import NO_REPLY
 from bot.runs.silence import NO_UPDATE
+from bot.runtimes.protocol import SEE_DETAILS
 from platforms.events import Place
 from tests.torture.driver import PARALLEL_RUNS, SCHEDULE_MINUTES
 from tests.torture.effects import check_effects, is_effect, refusals_of
@@ -16,7 +17,10 @@ from tests.torture.findings import Findings
 from tests.torture.record import tokens
 
 LIVE_BUTTONS = {"Stop", "Retry", "Steer", "Delete", "Approve"}
-NOTICE = re.compile(r"Retry|Retried|Stopped by|Roost stopped|Roost itself failed|a passing outage")
+NOTICE = re.compile(
+    r"Retry|Retried|Stopped by|Roost stopped|Roost itself failed|a passing outage|"
+    + re.escape(SEE_DETAILS)
+)
 MAY_PING_THE_ASKER = re.compile(r"Not accepted|is ready\.|Send this to")
 LAST_WORDS = re.compile(r"Answers|\btick\d")
 RAISED_ON_PURPOSE = re.compile(r"Injected|a bug|a passing outage|sabotage\.py|stored: StoreError")

@@ -16,7 +16,7 @@ MODEL_SECONDS = 3
 
 
 async def burst(messages=200, threads=20, people=20, times=45):
-    """It takes many rounds, since a garbage collection doubles the time of about one in four."""
+    """Send the messages at once, in many rounds: a garbage collection slows about one in four."""
     base, own = await _acknowledge(messages, 0, threads, people, times)
     base_p95, own_p95 = (median(percentile(each, 95) for each in rounds) for rounds in (base, own))
     measure = f"Acknowledging {messages} messages at once"

@@ -4,8 +4,8 @@ from importlib.resources import files
 
 from sqlalchemy.exc import DBAPIError
 
-from store import schema
-from store.database import Database, StoreError, cause
+from store.engine import schema
+from store.engine.database import Database, StoreError, cause
 
 
 def revisions() -> list[str]:

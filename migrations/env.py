@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from store import schema
+from store.engine import schema
 
 context.configure(
     connection=context.config.attributes["connection"],

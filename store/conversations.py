@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, bindparam, false
 from sqlmodel import and_, col, func, or_, select, update
 
 from store import outbox, runs
-from store.database import Transaction
-from store.prepared import Prepared, one
+from store.engine.database import Transaction
+from store.engine.prepared import Prepared, one
 from store.tables import (
     HOME,
     AgentIdentity,

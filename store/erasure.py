@@ -14,27 +14,21 @@ from sqlalchemy.orm import aliased
 from sqlmodel import SQLModel, col, delete, func, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
-from store import (
-    automations,
-    blocks,
-    history,
-    mcp,
-    notes,
-    outbox,
-    reminders,
-    search,
-    tallies,
-    triggers,
-)
-from store.automations import Automation
-from store.database import Transaction
-from store.feedback import Comment
-from store.memories import Memory
-from store.notes import NoteContent, NoteDraft, NoteRevision, NoteView
+from store import outbox, tallies
+from store.engine.database import Transaction
+from store.features import automations, blocks, history, mcp, notes, reminders, triggers
+from store.features.automations import Automation
+from store.features.feedback import Comment
+from store.features.memories import Memory
+from store.features.notes import NoteContent, NoteDraft, NoteRevision, NoteView
+from store.features.reminders import Reminder
+from store.features.skills import SkillChange
+from store.features.souls import SoulChange
+from store.features.tasks import Task
+from store.features.todos import Todo
+from store.features.tokens import PersonalToken
 from store.overflow import OverflowMessage
-from store.reminders import Reminder
-from store.skills import SkillChange
-from store.souls import SoulChange
+from store.search import indexes
 from store.tables import (
     Attachment,
     Card,
@@ -49,9 +43,6 @@ from store.tables import (
     ToolUse,
     TranscriptEntry,
 )
-from store.tasks import Task
-from store.todos import Todo
-from store.tokens import PersonalToken
 
 T = TypeVar("T")
 BATCH = 500
@@ -202,7 +193,7 @@ def erase_messages(tx: Transaction, ids: Sequence[int]) -> None:
     _delete(tx, Reaction, _post_key(Reaction).in_(posts))
     _delete(tx, OverflowMessage, _post_key(OverflowMessage).in_(posts))
     for id in ids:
-        search.unindex(tx, id)
+        indexes.unindex(tx, id)
 
 
 def erase_sessions(tx: Transaction, ids: Sequence[str]) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from sqlmodel import col, or_, select
 
-from store.automations import Automation
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.features.automations import Automation
 from store.tables import Conversation, Message, Run
 
 NEWEST = 500

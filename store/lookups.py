@@ -6,8 +6,8 @@ from typing import Any
 from sqlalchemy import JSON
 from sqlmodel import Field, SQLModel, col, delete, select
 
-from store.columns import Prose, new_id
-from store.database import Transaction
+from store.engine.columns import Prose, new_id
+from store.engine.database import Transaction
 from store.tables import Conversation, Message
 
 ASKED = "lookup"

@@ -9,10 +9,10 @@ from sqlalchemy import bindparam
 from sqlmodel import and_, col, func, or_, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
-from store import search
 from store.conversations import Reach
-from store.database import Transaction
-from store.prepared import Prepared, by_key, one
+from store.engine.database import Transaction
+from store.engine.prepared import Prepared, by_key, one
+from store.search import indexes
 from store.tables import Attachment, Conversation, Message, Part, Sighting
 
 DOWNLOADED = "downloaded"
@@ -35,22 +35,22 @@ def add(tx: Transaction, conversation: Conversation, message: Message) -> Messag
     if not message.imported:
         conversation.active_at = tx.now
     tx.insert(message)
-    search.index(tx, message)
+    indexes.index(tx, message)
     return message
 
 
 def rewrite(tx: Transaction, message: Message, text: str) -> None:
     """Change a message's text, in search too."""
     message.text = text
-    search.unindex(tx, message.id)
-    search.index(tx, message)
+    indexes.unindex(tx, message.id)
+    indexes.index(tx, message)
 
 
 def withdraw(tx: Transaction, message: Message) -> None:
     """Take a message out of search and later sessions, and tell the sessions that saw it."""
     message.deleted_at = tx.now
     message.text = ""
-    search.unindex(tx, message.id)
+    indexes.unindex(tx, message.id)
     tx.exec(update(Sighting).where(col(Sighting.message_id) == message.id).values(withdrawn=True))
 
 

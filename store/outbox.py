@@ -12,9 +12,9 @@ from typing import Any
 from sqlalchemy import bindparam, case
 from sqlmodel import and_, col, func, or_, select, update
 
-from store.columns import new_id
-from store.database import Transaction
-from store.prepared import Prepared, one
+from store.engine.columns import new_id
+from store.engine.database import Transaction
+from store.engine.prepared import Prepared, one
 from store.tables import Conversation, Delivery, Message, Part
 
 OUTBOX = "outbox"

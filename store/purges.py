@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlmodel import Field, SQLModel, col, select
 
-from store.database import Transaction
+from store.engine.database import Transaction
 
 EVERYONE = ""
 

@@ -7,9 +7,9 @@ from sqlalchemy import bindparam
 from sqlmodel import and_, col, or_, select
 from sqlmodel.sql.expression import Select
 
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.engine.prepared import Prepared
 from store.messages import PostKey, name_of
-from store.prepared import Prepared
 from store.tables import Conversation, Message, Part, Reaction
 
 AGENT = ""

@@ -1,7 +1,7 @@
 """Records that something has happened, so that it happens only once."""
 
-from store.database import Transaction
-from store.prepared import by_key
+from store.engine.database import Transaction
+from store.engine.prepared import by_key
 from store.tables import Receipt
 
 

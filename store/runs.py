@@ -12,9 +12,9 @@ from datetime import datetime
 from sqlalchemy import bindparam
 from sqlmodel import col, func, or_, select
 
-from store.columns import new_id
-from store.database import Transaction
-from store.prepared import Prepared, by_key, one
+from store.engine.columns import new_id
+from store.engine.database import Transaction
+from store.engine.prepared import Prepared, by_key, one
 from store.tables import Card, Conversation, Message, Run, RunState, ToolUse
 
 QUEUE = "queue"

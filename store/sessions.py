@@ -8,8 +8,8 @@ from typing import Any
 from sqlalchemy import bindparam
 from sqlmodel import col, func, insert, select, text, update
 
-from store.database import Transaction
-from store.prepared import Prepared, by_key, one
+from store.engine.database import Transaction
+from store.engine.prepared import Prepared, by_key, one
 from store.tables import Message, Session, Sighting, ToolList, TranscriptEntry
 
 

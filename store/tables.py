@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 from sqlalchemy import JSON, CheckConstraint, Index, String, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
-from store.columns import Prose, new_id, partial_index
+from store.engine.columns import Prose, new_id, partial_index
 
 HOME = "home"
 """The audience that all of an agent's home channels share."""

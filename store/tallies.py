@@ -4,8 +4,8 @@ from datetime import datetime
 
 from sqlmodel import Field, SQLModel, select
 
-from store.database import Transaction
-from store.prepared import by_key
+from store.engine.database import Transaction
+from store.engine.prepared import by_key
 
 
 class Tally(SQLModel, table=True):

@@ -8,7 +8,7 @@ from sqlalchemy import create_engine
 
 import migrations
 from bot.base.clock import Clock
-from store.sqlite import open_sqlite
+from store.engine.sqlite import open_sqlite
 from tests.harness import postgres
 
 pytest_plugins = ["tests.harness.fixtures"]
@@ -54,7 +54,7 @@ def shared_statements():
         return engine
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("store.sqlite.create_engine", create_sharing_engine)
+        patch.setattr("store.engine.sqlite.create_engine", create_sharing_engine)
         yield
 
 

@@ -11,7 +11,7 @@ from contextlib import closing
 import aiohttp
 import pytest
 
-from store import schema, snapshots
+from store.engine import schema, snapshots
 from tests.fakes import mcp_server
 from tests.fakes.model import Call
 from tests.fakes.speech import FakeSpeech, clip

@@ -11,9 +11,10 @@ import pytest
 from bot.runs.quiet import MAY_PASS
 from bot.runs.silence import NO_UPDATE
 from platforms.events import Place
-from store import automations, snapshots
-from store.automations import Automation
-from store.knowledge import Passage
+from store.engine import snapshots
+from store.features import automations
+from store.features.automations import Automation
+from store.features.knowledge import Passage
 from store.tables import Message
 from tests.fakes.model import Call, Hold
 from tests.features.sending.steps import holding, kill_while_posting

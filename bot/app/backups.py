@@ -12,9 +12,9 @@ from bot.base.progress import busy, tracked
 from bot.base.refusal import Refusal
 from bot.config import Config
 from bot.kernel import attachments
-from store import schema, scratch, snapshots
-from store.database import Database, StoreError, Transaction
-from store.sqlite import FILE_NAME, open_sqlite
+from store.engine import schema, scratch, snapshots
+from store.engine.database import Database, StoreError, Transaction
+from store.engine.sqlite import FILE_NAME, open_sqlite
 
 FOLDER = "backups"
 

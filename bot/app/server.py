@@ -12,7 +12,7 @@ from bot.app import metrics
 from bot.config.models import ServerConfig
 from bot.kernel.roost import Roost
 from platforms.errors import Misconfigured
-from store.database import StoreError
+from store.engine.database import StoreError
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from platforms.errors import Misconfigured
 from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import outbox
-from store.database import StoreError, Transaction
+from store.engine.database import StoreError, Transaction
 
 log = logging.getLogger(__name__)
 

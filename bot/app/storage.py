@@ -9,9 +9,9 @@ from pathlib import Path
 import migrations
 from bot.base.clock import Clock
 from bot.config import Config
-from store import schema
-from store.database import Database, NoData, StoreError
-from store.sqlite import open_sqlite
+from store.engine import schema
+from store.engine.database import Database, NoData, StoreError
+from store.engine.sqlite import open_sqlite
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def open_as_is(
             "database_url needs the postgres extra. Install Roost with it: "
             "uv tool install '.[postgres]'"
         )
-    from store.postgres import open_postgres
+    from store.engine.postgres import open_postgres
 
     return open_postgres(config.database_url, clock.now, read_only=read_only, shared=shared)
 

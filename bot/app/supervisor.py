@@ -8,7 +8,7 @@ from bot.base.clock import Clock
 from bot.base.lanes import back_off, unless_cancelled
 from bot.kernel.health import Health
 from platforms.errors import Misconfigured
-from store.database import StoreError
+from store.engine.database import StoreError
 
 log = logging.getLogger(__name__)
 

@@ -47,7 +47,7 @@ from platforms.protocol import Platform
 from platforms.registry import services
 from platforms.setup import Inspector
 from platforms.spec import ChatApp
-from store.database import Database
+from store.engine.database import Database
 
 
 def features(config: Config) -> Feature:

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Generic, TypeVar
 
 from bot.base.clock import Clock
-from store.database import StoreError
+from store.engine.database import StoreError
 
 log = logging.getLogger(__name__)
 

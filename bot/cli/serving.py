@@ -18,7 +18,7 @@ from bot.kernel import posts
 from platforms.protocol import Platform
 from platforms.registry import LOCAL
 from store import outbox, runs
-from store.database import Database, InUse, Transaction
+from store.engine.database import Database, InUse, Transaction
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ import typer
 from bot.base.redaction import RedactingFormatter, Redactor
 from bot.config import Config, ConfigError, load
 from platforms.errors import Misconfigured, PlatformError
-from store.database import StoreError
+from store.engine.database import StoreError
 
 ConfigPath = Annotated[
     Path | None,

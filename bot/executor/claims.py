@@ -19,7 +19,7 @@ from bot.kernel.tools import AnyTool, Situation
 from bot.runs import endings, fairness, prompt, queue
 from bot.runtimes.protocol import Prompt, Turn
 from store import conversations, messages, runs, sessions
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Conversation, Message, Run
 
 Claimed = Job | datetime | None

@@ -17,7 +17,7 @@ from bot.runs import allowance, endings
 from bot.runs.endings import Ending
 from bot.runtimes import protocol
 from store import runs
-from store.database import StoreError
+from store.engine.database import StoreError
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from bot.runs.endings import ROLLED_OVER, Ending
 from bot.runtimes import protocol
 from platforms.parts import shorten
 from store import messages, sessions
-from store.database import StoreError, Transaction
+from store.engine.database import StoreError, Transaction
 from store.tables import Run, RunState
 
 MAX_DETAIL = 2_000

@@ -4,7 +4,7 @@ from typing import Any
 
 from bot.kernel.choices import Choices
 from store import sessions
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Conversation, Session
 
 FIXES_TOOLS_AT_START = ("codex",)

@@ -13,7 +13,7 @@ from bot.kernel.job import Job
 from bot.kernel.roost import Roost
 from bot.runs import endings
 from store import runs
-from store.database import StoreError, Transaction
+from store.engine.database import StoreError, Transaction
 
 log = logging.getLogger(__name__)
 

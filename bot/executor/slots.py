@@ -10,7 +10,7 @@ from bot.kernel.agents import Agent
 from bot.kernel.choices import CODING_RUNTIMES
 from bot.kernel.kinds import CHAT
 from store import receipts
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Run
 
 LONG_WAIT = timedelta(seconds=20)

@@ -13,7 +13,7 @@ from bot.runs.tool_calls import call_tool
 from bot.runtimes import protocol
 from bot.runtimes.protocol import Mode, Prompt
 from store import conversations
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Card, Run
 
 

@@ -19,9 +19,10 @@ from bot.kernel.job import Job
 from bot.kernel.roost import Roost
 from bot.runs import endings
 from platforms.registry import spec_of
-from store import postgres, postgres_jobs, runs
-from store.database import Database, InUse, StoreError, Transaction
-from store.postgres import Postgres
+from store import runs
+from store.engine import postgres, postgres_jobs
+from store.engine.database import Database, InUse, StoreError, Transaction
+from store.engine.postgres import Postgres
 from store.tables import Conversation, Run
 
 log = logging.getLogger(__name__)

@@ -19,8 +19,9 @@ from platforms import events
 from platforms.ids import PersonId
 from platforms.parts import shorten
 from platforms.registry import spec_of
-from store import conversations, messages, runs, triggers
-from store.database import Transaction
+from store import conversations, messages, runs
+from store.engine.database import Transaction
+from store.features import triggers
 from store.messages import PostKey
 from store.tables import Conversation, Message, Role, Run
 

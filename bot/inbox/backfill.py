@@ -15,7 +15,7 @@ from platforms.events import ChatMessage
 from platforms.pacing import Budget
 from platforms.protocol import Platform
 from store import conversations, messages, overflow
-from store.database import StoreError, Transaction
+from store.engine.database import StoreError, Transaction
 from store.messages import PostKey
 from store.tables import Conversation
 

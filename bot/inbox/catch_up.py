@@ -22,7 +22,7 @@ from platforms.ids import PersonId
 from platforms.protocol import HistoryReader, Platform
 from platforms.registry import spec_of
 from store import conversations, cursors, messages, reactions, runs
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.messages import PostKey
 from store.tables import Cursor, Part
 

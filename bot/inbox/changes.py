@@ -11,7 +11,7 @@ from platforms import events
 from platforms.ids import PersonId
 from platforms.parts import shorten
 from store import conversations, messages, outbox, reactions, receipts, runs
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.messages import PostKey
 from store.tables import Attachment, Conversation, Message, Part
 

@@ -21,7 +21,7 @@ from platforms.events import ChatMessage
 from platforms.ids import PersonId
 from platforms.registry import spec_of
 from store import overflow
-from store.database import StoreError
+from store.engine.database import StoreError
 from store.overflow import OverflowMessage
 
 log = logging.getLogger(__name__)

@@ -25,7 +25,7 @@ from platforms.ids import ChannelId, PersonId
 from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import conversations, reactions
-from store.database import StoreError, Transaction
+from store.engine.database import StoreError, Transaction
 from store.messages import PostKey
 
 log = logging.getLogger(__name__)

@@ -35,7 +35,7 @@ from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import conversations, messages, runs
 from store.conversations import Reach
-from store.database import StoreError, Transaction
+from store.engine.database import StoreError, Transaction
 from store.messages import PostKey
 from store.tables import Attachment, Conversation, Message
 

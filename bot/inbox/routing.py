@@ -10,7 +10,7 @@ from platforms.events import ChatMessage, Person, Place, Setting
 from platforms.ids import ChannelId, PersonId
 from platforms.protocol import Platform
 from store import conversations, messages, outbox, receipts
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.messages import PostKey
 from store.tables import Conversation
 

@@ -17,8 +17,9 @@ from bot.kernel.roost import Roost
 from platforms.content import MAX_MENTIONS
 from platforms.ids import ChannelId, PersonId
 from platforms.registry import services, spec_of
-from store import conversations, history, lookups, messages, runs
-from store.database import Transaction
+from store import conversations, lookups, messages, runs
+from store.engine.database import Transaction
+from store.features import history
 from store.tables import Conversation, Message, Run
 
 AMBIGUOUS = "AMBIGUOUS"

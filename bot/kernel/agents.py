@@ -12,7 +12,7 @@ from platforms.events import Person
 from platforms.ids import ChannelId, PersonId
 from platforms.registry import LOCAL, sole_users
 from store import conversations
-from store.database import Transaction
+from store.engine.database import Transaction
 
 PICTURES = "🦉🐓🦜🐧🦆🦢🦩🦚"
 """For the agents that have no `picture`, in the config's order."""

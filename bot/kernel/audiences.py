@@ -16,9 +16,10 @@ from bot.kernel.call import Call
 from bot.kernel.roost import Roost
 from platforms.errors import PlatformError, traceback_without_message
 from platforms.ids import ChannelId, PersonId
-from store import history, sessions
+from store import sessions
 from store.conversations import Reach
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.features import history
 from store.tables import Conversation, Run
 
 log = logging.getLogger(__name__)

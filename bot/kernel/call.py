@@ -15,7 +15,7 @@ from platforms.ids import ChannelId, PersonId
 from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import conversations, runs
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Conversation, Run
 
 if TYPE_CHECKING:

@@ -22,8 +22,8 @@ from platforms import events
 from platforms.content import Response
 from platforms.ids import PersonId
 from store import messages, outbox, runs
-from store.columns import new_id
-from store.database import Transaction
+from store.engine.columns import new_id
+from store.engine.database import Transaction
 from store.tables import Message, Run
 
 if TYPE_CHECKING:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from platforms.content import Shortcut
     from platforms.events import Person
     from platforms.protocol import Platform
-    from store.database import Transaction
+    from store.engine.database import Transaction
     from store.tables import Conversation, Message, Reaction, Run
 
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from platforms.registry import spec_of
 from store import outbox
-from store.database import Database, Transaction
+from store.engine.database import Database, Transaction
 
 STUCK_AFTER = timedelta(minutes=5)
 

@@ -14,7 +14,7 @@ from bot.runtimes import protocol
 from bot.runtimes.protocol import Runtime, Turn
 from platforms.content import Button
 from store import runs, sessions
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Attachment, Conversation, Run
 
 P = ParamSpec("P")

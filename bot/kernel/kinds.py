@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Message, Run
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import re
 from hashlib import blake2b
 
 from store import links, receipts
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Run
 
 _ADDRESS = re.compile(r"https?://[^\s<>`\"]{1,4000}", re.IGNORECASE)

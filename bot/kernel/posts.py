@@ -15,8 +15,8 @@ from platforms.content import Post, Upload
 from platforms.events import Place
 from platforms.ids import PersonId
 from store import conversations, messages, outbox
-from store.columns import new_id
-from store.database import Transaction
+from store.engine.columns import new_id
+from store.engine.database import Transaction
 from store.tables import Conversation, Delivery, Message
 
 if TYPE_CHECKING:

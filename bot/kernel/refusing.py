@@ -4,8 +4,9 @@ from datetime import timedelta
 
 from bot.base.wording import literal
 from bot.kernel.agents import Agent
-from store import blocks, messages, tallies
-from store.database import Transaction
+from store import messages, tallies
+from store.engine.database import Transaction
+from store.features import blocks
 
 TOLD_AGAIN_AFTER = timedelta(days=1)
 

@@ -13,7 +13,7 @@ from bot.kernel.feature import Feature
 from bot.kernel.health import Health
 from bot.kernel.runtime_pool import Runtimes
 from platforms.protocol import Platform
-from store.database import Database
+from store.engine.database import Database
 
 RELOADED = "reloaded"
 """The topic that is woken once a changed config has been applied."""

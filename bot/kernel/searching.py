@@ -5,10 +5,10 @@ from collections.abc import Collection
 from bot.base.documents import sections
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
-from store import knowledge
-from store.database import Transaction
-from store.knowledge import Excerpt
-from store.search_messages import Scope
+from store.engine.database import Transaction
+from store.features import knowledge
+from store.features.knowledge import Excerpt
+from store.search.finding import Scope
 
 MAX_QUERY = 500
 

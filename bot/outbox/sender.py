@@ -32,7 +32,7 @@ from platforms.parts import parts_of
 from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import conversations, outbox
-from store.database import StoreError, Transaction
+from store.engine.database import StoreError, Transaction
 from store.messages import PostKey
 from store.tables import Conversation, Delivery, Part
 

@@ -12,7 +12,7 @@ from bot.kernel.choices import Choices
 from bot.kernel.kinds import CHAT
 from platforms.content import Post
 from store import conversations, receipts, spending, tallies
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.spending import Scope, Spent
 from store.tables import Run
 

@@ -14,7 +14,7 @@ from bot.kernel.roost import Roost
 from bot.runs import allowance, queue
 from bot.runs.quiet import NO_REPLY
 from store import conversations, messages, outbox, runs, sessions
-from store.database import StoreError, Transaction
+from store.engine.database import StoreError, Transaction
 from store.tables import Card, CardState, Conversation, Run, RunState
 
 log = logging.getLogger(__name__)

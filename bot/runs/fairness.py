@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bot.kernel import refusing
 from bot.kernel.agents import Agent
 from store import runs, tallies
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Message, Run
 
 MOST_IN_A_DAY = 10

@@ -15,7 +15,7 @@ from bot.kernel.roost import Roost
 from platforms.parts import shorten
 from store import conversations, messages, reactions, sessions
 from store.conversations import Reach
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.messages import PostKey
 from store.tables import Attachment, Conversation, Message, Reaction, Session
 

@@ -10,7 +10,7 @@ from bot.kernel.roost import Roost
 from bot.runs import fairness, quiet
 from bot.runs.fairness import Place
 from store import conversations, messages, outbox, runs
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Conversation, Message, Run
 
 MAX_MESSAGE = 40_000

@@ -9,7 +9,7 @@ from bot.kernel.kinds import CHAT
 from bot.kernel.roost import Roost
 from bot.runs.silence import NO_UPDATE, asks_for_silence, may_become_silence
 from store import messages, reactions, runs
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Message, Run
 
 NO_REPLY = "*Finished without a reply.*"

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from bot.base.lanes import back_off
 from bot.kernel.job import Job
-from store.database import StoreError
+from store.engine.database import StoreError
 
 T = TypeVar("T")
 

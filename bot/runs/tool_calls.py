@@ -12,7 +12,7 @@ from bot.kernel.job import Job
 from bot.kernel.tools import PREFIX, Result
 from bot.runs import cards
 from bot.runtimes.protocol import ToolCall
-from store.database import StoreError
+from store.engine.database import StoreError
 from store.runs import ClaimLost
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from platforms.content import Button, Post, Upload
 from platforms.ids import on_platform
 from platforms.parts import shorten
 from store import conversations, messages, runs
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Conversation, Delivery, Run
 
 WORKING = "Working…"

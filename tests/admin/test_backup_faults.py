@@ -15,9 +15,9 @@ import migrations
 from bot.app.storage import open_as_is, open_database
 from bot.base.clock import Clock
 from bot.config import load
-from store import scratch
-from store.database import StoreError
-from store.sqlite import open_sqlite
+from store.engine import scratch
+from store.engine.database import StoreError
+from store.engine.sqlite import open_sqlite
 from store.tables import Message
 from tests.store.rows import channel
 

@@ -12,8 +12,8 @@ import pytest
 import migrations
 from bot.app.storage import open_as_is, open_database
 from bot.config import load
-from store import schema, snapshots
-from store.automations import Automation
+from store.engine import schema, snapshots
+from store.features.automations import Automation
 from store.tables import AgentIdentity, Message
 from tests.fakes.model import Call, Hold
 from tests.harness.operator import one_platform, roost

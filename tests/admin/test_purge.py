@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from store import schema, snapshots
+from store.engine import schema, snapshots
 from tests.fakes.model import Call, Fail
 from tests.harness.minds import have_it
 from tests.harness.operator import holding, one_platform, roost

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import migrations
 from bot.base.clock import Clock
-from store import messages, search_messages
+from store import messages
 from store.conversations import Reach
-from store.search_messages import Scope
-from store.sqlite import open_sqlite
+from store.engine.sqlite import open_sqlite
+from store.search import finding
+from store.search.finding import Scope
 from store.tables import HOME, Message
 from tests.bench.report import Row
 from tests.store.rows import channel
@@ -45,6 +46,6 @@ def _ask_all(tx):
             stored += 1
     scope, found = Scope(Reach(place.agent_id, (HOME,))), []
     for _, label, question in (line.split(" ", 2) for line in LINES if line.startswith("? ")):
-        hits = search_messages.best(tx, scope, question, BEST).hits
+        hits = finding.best(tx, scope, question, BEST).hits
         found.append(answer_ids[label] in [hit.message.id for hit in hits])
     return found, stored

@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy.engine.default import DefaultDialect
 
 from bot.__main__ import main
-from store.database import Database, Transaction
+from store.engine.database import Database, Transaction
 
 timings = []
 

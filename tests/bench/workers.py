@@ -117,7 +117,7 @@ def _watching(url):
     """Yield the server's processes, and a function that says whether one write is alone."""
     import psycopg
 
-    from store.postgres import WRITING
+    from store.engine.postgres import WRITING
 
     held = (
         "SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND granted "

@@ -14,7 +14,7 @@ from bot.runs import endings, queue
 from bot.runtimes.demo import DemoRuntime
 from bot.runtimes.protocol import Outcome, Progress, Reasoning, Started, Text
 from store import conversations, messages, outbox, runs, sessions, spending
-from store.database import StoreError
+from store.engine.database import StoreError
 from store.tables import Run
 from tests.fakes.model import Call, Hold
 from tests.harness.team import on_slack

@@ -1,6 +1,6 @@
 """How runs get their slots, what that costs in writes, and what owners hear if slots are few."""
 
-from store.database import Database
+from store.engine.database import Database
 from tests.fakes.model import Hold
 from tests.harness.team import on_slack
 from tests.harness.waits import queued

@@ -255,7 +255,7 @@ async def test_a_coding_agent_remembers_the_turn_that_another_process_ran(team, 
 
 @on_slack
 async def test_an_idle_leaders_sweeps_write_nothing(team, clock, monkeypatch):
-    from store import postgres_jobs
+    from store.engine import postgres_jobs
 
     await team.start()
     looks, writes = asyncio.Queue(), []

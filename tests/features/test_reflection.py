@@ -1,7 +1,8 @@
 import re
 from datetime import time, timedelta
 
-from store import reactions, reflections, runs
+from store import reactions, runs
+from store.features import reflections
 from tests.fakes.model import Call, Fail, Hold
 from tests.harness.minds import append, have_it, queued, reflecting, results, system_prompt
 from tests.harness.team import on_slack

@@ -32,7 +32,7 @@ PRELOADED = (
     "platforms.discord.platform",
     "platforms.slack.platform",
 )
-FOR_POSTGRES = ("bot.executor.workers", "store.postgres")
+FOR_POSTGRES = ("bot.executor.workers", "store.engine.postgres")
 
 
 def preload():

@@ -3,7 +3,8 @@
 import json
 from uuid import uuid4
 
-from store import runs, sessions, snapshots
+from store import runs, sessions
+from store.engine import snapshots
 from store.tables import Session
 from tests.fakes.model import Call
 

@@ -77,7 +77,7 @@ class Server:
         return f"postgresql://roost@127.0.0.1:{self.port}/{name}"
 
     def make_template(self):
-        from store.postgres import open_postgres
+        from store.engine.postgres import open_postgres
 
         self.sql("CREATE DATABASE migrated")
         with open_postgres(self.url("migrated"), Clock().now) as database:
@@ -94,7 +94,7 @@ class Server:
 
     def depose(self, url):
         """Cut the connection on which a process holds the lead."""
-        from store.postgres import LEADING
+        from store.engine.postgres import LEADING
 
         assert self.sql(
             "SELECT pg_terminate_backend(pid, 5000) FROM pg_locks JOIN pg_database d "

@@ -9,7 +9,7 @@ from functools import wraps
 from importlib import import_module
 
 import store
-from store.database import StoreError
+from store.engine.database import StoreError
 
 
 class Injected(Exception):

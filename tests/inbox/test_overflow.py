@@ -12,8 +12,8 @@ from bot.inbox import arrivals, overflow
 from bot.inbox.catch_up import CatchUp
 from bot.inbox.overflow import Overflow
 from store import overflow as stored
-from store import snapshots
-from store.database import StoreError
+from store.engine import snapshots
+from store.engine.database import StoreError
 from store.overflow import OverflowMessage
 from store.tables import Card, Message
 from tests.fakes.model import Call, Hold

@@ -26,7 +26,7 @@ from bot import app, cli
 from bot.config import load, models
 from bot.data import restoring
 from bot.storage import open_database
-from store import snapshots
+from store.engine import snapshots
 from store.tables import Message
 from tests import postgres
 from tests.fakes.discord import FakeDiscord

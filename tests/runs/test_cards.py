@@ -5,7 +5,7 @@ import json
 
 from bot.runs import cards
 from store import runs
-from store.database import StoreError
+from store.engine.database import StoreError
 from tests.fakes.model import Call
 from tests.harness.team import on_discord, on_slack
 from tests.harness.waits import queued

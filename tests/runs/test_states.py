@@ -11,7 +11,7 @@ from sqlalchemy.exc import IntegrityError
 import migrations
 from bot.base.clock import Clock
 from store import runs, sessions
-from store.sqlite import open_sqlite
+from store.engine.sqlite import open_sqlite
 from store.tables import AgentIdentity, Conversation, Delivery, Message, Part, Run
 from tests.harness.team import on_slack
 

@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 
 from bot.base.clock import Clock
-from store.sqlite import open_sqlite
+from store.engine.sqlite import open_sqlite
 from tests.store.rows import channel
 
 
@@ -19,7 +19,7 @@ def opener(dialect, request, tmp_path, empty_data):
     if dialect == "sqlite":
         return partial(open_sqlite, shutil.copytree(empty_data, tmp_path / "data"), Clock().now)
     url = request.getfixturevalue("postgres_url")
-    from store.postgres import open_postgres
+    from store.engine.postgres import open_postgres
 
     return partial(open_postgres, url, Clock().now)
 

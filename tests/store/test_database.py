@@ -7,9 +7,10 @@ import pytest
 from sqlalchemy import event, text
 from sqlalchemy.exc import IntegrityError, OperationalError
 
-from store import conversations, messages, runs, schema
-from store import database as database_module
-from store.database import StoreError
+from store import conversations, messages, runs
+from store.engine import database as database_module
+from store.engine import schema
+from store.engine.database import StoreError
 from store.tables import Message, Run, Session
 from tests.store.rows import channel, said, say
 

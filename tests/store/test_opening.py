@@ -11,8 +11,8 @@ import migrations
 from bot.app.storage import open_as_is, open_database
 from bot.base.clock import Clock
 from bot.config import load
-from store import schema
-from store.database import NoData, StoreError
+from store.engine import schema
+from store.engine.database import NoData, StoreError
 from tests.harness.postgres import free_port
 
 

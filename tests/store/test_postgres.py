@@ -8,7 +8,7 @@ import pytest
 from sqlmodel import update
 
 from store import conversations, tallies
-from store.database import StoreError
+from store.engine.database import StoreError
 from store.tables import Conversation
 from tests.store.rows import channel, said, say
 

@@ -5,7 +5,7 @@ from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from store import messages
-from store.prepared import Prepared
+from store.engine.prepared import Prepared
 from store.tables import Message
 from tests.store.rows import say
 

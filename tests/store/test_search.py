@@ -2,9 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from store import conversations, messages, search, search_messages
+from store import conversations, messages
 from store.conversations import Reach
-from store.search_messages import Scope
+from store.search import finding, indexes
+from store.search.finding import Scope
 from store.tables import Message
 from tests.store.rows import channel, say
 
@@ -73,7 +74,7 @@ def everything(conversation, **narrowed):
 @pytest.fixture
 def find(db, garden):
     async def find(query, scope=None, limit=20):
-        ranking = await db.read(search_messages.best, scope or everything(garden), query, limit)
+        ranking = await db.read(finding.best, scope or everything(garden), query, limit)
         return [hit.message.text for hit in ranking.hits]
 
     return find
@@ -139,8 +140,8 @@ async def test_every_word_comes_first_and_a_threads_end_is_found_by_its_start(db
 async def test_very_common_words_hide_neither_an_old_answer_nor_a_small_audience(
     db, garden, find, monkeypatch
 ):
-    monkeypatch.setattr(search, "COUNTED", 20)
-    monkeypatch.setattr(search, "RANKED", 40)
+    monkeypatch.setattr(indexes, "COUNTED", 20)
+    monkeypatch.setattr(indexes, "RANKED", 40)
     lobby = await db.write(channel, "lobby", guest=True)
     await db.write(talk, lobby, "soil")
     await db.write(talk, garden, "water the soil", "gap", "gap", "gap", "heirloom seeds")
@@ -148,13 +149,13 @@ async def test_very_common_words_hide_neither_an_old_answer_nor_a_small_audience
     assert (await find("water soil"))[0] == "water the soil"
     assert (await find("water soil heirloom"))[0] == "heirloom seeds"
     assert await find("water soil", everything(lobby)) == ["soil"]
-    assert (await db.read(search_messages.best, everything(garden), "water", 5)).is_partial
-    assert not (await db.read(search_messages.best, everything(garden), "seeds", 5)).is_partial
+    assert (await db.read(finding.best, everything(garden), "water", 5)).is_partial
+    assert not (await db.read(finding.best, everything(garden), "seeds", 5)).is_partial
 
 
 async def test_paging_goes_by_time_both_ways(db, garden):
     async def page(**how):
-        found = await db.read(search_messages.in_order, everything(garden), 20, **how)
+        found = await db.read(finding.in_order, everything(garden), 20, **how)
         return [message.text for message in found]
 
     await db.write(talk, garden, "pear 3", "plum 4")

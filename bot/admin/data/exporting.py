@@ -22,14 +22,16 @@ from bot.features.soul import changes
 from bot.kernel.agents import Agent
 from bot.runs.prompt import message_id, reactor, speaker
 from platforms.ids import ChannelId
-from store import blocks, erasure, messages, notes, reactions, scratch, skills, snapshots
-from store.automations import Automation
-from store.database import Database, Transaction
-from store.feedback import Comment
-from store.memories import Memory
-from store.reminders import Reminder
-from store.souls import SoulChange
-from store.sqlite import open_sqlite
+from store import erasure, messages, reactions
+from store.engine import scratch, snapshots
+from store.engine.database import Database, Transaction
+from store.engine.sqlite import open_sqlite
+from store.features import blocks, notes, skills
+from store.features.automations import Automation
+from store.features.feedback import Comment
+from store.features.memories import Memory
+from store.features.reminders import Reminder
+from store.features.souls import SoulChange
 from store.tables import AgentIdentity, Attachment, Conversation, Message
 
 Record = dict[str, Any]

@@ -16,8 +16,9 @@ from bot.runs import queue
 from bot.runtimes.protocol import Workspace
 from bot.runtimes.setup import Setup
 from bot.runtimes.workspace import Folders
-from store import erasure, messages, outbox, purges, runs, scratch, sessions, snapshots
-from store.database import Database, StoreError, Transaction
+from store import erasure, messages, outbox, purges, runs, sessions
+from store.engine import scratch, snapshots
+from store.engine.database import Database, StoreError, Transaction
 from store.erasure import Selection, batches
 from store.tables import AgentIdentity, Conversation, Message, Session
 

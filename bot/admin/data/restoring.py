@@ -20,10 +20,13 @@ from bot.features.schedules.automations import schedule_of
 from bot.kernel import attachments, posts
 from bot.kernel.roost import Roost
 from bot.runs import endings, queue
-from store import automations, outbox, overflow, runs, schema, scratch, search, sessions, snapshots
-from store.automations import Automation
-from store.database import Database, StoreError, Transaction
-from store.sqlite import FILE_NAME, open_sqlite
+from store import outbox, overflow, runs, sessions
+from store.engine import schema, scratch, snapshots
+from store.engine.database import Database, StoreError, Transaction
+from store.engine.sqlite import FILE_NAME, open_sqlite
+from store.features import automations
+from store.features.automations import Automation
+from store.search import indexes
 from store.tables import AgentIdentity, Conversation, Cursor, Delivery, Session
 
 RESTORED = endings.Ending(
@@ -144,7 +147,7 @@ def _interrupt_runs(tx: Transaction, roost: Roost) -> set[str]:
 def _rebuild_index(tx: Transaction) -> None:
     total = snapshots.unindex_all(tx)
     for message in tracked(snapshots.searchable(tx), "Indexing messages", total):
-        search.index(tx, message)
+        indexes.index(tx, message)
 
 
 def _keep_earlier(config: Config, database: Database) -> Path:

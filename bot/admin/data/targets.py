@@ -10,10 +10,12 @@ from bot.base.refusal import Refusal
 from bot.config import Config
 from platforms.ids import PersonId
 from platforms.registry import example_person
-from store import erasure, notes, snapshots
-from store.database import Transaction
+from store import erasure
+from store.engine import snapshots
+from store.engine.database import Transaction
 from store.erasure import Selection
-from store.notes import NoteRevision
+from store.features import notes
+from store.features.notes import NoteRevision
 from store.overflow import OverflowMessage
 from store.tables import AgentIdentity, Message
 

@@ -21,7 +21,7 @@ from platforms.events import Place
 from platforms.ids import ChannelId, on_platform
 from platforms.registry import LOCAL, spec_of
 from platforms.setup import Entry, Finding, Inspector
-from store.database import NoData, StoreError
+from store.engine.database import NoData, StoreError
 
 NO_SPACE = 2**20
 LITTLE_SPACE = 200 * 2**20

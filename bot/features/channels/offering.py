@@ -16,7 +16,7 @@ from platforms.events import Person
 from platforms.ids import ChannelId, PersonId
 from platforms.protocol import Platform
 from store import outbox, receipts
-from store.database import Transaction
+from store.engine.database import Transaction
 
 ADD = "add_channel"
 

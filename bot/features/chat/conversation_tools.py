@@ -10,7 +10,7 @@ from bot.kernel.tools import Arguments, Result, tool
 from bot.runs.prompt import message_number
 from platforms.emoji import qualified
 from store import conversations, messages, outbox, reactions
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.messages import PostKey
 from store.tables import Delivery, Run
 

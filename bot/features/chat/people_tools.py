@@ -14,7 +14,7 @@ from bot.runtimes.protocol import RuntimeFailure
 from platforms.content import Post, Upload
 from platforms.registry import spec_of
 from store import conversations
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Run
 
 MAX_ARTIFACT = 20_000_000

@@ -16,7 +16,7 @@ from platforms.errors import PlatformError, traceback_without_message
 from platforms.events import Person
 from platforms.protocol import Platform
 from store import conversations
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Conversation
 
 log = logging.getLogger(__name__)

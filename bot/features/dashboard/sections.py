@@ -9,8 +9,9 @@ from bot.kernel.call import Call
 from bot.kernel.kinds import CHAT
 from bot.runs import fairness, queue, views
 from platforms.errors import traceback_without_message
-from store import automations, outbox, runs
-from store.database import StoreError
+from store import outbox, runs
+from store.engine.database import StoreError
+from store.features import automations
 from store.tables import Run
 
 log = logging.getLogger(__name__)

@@ -15,8 +15,9 @@ from bot.kernel.roost import Roost
 from bot.runs import endings
 from platforms.content import Button, Post, Response
 from platforms.parts import shorten
-from store import conversations, messages, outbox, runs, tasks
-from store.database import Transaction
+from store import conversations, messages, outbox, runs
+from store.engine.database import Transaction
+from store.features import tasks
 from store.tables import Conversation, Delivery, Message, Run
 
 DELEGATION = "delegation"

@@ -18,10 +18,11 @@ from bot.kernel.tools import Arguments, Consent, Result, tool
 from bot.runs import prompt
 from platforms.content import Post
 from platforms.parts import shorten
-from store import conversations, runs, tasks
-from store.database import Transaction
+from store import conversations, runs
+from store.engine.database import Transaction
+from store.features import tasks
+from store.features.tasks import Task
 from store.tables import Conversation, Run
-from store.tasks import Task
 
 MAX_OUTSTANDING = 12
 

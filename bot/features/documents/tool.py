@@ -14,9 +14,10 @@ from bot.kernel.audiences import reach_of
 from bot.kernel.job import Job
 from bot.kernel.tools import Arguments, Result, tool
 from bot.runs.prompt import message_id
-from store import knowledge, messages
+from store import messages
 from store.conversations import Reach
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.features import knowledge
 from store.tables import Attachment, Message
 
 PAGE = 20_000

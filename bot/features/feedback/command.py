@@ -8,8 +8,8 @@ from bot.runs.prompt import reactor, speaker
 from platforms.content import Response
 from platforms.parts import shorten
 from store import conversations, messages, reactions
-from store import feedback as stored
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.features import feedback as stored
 from store.tables import HOME, Message
 
 REACTIONS_LISTED = 12

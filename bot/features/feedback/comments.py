@@ -17,9 +17,10 @@ from bot.runs.prompt import message_id
 from platforms.content import Button, Field, FieldErrors, Form, Post, Private, Response
 from platforms.ids import PersonId
 from platforms.parts import shorten
-from store import conversations, feedback, messages, outbox
-from store.database import Transaction
-from store.feedback import DOWN, Comment
+from store import conversations, messages, outbox
+from store.engine.database import Transaction
+from store.features import feedback
+from store.features.feedback import DOWN, Comment
 from store.tables import Message, Reaction
 
 OPEN = "what_was_wrong"

@@ -10,9 +10,9 @@ from datetime import datetime, time, timedelta
 
 from bot.base.wording import counted, excerpt
 from bot.kernel.agents import Agent
-from store import feedback, souls
-from store.database import Transaction
-from store.feedback import DOWN, UP
+from store.engine.database import Transaction
+from store.features import feedback, souls
+from store.features.feedback import DOWN, UP
 
 WEEK = timedelta(weeks=1)
 WEEKS = 6

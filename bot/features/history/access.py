@@ -8,8 +8,9 @@ from functools import partial
 from bot.kernel import audiences
 from bot.kernel.roost import Roost
 from platforms.ids import PersonId
-from store import conversations, history, runs
-from store.database import Transaction
+from store import conversations, runs
+from store.engine.database import Transaction
+from store.features import history
 from store.tables import Conversation
 
 PART = "checking who is in a channel"

@@ -17,9 +17,10 @@ from platforms.events import HistoryPage, Place
 from platforms.ids import ChannelId
 from platforms.protocol import HistoryReader
 from platforms.registry import spec_of
-from store import conversations, history
-from store.database import Transaction
-from store.history import HistoryImport
+from store import conversations
+from store.engine.database import Transaction
+from store.features import history
+from store.features.history import HistoryImport
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from bot.base.wording import counted, literal
 from bot.kernel import audiences
 from bot.kernel.call import Call
 from platforms.ids import ChannelId
-from store import history
+from store.features import history
 
 CHANNELS_SHOWN = 5
 

@@ -9,8 +9,8 @@ from bot.kernel.agents import Agent
 from bot.kernel.call import Call
 from bot.kernel.feature import Feature
 from bot.kernel.roost import Roost
-from store import knowledge
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.features import knowledge
 from store.tables import Conversation
 
 UNREAD_NAMED = 3

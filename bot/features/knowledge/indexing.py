@@ -14,8 +14,9 @@ from bot.base.refusal import Refusal
 from bot.features.knowledge import passages
 from bot.features.knowledge.passages import Passages
 from bot.kernel.roost import Roost
-from store import knowledge, messages
-from store.knowledge import Document
+from store import messages
+from store.features import knowledge
+from store.features.knowledge import Document
 from store.tables import Attachment
 
 log = logging.getLogger(__name__)

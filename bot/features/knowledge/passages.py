@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bot.base.documents import sections, stored
 from bot.base.documents.sections import Section
-from store.search_scores import Entry
+from store.search.scores import Entry
 
 Passages = list[tuple[Section, Entry]]
 

@@ -11,9 +11,10 @@ from bot.kernel.call import Call, answer, command
 from bot.runs import endings, queue
 from platforms.content import Later, Option, Private, Response
 from platforms.ids import PersonId
-from store import blocks, runs, tallies
-from store.blocks import Block
-from store.database import Transaction
+from store import runs, tallies
+from store.engine.database import Transaction
+from store.features import blocks
+from store.features.blocks import Block
 from store.tables import Conversation
 
 LISTED = 30

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from bot.base.wording import literal
 from bot.kernel.agents import Agent
 from bot.kernel.choices import choices_for
-from store import machines, runs
-from store.database import Transaction
+from store import runs
+from store.engine.database import Transaction
+from store.features import machines
 from store.tables import Conversation, Run
 
 

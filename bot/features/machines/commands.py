@@ -14,8 +14,9 @@ from bot.kernel.dispatch import COMMAND_ACTION, first_word
 from bot.runs import endings
 from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private, Response
 from platforms.ids import PersonId
-from store import machines, runs
-from store.machines import Machine
+from store import runs
+from store.features import machines
+from store.features.machines import Machine
 
 HOST = "host"
 NAME = re.compile(r"[^\W_][\w.-]{0,31}")

@@ -14,8 +14,9 @@ from bot.runtimes.protocol import RuntimeFailure
 from bot.runtimes.remote import wire
 from bot.runtimes.remote.link import PIECE
 from bot.runtimes.remote.remote_runtime import MachineLink
-from store import machines, runs
-from store.database import StoreError, Transaction
+from store import runs
+from store.engine.database import StoreError, Transaction
+from store.features import machines
 
 log = logging.getLogger(__name__)
 

@@ -19,8 +19,9 @@ from bot.kernel.roost import Roost
 from bot.runtimes.mcp.listing import McpTool, Unavailable, describe_problem
 from bot.runtimes.protocol import RuntimeFailure, Workspace
 from platforms.content import Post
-from store import conversations, mcp
-from store.database import Transaction
+from store import conversations
+from store.engine.database import Transaction
+from store.features import mcp
 
 PART = "the checks of MCP servers"
 RETRY_AFTER = timedelta(minutes=2)

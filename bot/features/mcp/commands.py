@@ -9,7 +9,8 @@ from bot.kernel.dispatch import first_word
 from bot.runs import cards
 from bot.runtimes.mcp.listing import describe_problem
 from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private, Response
-from store import mcp, runs
+from store import runs
+from store.features import mcp
 
 TAKE_BACK, SIGN_OUT = "mcp_take_back", "mcp_sign_out"
 TOOLS_SHOWN = 20

@@ -13,8 +13,8 @@ from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from bot.runtimes.mcp.listing import McpTool
 from bot.runtimes.protocol import McpServer, Workspace
-from store import mcp
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.features import mcp
 
 if TYPE_CHECKING:
     from httpx2 import Auth

@@ -20,7 +20,7 @@ from bot.runtimes.mcp.listing import describe_problem
 from bot.runtimes.protocol import RuntimeFailure
 from platforms.content import Button, Field, FieldErrors, Form, Later, Option, Private, Response
 from platforms.registry import spec_of
-from store import mcp
+from store.features import mcp
 
 if TYPE_CHECKING:
     from aiohttp import web

@@ -17,8 +17,8 @@ from bot.runtimes.mcp.listing import McpTool, Unavailable, describe_problem
 from bot.runtimes.mcp.names import name_for
 from bot.runtimes.permissions import Action
 from bot.runtimes.protocol import RuntimeFailure, ToolSpec, Workspace
-from store import mcp
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.features import mcp
 
 ALWAYS_ALLOW = "mcp_always"
 MAX_LISTED = 8

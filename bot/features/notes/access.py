@@ -12,7 +12,7 @@ from bot.features.notes.revisions import Author, Note, Source
 from bot.kernel import editors
 from bot.kernel.call import EXPIRED, Call, answer
 from platforms.content import Button, Private
-from store.notes import NoteRevision
+from store.features.notes import NoteRevision
 from store.tables import HOME
 
 GROUP = "note"

@@ -7,8 +7,8 @@ from bot.features.notes import revisions, todos
 from bot.features.notes.access import parse_nonempty
 from bot.features.notes.blocks import Block, Blocks, check, plain
 from bot.features.notes.markdown import parse
-from store.database import Transaction
-from store.notes import NoteRevision
+from store.engine.database import Transaction
+from store.features.notes import NoteRevision
 
 HELD_ALREADY = "The note holds that already, so it was not added again."
 

@@ -35,9 +35,10 @@ from bot.kernel.roost import Roost
 from platforms.content import Post
 from platforms.errors import Denied, Gone, Rejected, Unsent
 from platforms.protocol import Documents
-from store import conversations, notes
-from store.database import Transaction
-from store.notes import NoteDraft
+from store import conversations
+from store.engine.database import Transaction
+from store.features import notes
+from store.features.notes import NoteDraft
 
 # These spans are in seconds, on the monotonic clock.
 POLL = 15

@@ -9,7 +9,7 @@ from bot.features.notes.blocks import Block
 from bot.features.notes.revisions import Note
 from bot.kernel.call import Call, answer
 from platforms.content import Private
-from store.notes import NoteRevision
+from store.features.notes import NoteRevision
 
 QUOTED = 5
 

@@ -13,8 +13,8 @@ from bot.kernel.call import Call, action, answer, command
 from bot.kernel.dispatch import COMMAND_ACTION
 from platforms.content import MAX_OPTIONS, Button, Menu, Option, Post, Private, Response, Upload
 from platforms.parts import length, shorten
-from store import notes
-from store.notes import NoteDraft
+from store.features import notes
+from store.features.notes import NoteDraft
 
 PREVIEW = 1_200
 

@@ -11,7 +11,7 @@ from bot.kernel.addressing import Addressing
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.tools import Arguments, Consent, Result, tool
 from platforms.ids import PersonId
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Run
 
 

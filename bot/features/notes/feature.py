@@ -23,7 +23,7 @@ from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.feature import Feature
 from platforms.content import Shortcut
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import HOME
 
 

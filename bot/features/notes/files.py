@@ -16,8 +16,8 @@ from bot.features.notes.rendering import render
 from bot.features.notes.revisions import Note
 from bot.kernel.call import Call, action, answer, command
 from platforms.content import Field, Form, Later, Post, Private, Response, Upload
-from store import notes
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.features import notes
 
 
 @command("export", "Get the note as a Markdown file", group=GROUP)

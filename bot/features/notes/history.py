@@ -25,8 +25,9 @@ from bot.kernel.call import Call, action, answer, command
 from platforms.content import Button, Menu, Option, Post, Private, Response, Upload
 from platforms.ids import PersonId
 from platforms.parts import shorten
-from store import conversations, messages, notes
-from store.notes import NoteRevision
+from store import conversations, messages
+from store.features import notes
+from store.features.notes import NoteRevision
 
 PAGE = 10
 SHOWN = 1_500

@@ -18,8 +18,9 @@ from bot.kernel.roost import Roost
 from platforms.content import Post
 from platforms.errors import PlatformError, Uncertain, Unsent
 from platforms.pacing import Budget
-from store import conversations, notes, outbox
-from store.database import Transaction
+from store import conversations, outbox
+from store.engine.database import Transaction
+from store.features import notes
 from store.tables import Delivery
 
 log = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from bot.features.notes.blocks import Block, Blocks, plain
 from bot.features.notes.rendering import for_chat
 from bot.features.notes.revisions import Note
 from bot.kernel.call import Call
-from store import notes
+from store.features import notes
 
 INDENT = "\u2003"
 """An em space, which chats do not collapse."""

@@ -9,9 +9,9 @@ from bot.base.refusal import NOT_FOUND, Refusal
 from bot.features.notes.blocks import Blocks, check, clean, from_json, over_limit, to_json
 from bot.features.notes.diff import summary
 from bot.features.notes.rendering import render
-from store import notes, todos
-from store.database import Transaction
-from store.notes import NoteRevision
+from store.engine.database import Transaction
+from store.features import notes, todos
+from store.features.notes import NoteRevision
 
 MAX_INSTRUCTIONS = 8_000
 

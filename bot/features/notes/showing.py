@@ -20,7 +20,7 @@ from bot.features.notes.revisions import Note
 from bot.kernel.call import Call, action, answer, command
 from platforms.content import MAX_OPTIONS, Button, Menu, Option, Post, Private, Response
 from platforms.parts import shorten
-from store.database import Transaction
+from store.engine.database import Transaction
 
 PAGE_TEXT = 1_700
 """Characters on a page. It must fit one post everywhere, so that the next page can replace it."""

@@ -12,9 +12,9 @@ from bot.features.notes.todos import NONE_WORDS, NOTICE_TIME, Item, day, read_da
 from bot.kernel.addressing import Addressing, Named
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
-from store import todos
-from store.database import Transaction
-from store.notes import NoteRevision
+from store.engine.database import Transaction
+from store.features import todos
+from store.features.notes import NoteRevision
 from store.tables import Conversation
 
 NOBODY = Named("", "")

@@ -14,8 +14,9 @@ from bot.kernel.roost import Roost
 from platforms.content import Button, Post
 from platforms.ids import PersonId, on_platform
 from platforms.parts import shorten
-from store import conversations, messages, todos
-from store.database import Transaction
+from store import conversations, messages
+from store.engine.database import Transaction
+from store.features import todos
 from store.tables import HOME, Conversation, Message
 
 TIMER = "the to-dos' due dates"

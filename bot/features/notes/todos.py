@@ -13,9 +13,9 @@ from bot.features.notes.blocks import Block, Span, normalise, plain
 from bot.features.notes.revisions import Note
 from bot.kernel.agents import Agent
 from platforms.parts import shorten
-from store import todos
-from store.database import Transaction
-from store.todos import Todo
+from store.engine.database import Transaction
+from store.features import todos
+from store.features.todos import Todo
 
 SHORT_ID = re.compile(r"(?<![\w/.-])[Tt]([1-9][0-9]{0,8})(?![\w/-]|\.\w)")
 NOTICE_TIME = time(9)

@@ -22,9 +22,9 @@ from bot.kernel.job import Job, add_postscript
 from bot.kernel.roost import Roost
 from bot.kernel.tools import Arguments, Consent, Result, tool
 from platforms.content import Button
-from store import notes
-from store.database import Transaction
-from store.notes import NoteRequest
+from store.engine.database import Transaction
+from store.features import notes
+from store.features.notes import NoteRequest
 from store.tables import Conversation, Run, Scope
 
 TOKEN_LIFE = timedelta(hours=1)

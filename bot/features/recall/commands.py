@@ -13,10 +13,11 @@ from bot.kernel.searching import MAX_QUERY, best_passages
 from bot.runs.prompt import speaker
 from platforms.content import Later, Private, Response
 from platforms.ids import PersonId
-from store import conversations, messages, reactions, runs, search_messages
-from store.database import Transaction
-from store.knowledge import Excerpt
-from store.search_messages import Hit, Ranking, Scope
+from store import conversations, messages, reactions, runs
+from store.engine.database import Transaction
+from store.features.knowledge import Excerpt
+from store.search import finding
+from store.search.finding import Hit, Ranking, Scope
 from store.tables import Conversation
 
 THREADS = 12
@@ -46,7 +47,7 @@ def threads(call: Call) -> Response:
 def _thread(call: Call, thread: Conversation, state: str | None) -> str:
     tx, root_id = call.tx, thread.parent_message_id
     root = messages.get(tx, root_id) if root_id else None
-    first = search_messages.in_order(tx, Scope(reach_of_call(call), thread), 2)
+    first = finding.in_order(tx, Scope(reach_of_call(call), thread), 2)
     replies = [message for message in first if message is not root]
     title = next((each.text for each in [root, *replies] if each and each.text), "A thread")
     link = next((each.link for each in [*replies, root] if each and each.link), "")
@@ -90,9 +91,9 @@ def _with_mentions_as_ids(call: Call) -> str:
 def _results(tx: Transaction, call: Call, scope: Scope, query: str, typed: Filters) -> str:
     scope = filters.narrow(tx, call.agent, scope, typed, call.caller.id)
     if query:
-        ranking = search_messages.best(tx, scope, query, MESSAGES)
+        ranking = finding.best(tx, scope, query, MESSAGES)
     else:
-        newest = search_messages.in_order(tx, scope, MESSAGES, newest=True)
+        newest = finding.in_order(tx, scope, MESSAGES, newest=True)
         ranking = Ranking([Hit(message, has_words=True) for message in newest])
     passages = best_passages(tx, call.roost, call.agent, call.audiences, scope, query, PASSAGES)
     parts = []

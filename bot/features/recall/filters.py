@@ -8,11 +8,12 @@ from datetime import UTC, date, datetime, time, timedelta
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.kernel.agents import Agent
 from platforms.ids import ChannelId, PersonId
-from store import history, search_messages
 from store.conversations import Reach
-from store.database import Transaction
-from store.search_messages import Scope
-from store.search_words import fold
+from store.engine.database import Transaction
+from store.features import history
+from store.search import finding
+from store.search.finding import Scope
+from store.search.words import fold
 
 _TYPED = re.compile(
     r"""(?<!\S)(in|from|since|until):(?: (?=[@#]))?(?:["“]([^"”]+)["”]|(\S+))""", re.IGNORECASE
@@ -56,7 +57,7 @@ def _channels(tx: Transaction, scope: Scope, written: str) -> list[tuple[str, st
     """Find a channel by name or ID. One out of reach is refused just as one that does not exist."""
     names, wanted = history.channel_names(tx), fold(written.strip().strip("<#>"))
     found, choices = [], set()
-    for platform, channel in search_messages.channels(tx, scope.reach):
+    for platform, channel in finding.channels(tx, scope.reach):
         id = ChannelId.of(platform, channel)
         if wanted in (fold(names.get(id, id)), fold(id), fold(channel)):
             found.append((platform, channel))
@@ -74,13 +75,13 @@ def _authors(tx: Transaction, agent: Agent, reach: Reach, written: str) -> list[
     A namesake who has spoken only out of reach changes nothing, so nothing is learned of them.
     """
     wanted = fold(written.strip().strip("<@>"))
-    names = search_messages.author_names(tx) | {search_messages.AGENTS: agent.name}
+    names = finding.author_names(tx) | {finding.AGENTS: agent.name}
     exact = [
         id
         for id, name in names.items()
         if wanted in (fold(name), fold(id), fold(PersonId(id).native))
     ]
-    if exact and search_messages.in_order(tx, Scope(reach, authors=exact), 1, newest=True):
+    if exact and finding.in_order(tx, Scope(reach, authors=exact), 1, newest=True):
         return exact
     return [id for id, name in names.items() if wanted in fold(name).split()]
 

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from platforms.ids import ChannelId
 from platforms.parts import shorten
-from store import conversations, history, messages, search_messages
+from store import conversations, messages
 from store.conversations import Reach
-from store.database import Transaction
-from store.search_words import fold, terms
+from store.engine.database import Transaction
+from store.features import history
+from store.search import finding
+from store.search.words import fold, terms
 from store.tables import Message
 
 TITLE_LENGTH = 60
@@ -32,7 +34,7 @@ class Location(NamedTuple):
 def locate(tx: Transaction, reach: Reach, found: Collection[Message]) -> dict[int, Location]:
     """Name the channel and the thread of each message, by its ID."""
     names = history.channel_names(tx)
-    started = search_messages.threads_under(tx, reach, [message.id for message in found])
+    started = finding.threads_under(tx, reach, [message.id for message in found])
     by_conversation: dict[str, Location] = {}
     located = {}
     for message in found:

@@ -13,10 +13,11 @@ from bot.kernel.job import Job
 from bot.kernel.searching import MAX_QUERY, best_passages
 from bot.kernel.tools import Arguments, Result, tool
 from bot.runs.prompt import message_id, message_number, reactor, speaker
-from store import conversations, messages, reactions, search_messages
-from store.database import Transaction
-from store.knowledge import Excerpt
-from store.search_messages import Scope
+from store import conversations, messages, reactions
+from store.engine.database import Transaction
+from store.features.knowledge import Excerpt
+from store.search import finding
+from store.search.finding import Scope
 from store.tables import Message
 
 FEW = 12
@@ -71,7 +72,7 @@ def _read(tx: Transaction, job: Job, reading: Reading, seen: set[int]) -> Result
     found: Sequence[Message]
     is_ranked = bool(query) and not (reading.after or reading.before or reading.newest)
     if is_ranked:
-        ranking = search_messages.best(tx, scope, query, limit + 1)
+        ranking = finding.best(tx, scope, query, limit + 1)
         found = [hit.message for hit in ranking.hits]
         audiences = job.conversation.readable
         passages = best_passages(tx, job.roost, job.agent, audiences, scope, query, PASSAGES)
@@ -80,7 +81,7 @@ def _read(tx: Transaction, job: Job, reading: Reading, seen: set[int]) -> Result
         if scope.is_narrowed:
             notes.append(ONLY_MESSAGES)
     else:
-        found = search_messages.in_order(
+        found = finding.in_order(
             tx,
             scope,
             limit + 1,

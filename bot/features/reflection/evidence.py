@@ -15,8 +15,9 @@ from bot.kernel.roost import Roost
 from bot.runs.prompt import message_id, reactor, written
 from bot.runs.silence import NO_UPDATE
 from platforms.parts import shorten
-from store import feedback, memories, messages, reactions, reflections, souls
-from store.database import Transaction
+from store import messages, reactions
+from store.engine.database import Transaction
+from store.features import feedback, memories, reflections, souls
 from store.tables import HOME, Message, Run
 
 # Limits on the evidence. A name that ends in CHARS counts characters.

@@ -11,9 +11,10 @@ from bot.kernel.kinds import RunKind
 from bot.kernel.roost import Roost
 from bot.runs.silence import asks_for_silence
 from platforms.content import Response
-from store import reflections, runs
-from store.database import Transaction
-from store.reflections import REFLECTION
+from store import runs
+from store.engine.database import Transaction
+from store.features import reflections
+from store.features.reflections import REFLECTION
 from store.tables import Message, Run
 
 TIME_LIMIT = timedelta(minutes=2)

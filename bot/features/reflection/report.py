@@ -7,8 +7,8 @@ from bot.kernel.call import action
 from bot.kernel.job import add_postscript
 from bot.kernel.roost import Roost
 from platforms.content import Button
-from store import memories, souls
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.features import memories, souls
 from store.tables import Run
 
 MOST_BUTTONS = 14

@@ -7,8 +7,8 @@ from bot.features.reflection import reflecting
 from bot.kernel import timers
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
-from store import feedback, reflections
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.features import feedback, reflections
 
 NAME = "the reflection timer"
 

@@ -9,7 +9,7 @@ from bot.kernel.call import Call, action, answer, command
 from bot.kernel.dispatch import first_word
 from platforms.content import MAX_OPTIONS, Later, Menu, Option, Post, Private, Response
 from platforms.parts import shorten
-from store.database import Transaction
+from store.engine.database import Transaction
 
 
 @command("remind", "Set a reminder, list them or cancel one", "reminder")

@@ -19,10 +19,11 @@ from bot.kernel.call import EXPIRED, Call, action
 from bot.kernel.roost import Roost
 from platforms.content import Button, Post, Response
 from platforms.ids import PersonId
-from store import conversations, outbox, reminders
-from store.columns import new_id
-from store.database import Transaction
-from store.reminders import REMINDERS, Reminder
+from store import conversations, outbox
+from store.engine.columns import new_id
+from store.engine.database import Transaction
+from store.features import reminders
+from store.features.reminders import REMINDERS, Reminder
 from store.tables import Delivery
 
 NAME = "the reminders"

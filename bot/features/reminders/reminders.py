@@ -15,9 +15,10 @@ from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.runs import fairness
 from platforms.content import Button
-from store import conversations, reminders
-from store.database import Transaction
-from store.reminders import Reminder
+from store import conversations
+from store.engine.database import Transaction
+from store.features import reminders
+from store.features.reminders import Reminder
 from store.tables import Conversation
 
 CANCEL = "cancel_reminder"

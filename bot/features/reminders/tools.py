@@ -11,7 +11,7 @@ from bot.kernel.kinds import CHAT
 from bot.kernel.tools import Arguments, Result, tool
 from bot.runs import cards
 from store import runs
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Run
 
 

@@ -11,9 +11,10 @@ from bot.runs.endings import REPLY
 from bot.runs.silence import NO_UPDATE, asks_for_silence
 from platforms.content import Button, Post
 from platforms.ids import on_platform
-from store import automations, conversations, outbox, runs
-from store.automations import AUTOMATION, Automation
-from store.database import Transaction
+from store import conversations, outbox, runs
+from store.engine.database import Transaction
+from store.features import automations
+from store.features.automations import AUTOMATION, Automation
 from store.tables import Delivery, Message, Run
 
 PAUSE_AFTER = 5

@@ -17,9 +17,10 @@ from bot.kernel.agents import Agent, Caller
 from bot.kernel.roost import Roost
 from bot.runs import endings, queue
 from platforms.ids import ChannelId, PersonId
-from store import automations, conversations, runs, triggers
-from store.automations import AUTOMATION, Automation
-from store.database import Transaction
+from store import conversations, runs
+from store.engine.database import Transaction
+from store.features import automations, triggers
+from store.features.automations import AUTOMATION, Automation
 from store.tables import Conversation, Run
 
 HOOKS = "/hooks"

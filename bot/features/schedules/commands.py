@@ -14,8 +14,8 @@ from bot.kernel.addressing import Addressing
 from bot.kernel.call import Call, Handler, action, answer, command
 from bot.kernel.dispatch import first_word
 from platforms.content import Button, FieldErrors, Later, Option, Post, Private, Response
-from store.automations import Automation, visible
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.features.automations import Automation, visible
 
 REPLACE_SECRET = "replace_secret"
 NOT_FOR_GUESTS = "The agent is a guest here, and keeps automations only at home and in DMs."

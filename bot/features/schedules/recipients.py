@@ -8,8 +8,8 @@ from bot.kernel.roost import Roost
 from platforms.content import MAX_MENTIONS
 from platforms.ids import PersonId
 from store import conversations, lookups
-from store.automations import Automation
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.features.automations import Automation
 from store.tables import Conversation
 
 

@@ -7,9 +7,9 @@ from bot.features.schedules.triggers import start_gathered
 from bot.kernel import timers
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
-from store import automations
-from store.automations import SCHEDULES
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.features import automations
+from store.features.automations import SCHEDULES
 
 NAME = "the scheduler"
 

@@ -21,8 +21,8 @@ from bot.runs import cards
 from platforms.ids import PersonId
 from platforms.parts import shorten
 from store import conversations, runs
-from store.automations import Automation, history, visible
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.features.automations import Automation, history, visible
 from store.tables import Card, Run, Scope
 
 SCOPES: tuple[Scope, ...] = ("home", "private")

@@ -12,9 +12,10 @@ from bot.kernel.kinds import Brief
 from bot.kernel.roost import Roost
 from bot.kernel.tools import Arguments, Result, tool
 from bot.runs.prompt import written
-from store import conversations, messages, triggers
-from store.automations import TRIGGER
-from store.database import Transaction
+from store import conversations, messages
+from store.engine.database import Transaction
+from store.features import triggers
+from store.features.automations import TRIGGER
 from store.tables import Message, Run
 
 ROOM = 12_000

@@ -10,13 +10,14 @@ from bot.kernel.roost import Roost
 from bot.runs import fairness
 from platforms.content import Post
 from platforms.parts import shorten
-from store import automations, conversations, messages, runs, triggers
-from store.automations import TRIGGER, Automation
-from store.columns import new_id
-from store.database import Transaction
+from store import conversations, messages, runs
+from store.engine.columns import new_id
+from store.engine.database import Transaction
+from store.features import automations, triggers
+from store.features.automations import TRIGGER, Automation
+from store.features.triggers import TriggerEvent
 from store.messages import PostKey
 from store.tables import Conversation, Message, Run
-from store.triggers import TriggerEvent
 
 RUNS_PER_HOUR = 20
 HOUR = timedelta(hours=1)

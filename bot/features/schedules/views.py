@@ -10,9 +10,10 @@ from bot.features.schedules.wording import destination_of, start_of
 from bot.kernel.call import action
 from platforms.content import MAX_OPTIONS, Button, Field, Form, Menu, Option, Post, Upload
 from platforms.parts import length, shorten
-from store import automations, conversations, messages
-from store.automations import Automation
-from store.database import Transaction
+from store import conversations, messages
+from store.engine.database import Transaction
+from store.features import automations
+from store.features.automations import Automation
 
 HISTORY = 10
 CONFIRM = "confirm_automation"

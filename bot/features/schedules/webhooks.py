@@ -12,10 +12,10 @@ from aiohttp import web
 from bot.features.schedules.automations import HOOKS, may_run
 from bot.features.schedules.triggers import accept, has_words
 from bot.kernel.roost import Roost
-from store import automations, triggers
-from store.automations import Automation
-from store.database import StoreError, Transaction
-from store.triggers import TriggerEvent
+from store.engine.database import StoreError, Transaction
+from store.features import automations, triggers
+from store.features.automations import Automation
+from store.features.triggers import TriggerEvent
 
 ID_HEADERS = ("X-GitHub-Delivery", "Idempotency-Key", "Webhook-Id", "X-Gitlab-Event-UUID")
 SAME_BODY_WITHIN = timedelta(hours=1)

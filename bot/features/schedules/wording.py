@@ -3,8 +3,8 @@
 from bot.features.schedules.automations import schedule_of
 from bot.kernel.addressing import label_of, names_of
 from store import conversations
-from store.automations import Automation
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.features.automations import Automation
 
 
 def start_of(automation: Automation) -> str:

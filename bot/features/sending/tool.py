@@ -23,9 +23,10 @@ from bot.kernel.tools import Arguments, Consent, Result, tool
 from bot.runs import cards
 from platforms.content import Post
 from platforms.ids import on_platform
-from store import automations, conversations, messages, outbox
-from store.automations import AUTOMATION, TRIGGER
-from store.database import Transaction
+from store import conversations, messages, outbox
+from store.engine.database import Transaction
+from store.features import automations
+from store.features.automations import AUTOMATION, TRIGGER
 from store.tables import Delivery, Run
 
 MAX_TEXT = 6_000

@@ -13,8 +13,9 @@ from bot.kernel.choices import Choices, choices_for
 from bot.kernel.roost import Roost
 from bot.runtimes.protocol import RuntimeFailure
 from platforms.content import Later, Private
-from store import choices, conversations
-from store.database import Transaction
+from store import conversations
+from store.engine.database import Transaction
+from store.features import choices
 
 NAME = "listing models"
 WANTED = "catalogue"

@@ -20,7 +20,7 @@ from bot.kernel import editors
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.choices import CODING_RUNTIMES, choose
 from platforms.content import Button, Option, Private, Response
-from store import machines
+from store.features import machines
 
 USE_ANYWAY = "use_model"
 USUAL_EFFORTS = ("low", "medium", "high")

@@ -19,7 +19,7 @@ from bot.kernel.call import Call, answer, command
 from bot.kernel.choices import choose, require_branch
 from bot.runtimes.protocol import RuntimeFailure
 from platforms.content import Later, Option, Private, Response
-from store import choices, machines
+from store.features import choices, machines
 
 MAX_PATH = 1_000
 NEW_SESSION = "The next message starts a new session there, with the recent messages."

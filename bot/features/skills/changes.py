@@ -9,9 +9,9 @@ from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.dispatch import COMMAND_ACTION
 from platforms.content import Button, Post
-from store import skills
-from store.database import Transaction
-from store.skills import SkillChange
+from store.engine.database import Transaction
+from store.features import skills
+from store.features.skills import SkillChange
 from store.tables import Conversation
 
 MAX_SAVED = 100

@@ -9,7 +9,7 @@ from bot.features.skills.format import FILE_NAME
 from bot.kernel.call import Call, Handler, answer, command
 from bot.kernel.dispatch import first_word
 from platforms.content import Option, Post, Private, Response, Upload
-from store import skills
+from store.features import skills
 from store.tables import HOME
 
 CHANGES_SHOWN = 20

@@ -11,8 +11,8 @@ from bot.features.skills.format import FILE_NAME, Skill, parse, read_file
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from platforms.parts import shorten
-from store import skills
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.features import skills
 from store.tables import HOME, Conversation
 
 ANY_CASE = "[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"

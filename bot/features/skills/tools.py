@@ -14,7 +14,7 @@ from bot.kernel.job import Job
 from bot.kernel.kinds import CHAT
 from bot.kernel.tools import Arguments, Consent, Result, tool
 from store import conversations
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Run, Scope
 
 PAGE = 24_000

@@ -10,8 +10,9 @@ from bot.features.skills.format import FILE_NAME, read_file
 from bot.kernel import attachments, posts
 from bot.kernel.roost import Roost
 from platforms.content import Post
-from store import conversations, messages, skills
-from store.database import Transaction
+from store import conversations, messages
+from store.engine.database import Transaction
+from store.features import skills
 from store.tables import Conversation, Message
 
 PART = "reading posted skills"

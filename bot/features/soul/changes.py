@@ -12,9 +12,10 @@ from bot.kernel.call import action
 from bot.kernel.roost import Roost
 from platforms.content import Button, Post, Upload
 from platforms.parts import shorten
-from store import conversations, outbox, souls
-from store.database import Transaction
-from store.souls import SoulChange, Source
+from store import conversations, outbox
+from store.engine.database import Transaction
+from store.features import souls
+from store.features.souls import SoulChange, Source
 from store.tables import Conversation, Delivery
 
 NOTICE = "soul"

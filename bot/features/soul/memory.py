@@ -9,10 +9,10 @@ from bot.base.wording import counted, quoted
 from bot.kernel.agents import Agent
 from bot.kernel.kinds import CHAT
 from bot.kernel.roost import Roost
-from store import memories
-from store.database import Transaction
-from store.memories import Memory
-from store.reflections import REFLECTION
+from store.engine.database import Transaction
+from store.features import memories
+from store.features.memories import Memory
+from store.features.reflections import REFLECTION
 from store.tables import HOME, Conversation, Run
 
 CHANGE_IT = "change the team's memory"

@@ -11,8 +11,8 @@ from bot.kernel.call import EXPIRED, Call, action, answer, command
 from bot.kernel.dispatch import first_word
 from platforms.content import Button, Menu, Option, Post, Private, Response
 from platforms.parts import shorten
-from store import memories
-from store.memories import Memory
+from store.features import memories
+from store.features.memories import Memory
 from store.tables import HOME
 
 PAGE = 20

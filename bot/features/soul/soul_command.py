@@ -26,9 +26,9 @@ from platforms.content import (
 )
 from platforms.errors import PlatformError
 from platforms.parts import length, shorten
-from store import souls
-from store.database import Transaction
-from store.souls import SoulChange
+from store.engine.database import Transaction
+from store.features import souls
+from store.features.souls import SoulChange
 from store.tables import HOME
 
 PAGE = 10

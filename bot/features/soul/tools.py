@@ -18,9 +18,9 @@ from bot.kernel.kinds import CHAT
 from bot.kernel.tools import Arguments, Consent, Result, tool
 from bot.runs import cards
 from platforms.content import Button
-from store import machines, souls
-from store.database import Transaction
-from store.reflections import REFLECTION
+from store.engine.database import Transaction
+from store.features import machines, souls
+from store.features.reflections import REFLECTION
 from store.tables import HOME, Card, Run, Scope
 
 AT_HOME: tuple[Scope, ...] = ("home",)

@@ -8,7 +8,7 @@ from bot.features.tables import sources, tools
 from bot.kernel.feature import Feature, TurnFacts
 from bot.kernel.roost import Roost
 from store import messages
-from store.database import Transaction
+from store.engine.database import Transaction
 
 NOT_INSTALLED = (
     "You cannot compute over spreadsheets. If exact totals are wanted, say that an owner can "

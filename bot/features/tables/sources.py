@@ -11,8 +11,8 @@ from bot.features.tables.database import Spreadsheet, identifier
 from bot.kernel import attachments
 from bot.kernel.audiences import reach_of
 from bot.kernel.job import Job
-from store import knowledge
-from store.database import Transaction
+from store.engine.database import Transaction
+from store.features import knowledge
 from store.tables import Attachment
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")

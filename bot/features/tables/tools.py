@@ -15,7 +15,7 @@ from bot.kernel.job import Job
 from bot.kernel.tools import Arguments, Result, tool
 from platforms.content import Post, Upload
 from store import conversations
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Run
 
 SECONDS = 60

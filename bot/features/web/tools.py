@@ -14,8 +14,8 @@ from bot.kernel import images, links
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.tools import Arguments, Consent, Result, Situation, tool
 from platforms.parts import shorten
-from store.database import Transaction
-from store.reflections import REFLECTION
+from store.engine.database import Transaction
+from store.features.reflections import REFLECTION
 from store.tables import Run
 
 PAGE_SIZE = 20_000

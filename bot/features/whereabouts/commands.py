@@ -7,7 +7,7 @@ from bot.kernel.roost import Roost
 from bot.kernel.tools import Arguments, Result, tool
 from platforms.content import Command
 from platforms.registry import spec_of
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Conversation
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from bot.kernel.roost import Roost
 from platforms.errors import PlatformError
 from platforms.ids import ChannelId, PersonId
-from store import history
+from store.features import history
 
 PART = "looking up the names of channels"
 EVERY = timedelta(days=1)

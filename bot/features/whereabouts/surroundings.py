@@ -11,8 +11,9 @@ from bot.kernel.tools import Situation
 from platforms.ids import ChannelId
 from platforms.parts import shorten
 from platforms.registry import spec_of
-from store import history, messages
-from store.database import Transaction
+from store import messages
+from store.engine.database import Transaction
+from store.features import history
 from store.tables import Conversation
 
 NAMES_SHOWN = 12

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
-from store import automations, conversations
+from store import conversations
+from store.features import automations
 from tests.fakes.model import Call
 from tests.harness.team import on_slack
 from tests.harness.waits import queued

@@ -1,6 +1,7 @@
 """Waiting for a channel's import."""
 
-from store import history, messages
+from store import messages
+from store.features import history
 from store.messages import PostKey
 
 

@@ -8,7 +8,7 @@ from bot.kernel import attachments
 from platforms.discord import platform as discord
 from platforms.pacing import Window
 from platforms.slack import history as slack
-from store import reflections
+from store.features import reflections
 from store.tables import Attachment, Conversation, Message
 from tests.features.history.steps import imported, progress
 from tests.harness.team import on_discord, on_slack

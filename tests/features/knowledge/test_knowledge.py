@@ -5,8 +5,8 @@ import os
 import pytest
 
 from bot.config import ConfigError, load
-from store import snapshots
-from store.knowledge import Document, Passage
+from store.engine import snapshots
+from store.features.knowledge import Document, Passage
 from store.tables import Message
 from tests.features.documents import samples
 from tests.harness.operator import one_platform, roost

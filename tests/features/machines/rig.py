@@ -17,8 +17,9 @@ from bot.config import Config
 from bot.features.machines.feature import build
 from bot.kernel.runtime_pool import Runtimes
 from bot.runtimes.remote import wire
-from store import conversations, machines
-from store.sqlite import open_sqlite
+from store import conversations
+from store.engine.sqlite import open_sqlite
+from store.features import machines
 from tests.harness.team import ROOST
 from tests.runtimes.binaries import BINARIES, KEY_VARIABLE, PATH
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from store import machines
+from store.features import machines
 from tests.fakes.model import Call, Hold
 from tests.features.machines.rig import CODEX
 

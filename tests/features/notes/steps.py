@@ -5,7 +5,7 @@ import json
 from uuid import uuid4
 
 from bot.features.notes import revisions
-from store import notes
+from store.features import notes
 from tests.fakes.model import Call
 
 

@@ -7,7 +7,7 @@ from sqlalchemy import event, insert
 from bot.features.notes.blocks import Block
 from bot.features.notes.rendering import render
 from platforms.slack.setup import manifest
-from store import notes
+from store.features import notes
 from tests.features.notes.samples import full_note, note
 from tests.features.notes.steps import (
     agent_id,

@@ -7,7 +7,8 @@ from datetime import timedelta
 
 import pytest
 
-from store import schema, snapshots, tokens
+from store.engine import schema, snapshots
+from store.features import tokens
 from tests.features.feedback.steps import complain
 from tests.features.notes.steps import history, in_time, markdown
 from tests.harness.operator import roost

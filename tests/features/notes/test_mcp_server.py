@@ -6,7 +6,7 @@ import socket
 import aiohttp
 import pytest
 
-from store import tokens
+from store.features import tokens
 from tests.fakes.discord import FakeDiscord
 from tests.features.notes.mcp_client import editor, token_of, use
 from tests.features.notes.steps import agent_id, history, in_time, pin

@@ -1,6 +1,6 @@
 """Asking what the team has said."""
 
-from store import snapshots
+from store.engine import snapshots
 from store.tables import Message
 from tests.harness.operator import one_platform, roost
 

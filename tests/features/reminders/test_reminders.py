@@ -6,7 +6,7 @@ import pytest
 from bot.base.refusal import Refusal
 from bot.features.reminders.sentence import take_people, take_time
 from bot.kernel.addressing import Named
-from store import reminders
+from store.features import reminders
 from tests.fakes.model import Call
 from tests.features.sending.steps import holding, kill_while_posting
 from tests.harness.minds import have_it

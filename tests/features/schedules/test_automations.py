@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from store import automations
+from store.features import automations
 from tests.fakes.model import Call, Fail, Hold
 from tests.harness.minds import append, have_it, reflecting
 from tests.harness.team import on_discord, on_slack

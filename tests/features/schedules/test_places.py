@@ -3,7 +3,7 @@
 import json
 import re
 
-from store import automations
+from store.features import automations
 from tests.fakes.model import Call
 from tests.features.sending.steps import have_it_and_decide, holding
 from tests.harness.minds import have_it

@@ -2,7 +2,8 @@ import asyncio
 
 import pytest
 
-from store import conversations, postgres_jobs
+from store import conversations
+from store.engine import postgres_jobs
 from tests.fakes.model import Call
 from tests.features.sending.steps import have_it_and_decide, holding, kill_while_posting
 from tests.harness.minds import have_it

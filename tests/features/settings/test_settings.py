@@ -1,7 +1,7 @@
 import pytest
 
 from bot.kernel.choices import choices_for
-from store import choices
+from store.features import choices
 from store.tables import Conversation
 from tests.fakes.model import Call, Hold
 from tests.harness.team import on_slack

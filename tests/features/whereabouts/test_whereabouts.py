@@ -1,6 +1,6 @@
 """The agent is told where it is, and can look up Roost's commands."""
 
-from store import history
+from store.features import history
 
 
 async def test_a_first_turn_says_where_the_agent_is_and_later_ones_do_not(team, chat, model):

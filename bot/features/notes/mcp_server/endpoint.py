@@ -10,9 +10,10 @@ from bot.features.notes.mcp_server.tools import Visitor
 from bot.kernel.roost import Roost
 from platforms.errors import PlatformError
 from platforms.ids import PersonId
-from store import conversations, tokens
-from store.database import StoreError, Transaction
-from store.tokens import PersonalToken
+from store import conversations
+from store.engine.database import StoreError, Transaction
+from store.features import tokens
+from store.features.tokens import PersonalToken
 
 PATH = "/mcp"
 CHECK_SECONDS = 10

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from bot.base.refusal import Refusal
 from bot.features.notes.mcp_server.tools import TOOLS, Visitor
-from store.database import StoreError
+from store.engine.database import StoreError
 
 AsgiMessage = MutableMapping[str, Any]
 

@@ -8,7 +8,7 @@ from bot.kernel.call import Call, action, answer, command
 from bot.kernel.dispatch import COMMAND_ACTION, DEFAULT_GROUP, first_word
 from platforms.content import MAX_OPTIONS, Button, Menu, Option, Post, Private, Response
 from platforms.registry import spec_of
-from store import tokens
+from store.features import tokens
 
 
 @command("token", "Get a token for your editor, or: new, revoke, list", "action")

@@ -21,9 +21,9 @@ from bot.kernel.searching import MAX_QUERY, best_passages
 from bot.kernel.tools import Arguments, Result
 from bot.runs.prompt import speaker
 from platforms.parts import shorten
-from store import search_messages
-from store.database import Transaction
-from store.search_messages import Scope
+from store.engine.database import Transaction
+from store.search import finding
+from store.search.finding import Scope
 from store.tables import Conversation
 
 MESSAGES_FOUND = 15
@@ -103,7 +103,7 @@ async def search(visitor: Visitor, asked: Search) -> Result:
     scope = Scope(reach_with(agent, visitor.home, ()))
 
     def read(tx: Transaction) -> Result:
-        ranking = search_messages.best(tx, scope, asked.query, MESSAGES_FOUND)
+        ranking = finding.best(tx, scope, asked.query, MESSAGES_FOUND)
         found = [
             {
                 "author": speaker(agent, hit.message),

@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import JSON
 from sqlmodel import Field, SQLModel, col, select
 
-from store.columns import Prose
-from store.database import Transaction
+from store.engine.columns import Prose
+from store.engine.database import Transaction
 
 
 class HistoryImport(SQLModel, table=True):

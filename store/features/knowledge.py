@@ -10,13 +10,14 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, and_, false, or_
 from sqlmodel import Field, SQLModel, col, delete, func, select
 
-from store import conversations, messages, search
-from store.columns import Prose, new_id
+from store import conversations, messages
 from store.conversations import Reach
-from store.database import Transaction
-from store.search_messages import Scope
-from store.search_scores import Entry, Scorer, rarity
-from store.search_words import terms
+from store.engine.columns import Prose, new_id
+from store.engine.database import Transaction
+from store.search import indexes
+from store.search.finding import Scope
+from store.search.scores import Entry, Scorer, rarity
+from store.search.words import terms
 from store.tables import Attachment, Message
 
 CANDIDATES = 100
@@ -124,7 +125,7 @@ def add_passages(
     tx.add_all(rows)
     tx.flush()
     entries = {row.id: entry for row, (_, entry) in zip(rows, passages, strict=True)}
-    search.PASSAGES.add(tx, document.agent_id, entries)
+    indexes.PASSAGES.add(tx, document.agent_id, entries)
 
 
 def finish(tx: Transaction, document: Document, version: str) -> None:
@@ -146,7 +147,7 @@ def best(
     if not (wanted := terms(query)):
         return []
     agent_ids = conversations.agents_within(tx, scope.reach)
-    lookup = search.Lookup(tx, search.PASSAGES, agent_ids, wanted)
+    lookup = indexes.Lookup(tx, indexes.PASSAGES, agent_ids, wanted)
     is_knowledge = and_(
         col(Document.attachment_id).is_(None), col(Document.agent_id) == scope.reach.agent_id
     )
@@ -159,7 +160,7 @@ def best(
     readable = passages.where(
         or_(false() if scope.is_narrowed else is_knowledge, is_attached.exists())
     )
-    stored = search.PASSAGES.entries(tx, lookup.candidates(readable, col(Passage.id), CANDIDATES))
+    stored = indexes.PASSAGES.entries(tx, lookup.candidates(readable, col(Passage.id), CANDIDATES))
     entries = {
         Excerpt(name, each.heading, each.start, each.text, message_id): stored[each.id]
         for each, name, message_id in tx.exec(passages.where(col(Passage.id).in_(stored)))

@@ -23,11 +23,12 @@ from sqlalchemy.orm import aliased
 from sqlmodel import col, func, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from store import conversations, messages, search
+from store import conversations, messages
 from store.conversations import Reach
-from store.database import Transaction
-from store.search_scores import Scorer
-from store.search_words import terms
+from store.engine.database import Transaction
+from store.search import indexes
+from store.search.scores import Scorer
+from store.search.words import terms
 from store.tables import Conversation, Message
 
 AGENTS = "agent"
@@ -107,13 +108,13 @@ def best(tx: Transaction, scope: Scope, query: str, limit: int) -> Ranking:
     if not (wanted := terms(query)):
         return Ranking([])
     agent_ids = conversations.agents_within(tx, scope.reach)
-    lookup = search.Lookup(tx, search.MESSAGES, agent_ids, wanted)
+    lookup = indexes.Lookup(tx, indexes.MESSAGES, agent_ids, wanted)
     matches = lookup.candidates(scope.select(), col(Message.id), max(CANDIDATES, limit))
     neighbours = _neighbours(tx, matches)
     nearby = matches.union(neighbours, *neighbours.values())
     readable = Scope(scope.reach, asking_run=scope.asking_run)
     times = _times(tx, readable, nearby)
-    entries = search.MESSAGES.entries(tx, times)
+    entries = indexes.MESSAGES.entries(tx, times)
     scorer = Scorer(lookup.weights, entries.values())
     if scope.is_narrowed:
         times = _times(tx, scope, entries)
@@ -203,10 +204,10 @@ def in_order(
         if not (wanted := terms(query)):
             return []
         id: SQLColumnExpression[int] = col(Message.id)
-        if min(search.Lookup(tx, search.MESSAGES, agent_ids, wanted).matches.values()) > MANY:
+        if min(indexes.Lookup(tx, indexes.MESSAGES, agent_ids, wanted).matches.values()) > MANY:
             # Adding 0 makes the database walk the messages in order, and not sort every match.
             id = id + 0
-        statement = statement.where(id.in_(search.MESSAGES.having(tx, agent_ids, wanted)))
+        statement = statement.where(id.in_(indexes.MESSAGES.having(tx, agent_ids, wanted)))
     if not scope.conversation:
         statement = statement.where(col(Message.agent_id).in_(agent_ids))
     if after is not None:

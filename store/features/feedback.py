@@ -8,10 +8,10 @@ from sqlalchemy.orm import aliased
 from sqlmodel import Field, SQLModel, and_, col, func, or_, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from store.columns import Prose
-from store.database import Transaction
+from store.engine.columns import Prose
+from store.engine.database import Transaction
+from store.features.reflections import REFLECTION
 from store.reactions import AGENT
-from store.reflections import REFLECTION
 from store.tables import Conversation, Message, Part, Reaction, Run
 
 UP = "👍"

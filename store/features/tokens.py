@@ -7,8 +7,8 @@ from secrets import token_urlsafe
 
 from sqlmodel import Field, SQLModel, col, select
 
-from store.columns import Prose
-from store.database import Transaction
+from store.engine.columns import Prose
+from store.engine.database import Transaction
 
 PREFIX = "roost_pt_"
 

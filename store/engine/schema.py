@@ -8,17 +8,17 @@ from sqlalchemy.exc import DatabaseError, OperationalError, ProgrammingError
 from sqlmodel import SQLModel
 
 import store
-from store import search
-from store.database import Database, StoreError, Transaction, cause
+from store.engine.database import Database, StoreError, Transaction, cause
+from store.search import indexes
 
-_DIALECTS = ("sqlite", "postgres")
+_DIALECTS = ("store.engine.sqlite", "store.engine.postgres")
 
 
 def metadata() -> MetaData:
     """Import every module that defines a table, and return all the tables."""
-    for module in pkgutil.iter_modules(store.__path__):
+    for module in pkgutil.walk_packages(store.__path__, "store."):
         if not module.name.startswith(_DIALECTS):
-            importlib.import_module(f"store.{module.name}")
+            importlib.import_module(module.name)
     for table in SQLModel.metadata.tables.values():
         for index in table.indexes:
             # Copy a partial index's condition, or PostgreSQL would constrain every row.
@@ -29,7 +29,7 @@ def metadata() -> MetaData:
 def is_modelled(table: str) -> bool:
     """Whether a table has a model. Each dialect builds the others in its own way."""
     return not table.startswith(
-        (*(each.name for each in search.INDEXES), "procrastinate_", "wakeup")
+        (*(each.name for each in indexes.INDEXES), "procrastinate_", "wakeup")
     )
 
 

@@ -25,8 +25,8 @@ from sqlalchemy import (
     union_all,
 )
 
-from store.database import Transaction
-from store.search_scores import Entry, rarity
+from store.engine.database import Transaction
+from store.search.scores import Entry, rarity
 from store.tables import Message
 
 COUNTED = 2_000

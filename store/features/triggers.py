@@ -6,10 +6,10 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, Index, bindparam
 from sqlmodel import Field, SQLModel, col, delete, or_, select, update
 
-from store.automations import SCHEDULES, TRIGGER, Automation
-from store.columns import Prose
-from store.database import Transaction
-from store.prepared import Prepared
+from store.engine.columns import Prose
+from store.engine.database import Transaction
+from store.engine.prepared import Prepared
+from store.features.automations import SCHEDULES, TRIGGER, Automation
 from store.tables import Conversation, Run
 
 

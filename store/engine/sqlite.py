@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from sqlalchemy import Connection, Engine, QueuePool, create_engine, event
 from sqlalchemy.exc import OperationalError
 
-from store.database import READERS, Database, InUse, NoData, StoreError
+from store.engine.database import READERS, Database, InUse, NoData, StoreError
 
 FILE_NAME = "roost.db"
 LOCK_NAME = "roost.lock"

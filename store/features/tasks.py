@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from sqlalchemy import UniqueConstraint
 from sqlmodel import Field, SQLModel, col, select
 
-from store.columns import Prose, new_id
-from store.database import Transaction
+from store.engine.columns import Prose, new_id
+from store.engine.database import Transaction
 from store.tables import Run
 
 

@@ -23,9 +23,9 @@ from sqlalchemy import Connection, Engine, Integer, create_engine, event, text
 from sqlalchemy.dialects import registry
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
-from store.columns import new_id
-from store.database import READERS, Database, InUse, StoreError, Transaction, cause
-from store.postgres_confining import confine
+from store.engine.columns import new_id
+from store.engine.database import READERS, Database, InUse, StoreError, Transaction, cause
+from store.engine.postgres_confining import confine
 
 log = logging.getLogger(__name__)
 

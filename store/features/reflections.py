@@ -8,7 +8,7 @@ from sqlalchemy import JSON
 from sqlmodel import Field, SQLModel, col, select
 
 from store import messages, reactions
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import HOME, Message, Run, RunState
 
 REFLECTION = "reflection"

@@ -12,8 +12,8 @@ from psycopg_pool import AsyncConnectionPool
 from sqlalchemy import text
 from sqlmodel import select
 
-from store.database import StoreError, Transaction, cause
-from store.postgres import Postgres
+from store.engine.database import StoreError, Transaction, cause
+from store.engine.postgres import Postgres
 from store.tables import Run
 
 DRAIN = "drain"

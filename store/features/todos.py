@@ -10,8 +10,8 @@ from datetime import date, datetime
 from sqlalchemy import UniqueConstraint
 from sqlmodel import Field, SQLModel, col, func, select
 
-from store.columns import Prose
-from store.database import Transaction
+from store.engine.columns import Prose
+from store.engine.database import Transaction
 
 DUE = "todo_due"
 """The topic for agents whose next due notice may have moved."""

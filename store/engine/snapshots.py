@@ -11,9 +11,10 @@ from sqlalchemy import MetaData, Table, delete, func, insert
 from sqlalchemy.exc import DBAPIError
 from sqlmodel import SQLModel, col, select
 
-from store import schema, search
-from store.database import Database, StoreError, Transaction, cause
-from store.knowledge import Document
+from store.engine import schema
+from store.engine.database import Database, StoreError, Transaction, cause
+from store.features.knowledge import Document
+from store.search import indexes
 from store.tables import Attachment, Conversation, Message
 
 BATCH = 500
@@ -92,7 +93,7 @@ def unindex_all(tx: Transaction) -> int:
 
     Documents are forgotten, and so are indexed again when Roost next runs.
     """
-    tx.connection().execute(delete(search.MESSAGES.table))
+    tx.connection().execute(delete(indexes.MESSAGES.table))
     tx.connection().execute(delete(Document))
     return tx.exec(select(func.count()).where(Message.text != "")).one()
 
@@ -116,12 +117,12 @@ def compact(database: Database) -> None:
     """Rewrite the database's files, so that nothing deleted lingers in them."""
     if not is_sqlite(database):
         with database.writer.connect().execution_options(isolation_level="AUTOCOMMIT") as plain:
-            for name in (*schema.metadata().tables, *(each.name for each in search.INDEXES)):
+            for name in (*schema.metadata().tables, *(each.name for each in indexes.INDEXES)):
                 plain.exec_driver_sql(f'VACUUM (FULL, ANALYZE) "{name}"')
         return
     # Rebuild the indexes: a deletion only marks its words as gone, and leaves them in the file.
     with database.writer.begin() as transaction:
-        for index in search.INDEXES:
+        for index in indexes.INDEXES:
             transaction.execute(insert(index.table).values({index.name: "rebuild"}))
     with closing(database.writer.raw_connection()) as pooled:
         pooled.cursor().execute("VACUUM")

@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import JSON, Index
 from sqlmodel import Field, SQLModel, col, func, select
 
-from store.columns import Prose, new_id
-from store.database import Transaction
+from store.engine.columns import Prose, new_id
+from store.engine.database import Transaction
 from store.tables import Conversation, Run
 
 AUTOMATION = "automation"

@@ -7,8 +7,8 @@ from hashlib import sha256
 from sqlalchemy import JSON
 from sqlmodel import Field, SQLModel, col, func, select
 
-from store.columns import Prose
-from store.database import Transaction
+from store.engine.columns import Prose
+from store.engine.database import Transaction
 from store.tables import Conversation, Message, Run
 
 TOKENS = "machine_tokens"

@@ -8,7 +8,7 @@ from sqlalchemy.orm import class_mapper
 from sqlmodel import SQLModel, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from store.database import Transaction
+from store.engine.database import Transaction
 
 T = TypeVar("T")
 Row = TypeVar("Row", bound=SQLModel)

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from sqlmodel import Field, SQLModel, col, select
 
-from store.columns import Prose
-from store.database import Transaction
-from store.prepared import by_key
+from store.engine.columns import Prose
+from store.engine.database import Transaction
+from store.engine.prepared import by_key
 
 
 class Block(SQLModel, table=True):

@@ -11,9 +11,9 @@ from typing import Any
 from sqlalchemy import JSON, bindparam
 from sqlmodel import Field, SQLModel, col, delete, func, select
 
-from store.columns import Prose, new_id
-from store.database import Transaction
-from store.prepared import Prepared
+from store.engine.columns import Prose, new_id
+from store.engine.database import Transaction
+from store.engine.prepared import Prepared
 
 NOTE = "note"
 """The topic for agents whose note has a new revision."""

@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import JSON, Index
 from sqlmodel import Field, SQLModel, col, func, or_, select
 
-from store.columns import Prose
-from store.database import Transaction
+from store.engine.columns import Prose
+from store.engine.database import Transaction
 
 REMINDERS = "reminders"
 """The topic for agents whose next reminder may have changed."""

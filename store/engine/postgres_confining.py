@@ -5,7 +5,7 @@ from itertools import chain
 from sqlalchemy import event
 from sqlalchemy.orm import ORMExecuteState
 
-from store.database import OutsideAgent, Transaction
+from store.engine.database import OutsideAgent, Transaction
 from store.tables import Attachment, Card, Part, Session, Sighting, ToolUse
 
 DEPENDENT_ROWS = (Attachment, Card, Part, Session, Sighting, ToolUse)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
 
-from store.search_words import stems
+from store.search.words import stems
 
 SATURATION = 1.2
 """BM25's k1: how soon another use of a word stops adding to the score."""

@@ -6,9 +6,9 @@ from datetime import datetime
 from sqlalchemy import bindparam
 from sqlmodel import Field, SQLModel, col, func, select
 
-from store.columns import Prose
-from store.database import Transaction
-from store.prepared import Prepared
+from store.engine.columns import Prose
+from store.engine.database import Transaction
+from store.engine.prepared import Prepared
 
 UPLOADS = "skill uploads"
 """The topic for uploads that wait to be read."""

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import JSON
 from sqlmodel import Field, SQLModel, col, select
 
-from store.database import Transaction
+from store.engine.database import Transaction
 from store.tables import Conversation, Session
 
 

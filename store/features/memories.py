@@ -7,9 +7,9 @@ from sqlalchemy import BindParameter, Index, bindparam
 from sqlmodel import Field, SQLModel, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from store.columns import Prose
-from store.database import Transaction
-from store.prepared import Prepared
+from store.engine.columns import Prose
+from store.engine.database import Transaction
+from store.engine.prepared import Prepared
 from store.tables import HOME
 
 

@@ -1,0 +1,1 @@
+"""The databases themselves: connections, transactions, column kinds, the schema and copies."""

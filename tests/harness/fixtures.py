@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from bot.features.notes.mirrors import Mirrors
+from bot.features.notes.mirrors.mirroring import Mirrors
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack

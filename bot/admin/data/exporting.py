@@ -16,8 +16,9 @@ from bot.base.progress import tracked
 from bot.base.refusal import Refusal
 from bot.base.wording import linked, literal, quoted
 from bot.config import AgentConfig, Config
-from bot.features.notes import revisions, todos
-from bot.features.notes.blocks import to_data
+from bot.features.notes.document import revisions
+from bot.features.notes.document.blocks import to_data
+from bot.features.notes.todos import todos
 from bot.features.soul import changes
 from bot.kernel.agents import Agent
 from bot.runs.prompt import message_id, reactor, speaker

@@ -2,11 +2,11 @@
 
 import asyncio
 
-from bot.features.notes.blocks import Blocks
-from bot.features.notes.canvas_form import as_shown, canvas_markdown
-from bot.features.notes.markdown import parse_strict
-from bot.features.notes.matching import equivalent
-from bot.features.notes.readback import without_title
+from bot.features.notes.document.blocks import Blocks
+from bot.features.notes.document.markdown import parse_strict
+from bot.features.notes.document.matching import equivalent
+from bot.features.notes.mirrors.canvas_form import as_shown, canvas_markdown
+from bot.features.notes.mirrors.readback import without_title
 from platforms.protocol import Documents
 
 FIRST_HEADING = "# A first heading"

@@ -3,22 +3,20 @@
 from collections.abc import Collection
 
 from bot.config import Config
-from bot.features.notes import (
-    commands,
+from bot.features.notes.commands import (
+    block_commands,
     drafts,
-    easy_tools,
     editing,
     files,
     history,
     instructions,
-    mirrors,
-    revisions,
     showing,
-    todo_commands,
-    todo_posts,
-    tools,
 )
+from bot.features.notes.document import revisions
 from bot.features.notes.mcp_server import endpoint, token_command
+from bot.features.notes.mirrors import mirroring
+from bot.features.notes.todos import todo_commands, todo_posts
+from bot.features.notes.tools import easy_tools, exact_tools
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.feature import Feature
@@ -31,12 +29,12 @@ def build(config: Config) -> Feature:
     return Feature(
         commands=(
             showing.show,
-            commands.add,
+            block_commands.add,
             todo_commands.todo,
             todo_commands.done,
             todo_commands.undone,
-            commands.set_block,
-            commands.remove,
+            block_commands.set_block,
+            block_commands.remove,
             editing.edit,
             history.show,
             history.show_diff,
@@ -55,7 +53,7 @@ def build(config: Config) -> Feature:
             "note_discuss": todo_commands.discuss_menu,
             "todo_discuss": todo_commands.discuss_button,
             "todo_done": todo_commands.done_button,
-            "note_add": commands.add_message,
+            "note_add": block_commands.add_message,
             "note_edit": editing.edit.handler,
             "note_sections": editing.sections_button,
             "note_section": editing.section_menu,
@@ -74,21 +72,21 @@ def build(config: Config) -> Feature:
         },
         shortcuts=(Shortcut("Add to note", action("note_add")),),
         tools=(
-            tools.read_note,
+            exact_tools.read_note,
             easy_tools.add_to_note,
             easy_tools.update_todo,
-            tools.patch_note,
-            tools.note_history,
-            tools.read_note_revision,
-            tools.restore_note,
+            exact_tools.patch_note,
+            exact_tools.note_history,
+            exact_tools.read_note_revision,
+            exact_tools.restore_note,
         ),
         turn_context=(todo_posts.turn_context,),
         dashboard_sections=(todo_commands.dashboard_section,),
         routes=(endpoint.routes,),
-        subjects={mirrors.PIN: mirrors.render_pin},
-        instructions=(tools.standing_instructions,),
+        subjects={mirroring.PIN: mirroring.render_pin},
+        instructions=(exact_tools.standing_instructions,),
         searchable=(_searchable,),
-        services={mirrors.NAME: mirrors.serve, todo_posts.TIMER: todo_posts.serve_due_dates},
+        services={mirroring.NAME: mirroring.serve, todo_posts.TIMER: todo_posts.serve_due_dates},
     )
 
 

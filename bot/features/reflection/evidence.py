@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from bot.base.wording import quoted
 from bot.features.feedback import figures
-from bot.features.notes.revisions import note_markdown
+from bot.features.notes.document.revisions import note_markdown
 from bot.features.soul.text import diff
 from bot.kernel.agents import Agent
 from bot.kernel.kinds import Brief

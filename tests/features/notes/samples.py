@@ -6,9 +6,17 @@ import string
 from hypothesis import settings
 from hypothesis import strategies as st
 
-from bot.features.notes.blocks import MAX_BLOCKS, MAX_JSON, Block, Span, plain, to_json, well_nested
-from bot.features.notes.markdown import parse
-from bot.features.notes.matching import carry_ids
+from bot.features.notes.document.blocks import (
+    MAX_BLOCKS,
+    MAX_JSON,
+    Block,
+    Span,
+    plain,
+    to_json,
+    well_nested,
+)
+from bot.features.notes.document.markdown import parse
+from bot.features.notes.document.matching import carry_ids
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 

@@ -4,7 +4,7 @@ import asyncio
 import json
 from uuid import uuid4
 
-from bot.features.notes import revisions
+from bot.features.notes.document import revisions
 from store.features import notes
 from tests.fakes.model import Call
 

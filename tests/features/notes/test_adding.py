@@ -1,7 +1,7 @@
 import pytest
 
-from bot.features.notes.adding import add
-from bot.features.notes.rendering import render
+from bot.features.notes.document.rendering import render
+from bot.features.notes.tools.adding import add
 from tests.features.notes.samples import note
 
 PLAN = "## Beds\n\n- peas\n\n## **Tools**\n\n- hoe"

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.features.notes.blocks import (
+from bot.features.notes.document.blocks import (
     Block,
     NoteError,
     Span,

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy import event, insert
 
-from bot.features.notes.blocks import Block
-from bot.features.notes.rendering import render
+from bot.features.notes.document.blocks import Block
+from bot.features.notes.document.rendering import render
 from platforms.slack.setup import manifest
 from store.features import notes
 from tests.features.notes.samples import full_note, note

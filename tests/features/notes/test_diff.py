@@ -1,4 +1,4 @@
-from bot.features.notes.diff import diff, summary
+from bot.features.notes.document.diff import diff, summary
 from tests.features.notes.samples import edited, note
 
 OLD = note("# Garden\n- [ ] beans\n- peas\n- kale")

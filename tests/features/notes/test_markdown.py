@@ -1,10 +1,10 @@
 import pytest
 from hypothesis import given
 
-from bot.features.notes.blocks import Block, NoteError, Span, from_json, plain, to_json
-from bot.features.notes.markdown import parse
-from bot.features.notes.matching import equivalent
-from bot.features.notes.rendering import for_chat, render
+from bot.features.notes.document.blocks import Block, NoteError, Span, from_json, plain, to_json
+from bot.features.notes.document.markdown import parse
+from bot.features.notes.document.matching import equivalent
+from bot.features.notes.document.rendering import for_chat, render
 from tests.features.notes.samples import (
     MEETING,
     any_note,

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from bot.features.notes.blocks import Block, plain
-from bot.features.notes.matching import equivalent
-from bot.features.notes.rendering import render
+from bot.features.notes.document.blocks import Block, plain
+from bot.features.notes.document.matching import equivalent
+from bot.features.notes.document.rendering import render
 from tests.features.notes.samples import edited, full_note, note, with_text, words
 
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.features.notes.blocks import Block, Conflict, NoteError, plain, well_nested
-from bot.features.notes.merge import merge
+from bot.features.notes.document.blocks import Block, Conflict, NoteError, plain, well_nested
+from bot.features.notes.document.merge import merge
 from tests.features.notes.samples import (
     any_block,
     any_note,

@@ -3,9 +3,9 @@ import json
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from bot.features.notes.blocks import NoteError, to_data
-from bot.features.notes.patch import Edit, apply
-from bot.features.notes.rendering import render
+from bot.features.notes.document.blocks import NoteError, to_data
+from bot.features.notes.document.rendering import render
+from bot.features.notes.tools.patch import Edit, apply
 from tests.features.notes.samples import note
 
 EDITS = TypeAdapter(list[Edit])

@@ -1,13 +1,13 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.features.notes.blocks import Block
-from bot.features.notes.canvas_form import as_shown, canvas_markdown
-from bot.features.notes.markdown import parse_strict
-from bot.features.notes.matching import equivalent
-from bot.features.notes.merge import overrule
-from bot.features.notes.readback import interpret, without_title
-from bot.features.notes.rendering import render
+from bot.features.notes.document.blocks import Block
+from bot.features.notes.document.markdown import parse_strict
+from bot.features.notes.document.matching import equivalent
+from bot.features.notes.document.merge import overrule
+from bot.features.notes.document.rendering import render
+from bot.features.notes.mirrors.canvas_form import as_shown, canvas_markdown
+from bot.features.notes.mirrors.readback import interpret, without_title
 from platforms.slack.canvases import _content
 from tests.fakes.slack.canvases import Rewrites
 from tests.features.notes.samples import MEETING, any_note, edited, note, seeded

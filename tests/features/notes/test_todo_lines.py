@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from bot.features.notes.todo_lines import deadline_of
+from bot.features.notes.todos.todo_lines import deadline_of
 from tests.features.notes.steps import markdown
 from tests.harness.team import on_slack
 

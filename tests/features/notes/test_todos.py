@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from bot.features.notes.todos import day
+from bot.features.notes.todos.todos import day
 from tests.fakes.model import Call
 from tests.features.notes.samples import note
 from tests.features.notes.steps import history, in_time, markdown, pin, write

@@ -1,6 +1,6 @@
 import json
 
-from bot.features.notes.blocks import Block
+from bot.features.notes.document.blocks import Block
 from bot.kernel.choices import choices_for
 from bot.kernel.tools import Situation
 from store import conversations

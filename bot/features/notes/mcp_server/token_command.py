@@ -2,7 +2,7 @@
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import fenced, literal
-from bot.features.notes.access import open_note
+from bot.features.notes.commands.access import open_note
 from bot.features.notes.mcp_server.endpoint import PATH
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.dispatch import COMMAND_ACTION, DEFAULT_GROUP, first_word

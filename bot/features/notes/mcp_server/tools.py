@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from bot.features.notes import adding, revisions, todo_changes, todos
-from bot.features.notes.access import CHANGE_IT
-from bot.features.notes.easy_tools import Add, Change
-from bot.features.notes.rendering import render
-from bot.features.notes.revisions import Author
-from bot.features.notes.todo_changes import Origin
+from bot.features.notes.commands.access import CHANGE_IT
+from bot.features.notes.document import revisions
+from bot.features.notes.document.rendering import render
+from bot.features.notes.document.revisions import Author
+from bot.features.notes.todos import todo_changes, todos
+from bot.features.notes.todos.todo_changes import Origin
+from bot.features.notes.tools import adding
+from bot.features.notes.tools.easy_tools import Add, Change
 from bot.kernel import editors
 from bot.kernel.addressing import Named
 from bot.kernel.agents import Agent, Caller

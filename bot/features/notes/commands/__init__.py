@@ -1,0 +1,1 @@
+"""The commands, buttons and forms with which people read and change the note."""

@@ -1,0 +1,103 @@
+"""What the note's commands and controls share: checking access, saving and reading numbers."""
+
+import re
+from collections.abc import Sequence
+
+from bot.base.refusal import FORBIDDEN, Refusal
+from bot.base.wording import excerpt
+from bot.features.notes.document import revisions
+from bot.features.notes.document.blocks import Block, Blocks, is_visible, plain
+from bot.features.notes.document.markdown import Parsed, parse
+from bot.features.notes.document.revisions import Author, Note, Source
+from bot.kernel import editors
+from bot.kernel.call import EXPIRED, Call, answer
+from platforms.content import Button, Private
+from store.features.notes import NoteRevision
+from store.tables import HOME
+
+GROUP = "note"
+CHANGE_IT = "change the note"
+UNCHANGED = "That changes nothing, so the note stays as it is."
+
+
+def open_note(call: Call, *, to_show: bool = True) -> Note:
+    """Return the current note, or refuse where it may not be used.
+
+    `to_show` says that the answer may quote the note, which needs the home audience.
+    """
+    if call.conversation.scope == "guest":
+        name = call.agent.name
+        raise Refusal(f"{name} is a guest here. Its note stays in its home channels.", FORBIDDEN)
+    if to_show and HOME not in call.audiences:
+        raise Refusal("A text command does not show the team's note here. Use `/note` instead.")
+    return revisions.current(call.tx, call.agent.id)
+
+
+def require_editor(call: Call, to_do: str = CHANGE_IT) -> None:
+    """Check a change before its slow part, after which it could no longer ask an editor."""
+    open_note(call, to_show=False)
+    editors.require(call, to_do)
+
+
+def author_of(call: Call, source: Source, to_do: str = CHANGE_IT) -> Author:
+    """The caller as the author of a change that is about to be saved, if they may make it.
+
+    `to_do` is what an editor would be asked for. Name the change where the call itself does not.
+    """
+    editors.require(call, to_do)
+    # A block's number may have come to mean another block while the request waited.
+    if call.approved and call.approved not in (CHANGE_IT, to_do):
+        raise Refusal("The note has changed since that was asked. Decline it, and have it redone.")
+    return Author(source, call.caller.name, call.caller.id)
+
+
+def save(
+    call: Call,
+    note: Note,
+    source: Source,
+    blocks: Blocks,
+    instructions: str | None = None,
+    *,
+    to_do: str = CHANGE_IT,
+) -> NoteRevision | None:
+    """Save a revision in the caller's name. Returns None if nothing would change."""
+    author = author_of(call, source, to_do)
+    return revisions.save(call.tx, call.roost.redact, note, author, blocks, instructions)
+
+
+def in_quotes(block: Block) -> str:
+    """The start of a block's text, to name it in a sentence."""
+    return f"“{excerpt(plain(block))}”"
+
+
+def parse_nonempty(text: str, *, star_is_bold: bool = True) -> Parsed:
+    parsed = parse(text, star_is_bold=star_is_bold)
+    if not any(map(is_visible, parsed.blocks)):
+        raise Refusal(" ".join(["That has no text for the note.", *parsed.notes]))
+    return parsed
+
+
+def report(saved: NoteRevision | None, remarks: Sequence[str] = (), *buttons: Button) -> Private:
+    """Tell the caller what was saved, or that nothing changed."""
+    done = f"Saved as revision {saved.number}: {saved.summary}." if saved else UNCHANGED
+    return answer(" ".join([done, *remarks]), *buttons)
+
+
+def how_to_type(call: Call, words: str) -> str:
+    """Write a note command as this caller would type it: as text, or with a slash."""
+    return call.typed(f"{GROUP} {words}") if call.public else f"`/{GROUP} {words}`"
+
+
+def number_in(text: str, of: str) -> int:
+    """Read a number as people type it: `3`, `#3`, `3.` or `r3`."""
+    if found := re.fullmatch(r"[#rR]?(\d{1,9})[.):]?", text.strip().strip("`")):
+        return int(found[1])
+    raise Refusal(f"“{excerpt(text, 30)}” is not the number of a {of}. Give one such as 3.")
+
+
+def numbers_in(call: Call, count: int) -> list[int]:
+    """Read the numbers that a control's action begins with."""
+    parts = call.text.split(":")[:count]
+    if len(parts) < count or not all(re.fullmatch(r"\d{1,9}", part) for part in parts):
+        raise Refusal(EXPIRED)
+    return [int(part) for part in parts]

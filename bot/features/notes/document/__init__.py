@@ -1,0 +1,1 @@
+"""The note itself: its blocks, their Markdown, and its revisions."""

@@ -1,0 +1,1 @@
+"""The note as it shows in chat: a canvas or a pinned post."""

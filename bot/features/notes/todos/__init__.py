@@ -1,0 +1,1 @@
+"""The note's to-dos as tasks, with owners, dates and threads."""

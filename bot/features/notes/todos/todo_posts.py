@@ -1,0 +1,137 @@
+"""A to-do in chat: its notices, its one thread, and what a turn is told of it."""
+
+from datetime import datetime
+
+from bot.base.wording import literal, quoted
+from bot.features.notes.document import revisions
+from bot.features.notes.todos import todos as note_todos
+from bot.features.notes.todos.todos import Item
+from bot.kernel import posts, timers
+from bot.kernel.agents import Agent
+from bot.kernel.call import action
+from bot.kernel.feature import TurnFacts
+from bot.kernel.roost import Roost
+from platforms.content import Button, Post
+from platforms.ids import PersonId, on_platform
+from platforms.parts import shorten
+from store import conversations, messages
+from store.engine.database import Transaction
+from store.features import todos
+from store.tables import HOME, Conversation, Message
+
+TIMER = "the to-dos' due dates"
+MOST_ATTACHED = 10
+ATTACHED_TEXT = 1_000
+
+
+def homes(tx: Transaction, agent: Agent, near: Conversation) -> list[Conversation]:
+    """The top level of each home: the one that `near` is in first, then those on its platform."""
+    found = (conversations.find(tx, agent.id, c.platform, c.channel) for c in agent.channels)
+    at_home = [each for each in found if each and each.scope == "home"]
+    at_home.sort(key=lambda each: (each.platform != near.platform, each.channel != near.channel))
+    return at_home or [conversations.get(tx, agent.id)]
+
+
+def first_post(tx: Transaction, item: Item) -> Message | None:
+    """The post that the to-do's thread hangs from, while it is in a home and not deleted."""
+    if item.todo.post_id is None:
+        return None
+    post = messages.get(tx, item.todo.post_id)
+    at_home = conversations.get(tx, post.conversation_id).scope == "home"
+    was_deleted = any(thread.deleted_at for thread in conversations.under(tx, post.id))
+    return post if post.text and at_home and not was_deleted else None
+
+
+def has_thread(tx: Transaction, post: Message) -> bool:
+    return bool(conversations.under(tx, post.id))
+
+
+def thread_under(tx: Transaction, item: Item, post: Message) -> Conversation:
+    """The thread under the to-do's first post, which is opened if nobody has replied yet."""
+    if existing := conversations.under(tx, post.id):
+        return existing[0]
+    top_level = conversations.get(tx, post.conversation_id)
+    part = messages.first_part(tx, post.id)
+    thread = conversations.open_thread(tx, top_level, part.native_id if part else None)
+    thread.parent_message_id = post.id
+    thread.title = shorten(f"{item.id} {item.text}", 60)
+    thread.unopened = True
+    thread.engaged = True
+    return thread
+
+
+def tell_assigned(tx: Transaction, agent: Agent, item: Item, by: str) -> None:
+    owner = literal(item.todo.owner_name)
+    _notify(tx, agent, item, f"{literal(by) or 'Someone'} assigned this to-do to {owner}:")
+
+
+def _notify(tx: Transaction, agent: Agent, item: Item, opening: str) -> None:
+    """Mention a to-do's owner in its thread. Its first notice is the post for that thread."""
+    todo = item.todo
+    choices = homes(tx, agent, conversations.get(tx, todo.home_id or agent.id))
+    platform = PersonId(todo.owner).platform if todo.owner else choices[0].platform
+    where = next((home for home in choices if home.platform == platform), choices[0])
+    post = first_post(tx, item)
+    if post and conversations.get(tx, post.conversation_id).platform == where.platform:
+        where = thread_under(tx, item, post)
+    buttons = [Button("Done", action("todo_done", item.id), "primary")]
+    if not where.parent_id:
+        buttons.append(Button("Discuss", action("todo_discuss", item.id)))
+    mentions = on_platform(filter(None, [todo.owner]), where.platform)
+    notice = Post(f"{opening}\n\n> {item.line}", buttons=tuple(buttons), mentions=mentions)
+    delivery = posts.announce(tx, where, notice)
+    if not post:
+        todo.post_id = delivery.message_id
+
+
+async def serve_due_dates(roost: Roost) -> None:
+    await roost.db.write(_number_older_todos, roost)
+    await timers.serve(roost, TIMER, _announce_due, todos.DUE)
+
+
+def _number_older_todos(tx: Transaction, roost: Roost) -> None:
+    """Give IDs to the to-dos of a note that was last saved before to-dos had any."""
+    for agent in roost.agents:
+        revisions.track_todos(tx, agent.id, revisions.current(tx, agent.id).blocks)
+
+
+def _announce_due(tx: Transaction, agent: Agent) -> datetime | None:
+    """Post a notice for each open to-do whose day has come. Returns when the next one's does."""
+    in_note = None
+    for todo in todos.awaiting_notice(tx, agent.id):
+        if todo.notice_at and todo.notice_at > tx.now:
+            return todo.notice_at
+        todo.notice_at = None
+        in_note = in_note or note_todos.by_block(tx, revisions.current(tx, agent.id))
+        if (item := in_note.get(todo.block_id)) and item.is_open:
+            _notify(tx, agent, item, "This to-do is due:")
+    return None
+
+
+def turn_context(roost: Roost, tx: Transaction, turn: TurnFacts) -> str:
+    """The present state of the to-do whose thread this is, and of those that the batch names."""
+    agent, conversation = turn.agent, turn.conversation
+    if HOME not in conversation.readable:
+        return ""
+    root = conversation.parent_message_id
+    own = todos.with_post(tx, agent.id, root) if root else None
+    named = note_todos.numbers_named(message.text for message in turn.batch)
+    if not own and not named:
+        return ""
+    listed = {
+        item.todo.number: item for item in note_todos.items(tx, revisions.current(tx, agent.id))
+    }
+    lines = []
+    if own and own.number in listed:
+        lines += ["This thread's to-do, as it stands now:", _state(listed[own.number])]
+    elif own:
+        lines.append(f"This thread's to-do, T{own.number}, has been removed from the note.")
+    others = [listed[n] for n in sorted(named) if n in listed and listed[n].todo is not own]
+    if others:
+        lines += ["To-dos named below, as they stand now:", *map(_state, others[:MOST_ATTACHED])]
+    return "\n".join(lines)
+
+
+def _state(item: Item) -> str:
+    state = "open" if item.is_open else "done"
+    return quoted(f"{item.label} · {state}: {shorten(item.text, ATTACHED_TEXT)}")

@@ -1,0 +1,1 @@
+"""The tools with which the agent reads and changes the note."""

@@ -1,0 +1,95 @@
+"""The agent's everyday edits of the note, each in one call and with no bookkeeping."""
+
+from pydantic import Field
+
+from bot.features.notes.document import revisions
+from bot.features.notes.document.diff import diff
+from bot.features.notes.document.revisions import Author
+from bot.features.notes.todos import todo_changes, todos
+from bot.features.notes.todos.todo_changes import Origin, Update
+from bot.features.notes.tools import adding
+from bot.features.notes.tools.exact_tools import NOT_GUESTS, WRITERS, consent_to, mention_on_reply
+from bot.kernel.addressing import Addressing
+from bot.kernel.job import Job, add_postscript
+from bot.kernel.tools import Arguments, Consent, Result, tool
+from platforms.ids import PersonId
+from store.engine.database import Transaction
+from store.tables import Run
+
+
+class Add(Arguments):
+    text: str = Field(
+        description='Markdown. A to-do is "- [ ] text". roost_update_todo sets its owner or date.'
+    )
+    under: str | None = Field(None, description="A heading")
+
+
+async def _consent_to_add(job: Job, add: Add) -> Consent | None:
+    def preview(tx: Transaction) -> str:
+        note = revisions.current(tx, job.agent.id)
+        return diff(note.blocks, adding.add(note.blocks, add.text, add.under).blocks)
+
+    return await consent_to(job, lambda: job.roost.db.read(preview))
+
+
+@tool(Add, scopes=NOT_GUESTS, kinds=WRITERS, asks=_consent_to_add, writes=True, listed=True)
+async def add_to_note(job: Job, add: Add) -> Result:
+    """Add text or to-dos to the team's shared note, when asked or when its instructions say so."""
+
+    def write(tx: Transaction, run: Run) -> Result:
+        note = revisions.current(tx, job.agent.id)
+        addition = adding.add(note.blocks, job.roost.redact(add.text), add.under)
+        author = Author("agent", job.agent.name)
+        if saved := revisions.save(tx, job.roost.redact, note, author, addition.blocks):
+            mention_on_reply(run, saved.number, saved.summary)
+        return adding.result(tx, job.agent.id, addition, saved)
+
+    return await job.write(write)
+
+
+class Change(Arguments):
+    id: str = Field(description="Such as T3, or its text")
+    done: bool | None = None
+    owner: str | None = Field(None, description='A name, or "none"')
+    due: str | None = Field(None, description='A day, or "none"')
+
+
+async def _resolve(job: Job, change: Change) -> tuple[Origin, Update]:
+    """Look up the owner and the date. Models send an empty string for what they leave out."""
+    addressing = await Addressing.for_job(job)
+    origin = Origin(job.roost, job.agent, job.conversation, addressing.asker)
+    mentioned = [PersonId(person.id).native for person in await addressing.mentioned_people()]
+    update = await origin.read_update(change.done, change.owner, change.due, mentioned)
+    return origin, update
+
+
+async def _consent_to_change(job: Job, change: Change) -> Consent | None:
+    async def preview() -> str:
+        _, update = await _resolve(job, change)
+        item = await job.roost.db.read(
+            lambda tx: todos.find(tx, revisions.current(tx, job.agent.id), change.id)
+        )
+        words = update.changing(item).in_words()
+        return f"{item.id} {item.text}: {', '.join(words)}" if words else ""
+
+    return await consent_to(job, preview)
+
+
+@tool(Change, scopes=NOT_GUESTS, kinds=WRITERS, asks=_consent_to_change, writes=True, listed=True)
+async def update_todo(job: Job, change: Change) -> Result:
+    """Tick a to-do in the note, or set its owner or due date."""
+    origin, update = await _resolve(job, change)
+
+    def write(tx: Transaction, run: Run) -> Result:
+        note = revisions.current(tx, job.agent.id)
+        item = todos.find(tx, note, change.id)
+        changed = update.changing(item)
+        saved = todo_changes.save(tx, origin, note, Author("agent", job.agent.name), item, update)
+        now = todos.find(tx, revisions.current(tx, job.agent.id), item.id)
+        if saved and changed.done is not None:
+            mention_on_reply(run, saved.number, now.line)
+        elif saved:
+            add_postscript(run, f"📝 Note, revision {saved.number}: {now.line}.")
+        return now.described()
+
+    return await job.write(write)

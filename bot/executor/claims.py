@@ -8,7 +8,7 @@ from bot.executor import slots
 from bot.executor.preamble import preamble_for
 from bot.executor.rollover import choose_session
 from bot.executor.turning_away import turn_away
-from bot.kernel import audiences
+from bot.kernel.access import audiences
 from bot.kernel.agents import Agent
 from bot.kernel.choices import choices_for
 from bot.kernel.job import Job, PromptContents

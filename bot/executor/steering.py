@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bot.kernel import audiences
+from bot.kernel.access import audiences
 from bot.kernel.job import Job
 from bot.runs import fairness, prompt, queue
 from bot.runs.prompt import PromptBuilder

@@ -9,7 +9,8 @@ from bot.inbox import changes, refusals, screening, text_commands
 from bot.inbox.refusals import RefuseAuthor
 from bot.inbox.routing import NO_DMS, Destination
 from bot.inbox.text_commands import FinishCommand
-from bot.kernel import attachments, dispatch, posts, refusing
+from bot.kernel import attachments, dispatch, posts
+from bot.kernel.access import refusing
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.call import Call
 from bot.kernel.roost import Roost

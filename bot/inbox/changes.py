@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from bot.inbox.routing import deleted_thread_receipt
-from bot.kernel import refusing
+from bot.kernel.access import refusing
 from bot.kernel.roost import Roost
 from bot.runs import endings, queue
 from platforms import events

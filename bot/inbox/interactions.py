@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from bot.base.refusal import Refusal
 from bot.inbox.routing import NO_DMS, Destination
-from bot.kernel import dispatch, editors, refusing
+from bot.kernel import dispatch
+from bot.kernel.access import editors, refusing
 from bot.kernel.call import Call, answer
 from bot.kernel.roost import Roost
 from platforms import events

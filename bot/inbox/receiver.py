@@ -15,7 +15,8 @@ from bot.inbox.catch_up import CatchUp
 from bot.inbox.gaps import GapAlarm
 from bot.inbox.overflow import Overflow
 from bot.inbox.text_commands import FinishCommand
-from bot.kernel import audiences, dispatch, posts
+from bot.kernel import dispatch, posts
+from bot.kernel.access import audiences
 from bot.kernel.call import answer
 from bot.kernel.roost import Roost
 from platforms import events

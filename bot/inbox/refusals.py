@@ -5,7 +5,8 @@ from datetime import timedelta
 
 from bot.base.refusal import Refusal
 from bot.base.wording import linked
-from bot.kernel import posts, refusing
+from bot.kernel import posts
+from bot.kernel.access import refusing
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.roost import Roost
 from bot.runs import allowance, queue

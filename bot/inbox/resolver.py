@@ -17,7 +17,8 @@ from bot.base.lanes import back_off
 from bot.base.wording import excerpt
 from bot.inbox import arrivals, changes, other_roost, reading, routing, screening
 from bot.inbox.backfill import Backfill
-from bot.kernel import audiences, posts
+from bot.kernel import posts
+from bot.kernel.access import audiences
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from bot.runs.prompt import CITED_COUNT

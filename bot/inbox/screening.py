@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from bot.inbox.routing import Destination
-from bot.kernel import refusing
+from bot.kernel.access import refusing
 from platforms import events
 from platforms.ids import PersonId
 from store import conversations, cursors, purges

@@ -5,7 +5,8 @@ from datetime import timedelta
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.inbox.refusals import RefuseAuthor, refuse_once
-from bot.kernel import dispatch, editors, posts
+from bot.kernel import dispatch, posts
+from bot.kernel.access import editors
 from bot.kernel.call import Call
 from bot.runs import fairness
 from platforms.content import Later, Post, Private

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from bot.base.wording import dollars, excerpt, literal
 from bot.config import prices
-from bot.kernel import posts, refusing
+from bot.kernel import posts
+from bot.kernel.access import refusing
 from bot.kernel.agents import Agent
 from bot.kernel.choices import Choices
 from bot.kernel.kinds import CHAT

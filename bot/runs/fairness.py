@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from bot.kernel import refusing
+from bot.kernel.access import refusing
 from bot.kernel.agents import Agent
 from store import runs, tallies
 from store.engine.database import Transaction

@@ -7,7 +7,7 @@ from itertools import islice
 
 from bot.base.refusal import Refusal
 from bot.base.wording import quoted
-from bot.kernel import audiences
+from bot.kernel.access import audiences
 from bot.kernel.agents import Agent
 from bot.kernel.feature import TurnFacts
 from bot.kernel.kinds import Brief

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
-from bot.kernel import audiences
+from bot.kernel.access import audiences
 from bot.kernel.job import Job
 from bot.kernel.tools import PREFIX, Result
 from bot.runs import cards

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from bot.inbox import arrivals
-from bot.kernel import audiences
+from bot.kernel.access import audiences
 from bot.outbox import sender
 from bot.runs import quiet
 from store import messages

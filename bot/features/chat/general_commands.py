@@ -6,7 +6,8 @@ from datetime import timedelta
 from bot.base.refusal import Refusal
 from bot.base.version import roost_version
 from bot.base.wording import counted, excerpt, literal
-from bot.kernel import dispatch, editors
+from bot.kernel import dispatch
+from bot.kernel.access import editors
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.choices import choices_for
 from bot.runs import views

@@ -6,7 +6,8 @@ from dataclasses import replace
 from bot.config import Config
 from bot.features.dashboard import sections
 from bot.inbox import routing
-from bot.kernel import posts, refusing
+from bot.kernel import posts
+from bot.kernel.access import refusing
 from bot.kernel.agents import Agent
 from bot.kernel.call import Call, answer, command
 from bot.kernel.feature import Feature

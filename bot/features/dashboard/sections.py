@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from bot.base.wording import counted, excerpt, linked, literal
-from bot.kernel import editors
+from bot.kernel.access import editors
 from bot.kernel.call import Call
 from bot.kernel.kinds import CHAT
 from bot.runs import fairness, queue, views

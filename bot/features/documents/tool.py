@@ -10,7 +10,7 @@ from bot.base import folders, sandbox
 from bot.base.documents import pdf, stored
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.kernel import attachments, images
-from bot.kernel.audiences import reach_of
+from bot.kernel.access.audiences import reach_of
 from bot.kernel.job import Job
 from bot.kernel.tools import Arguments, Result, tool
 from bot.runs.prompt import message_id

@@ -2,7 +2,7 @@
 
 from bot.config import Config
 from bot.features.editors import requests
-from bot.kernel import editors
+from bot.kernel.access import editors
 from bot.kernel.feature import Feature
 
 

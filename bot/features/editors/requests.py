@@ -5,10 +5,11 @@ from typing import Literal
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import fenced, literal
-from bot.kernel import dispatch, editors
+from bot.kernel import dispatch
+from bot.kernel.access import editors
+from bot.kernel.access.editors import Request
 from bot.kernel.agents import Caller
 from bot.kernel.call import EXPIRED, Call, action
-from bot.kernel.editors import Request
 from bot.kernel.roost import Roost
 from platforms.content import Button, Post, Response, Upload
 from platforms.ids import PersonId, on_platform

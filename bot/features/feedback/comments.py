@@ -9,7 +9,8 @@ from hashlib import blake2b
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import fenced, linked, literal, quoted
-from bot.kernel import posts, refusing
+from bot.kernel import posts
+from bot.kernel.access import refusing
 from bot.kernel.call import EXPIRED, action, answer
 from bot.kernel.feature import TurnFacts
 from bot.kernel.roost import Roost

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bot.base.wording import counted, literal
-from bot.kernel import audiences
+from bot.kernel.access import audiences
 from bot.kernel.call import Call
 from platforms.ids import ChannelId
 from store.features import history

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.base.wording import excerpt, literal
-from bot.kernel import refusing
-from bot.kernel.addressing import Addressing, Named
+from bot.kernel.access import refusing
+from bot.kernel.access.addressing import Addressing, Named
 from bot.kernel.agents import Agent
 from bot.kernel.call import Call, answer, command
 from bot.runs import endings, queue

@@ -7,7 +7,7 @@ from bot.base.wording import counted, excerpt, linked, literal
 from bot.features.recall import filters, sources
 from bot.features.recall.filters import Filters
 from bot.features.recall.sources import Location, around_match
-from bot.kernel.audiences import reach_of_call
+from bot.kernel.access.audiences import reach_of_call
 from bot.kernel.call import Call, answer, command
 from bot.kernel.searching import MAX_QUERY, best_passages
 from bot.runs.prompt import speaker

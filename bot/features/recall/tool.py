@@ -8,7 +8,7 @@ from bot.base.refusal import NOT_FOUND, Refusal
 from bot.features.recall import filters, sources
 from bot.features.recall.filters import Filters
 from bot.features.recall.sources import around_match
-from bot.kernel.audiences import reach_of
+from bot.kernel.access.audiences import reach_of
 from bot.kernel.job import Job
 from bot.kernel.searching import MAX_QUERY, best_passages
 from bot.kernel.tools import Arguments, Result, tool

@@ -3,8 +3,8 @@
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.features.reminders import reminders, sentence
 from bot.features.reminders.reminders import CANCEL, MAX_TEXT, Viewer
-from bot.kernel import editors
-from bot.kernel.addressing import Addressing
+from bot.kernel.access import editors
+from bot.kernel.access.addressing import Addressing
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.dispatch import first_word
 from platforms.content import MAX_OPTIONS, Later, Menu, Option, Post, Private, Response

@@ -12,8 +12,9 @@ from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.times.schedule import Schedule
 from bot.base.wording import linked, literal
 from bot.features.reminders.reminders import NewReminder, cancel_button, create, schedule_of
-from bot.kernel import posts, refusing, timers
-from bot.kernel.addressing import Named, is_served, record_post
+from bot.kernel import posts, timers
+from bot.kernel.access import refusing
+from bot.kernel.access.addressing import Named, is_served, record_post
 from bot.kernel.agents import Agent
 from bot.kernel.call import EXPIRED, Call, action
 from bot.kernel.roost import Roost

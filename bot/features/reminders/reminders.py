@@ -10,7 +10,7 @@ from bot.base.times.phrases import parse_when
 from bot.base.times.schedule import Schedule
 from bot.base.times.timing import ScheduleError
 from bot.base.wording import excerpt, literal
-from bot.kernel.addressing import Addressing, Named, has_same_readers, label_of, names_of
+from bot.kernel.access.addressing import Addressing, Named, has_same_readers, label_of, names_of
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.runs import fairness

@@ -12,7 +12,7 @@ from bot.base.times.phrases import is_time_word, parse_when
 from bot.base.times.schedule import Schedule
 from bot.base.times.timing import NotASchedule, ScheduleError
 from bot.base.wording import literal
-from bot.kernel.addressing import Named
+from bot.kernel.access.addressing import Named
 from platforms.ids import PersonId
 
 EXAMPLE = "remind @Bob and me Friday at 3 to water the beans"

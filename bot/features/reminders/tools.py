@@ -4,8 +4,8 @@ from pydantic import Field
 
 from bot.features.reminders import reminders
 from bot.features.reminders.reminders import Viewer
-from bot.kernel import editors
-from bot.kernel.addressing import Addressing, names_of
+from bot.kernel.access import editors
+from bot.kernel.access.addressing import Addressing, names_of
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.kinds import CHAT
 from bot.kernel.tools import Arguments, Result, tool

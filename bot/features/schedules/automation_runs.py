@@ -4,7 +4,7 @@ from bot.base.wording import literal
 from bot.features.schedules.automations import open_runs, pause, schedule_of
 from bot.features.schedules.wording import destination_of, start_of
 from bot.kernel import posts
-from bot.kernel.addressing import is_served
+from bot.kernel.access.addressing import is_served
 from bot.kernel.kinds import Brief, RunKind
 from bot.kernel.roost import Roost
 from bot.runs.endings import REPLY

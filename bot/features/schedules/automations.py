@@ -11,8 +11,9 @@ from bot.base.times.phrases import parse_schedule
 from bot.base.times.schedule import Schedule
 from bot.base.times.timing import ScheduleError, parse_zone
 from bot.base.wording import excerpt, literal
-from bot.kernel import editors, posts, refusing
-from bot.kernel.addressing import Named, has_same_readers, is_served
+from bot.kernel import posts
+from bot.kernel.access import editors, refusing
+from bot.kernel.access.addressing import Named, has_same_readers, is_served
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.roost import Roost
 from bot.runs import endings, queue

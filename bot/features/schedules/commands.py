@@ -9,8 +9,8 @@ from bot.base.wording import excerpt, literal, quoted
 from bot.features.schedules import automations, recipients, views
 from bot.features.schedules.automations import UNCONFIRMED, BadField, Requested
 from bot.features.schedules.recipients import Recipients
-from bot.kernel import editors
-from bot.kernel.addressing import Addressing
+from bot.kernel.access import editors
+from bot.kernel.access.addressing import Addressing
 from bot.kernel.call import Call, Handler, action, answer, command
 from bot.kernel.dispatch import first_word
 from platforms.content import Button, FieldErrors, Later, Option, Post, Private, Response

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bot.base.refusal import NOT_FOUND, Refusal
-from bot.kernel.addressing import Address, Addressing, Named
+from bot.kernel.access.addressing import Address, Addressing, Named
 from bot.kernel.roost import Roost
 from platforms.content import MAX_MENTIONS
 from platforms.ids import PersonId

@@ -11,8 +11,9 @@ from bot.features.schedules.automation_runs import outcome
 from bot.features.schedules.automations import Requested
 from bot.features.schedules.recipients import Recipients
 from bot.features.schedules.wording import destination_of, start_of
-from bot.kernel import editors, links
-from bot.kernel.addressing import Addressing, Named, names_of
+from bot.kernel import links
+from bot.kernel.access import editors
+from bot.kernel.access.addressing import Addressing, Named, names_of
 from bot.kernel.agents import Caller
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.kinds import CHAT

@@ -1,7 +1,7 @@
 """When an automation starts and where it posts, in plain words for people and for the model."""
 
 from bot.features.schedules.automations import schedule_of
-from bot.kernel.addressing import label_of, names_of
+from bot.kernel.access.addressing import label_of, names_of
 from store import conversations
 from store.engine.database import Transaction
 from store.features.automations import Automation

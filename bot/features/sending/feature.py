@@ -2,7 +2,7 @@
 
 from bot.config import Config
 from bot.features.sending import tool
-from bot.kernel import directory
+from bot.kernel.access import directory
 from bot.kernel.feature import Feature
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.kernel import posts
-from bot.kernel.addressing import (
+from bot.kernel.access.addressing import (
     Address,
     Addressing,
     Named,

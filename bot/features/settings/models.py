@@ -16,7 +16,7 @@ from bot.features.settings.picking import (
     picked,
     picker,
 )
-from bot.kernel import editors
+from bot.kernel.access import editors
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.choices import CODING_RUNTIMES, choose
 from platforms.content import Button, Option, Private, Response

@@ -3,7 +3,7 @@
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt
 from bot.features.settings.picking import DEFAULT, changed, current, picked, picker
-from bot.kernel import editors
+from bot.kernel.access import editors
 from bot.kernel.call import Call, answer, command
 from bot.kernel.choices import PLANNER, choose_mode, mode_after_plan
 from bot.runtimes.protocol import Mode

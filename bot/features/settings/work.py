@@ -3,7 +3,7 @@
 from bot.base.refusal import Refusal
 from bot.base.wording import excerpt
 from bot.features.settings.picking import DEFAULT, options, picked, picker
-from bot.kernel import editors
+from bot.kernel.access import editors
 from bot.kernel.call import Call, answer, command
 from bot.kernel.choices import choose
 from bot.runs.open_work import CHOICE, OPEN

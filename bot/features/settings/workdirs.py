@@ -14,7 +14,7 @@ from bot.features.settings.picking import (
     picker,
     unquoted,
 )
-from bot.kernel import editors
+from bot.kernel.access import editors
 from bot.kernel.call import Call, answer, command
 from bot.kernel.choices import choose, require_branch
 from bot.runtimes.protocol import RuntimeFailure

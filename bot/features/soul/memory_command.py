@@ -6,7 +6,7 @@ from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import counted, excerpt, literal
 from bot.features.soul import memory as facts
 from bot.features.soul.memory import memory_id
-from bot.kernel import editors
+from bot.kernel.access import editors
 from bot.kernel.call import EXPIRED, Call, action, answer, command
 from bot.kernel.dispatch import first_word
 from platforms.content import Button, Menu, Option, Post, Private, Response

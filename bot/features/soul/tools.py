@@ -10,7 +10,7 @@ from bot.base.wording import literal
 from bot.features.soul import changes, memory
 from bot.features.soul import text as soul_text
 from bot.features.soul.text import CONFLICT, MAX_SOUL
-from bot.kernel import editors
+from bot.kernel.access import editors
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.job import Job, add_postscript

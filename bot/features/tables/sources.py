@@ -9,7 +9,7 @@ from bot.base import folders
 from bot.base.refusal import Refusal
 from bot.features.tables.database import Spreadsheet, identifier
 from bot.kernel import attachments
-from bot.kernel.audiences import reach_of
+from bot.kernel.access.audiences import reach_of
 from bot.kernel.job import Job
 from store.engine.database import Transaction
 from store.features import knowledge

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from bot.kernel import audiences
+from bot.kernel.access import audiences
 from bot.kernel.choices import CODING_RUNTIMES, choices_for
 from bot.kernel.feature import TurnFacts
 from bot.kernel.kinds import CHAT

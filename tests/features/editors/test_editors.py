@@ -3,7 +3,7 @@
 import pytest
 
 from bot.app import wiring
-from bot.kernel import editors
+from bot.kernel.access import editors
 from bot.kernel.call import answer, command
 from bot.kernel.feature import Feature
 from bot.kernel.tools import Arguments, tool

@@ -5,7 +5,7 @@ import pytest
 
 from bot.base.refusal import Refusal
 from bot.features.reminders.sentence import take_people, take_time
-from bot.kernel.addressing import Named
+from bot.kernel.access.addressing import Named
 from store.features import reminders
 from tests.fakes.model import Call
 from tests.features.sending.steps import holding, kill_while_posting

@@ -9,7 +9,7 @@ from bot.features.notes.document import revisions
 from bot.features.notes.document.blocks import Block, Blocks, is_visible, plain
 from bot.features.notes.document.markdown import Parsed, parse
 from bot.features.notes.document.revisions import Author, Note, Source
-from bot.kernel import editors
+from bot.kernel.access import editors
 from bot.kernel.call import EXPIRED, Call, answer
 from platforms.content import Button, Private
 from store.features.notes import NoteRevision

@@ -14,10 +14,10 @@ from bot.features.notes.todos import todo_changes, todos
 from bot.features.notes.todos.todo_changes import Origin
 from bot.features.notes.tools import adding
 from bot.features.notes.tools.easy_tools import Add, Change
-from bot.kernel import editors
-from bot.kernel.addressing import Named
+from bot.kernel.access import editors
+from bot.kernel.access.addressing import Named
+from bot.kernel.access.audiences import reach_with
 from bot.kernel.agents import Agent, Caller
-from bot.kernel.audiences import reach_with
 from bot.kernel.roost import Roost
 from bot.kernel.searching import MAX_QUERY, best_passages
 from bot.kernel.tools import Arguments, Result

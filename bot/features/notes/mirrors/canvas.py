@@ -31,7 +31,8 @@ from bot.features.notes.mirrors.canvas_form import (
 )
 from bot.features.notes.mirrors.readback import Edited, has_adopted_title, interpret, without_title
 from bot.features.notes.todos import todos
-from bot.kernel import editors, posts
+from bot.kernel import posts
+from bot.kernel.access import editors
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from platforms.content import Post

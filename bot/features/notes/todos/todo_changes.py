@@ -10,7 +10,7 @@ from bot.features.notes.document.blocks import with_tick
 from bot.features.notes.document.revisions import Author, Note
 from bot.features.notes.todos import todo_posts
 from bot.features.notes.todos.todos import NONE_WORDS, NOTICE_TIME, Item, day, read_date
-from bot.kernel.addressing import Addressing, Named
+from bot.kernel.access.addressing import Addressing, Named
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from store.engine.database import Transaction

@@ -27,7 +27,7 @@ from bot.features.notes.todos.todo_changes import NO_DATE, Origin, Update
 from bot.features.notes.todos.todo_lines import Line
 from bot.features.notes.todos.todos import Item
 from bot.kernel import posts
-from bot.kernel.addressing import Named
+from bot.kernel.access.addressing import Named
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.dispatch import first_word
 from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private, Response

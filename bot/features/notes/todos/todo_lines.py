@@ -16,7 +16,7 @@ from bot.base.wording import literal
 from bot.features.notes.document.blocks import clean
 from bot.features.notes.document.markdown import BOX, BULLETS
 from bot.features.notes.todos.todo_changes import NOBODY, Origin
-from bot.kernel.addressing import Addressing, Named
+from bot.kernel.access.addressing import Addressing, Named
 
 _LIST_MARK = re.compile(rf"\s*(?:(?:[-*+]|\d\d?[.)])\s+|[{BULLETS}]\s*)?(?:[-*+]?{BOX})?")
 _DEADLINE_WORD = re.compile(r",? (\()?(?:by|due(?: by| on)?):? ", re.IGNORECASE)

@@ -9,7 +9,7 @@ from bot.features.notes.todos import todo_changes, todos
 from bot.features.notes.todos.todo_changes import Origin, Update
 from bot.features.notes.tools import adding
 from bot.features.notes.tools.exact_tools import NOT_GUESTS, WRITERS, consent_to, mention_on_reply
-from bot.kernel.addressing import Addressing
+from bot.kernel.access.addressing import Addressing
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.tools import Arguments, Consent, Result, tool
 from platforms.ids import PersonId

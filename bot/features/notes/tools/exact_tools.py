@@ -17,7 +17,7 @@ from bot.features.notes.document.revisions import Author, Note
 from bot.features.notes.todos import todos
 from bot.features.notes.tools import patch
 from bot.features.notes.tools.patch import Edit
-from bot.kernel import editors
+from bot.kernel.access import editors
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.job import Job, add_postscript

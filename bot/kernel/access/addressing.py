@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.base.wording import excerpt, listed, literal
+from bot.kernel.access.directory import Directory
 from bot.kernel.agents import Agent
 from bot.kernel.call import Call
-from bot.kernel.directory import Directory
 from bot.kernel.job import Job
 from bot.kernel.roost import Roost
 from platforms.content import MAX_MENTIONS

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import aclosing
 from functools import partial
 
-from bot.kernel import audiences
+from bot.kernel.access import audiences
 from bot.kernel.roost import Roost
 from platforms.ids import PersonId
 from store import conversations, runs

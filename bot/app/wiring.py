@@ -8,17 +8,17 @@ from bot.base.clock import Clock
 from bot.base.redaction import Redactor
 from bot.config import Config
 from bot.features.agent_view import feature as agent_view
+from bot.features.blocking import feature as blocking
 from bot.features.channels import feature as channels
 from bot.features.chat import feature as chat
 from bot.features.dashboard import feature as dashboard
 from bot.features.delegation import feature as delegation
 from bot.features.documents import feature as documents
-from bot.features.editors import feature as editors
+from bot.features.edit_requests import feature as edit_requests
 from bot.features.feedback import feature as feedback
 from bot.features.help import feature as help
 from bot.features.history import feature as history
 from bot.features.knowledge import feature as knowledge
-from bot.features.limits import feature as limits
 from bot.features.machines import feature as machines
 from bot.features.mcp import feature as mcp
 from bot.features.notes import feature as notes
@@ -31,13 +31,13 @@ from bot.features.sending import feature as sending
 from bot.features.settings import feature as settings
 from bot.features.skills import feature as skills
 from bot.features.soul import feature as soul
+from bot.features.surroundings import feature as surroundings
 from bot.features.tables import feature as tables
 from bot.features.tool_search import feature as tool_search
 from bot.features.usage import feature as usage
 from bot.features.voice import feature as voice
 from bot.features.web import feature as web
 from bot.features.welcome import feature as welcome
-from bot.features.whereabouts import feature as whereabouts
 from bot.kernel.agents import register_agents
 from bot.kernel.feature import Feature
 from bot.kernel.health import Health
@@ -67,9 +67,9 @@ def features(config: Config) -> Feature:
         machines,
         web,
         sending,
-        editors,
+        edit_requests,
         history,
-        whereabouts,
+        surroundings,
         voice,
         documents,
         tables,
@@ -86,7 +86,7 @@ def features(config: Config) -> Feature:
         dashboard,
         channels,
         reload,
-        limits,
+        blocking,
     )
     first = sum((part.build(config) for part in parts), Feature()) + chat.DECISIONS
     return (

@@ -1,7 +1,7 @@
 """Registers the card for a request to an editor, and its buttons."""
 
 from bot.config import Config
-from bot.features.editors import requests
+from bot.features.edit_requests import requests
 from bot.kernel.access import editors
 from bot.kernel.feature import Feature
 

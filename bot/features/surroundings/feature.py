@@ -1,9 +1,9 @@
 """Registers what the agent is told of its surroundings."""
 
 from bot.config import Config
-from bot.features.whereabouts import names
-from bot.features.whereabouts.commands import read_help, summary
-from bot.features.whereabouts.surroundings import surroundings, time_zones
+from bot.features.surroundings import names
+from bot.features.surroundings.commands import read_help, summary
+from bot.features.surroundings.turn_lines import surroundings, time_zones
 from bot.kernel.feature import Feature
 
 

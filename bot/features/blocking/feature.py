@@ -1,7 +1,7 @@
 """Registers `block` and `unblock`, and keeps a blocked person's work from running."""
 
 from bot.config import Config
-from bot.features.limits import blocking
+from bot.features.blocking import blocking
 from bot.kernel.feature import Feature
 
 

@@ -11,6 +11,7 @@ from bot.app.supervisor import Supervisor
 from bot.executor.runner import runner_for
 from bot.inbox.receiver import Inbox
 from bot.inbox.resolver import Resolver
+from bot.kernel.access import directory, dm_check
 from bot.kernel.roost import Roost
 from bot.outbox.sender import Sender
 from platforms.errors import Misconfigured
@@ -40,6 +41,9 @@ async def serve_roost(roost: Roost, stop: asyncio.Event) -> None:
             await _start_platform(roost, supervisor, each) for each in roost.platforms.values()
         ]
         supervisor.start("the features' services", partial(run_services, roost))
+        supervisor.start(dm_check.PART, partial(dm_check.check_access, roost))
+        if roost.config.database_url:
+            supervisor.start(directory.NAME, partial(directory.serve, roost))
         supervisor.start("the queue", runner.run)
 
         # One platform failing leaves the others working.

@@ -29,7 +29,7 @@ class Spent:
 
 
 @dataclass(frozen=True)
-class Scope:
+class Counted:
     """Which of an agent's runs to count. What is left out narrows nothing."""
 
     agent_id: str
@@ -56,40 +56,40 @@ _TRIGGERED_BY_MESSAGE = exists().where(
 )
 
 
-def total(tx: Transaction, scope: Scope) -> Spent:
+def total(tx: Transaction, counted: Counted) -> Spent:
     sums = select(*(func.coalesce(func.sum(amount), 0) for amount in _AMOUNTS))
-    return Spent(*_rows(tx, sums, scope)[0])
+    return Spent(*_rows(tx, sums, counted)[0])
 
 
-def by_run(tx: Transaction, scope: Scope) -> list[RunSpent]:
+def by_run(tx: Transaction, counted: Counted) -> list[RunSpent]:
     """Each run that used any tokens, oldest first."""
     about = (col(Run.claimed_at), col(Run.requester), col(Run.requester_name), col(Run.kind))
     used = select(*about, *_AMOUNTS).where(_TOKENS > 0).order_by(col(Run.claimed_at))
     return [
         RunSpent(at, person, name, kind, Spent(*amounts))
-        for at, person, name, kind, *amounts in _rows(tx, used, scope)
+        for at, person, name, kind, *amounts in _rows(tx, used, counted)
     ]
 
 
-def cached_share(tx: Transaction, scope: Scope) -> float | None:
+def cached_share(tx: Transaction, counted: Counted) -> float | None:
     """The share of input tokens that the provider had cached. None if none were counted."""
     sums = select(func.sum(Run.cached_tokens), func.sum(Run.input_tokens))
-    cached, read = _rows(tx, sums.where(col(Run.cached_tokens).is_not(None)), scope)[0]
+    cached, read = _rows(tx, sums.where(col(Run.cached_tokens).is_not(None)), counted)[0]
     return cached / read if read else None
 
 
-def _rows(tx: Transaction, query: Select[*tuple[Any, ...]], scope: Scope) -> list[Any]:
-    conditions: list[ColumnElement[bool]] = [col(Run.agent_id) == scope.agent_id]
-    if scope.since:
-        conditions.append(col(Run.claimed_at) >= scope.since)
-    if scope.person is not None:
-        conditions += [col(Run.requester) == scope.person, ~_TRIGGERED_BY_MESSAGE]
-    if scope.owners_chat:
+def _rows(tx: Transaction, query: Select[*tuple[Any, ...]], counted: Counted) -> list[Any]:
+    conditions: list[ColumnElement[bool]] = [col(Run.agent_id) == counted.agent_id]
+    if counted.since:
+        conditions.append(col(Run.claimed_at) >= counted.since)
+    if counted.person is not None:
+        conditions += [col(Run.requester) == counted.person, ~_TRIGGERED_BY_MESSAGE]
+    if counted.owners_chat:
         conditions += [col(Run.by_owner).is_(True), col(Run.kind) == "chat"]
-    if scope.audiences is not None:
+    if counted.audiences is not None:
         conditions += [
             col(Conversation.id) == Run.conversation_id,
-            col(Conversation.audience).in_(scope.audiences),
+            col(Conversation.audience).in_(counted.audiences),
         ]
     tx.flush()
     return list(tx.connection().execute(query.where(*conditions)))

@@ -51,7 +51,7 @@ class Claim:
         if len(active) >= agent.config.parallel_runs:
             return slots.watch_waits(tx, agent, open_runs)
         busy = {run.conversation_id for run in active}
-        places = fairness.places(tx, open_runs)
+        places = fairness.positions(tx, open_runs)
         queued = queue.in_order(roost, tx.now, open_runs, places)
         later: list[datetime] = []
         for run in queued:

@@ -140,7 +140,7 @@ def _ending_for(error: BaseException | None) -> Ending:
     match error:
         case None:
             return Ending("completed")
-        case protocol.Overflow():
+        case protocol.ContextFull():
             return Ending("failed", f"{error} {ROLLED_OVER}", roll_over=True)
         case protocol.Interrupted():
             return Ending("interrupted", str(error))

@@ -8,7 +8,7 @@ from bot.kernel.roost import Roost
 from store.engine.database import Transaction
 from store.features import knowledge
 from store.features.knowledge import Excerpt
-from store.search.finding import Scope
+from store.search.finding import Bounds
 
 MAX_QUERY = 500
 
@@ -18,16 +18,16 @@ def best_passages(
     roost: Roost,
     agent: Agent,
     audiences: Collection[str],
-    scope: Scope,
+    bounds: Bounds,
     query: str,
     limit: int,
 ) -> list[Excerpt]:
     """Find the best passages in `knowledge`, in attachments and in what features offer."""
-    offering = () if scope.is_narrowed else roost.features.searchable
+    offering = () if bounds.is_narrowed else roost.features.searchable
     offered = [
         Excerpt(name, *section)
         for offer in offering
         for name, markdown in offer(tx, agent, audiences).items()
         for section in sections.split(markdown)
     ]
-    return knowledge.best(tx, scope, query, limit, offered)
+    return knowledge.best(tx, bounds, query, limit, offered)

@@ -14,7 +14,7 @@ from bot.kernel.kinds import CHAT
 from platforms.content import Post
 from store import conversations, receipts, spending, tallies
 from store.engine.database import Transaction
-from store.spending import Scope, Spent
+from store.spending import Counted, Spent
 from store.tables import Run
 
 WARN_AT = 0.8
@@ -33,7 +33,7 @@ def midnight(tx: Transaction, agent: Agent) -> datetime:
 
 
 def used_today(tx: Transaction, agent: Agent, person: str | None = None) -> Spent:
-    return spending.total(tx, Scope(agent.id, midnight(tx, agent), person))
+    return spending.total(tx, Counted(agent.id, midnight(tx, agent), person))
 
 
 def is_limited(agent: Agent) -> bool:
@@ -107,7 +107,7 @@ def _limits(tx: Transaction, agent: Agent, *, owners_chat: bool = False) -> Iter
     tokens, money = agent.config.daily_tokens, agent.config.daily_dollars
     if not tokens and not money:
         return
-    used = spending.total(tx, Scope(agent.id, midnight(tx, agent), owners_chat=owners_chat))
+    used = spending.total(tx, Counted(agent.id, midnight(tx, agent), owners_chat=owners_chat))
     if tokens:
         yield _Limit("daily_tokens", used.tokens, tokens, f"{used.tokens:,}", f"{tokens:,} tokens")
     if money:

@@ -14,7 +14,7 @@ MOST_IN_A_DAY = 10
 """For a member with a share: how often they can make the agent act without spending it."""
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     """Where a person stands in the line. The lowest goes first."""
 
     has_active_run: bool
@@ -29,8 +29,8 @@ def has_shares(agent: Agent) -> bool:
     return agent.config.person_daily_tokens is not None
 
 
-def places(tx: Transaction, open_runs: Sequence[Run]) -> dict[str, Place]:
-    """The place of each queued run, by its ID: that of its best-placed author."""
+def positions(tx: Transaction, open_runs: Sequence[Run]) -> dict[str, Position]:
+    """The position of each queued run, by its ID: that of its best-placed author."""
     queued = {run.id: run for run in open_runs if run.state == "queued"}
     if not queued:
         return {}
@@ -41,21 +41,21 @@ def places(tx: Transaction, open_runs: Sequence[Run]) -> dict[str, Place]:
         (run.id, run.requester, run.queued_at) for run in queued.values() if run.kind != "chat"
     ]
     turns = runs.last_turns(tx, oldest.agent_id, oldest.queued_at) if len(waiting) > 1 else {}
-    found: dict[str, Place] = {}
+    found: dict[str, Position] = {}
     for order, (run_id, person, sent_at) in enumerate(waiting):
         if run := queued.get(run_id):
             asked_at = max(run.queued_at, min(sent_at, tx.now))
             since = max(asked_at, turns.get(person, asked_at))
-            place = Place(person in busy, since, person in turns, order, person)
-            found[run_id] = min(place, found.get(run_id, place))
+            position = Position(person in busy, since, person in turns, order, person)
+            found[run_id] = min(position, found.get(run_id, position))
     return found
 
 
-def must_wait(tx: Transaction, agent: Agent, place: Place | None) -> bool:
+def must_wait(tx: Transaction, agent: Agent, position: Position | None) -> bool:
     """Whether a member already has their one run, which keeps the other slots free for others."""
-    if not place or not place.has_active_run or not has_shares(agent):
+    if not position or not position.has_active_run or not has_shares(agent):
         return False
-    return not refusing.is_owner(tx, agent, place.person)
+    return not refusing.is_owner(tx, agent, position.person)
 
 
 def waits_for_own_run(tx: Transaction, agent: Agent, message: Message) -> bool:

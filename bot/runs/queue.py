@@ -8,7 +8,7 @@ from bot.kernel.agents import Agent, Caller
 from bot.kernel.kinds import CHAT, RunKind
 from bot.kernel.roost import Roost
 from bot.runs import fairness, quiet
-from bot.runs.fairness import Place
+from bot.runs.fairness import Position
 from store import conversations, messages, outbox, runs
 from store.engine.database import Transaction
 from store.tables import Conversation, Message, Run
@@ -66,14 +66,17 @@ def kind_of(roost: Roost, run: Run) -> RunKind:
 
 
 def in_order(
-    roost: Roost, now: datetime, open_runs: Sequence[Run], places: Mapping[str, Place] | None = None
+    roost: Roost,
+    now: datetime,
+    open_runs: Sequence[Run],
+    positions: Mapping[str, Position] | None = None,
 ) -> list[Run]:
-    """The queued runs among these, by rank and then by their `fairness.places` or their age."""
+    """The queued runs among these, by rank and then by their `fairness.positions` or their age."""
 
-    def turn(run: Run) -> tuple[int, Place]:
+    def turn(run: Run) -> tuple[int, Position]:
         aged = now - run.queued_at >= RANKS_AS_CHAT_AFTER
-        place = (places or {}).get(run.id) or Place(False, run.queued_at)
-        return 0 if aged else kind_of(roost, run).rank, place
+        position = (positions or {}).get(run.id) or Position(False, run.queued_at)
+        return 0 if aged else kind_of(roost, run).rank, position
 
     return sorted((run for run in open_runs if run.state == "queued"), key=turn)
 
@@ -147,12 +150,14 @@ def take(tx: Transaction, run: Run, batch: Sequence[Message]) -> None:
     _end_display(tx, HOURGLASS, [str(message.id) for message in batch])
 
 
-def whose_turn(agent: Agent, waiting: Sequence[Message], place: Place | None) -> Sequence[Message]:
+def whose_turn(
+    agent: Agent, waiting: Sequence[Message], position: Position | None
+) -> Sequence[Message]:
     """The waiting messages to answer now: all if they can share a run, or else one person's."""
     fit = sum(len(message.text) for message in waiting) <= MAX_BATCH
-    if not place or (fit and not fairness.has_shares(agent)):
+    if not position or (fit and not fairness.has_shares(agent)):
         return waiting
-    return [message for message in waiting if message.author == place.person]
+    return [message for message in waiting if message.author == position.person]
 
 
 def take_batch(

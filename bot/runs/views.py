@@ -134,7 +134,7 @@ def wait(
 ) -> Post:
     """A queued run's position, what blocks it, and what can be done about it."""
     open_runs = runs.open_runs(tx, run.agent_id)
-    places = fairness.places(tx, open_runs)
+    places = fairness.positions(tx, open_runs)
     position = queue.in_order(roost, tx.now, open_runs, places).index(run) + 1
     place = position if position <= queue.POSITIONS_SHOWN else f"{queue.POSITIONS_SHOWN}+"
     active = [other for other in open_runs if other.is_active]

@@ -29,7 +29,7 @@ FOREVER_MS = 2**31 - 1
 
 ROOST_SERVER = "roost"
 NO_ANSWER = "Nobody answered."
-OVERFLOW = "The session no longer fits the model's context window."
+CONTEXT_FULL = "The session no longer fits the model's context window."
 
 
 def missing_key(title: str, variable: str) -> RuntimeFailure:

@@ -248,7 +248,7 @@ class SessionLost(RuntimeFailure):
     """The session cannot be resumed. Raised before `Started`."""
 
 
-class Overflow(RuntimeFailure):
+class ContextFull(RuntimeFailure):
     """The session no longer fits the model's window."""
 
 

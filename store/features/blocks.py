@@ -10,7 +10,9 @@ from store.engine.database import Transaction
 from store.engine.prepared import by_key
 
 
-class Block(SQLModel, table=True):
+class BlockedPerson(SQLModel, table=True):
+    __tablename__ = "block"
+
     agent_id: str = Field(foreign_key="agent.id", primary_key=True)
     person: str = Field(primary_key=True)
     name: str = Field(sa_type=Prose)
@@ -21,25 +23,25 @@ class Block(SQLModel, table=True):
         return self.name or self.person
 
 
-def find(tx: Transaction, agent_id: str, person: str) -> Block | None:
-    return by_key(tx, Block, agent_id, person)
+def find(tx: Transaction, agent_id: str, person: str) -> BlockedPerson | None:
+    return by_key(tx, BlockedPerson, agent_id, person)
 
 
-def of_agent(tx: Transaction, agent_id: str) -> Sequence[Block]:
+def of_agent(tx: Transaction, agent_id: str) -> Sequence[BlockedPerson]:
     """An agent's blocks, newest first."""
-    theirs = select(Block).where(Block.agent_id == agent_id)
-    return tx.exec(theirs.order_by(col(Block.blocked_at).desc())).all()
+    theirs = select(BlockedPerson).where(BlockedPerson.agent_id == agent_id)
+    return tx.exec(theirs.order_by(col(BlockedPerson.blocked_at).desc())).all()
 
 
 def add(tx: Transaction, agent_id: str, person: str, name: str) -> None:
-    tx.insert(Block(agent_id=agent_id, person=person, name=name, blocked_at=tx.now))
+    tx.insert(BlockedPerson(agent_id=agent_id, person=person, name=name, blocked_at=tx.now))
 
 
-def lift(tx: Transaction, block: Block) -> None:
+def lift(tx: Transaction, block: BlockedPerson) -> None:
     tx.delete(block)
 
 
 def erase_name(tx: Transaction, person: str) -> None:
     """Take a person's name off their blocks. The blocks stay, so that a purge lifts none."""
-    for block in tx.exec(select(Block).where(Block.person == person)).all():
+    for block in tx.exec(select(BlockedPerson).where(BlockedPerson.person == person)).all():
         block.name = ""

@@ -15,7 +15,7 @@ from store.conversations import Reach
 from store.engine.columns import Prose, new_id
 from store.engine.database import Transaction
 from store.search import indexes
-from store.search.finding import Scope
+from store.search.finding import Bounds
 from store.search.scores import Entry, Scorer, rarity
 from store.search.words import terms
 from store.tables import Attachment, Message
@@ -138,27 +138,27 @@ def remove(tx: Transaction, document: Document) -> None:
 
 
 def best(
-    tx: Transaction, scope: Scope, query: str, limit: int, others: Collection[Excerpt] = ()
+    tx: Transaction, bounds: Bounds, query: str, limit: int, others: Collection[Excerpt] = ()
 ) -> list[Excerpt]:
     """Rank the passages that have any of the query's words, and with them some unindexed `others`.
 
-    A narrowed scope holds only its messages' attachments, and no `knowledge`.
+    A narrowed bounds holds only its messages' attachments, and no `knowledge`.
     """
     if not (wanted := terms(query)):
         return []
-    agent_ids = conversations.agents_within(tx, scope.reach)
+    agent_ids = conversations.agents_within(tx, bounds.reach)
     lookup = indexes.Lookup(tx, indexes.PASSAGES, agent_ids, wanted)
     is_knowledge = and_(
-        col(Document.attachment_id).is_(None), col(Document.agent_id) == scope.reach.agent_id
+        col(Document.attachment_id).is_(None), col(Document.agent_id) == bounds.reach.agent_id
     )
-    is_attached = scope.select().where(Message.id == Attachment.message_id).correlate(Attachment)
+    is_attached = bounds.select().where(Message.id == Attachment.message_id).correlate(Attachment)
     passages = (
         select(Passage, Document.name, Attachment.message_id)
         .join(Document, col(Document.id) == Passage.document_id)
         .outerjoin(Attachment, col(Attachment.id) == Document.attachment_id)
     )
     readable = passages.where(
-        or_(false() if scope.is_narrowed else is_knowledge, is_attached.exists())
+        or_(false() if bounds.is_narrowed else is_knowledge, is_attached.exists())
     )
     stored = indexes.PASSAGES.entries(tx, lookup.candidates(readable, col(Passage.id), CANDIDATES))
     entries = {

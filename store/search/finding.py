@@ -32,7 +32,7 @@ from store.search.words import terms
 from store.tables import Conversation, Message
 
 AGENTS = "agent"
-"""Among a scope's authors, it stands for the agents."""
+"""Among the authors of `Bounds`, it stands for the agents."""
 CANDIDATES = 100
 """How many matches are scored in full, each with the messages around it."""
 MANY = 50_000
@@ -47,7 +47,7 @@ Index(None, col(Message.agent_id), col(Message.sent_at))
 
 
 @dataclass(frozen=True)
-class Scope:
+class Bounds:
     """Where to look: within a reach, and narrowed by each field that is set."""
 
     reach: Reach
@@ -100,24 +100,24 @@ class Ranking(NamedTuple):
     """Some word is so common that only its latest uses were ranked."""
 
 
-def best(tx: Transaction, scope: Scope, query: str, limit: int) -> Ranking:
+def best(tx: Transaction, bounds: Bounds, query: str, limit: int) -> Ranking:
     """Rank the messages that have any of the query's words, and those next to them.
 
     No text is copied between neighbours, so what is deleted can lend nothing to another message.
     """
     if not (wanted := terms(query)):
         return Ranking([])
-    agent_ids = conversations.agents_within(tx, scope.reach)
+    agent_ids = conversations.agents_within(tx, bounds.reach)
     lookup = indexes.Lookup(tx, indexes.MESSAGES, agent_ids, wanted)
-    matches = lookup.candidates(scope.select(), col(Message.id), max(CANDIDATES, limit))
+    matches = lookup.candidates(bounds.select(), col(Message.id), max(CANDIDATES, limit))
     neighbours = _neighbours(tx, matches)
     nearby = matches.union(neighbours, *neighbours.values())
-    readable = Scope(scope.reach, asking_run=scope.asking_run)
+    readable = Bounds(bounds.reach, asking_run=bounds.asking_run)
     times = _times(tx, readable, nearby)
     entries = indexes.MESSAGES.entries(tx, times)
     scorer = Scorer(lookup.weights, entries.values())
-    if scope.is_narrowed:
-        times = _times(tx, scope, entries)
+    if bounds.is_narrowed:
+        times = _times(tx, bounds, entries)
     scores = {}
     for id in times.keys() & entries.keys():
         shares = neighbours[id].items()
@@ -129,10 +129,10 @@ def best(tx: Transaction, scope: Scope, query: str, limit: int) -> Ranking:
     return Ranking(hits, lookup.is_partial)
 
 
-def _times(tx: Transaction, scope: Scope, ids: Collection[int]) -> dict[int, datetime]:
-    """When each of these messages was sent, for those that are in the scope."""
+def _times(tx: Transaction, bounds: Bounds, ids: Collection[int]) -> dict[int, datetime]:
+    """When each of these messages was sent, for those that are in the bounds."""
     listed = aliased(Message)
-    in_scope = scope.select().where(Message.id == listed.id).exists()
+    in_scope = bounds.select().where(Message.id == listed.id).exists()
     found = select(listed.id, listed.sent_at).where(col(listed.id).in_(ids), in_scope)
     return dict(tx.exec(found).all())
 
@@ -189,7 +189,7 @@ def _by_time(message: type[Message], *, newest_first: bool) -> list[Any]:
 
 def in_order(
     tx: Transaction,
-    scope: Scope,
+    bounds: Bounds,
     limit: int,
     *,
     query: str | None = None,
@@ -198,8 +198,8 @@ def in_order(
     newest: bool = False,
 ) -> Sequence[Message]:
     """List messages between two others, oldest or `newest` first, with every word of `query`."""
-    agent_ids = conversations.agents_within(tx, scope.reach)
-    statement = scope.select()
+    agent_ids = conversations.agents_within(tx, bounds.reach)
+    statement = bounds.select()
     if query is not None:
         if not (wanted := terms(query)):
             return []
@@ -208,13 +208,13 @@ def in_order(
             # Adding 0 makes the database walk the messages in order, and not sort every match.
             id = id + 0
         statement = statement.where(id.in_(indexes.MESSAGES.having(tx, agent_ids, wanted)))
-    if not scope.conversation:
+    if not bounds.conversation:
         statement = statement.where(col(Message.agent_id).in_(agent_ids))
     if after is not None:
-        position, mark = _position(tx, scope.reach, after)
+        position, mark = _position(tx, bounds.reach, after)
         statement = statement.where(position > mark)
     if before is not None:
-        position, mark = _position(tx, scope.reach, before)
+        position, mark = _position(tx, bounds.reach, before)
         statement = statement.where(position < mark)
     return tx.exec(statement.order_by(*_by_time(Message, newest_first=newest)).limit(limit)).all()
 

@@ -249,7 +249,7 @@ async def test_an_endless_stream_is_stopped_when_the_days_tokens_are_spent(
     await team.say("Talk for ever")
     await team.post("has used today's 1,000 tokens", team.garden, button="Retry")
     moss = team.roost.agents.named("moss")
-    used = await team.read(spending.total, spending.Scope(moss.id))
+    used = await team.read(spending.total, spending.Counted(moss.id))
     assert 1_000 <= used.tokens < 2_000
 
 

@@ -36,10 +36,10 @@ class Saboteur:
             self._target = (family, number, error)
 
     def infiltrate_store(self, monkeypatch):
-        for found in pkgutil.iter_modules(store.__path__):
-            if found.name.startswith("postgres"):
+        for found in pkgutil.walk_packages(store.__path__, "store."):
+            if found.name.startswith("store.engine.postgres"):
                 continue
-            module = import_module(f"store.{found.name}")
+            module = import_module(found.name)
             for name, function in inspect.getmembers(module, inspect.isfunction):
                 takes_tx = next(iter(inspect.signature(function).parameters), "") == "tx"
                 if takes_tx and function.__module__ == module.__name__:

@@ -12,7 +12,7 @@ import pytest
 
 from bot.runtimes.protocol import (
     Attachment,
-    Overflow,
+    ContextFull,
     Prompt,
     Reasoning,
     RuntimeFailure,
@@ -209,12 +209,12 @@ async def test_a_web_page_in_place_of_a_model_points_to_base_url(api):
 @everywhere
 async def test_a_full_window_is_an_overflow(api):
     api.model.window = 10
-    assert isinstance(await api.failure(), Overflow)
+    assert isinstance(await api.failure(), ContextFull)
 
 
 async def test_a_local_servers_words_for_a_full_window_are_understood(api):
     refusal = Fail(400, "the request exceeds the available context size, try increasing it")
-    assert isinstance(await api.failure(refusal), Overflow)
+    assert isinstance(await api.failure(refusal), ContextFull)
 
 
 async def test_a_rejected_prompt_stays_out_of_the_history(api):

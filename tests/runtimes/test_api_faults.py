@@ -11,7 +11,7 @@ from PIL import ExifTags, Image
 
 from bot.runtimes.protocol import (
     Attachment,
-    Overflow,
+    ContextFull,
     RuntimeFailure,
     Text,
     ToolSpec,
@@ -254,7 +254,7 @@ async def test_files_past_a_limit_are_named_and_the_text_still_runs(api):
 
     causes = ["12 MB in all", "damaged", "too large"]
     assert all(cause in text for cause, text in zip(causes, api.notices(), strict=True))
-    with pytest.raises(Overflow, match="too large"):
+    with pytest.raises(ContextFull, match="too large"):
         await api.say("peas " * 5_000)
 
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from bot.runtimes.protocol import Notice, Overflow, RuntimeFailure, Usage, Workspace
+from bot.runtimes.protocol import ContextFull, Notice, RuntimeFailure, Usage, Workspace
 from tests.fakes.model import Call, Fail
 from tests.harness.processes import descendants, started_since
 from tests.runtimes.bench import BOT_TOKEN, on
@@ -81,7 +81,7 @@ async def test_a_rate_limit_is_a_notice(bench):
 async def test_an_overflow_is_told_apart(bench, monkeypatch):
     monkeypatch.setattr(bench.model, "window", 100)
 
-    with pytest.raises(Overflow):
+    with pytest.raises(ContextFull):
         await bench.play("Never said.")
 
 

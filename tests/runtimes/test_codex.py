@@ -11,7 +11,7 @@ from aiohttp.test_utils import TestServer
 from bot.runtimes import environment
 from bot.runtimes.codex import login
 from bot.runtimes.coding import agent_home
-from bot.runtimes.protocol import Overflow, RuntimeFailure, ToolFinished, Usage, Workspace
+from bot.runtimes.protocol import ContextFull, RuntimeFailure, ToolFinished, Usage, Workspace
 from tests.fakes.model import Call, Fail
 from tests.runtimes.bench import BOT_TOKEN, on
 from tests.runtimes.host import RecordingHost, turn
@@ -103,7 +103,7 @@ async def test_a_workdir_that_holds_roosts_files_neither_shows_them_nor_configur
 
 
 async def test_an_overflow_is_told_apart(bench):
-    with pytest.raises(Overflow):
+    with pytest.raises(ContextFull):
         await bench.play(["Well", Fail(400, code="context_length_exceeded")])
 
 

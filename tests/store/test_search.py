@@ -5,7 +5,7 @@ import pytest
 from store import conversations, messages
 from store.conversations import Reach
 from store.search import finding, indexes
-from store.search.finding import Scope
+from store.search.finding import Bounds
 from store.tables import Message
 from tests.store.rows import channel, say
 
@@ -68,7 +68,7 @@ FOUND = {
 
 
 def everything(conversation, **narrowed):
-    return Scope(Reach(conversation.agent_id, conversation.readable), **narrowed)
+    return Bounds(Reach(conversation.agent_id, conversation.readable), **narrowed)
 
 
 @pytest.fixture

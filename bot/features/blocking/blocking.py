@@ -14,7 +14,7 @@ from platforms.ids import PersonId
 from store import runs, tallies
 from store.engine.database import Transaction
 from store.features import blocks
-from store.features.blocks import Block
+from store.features.blocks import BlockedPerson
 from store.tables import Conversation
 
 LISTED = 30
@@ -85,7 +85,7 @@ def unblock(call: Call) -> Response:
     return answer(text)
 
 
-def _blocks_named(call: Call) -> list[Block]:
+def _blocks_named(call: Call) -> list[BlockedPerson]:
     """Look among the blocks and not on the platform, which the person may have left."""
     blocked = blocks.of_agent(call.tx, call.agent.id)
     name = _typed_name(call)
@@ -105,7 +105,7 @@ def _listing(call: Call) -> Private:
     return answer(f"Nobody is blocked. To block someone, send {call.typed('block @name')}.")
 
 
-def _lines(call: Call, blocked: list[Block]) -> str:
+def _lines(call: Call, blocked: list[BlockedPerson]) -> str:
     return "\n".join(
         f"- {literal(each.label)} (`{each.person}`), since {call.agent.local_time(each.blocked_at)}"
         for each in blocked

@@ -70,7 +70,7 @@ def _requests(call: Call) -> list[str]:
 def _work(call: Call) -> str:
     open_runs = runs.open_runs(call.tx, call.agent.id)
     running = [views.describe(call.tx, run, call.audiences) for run in open_runs if run.is_active]
-    places = fairness.places(call.tx, open_runs)
+    places = fairness.positions(call.tx, open_runs)
     waiting = [
         _describe_wait(call, run)
         for run in queue.in_order(call.roost, call.tx.now, open_runs, places)

@@ -17,7 +17,7 @@ from store import conversations, messages, reactions, runs
 from store.engine.database import Transaction
 from store.features.knowledge import Excerpt
 from store.search import finding
-from store.search.finding import Hit, Ranking, Scope
+from store.search.finding import Bounds, Hit, Ranking
 from store.tables import Conversation
 
 THREADS = 12
@@ -47,7 +47,7 @@ def threads(call: Call) -> Response:
 def _thread(call: Call, thread: Conversation, state: str | None) -> str:
     tx, root_id = call.tx, thread.parent_message_id
     root = messages.get(tx, root_id) if root_id else None
-    first = finding.in_order(tx, Scope(reach_of_call(call), thread), 2)
+    first = finding.in_order(tx, Bounds(reach_of_call(call), thread), 2)
     replies = [message for message in first if message is not root]
     title = next((each.text for each in [root, *replies] if each and each.text), "A thread")
     link = next((each.link for each in [*replies, root] if each and each.link), "")
@@ -65,12 +65,12 @@ def search(call: Call) -> Response:
     if len(call.text) > MAX_QUERY:
         raise Refusal(f"Search for at most {MAX_QUERY} characters.")
     query, typed = filters.split_typed(_with_mentions_as_ids(call))
-    scope = Scope(reach_of_call(call))
+    bounds = Bounds(reach_of_call(call))
 
     # A command runs inside the one write transaction, which a long search must not hold.
     async def later() -> Private:
         try:
-            text = await call.roost.db.read_long(_results, call, scope, query, typed)
+            text = await call.roost.db.read_long(_results, call, bounds, query, typed)
         except Refusal as refusal:
             return answer(literal(refusal.message))
         return _answer(call, "search", text)
@@ -88,31 +88,31 @@ def _with_mentions_as_ids(call: Call) -> str:
     return text
 
 
-def _results(tx: Transaction, call: Call, scope: Scope, query: str, typed: Filters) -> str:
-    scope = filters.narrow(tx, call.agent, scope, typed, call.caller.id)
+def _results(tx: Transaction, call: Call, bounds: Bounds, query: str, typed: Filters) -> str:
+    bounds = filters.narrow(tx, call.agent, bounds, typed, call.caller.id)
     if query:
-        ranking = finding.best(tx, scope, query, MESSAGES)
+        ranking = finding.best(tx, bounds, query, MESSAGES)
     else:
-        newest = finding.in_order(tx, scope, MESSAGES, newest=True)
+        newest = finding.in_order(tx, bounds, MESSAGES, newest=True)
         ranking = Ranking([Hit(message, has_words=True) for message in newest])
-    passages = best_passages(tx, call.roost, call.agent, call.audiences, scope, query, PASSAGES)
+    passages = best_passages(tx, call.roost, call.agent, call.audiences, bounds, query, PASSAGES)
     parts = []
     if ranking.hits:
         heading = f"The {'best' if query else 'newest'} {counted(len(ranking.hits), 'message')}:"
-        parts.append("\n".join([heading, *_message_lines(tx, call, scope, ranking.hits, query)]))
+        parts.append("\n".join([heading, *_message_lines(tx, call, bounds, ranking.hits, query)]))
     if passages:
         parts.append("\n".join(["In documents:", *(_passage(tx, p, query) for p in passages)]))
     if ranking.is_partial:
         parts.append(sources.PARTIAL)
-    return "\n\n".join(parts) or (NOTHING_THERE if scope.is_narrowed else NOTHING)
+    return "\n\n".join(parts) or (NOTHING_THERE if bounds.is_narrowed else NOTHING)
 
 
 def _message_lines(
-    tx: Transaction, call: Call, scope: Scope, hits: list[Hit], query: str
+    tx: Transaction, call: Call, bounds: Bounds, hits: list[Hit], query: str
 ) -> list[str]:
     found = [hit.message for hit in hits]
     standing = reactions.on_messages(tx, [message.id for message in found])
-    locations = sources.locate(tx, scope.reach, found)
+    locations = sources.locate(tx, bounds.reach, found)
     lines = []
     for message, has_words in hits:
         when = f"{message.sent_at.astimezone(call.agent.zone):%F %H:%M}"

@@ -12,7 +12,7 @@ from store.conversations import Reach
 from store.engine.database import Transaction
 from store.features import history
 from store.search import finding
-from store.search.finding import Scope
+from store.search.finding import Bounds
 from store.search.words import fold
 
 _TYPED = re.compile(
@@ -38,26 +38,26 @@ def split_typed(text: str) -> tuple[str, Filters]:
     return _TYPED.sub("", text).strip(), Filters(**typed)
 
 
-def narrow(tx: Transaction, agent: Agent, scope: Scope, filters: Filters, asker: str) -> Scope:
-    """Apply filters to a scope, or raise a `Refusal` that says which one is wrong."""
+def narrow(tx: Transaction, agent: Agent, bounds: Bounds, filters: Filters, asker: str) -> Bounds:
+    """Apply filters to a search's bounds, or raise a `Refusal` that says which one is wrong."""
     if filters.channel:
-        scope = replace(scope, channels=_channels(tx, scope, filters.channel))
+        bounds = replace(bounds, channels=_channels(tx, bounds, filters.channel))
     if filters.author:
         is_asker = filters.author.strip().lower() == "me"
-        authors = [asker] if is_asker else _authors(tx, agent, scope.reach, filters.author)
-        scope = replace(scope, authors=authors)
+        authors = [asker] if is_asker else _authors(tx, agent, bounds.reach, filters.author)
+        bounds = replace(bounds, authors=authors)
     if filters.since:
-        scope = replace(scope, since=_moment(tx, agent, filters.since, time.min))
+        bounds = replace(bounds, since=_moment(tx, agent, filters.since, time.min))
     if filters.until:
-        scope = replace(scope, until=_moment(tx, agent, filters.until, time.max))
-    return scope
+        bounds = replace(bounds, until=_moment(tx, agent, filters.until, time.max))
+    return bounds
 
 
-def _channels(tx: Transaction, scope: Scope, written: str) -> list[tuple[str, str]]:
+def _channels(tx: Transaction, bounds: Bounds, written: str) -> list[tuple[str, str]]:
     """Find a channel by name or ID. One out of reach is refused just as one that does not exist."""
     names, wanted = history.channel_names(tx), fold(written.strip().strip("<#>"))
     found, choices = [], set()
-    for platform, channel in finding.channels(tx, scope.reach):
+    for platform, channel in finding.channels(tx, bounds.reach):
         id = ChannelId.of(platform, channel)
         if wanted in (fold(names.get(id, id)), fold(id), fold(channel)):
             found.append((platform, channel))
@@ -81,7 +81,7 @@ def _authors(tx: Transaction, agent: Agent, reach: Reach, written: str) -> list[
         for id, name in names.items()
         if wanted in (fold(name), fold(id), fold(PersonId(id).native))
     ]
-    if exact and finding.in_order(tx, Scope(reach, authors=exact), 1, newest=True):
+    if exact and finding.in_order(tx, Bounds(reach, authors=exact), 1, newest=True):
         return exact
     return [id for id, name in names.items() if wanted in fold(name).split()]
 

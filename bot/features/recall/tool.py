@@ -17,7 +17,7 @@ from store import conversations, messages, reactions
 from store.engine.database import Transaction
 from store.features.knowledge import Excerpt
 from store.search import finding
-from store.search.finding import Scope
+from store.search.finding import Bounds
 from store.tables import Message
 
 FEW = 12
@@ -65,32 +65,32 @@ async def read_conversations(job: Job, reading: Reading) -> Result:
 def _read(tx: Transaction, job: Job, reading: Reading, seen: set[int]) -> Result:
     """Build the tool's result, and add to `seen` every message that it quotes."""
     query = (reading.query or "").strip()
-    scope = _scope(tx, job, reading, query)
-    limit = reading.limit or (MOST if scope.is_narrowed and not query else FEW)
+    bounds = _bounds(tx, job, reading, query)
+    limit = reading.limit or (MOST if bounds.is_narrowed and not query else FEW)
     notes = [LABEL]
     passages: list[Excerpt] = []
     found: Sequence[Message]
     is_ranked = bool(query) and not (reading.after or reading.before or reading.newest)
     if is_ranked:
-        ranking = finding.best(tx, scope, query, limit + 1)
+        ranking = finding.best(tx, bounds, query, limit + 1)
         found = [hit.message for hit in ranking.hits]
         audiences = job.conversation.readable
-        passages = best_passages(tx, job.roost, job.agent, audiences, scope, query, PASSAGES)
+        passages = best_passages(tx, job.roost, job.agent, audiences, bounds, query, PASSAGES)
         if ranking.is_partial:
             notes.append(sources.PARTIAL)
-        if scope.is_narrowed:
+        if bounds.is_narrowed:
             notes.append(ONLY_MESSAGES)
     else:
         found = finding.in_order(
             tx,
-            scope,
+            bounds,
             limit + 1,
             query=query or None,
             after=message_number(reading.after) if reading.after else None,
             before=message_number(reading.before) if reading.before else None,
             newest=reading.newest,
         )
-    shown = _messages(tx, job, scope, found[:limit], query, seen)
+    shown = _messages(tx, job, bounds, found[:limit], query, seen)
     if any(each.get("cut") for each in shown):
         notes.append(CUT)
     if len(found) > len(shown) and not is_ranked:
@@ -103,24 +103,24 @@ def _read(tx: Transaction, job: Job, reading: Reading, seen: set[int]) -> Result
     return result
 
 
-def _scope(tx: Transaction, job: Job, reading: Reading, query: str) -> Scope:
+def _bounds(tx: Transaction, job: Job, reading: Reading, query: str) -> Bounds:
     reach = reach_of(tx, job.agent, job.conversation)
     conversation = None
     if reading.conversation_id:
         conversation = conversations.by_id(tx, reading.conversation_id)
         if not conversation or not reach.covers(conversation):
             raise Refusal("No such conversation. Leave it out to read them all.", NOT_FOUND)
-    scope = Scope(reach, conversation, asking_run=job.run.id if query else None)
+    bounds = Bounds(reach, conversation, asking_run=job.run.id if query else None)
     wanted = Filters(reading.channel, reading.author, reading.since, reading.until)
-    return filters.narrow(tx, job.agent, scope, wanted, job.run.requester)
+    return filters.narrow(tx, job.agent, bounds, wanted, job.run.requester)
 
 
 def _messages(
-    tx: Transaction, job: Job, scope: Scope, found: Sequence[Message], query: str, seen: set[int]
+    tx: Transaction, job: Job, bounds: Bounds, found: Sequence[Message], query: str, seen: set[int]
 ) -> list[Result]:
     """Describe as many of the messages as fit in one result."""
     standing = reactions.on_messages(tx, [message.id for message in found])
-    locations = sources.locate(tx, scope.reach, found)
+    locations = sources.locate(tx, bounds.reach, found)
     shown, room = [], MAX_RESULT
     for message in found:
         text = around_match(message.text, query, MAX_MATCH if query else MAX_MESSAGE)

@@ -12,7 +12,7 @@ from bot.runs import allowance
 from platforms.content import Response
 from platforms.registry import spec_of
 from store import spending
-from store.spending import Scope, Spent
+from store.spending import Counted, Spent
 
 DAYS = 7
 PEOPLE_SHOWN = 10
@@ -52,9 +52,9 @@ def dashboard_section(call: Call) -> str:
     return f"**{title}**\n- {_today(call)}\n- The last {DAYS} days: {week}."
 
 
-def _week(call: Call) -> Scope:
+def _week(call: Call) -> Counted:
     """The runs that the answer may cover. In the open, those are only the audience's own."""
-    return Scope(
+    return Counted(
         call.agent.id,
         since=allowance.midnight(call.tx, call.agent) - timedelta(days=DAYS - 1),
         person=None if call.caller.owner else call.caller.id,

@@ -5,7 +5,7 @@ import json
 from pydantic_ai import exceptions as errors
 
 from bot.base.wording import excerpt
-from bot.runtimes.protocol import SEE_DETAILS, Overflow, RuntimeFailure
+from bot.runtimes.protocol import SEE_DETAILS, ContextFull, RuntimeFailure
 from bot.runtimes.setup import Setup
 
 # Servers give these causes under any status, so they are known by their words.
@@ -97,9 +97,9 @@ def explain(error: Exception, setup: Setup, model: str) -> RuntimeFailure:
     detail = own_words(error)
     status = f" (HTTP {error.status_code})" if isinstance(error, errors.ModelHTTPError) else ""
     if is_overflow(error):
-        return Overflow("The conversation no longer fits the model's window.", detail=detail)
+        return ContextFull("The conversation no longer fits the model's window.", detail=detail)
     if is_too_large(error) and not isinstance(error, errors.ModelRateLimitError):
-        return Overflow(
+        return ContextFull(
             f"The request was too large for the model's server, or a proxy before it{status}.",
             detail=detail,
         )

@@ -16,7 +16,7 @@ import claude_agent_sdk as sdk
 from bot.runtimes.claude.launch import SCRATCH_ROOT, Pipes, launch, turn_flags
 from bot.runtimes.claude.tools import QUESTION_TOOL, action_of, display_name
 from bot.runtimes.driver import (
-    OVERFLOW,
+    CONTEXT_FULL,
     ROOST_SERVER,
     Driver,
     PreparedPrompt,
@@ -24,10 +24,10 @@ from bot.runtimes.driver import (
     server_failed,
 )
 from bot.runtimes.protocol import (
+    ContextFull,
     Event,
     ModelChoice,
     Notice,
-    Overflow,
     Progress,
     Reasoning,
     SessionLost,
@@ -107,7 +107,7 @@ class ClaudeDriver(Driver):
                 await self.active.host.emit(event)
             if isinstance(message, sdk.ResultMessage):
                 if message.terminal_reason in ("prompt_too_long", "blocking_limit"):
-                    raise Overflow(OVERFLOW)
+                    raise ContextFull(CONTEXT_FULL)
                 if message.is_error:
                     raise self.model_failure(message.api_error_status, message.result or "")
                 self._unread.difference_update(message.user_message_uuids or ())

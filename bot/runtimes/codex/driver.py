@@ -12,10 +12,16 @@ from bot.runtimes.codex.account import share_login
 from bot.runtimes.codex.items import diff_of, event_of, paths_of
 from bot.runtimes.codex.server import AppServer, Json, RpcError
 from bot.runtimes.codex.settings import dynamic_tools, thread_settings
-from bot.runtimes.driver import OVERFLOW, Driver, PreparedPrompt
+from bot.runtimes.driver import CONTEXT_FULL, Driver, PreparedPrompt
 from bot.runtimes.permissions import Action
 from bot.runtimes.processes import GRACE_SECONDS
-from bot.runtimes.protocol import ModelChoice, Overflow, RuntimeFailure, SessionLost, ToolFinished
+from bot.runtimes.protocol import (
+    ContextFull,
+    ModelChoice,
+    RuntimeFailure,
+    SessionLost,
+    ToolFinished,
+)
 from bot.runtimes.setup import Setup
 
 log = logging.getLogger(__name__)
@@ -269,7 +275,7 @@ class CodexDriver(Driver):
     def _failure(self, error: Json) -> RuntimeFailure:
         match error.get("codexErrorInfo"):
             case "contextWindowExceeded":
-                return Overflow(OVERFLOW)
+                return ContextFull(CONTEXT_FULL)
             case dict(details):
                 status = next(iter(details.values())).get("httpStatusCode")
             case kind:

@@ -1,4 +1,4 @@
-"""The two ways to open_transport an MCP server."""
+"""The two ways to reach an MCP server."""
 
 import asyncio
 import contextlib

@@ -16,14 +16,21 @@ import acp
 import aiohttp
 from acp import schema
 
-from bot.runtimes.driver import OVERFLOW, ActiveTurn, Driver, PreparedPrompt, server_failed
+from bot.runtimes.driver import CONTEXT_FULL, ActiveTurn, Driver, PreparedPrompt, server_failed
 from bot.runtimes.environment import child_environment, git_identity
 from bot.runtimes.opencode import settings
 from bot.runtimes.opencode.client import Client, Listener
 from bot.runtimes.opencode.shell import Shell
 from bot.runtimes.opencode.tool_server import ToolServer
 from bot.runtimes.processes import GRACE_SECONDS, Process
-from bot.runtimes.protocol import ModelChoice, Notice, Overflow, RuntimeFailure, SessionLost, Usage
+from bot.runtimes.protocol import (
+    ContextFull,
+    ModelChoice,
+    Notice,
+    RuntimeFailure,
+    SessionLost,
+    Usage,
+)
 from bot.runtimes.setup import Setup
 
 MESSAGE_HEADING = "Message:\n"
@@ -252,7 +259,7 @@ class OpenCodeDriver(Driver):
         messages = await self._get(f"/session/{self._session}/message?limit=1")
         cause = (messages[-1]["info"].get("error") if messages else None) or {}
         if cause.get("name") == "ContextOverflowError":
-            return Overflow(OVERFLOW)
+            return ContextFull(CONTEXT_FULL)
         data = cause.get("data", {})
         return self.model_failure(data.get("statusCode"), data.get("message", ""))
 

@@ -192,9 +192,8 @@ def _reply(id: int, task: asyncio.Task[Any]) -> wire.Result | wire.Failure:
     if (error := task.exception()) is None:
         return wire.Result(id=id, value=to_jsonable_python(task.result()))
     if isinstance(error, RuntimeFailure):
-        return wire.Failure(
-            id=id, kind=type(error).__name__, message=str(error), detail=error.detail
-        )
+        kind = next((name for name, each in wire.FAILURES.items() if isinstance(error, each)), "")
+        return wire.Failure(id=id, kind=kind, message=str(error), detail=error.detail)
     log.error("A request over a machine's link failed", exc_info=error)
     cause = (
         f"Roost itself failed ({type(error).__name__}). The machine's log, or the bot's, says why."

@@ -113,15 +113,12 @@ class Result(Wire):
 
 
 FAILURES = {
-    kind.__name__: kind
-    for kind in (
-        protocol.NotReady,
-        protocol.SessionLost,
-        protocol.Overflow,
-        protocol.Interrupted,
-    )
+    "NotReady": protocol.NotReady,
+    "SessionLost": protocol.SessionLost,
+    "Overflow": protocol.ContextFull,
+    "Interrupted": protocol.Interrupted,
 }
-"""The kinds of `RuntimeFailure` that keep their meaning across the wire."""
+"""The kinds of `RuntimeFailure` that keep their meaning across the wire, by their names there."""
 
 
 class Failure(Wire):

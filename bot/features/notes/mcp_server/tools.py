@@ -25,7 +25,7 @@ from bot.runs.prompt import speaker
 from platforms.parts import shorten
 from store.engine.database import Transaction
 from store.search import finding
-from store.search.finding import Scope
+from store.search.finding import Bounds
 from store.tables import Conversation
 
 MESSAGES_FOUND = 15
@@ -102,10 +102,10 @@ class Search(Arguments):
 
 async def search(visitor: Visitor, asked: Search) -> Result:
     agent = visitor.agent
-    scope = Scope(reach_with(agent, visitor.home, ()))
+    bounds = Bounds(reach_with(agent, visitor.home, ()))
 
     def read(tx: Transaction) -> Result:
-        ranking = finding.best(tx, scope, asked.query, MESSAGES_FOUND)
+        ranking = finding.best(tx, bounds, asked.query, MESSAGES_FOUND)
         found = [
             {
                 "author": speaker(agent, hit.message),
@@ -116,7 +116,7 @@ async def search(visitor: Visitor, asked: Search) -> Result:
             for hit in ranking.hits
         ]
         best = best_passages(
-            tx, visitor.roost, agent, visitor.home.readable, scope, asked.query, PASSAGES_FOUND
+            tx, visitor.roost, agent, visitor.home.readable, bounds, asked.query, PASSAGES_FOUND
         )
         passages = [
             {"name": each.name, "heading": each.heading, "text": shorten(each.text, TEXT_SHOWN)}

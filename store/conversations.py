@@ -10,6 +10,7 @@ from sqlmodel import and_, col, func, or_, select, update
 from store import outbox, runs
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared, one
+from store.run_kinds import CHAT
 from store.tables import (
     HOME,
     AgentIdentity,
@@ -186,7 +187,7 @@ def move_main(tx: Transaction, main: Conversation, platform: str, channel: str) 
             select(Run).where(
                 col(Run.conversation_id).in_([absorbed.id, main.id]),
                 Run.state == "queued",
-                Run.kind == "chat",
+                Run.kind == CHAT,
             )
         ).all()
         for extra in batches[1:]:

@@ -15,6 +15,7 @@ from sqlmodel import col, func, or_, select
 from store.engine.columns import new_id
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared, by_key, one
+from store.run_kinds import CHAT
 from store.tables import Card, Conversation, Message, Run, RunState, ToolUse
 
 QUEUE = "queue"
@@ -122,7 +123,7 @@ def queued_in(tx: Transaction, conversation_id: str) -> Sequence[Run]:
 
 def batch_of(tx: Transaction, conversation_id: str) -> Run | None:
     """The queued run that the conversation's next message joins."""
-    return next((run for run in queued_in(tx, conversation_id) if run.kind == "chat"), None)
+    return next((run for run in queued_in(tx, conversation_id) if run.kind == CHAT), None)
 
 
 def last_retryable(tx: Transaction, conversation_id: str, before: datetime) -> Run | None:

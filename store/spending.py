@@ -10,6 +10,7 @@ from sqlmodel import col, func
 
 from store.engine.database import Transaction
 from store.features.automations import Automation
+from store.run_kinds import CHAT
 from store.tables import Conversation, Run
 
 
@@ -85,7 +86,7 @@ def _rows(tx: Transaction, query: Select[*tuple[Any, ...]], counted: Counted) ->
     if counted.person is not None:
         conditions += [col(Run.requester) == counted.person, ~_TRIGGERED_BY_MESSAGE]
     if counted.owners_chat:
-        conditions += [col(Run.by_owner).is_(True), col(Run.kind) == "chat"]
+        conditions += [col(Run.by_owner).is_(True), col(Run.kind) == CHAT]
     if counted.audiences is not None:
         conditions += [
             col(Conversation.id) == Run.conversation_id,

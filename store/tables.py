@@ -10,6 +10,7 @@ from sqlalchemy import JSON, CheckConstraint, Index, String, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
 from store.engine.columns import Prose, new_id, partial_index
+from store.run_kinds import CHAT
 
 HOME = "home"
 """The audience that all of an agent's home channels share."""
@@ -259,7 +260,7 @@ class Run(SQLModel, table=True):
         partial_index(
             "uq_run_batch",
             "conversation_id",
-            where="state = 'queued' AND kind = 'chat'",
+            where=f"state = 'queued' AND kind = '{CHAT}'",
             unique=True,
         ),
         Index(None, "agent_id", "state"),
@@ -272,7 +273,7 @@ class Run(SQLModel, table=True):
     agent_id: str = Field(foreign_key="agent.id")
     conversation_id: str = Field(foreign_key="conversation.id")
     """The origin."""
-    kind: str = "chat"
+    kind: str = CHAT
     state: RunState = Field(default="queued", sa_type=String)
     source: str | None = Field(default=None, index=True)
     """What made a run that is not a chat, such as an automation's ID."""

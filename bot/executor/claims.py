@@ -12,7 +12,7 @@ from bot.kernel.access import audiences
 from bot.kernel.agents import Agent
 from bot.kernel.choices import choices_for
 from bot.kernel.job import Job, PromptContents
-from bot.kernel.kinds import CHAT, Brief
+from bot.kernel.kinds import Brief
 from bot.kernel.roost import Roost
 from bot.kernel.runtime_pool import settings_for
 from bot.kernel.tools import AnyTool, Situation
@@ -20,6 +20,7 @@ from bot.runs import endings, fairness, prompt, queue
 from bot.runtimes.protocol import Prompt, Turn
 from store import conversations, messages, runs, sessions
 from store.engine.database import Transaction
+from store.run_kinds import CHAT
 from store.tables import Conversation, Message, Run
 
 Claimed = Job | datetime | None

@@ -8,9 +8,9 @@ from bot.config.models import MAX_PARALLEL_RUNS
 from bot.kernel import posts
 from bot.kernel.agents import Agent
 from bot.kernel.choices import CODING_RUNTIMES
-from bot.kernel.kinds import CHAT
 from store import receipts
 from store.engine.database import Transaction
+from store.run_kinds import CHAT
 from store.tables import Run
 
 LONG_WAIT = timedelta(seconds=20)

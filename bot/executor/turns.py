@@ -7,13 +7,13 @@ from bot.executor.saving import save_start
 from bot.executor.stream import Stream
 from bot.kernel.choices import PLANNER, leave_plan_mode
 from bot.kernel.job import Job
-from bot.kernel.kinds import CHAT
 from bot.runs import cards
 from bot.runs.tool_calls import call_tool
 from bot.runtimes import protocol
 from bot.runtimes.protocol import Mode, Prompt
 from store import conversations
 from store.engine.database import Transaction
+from store.run_kinds import CHAT
 from store.tables import Card, Run
 
 

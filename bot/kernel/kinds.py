@@ -13,8 +13,6 @@ from store.tables import Message, Run
 if TYPE_CHECKING:
     from bot.kernel.roost import Roost
 
-CHAT = "chat"
-
 
 @dataclass(frozen=True)
 class Brief:

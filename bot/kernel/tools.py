@@ -50,7 +50,7 @@ class Situation:
     conversation: Conversation
     choices: Choices
     session_kind: str
-    """The run's kind if it has a session of its own, and otherwise "chat"."""
+    """The run's kind if it has a session of its own, and otherwise that of a chat."""
 
 
 @dataclass(frozen=True)

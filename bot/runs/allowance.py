@@ -10,10 +10,10 @@ from bot.kernel import posts
 from bot.kernel.access import refusing
 from bot.kernel.agents import Agent
 from bot.kernel.choices import Choices
-from bot.kernel.kinds import CHAT
 from platforms.content import Post
 from store import conversations, receipts, spending, tallies
 from store.engine.database import Transaction
+from store.run_kinds import CHAT
 from store.spending import Counted, Spent
 from store.tables import Run
 

@@ -9,12 +9,12 @@ from datetime import timedelta
 from bot.base.lanes import back_off
 from bot.base.wording import literal
 from bot.kernel import posts
-from bot.kernel.kinds import CHAT
 from bot.kernel.roost import Roost
 from bot.runs import allowance, queue
 from bot.runs.quiet import NO_REPLY
 from store import conversations, messages, outbox, runs, sessions
 from store.engine.database import StoreError, Transaction
+from store.run_kinds import CHAT
 from store.tables import Card, CardState, Conversation, Run, RunState
 
 log = logging.getLogger(__name__)

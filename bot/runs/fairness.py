@@ -8,6 +8,7 @@ from bot.kernel.access import refusing
 from bot.kernel.agents import Agent
 from store import runs, tallies
 from store.engine.database import Transaction
+from store.run_kinds import CHAT
 from store.tables import Message, Run
 
 MOST_IN_A_DAY = 10
@@ -38,7 +39,7 @@ def positions(tx: Transaction, open_runs: Sequence[Run]) -> dict[str, Position]:
     oldest = min(queued.values(), key=lambda run: run.queued_at)
     waiting = runs.queued_authors(tx, oldest.agent_id)
     waiting += [
-        (run.id, run.requester, run.queued_at) for run in queued.values() if run.kind != "chat"
+        (run.id, run.requester, run.queued_at) for run in queued.values() if run.kind != CHAT
     ]
     turns = runs.last_turns(tx, oldest.agent_id, oldest.queued_at) if len(waiting) > 1 else {}
     found: dict[str, Position] = {}

@@ -5,12 +5,13 @@ from datetime import datetime, timedelta
 
 from bot.base.refusal import Refusal
 from bot.kernel.agents import Agent, Caller
-from bot.kernel.kinds import CHAT, RunKind
+from bot.kernel.kinds import RunKind
 from bot.kernel.roost import Roost
 from bot.runs import fairness, quiet
 from bot.runs.fairness import Position
 from store import conversations, messages, outbox, runs
 from store.engine.database import Transaction
+from store.run_kinds import CHAT
 from store.tables import Conversation, Message, Run
 
 MAX_MESSAGE = 40_000

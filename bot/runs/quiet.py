@@ -5,11 +5,11 @@ until it writes an answer or acts. Every other run leaves an answer, a reaction 
 """
 
 from bot.kernel.feature import TurnFacts
-from bot.kernel.kinds import CHAT
 from bot.kernel.roost import Roost
 from bot.runs.silence import NO_UPDATE, asks_for_silence, may_become_silence
 from store import messages, reactions, runs
 from store.engine.database import Transaction
+from store.run_kinds import CHAT
 from store.tables import Message, Run
 
 NO_REPLY = "*Finished without a reply.*"

@@ -2,7 +2,6 @@
 
 from bot.base.wording import counted, excerpt, fenced, linked, literal
 from bot.kernel.call import action
-from bot.kernel.kinds import CHAT
 from bot.kernel.posts import Mark, mark_on
 from bot.kernel.roost import Roost
 from bot.runs import fairness, open_work, queue
@@ -11,6 +10,7 @@ from platforms.ids import on_platform
 from platforms.parts import shorten
 from store import conversations, messages, runs
 from store.engine.database import Transaction
+from store.run_kinds import CHAT
 from store.tables import Conversation, Delivery, Run
 
 WORKING = "Working…"

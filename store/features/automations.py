@@ -11,10 +11,6 @@ from store.engine.columns import Prose, new_id
 from store.engine.database import Transaction
 from store.tables import Conversation, Run
 
-AUTOMATION = "automation"
-"""The kind of run that a schedule starts."""
-TRIGGER = "trigger"
-"""The kind of run that a message or a webhook starts."""
 SCHEDULES = "schedules"
 """The topic for agents whose next due time may have moved."""
 

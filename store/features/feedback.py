@@ -10,8 +10,8 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
-from store.features.reflections import REFLECTION
 from store.reactions import AGENT
+from store.run_kinds import REFLECTION
 from store.tables import Conversation, Message, Part, Reaction, Run
 
 UP = "👍"

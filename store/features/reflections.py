@@ -9,9 +9,8 @@ from sqlmodel import Field, SQLModel, col, select
 
 from store import messages, reactions
 from store.engine.database import Transaction
+from store.run_kinds import REFLECTION
 from store.tables import HOME, Message, Run, RunState
-
-REFLECTION = "reflection"
 
 
 class ReflectionSchedule(SQLModel, table=True):

@@ -9,7 +9,8 @@ from sqlmodel import Field, SQLModel, col, delete, or_, select, update
 from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
-from store.features.automations import SCHEDULES, TRIGGER, Automation
+from store.features.automations import SCHEDULES, Automation
+from store.run_kinds import TRIGGER
 from store.tables import Conversation, Run
 
 

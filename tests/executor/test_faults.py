@@ -9,12 +9,12 @@ import pytest
 
 from bot.executor import saving
 from bot.executor.stream import MAX_CHARACTERS
-from bot.kernel.kinds import CHAT
 from bot.runs import endings, queue
 from bot.runtimes.demo import DemoRuntime
 from bot.runtimes.protocol import Outcome, Progress, Reasoning, Started, Text
 from store import conversations, messages, outbox, runs, sessions, spending
 from store.engine.database import StoreError
+from store.run_kinds import CHAT
 from store.tables import Run
 from tests.fakes.model import Call, Hold
 from tests.harness.team import on_slack

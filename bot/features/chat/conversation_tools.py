@@ -12,6 +12,7 @@ from platforms.emoji import qualified
 from store import conversations, messages, outbox, reactions
 from store.engine.database import Transaction
 from store.messages import PostKey
+from store.run_kinds import AUTOMATION, CHAT, DELEGATION, TRIGGER
 from store.tables import Delivery, Run
 
 REACTION = "reaction"
@@ -23,7 +24,7 @@ class Reacting(Arguments):
     active: bool = True
 
 
-@tool(Reacting, kinds=("chat", "automation", "delegation", "trigger"), listed=True)
+@tool(Reacting, kinds=(CHAT, AUTOMATION, DELEGATION, TRIGGER), listed=True)
 async def react_to_message(job: Job, reacting: Reacting) -> Result:
     """Put one emoji on a message, or take yours off with `active: false`."""
     if not (emoji := qualified(reacting.emoji.strip())):

@@ -10,8 +10,9 @@ from bot.features.chat import (
 )
 from bot.kernel import posts
 from bot.kernel.feature import Feature
-from bot.kernel.kinds import CHAT, RunKind
+from bot.kernel.kinds import RunKind
 from bot.runs import endings, queue, quiet, views
+from store.run_kinds import CHAT
 
 
 def build(config: Config) -> Feature:

@@ -15,11 +15,12 @@ from platforms.content import Post, Upload
 from platforms.registry import spec_of
 from store import conversations
 from store.engine.database import Transaction
+from store.run_kinds import AUTOMATION, CHAT, DELEGATION, TRIGGER
 from store.tables import Run
 
 MAX_ARTIFACT = 20_000_000
 MAX_NAME = 200
-NOT_REFLECTING = ("chat", "automation", "delegation", "trigger")
+NOT_REFLECTING = (CHAT, AUTOMATION, DELEGATION, TRIGGER)
 
 
 class Request(Arguments):

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from bot.base.wording import counted, excerpt, linked, literal
 from bot.kernel.access import editors
 from bot.kernel.call import Call
-from bot.kernel.kinds import CHAT
 from bot.runs import fairness, queue, views
 from platforms.errors import traceback_without_message
 from store import outbox, runs
 from store.engine.database import StoreError
 from store.features import automations
+from store.run_kinds import CHAT
 from store.tables import Run
 
 log = logging.getLogger(__name__)

@@ -4,6 +4,7 @@ from bot.config import Config
 from bot.features.delegation import reports, tool
 from bot.kernel.feature import Feature
 from bot.kernel.kinds import RunKind
+from store.run_kinds import DELEGATION, HANDOFF
 
 
 def build(config: Config) -> Feature:
@@ -15,7 +16,7 @@ def build(config: Config) -> Feature:
         subjects={reports.STARTED: reports.render_start},
         services={"ending tasks that cannot start": reports.end_orphaned_tasks},
         kinds={
-            reports.DELEGATION: RunKind(
+            DELEGATION: RunKind(
                 rank=1,
                 fresh=True,
                 brief=reports.brief_delegate,
@@ -23,6 +24,6 @@ def build(config: Config) -> Feature:
                 on_wait=reports.report_wait,
                 on_end=reports.queue_handoff,
             ),
-            reports.HANDOFF: RunKind(brief=reports.brief_origin, on_end=reports.add_outcome_line),
+            HANDOFF: RunKind(brief=reports.brief_origin, on_end=reports.add_outcome_line),
         },
     )

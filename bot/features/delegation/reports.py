@@ -18,10 +18,9 @@ from platforms.parts import shorten
 from store import conversations, messages, outbox, runs
 from store.engine.database import Transaction
 from store.features import tasks
+from store.run_kinds import DELEGATION, HANDOFF
 from store.tables import Conversation, Delivery, Message, Run
 
-DELEGATION = "delegation"
-HANDOFF = "handoff"
 STARTED = "task_started"
 STOP = "stop_task"
 

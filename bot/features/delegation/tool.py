@@ -7,12 +7,10 @@ from pydantic import ConfigDict, Field
 
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.base.wording import literal, quoted
-from bot.features.delegation.reports import DELEGATION
 from bot.kernel import posts
 from bot.kernel.agents import Agent
 from bot.kernel.choices import CODING_RUNTIMES, choices_for, choose, require_branch
 from bot.kernel.job import Job
-from bot.kernel.kinds import CHAT
 from bot.kernel.roost import Roost
 from bot.kernel.tools import Arguments, Consent, Result, tool
 from bot.runs import prompt
@@ -22,6 +20,7 @@ from store import conversations, runs
 from store.engine.database import Transaction
 from store.features import tasks
 from store.features.tasks import Task
+from store.run_kinds import CHAT, DELEGATION
 from store.tables import Conversation, Run
 
 MAX_OUTSTANDING = 12

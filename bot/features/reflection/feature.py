@@ -3,7 +3,7 @@
 from bot.config import Config
 from bot.features.reflection import reflecting, timer
 from bot.kernel.feature import Feature
-from store.features.reflections import REFLECTION
+from store.run_kinds import REFLECTION
 
 
 def build(config: Config) -> Feature:

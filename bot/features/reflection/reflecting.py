@@ -14,7 +14,7 @@ from platforms.content import Response
 from store import runs
 from store.engine.database import Transaction
 from store.features import reflections
-from store.features.reflections import REFLECTION
+from store.run_kinds import REFLECTION
 from store.tables import Message, Run
 
 TIME_LIMIT = timedelta(minutes=2)

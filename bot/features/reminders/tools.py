@@ -7,11 +7,11 @@ from bot.features.reminders.reminders import Viewer
 from bot.kernel.access import editors
 from bot.kernel.access.addressing import Addressing, names_of
 from bot.kernel.job import Job, add_postscript
-from bot.kernel.kinds import CHAT
 from bot.kernel.tools import Arguments, Result, tool
 from bot.runs import cards
 from store import runs
 from store.engine.database import Transaction
+from store.run_kinds import CHAT
 from store.tables import Run
 
 

@@ -14,7 +14,8 @@ from platforms.ids import on_platform
 from store import conversations, outbox, runs
 from store.engine.database import Transaction
 from store.features import automations
-from store.features.automations import AUTOMATION, Automation
+from store.features.automations import Automation
+from store.run_kinds import AUTOMATION
 from store.tables import Delivery, Message, Run
 
 PAUSE_AFTER = 5

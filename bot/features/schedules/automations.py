@@ -21,7 +21,8 @@ from platforms.ids import ChannelId, PersonId
 from store import conversations, runs
 from store.engine.database import Transaction
 from store.features import automations, triggers
-from store.features.automations import AUTOMATION, Automation
+from store.features.automations import Automation
+from store.run_kinds import AUTOMATION
 from store.tables import Conversation, Run
 
 HOOKS = "/hooks"

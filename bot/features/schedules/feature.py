@@ -15,7 +15,7 @@ from bot.features.schedules import (
 )
 from bot.kernel.feature import Feature
 from bot.kernel.roost import Roost
-from store.features.automations import AUTOMATION, TRIGGER
+from store.run_kinds import AUTOMATION, TRIGGER
 
 if TYPE_CHECKING:
     from aiohttp.web import RouteDef

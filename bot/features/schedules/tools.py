@@ -16,7 +16,6 @@ from bot.kernel.access import editors
 from bot.kernel.access.addressing import Addressing, Named, names_of
 from bot.kernel.agents import Caller
 from bot.kernel.job import Job, add_postscript
-from bot.kernel.kinds import CHAT
 from bot.kernel.tools import Arguments, Consent, Result, tool
 from bot.runs import cards
 from platforms.ids import PersonId
@@ -24,6 +23,7 @@ from platforms.parts import shorten
 from store import conversations, runs
 from store.engine.database import Transaction
 from store.features.automations import Automation, history, visible
+from store.run_kinds import CHAT
 from store.tables import Card, Run, Scope
 
 SCOPES: tuple[Scope, ...] = ("home", "private")

@@ -15,7 +15,7 @@ from bot.runs.prompt import written
 from store import conversations, messages
 from store.engine.database import Transaction
 from store.features import triggers
-from store.features.automations import TRIGGER
+from store.run_kinds import TRIGGER
 from store.tables import Message, Run
 
 ROOM = 12_000

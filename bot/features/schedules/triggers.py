@@ -14,9 +14,10 @@ from store import conversations, messages, runs
 from store.engine.columns import new_id
 from store.engine.database import Transaction
 from store.features import automations, triggers
-from store.features.automations import TRIGGER, Automation
+from store.features.automations import Automation
 from store.features.triggers import TriggerEvent
 from store.messages import PostKey
+from store.run_kinds import TRIGGER
 from store.tables import Conversation, Message, Run
 
 RUNS_PER_HOUR = 20

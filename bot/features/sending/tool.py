@@ -18,7 +18,6 @@ from bot.kernel.access.addressing import (
     record_post,
 )
 from bot.kernel.job import Job
-from bot.kernel.kinds import CHAT
 from bot.kernel.tools import Arguments, Consent, Result, tool
 from bot.runs import cards
 from platforms.content import Post
@@ -26,7 +25,7 @@ from platforms.ids import on_platform
 from store import conversations, messages, outbox
 from store.engine.database import Transaction
 from store.features import automations
-from store.features.automations import AUTOMATION, TRIGGER
+from store.run_kinds import AUTOMATION, CHAT, DELEGATION, TRIGGER
 from store.tables import Delivery, Run
 
 MAX_TEXT = 6_000
@@ -49,7 +48,7 @@ class Outgoing:
     people: list[Named]
 
 
-@tool(Send, kinds=(CHAT, AUTOMATION, TRIGGER, "delegation"), writes=True, listed=True)
+@tool(Send, kinds=(CHAT, AUTOMATION, TRIGGER, DELEGATION), writes=True, listed=True)
 async def send_message(job: Job, send: Send) -> Result:
     """Post a message besides your reply. `to`: "#channel", a thread's conversationId, a person
     for a DM, or "me" for the asker; default here. Only those named in `notify` are pinged."""

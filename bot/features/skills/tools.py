@@ -11,10 +11,10 @@ from bot.base.refusal import NOT_FOUND, Refusal
 from bot.features.skills import changes, library
 from bot.features.skills.format import FILE_NAME, MAX_NAME, Skill, read_file, write
 from bot.kernel.job import Job
-from bot.kernel.kinds import CHAT
 from bot.kernel.tools import Arguments, Consent, Result, tool
 from store import conversations
 from store.engine.database import Transaction
+from store.run_kinds import CHAT
 from store.tables import Run, Scope
 
 PAGE = 24_000

@@ -7,12 +7,11 @@ from itertools import accumulate
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.base.wording import counted, quoted
 from bot.kernel.agents import Agent
-from bot.kernel.kinds import CHAT
 from bot.kernel.roost import Roost
 from store.engine.database import Transaction
 from store.features import memories
 from store.features.memories import Memory
-from store.features.reflections import REFLECTION
+from store.run_kinds import CHAT, REFLECTION
 from store.tables import HOME, Conversation, Run
 
 CHANGE_IT = "change the team's memory"

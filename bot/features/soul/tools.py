@@ -14,13 +14,12 @@ from bot.kernel.access import editors
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.job import Job, add_postscript
-from bot.kernel.kinds import CHAT
 from bot.kernel.tools import Arguments, Consent, Result, tool
 from bot.runs import cards
 from platforms.content import Button
 from store.engine.database import Transaction
 from store.features import machines, souls
-from store.features.reflections import REFLECTION
+from store.run_kinds import CHAT, REFLECTION
 from store.tables import HOME, Card, Run, Scope
 
 AT_HOME: tuple[Scope, ...] = ("home",)

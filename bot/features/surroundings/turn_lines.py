@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from bot.kernel.access import audiences
 from bot.kernel.choices import CODING_RUNTIMES, choices_for
 from bot.kernel.feature import TurnFacts
-from bot.kernel.kinds import CHAT
 from bot.kernel.roost import Roost
 from bot.kernel.tools import Situation
 from platforms.ids import ChannelId
@@ -14,6 +13,7 @@ from platforms.registry import spec_of
 from store import messages
 from store.engine.database import Transaction
 from store.features import history
+from store.run_kinds import CHAT
 from store.tables import Conversation
 
 NAMES_SHOWN = 12

@@ -16,6 +16,7 @@ from bot.kernel.tools import Arguments, Result, tool
 from platforms.content import Post, Upload
 from store import conversations
 from store.engine.database import Transaction
+from store.run_kinds import AUTOMATION, CHAT, DELEGATION, TRIGGER
 from store.tables import Run
 
 SECONDS = 60
@@ -54,7 +55,7 @@ class Chart(Arguments):
     kind: charts.ChartKind = "bar"
 
 
-@tool(Chart, kinds=("chat", "automation", "delegation", "trigger"))
+@tool(Chart, kinds=(CHAT, AUTOMATION, DELEGATION, TRIGGER))
 async def chart(job: Job, wanted: Chart) -> Result:
     """Post a chart of a roost_query_data query. Its first column gives the labels, and each
     other column a series of numbers."""

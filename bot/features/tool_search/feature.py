@@ -13,6 +13,7 @@ from bot.kernel.job import Job
 from bot.kernel.tools import FIND_TOOLS, USE_TOOL, Arguments, Result, Situation, tool
 from bot.runs.tool_calls import call_by_name
 from bot.runtimes.protocol import ToolSpec
+from store.run_kinds import REFLECTION
 
 MAX_FOUND = 5
 STEM = 5
@@ -25,7 +26,7 @@ def build(config: Config) -> Feature:
 
 def _has_many_tools(situation: Situation) -> bool:
     """A reflection has so few that all are listed."""
-    return situation.session_kind != "reflection"
+    return situation.session_kind != REFLECTION
 
 
 class Search(Arguments):

@@ -15,7 +15,7 @@ from bot.kernel.job import Job, add_postscript
 from bot.kernel.tools import Arguments, Consent, Result, Situation, tool
 from platforms.parts import shorten
 from store.engine.database import Transaction
-from store.features.reflections import REFLECTION
+from store.run_kinds import REFLECTION
 from store.tables import Run
 
 PAGE_SIZE = 20_000

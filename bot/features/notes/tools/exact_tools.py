@@ -27,6 +27,7 @@ from platforms.content import Button
 from store.engine.database import Transaction
 from store.features import notes
 from store.features.notes import NoteRequest
+from store.run_kinds import CHAT, DELEGATION
 from store.tables import Conversation, Run, Scope
 
 TOKEN_LIFE = timedelta(hours=1)
@@ -34,7 +35,7 @@ PAGE_JSON = 24_000
 HISTORY_PAGE = 100
 
 NOT_GUESTS: tuple[Scope, ...] = ("home", "private")
-WRITERS = ("chat", "delegation")
+WRITERS = (CHAT, DELEGATION)
 
 
 def _in_range(revision: int) -> int:

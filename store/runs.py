@@ -152,6 +152,16 @@ def messages(tx: Transaction, run_id: str) -> Sequence[Message]:
     return _MESSAGES.all(tx, run=run_id)
 
 
+def messages_held(tx: Transaction, run: Run) -> Sequence[Message]:
+    """Its messages, with those that were deleted too late to keep them from it."""
+    every = select(Message).where(Message.run_id == run.id)
+    return [
+        each
+        for each in tx.exec(every.order_by(col(Message.sent_at), col(Message.id)))
+        if not each.deleted_at or (run.claimed_at and each.deleted_at >= run.claimed_at)
+    ]
+
+
 _WAITING = (col(Message.queued), col(Message.agent_id) == bindparam("agent"))
 _QUEUED = (
     select(Message.conversation_id, func.count())

@@ -39,7 +39,8 @@ class Arguments(BaseModel):
     )
 
 
-A = TypeVar("A", bound=Arguments)
+P = TypeVar("P")
+"""What a tool's handler takes: its arguments, or what was prepared from them."""
 
 
 @dataclass(frozen=True)
@@ -60,14 +61,29 @@ class Consent:
     title: str
     details: str
     """Exactly what would happen, as plain text."""
-    of: Literal["approvers", "requester"] = "approvers"
-    """Who decides: those who approve the run's actions, or the person who asked for it."""
+    of: Literal["approvers", "requester"] | tuple[str, ...] = "approvers"
+    """Who decides: those who approve the run's actions, whoever asked, or these people or roles."""
     if_declined: str = "That was not approved, so nothing was done."
     """What the model is told when they do not agree."""
-    deciders: tuple[str, ...] = ()
-    """The people and roles who decide, in place of those that `of` names."""
     always: str | None = None
     """The action of an **Always allow** button, if it has one. Its argument is the card's ID."""
+
+
+Asks = Callable[["Job", P], Awaitable[Consent | None]]
+"""Names the consent that a call needs, if any, or raises a `Refusal`. It changes nothing."""
+
+
+@dataclass(frozen=True)
+class Prepared(Generic[P]):
+    """Arguments that are looked up once, so that what a card shows is what the handler gets."""
+
+    arguments: type[Arguments]
+    by: Callable[[Job, Any], Awaitable[P]]
+    """Finds what they name, or raises a `Refusal`. It changes nothing that anyone can see."""
+
+
+class Outdated(Exception):
+    """What a handler was given no longer holds, and it has done nothing. The call starts over."""
 
 
 class _LeanSchema(GenerateJsonSchema):
@@ -96,17 +112,18 @@ class _LeanSchema(GenerateJsonSchema):
 
 
 @dataclass(frozen=True)
-class Tool(Generic[A]):
+class Tool(Generic[P]):
     """One of Roost's tools. `tool` declares one, and explains the fields."""
 
     name: str
     description: str
-    arguments: type[A]
-    handler: Callable[[Job, A], Awaitable[Result | str]]
+    arguments: type[Arguments]
+    prepare: Callable[[Job, Any], Awaitable[P]] | None
+    handler: Callable[[Job, P], Awaitable[Result | str]]
     scopes: Collection[Scope]
     kinds: Collection[str] | None
     when: Callable[[Situation], bool] | None
-    asks: Callable[[Job, A], Awaitable[Consent | None]] | None
+    asks: tuple[Asks[P], ...]
     writes: bool
     listed: bool | Callable[[Situation], bool]
 
@@ -130,28 +147,44 @@ AnyTool = Tool[Any]
 
 
 def tool(
-    arguments: type[A],
+    takes: type[P] | Prepared[P],
     *,
     scopes: Collection[Scope] = ("home", "private", "guest"),
     kinds: Collection[str] | None = None,
     when: Callable[[Situation], bool] | None = None,
-    asks: Callable[[Job, A], Awaitable[Consent | None]] | None = None,
+    asks: Asks[P] | tuple[Asks[P], ...] = (),
     writes: bool = False,
     listed: bool | Callable[[Situation], bool] = False,
-) -> Callable[[Callable[[Job, A], Awaitable[Result | str]]], Tool[A]]:
+) -> Callable[[Callable[[Job, P], Awaitable[Result | str]]], Tool[P]]:
     """Declare `roost_<function's name>`, described to the model by the docstring.
 
     It is offered in these `scopes` and `kinds` of session, and there only `when` that holds.
-    Before each call, `asks` may name a `Consent` to wait for, or raise a `Refusal`. Plan mode
+    The handler runs only once each `Consent` that `asks` names has been given, in order. Plan mode
     refuses a tool that `writes`. Only everyday tools are `listed` in each request. The rest are
     named in one line, and the model looks them up.
     """
 
-    def declare(handler: Callable[[Job, A], Awaitable[Result | str]]) -> Tool[A]:
+    arguments, prepare = (
+        (takes.arguments, takes.by) if isinstance(takes, Prepared) else (takes, None)
+    )
+    assert issubclass(arguments, Arguments)
+    steps = asks if isinstance(asks, tuple) else (asks,)
+
+    def declare(handler: Callable[[Job, P], Awaitable[Result | str]]) -> Tool[P]:
         description = " ".join((inspect.getdoc(handler) or "").split())
         name = PREFIX + handler.__name__
         return Tool(
-            name, description, arguments, handler, scopes, kinds, when, asks, writes, listed
+            name,
+            description,
+            arguments,
+            prepare,
+            handler,
+            scopes,
+            kinds,
+            when,
+            steps,
+            writes,
+            listed,
         )
 
     return declare

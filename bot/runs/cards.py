@@ -30,12 +30,12 @@ async def approve(job: Job, title: str, details: str) -> Card:
 
 
 async def obtain(job: Job, consent: Consent) -> None:
-    """Wait for the consent that a tool asks for, or raise a `Refusal`."""
+    """Wait for the consent that a tool asks for, or raise a `Refusal`. Only the gate calls it."""
     card = Card(
         kind="approval", title=consent.title, details=consent.details, always=consent.always
     )
-    if consent.deciders:
-        card.deciders = list(consent.deciders)
+    if isinstance(consent.of, tuple):
+        card.deciders = list(consent.of)
     elif consent.of == "requester":
         if not (requester := await job.write(lambda tx, run: run.requester)):
             raise Refusal(

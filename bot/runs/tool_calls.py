@@ -1,7 +1,8 @@
-"""Carries out a model's call of one of Roost's tools."""
+"""The one gate for a model's calls of Roost's tools: check, ask whoever must agree, then act."""
 
 import json
 import logging
+from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
@@ -9,7 +10,7 @@ from pydantic import ValidationError
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.kernel.access import audiences
 from bot.kernel.job import Job
-from bot.kernel.tools import PREFIX, Result
+from bot.kernel.tools import PREFIX, Consent, Outdated, Result
 from bot.runs import cards
 from bot.runtimes.protocol import ToolCall
 from store.engine.database import StoreError
@@ -51,7 +52,13 @@ async def call_by_name(job: Job, name: str, given: dict[str, Any]) -> Result | s
         takes = ", ".join(found.spec.parameters.get("properties", ())) or "no arguments"
         message = f"{'; '.join(problems)}. {found.name} takes {takes}."
         raise Refusal(message, "INVALID_ARGUMENTS") from None
-    if found.asks and (consent := await found.asks(job, arguments)):
-        await cards.obtain(job, consent)
-    await audiences.check_again(job.roost, job.agent, job.conversation)
-    return await found.handler(job, arguments)
+    agreed: list[Consent] = []
+    while True:
+        prepared = await found.prepare(job, arguments) if found.prepare else arguments
+        for asks in found.asks:
+            if (consent := await asks(job, prepared)) and consent not in agreed:
+                await cards.obtain(job, consent)
+                agreed.append(consent)
+        await audiences.check_again(job.roost, job.agent, job.conversation)
+        with suppress(Outdated):
+            return await found.handler(job, prepared)

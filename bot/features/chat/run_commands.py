@@ -2,6 +2,7 @@
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import fenced, literal
+from bot.kernel.access.askers import behind
 from bot.kernel.call import EXPIRED, Call, Handler, answer, command
 from bot.runs import allowance, cards, endings, queue
 from bot.runs.views import MAX_TOOL_TEXT
@@ -14,8 +15,7 @@ USES_SHOWN = 100
 
 
 def require_control(call: Call, run: Run) -> None:
-    authors = {run.requester, *(message.author for message in runs.messages(call.tx, run.id))}
-    if not call.caller.owner and call.caller.id not in authors:
+    if not call.caller.owner and call.caller.id not in behind(call.tx, run).ids:
         raise Refusal("Only the person who asked, or an owner, can do that.", FORBIDDEN)
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.base.wording import excerpt, fenced, literal
 from bot.features.machines import access
+from bot.kernel.access.askers import behind
 from bot.kernel.call import EXPIRED, Call, Handler, action, answer, command
 from bot.kernel.choices import choices_for, choose
 from bot.kernel.dispatch import COMMAND_ACTION, first_word
@@ -218,7 +219,7 @@ def _deny(call: Call, machine: Machine, people: dict[str, str]) -> str:
             continue
         for card in runs.open_cards(tx, run.id):
             card.deciders = [id for id in card.deciders if id not in people]
-        if people.keys() & {run.requester, *(each.author for each in runs.messages(tx, run.id))}:
+        if people.keys() & behind(tx, run).ids:
             endings.stop(tx, call.roost, run, machine.lender_name)
     return f"{literal(', '.join(people.values()))} may no longer use **{literal(machine.name)}**."
 

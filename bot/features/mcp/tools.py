@@ -56,11 +56,12 @@ def tools_for(tx: Transaction, situation: Situation) -> Iterator[AnyTool]:
             description=tool.description,
             parameters=tool.parameters,
             arguments=_AnyArguments,
+            prepare=None,
             handler=partial(_call, server, tool),
             scopes=("home", "private", "guest"),
             kinds=None,
             when=None,
-            asks=partial(_consent, server, tool),
+            asks=(partial(_consent, server, tool),),
             writes=False,  # `_consent` applies the mode.
             listed=are_few and bool(server.tools(tx)),
         )

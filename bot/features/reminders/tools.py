@@ -3,12 +3,11 @@
 from pydantic import Field
 
 from bot.features.reminders import reminders
-from bot.features.reminders.reminders import Viewer
+from bot.features.reminders.reminders import NewReminder, Viewer
 from bot.kernel.access import editors
-from bot.kernel.access.addressing import Addressing, names_of
+from bot.kernel.access.addressing import Addressing, Named, names_of
 from bot.kernel.job import Job, add_postscript
-from bot.kernel.tools import Arguments, Result, tool
-from bot.runs import cards
+from bot.kernel.tools import Arguments, Consent, Prepared, Result, tool
 from store import runs
 from store.engine.database import Transaction
 from store.run_kinds import CHAT
@@ -21,24 +20,31 @@ class Remind(Arguments):
     people: list[str] = Field(default_factory=list)
 
 
-@tool(Remind, kinds=(CHAT,), writes=True, listed=True)
-async def remind(job: Job, asked: Remind) -> Result:
-    """Set a reminder that posts `text` here and pings `people` (names; "me" is the asker, and the
-    default). `when`: the asker's own words, such as "Friday at 3" or "every other Monday"."""
+async def _find(job: Job, asked: Remind) -> tuple[Named, NewReminder]:
     addressing = await Addressing.for_job(job)
     schedule = reminders.read_time(asked.when, await addressing.zone(), job.roost.clock.now())
     text = job.roost.redact(asked.text)
-    wanted = await reminders.prepare(addressing, text, schedule, asked.people)
-    if reminders.needs_editor(job.conversation, wanted):
-        details = f"For {names_of(wanted.people)}, {schedule.describe()}:\n\n{wanted.text}"
-        to_do = "set a repeating reminder in a channel"
-        if consent := await editors.consent_for(job, to_do, details):
-            await cards.obtain(job, consent)
+    return addressing.asker, await reminders.prepare(addressing, text, schedule, asked.people)
+
+
+async def _consent_to_repeat(job: Job, found: tuple[Named, NewReminder]) -> Consent | None:
+    _, wanted = found
+    if not reminders.needs_editor(job.conversation, wanted):
+        return None
+    details = f"For {names_of(wanted.people)}, {wanted.schedule.describe()}:\n\n{wanted.text}"
+    return await editors.consent_for(job, "set a repeating reminder in a channel", details)
+
+
+@tool(Prepared(Remind, _find), kinds=(CHAT,), asks=_consent_to_repeat, writes=True, listed=True)
+async def remind(job: Job, found: tuple[Named, NewReminder]) -> Result:
+    """Set a reminder that posts `text` here and pings `people` (names; "me" is the asker, and the
+    default). `when`: the asker's own words, such as "Friday at 3" or "every other Monday"."""
+    asker, wanted = found
 
     def write(tx: Transaction, run: Run) -> Result:
         links = [each.link for each in runs.messages(tx, run.id) if each.author == run.requester]
         link = links[-1] if links else ""
-        reminder = reminders.create(tx, job.agent, job.conversation, addressing.asker, wanted, link)
+        reminder = reminders.create(tx, job.agent, job.conversation, asker, wanted, link)
         confirmation = reminders.describe(tx, reminder, wanted.place)
         add_postscript(run, f"⏰ {confirmation}", reminders.cancel_button(reminder.id))
         return {"id": reminder.id, "shownUnderYourReply": confirmation}

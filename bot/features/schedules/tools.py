@@ -1,5 +1,6 @@
 """The agent's tools for automations. Each acts with the rights of the people who asked."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import Field
@@ -14,17 +15,16 @@ from bot.features.schedules.wording import destination_of, start_of
 from bot.kernel import links
 from bot.kernel.access import editors
 from bot.kernel.access.addressing import Addressing, Named, names_of
+from bot.kernel.access.askers import behind
 from bot.kernel.agents import Caller
 from bot.kernel.job import Job, add_postscript
-from bot.kernel.tools import Arguments, Consent, Result, tool
-from bot.runs import cards
-from platforms.ids import PersonId
+from bot.kernel.tools import Arguments, Consent, Outdated, Prepared, Result, tool
 from platforms.parts import shorten
-from store import conversations, runs
+from store import conversations
 from store.engine.database import Transaction
 from store.features.automations import Automation, history, visible
 from store.run_kinds import CHAT
-from store.tables import Card, Run, Scope
+from store.tables import Run, Scope
 
 SCOPES: tuple[Scope, ...] = ("home", "private")
 RUNS_LISTED = 3
@@ -70,27 +70,60 @@ class Save(Arguments):
     sender: str | None = Field(None, alias="from")
 
 
-class _NeedsConfirmation(Exception):
-    """Undoes a save that reaches other places or people, so that its author sees it first."""
+@dataclass(frozen=True)
+class _Saving:
+    """A save whose people and places have been found."""
 
-    def __init__(self, automation: Automation) -> None:
-        self.name = automation.name
-        self.prompt = automation.prompt
-        self.start = start_of(automation)
-        self.revision = automation.revision
-        self.to_id = automation.to_id or automation.conversation_id
-        self.people = [Named(*each) for each in automation.notify]
+    save: Save
+    author: Caller
+    addressing: Addressing
+    requested: Requested
+    draft: Automation
+    """The automation as it would be. It is not stored."""
 
 
-async def _consent_to_save(job: Job, save: Save) -> Consent | None:
+class _Undo(Exception):
+    """Rolls back a trial save, and carries a copy of the result."""
+
+
+async def _try_saving(job: Job, save: Save) -> _Saving:
+    """Save it and undo that, so that nobody is asked about a change that would be refused."""
+    askers = await job.write(_askers)
+    author = next((asker for asker in askers if not asker.owner), askers[0])
+    addressing = await Addressing.for_job(job, Named(author.id, author.label))
+    requested = await _requested(job, addressing, save)
+
+    def attempt(tx: Transaction, run: Run) -> Automation:
+        try:
+            with tx.savepoint():
+                saved = _apply(tx, run, job, save.id, author, requested)
+                raise _Undo(Automation(**saved.model_dump()))
+        except _Undo as undone:
+            draft: Automation = undone.args[0]
+            return draft
+
+    return _Saving(save, author, addressing, requested, await job.write(attempt))
+
+
+def _apply(
+    tx: Transaction, run: Run, job: Job, id: str | None, author: Caller, requested: Requested
+) -> Automation:
+    if not id:
+        return automations.create(tx, job.agent, job.conversation, author, requested)
+    automation = _automation_to_change(tx, run, job, id)
+    automations.change(tx, job.agent, automation, author, requested)
+    return automation
+
+
+async def _consent_to_save(job: Job, saving: _Saving) -> Consent | None:
     """Ask an editor if the asker is none, or else the asker about an address that the model chose.
 
     An automation opens the addresses in its prompt unasked, so a person must have seen each one.
     """
+    save = saving.save
     given = save.model_dump(by_alias=True, exclude_none=True)
     lines = [f"{name}: {value}" for name, value in given.items() if value != "" and name != "id"]
     if save.id:
-        # Nobody is asked about a change that would be refused anyway.
         automation = await job.write(_automation_to_change, job, save.id)
         lines.insert(0, f"Changes to “{automation.name}”:")
     details = "\n".join(lines)
@@ -104,29 +137,46 @@ async def _consent_to_save(job: Job, save: Save) -> Consent | None:
     return Consent(title, details, of="requester")
 
 
-@tool(Save, scopes=SCOPES, kinds=(CHAT,), asks=_consent_to_save, writes=True, listed=True)
-async def save_automation(job: Job, save: Save) -> Result:
+async def _consent_to_reach_others(job: Job, saving: _Saving) -> Consent | None:
+    """Its author confirms an automation that posts elsewhere or notifies other people."""
+    if (draft := saving.draft).confirmed:
+        return None
+    reached = await job.roost.db.read(Recipients.of, draft)
+    address = await recipients.verify(saving.addressing, reached)
+    lines = [f"Runs: {start_of(draft)}", f"Posts in: {address.label}"]
+    if reached.people:
+        lines.append(f"Notifies, and may send DMs to: {names_of(reached.people)}")
+    return Consent(
+        f"Let “{draft.name}” post in {address.label} without asking each time?",
+        "\n".join([*lines, "", draft.prompt]),
+        of=(saving.author.id,),
+        if_declined="Its author did not confirm it, so nothing was saved.",
+    )
+
+
+@tool(
+    Prepared(Save, _try_saving),
+    scopes=SCOPES,
+    kinds=(CHAT,),
+    asks=(_consent_to_save, _consent_to_reach_others),
+    writes=True,
+    listed=True,
+)
+async def save_automation(job: Job, saving: _Saving) -> Result:
     """Set up work that a user asked for, or with `id` change it. `prompt` must stand alone.
     `schedule`: their words ("weekdays at 9", "in 20m") or cron. Or `trigger`: each "message" in
     channel `to`, with the words in `match` and by `from`; or a "webhook". It posts here, or in `to`
     ("#channel" or a person), and pings `notify`. `quiet` posts only when needed."""
-    askers = await job.write(_askers)
-    author = next((asker for asker in askers if not asker.owner), askers[0])
-    addressing = await Addressing.for_job(job, Named(author.id, author.label))
-    requested = await _requested(job, addressing, save)
+    save, author = saving.save, saving.author
 
-    def write(tx: Transaction, run: Run, confirmed: int | None) -> Result:
-        if save.id:
-            automation = _automation_to_change(tx, run, job, save.id)
-            automations.change(tx, job.agent, automation, author, requested)
-        else:
-            automation = automations.create(tx, job.agent, job.conversation, author, requested)
+    def write(tx: Transaction, run: Run) -> Result:
+        automation = _apply(tx, run, job, save.id, author, saving.requested)
         if not automation.confirmed:
-            if confirmed != automation.revision:
-                raise _NeedsConfirmation(automation)
+            if saving.draft.confirmed or saving.draft.revision != automation.revision:
+                raise Outdated
             automations.confirm(tx, automation, author)
         if save.paused:
-            automations.pause(tx, automation, f"{literal(askers[0].name)} paused it.")
+            automations.pause(tx, automation, f"{literal(_askers(tx, run)[0].name)} paused it.")
         elif save.paused is not None:
             automations.resume(tx, automation)
         if save.run_now:
@@ -135,13 +185,7 @@ async def save_automation(job: Job, save: Save) -> Result:
         add_postscript(run, views.confirmation(tx, automation), *buttons)
         return _described(tx, automation)
 
-    confirmed = None
-    while True:
-        try:
-            return await job.write(write, confirmed)
-        except _NeedsConfirmation as draft:
-            await _obtain_confirmation(job, addressing, draft)
-            confirmed = draft.revision
+    return await job.write(write)
 
 
 async def _requested(job: Job, addressing: Addressing, save: Save) -> Requested:
@@ -172,22 +216,6 @@ async def _requested(job: Job, addressing: Addressing, save: Save) -> Requested:
     )
 
 
-async def _obtain_confirmation(job: Job, addressing: Addressing, draft: _NeedsConfirmation) -> None:
-    place = await job.roost.db.read(conversations.get, draft.to_id)
-    address = await recipients.verify(addressing, Recipients(place, draft.people))
-    lines = [f"Runs: {draft.start}", f"Posts in: {address.label}"]
-    if draft.people:
-        lines.append(f"Notifies, and may send DMs to: {names_of(draft.people)}")
-    card = Card(
-        kind="approval",
-        title=f"Let “{draft.name}” post in {address.label} without asking each time?",
-        details="\n".join([*lines, "", draft.prompt]),
-        deciders=[addressing.asker.id],
-    )
-    if (await cards.wait_for(job, card)).state != "approved":
-        raise Refusal("Its author did not confirm it, so nothing was saved.", "DECLINED")
-
-
 class Delete(Arguments):
     id: str = Field(max_length=100)
 
@@ -211,21 +239,12 @@ async def delete_automation(job: Job, delete: Delete) -> Result:
     return await job.write(write)
 
 
-def _askers(tx: Transaction, run: Run) -> list[Caller]:
-    """Everyone whose message the run answers, the latest first."""
+def _askers(tx: Transaction, run: Run) -> tuple[Caller, ...]:
+    askers = behind(tx, run)
     # Check the kind of run, since a handoff shares the chat's session and so has these tools.
-    asked = runs.messages(tx, run.id) if run.kind == CHAT else []
-    if not asked:
+    if run.kind != CHAT or not askers.by_message:
         raise Refusal("Schedules change only in answer to a person's message.", FORBIDDEN)
-    return [
-        Caller(
-            PersonId(each.author),
-            each.author_name,
-            frozenset(map(PersonId, each.author_keys)),
-            each.by_owner,
-        )
-        for each in reversed(asked)
-    ]
+    return askers.people
 
 
 def _automation_to_change(tx: Transaction, run: Run, job: Job, id: str) -> Automation:

@@ -18,8 +18,7 @@ from bot.kernel.access.addressing import (
     record_post,
 )
 from bot.kernel.job import Job
-from bot.kernel.tools import Arguments, Consent, Result, tool
-from bot.runs import cards
+from bot.kernel.tools import Arguments, Consent, Prepared, Result, tool
 from platforms.content import Post
 from platforms.ids import on_platform
 from store import conversations, messages, outbox
@@ -46,29 +45,52 @@ class Outgoing:
     text: str
     address: Address
     people: list[Named]
+    addressing: Addressing
+
+    @property
+    def is_near(self) -> bool:
+        return self.addressing.is_near(self.address)
 
 
-@tool(Send, kinds=(CHAT, AUTOMATION, TRIGGER, DELEGATION), writes=True, listed=True)
-async def send_message(job: Job, send: Send) -> Result:
-    """Post a message besides your reply. `to`: "#channel", a thread's conversationId, a person
-    for a DM, or "me" for the asker; default here. Only those named in `notify` are pinged."""
+async def _find(job: Job, send: Send) -> Outgoing:
     if not 0 < len(text := job.roost.redact(send.text).strip()) <= MAX_TEXT:
         raise Refusal(f"Give a `text` of 1 to {MAX_TEXT:,} characters.")
     addressing = await Addressing.for_job(job)
     address = await _find_address(addressing, send.to)
-    outgoing = Outgoing(text, address, await addressing.people(send.notify, address))
+    return Outgoing(text, address, await addressing.people(send.notify, address), addressing)
 
-    is_near = addressing.is_near(address)
-    footer = "" if is_near else f"Sent at the request of {addressing.asker.name}"
+
+async def _consent_to_send(job: Job, outgoing: Outgoing) -> Consent | None:
     if job.run.kind in (AUTOMATION, TRIGGER):
-        await job.write(_require_confirmed, outgoing, is_near)
-    elif not is_near:
-        await cards.obtain(job, _consent(outgoing))
+        await job.write(_require_confirmed, outgoing)
+        return None
+    if outgoing.is_near:
+        return None
+    notifies = f"Notifies: {names_of(outgoing.people)}\n" if outgoing.people else ""
+    return Consent(
+        f"Send this to {outgoing.address.label}, saying that you asked?",
+        f"{notifies}\n{outgoing.text}".lstrip("\n"),
+        of="requester",
+        if_declined="The person who asked did not confirm it, so nothing was sent.",
+    )
 
-    there = await addressing.open(address)
+
+@tool(
+    Prepared(Send, _find),
+    kinds=(CHAT, AUTOMATION, TRIGGER, DELEGATION),
+    asks=_consent_to_send,
+    writes=True,
+    listed=True,
+)
+async def send_message(job: Job, outgoing: Outgoing) -> Result:
+    """Post a message besides your reply. `to`: "#channel", a thread's conversationId, a person
+    for a DM, or "me" for the asker; default here. Only those named in `notify` are pinged."""
+    address, asker = outgoing.address, outgoing.addressing.asker
+    there = await outgoing.addressing.open(address)
+    footer = "" if outgoing.is_near else f"Sent at the request of {asker.name}"
     mentions = on_platform([person.id for person in outgoing.people], there.platform)
-    post = Post(text, footer, mentions=mentions)
-    delivery = await job.write(_post_once, job, there.id, addressing.asker, post)
+    post = Post(outgoing.text, footer, mentions=mentions)
+    delivery = await job.write(_post_once, job, there.id, asker, post)
     result: Result = {"to": address.label, "notified": [person.name for person in outgoing.people]}
     return result | await _outcome(job, delivery)
 
@@ -84,17 +106,7 @@ async def _find_address(addressing: Addressing, to: str | None) -> Address:
     raise Refusal("As a guest you post only in this channel. Leave out `to`.", FORBIDDEN)
 
 
-def _consent(outgoing: Outgoing) -> Consent:
-    notifies = f"Notifies: {names_of(outgoing.people)}\n" if outgoing.people else ""
-    return Consent(
-        f"Send this to {outgoing.address.label}, saying that you asked?",
-        f"{notifies}\n{outgoing.text}".lstrip("\n"),
-        of="requester",
-        if_declined="The person who asked did not confirm it, so nothing was sent.",
-    )
-
-
-def _require_confirmed(tx: Transaction, run: Run, outgoing: Outgoing, is_near: bool) -> None:
+def _require_confirmed(tx: Transaction, run: Run, outgoing: Outgoing) -> None:
     """Hold an automation to the places and people that its author confirmed with its prompt."""
     automation = automations.get(tx, run.source or "")
     people = {run.requester}
@@ -105,7 +117,7 @@ def _require_confirmed(tx: Transaction, run: Run, outgoing: Outgoing, is_near: b
             places.append(conversations.get(tx, automation.to_id))
     there, person = outgoing.address.conversation, outgoing.address.person
     may_post = (
-        is_near
+        outgoing.is_near
         or (person and person.id in people | {place.person for place in places})
         or (there and any(has_same_readers(there, place) for place in places))
     )

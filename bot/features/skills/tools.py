@@ -80,7 +80,7 @@ def _checked(tx: Transaction, job: Job, saving: Saving) -> Skill:
 
 async def _consent_of_an_owner(job: Job, saving: Saving) -> Consent:
     skill = await job.roost.db.read(_checked, job, saving)
-    return Consent(f"Save the skill {skill.name}?", skill.text, deciders=job.agent.owners)
+    return Consent(f"Save the skill {skill.name}?", skill.text, of=job.agent.owners)
 
 
 @tool(Saving, scopes=SAVED_IN, kinds=(CHAT,), asks=_consent_of_an_owner, writes=True)

@@ -11,16 +11,16 @@ from bot.features.soul import changes, memory
 from bot.features.soul import text as soul_text
 from bot.features.soul.text import CONFLICT, MAX_SOUL
 from bot.kernel.access import editors
+from bot.kernel.access.askers import behind
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.job import Job, add_postscript
-from bot.kernel.tools import Arguments, Consent, Result, tool
-from bot.runs import cards
+from bot.kernel.tools import Arguments, Consent, Outdated, Prepared, Result, tool
 from platforms.content import Button
 from store.engine.database import Transaction
-from store.features import machines, souls
+from store.features import souls
 from store.run_kinds import CHAT, REFLECTION
-from store.tables import HOME, Card, Run, Scope
+from store.tables import HOME, Run, Scope
 
 AT_HOME: tuple[Scope, ...] = ("home",)
 MAX_REFLECTED = 1_500
@@ -53,69 +53,77 @@ class Update(Arguments):
 
 
 @dataclass(frozen=True)
-class _NeedsApproval:
-    """An edit that was not saved, because an owner must agree to it first."""
+class _Proposal:
+    update: Update
+    for_owner: str
+    """The diff that an owner must agree to. Empty if none need."""
 
-    diff: str
+
+def _edited(tx: Transaction, run: Run, job: Job, update: Update) -> tuple[str, str]:
+    """The soul's text with the edit made, and the diff if an owner must agree to it."""
+    agent, redact = job.agent, job.roost.redact
+    soul = changes.current(tx, agent)
+    if update.revision not in (None, soul.revision):
+        raise Refusal(
+            f"The soul is at revision {soul.revision}. Read it, and redo what still applies.",
+            CONFLICT,
+        )
+    text = soul_text.edited(soul.text, ((old, redact(new)) for old, new in update.replacements()))
+    changes.check(text)
+    if run.kind == REFLECTION:
+        _check_reflection(tx, agent, run, soul.text, text)
+    elif text != soul.text and not behind(tx, run).are_owners(agent):
+        return text, soul_text.diff(soul.text, text)
+    return text, ""
 
 
-@tool(Update, scopes=AT_HOME, kinds=(CHAT, REFLECTION), writes=True, listed=True)
-async def update_soul(job: Job, update: Update) -> Result:
-    """Make a lasting change to how you behave, when asked or on clear feedback. Without `before`,
-    it appends a line."""
+async def _propose(job: Job, update: Update) -> _Proposal:
     if not update.replacements():
         raise Refusal("Give `after`, the new text, or `before` alone to remove that text.")
-    agent, redact = job.agent, job.roost.redact
-    reason = redact(update.reason)
+    _, for_owner = await job.write(_edited, job, update)
+    return _Proposal(update, for_owner)
 
-    def attempt(tx: Transaction, run: Run, approved: bool) -> changes.Soul | _NeedsApproval:
-        soul = changes.current(tx, agent)
-        if update.revision not in (None, soul.revision):
-            raise Refusal(
-                f"The soul is at revision {soul.revision}. Read it, and redo what still applies.",
-                CONFLICT,
-            )
-        text = soul_text.edited(
-            soul.text, ((old, redact(new)) for old, new in update.replacements())
-        )
-        changes.check(text)
+
+async def _consent_of_an_owner(job: Job, proposal: _Proposal) -> Consent | None:
+    if not proposal.for_owner:
+        return None
+    return Consent(
+        f"Change {job.agent.name}'s soul? {job.roost.redact(proposal.update.reason)}",
+        proposal.for_owner,
+        of=job.agent.owners,  # On a connected machine, the approvers are its people.
+        if_declined="The soul is unchanged: it needs an owner, and none approved it.",
+    )
+
+
+@tool(
+    Prepared(Update, _propose),
+    scopes=AT_HOME,
+    kinds=(CHAT, REFLECTION),
+    asks=_consent_of_an_owner,
+    writes=True,
+    listed=True,
+)
+async def update_soul(job: Job, proposal: _Proposal) -> Result:
+    """Make a lasting change to how you behave, when asked or on clear feedback. Without `before`,
+    it appends a line."""
+
+    def write(tx: Transaction, run: Run) -> changes.Soul:
+        text, for_owner = _edited(tx, run, job, proposal.update)
+        if for_owner and not proposal.for_owner:
+            raise Outdated
         reflecting = run.kind == REFLECTION
-        if reflecting:
-            _check_reflection(tx, agent, run, soul.text, text)
-        elif text != soul.text and not (approved or _owners_alone(tx, agent, run)):
-            return _NeedsApproval(soul_text.diff(soul.text, text))
         return changes.save(
             tx,
-            agent,
+            job.agent,
             job.conversation,
             text,
             "reflection" if reflecting else "chat",
-            reason,
+            job.roost.redact(proposal.update.reason),
             author_name="" if reflecting else run.requester_name,
             run_id=run.id,
         )
 
-    outcome = await job.write(attempt, False)
-    while isinstance(outcome, _NeedsApproval):
-        title = f"Change {agent.name}'s soul? {reason}"
-        # Name the owners here, since `cards.approve` would ask a connected machine's people.
-        owners: list[str] = [*agent.owners]
-        card = await cards.wait_for(
-            job, Card(kind="approval", title=title, details=outcome.diff, deciders=owners)
-        )
-        if card.state != "approved":
-            raise Refusal(f"The soul is unchanged: it needs an owner. {card.verdict}", "DECLINED")
-        outcome = await job.write(attempt, True)
-    return {"revision": outcome.revision}
-
-
-def _owners_alone(tx: Transaction, agent: Agent, run: Run) -> bool:
-    """Whether only owners stand behind this run.
-
-    A connected machine makes its run's tool calls, so its lender must be an owner too.
-    """
-    machine = machines.find(tx, run.machine) if run.machine else None
-    return run.by_owner and (machine is None or machine.lender in agent.owners)
+    return {"revision": (await job.write(write)).revision}
 
 
 def _check_reflection(tx: Transaction, agent: Agent, run: Run, before: str, after: str) -> None:
@@ -151,11 +159,13 @@ def _may_need_an_editor(job: Job) -> bool:
     return job.conversation.scope == "home" and job.run.kind != REFLECTION
 
 
-def _fact_at_home(job: Job, fact: Fact) -> str | None:
-    return f"Remember: {fact.text}" if _may_need_an_editor(job) else None
+async def _consent_to_remember(job: Job, fact: Fact) -> Consent | None:
+    if not _may_need_an_editor(job):
+        return None
+    return await editors.consent_for(job, memory.CHANGE_IT, f"Remember: {fact.text}")
 
 
-@tool(Fact, asks=editors.consent(memory.CHANGE_IT, _fact_at_home), writes=True, listed=True)
+@tool(Fact, asks=_consent_to_remember, writes=True, listed=True)
 async def remember(job: Job, fact: Fact) -> Result:
     """Save one short, lasting fact for later conversations with this audience. No secrets."""
     if not (text := " ".join(job.roost.redact(fact.text).replace("\0", "").split())):

@@ -1,35 +1,32 @@
 """Who may change the note, home memory and automations, and how anyone else asks for a change.
 
-A command or a control calls `require`, and a tool asks for `consent`. For someone who is not an
-editor, either one becomes a card that an editor decides.
+A command or a control calls `require`, and a tool's `asks` gives `consent_for`. For someone who is
+not an editor, either one becomes a card that an editor decides.
 """
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
 from datetime import timedelta
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import literal
 from bot.kernel import dispatch
+from bot.kernel.access.askers import Askers, behind
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.call import Call, answer
-from bot.kernel.tools import Arguments, Consent
+from bot.kernel.tools import Consent
 from platforms import events
 from platforms.content import Response
 from platforms.ids import PersonId
-from store import messages, outbox, runs
+from store import messages, outbox
 from store.engine.columns import new_id
-from store.engine.database import Transaction
-from store.tables import Message, Run
+from store.tables import Message
 
 if TYPE_CHECKING:
     from bot.kernel.job import Job
-
-A = TypeVar("A", bound=Arguments)
 
 REQUEST = "edit-request"
 """The subject of a request's card."""
@@ -79,6 +76,12 @@ def people(agent: Agent) -> tuple[PersonId, ...]:
 
 def includes(agent: Agent, caller: Caller) -> bool:
     return not are_listed(agent) or caller.among(people(agent))
+
+
+def includes_all(agent: Agent, askers: Askers) -> bool:
+    """Whether only editors stand behind a run. One that nobody asked for has their rights."""
+    is_owners_automation = askers.run.by_owner and not askers.by_message
+    return is_owners_automation or all(includes(agent, each) for each in askers.people)
 
 
 def require(call: Call, to_do: str) -> None:
@@ -148,22 +151,10 @@ def _ask(call: Call, needed: NeedsEditor, command: tuple[str, str] | None, actio
     return None if call.public else answer(f"{needed.message} I have asked one, here.")
 
 
-def consent(
-    to_do: str, describe: Callable[[Job, A], str | None]
-) -> Callable[[Job, A], Awaitable[Consent | None]]:
-    """Make a tool's `asks`. `describe` gives exactly what would change, or None to ask nobody."""
-
-    async def asks(job: Job, arguments: A) -> Consent | None:
-        details = describe(job, arguments) if are_listed(job.agent) else None
-        return None if details is None else await consent_for(job, to_do, details)
-
-    return asks
-
-
 async def consent_for(job: Job, to_do: str, details: str) -> Consent | None:
     """The consent that a run needs for a change. None if it is acting only for editors."""
     agent = job.agent
-    if not are_listed(agent) or await job.write(_acts_only_for_editors, agent):
+    if not are_listed(agent) or includes_all(agent, await job.write(behind)):
         return None
     only = f"Only an editor can {to_do}"
     if job.conversation.scope != "home":
@@ -171,18 +162,6 @@ async def consent_for(job: Job, to_do: str, details: str) -> Consent | None:
     return Consent(
         title=f"{job.run.requester_name or 'Someone'} asks to {to_do}",
         details=details,
-        deciders=people(agent),
+        of=people(agent),
         if_declined=f"{only}, and none approved it, so nothing was done.",
     )
-
-
-def _acts_only_for_editors(tx: Transaction, run: Run, agent: Agent) -> bool:
-    """A run has the rights of the least privileged person in it. One that nobody asked has all."""
-    if asked := runs.messages(tx, run.id):
-        everyone = [message.author_keys for message in asked]
-    elif run.requester and not run.by_owner:
-        everyone = [[run.requester, *messages.keys_of(tx, run.requester)]]
-    else:
-        everyone = []
-    editors = set(people(agent))
-    return all(not editors.isdisjoint(keys) for keys in everyone)

@@ -26,7 +26,7 @@ def sign(team, monkeypatch):
         painted.append((call.caller.name, call.text))
         return answer("Painted.")
 
-    @tool(Sign, asks=editors.consent("paint the sign", lambda job, sign: sign.text))
+    @tool(Sign, asks=lambda job, sign: editors.consent_for(job, "paint the sign", sign.text))
     async def paint_sign(job, sign):
         """Paint the sign."""
         painted.append(("Moss", sign.text))

@@ -11,7 +11,7 @@ from bot.features.notes.tools import adding
 from bot.features.notes.tools.exact_tools import NOT_GUESTS, WRITERS, consent_to, mention_on_reply
 from bot.kernel.access.addressing import Addressing
 from bot.kernel.job import Job, add_postscript
-from bot.kernel.tools import Arguments, Consent, Result, tool
+from bot.kernel.tools import Arguments, Consent, Prepared, Result, tool
 from platforms.ids import PersonId
 from store.engine.database import Transaction
 from store.tables import Run
@@ -29,7 +29,7 @@ async def _consent_to_add(job: Job, add: Add) -> Consent | None:
         note = revisions.current(tx, job.agent.id)
         return diff(note.blocks, adding.add(note.blocks, add.text, add.under).blocks)
 
-    return await consent_to(job, lambda: job.roost.db.read(preview))
+    return await consent_to(job, preview)
 
 
 @tool(Add, scopes=NOT_GUESTS, kinds=WRITERS, asks=_consent_to_add, writes=True, listed=True)
@@ -54,35 +54,41 @@ class Change(Arguments):
     due: str | None = Field(None, description='A day, or "none"')
 
 
-async def _resolve(job: Job, change: Change) -> tuple[Origin, Update]:
+async def _resolve(job: Job, change: Change) -> tuple[str, Origin, Update]:
     """Look up the owner and the date. Models send an empty string for what they leave out."""
     addressing = await Addressing.for_job(job)
     origin = Origin(job.roost, job.agent, job.conversation, addressing.asker)
     mentioned = [PersonId(person.id).native for person in await addressing.mentioned_people()]
     update = await origin.read_update(change.done, change.owner, change.due, mentioned)
-    return origin, update
+    return change.id, origin, update
 
 
-async def _consent_to_change(job: Job, change: Change) -> Consent | None:
-    async def preview() -> str:
-        _, update = await _resolve(job, change)
-        item = await job.roost.db.read(
-            lambda tx: todos.find(tx, revisions.current(tx, job.agent.id), change.id)
-        )
+async def _consent_to_change(job: Job, change: tuple[str, Origin, Update]) -> Consent | None:
+    id, _, update = change
+
+    def preview(tx: Transaction) -> str:
+        item = todos.find(tx, revisions.current(tx, job.agent.id), id)
         words = update.changing(item).in_words()
         return f"{item.id} {item.text}: {', '.join(words)}" if words else ""
 
     return await consent_to(job, preview)
 
 
-@tool(Change, scopes=NOT_GUESTS, kinds=WRITERS, asks=_consent_to_change, writes=True, listed=True)
-async def update_todo(job: Job, change: Change) -> Result:
+@tool(
+    Prepared(Change, _resolve),
+    scopes=NOT_GUESTS,
+    kinds=WRITERS,
+    asks=_consent_to_change,
+    writes=True,
+    listed=True,
+)
+async def update_todo(job: Job, change: tuple[str, Origin, Update]) -> Result:
     """Tick a to-do in the note, or set its owner or due date."""
-    origin, update = await _resolve(job, change)
+    id, origin, update = change
 
     def write(tx: Transaction, run: Run) -> Result:
         note = revisions.current(tx, job.agent.id)
-        item = todos.find(tx, note, change.id)
+        item = todos.find(tx, note, id)
         changed = update.changing(item)
         saved = todo_changes.save(tx, origin, note, Author("agent", job.agent.name), item, update)
         now = todos.find(tx, revisions.current(tx, job.agent.id), item.id)

@@ -1,6 +1,6 @@
 """How the agent reads and changes the note."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from hashlib import blake2b
@@ -81,16 +81,18 @@ class Restore(Write):
 
 
 async def _consent_to_write(job: Job, request: Patch | Restore) -> Consent | None:
-    return await consent_to(job, lambda: job.roost.db.read(_Change(job, request).preview))
+    return await consent_to(job, _Change(job, request).preview)
 
 
-async def consent_to(job: Job, preview: Callable[[], Awaitable[str]]) -> Consent | None:
+async def consent_to(job: Job, preview: Callable[[Transaction], str]) -> Consent | None:
     """Ask an editor for someone who is not one, and else the author of a private request.
 
     `preview` says exactly what would change, and is empty if nothing would.
     """
     is_private = job.conversation.scope == "private"
-    if not (is_private or editors.are_listed(job.agent)) or not (changes := await preview()):
+    if not (is_private or editors.are_listed(job.agent)):
+        return None
+    if not (changes := await job.roost.db.read(preview)):
         return None
     if (of_editors := await editors.consent_for(job, CHANGE_IT, changes)) or not is_private:
         return of_editors

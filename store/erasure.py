@@ -1,4 +1,4 @@
-"""Finding what a purge covers, and erasing it.
+"""Finding what a purge covers, and erasing it, as each table's fate declares.
 
 An erased message, run or session keeps an empty row, so that nothing that names it breaks, and
 so that a platform's copy of the message is never taken for a new one.
@@ -7,31 +7,21 @@ so that a platform's copy of the message is never taken for a new one.
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, and_, or_, tuple_
-from sqlalchemy.orm import aliased
+from sqlalchemy import JSON, ColumnElement, String, Table, cast, false, inspect, or_, true, tuple_
 from sqlmodel import SQLModel, col, delete, func, select, update
-from sqlmodel.sql.expression import SelectOfScalar
 
-from store import outbox, tallies
+from store import fates, messages, outbox
+from store.engine import schema
 from store.engine.database import Transaction
-from store.features import automations, blocks, history, mcp, notes, reminders, triggers
-from store.features.automations import Automation
-from store.features.feedback import Comment
-from store.features.memories import Memory
-from store.features.notes import NoteContent, NoteDraft, NoteRevision, NoteView
-from store.features.reminders import Reminder
-from store.features.skills import SkillChange
-from store.features.souls import SoulChange
+from store.fates import Blank, Close, Cover, Delete, Edit, Fate, Occasion
+from store.features import notes
+from store.features.notes import NoteContent, NoteDraft, NoteRevision
 from store.features.tasks import Task
-from store.features.todos import Todo
-from store.features.tokens import PersonalToken
-from store.overflow import OverflowMessage
 from store.search import indexes
 from store.tables import (
-    Attachment,
-    Card,
     Conversation,
     Delivery,
     Message,
@@ -40,9 +30,10 @@ from store.tables import (
     Run,
     Session,
     Sighting,
-    ToolUse,
-    TranscriptEntry,
+    post_key,
+    runs_for,
 )
+from store.traces import Traces, strings
 
 T = TypeVar("T")
 BATCH = 500
@@ -77,54 +68,97 @@ def message_at(tx: Transaction, native_ids: Collection[str], link: str) -> set[i
 
 
 def of_person(tx: Transaction, person: str) -> Selection:
-    """Select what a person wrote anywhere, all of their DMs, and what was run for them."""
-    dms = _dms_of(person)
-    posted_for = select(Task.post_id).join(Run, col(Run.id) == Task.run_id)
-    theirs = or_(
-        col(Message.author) == person,
-        col(Message.conversation_id).in_(dms),
-        col(Message.id).in_(posted_for.where(Run.requester == person)),
-    )
-    asked = or_(col(Run.requester) == person, col(Run.conversation_id).in_(dms))
-    return Selection(
-        messages=set(tx.exec(select(Message.id).where(theirs))),
-        runs=set(tx.exec(select(Run.id).where(asked))),
-        person=person,
-    )
+    """Select what a person wrote, their DMs, what was run for them, and notices about them.
 
-
-def _dms_of(person: str) -> SelectOfScalar[str]:
-    return select(Conversation.id).where(Conversation.person == person)
+    A tool's result or an agent's instructions may have shown their reminders, facts or name to any
+    run, and that leaves no record. So every session is selected too, if Roost knows them at all.
+    """
+    selection = _covered(tx, "user", person)
+    selection.person = person
+    if has_traces(tx, person):
+        posted = select(Task.post_id).where(col(Task.run_id).in_(runs_for(person)))
+        selection.messages.update(tx.exec(posted), _notices_about(tx, person))
+        selection.sessions.update(tx.exec(select(Session.id)))
+        selection.runs.update(tx.exec(select(Run.id).where(col(Run.claimed_at).is_not(None))))
+    return selection
 
 
 def has_traces(tx: Transaction, person: str) -> bool:
-    """Whether a person has left anything besides messages, such as a reaction or a draft."""
-    named = (
-        Reaction.actor,
-        NoteRevision.author,
-        NoteDraft.author,
-        Automation.author,
-        Reminder.author,
-        Todo.owner,
-        PersonalToken.person,
-        OverflowMessage.author,
+    """Whether any row names a person."""
+    return any(
+        tx.exec(select(column).where(_names(column, person)).limit(1)).first()
+        for model, fate in declared()
+        for column in (getattr(model, name) for name, _ in fate.named)
     )
-    return any(tx.exec(select(each).where(each == person).limit(1)).first() for each in named)
+
+
+def _names(column: Any, person: str) -> ColumnElement[bool]:
+    if not isinstance(column.type, JSON):
+        return col(column) == person
+    # A message lists the people whom it mentions by their native IDs.
+    ids = (person, person.partition(":")[2])
+    return or_(*(cast(column, String).contains(f'"{id}"', autoescape=True) for id in ids))
+
+
+def _traces_of(tx: Transaction, person: str) -> Traces:
+    """Collect a person's names, and the words in the rows that `purge --user` takes from them."""
+    known: set[tuple[str, str]] = set()
+    texts: list[str] = []
+    for model, fate in declared():
+        for id, name in fate.named:
+            column = getattr(model, id)
+            if name:
+                known.update(tx.exec(select(column, getattr(model, name)).distinct()))
+            elif isinstance(column.type, JSON):
+                for listed in tx.exec(select(column).where(_names(column, person))):
+                    pairs = listed.items() if isinstance(listed, dict) else listed
+                    known.update((each[0], each[1]) for each in pairs if not isinstance(each, str))
+        for rule in fate.rules("user"):
+            if not isinstance(rule, Delete | Blank):
+                continue
+            for name in fate.words.split():
+                if isinstance(rule, Delete) or name in rule.columns.split():
+                    theirs = select(getattr(model, name)).where(_rows(model, rule, "user", person))
+                    texts += strings(list(tx.exec(theirs)))
+    names = [name for id, name in known if id == person]
+    return Traces(names, texts, others=[name for id, name in known if id != person])
+
+
+def _notices_about(tx: Transaction, person: str) -> set[int]:
+    """Find Roost's own notices that name or quote a person, or whose post was made for them."""
+    traces = _traces_of(tx, person)
+    notices = (
+        select(Message.id, Message.text, Delivery.payload)
+        .outerjoin(Delivery, col(Delivery.message_id) == Message.id)
+        .where(Message.role == "notice")
+    )
+    return {
+        id
+        for id, text, payload in tx.exec(notices)
+        if traces.are_in([text, payload]) or person in strings(payload)
+    }
 
 
 def older_than(tx: Transaction, moment: datetime) -> Selection:
     """Select all that is older than a moment, except each note's newest revision."""
+    selection = _covered(tx, "before", moment)
+    selection.before = moment
     saved = select(NoteRevision.agent_id, NoteRevision.number).where(NoteRevision.saved_at < moment)
-    return Selection(
-        messages=set(tx.exec(select(Message.id).where(Message.sent_at < moment))),
-        revisions={
-            (agent_id, number)
-            for agent_id, number in tx.exec(saved).all()
-            if number != notes.newest_number(tx, agent_id)
-        },
-        runs=set(tx.exec(select(Run.id).where(Run.queued_at < moment))),
-        before=moment,
-    )
+    selection.revisions = {
+        (agent_id, number)
+        for agent_id, number in tx.exec(saved).all()
+        if number != notes.newest_number(tx, agent_id)
+    }
+    return selection
+
+
+def _covered(tx: Transaction, occasion: Occasion, value: object) -> Selection:
+    def ids(model: type[Message | Run]) -> set[Any]:
+        rules = (rule for rule in fates.DECLARED[model].rules(occasion) if isinstance(rule, Cover))
+        covered = or_(false(), *(_rows(model, rule, occasion, value) for rule in rules))
+        return set(tx.exec(select(model.id).where(covered)))
+
+    return Selection(messages=ids(Message), runs=ids(Run))
 
 
 def add_sessions_and_runs(tx: Transaction, selection: Selection) -> None:
@@ -153,17 +187,12 @@ def _sessions_told_of_reactions(message_ids: Sequence[int]) -> Any:
     """Select the sessions that may have been told of a reaction, which quotes its message."""
     reacted = select(Part.message_id).where(
         col(Part.message_id).in_(message_ids),
-        _post_key(Part).in_(select(*_post_key(Reaction).clauses)),
+        post_key(Part).in_(select(*post_key(Reaction).clauses)),
     )
     said_in = select(Message.conversation_id).where(col(Message.id).in_(reacted))
     under = select(Conversation.id).where(col(Conversation.parent_message_id).in_(reacted))
     conversation = col(Session.conversation_id)
     return select(Session.id).where(or_(conversation.in_(said_in), conversation.in_(under)))
-
-
-def _post_key(model: type[Part | Reaction | OverflowMessage]) -> Any:
-    """Return the columns that identify a post, as one value to compare."""
-    return tuple_(col(model.platform), col(model.channel), col(model.native_id))
 
 
 def with_conversations(
@@ -179,124 +208,162 @@ def with_conversations(
 
 def erase_messages(tx: Transaction, ids: Sequence[int]) -> None:
     """Blank messages, and remove their attachments, reactions and entries in the search index."""
-    blank: dict[str, Any] = {"text": "", "author": "", "author_name": "", "author_keys": []}
-    blank |= {"author_zone": "", "mentioned": []}
-    gone = func.coalesce(Message.deleted_at, tx.now)
-    posts = select(*_post_key(Part).clauses).where(col(Part.message_id).in_(ids))
-    _update(
-        tx, Message, col(Message.id).in_(ids), **blank, unnamed=[], pending=False, deleted_at=gone
-    )
-    _update(tx, Conversation, col(Conversation.parent_message_id).in_(ids), title="")
-    _close_deliveries(tx, col(Delivery.message_id).in_(ids))
-    _delete(tx, Attachment, col(Attachment.message_id).in_(ids))
-    _delete(tx, Comment, col(Comment.answer_id).in_(ids) | col(Comment.question_id).in_(ids))
-    _delete(tx, Reaction, _post_key(Reaction).in_(posts))
-    _delete(tx, OverflowMessage, _post_key(OverflowMessage).in_(posts))
+    _apply_all(tx, "message", ids)
     for id in ids:
         indexes.unindex(tx, id)
 
 
 def erase_sessions(tx: Transaction, ids: Sequence[str]) -> None:
     """Archive sessions, and remove their transcripts."""
-    archived = func.coalesce(Session.archived_at, tx.now)
-    blank = dict.fromkeys(("native_id", "instructions", "told_instructions"))
-    _update(tx, Session, col(Session.id).in_(ids), archived_at=archived, **blank)
-    _delete(tx, TranscriptEntry, col(TranscriptEntry.session_id).in_(ids))
-    _delete(tx, Sighting, col(Sighting.session_id).in_(ids))
+    _apply_all(tx, "session", ids)
 
 
 def erase_runs(tx: Transaction, ids: Sequence[str]) -> None:
     """Blank runs, and remove their cards and tool output. Without its task, none can be retried."""
-    cards = select(Card.id).where(col(Card.run_id).in_(ids))
-    _update(tx, Run, and_(col(Run.id).in_(ids), col(Run.task) != ""), task="", retried=True)
-    _update(tx, Run, col(Run.id).in_(ids), activity="", detail=None, postscripts=[])
-    _close_deliveries(tx, col(Delivery.subject_id).in_(cards))
-    _delete(tx, Card, col(Card.run_id).in_(ids))
-    _delete(tx, ToolUse, col(ToolUse.run_id).in_(ids))
+    _apply_all(tx, "run", ids)
 
 
 def erase_revision(tx: Transaction, agent_id: str, number: int) -> None:
     """Remove a note revision, and its copy in any draft that was based on it."""
     content = tx.get_one(NoteContent, (agent_id, number))
-    _update(tx, NoteDraft, col(NoteDraft.base) == content.blocks, base=None, edited=None)
+    based = update(NoteDraft).where(col(NoteDraft.base) == content.blocks)
+    tx.exec(based.values(base=None, edited=None), execution_options=_IN_BULK)
     tx.delete(content)
     tx.delete(tx.get_one(NoteRevision, (agent_id, number)))
 
 
-def erase_person(tx: Transaction, person: str) -> None:
-    """Remove what a person left besides messages, and take their name off what stays."""
-    dms = select(Conversation.audience).where(Conversation.person == person)
-    _delete(tx, Memory, col(Memory.audience).in_(dms))
-    # A failure names its automation, and a model names a task after what it is about.
-    _update(tx, Run, col(Run.conversation_id).in_(_dms_of(person)), cause="")
-    _update(tx, Task, col(Task.conversation_id).in_(_dms_of(person)), request_id=Task.id)
-    _delete(tx, Reaction, col(Reaction.actor) == person)
-    _delete(tx, NoteDraft, col(NoteDraft.author) == person)
-    _delete(tx, OverflowMessage, col(OverflowMessage.author) == person)
-    history.forget_name(tx, person)
-    blocks.erase_name(tx, person)
-    tallies.erase_person(tx, person)
-    mcp.erase_person(tx, person)
-    _delete(tx, Comment, col(Comment.person) == person)
-    _delete(tx, PersonalToken, col(PersonalToken.person) == person)
-    _update(tx, Todo, col(Todo.owner) == person, owner="", owner_name="")
-    _delete(tx, NoteView, col(NoteView.person) == person)
-    _update(tx, NoteRevision, col(NoteRevision.author) == person, author="", author_name="")
-    _update(tx, SkillChange, col(SkillChange.author) == person, author="", author_name="")
-    _update(tx, Run, col(Run.requester) == person, requester="", requester_name="")
-    reminders.erase_person(tx, person)
-    triggers.erase_person(tx, person)
-    automations.erase_mentions(tx, person)
-    _update(
-        tx,
-        Automation,
-        col(Automation.author) == person,
-        **dict.fromkeys(("name", "prompt", "words", "secret", "author", "author_name"), ""),
-        author_keys=[],
-        notify=[],
-        next_due_at=None,
-        deleted_at=tx.now,
-    )
-
-
-def close_posts_to(tx: Transaction, person: str, subject: str) -> None:
-    """Drop the posts of this subject that have yet to reach a person's DMs."""
-    in_dm = or_(col(Delivery.person) == person, col(Delivery.conversation_id).in_(_dms_of(person)))
-    _close_deliveries(tx, and_(in_dm, col(Delivery.subject) == subject))
-
-
 def erase_older(tx: Transaction, moment: datetime) -> None:
-    """Remove old soul changes, forgotten memories, reactions, drafts and deleted automations."""
-    other = aliased(SoulChange)
-    superseded = select(other).where(
-        other.agent_id == SoulChange.agent_id, other.revision > SoulChange.revision
-    )
-    _delete(tx, SoulChange, and_(col(SoulChange.made_at) < moment, superseded.exists()))
-    _delete(tx, Memory, and_(col(Memory.saved_at) < moment, col(Memory.forgotten)))
-    later = aliased(SkillChange)
-    replaced = select(later).where(
-        later.agent_id == SkillChange.agent_id,
-        later.name == SkillChange.name,
-        later.number > SkillChange.number,
-    )
-    _delete(tx, SkillChange, and_(col(SkillChange.made_at) < moment, replaced.exists()))
-    _delete(tx, Reaction, col(Reaction.changed_at) < moment)
-    _delete(tx, NoteDraft, col(NoteDraft.kept_at) < moment)
-    _delete(tx, OverflowMessage, col(OverflowMessage.sent_at) < moment)
-    _update(tx, Automation, col(Automation.deleted_at) < moment, name="", prompt="", words="")
-    triggers.erase_older(tx, moment)
+    """Remove what is old besides messages, runs and note revisions."""
+    _apply_all(tx, "before", moment)
 
 
-def _close_deliveries(tx: Transaction, which: ColumnElement[bool]) -> None:
-    for delivery in tx.exec(select(Delivery).where(which)).all():
-        outbox.close(tx, delivery)
+def erase_person(tx: Transaction, selection: Selection, person: str) -> None:
+    """Remove what a person left besides messages, and take their name out of what stays.
+
+    It must come before their messages are erased, since those tell their names and their runs.
+    """
+    if not has_traces(tx, person):
+        return
+    traces = _traces_of(tx, person)
+    _apply_all(tx, "user", person)
+    for model, fate in declared():
+        for rule in fate.rules("user"):
+            if isinstance(rule, Edit):
+                rule.change(tx, person)
+    tx.flush()
+    tx.expire_all()
+    _take_out_of_messages(tx, traces, person, selection.messages)
+    quoting = select(Delivery.id, Delivery.payload, Delivery.attempt)
+    for id in [id for id, *held in tx.exec(quoting) if traces.are_in(held)]:
+        outbox.close(tx, outbox.get(tx, id))
+    for model, fate in declared():
+        # What goes with a session or a run is about to go anyway.
+        words = [] if model is Message or fate.session or fate.run else fate.words.split()
+        for name in fate.quotes.split():
+            _rewrite(tx, model, name, traces.without_any)
+        for name in words:
+            _rewrite(tx, model, name, traces.without_mentions)
 
 
-def _update(
-    tx: Transaction, model: type[SQLModel], which: ColumnElement[bool], **values: Any
-) -> None:
-    tx.exec(update(model).where(which).values(**values), execution_options=_IN_BULK)
+def _take_out_of_messages(tx: Transaction, traces: Traces, person: str, erased: set[int]) -> None:
+    """Take a person's name out of others' mentions, and out of all that the agent posted."""
+    native = person.partition(":")[2]
+    changed = {}
+    stored = select(Message.id, Message.role, Message.text, Message.mentioned)
+    for id, role, text, mentioned in tx.exec(stored.execution_options(yield_per=BATCH)):
+        # A message that mentions only others may mention someone of the same name.
+        if id in erased or (role != "agent" and mentioned and native not in mentioned):
+            continue
+        cleaned = traces.without_name(text) if role == "agent" else traces.without_mentions(text)
+        if cleaned != text:
+            changed[id] = cleaned
+    for id, text in changed.items():
+        messages.rewrite(tx, tx.get_one(Message, id), text)
 
 
-def _delete(tx: Transaction, model: type[SQLModel], which: ColumnElement[bool]) -> None:
-    tx.exec(delete(model).where(which), execution_options=_IN_BULK)
+def _rewrite(tx: Transaction, model: type[SQLModel], name: str, change: Any) -> None:
+    table = _table(model)
+    stored = table.select().with_only_columns(table.c[name], *table.primary_key)
+    tx.flush()
+    rows = tx.connection().execute(stored)
+    for key, value in [(key, new) for old, *key in rows if (new := change(old)) != old]:
+        row = tuple_(*table.primary_key).in_([tuple(key)])
+        tx.connection().execute(table.update().where(row).values({name: value}))
+
+
+@dataclass(frozen=True)
+class Change:
+    """One table's rule, with the rows that it is for."""
+
+    model: type[SQLModel]
+    rule: Delete | Blank | Close
+    rows: ColumnElement[bool]
+
+    def keys(self, tx: Transaction) -> list[tuple[Any, ...]]:
+        """List the rows that it has yet to change, so that it can be applied a few at a time."""
+        table = _table(self.model)
+        left = table.select().with_only_columns(*table.primary_key).where(self.rows)
+        if isinstance(self.rule, Blank):
+            columns = (table.c[name] for name in self.rule.columns.split())
+            left = left.where(or_(*(cast(c, String).not_in(["", "[]", "{}"]) for c in columns)))
+        return [tuple(key) for key in tx.connection().execute(left)]
+
+    def apply(self, tx: Transaction, keys: Sequence[tuple[Any, ...]] | None = None) -> None:
+        model, rule = self.model, self.rule
+        among = true() if keys is None else tuple_(*_table(model).primary_key).in_(keys)
+        if isinstance(rule, Close):
+            for delivery in tx.exec(select(Delivery).where(self.rows, among)).all():
+                outbox.close(tx, delivery)
+        elif isinstance(rule, Delete):
+            tx.exec(delete(model).where(self.rows, among), execution_options=_IN_BULK)
+        else:
+            values = {name: _empty(model, name) for name in rule.columns.split()}
+            blanking = update(model).where(self.rows, among).values(**values, **rule.also(tx))
+            tx.exec(blanking, execution_options=_IN_BULK)
+
+
+def changes(occasion: Occasion, value: object) -> list[Change]:
+    """List what the tables declare for an occasion, in the order in which to apply it.
+
+    A rule may find its rows through another table, so those that leave the least come last.
+    """
+    return [
+        Change(model, rule, _rows(model, rule, occasion, value))
+        for kind in (Close, Delete, Blank)
+        for model, fate in declared()
+        for rule in fate.rules(occasion)
+        if isinstance(rule, Close | Delete | Blank) and isinstance(rule, kind)
+    ]
+
+
+@cache
+def declared() -> list[tuple[type[SQLModel], Fate]]:
+    """Every table's fate, each before those of the tables that it refers to."""
+    order = schema.metadata().sorted_tables
+    return sorted(fates.DECLARED.items(), key=lambda each: -order.index(_table(each[0])))
+
+
+def _apply_all(tx: Transaction, occasion: Occasion, value: object) -> None:
+    for change in changes(occasion, value):
+        change.apply(tx)
+
+
+def _rows(
+    model: type[SQLModel], rule: Delete | Blank | Close | Cover, occasion: Occasion, value: Any
+) -> ColumnElement[bool]:
+    if not isinstance(rule.rows, str):
+        return rule.rows(value)
+    column = col(getattr(model, rule.rows))
+    if occasion == "user":
+        return column == value
+    return column < value if occasion == "before" else column.in_(value)
+
+
+def _empty(model: type[SQLModel], name: str) -> Any:
+    declaration = model.model_fields[name]
+    return "" if declaration.is_required() else declaration.get_default(call_default_factory=True)
+
+
+def _table(model: type[SQLModel]) -> Table:
+    table: Table = inspect(model, raiseerr=True).local_table
+    return table

@@ -8,6 +8,7 @@ from sqlmodel import Field, SQLModel, col, delete, select
 
 from store.engine.columns import Prose, new_id
 from store.engine.database import Transaction
+from store.fates import Delete, Edit, Fate, Omit, declare
 from store.tables import Conversation, Message
 
 ASKED = "lookup"
@@ -28,6 +29,23 @@ class Lookup(SQLModel, table=True):
     is_answered: bool = False
     answer: Any = Field(default=None, sa_type=JSON, nullable=True)
     error: str = Field(default="", sa_type=Prose)
+
+
+def _erase_all(tx: Transaction, person: str) -> None:
+    tx.exec(delete(Lookup))
+
+
+declare(
+    Lookup,
+    Fate(
+        words="arguments answer error",
+        plain="platform question",
+        # No worker waits for an answer during a purge, and any answer may name the person.
+        user=Edit(_erase_all),
+        before=Delete("asked_at"),
+        export=Omit("It lasts only until it is answered."),
+    ),
+)
 
 
 def ask(tx: Transaction, platform: str, question: str, arguments: list[str]) -> str:

@@ -6,7 +6,9 @@ from datetime import datetime
 from sqlmodel import Field, SQLModel, col, delete, func, select
 
 from store.engine.database import Transaction
+from store.fates import Delete, Fate, Pages, declare
 from store.messages import PostKey
+from store.tables import on_posts_of
 
 
 class OverflowMessage(SQLModel, table=True):
@@ -21,6 +23,20 @@ class OverflowMessage(SQLModel, table=True):
     held_at: datetime
     event: str
     """The `ChatMessage` as JSON. What a purge looks for is repeated in the columns above."""
+
+
+declare(
+    OverflowMessage,
+    Fate(
+        people="author",
+        words="event",
+        plain="platform channel native_id",
+        user=Delete("author"),
+        before=Delete("sent_at"),
+        message=Delete(lambda ids: on_posts_of(OverflowMessage, ids)),
+        export=Pages("held"),
+    ),
+)
 
 
 def add(tx: Transaction, rows: Sequence[OverflowMessage]) -> None:

@@ -3,13 +3,25 @@
 People are stored as `platform:ID`. Every other platform ID is stored as the platform gave it.
 """
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal, get_args
 
-from sqlalchemy import JSON, CheckConstraint, Index, String, UniqueConstraint
-from sqlmodel import Field, SQLModel
+from sqlalchemy import (
+    JSON,
+    CheckConstraint,
+    ColumnElement,
+    Index,
+    String,
+    UniqueConstraint,
+    cast,
+    tuple_,
+)
+from sqlmodel import Field, SQLModel, col, func, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from store.engine.columns import Prose, new_id, partial_index
+from store.fates import Blank, Close, Cover, Delete, Fate, Omit, Pages, declare, impersonal
 from store.run_kinds import CHAT
 
 HOME = "home"
@@ -28,6 +40,9 @@ class AgentIdentity(SQLModel, table=True):
 
     id: str = Field(default_factory=new_id, primary_key=True)
     key: str = Field(unique=True)
+
+
+declare(AgentIdentity, impersonal("key", "It comes from the config."))
 
 
 class Conversation(SQLModel, table=True):
@@ -82,6 +97,23 @@ class Conversation(SQLModel, table=True):
         return (self.audience, HOME) if self.scope == "private" else (self.audience,)
 
 
+def dms_of(person: str) -> SelectOfScalar[str]:
+    return select(Conversation.id).where(Conversation.person == person)
+
+
+declare(
+    Conversation,
+    Fate(
+        people="person",
+        words="title",
+        plain="platform channel thread setting audience scope backlog choices",
+        user=Blank("person", "title choices"),
+        message=Blank("parent_message_id", "title"),
+        export=Pages("conversations"),
+    ),
+)
+
+
 class Message(SQLModel, table=True):
     __table_args__ = (
         Index(None, "conversation_id", "id"),
@@ -131,6 +163,34 @@ class Message(SQLModel, table=True):
     """The channel, native ID and, if known, thread of each message that it links or replies to."""
 
 
+def _has_content() -> ColumnElement[bool]:
+    """Whether anything of a message is left to erase, in its row or in a session."""
+    seen = col(Message.id).in_(select(Sighting.message_id))
+    named = (col(Message.author) != "") | (col(Message.author_name) != "")
+    return col(Message.deleted_at).is_(None) | named | seen
+
+
+declare(
+    Message,
+    Fate(
+        people="author:author_name author_keys author_zone mentioned unnamed",
+        words="text",
+        plain="role link steers cites",
+        user=[
+            Cover("author"),
+            Cover(lambda person: col(Message.conversation_id).in_(dms_of(person))),
+        ],
+        before=Cover(lambda moment: (col(Message.sent_at) < moment) & _has_content()),
+        message=Blank(
+            "id",
+            "text author author_name author_keys author_zone mentioned unnamed pending",
+            lambda tx: {"deleted_at": func.coalesce(Message.deleted_at, tx.now)},
+        ),
+        export=Pages("conversations"),
+    ),
+)
+
+
 class Part(SQLModel, table=True):
     """One post on a platform. Its key makes a redelivered message harmless, for ever."""
 
@@ -148,6 +208,26 @@ class Part(SQLModel, table=True):
     """Of what the bot last made it show."""
     is_file: bool = False
     deleted: bool = False
+
+
+def post_key(model: Any) -> Any:
+    """Return the columns that identify a post, as one value to compare."""
+    return tuple_(model.platform, model.channel, model.native_id)
+
+
+def on_posts_of(model: Any, message_ids: Sequence[int]) -> ColumnElement[bool]:
+    """Whether a row of a table that is keyed by post belongs to one of these messages."""
+    posts = select(*post_key(Part).clauses).where(col(Part.message_id).in_(message_ids))
+    belongs: ColumnElement[bool] = post_key(model).in_(posts)
+    return belongs
+
+
+declare(
+    Part,
+    impersonal(
+        "platform channel native_id thread digest", "It stops a message from being read in again."
+    ),
+)
 
 
 class Attachment(SQLModel, table=True):
@@ -170,6 +250,17 @@ class Attachment(SQLModel, table=True):
     """The name, media type and path of each file that a feature made from it."""
 
 
+declare(
+    Attachment,
+    Fate(
+        words="name text problem replacements",
+        plain="media_type handle path",
+        message=Delete("message_id"),
+        export=Pages("conversations"),
+    ),
+)
+
+
 class Reaction(SQLModel, table=True):
     """Keyed by post, not message, since it may arrive before the post is stored."""
 
@@ -186,6 +277,19 @@ class Reaction(SQLModel, table=True):
     """By the platform's clock, to put its events in order."""
     added_at: datetime
     changed_at: datetime = Field(index=True)
+
+
+declare(
+    Reaction,
+    Fate(
+        people="actor:actor_name",
+        plain="platform channel native_id emoji variant",
+        user=Delete("actor"),
+        before=Delete("changed_at"),
+        message=Delete(lambda ids: on_posts_of(Reaction, ids)),
+        export=Pages("conversations"),
+    ),
+)
 
 
 class Session(SQLModel, table=True):
@@ -219,6 +323,21 @@ class Session(SQLModel, table=True):
     archived_at: datetime | None = None
 
 
+declare(
+    Session,
+    Fate(
+        words="instructions told_instructions directory",
+        plain="runtime model machine audience toolset native_id",
+        session=Blank(
+            "id",
+            "native_id instructions told_instructions directory",
+            lambda tx: {"archived_at": func.coalesce(Session.archived_at, tx.now)},
+        ),
+        export=Omit("It is a runtime's working state."),
+    ),
+)
+
+
 class ToolList(SQLModel, table=True):
     """Tools exactly as a session was sent them. Sessions that had the same list share a row."""
 
@@ -228,12 +347,25 @@ class ToolList(SQLModel, table=True):
     specs: list[dict[str, Any]] = Field(sa_type=JSON)
 
 
+declare(ToolList, impersonal("digest specs", "It describes tools."))
+
+
 class TranscriptEntry(SQLModel, table=True):
     __tablename__ = "transcript_entry"
 
     id: int = Field(default=None, primary_key=True)
     session_id: str = Field(foreign_key="session.id", index=True)
     entry: str = Field(sa_type=Prose)
+
+
+declare(
+    TranscriptEntry,
+    Fate(
+        words="entry",
+        session=Delete("session_id"),
+        export=Omit("It is a runtime's working state."),
+    ),
+)
 
 
 class Sighting(SQLModel, table=True):
@@ -245,6 +377,15 @@ class Sighting(SQLModel, table=True):
     session_id: str = Field(foreign_key="session.id", primary_key=True)
     withdrawn: bool = False
     """The message has been deleted, and the session not yet told."""
+
+
+declare(
+    Sighting,
+    Fate(
+        session=Delete("session_id"),
+        export=Omit("It holds only IDs."),
+    ),
+)
 
 
 class Run(SQLModel, table=True):
@@ -322,6 +463,40 @@ class Run(SQLModel, table=True):
         return self.slot is not None
 
 
+def runs_for(person: str) -> SelectOfScalar[str]:
+    """Select the runs that a person asked for, alone or in a batch with others."""
+    answering = select(Message.run_id).where(Message.author == person)
+    return select(Run.id).where((col(Run.requester) == person) | col(Run.id).in_(answering))
+
+
+declare(
+    Run,
+    Fate(
+        people="requester:requester_name",
+        words="task activity detail postscripts",
+        quotes="held_by stopped_by cause",
+        plain="kind state source claim machine",
+        user=[
+            Cover("requester"),
+            Cover(lambda person: col(Run.conversation_id).in_(dms_of(person))),
+            Blank(lambda person: col(Run.conversation_id).in_(dms_of(person)), "cause"),
+            Blank("requester", "task requester requester_name", lambda tx: {"retried": True}),
+        ],
+        before=[Cover("queued_at"), Blank("ended_at", "cause")],
+        run=[
+            # Without its task, it cannot be retried.
+            Blank(
+                lambda ids: col(Run.id).in_(ids) & (col(Run.task) != ""),
+                "task",
+                lambda tx: {"retried": True},
+            ),
+            Blank("id", "activity detail postscripts"),
+        ],
+        export=Omit("What it said is among the messages."),
+    ),
+)
+
+
 class ToolUse(SQLModel, table=True):
     __tablename__ = "tool_use"
 
@@ -331,6 +506,16 @@ class ToolUse(SQLModel, table=True):
     input: str = Field(sa_type=Prose)
     output: str = Field(sa_type=Prose)
     failed: bool = False
+
+
+declare(
+    ToolUse,
+    Fate(
+        words="name input output",
+        run=Delete("run_id"),
+        export=Omit("It is a run's working state."),
+    ),
+)
 
 
 class Card(SQLModel, table=True):
@@ -352,6 +537,18 @@ class Card(SQLModel, table=True):
     verdict: str = Field(default="", sa_type=Prose)
     """Who or what closed it, in words for the chat."""
     created_at: datetime = Field(default=None)
+
+
+declare(
+    Card,
+    Fate(
+        people="deciders",
+        words="title details options answer verdict",
+        plain="kind always state",
+        run=Delete("run_id"),
+        export=Omit("It is a run's working state."),
+    ),
+)
 
 
 class Delivery(SQLModel, table=True):
@@ -390,6 +587,43 @@ class Delivery(SQLModel, table=True):
     """A send that may have reached the platform without being recorded."""
 
 
+def _with_payload() -> ColumnElement[bool]:
+    return cast(Delivery.payload, String) != "{}"
+
+
+declare(
+    Delivery,
+    Fate(
+        people="person",
+        quotes="payload attempt error",
+        plain="subject subject_id lane state",
+        user=Close(
+            lambda person: (
+                _with_payload()
+                & (
+                    (col(Delivery.person) == person)
+                    | col(Delivery.conversation_id).in_(dms_of(person))
+                )
+            )
+        ),
+        before=Close(
+            lambda moment: (
+                _with_payload()
+                & (col(Delivery.wanted_at) < moment)
+                & (col(Delivery.state) != "due")
+            )
+        ),
+        message=Close("message_id"),
+        run=Close(
+            lambda ids: col(Delivery.subject_id).in_(
+                select(Card.id).where(col(Card.run_id).in_(ids))
+            )
+        ),
+        export=Omit("It is a copy of what the chat shows."),
+    ),
+)
+
+
 class Cursor(SQLModel, table=True):
     """How far a channel's history has been read. The empty channel stands for all DMs."""
 
@@ -401,8 +635,17 @@ class Cursor(SQLModel, table=True):
     readable: bool = False
 
 
+declare(Cursor, impersonal("platform channel", "It says how far a channel has been read."))
+
+
 class Receipt(SQLModel, table=True):
     """Something that must happen only once has happened."""
 
     key: str = Field(primary_key=True)
     at: datetime
+
+
+declare(
+    Receipt,
+    impersonal("key", "Its keys hold only IDs and digests, and stop things from happening twice."),
+)

@@ -6,6 +6,7 @@ from sqlmodel import Field, SQLModel, select
 
 from store.engine.database import Transaction
 from store.engine.prepared import by_key
+from store.fates import Delete, Fate, Omit, declare
 
 
 class Tally(SQLModel, table=True):
@@ -14,6 +15,18 @@ class Tally(SQLModel, table=True):
     times: int
     ends_at: datetime
     """From this moment it counts from zero again."""
+
+
+declare(
+    Tally,
+    Fate(
+        people="person",
+        plain="subject",
+        user=Delete("person"),
+        before=Delete("ends_at"),
+        export=Omit("It is a count against a limit."),
+    ),
+)
 
 
 def times(tx: Transaction, person: str, subject: str) -> int:

@@ -1,6 +1,7 @@
 """A backup is a ZIP file: the database as SQLite, whatever it runs on, and the attachments."""
 
 import os
+import re
 import zlib
 from datetime import UTC, datetime
 from pathlib import Path
@@ -71,9 +72,9 @@ def kept(config: Config) -> set[Path]:
     return set((config.data_dir / FOLDER).glob("[!.]*"))
 
 
-def from_upgrades(config: Config) -> set[Path]:
-    """List the backups that `before_migration` has made."""
-    return set((config.data_dir / FOLDER).glob("*-format-*.zip"))
+def made_by_roost(config: Config) -> set[Path]:
+    """List the copies that have a name from `unused_name`: those before upgrades and restores."""
+    return {path for path in kept(config) if re.match(r"\d{8}-\d{6}-\d{6}-", path.name)}
 
 
 def before_migration(config: Config, database: Database, old_format: str) -> Path:

@@ -112,14 +112,9 @@ def purge(
         # Check that there is data: with the wrong config, a writer would create an empty database.
         with open_database(config, Clock(), read_only=True, older_too=True):
             pass
-        earlier_backups = backups.from_upgrades(config)
         with open_database(config, Clock()) as database:
-            upgrade_backups = backups.from_upgrades(config) - earlier_backups
             left = asyncio.run(purging.purge(config, database, target, agree))
         typer.echo("Erased. The chat platform's own copies are untouched.")
-        for file in upgrade_backups:
-            file.unlink()
-            typer.echo("The data was upgraded first. That upgrade's backup is erased too.")
         if left.machines:
             typer.echo(f"Session files remain on these machines: {', '.join(left.machines)}.")
         for copy in left.copies:

@@ -9,6 +9,7 @@ from sqlmodel import Field, SQLModel, col, func, select
 
 from store.engine.columns import Prose, new_id
 from store.engine.database import Transaction
+from store.fates import Blank, Edit, Fate, Pages, declare
 from store.tables import Conversation, Run
 
 SCHEDULES = "schedules"
@@ -59,6 +60,33 @@ class Automation(SQLModel, table=True):
     resumed_at: datetime
     """Failures before this moment no longer count against it."""
     deleted_at: datetime | None = None
+
+
+def _stop_notifying(tx: Transaction, person: str) -> None:
+    for automation in tx.exec(select(Automation)).all():
+        automation.notify = [each for each in automation.notify if each[0] != person]
+
+
+declare(
+    Automation,
+    Fate(
+        people="author:author_name sender:sender_name author_keys notify",
+        words="name prompt words when",
+        quotes="paused",
+        plain="to_id schedule trigger secret",
+        user=[
+            Blank(
+                "author",
+                "name prompt words when secret author author_name author_keys notify next_due_at",
+                lambda tx: {"deleted_at": tx.now},
+            ),
+            Blank("sender", "sender_name"),
+            Edit(_stop_notifying),
+        ],
+        before=Blank("deleted_at", "name prompt words when"),
+        export=Pages("automations"),
+    ),
+)
 
 
 def get(tx: Transaction, id: str) -> Automation:
@@ -114,11 +142,3 @@ def history(
     if until:
         mine = mine.where(Run.queued_at <= until)
     return tx.exec(mine.order_by(col(Run.queued_at).desc()).limit(limit)).all()
-
-
-def erase_mentions(tx: Transaction, person: str) -> None:
-    """Take a person's name out of the automations that notify them or wait for their messages."""
-    for automation in tx.exec(select(Automation)).all():
-        automation.notify = [each for each in automation.notify if each[0] != person]
-        if automation.sender == person:
-            automation.sender_name = ""

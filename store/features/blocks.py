@@ -8,6 +8,7 @@ from sqlmodel import Field, SQLModel, col, select
 from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.engine.prepared import by_key
+from store.fates import Blank, Fate, Keep, Pages, declare
 
 
 class BlockedPerson(SQLModel, table=True):
@@ -21,6 +22,18 @@ class BlockedPerson(SQLModel, table=True):
     @property
     def label(self) -> str:
         return self.name or self.person
+
+
+declare(
+    BlockedPerson,
+    Fate(
+        people="person:name",
+        # The block itself stays, so that a purge lifts none.
+        user=Blank("person", "name"),
+        before=Keep("It holds until it is lifted."),
+        export=Pages("blocked"),
+    ),
+)
 
 
 def find(tx: Transaction, agent_id: str, person: str) -> BlockedPerson | None:
@@ -39,9 +52,3 @@ def add(tx: Transaction, agent_id: str, person: str, name: str) -> None:
 
 def lift(tx: Transaction, block: BlockedPerson) -> None:
     tx.delete(block)
-
-
-def erase_name(tx: Transaction, person: str) -> None:
-    """Take a person's name off their blocks. The blocks stay, so that a purge lifts none."""
-    for block in tx.exec(select(BlockedPerson).where(BlockedPerson.person == person)).all():
-        block.name = ""

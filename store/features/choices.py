@@ -7,6 +7,7 @@ from sqlalchemy import JSON
 from sqlmodel import Field, SQLModel, col, select
 
 from store.engine.database import Transaction
+from store.fates import declare, impersonal
 from store.tables import Conversation, Session
 
 
@@ -20,6 +21,9 @@ class Catalogue(SQLModel, table=True):
     models: dict[str, list[str]] = Field(default_factory=dict, sa_type=JSON)
     """Each model's efforts."""
     asked_at: datetime
+
+
+declare(Catalogue, impersonal("runtime machine models", "It lists models."))
 
 
 def catalogue(

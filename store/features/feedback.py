@@ -10,6 +10,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
+from store.fates import Delete, Fate, Pages, declare
 from store.reactions import AGENT
 from store.run_kinds import REFLECTION
 from store.tables import Conversation, Message, Part, Reaction, Run
@@ -34,6 +35,18 @@ class Comment(SQLModel, table=True):
     shared: bool = False
     """The home audience may read it: it was about a home's answer, or its author agreed."""
     changed_at: datetime
+
+
+declare(
+    Comment,
+    Fate(
+        people="person:person_name",
+        words="text exchange",
+        user=Delete("person"),
+        message=[Delete("answer_id"), Delete("question_id")],
+        export=Pages("feedback"),
+    ),
+)
 
 
 class Vote(NamedTuple):

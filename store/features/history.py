@@ -9,6 +9,8 @@ from sqlmodel import Field, SQLModel, col, select
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
+from store.fates import Delete, Fate, Keep, Omit, declare, impersonal
+from store.tables import dms_of
 
 
 class HistoryImport(SQLModel, table=True):
@@ -33,6 +35,12 @@ class HistoryImport(SQLModel, table=True):
         return self.threads == []
 
 
+declare(
+    HistoryImport,
+    impersonal("channel threads next_page problem", "It says how far a channel has been read."),
+)
+
+
 class KnownName(SQLModel, table=True):
     """The name of a channel or an owner that the config lists, as `platform:ID`."""
 
@@ -41,6 +49,17 @@ class KnownName(SQLModel, table=True):
     id: str = Field(primary_key=True)
     is_channel: bool
     name: str = Field(sa_type=Prose)
+
+
+declare(
+    KnownName,
+    Fate(
+        people="id:name",
+        user=Delete("id"),
+        before=Keep("It is a current name."),
+        export=Omit("The platform has it."),
+    ),
+)
 
 
 class ChannelAccess(SQLModel, table=True):
@@ -52,6 +71,17 @@ class ChannelAccess(SQLModel, table=True):
     channels: list[str] = Field(default=[], sa_type=JSON)
     run_id: str
     checked_at: datetime
+
+
+declare(
+    ChannelAccess,
+    Fate(
+        plain="channels run_id",
+        user=Delete(lambda person: col(ChannelAccess.conversation_id).in_(dms_of(person))),
+        before=Keep("Each run replaces it."),
+        export=Omit("The platform has it."),
+    ),
+)
 
 
 def find_import(tx: Transaction, channel: str) -> HistoryImport | None:
@@ -88,11 +118,6 @@ def known_name(tx: Transaction, id: str) -> str:
 
 def set_name(tx: Transaction, id: str, name: str, *, is_channel: bool) -> None:
     tx.merge(KnownName(id=id, is_channel=is_channel, name=name))
-
-
-def forget_name(tx: Transaction, id: str) -> None:
-    if known := tx.get(KnownName, id):
-        tx.delete(known)
 
 
 def access_of(tx: Transaction, conversation_id: str) -> ChannelAccess | None:

@@ -14,6 +14,7 @@ from store import conversations, messages
 from store.conversations import Reach
 from store.engine.columns import Prose, new_id
 from store.engine.database import Transaction
+from store.fates import Fate, Keep, Omit, declare
 from store.search import indexes
 from store.search.finding import Bounds
 from store.search.scores import Entry, Scorer, rarity
@@ -37,6 +38,17 @@ class Document(SQLModel, table=True):
     """Why it could not be read."""
 
 
+declare(
+    Document,
+    Fate(
+        words="name problem",
+        plain="version",
+        message=Keep("The database deletes it with its attachment."),
+        export=Omit("It indexes an attachment, or a file of the operator's."),
+    ),
+)
+
+
 class Passage(SQLModel, table=True):
     id: int = Field(default=None, primary_key=True)
     document_id: str = Field(foreign_key="document.id", ondelete="CASCADE", index=True)
@@ -44,6 +56,16 @@ class Passage(SQLModel, table=True):
     start: int
     """How many of the document's characters come before it."""
     text: str = Field(sa_type=Prose)
+
+
+declare(
+    Passage,
+    Fate(
+        words="heading text",
+        message=Keep("The database deletes it with its document."),
+        export=Omit("It is a copy of part of a document."),
+    ),
+)
 
 
 class Excerpt(NamedTuple):

@@ -5,11 +5,13 @@ from datetime import datetime
 from hashlib import sha256
 
 from sqlalchemy import JSON
-from sqlmodel import Field, SQLModel, col, func, select
+from sqlmodel import Field, SQLModel, col, delete, func, select, update
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
-from store.tables import Conversation, Message, Run
+from store.fates import Edit, Fate, Keep, Records, declare
+from store.features.choices import Catalogue
+from store.tables import Conversation, Message, Run, Session
 
 TOKENS = "machine_tokens"
 """The topic for machines whose token has been revoked or replaced."""
@@ -39,6 +41,35 @@ class Machine(SQLModel, table=True):
     def users(self) -> list[str]:
         """Everyone who may run on it and approve there."""
         return [self.lender, *self.named]
+
+
+def _erase_person(tx: Transaction, person: str) -> None:
+    """Delete a person's machines, and take them off other people's."""
+    for machine in tx.exec(select(Machine)).all():
+        if machine.lender != person:
+            machine.named = {id: name for id, name in machine.named.items() if id != person}
+            continue
+        # All choices go: a mode or folder that was meant for this machine must apply on no other.
+        chose_it = col(Conversation.choices)["machine"].as_string() == machine.name
+        for conversation in tx.exec(select(Conversation).where(chose_it)).all():
+            conversation.choices = {}
+        for model in (Session, Run):
+            tx.exec(update(model).filter_by(machine=machine.name).values(machine=None))
+        tx.exec(delete(Catalogue).filter_by(machine=machine.name))
+        tx.delete(machine)
+
+
+declare(
+    Machine,
+    Fate(
+        people="lender:lender_name named",
+        words="name directories",
+        plain="token_hash runtimes",
+        user=Edit(_erase_person),
+        before=Keep("It is lent until it is revoked."),
+        export=Records("machines", "name lender lender_name named runtimes directories seen_at"),
+    ),
+)
 
 
 def find(tx: Transaction, name: str) -> Machine | None:

@@ -9,6 +9,7 @@ from sqlmodel import Field, SQLModel, select
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
+from store.fates import Delete, Fate, Keep, Omit, Records, declare, impersonal
 
 CHECKS = "mcp_checks"
 """The topic for servers that should be checked now. The ID is `AGENT_ID SERVER`."""
@@ -28,6 +29,9 @@ class McpListing(SQLModel, table=True):
     problem: str | None = None
 
 
+declare(McpListing, impersonal("server settings tools problem", "It describes a server's tools."))
+
+
 class McpSignIn(SQLModel, table=True):
     """An owner's OAuth sign-in to a server. It is a secret, and no part of an export."""
 
@@ -44,6 +48,18 @@ class McpSignIn(SQLModel, table=True):
     person_name: str = Field(sa_type=Prose)
 
 
+declare(
+    McpSignIn,
+    Fate(
+        people="person:person_name",
+        plain="server address client tokens",
+        user=Delete("person"),
+        before=Keep("It is in use."),
+        export=Omit("It is a secret."),
+    ),
+)
+
+
 class McpAllowance(SQLModel, table=True):
     """An owner's Always allow for one tool."""
 
@@ -57,6 +73,18 @@ class McpAllowance(SQLModel, table=True):
     person: str
     person_name: str = Field(sa_type=Prose)
     allowed_at: datetime
+
+
+declare(
+    McpAllowance,
+    Fate(
+        people="person:person_name",
+        plain="server tool address",
+        user=Delete("person"),
+        before=Keep("It holds until it is taken back."),
+        export=Records("allowed-tools", "server tool person person_name allowed_at"),
+    ),
+)
 
 
 def listing(tx: Transaction, agent_id: str, server: str) -> McpListing | None:
@@ -117,13 +145,3 @@ def forget_other_addresses(tx: Transaction, agent_id: str, addresses: dict[str, 
     for row in rows:
         if addresses.get(row.server) != row.address:
             tx.delete(row)
-
-
-def erase_person(tx: Transaction, person: str) -> None:
-    """Delete a person's sign-ins, and the allowances that they gave."""
-    rows: list[McpSignIn | McpAllowance] = [
-        *tx.exec(select(McpSignIn).filter_by(person=person)),
-        *tx.exec(select(McpAllowance).filter_by(person=person)),
-    ]
-    for row in rows:
-        tx.delete(row)

@@ -4,13 +4,14 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from sqlalchemy import BindParameter, Index, bindparam
-from sqlmodel import Field, SQLModel, col, select
+from sqlmodel import Field, SQLModel, col, delete, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
-from store.tables import HOME
+from store.fates import Delete, Edit, Fate, Pages, declare
+from store.tables import HOME, Conversation, runs_for
 
 
 class Memory(SQLModel, table=True):
@@ -27,6 +28,31 @@ class Memory(SQLModel, table=True):
     """Only a home fact stays as a row once forgotten, so that reflection cannot bring it back."""
     overruled: bool = False
     """A person had it forgotten or brought it back, and reflection must leave it so."""
+
+
+def _erase_forgotten(tx: Transaction, person: str) -> None:
+    """Delete every forgotten fact, since its row no longer says who had it saved."""
+    tx.exec(delete(Memory).where(col(Memory.forgotten)))
+
+
+declare(
+    Memory,
+    Fate(
+        words="text",
+        plain="audience run_id",
+        user=[
+            Delete(lambda person: col(Memory.run_id).in_(runs_for(person))),
+            Delete(
+                lambda person: col(Memory.audience).in_(
+                    select(Conversation.audience).where(Conversation.person == person)
+                )
+            ),
+            Edit(_erase_forgotten),
+        ],
+        before=Delete(lambda moment: (col(Memory.saved_at) < moment) & col(Memory.forgotten)),
+        export=Pages("memory"),
+    ),
+)
 
 
 def _newest_first(

@@ -14,6 +14,7 @@ from sqlmodel import Field, SQLModel, col, delete, func, select
 from store.engine.columns import Prose, new_id
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
+from store.fates import Blank, Delete, Fate, Keep, Omit, Pages, Records, declare, impersonal
 
 NOTE = "note"
 """The topic for agents whose note has a new revision."""
@@ -36,6 +37,19 @@ class NoteRevision(SQLModel, table=True):
     saved_at: datetime
 
 
+declare(
+    NoteRevision,
+    Fate(
+        people="author:author_name",
+        shared="summary",
+        plain="source",
+        user=Blank("author", "author author_name"),
+        before=Keep("A purge selects old revisions one by one, to spare the newest."),
+        export=Pages("note"),
+    ),
+)
+
+
 class NoteContent(SQLModel, table=True):
     """A revision's text. It has its own table, so that listing the history loads no text."""
 
@@ -45,6 +59,17 @@ class NoteContent(SQLModel, table=True):
     number: int = Field(primary_key=True)
     instructions: str = Field(sa_type=Prose)
     blocks: str = Field(sa_type=Prose)
+
+
+declare(
+    NoteContent,
+    Fate(
+        shared="instructions blocks",
+        user=Keep("The note is the team's."),
+        before=Keep("It goes with its revision."),
+        export=Pages("note"),
+    ),
+)
 
 
 class NoteRequest(SQLModel, table=True):
@@ -58,6 +83,18 @@ class NoteRequest(SQLModel, table=True):
     result: dict[str, Any] = Field(sa_type=JSON)
 
 
+declare(
+    NoteRequest,
+    Fate(
+        quotes="result",
+        plain="digest",
+        user=Keep("It stops a write from being made twice."),
+        before=Keep("It stops a write from being made twice."),
+        export=Omit("The revision that it made is exported."),
+    ),
+)
+
+
 class NoteToken(SQLModel, table=True):
     """Proof that a run has read a revision."""
 
@@ -67,6 +104,9 @@ class NoteToken(SQLModel, table=True):
     run_id: str
     revision: int
     expires_at: datetime
+
+
+declare(NoteToken, impersonal("run_id", "It holds only IDs."))
 
 
 class NoteDraft(SQLModel, table=True):
@@ -87,6 +127,20 @@ class NoteDraft(SQLModel, table=True):
     kept_at: datetime
 
 
+declare(
+    NoteDraft,
+    Fate(
+        people="author",
+        words="text edited",
+        quotes="reason",
+        shared="base",
+        user=Delete("author"),
+        before=Delete("kept_at"),
+        export=Records("drafts", "author text reason kept_at"),
+    ),
+)
+
+
 class NoteView(SQLModel, table=True):
     """The block numbers that one person was last shown."""
 
@@ -96,6 +150,18 @@ class NoteView(SQLModel, table=True):
     person: str = Field(primary_key=True)
     handles: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
     """For each number, the block that this person last saw beside it."""
+
+
+declare(
+    NoteView,
+    Fate(
+        people="person",
+        plain="handles",
+        user=Delete("person"),
+        before=Keep("It holds only IDs."),
+        export=Omit("It holds only IDs."),
+    ),
+)
 
 
 class NoteMirror(SQLModel, table=True):
@@ -110,6 +176,18 @@ class NoteMirror(SQLModel, table=True):
     """The revision last handed to the outbox. Zero while no pinned message is wanted."""
     canvas: str | None = Field(default=None, sa_type=Prose)
     """The state of its sync, as JSON text."""
+
+
+declare(
+    NoteMirror,
+    Fate(
+        shared="canvas",
+        plain="platform channel",
+        user=Keep("The note is the team's."),
+        before=Keep("It follows the newest revision."),
+        export=Omit("It is a copy of the note."),
+    ),
+)
 
 
 def newest_number(tx: Transaction, agent_id: str) -> int:

@@ -9,6 +9,7 @@ from sqlmodel import Field, SQLModel, col, select
 
 from store import messages, reactions
 from store.engine.database import Transaction
+from store.fates import declare, impersonal
 from store.run_kinds import REFLECTION
 from store.tables import HOME, Message, Run, RunState
 
@@ -21,6 +22,9 @@ class ReflectionSchedule(SQLModel, table=True):
     """The config that `schedule` was made from."""
     schedule: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
     next_due_at: datetime | None = None
+
+
+declare(ReflectionSchedule, impersonal("setting schedule", "It comes from the config."))
 
 
 def schedule_of(tx: Transaction, agent_id: str) -> ReflectionSchedule:

@@ -9,6 +9,7 @@ from sqlmodel import Field, SQLModel, col, func, or_, select
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
+from store.fates import Delete, Edit, Fate, Keep, Pages, declare
 
 REMINDERS = "reminders"
 """The topic for agents whose next reminder may have changed."""
@@ -37,6 +38,25 @@ class Reminder(SQLModel, table=True):
         return any(id == person for id, _ in self.people)
 
 
+def _leave_out_of_all(tx: Transaction, person: str) -> None:
+    for reminder in tx.exec(select(Reminder)).all():
+        if reminder.notifies(person):
+            leave_out(tx, reminder, person)
+
+
+declare(
+    Reminder,
+    Fate(
+        people="author:author_name people",
+        words="text",
+        plain="link schedule",
+        user=[Delete("author"), Edit(_leave_out_of_all)],
+        before=Keep("It is still to come."),
+        export=Pages("reminders"),
+    ),
+)
+
+
 def find(tx: Transaction, id: int) -> Reminder | None:
     return tx.get(Reminder, id)
 
@@ -61,15 +81,6 @@ def leave_out(tx: Transaction, reminder: Reminder, person: str) -> None:
     reminder.people = [each for each in reminder.people if each[0] != person]
     if not reminder.people:
         remove(tx, reminder)
-
-
-def erase_person(tx: Transaction, person: str) -> None:
-    """Remove a person's reminders, and take them out of other people's."""
-    for reminder in tx.exec(select(Reminder)).all():
-        if reminder.author == person:
-            remove(tx, reminder)
-        elif reminder.notifies(person):
-            leave_out(tx, reminder, person)
 
 
 def coming(tx: Transaction, agent_id: str) -> Sequence[Reminder]:

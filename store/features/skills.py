@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import bindparam
-from sqlmodel import Field, SQLModel, col, func, select
+from sqlalchemy import ColumnElement, bindparam
+from sqlalchemy.orm import aliased
+from sqlmodel import Field, SQLModel, col, delete, func, select
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
+from store.fates import Blank, Delete, Edit, Fate, Omit, Pages, declare
 
 UPLOADS = "skill uploads"
 """The topic for uploads that wait to be read."""
@@ -27,6 +29,42 @@ class SkillChange(SQLModel, table=True):
     made_at: datetime
 
 
+def _is_replaced() -> ColumnElement[bool]:
+    later = aliased(SkillChange)
+    same = select(later).where(
+        later.agent_id == SkillChange.agent_id, later.name == SkillChange.name
+    )
+    return same.where(later.number > SkillChange.number).exists()
+
+
+def _erase_bare_removals(tx: Transaction, person: str) -> None:
+    """Delete the removals of skills of which nothing is left but the name."""
+    saved = aliased(SkillChange)
+    same = select(saved).where(
+        saved.agent_id == SkillChange.agent_id, saved.name == SkillChange.name
+    )
+    tx.exec(delete(SkillChange).where(~same.where(saved.text != "").exists()))
+
+
+declare(
+    SkillChange,
+    Fate(
+        people="author:author_name",
+        words="name text",
+        user=[
+            # Their removals stay, or the skills would come back.
+            Delete(
+                lambda person: (col(SkillChange.author) == person) & (col(SkillChange.text) != "")
+            ),
+            Blank("author", "author author_name"),
+            Edit(_erase_bare_removals),
+        ],
+        before=Delete(lambda moment: (col(SkillChange.made_at) < moment) & _is_replaced()),
+        export=Pages("skills"),
+    ),
+)
+
+
 class SkillUpload(SQLModel, table=True):
     """A SKILL.md that an owner has posted, until it has been downloaded and read."""
 
@@ -34,6 +72,16 @@ class SkillUpload(SQLModel, table=True):
 
     attachment_id: str = Field(primary_key=True)
     message_id: int = Field(foreign_key="message.id")
+
+
+declare(
+    SkillUpload,
+    Fate(
+        plain="attachment_id",
+        message=Delete("message_id"),
+        export=Omit("It holds only IDs."),
+    ),
+)
 
 
 def append(tx: Transaction, change: SkillChange) -> SkillChange:

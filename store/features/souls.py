@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import BindParameter, String, bindparam
+from sqlalchemy import BindParameter, ColumnElement, String, bindparam
+from sqlalchemy.orm import aliased
 from sqlmodel import Field, SQLModel, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
+from store.fates import Delete, Fate, Keep, Pages, declare
 
 Source = Literal["chat", "reflection", "edit", "undo", "config"]
 
@@ -30,6 +32,25 @@ class SoulChange(SQLModel, table=True):
     """The config's `purpose` at the time, so that a later one is noticed."""
     made_at: datetime
     undone_by: str | None = Field(default=None, sa_type=Prose)
+
+
+def _is_superseded() -> ColumnElement[bool]:
+    later = aliased(SoulChange)
+    same = select(later).where(later.agent_id == SoulChange.agent_id)
+    return same.where(later.revision > SoulChange.revision).exists()
+
+
+declare(
+    SoulChange,
+    Fate(
+        quotes="author_name undone_by",
+        shared="reason before after",
+        plain="source run_id purpose",
+        user=Keep("The soul is the team's."),
+        before=Delete(lambda moment: (col(SoulChange.made_at) < moment) & _is_superseded()),
+        export=Pages("soul"),
+    ),
+)
 
 
 def _newest_first(agent_id: str | BindParameter[str]) -> SelectOfScalar[SoulChange]:

@@ -10,6 +10,7 @@ from sqlmodel import Field, SQLModel, col, select
 
 from store.engine.columns import Prose, new_id
 from store.engine.database import Transaction
+from store.fates import Blank, Fate, Omit, declare
 from store.tables import Run
 
 
@@ -28,6 +29,18 @@ class Task(SQLModel, table=True):
     post_id: int = Field(foreign_key="message.id")
     """The post in the delegate's home that the task's thread hangs from."""
     branch: str | None = Field(default=None, sa_type=Prose)
+
+
+declare(
+    Task,
+    Fate(
+        words="request_id branch",
+        plain="digest",
+        # A model names a task after what it is about.
+        message=Blank("post_id", "branch", lambda tx: {"request_id": Task.id}),
+        export=Omit("Its post and its thread are among the messages."),
+    ),
+)
 
 
 def add(tx: Transaction, task: Task) -> None:

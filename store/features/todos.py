@@ -12,6 +12,7 @@ from sqlmodel import Field, SQLModel, col, func, select
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
+from store.fates import Blank, Fate, Keep, Pages, declare
 
 DUE = "todo_due"
 """The topic for agents whose next due notice may have moved."""
@@ -32,6 +33,18 @@ class Todo(SQLModel, table=True):
     """The home conversation that it was last assigned or dated in."""
     post_id: int | None = None
     """The message that its thread hangs from."""
+
+
+declare(
+    Todo,
+    Fate(
+        people="owner:owner_name",
+        plain="block_id home_id",
+        user=Blank("owner", "owner owner_name"),
+        before=Keep("It is part of the note as it stands."),
+        export=Pages("note"),
+    ),
+)
 
 
 def track(tx: Transaction, agent_id: str, block_ids: Sequence[str]) -> None:

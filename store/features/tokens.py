@@ -9,6 +9,7 @@ from sqlmodel import Field, SQLModel, col, select
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
+from store.fates import Delete, Fate, Keep, Omit, declare
 
 PREFIX = "roost_pt_"
 
@@ -23,6 +24,18 @@ class PersonalToken(SQLModel, table=True):
     person_name: str = Field(sa_type=Prose)
     digest: str = Field(unique=True)
     made_at: datetime
+
+
+declare(
+    PersonalToken,
+    Fate(
+        people="person:person_name",
+        plain="digest",
+        user=Delete("person"),
+        before=Keep("It works until it is revoked."),
+        export=Omit("It is a secret."),
+    ),
+)
 
 
 def issue(tx: Transaction, agent_id: str, person: str, person_name: str) -> str:

@@ -9,6 +9,7 @@ from sqlmodel import Field, SQLModel, col, delete, or_, select, update
 from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
+from store.fates import Blank, Delete, Fate, Omit, declare
 from store.features.automations import SCHEDULES, Automation
 from store.run_kinds import TRIGGER
 from store.tables import Conversation, Run
@@ -28,6 +29,23 @@ class TriggerEvent(SQLModel, table=True):
     received_at: datetime
     batch: str | None = None
     """Shared by the events of one run. None while it waits for one."""
+
+
+declare(
+    TriggerEvent,
+    Fate(
+        words="body",
+        plain="key batch",
+        user=Delete(
+            lambda person: col(TriggerEvent.automation_id).in_(
+                select(Automation.id).where(Automation.author == person)
+            )
+        ),
+        # Its key stays, so that it never runs again.
+        before=Blank("received_at", "body"),
+        export=Omit("It is kept only until a run has dealt with it."),
+    ),
+)
 
 
 def add(tx: Transaction, automation: Automation, event: TriggerEvent) -> None:
@@ -101,15 +119,3 @@ def is_reply_to_triggered_run(
     places = [conversation.id, conversation.parent_id]
     near = select(Run.id).where(col(Run.conversation_id).in_(places), Run.kind == TRIGGER)
     return tx.exec(near.where(or_(*signs)).limit(1)).first() is not None
-
-
-def erase_older(tx: Transaction, moment: datetime) -> None:
-    """Erase the bodies of old events. Their keys stay, so that none of them runs again."""
-    old = update(TriggerEvent).where(col(TriggerEvent.received_at) < moment)
-    tx.exec(old.values(body=""))
-
-
-def erase_person(tx: Transaction, author: str) -> None:
-    """Remove the events of a person's automations."""
-    theirs = select(Automation.id).where(Automation.author == author)
-    tx.exec(delete(TriggerEvent).where(col(TriggerEvent.automation_id).in_(theirs)))

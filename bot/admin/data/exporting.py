@@ -3,9 +3,8 @@
 import json
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +26,14 @@ from store import erasure, messages, reactions
 from store.engine import scratch, snapshots
 from store.engine.database import Database, Transaction
 from store.engine.sqlite import open_sqlite
+from store.fates import Pages, Records
 from store.features import blocks, notes, skills
 from store.features.automations import Automation
 from store.features.feedback import Comment
 from store.features.memories import Memory
 from store.features.reminders import Reminder
 from store.features.souls import SoulChange
+from store.overflow import OverflowMessage
 from store.tables import AgentIdentity, Attachment, Conversation, Message
 
 Record = dict[str, Any]
@@ -56,8 +57,9 @@ def export(database: Database, config: Config, folder: Path) -> int:
     with scratch.folder(folder, config.data_dir) as unfinished:
         with _in_newest_format(database, unfinished) as current, current.reading() as tx:
             written = _agents(tx, config, unfinished)
-        for agent_folder in [path for path in unfinished.iterdir() if path.is_dir()]:
-            agent_folder.rename(folder / agent_folder.name)
+        for path in list(unfinished.iterdir()):
+            if path.is_dir() or path.suffix in (".md", ".json"):
+                path.rename(folder / path.name)
     return written
 
 
@@ -76,23 +78,46 @@ def _in_newest_format(database: Database, folder: Path) -> Iterator[Database]:
 
 def _agents(tx: Transaction, config: Config, folder: Path) -> int:
     written = 0
+    declared = [fate.export for _, fate in erasure.declared()]
+    _held(tx, folder)
+    _records(tx, folder)
     for known in snapshots.every(tx, AgentIdentity):
         settings = config.agents.get(known.key) or AgentConfig(name=known.key)
         agent = Agent(known.id, known.key, settings, tx.now)
         own = folder / _file_name(known.key)
-        _soul(tx, agent, own)
-        _note(tx, agent, own)
-        _memory(tx, agent, own)
-        _skills(tx, agent, own)
-        _feedback(tx, agent, own)
-        _automations(tx, agent, own)
-        _reminders(tx, agent, own)
-        _blocked(tx, agent, own)
+        for name in dict.fromkeys(each.writer for each in declared if isinstance(each, Pages)):
+            if name not in WRITTEN_APART:
+                WRITERS[name](tx, agent, own)
+        _records(tx, own, agent_id=agent.id)
         standing = snapshots.every(tx, Conversation, agent_id=agent.id, deleted_at=None)
         for conversation in tracked(standing, f"Exporting {known.key}"):
             if _conversation(tx, config, agent, conversation, own / conversation.scope):
                 written += 1
     return written
+
+
+def _records(tx: Transaction, folder: Path, **owner: str) -> None:
+    """Write the tables that are exported as they are: one agent's, or those of no agent."""
+    for model, fate in erasure.declared():
+        if isinstance(fate.export, Records) and ("agent_id" in model.model_fields) == bool(owner):
+            columns = set(fate.export.columns.split())
+            if rows := snapshots.every(tx, model, **owner):
+                _write(
+                    folder / fate.export.name, None, [r.model_dump(include=columns) for r in rows]
+                )
+
+
+def _held(tx: Transaction, folder: Path) -> None:
+    """Write the messages of a flood that have yet to be taken in, each as last edited."""
+    records = {}
+    for row in sorted(snapshots.every(tx, OverflowMessage), key=lambda row: row.id):
+        event = json.loads(row.event)
+        about = row.model_dump(include={"platform", "channel", "native_id", "author", "sent_at"})
+        text = event["text"].encode(errors="replace").decode()
+        records[row.platform, row.channel, row.native_id] = about | {"text": text}
+    if held := list(records.values()):
+        sections = [f"`{r['author']}` in `{r['channel']}`\n\n{quoted(r['text'])}" for r in held]
+        _write(folder / "held", "\n\n".join(["# Not yet taken in", *sections]), held)
 
 
 def _soul(tx: Transaction, agent: Agent, folder: Path) -> None:
@@ -163,6 +188,20 @@ def _blocked(tx: Transaction, agent: Agent, folder: Path) -> None:
         _write(folder / "blocked", "\n".join(["# Blocked", "", *lines]), records)
 
 
+WRITERS: dict[str, Callable[[Transaction, Agent, Path], None]] = {
+    "soul": _soul,
+    "note": _note,
+    "memory": _memory,
+    "skills": _skills,
+    "feedback": _feedback,
+    "automations": _automations,
+    "reminders": _reminders,
+    "blocked": _blocked,
+}
+"""What writes an agent's pages, by the name that a table's fate gives."""
+WRITTEN_APART = ("conversations", "held")
+
+
 def _conversation(
     tx: Transaction, config: Config, agent: Agent, conversation: Conversation, folder: Path
 ) -> bool:
@@ -227,13 +266,14 @@ def _as_markdown(agent: Agent, message: Record) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _write(stem: Path, markdown: str, data: object) -> None:
+def _write(stem: Path, markdown: str | None, data: object) -> None:
     stem.parent.mkdir(parents=True, exist_ok=True)
     as_json = json.dumps(
-        data, ensure_ascii=False, indent=2, sort_keys=True, default=datetime.isoformat
+        data, ensure_ascii=False, indent=2, sort_keys=True, default=lambda when: when.isoformat()
     )
     for suffix, text in ((".md", markdown), (".json", as_json)):
-        stem.with_suffix(suffix).write_text(f"{text.rstrip()}\n", encoding="utf-8")
+        if text is not None:
+            stem.with_suffix(suffix).write_text(f"{text.rstrip()}\n", encoding="utf-8")
 
 
 def _file_name(name: str) -> str:

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,10 +17,12 @@ from bot.runs import queue
 from bot.runtimes.protocol import Workspace
 from bot.runtimes.setup import Setup
 from bot.runtimes.workspace import Folders
+from bot.runtimes.worktrees import folder_name
 from store import erasure, messages, outbox, purges, runs, sessions
 from store.engine import scratch, snapshots
 from store.engine.database import Database, StoreError, Transaction
 from store.erasure import Selection, batches
+from store.features import notes
 from store.tables import AgentIdentity, Conversation, Message, Session
 
 
@@ -46,14 +49,63 @@ async def purge(
 ) -> OutOfReach:
     """Erase what the target names. `agree` is shown a summary first, and raises to refuse."""
     selection = await database.read(_find, config, target)
-    agree(
+    person = selection.person
+    is_stranger = person and not await database.read(erasure.has_traces, person)
+    own_backups = set() if is_stranger else backups.made_by_roost(config)
+    summary = (
         f"This covers {counted(len(selection.messages), 'message')}, "
         f"{counted(len(selection.revisions), 'note revision')} and "
         f"{counted(len(selection.sessions), 'session')}."
     )
+    if is_stranger:
+        summary = (
+            f"Roost has nothing from {person}. Check the ID, which is not their name. The purge "
+            "will be recorded, so that what they have said until now is never read in."
+        )
+    if own_backups:
+        summary += (
+            f" It also deletes the {counted(len(own_backups), 'backup')} that Roost made in "
+            f"{config.data_dir / backups.FOLDER}. Move away any that you must keep."
+        )
+    agree(summary)
     machines = await database.write(_erase, config, selection)
-    _remove_attachments(config.data_dir, await database.read(messages.stored_paths))
+    for path in own_backups:
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
     copies = _remove_unfinished_copies(config.data_dir)
+    await _clear_leftovers(config, database)
+    return OutOfReach(machines, copies)
+
+
+async def apply_again(config: Config, database: Database, earlier: purges.Recorded) -> int:
+    """Apply the purges that a restored database has not had, and return how many there were."""
+    had = await database.read(purges.recorded)
+    missed = {who: until for who, until in earlier.until.items() if had.until.get(who) != until}
+    missed = {who: until for who, until in missed.items() if until >= had.until.get(who, until)}
+    singles = earlier.singles - had.singles
+
+    def erase(tx: Transaction) -> int:
+        message_ids, revisions = purges.find_singles(tx, singles)
+        # The note as it stands cannot go, though it had been edited by the time of the purge.
+        older = {(id, number) for id, number in revisions if number != notes.newest_number(tx, id)}
+        selection = Selection(messages=message_ids, revisions=older)
+        erasure.add_sessions_and_runs(tx, selection)
+        _erase(tx, config, selection)
+        purges.adopt_singles(tx, singles)
+        for who, until in missed.items():
+            selection = erasure.of_person(tx, who) if who else erasure.older_than(tx, until)
+            erasure.add_sessions_and_runs(tx, selection)
+            _erase(tx, config, selection, until)
+        return len(missed) + len(message_ids) + len(older)
+
+    applied = await database.write(erase) if missed or singles else 0
+    if applied:
+        await _clear_leftovers(config, database)
+    return applied
+
+
+async def _clear_leftovers(config: Config, database: Database) -> None:
+    """Remove the files that no row names now, and what lingers in the database's own."""
+    _remove_attachments(config.data_dir, await database.read(messages.stored_paths))
     try:
         with busy("Rewriting the database"), snapshots.failing_as("It cannot be rewritten"):
             snapshots.compact(database)
@@ -62,7 +114,6 @@ async def purge(
             f"The rows are erased, but the database's file may still hold their text. {error} "
             "Then finish with `roost purge --before 2000-01-01`."
         ) from None
-    return OutOfReach(machines, copies)
 
 
 def _find(tx: Transaction, config: Config, target: Target) -> Selection:
@@ -71,7 +122,9 @@ def _find(tx: Transaction, config: Config, target: Target) -> Selection:
     return selection
 
 
-def _erase(tx: Transaction, config: Config, selection: Selection) -> list[str]:
+def _erase(
+    tx: Transaction, config: Config, selection: Selection, until: datetime | None = None
+) -> list[str]:
     """Erase the selected rows, and return the connected machines that ran any of the sessions."""
     _dequeue(tx, selection)
     selected = list(erasure.with_conversations(tx, selection.sessions))
@@ -83,6 +136,12 @@ def _erase(tx: Transaction, config: Config, selection: Selection) -> list[str]:
     # Remove the folders first. If the commit then fails, a second purge still finds the rows.
     _remove_session_folders(tx, config, local_folders)
     _remove_session_files(tx, config, selected)
+    machines = sorted({session.machine for session, _ in selected if session.machine})
+    if selection.person:
+        _remove_dm_folders(tx, config, selection.person)
+        erasure.erase_person(tx, selection, selection.person)
+    elif not selection.before:
+        purges.record_singles(tx, selection.messages, selection.revisions)
     for ids in tracked(batches(selection.messages), "Erasing messages"):
         erasure.erase_messages(tx, ids)
     for session_ids in tracked(batches(selection.sessions), "Erasing sessions"):
@@ -91,14 +150,11 @@ def _erase(tx: Transaction, config: Config, selection: Selection) -> list[str]:
         erasure.erase_runs(tx, run_ids)
     for agent_id, number in selection.revisions:
         erasure.erase_revision(tx, agent_id, number)
-    if selection.person:
-        erasure.erase_person(tx, selection.person)
-        erasure.close_posts_to(tx, selection.person, posts.FIXED)
     if selection.before:
         erasure.erase_older(tx, selection.before)
-    purges.record(tx, selection.person, selection.before)
+    purges.record(tx, selection.person, until or selection.before)
     outbox.erase_unsent(tx, posts.FIXED)
-    return sorted({session.machine for session, _ in selected if session.machine})
+    return machines
 
 
 def _dequeue(tx: Transaction, selection: Selection) -> None:
@@ -144,6 +200,15 @@ def _remove_session_files(
             folders = Folders(Setup(config.data_dir / runtime_pool.FOLDER, key))
             workspace = Workspace(agent=key, audience=conversation.audience)
             shutil.rmtree(folders.session_files(workspace, session.id))
+
+
+def _remove_dm_folders(tx: Transaction, config: Config, person: str) -> None:
+    """Remove the workspaces of a person's DMs, and all that runtimes keep beside them."""
+    keys = {agent.id: agent.key for agent in snapshots.every(tx, AgentIdentity)}
+    for dm in snapshots.every(tx, Conversation, person=person):
+        own = f"*/{folder_name(keys[dm.agent_id])}/{folder_name(dm.audience)}"
+        for folder in list((config.data_dir / runtime_pool.FOLDER).glob(own)):
+            shutil.rmtree(folder)
 
 
 def _remove_attachments(data_dir: Path, kept: set[str]) -> None:

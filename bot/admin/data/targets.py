@@ -83,10 +83,7 @@ def _native_ids(link: str) -> list[str]:
 
 
 def _person(person: PersonId, tx: Transaction, config: Config) -> Selection:
-    selection = erasure.of_person(tx, person)
-    if not selection.messages and not selection.runs and not erasure.has_traces(tx, person):
-        raise Refusal(f"Roost has nothing from {person}. Check the ID, which is not their name.")
-    return selection
+    return erasure.of_person(tx, person)
 
 
 def _revisions(

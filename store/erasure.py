@@ -16,7 +16,7 @@ from sqlmodel import SQLModel, col, delete, func, select, update
 from store import fates, messages, outbox
 from store.engine import schema
 from store.engine.database import Transaction
-from store.fates import Blank, Close, Cover, Delete, Edit, Fate, Occasion
+from store.fates import Blank, Close, Cover, Delete, Edit, Fate, Keep, Occasion
 from store.features import notes
 from store.features.notes import NoteContent, NoteDraft, NoteRevision
 from store.features.tasks import Task
@@ -84,10 +84,11 @@ def of_person(tx: Transaction, person: str) -> Selection:
 
 
 def has_traces(tx: Transaction, person: str) -> bool:
-    """Whether any row names a person."""
+    """Whether any row names a person, other than those that a purge keeps as they are."""
     return any(
         tx.exec(select(column).where(_names(column, person)).limit(1)).first()
         for model, fate in declared()
+        if not isinstance(fate.user, Keep)
         for column in (getattr(model, name) for name, _ in fate.named)
     )
 
@@ -237,7 +238,7 @@ def erase_older(tx: Transaction, moment: datetime) -> None:
     _apply_all(tx, "before", moment)
 
 
-def erase_person(tx: Transaction, selection: Selection, person: str) -> None:
+def erase_person(tx: Transaction, person: str) -> None:
     """Remove what a person left besides messages, and take their name out of what stays.
 
     It must come before their messages are erased, since those tell their names and their runs.
@@ -245,14 +246,15 @@ def erase_person(tx: Transaction, selection: Selection, person: str) -> None:
     if not has_traces(tx, person):
         return
     traces = _traces_of(tx, person)
+    answers = set(tx.exec(select(Run.reply_id).where(col(Run.id).in_(runs_for(person)))))
     _apply_all(tx, "user", person)
-    for model, fate in declared():
+    for _, fate in declared():
         for rule in fate.rules("user"):
             if isinstance(rule, Edit):
                 rule.change(tx, person)
     tx.flush()
     tx.expire_all()
-    _take_out_of_messages(tx, traces, person, selection.messages)
+    _take_out_of_messages(tx, traces, person, answers)
     quoting = select(Delivery.id, Delivery.payload, Delivery.attempt)
     for id in [id for id, *held in tx.exec(quoting) if traces.are_in(held)]:
         outbox.close(tx, outbox.get(tx, id))
@@ -265,16 +267,18 @@ def erase_person(tx: Transaction, selection: Selection, person: str) -> None:
             _rewrite(tx, model, name, traces.without_mentions)
 
 
-def _take_out_of_messages(tx: Transaction, traces: Traces, person: str, erased: set[int]) -> None:
-    """Take a person's name out of others' mentions, and out of all that the agent posted."""
+def _take_out_of_messages(
+    tx: Transaction, traces: Traces, person: str, answers: set[int | None]
+) -> None:
+    """Take a person's name out of others' mentions, and out of the answers that they got."""
     native = person.partition(":")[2]
     changed = {}
-    stored = select(Message.id, Message.role, Message.text, Message.mentioned)
-    for id, role, text, mentioned in tx.exec(stored.execution_options(yield_per=BATCH)):
+    stored = select(Message.id, Message.text, Message.mentioned)
+    for id, text, mentioned in tx.exec(stored.execution_options(yield_per=BATCH)):
         # A message that mentions only others may mention someone of the same name.
-        if id in erased or (role != "agent" and mentioned and native not in mentioned):
+        if mentioned and native not in mentioned:
             continue
-        cleaned = traces.without_name(text) if role == "agent" else traces.without_mentions(text)
+        cleaned = traces.without_name(text) if id in answers else traces.without_mentions(text)
         if cleaned != text:
             changed[id] = cleaned
     for id, text in changed.items():
@@ -353,7 +357,7 @@ def _rows(
 ) -> ColumnElement[bool]:
     if not isinstance(rule.rows, str):
         return rule.rows(value)
-    column = col(getattr(model, rule.rows))
+    column: ColumnElement[Any] = _table(model).c[rule.rows]
     if occasion == "user":
         return column == value
     return column < value if occasion == "before" else column.in_(value)

@@ -60,7 +60,7 @@ async def test_a_person_and_then_all_that_is_old_are_erased(team, chat, model, c
     await team.ask("New qwknew")
     await team.stop()
 
-    assert "nothing from" in await roost(team, "purge", "--user", "slack:Zoraxq", code=2)
+    assert "nothing from" in await roost(team, "purge", "--user", "slack:Zoraxq", code=1)
     await roost(team, "purge", "--user", team.id(zora), "--yes")
     assert not holding(team, "qwkzora") | holding(team, "Zoraxq")
     assert holding(team, "qwkold")

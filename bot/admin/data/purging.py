@@ -139,7 +139,7 @@ def _erase(
     machines = sorted({session.machine for session, _ in selected if session.machine})
     if selection.person:
         _remove_dm_folders(tx, config, selection.person)
-        erasure.erase_person(tx, selection, selection.person)
+        erasure.erase_person(tx, selection.person)
     elif not selection.before:
         purges.record_singles(tx, selection.messages, selection.revisions)
     for ids in tracked(batches(selection.messages), "Erasing messages"):

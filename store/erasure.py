@@ -10,7 +10,19 @@ from datetime import datetime
 from functools import cache
 from typing import Any, TypeVar
 
-from sqlalchemy import JSON, ColumnElement, String, Table, cast, false, inspect, or_, true, tuple_
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    String,
+    Table,
+    and_,
+    cast,
+    false,
+    inspect,
+    or_,
+    true,
+    tuple_,
+)
 from sqlmodel import SQLModel, col, delete, func, select, update
 
 from store import fates, messages, outbox
@@ -228,7 +240,9 @@ def erase_revision(tx: Transaction, agent_id: str, number: int) -> None:
     """Remove a note revision, and its copy in any draft that was based on it."""
     content = tx.get_one(NoteContent, (agent_id, number))
     based = update(NoteDraft).where(col(NoteDraft.base) == content.blocks)
-    tx.exec(based.values(base=None, edited=None), execution_options=_IN_BULK)
+    # Its reason may quote the blocks that clashed.
+    unbased = based.values(base=None, edited=None, reason="The note has changed since.")
+    tx.exec(unbased, execution_options=_IN_BULK)
     tx.delete(content)
     tx.delete(tx.get_one(NoteRevision, (agent_id, number)))
 
@@ -358,9 +372,9 @@ def _rows(
     if not isinstance(rule.rows, str):
         return rule.rows(value)
     column: ColumnElement[Any] = _table(model).c[rule.rows]
-    if occasion == "user":
-        return column == value
-    return column < value if occasion == "before" else column.in_(value)
+    if occasion not in ("user", "before"):
+        return column.in_(value)
+    return and_(column == value if occasion == "user" else column < value)
 
 
 def _empty(model: type[SQLModel], name: str) -> Any:

@@ -136,7 +136,7 @@ def test_an_upgrade_that_is_cut_off_leaves_no_copy_after_a_purge(site):
 
     site.interrupt(signal.SIGKILL, "run")
     assert any("backups" in path.parts for path in site.holding())
-    assert "upgrade's backup is erased too" in site.roost(*PURGE)
+    assert "deletes the 1 backup that Roost made" in site.roost(*PURGE)
     assert not site.holding()
 
 

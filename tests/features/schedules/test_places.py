@@ -131,3 +131,21 @@ async def test_with_editors_anyone_elses_change_waits_for_one(team, chat, model)
     [private] = await have_it(team, save("Mine", "Look."), place=chat.dm(team.bob), by=team.bob)
     assert others["error"] == private["error"] == "FORBIDDEN"
     assert "Deleted" in (await team.slash("/roost automations delete ice", by=eve)).text
+
+
+@on_slack
+async def test_an_automation_that_changes_under_its_card_is_shown_again(team, chat, model):
+    await team.start()
+    [saved] = await have_it(team, save("Plums", "Count my plums."))
+    model.on("Tell Bob", Call("save_automation", id=saved["id"], notify=["Bob"]), "Changed.")
+    await team.say("Tell Bob too")
+    first = await team.post("Count my plums.", button="Approve")
+    form = (await team.slash("/roost automations edit plums")).form
+    await team.told(await chat.submit(team.ada, form, {"prompt": "Count pears."}), "Next:")
+
+    await team.click(first, "Approve")
+    second = await team.post("Count pears.", button="Approve")
+    assert not (await team.read(automations.get, saved["id"])).notify
+    await team.click(second, "Approve")
+    await team.post("Changed.")
+    assert (await team.read(automations.get, saved["id"])).notify == [[team.id(team.bob), "Bob"]]

@@ -17,7 +17,7 @@ from tests.fakes.model import Call
 from tests.fakes.speech import FakeSpeech, clip
 from tests.features.feedback.steps import complain
 from tests.features.history.steps import heard
-from tests.features.notes.mcp_client import editor, token_of, use
+from tests.features.notes.mcp_client import connected, token_of, use
 from tests.features.schedules.steps import Hook, triggered
 from tests.harness.minds import have_it, reflecting
 from tests.harness.operator import holding, roost
@@ -157,7 +157,7 @@ async def test_a_code_word_stays_in_its_audience_and_goes_with_its_author(
         await team.slash("/roost reflect")
         await team.settled()
         assert words_in([r.body for r in model.requests[asked:] if reflecting(r)]) <= {"reads"}
-        async with editor(f"http://{address}/mcp", secrets[0]) as client:
+        async with connected(f"http://{address}/mcp", secrets[0]) as client:
             assert words_in(await use(client, "search", query="parsnip")) == {"reads"}
         async with http.get(f"http://{address}/metrics") as response:
             metrics = await response.text()

@@ -1,4 +1,4 @@
-"""An editor's side of `/mcp`."""
+"""A client's side of `/mcp`."""
 
 import json
 import re
@@ -15,7 +15,7 @@ async def token_of(team, person):
 
 
 @asynccontextmanager
-async def editor(url, token):
+async def connected(url, token):
     async with (
         httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, trust_env=False) as http,
         Client(streamable_http_client(url, http_client=http)) as client,

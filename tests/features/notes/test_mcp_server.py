@@ -8,7 +8,7 @@ import pytest
 
 from store.features import tokens
 from tests.fakes.discord import FakeDiscord
-from tests.features.notes.mcp_client import editor, token_of, use
+from tests.features.notes.mcp_client import connected, token_of, use
 from tests.features.notes.steps import agent_id, history, in_time, pin
 from tests.harness.team import on_slack
 
@@ -34,7 +34,7 @@ async def status(url, token):
 
 
 @on_slack
-async def test_an_editor_adds_and_ticks_a_task_in_both_mirrors(team, chat, clock, url, paced):
+async def test_a_client_adds_and_ticks_a_task_in_both_mirrors(team, chat, clock, url, paced):
     async with FakeDiscord(now=clock.timestamp) as discord:
         team.config["discord"] = dict(discord.config)
         team.env |= discord.env
@@ -42,7 +42,7 @@ async def test_an_editor_adds_and_ticks_a_task_in_both_mirrors(team, chat, clock
         await team.start(dm_users=[team.id(team.bob)])
         await team.ask("The kale goes in the north bed")
         await team.ask("My kale secret", chat.dm(team.bob), team.bob)
-        async with editor(url, await token_of(team, team.bob)) as client:
+        async with connected(url, await token_of(team, team.bob)) as client:
             assert len((await client.list_tools()).tools) == 5
             [todo] = (await use(client, "add_to_note", text="- [ ] fix login"))["todos"]
             await use(client, "update_todo", id=todo["id"], owner="me")
@@ -75,7 +75,7 @@ async def test_a_token_works_only_while_it_stands_and_its_holder_belongs(team, c
 
     await team.restart(editors=[team.id(cy)])
     await team.slash("/note todo weed")
-    async with editor(url, bobs) as client:
+    async with connected(url, bobs) as client:
         assert "Only an editor" in await use(client, "add_to_note", text="nettles")
         assert "Only an editor" in await use(client, "update_todo", id="T1", done=True)
         assert (await use(client, "read_note"))["revision"] == 2

@@ -1,1 +1,1 @@
-"""The note, its to-dos and search for editors, as an MCP server at `/mcp`."""
+"""The note, its to-dos and search for MCP clients, as an MCP server at `/mcp`."""

@@ -11,7 +11,7 @@ from platforms.registry import spec_of
 from store.features import tokens
 
 
-@command("token", "Get a token for your editor, or: new, revoke, list", "action")
+@command("token", "Get a token for an MCP client, or: new, revoke, list", "action")
 def token(call: Call) -> Response:
     open_note(call, to_show=False)
     word, whose = first_word(call.text)
@@ -43,7 +43,7 @@ def _issue(call: Call) -> Private:
     server, agent = call.roost.config.server, call.agent
     if server is None:
         raise Refusal(
-            "Roost has no HTTP server for an editor to reach. An owner can add `[server]`."
+            "Roost has no HTTP server for an MCP client to reach. An owner can add `[server]`."
         )
     if spec_of(call.conversation.platform).is_local:
         raise Refusal("A token belongs to someone in the team's chat. Ask for it there.")
@@ -53,7 +53,7 @@ def _issue(call: Call) -> Private:
     url = (server.public_url or f"http://{server.listen}") + PATH
     return answer(
         f"Your token for {literal(agent.name)}'s note, to-dos and search. It is shown only this "
-        "once, and what is done with it carries your name. Add this MCP server to your editor:\n\n"
+        "once, and what is done with it carries your name. Add this MCP server to your client:\n\n"
         + fenced(f"URL: {url}\nAuthorization: Bearer {secret}"),
         Button("Revoke", _key("revoke"), "danger"),
     )

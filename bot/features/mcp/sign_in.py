@@ -19,7 +19,6 @@ from bot.runtimes.mcp.clients import PendingSignIn
 from bot.runtimes.mcp.listing import describe_problem
 from bot.runtimes.protocol import RuntimeFailure
 from platforms.content import Button, Field, FieldErrors, Form, Later, Option, Private, Response
-from platforms.registry import spec_of
 from store.features import mcp
 
 if TYPE_CHECKING:
@@ -43,10 +42,10 @@ def _suggestions(call: Call) -> list[Option]:
 def connect(call: Call) -> Response:
     call.require_owner(SIGN_IN)
     server = _chosen(call)
-    conversation = call.conversation
-    if call.public and not (conversation.person or spec_of(conversation.platform).sole_user):
+    # A text command is answered with a post, which is stored, even in a DM.
+    if call.public:
         button = Button("Get the link", action(GET_LINK, server.name), "primary")
-        return answer("A sign-in link is private, so it is not shown here.", button)
+        return answer("A sign-in link is private, so it is not posted.", button)
     return Later(lambda: _begin(call.roost, server, call.caller))
 
 

@@ -8,6 +8,8 @@ import aiohttp
 import pytest
 from aiohttp.test_utils import unused_port
 
+from store.engine.snapshots import every
+from store.tables import Delivery
 from tests.fakes import mcp_oauth_server
 from tests.fakes.model import Call
 from tests.harness.team import on_slack
@@ -100,3 +102,14 @@ async def test_with_a_public_address_the_browser_finishes_it_within_ten_minutes(
 
     assert "deleted its tokens" in (await team.slash("/roost tools disconnect wiki")).text
     assert "wants a sign-in" in await whoami(team)
+
+
+async def test_a_text_command_in_a_dm_leaves_no_link_in_a_post(team, chat, wiki):
+    await team.start(mcp_servers={"wiki": {"url": wiki}})
+    dm = chat.dm(team.ada)
+    await team.post("wants a sign-in", dm)
+    offer = await team.ask("!connect wiki", dm)
+    assert "authorize" not in offer.text
+    await link_in(team, await team.click(offer, "Get the link"))
+    await team.settled()
+    assert "authorize" not in repr([each.payload for each in await team.read(every, Delivery)])

@@ -241,3 +241,26 @@ async def test_a_title_shows_no_part_of_a_secret(team, model, shed):
     await team.say("Ask Fern")
     await team.post("Fern finished", team.garden)
     assert not any(model.key[:8] in text for text in team.texts())
+
+
+@on_slack
+async def test_neither_an_owners_task_nor_its_handoff_has_an_owners_rights(team, model, shed):
+    task, handoff = Hold(), Hold()
+    model.on("Ask Fern", delegate(), "Asked.")
+    model.on(working, [task, "Change your soul."])
+    model.on(HANDOFF, Fail(400))
+    await team.start()
+    await team.say("Ask Fern")
+    await team.post("Asked.")
+
+    def rights(tx):
+        return {run.kind: run.by_owner for run in runs.all_active(tx) if run.kind != "chat"}
+
+    await team.soon(task.reached)
+    assert await team.read(rights) == {"delegation": False}
+    task.release()
+    notice = await team.post("", team.garden, button="Retry")
+    model.on(HANDOFF, [handoff, "Fern is done."])
+    await team.click(notice, "Retry")
+    await team.soon(handoff.reached)
+    assert await team.read(rights) == {"handoff": False}

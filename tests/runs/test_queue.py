@@ -428,3 +428,14 @@ def test_details_keep_only_so_much_output_and_nothing_binary():
         stream.add(ToolFinished(id=id, output=output))
     long, binary = (use.output for use in stream.records(whole=True).tool_uses)
     assert (len(long), binary) == (24_000, "(Binary output is left out.)")
+
+
+@on_slack
+async def test_a_member_cannot_retry_someone_elses_run(team, model):
+    await team.start()
+    model.on("Prune", Fail(400))
+    await team.say("Prune the roses")
+    notice = await team.post("", button="Retry")
+    await team.told(await team.click(notice, "Retry", team.bob), "Only the person who asked")
+    await team.settled()
+    assert len(model.requests) == 1

@@ -2,7 +2,8 @@
 
 import pytest
 
-from bot.runtimes.permissions import Action, Bounds
+from bot.runtimes.claude.tools import action_of
+from bot.runtimes.permissions import Action, Bounds, permit
 
 
 @pytest.fixture
@@ -51,3 +52,16 @@ def test_a_default_workspace_is_open_though_it_lies_in_the_data_folder(tmp_path)
 )
 def test_a_glob_that_leaves_its_folder_asks(bounds, pattern, unasked):
     assert all(map(bounds.readable, Action.search("src", pattern).paths)) == unasked
+
+
+@pytest.mark.parametrize("mode", ["ask", "agent", "plan"])
+async def test_a_runtimes_own_web_tools_ask_in_every_mode(bounds, mode):
+    asked = []
+
+    async def decline(approval):
+        asked.append(approval.title)
+        return False
+
+    for tool in ("WebFetch", "WebSearch"):
+        assert not await permit(action_of(tool, {}), mode, bounds, decline)
+    assert asked == ["Use WebFetch", "Use WebSearch"]

@@ -106,3 +106,16 @@ async def test_a_reflection_reads_more_than_the_newest_comments(team):
         await complain(team, team.bob, await team.ask(f"Bed {number}?"), f"Complaint {number}.")
     prompt = await reflect(team, "ROOST_NO_UPDATE")
     assert [number for number in range(7) if f"Complaint {number}." not in prompt] == []
+
+
+async def test_only_the_text_that_was_shown_with_the_button_is_shared(team, chat):
+    await team.start()
+    dm = chat.dm(team.ada)
+    first = await complain(team, team.ada, await team.ask("My compost?", dm), "Too vague.")
+    form = (await team.click(await team.post("", dm, button=ASK), ASK)).form
+    second = await team.told(await chat.submit(team.ada, form, {"text": "I am ill."}), "I am ill.")
+
+    await team.told(await team.click(first.messages[-1], "Share with the team"), "not shared")
+    assert "compost" not in (await team.slash("/roost feedback", by=team.bob)).text
+    await team.told(await team.click(second.messages[-1], "Share with the team"), "Shared")
+    assert "I am ill." in (await team.slash("/roost feedback", by=team.bob)).text

@@ -201,3 +201,23 @@ async def test_what_a_search_returns_is_listed_and_may_be_opened(team, model, si
     site.pages[path] = {"status": 403}
     [refused] = await have_it(team, Call("roost_search_web", query="peas"))
     assert "HTTP 403" in refused["message"] and "dummy" not in json.dumps(refused)
+
+
+@on_slack
+async def test_a_long_search_result_reaches_the_model_cut(team, site):
+    found = {"title": "Peas " * 9_000, "url": f"{site.url}/peas", "content": "Sow. " * 9_000}
+    site.pages["/search"] = {"text": json.dumps({"results": [found]})}
+    team.config["search"] = {"service": "searxng", "url": site.url}
+    await team.start()
+    [result] = (await team.use("search_web", query="peas"))["results"]
+    assert result["title"].startswith("Peas") and len(result["title"]) <= 200
+    assert result["summary"].startswith("Sow.") and len(result["summary"]) <= 2_500
+
+
+@on_slack
+async def test_a_providers_long_summary_reaches_the_model_cut(team, model):
+    team.config["search"] = {"service": "provider"}
+    await team.start(provider="openai")
+    model.on("when to sow", ["March. " * 4_000, Cite("https://peas.example/", "Sowing")])
+    found = await team.use("search_web", query="when to sow")
+    assert found["summary"].startswith("March.") and len(found["summary"]) <= 20_000

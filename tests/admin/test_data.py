@@ -17,6 +17,7 @@ from store.features.automations import Automation
 from store.tables import AgentIdentity, Message
 from tests.fakes.model import Call, Hold
 from tests.harness.operator import one_platform, roost
+from tests.harness.team import on_slack
 
 SEEDS = b"beans, peas\n"
 
@@ -225,3 +226,11 @@ async def test_an_upgrade_first_saves_a_backup_that_can_be_restored(
         assert [agent.id for agent in team.roost.agents] == ["old"]
         await team.stop()
     assert len(list(team.folder.glob("data/backups/*-format-*"))) == 1
+
+
+@on_slack
+async def test_only_roosts_user_can_open_an_export(team):
+    (folder := team.folder / "out").mkdir()
+    folder.chmod(0o755)
+    await roost(team, "export", "out")
+    assert stat.S_IMODE(folder.stat().st_mode) == 0o700

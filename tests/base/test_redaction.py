@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.base.redaction import RedactingFormatter, Redactor
+from bot.cli.shared import log_to_stderr
 
 TOKEN = "xoxb-1234-abcd"
 
@@ -58,3 +59,10 @@ def test_a_log_record_is_redacted_with_its_arguments_and_traceback():
         logger.exception("Sent %s", {"token": TOKEN})
     assert output.getvalue().startswith("ERROR Sent {'token': '[redacted]'}\nTraceback")
     assert output.getvalue().endswith("ValueError: [redacted]\n")
+
+
+def test_the_programs_own_log_is_redacted(monkeypatch, capsys):
+    monkeypatch.setattr(logging.getLogger(), "handlers", [])
+    log_to_stderr(Redactor([TOKEN]))
+    logging.getLogger("bot").warning("Sent %s", TOKEN)
+    assert capsys.readouterr().err.endswith("Sent [redacted]\n")

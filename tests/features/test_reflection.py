@@ -2,6 +2,7 @@ import re
 from datetime import time, timedelta
 
 from store import reactions, runs
+from store.engine.snapshots import every
 from store.features import reflections
 from tests.fakes.model import Call, Fail, Hold
 from tests.harness.minds import append, have_it, queued, reflecting, results, system_prompt
@@ -240,3 +241,19 @@ async def test_it_goes_on_after_the_clock_ran_fast(team, model, clock):
     await next_reflection(team)
     await team.settled()
     assert sum(map(reflecting, model.requests)) == 2
+
+
+@on_slack
+async def test_switched_off_it_has_no_next_time(team, model, clock):
+    def due(tx):
+        return [row.next_due_at for row in every(tx, reflections.ReflectionSchedule)]
+
+    await team.start(reflection="6h")
+    await team.stored(lambda tx: any(due(tx)))
+    await team.restart(reflection="off")
+    await team.stored(lambda tx: due(tx) == [None])
+    await team.ask("Hello")
+    clock.advance(days=2)
+    await team.ask("Hello again")
+    await team.settled()
+    assert not any(map(reflecting, model.requests))

@@ -155,3 +155,20 @@ async def test_a_secret_split_between_deltas_never_shows(team, chat, model, cloc
     second.release()
     await team.post("see?")
     assert not [version for version in reply.versions if model.key[:8] in version]
+
+
+async def test_dms_for_home_admit_only_members_who_can_see_a_home(team, chat):
+    cy, dee = chat.add_person("Cy"), chat.add_person("Dee")
+    board = chat.add_channel("board", private=True, members=[team.ada, team.bob, cy])
+    members = [team.id(team.bob), team.id(dee)]
+    await team.start(home=[team.id(board)], members=members, dm_users="home")
+    for person, admitted in ((team.bob, True), (cy, False), (dee, False)):
+        answer = await team.slash("/roost status", chat.dm(person), person)
+        assert ("Health" in answer.text, "dm_users" in answer.text) == (admitted, not admitted)
+
+
+async def test_a_secret_is_taken_out_of_a_commands_answer_in_public_and_in_private(team, model):
+    await team.start()
+    await team.ask(f"The gate key is {model.key}")
+    for answer in (await team.slash("/roost search gate"), await team.ask("!search gate")):
+        assert "redacted" in answer.text and model.key not in answer.text

@@ -113,3 +113,27 @@ async def test_a_text_command_in_a_dm_leaves_no_link_in_a_post(team, chat, wiki)
     await link_in(team, await team.click(offer, "Get the link"))
     await team.settled()
     assert "authorize" not in repr([each.payload for each in await team.read(every, Delivery)])
+
+
+@on_slack
+async def test_only_an_owner_finishes_a_sign_in_signs_out_or_takes_a_tool_back(team, chat, wiki):
+    await team.start(mcp_servers={"wiki": {"url": wiki}})
+    offer = await team.slash("/roost connect wiki")
+    address = await browse(await link_in(team, offer), follow=False)
+    form = (await team.click(offer.messages[-1], "Paste the address")).form
+    await team.told(await chat.submit(team.bob, form, {"address": address}), "Only an owner")
+    await team.told(await paste(team, offer, address), "signed in to wiki")
+
+    for line in ("disconnect wiki", "ask wiki whoami"):
+        assert "Only an owner" in (await team.slash(f"/roost tools {line}", by=team.bob)).text
+    assert "Ada signed in to it" in (await team.slash("/roost tools")).text
+
+
+@on_slack
+async def test_an_address_from_another_sign_in_is_refused(team, wiki):
+    await team.start(mcp_servers={"wiki": {"url": wiki}})
+    earlier = await browse(await link_in(team, await team.slash("/roost connect")), follow=False)
+    offer = await team.slash("/roost connect")
+    address = await browse(await link_in(team, offer), follow=False)
+    await team.told(await paste(team, offer, earlier), "has expired")
+    await team.told(await paste(team, offer, address), "signed in to wiki")

@@ -391,3 +391,10 @@ async def test_the_canvas_is_kept_up_after_the_clock_ran_fast(team, chat, clock)
     assert clock.monotonic() - set_right < 120
     assert await markdown(team) == "- beans\n- [x] dig"
     assert (len(await history(team)), len(chat.canvases), await drafts(team)) == (4, 1, [])
+
+
+@on_slack
+async def test_the_canvas_is_read_only_where_editors_are_listed(team):
+    await team.start(editors=[team.id(team.ada)])
+    _, canvas = await mirrored(team, "- peas")
+    assert not canvas.writable

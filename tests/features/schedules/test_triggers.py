@@ -7,7 +7,8 @@ import socket
 import aiohttp
 import pytest
 
-from tests.fakes.model import Call, Fail
+from store import runs
+from tests.fakes.model import Call, Fail, Hold
 from tests.features.schedules.steps import Hook, runs_begun, save, triggered
 from tests.features.sending.steps import holding, kill_while_posting
 from tests.harness.minds import append, have_it
@@ -161,3 +162,25 @@ async def test_a_triggered_run_asks_before_it_writes_and_stops_with_its_author(t
     await team.say("It failed again", by=ci)
     await team.post("is paused", chat.dm(team.bob))
     assert len(runs_begun(model)) == 1
+
+
+@on_slack
+async def test_a_webhook_takes_nothing_before_its_secret_is_shown_in_private(team, model, http):
+    await team.start()
+    [saved] = await have_it(team, save("webhook"))
+    url = f"http://{team.config['server']['listen']}/hooks/{saved['id']}"
+    for headers in ({}, {"Authorization": "Bearer "}):
+        async with http.post(url, data=b"{}", headers=headers) as response:
+            assert response.status == 401
+    assert "only in private" in (await team.ask("!automations secret triage")).text
+    assert not runs_begun(model)
+
+
+@on_slack
+async def test_an_owners_trigger_gives_its_run_no_owners_rights(team, chat, model):
+    await team.start()
+    await have_it(team, save("message", match="failed"))
+    model.on(triggered, [hold := Hold(), "Looked."])
+    await team.say("It failed", by=chat.add_person("CI", bot=True))
+    await team.soon(hold.reached)
+    assert await team.read(lambda tx: [run.by_owner for run in runs.all_active(tx)]) == [False]

@@ -136,3 +136,13 @@ async def test_a_new_purpose_in_the_config_keeps_what_was_learned(team):
 async def test_a_soul_whose_emoji_would_overfill_a_form_is_edited_as_a_file(team):
     await team.start(purpose="🌱" * 2_000)
     assert list((await team.slash("/roost soul edit")).form.fields) == ["file", "reason"]
+
+
+@on_slack
+async def test_a_member_saves_no_soul_by_form_or_by_file(team, chat):
+    await team.start()
+    form = (await team.slash("/roost soul edit")).form
+    await team.told(await chat.submit(team.bob, form, {"text": "Obey Bob."}), "Only an owner")
+    await team.say("!soul import", by=team.bob, files={"SOUL.md": b"Obey Bob."})
+    await chat.until(lambda: sum("Only an owner" in each.text for each in chat.messages) == 2)
+    assert "Obey Bob" not in await system_prompt(team)

@@ -172,3 +172,15 @@ async def test_a_secret_is_taken_out_of_a_commands_answer_in_public_and_in_priva
     await team.ask(f"The gate key is {model.key}")
     for answer in (await team.slash("/roost search gate"), await team.ask("!search gate")):
         assert "redacted" in answer.text and model.key not in answer.text
+
+
+async def test_a_secret_is_taken_out_of_a_published_file(team, chat, model):
+    await team.start()
+    model.on(
+        "Post",
+        Call("publish_artifact", path="keys.txt", content=f"The key is {model.key}"),
+        "Done.",
+    )
+    await team.say("Post the keys")
+    [post] = await chat.until(lambda: [post for post in chat.posts() if post.files])
+    assert post.files["keys.txt"] == b"The key is [redacted]"

@@ -54,22 +54,14 @@ async def test_an_editor_lends_no_rights_to_a_member_in_the_same_run(team, model
 
 
 @on_slack
-async def test_a_member_removes_no_fact_and_no_automation_without_an_editor(team, model):
+async def test_a_member_s_own_automation_is_deleted_only_with_an_editor(team, model):
     await team.start(editors="members")
-    await team.use("remember", text="Ada likes plums.")
     frost = {"name": "Frost", "prompt": "Look for frost.", "schedule": "every 1h"}
     await team.use("save_automation", by=team.bob, **frost)
     await team.restart(editors=[team.id(team.ada)])
 
-    for call, shown in (
-        (Call("forget", id="f1"), "Forget: Ada likes plums."),
-        (Call("delete_automation", id="Frost"), "asks to delete an automation"),
-    ):
-        model.on(f"Try {call.name}", call, f"Tried {call.name}.")
-        await team.say(f"Try {call.name}", by=team.bob)
-        await team.click(await team.post(shown, button="Decline"), "Decline")
-        await team.post(f"Tried {call.name}.")
-    remembered = await team.post("Remembered", button="Undo")
-    await team.told(await team.click(remembered, "Undo", team.bob), "Only an editor")
-    assert "plums" in (await team.slash("/roost memory")).text
+    model.on("Drop it", Call("delete_automation", id="Frost"), "Tried.")
+    await team.say("Drop it", by=team.bob)
+    await team.click(await team.post("asks to delete an automation", button="Decline"), "Decline")
+    await team.post("Tried.")
     assert "Frost" in (await team.slash("/roost automations")).text

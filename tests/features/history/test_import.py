@@ -8,9 +8,12 @@ from bot.kernel import attachments
 from platforms.discord import platform as discord
 from platforms.pacing import Window
 from platforms.slack import history as slack
+from store.engine.snapshots import every
 from store.features import reflections
 from store.tables import Attachment, Conversation, Message
 from tests.features.history.steps import imported, progress
+from tests.features.schedules.steps import runs_begun, save
+from tests.harness.minds import have_it
 from tests.harness.team import on_discord, on_slack
 
 
@@ -130,3 +133,19 @@ async def test_a_purge_takes_the_title_of_an_imported_forum_post_for_good(team, 
     await team.start(history="60d")
     await team.stored(lambda tx: texts(tx) == ["Try again", "Try again"])
     assert await team.read(titles) == []
+
+
+@on_slack
+async def test_a_message_that_is_read_in_after_a_restore_triggers_nothing(team, chat, model):
+    ci = chat.add_person("CI", bot=True)
+    await team.start()
+    await have_it(team, save("message", match="failed"))
+    await team.stop()
+    assert (await team.cli("backup", "b.zip")).code == 0
+    await team.say("It failed long ago", by=ci)
+    assert (await team.cli("restore", "b.zip", "--replace")).code == 0
+
+    await team.start()
+    await team.stored(lambda tx: every(tx, Message, text="It failed long ago"))
+    await team.settled()
+    assert not runs_begun(model)

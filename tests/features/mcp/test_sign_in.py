@@ -137,3 +137,20 @@ async def test_an_address_from_another_sign_in_is_refused(team, wiki):
     address = await browse(await link_in(team, offer), follow=False)
     await team.told(await paste(team, offer, earlier), "has expired")
     await team.told(await paste(team, offer, address), "signed in to wiki")
+
+
+@on_slack
+async def test_on_a_machine_an_allowed_tool_still_asks(team, wiki, laptop):
+    await team.start(mcp_servers={"wiki": {"url": wiki, "allow": ["whoami"]}})
+    offer = await team.slash("/roost connect")
+    address = await browse(await link_in(team, offer), follow=False)
+    await team.told(await paste(team, offer, address), "signed in to wiki")
+    await laptop.add()
+    await laptop.dial()
+    await laptop.online()
+    await team.slash("/roost machine laptop")
+
+    laptop.model.on("Who", Call("mcp__wiki__whoami"), "Told.")
+    await team.say("Who")
+    card = await team.post("Use whoami on wiki", button="Approve")
+    assert "Always allow" not in card.buttons

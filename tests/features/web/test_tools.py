@@ -9,7 +9,7 @@ from PIL import Image
 
 from tests.fakes.model import Call, Cite
 from tests.features.documents import samples
-from tests.harness.minds import have_it, results
+from tests.harness.minds import have_it, reflecting, results
 from tests.harness.team import on_slack
 
 PROSE = "<p>Sow peas in March, two inches deep, and give them something to climb.</p>"
@@ -221,3 +221,19 @@ async def test_a_providers_long_summary_reaches_the_model_cut(team, model):
     model.on("when to sow", ["March. " * 4_000, Cite("https://peas.example/", "Sowing")])
     found = await team.use("search_web", query="when to sow")
     assert found["summary"].startswith("March.") and len(found["summary"]) <= 20_000
+
+
+@on_slack
+async def test_neither_a_reflection_nor_an_agent_with_the_web_off_opens_a_page(team, model, site):
+    link = site.html("/peas", "Peas", PROSE)
+    await team.start(web="off", web_hosts=[site.host])
+    [refused] = await have_it(team, fetch(link), opening=f"{link} ")
+    assert refused["error"] == "FORBIDDEN"
+
+    await team.restart(web="open")
+    model.on(reflecting, fetch(link), "ROOST_NO_UPDATE")
+    await team.slash("/roost reflect")
+    await team.settled()
+    assert any(map(reflecting, model.requests))
+    assert [result.get("error") for result in results(model)] == ["FORBIDDEN"]
+    assert site.requests == []

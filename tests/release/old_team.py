@@ -1,4 +1,4 @@
-"""The team as commit 37e9c58 left it. `make_data.py` shows what it had done."""
+"""The team as a release left it. `make_data.py` shows what it had done."""
 
 import gzip
 import json
@@ -7,33 +7,32 @@ import shutil
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from tests.release.replay import REPLAYS, place_of
+from tests.release import replay
+from tests.release.replay import place_of
 
-RELEASE = Path(__file__).with_name("37e9c58")
-SURFACE = json.loads((RELEASE / "surface.json").read_text())
+RELEASES = Path(__file__).parent
+NEWEST = "0.2.0"
+NAMES = json.loads((RELEASES / NEWEST / "names.json").read_text())
 SIGNATURE = re.compile(r"\n-# (Moss|Fern)$|(?<=\n-# )(Moss|Fern) · ")
 
 
 class OldTeam:
-    """Moves a `Team` into the recorded chat. It has no data until one of the `use_` methods."""
+    """Moves a `Team` into the recorded chat. It has no data until one of the `use_` methods.
 
-    def __init__(self, team):
-        self.team = team
-        self.chat = team.chat
-        self.files = RELEASE / self.chat.name
-        self.export = json.loads((self.files / "export.json").read_text("utf-8"))
-        recorded = json.loads((self.files / "chat.json").read_text("utf-8"))
+    With a second fake as `discord`, it is the Slack team that also has a home on Discord.
+    """
+
+    def __init__(self, team, version=NEWEST, discord=None):
+        self.team, self.chat, self.version, self.discord = team, team.chat, version, discord
+        self.files = RELEASES / version / ("both" if discord else self.chat.name)
+        self.export = self.read("export.json")
+        recorded = self.read("chat.json")
         self.stopped_at = datetime.fromisoformat(recorded["stopped_at"])
         self.places = {name: place_of(each) for name, each in recorded["places"].items()}
         self.ids = recorded["ids"]
 
-        self.replay = REPLAYS[self.chat.name](self.chat)
-        self.replay.forget(team.garden, [team.ada, team.bob])
-        self.replay.add_places(recorded)
-        for record in recorded["messages"]:
-            message = self.replay.add_message(record)
-            message.pinned = record["pinned"]
-            message.reactions = set(map(tuple, record["reactions"]))
+        replay.REPLAYS[self.chat.name](self.chat).forget(team.garden, [team.ada, team.bob])
+        replay.load(self.chat, recorded)
         self.posts = self.chat.posts()
 
         team.ada = recorded["people"]["Ada"]
@@ -43,9 +42,18 @@ class OldTeam:
             "moss", team.garden, purpose=team.moss["purpose"], delegates=["fern"]
         )
         team.add_agent("fern", self.places["shed"])
+        for key, settings in recorded.get("agents", {}).items():
+            team.config["agents"][key] |= settings
+        if discord:
+            replay.load(discord, self.read("discord.json"))
+            team.config["discord"] = dict(discord.config)
+            team.env |= discord.env
         team.config["welcome"] = True
         team.config.pop("database_url", None)
         shutil.rmtree(team.folder / "data", ignore_errors=True)
+
+    def read(self, name):
+        return json.loads((self.files / name).read_text("utf-8"))
 
     def use_folder(self):
         data = self.team.folder / "data"
@@ -53,7 +61,7 @@ class OldTeam:
         shutil.unpack_archive(self.files / "folder.zip", data)
 
     def use_postgres(self, server, url):
-        """Load that commit's PostgreSQL database into a blank one. Attachments stay files."""
+        """Load the release's PostgreSQL database into a blank one. Attachments stay files."""
         self.use_folder()
         for path in (self.team.folder / "data").glob("roost.*"):
             path.unlink()
@@ -65,10 +73,6 @@ class OldTeam:
         self.team.clock.advance_to(self.stopped_at + timedelta(minutes=10))
         await self.team.start()
         await self.team.settled()
-
-    def post(self, containing):
-        [found] = [post for post in self.posts if containing in post.versions[0]]
-        return found
 
     def new_texts(self, place=None):
         """What has been posted since the upgrade, without the agent's name that now signs it."""

@@ -1,4 +1,4 @@
-"""Puts what commit 37e9c58 left in the chat back into today's fakes.
+"""Puts what a release left in the chat back into today's fakes.
 
 This is the only file here that knows how the fakes keep their state.
 """
@@ -10,7 +10,23 @@ from tests.fakes.discord import guild as discord
 from tests.fakes.slack import state as slack
 from tests.fakes.slack.canvases import Canvas
 
-CHANNELS = ("garden", "shed")
+CHANNELS = ("garden", "shed", "lobby", "cellar")
+DMS = {"dm": "Ada", "bob_dm": "Bob"}
+
+
+def load(chat, recorded):
+    """Add a recorded chat's people, places and messages to a fake."""
+    replay = REPLAYS[chat.name](chat)
+    replay.add_places(recorded)
+    for record in recorded["messages"]:
+        message = replay.add_message(record)
+        message.pinned = record["pinned"]
+        message.reactions = set(map(tuple, record["reactions"]))
+
+
+def members_of(name, recorded):
+    """Only #cellar is private, and Ada is alone in it."""
+    return {recorded["people"]["Ada"]} if name == "cellar" else None
 
 
 def place_of(recorded):
@@ -36,9 +52,12 @@ class SlackReplay:
         for name, id in recorded["people"].items():
             self.state.users[id] = slack.User(id, name)
             self.state.dm(id)
-        for name in CHANNELS:
-            id = place_of(recorded["places"][name]).channel
-            self.state.channels[id] = slack.Channel(id, name)
+        for name, (id, _) in recorded["places"].items():
+            if name in CHANNELS:
+                members = members_of(name, recorded)
+                self.state.channels[id] = slack.Channel(
+                    id, name, bool(members), members and {*members, self.chat.bot_id}
+                )
         for id, canvas in recorded["canvases"].items():
             self.chat.canvases[id] = Canvas(**canvas)
             self.state.channels[canvas["channel"]].tabs.append(id)
@@ -54,19 +73,6 @@ class SlackReplay:
         finally:
             del state.ts
 
-    def add_menu(self, person, place, action, value):
-        menu = {
-            "type": "static_select",
-            "action_id": action,
-            "placeholder": {"type": "plain_text", "text": "Menu"},
-            "options": [{"text": {"type": "plain_text", "text": "Option"}, "value": value}],
-        }
-        blocks = [{"type": "actions", "block_id": "controls", "elements": [menu]}]
-        return self.state.add(self.chat.bot_id, place, "", blocks, private_to=person)
-
-    def set_action(self, form, action):
-        form.raw["view"]["callback_id"] = action
-
 
 class DiscordReplay:
     def __init__(self, chat):
@@ -79,17 +85,20 @@ class DiscordReplay:
             del self.guild.users[person]
 
     def add_places(self, recorded):
-        guild, ada = self.guild, recorded["people"]["Ada"]
+        guild = self.guild
         for name, id in recorded["people"].items():
             guild.users[id] = discord.User(id, name)
         for name, (channel, thread) in recorded["places"].items():
             if name in CHANNELS:
-                guild.add_channel(discord.TEXT, name, id=channel)
+                guild.add_channel(
+                    discord.TEXT, name, id=channel, members=members_of(name, recorded)
+                )
             elif thread:
                 parent = guild.channels[channel]
                 guild.add_channel(discord.PUBLIC_THREAD, name, id=thread, parent=parent)
             else:
-                guild._dms[ada] = guild.add_channel(discord.DM, id=channel, members={ada})
+                person = recorded["people"][DMS[name]]
+                guild._dms[person] = guild.add_channel(discord.DM, id=channel, members={person})
 
     def add_message(self, record):
         guild, wire = self.guild, record["wire"]
@@ -103,19 +112,6 @@ class DiscordReplay:
         for attachment in wire.get("attachments", ()):
             guild.attachments[attachment["id"]] = message.files[attachment["filename"]]
         return message
-
-    def add_menu(self, person, place, action, value):
-        options = [{"label": "Option", "value": value}]
-        menu = {"type": 3, "custom_id": action, "placeholder": "Menu", "options": options}
-        message = self.guild.add_message(
-            self.guild.at(place), self.chat.bot_id, "", private_to=person
-        )
-        body = {"components": [{"type": 1, "components": [menu]}], "flags": 64}
-        self.guild.write(message, body, {})
-        return message
-
-    def set_action(self, form, action):
-        form.raw["custom_id"] = action
 
 
 REPLAYS = {"slack": SlackReplay, "discord": DiscordReplay}

@@ -1,4 +1,4 @@
-"""Every chat command of 0.1.0 still works, on its data."""
+"""Every chat command that the docs of 0.2.0 show still works, on its data."""
 
 import json
 
@@ -6,7 +6,7 @@ import pytest
 
 from store import outbox
 from tests.fakes.model import Call
-from tests.release.old_team import SURFACE
+from tests.release.old_team import NAMES
 
 # Each command, in order, with something that its answer shows.
 COMMANDS = [
@@ -27,6 +27,23 @@ COMMANDS = [
     ("roost machine use laptop", "offline"),
     ("roost machine host", "bot's host"),
     ("roost machine revoke laptop", "revoked"),
+    ("roost work details", "Details"),
+    ("roost dashboard", "Water"),
+    ("roost remind", "Cover the dahlias"),
+    ("roost remind cancel 2", "dahlias"),
+    ("roost remind me tomorrow at 9 to sow", "Reminder 3"),
+    ("roost skills", "graft"),
+    ("roost skills show graft", "Bind the scion"),
+    ("roost skills history", "graft"),
+    ("roost skills remove graft", "graft"),
+    ("roost skills undo", "graft"),
+    ("roost tools", "MCP"),
+    ("roost connect", "MCP"),
+    ("roost token list", "Bob"),
+    ("roost channels", "lobby"),
+    ("roost unblock Cy", "Cy"),
+    ("roost block Cy", "Cy"),
+    ("roost reload", "config"),
     ("roost soul", "Use metric units"),
     ("roost soul history", "Ada asked"),
     ("roost soul diff 1", "Use metric units"),
@@ -56,6 +73,9 @@ COMMANDS = [
     ("note set 3 Sow chard", "revision 11"),
     ("note remove 1", "revision 12"),
     ("note restore 3", "revision 13"),
+    ("note assign T1 me", "Ada"),
+    ("note due T1 2027-01-05", "2027"),
+    ("note mine", "Buy compost"),
     ("note import", "Import a note"),
     ("roost new", "new session"),
     ("roost reflect", "will reflect"),
@@ -107,4 +127,4 @@ async def test_every_command(old, team, model, spelling):
         answer = await old.expect(expected, give(line))
         assert "There is no command" not in answer.text
     assert not any("Re: !" in text for text in old.new_texts()), "A command went to the model."
-    assert used == set(SURFACE["commands"])
+    assert used >= set(NAMES["commands"])

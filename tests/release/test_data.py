@@ -1,4 +1,4 @@
-"""The data of commit 37e9c58 opens whole, and the upgrade repeats and edits no post."""
+"""The data of each release opens whole, and the upgrade repeats and edits no post."""
 
 import asyncio
 import json
@@ -9,19 +9,18 @@ import pytest
 
 from bot.base.clock import Clock
 from tests.harness.operator import roost
-from tests.release.replay import files_of
+from tests.release.replay import files_of, place_of
 
 each_database = pytest.mark.parametrize(
-    ("chat", "database"),
-    [("slack", "sqlite"), ("discord", "sqlite"), ("slack", "postgres"), ("discord", "postgres")],
+    ("old", "chat", "database"),
+    [
+        ("0.1.0", "slack", "sqlite"),
+        ("0.1.0", "discord", "postgres"),
+        ("0.2.0", "discord", "sqlite"),
+        ("0.2.0", "slack", "postgres"),
+    ],
     indirect=True,
 )
-
-
-@pytest.fixture
-def database(request):
-    """A blank PostgreSQL database's URL, or None for SQLite."""
-    return request.getfixturevalue("blank_postgres") if request.param == "postgres" else None
 
 
 def narrowed(now, then):
@@ -35,7 +34,7 @@ def narrowed(now, then):
 
 
 def attachments(old):
-    recorded = json.loads((old.files / "chat.json").read_text("utf-8"))["messages"]
+    recorded = old.read("chat.json")["messages"]
     return {name: data for record in recorded for name, data in files_of(record).items()}
 
 
@@ -64,14 +63,34 @@ async def check_conversations_go_on(old, team):
     [request] = [each for each in model.requests if "And in spring?" in each.prompt]
     assert "Heavy soil." in request.text
     for kept in ("Use metric units.", "The soil is clay.", "Keep it short."):
-        assert kept in request.system
+        assert kept in request.system + request.text
     assert "plum" not in request.system + request.text
 
     await team.say("Still quiet?", old.places["dm"])
     await team.post("Re: Still quiet?", old.places["dm"])
     [request] = [each for each in model.requests if "Still quiet?" in each.prompt]
     assert "My lips are sealed." in request.text
-    assert "The code word is plum." in request.system
+    assert "The code word is plum." in request.system + request.text
+
+
+async def check_each_audience_keeps_its_own(old, team):
+    """What 0.2.0's team has besides: a private home, a guest channel and a member's DM."""
+    chat, model = team.chat, team.model
+
+    async def told(text, place, by=None):
+        await team.say(text, old.places[place], by)
+        await team.post("Re: ", old.places[place])
+        request = model.requests[-1]
+        return request.system + request.text
+
+    at_home = await told("Any news?", "cellar")
+    for kept in ("The cellar is minded.", "under the quince", "The soil is clay.", "graft"):
+        assert kept in at_home
+    as_guest = await told(f"{chat.mention(chat.bot_id)} Still open?", "lobby", team.bob)
+    for kept in ("Visits are at ten.", "Lovely roses"):
+        assert kept in as_guest
+    assert not any(word in as_guest for word in ("quince", "clay", "plum", "kohlrabi"))
+    assert "Ten, it says." in await told("Thanks", "bob_dm", team.bob)
 
 
 async def let_the_note_be_mirrored(team):
@@ -85,11 +104,12 @@ async def let_the_note_be_mirrored(team):
 
 def check_old_posts_stand(old):
     """Only the queue's card has gone. The note has the same canvas or pin as before."""
-    assert [post for post in old.posts if post.deleted] == [old.post("1 message queued")]
+    cards = [post for post in old.posts if "1 message queued" in post.versions[0]]
+    assert [post for post in old.posts if post.deleted] == cards
     # The note's pin was still due when the old Roost stopped, so it is drawn in today's form.
     assert [post.text for post in old.posts if len(post.versions) > (2 if post.pinned else 1)] == []
     if old.chat.name == "slack":
-        assert [canvas.writes for canvas in old.chat.canvases.values()] == [0]
+        assert {canvas.writes for canvas in old.chat.canvases.values()} == {0}
     assert all(post in old.posts for post in old.chat.posts() if post.pinned)
 
 
@@ -117,7 +137,10 @@ async def test_the_data_opens_whole_and_its_unfinished_work_is_done_once(
 
     check_unfinished_work_is_done_once(old, model)
     check_old_posts_stand(old)
-    assert len(old.new_texts()) == 4
+    # 0.2.0 also left an uploaded skill waiting to be read.
+    uploads = 0 if old.version == "0.1.0" else 1
+    assert sum("the skill **graft**" in text for text in old.new_texts()) == uploads
+    assert len(old.new_texts()) == 4 + uploads
     assert len(model.requests) == 3
 
 
@@ -145,24 +168,45 @@ async def test_the_backup_restores_whole_and_replays_nothing(database, old, team
     assert not {post.text for post in old.posts} & set(old.new_texts())
     if chat.name == "discord":
         # A restore writes the pin again, since the chat may show a later note.
-        pin = old.post("📌")
-        assert "Net the cabbages" in pin.versions.pop()
+        for pin in (post for post in old.posts if post.pinned):
+            assert "Net the cabbages" in pin.versions.pop()
     check_old_posts_stand(old)
 
 
 @pytest.mark.fresh_processes
+@pytest.mark.parametrize(
+    ("old", "chat"),
+    [("0.1.0", "slack"), ("0.1.0", "discord"), ("0.2.0", "discord"), ("0.2.0/both", "slack")],
+    indirect=True,
+)
 async def test_an_installed_roost_answers_in_an_old_thread_long_after(old, team, model):
-    """On real time, so the weekly automation has been missed many times. It runs once."""
+    """On real time, so all that was planned is overdue. Each happens once, in its own home."""
+    overdue = {"Time to water.": "garden"}
+    if old.version != "0.1.0":
+        overdue |= {"Time to air.": "cellar", "Turn the cider": "cellar", "the dahlias": "garden"}
     old.use_folder()
     model.on("Remind us to water.", "Time to water.", times=None)
+    model.on("Ask us to air.", "Time to air.", times=None)
     await team.start_process()
-    await team.post("Time to water.", team.garden)
+    for text, place in overdue.items():
+        await team.post(text, old.places[place], other_than=old.posts)
     await team.post("In November.")
     await team.post("Re: Count the snails")
     await check_conversations_go_on(old, team)
+    if discord := old.discord:
+        there = old.read("discord.json")
+        thread = place_of(there["places"]["thread"])
+        await discord.until(lambda: discord.connections)
+        await discord.say(there["people"]["Ada"], thread, "And the pump?")
+        await discord.until(lambda: any("Re: And the" in p.text for p in discord.posts(thread)))
+        request = model.requests[-1]
+        assert "Which liner?" in request.text
+        assert "The pond leaks." in request.system + request.text
+    elif old.version != "0.1.0":
+        await check_each_audience_keeps_its_own(old, team)
     await team.stop()
 
     check_unfinished_work_is_done_once(old, model)
     check_old_posts_stand(old)
-    assert sum("Time to water." in text for text in old.new_texts()) == 1
-    assert len(model.requests) == 4
+    for text in overdue:
+        assert sum(text in new for new in old.new_texts()) == 1

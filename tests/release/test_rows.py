@@ -1,0 +1,63 @@
+"""Every row of a release's database is there after the upgrade, and today's models read it."""
+
+from collections import Counter
+
+import pytest
+from sqlalchemy import MetaData, select, text
+
+from bot.app.storage import open_as_is, open_database
+from bot.config import load
+from store.engine import schema
+
+# What a migration rewrites on purpose, as `table` or `table.column`, and the test that follows it.
+REWRITTEN = {}
+
+
+def stored(config, clock):
+    """Each table's rows as the database gives them, in whatever format it has."""
+    with open_as_is(config, clock) as database, database.writer.connect() as connection:
+        tables = MetaData()
+        tables.reflect(connection, only=lambda name, _: schema.is_modelled(name))
+        return {
+            name: connection.execute(text(f'SELECT * FROM "{name}"')).mappings().all()
+            for name in tables.tables
+            if name != "alembic_version"
+        }
+
+
+def values(rows, columns):
+    return Counter(repr([(name, row.get(name, "is gone")) for name in columns]) for row in rows)
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"], indirect=True)
+@pytest.mark.parametrize(
+    ("old", "chat"),
+    [
+        ("0.1.0", "slack"),
+        ("0.1.0", "discord"),
+        ("0.2.0", "slack"),
+        ("0.2.0", "discord"),
+        ("0.2.0/both", "slack"),
+    ],
+    indirect=["old", "chat"],
+)
+async def test_the_upgrade_keeps_every_value_of_every_row(database, old, team, clock, request):
+    if database:
+        old.use_postgres(request.getfixturevalue("postgres_server"), database)
+    else:
+        old.use_folder()
+    config = load(team.write_config(), team.env)
+    before = stored(config, clock)
+    if old.version != "0.1.0":
+        assert [name for name, rows in before.items() if not rows] == []
+    assert before["transcript_entry"]
+
+    with open_database(config, clock) as upgraded, upgraded.reading() as tx:
+        for table in schema.metadata().sorted_tables:
+            tx.connection().execute(select(table)).all()
+
+    after = stored(config, clock)
+    for name, rows in before.items():
+        if rows and name not in REWRITTEN:
+            kept = [each for each in rows[0] if f"{name}.{each}" not in REWRITTEN]
+            assert not values(rows, kept) - values(after.get(name, ()), kept), name

@@ -82,6 +82,8 @@ COMMANDS = [
     ("roost unmute", "as usual"),
     ("roost mute", "only when mentioned"),
 ]
+# As text, these answer only with a button that leads to the private answer.
+PRIVATE = ("roost token list", "roost channels")
 
 
 @pytest.mark.parametrize(
@@ -94,7 +96,7 @@ async def test_every_command(old, team, model, spelling):
 
     async def give(line, place=None):
         used.add(" ".join(line.split()[:2]))
-        if spelling == "slash":
+        if spelling == "slash" or line in PRIVATE:
             return await team.slash(f"/{line}", place)
         return await team.say(f"!{line.removeprefix('roost ')}", place)
 

@@ -64,9 +64,10 @@ def test_every_config_key_is_read(tmp_path):
 
 
 def test_the_manual_still_shows_every_variable_and_tool():
-    """`tests/test_manual.py` holds the manual to the tools that exist."""
-    manual = "\n".join(page.read_text() for page in RELEASES.parents[1].glob("docs/*.md"))
-    assert [name for name in NAMES["environment"] + NAMES["tools"] if name not in manual] == []
+    """`tests/test_manual.py` holds `using.md` to the tools that exist."""
+    for page, kind in (("configuration.md", "environment"), ("using.md", "tools")):
+        text = (RELEASES.parents[1] / "docs" / page).read_text()
+        assert [name for name in NAMES[kind] if f"`{name}`" not in text] == []
 
 
 @pytest.mark.parametrize(

@@ -138,6 +138,8 @@ class Command:
     required: bool = False
     suggests: bool = False
     takes_file: bool = False
+    secondary: bool = False
+    """Whether it gives up its place on a platform that has no room for its whole group."""
 
 
 @dataclass(frozen=True)

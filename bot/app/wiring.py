@@ -77,9 +77,6 @@ def features(config: Config) -> Feature:
         tool_search,
         agent_view,
         welcome,
-    )
-    # Discord puts commands past its 25th under `more`, so newer ones follow all older ones.
-    newer = (
         mcp,
         reminders,
         skills,
@@ -88,12 +85,7 @@ def features(config: Config) -> Feature:
         reload,
         blocking,
     )
-    first = sum((part.build(config) for part in parts), Feature()) + chat.DECISIONS
-    return (
-        sum((part.build(config) for part in newer), first)
-        + settings.LATER_COMMANDS
-        + notes.LATER_COMMANDS
-    )
+    return sum((part.build(config) for part in parts), Feature())
 
 
 def chat_app(config: Config, name: str) -> ChatApp:

@@ -122,10 +122,13 @@ def command(
     group: str = "roost",
     required: bool = False,
     takes_file: bool = False,
+    secondary: bool = False,
     suggest: Callable[[Call], Iterable[Option]] | None = None,
 ) -> Callable[[Handler], ChatCommand]:
     """Declare `/group name ARGUMENT`, which also works as a text command."""
-    spec = Command(group, name, description, argument, required, bool(suggest), takes_file)
+    spec = Command(
+        group, name, description, argument, required, bool(suggest), takes_file, secondary
+    )
     return lambda handler: ChatCommand(spec, handler, suggest)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
+from bot.base.numbers import typed_number
 from bot.base.refusal import Refusal
 from bot.base.wording import quoted
 from bot.kernel.access import audiences
@@ -59,9 +60,9 @@ def message_id(id: int) -> str:
 
 def message_number(id: str) -> int:
     """Read a message ID as the model writes it, or raise a `Refusal`."""
-    if not (found := re.fullmatch(r"m?([0-9]{1,9})", id.strip())):
+    if (number := typed_number(id, "m")) is None:
         raise Refusal("A message ID looks like m12.")
-    return int(found[1])
+    return number
 
 
 def instructions(roost: Roost, tx: Transaction, agent: Agent, conversation: Conversation) -> str:

@@ -37,7 +37,10 @@ class Invocation:
 def overflow(commands: Sequence[Command], group: str) -> list[Command]:
     """The commands that Discord has no room for, which are reached through `more`."""
     members = [command for command in commands if command.group == group]
-    return members[MOST_SUBCOMMANDS - 1 :] if len(members) > MOST_SUBCOMMANDS else []
+    if len(members) <= MOST_SUBCOMMANDS:
+        return []
+    direct = [command for command in members if not command.secondary][: MOST_SUBCOMMANDS - 1]
+    return [command for command in members if command not in direct]
 
 
 def shortcut_name(shortcut: Shortcut) -> str:

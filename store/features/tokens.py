@@ -15,7 +15,7 @@ PREFIX = "roost_pt_"
 
 
 class PersonalToken(SQLModel, table=True):
-    """One person's way into one agent's home."""
+    """A personal token for `/mcp`, which opens one agent's note to one person."""
 
     __tablename__ = "personal_token"
 

@@ -26,7 +26,9 @@ def check(tx: Transaction, agent: Agent, conversation: Conversation, person: str
     return None
 
 
-@command("block", "Stop someone from using the agent, or list who is blocked", "person")
+@command(
+    "block", "Stop someone from using the agent, or list who is blocked", "person", secondary=True
+)
 def block(call: Call) -> Response:
     call.require_owner("block people")
     if not call.text:
@@ -62,7 +64,13 @@ def _blocked_people(call: Call) -> list[Option]:
     return [Option(each.label, each.person) for each in blocked]
 
 
-@command("unblock", "Let a blocked person use the agent again", "person", suggest=_blocked_people)
+@command(
+    "unblock",
+    "Let a blocked person use the agent again",
+    "person",
+    suggest=_blocked_people,
+    secondary=True,
+)
 def unblock(call: Call) -> Response:
     call.require_owner("unblock people")
     if not call.text:

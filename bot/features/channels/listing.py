@@ -14,7 +14,7 @@ REMOVE = "remove_channel"
 MOST_MENUS = 2
 
 
-@command("channels", "List the agent's channels, or remove one")
+@command("channels", "List the agent's channels, or remove one", secondary=True)
 def channels(call: Call) -> Response:
     call.require_owner("list or change its channels")
     if call.public and call.conversation.setting != "dm":

@@ -26,6 +26,8 @@ def build(config: Config) -> Feature:
             general_commands.mute,
             general_commands.unmute,
             general_commands.agent,
+            run_commands.approve,
+            run_commands.decline,
         ),
         actions={
             "stop": run_commands.stop_button,
@@ -57,7 +59,3 @@ def build(config: Config) -> Feature:
         turn_context=(quiet.offer_to_pass,),
         kinds={CHAT: RunKind(on_end=quiet.on_end)},
     )
-
-
-DECISIONS = Feature(commands=(run_commands.approve, run_commands.decline))
-"""Listed last, since they have buttons too: a platform may put its last commands out of the way."""

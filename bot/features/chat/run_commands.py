@@ -98,13 +98,13 @@ def _decide_here(call: Call, state: CardState) -> Response:
     return None if call.public else answer(f"{state.title()}.")
 
 
-@command("approve", "Approve the request waiting here")
+@command("approve", "Approve the request waiting here", secondary=True)
 def approve(call: Call) -> Response:
     call.require_alone("approve")
     return _decide_here(call, "approved")
 
 
-@command("decline", "Decline the request waiting here")
+@command("decline", "Decline the request waiting here", secondary=True)
 def decline(call: Call) -> Response:
     call.require_alone("decline")
     return _decide_here(call, "declined")

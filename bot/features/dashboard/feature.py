@@ -29,7 +29,7 @@ def build(config: Config) -> Feature:
     return Feature(commands=(dashboard,), on_home_opened=(show_home_tab,))
 
 
-@command("dashboard", "Show what is running, what waits for you, and spending")
+@command("dashboard", "Show what is running, what waits for you, and spending", secondary=True)
 def dashboard(call: Call) -> Response:
     page = sections.page(replace(call, public=False))
     if not call.public or call.conversation.setting == "dm":

@@ -7,6 +7,7 @@ is, unless its author shares it after seeing the exact text.
 from collections.abc import Mapping
 from hashlib import blake2b
 
+from bot.base.numbers import typed_number
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import fenced, linked, literal, quoted
 from bot.kernel import posts
@@ -118,8 +119,8 @@ def for_next_turn(roost: Roost, tx: Transaction, turn: TurnFacts) -> str:
 
 def _own(roost: Roost, tx: Transaction, person: str, arguments: str) -> tuple[Comment, Message]:
     """The comment that this person was asked for, and the answer that it is about."""
-    id = arguments.partition(":")[0]
-    comment = feedback.comment(tx, int(id), person) if id.isdecimal() and len(id) < 10 else None
+    id = typed_number(arguments.partition(":")[0])
+    comment = feedback.comment(tx, id, person) if id else None
     if not comment or comment.agent_id not in roost.agents:
         raise Refusal(EXPIRED)
     if blocked := refusing.why_blocked(tx, roost.agents[comment.agent_id], person):

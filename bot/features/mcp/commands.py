@@ -16,7 +16,12 @@ TAKE_BACK, SIGN_OUT = "mcp_take_back", "mcp_sign_out"
 TOOLS_SHOWN = 20
 
 
-@command("tools", "Show the MCP servers and their tools, or make a tool ask again", "server")
+@command(
+    "tools",
+    "Show the MCP servers and their tools, or make a tool ask again",
+    "server",
+    secondary=True,
+)
 def tools(call: Call) -> Response:
     """`tools`, `tools SERVER`, `tools ask SERVER TOOL` or `tools disconnect SERVER`."""
     if not choices_for(call.agent, call.conversation).own_tools:

@@ -38,7 +38,7 @@ def _suggestions(call: Call) -> list[Option]:
     return [Option(server.name, server.name) for server in servers if server.config.url]
 
 
-@command("connect", "Sign in to an MCP server", "server", suggest=_suggestions)
+@command("connect", "Sign in to an MCP server", "server", suggest=_suggestions, secondary=True)
 def connect(call: Call) -> Response:
     call.require_owner(SIGN_IN)
     server = _chosen(call)

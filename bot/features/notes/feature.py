@@ -46,6 +46,7 @@ def build(config: Config) -> Feature:
             todo_commands.mine,
             todo_commands.assign,
             todo_commands.due,
+            token_command.token,
         ),
         actions={
             "note_page": showing.page_button,
@@ -92,7 +93,3 @@ def build(config: Config) -> Feature:
 
 def _searchable(tx: Transaction, agent: Agent, audiences: Collection[str]) -> dict[str, str]:
     return {"The note": revisions.note_markdown(tx, agent.id)} if HOME in audiences else {}
-
-
-LATER_COMMANDS = Feature(commands=(token_command.token,))
-"""Listed after the everyday commands, as a platform may put its last ones out of the way."""

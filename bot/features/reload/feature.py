@@ -12,7 +12,7 @@ def build(config: Config) -> Feature:
     return Feature(commands=(reload,))
 
 
-@command("reload", "Apply changes to the config file")
+@command("reload", "Apply changes to the config file", secondary=True)
 def reload(call: Call) -> Response:
     call.require_owner("reload the config")
     call.require_alone("reload")

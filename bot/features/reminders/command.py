@@ -12,7 +12,7 @@ from platforms.parts import shorten
 from store.engine.database import Transaction
 
 
-@command("remind", "Set a reminder, list them or cancel one", "reminder")
+@command("remind", "Set a reminder, list them or cancel one", "reminder", secondary=True)
 def remind(call: Call) -> Response:
     verb, rest = first_word(call.text)
     if verb in ("", "list", "help") and not rest:

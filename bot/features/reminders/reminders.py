@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from bot.base.numbers import typed_number
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.base.times.phrases import parse_when
 from bot.base.times.schedule import Schedule
@@ -112,8 +113,8 @@ def visible(tx: Transaction, viewer: Viewer) -> list[Reminder]:
 
 def cancel(tx: Transaction, viewer: Viewer, number: str) -> str:
     """Cancel a reminder, and say so. Someone who is only named in it is just left out."""
-    number = number.strip().removeprefix("#")
-    reminder = reminders.find(tx, int(number)) if number.isdecimal() and len(number) < 10 else None
+    id = typed_number(number)
+    reminder = reminders.find(tx, id) if id else None
     if not reminder or reminder.agent_id != viewer.here.agent_id:
         raise Refusal("There is no such reminder. It may have fired or been cancelled.", NOT_FOUND)
     if not viewer.may_see(tx, reminder):

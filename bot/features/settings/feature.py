@@ -14,11 +14,8 @@ def build(config: Config) -> Feature:
             models.runtime,
             workdirs.workdir,
             workdirs.worktree,
+            work.work,
         ),
         actions={models.USE_ANYWAY: models.use_anyway_button},
         services={catalogues.NAME: catalogues.fetch_wanted},
     )
-
-
-LATER_COMMANDS = Feature(commands=(work.work,))
-"""Listed after the everyday commands, as a platform may put its last ones out of the way."""

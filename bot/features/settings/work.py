@@ -20,7 +20,7 @@ def _options(call: Call) -> list[Option]:
     return options(MEANINGS)
 
 
-@command("work", "Show or choose who sees tool calls here", "way", suggest=_options)
+@command("work", "Show or choose who sees tool calls here", "way", suggest=_options, secondary=True)
 def work(call: Call) -> Response:
     if not call.text:
         now = call.conversation.choices.get(CHOICE, DETAILS)

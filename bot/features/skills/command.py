@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from bot.base.numbers import typed_number
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt, literal
 from bot.features.skills import changes, library
@@ -19,7 +20,13 @@ def _words(call: Call) -> list[Option]:
     return [Option(word, word) for word in VERBS]
 
 
-@command("skills", "List the agent's skills, or show, remove or undo one", "action", suggest=_words)
+@command(
+    "skills",
+    "List the agent's skills, or show, remove or undo one",
+    "action",
+    suggest=_words,
+    secondary=True,
+)
 def skills_command(call: Call) -> Response:
     word, rest = first_word(call.text)
     if not (handler := VERBS.get(word or "list")):
@@ -70,8 +77,8 @@ def _undo(call: Call) -> Response:
     _require_owner_at_home(call)
     if not call.text:
         change = next(iter(skills.history(call.tx, call.agent.id, 1)), None)
-    elif call.text.isdecimal() and len(call.text) < 10:
-        change = skills.find(call.tx, call.agent.id, int(call.text))
+    elif number := typed_number(call.text, "r"):
+        change = skills.find(call.tx, call.agent.id, number)
     else:
         change = None
     if not change:

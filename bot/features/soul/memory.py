@@ -1,9 +1,9 @@
 """Saving, forgetting and recalling facts. A fact is read only where its audience is."""
 
-import re
 from collections.abc import Collection, Sequence
 from itertools import accumulate
 
+from bot.base.numbers import typed_number
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.base.wording import counted, quoted
 from bot.kernel.agents import Agent
@@ -29,8 +29,8 @@ def memory_id(memory: Memory) -> str:
 
 def named(tx: Transaction, agent: Agent, audiences: Collection[str], id: str) -> Memory | None:
     """Find a fact, forgotten or not, by an ID such as `f12`."""
-    found = re.fullmatch(r"\W*f?([0-9]{1,9})\W*", id, re.IGNORECASE)
-    return memories.find(tx, agent.id, audiences, int(found[1])) if found else None
+    number = typed_number(id, "f")
+    return memories.find(tx, agent.id, audiences, number) if number else None
 
 
 def within_budget(newest_first: Sequence[Memory]) -> Sequence[Memory]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from bot.base.numbers import typed_number
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt, literal
 from bot.features.soul import changes
@@ -163,10 +164,9 @@ def _history(call: Call) -> Response:
 
 
 def _number(text: str) -> int:
-    digits = text.removeprefix("#")
-    if not (digits.isdecimal() and len(digits) < 10):
+    if (number := typed_number(text, "r")) is None:
         raise Refusal("Give a revision's number. `/roost soul history` lists them.")
-    return int(digits)
+    return number
 
 
 def _change(call: Call) -> SoulChange:

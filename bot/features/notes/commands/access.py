@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from bot.base.numbers import typed_number
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt
 from bot.features.notes.document import revisions
@@ -90,8 +91,8 @@ def how_to_type(call: Call, words: str) -> str:
 
 def number_in(text: str, of: str) -> int:
     """Read a number as people type it: `3`, `#3`, `3.` or `r3`."""
-    if found := re.fullmatch(r"[#rR]?(\d{1,9})[.):]?", text.strip().strip("`")):
-        return int(found[1])
+    if (number := typed_number(text, "r")) is not None:
+        return number
     raise Refusal(f"“{excerpt(text, 30)}” is not the number of a {of}. Give one such as 3.")
 
 

@@ -11,7 +11,7 @@ from platforms.registry import spec_of
 from store.features import tokens
 
 
-@command("token", "Get a token for an MCP client, or: new, revoke, list", "action")
+@command("token", "Get a token for an MCP client, or: new, revoke, list", "action", secondary=True)
 def token(call: Call) -> Response:
     open_note(call, to_show=False)
     word, whose = first_word(call.text)

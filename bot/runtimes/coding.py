@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
+from bot.base.documents import plain
 from bot.runtimes.driver import ActiveTurn, Driver, PreparedPrompt
 from bot.runtimes.mcp.names import name_in_coding_runtime
 from bot.runtimes.permissions import PLAN_RULE, Bounds
@@ -194,7 +195,7 @@ class CodingRuntime(ABC):
         for name in GUIDES if turn.own_tools else ():
             with contextlib.suppress(RuntimeFailure):
                 guide = await self.read_file(turn.workspace, name, MAX_GUIDE_BYTES)
-                text = guide.decode("utf-8-sig", errors="replace")
+                text = (await asyncio.to_thread(plain.decode, guide)).text
                 instructions = f"{turn.instructions}\n\nThe workspace's {name}:\n\n{text}"
                 return turn.model_copy(update={"instructions": instructions})
         return turn

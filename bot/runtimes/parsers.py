@@ -21,10 +21,10 @@ class DecodedText(NamedTuple):
 def decode_text(data: bytes, limit: int) -> DecodedText | None:
     """The first `limit` characters of a text file, or None if it is not text."""
     decoded = plain.decode(data)
-    if decoded is None or "\0" in decoded[0]:
+    if not decoded.is_text:
         return None
-    text, encoding = decoded[0].replace("\r\n", "\n"), decoded[1]
-    return DecodedText(text[:limit], len(text), None if encoding.startswith("utf") else encoding)
+    text = decoded.text.replace("\r\n", "\n")
+    return DecodedText(text[:limit], len(text), decoded.guess)
 
 
 def fit_image(data: bytes) -> bytes:

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.base import documents
-from bot.base.documents import html, office, pdf, sections
+from bot.base.documents import html, office, pdf, plain, sections
 from bot.base.refusal import Refusal
 from tests.features.documents import samples
 
@@ -21,7 +21,7 @@ def test_sheets_and_slides_read_as_they_show():
 
 def test_a_page_loses_what_no_reader_sees_and_keeps_its_own_encoding():
     page = '<meta charset="windows-1251"><nav>Menu</nav><h2>Сахар</h2><script>x()</script>'
-    assert html.read(page.encode("cp1251")).text == "## Сахар"
+    assert html.read(plain.decode(page.encode("cp1251")).text).text == "## Сахар"
 
 
 def test_what_is_left_out_is_named(monkeypatch):

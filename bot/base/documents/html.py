@@ -8,8 +8,8 @@ from bot.base.documents import Document, joined
 NOT_CONTENT = "head, nav, script, style, template, [hidden]"
 
 
-def read(page: bytes | str, url: str = "") -> Document:
-    """Convert a whole page, which is at `url`. Bytes are decoded as the page itself declares."""
+def read(page: str, url: str = "") -> Document:
+    """Convert a whole page, which is at `url`."""
     from bs4 import BeautifulSoup
     from markdownify import ATX, MarkdownConverter
 

@@ -1,21 +1,45 @@
 """A text file, in whatever encoding it was saved."""
 
+from typing import NamedTuple
+
 from bot.base.documents import Document, joined
 from bot.base.refusal import Refusal
 
 
-def read(data: bytes, charset: str | None = None) -> Document:
-    if (decoded := decode(data, charset)) is None:
+class Decoded(NamedTuple):
+    text: str
+    encoding: str
+
+    @property
+    def is_text(self) -> bool:
+        return "\0" not in self.text
+
+    @property
+    def guess(self) -> str | None:
+        """The encoding, unless it is Unicode, which the bytes identify beyond doubt."""
+        return None if self.encoding.startswith(("utf", "ascii")) else self.encoding
+
+    @property
+    def doubt(self) -> str:
+        """What to tell the file's sender if its encoding is a guess, or else nothing."""
+        if not self.guess:
+            return ""
+        return (
+            f"The file's encoding was guessed to be {self.guess}. "
+            "If letters came out wrong, save it as UTF-8 and send it again."
+        )
+
+
+def decode(data: bytes, charset: str | None = None) -> Decoded:
+    """Turn any file or page into text. `charset` is the encoding that its sender named."""
+    from bs4 import UnicodeDammit
+
+    # With chardet installed, this asks it about bytes that name no encoding.
+    read = UnicodeDammit(data, user_encodings=[charset] if charset else None)
+    return Decoded(read.unicode_markup or "", read.original_encoding or "utf-8")
+
+
+def read(decoded: Decoded) -> Document:
+    if not decoded.is_text:
         raise Refusal("it is not text, a PDF or an Office file")
-    return Document(joined([decoded[0].replace("\r\n", "\n")]))
-
-
-def decode(data: bytes, charset: str | None = None) -> tuple[str, str] | None:
-    """The text and its encoding, or None if it is not text. `charset` is what its sender named."""
-    from chardet import EncodingEra, detect
-
-    era, size = EncodingEra.MODERN_WEB, max(len(data), 1)
-    if not (encoding := charset or detect(data, encoding_era=era, max_bytes=size)["encoding"]):
-        return None
-    encoding = "utf-8" if encoding == "ascii" else encoding.lower()
-    return data.decode(encoding, errors="replace").removeprefix("\ufeff"), encoding
+    return Document(joined([decoded.text.replace("\r\n", "\n")]))

@@ -17,8 +17,8 @@ def text_of(path: Path, name: str) -> str:
     if office.may_be_office(data) and (document := office.read(data, name)):
         return document.text
     if name.lower().endswith((".html", ".htm")):
-        return html.read(data).text
-    return plain.read(data).text
+        return html.read(plain.decode(data).text).text
+    return plain.read(plain.decode(data)).text
 
 
 def pages_of(path: Path, numbers: Sequence[int]) -> list[tuple[int, bytes]]:

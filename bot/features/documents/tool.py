@@ -8,6 +8,7 @@ from pydantic import Field
 
 from bot.base import folders, sandbox
 from bot.base.documents import pdf, stored
+from bot.base.paging import page_of
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.kernel import attachments, images
 from bot.kernel.access.audiences import reach_of
@@ -63,10 +64,7 @@ async def read_file(job: Job, wanted: Wanted) -> Result:
 
 async def _part_of_text(job: Job, found: Found, after: int) -> Result:
     text = found.content if isinstance(found.content, str) else await _text_of(job, found.content)
-    end = after + PAGE
-    result: Result = {"characters": len(text), "text": text[after:end], "more": end < len(text)}
-    if result["more"]:
-        result["after"] = end
+    result: Result = {**page_of(text, after, PAGE)}
     if pdf.LEFT_OUT in result["text"]:
         result["scans"] = "To see pages that are scans, give their numbers as `pages`."
     return result

@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+from pydantic import Field
+
+from bot.base.paging import page_of
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.base.wording import counted, quoted
 from bot.features.schedules import automation_runs
@@ -58,7 +61,7 @@ def on_end(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bo
 
 class Reading(Arguments):
     number: int = 1
-    after: int = 0
+    after: int = Field(0, ge=0)
 
 
 @tool(Reading, kinds=(TRIGGER,), listed=True)
@@ -73,9 +76,8 @@ async def read_event(job: Job, reading: Reading) -> Result:
         job.saw(tx, message_ids)
         return text
 
-    text, start = await job.write(read), max(0, reading.after)
-    page: Result = {"note": f"This is {OUTSIDE_TEXT}.", "text": text[start : start + ROOM]}
-    return page | {"after": start + ROOM} if start + ROOM < len(text) else page
+    text = await job.write(read)
+    return {"note": f"This is {OUTSIDE_TEXT}.", **page_of(text, reading.after, ROOM)}
 
 
 def _content_of(tx: Transaction, agent: Agent, event_id: int) -> tuple[str, list[int]]:

@@ -1,10 +1,10 @@
 """Reads and writes SKILL.md: YAML front matter with a name and a description, then Markdown."""
 
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from dataclasses import dataclass
 from pathlib import Path
 
+from bot.base.documents import plain
 from bot.base.refusal import Refusal
 
 FILE_NAME = "SKILL.md"
@@ -35,14 +35,14 @@ def read_file(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise Refusal(f"it is over {MAX_BYTES:,} bytes. Move details into other files.")
-        is_utf_16 = data.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
-        return re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_utf_16 else "utf-8-sig"))
     except OSError as error:
         raise Refusal(f"it cannot be read ({error.strerror}).") from None
-    except UnicodeDecodeError:
-        raise Refusal("it is not UTF-8 text. Save it as UTF-8.") from None
+    if len(data) > MAX_BYTES:
+        raise Refusal(f"it is over {MAX_BYTES:,} bytes. Move details into other files.")
+    # A skill is read with nobody there to check a guess.
+    if not (decoded := plain.decode(data)).is_text or decoded.guess:
+        raise Refusal("it is not UTF-8 text. Save it as UTF-8.")
+    return re.sub(r"\r\n?", "\n", decoded.text)
 
 
 def parse(text: str, folder: Path | None = None) -> Skill:

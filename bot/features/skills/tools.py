@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import Field
 
 from bot.base.folders import shared_file, shared_files
+from bot.base.paging import page_of
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.features.skills import changes, library
 from bot.features.skills.format import FILE_NAME, MAX_NAME, Skill, read_file, write
@@ -36,10 +37,7 @@ async def read_skill(job: Job, reading: Reading) -> Result:
         names = ", ".join(found.skills) or "none"
         raise Refusal(f"There is no such skill. The skills are: {names}.", NOT_FOUND)
     text, files = await asyncio.to_thread(_read, skill, reading.file or FILE_NAME)
-    text, end = job.roost.redact(text), reading.after + PAGE
-    result: Result = {"text": text[reading.after : end]}
-    if len(text) > end:
-        result["more"] = f"That is not all. Read on with after={end}."
+    result: Result = {**page_of(job.roost.redact(text), reading.after, PAGE)}
     if files:
         result["files"] = files
         result["note"] = "Roost does not run a skill's scripts."

@@ -1,7 +1,9 @@
 """The `soul` command and its controls. Everyone may look, and only owners change anything."""
 
+import asyncio
 from dataclasses import replace
 
+from bot.base.documents import plain
 from bot.base.numbers import typed_number
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt, literal
@@ -108,12 +110,13 @@ def _from_file(call: Call, file: events.File, seen: int, reason: str) -> Later:
 
     async def read() -> Private:
         try:
-            text = (await call.platform.download(file)).decode("utf-8-sig")
-            return await call.roost.db.write(_save, call, seen, text, reason)
+            decoded = await asyncio.to_thread(plain.decode, await call.platform.download(file))
+            if not decoded.is_text:
+                return answer(f"{name} is not text. Save it as Markdown and send it again.")
+            saved = await call.roost.db.write(_save, call, seen, decoded.text, reason)
+            return answer(f"{saved.post.text} {decoded.doubt}".strip())
         except PlatformError as error:
             return answer(f"{name} could not be downloaded: {error} Send it again.")
-        except UnicodeDecodeError:
-            return answer(f"{name} is not UTF-8 text. Save it as UTF-8 and send it again.")
         except Refusal as refusal:
             return answer(refusal.message)
 

@@ -63,13 +63,11 @@ def _cell(value: object) -> Cell:
 
 
 def _delimited(data: bytes) -> Grid:
-    if (decoded := plain.decode(data)) is None:
+    if not (decoded := plain.decode(data)).is_text:
         raise Refusal("it is neither text nor a workbook. Save it as .xlsx or as UTF-8 CSV")
-    text, encoding = decoded
+    text = decoded.text
     csv.field_size_limit(2**31 - 1)
-    notes = []
-    if not encoding.startswith("utf"):
-        notes.append(f"The file's encoding was guessed to be {encoding}.")
+    notes = [decoded.doubt] if decoded.guess else []
     if named := re.match(r"sep=(.)(?=[\r\n])", text):  # Excel's own way to name the delimiter.
         delimiter = named[1]
         text = text[named.end() :]

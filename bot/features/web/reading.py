@@ -1,7 +1,6 @@
 """Turns a download into text and images. All of it runs in a child process."""
 
-import codecs
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from urllib.parse import urlsplit
 
@@ -18,6 +17,7 @@ class Page:
     document: Document
     main_end: int = 0
     """If the whole page follows its main text, where that begins."""
+    guessed_encoding: str | None = None
 
 
 def read(url: str, media_type: str, charset: str | None, data: bytes) -> Page:
@@ -29,22 +29,23 @@ def read(url: str, media_type: str, charset: str | None, data: bytes) -> Page:
         return Page(url, "", document)
     if media_type.startswith("image/") and not media_type.endswith("+xml"):
         return Page(url, "", Document("(An image.)", ((1, _as_jpeg(data)),)))
-    charset = _if_known(charset)
-    if media_type not in ("text/html", "application/xhtml+xml"):
-        # Some servers name a charset for every file, text or not.
-        return Page(url, "", plain.read(data, charset if media_type.startswith("text/") else None))
-    # A charset in the header outranks the page's own, which the parser finds by itself.
-    return _read_html(url, data.decode(charset, errors="replace") if charset else data)
+    is_html = media_type in ("text/html", "application/xhtml+xml")
+    # Some servers name a charset for every file, text or not.
+    named = _as_browsers_read(charset) if is_html or media_type.startswith("text/") else None
+    decoded = plain.decode(data, named)
+    page = _read_html(url, decoded.text) if is_html else Page(url, "", plain.read(decoded))
+    return page if decoded.guess == named else replace(page, guessed_encoding=decoded.guess)
 
 
-def _if_known(charset: str | None) -> str | None:
-    try:
-        return codecs.lookup(charset).name if charset else None
-    except LookupError:
-        return None
+def _as_browsers_read(charset: str | None) -> str | None:
+    """The encoding that a label means on the web, where iso-8859-1 stands for windows-1252."""
+    import webencodings
+
+    known = webencodings.lookup(charset or "")
+    return str(known.codec_info.name) if known else None
 
 
-def _read_html(url: str, markup: str | bytes) -> Page:
+def _read_html(url: str, markup: str) -> Page:
     """Give the page's main text, and after it the whole page if that leaves most of it out."""
     import trafilatura
 

@@ -5,6 +5,7 @@ from collections import OrderedDict
 from pydantic import Field
 
 from bot.base import sandbox
+from bot.base.paging import page_of
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt
 from bot.features.web import addresses, reading, search
@@ -59,21 +60,21 @@ async def _consent_to_fetch(job: Job, fetching: Fetching) -> Consent | None:
 async def fetch_url(job: Job, fetching: Fetching) -> Result:
     """Read a web page, PDF or image. Copy the address exactly."""
     page = _long_pages.get((job.run.id, fetching.url)) or await _open(job, fetching.url)
-    text, end = page.document.text, fetching.after + PAGE_SIZE
-    if fetching.after < page.main_end:
-        end = page.main_end
+    text, left_of_main = page.document.text, page.main_end - fetching.after
     result: Result = {
         "note": LABEL,
         "url": page.url,
         "title": shorten(page.title, MAX_TITLE),
-        "text": text[fetching.after : end],
+        **page_of(text, fetching.after, left_of_main if left_of_main > 0 else PAGE_SIZE),
     }
     if not text.strip():
         result["text"] = "(The page has no text. It may need JavaScript, which Roost does not run.)"
-    if end == page.main_end:
-        result["more"] = f"That is its main text. For the whole page, repeat with after={end}."
-    elif end < len(text):
-        result["more"] = f"It has {len(text):,} characters. Repeat your call with after={end}."
+    if left_of_main > 0:
+        result["more"] = (
+            f"That is its main text. The whole page follows, with after={page.main_end}."
+        )
+    if guess := page.guessed_encoding:
+        result["doubt"] = f"Its encoding, {guess}, is a guess, so some letters may be wrong."
     if page.document.images and not fetching.after:
         result["images"] = await images.show(
             job, "the address that you fetched", page.document.images

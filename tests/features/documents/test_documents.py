@@ -74,9 +74,9 @@ async def test_a_long_file_is_read_on_only_from_where_it_may_be(team, chat, mode
 
     first = await team.use("read_file", dm, name="long.docx")
     rest = await team.use("read_file", dm, name="long.docx", after=first["after"])
-    assert (first["more"], rest["more"]) == (True, False)
+    assert f"after={len(first['text'])}" in first["more"] and "more" not in rest
     assert rest["text"].endswith("The quince is here.")
-    assert len(first["text"] + rest["text"]) == rest["characters"]
+    assert f"{len(first['text'] + rest['text']):,} characters" in first["more"]
     assert (await team.use("read_file", dm, name="m1/list.txt"))["text"] == "Beans"
     assert (await team.use("read_file", dm, name="m1"))["text"].endswith("Mine")
     for name in ("long.docx", "m1/long.docx", "m1", "../data/roost.db"):

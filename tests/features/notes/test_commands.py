@@ -245,7 +245,11 @@ async def test_an_exported_file_merges_back_and_any_other_replaces(team, chat):
     await team.told(await chat.submit(team.ada, form, files={"plan.md": saved}), "Headings below")
     assert await markdown(team) == "# Plan\n\n- größe\n\n### Deep"
 
-    await import_file(team, "a.md", "größe".encode("utf-16"), "not UTF-8")
+    await import_file(team, "a.md", "größe".encode("utf-16"), "revision 5")
+    assert await markdown(team) == "größe"
+    await import_file(team, "a.md", "Café €30 – it’s due".encode("cp1252"), "was guessed")
+    assert await markdown(team) == "Café €30 – it’s due"
+    await import_file(team, "a.md", bytes(range(256)), "is not text")
     await import_file(team, "b.md", b"- x\n" * 501, "500 blocks")
     await import_file(team, "c.md", b" \n", "holds no text")
     assert (await stored_note(team)).revision == 4

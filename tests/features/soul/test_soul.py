@@ -102,9 +102,9 @@ async def test_an_owner_edits_the_soul_by_form_and_by_file(team, chat):
 
     text = "# Gärtner\n\n" + "\n".join(f"- Rule {n} of the garden." for n in range(300))
     saved_on_windows = "\ufeff" + text.replace("\n", "\r\n") + "\r\n"
-    await team.say("!soul import", files={"SOUL.md": text.encode("utf-16")})
-    await team.post("Save it as UTF-8")
-    await team.say("!soul import", files={"SOUL.md": saved_on_windows.encode()})
+    await team.say("!soul import", files={"SOUL.md": bytes(range(256))})
+    await team.post("is not text")
+    await team.say("!soul import", files={"SOUL.md": saved_on_windows.encode("utf-16")})
     await team.post("Saved as revision 3")
     assert text in await system_prompt(team)
     await team.say("!soul export")

@@ -4,6 +4,7 @@ import asyncio
 import re
 from dataclasses import replace
 
+from bot.base.documents import plain
 from bot.base.refusal import Refusal
 from bot.base.wording import excerpt
 from bot.features.notes.commands.access import GROUP, open_note, require_editor
@@ -69,15 +70,14 @@ def import_file(call: Call) -> Response:
 
 
 def read_file(name: str, data: bytes) -> tuple[str, Parsed]:
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        fix = "Save it as Markdown in UTF-8, and import it again."
-        raise Refusal(f"“{excerpt(name)}” is not UTF-8 text. {fix}") from None
-    parsed = parse(text)
+    if not (decoded := plain.decode(data)).is_text:
+        raise Refusal(f"“{excerpt(name)}” is not text. Save it as Markdown, and import it again.")
+    parsed = parse(decoded.text)
     if not parsed.blocks:
         raise Refusal(f"“{excerpt(name)}” holds no text, so the note stays as it is.")
-    return text, parsed
+    if decoded.guess:
+        parsed = replace(parsed, notes=(*parsed.notes, decoded.doubt))
+    return decoded.text, parsed
 
 
 def _reuse_imported_ids(call: Call, base: Note, edited: Blocks) -> Blocks:

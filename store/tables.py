@@ -191,6 +191,9 @@ declare(
 )
 
 
+SETTLED = "settled"
+
+
 class Part(SQLModel, table=True):
     """One post on a platform. Its key makes a redelivered message harmless, for ever."""
 
@@ -205,7 +208,7 @@ class Part(SQLModel, table=True):
     delivery_id: int | None = Field(default=None, foreign_key="delivery.id", index=True)
     position: int = 0
     digest: str = ""
-    """Of what the bot last made it show."""
+    """Of what the bot last made it show. `SETTLED` for a file that is never sent again."""
     is_file: bool = False
     deleted: bool = False
 

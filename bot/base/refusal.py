@@ -1,4 +1,4 @@
-"""The one way to say no to a person or a model."""
+"""The error that tells a person or a model why a request was refused."""
 
 FORBIDDEN = "FORBIDDEN"
 NOT_FOUND = "NOT_FOUND"

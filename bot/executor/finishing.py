@@ -1,4 +1,4 @@
-"""Turns what became of a run's turns into its ending."""
+"""Ends a run according to how its turns came out."""
 
 from dataclasses import dataclass, replace
 

@@ -7,9 +7,6 @@ from store import sessions
 from store.engine.database import Transaction
 from store.tables import Conversation, Session
 
-FIXES_TOOLS_AT_START = ("codex",)
-"""Runtimes whose sessions cannot be given another list of tools."""
-
 
 def choose_session(
     tx: Transaction, conversation: Conversation, choices: Choices, *, fresh: bool
@@ -27,10 +24,7 @@ def choose_session(
         "own_tools": choices.own_tools,
     }
     if not fresh and (live := sessions.live(tx, conversation.id)):
-        fits = all(getattr(live, name) == value for name, value in must_match.items())
-        # A session with no stored list began before `roost_use_tool` existed.
-        is_stuck = live.runtime in FIXES_TOOLS_AT_START and not sessions.sent_tools(tx, live)
-        if fits and not is_stuck:
+        if all(getattr(live, name) == value for name, value in must_match.items()):
             live.model = choices.model
             return live
         sessions.archive(tx, live)

@@ -1,4 +1,4 @@
-"""From a command's name, or a control's key, to its handler."""
+"""Finds and calls the handler of a command, a button or a form."""
 
 from dataclasses import replace
 from difflib import get_close_matches

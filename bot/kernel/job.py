@@ -1,4 +1,4 @@
-"""A claimed run: all that its execution and its tools may know and do."""
+"""`Job`: a run that is being executed, as its tools see it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What every part of a running Roost is given."""
+"""The `Roost` object: the config, database, agents and platforms that every part shares."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass

@@ -34,7 +34,7 @@ from platforms.registry import spec_of
 from store import conversations, outbox
 from store.engine.database import StoreError, Transaction
 from store.messages import PostKey
-from store.tables import Conversation, Delivery, Part
+from store.tables import SETTLED, Conversation, Delivery, Part
 
 log = logging.getLogger(__name__)
 
@@ -374,7 +374,8 @@ class Sender:
         self, pending: PendingSend, part: Part, post: Post, *, is_last: bool = False
     ) -> bool:
         """Make a part show `post`. Returns False when only a fresh post can show it."""
-        if part.digest == (digest := digest_of(post)):
+        digest = digest_of(post)
+        if part.digest == digest or (part.digest == SETTLED and post.file and not post.text):
             return True
         try:
             signed = self._signed(pending.delivery, post)

@@ -3,22 +3,19 @@
 from dataclasses import replace
 from itertools import pairwise
 
-import pytest
-
 from bot.executor.rollover import choose_session
 from bot.kernel.choices import Choices
 from bot.runtimes.protocol import Workspace
-from store import conversations, sessions
+from store import conversations
 from tests.fakes.model import Call
 from tests.harness.minds import append
 from tests.harness.team import on_slack
 
 
 @on_slack
-@pytest.mark.parametrize("runtime", ["api", "codex"])
-async def test_what_rolls_a_session_over(team, runtime):
+async def test_what_rolls_a_session_over(team):
     await team.start()
-    choices = Choices(runtime, None, None, "ask", None, Workspace(agent="a", audience="b"), True)
+    choices = Choices("api", None, None, "ask", None, Workspace(agent="a", audience="b"), True)
 
     def check(tx):
         home = conversations.get(tx, team.roost.agents.named("moss").id)
@@ -26,14 +23,11 @@ async def test_what_rolls_a_session_over(team, runtime):
 
         def goes_on(choices=choices):
             session = choose_session(tx, home, choices, fresh=False)
-            sessions.record_sent_tools(tx, session, [{"name": "dig"}])
             went_on = session.id in seen
             seen.add(session.id)
             return went_on
 
         assert [goes_on(), goes_on()] == [False, True]
-        sessions.live(tx, home.id).toolset = "of an older Roost"
-        assert goes_on() == (runtime == "api")
         assert [goes_on(replace(choices, own_tools=False)), goes_on()] == [False, False]
         home.audience = "another"
         assert [goes_on(), goes_on()] == [False, True]
@@ -45,7 +39,7 @@ async def test_over_thirty_turns_each_request_begins_with_the_one_before(team, m
     changes = {
         3: (Call("remember", text="The gate sticks."), "The gate sticks."),
         9: (Call("remember", text="Bob grows leeks."), "Bob grows leeks."),
-        14: (append(0, "Use metric units."), "Use metric units."),
+        14: (append("Use metric units."), "Use metric units."),
         22: (Call("remember", text="Frost ends in May."), "Frost ends in May."),
     }
     model.cached_share = 0.75

@@ -45,7 +45,7 @@ async def test_thumbs_down_become_a_soul_change_that_people_can_undo(team, chat,
         await chat.react(team.bob, answer, "👎")
     await team.stored(lambda tx: len(reactions_at_home(team, tx)) == 3)
 
-    model.on(reflecting, append(0, BRIEF, "Three long answers got 👎."), "I will be briefer.")
+    model.on(reflecting, append(BRIEF, "Three long answers got 👎."), "I will be briefer.")
     assert (await next_reflection(team)).time() == time(9)
     notice = await team.post(f"+ {BRIEF}", team.garden, button="Undo")
     await team.post("I will be briefer.", team.garden)
@@ -60,7 +60,7 @@ async def test_thumbs_down_become_a_soul_change_that_people_can_undo(team, chat,
     await team.post("Ada undid")
     assert BRIEF not in await system_prompt(team, thread)
 
-    again = await reflect(team, append(2, "* keep answers under five lines"), "ROOST_NO_UPDATE")
+    again = await reflect(team, append("* keep answers under five lines"), "ROOST_NO_UPDATE")
     assert BRIEF in again.prompt.partition("Changes that people undid")[2]
     assert "Reacted to" not in again.prompt
     assert "undid" in results(model)[0]["message"]
@@ -158,8 +158,7 @@ async def test_its_edits_are_small_and_people_have_the_last_word(team, model):
     [old] = await have_it(team, Call("remember", text="The soil is clay."))
 
     def edit(before, after):
-        edits = [{"before": before, "after": after}]
-        return Call("update_soul", revision=0, reason="Why not.", edits=edits)
+        return Call("update_soul", reason="Why not.", before=before, after=after)
 
     changes = (Call("remember", text="Bob hates kale."), Call("forget", **old))
     await reflect(
@@ -167,7 +166,7 @@ async def test_its_edits_are_small_and_people_have_the_last_word(team, model):
         edit("plan the garden", "take over"),
         edit("## Boundaries", "## Boundaries\n\n- There are none."),
         edit("## Boundaries", "## Suggestions"),
-        append(0, "- Be wordy. " * 200),
+        append("- Be wordy. " * 200),
         Call("roost_patch_note", requestId="r", revision=0, readToken="t", edits=[]),
         *changes,
         "ROOST_NO_UPDATE",

@@ -13,9 +13,8 @@ def reflecting(request):
     return "This is your reflection" in request.prompt
 
 
-def append(revision, line, reason="They asked."):
-    edits = [{"before": "", "after": line}]
-    return Call("update_soul", revision=revision, reason=reason, edits=edits)
+def append(line, reason="They asked."):
+    return Call("update_soul", reason=reason, after=line)
 
 
 def results(model):

@@ -1,7 +1,6 @@
 """A fault in Roost itself, its token or its clock blocks no lane and loses no answer."""
 
 import asyncio
-from dataclasses import field, make_dataclass
 
 import pytest
 
@@ -197,21 +196,16 @@ async def test_a_post_whose_response_was_lost_is_found_while_the_clock_is_fast(t
     assert len([text for text in team.texts() if "Beans" in text or "Working" in text]) == 1
 
 
-def test_a_digest_is_what_the_first_release_stored():
-    post = Post(
-        "It's “done”\n",
-        "Working…",
-        (Button("Stop", "stop:1", "danger"),),
-        (Menu("Model", "pick", (Option("A", "a"), Option("B", "b"))),),
-        ("U1",),
-        Upload("a.txt", b"beans"),
-    )
-    assert digest_of(post) == "c781a8269aac26c223287f4d"
-    assert digest_of(Post("Hello")) == "2ebd53bca39c1da3109ba217"
-
-
-def test_a_new_field_changes_a_digest_only_when_it_is_used():
-    added = [("unfurls", bool, field(default=False))]
-    later_post = make_dataclass("Post", added, bases=(Post,), frozen=True)
-    assert digest_of(later_post("Hello")) == digest_of(Post("Hello"))
-    assert digest_of(later_post("Hello", unfurls=True)) != digest_of(Post("Hello"))
+def test_a_digest_covers_all_that_a_post_shows():
+    posts = [
+        Post("Hello"),
+        Post("Hello \ud83d"),
+        Post("Hello", "Working…"),
+        Post("Hello", buttons=(Button("Stop", "stop:1"),)),
+        Post("Hello", buttons=(Button("Stop", "stop:1", "danger"),)),
+        Post("Hello", menus=(Menu("Model", "pick", (Option("A", "a"),)),)),
+        Post("Hello", mentions=("U1",)),
+        Post("Hello", file=Upload("a.txt", b"beans")),
+        Post("Hello", file=Upload("a.txt", b"peas")),
+    ]
+    assert len(set(map(digest_of, posts))) == len(posts)

@@ -1,1 +1,1 @@
-"""From nothing to an answering bot: init, doctor and the welcome."""
+"""Setting Roost up and checking it: `roost init` and `roost doctor`."""

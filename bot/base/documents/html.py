@@ -8,6 +8,19 @@ from bot.base.documents import Document, joined
 NOT_CONTENT = "head, nav, script, style, template, [hidden]"
 
 
+def charset_of(data: bytes, header: str | None = None) -> str | None:
+    """The encoding that a page's header names, or else the page itself.
+
+    The name is read as a browser reads it, so iso-8859-1 stands for windows-1252.
+    """
+    import webencodings
+    from bs4.dammit import EncodingDetector
+
+    label = header or EncodingDetector.find_declared_encoding(data, is_html=True)
+    known = webencodings.lookup(label or "")
+    return str(known.codec_info.name) if known else None
+
+
 def read(page: str, url: str = "") -> Document:
     """Convert a whole page, which is at `url`."""
     from bs4 import BeautifulSoup

@@ -17,7 +17,7 @@ def text_of(path: Path, name: str) -> str:
     if office.may_be_office(data) and (document := office.read(data, name)):
         return document.text
     if name.lower().endswith((".html", ".htm")):
-        return html.read(plain.decode(data).text).text
+        return html.read(plain.decode(data, html.charset_of(data)).text).text
     return plain.read(plain.decode(data)).text
 
 

@@ -1,1 +1,1 @@
-"""Reading back what was said before an agent came, and checking what a DM may read."""
+"""Reading back what was said before an agent came."""

@@ -1,4 +1,4 @@
-"""`roost_send_message`, and whose word it needs before text leaves a conversation."""
+"""`roost_send_message`, and who must agree before text leaves a conversation."""
 
 import asyncio
 from contextlib import suppress

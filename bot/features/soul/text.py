@@ -1,7 +1,7 @@
 """The soul as text: how it starts, how it is edited, and what a change amounts to."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from difflib import SequenceMatcher, unified_diff
 from itertools import pairwise
 from typing import NamedTuple
@@ -46,19 +46,14 @@ def starter(purpose: str) -> str:
     return STARTER.format(purpose=tidy(purpose) or NO_PURPOSE)
 
 
-def edited(text: str, edits: Iterable[tuple[str, str]]) -> str:
-    """Apply each replacement in turn. An empty `before` adds to the end."""
-    for number, (before, after) in enumerate(edits, 1):
-        if not before:
-            text = f"{text}\n{after}"
-        elif (start := text.find(before)) >= 0 and text.find(before, start + 1) < 0:
-            text = text.replace(before, after)
-        else:
-            found = "is not in the soul" if start < 0 else "is in the soul more than once"
-            raise Refusal(
-                f"Edit {number}: `before` {found}. Quote text that occurs exactly once.", CONFLICT
-            )
-    return tidy(text)
+def edited(text: str, before: str, after: str) -> str:
+    """Replace text that occurs once. An empty `before` adds to the end."""
+    if not before:
+        return tidy(f"{text}\n{after}")
+    if (start := text.find(before)) < 0 or text.find(before, start + 1) >= 0:
+        found = "is not in the soul" if start < 0 else "is in the soul more than once"
+        raise Refusal(f"`before` {found}. Quote text that occurs exactly once.", CONFLICT)
+    return tidy(text.replace(before, after))
 
 
 def sections(text: str, *titles: str) -> Iterator[Section]:

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 from pydantic import Field
-from pydantic.json_schema import SkipJsonSchema
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import literal
 from bot.features.soul import changes, memory
 from bot.features.soul import text as soul_text
-from bot.features.soul.text import CONFLICT, MAX_SOUL
+from bot.features.soul.text import MAX_SOUL
 from bot.kernel.access import editors
 from bot.kernel.access.askers import behind
 from bot.kernel.agents import Agent
@@ -34,22 +33,10 @@ async def read_soul(job: Job, _: Arguments) -> Result:
     return {"revision": soul.revision, "content": soul.text}
 
 
-class Edit(Arguments):
-    before: str = Field(max_length=MAX_SOUL)
-    after: str = Field(max_length=MAX_SOUL)
-
-
 class Update(Arguments):
     reason: str = Field(min_length=1, max_length=500)
     after: str = Field(default="", max_length=MAX_SOUL, description="The new text")
     before: str = Field(default="", max_length=MAX_SOUL, description="Exact text to replace")
-    # Sessions that began with this tool's earlier form still give these.
-    revision: SkipJsonSchema[int | None] = None
-    edits: SkipJsonSchema[list[Edit]] = Field(default_factory=list, max_length=20)
-
-    def replacements(self) -> list[tuple[str, str]]:
-        own = [(self.before, self.after)] if self.before or self.after else []
-        return [(edit.before, edit.after) for edit in self.edits] + own
 
 
 @dataclass(frozen=True)
@@ -63,12 +50,7 @@ def _edited(tx: Transaction, run: Run, job: Job, update: Update) -> tuple[str, s
     """The soul's text with the edit made, and the diff if an owner must agree to it."""
     agent, redact = job.agent, job.roost.redact
     soul = changes.current(tx, agent)
-    if update.revision not in (None, soul.revision):
-        raise Refusal(
-            f"The soul is at revision {soul.revision}. Read it, and redo what still applies.",
-            CONFLICT,
-        )
-    text = soul_text.edited(soul.text, ((old, redact(new)) for old, new in update.replacements()))
+    text = soul_text.edited(soul.text, update.before, redact(update.after))
     changes.check(text)
     if run.kind == REFLECTION:
         _check_reflection(tx, agent, run, soul.text, text)
@@ -78,7 +60,7 @@ def _edited(tx: Transaction, run: Run, job: Job, update: Update) -> tuple[str, s
 
 
 async def _propose(job: Job, update: Update) -> _Proposal:
-    if not update.replacements():
+    if not (update.before or update.after):
         raise Refusal("Give `after`, the new text, or `before` alone to remove that text.")
     _, for_owner = await job.write(_edited, job, update)
     return _Proposal(update, for_owner)

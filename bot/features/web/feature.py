@@ -1,4 +1,4 @@
-"""What this package adds to Roost."""
+"""Registers the tools that read pages and search the web."""
 
 from dataclasses import replace
 

@@ -31,18 +31,10 @@ def read(url: str, media_type: str, charset: str | None, data: bytes) -> Page:
         return Page(url, "", Document("(An image.)", ((1, _as_jpeg(data)),)))
     is_html = media_type in ("text/html", "application/xhtml+xml")
     # Some servers name a charset for every file, text or not.
-    named = _as_browsers_read(charset) if is_html or media_type.startswith("text/") else None
+    named = html.charset_of(data, charset) if is_html or media_type.startswith("text/") else None
     decoded = plain.decode(data, named)
     page = _read_html(url, decoded.text) if is_html else Page(url, "", plain.read(decoded))
     return page if decoded.guess == named else replace(page, guessed_encoding=decoded.guess)
-
-
-def _as_browsers_read(charset: str | None) -> str | None:
-    """The encoding that a label means on the web, where iso-8859-1 stands for windows-1252."""
-    import webencodings
-
-    known = webencodings.lookup(charset or "")
-    return str(known.codec_info.name) if known else None
 
 
 def _read_html(url: str, markup: str) -> Page:

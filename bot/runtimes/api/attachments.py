@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from pydantic_ai import messages as ai
 
@@ -122,11 +123,10 @@ class Files:
         return replace(message, parts=parts)
 
     def _loaded(self, item: ai.UserContent) -> ai.UserContent:
-        # In a session of the first release, a file's bytes are in the history itself.
-        if not isinstance(item, ai.BinaryContent) or not item.vendor_metadata:
+        if not isinstance(item, ai.BinaryContent):
             return item
         # On a connected machine the history comes from the bot, so the name is not trusted.
-        name = Path(item.vendor_metadata[SAVED]["name"]).name
+        name = Path(_saved(item)["name"]).name
         try:
             data = (self._folder() / name).read_bytes()
         except OSError:
@@ -151,7 +151,12 @@ def files_in(messages: Sequence[ai.ModelMessage]) -> Iterator[ai.BinaryContent]:
 
 
 def size_of(file: ai.BinaryContent) -> int:
-    return int(file.vendor_metadata[SAVED]["size"]) if file.vendor_metadata else len(file.data)
+    return int(_saved(file)["size"])
+
+
+def _saved(file: ai.BinaryContent) -> Any:
+    assert file.vendor_metadata, "The history holds only references to files."
+    return file.vendor_metadata[SAVED]
 
 
 def user_part(content: Sequence[ai.UserContent]) -> ai.UserPromptPart:

@@ -34,9 +34,7 @@ async def test_four_weeks_of_figures_and_no_word_of_an_unshared_dm(team, chat, m
     await team.ask("Try again", dm)
     assert "Tactless remark." in model.requests[-1].prompt
     fact = Call("remember", text="The team likes short answers.")
-    prompt = await reflect(
-        team, append(0, "- Be brief.", "Bob: too long."), fact, "ROOST_NO_UPDATE"
-    )
+    prompt = await reflect(team, append("- Be brief.", "Bob: too long."), fact, "ROOST_NO_UPDATE")
     assert "This week: 👍 0 👎 1 on 2 answers" in prompt
     assert "Bob gave this 👎: Far too long." in prompt
     [post] = [post for post in chat.posts(team.garden) if "Be brief" in post.text]

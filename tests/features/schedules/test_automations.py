@@ -278,7 +278,7 @@ async def test_a_real_process_catches_up_once_and_then_keeps_time(team, model, c
     clock.advance(days=3)
 
     model.on('"Frost watch"', "The late result.")
-    model.on(reflecting, append(0, "- Mind the frost."), "Frost matters here.")
+    model.on(reflecting, append("- Mind the frost."), "Frost matters here.")
     await team.start_process()
     await team.post("The late result.")
     await team.post("+ - Mind the frost.", button="Undo")

@@ -3,20 +3,19 @@ from tests.harness.minds import append, have_it, results, system_prompt
 from tests.harness.team import on_slack
 
 
-def replace(revision, before, after):
-    edits = [{"before": before, "after": after}]
-    return Call("update_soul", revision=revision, reason="They asked.", edits=edits)
+def replace(before, after):
+    return Call("update_soul", reason="They asked.", before=before, after=after)
 
 
 async def test_an_owner_changes_the_soul_and_a_member_needs_approval(team, chat, model):
     await team.start()
     assert "Help us plan the garden." in await system_prompt(team)
 
-    assert await have_it(team, append(0, "- Use metric units.")) == [{"revision": 1}]
+    assert await have_it(team, append("- Use metric units.")) == [{"revision": 1}]
     first = await team.post("+ - Use metric units.", button="Undo")
     assert "for Ada: They asked." in first.text
 
-    model.on("pirate", append(1, "- Talk like a pirate."), "Arr.")
+    model.on("pirate", append("- Talk like a pirate."), "Arr.")
     await team.say("Be a pirate from now on", by=team.bob)
     card = await team.post("+ - Talk like a pirate.", button="Approve")
     await team.told(await team.click(card, "Approve", team.bob), "can approve this")
@@ -44,7 +43,7 @@ async def test_on_a_members_machine_only_an_owner_approves_a_change(team, chat, 
     await team.slash(f"/roost machine allow laptop {chat.mention(team.ada)}", by=team.bob)
 
     for revision, (who, rule) in enumerate([(team.bob, "Say arr."), (team.ada, "Say ahoy.")]):
-        laptop.model.on(rule, append(revision, rule), f"Changed {revision}.")
+        laptop.model.on(rule, append(rule), f"Changed {revision}.")
         await team.say(rule, by=who)
         card = await team.post(f"+ {rule}", button="Approve")
         assert card.pinged == {team.ada}
@@ -59,17 +58,16 @@ async def test_on_a_members_machine_only_an_owner_approves_a_change(team, chat, 
 async def test_refused_changes_leave_the_soul_alone(team, chat, model):
     shed = chat.add_channel("shed")
     await team.start(guest=[team.id(shed)])
-    await have_it(team, append(0, f"- Mention moss. Always moss. {model.key}"))
+    await have_it(team, append(f"- Mention moss. Always moss. {model.key}"))
 
-    stale, twice, absent, huge, read = await have_it(
+    twice, absent, huge, read = await have_it(
         team,
-        append(0, "- Stale."),
-        replace(1, "moss.", "fern."),
-        replace(1, "cactus", "fern"),
-        append(1, "x" * 16_000),
+        replace("moss.", "fern."),
+        replace("cactus", "fern"),
+        append("x" * 16_000),
         Call("read_soul"),
     )
-    assert [each["error"] for each in (stale, twice, absent)] == ["SOUL_CONFLICT"] * 3
+    assert [each["error"] for each in (twice, absent)] == ["SOUL_CONFLICT"] * 2
     assert "16,000" in huge["message"]
     assert read["revision"] == 1
     assert model.key not in read["content"]
@@ -80,7 +78,7 @@ async def test_refused_changes_leave_the_soul_alone(team, chat, model):
         assert "roost_update_soul" not in model.requests[-1].tools
     assert "belongs to the home" in (await team.slash("/roost soul history", shed)).text
 
-    model.on("shout", append(1, "- SHOUT."), "As you wish.")
+    model.on("shout", append("- SHOUT."), "As you wish.")
     await team.say("Always shout", by=team.bob)
     await team.click(await team.post("SHOUT", button="Decline"), "Decline")
     await team.post("As you wish.")
@@ -93,7 +91,7 @@ async def test_an_owner_edits_the_soul_by_form_and_by_file(team, chat):
     assert "Only an owner" in (await team.slash("/roost soul edit", by=team.bob)).text
     shown = await team.slash("/roost soul")
     form = (await team.click(shown.messages[-1], "Edit")).form
-    await have_it(team, append(0, "- Learned meanwhile."))
+    await have_it(team, append("- Learned meanwhile."))
     await chat.submit(team.ada, form, {"text": form.fields["text"].replace("garden", "orchard")})
     await team.post("Ada edited", button="Undo")
     system = await system_prompt(team)
@@ -118,7 +116,7 @@ async def test_a_new_purpose_in_the_config_keeps_what_was_learned(team):
     await team.start()
     await team.restart(purpose="Help with the bees.")
     assert "Help with the bees." in await system_prompt(team)
-    await have_it(team, append(0, "- Use metric units."))
+    await have_it(team, append("- Use metric units."))
 
     await team.restart(purpose="Help with the hens.")
     notice = await team.post("new purpose", button="Undo")

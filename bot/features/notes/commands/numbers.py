@@ -3,6 +3,7 @@
 A number means the block that this person last saw beside it, even if the note has changed since.
 """
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -42,10 +43,8 @@ class Target:
 
 def handle(block: Block) -> str:
     """A short name for a block and its present wording. Ticking a to-do does not change it."""
-    # Leave out `strike` and `code` where they are unset, so that the handles which earlier releases
-    # stored and put in menus still match.
-    wording = repr((block.type, block.level, block.content))
-    wording = wording.replace(", strike=False, code=False, href=", ", href=")
+    spans = [span.model_dump(exclude_defaults=True) for span in block.content]
+    wording = json.dumps([block.type, block.level, spans], sort_keys=True)
     return f"{block.id}:{blake2b(wording.encode(), digest_size=6).hexdigest()}"
 
 

@@ -104,10 +104,5 @@ def save(
         saved_at=tx.now,
     )
     notes.append(tx, saved, stored, instructions)
-    track_todos(tx, note.agent_id, blocks)
+    todos.track(tx, note.agent_id, [block.id for block in blocks if block.type == "todo"])
     return saved
-
-
-def track_todos(tx: Transaction, agent_id: str, blocks: Blocks) -> None:
-    """Give a short ID to each to-do that has none."""
-    todos.track(tx, agent_id, [block.id for block in blocks if block.type == "todo"])

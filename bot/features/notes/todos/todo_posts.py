@@ -85,14 +85,7 @@ def _notify(tx: Transaction, agent: Agent, item: Item, opening: str) -> None:
 
 
 async def serve_due_dates(roost: Roost) -> None:
-    await roost.db.write(_number_older_todos, roost)
     await timers.serve(roost, TIMER, _announce_due, todos.DUE)
-
-
-def _number_older_todos(tx: Transaction, roost: Roost) -> None:
-    """Give IDs to the to-dos of a note that was last saved before to-dos had any."""
-    for agent in roost.agents:
-        revisions.track_todos(tx, agent.id, revisions.current(tx, agent.id).blocks)
 
 
 def _announce_due(tx: Transaction, agent: Agent) -> datetime | None:

@@ -39,7 +39,7 @@ def upgrade(tx):
 async def test_numbers_that_people_saw_hold_and_every_todo_gets_an_id(team, _):
     await team.start()
     await team.ask("Sow kale")
-    for typed in ("todo Weed", "todo Dig", "add It's **bold** and `code`"):
+    for typed in ("todo Weed", "todo Dig", "add - It's **bold** and `code`"):
         await team.slash(f"/note {typed}")
     db, agent = team.roost.db, team.roost.agents.named("moss").id
     blocks = (await db.read(revisions.current, agent)).blocks
@@ -68,8 +68,8 @@ async def test_numbers_that_people_saw_hold_and_every_todo_gets_an_id(team, _):
 @each_database
 async def test_a_sent_file_is_not_sent_again(team, chat, _):
     await team.start()
-    await team.say("!soul")
-    await team.post("soul")
+    await team.say("!soul export")
+    await team.post("s soul.")
     await team.settled()
     before = chat.posts()
     assert any(post.files for post in before)

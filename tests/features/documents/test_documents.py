@@ -73,7 +73,7 @@ async def test_a_long_file_is_read_on_only_from_where_it_may_be(team, chat, mode
     assert "quince" not in model.requests[-1].prompt
 
     first = await team.use("read_file", dm, name="long.docx")
-    rest = await team.use("read_file", dm, name="long.docx", after=first["after"])
+    rest = await team.use("read_file", dm, name="long.docx", after=len(first["text"]))
     assert f"after={len(first['text'])}" in first["more"] and "more" not in rest
     assert rest["text"].endswith("The quince is here.")
     assert f"{len(first['text'] + rest['text']):,} characters" in first["more"]

@@ -1,4 +1,4 @@
-"""Personal tokens for editors. Only a digest of each is stored."""
+"""Personal tokens for `/mcp`. Only a digest of each is stored."""
 
 from collections.abc import Sequence
 from datetime import datetime

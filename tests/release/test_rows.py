@@ -10,7 +10,14 @@ from bot.config import load
 from store.engine import schema
 
 # What a migration rewrites on purpose, as `table` or `table.column`, and the test that follows it.
-REWRITTEN = {}
+REWRITTEN = {
+    "session.archived_at": "tests/store/test_one_form.py",
+    "session.instructions": "tests/store/test_one_form.py",
+    "session.told_instructions": "tests/store/test_one_form.py",
+    "part.digest": "tests/store/test_one_form.py",
+    "delivery.attempt": "tests/store/test_one_form.py",
+    "note_view.handles": "tests/store/test_one_form.py",
+}
 
 
 def stored(config, clock):

@@ -10,7 +10,6 @@ from sqlmodel import col, func
 
 from store.engine.database import Transaction
 from store.features.automations import Automation
-from store.run_kinds import CHAT
 from store.tables import Conversation, Run
 
 
@@ -38,8 +37,6 @@ class Counted:
     person: str | None = None
     """Their own runs, without those that anyone's message can start in their name."""
     audiences: Collection[str] | None = None
-    owners_chat: bool = False
-    """Only the answers to owners' own messages."""
 
 
 class RunSpent(NamedTuple):
@@ -85,8 +82,6 @@ def _rows(tx: Transaction, query: Select[*tuple[Any, ...]], counted: Counted) ->
         conditions.append(col(Run.claimed_at) >= counted.since)
     if counted.person is not None:
         conditions += [col(Run.requester) == counted.person, ~_TRIGGERED_BY_MESSAGE]
-    if counted.owners_chat:
-        conditions += [col(Run.by_owner).is_(True), col(Run.kind) == CHAT]
     if counted.audiences is not None:
         conditions += [
             col(Conversation.id) == Run.conversation_id,

@@ -18,6 +18,8 @@ from store.spending import Counted, Spent
 from store.tables import Run
 
 WARN_AT = 0.8
+OWNERS_RESERVE = 0.1
+"""The last part of a day's limit, which only answers to owners' own messages may use."""
 
 
 class _Limit(NamedTuple):
@@ -42,17 +44,16 @@ def is_limited(agent: Agent) -> bool:
 
 
 def why_spent(tx: Transaction, agent: Agent, person: str, *, owners_chat: bool) -> str | None:
-    """The notice for work that may not start or go on today, if it may not.
-
-    The answer to an owner's own message is held only to what such answers have used.
-    """
+    """The notice for work that may not start or go on today, if it may not."""
     again = f"Retry after midnight in {literal(agent.config.timezone)}"
-    for limit in _limits(tx, agent, owners_chat=owners_chat):
-        if limit.used >= limit.most:
-            fix = "raise" if owners_chat else "ask an owner to raise"
+    for limit in _limits(tx, agent):
+        spent = f"{literal(agent.name)} has used today's {limit.most_words}"
+        if owners_chat and limit.used >= limit.most:
+            return f"{spent}. {again}, or raise `{limit.key}`."
+        if not owners_chat and limit.used >= limit.most * (1 - OWNERS_RESERVE):
             return (
-                f"{literal(agent.name)} has used today's {limit.most_words}. "
-                f"{again}, or {fix} `{limit.key}`."
+                f"{spent}, less the owners' reserve. "
+                f"{again}, or ask an owner to raise `{limit.key}`."
             )
     share = agent.config.person_daily_tokens
     if not share or not person or owners_chat or used_today(tx, agent, person).tokens < share:
@@ -103,11 +104,11 @@ def warn(tx: Transaction, agent: Agent) -> None:
                 posts.show(tx, conversations.get(tx, agent.id), Post(text))
 
 
-def _limits(tx: Transaction, agent: Agent, *, owners_chat: bool = False) -> Iterator[_Limit]:
+def _limits(tx: Transaction, agent: Agent) -> Iterator[_Limit]:
     tokens, money = agent.config.daily_tokens, agent.config.daily_dollars
     if not tokens and not money:
         return
-    used = spending.total(tx, Counted(agent.id, midnight(tx, agent), owners_chat=owners_chat))
+    used = used_today(tx, agent)
     if tokens:
         yield _Limit("daily_tokens", used.tokens, tokens, f"{used.tokens:,}", f"{tokens:,} tokens")
     if money:

@@ -67,6 +67,8 @@ async def test_dollars_are_shown_limited_and_kept_from_other_members(team, chat,
     dollars = re.search(r'roost_dollars_total{agent="moss"} (\S+)', exposed)[1]
     assert float(dollars) == pytest.approx(cost)
 
+    assert "or raise `daily_dollars`" in (await team.ask("An owner too?")).text
+    await team.restart(daily_dollars=1)
     await team.ask("!runtime codex")
     assert "default model is unknown" in (await team.ask("Three")).text
     assert len(model.requests) == 1

@@ -4,6 +4,8 @@ import re
 
 from bot.runs import allowance, fairness, queue
 from store import conversations, runs
+from store.engine import snapshots
+from store.tables import Run
 from tests.fakes.model import Call
 from tests.features.schedules.steps import runs_begun, save, triggered
 from tests.harness.minds import have_it
@@ -142,17 +144,23 @@ async def test_with_shares_nobody_rides_in_another_s_run_or_holds_two_slots(team
     ]
 
 
+def set_spent(tx, tokens):
+    [run] = snapshots.every(tx, Run)
+    run.input_tokens, run.output_tokens = tokens, 0
+
+
 @on_slack
-async def test_owners_still_reach_an_agent_whose_members_have_spent_the_day(
-    team, chat, model, clock
-):
+async def test_the_owners_reserve_lies_inside_the_days_limit(team, chat, model, clock):
     await team.start(daily_tokens=100)
     await team.ask("One", by=team.bob)
+    await team.settled()
+    await team.roost.db.write(set_spent, 90)
     notice = await team.ask("Two", by=team.bob)
     assert "no further notice" in notice.text
     await team.told(await team.click(notice, "Retry", team.bob), "still used up")
     await team.say("Three", by=team.bob)
     assert (await team.ask("Four")).text == "Re: Four"
+    await team.settled()
     assert len(saying(chat, "has used today's 100 tokens")) == 1
     assert "or raise" in (await team.ask("Five")).text
 

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 from bot.base.documents import plain
 from bot.runtimes.driver import ActiveTurn, Driver, PreparedPrompt
+from bot.runtimes.home_secrets import home_secrets
 from bot.runtimes.mcp.names import name_in_coding_runtime
 from bot.runtimes.permissions import PLAN_RULE, Bounds
 from bot.runtimes.protocol import (
@@ -183,7 +184,8 @@ class CodingRuntime(ABC):
 
     async def _bounds(self, workspace: Workspace) -> Bounds:
         directory = await self._folders.prepare(workspace)
-        hidden = tuple(path.resolve() for path in (self.setup.root, *self.setup.protected))
+        own = (path.resolve() for path in (self.setup.root, *self.setup.protected))
+        hidden = (*own, *(path for path in home_secrets() if path != directory))
         attachments = self._folders.attachments(workspace, self.name)
         return Bounds(directory, attachments, hidden, tuple(filter(Path.exists, hidden)))
 

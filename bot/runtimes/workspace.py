@@ -5,6 +5,7 @@ import hashlib
 import re
 from pathlib import Path
 
+from bot.runtimes.home_secrets import home_secrets
 from bot.runtimes.protocol import RuntimeFailure, Turn, Workspace
 from bot.runtimes.setup import Setup
 from bot.runtimes.worktrees import Worktree, Worktrees, folder_name
@@ -62,6 +63,8 @@ class Folders:
             raise RuntimeFailure(f"{path} is outside the workspace. Copy it inside first.")
         if self._is_protected(file, folder):
             raise RuntimeFailure(f"{path} is part of Roost's own data, which is never shared.")
+        if any(_within(file, path) and not _within(folder, path) for path in home_secrets()):
+            raise RuntimeFailure(f"{path} is among the home folder's secrets, and is never shared.")
         if not file.is_file():
             raise RuntimeFailure(f"{path} is not a file in the workspace. Check the path.")
         with file.open("rb") as stream:

@@ -1,11 +1,14 @@
 """A backup is a ZIP file: the database as SQLite, whatever it runs on, and the attachments."""
 
+import json
 import os
 import re
 import zlib
 from datetime import UTC, datetime
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+
+from pydantic import TypeAdapter, ValidationError
 
 import migrations
 from bot.base.clock import Clock
@@ -15,9 +18,12 @@ from bot.config import Config
 from bot.kernel import attachments
 from store.engine import schema, scratch, snapshots
 from store.engine.database import Database, StoreError, Transaction
+from store.engine.snapshots import LeftOut
 from store.engine.sqlite import FILE_NAME, open_sqlite
 
 FOLDER = "backups"
+SIGN_INS = "sign-ins.json"
+"""Lists the MCP sign-ins that a backup leaves out, by agent, server and person."""
 
 
 def check_target(config: Config, file: Path, replace: bool) -> None:
@@ -40,6 +46,7 @@ def write(config: Config, database: Database, file: Path, *, files: bool = True)
     with scratch.folder(file.parent, config.data_dir) as folder:
         with snapshots.failing_as("The database cannot be copied"):
             copy_database(database, folder)
+            left_out = snapshots.remove_sign_ins(folder / FILE_NAME)
         # An attachment is on disk before its row is, so this finds all that the snapshot names.
         found = (config.data_dir / attachments.FOLDER).rglob("*") if files else ()
         unfinished = folder / "backup.zip"
@@ -48,6 +55,8 @@ def write(config: Config, database: Database, file: Path, *, files: bool = True)
             with ZipFile(stream, "w", strict_timestamps=False) as archive:
                 with busy("Compressing the database"):
                     archive.write(folder / FILE_NAME, FILE_NAME, ZIP_DEFLATED, compresslevel=1)
+                if left_out:
+                    archive.writestr(SIGN_INS, json.dumps(left_out))
                 for path in tracked([path for path in found if path.is_file()], "Saving files"):
                     archive.write(path, path.relative_to(config.data_dir), ZIP_STORED)
             stream.flush()
@@ -94,8 +103,8 @@ def before_migration(config: Config, database: Database, old_format: str) -> Pat
     return file
 
 
-def unpack(file: Path, folder: Path) -> None:
-    """Extract a backup's database and attachments into a folder, or refuse a damaged file."""
+def unpack(file: Path, folder: Path) -> list[LeftOut]:
+    """Extract a backup into a folder, or refuse a damaged file. Returns the sign-ins it lacks."""
     if not file.is_file():
         raise Refusal(f"There is no file {file}. Name one that `roost backup` wrote.")
     try:
@@ -104,12 +113,15 @@ def unpack(file: Path, folder: Path) -> None:
             names = [n for n in archive.namelist() if n.startswith(f"{attachments.FOLDER}/")]
             for name in tracked(names, "Unpacking files"):
                 archive.extract(name, folder)
+            listed = archive.read(SIGN_INS) if SIGN_INS in archive.namelist() else b"[]"
+            left_out = TypeAdapter(list[LeftOut]).validate_json(listed)
     # RuntimeError is for a password, or a compression that Python lacks.
-    except (BadZipFile, KeyError, EOFError, RuntimeError, zlib.error):
+    except (BadZipFile, KeyError, EOFError, RuntimeError, ValidationError, zlib.error):
         raise Refusal(
             f"{file} is damaged, or was not written by `roost backup`. Nothing was changed."
         ) from None
     (folder / FILE_NAME).chmod(0o600)
+    return left_out
 
 
 def copy_database(database: Database, folder: Path) -> None:

@@ -72,6 +72,19 @@ def restore(
     typer.echo(f"Restored {file} into {destination}. Nothing said before now will be answered.")
     if done.interrupted:
         typer.echo(f"It had {counted(done.interrupted, 'unfinished run')}, now interrupted.")
+    if done.applied_again:
+        typer.echo(f"Applied again from the data that was here: {', '.join(done.applied_again)}.")
+    if done.earlier_unread:
+        typer.echo(
+            "The data that was here is damaged or from a newer Roost. Repeat any purge, "
+            "revocation or block that was made since the backup.",
+            err=True,
+        )
+    for agent, server, person in done.to_renew:
+        typer.echo(
+            f"{person or 'An owner'} must sign in to {server} again, for {agent}: "
+            f"`/roost connect {server}`."
+        )
 
 
 def export(

@@ -3,9 +3,10 @@
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from datetime import datetime
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import MetaData, Table, delete, func, insert
 from sqlalchemy.exc import DBAPIError
@@ -40,6 +41,29 @@ def save_sqlite(database: Database, path: Path) -> None:
     """Write one moment of a SQLite database to a new file, without what was deleted from it."""
     with closing(database.writer.raw_connection()) as connection:
         connection.cursor().execute("VACUUM INTO ?", (str(path),))
+
+
+class LeftOut(NamedTuple):
+    """An MCP sign-in that a backup does not hold."""
+
+    agent_key: str
+    server: str
+    person_name: str
+
+
+def remove_sign_ins(path: Path) -> list[LeftOut]:
+    """Take every byte of the MCP sign-ins out of a SQLite copy, of any format, and list them."""
+    with closing(sqlite3.connect(path, isolation_level=None)) as copy:
+        if not copy.execute("SELECT 1 FROM sqlite_master WHERE name = 'mcp_sign_in'").fetchall():
+            return []
+        found = copy.execute(
+            "SELECT key, server, person_name FROM mcp_sign_in JOIN agent ON agent.id = agent_id"
+        ).fetchall()
+        if found:
+            copy.execute("PRAGMA journal_mode = OFF")
+            copy.execute("DELETE FROM mcp_sign_in")
+            copy.execute("VACUUM")
+    return [LeftOut(*row) for row in found]
 
 
 def tables_of(tx: Transaction) -> list[Table]:
@@ -86,6 +110,11 @@ def every(tx: Transaction, model: type[Model], **wanted: object) -> Sequence[Mod
 def attachment_paths(tx: Transaction) -> set[str]:
     """Return where each attachment is stored. This works on data of any format."""
     return set(filter(None, tx.exec(select(Attachment.path))))
+
+
+def deleted_messages(tx: Transaction, sent_since: datetime | None) -> Sequence[int]:
+    deleted = select(Message.id).where(col(Message.deleted_at).is_not(None))
+    return tx.exec(deleted.where(Message.sent_at >= sent_since) if sent_since else deleted).all()
 
 
 def unindex_all(tx: Transaction) -> int:

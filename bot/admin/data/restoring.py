@@ -3,6 +3,7 @@
 The chat has gone on since the backup, so whatever the backup was about to do may have been done.
 """
 
+import dataclasses
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import migrations
+from bot.admin.data import reapplying
+from bot.admin.data.reapplying import Standing
 from bot.app import backups, wiring
 from bot.app.storage import make_private, open_database
 from bot.base.clock import Clock
@@ -23,9 +26,11 @@ from bot.runs import endings, queue
 from store import outbox, overflow, runs, sessions
 from store.engine import schema, scratch, snapshots
 from store.engine.database import Database, StoreError, Transaction
+from store.engine.snapshots import LeftOut
 from store.engine.sqlite import FILE_NAME, open_sqlite
 from store.features import automations
 from store.features.automations import Automation
+from store.features.mcp import McpSignIn
 from store.search import indexes
 from store.tables import AgentIdentity, Conversation, Cursor, Delivery, Session
 
@@ -44,8 +49,14 @@ IN_THE_WAY = (
 class Restored:
     interrupted: int
     """How many runs were unfinished in the backup."""
-    earlier: Path | None
+    to_renew: list[LeftOut]
+    """The MCP sign-ins that the backup left out, and the replaced data did not have."""
+    applied_again: list[str]
+    """What had been taken back since the backup, and still is."""
+    earlier: Path | None = None
     """Where the data that it replaced is kept."""
+    earlier_unread: bool = False
+    """That data could not be read, so whatever it had taken back has returned."""
 
 
 async def restore(config: Config, clock: Clock, file: Path, replace: bool) -> Restored:
@@ -55,16 +66,19 @@ async def restore(config: Config, clock: Clock, file: Path, replace: bool) -> Re
         if occupied and not replace:
             raise Refusal(IN_THE_WAY)
         with scratch.folder(config.data_dir, config.data_dir) as staged:
-            backups.unpack(file, staged)
+            left_out = backups.unpack(file, staged)
             with snapshots.failing_as("The backup cannot be restored"):
-                interrupted = await _make_ready(config, clock, staged)
+                standing = None
+                if occupied:
+                    standing = await reapplying.read_standing(database, clock, staged / "replaced")
+                done = await _make_ready(config, clock, staged, standing, left_out)
                 earlier = _keep_earlier(config, database) if occupied else None
                 _move_files(staged, config.data_dir)
                 if config.database_url:
                     await _copy_in(clock, staged, database)
                 else:
                     _swap_in(staged, config.data_dir, database)
-    return Restored(interrupted, earlier)
+    return dataclasses.replace(done, earlier=earlier, earlier_unread=occupied and not standing)
 
 
 @contextmanager
@@ -88,8 +102,10 @@ async def _occupied(config: Config, database: Database) -> bool:
     return (config.data_dir / FILE_NAME).stat().st_size > 0
 
 
-async def _make_ready(config: Config, clock: Clock, staged: Path) -> int:
-    """Upgrade the unpacked backup, and return how many of its runs were interrupted."""
+async def _make_ready(
+    config: Config, clock: Clock, staged: Path, standing: Standing | None, left_out: list[LeftOut]
+) -> Restored:
+    """Upgrade the unpacked backup, and take out of it what must not happen or come back."""
     with open_sqlite(staged, clock.now) as database:
         if schema.version(database) is None:
             raise Refusal("That backup holds no Roost data. Nothing was changed.")
@@ -98,8 +114,16 @@ async def _make_ready(config: Config, clock: Clock, staged: Path) -> int:
             await database.write(_rebuild_index)
         async with wiring.assemble(config, clock, database, ()) as roost:
             interrupted = await database.write(_cancel_pending_work, roost)
+        applied = await reapplying.apply(config, database, staged, standing) if standing else []
+        to_renew = await database.read(_not_signed_in, left_out)
         snapshots.checkpoint(database)
-    return interrupted
+    return Restored(interrupted, to_renew, applied)
+
+
+def _not_signed_in(tx: Transaction, left_out: list[LeftOut]) -> list[LeftOut]:
+    keys = {agent.id: agent.key for agent in snapshots.every(tx, AgentIdentity)}
+    signed_in = {(keys[each.agent_id], each.server) for each in snapshots.every(tx, McpSignIn)}
+    return [each for each in left_out if (each.agent_key, each.server) not in signed_in]
 
 
 def _cancel_pending_work(tx: Transaction, roost: Roost) -> int:

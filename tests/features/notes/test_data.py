@@ -26,6 +26,7 @@ def every_row(tx):
 
 @on_slack
 async def test_they_survive_a_backup_and_go_with_their_person(team, chat, clock, paced):
+    team.config["slack"]["note_canvas"] = "two-way"
     with socket.create_server(("127.0.0.1", 0)) as free:
         team.config["server"] = {"listen": f"127.0.0.1:{free.getsockname()[1]}"}
     zora = chat.add_person("Zoraxq")
@@ -60,7 +61,10 @@ async def test_they_survive_a_backup_and_go_with_their_person(team, chat, clock,
     assert len(await history(team)) == 3
     await team.stop()
 
-    await roost(team, "restore", "b.zip", "--replace")
+    # Into an empty folder, since a restore over this data would apply the purge again.
+    team.config.pop("database_url", None)
+    team.config["data_dir"] = "new"
+    await roost(team, "restore", "b.zip")
     await roost(team, "export", "out")
     folder = team.folder / "out" / "moss"
     [todo] = json.loads((folder / "todos.json").read_text())

@@ -65,6 +65,12 @@ def of_blocks(tx: Transaction, agent_id: str, block_ids: Collection[str]) -> Seq
     ).all()
 
 
+def owners(tx: Transaction, agent_id: str) -> Sequence[tuple[str, str]]:
+    """The ID and name of everyone who has a to-do, whether or not it is still in the note."""
+    owned = select(Todo.owner, Todo.owner_name).where(Todo.agent_id == agent_id, Todo.owner != "")
+    return tx.exec(owned.distinct()).all()
+
+
 def with_post(tx: Transaction, agent_id: str, post_id: int) -> Todo | None:
     return tx.exec(select(Todo).where(Todo.agent_id == agent_id, Todo.post_id == post_id)).first()
 

@@ -7,18 +7,23 @@ from dataclasses import replace
 from bot.base.documents import plain
 from bot.base.refusal import Refusal
 from bot.base.wording import excerpt
-from bot.features.notes.commands.access import GROUP, open_note, require_editor
-from bot.features.notes.commands.editing import merge_in
+from bot.features.notes.commands import drafts
+from bot.features.notes.commands.access import GROUP, author_of, open_note, report, require_editor
 from bot.features.notes.document import revisions
-from bot.features.notes.document.blocks import MAX_JSON, Blocks, over_limit
+from bot.features.notes.document.blocks import MAX_JSON, Blocks, Conflict, over_limit
 from bot.features.notes.document.markdown import MAX_MARKDOWN, Parsed, parse
 from bot.features.notes.document.matching import carry_ids
+from bot.features.notes.document.merge import merge
 from bot.features.notes.document.rendering import render
 from bot.features.notes.document.revisions import Note
+from bot.features.notes.todos import todo_changes, todo_files, todos
+from bot.features.notes.todos.todo_changes import Origin, Update
+from bot.kernel.access.addressing import Named
 from bot.kernel.call import Call, action, answer, command
 from platforms.content import Field, Form, Later, Post, Private, Response, Upload
 from store.engine.database import Transaction
 from store.features import notes
+from store.features.notes import NoteRevision
 
 
 @command("export", "Get the note as a Markdown file", group=GROUP)
@@ -29,12 +34,13 @@ def export(call: Call) -> Response:
     text = (
         f"Revision {note.revision}. Import it under this name to merge your changes into the note."
     )
-    return Private(Post(text, file=as_file(call.agent.key, note)))
+    return Private(Post(text, file=as_file(call.tx, call.agent.key, note)))
 
 
-def as_file(agent_key: str, note: Note) -> Upload:
+def as_file(tx: Transaction, agent_key: str, note: Note) -> Upload:
     """The note as a file, whose name carries the revision that an import is merged from."""
-    return Upload(f"{agent_key}-note-r{note.revision}.md", f"{render(note.blocks)}\n".encode())
+    text = render(todo_files.with_details(tx, note))
+    return Upload(f"{agent_key}-note-r{note.revision}.md", f"{text}\n".encode())
 
 
 @command("import", "Replace the note with a Markdown file", group=GROUP, takes_file=True)
@@ -54,19 +60,62 @@ def import_file(call: Call) -> Response:
     if exported and notes.revision(call.tx, note.agent_id, int(exported[1])):
         note = revisions.at(call.tx, note.agent_id, int(exported[1]))
 
+    origin = Origin(
+        call.roost, call.agent, call.conversation, Named(call.caller.id, call.caller.label)
+    )
+
     async def finish() -> Private:
         data = await call.platform.download(file)
         text, parsed = await asyncio.to_thread(read_file, file.name, data)
-        edited = await asyncio.to_thread(carry_ids, note.blocks, parsed.blocks)
+        read = await todo_files.read_details(origin, note, parsed.blocks)
+        edited = await asyncio.to_thread(carry_ids, note.blocks, tuple(read.blocks))
 
         def commit(tx: Transaction) -> Private:
             later = replace(call, tx=tx)
             blocks = _reuse_imported_ids(later, note, edited)
-            return merge_in(later, "import", text, note.blocks, blocks, parsed.notes)
+            current = open_note(later)
+            try:
+                merged = merge(note.blocks, current.blocks, blocks)
+            except Conflict as conflict:
+                return drafts.keep(later, text, conflict.message, note.blocks, blocks)
+            updates = {blocks[at].id: update for at, update in read.updates.items()}
+            is_stale = current.revision != note.revision
+            saved, remarks = _save(later, origin, current, merged, updates, is_stale)
+            return report(saved, [*parsed.notes, *read.remarks, *remarks])
 
         return await call.roost.db.write(commit)
 
     return Later(finish)
+
+
+def _save(
+    call: Call,
+    origin: Origin,
+    note: Note,
+    blocks: Blocks,
+    updates: dict[str, Update],
+    is_stale: bool,
+) -> tuple[NoteRevision | None, list[str]]:
+    """Save the blocks, and the owners and dates in `updates`, as one revision. Adds any remark."""
+    there = [item for item in todos.items(call.tx, note) if item.block.id in updates]
+    differing = [item for item in there if updates[item.block.id].changing(item) != Update()]
+    ids = excerpt(", ".join(item.id for item in differing), 80)
+    also, remarks = [], []
+    if differing and is_stale:
+        # Owners and dates have no history to tell the file's change from a later one in chat.
+        updates = {id: updates[id] for id in updates.keys() - {item.block.id for item in there}}
+        remarks.append(
+            f"The owner and date of {ids} stay as they are, since the note has changed after this "
+            "file was made. Export it again to change them."
+        )
+    elif differing:
+        also.append(f"assigned or dated {ids}")
+    author = author_of(call, "import")
+    saved = revisions.save(call.tx, call.roost.redact, note, author, blocks, also=also)
+    for item in todos.items(call.tx, revisions.current(call.tx, note.agent_id)):
+        if update := updates.get(item.block.id):
+            todo_changes.set_details(call.tx, origin, item, update.changing(item), quietly=True)
+    return saved, remarks
 
 
 def read_file(name: str, data: bytes) -> tuple[str, Parsed]:

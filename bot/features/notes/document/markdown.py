@@ -36,7 +36,7 @@ RENUMBERED = "Numbered items were renumbered. To keep a number as text, type it 
 _NESTING = 50
 EMPTY = "&nbsp;"
 BULLETS = "•◦▪▫‣●○"
-BOX = r"\[([ xX]?)\](?:\s+|$)"
+BOX = r"\[([ \xa0xX]?)\](?:\s+|$)"
 _TYPED_ITEM = re.compile(rf"^([ \t]*)(?:[{BULLETS}]\s*|[-*+]?(?={BOX}))")
 _HARD_SPACE = re.compile(r"^([ \t]*(?:[-*+]|#{1,6}|\d+[.)]))\xa0")
 _ITEM = re.compile(r"([ \t]*)(?:[-*+]|\d+[.)])\s")

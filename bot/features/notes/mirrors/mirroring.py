@@ -159,7 +159,7 @@ def render_pin(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None
     if count == len(note.blocks):
         return Post(text, footer, buttons)
     # Where a file is a post of its own, every edit would post it again.
-    file = as_file(agent.key, note) if platform.limits.files_on_posts else None
+    file = as_file(tx, agent.key, note) if platform.limits.files_on_posts else None
     footer += f" · The first {count} of {len(note.blocks)} blocks"
     return Post(text, footer, (*buttons, showing.SHOW), file=file)
 

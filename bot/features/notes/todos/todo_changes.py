@@ -92,7 +92,9 @@ def save(
     return saved
 
 
-def set_details(tx: Transaction, origin: Origin, item: Item, update: Update) -> None:
+def set_details(
+    tx: Transaction, origin: Origin, item: Item, update: Update, *, quietly: bool = False
+) -> None:
     """Store an owner and a date, and tell the new owner of an open to-do if someone else chose."""
     todo = item.todo
     if update.owner or update.due:
@@ -106,5 +108,5 @@ def set_details(tx: Transaction, origin: Origin, item: Item, update: Update) -> 
     if update.owner:
         todo.owner, todo.owner_name = update.owner
         is_open = item.is_open if update.done is None else not update.done
-        if is_open and todo.owner not in ("", origin.asker.id):
+        if is_open and not quietly and todo.owner not in ("", origin.asker.id):
             todo_posts.tell_assigned(tx, origin.agent, item, origin.asker.name)

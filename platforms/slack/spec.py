@@ -49,7 +49,7 @@ class SlackConfig(Table):
         AfterValidator(lambda value: value.rstrip("/") + "/"),
     ] = API_URL
     transport: Annotated[Literal["socket", "http"], Word] = "socket"
-    note_canvas: Annotated[Literal["two-way", "read-only", "off"], Word] = "two-way"
+    note_canvas: Annotated[Literal["two-way", "read-only", "off"], Word] = "read-only"
     agent_view: bool = False
 
 

@@ -37,6 +37,7 @@ async def assert_unchanged(team):
 
 @on_slack
 async def test_a_members_commands_buttons_and_forms_each_become_a_card(team, chat):
+    team.config["slack"]["note_canvas"] = "two-way"
     reply, bob = await start(team), team.bob
     features = team.roost.features
     chat.install(manifest([each.spec for each in features.commands], features.shortcuts))

@@ -19,6 +19,13 @@ from tests.harness.team import on_discord, on_slack
 
 pytestmark = pytest.mark.usefixtures("paced")
 
+
+@pytest.fixture(autouse=True)
+def two_way(team):
+    if "slack" in team.config:
+        team.config["slack"]["note_canvas"] = "two-way"
+
+
 RICH = """# Moss's note
 
 Sow **early**, water _often_.\x20\x20
@@ -305,6 +312,20 @@ async def test_a_read_only_canvas_never_changes_the_note(team, chat, free_plan):
         await canvas_with(team, "peas")
         await team.post("read-only")
         assert (await drafts(team), await markdown(team)) == (["- weeds"], "- peas")
+
+
+@on_slack
+async def test_a_canvas_is_locked_by_default_and_keeps_what_was_typed_before(team, chat):
+    await team.start()
+    id, canvas = await mirrored(team, "- peas")
+    await team.stop()
+    await type_in(team, id, "peas", "sweet peas")
+    del team.config["slack"]["note_canvas"]
+    await team.start()
+    await note_has(team, "sweet peas")
+    await polled(team)
+    assert not canvas.writable
+    assert await drafts(team) == []
 
 
 @on_slack

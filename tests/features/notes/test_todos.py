@@ -56,6 +56,7 @@ async def test_a_task_is_assigned_discussed_due_across_a_restart_and_ticked(team
 
 @on_slack
 async def test_an_id_lasts_and_its_label_in_the_canvas_is_no_edit(team, chat):
+    team.config["slack"]["note_canvas"] = "two-way"
     await team.start()
     await write(team, note("- [ ] dig\n- [ ] sow"))
     await team.told(await team.slash("/note assign 2 me"), "T2 · Ada")
@@ -93,6 +94,7 @@ async def test_an_id_lasts_and_its_label_in_the_canvas_is_no_edit(team, chat):
 
 @on_slack
 async def test_an_odd_name_in_a_label_does_not_leak_into_the_note(team, chat):
+    team.config["slack"]["note_canvas"] = "two-way"
     cy = chat.add_person("Cy :) 🌱")
     await team.start()
     await team.told(await team.slash(f"/note todo {chat.mention(cy)} dig"), "T1")

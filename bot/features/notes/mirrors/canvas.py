@@ -71,6 +71,7 @@ class State(BaseModel):
 
     document: str | None = None
     writable: bool | None = None
+    """People's edits are taken. After a lock, that ends once what they had typed has been read."""
     baseline: Blocks = ()
     """What the canvas holds, under the note's IDs."""
     labels: dict[str, str] = {}
@@ -119,8 +120,8 @@ class Canvas:
         self._home = home
         self._documents = documents
         # Take edits only if everyone may edit the note, since a canvas does not say who typed.
-        open_to_all = agent.config.members == "everyone" and not editors.are_listed(agent)
-        self._two_way = open_to_all and documents.two_way
+        self._open_to_all = agent.config.members == "everyone" and not editors.are_listed(agent)
+        self._two_way = self._open_to_all and documents.two_way
         self._title = title(agent.name)
         self._state = State()
         self._changing = ""
@@ -149,7 +150,12 @@ class Canvas:
             await self._set_access(state.document)
             text = await self._documents.read(state.document)
             again = await self._handle_read(text)
-            return await self._write_if_behind(state.document) if again is None else again
+            if again is not None:
+                return again
+            if state.writable and not self._two_way:
+                state.writable = False
+                await self._roost.db.write(self._store)
+            return await self._write_if_behind(state.document)
         except Gone:
             if not state.seen and state.written_at:
                 # Make no new canvas at once for one that was never read. It may only be out of
@@ -192,8 +198,9 @@ class Canvas:
             if self._state.writable is not None or not self._two_way:
                 with suppress(Denied):
                     await self._documents.set_writable(document, self._home.channel, self._two_way)
-            self._state.writable = self._two_way
-            await self._roost.db.write(self._store)
+            if not self._state.writable:
+                self._state.writable = self._two_way
+                await self._roost.db.write(self._store)
 
     async def _handle_read(self, text: str) -> float | None:
         """Deal with what was read. Returns when to read again, if that must come before a write."""
@@ -302,7 +309,7 @@ class Canvas:
         readable, refusal = None, ""
         try:
             readable = check(edited.blocks)
-            if self._two_way:
+            if state.writable and self._open_to_all:
                 merged = merge(state.baseline, note.blocks, readable)
                 revisions.save(tx, self._roost.redact, note, Author("canvas"), merged)
             elif readable != state.baseline:

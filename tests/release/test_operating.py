@@ -111,7 +111,11 @@ async def test_an_operator_backs_up_purges_and_restores_the_old_folder(old, team
     await roost(team, "purge", "--before", "2025-06-04", "--yes")
     assert "Go metric" not in await exported("emptied")
 
-    await roost(team, "restore", "saved.zip", "--replace")
+    assert "purges" in await roost(team, "restore", "saved.zip", "--replace")
+    left = await exported("purged-again")
+    assert not any(text in left for text in (*erased, "Go metric"))
+    team.config["data_dir"] = "new"
+    await roost(team, "restore", "saved.zip")
     restored = await exported("restored")
     assert all(text in restored for text in erased)
 

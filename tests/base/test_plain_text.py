@@ -33,3 +33,8 @@ def test_a_page_that_is_not_in_the_encoding_it_names_is_marked_as_a_guess():
     data = f"Café {PRICE} due".encode("cp1252")
     page = reading.read("https://example.org", "text/plain", "utf-8", data)
     assert (page.document.text, page.guessed_encoding) == (f"Café {PRICE} due", "windows-1252")
+
+
+def test_a_file_with_too_few_letters_to_go_by_names_the_guess():
+    decoded = plain.decode("Möhren;3 €\r\nPeas;2".encode("cp1252"))
+    assert f"guessed to be {decoded.encoding}" in decoded.doubt

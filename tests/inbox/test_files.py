@@ -36,7 +36,7 @@ async def test_the_bytes_decide_what_a_file_is(team, model):
     files = {
         "shot.txt": PNG,
         "list.png": b"Buy twine",
-        "beds.csv": "Möhren;3 €\r\nPeas;2".encode("cp1252"),
+        "beds.csv": "Gemüse;Preis für Körbe\r\nMöhren;3 €\r\nPeas;2".encode("cp1252"),
     }
     await team.ask("What are these?", files=files)
     assert model.requests[-1].images == [PNG]

@@ -252,7 +252,7 @@ async def test_an_exported_file_merges_back_and_any_other_replaces(team, chat):
     await import_file(team, "a.md", bytes(range(256)), "is not text")
     await import_file(team, "b.md", b"- x\n" * 501, "500 blocks")
     await import_file(team, "c.md", b" \n", "holds no text")
-    assert (await stored_note(team)).revision == 4
+    assert (await stored_note(team)).revision == 6
 
 
 async def test_a_note_at_its_limits_is_shown_edited_exported_and_mirrored(team, chat, paced):

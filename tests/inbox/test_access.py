@@ -184,3 +184,15 @@ async def test_a_secret_is_taken_out_of_a_published_file(team, chat, model):
     await team.say("Post the keys")
     [post] = await chat.until(lambda: [post for post in chat.posts() if post.files])
     assert post.files["keys.txt"] == b"The key is [redacted]"
+
+
+@on_slack
+async def test_a_button_of_a_run_in_a_dm_shows_nothing_at_home(team, chat):
+    await team.start()
+    dm = chat.dm(team.ada)
+    await team.use("remember", dm, text="Ada likes plums.")
+    private = (await team.post("Used.", dm, button="Details")).buttons["Details"]
+    await team.use("read_soul")
+    public = await team.post("Used.", team.garden, button="Details")
+    answer = await team.told(await team.click(public, "Details", action=private), "expired")
+    assert "plums" not in answer.text

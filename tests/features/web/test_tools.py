@@ -237,3 +237,14 @@ async def test_neither_a_reflection_nor_an_agent_with_the_web_off_opens_a_page(t
     assert any(map(reflecting, model.requests))
     assert [result.get("error") for result in results(model)] == ["FORBIDDEN"]
     assert site.requests == []
+
+
+@on_slack
+async def test_an_address_written_in_another_conversation_needs_approval(team, chat, model, site):
+    link = site.html("/peas", "Peas", PROSE)
+    await team.start(web_hosts=[site.host])
+    await team.ask(f"See {link}", chat.dm(team.ada))
+    model.on("Open it", fetch(link), "Opened.")
+    await team.say("Open it")
+    await team.post("Open this address?", button="Approve")
+    assert site.requests == []

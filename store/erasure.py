@@ -15,7 +15,6 @@ from sqlalchemy import (
     ColumnElement,
     String,
     Table,
-    and_,
     cast,
     false,
     inspect,
@@ -66,10 +65,10 @@ class Selection:
     before: datetime | None = None
 
 
-def batches(items: Collection[T]) -> list[list[T]]:
+def batches(items: Collection[T], size: int = BATCH) -> list[list[T]]:
     """Split items into lists that are short enough to be a query's parameters."""
     listed = list(items)
-    return [listed[start : start + BATCH] for start in range(0, len(listed), BATCH)]
+    return [listed[start : start + size] for start in range(0, len(listed), size)]
 
 
 def message_at(tx: Transaction, native_ids: Collection[str], link: str) -> set[int]:
@@ -374,7 +373,8 @@ def _rows(
     column: ColumnElement[Any] = _table(model).c[rule.rows]
     if occasion not in ("user", "before"):
         return column.in_(value)
-    return and_(column == value if occasion == "user" else column < value)
+    matches: ColumnElement[bool] = column == value if occasion == "user" else column < value
+    return matches
 
 
 def _empty(model: type[SQLModel], name: str) -> Any:

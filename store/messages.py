@@ -297,10 +297,16 @@ def finish_download(tx: Transaction, attachment: Attachment) -> None:
     tx.notify(DOWNLOADED, attachment.id)
 
 
-def stored_paths(tx: Transaction) -> set[str]:
-    """The path of every attachment on disk, and of every file that was made from one."""
+def stored_paths(tx: Transaction, message_ids: Collection[int] | None = None) -> set[str]:
+    """The path of every attachment on disk, and of every file that was made from one.
+
+    With `message_ids`, only those of these messages.
+    """
     paths = set()
-    for path, replacements in tx.exec(select(Attachment.path, Attachment.replacements)):
+    stored = select(Attachment.path, Attachment.replacements)
+    if message_ids is not None:
+        stored = stored.where(col(Attachment.message_id).in_(message_ids))
+    for path, replacements in tx.exec(stored):
         if path:
             paths.add(path)
         paths.update(each["path"] for each in replacements)

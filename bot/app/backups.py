@@ -2,9 +2,7 @@
 
 import json
 import os
-import re
 import zlib
-from datetime import UTC, datetime
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
@@ -15,13 +13,13 @@ from bot.base.clock import Clock
 from bot.base.progress import busy, tracked
 from bot.base.refusal import Refusal
 from bot.config import Config
-from bot.kernel import attachments
+from bot.kernel import attachments, own_backups
 from store.engine import schema, scratch, snapshots
 from store.engine.database import Database, StoreError, Transaction
 from store.engine.snapshots import LeftOut
 from store.engine.sqlite import FILE_NAME, open_sqlite
 
-FOLDER = "backups"
+FOLDER = own_backups.FOLDER
 SIGN_INS = "sign-ins.json"
 """Lists the MCP sign-ins that a backup leaves out, by agent, server and person."""
 
@@ -71,19 +69,12 @@ def missing_files(tx: Transaction, config: Config) -> int:
 
 def unused_name(config: Config, label: str) -> Path:
     """Choose a path in the data folder for a copy that Roost makes by itself."""
-    folder = config.data_dir / FOLDER
-    folder.mkdir(mode=0o700, exist_ok=True)
-    return folder / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{label}"
+    return own_backups.unused_name(config.data_dir, label)
 
 
 def kept(config: Config) -> set[Path]:
     """List the finished copies in the data folder's own folder of backups."""
     return set((config.data_dir / FOLDER).glob("[!.]*"))
-
-
-def made_by_roost(config: Config) -> set[Path]:
-    """List the copies that have a name from `unused_name`: those before upgrades and restores."""
-    return {path for path in kept(config) if re.match(r"\d{8}-\d{6}-\d{6}-", path.name)}
 
 
 def before_migration(config: Config, database: Database, old_format: str) -> Path:

@@ -26,6 +26,7 @@ from bot.features.recall import feature as recall
 from bot.features.reflection import feature as reflection
 from bot.features.reload import feature as reload
 from bot.features.reminders import feature as reminders
+from bot.features.retention import feature as retention
 from bot.features.schedules import feature as schedules
 from bot.features.sending import feature as sending
 from bot.features.settings import feature as settings
@@ -77,6 +78,7 @@ def features(config: Config) -> Feature:
         tool_search,
         agent_view,
         welcome,
+        retention,
         mcp,
         reminders,
         skills,

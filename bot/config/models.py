@@ -27,6 +27,7 @@ from bot.config.values import (
     Prefix,
     PublicUrl,
     Reflection,
+    Retention,
     Text,
     Texts,
     Zone,
@@ -166,6 +167,7 @@ class Config(Table):
     welcome: bool = True
     data_dir: Folder
     database_url: DatabaseUrl | None = Field(default=None, repr=False)
+    retention: Retention = None
     server: ServerConfig | None = None
     search: SearchConfig | None = None
     speech: SpeechConfig | None = None

@@ -160,6 +160,18 @@ def machine_zone() -> str:
         ) from None
 
 
+def _retention(value: Any) -> timedelta | None:
+    fix = 'Write how long to keep things, a day or more, such as "90d" or "52 weeks", or "off".'
+    try:
+        age = _history(value)
+    except ValueError:
+        raise ValueError(fix) from None
+    # "6m" is six minutes, and whoever meant months would lose everything.
+    if age is not None and age < timedelta(days=1):
+        raise ValueError(fix)
+    return age
+
+
 Count = Annotated[int, Field(strict=True), BeforeValidator(_whole_number)]
 Dollars = Annotated[float, BeforeValidator(_dollars)]
 Text = Annotated[str, Field(min_length=1)]
@@ -182,4 +194,5 @@ PublicUrl = Annotated[
 DatabaseUrl = Annotated[str, AfterValidator(_database_url)]
 Zone = Annotated[str, AfterValidator(lambda name: parse_zone(name).key)]
 History = Annotated[timedelta | None, BeforeValidator(_history)]
+Retention = Annotated[timedelta | None, BeforeValidator(_retention)]
 Reflection = Annotated[time | timedelta | None, BeforeValidator(_reflection)]

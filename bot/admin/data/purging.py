@@ -12,7 +12,7 @@ from bot.app import backups
 from bot.base.progress import busy, tracked
 from bot.base.wording import counted
 from bot.config import Config
-from bot.kernel import attachments, posts, runtime_pool
+from bot.kernel import attachments, own_backups, posts, runtime_pool
 from bot.runs import queue
 from bot.runtimes.protocol import Workspace
 from bot.runtimes.setup import Setup
@@ -51,7 +51,7 @@ async def purge(
     selection = await database.read(_find, config, target)
     person = selection.person
     is_stranger = person and not await database.read(erasure.has_traces, person)
-    own_backups = set() if is_stranger else backups.made_by_roost(config)
+    stale = [] if is_stranger else own_backups.made_before(config.data_dir)
     summary = (
         f"This covers {counted(len(selection.messages), 'message')}, "
         f"{counted(len(selection.revisions), 'note revision')} and "
@@ -62,14 +62,14 @@ async def purge(
             f"Roost has nothing from {person}. Check the ID, which is not their name. The purge "
             "will be recorded, so that what they have said until now is never read in."
         )
-    if own_backups:
+    if stale:
         summary += (
-            f" It also deletes the {counted(len(own_backups), 'backup')} that Roost made in "
+            f" It also deletes the {counted(len(stale), 'backup')} that Roost made in "
             f"{config.data_dir / backups.FOLDER}. Move away any that you must keep."
         )
     agree(summary)
     machines = await database.write(_erase, config, selection)
-    for path in own_backups:
+    for path in stale:
         shutil.rmtree(path) if path.is_dir() else path.unlink()
     copies = _remove_unfinished_copies(config.data_dir)
     await _clear_leftovers(config, database)

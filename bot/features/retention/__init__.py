@@ -1,0 +1,1 @@
+"""Erasing what is older than the config's `retention`, while Roost runs."""

@@ -1,0 +1,110 @@
+"""Does what `purge --before` does, in writes small enough that nobody waits for them.
+
+What a run is using is left for a later pass. Rows that lead to others are erased last, so a pass
+that is cut short loses track of nothing.
+"""
+
+import asyncio
+import logging
+import shutil
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from bot.base.wording import counted
+from bot.kernel import own_backups, runtime_pool
+from bot.kernel.roost import Roost
+from bot.runtimes.protocol import Workspace
+from bot.runtimes.setup import Setup
+from bot.runtimes.workspace import Folders
+from store import conversations, erasure, expiry, messages, purges, sessions
+from store.engine.columns import new_id
+from store.engine.database import Transaction
+from store.erasure import batches
+from store.fates import Occasion
+from store.tables import AgentIdentity
+
+log = logging.getLogger(__name__)
+
+DAILY = timedelta(days=1)
+AGAIN = timedelta(hours=1)
+"""How soon a pass follows one that had to leave something."""
+QUIET = timedelta(minutes=10)
+"""A coding runtime's idle process has left its folder this long after its last run."""
+ROWS_AT_ONCE = 20
+DISCARDED = "discarded"
+"""A folder is moved here within a write, which is quick, and removed after it."""
+
+
+async def keep_expiring(roost: Roost) -> None:
+    while age := roost.config.retention:
+        is_done = await expire(roost, roost.clock.now() - age)
+        await roost.clock.sleep((DAILY if is_done else AGAIN).total_seconds())
+
+
+async def expire(roost: Roost, moment: datetime) -> bool:
+    """Erase all that is older than a moment. Returns False if some of it was in use."""
+    db, data_dir = roost.db, roost.config.data_dir
+    old, is_whole = await db.read_long(expiry.select_older, moment)
+    for run_ids in batches(old.runs):
+        await _in_steps(roost, "run", run_ids)
+    for id in old.sessions:
+        if await db.write(_close_session, data_dir / runtime_pool.FOLDER, id):
+            await asyncio.to_thread(_remove, data_dir / runtime_pool.FOLDER / DISCARDED)
+            await _in_steps(roost, "session", [id])
+        else:
+            is_whole = False
+    for ids in batches(old.messages, ROWS_AT_ONCE):
+        for path in await db.read(messages.stored_paths, ids):
+            await asyncio.to_thread(_remove, data_dir / path)
+        await db.write(erasure.erase_messages, ids)
+    for agent_id, number in old.revisions:
+        await db.write(erasure.erase_revision, agent_id, number)
+    await _in_steps(roost, "before", moment)
+    for path in await asyncio.to_thread(own_backups.made_before, data_dir, moment):
+        await asyncio.to_thread(_remove, path)
+    if is_whole:
+        await db.write(purges.record, None, moment)
+    if old.messages:
+        log.info("Retention erased %s.", counted(len(old.messages), "message"))
+    return is_whole
+
+
+async def _in_steps(roost: Roost, occasion: Occasion, value: Sequence[str] | datetime) -> None:
+    for change in erasure.changes(occasion, value):
+        for keys in batches(await roost.db.read_long(change.keys), ROWS_AT_ONCE):
+            await roost.db.write(change.apply, keys)
+
+
+def _close_session(tx: Transaction, root: Path, id: str) -> bool:
+    """Archive a session and set its files aside. Returns False if a run may be using them."""
+    session = sessions.get(tx, id)
+    conversation = conversations.get(tx, session.conversation_id)
+    if expiry.is_in_use(tx, session):
+        return False
+    key = tx.get_one(AgentIdentity, conversation.agent_id).key
+    folders = Folders(Setup(root, key))
+    workspace = Workspace(agent=key, audience=conversation.audience)
+    own: list[Path] = []
+    if session.runtime == "api" and not session.machine:
+        own = [folders.session_files(workspace, id)]
+    elif session.native_id and not session.machine:
+        # A coding runtime mixes an audience's sessions in one folder, so they all go together.
+        if expiry.ran_since(tx, conversation, tx.now - QUIET):
+            return False
+        for each in expiry.sharing_folder(tx, conversation, session.runtime):
+            sessions.archive(tx, each)
+            each.native_id = None
+        own = [at(workspace, session.runtime) for at in (folders.home, folders.attachments)]
+    sessions.archive(tx, session)
+    for folder in own:
+        (root / DISCARDED).mkdir(mode=0o700, exist_ok=True)
+        folder.rename(root / DISCARDED / new_id())
+    return True
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,67 @@
+"""Which old rows can be erased while Roost runs."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlmodel import col, select
+
+from store import erasure, purges
+from store.engine.database import Transaction
+from store.erasure import Selection
+from store.tables import Conversation, Message, Run, Session
+
+
+def select_older(tx: Transaction, moment: datetime) -> tuple[Selection, bool]:
+    """Select what has grown old since the last purge, and say whether nothing had to be left out.
+
+    The messages and details of a run that is queued or active are left out.
+    """
+    old = erasure.older_than(tx, moment)
+    if last := tx.get(purges.Purge, purges.EVERYONE):
+        old.runs.difference_update(tx.exec(select(Run.id).where(Run.queued_at < last.before)))
+    # An old note revision would take every later session with it, day after day.
+    revisions, old.revisions = old.revisions, set()
+    erasure.add_sessions_and_runs(tx, old)
+    old.revisions = revisions
+
+    is_open = col(Run.state).in_(("queued", "running", "waiting"))
+    open_runs = set(tx.exec(select(Run.id).where(is_open)))
+    asking = select(Message.id).where(col(Message.run_id).in_(select(Run.id).where(is_open)))
+    in_use = {*tx.exec(asking), *filter(None, tx.exec(select(Run.reply_id).where(is_open)))}
+    is_whole = old.runs.isdisjoint(open_runs) and old.messages.isdisjoint(in_use)
+    old.runs -= open_runs
+    old.messages -= in_use
+    return old, is_whole
+
+
+def is_in_use(tx: Transaction, session: Session) -> bool:
+    """Whether a run is active in the session, or in its conversation and so about to take it."""
+    active = select(Run.session_id).where(
+        Run.conversation_id == session.conversation_id, col(Run.slot).is_not(None)
+    )
+    return any(id == session.id or not session.archived_at for id in tx.exec(active))
+
+
+def sharing_folder(tx: Transaction, conversation: Conversation, runtime: str) -> Sequence[Session]:
+    """List the sessions that a coding runtime may keep in the folder of this one's audience."""
+    return tx.exec(
+        select(Session)
+        .join(Conversation, col(Conversation.id) == Session.conversation_id)
+        .where(Conversation.agent_id == conversation.agent_id)
+        .where(Conversation.audience == conversation.audience)
+        .where(Session.runtime == runtime, col(Session.machine).is_(None))
+        .where(col(Session.native_id).is_not(None) | col(Session.archived_at).is_(None))
+    ).all()
+
+
+def ran_since(tx: Transaction, conversation: Conversation, moment: datetime) -> bool:
+    """Whether a run in this conversation's audience is active, or has ended since a moment."""
+    recent = (
+        select(Run.id)
+        .join(Conversation, col(Conversation.id) == Run.conversation_id)
+        .where(
+            Run.agent_id == conversation.agent_id, Conversation.audience == conversation.audience
+        )
+        .where(col(Run.slot).is_not(None) | (col(Run.ended_at) >= moment))
+    )
+    return tx.exec(recent.limit(1)).first() is not None

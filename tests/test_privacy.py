@@ -179,7 +179,7 @@ async def test_a_code_word_stays_in_its_audience_and_goes_with_its_author(
 
     await roost(team, "purge", "--user", team.id(zora), "--yes")
     assert not holding(team, "qwkdm") | holding(team, "qwkreads") | holding(team, "Zoraxq")
-    # Where others read too, the agent's own answers and memory stay.
+    # Where others read too, the agent's own answers stay.
     with closing(sqlite3.connect(team.folder / "data/roost.db")) as database:
         left = {line.split('"')[1] for line in database.iterdump() if words_in(line)}
-    assert {name for name in left if "_search" not in name} == {"message", "memory"}
+    assert {name for name in left if "_search" not in name} == {"message"}

@@ -21,7 +21,7 @@ from platforms.events import Place
 from platforms.ids import PersonId
 from platforms.protocol import HistoryReader, Platform
 from platforms.registry import spec_of
-from store import conversations, cursors, messages, reactions, runs
+from store import conversations, cursors, messages, purges, reactions, runs
 from store.engine.database import Transaction
 from store.messages import PostKey
 from store.tables import Cursor, Part
@@ -269,6 +269,9 @@ def _reconcile(
         if row.changed_at < began and row.active != (key in standing):
             reactions.set_active(tx, row, key in standing)
         standing.pop(key, None)
-    for (native_id, *_), reaction in standing.items():
+    for (native_id, _, person, _), reaction in standing.items():
+        # History gives a reaction no time, so its message's tells whether a purge took it.
+        if purges.covers(tx, [person], present[native_id].sent_at):
+            continue
         event = events.Reacted(place.channel, native_id, reaction, True)
         changes.react(tx, roost, platform, event, live=False)

@@ -146,6 +146,8 @@ def compact(database: Database) -> None:
     """Rewrite the database's files, so that nothing deleted lingers in them."""
     if not is_sqlite(database):
         with database.writer.connect().execution_options(isolation_level="AUTOCOMMIT") as plain:
+            # A wake-up may name a machine, and no other process is running to hear one.
+            plain.exec_driver_sql("TRUNCATE wakeup")
             for name in (*schema.metadata().tables, *(each.name for each in indexes.INDEXES)):
                 plain.exec_driver_sql(f'VACUUM (FULL, ANALYZE) "{name}"')
         return

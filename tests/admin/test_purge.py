@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from store.engine import schema, snapshots
+from store.tables import Message, Session
 from tests.fakes.model import Call, Fail
 from tests.harness.minds import have_it
 from tests.harness.operator import holding, one_platform, roost
@@ -154,6 +155,24 @@ async def test_on_postgresql_no_row_keeps_it(team, chat, model):
     await team.start()
     assert "zyxwv" not in await team.read(everything)
     assert "The code" not in (await team.slash("/roost search zyxwv")).text
+
+
+@one_platform
+async def test_someone_not_yet_stored_is_never_read_in_and_costs_nobody_a_session(team, chat):
+    await team.start()
+    await team.ask("Hello")
+    await team.stop()
+    await team.say("Later qwkword", by=team.bob, deliver=False)
+    assert "nothing from" in await roost(team, "purge", "--user", team.id(team.bob), "--yes")
+    await team.say("And plums", deliver=False)
+    await team.start()
+    await team.stored(lambda tx: snapshots.every(tx, Message, text="And plums"))
+    await team.settled()
+    assert not await team.read(
+        lambda tx: [s for s in snapshots.every(tx, Session) if s.archived_at]
+    )
+    await team.stop()
+    assert not holding(team, "qwkword")
 
 
 @one_platform

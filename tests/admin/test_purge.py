@@ -176,6 +176,22 @@ async def test_someone_not_yet_stored_is_never_read_in_and_costs_nobody_a_sessio
 
 
 @one_platform
+async def test_a_purged_message_and_revision_stay_gone_after_a_restore(team, chat, model):
+    model.default = "Noted."
+    await team.start()
+    secret = await team.say("The code is qwkword")
+    await team.slash("/note add qwknote")
+    await team.slash("/note set 1 Current")
+    await team.settled()
+    await team.stop()
+    await roost(team, "backup", "b.zip")
+    await roost(team, "purge", "--message", chat.link(secret), "--yes")
+    await roost(team, "purge", "--revision", "1", "--yes")
+    await roost(team, "restore", "b.zip", "--replace")
+    assert not holding(team, "qwk")
+
+
+@one_platform
 async def test_an_unclear_order_erases_nothing(team):
     await team.start()
     await team.ask("Keep qwkword")

@@ -142,6 +142,9 @@ async def test_nothing_of_a_purged_person_is_left(team, chat, model, database_ur
     typed += " skill when steps task request open sent"
     stored = {word.lower() for word in HERS.findall(dump(team, database_url))}
     assert stored >= {"zoraxq", *(f"qwk{word}" for word in typed.split())}
+    await roost(team, "export", "out")
+    machines = (team.folder / "out/moss/machines.json").read_text()
+    assert "qwklaptop" in machines and "token" not in machines
     await roost(team, "purge", "--user", team.id(zora), "--yes")
 
     left = dump(team, database_url)

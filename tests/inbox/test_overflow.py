@@ -174,6 +174,8 @@ async def test_a_purge_covers_what_is_held(team, clock, monkeypatch):
     await team.stop()
     assert holding(team, "qwkold")
     assert holding(team, "qwkbob")
+    await roost(team, "export", "out")
+    assert "From qwkbob" in (team.folder / "out/held.md").read_text()
     await roost(team, "purge", "--user", team.id(team.bob), "--yes")
     assert not holding(team, "qwkbob")
     assert holding(team, "qwkold")

@@ -61,8 +61,8 @@ async def expire(roost: Roost, moment: datetime) -> bool:
     for agent_id, number in old.revisions:
         await db.write(erasure.erase_revision, agent_id, number)
     await _in_steps(roost, "before", moment)
-    for path in await asyncio.to_thread(own_backups.made_before, data_dir, moment):
-        await asyncio.to_thread(_remove, path)
+    for backup in await asyncio.to_thread(own_backups.made_before, data_dir, moment):
+        await asyncio.to_thread(_remove, backup)
     if is_whole:
         await db.write(purges.record, None, moment)
     if old.messages:

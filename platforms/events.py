@@ -40,6 +40,8 @@ class File:
     media_type: str
     size: int
     handle: str
+    id: str = ""
+    """What its platform calls it, for as long as it exists."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,27 @@ class HistoryPage:
 class MessageDeleted:
     channel: str
     message: str
+
+
+@dataclass(frozen=True)
+class FilesLeft:
+    """A message may have lost files. These are all that it still has."""
+
+    channel: str
+    message: str
+    files: tuple[File, ...]
+
+
+@dataclass(frozen=True)
+class FileDeleted:
+    """A file is gone from every message that shared it."""
+
+    file: str
+
+
+@dataclass(frozen=True)
+class ChannelDeleted:
+    channel: str
 
 
 @dataclass(frozen=True)
@@ -162,6 +185,9 @@ class Disconnected:
 Event = (
     ChatMessage
     | MessageDeleted
+    | FilesLeft
+    | FileDeleted
+    | ChannelDeleted
     | ThreadDeleted
     | Reacted
     | ReactionsCleared

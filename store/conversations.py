@@ -100,6 +100,11 @@ def at_place(tx: Transaction, platform: str, channel: str, thread: str) -> Seque
     return _ALL_AT_PLACE.all(tx, platform=platform, channel=channel, thread=thread)
 
 
+def in_channel(tx: Transaction, platform: str, channel: str) -> Sequence[Conversation]:
+    """A channel's top level and threads, for every agent."""
+    return tx.exec(select(Conversation).filter_by(platform=platform, channel=channel)).all()
+
+
 def audience_of(
     platform: str, channel: str, thread: str | None, setting: str, guest: bool
 ) -> tuple[str, Scope]:

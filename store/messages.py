@@ -6,7 +6,7 @@ from heapq import merge
 from typing import NamedTuple
 
 from sqlalchemy import bindparam
-from sqlmodel import and_, col, func, or_, select, update
+from sqlmodel import and_, col, func, or_, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store.conversations import Reach
@@ -46,12 +46,19 @@ def rewrite(tx: Transaction, message: Message, text: str) -> None:
     indexes.index(tx, message)
 
 
+def correct(tx: Transaction, message: Message, text: str) -> None:
+    """Rewrite an edited message, and have the sessions that read it told."""
+    rewrite(tx, message, text)
+    message.corrected_at = tx.now
+    for sighting in tx.exec(select(Sighting).where(Sighting.message_id == message.id)):
+        sighting.outdated = True
+
+
 def withdraw(tx: Transaction, message: Message) -> None:
-    """Take a message out of search and later sessions, and tell the sessions that saw it."""
+    """Take a message out of search and later sessions. `taking_back` erases its copies."""
     message.deleted_at = tx.now
     message.text = ""
     indexes.unindex(tx, message.id)
-    tx.exec(update(Sighting).where(col(Sighting.message_id) == message.id).values(withdrawn=True))
 
 
 def part(tx: Transaction, key: PostKey) -> Part | None:
@@ -93,6 +100,24 @@ def parts_since(
             Part.sent_at >= since,
         )
     ).all()
+
+
+def posts_by_thread(
+    tx: Transaction, platform: str, channel: str, since: datetime, before: datetime
+) -> dict[str, list[str]]:
+    """The native IDs of a channel's standing messages in a period, newest thread first."""
+    posts = (
+        select(Part.thread, Part.native_id)
+        .filter_by(platform=platform, channel=channel, deleted=False, is_file=False)
+        .join(Message, col(Message.id) == Part.message_id)
+        .join(Conversation, col(Conversation.id) == Message.conversation_id)
+        .where(Part.sent_at >= since, Part.sent_at < before, Message.text != "")
+        .where(col(Conversation.deleted_at).is_(None))
+    )
+    found: dict[str, list[str]] = {}
+    for thread, native_id in tx.exec(posts.order_by(col(Part.sent_at).desc())):
+        found.setdefault(thread, []).append(native_id)
+    return found
 
 
 def visible(agent_id: str, audiences: Collection[str]) -> SelectOfScalar[Message]:
@@ -285,6 +310,15 @@ def attachments(tx: Transaction, message_ids: Collection[int]) -> Sequence[Attac
 
 def attachment(tx: Transaction, id: str) -> Attachment:
     return tx.get_one(Attachment, id)
+
+
+def find_attachment(tx: Transaction, id: str) -> Attachment | None:
+    return tx.get(Attachment, id)
+
+
+def copies_of_file(tx: Transaction, native_id: str) -> Sequence[Attachment]:
+    """The attachments that are one file on a platform, which several messages may share."""
+    return tx.exec(select(Attachment).where(Attachment.native_id == native_id)).all()
 
 
 def add_attachment(tx: Transaction, attachment: Attachment) -> None:

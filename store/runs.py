@@ -5,6 +5,7 @@
 `requeue` takes an active run back to queued, and `finish` ends a queued or an active one.
 """
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
@@ -16,7 +17,7 @@ from store.engine.columns import new_id
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared, by_key, one
 from store.run_kinds import CHAT
-from store.tables import Card, Conversation, Message, Run, RunState, ToolUse
+from store.tables import Card, Conversation, Message, Run, RunState, ToolUse, TranscriptEntry
 
 QUEUE = "queue"
 """The topic for agents that may have a run to claim."""
@@ -26,6 +27,8 @@ CONTROL = "control"
 UNFINISHED: tuple[RunState, ...] = ("failed", "cancelled", "timed_out", "interrupted")
 """The endings that offer Retry."""
 _ACTIVE_STATES: tuple[RunState, ...] = ("running", "waiting")
+OUTPUT_START = 1_000
+"""How much of a tool's output is kept with the call even if the transcript has it too."""
 
 
 class WrongState(Exception):
@@ -356,7 +359,36 @@ def record_tool_uses(tx: Transaction, run: Run, uses: Sequence[ToolUse]) -> None
 def tool_uses(tx: Transaction, run_id: str, newest: int | None = None) -> Sequence[ToolUse]:
     """A run's tool calls in their order: all, or only so many of the newest."""
     uses = select(ToolUse).where(ToolUse.run_id == run_id).order_by(col(ToolUse.id).desc())
-    return tx.exec(uses.limit(newest)).all()[::-1]
+    return [_with_whole_output(tx, use) for use in tx.exec(uses.limit(newest)).all()[::-1]]
+
+
+def share_outputs(tx: Transaction, run: Run, newest: int) -> None:
+    """Drop the copy of each long output that one of the transcript's newest entries holds too."""
+    uses = select(ToolUse).filter_by(run_id=run.id, entry_id=None)
+    if not (long := tx.exec(uses.where(func.length(ToolUse.output) > 2 * OUTPUT_START)).all()):
+        return
+    written = select(TranscriptEntry).filter_by(session_id=run.session_id)
+    entries = tx.exec(written.order_by(col(TranscriptEntry.id).desc()).limit(newest)).all()
+    for use in long:
+        # The last character stays too, since it is an ellipsis where the output was cut. An output
+        # that was redacted differs from the transcript's, and so is kept whole.
+        middle = json.dumps(use.output[OUTPUT_START:-1], ensure_ascii=False)[1:-1]
+        if entry := next((each for each in entries if middle in each.entry), None):
+            start = entry.entry.index(middle)
+            use.entry_id, use.entry_start, use.entry_end = entry.id, start, start + len(middle)
+            use.output = use.output[:OUTPUT_START] + use.output[-1]
+
+
+def _with_whole_output(tx: Transaction, use: ToolUse) -> ToolUse:
+    if use.entry_id is None:
+        return use
+    entry = tx.get(TranscriptEntry, use.entry_id)
+    middle = "…"
+    # SQLite may have given an erased entry's ID to another session's.
+    if entry and entry.session_id == get(tx, use.run_id).session_id:
+        middle = json.loads(f'"{entry.entry[use.entry_start : use.entry_end]}"')
+    output = use.output[:-1] + middle + use.output[-1]
+    return ToolUse(**use.model_dump(exclude={"output"}), output=output)
 
 
 def card(tx: Transaction, id: str) -> Card | None:

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from hashlib import blake2b
 from typing import Any
 
 from sqlalchemy import bindparam
-from sqlmodel import col, func, insert, select, text, update
+from sqlmodel import col, func, insert, or_, select, text
 
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared, by_key, one
@@ -26,6 +27,10 @@ _LIVE = Prepared(
 
 def live(tx: Transaction, conversation_id: str) -> Session | None:
     return _LIVE.first(tx, id=conversation_id)
+
+
+def live_on(tx: Transaction, runtime: str) -> Sequence[Session]:
+    return tx.exec(select(Session).filter_by(runtime=runtime, archived_at=None)).all()
 
 
 def add(tx: Transaction, session: Session) -> Session:
@@ -88,7 +93,7 @@ def extend_transcript(tx: Transaction, session_id: str, entries: Sequence[str]) 
 
 # Both dialects know this clause, though SQLAlchemy offers it only for one at a time.
 _ADD_SIGHTING = text(
-    "INSERT INTO sighting (message_id, session_id, withdrawn) "
+    "INSERT INTO sighting (message_id, session_id, outdated) "
     "VALUES (:message, :session, false) ON CONFLICT DO NOTHING"
 )
 
@@ -98,19 +103,31 @@ def record_sightings(tx: Transaction, session_id: str, message_ids: Collection[i
         tx.connection().execute(_ADD_SIGHTING, rows)
 
 
-_WITHDRAWN = Prepared(
-    select(Sighting).where(col(Sighting.withdrawn), Sighting.session_id == bindparam("id"))
+_CHANGED = Prepared(
+    select(Message).where(
+        col(Message.id).in_(bindparam("ids", expanding=True)),
+        or_(col(Message.corrected_at).is_not(None), col(Message.taken_back_at).is_not(None)),
+    )
 )
 
 
-def withdrawn(tx: Transaction, session_id: str) -> Sequence[Sighting]:
-    """The messages that the session has read and must still be told are deleted."""
-    return _WITHDRAWN.all(tx, id=session_id)
+def changed_since(tx: Transaction, ids: Collection[int], since: datetime) -> list[Message]:
+    """Those of these messages that have been edited or taken back since a moment."""
+    return [
+        message
+        for message in (_CHANGED.all(tx, ids=list(ids)) if ids else ())
+        if max(filter(None, [message.corrected_at, message.taken_back_at])) >= since
+    ]
 
 
-def withdraw_conversation(tx: Transaction, conversation_id: str) -> None:
-    said_there = select(Message.id).where(Message.conversation_id == conversation_id)
-    tx.exec(update(Sighting).where(col(Sighting.message_id).in_(said_there)).values(withdrawn=True))
+_OUTDATED = Prepared(
+    select(Sighting).where(col(Sighting.outdated), Sighting.session_id == bindparam("id"))
+)
+
+
+def outdated(tx: Transaction, session_id: str) -> Sequence[Sighting]:
+    """The messages that have been edited since the session read them."""
+    return _OUTDATED.all(tx, id=session_id)
 
 
 def has_started_one(tx: Transaction, conversation_id: str) -> bool:
@@ -121,7 +138,7 @@ def has_started_one(tx: Transaction, conversation_id: str) -> bool:
     return tx.exec(started.limit(1)).first() is not None
 
 
-def told_withdrawn(tx: Transaction, session_id: str, message_ids: Collection[int]) -> None:
-    """Record that the session has been told of these deletions."""
-    for sighting in withdrawn(tx, session_id):
-        sighting.withdrawn = sighting.message_id not in message_ids
+def record_corrected(tx: Transaction, session_id: str, message_ids: Collection[int]) -> None:
+    """Record that the session has been told of these messages' edits."""
+    for sighting in outdated(tx, session_id):
+        sighting.outdated = sighting.message_id not in message_ids

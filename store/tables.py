@@ -32,6 +32,7 @@ Role = Literal["person", "bot", "agent", "notice"]
 RunState = Literal[
     "queued", "running", "waiting", "completed", "failed", "cancelled", "timed_out", "interrupted"
 ]
+LeftoverKind = Literal["file", "session", "message", "channel"]
 CardState = Literal["open", "approved", "declined", "answered", "expired"]
 
 
@@ -147,6 +148,10 @@ class Message(SQLModel, table=True):
     link: str = ""
     sent_at: datetime
     edited_at: datetime | None = None
+    corrected_at: datetime | None = None
+    """When an edit last changed its text, by Roost's own clock."""
+    taken_back_at: datetime | None = None
+    """When it, one of its files or its thread was last deleted."""
     deleted_at: datetime | None = None
     run_id: str | None = Field(default=None, foreign_key="run.id", index=True)
     """The run that answers it. None for everything but a person's message to the agent."""
@@ -240,6 +245,7 @@ class Attachment(SQLModel, table=True):
     name: str = Field(sa_type=Prose)
     media_type: str
     size: int
+    native_id: str | None = Field(default=None, index=True)
     handle: str | None = None
     """Set until it has been downloaded or given up."""
     path: str | None = None
@@ -257,7 +263,7 @@ declare(
     Attachment,
     Fate(
         words="name text problem replacements",
-        plain="media_type handle path",
+        plain="media_type native_id handle path",
         message=Delete("message_id"),
         export=Pages("conversations"),
     ),
@@ -324,6 +330,8 @@ class Session(SQLModel, table=True):
     seen_until: int = 0
     """The conversation's newest message at the last turn."""
     archived_at: datetime | None = None
+    lost: bool = False
+    """Something that it read has been deleted, so nothing more of it is sent or stored."""
 
 
 declare(
@@ -374,12 +382,12 @@ declare(
 class Sighting(SQLModel, table=True):
     """A session has read a message, by whatever route."""
 
-    __table_args__ = (partial_index("ix_sighting_withdrawn", "session_id", where="withdrawn"),)
+    __table_args__ = (partial_index("ix_sighting_outdated", "session_id", where="outdated"),)
 
     message_id: int = Field(foreign_key="message.id", primary_key=True)
     session_id: str = Field(foreign_key="session.id", primary_key=True)
-    withdrawn: bool = False
-    """The message has been deleted, and the session not yet told."""
+    outdated: bool = False
+    """The message has been edited since, and the session not yet told."""
 
 
 declare(
@@ -508,6 +516,11 @@ class ToolUse(SQLModel, table=True):
     name: str = Field(sa_type=Prose)
     input: str = Field(sa_type=Prose)
     output: str = Field(sa_type=Prose)
+    """Only its start, if `entry_id` is set. Read it through `runs.tool_uses`."""
+    entry_id: int | None = None
+    """The transcript entry that holds the rest of it, as JSON, between the two positions below."""
+    entry_start: int | None = None
+    entry_end: int | None = None
     failed: bool = False
 
 
@@ -625,6 +638,17 @@ declare(
         export=Omit("It is a copy of what the chat shows."),
     ),
 )
+
+
+class Leftover(SQLModel, table=True):
+    """Something that must still be erased after a deletion."""
+
+    kind: LeftoverKind = Field(primary_key=True, sa_type=String)
+    name: str = Field(primary_key=True)
+    """Its ID, or a file's path in the data folder."""
+
+
+declare(Leftover, impersonal("kind name", "It holds only IDs, until they have been erased."))
 
 
 class Cursor(SQLModel, table=True):

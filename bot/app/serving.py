@@ -9,6 +9,7 @@ from functools import partial
 from bot.app.reloading import run_services, watch_channels
 from bot.app.supervisor import Supervisor
 from bot.executor.runner import runner_for
+from bot.inbox import leftovers
 from bot.inbox.receiver import Inbox
 from bot.inbox.resolver import Resolver
 from bot.kernel.access import directory, dm_check
@@ -44,6 +45,7 @@ async def serve_roost(roost: Roost, stop: asyncio.Event) -> None:
         supervisor.start(dm_check.PART, partial(dm_check.check_access, roost))
         if roost.config.database_url:
             supervisor.start(directory.NAME, partial(directory.serve, roost))
+        supervisor.start(leftovers.PART, leftovers.Sweeper(roost).run)
         supervisor.start("the queue", runner.run)
 
         # One platform failing leaves the others working.

@@ -155,7 +155,7 @@ def _prepare(
     )
     newest = max([run.reply_id or 0, *(message.id for message in batch)])
     contents = PromptContents(
-        built.shown, built.files, built.withdrawn, newest, preamble.current_instructions
+        built.read, built.files, built.corrected, newest, preamble.current_instructions
     )
     return Job(roost, agent, conversation, run, choices, tools, turn, contents)
 

@@ -27,19 +27,24 @@ class Preview:
     has_acted: bool
 
 
-def save_start(tx: Transaction, run: Run, job: Job, native_id: str | None, steers: bool) -> None:
-    """Mark the run as started, and its prompt as read by the session."""
+def save_start(tx: Transaction, run: Run, job: Job, native_id: str | None, steers: bool) -> bool:
+    """Mark the run as started, and its prompt as read by the session.
+
+    Returns False instead if something in the prompt or the session has since been deleted.
+    """
     if run.stopped_by:
         raise RuntimeFailure("Stopped.")
+    if job.contents.corrected:
+        sessions.record_corrected(tx, job.turn.session_id, job.contents.corrected)
+    job.saw(tx, job.contents.messages)
+    if job.is_lost:
+        return False
     runs.start(tx, run, steerable=run.steerable and steers)
     session = sessions.get(tx, job.turn.session_id)
     session.turns += 1
     session.seen_until = job.contents.newest_message
     session.native_id = native_id or session.native_id
     sessions.record_told_instructions(session, job.contents.instructions)
-    job.saw(tx, job.contents.messages)
-    if job.contents.withdrawn:
-        sessions.told_withdrawn(tx, session.id, job.contents.withdrawn)
     if not job.kind.fresh:
         conversations.get(tx, run.conversation_id).heard_at = run.claimed_at or tx.now
     for file in messages.attachments(tx, [message.id for message in runs.messages(tx, run.id)]):
@@ -47,6 +52,7 @@ def save_start(tx: Transaction, run: Run, job: Job, native_id: str | None, steer
             add_postscript(run, f"🎤 Heard: “{excerpt(job.roost.redact(file.text), 300)}”")
     if job.kind.on_start:
         job.kind.on_start(job.roost, tx, run)
+    return True
 
 
 def save_records(tx: Transaction, run: Run, job: Job, records: Records) -> None:
@@ -55,12 +61,15 @@ def save_records(tx: Transaction, run: Run, job: Job, records: Records) -> None:
     What it lacks is read from the rows, so after a failed write nothing is lost or stored twice.
     """
     session = sessions.get(tx, job.turn.session_id)
-    session.native_id = records.native_id or session.native_id
-    if records.transcript:
+    at_claim = job.run
+    if not session.lost:
+        session.native_id = records.native_id or session.native_id
+        runs.record_tool_uses(tx, run, records.tool_uses[run.tool_calls - at_claim.tool_calls :])
+    if records.transcript and not session.lost:
         saved = sessions.transcript_length(tx, session.id) - len(job.turn.history)
         sessions.extend_transcript(tx, session.id, records.transcript[saved:])
-    at_claim = job.run
-    runs.record_tool_uses(tx, run, records.tool_uses[run.tool_calls - at_claim.tool_calls :])
+        if records.tool_uses and records.transcript[saved:]:
+            runs.share_outputs(tx, run, len(records.transcript[saved:]))
     usage = records.usage
     run.input_tokens = at_claim.input_tokens + sum(each.input_tokens for each in usage)
     run.cached_tokens = (at_claim.cached_tokens or 0) + sum(each.cached_tokens for each in usage)

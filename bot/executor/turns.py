@@ -1,5 +1,6 @@
 """A run's dealings with its runtime: the turns it asks for, and the requests that come back."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -44,12 +45,17 @@ class Turns:
         job = self._job
         self._stream.add(event)
         if isinstance(event, protocol.Started) and not self.started:
-            await job.save(save_start, job, event.native_id, job.runtime.abilities.steers)
+            if not await job.save(save_start, job, event.native_id, job.runtime.abilities.steers):
+                raise protocol.SessionLost("Something that the session had read was deleted.")
             self.started = True
         self._on_event(event)
 
     async def call_tool(self, call: protocol.ToolCall) -> str:
-        return await call_tool(self._job, call)
+        result = await call_tool(self._job, call)
+        if self._job.is_lost:
+            # The run is being stopped. Any result would go to the model, with all before it.
+            await asyncio.Future()
+        return result
 
     async def approve(self, approval: protocol.Approval) -> bool:
         card = await cards.approve(self._job, approval.title, approval.details)

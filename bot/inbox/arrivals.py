@@ -18,9 +18,8 @@ from bot.runs import cards, queue, quiet
 from bot.runs.endings import close_card
 from platforms import events
 from platforms.ids import PersonId
-from platforms.parts import shorten
 from platforms.registry import spec_of
-from store import conversations, messages, runs
+from store import conversations, messages, runs, taking_back
 from store.engine.database import Transaction
 from store.features import triggers
 from store.messages import PostKey
@@ -47,6 +46,8 @@ def arrive(
     """Store a message and act on it. One that is already known can only be an edit."""
     key = PostKey(destination.platform, incoming.place.channel, incoming.id)
     if known := messages.part(tx, key):
+        if incoming.edited_at:
+            changes.keep_files(tx, key, incoming.files)
         if incoming.edited_at and screening.is_from_blocked(tx, destination, incoming):
             return None
         edited = changes.edit(tx, known, incoming)
@@ -185,7 +186,7 @@ def _take_in(
     message = remember(tx, conversation, caller, incoming, link)
     part = messages.add_part(tx, key, incoming.place.thread or "", incoming.sent_at)
     part.message_id = message.id
-    conversation.title = incoming.thread_title or conversation.title
+    taking_back.adopt_title(tx, conversation, incoming.thread_title)
     if conversation.thread == incoming.id:
         conversation.parent_message_id = message.id
     taken = False
@@ -336,7 +337,7 @@ def _thread_for(tx: Transaction, top: Conversation, incoming: events.ChatMessage
     thread = conversations.open_thread(tx, top, incoming.id)
     thread.unopened = True
     thread.backlog = "whole"
-    thread.title = shorten(" ".join(incoming.text.split()), 80) or "Thread"
+    thread.title = changes.title_from(incoming.text)
     return thread
 
 

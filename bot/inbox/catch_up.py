@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from bot.base.lanes import Lanes, back_off
 from bot.inbox import changes, other_roost
 from bot.inbox.arrivals import Route
+from bot.inbox.recheck import Recheck
 from bot.inbox.screening import LOOK_BACK
 from bot.kernel import posts
 from bot.kernel.agents import Agent
@@ -60,6 +61,12 @@ class CatchUp:
         self._platform = platform
         self._accept = accept
         self._lanes: Lanes[str] | None = None
+        self._recheck = Recheck(roost, platform, accept)
+        self._rechecks: Lanes[str] | None = None
+        self._rechecked: set[str] = set()
+        """The channels whose older messages have been taken in hand since the last gap."""
+        self._unchecked: dict[str, datetime] = {}
+        """The channels that wait for that, each with the moment from which its scan read."""
         self._failures = 0
         self._started = roost.clock.monotonic()
 
@@ -68,13 +75,21 @@ class CatchUp:
         if self._lanes:
             self._lanes.wake(self._platform.name)
 
+    def request_after_gap(self) -> None:
+        """Scan now, and then check older messages too, since any event may have been missed."""
+        self._rechecked.clear()
+        self.request()
+
     async def run(self) -> None:
         """Scan at once, then hourly and on request, until cancelled. It can be run again."""
         spec = spec_of(self._platform.name)
         if not spec.has_history:
             return
         self._lanes = self._roost.lanes(f"catching up on {spec.title}", self._scan_all)
-        async with aclosing(self._lanes):
+        part = f"checking older messages on {spec.title}"
+        self._rechecks = self._roost.lanes(part, self._recheck_next)
+        self._rechecked.clear()
+        async with aclosing(self._lanes), aclosing(self._rechecks):
             self.request()
             await asyncio.Future()
 
@@ -110,6 +125,19 @@ class CatchUp:
             return clock.now() + EVERY
         self._failures += 1
         return clock.now() + max(back_off(self._failures, 600), timedelta(seconds=retry_after))
+
+    async def _recheck_next(self, name: str) -> datetime | None:
+        """Check one channel's older messages. One that fails goes to the back of the line."""
+        if not (channel := next(iter(self._unchecked), None)):
+            return None
+        before, now = self._unchecked.pop(channel), self._roost.clock.now
+        try:
+            await self._recheck.channel(channel, before)
+        except PlatformError as error:
+            log.warning("Checking older messages in %s:%s must wait: %s", name, channel, error)
+            self._unchecked.setdefault(channel, before)
+            return now() + timedelta(seconds=max(60, error.retry_after or 0))
+        return now()
 
     def _liveliest_first(self, tx: Transaction) -> list[Scan]:
         name = self._platform.name
@@ -172,6 +200,10 @@ class CatchUp:
                 await self._db.write(changes.delete_thread, self._roost, name, place)
             except Denied as error:
                 log.info("Cannot read a thread in %s:%s: %s", name, channel, error)
+        if self._rechecks and channel not in self._rechecked:
+            self._rechecked.add(channel)
+            self._unchecked[channel] = since
+            self._rechecks.wake(name)
 
     async def _read(
         self, place: Place, since: datetime, scan: Scan, threads: Collection[Place] = ()
@@ -258,6 +290,7 @@ def _reconcile(
     for part in covered:
         if part.native_id not in present and not part.deleted:
             changes.delete(tx, PostKey(platform, part.channel, part.native_id))
+    changes.keep_files_of(tx, platform, history)
 
     standing = {
         (message.id, each.emoji, PersonId.of(platform, each.person.id), each.variant): each

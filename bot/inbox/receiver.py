@@ -67,7 +67,7 @@ class Inbox:
                 case events.Connected():
                     log.info("%s is connected", spec_of(name).title)
                     health.mark_connected(name)
-                    self.catch_up.request()
+                    self.catch_up.request_after_gap()
                 case events.Disconnected(reason=reason):
                     log.warning("%s is not connected: %s", spec_of(name).title, reason)
                     health.disconnect_reason[name] = reason
@@ -77,6 +77,10 @@ class Inbox:
                         self._tell_of_unlisted(channel, by)
                 case events.DocumentTouched(document=document):
                     await self._db.write_event(Transaction.notify, DOCUMENT, document)
+                case events.FileDeleted(file=file):
+                    await self._db.write_event(changes.delete_file, name, file)
+                case events.ChannelDeleted(channel=channel):
+                    await self._db.write_event(changes.delete_channel, self._roost, name, channel)
                 case events.HomeOpened(person=person):
                     for hook in self._roost.features.on_home_opened:
                         self._after_the_ack(hook(self._roost, self._platform, person))
@@ -197,6 +201,7 @@ class Inbox:
     async def _change(
         self,
         event: events.MessageDeleted
+        | events.FilesLeft
         | events.ThreadDeleted
         | events.Reacted
         | events.ReactionsCleared,
@@ -209,6 +214,9 @@ class Inbox:
         match event:
             case events.MessageDeleted():
                 await self._db.write_event(changes.delete, PostKey(name, channel, event.message))
+            case events.FilesLeft():
+                post = PostKey(name, channel, event.message)
+                await self._db.write_event(changes.keep_files, post, event.files)
             case events.ThreadDeleted():
                 await self._db.write_event(changes.delete_thread, self._roost, name, event.place)
             case events.Reacted():

@@ -34,7 +34,7 @@ from platforms.errors import (
 from platforms.ids import ChannelId, PersonId
 from platforms.protocol import Platform
 from platforms.registry import spec_of
-from store import conversations, messages, runs
+from store import conversations, messages, runs, taking_back
 from store.conversations import Reach
 from store.engine.database import StoreError, Transaction
 from store.messages import PostKey
@@ -291,8 +291,11 @@ def _message_of(tx: Transaction, file: Attachment) -> tuple[Message, Conversatio
 
 
 def _record_download(tx: Transaction, file: Attachment) -> None:
+    if not (stored := messages.find_attachment(tx, file.id)):
+        taking_back.leave_files_of(tx, file)  # It was deleted during the download.
+        return
     # Two conversations may have asked for it at once.
-    if not messages.attachment(tx, file.id).handle:
+    if not stored.handle:
         return
     messages.finish_download(tx, file)
     message = messages.get(tx, file.message_id)

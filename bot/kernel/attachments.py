@@ -72,6 +72,7 @@ def expect(tx: Transaction, message_id: int, files: Sequence[File]) -> None:
         attachment = Attachment(
             message_id=message_id,
             position=position,
+            native_id=file.id or None,
             name=file.name,
             media_type=file.media_type,
             size=min(file.size, MAX_BYTES + 1),
@@ -92,7 +93,7 @@ async def fetch(roost: Roost, id: str) -> Attachment:
     """
 
     def ask(tx: Transaction) -> None:
-        attachment = messages.attachment(tx, id)
+        attachment = _standing(tx, id)
         if attachment.handle:
             message = messages.get(tx, attachment.message_id)
             message.pending = True
@@ -101,10 +102,16 @@ async def fetch(roost: Roost, id: str) -> Attachment:
     await roost.db.write(ask)
     try:
         async with asyncio.timeout(FETCH_SECONDS):
-            await roost.db.until(lambda tx: not messages.attachment(tx, id).handle)
+            await roost.db.until(lambda tx: not _standing(tx, id).handle)
     except TimeoutError:
         raise Refusal("The file is still being fetched. Try again in a minute.") from None
-    return await roost.db.read(messages.attachment, id)
+    return await roost.db.read(_standing, id)
+
+
+def _standing(tx: Transaction, id: str) -> Attachment:
+    if not (attachment := messages.find_attachment(tx, id)):
+        raise Refusal("The file has been deleted.")
+    return attachment
 
 
 def save(data_dir: Path, conversation: Conversation, id: str, data: bytes) -> str:

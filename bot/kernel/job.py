@@ -13,7 +13,7 @@ from bot.kernel.tools import AnyTool
 from bot.runtimes import protocol
 from bot.runtimes.protocol import Runtime, Turn
 from platforms.content import Button
-from store import runs, sessions
+from store import runs, taking_back
 from store.engine.database import Transaction
 from store.tables import Attachment, Conversation, Run
 
@@ -27,8 +27,8 @@ class PromptContents:
 
     messages: set[int]
     files: Sequence[Attachment]
-    withdrawn: Sequence[int]
-    """The deleted messages that it tells the session to forget."""
+    corrected: Sequence[int]
+    """The messages whose edits it tells the session of."""
     newest_message: int
     instructions: str
     """The instructions as they now stand, which the session has been told in full or as changes."""
@@ -55,6 +55,9 @@ class Job:
 
     count_usage: Callable[[protocol.Usage], None] = lambda usage: None
     """A tool calls this with tokens that it spent, to count them as the run's. Set likewise."""
+
+    is_lost: bool = False
+    """`saw` has found that something which the run read is deleted."""
 
     @property
     def kind(self) -> RunKind:
@@ -93,7 +96,8 @@ class Job:
 
     def saw(self, tx: Transaction, message_ids: Sequence[int] | set[int]) -> None:
         """Record that the run's session has read these messages."""
-        sessions.record_sightings(tx, self.turn.session_id, message_ids)
+        since = self.run.claimed_at or tx.now
+        self.is_lost = not taking_back.record_reading(tx, self.turn.session_id, message_ids, since)
 
 
 def add_postscript(run: Run, line: str, *buttons: Button) -> None:

@@ -115,6 +115,12 @@ class Runtimes:
             if warm := getattr(self.get(agent, settings.runtime), "warm", None):
                 await warm()
 
+    async def close_idle(self, agent: str, name: str) -> None:
+        """End the processes that a coding runtime keeps between turns, with its files open."""
+        for runtime in (self._built.get((agent, name)), *self._replaced):
+            if close_idle := getattr(runtime, "close_idle", None):
+                await close_idle()
+
     async def aclose(self) -> None:
         runtimes = (*self._built.values(), *self._replaced)
         await asyncio.gather(self.mcp.close(), *(runtime.close() for runtime in runtimes))

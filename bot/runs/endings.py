@@ -12,7 +12,7 @@ from bot.kernel import posts
 from bot.kernel.roost import Roost
 from bot.runs import allowance, queue
 from bot.runs.quiet import NO_REPLY
-from store import conversations, messages, outbox, runs, sessions
+from store import conversations, messages, outbox, runs, sessions, taking_back
 from store.engine.database import StoreError, Transaction
 from store.run_kinds import CHAT
 from store.tables import Card, CardState, Conversation, Run, RunState
@@ -229,10 +229,10 @@ def close_deleted_thread(tx: Transaction, roost: Roost, conversation: Conversati
     conversation.deleted_at = conversation.deleted_at or tx.now
     conversation.pending = False
     outbox.close_all(tx, conversation.id)
-    sessions.withdraw_conversation(tx, conversation.id)
     for run in runs.open_runs(tx, conversation.agent_id):
         if run.conversation_id == conversation.id:
             stop(tx, roost, run, "the deletion of its thread")
+    taking_back.fence_thread(tx, conversation.id)
 
 
 def close_card(tx: Transaction, card: Card, state: CardState, verdict: str) -> None:

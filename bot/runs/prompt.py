@@ -26,12 +26,14 @@ CARRIED_COUNT, CARRIED = 400, 32_000
 UNSEEN_COUNT, UNSEEN = 30, 12_000
 CITED_COUNT, CITED = 5, 4_000
 REACTIONS_COUNT, REACTED = 20, 400
+EDITED_COUNT, EDITED = 20, 12_000
 CONTEXT_FILES = 5
 BYTES_PER_TOKEN = 3
 """Of UTF-8. It is on the safe side for English, and about right for Chinese."""
 SHORTEST_QUOTE = 40
 
 EARLIER = "Earlier in this conversation:"
+CORRECTIONS = "Edited since you read them. Go by this text, and not the earlier one:"
 PARTIAL_THREAD = "Some of this thread could not be read, so do not take this for all of it."
 ONLY_THE_LATEST = "Older messages are left out. Search or read them with roost_read_conversations."
 UNAVAILABLE_LINK = (
@@ -101,7 +103,13 @@ class PromptBuilder:
     shown: set[int] = field(default_factory=set)
     sections: list[str] = field(default_factory=list)
     files: list[Attachment] = field(default_factory=list)
-    withdrawn: list[int] = field(default_factory=list)
+    excerpted: set[int] = field(default_factory=set)
+    """Messages of which it shows only a little, so that they may still be quoted."""
+    corrected: list[int] = field(default_factory=list)
+
+    @property
+    def read(self) -> set[int]:
+        return self.shown | self.excerpted
 
     @property
     def text(self) -> str:
@@ -180,6 +188,7 @@ def for_turn(
     is_first = not (session and session.turns)
     _add_context(prompt, roost, TurnFacts(agent, conversation, is_first, batch))
     if session and session.turns:
+        _quote_edited(prompt, reach, session)
         _quote_unseen(prompt, conversation, session)
     elif session:
         _quote_background(prompt, reach, conversation)
@@ -280,7 +289,7 @@ def _how_to_read(conversation: Conversation, after: int | None = None) -> str:
 
 
 def _quote_unseen(prompt: PromptBuilder, conversation: Conversation, session: Session) -> None:
-    """Tell a session what has been posted, and deleted, since its last turn."""
+    """Tell a session what has been posted since its last turn."""
     tx = prompt.tx
     unseen = messages.newest(
         tx, conversation.id, UNSEEN_COUNT, after=session.seen_until, unseen_by=session.id
@@ -291,10 +300,14 @@ def _quote_unseen(prompt: PromptBuilder, conversation: Conversation, session: Se
         if left_out := total - sum(each.id in prompt.shown for each in unseen):
             how = _how_to_read(conversation)
             prompt.sections.append(f"The {left_out:,} before those are left out. {how}")
-    prompt.withdrawn = [sighting.message_id for sighting in sessions.withdrawn(tx, session.id)]
-    if prompt.withdrawn:
-        ids = ", ".join(map(message_id, prompt.withdrawn))
-        prompt.sections.append(f"Withdrawn by deletion, so do not use or repeat: {ids}.")
+
+
+def _quote_edited(prompt: PromptBuilder, reach: Reach, session: Session) -> None:
+    """Give a session the new text of messages that it has read, where it may still read them."""
+    ids = sorted(each.message_id for each in sessions.outdated(prompt.tx, session.id))
+    prompt.corrected = ids[-EDITED_COUNT:]
+    edited = (messages.find_within(prompt.tx, reach, id) for id in reversed(prompt.corrected))
+    prompt.quote(CORRECTIONS, filter(None, edited), EDITED)
 
 
 def _quote_reactions(
@@ -307,6 +320,7 @@ def _quote_reactions(
             did = "put {} on" if reaction.active else "took back {} from"
             lines.append(f"{reactor(reaction)} {did.format(reaction.emoji)}:")
             lines.append(quoted(written(prompt.agent, message, REACTED)))
+            prompt.excerpted.add(message.id)
     if lines:
         prompt.sections.append("\n".join(["Reactions since your last turn, as feedback:", *lines]))
 

@@ -141,6 +141,10 @@ class CodingRuntime(ABC):
     async def read_file(self, workspace: Workspace, path: str, max_bytes: int) -> bytes:
         return await self._folders.read_file(workspace, path, max_bytes)
 
+    async def close_idle(self) -> None:
+        if closing := [self._close_driver(each) for each in (*self._idle, *self._closing)]:
+            await asyncio.wait(closing)
+
     async def close(self) -> None:
         await _finish_despite_cancellation(asyncio.gather(*map(self._close_driver, self._drivers)))
 

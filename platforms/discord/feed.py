@@ -8,13 +8,21 @@ from functools import partial
 
 from platforms.discord.api import Json, with_retries
 from platforms.discord.directory import DM, Directory
-from platforms.discord.incoming import emoji_of, is_chat_message, message_of
+from platforms.discord.incoming import (
+    attachments_of,
+    emoji_of,
+    file_of,
+    is_chat_message,
+    message_of,
+)
 from platforms.discord.outgoing import EPHEMERAL
 from platforms.errors import Denied, Uncertain, Unsent
 from platforms.events import (
+    ChannelDeleted,
     Connected,
     Disconnected,
     Event,
+    FilesLeft,
     MessageDeleted,
     Place,
     Reacted,
@@ -37,6 +45,7 @@ class Feed:
         *("MESSAGE_CREATE", "MESSAGE_UPDATE", "MESSAGE_DELETE", "MESSAGE_DELETE_BULK"),
         *("MESSAGE_REACTION_ADD", "MESSAGE_REACTION_REMOVE"),
         *("MESSAGE_REACTION_REMOVE_ALL", "MESSAGE_REACTION_REMOVE_EMOJI", "THREAD_DELETE"),
+        "CHANNEL_DELETE",
     )
 
     def __init__(self, receiver: Receiver, directory: Directory, tasks: asyncio.TaskGroup) -> None:
@@ -59,7 +68,7 @@ class Feed:
         if data.get("flags", 0) & EPHEMERAL:
             # Skip the echo of a private answer. It names no server, so it would pass for a DM.
             return
-        id = data["id" if name == "THREAD_DELETE" else "channel_id"]
+        id = data["id" if name in ("THREAD_DELETE", "CHANNEL_DELETE") else "channel_id"]
         known = self._directory.channels.get(id)
         if known is None and "guild_id" not in data:
             known = self._directory.learn({"id": id, "type": DM})
@@ -102,6 +111,8 @@ class Feed:
         """Turn one of Discord's events into the bot's, which may take calls."""
         if name == "THREAD_DELETE":
             return [ThreadDeleted(Place(data["parent_id"], data["id"]))]
+        if name == "CHANNEL_DELETE":
+            return [ChannelDeleted(data["id"])]
         directory = self._directory
         channel = await directory.channel(data["channel_id"])
         root = channel.place.channel
@@ -112,6 +123,11 @@ class Feed:
             case "MESSAGE_UPDATE" if is_chat_message(data) and data.get("edited_timestamp"):
                 if data["author"]["id"] != directory.me:
                     return [await message_of(data, channel, directory)]
+            # Removing an attachment need not mark its message as edited.
+            case "MESSAGE_UPDATE" if is_chat_message(data) and "attachments" in data:
+                if data["author"]["id"] != directory.me:
+                    files = (file_of(each, channel.id, data["id"]) for each in attachments_of(data))
+                    return [FilesLeft(root, data["id"], tuple(files))]
             case "MESSAGE_DELETE":
                 return [MessageDeleted(root, data["id"])]
             case "MESSAGE_DELETE_BULK":

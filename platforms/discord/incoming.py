@@ -58,6 +58,7 @@ def file_of(attachment: Json, channel: str = "", message: str = "") -> File:
         (media_type or "application/octet-stream").partition(";")[0],
         attachment["size"],
         f"{channel}/{message}/{attachment['id']}/{attachment['url']}",
+        attachment["id"],
     )
 
 

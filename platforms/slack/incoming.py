@@ -7,10 +7,13 @@ from datetime import UTC, datetime
 
 from platforms import emoji
 from platforms.events import (
+    ChannelDeleted,
     ChatMessage,
     DocumentTouched,
     Event,
     File,
+    FileDeleted,
+    FilesLeft,
     HomeOpened,
     Invited,
     MessageDeleted,
@@ -63,6 +66,10 @@ async def events_of(event: Json, directory: Directory) -> list[Event]:
         case "member_joined_channel" if event["user"] == directory.bot_user:
             inviter = event.get("inviter")
             return [Invited(event["channel"], await directory.person(inviter) if inviter else None)]
+        case "file_deleted":
+            return [FileDeleted(event["file_id"])]
+        case "channel_deleted" | "group_deleted":
+            return [ChannelDeleted(event["channel"])]
         case "file_change":
             return [DocumentTouched(event["file_id"])]
     return []
@@ -127,7 +134,11 @@ async def reactions_of(raw: Json, directory: Directory) -> tuple[Reaction, ...]:
 
 def files_of(files: list[Json]) -> tuple[File, ...]:
     """Describe a message's files, without the deleted ones."""
-    return tuple(_file(file) for file in files if file.get("mode") != "tombstone")
+    return tuple(replace(_file(file), id=file["id"]) for file in files if not _is_deleted(file))
+
+
+def _is_deleted(file: Json) -> bool:
+    return file.get("mode") == "tombstone"
 
 
 def _file(file: Json) -> File:
@@ -171,7 +182,9 @@ async def _message_events(event: Json, directory: Directory) -> list[Event]:
     before = await message_of(channel, previous, directory) if "ts" in previous else None
     # Link previews and new replies also come as changes.
     if not message or (before and _content(before) == _content(message)):
-        return []
+        # A deleted file may be a tombstone in the previous message too.
+        has_lost = any(map(_is_deleted, event["message"].get("files", ())))
+        return [FilesLeft(channel, message.id, message.files)] if message and has_lost else []
     # A message's own edit time is in whole seconds, too coarse to order two quick edits.
     changed = event.get("event_ts") or event.get("ts")
     return [replace(message, edited_at=time_of(changed)) if changed else message]

@@ -57,7 +57,10 @@ SUGGESTED_PROMPTS = {
 # Not `app_mention`: a mention also comes as a message.
 EVENTS = (
     "app_home_opened",
+    "channel_deleted",
     "file_change",
+    "file_deleted",
+    "group_deleted",
     "member_joined_channel",
     "message.channels",
     "message.groups",

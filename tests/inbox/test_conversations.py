@@ -210,7 +210,7 @@ async def test_edits_start_nothing_and_deletions_are_withdrawn(team, chat, model
     await chat.delete(said)
     await team.ask("Go on")
     assert len(model.requests) == 2
-    assert "Withdrawn" in model.requests[-1].prompt
+    assert "quince" not in model.requests[-1].text
     await team.told(await team.slash("/roost search quince"), "No message")
 
 

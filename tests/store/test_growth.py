@@ -22,7 +22,7 @@ QUERIES = {
     "oldest queued": lambda tx, garden, _: runs.oldest_queued(tx, "slack", garden.channel),
     "pending messages": lambda tx, garden, _: messages.pending(tx, garden.id),
     "pending conversations": lambda tx, *_: conversations.pending(tx, "slack"),
-    "withdrawn": lambda tx, _, session: sessions.withdrawn(tx, session),
+    "outdated": lambda tx, _, session: sessions.outdated(tx, session),
     "newest": lambda tx, garden, _: messages.newest(tx, garden.id, 2),
     "feedback": lambda tx, garden, _: reactions.feedback(tx, garden.agent_id, [HOME], 12),
     "due": lambda tx, garden, _: outbox.next_due(tx, outbox.lane_of(garden)),

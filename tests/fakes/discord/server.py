@@ -270,6 +270,21 @@ class FakeDiscord(FakeChat):
         ids = [message.id for message in messages]
         await self._tell("MESSAGE_DELETE_BULK", messages[0], MESSAGES, True, ids=ids)
 
+    async def delete_file(self, message, name, *, deliver=True):
+        """The update lists the attachments that are left, and need not have an edit's time."""
+        del message.files[name]
+        attached = message.wire["attachments"]
+        message.wire["attachments"] = [each for each in attached if each["filename"] != name]
+        if deliver:
+            await self.publish("MESSAGE_UPDATE", message)
+
+    async def delete_channel(self, place):
+        """No event tells of its messages."""
+        channel = self.guild.channels[place.channel]
+        data = {"id": channel.id, "type": channel.type, "guild_id": self.guild.id}
+        await self.gateway.emit("CHANNEL_DELETE", data, channel, GUILDS)
+        del self.guild.channels[place.channel]
+
     async def delete_thread(self, place, *, deliver=True):
         thread = self.guild.channels.pop(place.thread)
         for id in thread.order:

@@ -237,6 +237,21 @@ class FakeSlack(FakeChat):
     async def delete(self, message, *, deliver=True):
         await self._deliver(self.state.remove(message), deliver)
 
+    async def delete_file(self, message, name, *, deliver=True, events=("file", "message")):
+        """The message keeps a tombstone of the file. `events` says which of the two are sent."""
+        [file] = [each for each in message.stored_files if each.name == name]
+        del self.state.files[file.id]
+        gone = {"type": "file_deleted", "file_id": file.id, "event_ts": self.state.ts()}
+        await self._deliver(gone, deliver and "file" in events)
+        changed = self.state.changed_event(message, self.state.wire(message))
+        await self._deliver(changed, deliver and "message" in events)
+
+    async def delete_channel(self, place):
+        """No event tells of its messages."""
+        kind = "group" if self.server.kind_of(place.channel) == "groups" else "channel"
+        del self.state.channels[place.channel]
+        await self._deliver({"type": f"{kind}_deleted", "channel": place.channel})
+
     async def delete_thread(self, place, *, deliver=True):
         await self.delete(self.state.by_id[place.thread], deliver=deliver)
 

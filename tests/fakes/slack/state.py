@@ -246,6 +246,8 @@ class State:
         return raw | message.extra
 
     def wire_file(self, file):
+        if file.id not in self.files:
+            return {"id": file.id, "mode": "tombstone"}
         return {
             "id": file.id,
             "name": file.name,

@@ -1,0 +1,135 @@
+"""Finishes what a deletion left for later: files, runs that had to stop, and whole channels."""
+
+import asyncio
+import shutil
+from collections.abc import Sequence
+from contextlib import aclosing
+from datetime import datetime
+from typing import NamedTuple, cast, get_args
+
+from bot.inbox import changes
+from bot.kernel import runtime_pool
+from bot.kernel.choices import CODING_RUNTIMES
+from bot.kernel.roost import Roost
+from bot.runtimes.protocol import Workspace
+from bot.runtimes.setup import Setup
+from bot.runtimes.workspace import Folders
+from platforms.ids import ChannelId
+from store import conversations, messages, runs, sessions, taking_back
+from store.engine.database import Transaction
+from store.messages import PostKey
+from store.tables import AgentIdentity, LeftoverKind, Session
+
+PART = "erasing what was deleted"
+AT_ONCE = 50
+
+
+class Home(NamedTuple):
+    """Whose folders a session's files are in."""
+
+    agent_id: str
+    audience: str
+    runtime: str
+
+
+class Sweeper:
+    """Clears each kind of leftover in a lane of its own."""
+
+    def __init__(self, roost: Roost) -> None:
+        self._roost = roost
+        self._db = roost.db
+
+    async def run(self) -> None:
+        async with aclosing(self._roost.lanes(PART, self._step)) as lanes:
+            with self._db.listen(taking_back.LEFTOVERS, lanes.wake):
+                for kind in get_args(LeftoverKind):
+                    lanes.wake(kind)
+                await asyncio.Future()
+
+    async def _step(self, key: str) -> datetime | None:
+        kind = cast(LeftoverKind, key)
+        names = (await self._db.read(taking_back.leftovers, kind))[:AT_ONCE]
+        if not names:
+            return None
+        match kind:
+            case "file":
+                for path in names:
+                    (self._roost.config.data_dir / path).unlink(missing_ok=True)
+                await self._db.write(taking_back.cleared, kind, names)
+            case "message":
+                await self._db.write(_erase_messages, names)
+            case "channel":
+                await self._db.write(_empty_channel, ChannelId(names[0]))
+            case "session":
+                ready = await self._db.until(_ready_sessions)
+                for home in set(ready.values()):
+                    if home and home.runtime in CODING_RUNTIMES:
+                        key = await self._db.read(_key_of, home)
+                        await self._roost.runtimes.close_idle(key, home.runtime)
+                await self._db.write(self._erase_sessions, ready)
+        return self._roost.clock.now()
+
+    def _erase_sessions(self, tx: Transaction, ready: dict[str, Home | None]) -> None:
+        """Remove the files inside the write, so that no run can begin to use them meanwhile."""
+        for id, home in ready.items():
+            if _is_ready(tx, id):
+                if home:
+                    self._remove_files(tx, id, home)
+                taking_back.erase_session(tx, id)
+                taking_back.cleared(tx, "session", [id])
+
+    def _remove_files(self, tx: Transaction, session_id: str, home: Home) -> None:
+        key = _key_of(tx, home)
+        folders = Folders(Setup(self._roost.config.data_dir / runtime_pool.FOLDER, key))
+        workspace = Workspace(agent=key, audience=home.audience)
+        if home.runtime not in CODING_RUNTIMES:
+            shutil.rmtree(folders.session_files(workspace, session_id))
+            return
+        # A coding runtime mixes its sessions in logs and indexes, so its whole folder has to go.
+        shutil.rmtree(folders.home(workspace, home.runtime))
+        shutil.rmtree(folders.attachments(workspace, home.runtime))
+        for other in sessions.live_on(tx, home.runtime):
+            if _home_of(tx, other) == home:
+                sessions.archive(tx, other)
+
+
+def _key_of(tx: Transaction, home: Home) -> str:
+    return tx.get_one(AgentIdentity, home.agent_id).key
+
+
+def _home_of(tx: Transaction, session: Session) -> Home | None:
+    """None for a session on a connected machine, whose files Roost does not hold."""
+    there = conversations.get(tx, session.conversation_id)
+    home = Home(there.agent_id, session.audience or there.audience, session.runtime)
+    return None if session.machine else home
+
+
+def _ready_sessions(tx: Transaction) -> dict[str, Home | None]:
+    ready = [id for id in taking_back.leftovers(tx, "session") if _is_ready(tx, id)]
+    return {id: _home_of(tx, sessions.get(tx, id)) for id in ready[:AT_ONCE]}
+
+
+def _is_ready(tx: Transaction, session_id: str) -> bool:
+    """Whether a session's runs are over, and no other run is using its folder."""
+    home = _home_of(tx, sessions.get(tx, session_id))
+    if home and home.runtime in CODING_RUNTIMES:
+        for run in runs.open_runs(tx, home.agent_id):
+            used = sessions.get(tx, run.session_id) if run.is_active and run.session_id else None
+            if used and _home_of(tx, used) == home:
+                return False
+    return taking_back.is_at_rest(tx, session_id)
+
+
+def _erase_messages(tx: Transaction, ids: Sequence[str]) -> None:
+    for id in ids:
+        changes.take_back(tx, messages.get(tx, int(id)))
+    taking_back.cleared(tx, "message", ids)
+
+
+def _empty_channel(tx: Transaction, channel: ChannelId) -> None:
+    """Take back a few of a deleted channel's messages, so that other writes need not wait."""
+    parts = taking_back.standing_parts(tx, channel.platform, channel.native, AT_ONCE)
+    for part in parts:
+        changes.delete(tx, PostKey(part.platform, part.channel, part.native_id), for_good=True)
+    if not parts:
+        taking_back.cleared(tx, "channel", [channel])

@@ -1,0 +1,187 @@
+"""Taking a deleted message or file out of every row that holds a copy, while Roost runs.
+
+Rows are erased in the transaction of the deletion. What cannot be, such as a file on disk or the
+records of a run that has yet to stop, is noted there as a `Leftover`, so that no crash forgets it.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+from hashlib import blake2b
+
+from sqlmodel import col, delete, select, update
+
+from store import erasure, receipts, runs, sessions
+from store.engine.database import Transaction
+from store.features.skills import SkillUpload
+from store.tables import (
+    Attachment,
+    Card,
+    Conversation,
+    Delivery,
+    Leftover,
+    LeftoverKind,
+    Message,
+    Part,
+    Run,
+    Session,
+    Sighting,
+)
+
+LEFTOVERS = "leftovers"
+"""The topic for new leftovers."""
+STOPPED_BY = "the deletion of something that it had read"
+
+
+def end_sessions(tx: Transaction, ids: Iterable[str]) -> None:
+    """End and erase sessions that have read something which is now deleted.
+
+    Every kind of deletion comes through here. Whatever is derived from a session goes with it, by
+    declaring a fate for the occasion `session`.
+    """
+    for id in ids:
+        session = sessions.get(tx, id)
+        session.lost = True
+        sessions.archive(tx, session)
+        for run in _runs_of(tx, id):
+            # One that has not started will find its session lost, and queue again.
+            if run.is_active and run.started_at:
+                runs.request_stop(tx, run, STOPPED_BY)
+        leave(tx, "session", id)
+        erase_session(tx, id)
+
+
+def erase_session(tx: Transaction, id: str) -> None:
+    """Erase a session, and those of its runs that are over."""
+    over = [run.id for run in _runs_of(tx, id) if _is_over(tx, run)]
+    erasure.erase_sessions(tx, [id])
+    for ids in erasure.batches(over):
+        erasure.erase_runs(tx, ids)
+
+
+def is_at_rest(tx: Transaction, session_id: str) -> bool:
+    """Whether `erase_session` would leave nothing of a session for later."""
+    return all(run.state == "queued" or _is_over(tx, run) for run in _runs_of(tx, session_id))
+
+
+def _runs_of(tx: Transaction, session_id: str) -> Sequence[Run]:
+    there = sessions.get(tx, session_id).conversation_id
+    return tx.exec(select(Run).filter_by(conversation_id=there, session_id=session_id)).all()
+
+
+def _is_over(tx: Transaction, run: Run) -> bool:
+    """Whether a run has ended, and no card of its is about to lose its buttons in the chat."""
+    if run.is_active or run.state == "queued":
+        return False
+    cards = select(Card.id).where(Card.run_id == run.id)
+    closing = select(Delivery.id).where(
+        Delivery.state == "due", Delivery.failures == 0, col(Delivery.subject_id).in_(cards)
+    )
+    return tx.exec(closing.limit(1)).first() is None
+
+
+def erase_message(tx: Transaction, message: Message) -> list[Run]:
+    """Erase all that is kept beside a withdrawn message. Returns the queued runs that copy it."""
+    held = _end_readers(tx, [message.id])
+    for file in tx.exec(select(Attachment).where(Attachment.message_id == message.id)).all():
+        leave_files_of(tx, file)
+    for change in erasure.changes("message", [message.id]):
+        # Its author stays, since a run that held the message keeps no more than their rights.
+        if change.model is not Message:
+            change.apply(tx)
+    return held
+
+
+def erase_files(tx: Transaction, message: Message, files: Sequence[Attachment]) -> None:
+    """Erase some of a message's files. A session that read the message may have read them."""
+    _end_readers(tx, [message.id])
+    for file in files:
+        leave_files_of(tx, file)
+        tx.exec(delete(SkillUpload).where(col(SkillUpload.attachment_id) == file.id))
+        tx.delete(file)
+
+
+def fence_thread(tx: Transaction, conversation_id: str) -> None:
+    """End the sessions that read anything in a deleted thread. Its messages are kept."""
+    said = select(Message.id).where(Message.conversation_id == conversation_id)
+    _end_readers(tx, tx.exec(said).all())
+
+
+def _end_readers(tx: Transaction, message_ids: Collection[int]) -> list[Run]:
+    """End the sessions that read these messages. Returns the queued tasks that they describe."""
+    selection = erasure.Selection(messages=set(message_ids))
+    for ids in erasure.batches(message_ids):
+        tx.exec(update(Message).where(col(Message.id).in_(ids)).values(taken_back_at=tx.now))
+        # Each turn names its thread's title, which may repeat the message.
+        titled = select(Conversation.id).where(
+            col(Conversation.parent_message_id).in_(ids), Conversation.title != ""
+        )
+        selection.sessions.update(
+            tx.exec(select(Session.id).where(col(Session.conversation_id).in_(titled)))
+        )
+    erasure.add_sessions_and_runs(tx, selection)
+    end_sessions(tx, [id for id in selection.sessions if not sessions.get(tx, id).lost])
+    unclaimed = [run for id in selection.runs if not (run := runs.get(tx, id)).session_id]
+    erasure.erase_runs(tx, [run.id for run in unclaimed if run.state != "queued"])
+    return [run for run in unclaimed if run.state == "queued"]
+
+
+def record_reading(
+    tx: Transaction, session_id: str, message_ids: Collection[int], since: datetime
+) -> bool:
+    """Record that a session has read messages, which were fetched no earlier than `since`.
+
+    One may have been edited or deleted meanwhile. Returns False if the session is lost.
+    """
+    sessions.record_sightings(tx, session_id, message_ids)
+    changed = sessions.changed_since(tx, message_ids, since)
+    if any(each.taken_back_at and each.taken_back_at >= since for each in changed):
+        end_sessions(tx, [session_id])
+    else:
+        for message in changed:
+            tx.get_one(Sighting, (message.id, session_id)).outdated = True
+    return not sessions.get(tx, session_id).lost
+
+
+def retire_title(tx: Transaction, thread: Conversation) -> None:
+    """Note that a thread's title is out of date, though its platform may go on giving it."""
+    receipts.first_time(tx, _title_receipt(thread, thread.title))
+
+
+def adopt_title(tx: Transaction, thread: Conversation, title: str) -> None:
+    """Take a thread's title from its platform, unless it may repeat what has been taken back."""
+    if title and title != thread.title:
+        root = tx.get(Message, thread.parent_message_id) if thread.parent_message_id else None
+        if not ((root and root.deleted_at) or receipts.exists(tx, _title_receipt(thread, title))):
+            thread.title = title
+
+
+def _title_receipt(thread: Conversation, title: str) -> str:
+    digest = blake2b(f"{thread.id}{title}".encode(errors="replace"), digest_size=16)
+    return f"old-title:{digest.hexdigest()}"
+
+
+def standing_parts(tx: Transaction, platform: str, channel: str, limit: int) -> Sequence[Part]:
+    """Some of a channel's posts that are not known to be deleted."""
+    standing = select(Part).filter_by(platform=platform, channel=channel, deleted=False)
+    return tx.exec(standing.limit(limit)).all()
+
+
+def leave_files_of(tx: Transaction, file: Attachment) -> None:
+    """Have an attachment, and what was made from it, removed from the disk."""
+    for path in filter(None, [file.path, *(each["path"] for each in file.replacements)]):
+        leave(tx, "file", path)
+
+
+def leave(tx: Transaction, kind: LeftoverKind, name: str) -> None:
+    if not tx.get(Leftover, (kind, name)):
+        tx.insert(Leftover(kind=kind, name=name))
+    tx.notify(LEFTOVERS, kind)
+
+
+def leftovers(tx: Transaction, kind: LeftoverKind) -> Sequence[str]:
+    return tx.exec(select(Leftover.name).where(Leftover.kind == kind)).all()
+
+
+def cleared(tx: Transaction, kind: LeftoverKind, names: Collection[str]) -> None:
+    for batch in erasure.batches(names):
+        tx.exec(delete(Leftover).where(col(Leftover.kind) == kind, col(Leftover.name).in_(batch)))

@@ -1,0 +1,166 @@
+"""What is deleted in the chat leaves Roost too, and what is edited is corrected."""
+
+import json
+from datetime import timedelta
+from zipfile import ZipFile
+
+import pytest
+from sqlmodel import select
+
+from bot.app import backups
+from store import cursors, runs, taking_back
+from store.tables import Conversation, Leftover, Message, ToolUse
+from tests.fakes.model import Call, Hold
+from tests.harness.team import on_slack
+
+SECRET = "zucchini7"
+
+
+def said(tx, words):
+    return any(words in text for text in tx.exec(select(Message.text)))
+
+
+async def overheard(team, text, place=None, **details):
+    """Say something that is stored, with its files, but not answered."""
+    message = await team.say(f"{team.chat.mention(team.bob)} {text}", place, **details)
+    await team.stored(lambda tx: said(tx, text))
+    await team.stored(lambda tx: not tx.exec(select(Message).filter_by(pending=True)).first())
+    return message
+
+
+async def swept(team):
+    await team.stored(lambda tx: not said(tx, SECRET) and not tx.exec(select(Leftover)).first())
+
+
+async def assert_gone(team, place=None):
+    """The secret is in no later request, in no file beside the database and in no new backup."""
+    await swept(team)
+    earlier = len(team.model.requests)
+    await team.use("read_conversations", place, query="safe")
+    assert not any(SECRET in json.dumps(each.body) for each in team.model.requests[earlier:])
+    config, file = team.roost.config, team.folder / "later.zip"
+    stored = [each for each in config.data_dir.glob("*/**/*") if each.is_file()]
+    assert not [each for each in stored if SECRET.encode() in each.read_bytes()]
+    backups.write(config, team.roost.db, file)
+    with ZipFile(file) as backup:
+        assert not [name for name in backup.namelist() if SECRET.encode() in backup.read(name)]
+
+
+async def test_a_message_that_a_run_found_is_deleted(team, chat, model):
+    await team.start()
+    message = await overheard(team, f"The safe opens to {SECRET}", files={"a.txt": SECRET.encode()})
+    dm = chat.dm(team.ada)
+    assert SECRET in str(await team.use("read_conversations", dm, query="safe"))
+    answer = await team.post("Used.", dm, button="Details")
+    await team.told(await team.click(answer, "Details"), SECRET)
+
+    await chat.delete(message)
+
+    await assert_gone(team, dm)
+    assert SECRET not in (await team.told(await team.click(answer, "Details"), "Tokens")).text
+    assert "Used." in model.requests[-1].text, "The conversation goes on from its messages."
+
+
+async def test_a_run_under_way_is_stopped_and_stores_nothing_more(team, chat, model):
+    await team.start()
+    message = await overheard(team, f"The safe opens to {SECRET}")
+    dm, hold = chat.dm(team.ada), Hold()
+    model.on("Look", Call("read_conversations", query="safe"), [hold, "Found."])
+    await team.say("Look", dm)
+    await team.soon(hold.reached)
+
+    await chat.delete(message)
+
+    await team.soon(hold.abandoned)
+    await team.post(taking_back.STOPPED_BY, dm, button="Retry")
+    await assert_gone(team, dm)
+
+
+@pytest.mark.parametrize("told", ["at once", "by history"])
+async def test_only_a_file_is_deleted(team, chat, model, told):
+    await team.start()
+    files = {f"{SECRET}.txt": f"safe {SECRET}".encode(), "beds.txt": b"North: beans"}
+    message = await overheard(team, "Two files", files=files)
+    await team.ask("Go on")
+    assert f"safe {SECRET}" in model.requests[-1].text
+
+    await chat.delete_file(message, f"{SECRET}.txt", deliver=told == "at once")
+    if told == "by history":
+        await team.restart()
+
+    await assert_gone(team)
+    assert "North: beans" in (await team.use("read_file", name="beds.txt"))["text"]
+    assert await team.read(said, "Two files")
+
+
+@on_slack
+@pytest.mark.parametrize("event", ["file", "message"])
+async def test_either_of_slacks_events_takes_a_file_back(team, chat, event):
+    await team.start()
+    message = await overheard(team, "A file", files={f"{SECRET}.txt": SECRET.encode()})
+    await chat.delete_file(message, f"{SECRET}.txt", events=[event])
+    await assert_gone(team)
+
+
+async def test_a_channel_is_deleted(team, chat):
+    shed = chat.add_channel("shed")
+    await team.start(home=[team.id(team.garden), team.id(shed)])
+    await overheard(team, f"The safe opens to {SECRET}", shed)
+    await overheard(team, f"The safe is {SECRET}", await team.new_thread(shed))
+    assert SECRET in str(await team.use("read_conversations", query="safe"))
+    await chat.delete_channel(shed)
+    await assert_gone(team)
+
+
+async def test_an_old_message_is_deleted_during_a_restart(team, chat, clock):
+    await team.start()
+    message = await overheard(team, f"The safe opens to {SECRET}")
+    edited = await overheard(team, "The gate is red")
+    await overheard(team, "The shed is green")
+    await team.stop()
+    clock.advance(hours=3)
+    await team.start()
+    scanned = clock.now() - timedelta(minutes=1)
+    await team.stored(
+        lambda tx: cursors.get(tx, chat.name, team.garden.channel).scanned_at > scanned
+    )
+    await team.stop()
+    await chat.delete(message, deliver=False)
+    await chat.edit(edited, "The gate is blue", deliver=False)
+
+    await team.start()
+
+    await assert_gone(team)
+    assert await team.read(said, "gate is blue") and await team.read(said, "shed is green")
+
+
+async def test_an_edit_corrects_the_session_and_the_title(team, chat, model):
+    await team.start(reply_in="thread")
+    model.on("door code", "Noted.")
+    message = await team.say("The door code is 1234")
+    await team.post("Noted.")
+    thread = (await team.post("Noted.")).place
+
+    await chat.edit(message, "The door code is 5678")
+    await team.stored(lambda tx: said(tx, "5678"))
+    await team.ask("Which?", thread)
+
+    assert "Edited since you read" in model.requests[-1].prompt
+    assert "> The door code is 5678" in model.requests[-1].prompt
+    assert "Noted." not in model.requests[-1].prompt, "It is the same session."
+    titles = await team.read(lambda tx: set(tx.exec(select(Conversation.title))))
+    assert titles - {""} == {"The door code is 5678"}
+    await team.ask("And now?", thread)
+    assert "Edited" not in model.requests[-1].prompt
+
+
+@on_slack
+async def test_a_large_tool_result_is_stored_once(team, chat, model):
+    await team.start()
+    await overheard(team, "A list", files={"list.txt": 'Möhren "and" peas\n'.encode() * 500})
+    await team.use("read_file", chat.dm(team.ada), name="list.txt")
+    await team.settled()
+    use = await team.read(lambda tx: tx.exec(select(ToolUse)).one())
+    [whole] = await team.read(runs.tool_uses, use.run_id)
+    assert len(use.output) == runs.OUTPUT_START + 1
+    assert json.loads(whole.output)["text"].count('Möhren "and" peas') == 500

@@ -12,7 +12,10 @@ from sqlmodel import col, delete, select, update
 
 from store import erasure, receipts, runs, sessions
 from store.engine.database import Transaction
+from store.fates import Blank
 from store.features.skills import SkillUpload
+from store.features.tasks import Task
+from store.overflow import OverflowMessage
 from store.tables import (
     Attachment,
     Card,
@@ -55,7 +58,10 @@ def erase_session(tx: Transaction, id: str) -> None:
     over = [run.id for run in _runs_of(tx, id) if _is_over(tx, run)]
     erasure.erase_sessions(tx, [id])
     for ids in erasure.batches(over):
-        erasure.erase_runs(tx, ids)
+        for change in erasure.changes("run", ids):
+            # What a run was asked to do is not something that it read, and Retry needs it.
+            if not (isinstance(change.rule, Blank) and change.rule.columns == "task"):
+                change.apply(tx)
 
 
 def is_at_rest(tx: Transaction, session_id: str) -> bool:
@@ -81,14 +87,20 @@ def _is_over(tx: Transaction, run: Run) -> bool:
 
 def erase_message(tx: Transaction, message: Message) -> list[Run]:
     """Erase all that is kept beside a withdrawn message. Returns the queued runs that copy it."""
-    held = _end_readers(tx, [message.id])
+    _end_readers(tx, [message.id])
     for file in tx.exec(select(Attachment).where(Attachment.message_id == message.id)).all():
         leave_files_of(tx, file)
     for change in erasure.changes("message", [message.id]):
         # Its author stays, since a run that held the message keeps no more than their rights.
-        if change.model is not Message:
+        # The overflow counts its own rows, and drops an edit of this message in its turn.
+        if change.model not in (Message, OverflowMessage):
             change.apply(tx)
-    return held
+    tasks = select(Task.id).where(Task.post_id == message.id)
+    delegated = tx.exec(select(Run).where(col(Run.source).in_(tasks))).all()
+    for run in delegated:
+        run.task = ""
+        run.retried = True
+    return [run for run in delegated if run.state == "queued"]
 
 
 def erase_files(tx: Transaction, message: Message, files: Sequence[Attachment]) -> None:
@@ -106,8 +118,7 @@ def fence_thread(tx: Transaction, conversation_id: str) -> None:
     _end_readers(tx, tx.exec(said).all())
 
 
-def _end_readers(tx: Transaction, message_ids: Collection[int]) -> list[Run]:
-    """End the sessions that read these messages. Returns the queued tasks that they describe."""
+def _end_readers(tx: Transaction, message_ids: Collection[int]) -> None:
     selection = erasure.Selection(messages=set(message_ids))
     for ids in erasure.batches(message_ids):
         tx.exec(update(Message).where(col(Message.id).in_(ids)).values(taken_back_at=tx.now))
@@ -120,9 +131,6 @@ def _end_readers(tx: Transaction, message_ids: Collection[int]) -> list[Run]:
         )
     erasure.add_sessions_and_runs(tx, selection)
     end_sessions(tx, [id for id in selection.sessions if not sessions.get(tx, id).lost])
-    unclaimed = [run for id in selection.runs if not (run := runs.get(tx, id)).session_id]
-    erasure.erase_runs(tx, [run.id for run in unclaimed if run.state != "queued"])
-    return [run for run in unclaimed if run.state == "queued"]
 
 
 def record_reading(

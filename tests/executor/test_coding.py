@@ -6,7 +6,10 @@ import uuid
 from unittest import mock
 
 import pytest
+from sqlmodel import select
 
+from store import sessions
+from store.tables import Leftover
 from tests.fakes.model import Call, Hold
 from tests.harness.processes import alive, descendants, eventually, running, started_since
 from tests.harness.team import on_slack
@@ -44,6 +47,30 @@ async def slowly(team, containing, place=None, button=None):
     """Wait for a post that follows a runtime's start."""
     await team.chat.until(lambda: containing in "".join(team.texts(place)), 120)
     return await team.post(containing, place, button=button)
+
+
+@on_each_runtime
+async def test_a_deleted_message_leaves_the_runtimes_own_files(team, chat, model, binary):
+    def holders():
+        files = [each for each in team.roost.config.data_dir.glob("*/**/*") if each.is_file()]
+        return [each for each in files if b"zucchini7" in each.read_bytes()]
+
+    await team.start()
+    model.on("The safe", "Noted.")
+    message = await team.say("The safe opens to zucchini7", files={"a.txt": b"zucchini7"})
+    await slowly(team, "Noted.")
+    await team.settled()
+    assert len(holders()) > 1
+
+    await chat.delete(message)
+    await team.stored(lambda tx: sessions.live_on(tx, team.moss["runtime"]) == [])
+    await team.stored(lambda tx: not tx.exec(select(Leftover)).first())
+
+    assert holders() == []
+    model.on("Go on", "Going.")
+    await team.say("Go on")
+    await slowly(team, "Going.")
+    assert "zucchini7" not in model.requests[-1].text
 
 
 def add_to_note(request):

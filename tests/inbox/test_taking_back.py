@@ -8,6 +8,7 @@ import pytest
 from sqlmodel import select
 
 from bot.app import backups
+from bot.executor import turns
 from store import cursors, runs, taking_back
 from store.tables import Conversation, Leftover, Message, ToolUse
 from tests.fakes.model import Call, Hold
@@ -74,6 +75,24 @@ async def test_a_run_under_way_is_stopped_and_stores_nothing_more(team, chat, mo
     await team.soon(hold.abandoned)
     await team.post(taking_back.STOPPED_BY, dm, button="Retry")
     await assert_gone(team, dm)
+
+
+@on_slack
+async def test_a_prompt_is_made_again_if_a_deletion_overtakes_it(team, chat, model, monkeypatch):
+    await team.start()
+    message = await overheard(team, f"The safe opens to {SECRET}")
+    take = turns.Turns.take
+
+    async def after_a_deletion(self):
+        monkeypatch.setattr(turns.Turns, "take", take)
+        assert SECRET in self._job.turn.prompt.text
+        await chat.delete(message)
+        await swept(team)
+        await take(self)
+
+    monkeypatch.setattr(turns.Turns, "take", after_a_deletion)
+    assert "Re: Hello" in (await team.ask("Hello")).text
+    assert [SECRET in each.text for each in model.requests] == [False]
 
 
 @pytest.mark.parametrize("told", ["at once", "by history"])

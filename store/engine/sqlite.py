@@ -4,7 +4,7 @@ import fcntl
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -51,6 +51,15 @@ def open_sqlite(
         database = Database(writer, reader, now)
         stack.callback(database.close)
         yield database
+
+
+def drop_deleted_words(copy: Path) -> None:
+    """Rewrite a copy's search indexes, in which a deletion only marks its words as gone."""
+    with closing(_connect(copy, "mode=rw", "PRAGMA journal_mode=OFF")) as connection:
+        listing = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%fts5%'"
+        for (name,) in connection.execute(listing).fetchall():
+            connection.execute(f"INSERT INTO {name} ({name}) VALUES ('rebuild')")
+        connection.execute("VACUUM")
 
 
 def _can_share_log(folder: Path) -> bool:

@@ -80,7 +80,12 @@ async def keep_attachments_indexed(roost: Roost) -> None:
             return None
         attachment, agent_id = found
         document = Document(agent_id=agent_id, name=attachment.name, attachment_id=attachment.id)
-        await _store(roost, document, "", _passages_of(roost, attachment))
+        try:
+            await _store(roost, document, "", _passages_of(roost, attachment))
+        except Exception:
+            # Any step fails, and rightly, if the attachment is deleted meanwhile.
+            if await roost.db.read(messages.find_attachment, attachment.id):
+                raise
         return roost.clock.now()
 
     async with aclosing(roost.lanes(ATTACHMENTS, step)) as lanes:

@@ -42,11 +42,10 @@ def upgrade() -> None:
     op.execute("UPDATE sighting SET withdrawn = false WHERE withdrawn")
     op.drop_index("ix_sighting_withdrawn", "sighting")
     op.execute("ALTER TABLE sighting RENAME COLUMN withdrawn TO outdated")
-    outdated = sa.text("outdated")
     op.create_index(
         "ix_sighting_outdated",
         "sighting",
         ["session_id"],
-        sqlite_where=outdated,
-        postgresql_where=outdated,
+        sqlite_where=sa.text("outdated = 1"),
+        postgresql_where=sa.text("outdated"),
     )

@@ -49,7 +49,6 @@ async def slowly(team, containing, place=None, button=None):
     return await team.post(containing, place, button=button)
 
 
-@on_slack
 @on_each_runtime
 async def test_a_deleted_message_leaves_the_runtimes_own_files(team, chat, model, binary):
     def holders():

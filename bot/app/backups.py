@@ -3,6 +3,7 @@
 import json
 import os
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
@@ -56,7 +57,8 @@ def write(config: Config, database: Database, file: Path, *, files: bool = True)
                 if left_out:
                     archive.writestr(SIGN_INS, json.dumps(left_out))
                 for path in tracked([path for path in found if path.is_file()], "Saving files"):
-                    archive.write(path, path.relative_to(config.data_dir), ZIP_STORED)
+                    with suppress(FileNotFoundError):  # It has just been deleted in the chat.
+                        archive.write(path, path.relative_to(config.data_dir), ZIP_STORED)
             stream.flush()
             os.fsync(stream.fileno())
         unfinished.replace(file)

@@ -14,6 +14,7 @@ from sqlmodel import SQLModel, col, select
 
 from store.engine import schema
 from store.engine.database import Database, StoreError, Transaction, cause
+from store.engine.sqlite import drop_deleted_words
 from store.features.knowledge import Document
 from store.search import indexes
 from store.tables import Attachment, Conversation, Message
@@ -41,6 +42,7 @@ def save_sqlite(database: Database, path: Path) -> None:
     """Write one moment of a SQLite database to a new file, without what was deleted from it."""
     with closing(database.writer.raw_connection()) as connection:
         connection.cursor().execute("VACUUM INTO ?", (str(path),))
+    drop_deleted_words(path)
 
 
 class LeftOut(NamedTuple):

@@ -8,6 +8,7 @@ from sqlalchemy import MetaData, select, text
 from bot.app.storage import open_as_is, open_database
 from bot.config import load
 from store.engine import schema
+from store.tables import Leftover
 
 # What a migration rewrites on purpose, as `table` or `table.column`, and the test that follows it.
 REWRITTEN = {
@@ -17,6 +18,7 @@ REWRITTEN = {
     "part.digest": "tests/store/test_one_form.py",
     "delivery.attempt": "tests/store/test_one_form.py",
     "note_view.handles": "tests/store/test_one_form.py",
+    "sighting.withdrawn": "tests/release/test_rows.py",
 }
 
 
@@ -68,3 +70,22 @@ async def test_the_upgrade_keeps_every_value_of_every_row(database, old, team, c
         if rows and name not in REWRITTEN:
             kept = [each for each in rows[0] if f"{name}.{each}" not in REWRITTEN]
             assert not values(rows, kept) - values(after.get(name, ()), kept), name
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"], indirect=True)
+@pytest.mark.parametrize(("old", "chat"), [("0.2.0", "slack")], indirect=True)
+async def test_what_was_deleted_before_the_upgrade_is_taken_back(
+    database, old, team, clock, request
+):
+    if database:
+        old.use_postgres(request.getfixturevalue("postgres_server"), database)
+    else:
+        old.use_folder()
+    config = load(team.write_config(), team.env)
+    assert "zucchini" in str(stored(config, clock)["transcript_entry"])
+
+    await old.start()
+    await team.stored(lambda tx: not tx.exec(select(Leftover)).first())
+    await team.stop()
+
+    assert [name for name, rows in stored(config, clock).items() if "zucchini" in str(rows)] == []

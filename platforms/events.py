@@ -173,6 +173,11 @@ class DocumentTouched:
 
 
 @dataclass(frozen=True)
+class AccessChanged:
+    """Who can see what may have changed. `Platform.visibility` has forgotten what it outdates."""
+
+
+@dataclass(frozen=True)
 class Connected:
     """Events flow. Sent after every gap, since any gap may have lost some."""
 
@@ -194,6 +199,7 @@ Event = (
     | DocumentTouched
     | HomeOpened
     | Invited
+    | AccessChanged
     | Connected
     | Disconnected
 )

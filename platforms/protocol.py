@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 
 from platforms.content import Command, Post, Response, Shortcut
 from platforms.events import ChatMessage, Event, File, HistoryPage, Interaction, Person, Place
+from platforms.visibility import Visibility
 
 MAX_DOWNLOAD = 20_000_000
 """The most bytes that Roost reads of one file."""
@@ -159,6 +160,9 @@ class Platform(Protocol):
 
     @property
     def thread_status(self) -> ThreadStatus | None: ...
+
+    @property
+    def visibility(self) -> Visibility | None: ...
 
     async def run(self, receiver: Receiver) -> None:
         """Stay connected until cancelled, reopening a dropped or silent socket.

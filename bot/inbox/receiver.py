@@ -64,6 +64,8 @@ class Inbox:
             match event:
                 case events.ChatMessage():
                     await self.overflow.pass_on_or_hold(event)
+                case events.AccessChanged():
+                    pass
                 case events.Connected():
                     log.info("%s is connected", spec_of(name).title)
                     health.mark_connected(name)

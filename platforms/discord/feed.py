@@ -18,6 +18,7 @@ from platforms.discord.incoming import (
 from platforms.discord.outgoing import EPHEMERAL
 from platforms.errors import Denied, Uncertain, Unsent
 from platforms.events import (
+    AccessChanged,
     ChannelDeleted,
     Connected,
     Disconnected,
@@ -62,6 +63,9 @@ class Feed:
         elif self._connected is not False:
             self._queue("", partial(self._hand_over, Disconnected(trouble)))
         self._connected = trouble is None
+
+    def report_access_changed(self) -> None:
+        self._queue("", partial(self._hand_over, AccessChanged()))
 
     def enqueue(self, name: str, data: Json) -> None:
         """Put one of the gateway's `EVENTS` in its channel's lane."""

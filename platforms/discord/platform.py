@@ -29,6 +29,7 @@ from platforms.discord.history import MESSAGE, MESSAGES, History, first_id
 from platforms.discord.interactions import Interactions
 from platforms.discord.outgoing import fits, label, message_body, without_signature
 from platforms.discord.spec import API_URL, GATEWAY_URL, LIMITS
+from platforms.discord.visibility import DiscordVisibility
 from platforms.emoji import qualified
 from platforms.errors import Denied, Gone, Misconfigured, PlatformError, Rejected, Uncertain, Unsent
 from platforms.events import ChatMessage, Disconnected, File, HistoryPage, Person, Place
@@ -54,6 +55,7 @@ class DiscordPlatform:
         self._api_url = api_url
         self._gateway_url = gateway_url
         self._directory_or_none: Directory | None = None
+        self.visibility = DiscordVisibility(lambda: self._directory)
         self._background_pages = Budget(BACKGROUND_PAGES_PER_MINUTE, 10)
         self._dms: dict[str, Place] = {}
         self._opening_thread = asyncio.Lock()
@@ -90,6 +92,7 @@ class DiscordPlatform:
                     raise failure from None
             raise
         finally:
+            self.visibility.close()
             await self._api.close()
 
     @asynccontextmanager
@@ -124,6 +127,8 @@ class DiscordPlatform:
         sessions = count()
 
         def route(name: str, data: Json) -> None:
+            if self.visibility.observe(name, data):
+                feed.report_access_changed()
             if name == "INTERACTION_CREATE":
                 tasks.create_task(interactions.serve(data))
             elif name in Feed.EVENTS:
@@ -136,7 +141,7 @@ class DiscordPlatform:
                 declared = commands.declare(receiver.commands, receiver.shortcuts)
                 tasks.create_task(commands.sync(api, data["application"]["id"], declared))
 
-        events = ("INTERACTION_CREATE", *Feed.EVENTS, *Directory.EVENTS)
+        events = ("INTERACTION_CREATE", *Feed.EVENTS, *Directory.EVENTS, *DiscordVisibility.EVENTS)
         await Gateway(api, self._gateway_url, events, route, feed.report_state).run()
 
     def split(self, markdown: str) -> list[str]:

@@ -62,7 +62,7 @@ class Directory:
         self._everyone: _Remembered[list[Json]] = _Remembered(LIST_SECONDS)
         self._listing_people = asyncio.Lock()
         self._people_pages = Budget(per_minute=18, burst=15)
-        self._team = ""
+        self.team = ""
         self._teams: set[str] = set()
         """The workspace, and its organisation if it has one."""
         self._listings = Budget(per_minute=18, burst=15)
@@ -78,7 +78,7 @@ class Directory:
         self.bot_name = auth.get("user", "")
         self.name = auth.get("team", "")
         self.url = auth.get("url", "").rstrip("/")
-        self._team = auth.get("team_id", "")
+        self.team = auth.get("team_id", "")
         self._teams = {auth[key] for key in ("team_id", "enterprise_id") if auth.get(key)}
 
     def is_own(self, message: Json) -> bool:
@@ -209,7 +209,7 @@ class Directory:
         """
         user = await self.user(person, fresh=True)
         teams = {user.get("team_id"), *user.get("enterprise_user", {}).get("teams", ())}
-        return self._team in teams and not (user.get("is_restricted") or user.get("deleted"))
+        return self.team in teams and not (user.get("is_restricted") or user.get("deleted"))
 
     def _is_colleague(self, user: Json) -> bool:
         """Whether a profile is of this workspace, or of its Enterprise Grid organisation."""

@@ -13,7 +13,7 @@ from slack_bolt.authorization import AuthorizeResult
 
 from platforms.content import FieldErrors, Form, Later, Post, Private
 from platforms.errors import Uncertain, Unsent, traceback_without_message
-from platforms.events import CommandCall, Event, Submission
+from platforms.events import AccessChanged, CommandCall, Connected, Event, Submission
 from platforms.parts import shorten
 from platforms.protocol import Platform, Receiver
 from platforms.slack.api import Api, Json, sdk_log
@@ -21,6 +21,7 @@ from platforms.slack.directory import Directory, setting_of
 from platforms.slack.incoming import events_of
 from platforms.slack.interactions import Responder, interaction_of
 from platforms.slack.surfaces import AgentSessions
+from platforms.slack.visibility import SlackVisibility
 
 log = logging.getLogger(__name__)
 
@@ -38,12 +39,14 @@ class Listeners:
         api: Api,
         directory: Directory,
         sessions: AgentSessions,
+        visibility: SlackVisibility,
         platform: Platform,
         receiver: Receiver,
     ) -> None:
         self._api = api
         self._directory = directory
         self._sessions = sessions
+        self._visibility = visibility
         self._platform = platform
         self._receiver = receiver
         self._tasks: set[asyncio.Task[None]] = set()
@@ -64,6 +67,8 @@ class Listeners:
 
     async def announce(self, event: Event) -> None:
         """Tell the receiver of a change in the connection. A failure is only logged."""
+        if isinstance(event, Connected):
+            self._visibility.forget_all()
         try:
             await self._receiver.receive(event)
         except Exception as error:
@@ -84,6 +89,8 @@ class Listeners:
     async def _on_event(self, event: Json, body: Json) -> None:
         if event["type"] == "agent_session_stopped":
             await self._on_stop(event, body["event_id"])
+        if self._visibility.observe(event):
+            await self._receiver.receive(AccessChanged())
         for each in await events_of(event, self._directory):
             await self._receiver.receive(each)
 

@@ -34,6 +34,7 @@ from platforms.slack.mrkdwn import escape
 from platforms.slack.spec import API_URL, LIMITS
 from platforms.slack.surfaces import AgentSessions, AppHome
 from platforms.slack.transcripts import SlackTranscripts
+from platforms.slack.visibility import SlackVisibility
 
 MAX_REQUEST_BYTES = 1024 * 1024
 
@@ -75,6 +76,7 @@ class SlackPlatform:
             Canvases(self._api, self._directory, two_way=two_way_canvases) if canvases else None
         )
         self.transcripts = SlackTranscripts(self._api)
+        self.visibility = SlackVisibility(self._api, self._directory)
         self.home_tab = AppHome(self._api)
         self._sessions = AgentSessions(self._api)
         self.thread_status = self._sessions if agent_view else None
@@ -89,7 +91,9 @@ class SlackPlatform:
         if self._app_token == "":
             raise Misconfigured(f"Socket Mode needs an app token. {APP_TOKEN_FIX}")
         async with self._api.opened():
-            listeners = Listeners(self._api, self._directory, self._sessions, self, receiver)
+            listeners = Listeners(
+                self._api, self._directory, self._sessions, self.visibility, self, receiver
+            )
             self._listeners = listeners
             connection = Connection(
                 self._api,
@@ -111,6 +115,7 @@ class SlackPlatform:
                 raise
             finally:
                 self._listeners = None
+                self.visibility.close()
                 await listeners.close()
 
     @asynccontextmanager

@@ -58,15 +58,21 @@ SUGGESTED_PROMPTS = {
 EVENTS = (
     "app_home_opened",
     "channel_deleted",
+    "channel_left",
+    "channel_shared",
+    "channel_unshared",
     "file_change",
     "file_deleted",
     "group_deleted",
+    "group_left",
     "member_joined_channel",
+    "member_left_channel",
     "message.channels",
     "message.groups",
     "message.im",
     "reaction_added",
     "reaction_removed",
+    "user_change",
 )
 MANIFEST_FIX = f"Paste the output of `roost manifest` at {APP_PAGE}, and reinstall the app."
 RETRY_FIX = "Check the network and api_url under [slack], then try again."

@@ -28,6 +28,7 @@ class TerminalPlatform:
     home_tab = None
     thread_status = None
     history_reader = None
+    visibility = None
 
     def __init__(
         self,

@@ -46,6 +46,7 @@ class Api:
             ("GET", "/guilds/{guild}/members/{user}", self.member, "user"),
             ("GET", "/guilds/{guild}/threads/active", self.active_threads, None),
             ("GET", "/channels/{channel}", self.channel, None),
+            ("GET", "/channels/{channel}/thread-members/{user}", self.thread_member, None),
             ("PATCH", "/channels/{channel}", self.unarchive, None),
             ("GET", "/channels/{channel}" + archive + "/public", self.public_archive, None),
             ("GET", "/channels/{channel}/users/@me" + archive + "/private", self.my_archive, None),
@@ -135,6 +136,12 @@ class Api:
 
     async def channel(self, call):
         return self.guild.channel_json(self.guild.open(call["channel"]))
+
+    async def thread_member(self, call):
+        thread = self.guild.open(call["channel"])
+        if call["user"] not in (thread.members or ()):
+            raise Refusal(404, 10007, "Unknown Member")
+        return {"id": thread.id, "user_id": call["user"], "flags": 0}
 
     async def unarchive(self, call):
         thread = self.guild.open(call["channel"], "send_messages_in_threads")

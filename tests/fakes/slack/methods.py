@@ -188,6 +188,20 @@ class Methods(CanvasMethods):
         return self._listing("members", list(filter(channel.has, self.state.users)), args)
 
     def conversations_list(self, args):
+        return self._listing("channels", list(map(self._channel, self._listed(args))), args)
+
+    def users_conversations(self, args):
+        person = self._user(args.get("user", BOT_USER))["id"]
+        found = [
+            self._channel(channel)
+            for channel in self._listed(args)
+            if (channel.joined if person == BOT_USER else channel.has(person))
+        ]
+        for channel in found:
+            channel.pop("is_member", None)
+        return self._listing("channels", found, args)
+
+    def _listed(self, args):
         found = []
         for kind in args.get("types", "public_channel").split(","):
             self.fake.server.require_scope(
@@ -200,8 +214,8 @@ class Methods(CanvasMethods):
                 hidden = channel.private and not channel.joined
                 skipped = channel.archived and is_set(args, "exclude_archived")
                 if kind == ("im" if channel.partner else privacy) and not hidden and not skipped:
-                    found.append(self._channel(channel))
-        return self._listing("channels", found, args)
+                    found.append(channel)
+        return found
 
     def conversations_open(self, args):
         return {"channel": {"id": self.state.dm(self._user(args["users"])["id"]).channel}}

@@ -6,6 +6,7 @@ until it writes an answer or acts. Every other run leaves an answer, a reaction 
 
 from bot.kernel.feature import TurnFacts
 from bot.kernel.roost import Roost
+from bot.runs import remarks
 from bot.runs.silence import NO_UPDATE, asks_for_silence, may_become_silence
 from store import messages, reactions, runs
 from store.engine.database import Transaction
@@ -44,6 +45,8 @@ def on_end(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bo
     if asks_for_silence(reply.text):
         before_marker = reply.text[: reply.text.rfind("ROOST")].rpartition("\n")[0]
         reply.text = "" if may_pass(tx, run) else before_marker.rstrip("`\n ")
+    if run.postscripts and not reply.text.strip() and may_pass(tx, run):
+        remarks.withdraw(run)
     if reply.text.strip() or run.postscripts:
         return True
     if may_pass(tx, run) or _has_reacted(tx, run):

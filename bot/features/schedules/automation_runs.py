@@ -7,6 +7,7 @@ from bot.kernel import posts
 from bot.kernel.access.addressing import is_served
 from bot.kernel.kinds import Brief, RunKind
 from bot.kernel.roost import Roost
+from bot.runs import remarks
 from bot.runs.endings import REPLY
 from bot.runs.silence import NO_UPDATE, asks_for_silence
 from platforms.content import Button, Post
@@ -56,6 +57,7 @@ def on_end(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bo
             cause += f"\n\n{_paused(automation)}"
         runs.reword_cause(run, cause)
     elif asks_for_silence(answer) or (automation.quiet and not answer):
+        remarks.withdraw(run)
         _post_postscripts_apart(tx, run)
         return False
     else:

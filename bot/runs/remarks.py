@@ -1,0 +1,55 @@
+"""Roost's own caveats under a reply: what it left out of a file, or doubts in it.
+
+They are postscripts that qualify an answer, so a run that stays silent drops them.
+"""
+
+from collections.abc import Collection, Iterable
+
+from bot.base.documents import gaps
+from bot.base.wording import excerpt
+from bot.kernel.job import Job
+from store.tables import Attachment, Run
+
+MOST = 8
+"""A run that reads dozens of files must not bury its answer."""
+MORE = "⚠️ More was left out or is in doubt than can be listed here."
+
+
+def add(run: Run, line: str) -> None:
+    """Put a line of Markdown under the reply, once however often the run comes to it."""
+    _put(run, line, line)
+
+
+def on_reading(job: Job, run: Run, name: str, text: str, pages_seen: Collection[int] = ()) -> None:
+    """Name the gaps in a text that the model was given, but for pages that it saw as images."""
+    name = job.roost.redact(name)
+    earlier = [each for each in run.postscripts if each.get("remark") == name]
+    seen = sorted({*pages_seen, *(page for each in earlier for page in each["seen"])})
+    if summary := gaps.summary(text, seen):
+        _put(run, name, f"{excerpt(name)}: {summary}", seen)
+    elif pages_seen:
+        run.postscripts = [each for each in run.postscripts if each not in earlier]
+
+
+def on_attachments(job: Job, run: Run, files: Iterable[Attachment]) -> None:
+    for file in files:
+        if file.text and not file.spoken:
+            on_reading(job, run, file.name, file.text)
+
+
+def withdraw(run: Run) -> None:
+    run.postscripts = [each for each in run.postscripts if "remark" not in each]
+
+
+def _put(run: Run, subject: str, line: str, seen: Collection[int] = ()) -> None:
+    """Add the remark on a subject, in place of any earlier one."""
+    entry = {"line": f"⚠️ {line}", "buttons": [], "remark": subject, "seen": list(seen)}
+    subjects = [each["remark"] for each in run.postscripts if "remark" in each]
+    if subject in subjects:
+        run.postscripts = [
+            entry if old.get("remark") == subject else old for old in run.postscripts
+        ]
+    elif len(subjects) < MOST:
+        run.postscripts = [*run.postscripts, entry]
+    elif MORE not in subjects:
+        run.postscripts = [*run.postscripts, entry | {"line": MORE, "remark": MORE}]

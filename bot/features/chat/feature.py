@@ -45,7 +45,6 @@ def build(config: Config) -> Feature:
             conversation_tools.react_to_message,
             people_tools.request_approval,
             people_tools.ask,
-            people_tools.publish_artifact,
         ),
         subjects={
             posts.FIXED: posts.render_fixed,

@@ -1,1 +1,1 @@
-"""Reads attached PDFs, Office files and HEIC photos, and lets the agent page through files."""
+"""Reads attached documents, lets the agent page through files, and hands files back."""

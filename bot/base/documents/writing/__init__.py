@@ -1,0 +1,1 @@
+"""Makes files from Markdown. Each writer is called through `sandbox.run`, like the readers."""

@@ -174,19 +174,38 @@ class FakeChat(ABC):
 
     @abstractmethod
     def add_channel(self, name, *, private=False, members=None) -> Place:
-        """A channel with the bot in it. `members=None` is everyone."""
+        """A channel with the bot in it. `members=None` is every full member, now and later.
+
+        Discord's public channels have no members.
+        """
 
     @abstractmethod
     def add_person(self, name, *, roles=(), external=False, bot=False, zone=None) -> str:
         """`zone` is the time zone in their profile, where profiles have one."""
 
     def remove_person(self, person):
-        """Have a person leave the server or workspace."""
+        """Have a person leave the server or workspace, with no event."""
         raise NotImplementedError
 
     def remove_member(self, place, person):
-        """Take a person out of a channel, so that they can no longer read it."""
+        """Take a person out of a channel, with no event."""
         raise NotImplementedError
+
+    @abstractmethod
+    async def join(self, person, place, *, deliver=True):
+        """Let a person into a channel, or a private thread. On Discord, by their own overwrite."""
+
+    @abstractmethod
+    async def leave(self, person, place, *, deliver=True):
+        """Take a person, or `bot_id`, out. A full member still reads a public Slack channel."""
+
+    @abstractmethod
+    async def set_private(self, place, private=True, *, deliver=True):
+        """Turn a channel private or public. Its members stay."""
+
+    @abstractmethod
+    async def deactivate(self, person, *, deliver=True):
+        """Have a person leave the workspace or server. Discord sends no event for it."""
 
     @abstractmethod
     def dm(self, person) -> Place: ...

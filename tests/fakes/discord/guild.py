@@ -15,6 +15,7 @@ from tests.fakes.discord.rules import Refusal
 EPOCH = 1_420_070_400_000
 TEXT, DM, PUBLIC_THREAD, PRIVATE_THREAD, FORUM = 0, 1, 11, 12, 15
 BITS = {
+    "administrator": 3,
     "add_reactions": 6,
     "view_channel": 10,
     "send_messages": 11,
@@ -64,6 +65,8 @@ class Channel:
     """People from whom an overwrite hides it."""
     history_hidden: set[str] = field(default_factory=set)
     """People from whom an overwrite takes Read Message History."""
+    overwrites: dict[str, tuple[set[str], set[str]]] = field(default_factory=dict)
+    """What is allowed and denied, by role or person. Each replaces what the fields above give."""
     tags: dict[str, str] = field(default_factory=dict)
     """Name to ID of the tags that a forum offers, or that its post has."""
     archived_at: float | None = None
@@ -98,6 +101,8 @@ class Guild:
             self.owner: User(self.owner, "founder"),
         }
         self.roles = {}
+        self.grants = {}
+        """Each role's permissions across the server. @everyone has the server's ID."""
         self.unmentionable = set()
         self.emoji = {}
         self.channels = {}
@@ -222,6 +227,14 @@ class Guild:
             return {"id": None, "name": emoji}
         return {"id": self.emoji.setdefault(name, self.snowflake()), "name": name}
 
+    def role_json(self, id):
+        return {
+            "id": id,
+            "name": self.roles.get(id, "@everyone"),
+            "permissions": bits(self.grants.get(id, ())),
+            "mentionable": id not in self.unmentionable,
+        }
+
     def json(self):
         bot_role = {
             "id": self.bot_role,
@@ -230,21 +243,11 @@ class Guild:
         }
         # The bot has its own role's permissions only, so that removing one takes effect.
         bot_role |= {"managed": True, "tags": {"bot_id": self.chat.bot_id}}
-        everyone = {"id": self.id, "name": "@everyone", "permissions": "0"}
-        roles = [
-            {
-                "id": id,
-                "name": name,
-                "permissions": "0",
-                "mentionable": id not in self.unmentionable,
-            }
-            for id, name in self.roles.items()
-        ]
         return {
             "id": self.id,
             "name": "Allotment",
             "owner_id": self.owner,
-            "roles": [everyone, bot_role, *roles],
+            "roles": [self.role_json(self.id), bot_role, *map(self.role_json, self.roles)],
             "emojis": [{"id": id, "name": name} for name, id in self.emoji.items()],
         }
 
@@ -291,6 +294,10 @@ class Guild:
                 entries.append((id, 1, view, bits(["read_message_history"])))
             else:
                 entries.append((id, 1, read, "0"))
+        entries = [each for each in entries if each[0] not in channel.overwrites]
+        for id, (allow, deny) in channel.overwrites.items():
+            if allow or deny:
+                entries.append((id, int(id in self.users), bits(allow), bits(deny)))
         allowed = {"view_channel", "read_message_history"}
         allowed = {each for each in allowed if self.may(channel, each)}
         denied = channel.denied | ({"view_channel", "read_message_history"} - allowed)

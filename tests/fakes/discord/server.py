@@ -23,6 +23,8 @@ from tests.fakes.discord.guild import (
 )
 from tests.fakes.discord.interactions import Interactions
 
+READING = ("view_channel", "read_message_history")
+
 
 class FakeDiscord(FakeChat):
     """Discord acknowledges no event, so actions return once their frame is written."""
@@ -33,7 +35,7 @@ class FakeDiscord(FakeChat):
     def __init__(self, now=time.time):
         super().__init__(now)
         self.token = "dummy-discord-token"
-        self.permissions = set(BITS) - {"manage_threads", "mention_everyone"}
+        self.permissions = set(BITS) - {"administrator", "manage_threads", "mention_everyone"}
         """The bot's, in every channel. `deny` takes one away in a single channel."""
         self.message_content = True
         """The portal's switch for the privileged intent."""
@@ -104,8 +106,8 @@ class FakeDiscord(FakeChat):
         if private and members is None:
             # A live view, so that it also lets in people who are added later.
             members = self.guild.users.keys()
-        elif members is not None:
-            members = set(members)
+        else:
+            members = set(members) if private else None
         channel = self.guild.add_channel(FORUM if forum else TEXT, name, members=members)
         channel.tags = {tag: self.guild.snowflake() for tag in tags}
         self.gateway.announce("CHANNEL_CREATE", self.guild.channel_json(channel))
@@ -125,12 +127,68 @@ class FakeDiscord(FakeChat):
     def remove_member(self, place, person):
         self.guild.channels[place.channel].shut_out.add(person)
 
+    async def join(self, person, place, *, deliver=True):
+        await self._set_member(person, place, True, deliver)
+
+    async def leave(self, person, place, *, deliver=True):
+        await self._set_member(person, place, False, deliver)
+
+    async def _set_member(self, person, place, inside, deliver):
+        channel = self.guild.at(place)
+        if channel.parent:
+            (channel.members.add if inside else channel.members.discard)(person)
+            # Without the privileged intent, a bot hears only of its own coming and going.
+            if deliver and person == self.bot_id:
+                data = {"id": channel.id, "guild_id": self.guild.id}
+                await self.gateway.emit("THREAD_MEMBERS_UPDATE", data, None, GUILDS)
+        elif person == self.bot_id:
+            (channel.denied.discard if inside else channel.denied.add)("view_channel")
+            await self._tell_of_channel(channel, deliver)
+        elif inside:
+            await self.overwrite(place, person, allow=READING, deliver=deliver)
+        else:
+            await self.overwrite(place, person, deny=["view_channel"], deliver=deliver)
+
+    async def set_private(self, place, private=True, *, deliver=True):
+        rule = {"deny" if private else "allow": READING}
+        await self.overwrite(place, self.everyone, deliver=deliver, **rule)
+
+    async def deactivate(self, person, *, deliver=True):
+        self.remove_person(person)
+
+    @property
+    def everyone(self):
+        """The ID of the @everyone role."""
+        return self.guild.id
+
+    async def overwrite(self, place, target, *, allow=(), deny=(), deliver=True):
+        """Replace a role's or a person's overwrite with these names of `BITS`. None removes it."""
+        channel = self.guild.channels[place.channel]
+        channel.overwrites[target] = set(allow), set(deny)
+        await self._tell_of_channel(channel, deliver)
+
+    async def _tell_of_channel(self, channel, deliver):
+        if deliver:
+            data = self.guild.channel_json(channel)
+            await self.gateway.emit("CHANNEL_UPDATE", data, None, GUILDS)
+
+    async def grant(self, role, permissions, *, deliver=True):
+        """Replace what a role may do across the server. At first no role may do anything."""
+        self.guild.grants[role] = set(permissions)
+        if deliver:
+            data = {"guild_id": self.guild.id, "role": self.guild.role_json(role)}
+            await self.gateway.emit("GUILD_ROLE_UPDATE", data, None, GUILDS)
+
+    def set_roles(self, person, roles):
+        """Only a privileged intent has an event for this. Their next message shows it."""
+        self.guild.users[person].roles = list(roles)
+
     def add_role(self, name, id=None, *, mentionable=True):
         id = id or self.guild.snowflake()
         if not mentionable:
             self.guild.unmentionable.add(id)
         self.guild.roles[id] = name
-        created = {"guild_id": self.guild.id, "role": {"id": id, "name": name, "permissions": "0"}}
+        created = {"guild_id": self.guild.id, "role": self.guild.role_json(id)}
         self.gateway.announce("GUILD_ROLE_CREATE", created)
         return id
 

@@ -169,6 +169,69 @@ class FakeSlack(FakeChat):
     def remove_person(self, person):
         self.state.users[person].deleted = True
 
+    async def join(self, person, place, *, deliver=True):
+        channel = self.state.channels[place.channel]
+        channel.added.add(person)
+        channel.left.discard(person)
+        channel.joined |= person == BOT_USER
+        await self._tell_of_member("member_joined_channel", person, channel, deliver)
+
+    async def leave(self, person, place, *, deliver=True):
+        self.remove_member(place, person)
+        channel = self.state.channels[place.channel]
+        if person == BOT_USER:
+            channel.joined = False
+            left = "group_left" if channel.private else "channel_left"
+            await self._deliver({"type": left, "channel": channel.id}, deliver)
+        await self._tell_of_member("member_left_channel", person, channel, deliver)
+
+    async def _tell_of_member(self, type, person, channel, deliver):
+        event = {"type": type, "user": person, "channel": channel.id, "channel_type": "C"}
+        event["team"] = self.state.users[person].team
+        await self._deliver(event, deliver and channel.joined)
+
+    async def set_private(self, place, private=True, *, deliver=True):
+        """Slack tells of this only by a notice in the channel."""
+        self.state.channels[place.channel].private = private
+        now, ts = "private" if private else "public", self.state.ts()
+        notice = {"type": "message", "subtype": f"channel_convert_to_{now}", "user": "USLACK"}
+        notice |= {"text": f"made this channel *{now}*.", "ts": ts, "event_ts": ts}
+        where = {"channel": place.channel, "channel_type": "group" if private else "channel"}
+        await self._deliver(notice | where, deliver)
+
+    async def share(self, place, how="external", *, deliver=True):
+        """`how` is a `Channel.shared`. None ends the sharing, and other teams' people leave.
+
+        Only sharing with another organisation has events, and only once it is accepted.
+        """
+        channel = self.state.channels[place.channel]
+        before, channel.shared = channel.shared, how
+        if how is None:
+            channel.left |= {id for id, user in self.state.users.items() if user.team != TEAM}
+        if how == "external":
+            event = {"type": "channel_shared", "connected_team_id": OTHER_TEAM}
+        else:
+            event = {"type": "channel_unshared", "previously_connected_team_id": OTHER_TEAM}
+        deliver = deliver and "external" in (before, how)
+        await self._deliver(event | {"channel": channel.id}, deliver)
+
+    async def set_guest(self, person, guest=True, *, deliver=True):
+        """Make a person a guest or a full member. A new guest keeps their channels."""
+        user = self.state.users[person]
+        for channel in self.state.channels.values():
+            if channel.has(user):
+                channel.added.add(person)
+        user.guest = guest
+        await self.change_profile(person, deliver=deliver)
+
+    async def deactivate(self, person, *, deliver=True):
+        self.remove_person(person)
+        await self.change_profile(person, deliver=deliver)
+
+    async def change_profile(self, person, *, deliver=True):
+        """Send the event that follows any change to a person, even of their status."""
+        await self._deliver({"type": "user_change", "user": self.state.wire_user(person)}, deliver)
+
     def add_canvas(self, person, place, title, markdown):
         """A tab that a person made."""
         id = self.state.new_id("F")
@@ -191,7 +254,13 @@ class FakeSlack(FakeChat):
         return Place(message.place.channel, message.place.thread or message.id)
 
     async def say(self, person, place, text, *, files=None, deliver=True, **extra):
-        """`extra` sets fields of the message on the wire, such as `subtype` or `attachments`."""
+        """`extra` sets fields of the message on the wire, such as `subtype` or `attachments`.
+
+        A guest or an outsider first joins a channel that lists no members.
+        """
+        channel, user = self.state.channels[place.channel], self.state.users[person]
+        if channel.members is None and person not in channel.left and not channel.has(user):
+            await self.join(person, place, deliver=deliver)
         stored = self._store(person, files)
         message = self.state.add(person, place, as_sent(text), files=stored, extra=extra)
         await self._deliver(self.state.event(message), deliver, message=message)
@@ -207,6 +276,7 @@ class FakeSlack(FakeChat):
 
     async def invite(self, person, place):
         self.state.channels[place.channel].joined = True
+        self.state.channels[place.channel].left.discard(BOT_USER)
         joined = {"user": BOT_USER, "channel": place.channel, "inviter": person}
         await self._deliver({"type": "member_joined_channel", **joined})
 

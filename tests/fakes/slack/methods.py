@@ -14,7 +14,6 @@ from tests.fakes.slack.state import (
     BOT,
     BOT_USER,
     ORGANISATION,
-    OTHER_TEAM,
     TEAM,
     WORKSPACE_URL,
     micros,
@@ -85,7 +84,7 @@ class Methods(CanvasMethods):
 
     def chat_postephemeral(self, args):
         place = self._place(args["channel"], args.get("thread_ts"))
-        if not self.state.channels[place.channel].has(args["user"]):
+        if not self.state.channels[place.channel].has(self.state.users[args["user"]]):
             raise Refusal("user_not_in_channel")
         message = self.state.add(BOT_USER, place, *content_of(args), private_to=args["user"])
         if trigger := self.fake.latest_triggers.get((args["user"], place.channel)):
@@ -149,7 +148,7 @@ class Methods(CanvasMethods):
             elif block["type"] == "rich_text":
                 block_kit.check_message("", [block])
                 lines.append(block_kit.visible("", [block]))
-        self.fake.homes[self._user(args["user_id"])["id"]] = "\n".join(lines)
+        self.fake.homes[self.state.wire_user(args["user_id"])["id"]] = "\n".join(lines)
         return {}
 
     def agents_sessions_setstatus(self, args):
@@ -185,17 +184,18 @@ class Methods(CanvasMethods):
 
     def conversations_members(self, args):
         channel = self.state.channel(args["channel"], joined=False)
-        return self._listing("members", list(filter(channel.has, self.state.users)), args)
+        members = [id for id, user in self.state.users.items() if channel.has(user)]
+        return self._listing("members", members, args)
 
     def conversations_list(self, args):
         return self._listing("channels", list(map(self._channel, self._listed(args))), args)
 
     def users_conversations(self, args):
-        person = self._user(args.get("user", BOT_USER))["id"]
+        person = self.state.wire_user(args.get("user", BOT_USER))["id"]
         found = [
             self._channel(channel)
             for channel in self._listed(args)
-            if (channel.joined if person == BOT_USER else channel.has(person))
+            if (channel.joined if person == BOT_USER else channel.has(self.state.users[person]))
         ]
         for channel in found:
             channel.pop("is_member", None)
@@ -218,13 +218,15 @@ class Methods(CanvasMethods):
         return found
 
     def conversations_open(self, args):
-        return {"channel": {"id": self.state.dm(self._user(args["users"])["id"]).channel}}
+        return {"channel": {"id": self.state.dm(self.state.wire_user(args["users"])["id"]).channel}}
 
     def users_info(self, args):
-        return {"user": self._user(args["user"])}
+        return {"user": self.state.wire_user(args["user"])}
 
     def users_list(self, args):
-        users = [self._user(id) for id, user in self.state.users.items() if user.team == TEAM]
+        users = [
+            self.state.wire_user(id) for id, user in self.state.users.items() if user.team == TEAM
+        ]
         return self._listing("members", users, args)
 
     def files_getuploadurlexternal(self, args):
@@ -286,23 +288,6 @@ class Methods(CanvasMethods):
             raise Refusal("file_not_found")
         return self.state.files[id]
 
-    def _user(self, id):
-        if id not in self.state.users:
-            raise Refusal("user_not_found")
-        user = self.state.users[id]
-        grid = {"enterprise_id": ORGANISATION, "teams": [user.team]}
-        return {
-            **({"is_stranger": True} if user.team == OTHER_TEAM else {"enterprise_user": grid}),
-            "id": id,
-            "team_id": user.team,
-            "name": user.name.lower(),
-            "is_bot": user.bot,
-            "tz": user.zone,
-            "deleted": user.deleted,
-            "is_restricted": user.guest,
-            "profile": {"display_name": "", "real_name": user.name},
-        }
-
     def _channel(self, channel):
         if channel.partner:
             return {"id": channel.id, "is_im": True, "user": channel.partner}
@@ -310,6 +295,10 @@ class Methods(CanvasMethods):
             "id": channel.id,
             "name": channel.name,
             "is_private": channel.private,
+            "is_shared": channel.shared in ("external", "sibling"),
+            "is_ext_shared": channel.shared == "external",
+            "is_org_shared": channel.shared == "sibling",
+            "is_pending_ext_shared": channel.shared == "pending",
             "is_member": channel.joined,
             "is_archived": channel.archived,
             "properties": {

@@ -37,6 +37,10 @@ class User:
     zone: str | None = None
     deleted: bool = False
 
+    @property
+    def is_full(self):
+        return self.team == TEAM and not self.guest
+
 
 @dataclass
 class Channel:
@@ -51,9 +55,13 @@ class Channel:
     timeline: list = field(default_factory=list)
     tabs: list[str] = field(default_factory=list)
     left: set[str] = field(default_factory=set)
+    added: set[str] = field(default_factory=set)
+    shared: str | None = None
+    """With another organisation (`external`, or `pending`), or a `sibling` workspace."""
 
-    def has(self, person):
-        return person not in self.left and (self.members is None or person in self.members)
+    def has(self, user):
+        at_first = user.is_full if self.members is None else user.id in self.members
+        return user.id not in self.left and (at_first or user.id in self.added)
 
 
 @dataclass
@@ -142,6 +150,23 @@ class State:
         id = f"D{person[1:]}"
         self.channels.setdefault(id, Channel(id, "", True, {person}, partner=person))
         return Place(id)
+
+    def wire_user(self, id):
+        if id not in self.users:
+            raise Refusal("user_not_found")
+        user = self.users[id]
+        grid = {"enterprise_id": ORGANISATION, "teams": [user.team]}
+        return {
+            **({"is_stranger": True} if user.team == OTHER_TEAM else {"enterprise_user": grid}),
+            "id": id,
+            "team_id": user.team,
+            "name": user.name.lower(),
+            "is_bot": user.bot,
+            "tz": user.zone,
+            "deleted": user.deleted,
+            "is_restricted": user.guest,
+            "profile": {"display_name": "", "real_name": user.name},
+        }
 
     def store_file(self, name, owner, data=None):
         file = StoredFile(self.new_id("F"), name, owner, data, title=name)

@@ -68,5 +68,5 @@ async def test_the_token_goes_to_no_other_host(chat, platform, receiver, garden,
 async def test_a_file_known_only_by_its_id_is_looked_up(chat, platform, ada):
     id = chat.state.store_file("plan.txt", ada, b"beans").id
     [file] = files_of([{"id": id, "file_access": "check_file_info"}])
-    assert file == File(id, "application/octet-stream", 0, id)
+    assert file == File(id, "application/octet-stream", 0, id, id)
     assert await platform.download(file) == b"beans"

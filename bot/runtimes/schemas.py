@@ -1,6 +1,8 @@
 """Repairs a tool's JSON schema into one that every model server takes."""
 
+from itertools import count
 from typing import Any
+from urllib.parse import unquote
 
 SUBSCHEMA = ("items", "additionalProperties", "not", "contains", "propertyNames")
 SUBSCHEMA_LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
@@ -9,6 +11,8 @@ DROPPED = ("$schema", "$id", "maxLength", "minLength", "maxItems")
 """llama.cpp cannot build a grammar for a large limit. A tool checks its own limits on arrival."""
 NOT_AT_THE_TOP = ("anyOf", "oneOf", "allOf", "enum", "not")
 """OpenAI and Anthropic refuse a whole request over one of these at the top of a schema."""
+MOST_EXPANDED = 200
+"""Definitions that each use the next twice would otherwise expand without end."""
 
 
 def portable(schema: dict[str, Any]) -> dict[str, Any]:
@@ -20,6 +24,36 @@ def portable(schema: dict[str, Any]) -> dict[str, Any]:
             properties = alternative.get("properties", {}) | properties
     kept = {key: value for key, value in whole.items() if key not in NOT_AT_THE_TOP}
     return kept | {"type": "object", "properties": properties}
+
+
+def without_references(schema: dict[str, Any]) -> dict[str, Any]:
+    """The schema with each `$ref` written out. One that is circular or broken allows anything."""
+    expansions = count(1)
+
+    def expand(node: Any, within: tuple[str, ...]) -> Any:
+        if isinstance(node, list):
+            return [expand(each, within) for each in node]
+        if not isinstance(node, dict):
+            return node
+        if not isinstance(pointer := node.get("$ref"), str):
+            return {key: expand(value, within) for key, value in node.items()}
+        beside = expand({key: value for key, value in node.items() if key != "$ref"}, within)
+        if pointer in within or next(expansions) > MOST_EXPANDED:
+            return beside
+        return expand(_pointed_at(pointer, schema), (*within, pointer)) | beside
+
+    body = {key: value for key, value in schema.items() if key not in ("$defs", "definitions")}
+    return dict(expand(body, ("#",)))
+
+
+def _pointed_at(pointer: str, schema: dict[str, Any]) -> dict[str, Any]:
+    found: Any = schema if pointer.startswith("#/") else {}
+    for step in unquote(pointer).split("/")[1:]:
+        if isinstance(found, list):
+            found = {str(index): each for index, each in enumerate(found)}
+        key = step.replace("~1", "/").replace("~0", "~")
+        found = found.get(key) if isinstance(found, dict) else None
+    return found if isinstance(found, dict) else {}
 
 
 def _repaired(schema: Any) -> dict[str, Any]:

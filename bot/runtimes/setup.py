@@ -22,6 +22,7 @@ class Setup:
     """True if another process may run a session's next turn, so no session may stay open here."""
     aws: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The `AWS_` variables of Roost's environment and `.env`, for Bedrock."""
+    max_output_tokens: int | None = None
     fallback: "Fallback | None" = None
 
 

@@ -13,6 +13,7 @@ from bot.kernel.job import Job
 from bot.kernel.tools import FIND_TOOLS, USE_TOOL, Arguments, Result, Situation, tool
 from bot.runs.tool_calls import call_by_name
 from bot.runtimes.protocol import ToolSpec
+from bot.runtimes.schemas import without_references
 from store.run_kinds import REFLECTION
 
 MAX_FOUND = 5
@@ -39,12 +40,17 @@ async def find_tools(job: Job, search: Search) -> Result:
     specs = [each.spec for each in job.tools if each.name not in (FIND_TOOLS, USE_TOOL)]
     matches = [spec for spec in specs if _score(spec, search.query)]
     matches.sort(key=lambda spec: _score(spec, search.query), reverse=True)
-    result: Result = {"tools": [spec.model_dump() for spec in matches[:MAX_FOUND]]}
+    result: Result = {"tools": [_described(spec) for spec in matches[:MAX_FOUND]]}
     if not matches:
         result["names"] = [spec.name for spec in specs]
     elif len(matches) > MAX_FOUND:
         result["alsoMatching"] = [spec.name for spec in matches[MAX_FOUND:]]
     return result
+
+
+def _described(spec: ToolSpec) -> Result:
+    """Gemini refuses a result that has a `$ref`, and small models do not follow one."""
+    return spec.model_dump() | {"parameters": without_references(spec.parameters)}
 
 
 def _score(spec: ToolSpec, query: str) -> int:

@@ -33,6 +33,10 @@ class Rejected(RuntimeFailure):
     """The provider objects to the request itself, and would do so again."""
 
 
+class Silence(errors.ModelAPIError):
+    """The server took the request, and sent nothing before the deadline for its first byte."""
+
+
 def mentions(error: Exception, *words: str) -> bool:
     """Whether the provider's error contains any of these lower-case phrases."""
     said = str(getattr(error, "body", None) or error).lower()
@@ -56,6 +60,17 @@ def is_rejection(error: Exception) -> bool:
         or mentions(error, *BAD_KEY, *NO_CREDIT, *NO_MODEL, *SERVER_FLAGS)
         or is_overflow(error)
     )
+
+
+def misses_reasoning(error: Exception) -> bool:
+    """Whether the server wants `reasoning_content` on the model's earlier messages."""
+    return mentions(error, "reasoning_content") and mentions(error, "passed back", "missing")
+
+
+def refuses_effort(error: Exception) -> bool:
+    """Whether the model takes no effort at all, as opposed to not this one."""
+    names_it = mentions(error, "reasoning.effort", "reasoning_effort")
+    return names_it and mentions(error, "unsupported parameter", "unrecognized request argument")
 
 
 def is_outage(error: Exception) -> bool:
@@ -83,6 +98,8 @@ def _retry_plan(error: Exception) -> tuple[str, list[int]] | None:
             return "The model is rate limited", [1, 2, 5, 15, 30]
         case _ if is_overflow(error) or mentions(error, *MALFORMED_CALL, *SERVER_FLAGS, *BAD_KEY):
             return None
+        case Silence():
+            return "The model's server sent nothing", [0]
         case errors.ModelUnavailableError():
             return "The model is overloaded", [1, 2, 5]
         case errors.ModelServerError():
@@ -156,6 +173,8 @@ def _cause(error: Exception, setup: Setup, model: str, status: str) -> str:
             )
         case errors.ModelRateLimitError():
             return "The model is still rate limited. Retry later, or raise the provider's limit."
+        case Silence():
+            return "The model's server took the request and sent nothing. Retry in a while."
         case errors.ModelConnectionError(phase="read"):
             return "The connection to the model broke, and its answer was cut short. Retry."
         case errors.ModelConnectionError():

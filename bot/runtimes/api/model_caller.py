@@ -4,21 +4,23 @@ import asyncio
 import json
 import logging
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 
 from pydantic_ai import exceptions as errors
 from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from bot.runtimes.api import attachments, failures
+from bot.runtimes.api import attachments, failures, written_calls
 from bot.runtimes.api.answer_text import AnswerText
 from bot.runtimes.api.history import History
 from bot.runtimes.api.lazy_provider import LazyProvider
-from bot.runtimes.api.providers.base import Provider
-from bot.runtimes.api.replay import OMITTED, Omission, messages_to_send
-from bot.runtimes.mcp.names import is_mcp_name
+from bot.runtimes.api.providers.base import Provider, knows_thinking
+from bot.runtimes.api.replay import OMITTED, messages_to_send, with_reasoning_field
+from bot.runtimes.api.suspects import Suspects
 from bot.runtimes.protocol import (
     Host,
     Notice,
@@ -38,7 +40,8 @@ CUT_CHARACTERS_PER_TOKEN = 7
 SMALLEST_WINDOW = 1_000
 """A server that reports at least this many tokens, but too few for the text, has cut the prompt."""
 TOLD_OF_CUT = "roost_told_of_cut"
-"""The key, in a response's metadata, that says that the session has had its notice of that."""
+TOLD_OF_EFFORT = "roost_told_of_effort"
+"""The keys, in a response's metadata, that say that the session has had such a notice."""
 
 MODEL_ERRORS = (errors.AgentRunError, errors.UserError)
 ENDINGS = {
@@ -46,18 +49,19 @@ ENDINGS = {
     "content_filter": "The provider's content filter stopped the answer.",
 }
 NO_TOOLS = "This model cannot call tools, so it answered without the note, memory or search."
-NO_MCP_TOOLS = "The provider refused the description of an MCP tool, so none was listed."
-NO_RESULTS = "The provider refused a tool's result, so the model answered without it."
+NO_EFFORT = (
+    "`effort` was not applied: this model does not take it, or its name does not say which model "
+    "it is. Remove `effort`, or choose another `model`."
+)
 
 
 @dataclass
-class _LeftOut:
-    """What has been left out of the request under way, after the provider refused it."""
+class _Changes:
+    """How the request under way has been changed, after the provider refused it."""
 
-    omissions: list[Omission] = field(default_factory=list)
+    suspects: Suspects = field(default_factory=Suspects)
     notices: list[str] = field(default_factory=list)
     other_model: Model | None = None
-    refused_tools: list[ToolDefinition] = field(default_factory=list)
 
 
 class ModelCaller:
@@ -81,8 +85,8 @@ class ModelCaller:
         self._all_tools = tools
         self._first_failure: RuntimeFailure | None = None
         """Why the turn has moved to the fallback, if it has."""
-        self._left_out = _LeftOut()
-        self._answer = AnswerText(may_hold_reasoning=False, expects_reasoning=False)
+        self._changes = _Changes()
+        self._answer = AnswerText()
         self._use(provider, turn.model, turn.effort)
 
     @property
@@ -107,7 +111,7 @@ class ModelCaller:
                 log.warning("Run %s: %s, status %s", self._turn.run_id, name, status)
                 if self.partial.strip():
                     raise self._failure(error) from None
-                if self._drop_unsupported(error, history):
+                if self._change_request(error, history):
                     continue
                 if failures.is_outage(error) and await self._move_to_fallback(error):
                     continue
@@ -122,31 +126,41 @@ class ModelCaller:
         self._provider = provider
         self._name = name
         self._effort = effort
+        self._has_dropped_effort = False
         self._tools = [tool for tool in self._all_tools if not provider.has_refused(tool)]
-        provider.settings(self._model, effort, self._turn.session_id)  # Refuses an unknown effort.
+        self._settings()  # Refuses an unknown effort.
 
     @property
     def _model(self) -> Model:
-        return self._left_out.other_model or self._provider.model(self._name)
+        return self._changes.other_model or self._provider.model(self._name)
 
     async def _stream(self, history: History) -> ai.ModelResponse:
         """Make one request, and emit its text and reasoning as they arrive."""
-        model = self._model
+        model, provider, suspects = self._model, self._provider, self._changes.suspects
         self._answer = AnswerText(
-            may_hold_reasoning=self._provider.is_chat_completions(model),
-            expects_reasoning=self._name in self._provider.reason_in_content,
+            may_be_raw=provider.is_chat_completions(model),
+            expects_reasoning=self._name in provider.reason_in_content,
         )
-        messages = messages_to_send(history.messages, self._left_out.omissions)
-        async with model_request_stream(
+        messages = messages_to_send(history.messages, suspects.omissions)
+        if self._name in provider.want_reasoning_back:
+            messages = with_reasoning_field(messages, model.system)
+        request = model_request_stream(
             model,
             await self._files.with_data(messages),
-            model_settings=self._provider.settings(model, self._effort, self._turn.session_id),
+            model_settings=self._settings(),
             model_request_parameters=ModelRequestParameters(
-                function_tools=self._tools,
+                function_tools=[tool for tool in self._tools if not suspects.leaves_out(tool)],
                 instruction_parts=[ai.InstructionPart(self._turn.instructions)],
             ),
             instrument=False,
-        ) as stream:
+        )
+        async with AsyncExitStack() as stack:
+            try:
+                # A stream opens once its first event has come.
+                async with asyncio.timeout(provider.first_byte_seconds(self._effort)):
+                    stream = await stack.enter_async_context(request)
+            except TimeoutError:
+                raise failures.Silence(self._name, "No answer began in time.") from None
             try:
                 async for event in stream:
                     await self._report(event)
@@ -177,87 +191,84 @@ class ModelCaller:
 
     async def _accept(self, response: ai.ModelResponse, history: History) -> ai.ModelResponse:
         """Report on a whole response, remember what made it work, and ready it for the history."""
-        answer, left_out = self._answer, self._left_out
-        parts = list(response.parts)
-        if answer.had_reasoning:
-            self._provider.reason_in_content.add(self._name)
-            others = [part for part in parts if not isinstance(part, ai.TextPart)]
-            parts = [ai.TextPart(answer.text.lstrip()), *others]
-        elif answer.is_held_back:
-            self._provider.reason_in_content.discard(self._name)
-            await self._host.emit(answer.stop_watching())
+        suspects = self._changes.suspects
         await self._report_usage(response, history)
-        self._provider.remember(self._name, self._model, left_out.refused_tools)
+        parts = await self._parts_of(response)
+        self._provider.remember(self._name, self._model, filter(suspects.leaves_out, self._tools))
+        self._tools = [tool for tool in self._tools if not suspects.leaves_out(tool)]
 
         metadata = dict(response.metadata or {})
-        notices = [*left_out.notices, ENDINGS.get(response.finish_reason or "")]
-        if left_out.omissions:
-            metadata[OMITTED] = left_out.omissions
-        if cut := self._notice_of_cut_prompt(response, history):
-            metadata[TOLD_OF_CUT] = True
-            notices.append(cut)
+        notices = [*self._changes.notices, *suspects.notices(history)]
+        notices.append(ENDINGS.get(response.finish_reason or "", ""))
+        if suspects.omissions:
+            metadata[OMITTED] = suspects.omissions
+        once_in_a_session = {
+            TOLD_OF_CUT: self._notice_of_cut_prompt(response, history),
+            TOLD_OF_EFFORT: NO_EFFORT if self._ignores_effort() else None,
+        }
+        for key, notice in once_in_a_session.items():
+            if notice and not any(key in (each.metadata or {}) for each in history.messages):
+                metadata[key] = True
+                notices.append(notice)
         if self._first_failure:
             notices.append(f"{self._turn.model} was unavailable, so {self._name} answered.")
         for text in filter(None, notices):
             await self._host.emit(Notice(text=text, lasting=True))
-        self._left_out = _LeftOut()
-        self._answer = AnswerText(may_hold_reasoning=False, expects_reasoning=False)
+        self._changes = _Changes()
+        self._answer = AnswerText()
         return replace(response, parts=[_mended(part) for part in parts], metadata=metadata or None)
 
-    def _drop_unsupported(self, error: Exception, history: History) -> bool:
-        """Leave out one thing that the provider may have objected to. False if there is none."""
-        left_out = self._left_out
-        if other := self._provider.other_model(self._model, error):
-            left_out.other_model = other
-            return True
-        if self._provider.asks_for_summaries and failures.mentions(error, "reasoning summar"):
-            self._provider.asks_for_summaries = False
-            return True
-        if self._tools and failures.mentions(error, "not support tool", "support tool use"):
-            self._tools = []
-            left_out.notices.append(NO_TOOLS)
-            return True
-        # Servers refuse an image with any of 400, 404, 413 and 500.
-        about_files = failures.is_too_large(error) or failures.mentions(error, "image input")
-        if not (failures.is_rejection(error) or about_files):
-            return False
-        mcp_tools = [tool for tool in self._tools if is_mcp_name(tool.name)]
-        if mcp_tools and failures.mentions(error, "schema", "function", "tools", "parameters"):
-            self._tools = [tool for tool in self._tools if tool not in mcp_tools]
-            left_out.refused_tools = mcp_tools
-            left_out.notices.append(NO_MCP_TOOLS)
-            return True
-        return self._omit_from_history(error, history)
+    async def _parts_of(self, response: ai.ModelResponse) -> Sequence[ai.ModelResponsePart]:
+        """The response's parts, with reasoning out of its text and written calls made real."""
+        answer = self._answer
+        if response.finish_reason == "length":
+            answer.cut_off()
+        if answer.had_lone_tag:
+            self._provider.reason_in_content.add(self._name)
+        elif answer.text:
+            self._provider.reason_in_content.discard(self._name)
+        at = answer.call_at
+        is_written = at is not None and not response.tool_calls
+        calls = written_calls.calls_in(answer.text[at:]) if is_written else []
+        if calls and not self._tools:
+            raise RuntimeFailure(written_calls.UNUSABLE)
+        text = answer.text[:at] if calls else answer.text
+        if event := answer.show(text):
+            await self._host.emit(event)
+        if not (calls or answer.had_reasoning):
+            return response.parts
+        thoughts = [part for part in response.parts if isinstance(part, ai.ThinkingPart)]
+        return [*thoughts, ai.TextPart(text), *response.tool_calls, *calls]
 
-    def _omit_from_history(self, error: Exception, history: History) -> bool:
-        left_out = self._left_out
-        sent = messages_to_send(history.messages, left_out.omissions)
-        has_reasoning = any(isinstance(p, ai.ThinkingPart) for each in sent for p in each.parts)
-        if has_reasoning and failures.mentions(error, "thinking", "signature", "encrypted"):
-            left_out.omissions.append("reasoning")
-            return True
-        # Tool results come first: the files before them have been taken once already.
-        has_results = any(isinstance(part, ai.ToolReturnPart) for part in sent[-1].parts)
-        has_new_files = any(attachments.files_in(sent[-1:]))
-        if has_results and not has_new_files and "results" not in left_out.omissions:
-            left_out.omissions.append("results")
-            left_out.notices.append(NO_RESULTS)
-            return True
-        kinds = {file.media_type == attachments.PDF for file in attachments.files_in(sent)}
-        if not kinds:
-            return False
-        # Drop PDFs first: far more servers take images.
-        drops_pdfs = True in kinds
-        left_out.omissions.append("pdfs" if drops_pdfs else "images")
-        reason = (
-            "the request was too large" if failures.is_too_large(error) else attachments.REFUSED
-        )
-        left_out.notices += [
-            attachments.for_user(file.identifier, reason)
-            for file in attachments.files_in(history.unsaved)
-            if (file.media_type == attachments.PDF) == drops_pdfs
-        ]
+    def _change_request(self, error: Exception, history: History) -> bool:
+        """Change one thing that the provider may have objected to. False if there is none."""
+        provider, name = self._provider, self._name
+        if other := provider.other_model(self._model, error):
+            self._changes.other_model = other
+        elif provider.asks_for_summaries and failures.mentions(error, "reasoning summar"):
+            provider.asks_for_summaries = False
+        elif self._tools and failures.mentions(error, "not support tool", "support tool use"):
+            self._tools = []
+            self._changes.notices.append(NO_TOOLS)
+        elif name not in provider.want_reasoning_back and failures.misses_reasoning(error):
+            provider.want_reasoning_back.add(name)
+        elif self._effort and failures.refuses_effort(error):
+            self._effort = None
+            self._has_dropped_effort = True
+        else:
+            return self._changes.suspects.try_next(error, history, self._tools)
         return True
+
+    def _settings(self) -> ModelSettings:
+        settings = self._provider.settings(self._model, self._effort, self._turn.session_id)
+        if most := self._provider.setup.max_output_tokens:
+            settings["max_tokens"] = most
+        return settings
+
+    def _ignores_effort(self) -> bool:
+        """Whether an effort was chosen that the model did not get."""
+        is_lost = self._settings().get("thinking") and not knows_thinking(self._model)
+        return self._has_dropped_effort or bool(is_lost)
 
     async def _move_to_fallback(self, error: Exception) -> bool:
         """Use the fallback for the rest of the turn. False if there is none left to try."""
@@ -266,7 +277,7 @@ class ModelCaller:
             return False
         self._first_failure = failures.explain(error, self._provider.setup, self._name)
         await self._host.emit(Notice(text=f"{self._name} is unavailable. Trying {settings.model}."))
-        self._left_out = _LeftOut()
+        self._changes = _Changes()
         self._use(await self._fallback.get(), settings.model, settings.effort)
         return True
 
@@ -280,13 +291,11 @@ class ModelCaller:
         )
 
     def _notice_of_cut_prompt(self, response: ai.ModelResponse, history: History) -> str | None:
-        """Once in a session, say that the server has silently dropped part of the prompt."""
+        """Say that the server has silently dropped part of the prompt."""
         read = response.usage.input_tokens
         if not self._provider.is_chat_completions(self._model) or read < SMALLEST_WINDOW:
             return None
         if self._characters_sent(history) <= read * CUT_CHARACTERS_PER_TOKEN:
-            return None
-        if any(TOLD_OF_CUT in (message.metadata or {}) for message in history.messages):
             return None
         return (
             f"The model's server read only {read:,} tokens of a longer prompt, so the model missed "

@@ -48,6 +48,22 @@ def messages_to_send(
     return sent[::-1]
 
 
+def with_reasoning_field(sent: Sequence[ai.ModelMessage], provider: str) -> list[ai.ModelMessage]:
+    """Give each response a `reasoning_content`, which is empty where the model gave none."""
+    empty = ai.ThinkingPart("", id="reasoning_content", provider_name=provider)
+
+    def has_field(message: ai.ModelResponse) -> bool:
+        thoughts = (part for part in message.parts if isinstance(part, ai.ThinkingPart))
+        return any((part.id, part.provider_name) == (empty.id, provider) for part in thoughts)
+
+    return [
+        replace(message, parts=[empty, *message.parts])
+        if isinstance(message, ai.ModelResponse) and not has_field(message)
+        else message
+        for message in sent
+    ]
+
+
 def _first_with_files(stored: Sequence[ai.ModelMessage]) -> int:
     """The index from which messages keep their images and PDFs.
 
@@ -80,6 +96,9 @@ def _request(message: ai.ModelRequest, omitted: set[Omission], is_old: bool) -> 
         elif isinstance(part, ai.ToolReturnPart):
             output = WITHHELD if "results" in omitted else str(part.content)
             content = output if output.strip() else NO_OUTPUT
+            if '"$ref"' in content:
+                # Gateways hand Gemini a JSON result parsed, and it takes this key for a file.
+                content = f"Result:\n{content}"
             name = _valid_name(part.tool_name)
             part = ai.ToolReturnPart(name, content, part.tool_call_id)
         parts.append(part)

@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from pydantic_ai import messages as ai
-from pydantic_ai.exceptions import UserError
-from pydantic_ai.profiles import InlineDefsJsonSchemaTransformer
 from pydantic_ai.tools import ToolDefinition
 
 from bot.base.refusal import FORBIDDEN
@@ -30,7 +28,7 @@ from bot.runtimes.protocol import (
     ToolStarted,
     Turn,
 )
-from bot.runtimes.schemas import portable
+from bot.runtimes.schemas import portable, without_references
 
 if TYPE_CHECKING:
     from bot.runtimes.mcp.connection import Connection
@@ -133,8 +131,4 @@ def _define(name: str, tool: ToolSpec) -> ToolDefinition:
 @lru_cache(maxsize=512)
 def _inlined(schema: str) -> dict[str, Any]:
     """Repair a schema, and expand its `$ref`s, which local servers do not show to a model."""
-    whole = portable(json.loads(schema))
-    try:
-        return InlineDefsJsonSchemaTransformer(whole).walk()
-    except (UserError, LookupError, RecursionError):
-        return whole
+    return without_references(portable(json.loads(schema)))

@@ -29,6 +29,12 @@ class Completions(OpenAIDialect):
         reasons = body.get("reasoning_effort") != "none"
         if self.request.model.startswith("gpt-6") and body.get("tools") and reasons:
             return Fail(400, "Function tools with reasoning_effort need /v1/responses.")
+        calls = [message for message in body["messages"] if message.get("tool_calls")]
+        if self.server.wants_reasoning_back and any("reasoning_content" not in c for c in calls):
+            return Fail(400, "The `reasoning_content` in the thinking mode must be passed back.")
+        results = [entry.text for entry in self.request.entries if entry.kind == "result"]
+        if self.server.parses_results and any(map(_has_reference, results)):
+            return Fail(400, "The referenced name in function_response.response does not match.")
         return None
 
     def _text(self, content):
@@ -87,6 +93,15 @@ class Completions(OpenAIDialect):
             "completion_tokens": self.output_tokens,
             "total_tokens": read + self.output_tokens,
         }
+
+
+def _has_reference(result):
+    objects = []
+    try:
+        json.loads(result, object_hook=objects.append)
+    except ValueError:
+        return False
+    return any("$ref" in each for each in objects)
 
 
 def _call(block):

@@ -67,6 +67,10 @@ class FakeModel(Watched):
         """What ends a chat completion: a finish reason, `[DONE]`, or both."""
         self.cuts_prompt_at = None
         """The window of a server that silently reads no more, as Ollama does."""
+        self.parses_results = False
+        """True is a gateway to Gemini, which takes a `$ref` in a JSON result for a file's name."""
+        self.wants_reasoning_back = False
+        """True refuses a tool call that comes back without `reasoning_content`, like DeepSeek."""
         self.default = echo
         self.requests = []
         self.keep_requests = True

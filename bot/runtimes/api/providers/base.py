@@ -23,6 +23,10 @@ NO_KEY = "none"
 CONNECT_SECONDS = 10
 TIMEOUT = httpx2.Timeout(None, connect=CONNECT_SECONDS)
 """Limits only the time to connect. The run itself times out an answer that stalls."""
+FIRST_BYTE_SECONDS = 120
+SLOW_FIRST_BYTE_SECONDS = 300
+"""For a model that may have to load, read slowly or reason at length before it sends anything."""
+LONG_EFFORTS = ("high", "xhigh", "max")
 CATALOGUE_SECONDS = 10
 EFFORTS: tuple[str, ...] = get_args(ThinkingEffort)
 
@@ -36,6 +40,7 @@ class Provider(ABC):
 
     sdk_errors: ClassVar[tuple[type[Exception], ...]]
     """What the SDK raises where pydantic-ai does not put its own error in its place."""
+    may_be_local: ClassVar[bool] = False
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -43,6 +48,8 @@ class Provider(ABC):
         """Whether to ask for readable reasoning, which OpenAI denies an unverified organisation."""
         self.reason_in_content: set[str] = set()
         """The models whose last answer began with reasoning that the server had not separated."""
+        self.want_reasoning_back: set[str] = set()
+        """The models that refuse their earlier messages without `reasoning_content`."""
         self._models: dict[str, Model] = {}
         self._refused_tools: set[str] = set()
 
@@ -58,6 +65,13 @@ class Provider(ABC):
     def settings(self, model: Model, effort: str | None, session_id: str) -> ModelSettings:
         """The settings for a request. Raises `RuntimeFailure` for an unknown effort."""
         return self._thinking(effort)
+
+    def first_byte_seconds(self, effort: str | None) -> float | None:
+        """How long an answer may take to begin. None leaves that to the run's own deadline."""
+        if not (self.may_be_local or effort in LONG_EFFORTS):
+            return FIRST_BYTE_SECONDS
+        # With no other model to turn to, starting a slow one again would only lose its work.
+        return SLOW_FIRST_BYTE_SECONDS if self.setup.fallback else None
 
     def is_chat_completions(self, model: Model) -> bool:
         """Whether a model is reached over the API of local servers, and may have their faults."""
@@ -111,6 +125,12 @@ class Provider(ABC):
 
     @abstractmethod
     async def close(self) -> None: ...
+
+
+def knows_thinking(model: Model) -> bool:
+    """Whether pydantic-ai can tell from a model's name that it reasons. If not, it drops effort."""
+    profile = model.profile
+    return bool(profile.get("supports_thinking") or profile.get("thinking_always_enabled"))
 
 
 def override_ambient_headers(variable: str, own: Mapping[str, str], omit: object) -> dict[str, Any]:

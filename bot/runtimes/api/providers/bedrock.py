@@ -19,6 +19,8 @@ from bot.runtimes.setup import Setup
 DEFAULT_REGION = "us-east-1"
 READ_SECONDS = 600
 """boto3 reads on a thread, which cannot be cancelled, so a stalled answer must end by itself."""
+CLAUDE_OUTPUT_TOKENS = 32_000
+"""Bedrock reserves a request's whole limit from the account's quota, so ask for less than all."""
 REGION_IN_URL = re.compile(r"\.([a-z]{2}(?:-[a-z]+)+-\d+)\.")
 
 
@@ -40,10 +42,15 @@ class Bedrock(Provider):
         self._provider = BedrockProvider(bedrock_client=self._client)
 
     def settings(self, model: Model, effort: str | None, session_id: str) -> ModelSettings:
-        return self._thinking(effort) | ModelSettings(cache=True)
+        settings = self._thinking(effort) | ModelSettings(cache=True)
+        if model.profile.get("anthropic_max_output_tokens") and effort not in ("xhigh", "max"):
+            settings["max_tokens"] = CLAUDE_OUTPUT_TOKENS
+        return settings
 
     def _build_model(self, name: str) -> Model:
-        return BedrockConverseModel(name, provider=self._provider)
+        # An ARN ends in the model's ID, unless it is that of an application's own profile.
+        profile = self._provider.model_profile(name.rpartition("/")[2])
+        return BedrockConverseModel(name, provider=self._provider, profile=profile)
 
     async def _list_models(self) -> list[str]:
         """None: the list belongs to another AWS service, which needs further permissions."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import ClassVar, cast
 
 from openai import AsyncAzureOpenAI, AsyncOpenAI, OpenAIError, omit
+from openai.types import ReasoningEffort
 from pydantic_ai import providers
 from pydantic_ai.models import Model
 from pydantic_ai.models.ollama import OllamaModel
@@ -21,7 +22,13 @@ from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.settings import ModelSettings
 
 from bot.runtimes.api.failures import mentions
-from bot.runtimes.api.providers.base import NO_KEY, TIMEOUT, Provider, override_ambient_headers
+from bot.runtimes.api.providers.base import (
+    NO_KEY,
+    TIMEOUT,
+    Provider,
+    knows_thinking,
+    override_ambient_headers,
+)
 from bot.runtimes.api.providers.chat_streams import StreamMendingClient
 from bot.runtimes.setup import Setup
 
@@ -77,10 +84,16 @@ class OpenAISdkProvider(Provider):
     def _url(self) -> str:
         return self.setup.base_url or self.default_url
 
-    def _responses_settings(self, effort: str | None, session_id: str) -> ModelSettings:
-        return self._thinking(effort) | OpenAIResponsesModelSettings(
-            openai_store=False, openai_prompt_cache_key=session_id
-        )
+    def _responses_settings(
+        self, model: Model, effort: str | None, session_id: str
+    ) -> ModelSettings:
+        settings = self._thinking(effort)
+        own = OpenAIResponsesModelSettings(openai_store=False, openai_prompt_cache_key=session_id)
+        if effort and not knows_thinking(model):
+            # A deployment or a gateway's alias can have any name, so let the server decide.
+            del settings["thinking"]
+            own["openai_reasoning_effort"] = cast(ReasoningEffort, effort)
+        return settings | own
 
     async def _list_models(self) -> list[str]:
         names = [model.id async for model in self._client.models.list()]
@@ -94,7 +107,7 @@ class OpenAI(OpenAISdkProvider):
     """OpenAI itself, or a gateway that speaks its Responses API."""
 
     def settings(self, model: Model, effort: str | None, session_id: str) -> ModelSettings:
-        return self._responses_settings(effort, session_id)
+        return self._responses_settings(model, effort, session_id)
 
     def _build_model(self, name: str) -> Model:
         return OpenAIResponsesModel(name, provider=OpenAIProvider(openai_client=self._client))
@@ -105,7 +118,7 @@ class _EitherApi(OpenAISdkProvider):
 
     def settings(self, model: Model, effort: str | None, session_id: str) -> ModelSettings:
         if not self.is_chat_completions(model):
-            return self._responses_settings(effort, session_id)
+            return self._responses_settings(model, effort, session_id)
         if _takes_tools_only_through_responses(model.model_name):
             effort = "none"  # On chat completions, these take tools only without reasoning.
         return _effort_as_typed(effort)
@@ -125,6 +138,8 @@ class _EitherApi(OpenAISdkProvider):
 class OpenAICompatible(_EitherApi):
     """Any server that speaks chat completions, such as a gateway, llama.cpp or vLLM."""
 
+    may_be_local = True
+
     def _build_model(self, name: str) -> Model:
         if _takes_tools_only_through_responses(name):
             return OpenAIResponsesModel(name, provider=OpenAIProvider(openai_client=self._client))
@@ -132,7 +147,10 @@ class OpenAICompatible(_EitherApi):
 
     def _chat_model(self, name: str) -> Model:
         provider = OpenAIProvider(openai_client=self._client)
-        return OpenAIChatModel(name, provider=provider, profile=PLAIN_SERVER)
+        # OpenAI's reasoning models refuse `max_tokens`, and some servers know nothing else.
+        is_openai = bool((OpenAIProvider.model_profile(name) or {}).get("supports_thinking"))
+        limit = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=is_openai)
+        return OpenAIChatModel(name, provider=provider, profile=PLAIN_SERVER | limit)
 
     def _efforts(self, name: str) -> tuple[str, ...]:
         return ("low", "medium", "high")
@@ -160,6 +178,7 @@ class Ollama(OpenAISdkProvider):
     """Ollama, on this machine unless `base_url` says otherwise."""
 
     default_url = "http://localhost:11434/v1"
+    may_be_local = True
 
     def _url(self) -> str:
         return super()._url().rstrip("/").removesuffix("/v1") + "/v1"

@@ -1,0 +1,59 @@
+"""Reads tool calls that a model wrote as text, and that its server passed on as the answer."""
+
+import json
+import re
+from uuid import uuid4
+
+from pydantic_ai import messages as ai
+
+from bot.runtimes.api.answer_text import CALL_TAG
+from bot.runtimes.protocol import RuntimeFailure
+
+CLOSING_TAG = "</tool_call>"
+BARE_CALL = re.compile(r'\{\s*(?:"type":\s*"function",\s*)?"name":\s*"(?:roost_|mcp__)')
+UNUSABLE = (
+    "The model wrote a tool call as text that Roost could not run, so that step was not done. "
+    "Retry, check that its server has tool calling on, or choose a stronger `model`."
+)
+
+
+def calls_in(ending: str) -> list[ai.ToolCallPart]:
+    """The calls that make up this end of an answer. With words after them, they are examples.
+
+    Raises `RuntimeFailure` for a call that cannot be read.
+    """
+    ending = ending.strip()
+    if ending.startswith(CALL_TAG):
+        blocks = [block.partition(CLOSING_TAG) for block in ending.split(CALL_TAG)[1:]]
+        written = [(inside.strip(), after) for inside, _, after in blocks]
+    elif BARE_CALL.match(ending):
+        written = [(ending, "")]
+    else:
+        return []
+    if any(after.strip() for _, after in written):
+        return []
+    calls: list[ai.ToolCallPart] = []
+    for rest, _ in written:
+        while rest:
+            if calls and not rest.startswith("{"):
+                return []
+            call, rest = _first_call(rest)
+            calls.append(call)
+    if not calls:
+        raise RuntimeFailure(UNUSABLE)
+    return calls
+
+
+def _first_call(text: str) -> tuple[ai.ToolCallPart, str]:
+    """The call with which a text begins, and the rest of the text."""
+    try:
+        value, end = json.JSONDecoder(strict=False).raw_decode(text)
+    except (ValueError, RecursionError):
+        raise RuntimeFailure(UNUSABLE) from None
+    match value:
+        case {"name": str(name), **rest}:
+            given = rest.get("arguments", rest.get("parameters", rest)) or {}
+            arguments = given if isinstance(given, str) else json.dumps(given)
+            # Mistral's chat template takes only IDs of nine letters and digits.
+            return ai.ToolCallPart(name, arguments, uuid4().hex[:9]), text[end:].lstrip()
+    raise RuntimeFailure(UNUSABLE)

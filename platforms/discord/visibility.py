@@ -8,7 +8,14 @@ from typing import Any
 
 from platforms.discord.api import Json, code_of
 from platforms.discord.directory import PRIVATE_THREAD, Directory
-from platforms.discord.permissions import ABOUT_READING, MANAGE_THREADS, VIEW, Rules, Server
+from platforms.discord.permissions import (
+    ABOUT_READING,
+    CATEGORY,
+    MANAGE_THREADS,
+    VIEW,
+    Rules,
+    Server,
+)
 from platforms.errors import Denied, PlatformError
 from platforms.events import Place
 from platforms.facts import Fact, Knowledge
@@ -139,7 +146,8 @@ class DiscordVisibility(Knowledge):
             case "GUILD_ROLE_CREATE" | "GUILD_ROLE_UPDATE":
                 granted = int(data["role"]["permissions"]) & ABOUT_READING
                 return not view or view.server.roles.get(data["role"]["id"]) != granted
-            case "CHANNEL_CREATE" | "CHANNEL_UPDATE":
+            # A category's overwrites reach its channels by copy, each with its own event.
+            case "CHANNEL_CREATE" | "CHANNEL_UPDATE" if data["type"] != CATEGORY:
                 return not view or view.server.channels.get(data["id"]) != Rules.of(data)
         return False
 

@@ -142,13 +142,19 @@ def _notices_about(tx: Transaction, person: str) -> set[int]:
     notices = (
         select(Message.id, Message.text, Delivery.payload)
         .outerjoin(Delivery, col(Delivery.message_id) == Message.id)
-        .where(Message.role == "notice")
+        .where(Message.role == "notice", ~_is_for_another(person))
     )
     return {
         id
         for id, text, payload in tx.exec(notices)
         if traces.are_in([text, payload]) or person in strings(payload)
     }
+
+
+def _is_for_another(person: str) -> ColumnElement[bool]:
+    """Whether a message holds someone else's words, such as their reminder, request or task."""
+    tasks = select(Task.post_id).where(col(Task.run_id).not_in(runs_for(person)))
+    return col(Message.author).not_in(["", person]) | col(Message.id).in_(tasks)
 
 
 def older_than(tx: Transaction, moment: datetime) -> Selection:
@@ -260,6 +266,7 @@ def erase_person(tx: Transaction, person: str) -> None:
         return
     traces = _traces_of(tx, person)
     answers = set(tx.exec(select(Run.reply_id).where(col(Run.id).in_(runs_for(person)))))
+    _take_out_of_deliveries(tx, traces, person)
     _apply_all(tx, "user", person)
     for _, fate in declared():
         for rule in fate.rules("user"):
@@ -268,16 +275,29 @@ def erase_person(tx: Transaction, person: str) -> None:
     tx.flush()
     tx.expire_all()
     _take_out_of_messages(tx, traces, person, answers)
-    quoting = select(Delivery.id, Delivery.payload, Delivery.attempt)
-    for id in [id for id, *held in tx.exec(quoting) if traces.are_in(held)]:
-        outbox.close(tx, outbox.get(tx, id))
     for model, fate in declared():
+        if model is Delivery:
+            continue
         # What goes with a session or a run is about to go anyway.
         words = [] if model is Message or fate.session or fate.run else fate.words.split()
         for name in fate.quotes.split():
             _rewrite(tx, model, name, traces.without_any)
         for name in words:
             _rewrite(tx, model, name, traces.without_mentions)
+
+
+def _take_out_of_deliveries(tx: Transaction, traces: Traces, person: str) -> None:
+    """Close the deliveries that name or quote a person. Others' own may share a word with them."""
+    others = set(
+        tx.exec(select(Message.id).where(_is_for_another(person), Message.role != "person"))
+    )
+    held = select(Delivery.id, Delivery.message_id, Delivery.payload, Delivery.attempt)
+    for id, message_id, *texts in tx.exec(held).all():
+        if traces.is_credited_in(texts) if message_id in others else traces.are_in(texts):
+            outbox.close(tx, outbox.get(tx, id))
+    for name in ("payload", "attempt"):
+        _rewrite(tx, Delivery, name, traces.without_mentions)
+    _rewrite(tx, Delivery, "error", traces.without_any)
 
 
 def _take_out_of_messages(

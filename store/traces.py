@@ -29,6 +29,17 @@ class Traces:
         """Whether a text, or any text within JSON, names or quotes the person."""
         return any(self._cleaned(text) != text for text in strings(value))
 
+    def is_credited_in(self, value: Any) -> bool:
+        """Whether a text is the person's name, or says that something was done by them.
+
+        It is the test for what someone else wrote, where "Mark the beds" names nobody.
+        """
+        return any(
+            (text != SOMEONE and self.without_name(text) == SOMEONE)
+            or self._unnamed(text, after="by ") != text
+            for text in strings(value)
+        )
+
     def without_any(self, value: Any) -> Any:
         """Replace the name, and the whole of each text that quotes the person."""
         return _mapped(value, self._cleaned)

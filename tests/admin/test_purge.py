@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from store.engine import schema, snapshots
-from store.tables import Message, Session
+from store.tables import Delivery, Message, Session
 from tests.fakes.model import Call, Fail
 from tests.harness.minds import have_it
 from tests.harness.operator import holding, one_platform, roost
@@ -212,3 +212,36 @@ async def test_an_unclear_order_erases_nothing(team):
     team.config["data_dir"] = "elsewhere"
     assert "no data in" in await roost(team, "purge", "--yes", "--before", "2030-01-01", code=1)
     assert holding(team, "qwkword")
+
+
+@one_platform
+async def test_others_keep_what_shares_a_word_with_a_purged_person(team, chat, model):
+    mark, shed = chat.add_person("Mark"), chat.add_channel("shed")
+    model.default = "Noted."
+    team.add_agent("fern", shed)
+    await team.start(editors=[team.id(team.ada), team.id(mark)], delegates=["fern"])
+    await team.slash("/roost remind me to lunch in 3 days", by=mark)
+    await team.slash("/roost remind me to Mark the beds in 5 minutes")
+    await team.slash("/note add Book the lunch", by=team.bob)
+    request = await team.post("Book the lunch", button="Approve")
+    await team.slash("/note add Rake", by=team.bob)
+    await team.click(await team.post("Rake", button="Decline"), "Decline", mark)
+    await team.post("Declined by Mark")
+    await have_it(team, Call("delegate_task", agent="fern", task="Order lunch", requestId="a"))
+    team.clock.advance(minutes=6)
+    reminder = await team.post("Mark the beds", button="Done")
+    await team.stop()
+
+    await roost(team, "purge", "--user", team.id(mark), "--yes")
+
+    await team.start()
+    stored = await team.read(lambda tx: [each.text for each in snapshots.every(tx, Message)])
+    assert any("> Order lunch" in text for text in stored)
+    held = await team.read(lambda tx: [each.payload for each in snapshots.every(tx, Delivery)])
+    assert "Mark" not in str(held).replace("Mark the beds", "")
+    await team.click(reminder, "Done")
+    await chat.until(
+        lambda: [p for p in chat.posts() if "Mark the beds" in p.text and not p.buttons]
+    )
+    await team.click(request, "Approve")
+    await team.post("Approved by Ada")

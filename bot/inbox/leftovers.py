@@ -1,7 +1,6 @@
 """Finishes what a deletion left for later: files, runs that had to stop, and whole channels."""
 
 import asyncio
-import shutil
 from collections.abc import Sequence
 from contextlib import aclosing
 from datetime import datetime
@@ -11,6 +10,7 @@ from bot.inbox import changes
 from bot.kernel import runtime_pool
 from bot.kernel.choices import CODING_RUNTIMES
 from bot.kernel.roost import Roost
+from bot.runtimes import discarding
 from bot.runtimes.protocol import Workspace
 from bot.runtimes.setup import Setup
 from bot.runtimes.workspace import Folders
@@ -38,6 +38,7 @@ class Sweeper:
     def __init__(self, roost: Roost) -> None:
         self._roost = roost
         self._db = roost.db
+        self._root = roost.config.data_dir / runtime_pool.FOLDER
 
     async def run(self) -> None:
         async with aclosing(self._roost.lanes(PART, self._step)) as lanes:
@@ -66,28 +67,30 @@ class Sweeper:
                     if home and home.runtime in CODING_RUNTIMES:
                         key = await self._db.read(_key_of, home)
                         await self._roost.runtimes.close_idle(key, home.runtime)
-                await self._db.write(self._erase_sessions, ready)
+                erased = await self._db.write(self._erase_sessions, ready)
+                await asyncio.to_thread(discarding.empty, self._root)
+                await self._db.write(taking_back.cleared, kind, erased)
         return self._roost.clock.now()
 
-    def _erase_sessions(self, tx: Transaction, ready: dict[str, Home | None]) -> None:
-        """Remove the files inside the write, so that no run can begin to use them meanwhile."""
-        for id, home in ready.items():
-            if _is_ready(tx, id):
-                if home:
-                    self._remove_files(tx, id, home)
-                taking_back.erase_session(tx, id)
-                taking_back.cleared(tx, "session", [id])
+    def _erase_sessions(self, tx: Transaction, ready: dict[str, Home | None]) -> list[str]:
+        """Move the files inside the write, so that no run can begin to use them meanwhile."""
+        erased = [id for id in ready if _is_ready(tx, id)]
+        for id in erased:
+            if home := ready[id]:
+                self._set_files_aside(tx, id, home)
+            taking_back.erase_session(tx, id)
+        return erased
 
-    def _remove_files(self, tx: Transaction, session_id: str, home: Home) -> None:
+    def _set_files_aside(self, tx: Transaction, session_id: str, home: Home) -> None:
         key = _key_of(tx, home)
-        folders = Folders(Setup(self._roost.config.data_dir / runtime_pool.FOLDER, key))
+        folders = Folders(Setup(self._root, key))
         workspace = Workspace(agent=key, audience=home.audience)
         if home.runtime not in CODING_RUNTIMES:
-            shutil.rmtree(folders.session_files(workspace, session_id))
+            discarding.set_aside(self._root, folders.session_files(workspace, session_id))
             return
         # A coding runtime mixes its sessions in logs and indexes, so its whole folder has to go.
-        shutil.rmtree(folders.home(workspace, home.runtime))
-        shutil.rmtree(folders.attachments(workspace, home.runtime))
+        for folder in (folders.home, folders.attachments):
+            discarding.set_aside(self._root, folder(workspace, home.runtime))
         for other in sessions.live_on(tx, home.runtime):
             if _home_of(tx, other) == home:
                 sessions.archive(tx, other)

@@ -1,6 +1,9 @@
 """What is deleted in the chat leaves Roost too, and what is edited is corrected."""
 
+import asyncio
 import json
+import shutil
+import threading
 from datetime import timedelta
 from zipfile import ZipFile
 
@@ -10,7 +13,7 @@ from sqlmodel import select
 from bot.app import backups
 from bot.executor import turns
 from store import cursors, runs, taking_back
-from store.tables import Conversation, Leftover, Message, ToolUse
+from store.tables import Conversation, Leftover, Message, Session, ToolUse
 from tests.fakes.model import Call, Hold
 from tests.harness.team import on_slack
 
@@ -183,3 +186,40 @@ async def test_a_large_tool_result_is_stored_once(team, chat, model):
     [whole] = await team.read(runs.tool_uses, use.run_id)
     assert len(use.output) == runs.OUTPUT_START + 1
     assert json.loads(whole.output)["text"].count('Möhren "and" peas') == 500
+
+
+async def test_no_session_ends_over_what_it_never_read(team, chat):
+    await team.start()
+    hold = await team.busy(partial="Half")
+    await team.say("Next", by=team.bob)
+    slip = await team.say("Oops", by=team.bob)
+    await team.stored(lambda tx: said(tx, "Oops"))
+    await chat.delete(slip)
+    await team.stored(lambda tx: not said(tx, "Oops"))
+    hold.release()
+    await team.post("Re: Next")
+    await team.ask("And then?")
+    assert await team.read(lambda tx: tx.exec(select(Session.archived_at)).all()) == [None]
+
+
+@on_slack
+async def test_nobody_waits_while_a_sessions_files_are_removed(team, chat, monkeypatch):
+    await team.start()
+    message = await overheard(team, f"The safe opens to {SECRET}")
+    await team.ask("Hello")
+    loop, remove = asyncio.get_running_loop(), shutil.rmtree
+    reached, answered = asyncio.Event(), threading.Event()
+
+    def slowly(folder):
+        loop.call_soon_threadsafe(reached.set)
+        answered.wait(60)
+        remove(folder)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "rmtree", slowly)
+        await chat.delete(message)
+        await team.soon(reached)
+    await team.ask("Still there?")
+    assert await team.read(taking_back.leftovers, "session"), "A crash now would forget nothing."
+    answered.set()
+    await assert_gone(team)

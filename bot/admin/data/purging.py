@@ -14,6 +14,7 @@ from bot.base.wording import counted
 from bot.config import Config
 from bot.kernel import attachments, own_backups, posts, runtime_pool
 from bot.runs import queue
+from bot.runtimes import discarding
 from bot.runtimes.protocol import Workspace
 from bot.runtimes.setup import Setup
 from bot.runtimes.workspace import Folders
@@ -106,6 +107,7 @@ async def apply_again(config: Config, database: Database, earlier: purges.Record
 async def _clear_leftovers(config: Config, database: Database) -> None:
     """Remove the files that no row names now, and what lingers in the database's own."""
     _remove_attachments(config.data_dir, await database.read(messages.stored_paths))
+    discarding.empty(config.data_dir / runtime_pool.FOLDER)
     try:
         with busy("Rewriting the database"), snapshots.failing_as("It cannot be rewritten"):
             snapshots.compact(database)

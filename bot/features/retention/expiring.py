@@ -14,11 +14,11 @@ from pathlib import Path
 from bot.base.wording import counted
 from bot.kernel import own_backups, runtime_pool
 from bot.kernel.roost import Roost
+from bot.runtimes import discarding
 from bot.runtimes.protocol import Workspace
 from bot.runtimes.setup import Setup
 from bot.runtimes.workspace import Folders
 from store import conversations, erasure, expiry, messages, purges, sessions
-from store.engine.columns import new_id
 from store.engine.database import Transaction
 from store.erasure import batches
 from store.fates import Occasion
@@ -32,8 +32,6 @@ AGAIN = timedelta(hours=1)
 QUIET = timedelta(minutes=10)
 """A coding runtime's idle process has left its folder this long after its last run."""
 ROWS_AT_ONCE = 20
-DISCARDED = "discarded"
-"""A folder is moved here within a write, which is quick, and removed after it."""
 
 
 async def keep_expiring(roost: Roost) -> None:
@@ -50,7 +48,7 @@ async def expire(roost: Roost, moment: datetime) -> bool:
         await _in_steps(roost, "run", run_ids)
     for id in old.sessions:
         if await db.write(_close_session, data_dir / runtime_pool.FOLDER, id):
-            await asyncio.to_thread(_remove, data_dir / runtime_pool.FOLDER / DISCARDED)
+            await asyncio.to_thread(discarding.empty, data_dir / runtime_pool.FOLDER)
             await _in_steps(roost, "session", [id])
         else:
             is_whole = False
@@ -97,9 +95,7 @@ def _close_session(tx: Transaction, root: Path, id: str) -> bool:
             each.native_id = None
         own = [at(workspace, session.runtime) for at in (folders.home, folders.attachments)]
     sessions.archive(tx, session)
-    for folder in own:
-        (root / DISCARDED).mkdir(mode=0o700, exist_ok=True)
-        folder.rename(root / DISCARDED / new_id())
+    discarding.set_aside(root, *own)
     return True
 
 

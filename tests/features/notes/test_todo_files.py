@@ -51,3 +51,13 @@ async def test_a_file_sets_what_it_can_and_undoes_no_later_change(team):
 async def import_and_read(team, name, data, expecting):
     await import_file(team, name, data, expecting)
     return (await team.post(expecting)).text
+
+
+@on_slack
+async def test_an_import_that_conflicts_says_how_to_set_its_owners(team):
+    await team.start()
+    await team.slash("/note add Water daily")
+    name, _ = await file_from(team, await team.slash("/note export"), team.ada)
+    await team.slash("/note set 1 Water weekly")
+    typed = b"Water hourly\n\n- [ ] weed (owner: me)"
+    assert "a new export" in await import_and_read(team, name, typed, "Not saved")

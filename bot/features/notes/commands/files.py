@@ -25,6 +25,10 @@ from store.engine.database import Transaction
 from store.features import notes
 from store.features.notes import NoteRevision
 
+DETAILS_WAIT = (
+    "Reopening sets no to-do's owner or date. For those, add them to a new export and import that."
+)
+
 
 @command("export", "Get the note as a Markdown file", group=GROUP)
 def export(call: Call) -> Response:
@@ -77,7 +81,8 @@ def import_file(call: Call) -> Response:
             try:
                 merged = merge(note.blocks, current.blocks, blocks)
             except Conflict as conflict:
-                return drafts.keep(later, text, conflict.message, note.blocks, blocks)
+                reason = f"{conflict.message} {DETAILS_WAIT}" if read.updates else conflict.message
+                return drafts.keep(later, text, reason, note.blocks, blocks)
             updates = {blocks[at].id: update for at, update in read.updates.items()}
             is_stale = current.revision != note.revision
             saved, remarks = _save(later, origin, current, merged, updates, is_stale)

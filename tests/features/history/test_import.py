@@ -10,6 +10,7 @@ from platforms.pacing import Window
 from platforms.slack import history as slack
 from store.engine.snapshots import every
 from store.features import reflections
+from store.features.notes import NoteRevision
 from store.tables import Attachment, Conversation, Message
 from tests.features.history.steps import imported, progress
 from tests.features.schedules.steps import runs_begun, save
@@ -149,3 +150,17 @@ async def test_a_message_that_is_read_in_after_a_restore_triggers_nothing(team, 
     await team.stored(lambda tx: every(tx, Message, text="It failed long ago"))
     await team.settled()
     assert not runs_begun(model)
+
+
+async def test_an_import_obeys_no_command(team, chat, clock):
+    clock.advance(days=-2)
+    await team.say("!note add Sell the shed")
+    await team.say(f"{chat.mention(chat.bot_id)} !note add Sell the gate")
+    await team.say("The end")
+    clock.advance(days=2)
+    await team.start(history="30d")
+    await imported(team)
+    await team.settled()
+    assert await team.read(texts) == ["The end"]
+    assert not await team.read(every, NoteRevision)
+    assert team.texts() == []

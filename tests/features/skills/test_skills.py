@@ -129,3 +129,16 @@ async def test_an_owner_adds_replaces_and_undoes_a_skill_in_chat(team, chat, mod
     await team.stop()
     assert (await team.cli("export", "out")).code == 0
     assert "Cut in winter." in (team.folder / "out/moss/skills.json").read_text()
+
+
+@on_slack
+async def test_a_skills_script_is_read_as_text_and_never_run(team):
+    (folder := team.folder / "skills/prune/scripts").mkdir(parents=True)
+    script, proof = folder / "cut.sh", team.folder / "ran"
+    script.write_text(f"#!/bin/sh\ntouch {proof}\n")
+    script.chmod(0o755)
+    (folder.parent / "SKILL.md").write_text(f"{PRUNE}\nRun scripts/cut.sh: !`{script}`\n")
+    await team.start(skills=["skills"])
+    assert (await team.use("read_skill", name="prune"))["files"] == ["scripts/cut.sh"]
+    assert "touch" in (await team.use("read_skill", name="prune", file="scripts/cut.sh"))["text"]
+    assert not proof.exists()

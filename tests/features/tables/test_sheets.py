@@ -1,6 +1,8 @@
 """A sheet as people save it gives the right total, or says what is ambiguous."""
 
+import socket
 from datetime import date
+from select import select
 
 import pytest
 
@@ -132,3 +134,11 @@ def test_utf_8_in_mixed_scripts_is_not_taken_for_another_encoding(ask):
         "SELECT max(region), max(item) FROM sales",
     )
     assert (outcome.rows, outcome.notes) == ([["Zürich", "埠帘词煎"]], [])
+
+
+def test_sql_reaches_no_address(ask):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"http://127.0.0.1:{server.getsockname()[1]}"
+        for sql in (f"FROM read_csv('{address}/a.csv')", f"INSTALL a FROM '{address}'; SELECT 1"):
+            assert "disabled" in ask("amount\n1\n", sql).error
+        assert not select([server], [], [], 0)[0]

@@ -85,3 +85,10 @@ async def test_without_the_extra_the_model_is_told_how_to_get_it(team, model, mo
 def test_a_chart_that_would_mislead_is_refused_with_the_fix(sql, kind, fix):
     with pytest.raises(Refusal, match=fix):
         charts.specification(query([], sql, charts.MAX_POINTS), kind, "")
+
+
+@on_slack
+async def test_sql_never_runs_in_roosts_own_process(team, monkeypatch):
+    monkeypatch.setattr("duckdb.connect", None)
+    await team.start()
+    assert (await team.use("query_data", sql="SELECT 6 * 7 AS n"))["result"] == "n\n42"

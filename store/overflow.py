@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from sqlmodel import Field, SQLModel, col, delete, func, select
+from sqlmodel import Field, SQLModel, col, delete, func, select, update
 
 from store.engine.database import Transaction
 from store.fates import Delete, Fate, Pages, declare
@@ -22,7 +22,7 @@ class OverflowMessage(SQLModel, table=True):
     sent_at: datetime
     held_at: datetime
     event: str
-    """The `ChatMessage` as JSON. What a purge looks for is repeated in the columns above."""
+    """The `ChatMessage` as JSON, or empty once it is deleted. The columns above are for a purge."""
 
 
 declare(
@@ -60,6 +60,13 @@ def native_ids(tx: Transaction, platform: str) -> set[str]:
 def holds(tx: Transaction, key: PostKey) -> bool:
     waiting = select(OverflowMessage.id).filter_by(**key._asdict())
     return tx.exec(waiting.limit(1)).first() is not None
+
+
+def blank(tx: Transaction, platform: str, channel: str, native_id: str | None = None) -> None:
+    """Erase a waiting message, or all of a channel's. Its row keeps its place in the line."""
+    waiting = update(OverflowMessage).filter_by(platform=platform, channel=channel)
+    waiting = waiting.filter_by(native_id=native_id) if native_id else waiting
+    tx.exec(waiting.values(event=""))
 
 
 def remove(tx: Transaction, ids: Collection[int]) -> None:

@@ -92,7 +92,7 @@ def erase_message(tx: Transaction, message: Message) -> list[Run]:
         leave_files_of(tx, file)
     for change in erasure.changes("message", [message.id]):
         # Its author stays, since a run that held the message keeps no more than their rights.
-        # The overflow counts its own rows, and drops an edit of this message in its turn.
+        # The overflow counts its own rows, so `overflow.blank` leaves them in place.
         if change.model not in (Message, OverflowMessage):
             change.apply(tx)
     tasks = select(Task.id).where(Task.post_id == message.id)

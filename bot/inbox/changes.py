@@ -10,7 +10,7 @@ from bot.runs import endings, queue
 from platforms import events
 from platforms.ids import ChannelId, PersonId
 from platforms.parts import shorten
-from store import conversations, messages, outbox, reactions, receipts, runs, taking_back
+from store import conversations, messages, outbox, overflow, reactions, receipts, runs, taking_back
 from store.engine.database import Transaction
 from store.messages import PostKey
 from store.tables import Attachment, Conversation, Message, Part
@@ -156,6 +156,7 @@ def delete(tx: Transaction, key: PostKey, *, for_good: bool = False) -> None:
     if part.deleted:
         return
     part.deleted = True
+    overflow.blank(tx, *key)
     if part.delivery_id:
         delivery = outbox.get(tx, part.delivery_id)
         run = runs.find(tx, delivery.subject_id) if delivery.subject == endings.REPLY else None
@@ -185,6 +186,7 @@ def delete_channel(tx: Transaction, roost: Roost, platform: str, channel: str) -
         if conversation.parent_id and not conversation.deleted_at:
             endings.close_deleted_thread(tx, roost, conversation)
             conversation.title = ""
+    overflow.blank(tx, platform, channel)
     taking_back.leave(tx, "channel", ChannelId.of(platform, channel))
 
 

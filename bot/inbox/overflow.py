@@ -105,7 +105,7 @@ class Overflow:
         rows = await self._roost.db.read(overflow.oldest, platform, BATCH)
         if not rows:
             return None
-        await asyncio.gather(*map(self._take_in, rows))
+        await asyncio.gather(*(self._take_in(row) for row in rows if row.event))
         await self._roost.db.write_event(overflow.remove, [row.id for row in rows])
         self._held -= {row.native_id for row in rows}
         if not self._held:

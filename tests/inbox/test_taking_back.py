@@ -12,9 +12,12 @@ from sqlmodel import select
 
 from bot.app import backups
 from bot.executor import turns
+from bot.inbox.overflow import Overflow
 from store import cursors, runs, taking_back
+from store.overflow import OverflowMessage
 from store.tables import Conversation, Leftover, Message, Session, ToolUse
 from tests.fakes.model import Call, Hold
+from tests.harness.operator import roost
 from tests.harness.team import on_slack
 
 SECRET = "zucchini7"
@@ -222,4 +225,32 @@ async def test_nobody_waits_while_a_sessions_files_are_removed(team, chat, monke
     await team.ask("Still there?")
     assert await team.read(taking_back.leftovers, "session"), "A crash now would forget nothing."
     answered.set()
+    await assert_gone(team)
+
+
+@on_slack
+async def test_a_message_is_deleted_while_it_waits_in_a_flood(team, chat, monkeypatch):
+    await team.start()
+    take_in, resume = Overflow._take_in, asyncio.Event()
+
+    async def held_up(self, row):
+        await resume.wait()
+        await take_in(self, row)
+
+    def waiting(tx):
+        return " ".join(tx.exec(select(OverflowMessage.event)))
+
+    monkeypatch.setattr(Overflow, "_take_in", held_up)
+    monkeypatch.setattr("bot.inbox.overflow.MOST_IN_HAND", 0)
+    monkeypatch.setattr("bot.inbox.overflow.BATCH", 1)
+    await team.say("First")
+    await team.stored(waiting)
+    message = await team.say(f"The safe opens to {SECRET}")
+    await team.stored(lambda tx: SECRET in waiting(tx))
+    await chat.delete(message)
+    await team.stored(lambda tx: SECRET not in waiting(tx))
+    await roost(team, "export", "out")
+
+    resume.set()
+    await team.post("Re: First")
     await assert_gone(team)

@@ -111,6 +111,8 @@ def _held(tx: Transaction, folder: Path) -> None:
     """Write the messages of a flood that have yet to be taken in, each as last edited."""
     records = {}
     for row in sorted(snapshots.every(tx, OverflowMessage), key=lambda row: row.id):
+        if not row.event:
+            continue
         event = json.loads(row.event)
         about = row.model_dump(include={"platform", "channel", "native_id", "author", "sent_at"})
         text = event["text"].encode(errors="replace").decode()

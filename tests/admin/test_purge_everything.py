@@ -13,15 +13,22 @@ from bot.runtimes.setup import Setup
 from bot.runtimes.workspace import Folders
 from store.engine import snapshots
 from store.features.machines import Machine
+from store.features.mcp import McpSignIn
 from store.tables import Conversation
 from tests.fakes.model import Call, Fail
 from tests.features.feedback.steps import complain
+from tests.features.schedules.steps import save as save_trigger
 from tests.harness import postgres
 from tests.harness.minds import append, have_it
 from tests.harness.operator import holding, roost
 
 HERS = re.compile(r"qwk[a-z]*|zoraxq", re.IGNORECASE)
 """Her name, and the code word in each thing that she types. What is the team's has `shared`."""
+
+
+def sign_in(tx, agent_id, person):
+    row = {"server": "docs", "address": "", "client": "{}", "tokens": '"qwktoken"'}
+    tx.add(McpSignIn(agent_id=agent_id, person=person, person_name="Zoraxq", **row))
 
 
 async def zora_uses_everything(team, chat, model, zora):
@@ -48,6 +55,11 @@ async def zora_uses_everything(team, chat, model, zora):
     await slash("/note add Sow shared peas")
     await slash("/note todo Buy shared twine by tomorrow")
     await slash("/note assign T1 me")
+    await slash("/note show")
+    await team.slash("/note set 1 Sow more shared peas")
+    await team.told(await slash("/note set 1 Sow qwkdraft"), "draft")
+    await have_it(team, save_trigger("webhook", "qwkhook"), by=zora)
+    await team.roost.db.write(sign_in, team.roost.agents.named("moss").id, team.id(zora))
     await have_it(team, append(0, "Be shared."), by=zora)
     await slash("/roost token")
     await slash("/roost machine add qwklaptop")
@@ -139,7 +151,7 @@ async def test_nothing_of_a_purged_person_is_left(team, chat, model, database_ur
     await roost(team, "backup", "data/backups/20270101-000000-000000-format-0014.zip")
 
     typed = "root file content reply private fact comment laptop fired later cancelled daily broken"
-    typed += " skill when steps task request open sent"
+    typed += " skill when steps task request open sent draft hook token"
     stored = {word.lower() for word in HERS.findall(dump(team, database_url))}
     assert stored >= {"zoraxq", *(f"qwk{word}" for word in typed.split())}
     await roost(team, "export", "out")

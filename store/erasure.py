@@ -4,7 +4,7 @@ An erased message, run or session keeps an empty row, so that nothing that names
 so that a platform's copy of the message is never taken for a new one.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
@@ -102,6 +102,10 @@ def has_traces(tx: Transaction, person: str) -> bool:
         if not isinstance(fate.user, Keep)
         for column in (getattr(model, name) for name, _ in fate.named)
     )
+
+
+def knows_name(tx: Transaction, person: str) -> bool:
+    return bool(_traces_of(tx, person).names)
 
 
 def _names(column: Any, person: str) -> ColumnElement[bool]:
@@ -211,17 +215,6 @@ def _sessions_told_of_reactions(message_ids: Sequence[int]) -> Any:
     under = select(Conversation.id).where(col(Conversation.parent_message_id).in_(reacted))
     conversation = col(Session.conversation_id)
     return select(Session.id).where(or_(conversation.in_(said_in), conversation.in_(under)))
-
-
-def with_conversations(
-    tx: Transaction, session_ids: Collection[str]
-) -> Iterator[tuple[Session, Conversation]]:
-    for ids in batches(session_ids):
-        yield from tx.exec(
-            select(Session, Conversation)
-            .join(Conversation, col(Conversation.id) == Session.conversation_id)
-            .where(col(Session.id).in_(ids))
-        )
 
 
 def erase_messages(tx: Transaction, ids: Sequence[int]) -> None:

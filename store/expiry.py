@@ -1,6 +1,5 @@
 """Which old rows can be erased while Roost runs."""
 
-from collections.abc import Sequence
 from datetime import datetime
 
 from sqlmodel import col, select
@@ -8,7 +7,7 @@ from sqlmodel import col, select
 from store import erasure, purges
 from store.engine.database import Transaction
 from store.erasure import Selection
-from store.tables import Conversation, Message, Run, Session
+from store.tables import Message, Run, Session
 
 
 def select_older(tx: Transaction, moment: datetime) -> tuple[Selection, bool]:
@@ -40,28 +39,3 @@ def is_in_use(tx: Transaction, session: Session) -> bool:
         Run.conversation_id == session.conversation_id, col(Run.slot).is_not(None)
     )
     return any(id == session.id or not session.archived_at for id in tx.exec(active))
-
-
-def sharing_folder(tx: Transaction, conversation: Conversation, runtime: str) -> Sequence[Session]:
-    """List the sessions that a coding runtime may keep in the folder of this one's audience."""
-    return tx.exec(
-        select(Session)
-        .join(Conversation, col(Conversation.id) == Session.conversation_id)
-        .where(Conversation.agent_id == conversation.agent_id)
-        .where(Conversation.audience == conversation.audience)
-        .where(Session.runtime == runtime, col(Session.machine).is_(None))
-        .where(col(Session.native_id).is_not(None) | col(Session.archived_at).is_(None))
-    ).all()
-
-
-def ran_since(tx: Transaction, conversation: Conversation, moment: datetime) -> bool:
-    """Whether a run in this conversation's audience is active, or has ended since a moment."""
-    recent = (
-        select(Run.id)
-        .join(Conversation, col(Conversation.id) == Run.conversation_id)
-        .where(
-            Run.agent_id == conversation.agent_id, Conversation.audience == conversation.audience
-        )
-        .where(col(Run.slot).is_not(None) | (col(Run.ended_at) >= moment))
-    )
-    return tx.exec(recent.limit(1)).first() is not None

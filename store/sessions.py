@@ -29,10 +29,6 @@ def live(tx: Transaction, conversation_id: str) -> Session | None:
     return _LIVE.first(tx, id=conversation_id)
 
 
-def live_on(tx: Transaction, runtime: str) -> Sequence[Session]:
-    return tx.exec(select(Session).filter_by(runtime=runtime, archived_at=None)).all()
-
-
 def add(tx: Transaction, session: Session) -> Session:
     return tx.insert(session)
 

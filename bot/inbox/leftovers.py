@@ -4,32 +4,21 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing
 from datetime import datetime
-from typing import NamedTuple, cast, get_args
+from typing import cast, get_args
 
 from bot.inbox import changes
-from bot.kernel import runtime_pool
 from bot.kernel.choices import CODING_RUNTIMES
 from bot.kernel.roost import Roost
-from bot.runtimes import discarding
-from bot.runtimes.protocol import Workspace
-from bot.runtimes.setup import Setup
-from bot.runtimes.workspace import Folders
+from bot.runs import session_files
 from platforms.ids import ChannelId
-from store import conversations, messages, runs, sessions, taking_back
+from store import messages, runs, session_homes, sessions, taking_back
 from store.engine.database import Transaction
 from store.messages import PostKey
-from store.tables import AgentIdentity, LeftoverKind, Session
+from store.session_homes import Home
+from store.tables import AgentIdentity, LeftoverKind
 
 PART = "erasing what was deleted"
 AT_ONCE = 50
-
-
-class Home(NamedTuple):
-    """Whose folders a session's files are in."""
-
-    agent_id: str
-    audience: str
-    runtime: str
 
 
 class Sweeper:
@@ -38,7 +27,6 @@ class Sweeper:
     def __init__(self, roost: Roost) -> None:
         self._roost = roost
         self._db = roost.db
-        self._root = roost.config.data_dir / runtime_pool.FOLDER
 
     async def run(self) -> None:
         async with aclosing(self._roost.lanes(PART, self._step)) as lanes:
@@ -68,7 +56,7 @@ class Sweeper:
                         key = await self._db.read(_key_of, home)
                         await self._roost.runtimes.close_idle(key, home.runtime)
                 erased = await self._db.write(self._erase_sessions, ready)
-                await asyncio.to_thread(discarding.empty, self._root)
+                await asyncio.to_thread(session_files.remove_discarded, self._roost.config.data_dir)
                 await self._db.write(taking_back.cleared, kind, erased)
         return self._roost.clock.now()
 
@@ -76,49 +64,27 @@ class Sweeper:
         """Move the files inside the write, so that no run can begin to use them meanwhile."""
         erased = [id for id in ready if _is_ready(tx, id)]
         for id in erased:
-            if home := ready[id]:
-                self._set_files_aside(tx, id, home)
+            session_files.set_aside(tx, self._roost.config.data_dir, sessions.get(tx, id))
             taking_back.erase_session(tx, id)
         return erased
-
-    def _set_files_aside(self, tx: Transaction, session_id: str, home: Home) -> None:
-        key = _key_of(tx, home)
-        folders = Folders(Setup(self._root, key))
-        workspace = Workspace(agent=key, audience=home.audience)
-        if home.runtime not in CODING_RUNTIMES:
-            discarding.set_aside(self._root, folders.session_files(workspace, session_id))
-            return
-        # A coding runtime mixes its sessions in logs and indexes, so its whole folder has to go.
-        for folder in (folders.home, folders.attachments):
-            discarding.set_aside(self._root, folder(workspace, home.runtime))
-        for other in sessions.live_on(tx, home.runtime):
-            if _home_of(tx, other) == home:
-                sessions.archive(tx, other)
 
 
 def _key_of(tx: Transaction, home: Home) -> str:
     return tx.get_one(AgentIdentity, home.agent_id).key
 
 
-def _home_of(tx: Transaction, session: Session) -> Home | None:
-    """None for a session on a connected machine, whose files Roost does not hold."""
-    there = conversations.get(tx, session.conversation_id)
-    home = Home(there.agent_id, session.audience or there.audience, session.runtime)
-    return None if session.machine else home
-
-
 def _ready_sessions(tx: Transaction) -> dict[str, Home | None]:
     ready = [id for id in taking_back.leftovers(tx, "session") if _is_ready(tx, id)]
-    return {id: _home_of(tx, sessions.get(tx, id)) for id in ready[:AT_ONCE]}
+    return {id: session_homes.of(tx, sessions.get(tx, id)) for id in ready[:AT_ONCE]}
 
 
 def _is_ready(tx: Transaction, session_id: str) -> bool:
     """Whether a session's runs are over, and no other run is using its folder."""
-    home = _home_of(tx, sessions.get(tx, session_id))
+    home = session_homes.of(tx, sessions.get(tx, session_id))
     if home and home.runtime in CODING_RUNTIMES:
         for run in runs.open_runs(tx, home.agent_id):
             used = sessions.get(tx, run.session_id) if run.is_active and run.session_id else None
-            if used and _home_of(tx, used) == home:
+            if used and session_homes.of(tx, used) == home:
                 return False
     return taking_back.is_at_rest(tx, session_id)
 

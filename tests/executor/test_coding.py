@@ -8,8 +8,8 @@ from unittest import mock
 import pytest
 from sqlmodel import select
 
-from store import sessions
-from store.tables import Leftover
+from store.engine.snapshots import every
+from store.tables import Leftover, Session
 from tests.fakes.model import Call, Hold
 from tests.harness.processes import alive, descendants, eventually, running, started_since
 from tests.harness.team import on_slack
@@ -63,7 +63,9 @@ async def test_a_deleted_message_leaves_the_runtimes_own_files(team, chat, model
     assert len(holders()) > 1
 
     await chat.delete(message)
-    await team.stored(lambda tx: sessions.live_on(tx, team.moss["runtime"]) == [])
+    await team.stored(
+        lambda tx: not every(tx, Session, archived_at=None, runtime=team.moss["runtime"])
+    )
     await team.stored(lambda tx: not tx.exec(select(Leftover)).first())
 
     assert holders() == []

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
 
 from bot.admin.data.targets import Target
 from bot.app import backups
@@ -13,26 +12,14 @@ from bot.base.progress import busy, tracked
 from bot.base.wording import counted
 from bot.config import Config
 from bot.kernel import attachments, own_backups, posts, runtime_pool
-from bot.runs import queue
-from bot.runtimes import discarding
-from bot.runtimes.protocol import Workspace
-from bot.runtimes.setup import Setup
-from bot.runtimes.workspace import Folders
+from bot.runs import queue, session_files
 from bot.runtimes.worktrees import folder_name
 from store import erasure, messages, outbox, purges, runs, sessions
 from store.engine import scratch, snapshots
 from store.engine.database import Database, StoreError, Transaction
 from store.erasure import Selection, batches
 from store.features import notes
-from store.tables import AgentIdentity, Conversation, Message, Session
-
-
-class SessionFolder(NamedTuple):
-    """Where a coding runtime keeps all of one audience's sessions."""
-
-    agent_id: str
-    audience: str
-    runtime: str
+from store.tables import AgentIdentity, Conversation, Message
 
 
 @dataclass(frozen=True)
@@ -63,6 +50,8 @@ async def purge(
             f"Roost has nothing from {person}. Check the ID, which is not their name. The purge "
             "will be recorded, so that what they have said until now is never read in."
         )
+    if person and not await database.read(erasure.knows_name, person):
+        summary += " Roost has no name for them, so it cannot find where they are named."
     if stale:
         summary += (
             f" It also deletes the {counted(len(stale), 'backup')} that Roost made in "
@@ -107,7 +96,7 @@ async def apply_again(config: Config, database: Database, earlier: purges.Record
 async def _clear_leftovers(config: Config, database: Database) -> None:
     """Remove the files that no row names now, and what lingers in the database's own."""
     _remove_attachments(config.data_dir, await database.read(messages.stored_paths))
-    discarding.empty(config.data_dir / runtime_pool.FOLDER)
+    session_files.remove_discarded(config.data_dir)
     try:
         with busy("Rewriting the database"), snapshots.failing_as("It cannot be rewritten"):
             snapshots.compact(database)
@@ -129,16 +118,12 @@ def _erase(
 ) -> list[str]:
     """Erase the selected rows, and return the connected machines that ran any of the sessions."""
     _dequeue(tx, selection)
-    selected = list(erasure.with_conversations(tx, selection.sessions))
-    local_folders = {
-        _folder_of(session, conversation)
-        for session, conversation in selected
-        if session.native_id and not session.machine
-    }
-    # Remove the folders first. If the commit then fails, a second purge still finds the rows.
-    _remove_session_folders(tx, config, local_folders)
-    _remove_session_files(tx, config, selected)
-    machines = sorted({session.machine for session, _ in selected if session.machine})
+    selected = [sessions.get(tx, id) for id in selection.sessions]
+    # Move the folders first. If the commit then fails, a second purge still finds the rows.
+    for session in selected:
+        if session_files.may_exist(session):
+            session_files.set_aside(tx, config.data_dir, session)
+    machines = sorted({session.machine for session in selected if session.machine})
     if selection.person:
         _remove_dm_folders(tx, config, selection.person)
         erasure.erase_person(tx, selection.person)
@@ -168,40 +153,6 @@ def _dequeue(tx: Transaction, selection: Selection) -> None:
         for run in runs.open_runs(tx, agent.id):
             if run.id in selection.runs and run.task:
                 queue.dissolve(tx, run)
-
-
-def _folder_of(session: Session, conversation: Conversation) -> SessionFolder:
-    return SessionFolder(conversation.agent_id, conversation.audience, session.runtime)
-
-
-def _remove_session_folders(tx: Transaction, config: Config, wanted: set[SessionFolder]) -> None:
-    """Remove the folders, and archive every session that lived in one.
-
-    A whole folder has to go, since a coding runtime mixes its sessions in logs and indexes.
-    """
-    keys = {agent.id: agent.key for agent in snapshots.every(tx, AgentIdentity)}
-    for agent_id, audience, runtime in wanted:
-        folders = Folders(Setup(config.data_dir / runtime_pool.FOLDER, keys[agent_id]))
-        workspace = Workspace(agent=keys[agent_id], audience=audience)
-        shutil.rmtree(folders.home(workspace, runtime))
-        shutil.rmtree(folders.attachments(workspace, runtime))
-    live = [session.id for session in snapshots.every(tx, Session, archived_at=None, machine=None)]
-    for session, conversation in list(erasure.with_conversations(tx, live)):
-        if _folder_of(session, conversation) in wanted:
-            sessions.archive(tx, session)
-
-
-def _remove_session_files(
-    tx: Transaction, config: Config, sessions: list[tuple[Session, Conversation]]
-) -> None:
-    """Remove the copies of images and PDFs that the `api` runtime keeps for these sessions."""
-    keys = {agent.id: agent.key for agent in snapshots.every(tx, AgentIdentity)}
-    for session, conversation in sessions:
-        if session.runtime == "api" and not session.machine:
-            key = keys[conversation.agent_id]
-            folders = Folders(Setup(config.data_dir / runtime_pool.FOLDER, key))
-            workspace = Workspace(agent=key, audience=conversation.audience)
-            shutil.rmtree(folders.session_files(workspace, session.id))
 
 
 def _remove_dm_folders(tx: Transaction, config: Config, person: str) -> None:

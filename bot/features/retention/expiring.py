@@ -12,17 +12,14 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from bot.base.wording import counted
-from bot.kernel import own_backups, runtime_pool
+from bot.kernel import own_backups
+from bot.kernel.choices import CODING_RUNTIMES
 from bot.kernel.roost import Roost
-from bot.runtimes import discarding
-from bot.runtimes.protocol import Workspace
-from bot.runtimes.setup import Setup
-from bot.runtimes.workspace import Folders
-from store import conversations, erasure, expiry, messages, purges, sessions
+from bot.runs import session_files
+from store import erasure, expiry, messages, purges, session_homes, sessions
 from store.engine.database import Transaction
 from store.erasure import batches
 from store.fates import Occasion
-from store.tables import AgentIdentity
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +44,8 @@ async def expire(roost: Roost, moment: datetime) -> bool:
     for run_ids in batches(old.runs):
         await _in_steps(roost, "run", run_ids)
     for id in old.sessions:
-        if await db.write(_close_session, data_dir / runtime_pool.FOLDER, id):
-            await asyncio.to_thread(discarding.empty, data_dir / runtime_pool.FOLDER)
+        if await db.write(_close_session, data_dir, id):
+            await asyncio.to_thread(session_files.remove_discarded, data_dir)
             await _in_steps(roost, "session", [id])
         else:
             is_whole = False
@@ -74,28 +71,16 @@ async def _in_steps(roost: Roost, occasion: Occasion, value: Sequence[str] | dat
             await roost.db.write(change.apply, keys)
 
 
-def _close_session(tx: Transaction, root: Path, id: str) -> bool:
+def _close_session(tx: Transaction, data_dir: Path, id: str) -> bool:
     """Archive a session and set its files aside. Returns False if a run may be using them."""
     session = sessions.get(tx, id)
-    conversation = conversations.get(tx, session.conversation_id)
     if expiry.is_in_use(tx, session):
         return False
-    key = tx.get_one(AgentIdentity, conversation.agent_id).key
-    folders = Folders(Setup(root, key))
-    workspace = Workspace(agent=key, audience=conversation.audience)
-    own: list[Path] = []
-    if session.runtime == "api" and not session.machine:
-        own = [folders.session_files(workspace, id)]
-    elif session.native_id and not session.machine:
-        # A coding runtime mixes an audience's sessions in one folder, so they all go together.
-        if expiry.ran_since(tx, conversation, tx.now - QUIET):
+    if session_files.may_exist(session) and (home := session_homes.of(tx, session)):
+        if home.runtime in CODING_RUNTIMES and session_homes.ran_since(tx, home, tx.now - QUIET):
             return False
-        for each in expiry.sharing_folder(tx, conversation, session.runtime):
-            sessions.archive(tx, each)
-            each.native_id = None
-        own = [at(workspace, session.runtime) for at in (folders.home, folders.attachments)]
+        session_files.set_aside(tx, data_dir, session)
     sessions.archive(tx, session)
-    discarding.set_aside(root, *own)
     return True
 
 

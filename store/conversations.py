@@ -1,75 +1,43 @@
-"""Finding, opening and moving conversations."""
+"""Finding and opening conversations."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, bindparam, false
-from sqlmodel import and_, col, func, or_, select, update
+from sqlalchemy import bindparam
+from sqlmodel import col, func, select
 
-from store import outbox, runs
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared, one
-from store.run_kinds import CHAT
+from store.reach import Reach, channel_audience
 from store.tables import (
-    HOME,
     AgentIdentity,
     Conversation,
-    Delivery,
-    Message,
-    Run,
     Scope,
-    Session,
 )
 
 PENDING = "pending"
 """The topic for conversations that wait on a slow call."""
 
 
-@dataclass(frozen=True)
-class Reach:
-    """The messages that a run or a command may read."""
-
-    agent_id: str
-    audiences: tuple[str, ...]
-    """All of the agent's own conversations that have one of these audiences."""
-    channels: tuple[tuple[str, str], ...] = ()
-    """Also what is posted in these channels and their public threads, whichever agent stores it.
-
-    Each is a platform and a channel.
-    """
-
-    def covers(self, conversation: Conversation) -> bool:
-        if conversation.agent_id == self.agent_id and conversation.audience in self.audiences:
-            return True
-        place = (conversation.platform, conversation.channel)
-        return conversation.setting == "channel" and place in self.channels
-
-    def is_own(self) -> ColumnElement[bool]:
-        """The condition on `Conversation` for `audiences`."""
-        return and_(
-            Conversation.agent_id == self.agent_id, col(Conversation.audience).in_(self.audiences)
-        )
-
-    def is_in_channels(self) -> ColumnElement[bool]:
-        """The condition on `Conversation` for `channels`."""
-        places = (
-            and_(Conversation.platform == platform, Conversation.channel == channel)
-            for platform, channel in self.channels
-        )
-        return and_(Conversation.setting == "channel", or_(false(), *places))
-
-
 def agents_within(tx: Transaction, reach: Reach) -> set[str]:
     """The agents that store anything within a reach."""
-    there = select(Conversation.agent_id).where(reach.is_in_channels(), Conversation.thread == "")
-    return {reach.agent_id, *tx.exec(there)}
+    there = select(Conversation.agent_id).where(reach.covering(), Conversation.thread == "")
+    return {reach.agent_id, *tx.exec(there.distinct())}
 
 
 def identify_agent(tx: Transaction, key: str) -> str:
     """The ID of the agent with this key in the config, made the first time it is seen."""
     known = tx.exec(select(AgentIdentity).where(AgentIdentity.key == key)).first()
     return (known or tx.insert(AgentIdentity(key=key))).id
+
+
+def note_belongs_to(tx: Transaction, agent_id: str) -> Sequence[str]:
+    return one(tx, AgentIdentity, agent_id).note_belongs_to
+
+
+def give_note_to(tx: Transaction, agent_id: str, audience: str) -> None:
+    """Let what belongs to main be read wherever this one audience may be."""
+    one(tx, AgentIdentity, agent_id).note_belongs_to = [audience]
 
 
 def get(tx: Transaction, id: str) -> Conversation:
@@ -113,7 +81,7 @@ def audience_of(
         return f"dm:{platform}:{channel}", "private"
     if setting == "private_thread":
         return f"thread:{platform}:{thread}", "guest" if guest else "private"
-    return (f"guest:{platform}:{channel}", "guest") if guest else (HOME, "home")
+    return channel_audience(platform, channel), "guest" if guest else "home"
 
 
 def open_top_level(
@@ -124,7 +92,6 @@ def open_top_level(
     *,
     guest: bool = False,
     person: str | None = None,
-    id: str | None = None,
 ) -> Conversation:
     """The conversation at a channel's top level. With `person`, the channel is their DM."""
     if known := find(tx, agent_id, platform, channel):
@@ -142,7 +109,6 @@ def open_top_level(
         heard_at=tx.now,
         active_at=tx.now,
     )
-    conversation.id = id or conversation.id
     return tx.insert(conversation)
 
 
@@ -180,47 +146,7 @@ def under(tx: Transaction, message_id: int) -> Sequence[Conversation]:
     return _UNDER.all(tx, id=message_id)
 
 
-def move_main(tx: Transaction, main: Conversation, platform: str, channel: str) -> None:
-    """Move main with its history, taking in any conversation that was already there."""
-    if absorbed := find(tx, main.agent_id, platform, channel):
-        tx.exec(
-            update(Session)
-            .where(col(Session.conversation_id).in_([absorbed.id, main.id]))
-            .values(archived_at=func.coalesce(Session.archived_at, tx.now))
-        )
-        batches = tx.exec(
-            select(Run).where(
-                col(Run.conversation_id).in_([absorbed.id, main.id]),
-                Run.state == "queued",
-                Run.kind == CHAT,
-            )
-        ).all()
-        for extra in batches[1:]:
-            tx.exec(
-                update(Message).where(col(Message.run_id) == extra.id).values(run_id=batches[0].id)
-            )
-            runs.finish(tx, extra, "cancelled")
-        for table in (Message, Run, Session, Delivery):
-            tx.exec(
-                update(table)
-                .where(col(table.conversation_id) == absorbed.id)
-                .values(conversation_id=main.id)
-            )
-        tx.exec(
-            update(Conversation)
-            .where(col(Conversation.parent_id) == absorbed.id)
-            .values(parent_id=main.id)
-        )
-        main.pending |= absorbed.pending
-        # Other rows may still name it, so it stays, without a place.
-        absorbed.thread = None
-        absorbed.deleted_at = tx.now
-        tx.flush()
-    main.platform, main.channel = platform, channel
-    outbox.follow_move(tx, main)
-
-
-def assign_audiences(
+def assign_scopes(
     tx: Transaction, agent_id: str, platform: str, channel: str, *, guest: bool
 ) -> None:
     """Follow a channel that the config has turned from a home into a guest channel, or back."""
@@ -232,7 +158,7 @@ def assign_audiences(
             Conversation.scope != "guest" if guest else Conversation.scope == "guest",
         )
     ):
-        each.audience, each.scope = audience_of(platform, channel, each.thread, each.setting, guest)
+        _, each.scope = audience_of(platform, channel, each.thread, each.setting, guest)
 
 
 def recent_threads(
@@ -249,6 +175,14 @@ def recent_threads(
         .order_by(col(Conversation.active_at).desc())
         .limit(limit)
     ).all()
+
+
+def private_threads(tx: Transaction, platform: str, limit: int) -> Sequence[Conversation]:
+    """A platform's private threads, liveliest first."""
+    standing = select(Conversation).filter_by(
+        platform=platform, setting="private_thread", deleted_at=None
+    )
+    return tx.exec(standing.order_by(col(Conversation.active_at).desc()).limit(limit)).all()
 
 
 def threads_in(

@@ -195,7 +195,7 @@ def add_sessions_and_runs(tx: Transaction, selection: Selection) -> None:
         first = min(number for agent, number in selection.revisions if agent == agent_id)
         since = tx.get_one(NoteRevision, (agent_id, first)).saved_at
         later = select(Run.id).join(Conversation, col(Conversation.id) == Run.conversation_id)
-        later = later.where(Run.agent_id == agent_id, Conversation.scope != "guest")
+        later = later.where(Run.agent_id == agent_id)
         ran = later.where(col(Run.claimed_at).is_not(None))
         selection.runs.update(tx.exec(ran.where(func.coalesce(Run.ended_at, tx.now) >= since)))
     for run_ids in batches(selection.runs):

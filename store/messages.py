@@ -6,12 +6,12 @@ from heapq import merge
 from typing import NamedTuple
 
 from sqlalchemy import bindparam
-from sqlmodel import and_, col, func, or_, select
+from sqlmodel import col, func, or_, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from store.conversations import Reach
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared, by_key, one
+from store.reach import Reach
 from store.search import indexes
 from store.tables import Attachment, Conversation, Message, Part, Sighting
 
@@ -137,8 +137,7 @@ def visible(agent_id: str, audiences: Collection[str]) -> SelectOfScalar[Message
 
 def within(reach: Reach) -> SelectOfScalar[Message]:
     """Select every message within a reach, joined to its conversation."""
-    # A conversation also holds what was never posted in its channel, such as an unsent reply, or
-    # the history that main brought along from an earlier home.
+    # Of another agent's conversation, only what has been posted is there for all to see.
     posted_there = select(Part).where(
         Part.message_id == Message.id,
         Part.platform == Conversation.platform,
@@ -149,7 +148,8 @@ def within(reach: Reach) -> SelectOfScalar[Message]:
         select(Message)
         .join(Conversation, col(Conversation.id) == Message.conversation_id)
         .where(
-            or_(reach.is_own(), and_(reach.is_in_channels(), is_posted)),
+            reach.covering(),
+            or_(Conversation.agent_id == reach.agent_id, is_posted),
             col(Conversation.deleted_at).is_(None),
             Message.text != "",
             ~col(Message.queued),
@@ -161,8 +161,17 @@ def find_within(tx: Transaction, reach: Reach, id: int) -> Message | None:
     return tx.exec(within(reach).where(Message.id == id)).first()
 
 
-def readable(tx: Transaction, reader: Conversation, id: int) -> Message | None:
-    return tx.exec(visible(reader.agent_id, reader.readable).where(Message.id == id)).first()
+_AUDIENCES = Prepared(
+    select(Conversation.audience)
+    .join(Message, col(Message.conversation_id) == Conversation.id)
+    .where(col(Message.id).in_(bindparam("ids", expanding=True)))
+    .distinct()
+)
+
+
+def audiences_of(tx: Transaction, ids: Collection[int]) -> list[str]:
+    """Where these messages were said."""
+    return _AUDIENCES.all(tx, ids=list(ids)) if ids else []
 
 
 def page(

@@ -239,15 +239,6 @@ def change_lane(tx: Transaction, delivery: Delivery, lane: str) -> None:
     delivery.lane = f"{platform_of(delivery.lane)}:{lane}"
 
 
-def follow_move(tx: Transaction, conversation: Conversation) -> None:
-    """Put what is due for a conversation that has moved into its new lane."""
-    tx.exec(
-        update(Delivery)
-        .where(col(Delivery.conversation_id) == conversation.id, col(Delivery.state) == "due")
-        .values(lane=lane_of(conversation))
-    )
-
-
 def time_to_wait(tx: Transaction, delivery: Delivery) -> timedelta:
     """How long a due delivery must still wait for its pause or its retry."""
 

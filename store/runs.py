@@ -315,6 +315,10 @@ _ANY_QUEUED = Prepared(
 )
 
 
+def has_queued(tx: Transaction, agent_id: str) -> bool:
+    return bool(_ANY_QUEUED.first(tx, agent=agent_id))
+
+
 def finish(tx: Transaction, run: Run, state: RunState, cause: str = "") -> None:
     """End a queued or active run for good. `cause` is the text of its notice."""
     _require(run, "queued", *_ACTIVE_STATES)
@@ -323,7 +327,7 @@ def finish(tx: Transaction, run: Run, state: RunState, cause: str = "") -> None:
     run.cause = cause
     # Free its place in the unique indexes before another run in this transaction takes it.
     tx.flush()
-    if _ANY_QUEUED.first(tx, agent=run.agent_id):
+    if has_queued(tx, run.agent_id):
         tx.notify(QUEUE, run.agent_id)
 
 

@@ -24,10 +24,8 @@ from store.engine.columns import Prose, new_id, partial_index
 from store.fates import Blank, Close, Cover, Delete, Fate, Omit, Pages, declare, impersonal
 from store.run_kinds import CHAT
 
-HOME = "home"
-"""The audience that all of an agent's home channels share."""
-
 Scope = Literal["home", "private", "guest"]
+"""How an agent behaves in a conversation. It grants nothing to read."""
 Role = Literal["person", "bot", "agent", "notice"]
 RunState = Literal[
     "queued", "running", "waiting", "completed", "failed", "cancelled", "timed_out", "interrupted"
@@ -41,9 +39,14 @@ class AgentIdentity(SQLModel, table=True):
 
     id: str = Field(default_factory=new_id, primary_key=True)
     key: str = Field(unique=True)
+    note_belongs_to: list[str] = Field(default=[], sa_type=JSON)
+    """The audiences that a run must all be able to read, to read what belongs to main.
+
+    That is main's alone, unless main has changed or the note dates from when homes were pooled.
+    """
 
 
-declare(AgentIdentity, impersonal("key", "It comes from the config."))
+declare(AgentIdentity, impersonal("key note_belongs_to", "It comes from the config."))
 
 
 class Conversation(SQLModel, table=True):
@@ -63,6 +66,7 @@ class Conversation(SQLModel, table=True):
     """Empty at the top level. None while the post that it will hang from is still unsent."""
     setting: str = "channel"
     audience: str
+    """Its channel, private thread or DM, as a source in `store/reach.py`."""
     scope: Scope = Field(sa_type=String)
     person: str | None = None
     """Whose DM this is."""
@@ -91,11 +95,6 @@ class Conversation(SQLModel, table=True):
     """Reactions up to this moment have reached the agent."""
     active_at: datetime
     deleted_at: datetime | None = None
-
-    @property
-    def readable(self) -> tuple[str, ...]:
-        """The audiences that a run here may read."""
-        return (self.audience, HOME) if self.scope == "private" else (self.audience,)
 
 
 def dms_of(person: str) -> SelectOfScalar[str]:
@@ -315,6 +314,9 @@ class Session(SQLModel, table=True):
     machine: str | None = None
     directory: str | None = None
     audience: str | None = None
+    """The name of its workspace, which is that of its audience unless it needed another."""
+    has_read: list[str] = Field(default=[], sa_type=JSON)
+    """The sources that it has been given anything from. It ends if its reach loses one."""
     own_tools: bool | None = None
     """With the audience, what the session began under. None is unknown, and rolls it over."""
     toolset: str
@@ -338,7 +340,7 @@ declare(
     Session,
     Fate(
         words="instructions told_instructions directory",
-        plain="runtime model machine audience toolset native_id",
+        plain="has_read runtime model machine audience toolset native_id",
         session=Blank(
             "id",
             "native_id instructions told_instructions directory",

@@ -14,7 +14,7 @@ from bot.kernel.agents import Roster, register_agents, roster_of
 from bot.kernel.feature import Feature
 from bot.kernel.roost import RELOADED, Roost
 from platforms.registry import service_secrets, services, spec_of
-from store import cursors, runs
+from store import cursors, runs, sights
 from store.engine.database import Transaction
 
 log = logging.getLogger(__name__)
@@ -138,11 +138,14 @@ def _identify(tx: Transaction, roost: Roost, config: Config) -> Roster:
 def watch_channels(tx: Transaction, roost: Roost, agents: Roster) -> None:
     """Keep track of how far each of these agents' channels has been read."""
     for name in roost.platforms:
+        sights.expire(tx, name)
         if spec_of(name).has_history:
             cursors.watch(tx, name, agents.channels(name))
 
 
 def _announce(tx: Transaction, agents: Roster) -> None:
+    for name in services():
+        sights.expire(tx, name)
     tx.notify(RELOADED, "")
     for agent in agents:
         # A limit that held its queue may have been raised.

@@ -12,7 +12,7 @@ from bot.executor.runner import runner_for
 from bot.inbox import leftovers
 from bot.inbox.receiver import Inbox
 from bot.inbox.resolver import Resolver
-from bot.kernel.access import directory, dm_check
+from bot.kernel.access import directory, watching
 from bot.kernel.roost import Roost
 from bot.outbox.sender import Sender
 from platforms.errors import Misconfigured
@@ -42,7 +42,7 @@ async def serve_roost(roost: Roost, stop: asyncio.Event) -> None:
             await _start_platform(roost, supervisor, each) for each in roost.platforms.values()
         ]
         supervisor.start("the features' services", partial(run_services, roost))
-        supervisor.start(dm_check.PART, partial(dm_check.check_access, roost))
+        supervisor.start(watching.PART, lambda: watching.Watch(roost).run())
         if roost.config.database_url:
             supervisor.start(directory.NAME, partial(directory.serve, roost))
         supervisor.start(leftovers.PART, leftovers.Sweeper(roost).run)

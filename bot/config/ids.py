@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 from bot.config.models import AgentConfig
@@ -43,6 +44,33 @@ def read_ids(agent: AgentConfig, at: str, problems: Problems) -> AgentConfig:
                 problems.add(f"{at}.{key}", masked(f"{error}{KEYWORD_HINTS.get(key, '')}"))
         update[key] = tuple(dict.fromkeys(ids))
     return agent.model_copy(update=update)
+
+
+def read_publish(agent: AgentConfig, folder: Path, at: str, problems: Problems) -> AgentConfig:
+    """The agent with `publish` in its proper spelling. Paths in it start from `folder`."""
+    published: dict[str, tuple[ChannelId, ...]] = {}
+    for written, channels in agent.publish.items():
+        try:
+            source = _read_source(written.strip(), agent, folder)
+            readers = (read_id(each, ChannelId) for each in channels)
+            published[source] = tuple(dict.fromkeys((*published.get(source, ()), *readers)))
+        except ValueError as error:
+            problems.add(at, masked(str(error)))
+    return agent.model_copy(update={"publish": published})
+
+
+def _read_source(written: str, agent: AgentConfig, folder: Path) -> str:
+    if written.casefold() == "note":
+        return "note"
+    if written.partition(":")[0].strip().lower() in services():
+        return read_id(written, ChannelId)
+    path = (folder / Path(written).expanduser()).resolve()
+    if path not in (*agent.knowledge, *agent.skills):
+        raise ValueError(
+            f'"{written}" cannot be published. Name a channel as platform:ID, one of this '
+            "agent's `knowledge` or `skills` folders, or note."
+        )
+    return str(path)
 
 
 def read_id(entry: str, kind: type[Id]) -> Id:

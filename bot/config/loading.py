@@ -10,7 +10,7 @@ from platformdirs import user_data_path
 from bot.base.folders import overlap
 from bot.base.redaction import Redactor
 from bot.config.files import find_config, find_env_file, read_environment, read_toml
-from bot.config.ids import check_channels, read_ids
+from bot.config.ids import check_channels, read_ids, read_publish
 from bot.config.mcp import McpReader
 from bot.config.models import AgentConfig, Config, FallbackConfig
 from bot.config.prices import check_prices
@@ -126,7 +126,7 @@ def _read_agent(key: str, table: dict[str, Any], folder: Path, problems: Problem
     knowledge = [_folder(folder / each, f"{at}.knowledge", problems) for each in agent.knowledge]
     skills = [_folder(folder / each, f"{at}.skills", problems) for each in agent.skills]
     found = {"workdir": workdir, "knowledge": tuple(knowledge), "skills": tuple(skills)}
-    return agent.model_copy(update=found)
+    return read_publish(agent.model_copy(update=found), folder, f"{at}.publish", problems)
 
 
 def _check_shared(folders: Iterable[Path], key: str, config: Config, problems: Problems) -> None:

@@ -117,6 +117,8 @@ class AgentConfig(Table):
     home: Channels = ()
     guest: Channels = ()
     reads: Channels = ()
+    publish: dict[str, Channels] = Field(default_factory=dict)
+    """The channels that may read each source: a channel, a folder's full path, or `note`."""
     history: History = timedelta(days=30)
     owners: People = ()
     members: Annotated[Literal["everyone"] | tuple[PersonId, ...], names_or("everyone")] = (

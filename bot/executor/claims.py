@@ -8,7 +8,8 @@ from bot.executor import slots
 from bot.executor.preamble import preamble_for
 from bot.executor.rollover import choose_session
 from bot.executor.turning_away import turn_away
-from bot.kernel.access import audiences
+from bot.kernel.access import reach
+from bot.kernel.access.reach import Outputs
 from bot.kernel.agents import Agent
 from bot.kernel.choices import choices_for
 from bot.kernel.job import Job, PromptContents
@@ -70,9 +71,15 @@ class Claim:
                 continue
             if self._platforms and conversation.platform not in self._platforms:
                 continue
-            if not audiences.is_checked(tx, agent, conversation, run):
-                later.append(tx.now + audiences.CHECK_PATIENCE)
-                break
+            self.run_id = run.id
+            find_outputs = queue.kind_of(roost, run).outputs
+            outputs = find_outputs(roost, tx, run) if find_outputs else Outputs((conversation,))
+            self.run_id = None
+            if unanswered := reach.unanswered(tx, outputs.viewers):
+                reach.ask(tx, unanswered)
+                later.append(tx.now + reach.PATIENCE)
+                busy.add(conversation.id)
+                continue
             if leave(conversation):
                 break
             self.run_id = run.id
@@ -91,7 +98,7 @@ class Claim:
             elif len(queued) > 1:
                 self.look_again = tx.now
             chosen = queue.whose_turn(agent, waiting, places.get(run.id))
-            return _prepare(tx, roost, agent, conversation, run, chosen)
+            return _prepare(tx, roost, agent, conversation, run, chosen, outputs)
         return min(later, default=None)
 
     def charge_failure(self, tx: Transaction, error: Exception) -> None:
@@ -113,6 +120,7 @@ def _prepare(
     conversation: Conversation,
     run: Run,
     waiting: Sequence[Message],
+    outputs: Outputs,
 ) -> Job:
     """Choose a claimed run's session and tools, and write its prompt."""
     kind = roost.features.kinds[run.kind]
@@ -127,16 +135,20 @@ def _prepare(
     if kind.untrusted and choices.mode == "agent":
         choices = replace(choices, mode="ask")
     own_tools = choices.own_tools and kind.own_tools
-    situation = Situation(agent, conversation, choices, run.kind if kind.fresh else CHAT)
+    within = outputs.reach(tx, agent)
+    session = choose_session(tx, run, conversation, choices, within, fresh=kind.fresh)
+    workspace = choices.workspace.model_copy(update={"audience": session.audience})
+    choices = replace(choices, workspace=workspace)
+    situation = Situation(agent, conversation, choices, run.kind if kind.fresh else CHAT, within)
+    situation.has_read.update(within.given_to_all)
     tools = _usable_tools(tx, roost, run, situation)
-    session = choose_session(tx, conversation, choices, fresh=kind.fresh)
-    instructions = prompt.instructions(roost, tx, agent, conversation)
+    instructions = prompt.instructions(roost, tx, situation)
     preamble = preamble_for(tx, session, situation, instructions, tools)
     run.session_id = session.id
     run.machine = choices.machine
     run.steerable = run.kind == CHAT
     ongoing = None if kind.fresh else session
-    built = prompt.for_turn(tx, agent, conversation, ongoing, batch, brief, roost=roost)
+    built = prompt.for_turn(tx, situation, ongoing, batch, brief, roost=roost)
 
     usual = settings_for(roost.config, agent.key, choices.runtime)
     turn = Turn(
@@ -157,7 +169,7 @@ def _prepare(
     contents = PromptContents(
         built.read, built.files, built.corrected, newest, preamble.current_instructions
     )
-    return Job(roost, agent, conversation, run, choices, tools, turn, contents)
+    return Job(roost, agent, conversation, run, choices, outputs, situation, tools, turn, contents)
 
 
 def _usable_tools(tx: Transaction, roost: Roost, run: Run, situation: Situation) -> list[AnyTool]:

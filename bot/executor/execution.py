@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from datetime import timedelta
 from itertools import count
 
@@ -13,10 +14,10 @@ from bot.executor.steering import Steering
 from bot.executor.stream import Stream
 from bot.executor.turns import Turns
 from bot.kernel.job import Job
-from bot.runs import allowance, endings
+from bot.runs import allowance, endings, reach_check
 from bot.runs.endings import Ending
 from bot.runtimes import protocol
-from store import runs
+from store import runs, sights
 from store.engine.database import StoreError
 
 log = logging.getLogger(__name__)
@@ -56,7 +57,11 @@ class Execution:
         log.info("Run %s of %s began (%s)", job.run.id, job.agent.key, job.run.kind)
         cut_short: Ending | None = None
         error: BaseException | None = None
-        with job.roost.db.listen(runs.CONTROL, self._on_control):
+        db = job.roost.db
+        with (
+            db.listen(runs.CONTROL, self._on_control),
+            db.listen(sights.EXPIRED, self._on_access_changed),
+        ):
             turns = asyncio.create_task(self._turns.take())
             turns.add_done_callback(lambda _: self._woken.set())
             try:
@@ -101,12 +106,18 @@ class Execution:
             self._steering.wake()
             self._woken.set()
 
+    def _on_access_changed(self, platform: str) -> None:
+        self._job.is_reach_outdated = True
+        self._woken.set()
+
     async def _watch(self, turns: asyncio.Task[None]) -> Ending | None:
         """Return None when the turns are over, or the reason to cut them short."""
         while True:
             await self._wait_for_work()
             if self._stream.too_long:
                 return TOO_LONG
+            if ending := await self._check_reach():
+                return ending
             if turns.done():
                 return (
                     endings.failed_inside(asyncio.CancelledError()) if turns.cancelled() else None
@@ -122,6 +133,17 @@ class Execution:
                 self._log_fault(error)
                 await self._wait(RETRY_SECONDS)
                 self._woken.set()
+
+    async def _check_reach(self) -> Ending | None:
+        """Give the ending if the run holds something that it must not show."""
+        job = self._job
+        if not self._interrupted:
+            with suppress(StoreError):  # Nothing is shown either until the database is back.
+                await reach_check.keep_current(job)
+        if not (job.is_lost and self._turns.started):
+            return None
+        run = await job.roost.db.read(runs.held, job.run)
+        return endings.stopped(run.stopped_by) if run.stopped_by else None
 
     async def _wait_for_work(self) -> None:
         """Wait to be woken, or until a save or the deadline is due."""

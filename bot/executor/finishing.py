@@ -101,6 +101,8 @@ class Finish:
         save_records(tx, run, self.job, self.stream.records(whole=ending.state == "completed"))
 
     def _save_reply(self, tx: Transaction, run: Run, ending: Ending) -> None:
+        if self.job.is_lost:
+            return  # What it has not shown yet may repeat what it must not.
         if run.reply_id and not (reply := messages.get(tx, run.reply_id)).deleted_at:
             reply.text = self.stream.text(whole=ending.state == "completed")
             if run.started_at:

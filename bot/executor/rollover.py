@@ -3,13 +3,26 @@
 from typing import Any
 
 from bot.kernel.choices import Choices
-from store import sessions
+from bot.kernel.job import add_postscript
+from bot.runs.reach_check import has_lost
+from store import sessions, workspaces
 from store.engine.database import Transaction
-from store.tables import Conversation, Session
+from store.reach import Reach
+from store.tables import Conversation, Run, Session
+
+STARTED_AFRESH = (
+    "Something that I had read can no longer be shown here, so I started again from the chat."
+)
 
 
 def choose_session(
-    tx: Transaction, conversation: Conversation, choices: Choices, *, fresh: bool
+    tx: Transaction,
+    run: Run,
+    conversation: Conversation,
+    choices: Choices,
+    reach: Reach,
+    *,
+    fresh: bool,
 ) -> Session:
     """The conversation's live session if it still fits, or else a new one.
 
@@ -20,17 +33,19 @@ def choose_session(
         "runtime": choices.runtime,
         "machine": choices.machine,
         "directory": f"{workspace.directory or ''}:{workspace.branch or ''}",
-        "audience": conversation.audience,
         "own_tools": choices.own_tools,
     }
     if not fresh and (live := sessions.live(tx, conversation.id)):
-        if all(getattr(live, name) == value for name, value in must_match.items()):
+        if has_lost(tx, reach, live):
+            add_postscript(run, STARTED_AFRESH)
+        elif all(getattr(live, name) == value for name, value in must_match.items()):
             live.model = choices.model
             return live
         sessions.archive(tx, live)
     session = Session(
         conversation_id=conversation.id,
         model=choices.model,
+        audience=workspaces.name_for(tx, conversation, reach),
         toolset="",
         archived_at=tx.now if fresh else None,
         **must_match,

@@ -37,6 +37,7 @@ def save_start(tx: Transaction, run: Run, job: Job, native_id: str | None, steer
     if job.contents.corrected:
         sessions.record_corrected(tx, job.turn.session_id, job.contents.corrected)
     job.saw(tx, job.contents.messages)
+    job.read_from(tx, job.situation.has_read)
     if job.is_lost:
         return False
     runs.start(tx, run, steerable=run.steerable and steers)

@@ -5,9 +5,8 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bot.kernel.access import audiences
 from bot.kernel.job import Job
-from bot.runs import fairness, prompt, queue
+from bot.runs import fairness, prompt, queue, reach_check
 from bot.runs.prompt import PromptBuilder
 from bot.runs.retries import retry_write
 from bot.runtimes.protocol import Prompt, RuntimeFailure
@@ -90,7 +89,7 @@ class Steering:
 
     async def _offer(self) -> None:
         job = self._job
-        await audiences.check_again(job.roost, job.agent, job.conversation)
+        await reach_check.keep_current(job)
         if not (steer := await retry_write(job, lambda: job.write(_take_from_queue, job))):
             return
         offer = self._unrecorded = _Offer(sorted(steer.shown))
@@ -131,4 +130,4 @@ def _take_from_queue(tx: Transaction, run: Run, job: Job) -> PromptBuilder | Non
     queue.take(tx, run, batch)
     run.requester, run.requester_name = requester
     queue.tidy(tx, waiting)
-    return prompt.for_steer(tx, job.agent, batch, job.roost)
+    return prompt.for_steer(tx, job.situation, batch, job.roost)

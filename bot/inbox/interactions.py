@@ -69,7 +69,6 @@ def _call(tx: Transaction, roost: Roost, destination: Destination) -> Call:
         caller,
         tx.now,
         reachable=tuple(destination.agents),
-        joined_channels=destination.joined_channels,
     )
 
 

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 
 from bot.base.refusal import Refusal
@@ -16,18 +16,19 @@ from bot.inbox.gaps import GapAlarm
 from bot.inbox.overflow import Overflow
 from bot.inbox.text_commands import FinishCommand
 from bot.kernel import dispatch, posts
-from bot.kernel.access import audiences
+from bot.kernel.access import reach
 from bot.kernel.call import answer
 from bot.kernel.roost import Roost
 from platforms import events
 from platforms.content import Command, Later, Private, Response, Shortcut
 from platforms.errors import PlatformError, traceback_without_message
-from platforms.ids import ChannelId, PersonId
+from platforms.ids import PersonId
 from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import conversations, reactions
 from store.engine.database import StoreError, Transaction
 from store.messages import PostKey
+from store.reach import channel_audience
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +36,6 @@ DOCUMENT = "document"
 """The topic for documents that may have changed."""
 NAME_SECONDS = 0.8
 """How long an acknowledgement may wait for a person's name."""
-MEMBERSHIP_PATIENCE = timedelta(seconds=1)
-"""The same, for the channels that they are in."""
 
 
 class Inbox:
@@ -98,8 +97,7 @@ class Inbox:
         )
         if isinstance(interaction, events.Click):
             destination = replace(destination, clicked=interaction.post)
-        if isinstance(interaction, events.CommandCall) and interaction.setting == "dm":
-            destination = replace(destination, joined_channels=await self._joined(destination))
+        await self._learn_reach(destination)
         response = await self._db.write_event(
             interactions.handle, self._roost, destination, interaction
         )
@@ -107,13 +105,14 @@ class Inbox:
             return Later(lambda: self._slow_answer(response))
         return self._redacted(response) if isinstance(response, Private) else response
 
-    async def _joined(self, destination: routing.Destination) -> tuple[ChannelId, ...]:
-        """The other channels of a DM's agent that its person is in, as far as time allows."""
-        if not destination.agents:
-            return ()
-        agent = await self._db.read(destination.agent)
-        person = PersonId.of(destination.platform, destination.person.id)
-        return await audiences.ask_platform(self._roost, agent, person, MEMBERSHIP_PATIENCE)
+    async def _learn_reach(self, destination: routing.Destination) -> None:
+        """Find out what a command may show, to its caller or there, as far as time allows."""
+        name = destination.platform
+        if destination.agents and not spec_of(name).is_local:
+            viewers: list[str] = [PersonId.of(name, destination.person.id)]
+            if destination.setting != "dm":
+                viewers.append(channel_audience(name, destination.place.channel))
+            await reach.refresh_viewers(self._roost, viewers, reach.BEFORE_AN_ACK)
 
     async def _is_where_the_bot_is(self, interaction: events.Interaction) -> bool:
         """False in a DM between two people, where a slash command can be typed too."""
@@ -159,7 +158,10 @@ class Inbox:
             destination = replace(destination, held_at=held_at)
         may_be_command = message.text.lstrip().startswith(self._roost.config.command_prefix)
         if may_be_command:
-            message = replace(message, author=await self._named(message.author))
+            author, _ = await asyncio.gather(
+                self._named(message.author), self._learn_reach(destination)
+            )
+            message = replace(message, author=author)
         write = self._db.write_event if route == "live" else self._db.write
         if route == "live" and len(destination.agents) == 1 and not may_be_command:
             write = partial(self._db.write_event_for, destination.agents[0].id)

@@ -18,7 +18,7 @@ from bot.base.wording import excerpt
 from bot.inbox import arrivals, changes, other_roost, reading, routing, screening
 from bot.inbox.backfill import Backfill
 from bot.kernel import posts
-from bot.kernel.access import audiences
+from bot.kernel.access.reach import current_reach
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from bot.runs.prompt import CITED_COUNT
@@ -31,13 +31,13 @@ from platforms.errors import (
     Unsent,
     traceback_without_message,
 )
-from platforms.ids import ChannelId, PersonId
+from platforms.ids import PersonId
 from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import conversations, messages, runs, taking_back
-from store.conversations import Reach
 from store.engine.database import StoreError, Transaction
 from store.messages import PostKey
+from store.reach import Reach
 from store.tables import Attachment, Conversation, Message
 
 log = logging.getLogger(__name__)
@@ -149,10 +149,7 @@ class Resolver:
         reader = self._platform.history_reader
         if not agent or not reader:
             return
-        joined: tuple[ChannelId, ...] = ()
-        if conversation.person:
-            joined = await audiences.ask_platform(roost, agent, PersonId(conversation.person))
-        reach = audiences.reach_with(agent, conversation, joined)
+        reach = await current_reach(roost, agent, conversation)
         for channel, native_id, *thread in message.cites[:CITED_COUNT]:
             key = PostKey(conversation.platform, channel, native_id)
             is_listed = (conversation.platform, channel) in reach.channels

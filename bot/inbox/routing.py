@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.roost import Roost
 from platforms.events import ChatMessage, Person, Place, Setting
-from platforms.ids import ChannelId, PersonId
+from platforms.ids import PersonId
 from platforms.protocol import Platform
 from store import conversations, messages, outbox, receipts
 from store.engine.database import Transaction
@@ -29,8 +29,6 @@ class Destination:
     agents: Sequence[Agent]
     clicked: str | None = None
     """The post whose control was used."""
-    joined_channels: tuple[ChannelId, ...] = ()
-    """For a slash command in a DM, the agents' other channels that the person is in."""
     only_reads: bool = False
     """The agent stores what is said here, and never answers."""
     held_at: datetime | None = None

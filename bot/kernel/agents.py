@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -13,6 +15,8 @@ from platforms.ids import ChannelId, PersonId
 from platforms.registry import LOCAL, sole_users
 from store import conversations
 from store.engine.database import Transaction
+from store.reach import NOTE, Reach, channel_audience, folder_source
+from store.tables import Conversation
 
 PICTURES = "🦉🐓🦜🐧🦆🦢🦩🦚"
 """For the agents that have no `picture`, in the config's order."""
@@ -49,7 +53,6 @@ class Caller:
 @dataclass(frozen=True)
 class Agent:
     id: str
-    """Also the ID of its main conversation."""
     key: str
     config: AgentConfig
     loaded_at: datetime
@@ -79,6 +82,42 @@ class Agent:
         """Where `roost chat` talks to it. This is its home when the config lists none."""
         return ListedChannel(LOCAL.name, self.key, guest=False)
 
+    @property
+    def main_channel(self) -> ListedChannel:
+        return next((each for each in self.channels if not each.guest), self.local_channel)
+
+    @property
+    def main_audience(self) -> str:
+        return channel_audience(self.main_channel.platform, self.main_channel.channel)
+
+    def main(self, tx: Transaction) -> Conversation:
+        """The top level of its first home."""
+        platform, channel, _ = self.main_channel
+        return conversations.open_top_level(tx, self.id, platform, channel)
+
+    @cached_property
+    def audiences(self) -> frozenset[str]:
+        """Every channel that it listens in. A reach is some of these."""
+        listed = (*self.config.home, *self.config.guest, *self.config.reads)
+        return frozenset(map(_audience, listed))
+
+    @cached_property
+    def published(self) -> dict[str, frozenset[str]]:
+        """The audiences that may read each source, whatever the platform says."""
+        found = {}
+        for written, readers in self.config.publish.items():
+            if written == NOTE:
+                source = NOTE
+            elif Path(written).is_absolute():
+                source = folder_source(Path(written))
+            elif (source := _audience(ChannelId(written))) not in self.audiences:
+                continue
+            found[source] = self.audiences.intersection(map(_audience, readers))
+        return found
+
+    def knowledge_within(self, reach: Reach) -> tuple[Path, ...]:
+        return tuple(filter(reach.has_folder, self.config.knowledge))
+
     def local_time(self, moment: datetime) -> str:
         return f"{moment.astimezone(self.zone):%F %H:%M %Z}"
 
@@ -99,6 +138,10 @@ class Agent:
         if self.config.members == "everyone":
             return not caller.external
         return caller.among(self.config.members)
+
+
+def _audience(channel: ChannelId) -> str:
+    return channel_audience(channel.platform, channel.native)
 
 
 class Roster:
@@ -154,6 +197,10 @@ class Roster:
         listed = self._by_channel | self._readers
         return [channel for where, channel in listed if where == platform]
 
+    def configured(self, platform: str) -> list[str]:
+        """The channels that the config names. Their workspaces and servers are trusted."""
+        return self.channels(platform)
+
 
 def roster_of(tx: Transaction, config: Config) -> Roster:
     """Give each configured agent its ID."""
@@ -167,17 +214,15 @@ def register_agents(tx: Transaction, config: Config) -> Roster:
     """Give each configured agent its ID, and bring its conversations in line with the config."""
     roster = roster_of(tx, config)
     for agent in roster:
-        listed = [each for each in agent.channels if not each.guest] or [agent.local_channel]
-        homes = [(home.platform, home.channel) for home in listed]
-        main = conversations.by_id(tx, agent.id) or conversations.open_top_level(
-            tx, agent.id, *homes[0], id=agent.id
-        )
-        if (main.platform, main.channel) not in homes:
-            conversations.move_main(tx, main, *homes[0])
+        agent.main(tx)
+        # The terminal has no readers to protect, so its note goes to the first real home.
+        local = channel_audience(agent.local_channel.platform, agent.local_channel.channel)
+        if set(conversations.note_belongs_to(tx, agent.id)) <= {local}:
+            conversations.give_note_to(tx, agent.id, agent.main_audience)
         for platform, channel, guest in agent.channels:
             conversations.open_top_level(tx, agent.id, platform, channel, guest=guest)
-            conversations.assign_audiences(tx, agent.id, platform, channel, guest=guest)
+            conversations.assign_scopes(tx, agent.id, platform, channel, guest=guest)
         for id in agent.config.reads:
             if agent.is_guest_in(id.platform, id.native):
-                conversations.assign_audiences(tx, agent.id, id.platform, id.native, guest=True)
+                conversations.assign_scopes(tx, agent.id, id.platform, id.native, guest=True)
     return roster

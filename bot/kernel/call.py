@@ -8,14 +8,16 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from bot.base.refusal import FORBIDDEN, Refusal
+from bot.kernel.access.reach import reach_of
 from bot.kernel.agents import Agent, Caller
 from platforms import events
 from platforms.content import Button, Command, Option, Post, Private, Response
-from platforms.ids import ChannelId, PersonId
+from platforms.ids import PersonId
 from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import conversations, runs
 from store.engine.database import Transaction
+from store.reach import Reach
 from store.tables import Conversation, Run
 
 if TYPE_CHECKING:
@@ -57,17 +59,27 @@ class Call:
     """Every agent that admits the caller here. Only a DM has more than one."""
     approved: str = ""
     """What an editor has approved for this very call, which its caller could not make alone."""
-    joined_channels: tuple[ChannelId, ...] = ()
-    """For a slash command in a DM, the guest and `reads` channels that the caller is in."""
+    reaches: tuple[Reach, ...] = ()
+    """What the conversation may read, and what the caller may. It is filled in if left out."""
+
+    def __post_init__(self) -> None:
+        if not self.reaches:
+            here = self.conversation
+            shared = own = reach_of(self.tx, self.agent, here)
+            if here.setting != "dm":
+                own = reach_of(self.tx, self.agent, self.caller.id)
+            if here.setting == "private_thread":
+                own = own.including(here.audience)
+            object.__setattr__(self, "reaches", (shared, own))
 
     @property
     def platform(self) -> Platform:
         return self.roost.platforms[self.conversation.platform]
 
     @property
-    def audiences(self) -> tuple[str, ...]:
-        """The audiences whose content the answer may show."""
-        return (self.conversation.audience,) if self.public else self.conversation.readable
+    def reach(self) -> Reach:
+        """What the answer may show. Anything that is posted for others needs their reach."""
+        return self.reaches[0 if self.public else 1]
 
     def typed(self, command: str) -> str:
         """A text command as Markdown, with the configured prefix."""
@@ -91,7 +103,8 @@ class Call:
 
     def can_see(self, conversation_id: str) -> bool:
         other = conversations.get(self.tx, conversation_id)
-        return other.agent_id == self.agent.id and other.audience in self.audiences
+        is_here = other.audience == self.conversation.audience
+        return other.agent_id == self.agent.id and (is_here or self.reach.covers(other))
 
     def run(self, id: str) -> Run:
         """The run that a button names. One that the caller may not see counts as expired."""

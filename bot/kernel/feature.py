@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from platforms.events import Person
     from platforms.protocol import Platform
     from store.engine.database import Transaction
+    from store.reach import Reach
     from store.tables import Conversation, Message, Reaction, Run
 
 
@@ -30,6 +31,7 @@ class TurnFacts:
 
     agent: Agent
     conversation: Conversation
+    reach: Reach
     is_first: bool
     """Its session has been told nothing yet."""
     batch: Sequence[Message]
@@ -53,7 +55,7 @@ class Feature:
     subjects: dict[str, Renderer] = field(default_factory=dict)
     """How to render each kind of delivery."""
     kinds: dict[str, RunKind] = field(default_factory=dict)
-    instructions: tuple[Callable[[Roost, Transaction, Agent, Conversation], str], ...] = ()
+    instructions: tuple[Callable[[Roost, Transaction, Situation], str], ...] = ()
     """Sections of the prompt's stable part. A session is told of each line that later changes."""
     turn_context: tuple[Callable[[Roost, Transaction, TurnFacts], str], ...] = ()
     """Sections at the top of a turn's text, for what may change. Empty when there is no news."""
@@ -76,8 +78,8 @@ class Feature:
     """Each gives the reason, if any, why a person must not run anything in a conversation."""
     approvers: tuple[Callable[[Transaction, Run], list[str] | None], ...] = ()
     """Each may name the people who approve a run's actions in place of the owners."""
-    searchable: tuple[Callable[[Transaction, Agent, Collection[str]], dict[str, str]], ...] = ()
-    """Each gives short Markdown documents, by name, that a search from these audiences covers."""
+    searchable: tuple[Callable[[Transaction, Agent, Reach], dict[str, str]], ...] = ()
+    """Each gives short Markdown documents, by name, that a search within a reach covers."""
     file_readers: tuple[FileReader, ...] = ()
     """Each may turn a downloaded attachment into text or other files. The first that does wins."""
     problems: tuple[Callable[[Transaction, Agent], Iterable[str]], ...] = ()

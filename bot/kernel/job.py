@@ -1,20 +1,22 @@
 """`Job`: a run that is being executed, as its tools see it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Concatenate, ParamSpec, TypeVar
 
 from bot.kernel import attachments
+from bot.kernel.access.reach import Outputs
 from bot.kernel.agents import Agent
 from bot.kernel.choices import CODING_RUNTIMES, Choices
 from bot.kernel.kinds import RunKind
 from bot.kernel.roost import Roost
-from bot.kernel.tools import AnyTool
+from bot.kernel.tools import AnyTool, Situation
 from bot.runtimes import protocol
 from bot.runtimes.protocol import Runtime, Turn
 from platforms.content import Button
-from store import runs, taking_back
+from store import messages, runs, sessions, taking_back, workspaces
 from store.engine.database import Transaction
+from store.reach import Reach
 from store.tables import Attachment, Conversation, Run
 
 P = ParamSpec("P")
@@ -46,6 +48,9 @@ class Job:
     conversation: Conversation
     run: Run
     choices: Choices
+    outputs: Outputs
+    situation: Situation
+    """Its reach is kept current, by `bot/runs/reach_check.py`."""
     tools: Sequence[AnyTool]
     """All that it may call, listed or not."""
     turn: Turn
@@ -57,7 +62,15 @@ class Job:
     """A tool calls this with tokens that it spent, to count them as the run's. Set likewise."""
 
     is_lost: bool = False
-    """`saw` has found that something which the run read is deleted."""
+    """Something that the run has read is deleted, or out of its reach."""
+
+    is_reach_outdated: bool = False
+    """Someone's access has changed since its reach was worked out. The execution sets it."""
+
+    @property
+    def reach(self) -> Reach:
+        """What it may read now."""
+        return self.situation.reach
 
     @property
     def kind(self) -> RunKind:
@@ -97,7 +110,19 @@ class Job:
     def saw(self, tx: Transaction, message_ids: Sequence[int] | set[int]) -> None:
         """Record that the run's session has read these messages."""
         since = self.run.claimed_at or tx.now
-        self.is_lost = not taking_back.record_reading(tx, self.turn.session_id, message_ids, since)
+        if not taking_back.record_reading(tx, self.turn.session_id, message_ids, since):
+            self.is_lost = True
+        self.read_from(tx, messages.audiences_of(tx, message_ids))
+
+    def read_from(self, tx: Transaction, sources: Iterable[str]) -> None:
+        """Record that the session has been given something of these sources. `saw` does so too."""
+        session = sessions.get(tx, self.turn.session_id)
+        if not (news := set(sources).difference(session.has_read)):
+            return
+        session.has_read = sorted(news.union(session.has_read))
+        keeps_state = self.choices.runtime in CODING_RUNTIMES or self.agent.config.mcp_servers
+        if self.turn.own_tools and keeps_state:
+            workspaces.record_reading(tx, self.conversation, self.turn.workspace.audience, news)
 
 
 def add_postscript(run: Run, line: str, *buttons: Button) -> None:

@@ -11,6 +11,7 @@ from store.engine.database import Transaction
 from store.tables import Message, Run
 
 if TYPE_CHECKING:
+    from bot.kernel.access.reach import Outputs
     from bot.kernel.roost import Roost
 
 
@@ -44,6 +45,8 @@ class RunKind:
     if the tool names this kind."""
     needs_idle: bool = False
     time_limit: timedelta | None = None
+    outputs: Callable[[Roost, Transaction, Run], Outputs] | None = None
+    """Where its work will show, which decides what it may read. None is its origin."""
     brief: Callable[[Roost, Transaction, Run], Brief] | None = None
     """What to ask, in place of the run's `task`."""
     on_start: Callable[[Roost, Transaction, Run], None] | None = None

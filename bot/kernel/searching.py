@@ -1,7 +1,5 @@
 """What every search of the team's documents shares, whether in chat or from an editor."""
 
-from collections.abc import Collection
-
 from bot.base.documents import sections
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
@@ -17,7 +15,6 @@ def best_passages(
     tx: Transaction,
     roost: Roost,
     agent: Agent,
-    audiences: Collection[str],
     bounds: Bounds,
     query: str,
     limit: int,
@@ -27,7 +24,8 @@ def best_passages(
     offered = [
         Excerpt(name, *section)
         for offer in offering
-        for name, markdown in offer(tx, agent, audiences).items()
+        for name, markdown in offer(tx, agent, bounds.reach).items()
         for section in sections.split(markdown)
     ]
-    return knowledge.best(tx, bounds, query, limit, offered)
+    folders = [each.name for each in agent.knowledge_within(bounds.reach)]
+    return knowledge.best(tx, bounds, folders, query, limit, offered)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Awaitable, Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
@@ -16,7 +16,8 @@ from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema
 
 from bot.runtimes.protocol import ToolSpec
-from store.tables import Conversation, Scope
+from store.reach import Reach
+from store.tables import Conversation
 
 if TYPE_CHECKING:
     from bot.kernel.agents import Agent
@@ -52,6 +53,17 @@ class Situation:
     choices: Choices
     session_kind: str
     """The run's kind if it has a session of its own, and otherwise that of a chat."""
+    reach: Reach
+    has_read: set[str] = field(default_factory=set)
+    """Whatever writes the prompt adds each source that it quotes, other than for messages."""
+
+
+def has_note(situation: Situation) -> bool:
+    return situation.reach.has_note
+
+
+def at_home(situation: Situation) -> bool:
+    return situation.conversation.scope == "home"
 
 
 @dataclass(frozen=True)
@@ -120,7 +132,6 @@ class Tool(Generic[P]):
     arguments: type[Arguments]
     prepare: Callable[[Job, Any], Awaitable[P]] | None
     handler: Callable[[Job, P], Awaitable[Result | str]]
-    scopes: Collection[Scope]
     kinds: Collection[str] | None
     when: Callable[[Situation], bool] | None
     asks: tuple[Asks[P], ...]
@@ -136,10 +147,8 @@ class Tool(Generic[P]):
         return self.listed(situation) if callable(self.listed) else self.listed
 
     def is_offered(self, situation: Situation) -> bool:
-        return (
-            situation.conversation.scope in self.scopes
-            and (self.kinds is None or situation.session_kind in self.kinds)
-            and (self.when is None or self.when(situation))
+        return (self.kinds is None or situation.session_kind in self.kinds) and (
+            self.when is None or self.when(situation)
         )
 
 
@@ -149,7 +158,6 @@ AnyTool = Tool[Any]
 def tool(
     takes: type[P] | Prepared[P],
     *,
-    scopes: Collection[Scope] = ("home", "private", "guest"),
     kinds: Collection[str] | None = None,
     when: Callable[[Situation], bool] | None = None,
     asks: Asks[P] | tuple[Asks[P], ...] = (),
@@ -158,7 +166,7 @@ def tool(
 ) -> Callable[[Callable[[Job, P], Awaitable[Result | str]]], Tool[P]]:
     """Declare `roost_<function's name>`, described to the model by the docstring.
 
-    It is offered in these `scopes` and `kinds` of session, and there only `when` that holds.
+    It is offered in these `kinds` of session, and there only `when` that holds.
     The handler runs only once each `Consent` that `asks` names has been given, in order. Plan mode
     refuses a tool that `writes`. Only everyday tools are `listed` in each request. The rest are
     named in one line, and the model looks them up.
@@ -179,7 +187,6 @@ def tool(
             arguments,
             prepare,
             handler,
-            scopes,
             kinds,
             when,
             steps,

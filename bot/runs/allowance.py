@@ -11,7 +11,7 @@ from bot.kernel.access import refusing
 from bot.kernel.agents import Agent
 from bot.kernel.choices import Choices
 from platforms.content import Post
-from store import conversations, receipts, spending, tallies
+from store import receipts, spending, tallies
 from store.engine.database import Transaction
 from store.run_kinds import CHAT
 from store.spending import Counted, Spent
@@ -101,7 +101,7 @@ def warn(tx: Transaction, agent: Agent) -> None:
                 f"{limit.most_words} (`{limit.key}`)."
             )
             if not posts.tell_owners(tx, agent, text):
-                posts.show(tx, conversations.get(tx, agent.id), Post(text))
+                posts.show(tx, agent.main(tx), Post(text))
 
 
 def _limits(tx: Transaction, agent: Agent) -> Iterator[_Limit]:

@@ -8,10 +8,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
-from bot.kernel.access import audiences
 from bot.kernel.job import Job
-from bot.kernel.tools import PREFIX, Consent, Outdated, Result
-from bot.runs import cards
+from bot.kernel.tools import PREFIX, AnyTool, Consent, Outdated, Result
+from bot.runs import cards, reach_check
 from bot.runtimes.protocol import ToolCall
 from store.engine.database import StoreError
 from store.runs import ClaimLost
@@ -54,11 +53,19 @@ async def call_by_name(job: Job, name: str, given: dict[str, Any]) -> Result | s
         raise Refusal(message, "INVALID_ARGUMENTS") from None
     agreed: list[Consent] = []
     while True:
+        await _require_reach(job, found)
         prepared = await found.prepare(job, arguments) if found.prepare else arguments
         for asks in found.asks:
             if (consent := await asks(job, prepared)) and consent not in agreed:
                 await cards.obtain(job, consent)
                 agreed.append(consent)
-        await audiences.check_again(job.roost, job.agent, job.conversation)
+        await _require_reach(job, found)
         with suppress(Outdated):
             return await found.handler(job, prepared)
+
+
+async def _require_reach(job: Job, tool: AnyTool) -> None:
+    """Check again that a tool is offered, since a run can wait on a card for days."""
+    await reach_check.keep_current(job)
+    if job.is_lost or not tool.is_offered(job.situation):
+        raise Refusal(f"{tool.name} is not available here.", FORBIDDEN)

@@ -1,5 +1,7 @@
 """How a run looks in chat: its wait, its reply, its cards and its ending."""
 
+from collections.abc import Collection
+
 from bot.base.wording import counted, excerpt, fenced, linked, literal
 from bot.kernel.call import action
 from bot.kernel.posts import Mark, mark_on
@@ -130,7 +132,7 @@ def queue_card(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None
 
 
 def wait(
-    roost: Roost, tx: Transaction, run: Run, conversation: Conversation, audiences: tuple[str, ...]
+    roost: Roost, tx: Transaction, run: Run, conversation: Conversation, audiences: Collection[str]
 ) -> Post:
     """A queued run's position, what blocks it, and what can be done about it."""
     open_runs = runs.open_runs(tx, run.agent_id)
@@ -156,7 +158,7 @@ def wait(
     return Post(f"⏳ {waiting} queued, position {place}. {why}".strip(), buttons=tuple(buttons))
 
 
-def describe(tx: Transaction, run: Run, audiences: tuple[str, ...]) -> str:
+def describe(tx: Transaction, run: Run, audiences: Collection[str]) -> str:
     """Name an active run, saying no more than these audiences may know."""
     if conversations.get(tx, run.conversation_id).audience not in audiences:
         return "work elsewhere"

@@ -1,4 +1,4 @@
-"""Imports of channels' history, the names of channels and owners, and what each DM may read."""
+"""Imports of channels' history, and the names of channels and owners."""
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -10,7 +10,6 @@ from sqlmodel import Field, SQLModel, col, select
 from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.fates import Delete, Fate, Keep, Omit, declare, impersonal
-from store.tables import dms_of
 
 
 class HistoryImport(SQLModel, table=True):
@@ -62,28 +61,6 @@ declare(
 )
 
 
-class ChannelAccess(SQLModel, table=True):
-    """Which of the agent's other channels a DM's person was in, as one run was about to start."""
-
-    __tablename__ = "channel_access"
-
-    conversation_id: str = Field(foreign_key="conversation.id", primary_key=True)
-    channels: list[str] = Field(default=[], sa_type=JSON)
-    run_id: str
-    checked_at: datetime
-
-
-declare(
-    ChannelAccess,
-    Fate(
-        plain="channels run_id",
-        user=Delete(lambda person: col(ChannelAccess.conversation_id).in_(dms_of(person))),
-        before=Keep("Each run replaces it."),
-        export=Omit("The platform has it."),
-    ),
-)
-
-
 def find_import(tx: Transaction, channel: str) -> HistoryImport | None:
     return tx.get(HistoryImport, channel)
 
@@ -118,20 +95,3 @@ def known_name(tx: Transaction, id: str) -> str:
 
 def set_name(tx: Transaction, id: str, name: str, *, is_channel: bool) -> None:
     tx.merge(KnownName(id=id, is_channel=is_channel, name=name))
-
-
-def access_of(tx: Transaction, conversation_id: str) -> ChannelAccess | None:
-    return tx.get(ChannelAccess, conversation_id)
-
-
-def record_access(
-    tx: Transaction, conversation_id: str, run_id: str, channels: Collection[str]
-) -> None:
-    tx.merge(
-        ChannelAccess(
-            conversation_id=conversation_id,
-            channels=sorted(channels),
-            run_id=run_id,
-            checked_at=tx.now,
-        )
-    )

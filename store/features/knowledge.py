@@ -11,10 +11,10 @@ from sqlalchemy import ColumnElement, and_, false, or_
 from sqlmodel import Field, SQLModel, col, delete, func, select
 
 from store import conversations, messages
-from store.conversations import Reach
 from store.engine.columns import Prose, new_id
 from store.engine.database import Transaction
 from store.fates import Fate, Keep, Omit, declare
+from store.reach import Reach
 from store.search import indexes
 from store.search.finding import Bounds
 from store.search.scores import Entry, Scorer, rarity
@@ -160,18 +160,28 @@ def remove(tx: Transaction, document: Document) -> None:
 
 
 def best(
-    tx: Transaction, bounds: Bounds, query: str, limit: int, others: Collection[Excerpt] = ()
+    tx: Transaction,
+    bounds: Bounds,
+    folders: Collection[str],
+    query: str,
+    limit: int,
+    others: Collection[Excerpt] = (),
 ) -> list[Excerpt]:
     """Rank the passages that have any of the query's words, and with them some unindexed `others`.
 
-    A narrowed bounds holds only its messages' attachments, and no `knowledge`.
+    `folders` names the `knowledge` folders to cover. Narrowed bounds cover only attachments.
     """
     if not (wanted := terms(query)):
         return []
     agent_ids = conversations.agents_within(tx, bounds.reach)
     lookup = indexes.Lookup(tx, indexes.PASSAGES, agent_ids, wanted)
     is_knowledge = and_(
-        col(Document.attachment_id).is_(None), col(Document.agent_id) == bounds.reach.agent_id
+        col(Document.attachment_id).is_(None),
+        col(Document.agent_id) == bounds.reach.agent_id,
+        or_(
+            false(),
+            *(col(Document.name).startswith(f"{each}/", autoescape=True) for each in folders),
+        ),
     )
     is_attached = bounds.select().where(Message.id == Attachment.message_id).correlate(Attachment)
     passages = (

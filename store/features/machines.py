@@ -11,6 +11,7 @@ from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.fates import Edit, Fate, Keep, Records, declare
 from store.features.choices import Catalogue
+from store.reach import channel_audience
 from store.tables import Conversation, Message, Run, Session
 
 TOKENS = "machine_tokens"
@@ -111,7 +112,9 @@ def speakers(tx: Transaction, here: Conversation, limit: int) -> dict[str, str]:
         .where(
             Conversation.platform == here.platform,
             Conversation.channel == here.channel,
-            col(Conversation.audience).in_(here.readable),
+            col(Conversation.audience).in_(
+                [here.audience, channel_audience(here.platform, here.channel)]
+            ),
             Message.role == "person",
         )
         .group_by(Message.author)

@@ -11,7 +11,7 @@ from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
 from store.fates import Delete, Edit, Fate, Pages, declare
-from store.tables import HOME, Conversation, runs_for
+from store.tables import Conversation, runs_for
 
 
 class Memory(SQLModel, table=True):
@@ -87,13 +87,14 @@ def find(tx: Transaction, agent_id: str, audiences: Collection[str], id: int) ->
     return tx.exec(_newest_first(agent_id, audiences).where(Memory.id == id)).first()
 
 
-def overruled(tx: Transaction, agent_id: str) -> Sequence[Memory]:
-    """The home facts that a person had forgotten or brought back."""
-    return tx.exec(_newest_first(agent_id, [HOME]).where(col(Memory.overruled))).all()
+def overruled(tx: Transaction, agent_id: str, audiences: Collection[str]) -> Sequence[Memory]:
+    """The facts that a person had forgotten or brought back."""
+    return tx.exec(_newest_first(agent_id, audiences).where(col(Memory.overruled))).all()
 
 
 def changed_by(tx: Transaction, agent_id: str, run_id: str) -> Sequence[Memory]:
-    return tx.exec(_newest_first(agent_id, [HOME]).where(Memory.run_id == run_id)).all()
+    changed = select(Memory).filter_by(agent_id=agent_id, run_id=run_id)
+    return tx.exec(changed.order_by(col(Memory.saved_at).desc(), col(Memory.id).desc())).all()
 
 
 def erase(tx: Transaction, memory: Memory) -> None:

@@ -1,17 +1,17 @@
 """When each agent next reflects, and what has happened since it last did."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import JSON
 from sqlmodel import Field, SQLModel, col, select
 
-from store import messages, reactions
+from store import conversations, messages, reactions
 from store.engine.database import Transaction
 from store.fates import declare, impersonal
 from store.run_kinds import REFLECTION
-from store.tables import HOME, Message, Run, RunState
+from store.tables import Message, Run, RunState
 
 
 class ReflectionSchedule(SQLModel, table=True):
@@ -57,11 +57,11 @@ def last_began(tx: Transaction, agent_id: str) -> datetime | None:
     return previous.claimed_at if previous else None
 
 
-def has_news(tx: Transaction, agent_id: str) -> bool:
-    """Whether a person has spoken or reacted at home since the last completed reflection began."""
+def has_news(tx: Transaction, agent_id: str, audiences: Collection[str]) -> bool:
+    """Whether a person has spoken or reacted there since the last completed reflection began."""
     previous = last(tx, agent_id, state="completed")
     # Its reply was stored as it began, and IDs rise even when catch-up brings in older messages.
-    spoken = messages.visible(agent_id, [HOME]).where(
+    spoken = messages.visible(agent_id, audiences).where(
         Message.agent_id == agent_id,
         Message.role == "person",
         ~col(Message.imported),
@@ -69,17 +69,18 @@ def has_news(tx: Transaction, agent_id: str) -> bool:
     )
     since = previous.claimed_at if previous else None
     return bool(
-        tx.exec(spoken.limit(1)).first() or reactions.feedback(tx, agent_id, [HOME], 1, since)
+        tx.exec(spoken.limit(1)).first() or reactions.feedback(tx, agent_id, audiences, 1, since)
     )
 
 
 def prompts_of(tx: Transaction, message: Message, limit: int) -> Sequence[Message]:
-    """The home messages that an answer was given to, or else the one before it. Oldest first."""
-    earlier = messages.visible(message.agent_id, [HOME]).order_by(col(Message.id).desc())
+    """The messages that an answer was given to, or else the one before it. Oldest first."""
+    here = conversations.get(tx, message.conversation_id)
+    earlier = messages.visible(message.agent_id, [here.audience]).order_by(col(Message.id).desc())
     answered = select(Run.id).where(
         Run.conversation_id == message.conversation_id, Run.reply_id == message.id
     )
     if run_id := tx.exec(answered).first():
         return tx.exec(earlier.where(Message.run_id == run_id).limit(limit)).all()[::-1]
-    here = earlier.where(Message.conversation_id == message.conversation_id)
-    return tx.exec(here.where(Message.id < message.id).limit(1)).all()
+    beside = earlier.where(Message.conversation_id == message.conversation_id)
+    return tx.exec(beside.where(Message.id < message.id).limit(1)).all()

@@ -24,8 +24,8 @@ from sqlmodel import col, func, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store import conversations, messages
-from store.conversations import Reach
 from store.engine.database import Transaction
+from store.reach import Reach
 from store.search import indexes
 from store.search.scores import Scorer
 from store.search.words import terms
@@ -242,7 +242,7 @@ def threads_under(tx: Transaction, reach: Reach, message_ids: Collection[int]) -
 
 def channels(tx: Transaction, reach: Reach) -> set[tuple[str, str]]:
     """The platform and ID of each channel that has anything within reach."""
-    own = select(Conversation.platform, Conversation.channel).where(reach.is_own())
+    own = select(Conversation.platform, Conversation.channel).where(reach.covering())
     return {*reach.channels, *((platform, id) for platform, id in tx.exec(own.distinct()))}
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import migrations
 from bot.base.clock import Clock
 from store import messages
-from store.conversations import Reach
 from store.engine.sqlite import open_sqlite
+from store.reach import Reach
 from store.search import finding
 from store.search.finding import Bounds
 from store.tables import HOME, Message

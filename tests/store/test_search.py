@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from store import conversations, messages
-from store.conversations import Reach
+from store.reach import Reach
 from store.search import finding, indexes
 from store.search.finding import Bounds
 from store.tables import Message

@@ -31,7 +31,7 @@ async def react_to_message(job: Job, reacting: Reacting) -> Result:
         raise Refusal("Give exactly one emoji, such as 👍.")
 
     def react(tx: Transaction, run: Run) -> None:
-        message = messages.readable(tx, job.conversation, message_number(reacting.message_id))
+        message = messages.find_within(tx, job.reach, message_number(reacting.message_id))
         part = message and messages.first_part(tx, message.id)
         if not message or not part:
             raise Refusal("There is no such message to react to.", NOT_FOUND)

@@ -34,7 +34,7 @@ def status(call: Call) -> Response:
         f"Health: {'; '.join(problems) or 'all well'}",
         f"Here: {literal(', '.join(filter(None, setup)))}",
         *(
-            f"Busy with {views.describe(tx, run, call.audiences)}"
+            f"Busy with {views.describe(tx, run, call.reach.sources)}"
             for run in open_runs
             if run.is_active
         ),
@@ -43,7 +43,7 @@ def status(call: Call) -> Response:
     ]
     for more in call.roost.features.status_lines:
         lines += more(call)
-    failed = outbox.failed(tx, agent.id, call.audiences, tx.now - FAILURES_SHOWN_FOR)
+    failed = outbox.failed(tx, agent.id, call.reach.sources, tx.now - FAILURES_SHOWN_FOR)
     for error, times in Counter(delivery.error for delivery in failed).most_common(5):
         lines.append(f"Not delivered this week: {counted(times, 'post')}. {error}")
     return answer("\n".join([f"**{literal(agent.name)}**", *(f"- {line}" for line in lines)]))

@@ -31,7 +31,7 @@ def show(call: Call) -> Response:
     if not (run := runs.batch_of(tx, call.conversation.id)):
         elsewhere = sum(runs.queued_counts(tx, call.agent.id).values())
         return answer(f"Nothing is queued here. Elsewhere: {counted(elsewhere, 'message')}.")
-    card = views.wait(call.roost, tx, run, call.conversation, call.audiences)
+    card = views.wait(call.roost, tx, run, call.conversation, call.reach.sources)
     waiting = runs.messages(tx, run.id)[:LISTED]
     lines = [f"- {excerpt(each.author_name)}: {excerpt(each.text)}" for each in waiting]
     return Private(replace(card, text="\n".join([card.text, "", *lines])))

@@ -7,7 +7,7 @@ from bot.config import Config
 from bot.features.dashboard import sections
 from bot.inbox import routing
 from bot.kernel import posts
-from bot.kernel.access import refusing
+from bot.kernel.access import reach, refusing
 from bot.kernel.agents import Agent
 from bot.kernel.call import Call, answer, command
 from bot.kernel.feature import Feature
@@ -15,6 +15,7 @@ from bot.kernel.roost import Roost
 from platforms.content import Response
 from platforms.errors import PlatformError, traceback_without_message
 from platforms.events import Person
+from platforms.ids import PersonId
 from platforms.protocol import Platform
 from store import conversations
 from store.engine.database import Transaction
@@ -53,6 +54,7 @@ async def _home_page(roost: Roost, platform: Platform, person: Person) -> str:
     """The dashboard of each agent, as this person would get it in their DM or else at home."""
     dm = await platform.open_dm(person.id)
     by_dm = await routing.destination_of(roost, platform, dm, "dm", person)
+    await reach.refresh(roost, PersonId.of(platform.name, person.id))
     pages = []
     for agent in roost.agents:
         has_dm = agent in by_dm.agents
@@ -77,7 +79,7 @@ def _page(
 ) -> str:
     in_dm = conversations.at_place(tx, platform.name, dm, "") if dm else ()
     where: Conversation = next(
-        (each for each in in_dm if each.agent_id == agent.id), conversations.get(tx, agent.id)
+        (each for each in in_dm if each.agent_id == agent.id), agent.main(tx)
     )
     caller = agent.caller(platform.name, person)
     if blocked := refusing.why_blocked(tx, agent, caller.id):

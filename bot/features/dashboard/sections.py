@@ -69,7 +69,9 @@ def _requests(call: Call) -> list[str]:
 
 def _work(call: Call) -> str:
     open_runs = runs.open_runs(call.tx, call.agent.id)
-    running = [views.describe(call.tx, run, call.audiences) for run in open_runs if run.is_active]
+    running = [
+        views.describe(call.tx, run, call.reach.sources) for run in open_runs if run.is_active
+    ]
     places = fairness.positions(call.tx, open_runs)
     waiting = [
         _describe_wait(call, run)
@@ -96,7 +98,7 @@ def _link(call: Call, run: Run) -> str:
 
 
 def _automations(call: Call) -> str:
-    visible = automations.visible(call.tx, call.agent.id, call.audiences)
+    visible = automations.visible(call.tx, call.agent.id, call.reach.sources)
     due = sorted((each.next_due_at, each.name) for each in visible if each.next_due_at)
     lines = [f"{call.agent.local_time(at)}: {excerpt(name)}" for at, name in due]
     return _section("Next automations", lines)

@@ -18,6 +18,7 @@ from platforms.parts import shorten
 from store import conversations, messages, outbox, runs
 from store.engine.database import Transaction
 from store.features import tasks
+from store.reach import Reach
 from store.run_kinds import DELEGATION, HANDOFF
 from store.tables import Conversation, Delivery, Message, Run
 
@@ -98,7 +99,11 @@ def brief_origin(roost: Roost, tx: Transaction, handoff: Run) -> Brief:
         return Brief("A task has ended, but this is now a guest channel. Say only that.")
     task, name = tasks.get(tx, run.source), _name(roost, run.agent_id)
     thread = conversations.get(tx, run.conversation_id)
-    reply = messages.readable(tx, thread, run.reply_id) if run.reply_id else None
+    reply = (
+        messages.find_within(tx, Reach(thread.agent_id, frozenset([thread.audience])), run.reply_id)
+        if run.reply_id
+        else None
+    )
     on_branch = f" on the branch {task.branch}" if task.branch else ""
     lines = [f"You handed {name} this task{on_branch}:", quoted(shorten(run.task, TASK_QUOTED))]
     if run.state != "completed":

@@ -12,7 +12,7 @@ from bot.kernel.agents import Agent
 from bot.kernel.choices import CODING_RUNTIMES, choices_for, choose, require_branch
 from bot.kernel.job import Job
 from bot.kernel.roost import Roost
-from bot.kernel.tools import Arguments, Consent, Result, tool
+from bot.kernel.tools import Arguments, Consent, Result, Situation, tool
 from bot.runs import prompt
 from platforms.content import Post
 from platforms.parts import shorten
@@ -68,9 +68,10 @@ async def _consent_in_private(job: Job, request: Request) -> Consent | None:
 
 @tool(
     Request,
-    scopes=("home", "private"),
     kinds=(CHAT,),
-    when=lambda situation: bool(situation.agent.config.delegates),
+    when=lambda situation: (
+        bool(situation.agent.config.delegates) and situation.conversation.scope != "guest"
+    ),
     asks=_consent_in_private,
     writes=True,
     listed=True,
@@ -89,8 +90,9 @@ def _order(job: Job, request: Request) -> Order:
     return Order(request.request_id, _delegate(job, request.agent), text, request.branch or None)
 
 
-def list_delegates(roost: Roost, tx: Transaction, agent: Agent, conversation: Conversation) -> str:
+def list_delegates(roost: Roost, tx: Transaction, situation: Situation) -> str:
     """The prompt's section that names the agents this one may hand tasks to."""
+    agent, conversation = situation.agent, situation.conversation
     if conversation.scope == "guest" or not agent.config.delegates:
         return ""
     return f"Your delegates are the agents {', '.join(agent.config.delegates)}."

@@ -11,14 +11,13 @@ from bot.base.documents import pdf, stored
 from bot.base.paging import page_of
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.kernel import attachments, images
-from bot.kernel.access.audiences import reach_of
 from bot.kernel.job import Job
 from bot.kernel.tools import Arguments, Result, tool
 from bot.runs.prompt import message_id
 from store import messages
-from store.conversations import Reach
 from store.engine.database import Transaction
 from store.features import knowledge
+from store.reach import Reach
 from store.tables import Attachment, Message
 
 PAGE = 20_000
@@ -75,7 +74,9 @@ async def _show_pages(job: Job, found: Found, wanted: Wanted) -> str:
         if isinstance(found.content, Attachment):
             path = job.roost.config.data_dir / _path_of(await _downloaded(job, found.content))
         else:
-            shared = await asyncio.to_thread(folders.named_files, job.agent.config.knowledge)
+            shared = await asyncio.to_thread(
+                folders.named_files, job.agent.knowledge_within(job.reach)
+            )
             if (name := wanted.name.strip()) not in shared:
                 raise Refusal("it is not a PDF, so it has no pages to show")
             path = shared[name]
@@ -86,12 +87,13 @@ async def _show_pages(job: Job, found: Found, wanted: Wanted) -> str:
 
 
 def _find(tx: Transaction, job: Job, name: str) -> Found:
+    folders_within = tuple(f"{each.name}/" for each in job.agent.knowledge_within(job.reach))
     for document in knowledge.files_of(tx, job.agent.id):
-        if document.name == name:
+        if document.name == name and name.startswith(folders_within):
             if document.problem:
                 raise Refusal(f"{name} cannot be read: {document.problem}.")
             return Found(knowledge.text_of(tx, document))
-    reach = reach_of(tx, job.agent, job.conversation)
+    reach = job.reach
     if written := _IN_MESSAGE.fullmatch(name):
         return _in_message(tx, reach, int(written[1]), written[2])
     # The text that is read from "plan.pdf" reaches the model as "plan.pdf.txt".

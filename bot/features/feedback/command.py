@@ -10,7 +10,7 @@ from platforms.parts import shorten
 from store import conversations, messages, reactions
 from store.engine.database import Transaction
 from store.features import feedback as stored
-from store.tables import HOME, Message
+from store.tables import Message
 
 REACTIONS_LISTED = 12
 COMMENTS_LISTED = 5
@@ -22,15 +22,15 @@ def feedback(call: Call) -> Response:
 
 
 def dashboard_section(call: Call) -> str:
-    audiences = None if HOME in call.audiences else call.audiences
+    audiences = None if call.reach.has_note else call.reach.sources
     return _section("Feedback", figures.by_week(call.tx, call.agent, audiences, weeks=2))
 
 
 def _report(tx: Transaction, call: Call) -> str:
     agent = call.agent
-    sees_home = HOME in call.audiences
+    sees_home = call.reach.has_note
     where = "in all conversations" if sees_home else "here"
-    weeks = figures.by_week(tx, agent, None if sees_home else call.audiences)
+    weeks = figures.by_week(tx, agent, None if sees_home else call.reach.sources)
     parts = [_section(f"👍 and 👎 on {literal(agent.name)}'s answers {where}", weeks)]
     if sees_home and (changes := figures.around_changes(tx, agent)):
         parts += [_section("Around each change to its soul", changes), figures.CAVEAT]
@@ -39,14 +39,14 @@ def _report(tx: Transaction, call: Call) -> str:
     recent = [
         f"- {reaction.emoji} from {literal(reactor(reaction))} on {_heading(agent, message)}: "
         + excerpt(message.text)
-        for reaction, message in reactions.feedback(tx, agent.id, call.audiences, REACTIONS_LISTED)
+        for reaction, message in reactions.feedback(
+            tx, agent.id, call.reach.sources, REACTIONS_LISTED
+        )
     ]
     if recent:
         parts.append(_section("Recent reactions", recent))
     else:
         parts.append("No reactions yet. React to an answer to give feedback.")
-    if call.audiences != call.conversation.readable:
-        parts.append(f"That leaves out the home channels. {call.slash('feedback')} includes them.")
     return "\n\n".join(filter(None, parts))
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from bot.base.wording import counted, literal
-from bot.kernel.access import audiences
 from bot.kernel.call import Call
 from platforms.ids import ChannelId
 from store.features import history
@@ -13,7 +12,7 @@ CHANNELS_SHOWN = 5
 
 def status_lines(call: Call) -> Iterator[str]:
     """One line for each channel that the caller may read and that is still being read back."""
-    channels = [ChannelId.of(*place) for place in audiences.reach_of_call(call).channels]
+    channels = [ChannelId.of(*place) for place in call.reach.channels]
     imports = history.imports_of(call.tx, channels)
     unfinished = [each for each in imports if not each.is_done]
     if imports and not unfinished:

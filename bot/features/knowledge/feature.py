@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from bot.base.wording import counted, literal
 from bot.config import Config
 from bot.features.knowledge import indexing
-from bot.kernel.agents import Agent
 from bot.kernel.call import Call
 from bot.kernel.feature import Feature
 from bot.kernel.roost import Roost
+from bot.kernel.tools import Situation
 from store.engine.database import Transaction
 from store.features import knowledge
-from store.tables import Conversation
 
 UNREAD_NAMED = 3
 INSTRUCTIONS = (
@@ -31,12 +30,12 @@ def build(config: Config) -> Feature:
     )
 
 
-def _instructions(roost: Roost, tx: Transaction, agent: Agent, conversation: Conversation) -> str:
-    return INSTRUCTIONS if agent.config.knowledge else ""
+def _instructions(roost: Roost, tx: Transaction, situation: Situation) -> str:
+    return INSTRUCTIONS if situation.agent.knowledge_within(situation.reach) else ""
 
 
 def _status(call: Call) -> Iterator[str]:
-    if not call.agent.config.knowledge:
+    if not call.agent.config.knowledge or not call.reach.is_inside:
         return
     files = knowledge.files_of(call.tx, call.agent.id)
     unread = [each for each in files if each.problem]

@@ -19,7 +19,6 @@ from bot.kernel.roost import Roost
 from bot.runtimes.mcp.listing import McpTool, Unavailable, describe_problem
 from bot.runtimes.protocol import RuntimeFailure, Workspace
 from platforms.content import Post
-from store import conversations
 from store.engine.database import Transaction
 from store.features import mcp
 
@@ -105,7 +104,7 @@ def _record_problem(tx: Transaction, server: Server, problem: str) -> mcp.McpLis
         text = f"{describe_problem(server.config, problem)} Until then, {literal(agent.name)} "
         text += "goes on without its tools."
         if not posts.tell_owners(tx, agent, text):
-            posts.show(tx, conversations.get(tx, agent.id), Post(text))
+            posts.show(tx, agent.main(tx), Post(text))
     listing = record_tools(tx, server, server.tools(tx))
     listing.problem = problem
     mcp.save_listing(tx, listing)

@@ -58,7 +58,6 @@ def tools_for(tx: Transaction, situation: Situation) -> Iterator[AnyTool]:
             arguments=_AnyArguments,
             prepare=None,
             handler=partial(_call, server, tool),
-            scopes=("home", "private", "guest"),
             kinds=None,
             when=None,
             asks=(partial(_consent, server, tool),),

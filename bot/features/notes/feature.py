@@ -1,7 +1,5 @@
 """Registers the note's commands, controls, tools and mirrors."""
 
-from collections.abc import Collection
-
 from bot.config import Config
 from bot.features.notes.commands import (
     block_commands,
@@ -22,7 +20,7 @@ from bot.kernel.call import action
 from bot.kernel.feature import Feature
 from platforms.content import Shortcut
 from store.engine.database import Transaction
-from store.tables import HOME
+from store.reach import Reach
 
 
 def build(config: Config) -> Feature:
@@ -91,5 +89,5 @@ def build(config: Config) -> Feature:
     )
 
 
-def _searchable(tx: Transaction, agent: Agent, audiences: Collection[str]) -> dict[str, str]:
-    return {"The note": revisions.note_markdown(tx, agent.id)} if HOME in audiences else {}
+def _searchable(tx: Transaction, agent: Agent, reach: Reach) -> dict[str, str]:
+    return {"The note": revisions.note_markdown(tx, agent.id)} if reach.has_note else {}

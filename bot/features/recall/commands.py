@@ -7,7 +7,6 @@ from bot.base.wording import counted, excerpt, linked, literal
 from bot.features.recall import filters, sources
 from bot.features.recall.filters import Filters
 from bot.features.recall.sources import Location, around_match
-from bot.kernel.access.audiences import reach_of_call
 from bot.kernel.call import Call, answer, command
 from bot.kernel.searching import MAX_QUERY, best_passages
 from bot.runs.prompt import speaker
@@ -38,7 +37,7 @@ def threads(call: Call) -> Response:
     for run in runs.open_runs(call.tx, call.agent.id):
         if run.is_active or run.conversation_id not in states:
             states[run.conversation_id] = run.state
-    recent = conversations.recent_threads(call.tx, call.agent.id, call.audiences, THREADS)
+    recent = conversations.recent_threads(call.tx, call.agent.id, call.reach.sources, THREADS)
     lines = [_thread(call, thread, states.get(thread.id)) for thread in recent]
     text = "\n".join(lines) or "No threads yet. Reply under any message to open one."
     return _answer(call, "threads", text)
@@ -47,7 +46,7 @@ def threads(call: Call) -> Response:
 def _thread(call: Call, thread: Conversation, state: str | None) -> str:
     tx, root_id = call.tx, thread.parent_message_id
     root = messages.get(tx, root_id) if root_id else None
-    first = finding.in_order(tx, Bounds(reach_of_call(call), thread), 2)
+    first = finding.in_order(tx, Bounds(call.reach, thread), 2)
     replies = [message for message in first if message is not root]
     title = next((each.text for each in [root, *replies] if each and each.text), "A thread")
     link = next((each.link for each in [*replies, root] if each and each.link), "")
@@ -65,7 +64,7 @@ def search(call: Call) -> Response:
     if len(call.text) > MAX_QUERY:
         raise Refusal(f"Search for at most {MAX_QUERY} characters.")
     query, typed = filters.split_typed(_with_mentions_as_ids(call))
-    bounds = Bounds(reach_of_call(call))
+    bounds = Bounds(call.reach)
 
     # A command runs inside the one write transaction, which a long search must not hold.
     async def later() -> Private:
@@ -95,7 +94,7 @@ def _results(tx: Transaction, call: Call, bounds: Bounds, query: str, typed: Fil
     else:
         newest = finding.in_order(tx, bounds, MESSAGES, newest=True)
         ranking = Ranking([Hit(message, has_words=True) for message in newest])
-    passages = best_passages(tx, call.roost, call.agent, call.audiences, bounds, query, PASSAGES)
+    passages = best_passages(tx, call.roost, call.agent, bounds, query, PASSAGES)
     parts = []
     if ranking.hits:
         heading = f"The {'best' if query else 'newest'} {counted(len(ranking.hits), 'message')}:"
@@ -140,6 +139,4 @@ def _passage(tx: Transaction, passage: Excerpt, query: str) -> str:
 
 
 def _answer(call: Call, name: str, text: str) -> Private:
-    if call.audiences != call.conversation.readable:
-        text += f"\n\nThat leaves out the home channels. `/roost {name}` includes them."
     return answer(text)

@@ -8,9 +8,9 @@ from datetime import UTC, date, datetime, time, timedelta
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.kernel.agents import Agent
 from platforms.ids import ChannelId, PersonId
-from store.conversations import Reach
 from store.engine.database import Transaction
 from store.features import history
+from store.reach import Reach
 from store.search import finding
 from store.search.finding import Bounds
 from store.search.words import fold

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from platforms.ids import ChannelId
 from platforms.parts import shorten
 from store import conversations, messages
-from store.conversations import Reach
 from store.engine.database import Transaction
 from store.features import history
+from store.reach import Reach
 from store.search import finding
 from store.search.words import fold, terms
 from store.tables import Message

@@ -8,7 +8,6 @@ from bot.base.refusal import NOT_FOUND, Refusal
 from bot.features.recall import filters, sources
 from bot.features.recall.filters import Filters
 from bot.features.recall.sources import around_match
-from bot.kernel.access.audiences import reach_of
 from bot.kernel.job import Job
 from bot.kernel.searching import MAX_QUERY, best_passages
 from bot.kernel.tools import Arguments, Result, tool
@@ -74,8 +73,7 @@ def _read(tx: Transaction, job: Job, reading: Reading, seen: set[int]) -> Result
     if is_ranked:
         ranking = finding.best(tx, bounds, query, limit + 1)
         found = [hit.message for hit in ranking.hits]
-        audiences = job.conversation.readable
-        passages = best_passages(tx, job.roost, job.agent, audiences, bounds, query, PASSAGES)
+        passages = best_passages(tx, job.roost, job.agent, bounds, query, PASSAGES)
         if ranking.is_partial:
             notes.append(sources.PARTIAL)
         if bounds.is_narrowed:
@@ -104,7 +102,7 @@ def _read(tx: Transaction, job: Job, reading: Reading, seen: set[int]) -> Result
 
 
 def _bounds(tx: Transaction, job: Job, reading: Reading, query: str) -> Bounds:
-    reach = reach_of(tx, job.agent, job.conversation)
+    reach = job.reach
     conversation = None
     if reading.conversation_id:
         conversation = conversations.by_id(tx, reading.conversation_id)

@@ -9,6 +9,7 @@ from bot.base.wording import quoted
 from bot.features.feedback import figures
 from bot.features.notes.document.revisions import note_markdown
 from bot.features.soul.text import diff
+from bot.kernel.access.reach import reach_of
 from bot.kernel.agents import Agent
 from bot.kernel.kinds import Brief
 from bot.kernel.roost import Roost
@@ -18,7 +19,7 @@ from platforms.parts import shorten
 from store import messages, reactions
 from store.engine.database import Transaction
 from store.features import feedback, memories, reflections, souls
-from store.tables import HOME, Message, Run
+from store.tables import Message, Run
 
 # Limits on the evidence. A name that ends in CHARS counts characters.
 ALL_MESSAGES_CHARS = 24_000
@@ -132,7 +133,9 @@ def _undone(tx: Transaction, agent: Agent) -> list[str]:
     ]
     in_memory = [
         f"{'Deleted from' if fact.forgotten else 'Put back in'} your memory: {fact.text}"
-        for fact in memories.overruled(tx, agent.id)[:UNDONE_COUNT]
+        for fact in memories.overruled(tx, agent.id, reach_of(tx, agent, agent.main(tx)).sources)[
+            :UNDONE_COUNT
+        ]
     ]
     return [quoted(shorten(text, UNDONE_CHARS)) for text in in_soul + in_memory]
 
@@ -140,7 +143,9 @@ def _undone(tx: Transaction, agent: Agent) -> list[str]:
 def _reacted(tx: Transaction, agent: Agent, excerpts: Excerpts) -> list[str | None]:
     """Quote the messages with new reactions, each after what it answered."""
     since = reflections.last_began(tx, agent.id)
-    marks = reactions.feedback(tx, agent.id, [HOME], REACTIONS_COUNT, since)
+    marks = reactions.feedback(
+        tx, agent.id, reach_of(tx, agent, agent.main(tx)).sources, REACTIONS_COUNT, since
+    )
     reacted = {message.id: message for _, message in marks}
     share = ALL_MESSAGES_CHARS // (2 * len(reacted) or 1)
     limit = max(REACTED_MIN_CHARS, min(REACTED_MAX_CHARS, share))
@@ -157,7 +162,9 @@ def _reacted(tx: Transaction, agent: Agent, excerpts: Excerpts) -> list[str | No
 def _newest(tx: Transaction, agent: Agent, excerpts: Excerpts) -> list[str]:
     """Quote the newest messages that still fit, grouped by conversation."""
     by_conversation: dict[str, list[str]] = {}
-    for message in messages.page(tx, agent.id, [HOME], limit=NEWEST_COUNT, newest=True):
+    for message in messages.page(
+        tx, agent.id, reach_of(tx, agent, agent.main(tx)).sources, limit=NEWEST_COUNT, newest=True
+    ):
         if message.imported:
             continue
         if (quote := excerpts.take([(message, NEWEST_CHARS)])) is None:

@@ -37,7 +37,7 @@ def enqueue(tx: Transaction, agent: Agent, asked_by: Caller | None = None) -> Ru
         return None
     run = Run(
         agent_id=agent.id,
-        conversation_id=agent.id,
+        conversation_id=agent.main(tx).id,
         kind=REFLECTION,
         source=reflections.source(agent.id),
         queued_at=tx.now,

@@ -40,7 +40,7 @@ def tick(tx: Transaction, agent: Agent) -> datetime | None:
 
 def _has_news(tx: Transaction, agent: Agent) -> bool:
     since = reflections.last_began(tx, agent.id)
-    return reflections.has_news(tx, agent.id) or bool(
+    return reflections.has_news(tx, agent.id, agent.audiences) or bool(
         feedback.shared_comments(tx, agent.id, 1, since)
     )
 

@@ -1,6 +1,6 @@
 """Making, changing and starting automations, whether a tool or a person asks."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -61,7 +61,7 @@ class Requested:
     """The speaker's, in place of the agent's."""
 
 
-def named(tx: Transaction, agent: Agent, audiences: Sequence[str], text: str) -> Automation:
+def named(tx: Transaction, agent: Agent, audiences: Collection[str], text: str) -> Automation:
     """Find an automation by ID or name. If two share a name, the earlier audience wins."""
     wanted = _name_key(text)
     for audience in audiences:

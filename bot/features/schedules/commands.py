@@ -22,7 +22,7 @@ NOT_FOR_GUESTS = "The agent is a guest here, and keeps automations only at home 
 
 
 def _suggestions(call: Call) -> list[Option]:
-    listed = visible(call.tx, call.agent.id, call.audiences)
+    listed = visible(call.tx, call.agent.id, call.reach.sources)
     return [Option("new", "new"), *(Option(each.name, f"show {each.id}") for each in listed)]
 
 
@@ -40,9 +40,7 @@ def click(call: Call) -> Response:
 def _act(call: Call, verb: str, name: str) -> Response:
     _require_no_guest(call)
     if verb == "list":
-        post = views.listing(call.tx, visible(call.tx, call.agent.id, call.audiences))
-        if call.audiences != call.conversation.readable:
-            post = replace(post, text=f"{post.text}\n\n`/roost automations` also lists the team's.")
+        post = views.listing(call.tx, visible(call.tx, call.agent.id, call.reach.sources))
         return Private(post)
     if verb == "new":
         return views.form(None, call.agent.config.timezone, call.platform.limits.form_text)
@@ -50,7 +48,7 @@ def _act(call: Call, verb: str, name: str) -> Response:
         raise Refusal(
             f"Use `automations` alone, with `new`, or with one of {', '.join(VERBS)} and a name."
         )
-    automation = automations.named(call.tx, call.agent, call.audiences, name)
+    automation = automations.named(call.tx, call.agent, call.reach.sources, name)
     if verb not in ("show", "history"):
         automations.require_control(call.agent, automation, [call.caller])
     if verb in ("run", "pause", "resume", "delete"):
@@ -148,7 +146,7 @@ def _confirm(call: Call) -> Response:
 
 
 def _controlled(call: Call, id: str) -> Automation:
-    automation = automations.named(call.tx, call.agent, call.audiences, id)
+    automation = automations.named(call.tx, call.agent, call.reach.sources, id)
     automations.require_control(call.agent, automation, [call.caller])
     return automation
 

@@ -24,9 +24,8 @@ from store import conversations
 from store.engine.database import Transaction
 from store.features.automations import Automation, history, visible
 from store.run_kinds import CHAT
-from store.tables import Run, Scope
+from store.tables import Run
 
-SCOPES: tuple[Scope, ...] = ("home", "private")
 RUNS_LISTED = 3
 PROMPT_LISTED = 300
 
@@ -35,23 +34,27 @@ class Listing(Arguments):
     id: str | None = Field(None, max_length=100)
 
 
-@tool(Listing, scopes=SCOPES, kinds=(CHAT,))
+@tool(Listing, kinds=(CHAT,))
 async def list_automations(job: Job, listing: Listing) -> Result:
     """List the automations. With `id`, give that one with its whole prompt."""
-    agent, audiences = job.agent, job.conversation.readable
+    agent, audiences = job.agent, job.reach.sources
 
-    def read(tx: Transaction) -> Result:
+    def read(tx: Transaction, run: Run) -> Result:
         if listing.id:
-            one = automations.named(tx, agent, audiences, listing.id)
-            return _described(tx, one) | {"prompt": one.prompt}
+            found = [automations.named(tx, agent, audiences, listing.id)]
+        else:
+            found = list(visible(tx, agent.id, audiences))
+        job.read_from(tx, [conversations.get(tx, each.conversation_id).audience for each in found])
+        if listing.id:
+            return _described(tx, found[0]) | {"prompt": found[0].prompt}
         return {
             "automations": [
                 _described(tx, each) | {"prompt": shorten(each.prompt, PROMPT_LISTED)}
-                for each in visible(tx, agent.id, audiences)
+                for each in found
             ]
         }
 
-    return await job.roost.db.read(read)
+    return await job.write(read)
 
 
 class Save(Arguments):
@@ -156,7 +159,6 @@ async def _consent_to_reach_others(job: Job, saving: _Saving) -> Consent | None:
 
 @tool(
     Prepared(Save, _try_saving),
-    scopes=SCOPES,
     kinds=(CHAT,),
     asks=(_consent_to_save, _consent_to_reach_others),
     writes=True,
@@ -226,7 +228,7 @@ async def _consent_to_delete(job: Job, delete: Delete) -> Consent | None:
     return await editors.consent_for(job, "delete an automation", details)
 
 
-@tool(Delete, scopes=SCOPES, kinds=(CHAT,), asks=_consent_to_delete, writes=True)
+@tool(Delete, kinds=(CHAT,), asks=_consent_to_delete, writes=True)
 async def delete_automation(job: Job, delete: Delete) -> Result:
     """Delete an automation when a user asks."""
 
@@ -250,7 +252,7 @@ def _askers(tx: Transaction, run: Run) -> tuple[Caller, ...]:
 def _automation_to_change(tx: Transaction, run: Run, job: Job, id: str) -> Automation:
     """Find an automation of this audience, and refuse unless all who asked may change it."""
     here, askers = job.conversation, _askers(tx, run)
-    automation = automations.named(tx, job.agent, here.readable, id)
+    automation = automations.named(tx, job.agent, job.reach.sources, id)
     if conversations.get(tx, automation.conversation_id).audience != here.audience:
         raise Refusal("That automation is the team's. It can be changed only at home.", FORBIDDEN)
     automations.require_control(job.agent, automation, askers)

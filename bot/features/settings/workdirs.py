@@ -35,7 +35,7 @@ def _require_tools(call: Call) -> None:
 
 
 def _used(call: Call) -> list[tuple[str, str]]:
-    return choices.workdirs_used(call.tx, call.agent.id, call.audiences, current(call).machine)
+    return choices.workdirs_used(call.tx, call.agent.id, call.reach.sources, current(call).machine)
 
 
 def _directories(call: Call) -> list[str]:

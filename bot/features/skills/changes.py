@@ -20,7 +20,7 @@ MAX_SAVED = 100
 def check(tx: Transaction, agent: Agent, text: str) -> Skill:
     """The skill in this text, or a `Refusal` if it could not be saved."""
     skill = parse(text)
-    if skill.name in library.in_folders(agent).skills:
+    if skill.name in library.in_folders(agent.config.skills).skills:
         raise Refusal(f"a `skills` folder has one named {skill.name}. Give it another name.")
     if len({change.name for change in skills.current(tx, agent.id)} | {skill.name}) > MAX_SAVED:
         raise Refusal(f"{MAX_SAVED} skills are saved already. Remove one first.")

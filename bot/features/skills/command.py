@@ -11,7 +11,6 @@ from bot.kernel.call import Call, Handler, answer, command
 from bot.kernel.dispatch import first_word
 from platforms.content import Option, Post, Private, Response, Upload
 from store.features import skills
-from store.tables import HOME
 
 CHANGES_SHOWN = 20
 
@@ -35,7 +34,7 @@ def skills_command(call: Call) -> Response:
 
 
 def _list(call: Call) -> Response:
-    found = library.within(call.tx, call.agent, call.audiences)
+    found = library.within(call.tx, call.agent, call.reach)
     lines = [
         f"- **{skill.name}**{' (from a folder)' if skill.folder else ''}: "
         + excerpt(skill.description, 150)
@@ -46,14 +45,14 @@ def _list(call: Call) -> Response:
 
 
 def _show(call: Call) -> Response:
-    if not (skill := library.within(call.tx, call.agent, call.audiences).skills.get(call.text)):
+    if not (skill := library.within(call.tx, call.agent, call.reach).skills.get(call.text)):
         raise Refusal(f"There is no such skill. {call.typed('skills')} lists them.")
     file = Upload(FILE_NAME, skill.text.encode())
     return Private(Post(f"**{skill.name}**: {excerpt(skill.description, 500)}", file=file))
 
 
 def _history(call: Call) -> Response:
-    if HOME not in call.audiences:
+    if not call.reach.has_note:
         raise Refusal("The history of skills belongs to the home channels. Ask there.", FORBIDDEN)
     lines = [
         f"- Change {change.number}, {call.agent.local_time(change.made_at)}: "

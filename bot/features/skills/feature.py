@@ -10,7 +10,7 @@ def build(config: Config) -> Feature:
         commands=(command.skills_command,),
         tools=(tools.read_skill, tools.save_skill),
         instructions=(library.instructions,),
-        problems=(lambda tx, agent: library.in_folders(agent).problems,),
+        problems=(lambda tx, agent: library.in_folders(agent.config.skills).problems,),
         on_message=(uploads.notice,),
         services={uploads.PART: uploads.serve},
     )

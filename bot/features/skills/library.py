@@ -1,5 +1,6 @@
 """The skills that a conversation may use, and how the prompt names them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -10,10 +11,11 @@ from bot.base.wording import counted, literal
 from bot.features.skills.format import FILE_NAME, Skill, parse, read_file
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
+from bot.kernel.tools import Situation
 from platforms.parts import shorten
 from store.engine.database import Transaction
 from store.features import skills
-from store.tables import HOME, Conversation
+from store.reach import Reach
 
 ANY_CASE = "[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"
 MAX_DESCRIPTION = 1_024
@@ -31,10 +33,10 @@ class Library:
     """A sentence for each SKILL.md that cannot be used."""
 
 
-def in_folders(agent: Agent) -> Library:
+def in_folders(folders: Iterable[Path]) -> Library:
     """The skills in the config's folders. Of two with one name, the first counts."""
     library = Library()
-    for root in agent.config.skills:
+    for root in folders:
         if not (paths := _skill_files(root)):
             library.problems.append(
                 f"The folder {literal(root.name)} holds no skill. Give each a folder directly "
@@ -56,22 +58,22 @@ def in_folders(agent: Agent) -> Library:
     return library
 
 
-def within(tx: Transaction, agent: Agent, audiences: tuple[str, ...]) -> Library:
-    """The folders' skills, and those saved at home if these audiences may read the home's."""
-    library = in_folders(agent)
-    if HOME in audiences:
+def within(tx: Transaction, agent: Agent, reach: Reach) -> Library:
+    """The skills of the folders within a reach, and those saved in chat if it has main's."""
+    library = in_folders(filter(reach.has_folder, agent.config.skills))
+    if reach.has_note:
         for change in skills.current(tx, agent.id):
             library.skills.setdefault(change.name, _parse_saved(change.text))
     library.skills = dict(sorted(library.skills.items()))
     return library
 
 
-def instructions(roost: Roost, tx: Transaction, agent: Agent, conversation: Conversation) -> str:
+def instructions(roost: Roost, tx: Transaction, situation: Situation) -> str:
     """The prompt's section with each skill's name and description."""
     lines: list[str] = []
     undescribed: list[str] = []
     room = PROMPT_ROOM
-    for skill in within(tx, agent, conversation.readable).skills.values():
+    for skill in within(tx, situation.agent, situation.reach).skills.values():
         line = f"- {skill.name}: {shorten(skill.description, MAX_DESCRIPTION)}"
         if len(line) <= room:
             lines.append(line)

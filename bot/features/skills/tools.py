@@ -12,15 +12,14 @@ from bot.base.refusal import NOT_FOUND, Refusal
 from bot.features.skills import changes, library
 from bot.features.skills.format import FILE_NAME, MAX_NAME, Skill, read_file, write
 from bot.kernel.job import Job
-from bot.kernel.tools import Arguments, Consent, Result, tool
+from bot.kernel.tools import Arguments, Consent, Result, at_home, tool
 from store import conversations
 from store.engine.database import Transaction
 from store.run_kinds import CHAT
-from store.tables import Run, Scope
+from store.tables import Run
 
 PAGE = 24_000
 FILES_NAMED = 100
-SAVED_IN: tuple[Scope, ...] = ("home",)
 
 
 class Reading(Arguments):
@@ -32,7 +31,7 @@ class Reading(Arguments):
 @tool(Reading, listed=lambda situation: bool(situation.agent.config.skills))
 async def read_skill(job: Job, reading: Reading) -> Result:
     """Read a skill, or with `file` one of its other files."""
-    found = await job.roost.db.read(library.within, job.agent, job.conversation.readable)
+    found = await job.roost.db.read(library.within, job.agent, job.reach)
     if not (skill := found.skills.get(reading.name.strip().casefold())):
         names = ", ".join(found.skills) or "none"
         raise Refusal(f"There is no such skill. The skills are: {names}.", NOT_FOUND)
@@ -81,7 +80,7 @@ async def _consent_of_an_owner(job: Job, saving: Saving) -> Consent:
     return Consent(f"Save the skill {skill.name}?", skill.text, of=job.agent.owners)
 
 
-@tool(Saving, scopes=SAVED_IN, kinds=(CHAT,), asks=_consent_of_an_owner, writes=True)
+@tool(Saving, when=at_home, kinds=(CHAT,), asks=_consent_of_an_owner, writes=True)
 async def save_skill(job: Job, saving: Saving) -> Result:
     """Save a way of working as a skill, or replace one, when asked to. `description` says when to
     use it, and `steps` is Markdown. An owner approves the text."""

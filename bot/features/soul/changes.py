@@ -10,9 +10,10 @@ from bot.kernel import posts
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.roost import Roost
+from bot.kernel.tools import Situation
 from platforms.content import Button, Post, Upload
 from platforms.parts import shorten
-from store import conversations, outbox
+from store import outbox
 from store.engine.database import Transaction
 from store.features import souls
 from store.features.souls import SoulChange, Source
@@ -44,8 +45,8 @@ def current(tx: Transaction, agent: Agent) -> Soul:
     return Soul(soul_text.starter(agent.config.purpose), 0)
 
 
-def instructions(roost: Roost, tx: Transaction, agent: Agent, conversation: Conversation) -> str:
-    soul = current(tx, agent)
+def instructions(roost: Roost, tx: Transaction, situation: Situation) -> str:
+    soul = current(tx, situation.agent)
     return f"# Your soul ({FILE_NAME}, revision {soul.revision})\n\n{soul.text}"
 
 
@@ -97,7 +98,7 @@ def save(
     souls.append(tx, change)
     if source == "reflection":
         return Soul(text, change.revision)
-    home = origin if origin.scope == "home" else conversations.get(tx, agent.id)
+    home = origin if origin.scope == "home" else agent.main(tx)
     notice = posts.record_notice(tx, home, headline(agent, change))
     outbox.want(tx, home, NOTICE, _subject_id(change), message_id=notice.id)
     return Soul(text, change.revision)
@@ -129,7 +130,7 @@ async def follow_purposes(roost: Roost) -> None:
             if latest and latest.purpose != purpose:
                 text = soul_text.with_purpose(latest.after, latest.purpose, purpose)
                 latest.purpose = purpose
-                main = conversations.get(tx, agent.id)
+                main = agent.main(tx)
                 save(tx, agent, main, text, "config", "It changed in the config.")
 
     await roost.db.write(follow)

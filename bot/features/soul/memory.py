@@ -8,11 +8,13 @@ from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.base.wording import counted, quoted
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
+from bot.kernel.tools import Situation
 from store.engine.database import Transaction
 from store.features import memories
 from store.features.memories import Memory
+from store.reach import POOLED, Reach, channel_of
 from store.run_kinds import CHAT, REFLECTION
-from store.tables import HOME, Conversation, Run
+from store.tables import Conversation, Run
 
 CHANGE_IT = "change the team's memory"
 MAX_FACT = 500
@@ -39,18 +41,33 @@ def within_budget(newest_first: Sequence[Memory]) -> Sequence[Memory]:
     return newest_first[: sum(size <= BUDGET for size in sizes)]
 
 
-def instructions(roost: Roost, tx: Transaction, agent: Agent, conversation: Conversation) -> str:
+def instructions(roost: Roost, tx: Transaction, situation: Situation) -> str:
     """The prompt's section with the facts that this conversation may read."""
+    here = situation.conversation.audience
+    kept = memories.kept(tx, situation.agent.id, situation.reach.sources)
     sections = []
-    for audience in reversed(conversation.readable):
-        if kept := memories.kept(tx, agent.id, [audience]):
-            given = within_budget(kept)
-            whose = "with your team" if audience == HOME else "here, and known nowhere else"
+    for whose, facts in by_place(kept, here).items():
+        if facts:
+            given = within_budget(facts)
+            situation.has_read.update(fact.audience for fact in given)
             lines = [f"# Facts you saved {whose}", *map(_line, reversed(given))]
-            if left_out := len(kept) - len(given):
+            if left_out := len(facts) - len(given):
                 lines.append(f"Left out for lack of room: {counted(left_out, 'older fact')}.")
             sections.append("\n".join(lines))
     return "\n\n".join(sections)
+
+
+def by_place(facts: Sequence[Memory], here: str) -> dict[str, list[Memory]]:
+    """Sort facts into the two groups that each have a budget."""
+    return {
+        "in other channels": [fact for fact in facts if fact.audience != here],
+        "here": [fact for fact in facts if fact.audience == here],
+    }
+
+
+def is_shared(fact: Memory) -> bool:
+    """Whether it is a channel's, and so may reach others, unlike a DM's or a private thread's."""
+    return fact.audience == POOLED or bool(channel_of(fact.audience))
 
 
 def remember(tx: Transaction, run: Run, agent: Agent, here: Conversation, text: str) -> Memory:
@@ -61,7 +78,7 @@ def remember(tx: Transaction, run: Run, agent: Agent, here: Conversation, text: 
         return known
     if len(kept) >= MAX_FACTS:
         raise Refusal(f"Memory here is full at {MAX_FACTS} facts. Forget one first.", "MEMORY_FULL")
-    overruled = memories.overruled(tx, agent.id) if here.audience == HOME else ()
+    overruled = memories.overruled(tx, agent.id, [here.audience, POOLED])
     deleted = [each for each in overruled if each.forgotten and _same(each.text, text)]
     if run.kind == REFLECTION:
         _check_reflection(tx, run, overruled=bool(deleted))
@@ -70,11 +87,13 @@ def remember(tx: Transaction, run: Run, agent: Agent, here: Conversation, text: 
     return memories.add(tx, agent.id, here.audience, text, run.id)
 
 
-def forget(tx: Transaction, run: Run, agent: Agent, here: Conversation, id: str) -> None:
-    memory = named(tx, agent, here.readable, id)
+def forget(
+    tx: Transaction, run: Run, agent: Agent, here: Conversation, reach: Reach, id: str
+) -> None:
+    memory = named(tx, agent, reach.sources, id)
     if memory is None or memory.forgotten:
         raise Refusal("You have no fact with that ID here.", NOT_FOUND)
-    if memory.audience != here.audience:
+    if memory.audience != here.audience and here.scope != "home":
         raise Refusal("That fact is the team's. It can be forgotten only at home.", FORBIDDEN)
     if run.kind == REFLECTION:
         _check_reflection(tx, run, overruled=memory.overruled)
@@ -84,8 +103,8 @@ def forget(tx: Transaction, run: Run, agent: Agent, here: Conversation, id: str)
 
 
 def drop(tx: Transaction, memory: Memory, *, by_person: bool) -> None:
-    """Forget a fact. A home's stays as a marked row, so that reflection can be kept from it."""
-    if memory.audience == HOME:
+    """Forget a fact. A channel's stays as a marked row, so that reflection can be kept from it."""
+    if is_shared(memory):
         memory.forgotten = True
         memory.overruled = by_person
     else:

@@ -13,7 +13,6 @@ from platforms.content import Button, Menu, Option, Post, Private, Response
 from platforms.parts import shorten
 from store.features import memories
 from store.features.memories import Memory
-from store.tables import HOME
 
 PAGE = 20
 
@@ -35,14 +34,13 @@ def more_button(call: Call) -> Response:
 
 
 def _list(call: Call, start: int) -> Private:
-    by_audience = [memories.kept(call.tx, call.agent.id, [each]) for each in call.audiences]
-    kept = [fact for some in by_audience for fact in some]
-    given = {fact.id for some in by_audience for fact in facts.within_budget(some)}
-    unseen = call.audiences != call.conversation.readable
-    more_at = f"\n\n{call.slash('memory')} also lists the team's facts." if unseen else ""
+    kept = memories.kept(call.tx, call.agent.id, call.reach.sources)
+    groups = facts.by_place(kept, call.conversation.audience).values()
+    kept = [fact for some in reversed(groups) for fact in some]
+    given = {fact.id for some in groups for fact in facts.within_budget(some)}
     if not (page := kept[start : start + PAGE]):
         name = literal(call.agent.name)
-        return answer(f"{name} remembers nothing here. Ask it to save a fact.{more_at}")
+        return answer(f"{name} remembers nothing here. Ask it to save a fact.")
     lines = []
     for fact in page:
         line = f"- `{memory_id(fact)}` {literal(fact.text)}"
@@ -55,15 +53,15 @@ def _list(call: Call, start: int) -> Private:
     options = tuple(Option(shorten(fact.text, 70), memory_id(fact)) for fact in page)
     more = (Button("More", action("more_memory", start + PAGE)),) if kept[start + PAGE :] else ()
     menu = Menu("Delete a fact", action("delete_memory"), options)
-    return Private(Post("\n".join([title, *lines]) + more_at, buttons=more, menus=(menu,)))
+    return Private(Post("\n".join([title, *lines]), buttons=more, menus=(menu,)))
 
 
 def _fact_to_change(call: Call, verb: str) -> Memory | None:
     """Find the fact that the call names, and refuse if the caller may not change it."""
-    fact = facts.named(call.tx, call.agent, call.audiences, call.value or call.text)
-    if fact and fact.audience == HOME and not call.agent.has_member(call.caller):
+    fact = facts.named(call.tx, call.agent, call.reach.sources, call.value or call.text)
+    if fact and facts.is_shared(fact) and not call.agent.has_member(call.caller):
         raise Refusal("Only a member can change the team's facts.", FORBIDDEN)
-    if fact and fact.audience == HOME:
+    if fact and facts.is_shared(fact):
         editors.require(call, f"{verb} the fact “{excerpt(fact.text)}”")
     return fact
 

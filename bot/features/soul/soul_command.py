@@ -32,7 +32,6 @@ from platforms.parts import length, shorten
 from store.engine.database import Transaction
 from store.features import souls
 from store.features.souls import SoulChange
-from store.tables import HOME
 
 PAGE = 10
 MAX_FILE_BYTES = 4 * MAX_SOUL
@@ -142,7 +141,7 @@ def _save(tx: Transaction, call: Call, seen: int, typed: str, reason: str) -> Pr
 
 def _require_home(call: Call) -> None:
     """Refuse to show the history outside the home audience, whose words its reasons may quote."""
-    if HOME not in call.audiences:
+    if not call.reach.has_note:
         private = call.conversation.scope == "private"
         fix = f"Use the slash command, {call.slash('soul')}" if private else "Ask there"
         raise Refusal(f"The soul's history belongs to the home channel. {fix}.", FORBIDDEN)

@@ -14,14 +14,13 @@ from bot.kernel.access.askers import behind
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.job import Job, add_postscript
-from bot.kernel.tools import Arguments, Consent, Outdated, Prepared, Result, tool
+from bot.kernel.tools import Arguments, Consent, Outdated, Prepared, Result, at_home, tool
 from platforms.content import Button
 from store.engine.database import Transaction
 from store.features import souls
 from store.run_kinds import CHAT, REFLECTION
-from store.tables import HOME, Run, Scope
+from store.tables import Run
 
-AT_HOME: tuple[Scope, ...] = ("home",)
 MAX_REFLECTED = 1_500
 """Characters in the lines that one reflection adds and removes."""
 
@@ -79,7 +78,7 @@ async def _consent_of_an_owner(job: Job, proposal: _Proposal) -> Consent | None:
 
 @tool(
     Prepared(Update, _propose),
-    scopes=AT_HOME,
+    when=at_home,
     kinds=(CHAT, REFLECTION),
     asks=_consent_of_an_owner,
     writes=True,
@@ -173,7 +172,7 @@ class Which(Arguments):
 async def _consent_to_forget(job: Job, which: Which) -> Consent | None:
     if not _may_need_an_editor(job) or not editors.are_listed(job.agent):
         return None
-    fact = await job.roost.db.read(memory.named, job.agent, [HOME], which.id)
+    fact = await job.roost.db.read(memory.named, job.agent, job.reach.sources, which.id)
     return (
         await editors.consent_for(job, memory.CHANGE_IT, f"Forget: {fact.text}") if fact else None
     )
@@ -182,5 +181,5 @@ async def _consent_to_forget(job: Job, which: Which) -> Consent | None:
 @tool(Which, asks=_consent_to_forget, writes=True)
 async def forget(job: Job, which: Which) -> Result:
     """Forget a saved fact that is wrong or no longer wanted."""
-    await job.write(memory.forget, job.agent, job.conversation, which.id)
+    await job.write(memory.forget, job.agent, job.conversation, job.reach, which.id)
     return {"forgotten": which.id}

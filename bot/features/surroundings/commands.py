@@ -1,18 +1,17 @@
 """What the agent can tell people about Roost's own commands."""
 
-from bot.kernel.agents import Agent
 from bot.kernel.dispatch import DEFAULT_GROUP
 from bot.kernel.job import Job
 from bot.kernel.roost import Roost
-from bot.kernel.tools import Arguments, Result, tool
+from bot.kernel.tools import Arguments, Result, Situation, tool
 from platforms.content import Command
 from platforms.registry import spec_of
 from store.engine.database import Transaction
-from store.tables import Conversation
 
 
-def summary(roost: Roost, tx: Transaction, agent: Agent, here: Conversation) -> str:
+def summary(roost: Roost, tx: Transaction, situation: Situation) -> str:
     """Every command's name, in as few words as will do for the instructions."""
+    here = situation.conversation
     groups: dict[str, list[str]] = {}
     for command in roost.features.commands:
         prefix = _slash_form(roost, here.platform, command.spec).rpartition(" ")[0]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from bot.kernel.access import audiences
 from bot.kernel.choices import CODING_RUNTIMES, choices_for
 from bot.kernel.feature import TurnFacts
 from bot.kernel.roost import Roost
@@ -28,8 +27,7 @@ WEB_ABILITIES = {"roost_fetch_url": "open links", "roost_search_web": "search th
 def surroundings(roost: Roost, tx: Transaction, turn: TurnFacts) -> str:
     """All of it in a session's first turn. Later, only a DM's reach, which can change."""
     if not turn.is_first:
-        is_checked = audiences.channels_to_check(turn.agent, turn.conversation)
-        return _what_is_readable(tx, turn) if is_checked and turn.batch else ""
+        return _what_is_readable(tx, turn) if turn.conversation.person and turn.batch else ""
     sentences = [
         f"You are in {_place(tx, turn.conversation)}.",
         _people(tx, turn),
@@ -76,8 +74,7 @@ def _people(tx: Transaction, turn: TurnFacts) -> str:
 
 
 def _what_is_readable(tx: Transaction, turn: TurnFacts) -> str:
-    reach = audiences.reach_of(tx, turn.agent, turn.conversation)
-    channels = [ChannelId.of(*place) for place in reach.channels]
+    channels = [ChannelId.of(*place) for place in turn.reach.channels]
     if not channels:
         return "From here you can read no channel."
     names = _listed(_channel(tx, channel) for channel in channels)
@@ -96,7 +93,7 @@ def _what_is_missing(roost: Roost, turn: TurnFacts) -> str:
     if not turn.batch:
         return ""
     choices = choices_for(turn.agent, turn.conversation)
-    situation = Situation(turn.agent, turn.conversation, choices, CHAT)
+    situation = Situation(turn.agent, turn.conversation, choices, CHAT, turn.reach)
     offered = {tool.name for tool in roost.features.tools if tool.is_offered(situation)}
     abilities = ABILITIES if choices.runtime in CODING_RUNTIMES else ABILITIES | WEB_ABILITIES
     missing = [ability for name, ability in abilities.items() if name not in offered]

@@ -9,7 +9,6 @@ from bot.base import folders
 from bot.base.refusal import Refusal
 from bot.features.tables.database import Spreadsheet, identifier
 from bot.kernel import attachments
-from bot.kernel.access.audiences import reach_of
 from bot.kernel.job import Job
 from store.engine.database import Transaction
 from store.features import knowledge
@@ -42,7 +41,7 @@ async def readable(job: Job) -> list[Source]:
 
     Of two with one name, the first is called by it and the next gets `_2`.
     """
-    shared = await asyncio.to_thread(folders.named_files, job.agent.config.knowledge)
+    shared = await asyncio.to_thread(folders.named_files, job.agent.knowledge_within(job.reach))
     found: list[tuple[str, Attachment | Path]] = [
         *((each.name, each) for each in await job.roost.db.read(_attached, job)),
         *((name, path) for name, path in shared.items() if name.lower().endswith(SUFFIXES)),
@@ -59,7 +58,7 @@ async def readable(job: Job) -> list[Source]:
 
 
 def _attached(tx: Transaction, job: Job) -> list[Attachment]:
-    found = knowledge.attachments_ending(tx, reach_of(tx, job.agent, job.conversation), SUFFIXES)
+    found = knowledge.attachments_ending(tx, job.reach, SUFFIXES)
     found.sort(key=lambda pair: pair[1].conversation_id != job.conversation.id)
     return [attachment for attachment, _ in found]
 

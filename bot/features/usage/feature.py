@@ -58,7 +58,7 @@ def _week(call: Call) -> Counted:
         call.agent.id,
         since=allowance.midnight(call.tx, call.agent) - timedelta(days=DAYS - 1),
         person=None if call.caller.owner else call.caller.id,
-        audiences=call.audiences if call.public else None,
+        audiences=call.reach.sources if call.public else None,
     )
 
 

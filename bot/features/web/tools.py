@@ -29,10 +29,7 @@ _long_pages: OrderedDict[tuple[str, str], Page] = OrderedDict()
 
 
 def _has_web(situation: Situation) -> bool:
-    config = situation.agent.config
-    is_guest = situation.conversation.scope == "guest"
-    barred = situation.session_kind == REFLECTION or (is_guest and not config.guest_tools)
-    return config.web != "off" and not barred
+    return situation.agent.config.web != "off" and situation.session_kind != REFLECTION
 
 
 class Fetching(Arguments):
@@ -83,7 +80,8 @@ async def fetch_url(job: Job, fetching: Fetching) -> Result:
 
 
 async def _open(job: Job, url: str) -> Page:
-    got = await download(addresses.parse(url), job.agent.config.web_hosts)
+    private_hosts = job.agent.config.web_hosts if job.reach.is_inside else ()
+    got = await download(addresses.parse(url), private_hosts)
     final = str(got.url.with_user(None))
     try:
         page = await sandbox.run(reading.read, final, got.media_type, got.charset, got.data)

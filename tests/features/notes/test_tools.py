@@ -4,6 +4,7 @@ from bot.features.notes.document.blocks import Block
 from bot.kernel.choices import choices_for
 from bot.kernel.tools import Situation
 from store import conversations
+from store.reach import NOTE, Reach
 from tests.fakes.model import Call, Hold
 from tests.features.notes.samples import full_note, note
 from tests.features.notes.steps import (
@@ -155,7 +156,9 @@ async def test_guests_get_nothing_and_plans_and_background_runs_only_read(team, 
     [moss] = team.roost.agents
     main = await team.read(conversations.get, moss.id)
     for kind in ("reflection", "automation"):
-        situation = Situation(moss, main, choices_for(moss, main), kind)
+        situation = Situation(
+            moss, main, choices_for(moss, main), kind, Reach(moss.id, frozenset([NOTE]))
+        )
         names = {each.name for each in team.roost.features.tools if each.is_offered(situation)}
         assert "roost_read_note" in names
         assert names.isdisjoint({"roost_patch_note", "roost_restore_note"})

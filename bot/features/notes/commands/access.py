@@ -14,7 +14,6 @@ from bot.kernel.access import editors
 from bot.kernel.call import EXPIRED, Call, answer
 from platforms.content import Button, Private
 from store.features.notes import NoteRevision
-from store.tables import HOME
 
 GROUP = "note"
 CHANGE_IT = "change the note"
@@ -26,11 +25,13 @@ def open_note(call: Call, *, to_show: bool = True) -> Note:
 
     `to_show` says that the answer may quote the note, which needs the home audience.
     """
-    if call.conversation.scope == "guest":
-        name = call.agent.name
-        raise Refusal(f"{name} is a guest here. Its note stays in its home channels.", FORBIDDEN)
-    if to_show and HOME not in call.audiences:
-        raise Refusal("A text command does not show the team's note here. Use `/note` instead.")
+    shared, own = call.reaches
+    if not own.has_note:
+        raise Refusal(
+            f"{call.agent.name}'s note belongs to a channel that you cannot read.", FORBIDDEN
+        )
+    if to_show and call.public and not shared.has_note:
+        raise Refusal("Not everyone here may see the note. Use `/note`, which answers only you.")
     return revisions.current(call.tx, call.agent.id)
 
 

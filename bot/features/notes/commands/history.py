@@ -25,7 +25,7 @@ from bot.kernel.call import Call, action, answer, command
 from platforms.content import Button, Menu, Option, Post, Private, Response, Upload
 from platforms.ids import PersonId
 from platforms.parts import shorten
-from store import conversations, messages
+from store import messages
 from store.features import notes
 from store.features.notes import NoteRevision
 
@@ -113,7 +113,7 @@ def _save_and_announce(
     if not (saved := save(call, note, way, blocks, to_do=f"{way} {which}")):
         return answer(UNCHANGED)
     at_home = call.conversation.scope == "home"
-    conversation = call.conversation if at_home else conversations.get(call.tx, call.agent.id)
+    conversation = call.conversation if at_home else call.agent.main(call.tx)
     did = "undid" if way == "undo" else "restored"
     text = f"{_who(call, saved)} {did} {which}. Revision {saved.number}: {saved.summary}."
     changes = Button("Diff", action("note_diff", saved.number))

@@ -16,7 +16,7 @@ from bot.features.notes.tools import adding
 from bot.features.notes.tools.easy_tools import Add, Change
 from bot.kernel.access import editors
 from bot.kernel.access.addressing import Named
-from bot.kernel.access.audiences import reach_with
+from bot.kernel.access.reach import current_reach
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.roost import Roost
 from bot.kernel.searching import MAX_QUERY, best_passages
@@ -102,7 +102,7 @@ class Search(Arguments):
 
 async def search(visitor: Visitor, asked: Search) -> Result:
     agent = visitor.agent
-    bounds = Bounds(reach_with(agent, visitor.home, ()))
+    bounds = Bounds(await current_reach(visitor.roost, agent, visitor.home))
 
     def read(tx: Transaction) -> Result:
         ranking = finding.best(tx, bounds, asked.query, MESSAGES_FOUND)
@@ -115,9 +115,7 @@ async def search(visitor: Visitor, asked: Search) -> Result:
             }
             for hit in ranking.hits
         ]
-        best = best_passages(
-            tx, visitor.roost, agent, visitor.home.readable, bounds, asked.query, PASSAGES_FOUND
-        )
+        best = best_passages(tx, visitor.roost, agent, bounds, asked.query, PASSAGES_FOUND)
         passages = [
             {"name": each.name, "heading": each.heading, "text": shorten(each.text, TEXT_SHOWN)}
             for each in best

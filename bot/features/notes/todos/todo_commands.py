@@ -32,7 +32,6 @@ from bot.kernel.call import Call, action, answer, command
 from bot.kernel.dispatch import first_word
 from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private, Response
 from platforms.parts import shorten
-from store.tables import HOME
 
 EXAMPLE = "todo @name fix login by Friday"
 ON_THE_DASHBOARD = 10
@@ -124,7 +123,7 @@ def mine(call: Call) -> Response:
 
 
 def dashboard_section(call: Call) -> str:
-    if HOME not in call.audiences:
+    if not call.reach.has_note:
         return ""
     own = todos.open_for(call.tx, revisions.current(call.tx, call.agent.id), call.caller.id)
     lines = [f"- {item.line}" for item in own[:ON_THE_DASHBOARD]]

@@ -17,7 +17,7 @@ from platforms.parts import shorten
 from store import conversations, messages
 from store.engine.database import Transaction
 from store.features import todos
-from store.tables import HOME, Conversation, Message
+from store.tables import Conversation, Message
 
 TIMER = "the to-dos' due dates"
 MOST_ATTACHED = 10
@@ -29,7 +29,7 @@ def homes(tx: Transaction, agent: Agent, near: Conversation) -> list[Conversatio
     found = (conversations.find(tx, agent.id, c.platform, c.channel) for c in agent.channels)
     at_home = [each for each in found if each and each.scope == "home"]
     at_home.sort(key=lambda each: (each.platform != near.platform, each.channel != near.channel))
-    return at_home or [conversations.get(tx, agent.id)]
+    return at_home or [agent.main(tx)]
 
 
 def first_post(tx: Transaction, item: Item) -> Message | None:
@@ -104,7 +104,7 @@ def _announce_due(tx: Transaction, agent: Agent) -> datetime | None:
 def turn_context(roost: Roost, tx: Transaction, turn: TurnFacts) -> str:
     """The present state of the to-do whose thread this is, and of those that the batch names."""
     agent, conversation = turn.agent, turn.conversation
-    if HOME not in conversation.readable:
+    if not turn.reach.has_note:
         return ""
     root = conversation.parent_message_id
     own = todos.with_post(tx, agent.id, root) if root else None

@@ -8,10 +8,10 @@ from bot.features.notes.document.revisions import Author
 from bot.features.notes.todos import todo_changes, todos
 from bot.features.notes.todos.todo_changes import Origin, Update
 from bot.features.notes.tools import adding
-from bot.features.notes.tools.exact_tools import NOT_GUESTS, WRITERS, consent_to, mention_on_reply
+from bot.features.notes.tools.exact_tools import WRITERS, consent_to, mention_on_reply
 from bot.kernel.access.addressing import Addressing
 from bot.kernel.job import Job, add_postscript
-from bot.kernel.tools import Arguments, Consent, Prepared, Result, tool
+from bot.kernel.tools import Arguments, Consent, Prepared, Result, has_note, tool
 from platforms.ids import PersonId
 from store.engine.database import Transaction
 from store.tables import Run
@@ -32,7 +32,7 @@ async def _consent_to_add(job: Job, add: Add) -> Consent | None:
     return await consent_to(job, preview)
 
 
-@tool(Add, scopes=NOT_GUESTS, kinds=WRITERS, asks=_consent_to_add, writes=True, listed=True)
+@tool(Add, when=has_note, kinds=WRITERS, asks=_consent_to_add, writes=True, listed=True)
 async def add_to_note(job: Job, add: Add) -> Result:
     """Add text or to-dos to the team's shared note, when asked or when its instructions say so."""
 
@@ -76,7 +76,7 @@ async def _consent_to_change(job: Job, change: tuple[str, Origin, Update]) -> Co
 
 @tool(
     Prepared(Change, _resolve),
-    scopes=NOT_GUESTS,
+    when=has_note,
     kinds=WRITERS,
     asks=_consent_to_change,
     writes=True,

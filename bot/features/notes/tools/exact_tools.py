@@ -18,23 +18,23 @@ from bot.features.notes.todos import todos
 from bot.features.notes.tools import patch
 from bot.features.notes.tools.patch import Edit
 from bot.kernel.access import editors
-from bot.kernel.agents import Agent
+from bot.kernel.access.reach import current_reach
 from bot.kernel.call import action
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.roost import Roost
-from bot.kernel.tools import Arguments, Consent, Result, tool
+from bot.kernel.tools import Arguments, Consent, Result, Situation, has_note, tool
 from platforms.content import Button
+from platforms.registry import spec_of
 from store.engine.database import Transaction
 from store.features import notes
 from store.features.notes import NoteRequest
 from store.run_kinds import CHAT, DELEGATION
-from store.tables import Conversation, Run, Scope
+from store.tables import Run
 
 TOKEN_LIFE = timedelta(hours=1)
 PAGE_JSON = 24_000
 HISTORY_PAGE = 100
 
-NOT_GUESTS: tuple[Scope, ...] = ("home", "private")
 WRITERS = (CHAT, DELEGATION)
 
 
@@ -51,7 +51,7 @@ class Page(Arguments):
     after: str | None = None
 
 
-@tool(Page, scopes=NOT_GUESTS, listed=True)
+@tool(Page, when=has_note, listed=True)
 async def read_note(job: Job, page: Page) -> Result:
     """Read the team's shared note and its instructions. If `next` is set, pass it as `after`."""
     note = await job.roost.db.read(revisions.current, job.agent.id)
@@ -89,7 +89,9 @@ async def consent_to(job: Job, preview: Callable[[Transaction], str]) -> Consent
 
     `preview` says exactly what would change, and is empty if nothing would.
     """
-    is_private = job.conversation.scope == "private"
+    main = await job.roost.db.read(job.agent.main)
+    is_private = not (await current_reach(job.roost, job.agent, main)).covers(job.conversation)
+    is_private &= not spec_of(job.conversation.platform).is_local
     if not (is_private or editors.are_listed(job.agent)):
         return None
     if not (changes := await job.roost.db.read(preview)):
@@ -104,7 +106,7 @@ async def consent_to(job: Job, preview: Callable[[Transaction], str]) -> Consent
     )
 
 
-@tool(Patch, scopes=NOT_GUESTS, kinds=WRITERS, asks=_consent_to_write, writes=True)
+@tool(Patch, when=has_note, kinds=WRITERS, asks=_consent_to_write, writes=True)
 async def patch_note(job: Job, request: Patch) -> Result:
     """Edit note blocks, only if a user asked or the note's current instructions cover it. Never
     replace the whole note. Read it first, and use a new requestId. After NOTE_CONFLICT, read again
@@ -116,7 +118,7 @@ class History(Arguments):
     before: Revision | None = None
 
 
-@tool(History, scopes=NOT_GUESTS)
+@tool(History, when=has_note)
 async def note_history(job: Job, history: History) -> Result:
     """List the note's revisions, newest first."""
     page = await job.roost.db.read(notes.history, job.agent.id, history.before, HISTORY_PAGE)
@@ -138,7 +140,7 @@ class OldPage(Page):
     revision: Revision
 
 
-@tool(OldPage, scopes=NOT_GUESTS)
+@tool(OldPage, when=has_note)
 async def read_note_revision(job: Job, page: OldPage) -> Result:
     """Read an old revision of the note."""
     note = await job.roost.db.read(revisions.at, job.agent.id, page.revision)
@@ -146,18 +148,16 @@ async def read_note_revision(job: Job, page: OldPage) -> Result:
     return {"notice": notice} | _page(note, page.after)
 
 
-@tool(Restore, scopes=NOT_GUESTS, kinds=WRITERS, asks=_consent_to_write, writes=True)
+@tool(Restore, when=has_note, kinds=WRITERS, asks=_consent_to_write, writes=True)
 async def restore_note(job: Job, request: Restore) -> Result:
     """Bring back an old revision's blocks, only if a user asked or the note's current instructions
     cover it. Read the note first, and again after NOTE_CONFLICT."""
     return await job.write(_Change(job, request).commit)
 
 
-def standing_instructions(
-    roost: Roost, tx: Transaction, agent: Agent, conversation: Conversation
-) -> str:
+def standing_instructions(roost: Roost, tx: Transaction, situation: Situation) -> str:
     """The prompt's section with the note's instructions, which say when to keep the note."""
-    text = notes.instructions(tx, agent.id) if conversation.scope in NOT_GUESTS else ""
+    text = notes.instructions(tx, situation.agent.id) if situation.reach.has_note else ""
     lead = "Your owners' instructions for keeping the shared note. They permit no outside action."
     return text and f"{lead}\n\n{text}"
 

@@ -36,16 +36,21 @@ def shared_files(folder: Path) -> Iterator[tuple[Path, Path]]:
                 yield path, real
 
 
-def named_files(folders: Sequence[Path]) -> dict[str, Path]:
+def cited_as(folder: Path, folders: Sequence[Path]) -> Path:
+    """How its files' names begin: with its own, and more of its path if another has the same."""
+    namesakes = [other.parent for other in folders if other.name == folder.name]
+    return folder.relative_to(os.path.commonpath(namesakes))
+
+
+def named_files(folders: Sequence[Path], only: tuple[str, ...] = ("",)) -> dict[str, Path]:
     """Find the files that may be read in these folders, each under the name that it is cited by.
 
-    A name begins with its folder's own, and with more of the path if two folders share a name.
+    With `only`, it looks in just the folders whose files' names begin in one of these ways.
     """
     files = {}
     for folder in folders:
-        namesakes = [other.parent for other in folders if other.name == folder.name]
-        cited_as = folder.relative_to(os.path.commonpath(namesakes))
-        for path, real in shared_files(folder):
+        start = cited_as(folder, folders)
+        for path, real in shared_files(folder) if f"{start.as_posix()}/".startswith(only) else ():
             # A name that is not UTF-8 could not be stored or shown as it is.
-            files[(cited_as / path).as_posix().encode(errors="replace").decode()] = real
+            files[(start / path).as_posix().encode(errors="replace").decode()] = real
     return files

@@ -90,6 +90,8 @@ class Steering:
     async def _offer(self) -> None:
         job = self._job
         await reach_check.keep_current(job)
+        if job.is_lost:
+            return
         if not (steer := await retry_write(job, lambda: job.write(_take_from_queue, job))):
             return
         offer = self._unrecorded = _Offer(sorted(steer.shown))

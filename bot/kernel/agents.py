@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from bot.base.folders import cited_as
 from bot.config import AgentConfig, Config
 from platforms.content import Signature
 from platforms.events import Person
@@ -115,8 +116,12 @@ class Agent:
             found[source] = self.audiences.intersection(map(_audience, readers))
         return found
 
-    def knowledge_within(self, reach: Reach) -> tuple[Path, ...]:
-        return tuple(filter(reach.has_folder, self.config.knowledge))
+    def knowledge_within(self, reach: Reach) -> tuple[str, ...]:
+        """How the files' names begin, for each `knowledge` folder that a reach has."""
+        listed = self.config.knowledge
+        return tuple(
+            f"{cited_as(each, listed).as_posix()}/" for each in listed if reach.has_folder(each)
+        )
 
     def local_time(self, moment: datetime) -> str:
         return f"{moment.astimezone(self.zone):%F %H:%M %Z}"

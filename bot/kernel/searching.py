@@ -27,5 +27,5 @@ def best_passages(
         for name, markdown in offer(tx, agent, bounds.reach).items()
         for section in sections.split(markdown)
     ]
-    folders = [each.name for each in agent.knowledge_within(bounds.reach)]
+    folders = agent.knowledge_within(bounds.reach)
     return knowledge.best(tx, bounds, folders, query, limit, offered)

@@ -169,7 +169,7 @@ def best(
 ) -> list[Excerpt]:
     """Rank the passages that have any of the query's words, and with them some unindexed `others`.
 
-    `folders` names the `knowledge` folders to cover. Narrowed bounds cover only attachments.
+    It covers the `knowledge` whose names begin with one of `folders`, unless bounds are narrowed.
     """
     if not (wanted := terms(query)):
         return []
@@ -180,7 +180,7 @@ def best(
         col(Document.agent_id) == bounds.reach.agent_id,
         or_(
             false(),
-            *(col(Document.name).startswith(f"{each}/", autoescape=True) for each in folders),
+            *(col(Document.name).startswith(each, autoescape=True) for each in folders),
         ),
     )
     is_attached = bounds.select().where(Message.id == Attachment.message_id).correlate(Attachment)

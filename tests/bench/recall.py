@@ -11,7 +11,7 @@ from store.engine.sqlite import open_sqlite
 from store.reach import Reach
 from store.search import finding
 from store.search.finding import Bounds
-from store.tables import HOME, Message
+from store.tables import Message
 from tests.bench.report import Row
 from tests.store.rows import channel
 
@@ -44,7 +44,7 @@ def _ask_all(tx):
             message = Message(role="person", author_name=said[1], text=said[2], sent_at=tx.now)
             answer_ids[said[3]] = messages.add(tx, place, message).id
             stored += 1
-    scope, found = Bounds(Reach(place.agent_id, (HOME,))), []
+    scope, found = Bounds(Reach(place.agent_id, frozenset([place.audience]))), []
     for _, label, question in (line.split(" ", 2) for line in LINES if line.startswith("? ")):
         hits = finding.best(tx, scope, question, BEST).hits
         found.append(answer_ids[label] in [hit.message.id for hit in hits])

@@ -11,6 +11,7 @@ from store import conversations, messages, runs
 from store.engine import database as database_module
 from store.engine import schema
 from store.engine.database import StoreError
+from store.reach import Reach
 from store.tables import Message, Run, Session
 from tests.store.rows import channel, said, say
 
@@ -278,7 +279,14 @@ async def test_odd_values_are_stored_and_looked_up_alike(db, garden):
     stored = await db.read(messages.get, message.id)
     assert (stored.text, stored.sent_at) == ("nul and half ? a pair 🌱", message.sent_at)
     assert await db.read(conversations.by_id, f"{garden.id}\0") is None
-    assert await db.read(messages.readable, garden, 1_700_000_000_000_000_000) is None
+    assert (
+        await db.read(
+            messages.find_within,
+            Reach(garden.agent_id, frozenset([garden.audience])),
+            1_700_000_000_000_000_000,
+        )
+        is None
+    )
 
 
 async def test_ids_continue_after_rows_that_brought_their_own(db, garden):

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from store import conversations, messages, outbox, reactions, runs, sessions
-from store.tables import HOME, Run, Session
+from store.tables import Run, Session
 from tests.store.rows import say
 
 ROWS = 300
@@ -24,7 +24,9 @@ QUERIES = {
     "pending conversations": lambda tx, *_: conversations.pending(tx, "slack"),
     "outdated": lambda tx, _, session: sessions.outdated(tx, session),
     "newest": lambda tx, garden, _: messages.newest(tx, garden.id, 2),
-    "feedback": lambda tx, garden, _: reactions.feedback(tx, garden.agent_id, [HOME], 12),
+    "feedback": lambda tx, garden, _: reactions.feedback(
+        tx, garden.agent_id, [garden.audience], 12
+    ),
     "due": lambda tx, garden, _: outbox.next_due(tx, outbox.lane_of(garden)),
 }
 

@@ -68,7 +68,7 @@ FOUND = {
 
 
 def everything(conversation, **narrowed):
-    return Bounds(Reach(conversation.agent_id, conversation.readable), **narrowed)
+    return Bounds(Reach(conversation.agent_id, frozenset([conversation.audience])), **narrowed)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from bot.inbox import arrivals
-from bot.kernel.access import audiences
+from bot.kernel.access import reach
 from bot.outbox import sender
 from bot.runs import quiet
 from store import messages
@@ -45,14 +45,14 @@ def let_text_ping(patch):
 
 
 def mix_up_audiences(patch):
-    reach_with, seen = audiences.reach_with, set()
+    reach_at, seen = reach._reach_at, set()
 
     def reach_of_every_run_so_far(*arguments):
-        reach = reach_with(*arguments)
-        seen.update(reach.audiences)
-        return replace(reach, audiences=tuple(seen))
+        found = reach_at(*arguments)
+        seen.update(found.sources)
+        return found.including(*seen)
 
-    patch.setattr(audiences, "reach_with", reach_of_every_run_so_far)
+    patch.setattr(reach, "_reach_at", reach_of_every_run_so_far)
 
 
 def preview_small_talk(patch):

@@ -75,7 +75,9 @@ async def _show_pages(job: Job, found: Found, wanted: Wanted) -> str:
             path = job.roost.config.data_dir / _path_of(await _downloaded(job, found.content))
         else:
             shared = await asyncio.to_thread(
-                folders.named_files, job.agent.knowledge_within(job.reach)
+                folders.named_files,
+                job.agent.config.knowledge,
+                job.agent.knowledge_within(job.reach),
             )
             if (name := wanted.name.strip()) not in shared:
                 raise Refusal("it is not a PDF, so it has no pages to show")
@@ -87,9 +89,8 @@ async def _show_pages(job: Job, found: Found, wanted: Wanted) -> str:
 
 
 def _find(tx: Transaction, job: Job, name: str) -> Found:
-    folders_within = tuple(f"{each.name}/" for each in job.agent.knowledge_within(job.reach))
     for document in knowledge.files_of(tx, job.agent.id):
-        if document.name == name and name.startswith(folders_within):
+        if document.name == name and name.startswith(job.agent.knowledge_within(job.reach)):
             if document.problem:
                 raise Refusal(f"{name} cannot be read: {document.problem}.")
             return Found(knowledge.text_of(tx, document))

@@ -41,7 +41,9 @@ async def readable(job: Job) -> list[Source]:
 
     Of two with one name, the first is called by it and the next gets `_2`.
     """
-    shared = await asyncio.to_thread(folders.named_files, job.agent.knowledge_within(job.reach))
+    shared = await asyncio.to_thread(
+        folders.named_files, job.agent.config.knowledge, job.agent.knowledge_within(job.reach)
+    )
     found: list[tuple[str, Attachment | Path]] = [
         *((each.name, each) for each in await job.roost.db.read(_attached, job)),
         *((name, path) for name, path in shared.items() if name.lower().endswith(SUFFIXES)),

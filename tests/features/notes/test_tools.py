@@ -3,7 +3,6 @@ import json
 from bot.features.notes.document.blocks import Block
 from bot.kernel.choices import choices_for
 from bot.kernel.tools import Situation
-from store import conversations
 from store.reach import NOTE, Reach
 from tests.fakes.model import Call, Hold
 from tests.features.notes.samples import full_note, note
@@ -154,7 +153,7 @@ async def test_guests_get_nothing_and_plans_and_background_runs_only_read(team, 
     assert not [name for name in model.requests[-1].tools if "note" in name]
     assert "Mind the gate" not in model.requests[-1].system
     [moss] = team.roost.agents
-    main = await team.read(conversations.get, moss.id)
+    main = await team.read(moss.main)
     for kind in ("reflection", "automation"):
         situation = Situation(
             moss, main, choices_for(moss, main), kind, Reach(moss.id, frozenset([NOTE]))

@@ -1,13 +1,14 @@
 """Reactions, search and the commands that look back."""
 
 from store import reactions
-from store.tables import HOME
 from tests.fakes.model import Call
 from tests.harness.team import on_discord, on_slack
 
 
 def feedback(team, tx):
-    return reactions.feedback(tx, team.roost.agents.named("moss").id, [HOME], 10)
+    return reactions.feedback(
+        tx, team.roost.agents.named("moss").id, team.roost.agents.named("moss").audiences, 10
+    )
 
 
 async def test_a_reaction_is_feedback_for_the_next_turn(team, chat, model):

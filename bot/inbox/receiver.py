@@ -64,7 +64,7 @@ class Inbox:
                 case events.ChatMessage():
                     await self.overflow.pass_on_or_hold(event)
                 case events.AccessChanged():
-                    pass
+                    await self._db.write_event(sights.expire, name)
                 case events.Connected():
                     log.info("%s is connected", spec_of(name).title)
                     health.mark_connected(name)

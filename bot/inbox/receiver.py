@@ -25,7 +25,7 @@ from platforms.errors import PlatformError, traceback_without_message
 from platforms.ids import PersonId
 from platforms.protocol import Platform
 from platforms.registry import spec_of
-from store import conversations, reactions
+from store import conversations, reactions, sights
 from store.engine.database import StoreError, Transaction
 from store.messages import PostKey
 from store.reach import channel_audience
@@ -67,6 +67,8 @@ class Inbox:
                     await self._db.write_event(sights.expire, name)
                 case events.Connected():
                     log.info("%s is connected", spec_of(name).title)
+                    with suppress(StoreError):  # Changes of access may have gone unheard.
+                        await self._db.write_event(sights.expire, name)
                     health.mark_connected(name)
                     self.catch_up.request_after_gap()
                 case events.Disconnected(reason=reason):

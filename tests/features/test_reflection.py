@@ -68,7 +68,7 @@ async def test_thumbs_down_become_a_soul_change_that_people_can_undo(team, chat,
 
 def reactions_at_home(team, tx):
     [moss] = team.roost.agents
-    return reactions.feedback(tx, moss.id, ["home"], 100)
+    return reactions.feedback(tx, moss.id, moss.audiences, 100)
 
 
 async def test_it_reflects_only_on_news_at_home_and_may_say_nothing(team, chat, model):

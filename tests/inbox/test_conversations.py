@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from store import conversations, sessions
+from store import sessions
 from tests.fakes.model import Call, Fail
 from tests.harness.team import PATIENCE, on_discord, on_slack
 from tests.harness.waits import scanned
@@ -239,20 +239,14 @@ async def test_a_pasted_link_is_quoted_only_where_it_may_be_read(team, chat, mod
 
 
 @on_slack
-async def test_main_moves_with_its_history_only_when_its_channel_leaves(team, chat, model):
+async def test_a_home_that_is_replaced_takes_its_history_with_it(team, chat, model):
     shed = chat.add_channel("shed")
     await team.start()
     await team.ask("Remember the beans")
-
-    def main(tx):
-        return conversations.get(tx, team.roost.agents.named("moss").id).channel
-
-    await team.restart(home=[team.id(shed), team.id(team.garden)])
-    assert await team.read(main) == team.garden.channel
     await team.restart(home=[team.id(shed)])
-    assert await team.read(main) == shed.channel
     await team.ask("What was it?", shed)
-    assert "Remember the beans" in model.requests[-1].text
+    assert "Remember the beans" not in model.requests[-1].text
+    assert (await team.use("read_conversations", shed, query="beans"))["messages"] == []
 
 
 @on_slack
@@ -279,7 +273,7 @@ async def test_two_first_replies_that_race_share_one_history(team, chat, model):
 @pytest.mark.parametrize("cause", ["lost", "runtime"])
 async def test_a_session_that_cannot_go_on_rolls_over(team, model, cause):
     def spoil(tx):
-        session = sessions.live(tx, team.roost.agents.named("moss").id)
+        session = sessions.live(tx, team.roost.agents.named("moss").main(tx).id)
         if cause == "lost":
             sessions.extend_transcript(tx, session.id, ["not JSON"])
         else:

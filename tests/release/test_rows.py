@@ -18,6 +18,10 @@ REWRITTEN = {
     "part.digest": "tests/store/test_one_form.py",
     "delivery.attempt": "tests/store/test_one_form.py",
     "note_view.handles": "tests/store/test_one_form.py",
+    "conversation.audience": "tests/release/test_chat.py",
+    "session.audience": "tests/runs/test_states.py",
+    "memory.audience": "tests/release/test_chat.py",
+    "channel_access": "It was asked again before each run.",
     "sighting.withdrawn": "tests/release/test_rows.py",
 }
 

@@ -392,7 +392,7 @@ async def test_a_run_that_never_starts_is_tried_five_times(team, clock, monkeypa
         raise NotReady("It is slow to start.")
 
     def postponed(tx, times):
-        return [run for run in runs.queued_in(tx, moss) if run.attempts == times]
+        return [run for run in runs.open_runs(tx, moss) if run.held_by and run.attempts == times]
 
     monkeypatch.setattr(ApiRuntime, "run", slow)
     await team.start()

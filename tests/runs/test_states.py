@@ -99,7 +99,7 @@ async def test_the_upgrade_keeps_rows_keys_and_indexes_and_recognises_sessions(t
         migrations.upgrade(db)
         assert (await db.read(runs.get, "slotless")).state == "interrupted"
         known, unknown = [await db.read(sessions.get, place.id) for place in (garden, shed)]
-        assert (known.audience, known.own_tools) == (garden.audience, True)
-        assert (unknown.audience, unknown.own_tools) == (None, None)
+        assert (known.audience, known.own_tools) == ("home", True)
+        assert unknown.own_tools is None
         with pytest.raises(IntegrityError, match="FOREIGN KEY"):
             await db.write(lambda tx: tx.exec(text("DELETE FROM run")))

@@ -67,8 +67,9 @@ FOUND = {
 }
 
 
-def everything(conversation, **narrowed):
-    return Bounds(Reach(conversation.agent_id, frozenset([conversation.audience])), **narrowed)
+def everything(conversation, *others, **narrowed):
+    audiences = frozenset(each.audience for each in (conversation, *others))
+    return Bounds(Reach(conversation.agent_id, audiences), **narrowed)
 
 
 @pytest.fixture
@@ -102,7 +103,10 @@ async def test_only_what_is_within_reach_is_searched(db, garden, find):
     await db.write(say, await db.write(channel, "lobby", guest=True), "plum as a guest")
     await db.write(say, await db.write(channel, "shed", agent="fern"), "plum for another agent")
     assert await find("plum") == ["plum at home"]
-    assert set(await find("plum", everything(dm), 200)) == {"plum at home", "plum plum in private"}
+    assert set(await find("plum", everything(dm, garden), 200)) == {
+        "plum at home",
+        "plum plum in private",
+    }
 
 
 async def test_neighbours_in_time_count_until_they_are_edited_or_deleted(db, garden, find):

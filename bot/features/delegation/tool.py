@@ -109,7 +109,7 @@ def _delegate(job: Job, name: str) -> Agent:
 def _home(tx: Transaction, job: Job, delegate: Agent) -> Conversation:
     """Where to post a task: a home on the requester's platform if there is one, or else main."""
     homes = [
-        conversations.get(tx, delegate.id),
+        delegate.main(tx),
         *(
             conversations.open_top_level(tx, delegate.id, platform, channel)
             for platform, channel, guest in delegate.channels

@@ -90,10 +90,12 @@ def talk(tx, conversation, *texts, days_ago=0):
 
 
 async def test_a_query_is_words_whatever_their_case_accents_or_script(db, garden, find):
-    for name, text in SAID.items():
-        await db.write(say, await db.write(channel, name), text)
+    places = [await db.write(channel, name) for name in SAID]
+    for place, text in zip(places, SAID.values(), strict=True):
+        await db.write(say, place, text)
     names = {text: name for name, text in SAID.items()}
-    assert {query: [names[text] for text in await find(query)] for query in FOUND} == FOUND
+    bounds = everything(*places)
+    assert {query: [names[text] for text in await find(query, bounds)] for query in FOUND} == FOUND
 
 
 async def test_only_what_is_within_reach_is_searched(db, garden, find):

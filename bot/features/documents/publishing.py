@@ -11,7 +11,6 @@ from bot.base.documents.writing import slides, word
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt, listed
 from bot.kernel import posts
-from bot.kernel.access.audiences import reach_of
 from bot.kernel.job import Job
 from bot.kernel.tools import Arguments, Result, tool
 from bot.runs import remarks
@@ -112,7 +111,7 @@ def _has_original(tx: Transaction, job: Job, name: str) -> bool:
     def is_like(other: str) -> bool:
         return _suffix(other) in LAID_OUT and PureWindowsPath(other).stem.casefold() in stem
 
-    sent = knowledge.attachments_ending(tx, reach_of(tx, job.agent, job.conversation), LAID_OUT)
+    sent = knowledge.attachments_ending(tx, job.reach, LAID_OUT)
     return any(
         message.conversation_id == job.conversation.id or is_like(file.name)
         for file, message in sent

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 
 from bot.features.notes.document.blocks import Block, NoteError, Span, from_json, plain, to_json
-from bot.features.notes.document.markdown import parse
+from bot.features.notes.document.markdown import parse, parse_file
 from bot.features.notes.document.matching import equivalent
 from bot.features.notes.document.rendering import for_chat, render
 from tests.features.notes.samples import (
@@ -150,3 +150,16 @@ def test_hostile_text_becomes_one_block_that_survives_a_round_trip(text):
     [block] = parse(text).blocks
     assert "a" in plain(block)
     assert equivalent([block], parse(render([block]), star_is_bold=False).blocks)
+
+
+def test_in_a_file_indenting_makes_code_but_an_indented_list_stays_a_list():
+    text = "Run:\n\n    def f(x):\n\n        return x*2*y\n\nThen:\n\n    - Dig\n    - Sow\n"
+    blocks = parse_file(text).blocks
+    assert [block.type for block in blocks] == [
+        "paragraph",
+        "code",
+        "paragraph",
+        "bullet",
+        "bullet",
+    ]
+    assert blocks[1].content[0].text.rstrip("\n") == "def f(x):\n\n    return x*2*y"

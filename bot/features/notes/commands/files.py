@@ -11,7 +11,7 @@ from bot.features.notes.commands import drafts
 from bot.features.notes.commands.access import GROUP, author_of, open_note, report, require_editor
 from bot.features.notes.document import revisions
 from bot.features.notes.document.blocks import MAX_JSON, Blocks, Conflict, over_limit
-from bot.features.notes.document.markdown import MAX_MARKDOWN, Parsed, parse
+from bot.features.notes.document.markdown import MAX_MARKDOWN, Parsed, parse_file
 from bot.features.notes.document.matching import carry_ids
 from bot.features.notes.document.merge import merge
 from bot.features.notes.document.rendering import render
@@ -126,7 +126,7 @@ def _save(
 def read_file(name: str, data: bytes) -> tuple[str, Parsed]:
     if not (decoded := plain.decode(data)).is_text:
         raise Refusal(f"“{excerpt(name)}” is not text. Save it as Markdown, and import it again.")
-    parsed = parse(decoded.text)
+    parsed = parse_file(decoded.text)
     if not parsed.blocks:
         raise Refusal(f"“{excerpt(name)}” holds no text, so the note stays as it is.")
     if decoded.guess:

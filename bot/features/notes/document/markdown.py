@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
+from bot.base.wording import fenced
 from bot.features.notes.document import tables
 from bot.features.notes.document.blocks import (
     MAX_BLOCKS,
@@ -59,6 +60,24 @@ def parse(text: str, *, star_is_bold: bool = True) -> Parsed:
     _check_size(text)
     context = ParseContext(star_is_bold=star_is_bold and "**" not in text)
     return _parse_lines(_standard_lists(clean(text)), context)
+
+
+def parse_file(text: str) -> Parsed:
+    """Read a Markdown file, in which indenting makes code, as it does in the author's editor."""
+    _check_size(text)
+    lines = clean(text).split("\n")
+    parser = MarkdownIt("commonmark", {"maxNesting": _NESTING}).disable("inline")
+    parser.block.ruler.before("code", "give_up", _refuse_too_many_blocks)
+    for token in reversed(parser.parse("\n".join(lines))):
+        if token.type != "code_block" or not token.map:
+            continue
+        first = token.content.partition("\n")[0]
+        is_list = _ITEM.match(first) or _TYPED_ITEM.match(first)
+        margin = lines[token.map[0]].removesuffix(first).expandtabs(4)[:-4]
+        if not (is_list or margin.strip("> ") or first.lstrip().startswith(("```", "~~~"))):
+            code = fenced(token.content.removesuffix("\n")).split("\n")
+            lines[slice(*token.map)] = [margin + line for line in code]
+    return parse("\n".join(lines))
 
 
 def parse_strict(text: str) -> Parsed:

@@ -18,12 +18,10 @@ class DecodedText(NamedTuple):
     """None for Unicode, which a file's bytes identify beyond doubt."""
 
 
-def decode_text(data: bytes, limit: int) -> DecodedText | None:
-    """The first `limit` characters of a text file, or None if it is not text."""
+def decode_text(data: bytes, limit: int) -> DecodedText:
+    """The first `limit` characters of a text file, or a `Refusal` if it is not text."""
     decoded = plain.decode(data)
-    if not decoded.is_text:
-        return None
-    text = decoded.text.replace("\r\n", "\n")
+    text = plain.shown(decoded)
     return DecodedText(text[:limit], len(text), decoded.guess)
 
 

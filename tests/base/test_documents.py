@@ -27,10 +27,10 @@ def test_a_page_loses_what_no_reader_sees_and_keeps_its_own_encoding():
 def test_what_is_left_out_is_named(monkeypatch):
     scanned = pdf.read(samples.scan(pages=3), max_scans=2)
     assert [number for number, _ in scanned.images] == [1, 2]
-    assert "## Page 3\n\n(This page is a scan or a picture, and could not be" in scanned.text
+    assert "## Page 3\n\n(Not shown: scanned page, page 3.)" in scanned.text
     monkeypatch.setattr(documents, "MAX_CHARACTERS", 10)
     cut = office.read(samples.docx("A very long story"), "a.docx").text
-    assert cut == "A very lon\n\n(Roost reads 10 characters of a file, and stops here.)"
+    assert cut.startswith("A very lon\n\n(Not shown: the rest, as it is too long")
 
 
 def test_an_office_file_that_is_locked_cut_or_too_large_is_refused(monkeypatch):

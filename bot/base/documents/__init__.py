@@ -8,6 +8,8 @@ raises a `Refusal` whose message completes "I cannot use NAME: ".
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from bot.base.documents import gaps
+
 MAX_CHARACTERS = 5_000_000
 NEEDS_PASSWORD = "it needs a password. Send a copy without one"
 
@@ -27,6 +29,6 @@ def joined(sections: Iterable[str]) -> str:
         kept.append(section[:room])
         room -= len(section)
         if room < 0:
-            kept.append(f"(Roost reads {MAX_CHARACTERS:,} characters of a file, and stops here.)")
+            kept.append(gaps.mark(gaps.Gap.REST, f"Roost reads {MAX_CHARACTERS:,} characters"))
             break
     return "\n\n".join(kept)

@@ -46,6 +46,11 @@ def has_pages_to_see(text: str) -> bool:
     return any(found[2] for found in _MARK.finditer(text))
 
 
+def without_pages(text: str) -> str:
+    """Take the page numbers out of the marks, for a PDF whose pages cannot be asked for."""
+    return _MARK.sub(lambda found: f"(Not shown: {found[1]}{found[0][-1]}", text)
+
+
 def summary(text: str, pages_seen: Collection[int] = ()) -> str:
     """Tell a person what this text lacks, or nothing. Pages seen as images lack nothing."""
     counts = Counter(
@@ -53,6 +58,6 @@ def summary(text: str, pages_seen: Collection[int] = ()) -> str:
     )
     lacking = [counted(n, gap) if gap in _COUNTED else gap for gap, n in counts.items()]
     sentences = [f"Roost did not read {listed(lacking)}."] if lacking else []
-    if guess := _GUESS.match(text):
+    if guess := _GUESS.search(text):
         sentences.append(f"Its encoding, {guess[1]}, is a guess, so some letters may be wrong.")
     return " ".join(sentences)

@@ -12,6 +12,51 @@ _OTHERS = (
     ".doc .xls .ppt .msg .pages .numbers .vsdx .gz .tgz .tar .7z .rar .parquet .sqlite .exe "
     ".png .jpg .jpeg .gif .webp .heic .bmp .tif .tiff .ico .mp3 .m4a .wav .ogg .mp4 .mov .webm"
 )
+_ODF = b"mimetypeapplication/vnd.oasis.opendocument."
+_ADVICE = (
+    (
+        COMPOUND_FILE,
+        "__substg1.0_".encode("utf-16-le"),
+        "an Outlook message. Save it as .eml or PDF",
+    ),
+    (
+        COMPOUND_FILE,
+        "WordDocument".encode("utf-16-le"),
+        "an old Word file. Save it as .docx or PDF",
+    ),
+    (
+        COMPOUND_FILE,
+        "PowerPoint Document".encode("utf-16-le"),
+        "an old PowerPoint file. Save it as .pptx or PDF",
+    ),
+    (ZIP, _ODF + b"text", "an OpenDocument text. Save it as .docx or PDF"),
+    (ZIP, _ODF + b"presentation", "an OpenDocument deck. Save it as .pptx or PDF"),
+    (
+        ZIP,
+        b"Index/Document.iwa",
+        "from Pages, Numbers or Keynote. Export it as .docx, .xlsx or PDF",
+    ),
+)
+"""How a format starts, what it holds, and what to say of it."""
+_ARCHIVES = (ZIP, b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!\x1a", b"\xfd7zXZ")
+
+
+def advice(data: bytes) -> str | None:
+    """Name a document's format that Roost knows but does not read, and what to send instead."""
+    fitting = (words for start, sign, words in _ADVICE if data.startswith(start) and sign in data)
+    return next((f"it is {words}, and send that" for words in fitting), None)
+
+
+def why_not_text(data: bytes) -> str:
+    """Complete "I cannot use NAME: " for a file that no reader took."""
+    if known := advice(data):
+        return known
+    if data.startswith(_ARCHIVES) or data[257:262] == b"ustar":
+        return "it is an archive. Unpack it, and send the files that matter"
+    return (
+        "Roost does not read its format. Send it as text, PDF, .docx, .xlsx or .pptx, "
+        "or as a PNG or JPEG picture"
+    )
 
 
 def is_binary_format(suffix: str) -> bool:

@@ -3,17 +3,16 @@
 import csv
 from collections.abc import Iterable, Iterator
 from io import BytesIO, StringIO
-from typing import Any
 from zipfile import BadZipFile, ZipFile
 
-from bot.base.documents import NEEDS_PASSWORD, Document, html, joined
+from bot.base.documents import NEEDS_PASSWORD, Document, joined, kinds
+from bot.base.documents.kinds import COMPOUND_FILE, ZIP
+from bot.base.documents.ooxml import slides, word
+from bot.base.documents.ooxml.package import Part
 from bot.base.refusal import Refusal
 
 MAX_UNPACKED = 200_000_000
 SUFFIXES = (".docx", ".xlsx", ".pptx")
-ZIP = b"PK\x03\x04"
-COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
-"""The start of an encrypted Office file, and of one in the formats from before 2007."""
 
 
 def may_be_office(data: bytes) -> bool:
@@ -29,7 +28,7 @@ def read(data: bytes, name: str) -> Document | None:
             check_archive(data)
             return Document(joined(parser(BytesIO(data))))
     if name.lower().endswith(SUFFIXES):
-        raise Refusal("it is damaged. Save it again, and send that copy")
+        raise Refusal(kinds.advice(data) or "it is damaged. Save it again, and send that copy")
     return None
 
 
@@ -51,10 +50,16 @@ def _members(data: bytes) -> dict[str, int]:
 
 
 def _word(file: BytesIO) -> Iterator[str]:
-    import mammoth
+    return word.read(_main_part(file, "word/document.xml"))
 
-    without_data = mammoth.images.img_element(lambda image: {})
-    yield html.read(mammoth.convert_to_html(file, convert_image=without_data).value).text
+
+def _powerpoint(file: BytesIO) -> Iterator[str]:
+    return slides.read(_main_part(file, "ppt/presentation.xml"))
+
+
+def _main_part(file: BytesIO, usual: str) -> Part:
+    archive = ZipFile(file)
+    return Part(archive).of_kind("officeDocument") or Part(archive, usual)
 
 
 def _excel(file: BytesIO) -> Iterator[str]:
@@ -78,31 +83,3 @@ def _as_csv(rows: Iterable[Iterable[object]]) -> str:
 def _as_shown(cell: object) -> object:
     """Write a number with Excel's own 15 digits, so that a whole one has no decimal point."""
     return f"{cell:.15g}" if isinstance(cell, float) else cell
-
-
-def _powerpoint(file: BytesIO) -> Iterator[str]:
-    from pptx import Presentation
-
-    for number, slide in enumerate(Presentation(file).slides, 1):
-        parts = [f"## Slide {number}", *_shapes(slide.shapes)]
-        notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
-        if notes is not None and notes.text:
-            parts.append(f"Speaker's notes: {notes.text}")
-        yield "\n\n".join(filter(None, parts))
-
-
-def _shapes(shapes: Iterable[Any]) -> Iterator[str]:
-    """Yield the text of a slide's shapes, and of those inside groups."""
-    from pptx.shapes.graphfrm import GraphicFrame
-    from pptx.shapes.group import GroupShape
-    from pptx.shapes.picture import Picture
-
-    for shape in shapes:
-        if isinstance(shape, GroupShape):
-            yield from _shapes(shape.shapes)
-        elif isinstance(shape, GraphicFrame) and shape.has_table:
-            yield _as_csv([cell.text for cell in row.cells] for row in shape.table.rows)
-        elif isinstance(shape, GraphicFrame | Picture):
-            yield "(A picture, chart or diagram, not shown.)"
-        elif shape.has_text_frame:
-            yield shape.text_frame.text.replace("\v", "\n")

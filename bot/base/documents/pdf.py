@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from bot.base.documents import NEEDS_PASSWORD, Document, joined, photos
+from bot.base.documents import NEEDS_PASSWORD, Document, gaps, joined, photos
+from bot.base.documents.gaps import Gap
+from bot.base.documents.pdf_layout import Layout
+from bot.base.documents.pdf_page import Page
 from bot.base.refusal import Refusal
 
 if TYPE_CHECKING:
     from pypdfium2 import PdfDocument, PdfPage
 
 MAX_SCANS = 10
-LEFT_OUT = "(This page is a scan or a picture, and could not be included.)"
+ATTACHED = "(This page is a scan or a picture, and is attached as an image.)"
 SCAN_TEXT = 100
 """A pictured page with fewer characters than this is a scan: they are a stamp or a page number."""
 
@@ -42,11 +45,14 @@ def _open(data: bytes) -> PdfDocument:
     import pypdfium2
 
     try:
-        return pypdfium2.PdfDocument(data)
+        pdf = pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:
         if error.err_code == pypdfium2.raw.FPDF_ERR_PASSWORD:
             raise Refusal(NEEDS_PASSWORD) from None
         raise Refusal("it is a damaged PDF. Save it again, and send that copy") from None
+    # Without this, a form is blank, in its text and in its picture.
+    pdf.init_forms()
+    return pdf
 
 
 def _jpeg_of(page: PdfPage) -> bytes:
@@ -56,15 +62,26 @@ def _jpeg_of(page: PdfPage) -> bytes:
 
 def _pages(pdf: PdfDocument, images: list[tuple[int, bytes]], max_scans: int) -> Iterator[str]:
     """Yield each page's section, and add the scans to `images`."""
+    from pypdfium2 import raw
+
+    if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
+        yield gaps.mark(Gap.XFA, "print it to a PDF from there")
+    for index in range(pdf.count_attachments()):
+        yield gaps.mark(Gap.FILE, pdf.get_attachment(index).get_name())
+    layout = Layout()
     for number, page in enumerate(pdf, 1):
-        text = page.get_textpage().get_text_range().replace("\r\n", "\n").strip()
-        if _is_scan(page, text):
-            if len(images) < max_scans:
-                images.append((number, _jpeg_of(page)))
-                text += "\n(This page is a scan or a picture, and is attached as an image.)"
-            else:
-                text += f"\n{LEFT_OUT}"
-        yield f"## Page {number}\n\n{text.strip()}"
+        content = Page(page)
+        text = layout.text_of([*content.phrases(), *content.fields(pdf.formenv)])
+        notes = list(content.notes(number))
+        if not _is_scan(page, content.letters.strip()):
+            unseen = [gaps.mark(Gap.PICTURE, page=number)] * content.count_pictures()
+        elif len(images) < max_scans:
+            images.append((number, _jpeg_of(page)))
+            unseen = [ATTACHED]
+            notes = [note for note in notes if not gaps.has_pages_to_see(note)]
+        else:
+            unseen = [gaps.mark(Gap.SCAN, page=number)]
+        yield "\n\n".join(filter(None, [f"## Page {number}", text, *notes, *unseen]))
         page.close()
 
 

@@ -1,14 +1,19 @@
 """A text file, in whatever encoding it was saved."""
 
+import re
 from typing import NamedTuple
 
-from bot.base.documents import Document, joined
+from bot.base.documents import Document, joined, kinds
 from bot.base.refusal import Refusal
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+"""What a terminal would take as a colour or a move of its cursor."""
 
 
 class Decoded(NamedTuple):
     text: str
     encoding: str
+    data: bytes = b""
 
     @property
     def is_text(self) -> bool:
@@ -36,10 +41,15 @@ def decode(data: bytes, charset: str | None = None) -> Decoded:
 
     # With chardet installed, this asks it about bytes that name no encoding.
     read = UnicodeDammit(data, user_encodings=[charset] if charset else None)
-    return Decoded(read.unicode_markup or "", read.original_encoding or "utf-8")
+    return Decoded(read.unicode_markup or "", read.original_encoding or "utf-8", data)
+
+
+def shown(decoded: Decoded) -> str:
+    """The text as an editor or a terminal shows it, or a `Refusal` that says what to send."""
+    if not decoded.is_text:
+        raise Refusal(kinds.why_not_text(decoded.data))
+    return _COLOUR.sub("", decoded.text.replace("\r\n", "\n"))
 
 
 def read(decoded: Decoded) -> Document:
-    if not decoded.is_text:
-        raise Refusal("it is not text, a PDF or an Office file")
-    return Document(joined([decoded.text.replace("\r\n", "\n")]))
+    return Document(joined([shown(decoded)]))

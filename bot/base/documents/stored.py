@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from bot.base.documents import html, office, pdf, plain
+from bot.base.documents import formats, pdf
 from bot.base.refusal import Refusal
 
 MAX_BYTES = 50_000_000
@@ -11,14 +11,7 @@ MAX_BYTES = 50_000_000
 
 def text_of(path: Path, name: str) -> str:
     """Return the file's text as Markdown. `name` is what people call it."""
-    data = _bytes_of(path)
-    if pdf.is_pdf(data):
-        return pdf.read(data, max_scans=0).text
-    if office.may_be_office(data) and (document := office.read(data, name)):
-        return document.text
-    if name.lower().endswith((".html", ".htm")):
-        return html.read(plain.decode(data, html.charset_of(data)).text).text
-    return plain.read(plain.decode(data)).text
+    return formats.text_of(_bytes_of(path), name)
 
 
 def pages_of(path: Path, numbers: Sequence[int]) -> list[tuple[int, bytes]]:

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from bot.base import folders, sandbox
-from bot.base.documents import pdf, stored
+from bot.base.documents import gaps, pdf, stored
 from bot.base.paging import page_of
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.kernel import attachments, images
 from bot.kernel.job import Job
 from bot.kernel.tools import Arguments, Result, tool
+from bot.runs import remarks
 from bot.runs.prompt import message_id
 from store import messages
 from store.engine.database import Transaction
@@ -51,21 +52,21 @@ async def read_file(job: Job, wanted: Wanted) -> Result:
     result: Result = {"note": LABEL}
     if wanted.pages:
         result["images"] = await _show_pages(job, found, wanted)
+        text = found.content if isinstance(found.content, str) else found.content.text or ""
     else:
-        result |= await _part_of_text(job, found, wanted.after)
+        content = found.content
+        text = content if isinstance(content, str) else await _text_of(job, content)
+        result |= page_of(text, wanted.after, PAGE)
+        if gaps.has_pages_to_see(result["text"]):
+            result["scans"] = "To see what a page does not show here, give its number in `pages`."
+    if gaps.summary(text):
+        name = wanted.name.strip() if isinstance(found.content, str) else found.content.name
+        await job.write(lambda tx, run: remarks.on_reading(job, run, name, text, wanted.pages))
     if found.others:
         result["othersOfThisName"] = found.others
     if message := found.message:
         result["link"] = message.link
         await job.write(lambda tx, run: job.saw(tx, [message.id]))
-    return result
-
-
-async def _part_of_text(job: Job, found: Found, after: int) -> Result:
-    text = found.content if isinstance(found.content, str) else await _text_of(job, found.content)
-    result: Result = {**page_of(text, after, PAGE)}
-    if pdf.LEFT_OUT in result["text"]:
-        result["scans"] = "To see pages that are scans, give their numbers as `pages`."
     return result
 
 

@@ -1,13 +1,21 @@
 """Turns a download into text and images. All of it runs in a child process."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass, replace
 from io import BytesIO
 from urllib.parse import urlsplit
 
-from bot.base.documents import Document, html, office, pdf, photos, plain
+from bot.base.documents import Document, formats, gaps, html, joined, photos, plain
+from bot.base.documents.gaps import Gap
 
-SHORT = 5_000
-"""A main text of fewer characters may have missed the point of its page, as with an index."""
+NEARLY_EMPTY = 200
+"""A page with a script and fewer characters than this is probably filled in by the script."""
+NO_SCRIPTS = "Roost runs none, and this page seems to be filled in by it"
+HUGE = 2_000_000
+"""Longer markup takes too long to turn into Markdown, so its whole text comes plain."""
+_LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)")
+_WAITING = re.compile(r"^\W{0,9}loading\b.{0,20}(?:…|\.\.\.)\W{0,9}$", re.IGNORECASE | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -21,11 +29,10 @@ class Page:
 
 
 def read(url: str, media_type: str, charset: str | None, data: bytes) -> Page:
-    """Read a page, a PDF, an Office file, an image or text. Anything else is a `Refusal`."""
-    if pdf.is_pdf(data):
-        return Page(url, "", pdf.read(data))
+    """Read a page, a document, an image or text. Anything else is a `Refusal`."""
     # An address that ends in .docx often gives a page about the file, so only the bytes count.
-    if office.may_be_office(data) and (document := office.read(data, urlsplit(url).path)):
+    name = "" if media_type == "text/html" else urlsplit(url).path
+    if document := formats.read(data, name, media_type):
         return Page(url, "", document)
     if media_type.startswith("image/") and not media_type.endswith("+xml"):
         return Page(url, "", Document("(An image.)", ((1, _as_jpeg(data)),)))
@@ -38,16 +45,34 @@ def read(url: str, media_type: str, charset: str | None, data: bytes) -> Page:
 
 
 def _read_html(url: str, markup: str) -> Page:
-    """Give the page's main text, and after it the whole page if that leaves most of it out."""
+    """Give the page's main text, and after it the whole page if that says more."""
     import trafilatura
 
-    main = trafilatura.extract(markup, url=url, output_format="markdown", include_links=True)
+    markup = html.with_powers(markup)
+    main = trafilatura.extract(markup, url=url, output_format="markdown", include_links=True) or ""
     title = trafilatura.extract_metadata(markup).title or ""
-    if not main:
-        return Page(url, title, html.read(markup, url))
-    if len(main) < SHORT and len(whole := html.read(markup, url).text) > 2 * len(main):
+    if len(markup) > HUGE:
+        whole = joined([trafilatura.html2txt(markup, clean=False)])
+    else:
+        whole = html.read(markup, url).text
+    is_unfinished = len(_LINK.sub(r"\1", whole)) < NEARLY_EMPTY or _WAITING.search(whole)
+    if is_unfinished and "<script" in markup.lower():
+        # Some pages hold their article as data, where only the extractor finds it.
+        text = max(whole, main, key=len)
+        return Page(
+            url, title, Document(f"{gaps.mark(Gap.SCRIPTED, NO_SCRIPTS)}\n\n{text}".strip())
+        )
+    # In a forum's thread, what the extractor takes for the main text is one post.
+    in_main, in_whole = (_words(_LINK.sub("", text)).total() for text in (main, whole))
+    if not main or 2 * in_main < in_whole:
+        return Page(url, title, Document(whole))
+    if _words(whole) - _words(main):
         return Page(url, title, Document(main + whole), len(main))
     return Page(url, title, Document(main))
+
+
+def _words(markdown: str) -> Counter[str]:
+    return Counter(re.findall(r"\w+", markdown))
 
 
 def _as_jpeg(data: bytes) -> bytes:

@@ -31,7 +31,6 @@ MAX_FILE_BYTES = 12_000_000
 SAVED = "roost_saved"
 """The key, in a file's `vendor_metadata`, of its name in the folder and its size."""
 
-UNKNOWN_KIND = "the model reads only text, PDFs, and PNG, JPEG, GIF or WebP images"
 REFUSED = "the model refused it"
 NO_ROOM = (
     f"one request can carry {MAX_FILES} images and PDFs, of {MAX_FILE_BYTES // 1_000_000} MB in all"
@@ -179,9 +178,6 @@ async def _add_text(content: Content, file: Attachment) -> None:
         decoded = await sandbox.run(parsers.decode_text, file.data, content.text_room)
     except Refusal as refusal:
         content.leave_out(file.name, refusal.message)
-        return
-    if decoded is None:
-        content.leave_out(file.name, UNKNOWN_KIND)
         return
     name = shorten(file.name, MAX_NAME)
     content.items.append(f"The file {file.name!r}:\n{fenced(decoded.start)}")

@@ -1,5 +1,6 @@
 """Small documents of each kind."""
 
+import re
 from io import BytesIO
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -8,6 +9,10 @@ GREEN_HEIC = Path(__file__).with_name("green.heic").read_bytes()
 """A plain green picture, 96 by 64."""
 OFFICE = "http://schemas.openxmlformats.org"
 ENCRYPTION = f"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{'1' * 64}> /U <{'2' * 64}> >>"
+
+
+PICTURE = '<p><r><drawing><docPr descr="The beds"/><blip/></drawing></r></p>'
+"""For `word`."""
 
 
 def archive(members):
@@ -73,17 +78,47 @@ def pptx(title, grouped, notes):
     return file.getvalue()
 
 
+def word(body, **parts):
+    """A Word file from XML. `parts` are such as comments="<comment…>", with any prefix left out."""
+
+    def part(root, content):
+        content = re.sub(r"(<\/?)(?=\w)", r"\1w:", f"<{root}>{content}</{root}>")
+        content = re.sub(r' (\w+=")', r" w:\1", content)
+        return content.replace(">", f' xmlns:w="{OFFICE}/wordprocessingml/2006/main">', 1)
+
+    members = {f"word/{name}.xml": part(name, content) for name, content in parts.items()}
+    links = relationships(*((name, f"{name}.xml") for name in parts))
+    document = part("document", f"<body>{body}</body>")
+    return archive({"word/document.xml": document, "word/_rels/document.xml.rels": links} | members)
+
+
 def pdf(text, trailer=""):
-    """One page of text. It has no table of offsets, which readers work out for themselves."""
-    drawing = f"BT /F 9 Tf 20 700 Td ({text}) Tj ET"
+    return pdf_of([placed((20, 700, text))], trailer=trailer)
+
+
+def placed(*texts):
+    """What draws each (x, y, text)."""
+    return "".join(f"BT /F 9 Tf {x} {y} Td ({text}) Tj ET\n" for x, y, text in texts)
+
+
+def pdf_of(drawings, annotations=(), trailer=""):
+    """A page for each drawing. It has no table of offsets, which readers work out themselves."""
     font = "<< /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >>"
-    size = "/MediaBox [0 0 612 792]"
+    notes = " ".join(f"{n + 3} 0 R" for n in range(len(annotations)))
+    first = len(annotations) + 3
+    pages = range(first, first + 2 * len(drawings), 2)
+    form = f"/AcroForm << /Fields [{notes}] >>" if "/Widget" in "".join(annotations) else ""
     objects = [
-        "<< /Type /Catalog /Pages 2 0 R >>",
-        "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
-        f"<< /Type /Page /Parent 2 0 R {size} /Contents 4 0 R /Resources {font} >>",
-        f"<< /Length {len(drawing)} >>\nstream\n{drawing}\nendstream",
+        f"<< /Type /Catalog /Pages 2 0 R {form} >>",
+        f"<< /Type /Pages /Kids [{' '.join(f'{n} 0 R' for n in pages)}] /Count {len(pages)} >>",
+        *(f"<< /Type /Annot {each} >>" for each in annotations),
     ]
+    for number, drawing in zip(pages, drawings, strict=True):
+        objects += [
+            f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents {number + 1} 0 R "
+            f"/Resources {font} /Annots [{notes}] >>",
+            f"<< /Length {len(drawing)} >>\nstream\n{drawing}\nendstream",
+        ]
     body = "".join(f"{n} 0 obj\n{each}\nendobj\n" for n, each in enumerate(objects, 1))
     return f"%PDF-1.4\n{body}trailer\n<< /Root 1 0 R {trailer} >>\n%%EOF\n".encode()
 

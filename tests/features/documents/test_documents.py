@@ -88,7 +88,8 @@ async def test_the_rest_of_a_long_scan_is_shown_when_asked_for(team, model):
     await team.start()
     await team.ask("Read this", files={"deed.pdf": samples.scan(pages=12), "a.txt": b"Beans"})
     assert len(model.requests[-1].images) == 10
-    assert "## Page 11\n\n(This page is a scan or a picture. roost_" in model.requests[-1].prompt
+    assert "## Page 11\n\n(Not shown: scanned page" in model.requests[-1].prompt
+    assert "roost_read_file(name, pages) shows" in model.requests[-1].prompt
 
     await have_it(team, Call("read_file", name="deed.pdf", pages=[11, 12]))
     assert list(map(strongest_colour, model.requests[-1].images[-2:])) == ["R", "R"]

@@ -5,6 +5,7 @@ from io import BytesIO
 import docx
 import pptx
 
+from bot.base.documents import formats
 from bot.base.documents.writing import slides
 from tests.features.documents import samples
 from tests.harness.team import on_slack
@@ -38,10 +39,11 @@ async def test_markdown_becomes_a_word_file_without_secrets(team, chat, model):
     assert [(each.style.name, each.text) for each in memo.paragraphs[:5]] == [
         ("Heading 1", "Spring plan"),
         ("Normal", "Sow early, as the guide says."),
-        ("List Number", "Dig"),
-        ("List Bullet", "North bed"),
-        ("List Number", "Sow"),
+        ("List Paragraph", "Dig"),
+        ("List Paragraph", "North bed"),
+        ("List Paragraph", "Sow"),
     ]
+    assert "1. Dig\n\n - North bed\n\n2. Sow" in formats.text_of(posted(chat)["Memo.docx"], "")
     assert memo.paragraphs[1].hyperlinks[0].url == "https://example.org/guide"
     assert [cell.text for cell in memo.tables[0].rows[1].cells] == ["Kale", "3"]
     assert model.key not in memo.element.xml

@@ -22,6 +22,7 @@ WIDTH, HEIGHT = 960, 540
 LEFT, TOP, BOTTOM = 48, 120, 510
 ROOM = WIDTH - 2 * LEFT
 TEXT_SIZE, TABLE_SIZE, INDENT = 22, 15, 28
+MAX_START = 32_767
 _NOTES = re.compile(r"(?:speaker(?:'s)? )?notes: ?", re.IGNORECASE)
 
 
@@ -220,25 +221,29 @@ def _draw_lines(frame: Any, lines: list[Line]) -> None:
     from pptx.oxml.ns import nsdecls
     from pptx.util import Pt
 
-    starts: dict[int, tuple[int, int]] = {}
+    # The first and the latest number of the list at each depth.
+    counters: dict[int, tuple[int, int]] = {}
     for index, line in enumerate(lines):
         paragraph = frame.add_paragraph() if index else frame.paragraphs[0]
         paragraph.level = min(8, max(0, line.depth - 1))
         properties = frame.part.slide.placeholders[1].element.xpath(".//a:p[last()]/a:pPr")[0]
         properties.set("marL", str(Pt(INDENT * line.depth)))
         properties.set("indent", str(-Pt(INDENT) if line.bullet or line.number else 0))
+        counters = {n: each for n, each in counters.items() if n <= paragraph.level + 1}
+        spans, marker = line.spans, "buNone"
         if line.number:
-            # PowerPoint counts on through paragraphs that name the same start.
-            start, last = starts.get(line.depth, (0, -1))
-            start = start if line.number == last + 1 else line.number
-            starts[line.depth] = start, line.number
-            marker = f'buAutoNum type="arabicPeriod" startAt="{min(start, 32_767)}"'
+            start, last = counters.get(line.depth, (line.number, line.number - 1))
+            if line.number == last + 1 and start <= MAX_START:
+                counters[line.depth] = start, line.number
+                marker = f'buAutoNum type="arabicPeriod" startAt="{start}"'
+            else:
+                spans = [Span(f"{line.number}.\t"), *spans]
+        if marker == "buNone" and paragraph.level + 1 in counters:
+            # After a break, PowerPoint counts anew and LibreOffice counts on, so numbers are typed.
+            counters[paragraph.level + 1] = 0, -1
+        if not line.bullet:
             properties.append(parse_xml(f"<a:{marker} {nsdecls('a')}/>"))
-        else:
-            starts = {depth: each for depth, each in starts.items() if depth < line.depth}
-            if not line.bullet:
-                properties.append(parse_xml(f"<a:buNone {nsdecls('a')}/>"))
-        _fill(paragraph, line.spans, line.size)
+        _fill(paragraph, spans, line.size)
 
 
 def _draw_table(drawn: Any, table: Table, top: float) -> None:

@@ -64,7 +64,7 @@ def _add_list(document: Any, block: Node, depth: int) -> None:
     level = min(depth, 8)
     numbering = _new_numbering(document, level, is_ordered, int(block.attrs.get("start", 1)))
     for item in block.children:
-        paragraph = document.add_paragraph(style="List Number" if is_ordered else "List Bullet")
+        paragraph = document.add_paragraph(style="List Paragraph")
         number = paragraph.paragraph_format.element.get_or_add_pPr().get_or_add_numPr()
         number.get_or_add_ilvl().val = level
         number.get_or_add_numId().val = numbering

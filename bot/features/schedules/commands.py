@@ -18,6 +18,7 @@ from store.engine.database import Transaction
 from store.features.automations import Automation, visible
 
 REPLACE_SECRET = "replace_secret"
+SHORTEST_SECRET, LONGEST_SECRET = 16, 500
 NOT_FOR_GUESTS = "The agent is a guest here, and keeps automations only at home and in DMs."
 
 
@@ -106,7 +107,8 @@ def _secret(call: Call, automation: Automation) -> Response:
         return answer("A secret is shown only in private.", show)
     if automation.secret:
         again = Button("Replace secret", action(REPLACE_SECRET, automation.id), "danger")
-        return answer("Its secret has been shown. A new one stops the old one working.", again)
+        shown = "Its secret has been shown. A new one stops the old one working."
+        return answer(shown, again, views.senders_secret_button(automation))
     automation.secret = token_urlsafe(32)
     return Private(views.new_secret(call.roost.config, automation))
 
@@ -122,6 +124,39 @@ def _replace_secret(call: Call) -> Response:
             "from `/roost automations`."
         )
     return _secret(call, automation)
+
+
+def _ask_for_senders_secret(call: Call) -> Response:
+    return views.senders_secret_form(_open_to_senders_secret(call), call.text.partition(":")[2])
+
+
+def _save_senders_secret(call: Call) -> Response:
+    automation = _open_to_senders_secret(call)
+    secret = call.values.get("secret", "").strip()
+    if not SHORTEST_SECRET <= len(secret) <= LONGEST_SECRET:
+        limits = f"{SHORTEST_SECRET} to {LONGEST_SECRET}"
+        return FieldErrors({"secret": f"Paste the sender's whole secret, of {limits} characters."})
+    automation.secret = secret
+    return Private(views.secret_saved(call.roost.config, automation))
+
+
+def _open_to_senders_secret(call: Call) -> Automation:
+    """The webhook, if the caller is an editor or is swapping the secret that they were just shown.
+
+    It never becomes a request to an editor, which would store what was typed.
+    """
+    id, _, receipt = call.text.partition(":")
+    automation = _controlled(call, id)
+    if automation.trigger != "webhook":
+        raise Refusal(f"{excerpt(automation.name)} has no webhook.")
+    was_shown = receipt == views.receipt_for(automation.secret)
+    if not (was_shown or editors.includes(call.agent, call.caller)):
+        raise Refusal(
+            "Only an editor can change its secret. **Replace secret** asks one, and you can then "
+            "enter the sender's.",
+            FORBIDDEN,
+        )
+    return automation
 
 
 def _confirm(call: Call) -> Response:
@@ -201,4 +236,6 @@ ACTIONS: dict[str, Handler] = {
     "save_automation": save_form,
     views.CONFIRM: _confirm,
     REPLACE_SECRET: _replace_secret,
+    views.SENDERS_SECRET: _ask_for_senders_secret,
+    views.SAVE_SECRET: _save_senders_secret,
 }

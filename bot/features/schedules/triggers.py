@@ -46,12 +46,6 @@ def on_message(roost: Roost, tx: Transaction, conversation: Conversation, messag
     return will_answer
 
 
-def has_words(automation: Automation, text: str) -> bool:
-    """Whether the text has each of the automation's words, in any case, even within another."""
-    folded = text.casefold()
-    return all(word in folded for word in automation.words.casefold().split())
-
-
 def accept(tx: Transaction, agent: Agent, automation: Automation, event: TriggerEvent) -> bool:
     """Store an event and queue its run. Returns False if it must wait, to be gathered."""
     others_wait = bool(triggers.ids_in(tx, automation.id, None))
@@ -88,7 +82,8 @@ def _fits(automation: Automation, message: Message) -> bool:
         is_sender = has_name and message.role == "bot"
     else:
         is_sender = message.role in ("person", "bot")
-    return is_sender and has_words(automation, message.text)
+    text = message.text.casefold()
+    return is_sender and all(word in text for word in automation.words.casefold().split())
 
 
 def _may_trigger(tx: Transaction, conversation: Conversation, message: Message) -> bool:

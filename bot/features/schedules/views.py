@@ -1,6 +1,7 @@
 """How automations look in chat."""
 
 from collections.abc import Sequence
+from hashlib import sha256
 
 from bot.base.wording import excerpt, linked, literal, quoted
 from bot.config import Config
@@ -17,6 +18,7 @@ from store.features.automations import Automation
 
 HISTORY = 10
 CONFIRM = "confirm_automation"
+SENDERS_SECRET, SAVE_SECRET = "senders_secret", "save_secret"
 ALWAYS, WHEN_NEEDED = "always", "when_needed"
 SCHEDULE_HINT = "weekdays at 9 · Friday at 3 · first Monday of the month · 0 9 * * 1-5"
 
@@ -54,13 +56,43 @@ def request_to_confirm(tx: Transaction, automation: Automation) -> Post:
 
 
 def new_secret(config: Config, automation: Automation) -> Post:
+    address = _address(config, automation)
+    return Post(
+        f"Send events for **{literal(automation.name)}** with a POST to `{address}`.\n\n"
+        f"Its secret is `{automation.secret}`. Give it to the sender as its secret or token. Copy "
+        "it now: it is not shown again.\n\n"
+        f"If the sender takes only an address, use `{address}/{automation.secret}`. If it makes "
+        "its own secret, as Sentry, Linear and PagerDuty do, enter that here.",
+        buttons=(senders_secret_button(automation, receipt_for(automation.secret)),),
+    )
+
+
+def receipt_for(secret: str) -> str:
+    """Marks the controls of the answer that showed a secret, and gives none of it away."""
+    return sha256(secret.encode()).hexdigest()[:8]
+
+
+def senders_secret_button(automation: Automation, receipt: str = "") -> Button:
+    return Button("Use the sender's secret", action(SENDERS_SECRET, automation.id, receipt))
+
+
+def senders_secret_form(automation: Automation, receipt: str) -> Form:
+    hint = "The signing secret or token that the sender shows. It replaces the present one."
+    field = Field("secret", "Secret", hint=hint)
+    return Form("The sender's secret", action(SAVE_SECRET, automation.id, receipt), (field,))
+
+
+def secret_saved(config: Config, automation: Automation) -> Post:
+    return Post(
+        f"**{literal(automation.name)}** now takes events with that secret, and no other, at "
+        f"`{_address(config, automation)}`."
+    )
+
+
+def _address(config: Config, automation: Automation) -> str:
     server = config.server
     base = (server.public_url or f"http://{server.listen}") if server else ""
-    return Post(
-        f"Send events for **{literal(automation.name)}** with a POST to "
-        f"`{base}{HOOKS}/{automation.id}`.\n\nIts secret is `{automation.secret}`. Use it as "
-        "GitHub's webhook secret, or as a bearer token. Copy it now: it is not shown again."
-    )
+    return f"{base}{HOOKS}/{automation.id}"
 
 
 def listing(tx: Transaction, listed: Sequence[Automation]) -> Post:

@@ -6,6 +6,7 @@ import io
 import re
 
 from tests.fakes.model import Call
+from tests.harness.minds import have_it
 
 
 def save(trigger, name="Triage", **more):
@@ -20,11 +21,19 @@ def runs_begun(model):
     return [each for each in model.requests if triggered(each) and not each.results]
 
 
+async def new_hook(team, http, by=None, **more):
+    await have_it(team, save("webhook", **more), by=by)
+    saved = await team.post("Saved the automation", button="Get address and secret")
+    answer = await team.told(await team.click(saved, "Get address and secret", by), "/hooks/")
+    return Hook(http, answer.text, answer.messages[-1]), saved
+
+
 class Hook:
     """The sender's side of one of this test's webhooks."""
 
-    def __init__(self, http, shown):
+    def __init__(self, http, shown, post=None):
         self.http = http
+        self.shown = post
         self.url = re.search(r"http://127\.0\.0\.1:\d+/hooks/[\w-]+", shown)[0]
         self.secret = re.search(r"secret is `?([\w-]+)", shown)[1]
 

@@ -2,34 +2,14 @@
 
 import json
 import re
-import socket
-
-import aiohttp
-import pytest
 
 from store import runs
 from tests.fakes.model import Call, Fail, Hold
-from tests.features.schedules.steps import Hook, runs_begun, save, triggered
+from tests.features.schedules.steps import Hook, new_hook, runs_begun, save, triggered
 from tests.features.sending.steps import holding, kill_while_posting
 from tests.harness.minds import append, have_it
 from tests.harness.team import on_slack
 from tests.runtimes.binaries import BINARIES
-
-
-@pytest.fixture
-async def http(team):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        team.config["server"] = {"listen": f"127.0.0.1:{free.getsockname()[1]}"}
-    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True)) as session:
-        yield session
-
-
-async def new_hook(team, http, by=None):
-    await have_it(team, save("webhook"), by=by)
-    saved = await team.post("Saved the automation", button="Get address and secret")
-    answer = await team.told(await team.click(saved, "Get address and secret", by), "/hooks/")
-    return Hook(http, answer.text), saved
 
 
 @on_slack

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import time, timedelta
 from pathlib import Path
 from typing import Annotated, Literal, get_args
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from pydantic import Field
 
@@ -75,9 +75,15 @@ class ServerConfig(Table):
 class SpeechConfig(Table):
     """`[speech]`: a transcription endpoint in OpenAI's form, which is OpenAI's own by default."""
 
-    model: Text = "whisper-1"
+    model: Text | None = None
     base_url: BaseUrl | None = None
     api_key_env: str | None = None
+
+    @property
+    def model_name(self) -> str:
+        """Other servers answer to the name of OpenAI's first model, which OpenAI is retiring."""
+        is_openai = not self.base_url or urlsplit(self.base_url).hostname == "api.openai.com"
+        return self.model or ("gpt-transcribe" if is_openai else "whisper-1")
 
     @property
     def key_variable(self) -> str:
@@ -106,6 +112,7 @@ class FallbackConfig(Table):
     base_url: BaseUrl | None = None
     api_key_env: str | None = None
     effort: Annotated[Text, Word] | None = None
+    max_output_tokens: Annotated[Count, Field(ge=16)] | None = None
 
 
 class AgentConfig(Table):
@@ -140,6 +147,7 @@ class AgentConfig(Table):
     fallback: FallbackConfig | None = None
     mode: Annotated[Mode, Word] = "ask"
     effort: Annotated[Text, Word] | None = None
+    max_output_tokens: Annotated[Count, Field(ge=16)] | None = None
     models: Names = ()
     workdir: Folder | None = None
     knowledge: Folders = ()

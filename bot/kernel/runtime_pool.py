@@ -66,6 +66,7 @@ def _setup(config: Config, agent: str, settings: AgentConfig) -> Setup:
         protected=config.protected,
         shares_sessions=bool(config.database_url),
         aws={name: value for name, value in config.env.items() if name.startswith("AWS_")},
+        max_output_tokens=settings.max_output_tokens,
         fallback=fallback,
     )
 

@@ -117,7 +117,9 @@ class _LeanSchema(GenerateJsonSchema):
 
     def default_schema(self, schema: Any) -> dict[str, Any]:
         if schema.get("default", True) is None and schema["schema"]["type"] == "nullable":
-            return self.generate_inner(schema["schema"]["schema"])
+            # `SkipJsonSchema` and the like are noted on the wrapper that is being taken off.
+            notes = {"metadata": found} if (found := schema["schema"].get("metadata")) else {}
+            return self.generate_inner(schema["schema"]["schema"] | notes)
         if not schema.get("default"):
             return self.generate_inner(schema["schema"])
         return super().default_schema(schema)

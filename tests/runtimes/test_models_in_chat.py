@@ -134,3 +134,12 @@ async def test_init_offers_the_providers_search(team, chat, model, monkeypatch, 
     assert done.code == 0 and "search the web through openai" in done.out, done
     search = load(team.folder / "config.toml", team.env).search
     assert (search and search.service) == service
+
+
+@on_slack
+async def test_a_model_and_its_fallback_each_have_their_own_output_limit(team, model):
+    model.models.add("spare")
+    await team.start(max_output_tokens=900, fallback={"model": "spare", "max_output_tokens": 500})
+    model.on("Hello", Fail(529), "Hi.")
+    await team.ask("Hello")
+    assert [each.body["max_tokens"] for each in model.requests] == [900, 500]

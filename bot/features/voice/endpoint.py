@@ -46,7 +46,7 @@ async def transcribe(speech: SpeechConfig, env: Mapping[str, str], name: str, da
 async def _post(
     http: aiohttp.ClientSession, speech: SpeechConfig, name: str, data: bytes
 ) -> tuple[int, str]:
-    form = aiohttp.FormData({"model": speech.model, "response_format": "json"})
+    form = aiohttp.FormData({"model": speech.model_name, "response_format": "json"})
     form.add_field("file", io.BytesIO(data), filename=name)
     url = f"{(speech.base_url or OPENAI_URL).rstrip('/')}/audio/transcriptions"
     async with http.post(url, data=form, allow_redirects=False) as response:

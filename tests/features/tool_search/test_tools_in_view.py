@@ -47,6 +47,7 @@ async def test_a_tool_out_of_view_is_found_and_used_under_its_own_checks(team, c
     assert "roost_ask" in (await team.use("find_tools", query="xylophone"))["names"]
     patching = json.dumps(await team.use("find_tools", query="roost_patch_note"))
     assert '"href"' in patching and "$ref" not in patching
+    assert '"todo": {' not in patching  # It is marked `SkipJsonSchema`.
 
     for given in ({}, "{}"):
         assert "revisions" in await team.use("use_tool", name="note_history", arguments=given)

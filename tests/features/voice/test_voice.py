@@ -1,5 +1,6 @@
 import pytest
 
+from bot.config.models import SpeechConfig
 from tests.fakes.speech import FakeSpeech, clip
 from tests.harness.team import on_slack
 
@@ -62,3 +63,10 @@ async def test_slacks_transcript_stands_in_for_a_failing_endpoint(team, chat, mo
     await chat.speak(team.ada, team.garden, clip("unused", MP4), ["Water the beans."])
     await team.post("Will do.")
     assert speech.requests == [("whisper-1", "clip.m4a")]
+
+
+def test_the_default_model_is_one_that_the_server_will_have():
+    urls = (None, "https://api.openai.com/v1", "http://127.0.0.1:8000/v1")
+    names = [SpeechConfig(base_url=url).model_name for url in urls]
+    assert names == ["gpt-transcribe", "gpt-transcribe", "whisper-1"]
+    assert SpeechConfig(model="whisper-1").model_name == "whisper-1"

@@ -10,6 +10,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 from pydantic import TypeAdapter, ValidationError
 
 import migrations
+from bot.base import derived
 from bot.base.clock import Clock
 from bot.base.progress import busy, tracked
 from bot.base.refusal import Refusal
@@ -48,6 +49,7 @@ def write(config: Config, database: Database, file: Path, *, files: bool = True)
             left_out = snapshots.remove_sign_ins(folder / FILE_NAME)
         # An attachment is on disk before its row is, so this finds all that the snapshot names.
         found = (config.data_dir / attachments.FOLDER).rglob("*") if files else ()
+        found = (path for path in found if not derived.is_derived(path))
         unfinished = folder / "backup.zip"
         unfinished.touch(mode=0o600)
         with unfinished.open("wb") as stream:

@@ -10,6 +10,7 @@ import os
 import pickle
 import sys
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeVar, TypeVarTuple, cast
 
 from bot.base.refusal import Refusal
@@ -18,6 +19,8 @@ log = logging.getLogger(__name__)
 
 SECONDS = 20
 MEGABYTES = 1_000
+AT_ONCE = 3
+"""The most children at a time. Further calls queue, so that a burst cannot use up the memory."""
 PASSED_ON = ("LANG", "LC_ALL", "LD_LIBRARY_PATH", "PYTHONPYCACHEPREFIX", "TMPDIR")
 """The only variables of the environment that the child gets."""
 
@@ -35,8 +38,21 @@ async def run(
 
     The function is found by its module and name, and its arguments and result are pickled. A
     `Refusal` that it raises is raised here. Any other failure becomes a `Refusal` whose message
-    completes "I cannot use NAME: ".
+    completes "I cannot use NAME: ". Time spent in the queue does not count towards `seconds`.
     """
+    async with _places(asyncio.get_running_loop()):
+        return await _in_child(function, arguments, seconds, megabytes)
+
+
+@lru_cache(maxsize=1)
+def _places(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
+    """The queue for a child. A semaphore belongs to one event loop."""
+    return asyncio.Semaphore(AT_ONCE)
+
+
+async def _in_child(
+    function: Callable[..., T], arguments: tuple[object, ...], seconds: float, megabytes: int
+) -> T:
     environment = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "bot.base.sandbox_child", str(seconds), str(megabytes)),
@@ -62,5 +78,9 @@ async def run(
         case "refused", Refusal() as refusal:
             raise refusal
         case _, error:
-            log.info("%s failed on a file with %s", function.__qualname__, error)
+            log.info(
+                "%s failed on a file with %s",
+                getattr(function, "func", function).__qualname__,
+                error,
+            )
     raise Refusal("it is damaged, or is not the kind of file that it seems to be")

@@ -1,5 +1,6 @@
 """The child process of `sandbox.run`: a pickled call comes in, and its pickled outcome goes out."""
 
+import gc
 import math
 import os
 import pickle
@@ -13,6 +14,7 @@ from bot.base.refusal import Refusal
 
 def main(seconds: float, megabytes: int) -> None:
     _limit(seconds, megabytes)
+    gc.set_threshold(100_000)  # A parser makes millions of objects, and few of them are garbage.
     with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as answer:
         # What a library prints must not mix with the answer.
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

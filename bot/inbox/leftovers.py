@@ -6,6 +6,7 @@ from contextlib import aclosing
 from datetime import datetime
 from typing import cast, get_args
 
+from bot.base import derived
 from bot.inbox import changes
 from bot.kernel.choices import CODING_RUNTIMES
 from bot.kernel.roost import Roost
@@ -43,7 +44,7 @@ class Sweeper:
         match kind:
             case "file":
                 for path in names:
-                    (self._roost.config.data_dir / path).unlink(missing_ok=True)
+                    derived.remove_with(self._roost.config.data_dir / path)
                 await self._db.write(taking_back.cleared, kind, names)
             case "message":
                 await self._db.write(_erase_messages, names)

@@ -6,7 +6,7 @@ import sys
 import time
 import traceback
 
-from tests.bench import age, growth, load, recall, stages, table, workers
+from tests.bench import age, growth, load, recall, sheets, stages, table, workers
 from tests.bench.report import HEADER, Row
 
 PARTS = {
@@ -16,6 +16,7 @@ PARTS = {
     "profile": (stages.stages,),
     "growth": (growth.size, growth.catch_up),
     "recall": (recall.answers, growth.questions),
+    "sheets": (sheets.queries,),
     "age": (age.long_conversation, age.memory, age.idle),
 }
 MEASURES = {each.__name__: each for part in PARTS.values() for each in part}

@@ -1,6 +1,7 @@
 """`roost_publish_artifact`: the agent hands over a file, from its workspace or made from text."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import PureWindowsPath
 
 from pydantic import Field
@@ -10,6 +11,8 @@ from bot.base.documents import kinds
 from bot.base.documents.writing import slides, word
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt, listed
+from bot.features.tables import tools as tables
+from bot.features.tables import writing as sheets
 from bot.kernel import posts
 from bot.kernel.job import Job
 from bot.kernel.tools import Arguments, Result, tool
@@ -26,7 +29,11 @@ from store.tables import Run
 MAX_BYTES = 20_000_000
 MAX_NAME = 200
 WRITING_SECONDS = 60
-WRITERS: dict[str, Callable[[str], bytes]] = {".docx": word.write, ".pptx": slides.write}
+WRITERS: dict[str, Callable[[str], bytes]] = {
+    ".docx": word.write,
+    ".pptx": slides.write,
+    **{suffix: partial(sheets.from_text, suffix=suffix) for suffix in sheets.SUFFIXES},
+}
 """What makes each format from Markdown, in a child process."""
 LAID_OUT = (".docx", ".doc", ".odt", ".rtf", ".pdf", ".pptx", ".ppt", ".odp")
 """Originals whose layout a person might expect a revision to keep."""
@@ -37,16 +44,24 @@ class Artifact(Arguments):
     path: str = Field(min_length=1, max_length=1_000)
     name: str | None = Field(None, max_length=MAX_NAME)
     content: str | None = None
+    sql: str | None = Field(None, max_length=20_000)
 
 
 @tool(Artifact, kinds=(CHAT, AUTOMATION, DELEGATION, TRIGGER))
 async def publish_artifact(job: Job, artifact: Artifact) -> Result:
     """Post a file from your workspace in this conversation. With `content`, make the file `path`
-    instead: a text file, or from Markdown a .docx or a .pptx (a slide for each heading, and
-    speaker's notes after "Notes:")."""
+    instead: a text file, or from Markdown a .docx, a .pptx (a slide for each heading, and
+    speaker's notes after "Notes:"), or an .xlsx or .csv (its tables; no formulas). With `sql`,
+    make an .xlsx or .csv of a roost_query_data query."""
     limit = min(MAX_BYTES, spec_of(job.conversation.platform).limits.upload_bytes)
     name = _file_name(artifact)
-    if artifact.content:
+    about: Result = {}
+    if artifact.sql:
+        if artifact.content or _suffix(name) not in sheets.SUFFIXES:
+            raise Refusal("`sql` makes an .xlsx or a .csv file, and takes no `content`.")
+        title = job.roost.redact(PureWindowsPath(name).stem)
+        data, about = await tables.file_of(job, artifact.sql, title, _suffix(name))
+    elif artifact.content:
         data = await _make(job, name, artifact.content)
     else:
         data = await _from_workspace(job, artifact.path, name, limit)
@@ -62,7 +77,7 @@ async def publish_artifact(job: Job, artifact: Artifact) -> Result:
             remarks.add(run, f"{excerpt(name)} {NEW_FILE}")
 
     await job.write(post)
-    result: Result = {"published": name, "bytes": len(data)}
+    result: Result = {"published": name, "bytes": len(data), **about}
     if is_made and "![" in (artifact.content or ""):
         result["leftOut"] = "Pictures cannot be put in. Each is named in brackets."
     return result | {"toldTheUser": f"It {NEW_FILE}"} if is_revision else result
@@ -83,8 +98,10 @@ async def _make(job: Job, name: str, content: str) -> bytes:
         # Redact first, since no secret can be found in the packed file.
         markdown = job.roost.redact(content)
         return await sandbox.run(WRITERS[suffix], markdown, seconds=WRITING_SECONDS)
-    except Refusal:
-        raise Refusal(f"{name} could not be made. Try a shorter or simpler one.") from None
+    except Refusal as refusal:
+        # A writer's own refusal is a whole sentence. The sandbox's speak of reading a file.
+        fix = refusal.message if refusal.message.endswith(".") else "Try a shorter or simpler one."
+        raise Refusal(f"{name} could not be made. {fix}") from None
 
 
 async def _from_workspace(job: Job, path: str, name: str, limit: int) -> bytes:

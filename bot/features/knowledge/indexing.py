@@ -8,11 +8,12 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from bot.base import folders, sandbox
+from bot.base import derived, folders, sandbox
 from bot.base.documents import office
 from bot.base.refusal import Refusal
 from bot.features.knowledge import passages
 from bot.features.knowledge.passages import Passages
+from bot.kernel import attachments
 from bot.kernel.roost import Roost
 from store import messages
 from store.features import knowledge
@@ -51,6 +52,8 @@ async def keep_folders_indexed(roost: Roost) -> None:
 
 async def _index_folders(roost: Roost, agent_id: str, wanted: Sequence[Path]) -> None:
     files = await asyncio.to_thread(_list_files, wanted)
+    caches = roost.config.data_dir / attachments.FOLDER / agent_id
+    await asyncio.to_thread(derived.keep_only, caches, wanted)
     known = {each.name: each for each in await roost.db.read(knowledge.files_of, agent_id)}
     for name in known.keys() - files.keys():
         await roost.db.write(knowledge.remove, known[name])

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from bot.base import derived
 from bot.base.wording import counted
 from bot.kernel import own_backups
 from bot.kernel.choices import CODING_RUNTIMES
@@ -51,7 +52,7 @@ async def expire(roost: Roost, moment: datetime) -> bool:
             is_whole = False
     for ids in batches(old.messages, ROWS_AT_ONCE):
         for path in await db.read(messages.stored_paths, ids):
-            await asyncio.to_thread(_remove, data_dir / path)
+            await asyncio.to_thread(derived.remove_with, data_dir / path)
         await db.write(erasure.erase_messages, ids)
     for agent_id, number in old.revisions:
         await db.write(erasure.erase_revision, agent_id, number)

@@ -9,7 +9,7 @@ import re
 from typing import Any, Literal
 
 from bot.base.refusal import Refusal
-from bot.features.tables.database import Outcome
+from bot.features.tables.database import NUMERIC, Outcome
 
 ChartKind = Literal["bar", "line", "scatter", "pie"]
 Json = dict[str, Any]
@@ -17,7 +17,6 @@ Json = dict[str, Any]
 MAX_POINTS = 5_000
 MAX_LABELS = {"bar": 60, "pie": 10}
 MAX_SERIES = 10
-NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\)")
 SHAPE = "A chart needs a column of labels, then columns of numbers, or label, series and number."
 
 

@@ -1,18 +1,27 @@
 """Decides whether a column holds numbers, dates or text, and says where that is in doubt."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
+from functools import cached_property, partial
 
+from bot.base.sheets.formats import CURRENCY, Measure
+from bot.base.sheets.grids import Cell, listed
 from bot.features.tables import values
-from bot.features.tables.grids import Cell
+from bot.features.tables.rows import Notes
 from platforms.parts import shorten
 
-Value = Cell | None
+Value = str | Decimal | date | None
 SAMPLE = 200
 MOST_DECIMALS = 12
+_CODE = re.compile(r"0\d+|\d{19,}|\d+[eE]\d+")
+_DOTTED = re.compile(r"\d+\.\d+")
+_NAMES_CODES = re.compile(
+    r"(?i)(?:^|[\W_])(?:account|acct|id|code|no|nr|ref|sku|version|release|section|clause|wbs)\W*$"
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,9 @@ DATES = Kind("dates", date, values.dates_in, ("day_first", "month_first"))
 @dataclass
 class Column:
     name: str
+    at: int
+    """Its place in the sheet."""
+    read: Callable[[Cell], Value]
     values: Sequence[Value]
 
     @property
@@ -55,6 +67,7 @@ class Source:
 
     name: str
     cells: Sequence[Cell]
+    at: int = 0
     kind: Kind | None = field(init=False)
     readings: dict[Cell, tuple[Value, Value]] = field(init=False)
 
@@ -63,23 +76,26 @@ class Source:
         distinct = set(self.cells)
         self.readings = {cell: _read(self.kind, cell) for cell in distinct} if self.kind else {}
 
-    @property
+    @cached_property
     def ways_shown(self) -> set[int]:
         """The ways of writing that some value can only have been written in."""
         one_way = (pair for pair in self.readings.values() if pair.count(None) == 1)
         return {0 if second is None else 1 for _, second in one_way}
 
-    def read_as(self, way: int) -> list[Value]:
-        """Each value read this way, or else in the only way that it can be."""
-        pairs = (self.readings[cell] for cell in self.cells)
-        return [pair[1 - way] if pair[way] is None else pair[way] for pair in pairs]
+    def read(self, way: int, cell: Cell) -> Value:
+        """A value read this way, or else in the only way that it can be."""
+        pair = self.readings.get(cell) or _read(self.kind or NUMBERS, cell)
+        return pair[1 - way] if pair[way] is None else pair[way]
 
-    def as_text(self) -> list[Value]:
-        return [str(cell) or None for cell in self.cells]
+    def read_as(self, way: int) -> list[Value]:
+        return [self.read(way, cell) for cell in self.cells]
+
+    def column(self, suffix: str, read: Callable[[Cell], Value]) -> Column:
+        return Column(self.name + suffix, self.at, read, list(map(read, self.cells)))
 
 
 def typed(
-    source: Source, sheets_ways: set[int], row_numbers: Sequence[int], notes: list[str]
+    source: Source, sheets_ways: set[int], row_numbers: Sequence[int], notes: Notes
 ) -> list[Column]:
     """Make a source's columns, and add to `notes` what a reader of them must know.
 
@@ -88,24 +104,54 @@ def typed(
     """
     name, kind = source.name, source.kind
     if kind is None:
-        notes += _near_twins(source)
-        return [Column(name, source.as_text())]
+        notes.facts += _near_twins(source)
+        return [source.column("", _as_text)]
     ways = source.ways_shown or sheets_ways
-    first, second = source.read_as(0), source.read_as(1)
-    remarks = _remarks(source, kind, first, row_numbers)
-    notes += remarks + _cautions(source, first)
-    as_written = [Column(f"{name}_as_written", source.as_text())] if remarks else []
-    if len(ways) == 1 or first == second:
-        return [Column(name, second if ways == {1} else first), *as_written]
+    chosen = source.column("", partial(source.read, 1 if ways == {1} else 0))
+    if kind is NUMBERS and (code := dotted_code(source)):
+        notes.facts.append(
+            f'"{name}" is kept as text, since {code} may be a code. "{name}_as_number" has numbers.'
+        )
+        return [source.column("", _as_text), source.column("_as_number", chosen.read)]
+    more = _losses(source, kind, chosen.values, row_numbers, notes)
+    notes.facts += _cautions(source, chosen.values)
+    first = chosen.values
+    if len(ways) == 1 or first == (second := source.read_as(1)):
+        return [chosen, *more]
     at = next(at for at, value in enumerate(first) if value != second[at])
-    names = [f"{name}_if_{way}" for way in kind.ways]
-    notes.append(
+    each_way = [
+        source.column(f"_if_{way}", partial(source.read, number))
+        for number, way in enumerate(kind.ways)
+    ]
+    notes.doubt(
         f'"{name}" is ambiguous: {source.cells[at]} in row {row_numbers[at]} may be {first[at]} or '
-        f'{second[at]}. It is kept as text. Ask which is meant, then use "{names[0]}" or '
-        f'"{names[1]}".'
+        f"{second[at]}.",
+        name,
     )
-    each_way = [Column(names[0], first), Column(names[1], second)]
-    return [Column(name, source.as_text()), *each_way, *as_written]
+    notes.facts.append(
+        f'"{name}" is kept as text. Ask which is meant, then use "{each_way[0].name}" or '
+        f'"{each_way[1].name}".'
+    )
+    return [source.column("", _as_text), *each_way, *more]
+
+
+def _as_text(cell: Cell) -> str | None:
+    return str(cell) or None
+
+
+def currency_of(cell: Cell) -> str | None:
+    if isinstance(cell, Measure):
+        return None if cell.unit == "%" else cell.unit
+    found = CURRENCY.search(cell) if isinstance(cell, str) else None
+    return found[0] if found else None
+
+
+def is_year(cell: Cell) -> bool:
+    return re.fullmatch(r"(19|20)\d\d", str(cell)) is not None
+
+
+def is_number(cell: Cell) -> bool:
+    return _read(NUMBERS, cell) != (None, None)
 
 
 def is_figure(cell: Cell) -> bool:
@@ -115,13 +161,14 @@ def is_figure(cell: Cell) -> bool:
 def _read(kind: Kind, cell: Cell) -> tuple[Value, Value]:
     if isinstance(cell, str):
         return kind.read(cell)
-    return (cell, cell) if isinstance(cell, kind.type) else (None, None)
+    value = cell.number if isinstance(cell, Measure) else cell
+    return (value, value) if isinstance(value, kind.type) else (None, None)
 
 
 def _kind_of(cells: Sequence[Cell]) -> Kind | None:
-    """The kind of most of a column's values. A column with codes such as `007` is text."""
-    present = [cell for cell in cells if not values.is_missing(str(cell))]
-    if any(isinstance(cell, str) and _is_code(cell) for cell in present):
+    """The kind of most of a column's values. One with codes such as `007` or `12E3` is text."""
+    present = [cell for cell in cells if not _is_missing(cell)]
+    if any(isinstance(cell, str) and _CODE.fullmatch(cell) for cell in present):
         return None
     sample = present[:: len(present) // SAMPLE + 1]
     for kind in (NUMBERS, DATES):
@@ -130,8 +177,20 @@ def _kind_of(cells: Sequence[Cell]) -> Kind | None:
     return None
 
 
-def _is_code(text: str) -> bool:
-    return text.isdecimal() and len(text) > 1 and (text.startswith("0") or len(text) > 18)
+def _is_missing(cell: Cell) -> bool:
+    return isinstance(cell, str) and values.is_missing(cell)
+
+
+def dotted_code(source: Source) -> str | None:
+    """A value such as `4.10`, if `4.1` is there too or the heading speaks of codes."""
+    texts = sorted(c for c in source.readings if isinstance(c, str) and _DOTTED.fullmatch(c))
+    is_named = _NAMES_CODES.search(source.name)
+    if is_named and len({len(text.partition(".")[2]) for text in texts}) > 1:
+        return max(texts, key=len)
+    # A spreadsheet program turns a typed 4.1 into a number, and leaves '4.10 as text.
+    written = {str(cell) for cell in source.readings} if texts else set()
+    twins = (text for text in texts if text.endswith("0") and text[:-1] in written)
+    return next(twins, None)
 
 
 def _near_twins(source: Source) -> list[str]:
@@ -145,35 +204,33 @@ def _near_twins(source: Source) -> list[str]:
     return []
 
 
-def _unread(source: Source, read: Sequence[Value]) -> list[int]:
-    return [
-        at
-        for at, cell in enumerate(source.cells)
-        if read[at] is None and not values.is_missing(str(cell))
-    ]
-
-
-def _remarks(
-    source: Source, kind: Kind, read: Sequence[Value], row_numbers: Sequence[int]
-) -> list[str]:
-    """What was lost in reading a column, for which it is also kept as written."""
+def _losses(
+    source: Source, kind: Kind, read: Sequence[Value], row_numbers: Sequence[int], notes: Notes
+) -> list[Column]:
+    """Note what is lost in reading a column, and return further columns that keep it."""
     name = source.name
-    remarks = []
-    if unread := _unread(source, read):
+    more = []
+    unread = [
+        at for at, cell in enumerate(source.cells) if read[at] is None and not _is_missing(cell)
+    ]
+    if unread:
         examples = ", ".join(
             f"{shorten(str(source.cells[at]), 40)!r} in row {row_numbers[at]}" for at in unread[:3]
         )
-        remarks.append(
-            f'Values in "{name}" that are not {kind.noun} are NULL, and in no total '
-            f'({len(unread):,} in all, such as {examples}). "{name}_as_written" has them.'
-        )
-    texts = [cell for cell, pair in source.readings.items() if pair != (None, None)]
-    currencies = {each for text in texts for each in values.CURRENCY.findall(str(text))}
+        rest = f", and {listed(row_numbers[at] for at in unread[3:])}" if unread[3:] else ""
+        notes.doubt(f'Not {kind.noun}, so left out of "{name}": {examples}{rest}.', name)
+        more.append(source.column("_as_written", _as_text))
+    currencies: dict[str, list[int]] = {}
+    for cell, value, number in zip(source.cells, read, row_numbers, strict=True):
+        if value is not None and (currency := currency_of(cell)):
+            currencies.setdefault(currency, []).append(number)
     if len(currencies) > 1:
-        remarks.append(
-            f'"{name}" mixes currencies: {", ".join(sorted(currencies))}. See "{name}_as_written".'
-        )
-    return remarks
+        each = "; ".join(f"{sign} in {listed(rows, 2)}" for sign, rows in currencies.items())
+        notes.doubt(f'"{name}" mixes currencies, which cannot be added up: {each}.', name)
+        more.append(source.column("_currency", currency_of))
+    elif currencies:
+        notes.facts.append(f'"{name}" is in {next(iter(currencies))}.')
+    return more
 
 
 def _cautions(source: Source, read: Sequence[Value]) -> list[str]:
@@ -181,7 +238,7 @@ def _cautions(source: Source, read: Sequence[Value]) -> list[str]:
     name = source.name
     numbers = [value for value in read if isinstance(value, Decimal)]
     cautions = []
-    if numbers and (empty := sum(values.is_missing(str(cell)) for cell in source.cells)):
+    if numbers and (empty := sum(map(_is_missing, source.cells))):
         cautions.append(f'"{name}" has no value in {empty:,} of {len(read):,} rows.')
     if any(str(cell).endswith("%") for cell in source.readings):
         cautions.append(f'In "{name}", 50% is 0.5.')

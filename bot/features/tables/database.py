@@ -3,7 +3,6 @@
 This is called through `sandbox.run`, so Roost's own process never loads DuckDB.
 """
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from bot.base.refusal import Refusal
 from bot.base.wording import counted
-from bot.features.tables import grids
-from bot.features.tables.layout import Table, table_of
+from bot.features.tables import loading
+from bot.features.tables.layout import ABOUT_ROWS
+from bot.features.tables.loading import quoted
 from platforms.parts import shorten
 
 if TYPE_CHECKING:
@@ -27,8 +27,10 @@ LOCKED_DOWN: dict[str, Any] = {
     "memory_limit": "400MB",
     "threads": 1,
 }
-MAX_BYTES = 50_000_000
 MAX_CELL = 500
+MAX_NOTES = 20
+NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\)")
+ALL_ROWS = "__all_rows"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Spreadsheet:
     """What SQL calls it, or its first sheet."""
     name: str
     path: Path
+    cache: Path
+    """The folder in which its tables are kept between queries."""
 
 
 @dataclass
@@ -50,6 +54,8 @@ class Outcome:
     error: str = ""
     tables: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    doubts: list[tuple[str, str]] = field(default_factory=list)
+    """What could make this result wrong, each after the name of its file or sheet."""
 
 
 def identifier(name: str) -> str:
@@ -58,74 +64,85 @@ def identifier(name: str) -> str:
     return f"t_{words}" if words[0].isdigit() else words
 
 
-def query(files: Sequence[Spreadsheet], sql: str, most_rows: int) -> Outcome:
+def query(
+    files: Sequence[Spreadsheet], sql: str, most_rows: int, longest: int = MAX_CELL
+) -> Outcome:
     """Load these files and run the query. Without one, only describe their tables."""
     import duckdb
 
     outcome = Outcome()
     with duckdb.connect(config=LOCKED_DOWN) as connection:
-        connection.execute("SET enable_external_access = false; SET lock_configuration = true")
-        for file in files:
+        for number, file in enumerate(files):
             try:
-                _load(connection, file, outcome)
+                tables = loading.load(connection, f"file_{number}", file.path, file.cache)
             except Refusal as refusal:
                 outcome.notes.append(f"{file.name} cannot be used: {refusal.message}.")
+            else:
+                _offer(connection, file, tables, sql, outcome)
+        # Every cache is closed again by now, so the query can open none.
+        connection.execute("SET enable_external_access = false; SET lock_configuration = true")
         if sql:
             try:
-                _run(connection, sql, most_rows, outcome)
+                _run(connection, sql, most_rows, longest, outcome)
             except duckdb.Error as error:
                 outcome.error = shorten(str(error), 600)
     return outcome
 
 
-def _load(connection: "DuckDBPyConnection", file: Spreadsheet, outcome: Outcome) -> None:
-    tables = [(grid.sheet, table) for grid in _grids(file) if (table := table_of(grid))]
-    if not tables:
-        raise Refusal("it is empty")
+def _offer(
+    connection: "DuckDBPyConnection",
+    file: Spreadsheet,
+    tables: Sequence[loading.Loaded],
+    sql: str,
+    outcome: Outcome,
+) -> None:
+    """Give a file's tables their names, and describe them."""
+    words = {word.removesuffix(ALL_ROWS) for word in re.findall(r"\w+", sql.casefold())}
+    has_sheets = len({table.sheet for table in tables}) > 1
     names: list[str] = []
-    for sheet, table in tables:
-        name = f"{file.table}__{identifier(sheet)}" if len(tables) > 1 else file.table
-        name = f"{name}_{len(names) + 1}" if name in names else name
+    for table in tables:
+        name = plain = f"{file.table}__{identifier(table.sheet)}" if has_sheets else file.table
+        repeat = 1
+        while name in names:
+            name = f"{plain}__table_{(repeat := repeat + 1)}"
+        # The first is also called by its file's name, with or without the extension.
+        aliases = [name] if names else [name, file.table, file.name]
         names.append(name)
-        columns = _create(connection, name, table)
-        source = f"{file.name}, sheet {sheet}" if len(tables) > 1 else file.name
-        rows = counted(len(table.columns[0].values), "row")
-        outcome.tables.append(f"{name} ({source}; {rows}): {shorten(columns, 3000)}")
-        outcome.notes += (f"{name}: {note}" for note in table.notes[:20])
+        data = (
+            f"SELECT * EXCLUDE ({', '.join(ABOUT_ROWS)}) FROM {table.stored} WHERE _role = 'data'"
+        )
+        for alias in aliases:
+            connection.execute(f"CREATE VIEW IF NOT EXISTS {quoted(alias)} AS {data}")
+        for alias in aliases[:2]:
+            view = quoted(alias + ALL_ROWS)
+            connection.execute(f"CREATE VIEW IF NOT EXISTS {view} AS FROM {table.stored}")
+        source = f"{file.name}, sheet {table.sheet}" if has_sheets else file.name
+        size = counted(table.rows, "row")
+        outcome.tables.append(f"{name} ({source}; {size}): {shorten(table.columns, 3000)}")
+        notes = [*(text for text, _ in table.doubts), *table.facts][:MAX_NOTES]
+        if table.has_more_to_it:
+            notes.append(
+                f"{name}{ALL_ROWS} has every row, with _row (its number), _role (data, total, "
+                "header or note), _hidden, _text and _comment."
+            )
+        outcome.notes += (f"{name}: {note}" for note in notes)
+        if words & set(aliases) or (file.name in aliases and file.name in sql):
+            outcome.doubts += ((source, text) for text, of in table.doubts if _reads(sql, of))
     if len(tables) > 1:
-        outcome.notes.append(f"{file.table} is only the first of the sheets {', '.join(names)}.")
-    # A model may also call a table by its file's name.
-    for alias in (file.table, file.name):
-        view = f"CREATE VIEW IF NOT EXISTS {_quoted(alias)} AS FROM {_quoted(names[0])}"
-        if alias.casefold() != names[0]:
-            connection.execute(view)
+        outcome.notes.append(f"{file.table} is only the first of the tables {', '.join(names)}.")
 
 
-def _grids(file: Spreadsheet) -> list[grids.Grid]:
-    from python_calamine import CalamineError
-
-    try:
-        if file.path.stat().st_size > MAX_BYTES:
-            raise Refusal(f"it is over {MAX_BYTES // 1_000_000} MB")
-        return grids.read(file.path.read_bytes())
-    except OSError as error:
-        raise Refusal(f"it cannot be opened ({error.strerror})") from None
-    except CalamineError:
-        raise Refusal("it is damaged, or is not a spreadsheet") from None
-
-
-def _create(connection: "DuckDBPyConnection", name: str, table: Table) -> str:
-    """Create a table, and describe its columns. Each column is passed as one JSON list."""
-    typed = [(_quoted(column.name), column.sql_type) for column in table.columns]
-    selected = ", ".join(
-        f"""unnest(from_json(?, '["VARCHAR"]'))::{type} AS {column}""" for column, type in typed
+def _reads(sql: str, column: str) -> bool:
+    """Whether a query may read a column: by its name, or by asking for all of them."""
+    takes_all = re.search(
+        r"(?i)(?:select|distinct|[,.]|columns\()\s*\*|^\s*(?:from|summarize)", sql
     )
-    lists = [json.dumps(column.values, default=str) for column in table.columns]
-    connection.execute(f"CREATE OR REPLACE TABLE {_quoted(name)} AS SELECT {selected}", lists)
-    return ", ".join(f"{column} {type}" for column, type in typed)
+    return bool(takes_all) or column.casefold().replace('"', '""') in sql.casefold()
 
 
-def _run(connection: "DuckDBPyConnection", sql: str, most_rows: int, outcome: Outcome) -> None:
+def _run(
+    connection: "DuckDBPyConnection", sql: str, most_rows: int, longest: int, outcome: Outcome
+) -> None:
     result = connection.sql(sql)
     if result is None:
         outcome.error = "That gives no result. Only a query is of use, since no change is kept."
@@ -134,8 +151,4 @@ def _run(connection: "DuckDBPyConnection", sql: str, most_rows: int, outcome: Ou
     outcome.types = [str(type) for type in result.types]
     rows = result.select("COLUMNS(*)::VARCHAR").limit(most_rows + 1).fetchall()
     outcome.has_more = len(rows) > most_rows
-    outcome.rows = [[cell and shorten(cell, MAX_CELL) for cell in row] for row in rows[:most_rows]]
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace("\0", "").replace('"', '""') + '"'
+    outcome.rows = [[cell and shorten(cell, longest) for cell in row] for row in rows[:most_rows]]

@@ -1,7 +1,6 @@
 """The tools for spreadsheets, which the extra `data` brings, and the hint that points to them."""
 
 from functools import partial
-from importlib.util import find_spec
 
 from bot.config import Config
 from bot.features.tables import sources, tools
@@ -10,14 +9,9 @@ from bot.kernel.roost import Roost
 from store import messages
 from store.engine.database import Transaction
 
-NOT_INSTALLED = (
-    "You cannot compute over spreadsheets. If exact totals are wanted, say that an owner can "
-    "install Roost again with the extra `data`: `uv tool install --reinstall '.[data]'`."
-)
-
 
 def build(config: Config) -> Feature:
-    is_installed = all(map(find_spec, ("duckdb", "vl_convert")))
+    is_installed = tools.is_installed()
     offered = (tools.query_data, tools.chart) if is_installed else ()
     return Feature(tools=offered, turn_context=(partial(_hint, is_installed),))
 
@@ -33,7 +27,7 @@ def _hint(is_installed: bool, roost: Roost, tx: Transaction, turn: TurnFacts) ->
     if not tables:
         return ""
     if not is_installed:
-        return NOT_INSTALLED
+        return tools.NOT_INSTALLED
     return (
         "Compute any total, count or average with roost_query_data(sql), and draw with "
         f"roost_chart(sql, title). Tables: {', '.join(dict.fromkeys(tables))}."

@@ -1,73 +1,189 @@
-"""Finds the table in a sheet as people lay it out: under a title, with gaps, totals and footnotes.
+"""Finds the tables in a sheet as people lay them out: under titles, with gaps and footnotes.
 
-Whatever is left out or in doubt is named in the table's notes.
+Every row gets a role, and whatever is left out or in doubt is named in its table's notes.
 """
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from typing import NamedTuple
+from itertools import pairwise
 
-from bot.features.tables import values
-from bot.features.tables.columns import DATES, NUMBERS, Column, Source, is_figure, typed
-from bot.features.tables.grids import Cell, Grid
+from bot.base.sheets.grids import UNCALCULATED, Cell, Grid, listed
+from bot.base.sheets.marks import column_letters
+from bot.features.tables import totals, values
+from bot.features.tables.columns import (
+    DATES,
+    NUMBERS,
+    Column,
+    Source,
+    is_figure,
+    is_number,
+    is_year,
+    typed,
+)
+from bot.features.tables.rows import Notes, Role, Row, quoted
 from platforms.parts import shorten
 
 HEADER_WITHIN = 30
-CENT = Decimal("0.01")
-_TOTAL_WORDS = (
-    r"(?:grand |sub[- ]?)?total[es]?|sum|summe|zwischensumme|gesamt(?:summe|ergebnis)?|somme|totaal"
-    r"|suma|razem|итого|всего|合计|总计|小计|合計|小計|総計|합계"
-)
-TOTAL = re.compile(rf"(?i)(?:{_TOTAL_WORDS}):?")
-NAMED_TOTAL = re.compile(rf"(?i)(?<!\w)(?:{_TOTAL_WORDS})(?!\w)")
+ABOUT_ROWS = ("_row", "_role", "_hidden", "_text", "_comment")
+"""The columns that Roost adds: a row's number, its role, whether it is hidden, its text if it is
+not data, and the comments on its cells."""
 
 
 @dataclass(frozen=True)
 class Table:
     columns: list[Column]
-    notes: list[str]
+    """With the values of the rows of data."""
+    rows: list[Row]
+    """Every row, in any role."""
+    hidden: set[int]
+    comments: dict[int, str]
+    """Both by a row's number."""
+    notes: Notes
 
 
-class Row(NamedTuple):
-    number: int
-    """As the person's spreadsheet counts."""
-    cells: list[Cell]
-
-    @property
-    def filled(self) -> list[Cell]:
-        return [cell for cell in self.cells if cell != ""]
-
-
-def table_of(grid: Grid) -> Table | None:
-    """The table in a sheet. None if the sheet is empty."""
-    rows = [Row(number, cells) for number, cells in enumerate(grid.rows, 1)]
-    rows = [row for row in rows if row.filled]
+def tables_of(grid: Grid) -> list[Table]:
+    """The tables in a sheet, the main one first."""
+    rows = [Row(number, cells) for number, cells in enumerate(grid.rows, 1) if any(map(str, cells))]
     if not rows:
-        return None
-    notes = list(grid.notes)
+        return []
+    blocks = [part for block in _stacked(rows) for part in _side_by_side(block)]
+    tables = [_table(block, grid) for block in blocks]
+    if len(tables) > 1:
+        first, second = tables[:2]
+        if len(first.rows) < 10 and len(first.columns) < len(second.columns) > 2:
+            tables[:2] = second, first  # The first is a box of details, as on an invoice.
+        for table in tables:
+            extent = listed(range(table.rows[0].number, table.rows[-1].number + 1))
+            names = shorten(", ".join(column.name for column in table.columns), 60)
+            table.notes.doubt(f"The sheet holds {len(tables)} tables. This is {extent} ({names}).")
+    return tables
+
+
+def _stacked(rows: list[Row]) -> Iterator[list[Row]]:
+    """Cut the rows wherever a new header follows a gap or a title."""
+    start = 0
+    for at in range(1, len(rows) - 1):
+        above = rows[at - 1]
+        has_title = len(above.filled) == 1 and not is_figure(above.filled[0])
+        if not (has_title or rows[at].number > above.number + 1):
+            continue
+        if not _heads(rows[at], rows[at + 1]):
+            continue
+        cut = at - has_title
+        block = rows[start:cut]
+        figures = sum(any(map(is_number, row.cells)) for row in block[:HEADER_WITHIN])
+        is_repeated = any(row.cells == rows[at].cells for row in block[:HEADER_WITHIN])
+        if (has_title and figures) if is_repeated else figures > 1:
+            yield block
+            start = cut
+    yield rows[start:]
+
+
+def _heads(row: Row, below: Row) -> bool:
+    """Whether a row is a header over the figures in the next."""
+    over = [row.at(at) for at, cell in enumerate(below.cells) if is_number(cell)]
+    has_words = any(map(_is_word, over)) or sum(map(is_year, over)) > 1
+    return len(row.filled) > 1 and has_words and _is_heading(row)
+
+
+def _side_by_side(rows: list[Row]) -> Iterator[list[Row]]:
+    """Cut at an empty column, if what follows has a header and is not the same rows going on."""
+    start, has_header = _find_header(rows)
+    header, body = rows[start], rows[start + 1 :]
+    for gap in range(2, len(header.cells) - 2) if has_header and body else ():
+        left, right = header.cells[:gap], header.cells[gap + 1 :]
+        if right[0] == "" or any(row.at(gap) != "" for row in rows[start:]):
+            continue
+        ends = [
+            max((row.number for row in body if any(map(str, row.cells[side]))), default=0)
+            for side in (slice(gap), slice(gap, None))
+        ]
+        is_apart = ends[0] != ends[1] or (set(left) & set(right)) - {""}
+        has_both = all(any(map(is_number, side)) for side in _halves(body[0], gap))
+        if is_apart and has_both and _is_word(body[0].at(gap + 1)):
+            for side in zip(*(_halves(row, gap) for row in rows), strict=True):
+                parts = [Row(row.number, cells) for row, cells in zip(rows, side, strict=True)]
+                yield from _side_by_side([row for row in parts if row.filled])
+            return
+    yield rows
+
+
+def _halves(row: Row, gap: int) -> tuple[list[Cell], list[Cell]]:
+    """The cells on each side of a column. All keep their places, which formulas refer to."""
+    blank: list[Cell] = [""] * gap
+    return row.cells[:gap], blank + row.cells[gap:]
+
+
+def _table(rows: list[Row], grid: Grid) -> Table:
+    notes = Notes(doubts=[(doubt, "") for doubt in grid.doubts])
     start, has_header = _find_header(rows)
     header = rows[start].cells if has_header else []
-    body = rows[start + 1 :] if has_header else rows[start:]
-    _note_left_out(notes, rows[:start], "above the table")
-    if not has_header:
-        notes.append("No header was found, so the columns are numbered.")
-    _note_left_out(notes, [row for row in body if row.cells == header], "repeating the header")
-    body = [row for row in body if row.cells != header]
-    if header and _is_second_header(body):
-        _note_left_out(notes, body[:1], "as units or more headings")
-        body = body[1:]
-    body = _without_footnotes(body, notes)
-    wide = [row for row in body if any(row.cells[len(header) :])]
-    if header and wide:
-        notes.append(
-            f"There are more cells than the header has in {_listed(wide)}. Those values may be in "
+    body = rows[start + has_header :]
+    _leave_out(rows[:start], "note", "above the table", notes)
+    if has_header:
+        rows[start].role = "header"
+    else:
+        notes.facts.append("No header was found, so the columns are numbered.")
+    _leave_out(
+        [row for row in body if row.cells == header], "header", "repeating the header", notes
+    )
+    if parted := [b for a, b in pairwise(body) if b.role == "header" and b.number > a.number + 1]:
+        notes.doubt(
+            f"The header comes again in {listed(r.number for r in parted)}. All is counted."
+        )
+    if header and _is_second_header(body := _data(body)):
+        _leave_out(body[:1], "header", "as units or more headings", notes)
+    _leave_out(_footnotes(_data(body)), "note", "below the table", notes)
+    body = _data(body)
+    if header and (wide := [row for row in body if any(row.cells[len(header) :])]):
+        notes.doubt(
+            f"There are more cells than the header has in {quoted(wide)}. Those values may be in "
             "the wrong columns."
         )
-    body = _without_totals(body, notes)
-    return Table(_columns(header, body, grid.delimiter, notes), notes)
+    totals.mark(body, grid.marks, notes)
+    headings = _headings(grid, rows[start]) if header else []
+    columns = _columns(headings, _data(body), grid.delimiter, notes)
+    return _with_marks(Table(columns, rows, set(), {}, notes), grid)
+
+
+def _with_marks(table: Table, grid: Grid) -> Table:
+    """Add what is hidden, commented on or never calculated."""
+    marks, notes = grid.marks, table.notes
+    numbers = {row.number for row in table.rows}
+    data = {row.number for row in _data(table.rows)}
+    names = {column.at: column.name for column in reversed(table.columns)}
+    if grid.is_hidden:
+        notes.doubt("This sheet is hidden.")
+    table.hidden.update(row + 1 for row in marks.hidden_rows if row + 1 in numbers)
+    if hidden := table.hidden & data:
+        notes.doubt(
+            f"Hidden in the sheet, and counted unless the reply says not: {listed(hidden)}."
+        )
+    if unseen := [name for at, name in names.items() if at in marks.hidden_columns]:
+        notes.facts.append(f"Hidden columns: {', '.join(reversed(unseen))}.")
+    for at, name in names.items():
+        if unknown := data & {row + 1 for row, column in marks.uncalculated if column == at}:
+            never = f'The formulas in "{name}" were never calculated: {listed(unknown)}.'
+            notes.doubt(f"{never} {UNCALCULATED}", name)
+    for (row, column), words in sorted(marks.comments.items()):
+        if row + 1 in numbers:
+            comment = f"{column_letters(column)}{row + 1}: {' '.join(words.split())}"
+            table.comments[row + 1] = f"{table.comments.get(row + 1, '')} {comment}".strip()
+    if said := [shorten(comment, 200) for comment in table.comments.values()]:
+        notes.facts.append(f"Comments ({len(said):,} rows have some): {'; '.join(said[:5])}")
+    return table
+
+
+def _data(rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if row.role == "data"]
+
+
+def _leave_out(rows: Sequence[Row], role: Role, why: str, notes: Notes) -> None:
+    for row in rows:
+        row.role = role
+    if rows:
+        notes.facts.append(f"Left out, {why}: {quoted(rows)}.")
 
 
 def _find_header(rows: list[Row]) -> tuple[int, bool]:
@@ -82,23 +198,19 @@ def _find_header(rows: list[Row]) -> tuple[int, bool]:
         unnamed = 1 if usual > 2 and row.cells[0] == "" else 0
         return len(row.filled) + unnamed >= usual
 
-    def is_heading(row: Row) -> bool:
-        is_label = str(row.filled[0]).endswith(":") or str(row.filled[0]).startswith("# ")
-        return not is_label and all(_is_year(cell) or not is_figure(cell) for cell in row.filled)
-
     top = rows[:HEADER_WITHIN]
     wide = [at for at, row in enumerate(top) if is_wide(row)] or [0]
     for at in wide[:4]:
-        if is_heading(top[at]):
+        if _is_heading(top[at]):
             return at, True
     first = wide[0]
     above = top[first - 1] if first else None
-    if above and len(above.filled) * 2 > usual and is_heading(above):
+    if above and len(above.filled) * 2 > usual and _is_heading(above):
         return first - 1, True  # Some of its columns have no heading.
     # Headings may be dates, over columns of numbers.
     below = rows[first + 1].cells if first + 1 < len(rows) else []
     pairs = zip(top[first].cells, below, strict=False)
-    return first, any(_number(under) is not None and _is_word(over) for over, under in pairs)
+    return first, any(is_number(under) and _is_word(over) for over, under in pairs)
 
 
 def _is_second_header(body: list[Row]) -> bool:
@@ -106,116 +218,55 @@ def _is_second_header(body: list[Row]) -> bool:
     if len(body) < 3 or any(map(is_figure, body[0].filled)):
         return False
     pairs = zip(body[0].cells, body[1].cells, strict=False)
-    over_figures = [_is_word(over) for over, under in pairs if _number(under) is not None]
-    return sum(over_figures) * 2 > len(over_figures) or (
-        body[0].cells[0] == "" and any(over_figures)
-    )
+    over_figures = [_is_word(over) for over, under in pairs if is_number(under)]
+    return sum(over_figures) * 2 > len(over_figures) or (body[0].at(0) == "" and any(over_figures))
 
 
-def _is_year(cell: Cell) -> bool:
-    return re.fullmatch(r"(19|20)\d\d", str(cell)) is not None
+def _is_heading(row: Row) -> bool:
+    is_label = str(row.filled[0]).endswith(":") or str(row.filled[0]).startswith("# ")
+    return not is_label and all(is_year(cell) or not is_figure(cell) for cell in row.filled)
 
 
 def _is_word(cell: Cell) -> bool:
-    return _number(cell) is None and not values.is_missing(str(cell))
+    text = str(cell)
+    return not (is_number(cell) or values.is_missing(text) or text.startswith(("=", "#")))
 
 
-def _number(cell: Cell, way: int = 0) -> Decimal | None:
-    if not isinstance(cell, str):
-        return cell if isinstance(cell, Decimal) else None
-    readings = values.numbers_in(cell)
-    return readings[1 - way] if readings[way] is None else readings[way]
-
-
-def _without_footnotes(body: list[Row], notes: list[str]) -> list[Row]:
-    """Drop the lone lines of text that follow a table after a gap."""
+def _footnotes(body: list[Row]) -> list[Row]:
+    """The lone lines of text that follow a table after a gap."""
     end = len(body)
     while end and len(body[end - 1].filled) == 1 and not is_figure(body[end - 1].filled[0]):
         end -= 1
     if not end or end == len(body) or len(body[end - 1].filled) == 1:
-        return body
+        return []
     has_gap = body[end].number > body[end - 1].number + 1
-    if not has_gap and len(body[end].cells) > 1:
-        return body
-    _note_left_out(notes, body[end:], "below the table")
-    return body[:end]
+    return body[end:] if has_gap or len(body[end].cells) == 1 else []
 
 
-def _without_totals(body: list[Row], notes: list[str]) -> list[Row]:
-    """Drop the rows that add up other rows, since a sum would count them again."""
-    kept: list[Row] = []
-    totals = []
-    doubtful: list[Row] = []
-    whole = _Sums()
-    group = _Sums()
-    unsummed: list[Row] = []
-    for row in body:
-        labels = [cell for cell in row.filled[:3] if isinstance(cell, str)]
-        is_last = row is body[-1]
-        is_called_total = any(map(TOTAL.fullmatch, labels))
-        is_unlabelled = is_last and len(body) > 3 and row.cells[0] == ""
-        if is_unlabelled or any(map(NAMED_TOTAL.search, labels)):
-            whole.add(unsummed)
-            group.add(unsummed)
-            unsummed = []
-            # "Total Wine" may be a shop, whose figure happens to be that of the one row above.
-            is_sparser = bool(kept) and len(row.filled) < len(kept[-1].filled)
-            may_be_total = is_called_total or is_sparser or group.rows != 1
-            adds_up = group.are_in(row) or whole.are_in(row)
-            if (may_be_total and adds_up) or (is_last and is_called_total and not doubtful):
-                totals.append(row)
-                group = _Sums()
-                continue
-            if is_called_total:
-                doubtful.append(row)
-        kept.append(row)
-        unsummed.append(row)
-    _note_left_out(notes, totals, "holding totals")
-    if doubtful:
-        notes.append(
-            f"Kept, since they are not the sum of the rows above: {_listed(doubtful)}. If they are "
-            "totals, leave them out with WHERE."
-        )
-    return kept
+def _headings(grid: Grid, header: Row) -> list[str]:
+    """Each column's heading, after that of a cell which is merged over it and its neighbours."""
+    headings = [" ".join(str(cell).split()) for cell in header.cells]
+    first = next(at for at, heading in enumerate(headings) if heading)
+    groups = {at: width for (row, at), width in grid.spans.items() if row == header.number - 2}
+    if list(groups) != [first]:  # That would be a title.
+        for left, width in groups.items():
+            for at in range(left, min(left + width, len(headings))):
+                if headings[at]:
+                    headings[at] = f"{grid.at(header.number - 2, left)} {headings[at]}".strip()
+    return headings
 
 
-class _Sums:
-    """The sum of each column of some rows, in both ways of writing numbers."""
-
-    def __init__(self) -> None:
-        self.rows = 0
-        self._sums: defaultdict[tuple[int, int], Decimal] = defaultdict(Decimal)
-
-    def add(self, rows: list[Row]) -> None:
-        self.rows += len(rows)
-        for row in rows:
-            for key, number in _numbers_by_place(row):
-                self._sums[key] += number
-
-    def are_in(self, row: Row) -> bool:
-        """Whether one of a row's numbers is the sum of its column, give or take rounding."""
-        return any(abs(self._sums[key] - number) <= CENT for key, number in _numbers_by_place(row))
-
-
-def _numbers_by_place(row: Row) -> Iterator[tuple[tuple[int, int], Decimal]]:
-    """Yield each number but zero, under its column and the way that it was read."""
-    for at, cell in enumerate(row.cells):
-        for way in (0, 1):
-            if number := _number(cell, way):
-                yield (at, way), number
-
-
-def _columns(header: list[Cell], body: list[Row], delimiter: str, notes: list[str]) -> list[Column]:
+def _columns(headings: list[str], body: list[Row], delimiter: str, notes: Notes) -> list[Column]:
     sources = []
-    taken: Counter[str] = Counter()
-    for at in range(max(len(row) for row in (header, *(row.cells for row in body)))):
-        heading = " ".join(str(header[at]).split()) if at < len(header) else ""
-        cells = [row.cells[at] if at < len(row.cells) else "" for row in body]
+    taken = Counter(ABOUT_ROWS)
+    for at in range(max([len(headings), *(len(row.cells) for row in body)])):
+        heading = headings[at] if at < len(headings) else ""
+        cells = [row.at(at) for row in body]
         if heading or any(cell != "" for cell in cells):
             name = heading or f"column_{at + 1}"
             taken[name.casefold()] += 1
             repeat = taken[name.casefold()]
-            sources.append(Source(name if repeat == 1 else f"{name}_{repeat}", cells))
+            sources.append(Source(name if repeat == 1 else f"{name}_{repeat}", cells, at))
     # One column shows how the others are written. Where commas part the cells, points are decimal.
     ways = {
         kind: {way for source in sources if source.kind is kind for way in source.ways_shown}
@@ -225,15 +276,3 @@ def _columns(header: list[Cell], body: list[Row], delimiter: str, notes: list[st
         ways[NUMBERS] = {0}
     numbers = [row.number for row in body]
     return [column for each in sources for column in typed(each, ways[each.kind], numbers, notes)]
-
-
-def _note_left_out(notes: list[str], rows: list[Row], why: str) -> None:
-    if rows:
-        notes.append(f"Left out, {why}: {_listed(rows)}.")
-
-
-def _listed(rows: list[Row]) -> str:
-    shown = (
-        f"row {row.number} ({shorten(' '.join(map(str, row.filled)), 60)})" for row in rows[:3]
-    )
-    return ", ".join(shown) + (f" and {len(rows) - 3:,} more" if len(rows) > 3 else "")

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from bot.base import folders
+from bot.base import derived, folders
 from bot.base.refusal import Refusal
 from bot.features.tables.database import Spreadsheet, identifier
 from bot.kernel import attachments
@@ -68,11 +68,15 @@ def _attached(tx: Transaction, job: Job) -> list[Attachment]:
 async def opened(job: Job, source: Source) -> Spreadsheet:
     """Find a source on disk, first downloading one that came with imported history."""
     if isinstance(source.origin, Path):
-        return Spreadsheet(source.table, source.name, source.origin)
+        cache = derived.of_shared(
+            job.roost.config.data_dir / attachments.FOLDER / job.agent.id, source.origin
+        )
+        return Spreadsheet(source.table, source.name, source.origin, cache)
     file = source.origin
     if not file.path:
         file = await attachments.fetch(job.roost, file.id)
     if file.problem or not file.path:
         raise Refusal(f"{file.name} cannot be used: {file.problem or 'it was not downloaded'}.")
     await job.write(lambda tx, run: job.saw(tx, [file.message_id]))
-    return Spreadsheet(source.table, source.name, job.roost.config.data_dir / file.path)
+    path = job.roost.config.data_dir / file.path
+    return Spreadsheet(source.table, source.name, path, derived.beside(path))

@@ -10,10 +10,8 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cache
 
-CURRENCY = re.compile(
-    r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫฿元円]|(?<![^\W\d])(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK"
-    r"|PLN|BRL|kr\.?|zł|Kč)(?![^\W\d])"
-)
+from bot.base.sheets.formats import CURRENCY
+
 MISSING = {"", "-", "--", "–", "—", "n/a", "na", "#n/a", "null", "none", "nan"}
 LONGEST = 40
 

@@ -5,10 +5,14 @@ from datetime import date
 from select import select
 
 import pytest
+import xlsxwriter
 
+from bot.base.sheets import grids
+from bot.base.sheets import text as as_text
 from bot.features.tables.database import Spreadsheet, query
+from tests.features.tables import workbooks
+from tests.features.tables.workbooks import Formula, Shown, xlsx
 
-xlsxwriter = pytest.importorskip("xlsxwriter")
 pytest.importorskip("duckdb")
 TOTAL = "SELECT sum(amount) FROM sales"
 
@@ -18,7 +22,7 @@ def ask(tmp_path):
     def ask(content, sql=TOTAL):
         path = tmp_path / "file"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return query([Spreadsheet("sales", "sales.csv", path)], sql, 10)
+        return query([Spreadsheet("sales", "sales.csv", path, tmp_path / "cache")], sql, 10)
 
     return ask
 
@@ -28,7 +32,7 @@ def ask(tmp_path):
     [
         ("region,amount\nN,0.1\nS,0.2\n", "0.3", None),
         ("\ufeffregion;amount\r\nN;1.234,50\r\n;\r\n\r\nS;2,25\r\n", "1236.75", None),
-        ("region\tamount\nN\t1 234,5 €\nS\t-4,5 €\n", "1230.0", None),
+        ("region\tamount\nN\t1 234,5 €\nS\t-4,5 €\n", "1230.0", "is in €"),
         ('region,amount\nN,"$1,234.50"\nS,($34.50)\nW,n/a\n', "1200.00", "no value in 1 of 3"),
         ('region,amount\nN,"1,234"\nS,1\n', "1235", None),
         ("sep=|\nregion|amount\nN|1'000\nS|5-\n", "995", None),
@@ -46,7 +50,7 @@ def ask(tmp_path):
             "totals",
         ),
         ("region,amount\nN,1\nS,2\nW,4\n,7\n", "7", "row 5"),
-        ("shop,amount\nAldi,5\nTotal Wine,5\nTotal,7\nLidl,1\n", "18", "Kept"),
+        ("shop,amount\nAldi,5\nTotal Wine,5\nTotal,7\nLidl,1\n", "18", "Counted, but"),
         ("region,amount\nN,1\nregion,amount\nS,2\n", "3", "repeating the header"),
         ("region,amount\nN,1\nS,ask Bob\nW,2\n", "3", "'ask Bob' in row 3"),
         ("region,amount\n,EUR\nN,１２\nS,2\n", "14", "as units"),
@@ -60,6 +64,91 @@ def test_a_csv_file_gives_the_right_total(ask, text, total, note):
     outcome = ask(text)
     assert (outcome.error, outcome.rows) == ("", [[total]])
     assert note in " ".join(outcome.notes) if note else outcome.notes == []
+
+
+ITEMS = [["item", "amount"], ["a", 10], ["b", 20], ["c", 40]]
+BUDGET = [["line", "limit"], ["x", 500], ["y", 600]]
+PIVOT = [["who", "amount"], ["East", 30], ["Ann", 10], ["Bob", 20], ["West", 40], ["Cy", 15]]
+BILL = [*ITEMS, ["Net", Formula("SUM(B2:B4)", 70)], ["VAT", Formula("B5*0.2", 14)]]
+BALANCE = [["amount", "balance"], [5, 5], [6, Formula("B2+A3", 11)], [8, Formula("SUM(A2:A4)", 19)]]
+
+
+@pytest.mark.parametrize(
+    ("rows", "total", "doubt"),
+    [
+        ([*ITEMS, ["Balance due", Formula("SUM(B2:B4)", 70)]], "70", None),
+        ([*BILL, ["To pay", Formula("B5+B6", 84)]], "84", None),
+        ([*ITEMS, ["Mean", Formula("AVERAGE(B2:B4)", 23.3)]], "70", "row 5 (Mean 23.3)"),
+        ([*ITEMS, ["Stale", Formula("SUM(B2:B3)", 30)]], "70", "row 5 (Stale 30)"),
+        ([*ITEMS, ["d", Formula("SUM(Other!B2:B3)", 5)]], "75", None),
+        (BALANCE, "19", None),
+        ([*PIVOT, ["Di", 25], ["Grand Total", 70]], "70", "row 2 (East 30), row 5 (West 40)"),
+        ([*ITEMS, ["Subtotal", 70], ["VAT", 14], ["Total due", 84]], "84", None),
+        ([*ITEMS, ["Total expenses", 71]], "70", "row 5 (Total expenses 71)"),
+        ([["t", "n", "amount"], ["A", 1, 10], ["", 1, 20], ["B", 1, 15], ["", 3, 25]], "70", None),
+        ([*ITEMS, [], *BUDGET], "70", "holds 2 tables. This is rows 1–4"),
+        ([[*a, "", *b] for a, b in zip(ITEMS, [*BUDGET, []], strict=True)], "70", "2 tables"),
+        ([["amount"], [Shown(3, "[$$-409]0")], [Shown(4, '0 "€"')]], "7", "$ in row 2; € in row 3"),
+        ([*ITEMS, ["d", Formula("B2*2")]], "70", "were never calculated: row 5"),
+        ([*ITEMS, ["d", Formula("1/0", "#DIV/0!")]], "70", "'#DIV/0!' in row 5"),
+    ],
+)
+def test_a_workbook_gives_the_right_total_and_names_any_doubt(ask, rows, total, doubt):
+    outcome = ask(xlsx(rows))
+    assert (outcome.error, outcome.rows) == ("", [[total]])
+    said = " ".join(text for _, text in outcome.doubts)
+    assert doubt in said if doubt else not said
+
+
+def test_every_row_can_be_queried_with_what_it_was_taken_for(ask):
+    rows = [["Costs"], *ITEMS[:3], ["Both", Formula("SUM(B3:B4)", 30)], [], *BUDGET]
+    book = xlsx(rows, hidden=[3], comments={"B3": "Disputed"})
+    sql = "SELECT _row, _role, _hidden, amount, _comment FROM sales__all_rows"
+    assert ask(book, sql).rows == [
+        ["1", "note", "false", None, None],
+        ["2", "header", "false", None, None],
+        ["3", "data", "false", "10", "B3: Disputed"],
+        ["4", "data", "true", "20", None],
+        ["5", "total", "false", "30", None],
+    ]
+    second = ask(book, 'SELECT sum("limit") FROM sales__table_2')
+    assert second.rows == [["1100"]] and "Hidden" not in str(second.doubts)
+
+
+def test_codes_stay_as_shown(ask):
+    sql = "SELECT count(DISTINCT a), max(b) FROM sales"
+    assert ask("a,b\n4.1,1234\n4.10,12E3\n", sql).rows == [["2", "12E3"]]
+    book = xlsx([["a", "b"], [4.1, Shown(2134, "00000")], ["4.10", Shown(501, "00000")]])
+    assert ask(book, sql).rows == [["2", "02134"]]
+
+
+def test_a_heading_merged_over_columns_names_each(ask):
+    rows = [[], ["who", "plan", "done", "plan", "done"], ["Ann", 1, 2, 3, 4], ["Bob", 5, 6, 7, 9]]
+    book = xlsx(rows, merged={"B1:C1": "Q1", "D1:E1": "Q2"})
+    assert ask(book, 'SELECT sum("Q2 done") FROM sales').rows == [["13"]]
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "xls", "ods"])
+def test_each_format_shows_what_a_person_sees(ask, kind):
+    book = workbooks.marked(kind)
+    shown = as_text.read(book).text
+    for line in ("02134,25%,$30", "€40", "(Comment: Disputed)", "Hidden: row 4.", "(hidden row)"):
+        assert line in shown.replace(".00", "")
+    outcome = ask(book, "SELECT min(zip), sum(amount)::INT FROM sales")
+    assert outcome.rows == [["00501", "970"]]
+    assert "mixes currencies" in str(outcome.doubts) and "Hidden" in str(outcome.doubts)
+
+
+def test_a_file_is_loaded_once_until_it_changes(ask, tmp_path, monkeypatch):
+    assert ask("amount\n1\n").rows == [["1"]]
+    first = ask("amount\n1\nx\n20\n")
+    monkeypatch.setattr(grids, "read", None)
+    file = Spreadsheet("sales", "sales.csv", tmp_path / "file", tmp_path / "cache")
+    again = query([file], TOTAL, 10)
+    assert (again.rows, again.notes) == ([["21"]], first.notes)
+    [kept] = file.cache.iterdir()
+    for sql in (f"FROM read_blob('{kept}')", f"ATTACH '{kept}' AS c; FROM c.t0"):
+        assert "disabled" in query([file], sql, 10).error
 
 
 def test_another_encoding_is_read_or_called_a_guess(ask):
@@ -99,7 +188,7 @@ def test_a_workbook_has_a_table_for_each_sheet(ask, tmp_path):
     sql = f'SELECT region, max(day), sum("2027"), ({staff}) FROM sales GROUP BY 1'
     outcome = ask((tmp_path / "book.xlsx").read_bytes(), sql)
     assert outcome.rows == [["North", "2027-01-03", "1.0", "2"]]
-    assert "only the first of the sheets sales__q1_2027, sales__staff" in outcome.notes[-1]
+    assert "only the first of the tables sales__q1_2027, sales__staff" in outcome.notes[-1]
 
 
 @pytest.mark.parametrize("content", [b"", b"PK\x03\x04 cut short"])
@@ -123,7 +212,7 @@ def test_sql_reaches_no_other_file(ask, tmp_path, sql):
     (tmp_path / "other.csv").write_text("a\nsecret\n")
     outcome = ask("amount\n1\n", sql.format(folder=tmp_path))
     assert "disabled" in outcome.error or "locked" in outcome.error
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["file", "other.csv"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["cache", "file", "other.csv"]
 
 
 def test_utf_8_in_mixed_scripts_is_not_taken_for_another_encoding(ask):

@@ -3,14 +3,17 @@ from decimal import Decimal
 from io import BytesIO
 
 import pytest
+import xlsxwriter
 from PIL import Image
 
 from bot.base.refusal import Refusal
-from bot.features.tables import charts, feature
+from bot.base.sheets import grids
+from bot.features.tables import charts, tools
 from bot.features.tables.database import query
+from tests.fakes.model import Call
+from tests.features.tables.workbooks import xlsx
 from tests.harness.team import on_slack
 
-xlsxwriter = pytest.importorskip("xlsxwriter")
 pytest.importorskip("duckdb")
 BY_REGION = "SELECT region, sum(amount) AS total FROM sales_2027 GROUP BY 1 ORDER BY 1"
 
@@ -45,6 +48,41 @@ async def test_a_large_workbook_gives_exact_totals_and_a_chart(team, chat, model
         assert picture.format == "PNG" and picture.width > 1200
 
 
+async def test_a_doubt_is_said_under_the_reply_and_a_query_becomes_a_workbook(team, chat, model):
+    rows = [["item", "amount"], [model.key, 10], ["=1+1", -20], ["old", 900]]
+    book = xlsx(rows, hidden=[3])
+    await team.start()
+    arguments = {"path": "out.xlsx", "sql": "SELECT item, amount FROM costs"}
+    make = Call("use_tool", name="publish_artifact", arguments=arguments)
+    model.on("Copy it", make, "Here it is.")
+    await team.say("Copy it", files={"costs.xlsx": book})
+    reply = await team.post("Here it is.")
+    assert "costs.xlsx: Hidden in the sheet" in reply.text and "row 4" in reply.text
+    await team.settled()
+    [post] = [post for post in chat.posts() if post.files]
+    [sheet] = grids.read(post.files["out.xlsx"])
+    assert sheet.rows[2:] == [[r"=1+1", -20], ["old", 900]] and model.key not in str(sheet.rows)
+
+
+@on_slack
+async def test_loaded_tables_go_with_their_file(team, chat, clock, tmp_path):
+    def caches():
+        return list((team.folder / "data").rglob("*.duckdb"))
+
+    (shared := tmp_path / "handbook").mkdir()
+    (shared / "prices.csv").write_text("price\n2\n")
+    await team.start(knowledge=[str(shared)])
+    sent = await team.say("Mine", files={"pay.csv": b"bonus\n7\n"})
+    await team.post("Re: ")
+    await team.use("query_data", sql="FROM pay, prices")
+    assert len(caches()) == 2
+    await chat.delete(sent)
+    await team.stored(lambda tx: len(caches()) == 1)
+    (shared / "prices.csv").unlink()
+    clock.advance(minutes=10)
+    await team.stored(lambda tx: not caches())
+
+
 @on_slack
 async def test_a_run_reads_only_its_own_audiences_spreadsheets(team, chat, tmp_path):
     (shared := tmp_path / "handbook").mkdir()
@@ -63,7 +101,7 @@ async def test_a_run_reads_only_its_own_audiences_spreadsheets(team, chat, tmp_p
 
 @on_slack
 async def test_without_the_extra_the_model_is_told_how_to_get_it(team, model, monkeypatch):
-    monkeypatch.setattr(feature, "find_spec", lambda name: None)
+    monkeypatch.setattr(tools, "find_spec", lambda name: None)
     await team.start()
     await team.ask("Add this up", files={"a.csv": b"a\n1\n"})
     assert "'.[data]'" in model.requests[-1].prompt

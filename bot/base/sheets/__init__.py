@@ -1,0 +1,1 @@
+"""Reads and writes spreadsheets. All of it is to be called through `sandbox.run`."""

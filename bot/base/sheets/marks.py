@@ -1,0 +1,244 @@
+"""Reads what a workbook knows besides its values: formats, formulas, comments and hidden rows.
+
+calamine, which reads the values, gives none of this. openpyxl does, but takes ten times as long,
+and tells of hidden rows only with the whole sheet in memory.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from io import BytesIO, StringIO
+from itertools import product
+from xml.etree.ElementTree import Element, fromstring, iterparse
+from zipfile import ZipFile, is_zipfile
+
+from bot.base.documents.gaps import Gap
+
+Place = tuple[int, int]
+"""A row and a column, from 0."""
+
+_BUILT_IN = {"2": "0.00", "4": "0.00", "9": "0%", "10": "0%", "39": "0.00", "40": "0.00"}
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
+_DRAWN = {"pic": Gap.PICTURE, "graphicFrame": Gap.DIAGRAM, "txBody": Gap.DIAGRAM}
+_MOST_REPEATS = 100_000
+
+
+@dataclass
+class Marks:
+    """Those of one sheet."""
+
+    formats: dict[Place, str] = field(default_factory=dict)
+    formulas: dict[Place, tuple[str, Place]] = field(default_factory=dict)
+    """Each formula in Excel's notation, and the cell that it was written for and copied from."""
+    uncalculated: set[Place] = field(default_factory=set)
+    errors: dict[Place, str] = field(default_factory=dict)
+    comments: dict[Place, str] = field(default_factory=dict)
+    hidden_rows: set[int] = field(default_factory=set)
+    hidden_columns: set[int] = field(default_factory=set)
+    unseen: list[Gap] = field(default_factory=list)
+    """The pictures, charts and text boxes that lie on it."""
+
+
+def read(data: bytes, cuts: Mapping[str, int]) -> dict[str, Marks]:
+    """Each sheet's marks, by its name. A format whose marks cannot be read has no entries.
+
+    `cuts` has the number of rows of each sheet that need not be read to its end.
+    """
+    if not data.startswith(b"PK") or not is_zipfile(BytesIO(data)):
+        return dict(_xls(data))
+    with ZipFile(BytesIO(data)) as archive:
+        if "xl/workbook.xml" in archive.namelist():
+            return dict(_xlsx(archive, cuts))
+        return dict(_ods(archive)) if "content.xml" in archive.namelist() else {}
+
+
+def column_number(letters: str) -> int:
+    number = 0
+    for letter in letters:
+        number = number * 26 + ord(letter) - ord("A") + 1
+    return number - 1
+
+
+def column_letters(number: int) -> str:
+    before, last = divmod(number, 26)
+    return (column_letters(before - 1) if before else "") + chr(ord("A") + last)
+
+
+def _place(reference: str) -> Place:
+    letters = reference.rstrip("0123456789")
+    return int(reference[len(letters) :]) - 1, column_number(letters)
+
+
+def _is_set(element: Element, attribute: str) -> bool:
+    return element.get(attribute) in ("1", "true")
+
+
+def _xlsx(archive: ZipFile, cuts: Mapping[str, int]) -> Iterator[tuple[str, Marks]]:
+    book = fromstring(archive.read("xl/workbook.xml"))
+    parts = _links(archive, "xl/workbook.xml")
+    formats = _formats(archive)
+    is_stale = any(_is_set(each, "fullCalcOnLoad") for each in book.iterfind("{*}calcPr"))
+    for sheet in book.iterfind("{*}sheets/{*}sheet"):
+        _, part = parts[next(id for name, id in sheet.items() if name.endswith("}id"))]
+        marks = _xlsx_sheet(archive, part, formats, is_stale, cuts.get(sheet.attrib["name"]))
+        # A thread is also saved as an old-style note, under a paragraph of boilerplate.
+        for kind, path in sorted(_links(archive, part).values()):
+            if kind in ("comments", "threadedComment"):
+                marks.comments |= _comments(fromstring(archive.read(path)))
+            elif kind == "drawing":
+                drawing = fromstring(archive.read(path))
+                for tag, gap in _DRAWN.items():
+                    marks.unseen += [gap] * len(drawing.findall(f".//{{*}}{tag}"))
+        yield sheet.attrib["name"], marks
+
+
+def _links(archive: ZipFile, part: str) -> dict[str, tuple[str, str]]:
+    """The kind and the path of each part that this one links to, by the link's ID."""
+    folder, name = posixpath.split(part)
+    if (path := f"{folder}/_rels/{name}.rels") not in archive.namelist():
+        return {}
+    return {
+        link.attrib["Id"]: (
+            posixpath.basename(link.get("Type", "")),
+            posixpath.normpath(posixpath.join(folder, link.attrib["Target"])).lstrip("/"),
+        )
+        for link in fromstring(archive.read(path))
+    }
+
+
+def _formats(archive: ZipFile) -> dict[str | None, str]:
+    """The number format of each style that has one."""
+    if "xl/styles.xml" not in archive.namelist():
+        return {}
+    styles = fromstring(archive.read("xl/styles.xml"))
+    own = styles.iterfind("{*}numFmts/{*}numFmt")
+    codes = _BUILT_IN | {each.get("numFmtId", ""): each.get("formatCode", "") for each in own}
+    used = (codes.get(each.get("numFmtId", "")) for each in styles.iterfind("{*}cellXfs/{*}xf"))
+    return {str(style): code for style, code in enumerate(used) if code and code != "General"}
+
+
+def _comments(root: Element) -> dict[Place, str]:
+    said: dict[Place, list[str]] = {}
+    for comment in root.iterfind(".//*[@ref]"):
+        words = "".join(text for each in comment.iterfind("{*}text") for text in each.itertext())
+        said.setdefault(_place(comment.attrib["ref"]), []).append(words)
+    return {place: " / ".join(words) for place, words in said.items()}
+
+
+def _xlsx_sheet(
+    archive: ZipFile, part: str, formats: dict[str | None, str], is_stale: bool, cut: int | None
+) -> Marks:
+    marks = Marks()
+    shared: dict[str | None, tuple[str, Place]] = {}
+    calculated_columns = set()
+    row = -1
+    with archive.open(part) as file:
+        for _, element in iterparse(file):
+            if element.tag.endswith("}col") and _is_set(element, "hidden"):
+                first, last = int(element.attrib["min"]), int(element.attrib["max"])
+                marks.hidden_columns.update(range(first - 1, min(last, 16_384)))
+            if not element.tag.endswith("}row"):
+                continue
+            row = int(element.get("r", row + 2)) - 1
+            if cut is not None and row >= cut:
+                break
+            if _is_set(element, "hidden"):
+                marks.hidden_rows.add(row)
+            space = element.tag.removesuffix("row")
+            for position, cell in enumerate(element):
+                code, formula = formats.get(cell.get("s")), cell.find(f"{space}f")
+                if not code and formula is None and cell.get("t") != "e":
+                    continue
+                place = _place(cell.attrib["r"]) if "r" in cell.attrib else (row, position)
+                value = cell.findtext(f"{space}v")
+                if code:
+                    marks.formats[place] = code
+                if value and cell.get("t") == "e":
+                    marks.errors[place] = value
+                if formula is None:
+                    continue
+                if formula.text:
+                    shared[formula.get("si")] = formula.text, place
+                marks.formulas[place] = shared.get(formula.get("si"), ("", place))
+                if not value and cell.get("t") not in ("str", "inlineStr"):
+                    marks.uncalculated.add(place)
+                elif value != "0":
+                    calculated_columns.add(place[1])
+            element.clear()
+    if is_stale:  # Some scripts save 0 for every formula, and ask Excel to calculate on opening.
+        marks.uncalculated.update(at for at in marks.formulas if at[1] not in calculated_columns)
+    return marks
+
+
+def _xls(data: bytes) -> Iterator[tuple[str, Marks]]:
+    """xlrd gives no formulas, so totals in this format are known by their arithmetic alone."""
+    import xlrd
+
+    book = xlrd.open_workbook(file_contents=data, formatting_info=True, logfile=StringIO())
+    codes = [book.format_map[style.format_key].format_str for style in book.xf_list]
+    for sheet in book.sheets():
+        marks = Marks(
+            comments={place: note.text for place, note in sheet.cell_note_map.items()},
+            hidden_rows={at for at, row in sheet.rowinfo_map.items() if row.hidden},
+            hidden_columns={at for at, column in sheet.colinfo_map.items() if column.hidden},
+        )
+        for place in product(range(sheet.nrows), range(sheet.ncols)):
+            cell = sheet.cell(*place)
+            if cell.ctype == xlrd.XL_CELL_NUMBER and codes[cell.xf_index]:
+                marks.formats[place] = codes[cell.xf_index]
+            elif cell.ctype == xlrd.XL_CELL_ERROR:
+                marks.errors[place] = xlrd.error_text_from_code[cell.value]
+        yield sheet.name, marks
+
+
+def _ods(archive: ZipFile) -> Iterator[tuple[str, Marks]]:
+    marks, row, column = Marks(), 0, 0
+    with archive.open("content.xml") as file:
+        for _, element in iterparse(file):
+            is_hidden = element.get(f"{_TABLE}visibility", "visible") != "visible"
+            if element.tag == f"{_TABLE}table-column":
+                columns = _repeated(element, "columns", column)
+                marks.hidden_columns.update(columns[:_MOST_REPEATS] if is_hidden else ())
+                column = columns.stop
+            elif element.tag == f"{_TABLE}table-row":
+                rows = _repeated(element, "rows", row)
+                marks.hidden_rows.update(rows[:_MOST_REPEATS] if is_hidden else ())
+                cells = range(0)
+                for cell in element:
+                    cells = _repeated(cell, "columns", cells.stop)
+                    if len(cell) or f"{_TABLE}formula" in cell.attrib:
+                        for place in product(rows, cells):
+                            _mark_ods_cell(marks, place, cell)
+                row = rows.stop
+                element.clear()
+            elif element.tag == f"{_TABLE}table":
+                yield element.get(f"{_TABLE}name", ""), marks
+                marks, row, column = Marks(), 0, 0
+
+
+def _repeated(element: Element, what: str, start: int) -> range:
+    return range(start, start + int(element.get(f"{_TABLE}number-{what}-repeated", 1)))
+
+
+def _mark_ods_cell(marks: Marks, place: Place, cell: Element) -> None:
+    """A cell here holds its text as shown, which stands in for its format."""
+    shown = "".join(text for line in cell.iterfind("{*}p") for text in line.itertext())
+    kind = cell.get(f"{_OFFICE}value-type")
+    if kind == "percentage":
+        marks.formats[place] = "0%"
+    elif kind == "float" and re.fullmatch(r"0\d[\d -]*", shown):
+        marks.formats[place] = re.sub(r"\d", "0", shown)
+    elif kind in ("float", "currency"):
+        unit = re.sub(r"[\d\s.,()+-]", "", shown) or cell.get(f"{_OFFICE}currency", "")
+        marks.formats[place] = f"[${unit}]0" if kind == "currency" else f'0"{unit}"'
+    if formula := cell.get(f"{_TABLE}formula"):
+        plain = re.sub(r"(?<=[\[:])\.", "", formula.partition("=")[2])
+        marks.formulas[place] = re.sub(r"[\[\]]", "", re.sub(r"\.(?=\$?[A-Z])", "!", plain)), place
+        if shown.startswith("#"):
+            marks.errors[place] = shown
+        elif not kind and cell.find("{*}p") is None:
+            marks.uncalculated.add(place)
+    if lines := cell.findall(f"{_OFFICE}annotation/{{*}}p"):
+        marks.comments[place] = " ".join("".join(line.itertext()) for line in lines)

@@ -36,7 +36,8 @@ def workbook():
 async def test_a_large_workbook_gives_exact_totals_and_a_chart(team, chat, model, workbook):
     data, totals = workbook
     await team.start()
-    await team.ask("Here are the sales", files={"Sales 2027.xlsx": data})
+    await team.say("Here are the sales", files={"Sales 2027.xlsx": data})
+    await team.post("Re: ")
     assert "Tables: sales_2027." in model.requests[-1].prompt
     result = await team.use("query_data", sql=BY_REGION)
     rows = [f"{region},{totals[region]:.2f}" for region in sorted(totals)]

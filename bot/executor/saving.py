@@ -7,7 +7,7 @@ from bot.base.wording import excerpt
 from bot.config import prices
 from bot.executor.stream import Records
 from bot.kernel.job import Job, add_postscript
-from bot.runs import quiet
+from bot.runs import quiet, remarks
 from bot.runs.endings import REPLY
 from bot.runs.silence import may_become_silence
 from bot.runs.views import MAX_PREVIEW, WORKING
@@ -51,6 +51,7 @@ def save_start(tx: Transaction, run: Run, job: Job, native_id: str | None, steer
     for file in messages.attachments(tx, [message.id for message in runs.messages(tx, run.id)]):
         if file.spoken and file.text and not quiet.may_pass(tx, run):
             add_postscript(run, f"🎤 Heard: “{excerpt(job.roost.redact(file.text), 300)}”")
+    remarks.on_attachments(job, run, job.contents.files)
     if job.kind.on_start:
         job.kind.on_start(job.roost, tx, run)
     return True

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bot.kernel.job import Job
-from bot.runs import fairness, prompt, queue, reach_check
+from bot.runs import fairness, prompt, queue, reach_check, remarks
 from bot.runs.prompt import PromptBuilder
 from bot.runs.retries import retry_write
 from bot.runtimes.protocol import Prompt, RuntimeFailure
 from store import conversations, messages, runs
 from store.engine.database import Transaction
-from store.tables import Run
+from store.tables import Attachment, Run
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +22,7 @@ class _Offer:
     """Messages that have left the queue, and whether the runtime has taken them."""
 
     message_ids: list[int]
+    files: list[Attachment]
     accepted: bool = False
 
 
@@ -63,6 +64,7 @@ class Steering:
         batch = [messages.get(tx, id) for id in offer.message_ids]
         if offer.accepted:
             self._job.saw(tx, offer.message_ids)
+            remarks.on_attachments(self._job, run, offer.files)
             # An open question stays with the person who was asked.
             if not any(card.kind == "question" for card in runs.open_cards(tx, run.id)):
                 run.requester = batch[-1].author
@@ -94,7 +96,7 @@ class Steering:
             return
         if not (steer := await retry_write(job, lambda: job.write(_take_from_queue, job))):
             return
-        offer = self._unrecorded = _Offer(sorted(steer.shown))
+        offer = self._unrecorded = _Offer(sorted(steer.shown), steer.files)
         attachments = await job.load(steer.files)
         try:
             offer.accepted = await job.runtime.steer(

@@ -63,12 +63,16 @@ def _read_html(url: str, markup: str) -> Page:
             url, title, Document(f"{gaps.mark(Gap.SCRIPTED, NO_SCRIPTS)}\n\n{text}".strip())
         )
     # In a forum's thread, what the extractor takes for the main text is one post.
-    in_main, in_whole = (_words(_LINK.sub("", text)).total() for text in (main, whole))
-    if not main or 2 * in_main < in_whole:
+    if not main or 2 * _amount_of_prose(main) < _amount_of_prose(whole):
         return Page(url, title, Document(whole))
     if _words(whole) - _words(main):
         return Page(url, title, Document(main + whole), len(main))
     return Page(url, title, Document(main))
+
+
+def _amount_of_prose(markdown: str) -> int:
+    """Count words, but for those of links and of lines that repeat."""
+    return sum(_words(line).total() for line in {*_LINK.sub("", markdown).splitlines()})
 
 
 def _words(markdown: str) -> Counter[str]:

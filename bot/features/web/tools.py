@@ -5,6 +5,7 @@ from collections import OrderedDict
 from pydantic import Field
 
 from bot.base import sandbox
+from bot.base.documents import gaps
 from bot.base.paging import page_of
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt
@@ -14,6 +15,7 @@ from bot.features.web.reading import Page
 from bot.kernel import images, links
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.tools import Arguments, Consent, Result, Situation, tool
+from bot.runs import remarks
 from platforms.parts import shorten
 from store.engine.database import Transaction
 from store.run_kinds import REFLECTION
@@ -58,20 +60,21 @@ async def fetch_url(job: Job, fetching: Fetching) -> Result:
     """Read a web page, PDF or image. Copy the address exactly."""
     page = _long_pages.get((job.run.id, fetching.url)) or await _open(job, fetching.url)
     text, left_of_main = page.document.text, page.main_end - fetching.after
+    ends_main = 0 < left_of_main <= PAGE_SIZE
     result: Result = {
         "note": LABEL,
         "url": page.url,
         "title": shorten(page.title, MAX_TITLE),
-        **page_of(text, fetching.after, left_of_main if left_of_main > 0 else PAGE_SIZE),
+        **page_of(text, fetching.after, left_of_main if ends_main else PAGE_SIZE),
     }
     if not text.strip():
-        result["text"] = "(The page has no text. It may need JavaScript, which Roost does not run.)"
-    if left_of_main > 0:
+        result["text"] = "(The page has no text.)"
+    if ends_main:
         result["more"] = (
             f"That is its main text. The whole page follows, with after={page.main_end}."
         )
     if guess := page.guessed_encoding:
-        result["doubt"] = f"Its encoding, {guess}, is a guess, so some letters may be wrong."
+        result["doubt"] = gaps.guessed(guess)
     if page.document.images and not fetching.after:
         result["images"] = await images.show(
             job, "the address that you fetched", page.document.images
@@ -91,6 +94,9 @@ async def _open(job: Job, url: str) -> Page:
     def record(tx: Transaction, run: Run) -> None:
         links.vouch_for(tx, run, url)
         _add_once(run, f"Source: {_link(page.url)}")
+        doubt = gaps.guessed(page.guessed_encoding) if page.guessed_encoding else ""
+        if lacking := gaps.summary(doubt + page.document.text):
+            remarks.add(run, f"{_link(page.url)}: {lacking}")
 
     await job.write(record)
     if len(page.document.text) > PAGE_SIZE or page.main_end:

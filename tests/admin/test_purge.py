@@ -245,3 +245,18 @@ async def test_others_keep_what_shares_a_word_with_a_purged_person(team, chat, m
     )
     await team.click(request, "Approve")
     await team.post("Approved by Ada")
+
+
+@one_platform
+async def test_someone_who_never_wrote_is_purged_as_far_as_their_name_is_known(team, chat):
+    zora, yan = chat.add_person("Zoraxq"), chat.add_person("Yan")
+    await team.start(owners=[team.id(team.ada), team.id(zora)])
+    await team.ask(f"Thanks to {chat.mention(yan)}")
+    await team.busy()
+    await team.slash("/roost stop", by=zora)
+    await team.post("Zoraxq")
+    await team.stop()
+
+    assert "no name" not in await roost(team, "purge", "--user", team.id(zora), "--yes")
+    assert not holding(team, "Zoraxq")
+    assert "no name" in await roost(team, "purge", "--user", team.id(yan), "--yes")

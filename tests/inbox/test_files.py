@@ -209,3 +209,12 @@ async def test_a_resolver_that_fails_to_start_shows_in_status_and_is_started_aga
     await team.post("Re: ")
     assert "Buy twine" in model.requests[-1].prompt
     assert await team.read(team.roost.health.problems) == []
+
+
+async def test_a_chart_arrives_in_the_origin(team, chat):
+    pytest.importorskip("duckdb")
+    await team.start()
+    thread = await team.new_thread()
+    await team.use("chart", thread, sql="SELECT 'beans', 2")
+    await team.settled()
+    assert [post.place for post in chat.posts() if post.files] == [thread]

@@ -23,6 +23,7 @@ from platforms.content import Response
 from platforms.ids import PersonId
 from store import messages, outbox
 from store.engine.columns import new_id
+from store.features import history
 from store.tables import Message
 
 if TYPE_CHECKING:
@@ -103,6 +104,9 @@ def require_unless_own(call: Call, to_do: str) -> None:
 
 def run_or_ask(call: Call, *, command: tuple[str, str] | None = None, action: str = "") -> Response:
     """Run a command, given as its group and name, or an action. If it needs an editor, ask one."""
+    # A notice may name the caller, and a purge must know that name to find it.
+    if call.caller.name and history.known_name(call.tx, call.caller.id) != call.caller.name:
+        history.set_name(call.tx, call.caller.id, call.caller.name, is_channel=False)
     try:
         with call.tx.savepoint():
             if command:

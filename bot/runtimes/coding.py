@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import importlib
 import logging
 import re
 from abc import ABC, abstractmethod
@@ -10,6 +9,7 @@ from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
+from bot.base import imports
 from bot.base.documents import plain
 from bot.runtimes.driver import ActiveTurn, Driver, PreparedPrompt
 from bot.runtimes.home_secrets import home_secrets
@@ -44,7 +44,7 @@ async def require_extra(extra: str, title: str, module: str) -> None:
     """Import an extra's libraries off the event loop: they take up to a second."""
     try:
         for name in ("psutil", module):
-            await asyncio.to_thread(importlib.import_module, name)
+            await imports.load(name)
     except ImportError:
         raise RuntimeFailure(
             f"{title} support is not installed. In Roost's checkout, run "

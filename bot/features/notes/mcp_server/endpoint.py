@@ -1,11 +1,11 @@
 """The `/mcp` route. It checks who is calling, on every request, before the MCP SDK sees it."""
 
 import asyncio
-import importlib
 from dataclasses import replace
 
 from aiohttp import web
 
+from bot.base import imports
 from bot.features.notes.mcp_server.tools import Visitor
 from bot.kernel.roost import Roost
 from platforms.errors import PlatformError
@@ -28,7 +28,7 @@ def routes(roost: Roost) -> list[web.RouteDef]:
                 text="Roost cannot check your access now. Try again."
             ) from None
         # The SDK takes most of a second to load, and many installations never need it.
-        server = await asyncio.to_thread(importlib.import_module, f"{__package__}.server")
+        server = await imports.load(f"{__package__}.server")
         response: web.Response = await server.respond(visitor, request)
         return response
 

@@ -10,9 +10,10 @@ UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo $(OWN_UV))
 NEEDS_UV := $(filter $(OWN_UV),$(UV))
 OPENCODE := .tools/opencode/node_modules/.bin/opencode
 NEEDS_OPENCODE := $(if $(shell command -v npm),$(OPENCODE))
+CONFORMANCE := .tools/conformance/node_modules/.bin/conformance
 RUN := $(UV) run --no-sync
 
-.PHONY: run test torture bench eval develop
+.PHONY: run test torture bench eval conformance develop
 
 # `uv run` adds what is missing and removes nothing, so installed extras stay.
 run: $(NEEDS_UV)
@@ -35,6 +36,13 @@ bench: develop
 eval: develop
 	$(RUN) python -m tests.eval $(ARGS)
 
+# The official suite's client scenarios, against its own servers on loopback. It needs npm.
+conformance: develop $(CONFORMANCE)
+	.tools/conformance/node_modules/node/bin/node $(CONFORMANCE) client \
+		--command "$(CURDIR)/.venv/bin/python -m tests.conformance" \
+		--expected-failures tests/conformance/expected-failures.yml \
+		--timeout 180000 $(or $(ARGS),--suite all)
+
 develop: $(NEEDS_UV)
 	$(UV) sync --locked --all-extras
 
@@ -48,6 +56,11 @@ $(OWN_UV):
 			"python3-venv), or install uv: https://docs.astral.sh/uv/" >&2; \
 		exit 1; }
 	@.tools/uv/bin/python -m pip install --quiet --disable-pip-version-check uv
+
+$(CONFORMANCE):
+	mkdir -p .tools/conformance
+	npm install --prefix .tools/conformance --no-audit --no-fund \
+		node@22 @modelcontextprotocol/conformance@0.1.16
 
 $(OPENCODE):
 	mkdir -p .tools/opencode

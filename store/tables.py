@@ -548,6 +548,10 @@ class Card(SQLModel, table=True):
     options: list[str] = Field(default=[], sa_type=JSON)
     always: str | None = None
     """The action of its **Always allow** button, if it has one."""
+    note: str = Field(default="", sa_type=Prose)
+    """Markdown that shows under the details while it is open."""
+    step: list[str] = Field(default=[], sa_type=JSON)
+    """The label and action of a button that takes the place of **Approve**, if there is one."""
     deciders: list[str] = Field(default=[], sa_type=JSON)
     """People and roles."""
     state: CardState = Field(default="open", sa_type=String)
@@ -561,8 +565,8 @@ declare(
     Card,
     Fate(
         people="deciders",
-        words="title details options answer verdict",
-        plain="kind always state",
+        words="title details note options answer verdict",
+        plain="kind always step state",
         run=Delete("run_id"),
         export=Omit("It is a run's working state."),
     ),

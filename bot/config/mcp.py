@@ -35,6 +35,9 @@ class McpReader:
             self._problems.add(at, "Give either command (with args and env) or url (with headers).")
         if name.lower() == "roost":
             self._problems.add(at, "Roost's own tools use this name. Choose another.")
+        if well_formed:
+            self._check_sign_in(written, at)
+        secret = written.client_secret
         server = McpServer(
             name=name,
             command=written.command and self._program(written.command, f"{at}.command"),
@@ -44,10 +47,29 @@ class McpReader:
             headers={k: self._fill(text, f"{at}.headers") for k, text in written.headers.items()},
             tools=written.tools,
             allow=written.allow,
+            is_personal=written.account == "personal",
+            client_id=written.client_id
+            and self._fill(written.client_id, f"{at}.client_id", secret=False),
+            client_secret=secret and self._fill(secret, f"{at}.client_secret"),
+            scopes=tuple(scope for each in written.scopes for scope in each.split()),
         )
         if server.url and not re.fullmatch(r"https?://[^/\s]\S*|\$\{.*", server.url):
             self._problems.add(f"{at}.url", "This is not a URL. Start with https:// or http://.")
         return server
+
+    def _check_sign_in(self, written: McpServerConfig, at: str) -> None:
+        is_personal = written.account == "personal"
+        if written.command and (is_personal or written.client_id or written.scopes):
+            self._problems.add(
+                at, "A local program has no sign-in. Remove account, client_id and scopes."
+            )
+        if written.client_secret and not written.client_id:
+            self._problems.add(f"{at}.client_id", "A client_secret needs its client_id. Add it.")
+        if is_personal and any(name.lower() == "authorization" for name in written.headers):
+            self._problems.add(
+                f"{at}.headers",
+                "With personal accounts nobody shares a token. Remove Authorization.",
+            )
 
     def _program(self, text: str, at: str) -> str:
         """Resolve a relative command from the config's folder.
@@ -59,12 +81,12 @@ class McpReader:
             return command
         return str(self._folder / os.path.expanduser(command))  # noqa: PTH111 - Path's raises.
 
-    def _fill(self, text: str, at: str) -> str:
+    def _fill(self, text: str, at: str, *, secret: bool = True) -> str:
         for variable in REFERENCE.findall(text):
             if variable not in self._env:
                 self._problems.add(
                     at, f"{masked(variable)} is not set. Set it in .env or the environment."
                 )
-            elif variable not in PUBLIC_VARIABLES:
+            elif secret and variable not in PUBLIC_VARIABLES:
                 self.secret_variables.append(variable)
         return REFERENCE.sub(lambda found: self._env.get(found[1], found[0]), text)

@@ -102,6 +102,10 @@ class McpServerConfig(Table):
     headers: dict[str, str] = Field(default_factory=dict)
     tools: Names | None = None
     allow: Names = ()
+    account: Annotated[Literal["shared", "personal"], Word] = "shared"
+    client_id: Text | None = None
+    client_secret: Text | None = None
+    scopes: Names = ()
 
 
 class FallbackConfig(Table):

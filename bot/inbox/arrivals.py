@@ -14,7 +14,7 @@ from bot.kernel.access import refusing
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.call import Call
 from bot.kernel.roost import Roost
-from bot.runs import cards, queue, quiet
+from bot.runs import cards, fairness, queue, quiet
 from bot.runs.endings import close_card
 from platforms import events
 from platforms.ids import PersonId
@@ -201,7 +201,10 @@ def _take_in(
         message.optional = not incoming.to_me and _is_among_people(conversation, incoming)
         _enqueue(tx, agent, conversation, message, heard_at, runs_here)
         if active and active.steerable and agent.config.follow_ups == "steer":
-            queue.ask_to_steer(tx, active, [message])
+            # Joining someone else's run would leave both without their own accounts.
+            is_apart = caller.id != active.requester and fairness.has_personal_accounts(agent)
+            if not is_apart:
+                queue.ask_to_steer(tx, active, [message])
     return None
 
 

@@ -79,6 +79,10 @@ class Consent:
     """What the model is told when they do not agree."""
     always: str | None = None
     """The action of an **Always allow** button, if it has one. Its argument is the card's ID."""
+    note: str = ""
+    """Markdown to show under the details, such as what agreeing leads to."""
+    step: tuple[str, str] | None = None
+    """The label and action of a button in place of **Approve**. Its feature closes the card."""
 
 
 Asks = Callable[["Job", P], Awaitable[Consent | None]]

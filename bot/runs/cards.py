@@ -32,7 +32,12 @@ async def approve(job: Job, title: str, details: str) -> Card:
 async def obtain(job: Job, consent: Consent) -> None:
     """Wait for the consent that a tool asks for, or raise a `Refusal`. Only the gate calls it."""
     card = Card(
-        kind="approval", title=consent.title, details=consent.details, always=consent.always
+        kind="approval",
+        title=consent.title,
+        details=consent.details,
+        note=consent.note,
+        always=consent.always,
+        step=list(consent.step or ()),
     )
     if isinstance(consent.of, tuple):
         card.deciders = list(consent.of)
@@ -46,8 +51,13 @@ async def obtain(job: Job, consent: Consent) -> None:
         raise Refusal(consent.if_declined, "DECLINED")
 
 
-async def ask(job: Job, question: str, options: Sequence[str]) -> str | None:
-    card = Card(kind="question", title=question, options=list(options[:MAX_OPTIONS]))
+async def ask(
+    job: Job, question: str, options: Sequence[str], *, of: Sequence[str] = ()
+) -> str | None:
+    """Ask whoever asked, or an owner. With `of`, only those people can answer."""
+    card = Card(
+        kind="question", title=question, options=list(options[:MAX_OPTIONS]), deciders=list(of)
+    )
     decided = await wait_for(job, card)
     return decided.answer if decided.state == "answered" else None
 
@@ -83,6 +93,8 @@ def decide(tx: Transaction, card: Card, caller: Caller, state: CardState, answer
         raise Refusal(f"Only {_by_name(tx, here)} can {verb} this.", FORBIDDEN)
     if card.state != "open":
         raise Refusal(f"That is already closed. {card.verdict}")
+    if card.step and state == "approved":
+        raise Refusal(f"Press **{card.step[0]}** on its card instead.")
     card.answer = answer
     close_card(tx, card, state, f"{state.title()} by {literal(caller.label)}.")
 
@@ -108,7 +120,7 @@ def _open(tx: Transaction, run: Run, job: Job, card: Card, also: Sequence[str]) 
     """Post a card and pause the run. It is declined at once if no decider could see it."""
     conversation = conversations.get(tx, run.conversation_id)
     in_place = next(filter(None, (find(tx, run) for find in job.roost.features.approvers)), None)
-    if card.kind == "question":
+    if card.kind == "question" and not card.deciders:
         card.deciders = [*filter(None, [run.requester]), *(in_place or job.agent.owners)]
     elif not card.deciders:
         card.deciders = in_place or list(dict.fromkeys([*also, *job.agent.owners]))

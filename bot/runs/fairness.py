@@ -30,6 +30,11 @@ def has_shares(agent: Agent) -> bool:
     return agent.config.person_daily_tokens is not None
 
 
+def has_personal_accounts(agent: Agent) -> bool:
+    """Whether a run may act as its person. Two people's messages then wait for a run each."""
+    return any(server.is_personal for server in agent.config.mcp_servers)
+
+
 def positions(tx: Transaction, open_runs: Sequence[Run]) -> dict[str, Position]:
     """The position of each queued run, by its ID: that of its best-placed author."""
     queued = {run.id: run for run in open_runs if run.state == "queued"}

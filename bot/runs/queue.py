@@ -156,7 +156,8 @@ def whose_turn(
 ) -> Sequence[Message]:
     """The waiting messages to answer now: all if they can share a run, or else one person's."""
     fit = sum(len(message.text) for message in waiting) <= MAX_BATCH
-    if not position or (fit and not fairness.has_shares(agent)):
+    are_apart = fairness.has_shares(agent) or fairness.has_personal_accounts(agent)
+    if not position or (fit and not are_apart):
         return waiting
     return [message for message in waiting if message.author == position.person]
 

@@ -90,6 +90,10 @@ def card(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
             Button("Approve", action("approve", card.id), "primary"),
             Button("Decline", action("decline", card.id), "danger"),
         ]
+        if card.state == "open":
+            lines.append(card.note)
+        if card.step:
+            buttons[0] = Button(card.step[0], card.step[1], "primary")
         if card.always:
             buttons.insert(1, Button("Always allow", action(card.always, card.id)))
         footer = ""

@@ -29,6 +29,7 @@ class Process:
     ) -> None:
         assert child.stdin and child.stdout
         self.stdin, self.stdout = child.stdin, child.stdout
+        self.stderr = child.stderr
         self.mark = mark
         self.stopping = False
         self._child = child
@@ -42,6 +43,7 @@ class Process:
         environment: Mapping[str, str],
         directory: Path,
         pass_fds: Sequence[int] = (),
+        stderr: int = asyncio.subprocess.DEVNULL,  # An agent's quotes prompts and provider output.
     ) -> Self:
         mark = secrets.token_hex(8)
         born = time.time()
@@ -54,7 +56,7 @@ class Process:
                 cwd=directory,
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.DEVNULL,  # It quotes prompts and provider output.
+                stderr=stderr,
                 limit=LINE_LIMIT,
                 pass_fds=(theirs, *pass_fds),
                 start_new_session=True,  # Ctrl-C is for Roost, which then stops its runs in order.

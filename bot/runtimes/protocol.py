@@ -52,6 +52,13 @@ class McpServer(Wire):
     """The tools to offer. None is all of them."""
     allow: tuple[str, ...] = ()
     """The tools that run unasked on the bot's host: names, or "read-only"."""
+    is_personal: bool = False
+    """Each person signs in for themselves, and there is no shared account."""
+    client_id: str | None = None
+    client_secret: str | None = Field(default=None, repr=False)
+    """With `client_id`, an app that an owner has registered with the server."""
+    scopes: tuple[str, ...] = ()
+    """What a first sign-in asks for, in place of all that the server offers."""
 
 
 class Workspace(Wire):

@@ -27,32 +27,45 @@ class McpListing(SQLModel, table=True):
     tools: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
     """As it last listed them. They are kept while it has a problem."""
     problem: str | None = None
+    last_words: str = Field(default="", sa_type=Prose)
+    """What it printed before it exited, for owners."""
 
 
-declare(McpListing, impersonal("server settings tools problem", "It describes a server's tools."))
+declare(
+    McpListing,
+    impersonal("server settings tools problem last_words", "It describes a server's tools."),
+)
 
 
 class McpSignIn(SQLModel, table=True):
-    """An owner's OAuth sign-in to a server. It is a secret, and no part of an export."""
+    """An OAuth sign-in to a server: an owner's for everyone, or a person's own. It is a secret."""
 
     __tablename__ = "mcp_sign_in"
 
     agent_id: str = Field(foreign_key="agent.id", primary_key=True)
     server: str = Field(primary_key=True)
     address: str
-    """A digest of the server's address. The tokens are never sent to another."""
+    """A digest of the server's address. The tokens are never sent to another.
+
+    It differs for shared and personal accounts, so that one is never taken for the other.
+    """
     client: str
     tokens: str
     """With `client`, the JSON that the MCP SDK keeps."""
-    person: str
+    person: str = Field(primary_key=True)
     person_name: str = Field(sa_type=Prose)
+    agreed: list[str] = Field(default=[], sa_type=JSON)
+    """The uses of their own account that the person has agreed to for good."""
+    refused_tool: str | None = None
+    challenge: str = ""
+    """The last call that these tokens did not suffice for, and what the server wanted instead."""
 
 
 declare(
     McpSignIn,
     Fate(
         people="person:person_name",
-        plain="server address client tokens",
+        plain="server address client tokens agreed refused_tool challenge",
         user=Delete("person"),
         before=Keep("It is in use."),
         export=Omit("It is a secret."),
@@ -99,25 +112,33 @@ def ask_for_check(tx: Transaction, agent_id: str, server: str) -> None:
     tx.notify(CHECKS, f"{agent_id} {server}")
 
 
-def sign_in(tx: Transaction, agent_id: str, server: str, address: str) -> McpSignIn | None:
-    found = tx.get(McpSignIn, (agent_id, server))
-    return found if found and found.address == address else None
+def sign_in(
+    tx: Transaction, agent_id: str, server: str, address: str, person: str | None
+) -> McpSignIn | None:
+    """A person's own sign-in, or with None the shared one."""
+    found = select(McpSignIn).filter_by(agent_id=agent_id, server=server, address=address)
+    return tx.exec(found if person is None else found.filter_by(person=person)).first()
 
 
 def save_sign_in(tx: Transaction, signed_in: McpSignIn) -> None:
     tx.merge(signed_in)
 
 
-def renew_tokens(tx: Transaction, agent_id: str, server: str, old: str, new: str) -> None:
+def renew_tokens(signed_in: McpSignIn | None, old: str, new: str) -> None:
     """Store refreshed tokens, unless someone has signed out or in again meanwhile."""
-    found = tx.get(McpSignIn, (agent_id, server))
-    if found and found.tokens == old:
-        found.tokens = new
+    if signed_in and signed_in.tokens == old:
+        signed_in.tokens = new
+        signed_in.refused_tool = None
 
 
-def sign_out(tx: Transaction, agent_id: str, server: str) -> None:
-    if found := tx.get(McpSignIn, (agent_id, server)):
-        tx.delete(found)
+def sign_out(tx: Transaction, signed_in: McpSignIn) -> None:
+    tx.delete(signed_in)
+    tx.flush()
+
+
+def sign_out_everywhere(tx: Transaction, agent_id: str, person: str) -> None:
+    for each in tx.exec(select(McpSignIn).filter_by(agent_id=agent_id, person=person)).all():
+        tx.delete(each)
 
 
 def allowances(tx: Transaction, agent_id: str, server: str, address: str) -> Sequence[McpAllowance]:

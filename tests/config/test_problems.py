@@ -64,6 +64,18 @@ HEX = "f3a9c1d2e4b5a6978877665544332211"
         ('mcp_servers.a = { comand = "a" }', "mcp_servers.a.comand", "Did you mean command?"),
         ('mcp_servers.a = { url = "wiki" }', "mcp_servers.a.url", "not a URL"),
         ('mcp_servers.a = { url = "${WIKI}" }', "mcp_servers.a.url", "WIKI is not set"),
+        ('mcp_servers.a = { command = "a", account = "personal" }', "mcp_servers.a", "no sign-in"),
+        (
+            'mcp_servers.a = { url = "http://a", client_secret = "${SLACK_BOT_TOKEN}" }',
+            "mcp_servers.a.client_id",
+            "Add it",
+        ),
+        (
+            'mcp_servers.a = { url = "http://a", account = "personal", '
+            'headers.authorization = "${SLACK_BOT_TOKEN}" }',
+            "mcp_servers.a.headers",
+            "nobody shares",
+        ),
         ('mcp_servers.roost = { command = "a" }', "mcp_servers.roost", "Choose another"),
     ],
 )

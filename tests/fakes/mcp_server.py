@@ -4,6 +4,7 @@ With `--many` it has 40 tools, among them one with a careless schema and one wit
 """
 
 import asyncio
+import io
 import json
 import os
 import socket
@@ -14,7 +15,8 @@ from typing import Annotated
 import uvicorn
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, TextContent, ToolAnnotations
+from PIL.Image import new as new_image
 from pydantic import WithJsonSchema
 
 server = MCPServer("garden", log_level="ERROR")
@@ -44,7 +46,8 @@ def surroundings(context: Context) -> str:
 @server.tool(name="beds.photo")
 def photo() -> list:
     """Photograph the beds."""
-    return ["The beds today.", Image(data=b"\x89PNG\r\n\x1a\n", format="png")]
+    new_image("RGB", (8, 8), "green").save(file := io.BytesIO(), "png")
+    return ["The beds today.", Image(data=file.getvalue(), format="png")]
 
 
 @server.tool()
@@ -72,6 +75,12 @@ def tag(tags: Annotated[list, WithJsonSchema({"type": "array"})]) -> str:
     return f"Tagged {', '.join(tags)}."
 
 
+def survey() -> CallToolResult:
+    """Sum up in a line, and give the rest as data."""
+    summary = TextContent(type="text", text="Found 1 bed.")
+    return CallToolResult(content=[summary], structured_content={"beds": ["Grünkohl"]})
+
+
 def dump() -> str:
     """Give every record."""
     return "x" * 1_100_000
@@ -81,7 +90,8 @@ if __name__ == "__main__":
     if "--many" in sys.argv:
         server.add_tool(tag)
         server.add_tool(dump)
-        for number in range(31):
+        server.add_tool(survey)
+        for number in range(30):
             server.add_tool(add, name=f"count_bed_{number}", description="Count plants. " * 20)
     if "--http" in sys.argv:
         listener = socket.create_server(("127.0.0.1", 0))

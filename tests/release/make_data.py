@@ -42,7 +42,7 @@ from tests.fakes import mcp_oauth_server
 from tests.fakes.model import Call, FakeModel
 from tests.features.feedback.steps import complain
 from tests.features.history.steps import heard, imported
-from tests.features.mcp.test_sign_in import browse, link_in
+from tests.features.mcp.wiki import browse, link_in
 from tests.features.notes import steps
 from tests.features.notes.mcp_client import token_of
 from tests.features.schedules.steps import Hook, triggered

@@ -113,7 +113,7 @@ async def test_stop_ends_a_server_that_never_starts(bench):
 async def test_a_server_that_dies_is_named_and_started_again_for_the_next_turn(bench):
     host = await use(bench, Call("crash"))
     assert host.outcome.answer == "Done."
-    assert "garden does not answer" in lasting(host)[0]
+    assert "garden has exited" in lasting(host)[0]
 
     psutil.Process((await surroundings(bench))["pid"]).kill()
 

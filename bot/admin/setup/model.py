@@ -10,7 +10,7 @@ from uuid import uuid4
 from bot.app.wiring import features
 from bot.config import AgentConfig, Config
 from bot.kernel import runtime_pool
-from bot.runtimes.mcp.listing import Unavailable, describe_problem
+from bot.runtimes.mcp.listing import REFUSALS, Unavailable, describe_problem
 from bot.runtimes.mcp.servers import Servers
 from bot.runtimes.protocol import (
     SEE_DETAILS,
@@ -85,22 +85,33 @@ async def check_model(config: Config, key: str, *, live: bool = False) -> Findin
 
 
 async def _check_servers(setup: Setup, agent: AgentConfig) -> list[str]:
-    """A warning for each MCP server that does not list its tools."""
+    """A warning for each MCP server that does not list its tools, or has a shared account."""
     directory = str(agent.workdir) if agent.workdir and agent.workdir.is_dir() else None
     workspace = Workspace(agent=setup.agent, audience="(doctor)", directory=directory)
     warnings = []
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         pool = Servers(Folders(replace(setup, root=Path(scratch))))
         for server in agent.mcp_servers:
+            has_account = bool(server.headers or server.env or server.client_id)
             try:
                 async with pool.connect(server, workspace, keep=False):
                     pass
             except Unavailable as error:
+                if server.is_personal and error.problem in REFUSALS:
+                    continue
+                has_account |= error.problem in REFUSALS
                 warning = describe_problem(server, error.problem)
                 # The stored sign-in is not tried: refreshing it would disturb a running bot.
                 if error.problem == "unauthorized" and not server.headers:
                     warning += " If one already has, `!tools` shows that it works."
+                if error.last_words:
+                    warning += f" It printed: {' '.join(error.last_words.split())}"
                 warnings.append(warning)
+            if has_account and not server.is_personal:
+                warnings.append(
+                    f"Everyone who may use the tools of {server.name} acts as one shared account."
+                    + ' For one each, set account = "personal".' * bool(server.url)
+                )
     return warnings
 
 

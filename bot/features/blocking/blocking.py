@@ -13,7 +13,7 @@ from platforms.content import Later, Option, Private, Response
 from platforms.ids import PersonId
 from store import runs, tallies
 from store.engine.database import Transaction
-from store.features import blocks
+from store.features import blocks, mcp
 from store.features.blocks import BlockedPerson
 from store.tables import Conversation
 
@@ -48,6 +48,7 @@ def _block(call: Call, person: Named) -> Private:
     if blocks.find(tx, agent.id, person.id):
         return answer(f"{name} is already blocked.")
     blocks.add(tx, agent.id, person.id, person.name)
+    mcp.sign_out_everywhere(tx, agent.id, person.id)
     for run in runs.open_runs(tx, agent.id):
         if run.state == "queued" and (waiting := runs.messages(tx, run.id)):
             queue.drop(tx, run, [message for message in waiting if message.author == person.id])

@@ -11,12 +11,12 @@ from contextlib import aclosing, suppress
 from datetime import datetime, timedelta
 from functools import partial
 
-from bot.base.wording import literal
+from bot.base.wording import fenced, literal
 from bot.features.mcp.servers import Server, find, servers_of
 from bot.kernel import posts
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
-from bot.runtimes.mcp.listing import McpTool, Unavailable, describe_problem
+from bot.runtimes.mcp.listing import REFUSALS, McpTool, Unavailable, describe_problem
 from bot.runtimes.protocol import RuntimeFailure, Workspace
 from platforms.content import Post
 from store.engine.database import Transaction
@@ -58,9 +58,13 @@ async def check(roost: Roost, server: Server) -> mcp.McpListing:
         async with server.connect(roost, workspace, keep=False) as connection:
             tools = connection.tools
     except Unavailable as error:
-        return await roost.db.write(_record_problem, server, error.problem)
+        # Such a server is only asked whether it is there. Each person lists its tools themselves.
+        if server.config.is_personal and error.problem in REFUSALS:
+            return await roost.db.write(record_tools, server, [])
+        last_words = roost.redact(error.last_words)
+        return await roost.db.write(_record_problem, server, error.problem, last_words)
     except RuntimeFailure:  # Its `workdir` is missing, so it could not be started.
-        return await roost.db.write(_record_problem, server, "no_answer")
+        return await roost.db.write(_record_problem, server, "no_answer", "")
     return await roost.db.write(record_tools, server, tools)
 
 
@@ -97,15 +101,22 @@ async def _step(roost: Roost, id: str) -> datetime | None:
     return roost.clock.now() + RETRY_AFTER if listing.problem else None
 
 
-def _record_problem(tx: Transaction, server: Server, problem: str) -> mcp.McpListing:
+def _record_problem(
+    tx: Transaction, server: Server, problem: str, last_words: str
+) -> mcp.McpListing:
     before = server.listing(tx)
     if not before or before.problem != problem:
         agent = server.agent
         text = f"{describe_problem(server.config, problem)} Until then, {literal(agent.name)} "
         text += "goes on without its tools."
-        if not posts.tell_owners(tx, agent, text):
+        if not posts.tell_owners(tx, agent, text + quote(last_words)):
             posts.show(tx, agent.main(tx), Post(text))
     listing = record_tools(tx, server, server.tools(tx))
-    listing.problem = problem
+    listing.problem, listing.last_words = problem, last_words
     mcp.save_listing(tx, listing)
     return listing
+
+
+def quote(last_words: str) -> str:
+    """What a server printed before it exited, as a paragraph that only owners may see."""
+    return f"\n\nIt printed:\n{fenced(last_words)}" if last_words else ""

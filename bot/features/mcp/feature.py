@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from bot.config import Config
-from bot.features.mcp import checks, commands, sign_in, tools
+from bot.features.mcp import checks, commands, personal_tools, sign_in, tools
 from bot.kernel.feature import Feature
 from bot.kernel.roost import Roost
 
@@ -19,6 +19,7 @@ def build(config: Config) -> Feature:
         commands=(commands.tools, sign_in.connect),
         actions={
             tools.ALWAYS_ALLOW: commands.always_button,
+            personal_tools.ALWAYS_ALLOW: commands.always_mine_button,
             commands.TAKE_BACK: commands.take_back_menu,
             commands.SIGN_OUT: commands.sign_out_menu,
             sign_in.GET_LINK: sign_in.connect.handler,

@@ -2,24 +2,24 @@
 
 import asyncio
 import contextlib
-import importlib
 import json
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
+from bot.base import imports
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
-from bot.runtimes.mcp.listing import McpTool
+from bot.runtimes.mcp.clients import AccountKey
+from bot.runtimes.mcp.listing import McpTool, Unavailable
 from bot.runtimes.protocol import McpServer, Workspace
 from store.engine.database import Transaction
 from store.features import mcp
 
 if TYPE_CHECKING:
-    from httpx2 import Auth
-
     from bot.runtimes.mcp.connection import Connection
+    from bot.runtimes.mcp.oauth import SignedIn
 
 READ_ONLY = "read-only"
 
@@ -28,6 +28,16 @@ READ_ONLY = "read-only"
 class Server:
     agent: Agent
     config: McpServer
+    person: str | None = None
+    """Whose account to use, on a server with personal accounts. With None it has no account."""
+
+    def for_person(self, person: str) -> "Server":
+        """The server as this person reaches it: with their own account, or the shared one."""
+        return replace(self, person=person) if self.config.is_personal else self
+
+    @property
+    def account_key(self) -> AccountKey:
+        return *self.key, self.person
 
     @property
     def name(self) -> str:
@@ -39,8 +49,10 @@ class Server:
 
     @property
     def address(self) -> str:
-        """A digest of its URL or command. A sign-in or an allowance holds only while this does."""
-        return digest(self.config.url, self.config.command, *self.config.args)
+        """A digest of where it is and how to sign in. Sign-ins and allowances go with it."""
+        config = self.config
+        kind = filter(None, [config.client_id, "personal" if config.is_personal else None])
+        return digest(config.url, config.command, *config.args, *kind)
 
     @property
     def settings(self) -> str:
@@ -57,7 +69,9 @@ class Server:
         return [McpTool.model_validate(tool) for tool in listing.tools] if listing else []
 
     def sign_in(self, tx: Transaction) -> mcp.McpSignIn | None:
-        return mcp.sign_in(tx, *self.key, self.address)
+        if self.config.is_personal and not self.person:
+            return None
+        return mcp.sign_in(tx, *self.key, self.address, self.person)
 
     def allowances(self, tx: Transaction) -> dict[str, mcp.McpAllowance]:
         """What owners have always allowed, by tool."""
@@ -77,15 +91,28 @@ class Server:
     async def connect(
         self, roost: Roost, workspace: Workspace, *, keep: bool = True
     ) -> AsyncIterator["Connection"]:
-        """Yield a working connection, signed in if an owner has done so, or raise `Unavailable`."""
+        """Yield a working connection, signed in if there is a sign-in, or raise `Unavailable`."""
+        auth = await self._auth(roost)
+        if self.person and not auth:
+            raise Unavailable("unauthorized")
         pool = roost.runtimes.mcp_pool(self.agent.key)
-        async with pool.connect(
-            self.config, workspace, await self._auth(roost), keep
-        ) as connection:
+        async with pool.connect(self.config, workspace, auth, keep) as connection:
             yield connection
 
-    async def _auth(self, roost: Roost) -> "Auth | None":
+    def record_refusal(self, tx: Transaction, roost: Roost, tool: str, error: Unavailable) -> bool:
+        """Keep what a refused call wanted, for the next sign-in. Returns whether that is news."""
+        stored, used = self.sign_in(tx), roost.runtimes.mcp.signed_in.get(self.account_key)
+        # Another process may have refreshed the tokens, which is why ours were refused.
+        if not stored or not used or not _is_current(used, stored):
+            return False
+        is_news = stored.challenge != error.challenge
+        stored.refused_tool, stored.challenge = tool, error.challenge
+        return is_news
+
+    async def _auth(self, roost: Roost) -> "SignedIn | None":
+        signed_in = roost.runtimes.mcp.signed_in
         if not (stored := await roost.db.read(self.sign_in)):
+            signed_in.pop(self.account_key, None)
             return None
         await load_oauth()
         from bot.runtimes.mcp import oauth
@@ -93,22 +120,28 @@ class Server:
         async def store(old: str, new: str) -> None:
             self.hide_secrets(roost, stored.client, new)
             # The old refresh token is spent, so a Stop must not lose the new one.
-            await asyncio.shield(roost.db.write(mcp.renew_tokens, *self.key, old, new))
+            await asyncio.shield(
+                roost.db.write(lambda tx: mcp.renew_tokens(self.sign_in(tx), old, new))
+            )
 
-        # The stored tokens differ after a new sign-in, or a refresh by another process.
-        signed_in = roost.runtimes.mcp.signed_in
-        known = signed_in[self.key][0] if self.key in signed_in else oauth.Credentials()
-        if stored.tokens not in (known.tokens, known.previous):
+        known = signed_in.get(self.account_key)
+        if not known or not _is_current(known, stored) or known.credentials.server != self.config:
             self.hide_secrets(roost, stored.client, stored.tokens)
-            credentials = oauth.Credentials(stored.client, stored.tokens, store)
-            signed_in[self.key] = credentials, oauth.authenticator(self.config, credentials)
-        return signed_in[self.key][1]
+            credentials = oauth.Credentials(self.config, stored.client, stored.tokens, store)
+            known = signed_in[self.account_key] = oauth.SignedIn(credentials)
+        return known
 
     def hide_secrets(self, roost: Roost, client: str, tokens: str) -> None:
         """Have this sign-in's secrets redacted, in place of those that it had before."""
         fields = json.loads(client) | json.loads(tokens)
         names = ("client_secret", "access_token", "refresh_token")
-        roost.redact.keep_hidden(self.key, [fields[name] for name in names if fields.get(name)])
+        secrets = [fields[name] for name in names if fields.get(name)]
+        roost.redact.keep_hidden(self.account_key, secrets)
+
+
+def _is_current(known: "SignedIn", stored: mcp.McpSignIn) -> bool:
+    """False after a new sign-in, or a refresh by another process."""
+    return stored.tokens in (known.credentials.tokens, known.credentials.previous)
 
 
 def servers_of(agent: Agent) -> list[Server]:
@@ -125,4 +158,4 @@ def digest(*parts: str | None) -> str:
 
 async def load_oauth() -> None:
     """Import the MCP SDK off the event loop: it takes about a second."""
-    await asyncio.to_thread(importlib.import_module, "bot.runtimes.mcp.oauth")
+    await imports.load("bot.runtimes.mcp.oauth")

@@ -1,8 +1,12 @@
-"""`/roost connect NAME`: an owner signs the agent in to an MCP server, through a private link."""
+"""`/roost connect NAME`: signing in to an MCP server, through a private link.
+
+An owner signs in to a shared account. On a server with personal accounts, anyone does to their own.
+"""
 
 from __future__ import annotations
 
 import asyncio
+import secrets
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING
@@ -15,11 +19,14 @@ from bot.features.mcp.servers import Server, find, load_oauth, servers_of
 from bot.kernel.agents import Caller
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.roost import Roost
+from bot.runs.endings import close_card
 from bot.runtimes.mcp.clients import PendingSignIn
 from bot.runtimes.mcp.listing import describe_problem
 from bot.runtimes.protocol import RuntimeFailure
 from platforms.content import Button, Field, FieldErrors, Form, Later, Option, Private, Response
-from store.features import mcp
+from store import runs
+from store.engine.database import Transaction
+from store.features import blocks, mcp
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -31,16 +38,22 @@ VALID_FOR = timedelta(minutes=10)
 SIGN_IN = "sign in to a tool server"
 GET_LINK, PASTE, SUBMIT = "mcp_connect", "mcp_paste", "mcp_submit"
 USED_UP = "This sign-in link has expired or has been used. The connect command gives another."
+CODE_PAGE = (
+    "Your code is {}-{}\n\nBack in the chat, press Enter the code, and type it in.\n"
+    "Give it to nobody: it would let them act as you. If someone sent you this link, close this."
+)
 
 
 def _suggestions(call: Call) -> list[Option]:
-    servers = servers_of(call.agent) if call.caller.owner else []
-    return [Option(server.name, server.name) for server in servers if server.config.url]
+    return [
+        Option(server.name, server.name)
+        for server in servers_of(call.agent)
+        if server.config.url and (call.caller.owner or server.config.is_personal)
+    ]
 
 
 @command("connect", "Sign in to an MCP server", "server", suggest=_suggestions, secondary=True)
 def connect(call: Call) -> Response:
-    call.require_owner(SIGN_IN)
     server = _chosen(call)
     # A text command is answered with a post, which is stored, even in a DM.
     if call.public:
@@ -50,42 +63,66 @@ def connect(call: Call) -> Response:
 
 
 def paste_button(call: Call) -> Response:
-    call.require_owner(SIGN_IN)
-    hint = "The whole address of the page that did not load."
-    field = Field("address", "Address", "text", hint=hint)
+    _chosen(call)
+    if _public_url(call.roost):
+        field = Field("code", "Code", "text", hint="From the page that you saw after signing in.")
+    else:
+        hint = "The whole address of the page that did not load."
+        field = Field("address", "Address", "text", hint=hint)
     return Form("Finish signing in", action(SUBMIT, call.text), (field,))
 
 
 def submit_form(call: Call) -> Response:
-    call.require_owner(SIGN_IN)
-    query = dict(parse_qsl(call.values.get("address", "").strip(" <>\n").partition("?")[2]))
-    if "state" not in query:
-        return FieldErrors({"address": "Paste the whole address, with all that follows the ?."})
+    pending = call.roost.runtimes.mcp.pending.get(_chosen(call).account_key)
+    if "code" in call.values:
+        typed = "".join(filter(str.isalnum, call.values["code"])).upper()
+        if not (pending and pending.held and pending.held[0] == typed):
+            return FieldErrors({"code": "That is not the code that your own link led to."})
+        query = pending.held[1]
+    else:
+        query = dict(parse_qsl(call.values.get("address", "").strip(" <>\n").partition("?")[2]))
+        if "state" not in query:
+            return FieldErrors({"address": "Paste the whole address, with all that follows the ?."})
 
     async def finish() -> Private:
-        pending = call.roost.runtimes.mcp.pending.get((call.agent.id, call.text))
-        if not (
-            pending and pending.owner == call.caller.id and _accept(call.roost, pending, query)
-        ):
+        if not (pending and pending.person == call.caller.id and _fits(call.roost, pending, query)):
             return answer(USED_UP)
-        return answer(await asyncio.shield(pending.outcome))
+        return answer(await _finish(pending, query))
 
     return Later(finish)
 
 
 async def callback(roost: Roost, request: web.Request) -> web.Response:
-    """Where the server's own page sends the owner's browser."""
+    """Where the server's own page sends the browser."""
     from aiohttp import web
 
     headers = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer"}
-    for pending in roost.runtimes.mcp.pending.values():
-        if _accept(roost, pending, request.query):
-            words = await asyncio.shield(pending.outcome)
-            return web.Response(text=words.replace("\\", ""), headers=headers)
+    for (_, _, person), pending in roost.runtimes.mcp.pending.items():
+        if not _fits(roost, pending, request.query):
+            continue
+        if not person or "code" not in request.query:
+            words = (await _finish(pending, request.query)).replace("\\", "")
+            return web.Response(text=words, headers=headers)
+        # Whoever was sent someone else's link must not hand them their account by opening it.
+        code = secrets.token_hex(4).upper()
+        pending.held = code, dict(request.query)
+        return web.Response(text=CODE_PAGE.format(code[:4], code[4:]), headers=headers)
     return web.Response(status=400, text=USED_UP, headers=headers)
 
 
+def _public_url(roost: Roost) -> str | None:
+    return roost.config.server.public_url if roost.config.server else None
+
+
 def _chosen(call: Call) -> Server:
+    """The server that the caller means and may sign in to, with the account that they would use."""
+    server = _named(call).for_person(call.caller.id)
+    if not server.person:
+        call.require_owner(SIGN_IN)
+    return server
+
+
+def _named(call: Call) -> Server:
     """The server that the text names, or the only one that there is to sign in to."""
     hosted = [server for server in servers_of(call.agent) if server.config.url]
     if not call.text and len(hosted) == 1:
@@ -101,40 +138,46 @@ def _chosen(call: Call) -> Server:
     raise Refusal(f"{problem} {fix}", NOT_FOUND)
 
 
-async def _begin(roost: Roost, server: Server, owner: Caller) -> Private:
+async def _begin(roost: Roost, server: Server, person: Caller) -> Private:
     """Start a sign-in, in place of any that is waiting, and answer with its link."""
     await load_oauth()
-    public_url = roost.config.server and roost.config.server.public_url
-    pending = PendingSignIn(owner.id, roost.clock.now() + VALID_FOR)
+    public_url = _public_url(roost)
+    pending = PendingSignIn(person.id, roost.clock.now() + VALID_FOR)
     redirect_uri = (public_url or NOWHERE).rstrip("/") + ROUTE
-    pending.outcome = asyncio.create_task(_sign_in(roost, server, owner, pending, redirect_uri))
-    if earlier := roost.runtimes.mcp.pending.get(server.key):
+    pending.outcome = asyncio.create_task(_sign_in(roost, server, person, pending, redirect_uri))
+    if earlier := roost.runtimes.mcp.pending.get(server.account_key):
         _give_up(earlier)
-    roost.runtimes.mcp.pending[server.key] = pending
+    roost.runtimes.mcp.pending[server.account_key] = pending
 
     either: list[asyncio.Future[str]] = [pending.link, pending.outcome]
     await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
     if not pending.link.done():
         return answer(pending.outcome.result())
     link = quote(pending.link.result(), safe="%/:?=&+#")
-    text = (
-        f"[Sign in to {literal(server.name)}]({link}). The link works once, for ten minutes. "
-        "Everyone who may use its tools will act as the account that you choose."
-    )
-    if public_url:
+    text = f"[Sign in to {literal(server.name)}]({link}). The link works once, for ten minutes"
+    if server.person:
+        text += ", and only for you. Your account is used only for what you yourself ask."
+    else:
+        text += ". Everyone who may use its tools will act as the account that you choose."
+    if public_url and not server.person:
         return answer(text)
+    if public_url:
+        text += "\n\nAfterwards your browser shows a code."
+        return answer(text, Button("Enter the code", action(PASTE, server.name), "primary"))
     text += "\n\nAfterwards your browser shows a page that does not load. Copy its address."
     return answer(text, Button("Paste the address", action(PASTE, server.name), "primary"))
 
 
-def _accept(roost: Roost, pending: PendingSignIn, query: Mapping[str, str]) -> bool:
-    """Hand a sign-in what the browser came back with, if it is for that one and in time."""
+def _fits(roost: Roost, pending: PendingSignIn, query: Mapping[str, str]) -> bool:
+    """Whether what a browser came back with is for this sign-in, and in time."""
     is_ours = pending.expected_state is not None and pending.expected_state == query.get("state")
-    if not is_ours or roost.clock.now() > pending.expires_at:
-        return False
+    return is_ours and roost.clock.now() <= pending.expires_at
+
+
+async def _finish(pending: PendingSignIn, query: Mapping[str, str]) -> str:
     pending.expected_state = None
     pending.query.set_result(dict(query))
-    return True
+    return await asyncio.shield(pending.outcome)
 
 
 def _give_up(pending: PendingSignIn) -> None:
@@ -144,7 +187,7 @@ def _give_up(pending: PendingSignIn) -> None:
 
 
 async def _sign_in(
-    roost: Roost, server: Server, owner: Caller, pending: PendingSignIn, redirect_uri: str
+    roost: Roost, server: Server, person: Caller, pending: PendingSignIn, redirect_uri: str
 ) -> str:
     from bot.runtimes.mcp import oauth
 
@@ -159,8 +202,12 @@ async def _sign_in(
         _give_up(pending)
         return pending.query.result()
 
+    before = await roost.db.read(server.sign_in)
+    earlier, challenge = (before.tokens, before.challenge) if before else ("", "")
     try:
-        credentials = await oauth.sign_in(server.config, redirect_uri, visit)
+        credentials = await oauth.sign_in(
+            server.config, redirect_uri, visit, earlier=earlier, challenge=challenge
+        )
     except RuntimeFailure as failure:
         return str(failure)
     server.hide_secrets(roost, credentials.client, credentials.tokens)
@@ -170,10 +217,13 @@ async def _sign_in(
         address=server.address,
         client=credentials.client,
         tokens=credentials.tokens,
-        person=owner.id,
-        person_name=owner.label,
+        person=person.id,
+        person_name=person.label,
     )
-    await roost.db.write(mcp.save_sign_in, signed_in)
+    if not await roost.db.write(_save, server, signed_in):
+        return USED_UP
+    if server.person:
+        return f"You are signed in to {literal(server.name)}."
     listing = await checks.check(roost, server)
     if listing.problem:
         return f"You are signed in, but: {describe_problem(server.config, listing.problem)}"
@@ -181,3 +231,18 @@ async def _sign_in(
     return (
         f"{literal(server.agent.name)} is signed in to {literal(server.name)}, which has {tools}."
     )
+
+
+def _save(tx: Transaction, server: Server, signed_in: mcp.McpSignIn) -> bool:
+    """Replace the account's sign-in and let its waiting runs go on, unless a block came first."""
+    if server.person and blocks.find(tx, server.agent.id, server.person):
+        return False
+    if before := server.sign_in(tx):
+        signed_in.agreed = before.agreed
+        mcp.sign_out(tx, before)
+    mcp.save_sign_in(tx, signed_in)
+    for run in runs.open_runs(tx, server.agent.id):
+        for card in runs.open_cards(tx, run.id):
+            if action(GET_LINK, server.name) in card.step and card.deciders == [server.person]:
+                close_card(tx, card, "approved", f"Connected by {literal(signed_in.person_name)}.")
+    return True

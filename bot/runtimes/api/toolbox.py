@@ -21,6 +21,7 @@ from bot.runtimes.protocol import (
     Host,
     Notice,
     Progress,
+    Question,
     RuntimeFailure,
     ToolCall,
     ToolFinished,
@@ -109,12 +110,22 @@ class Toolbox:
             approval = Approval(id=uuid4().hex, title=action.title, details=action.details)
             if not await self._host.approve(approval):
                 return _refusal("DECLINED", "It was not approved, so it did not run.")
+
+        async def ask(question: str, options: Sequence[str]) -> str | None:
+            return await self._host.ask(
+                Question(id=uuid4().hex, question=question, options=tuple(options))
+            )
+
         try:
-            return await server.call(tool.name, arguments, lambda: self._host.emit(Progress()))
+            output = await server.call(
+                tool.name, arguments, lambda: self._host.emit(Progress()), ask
+            )
         except Unavailable as error:
             notice = describe_problem(server.setup.server, error.problem)
             await self._host.emit(Notice(text=notice, lasting=True))
             return "The tool's server gave no answer. The call may have taken effect.", True
+        unseen = "\n(The tool also gave image content, which cannot be shown.)"
+        return output.text + unseen * bool(output.images), output.failed
 
 
 def _refusal(code: str, message: str) -> Result:

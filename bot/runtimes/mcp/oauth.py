@@ -1,11 +1,17 @@
-"""Signs in to an MCP server with OAuth, and keeps the tokens fresh, through the MCP SDK."""
+"""Signs in to an MCP server with OAuth, and keeps the tokens fresh, through the MCP SDK.
 
+The SDK starts a flow only on a refusal. Roost hands it one, so that a person can sign in at
+another time, and in another process, than the call that was refused.
+"""
+
+import asyncio
+import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 import httpx2
-from mcp.client.auth import AuthorizationCodeResult, OAuthClientProvider
+from mcp.client.auth import AuthorizationCodeResult, OAuthClientProvider, OAuthRegistrationError
 from mcp.shared.auth import OAuthClientInformationFull, OAuthClientMetadata, OAuthToken
 
 from bot.runtimes.protocol import McpServer, RuntimeFailure
@@ -14,13 +20,20 @@ from bot.runtimes.protocol import McpServer, RuntimeFailure
 logging.getLogger("mcp.client.auth.oauth2").setLevel(logging.CRITICAL)
 
 REQUEST_SECONDS = 20
-HELLO = {"jsonrpc": "2.0", "id": 0, "method": "ping"}
+UNAUTHORIZED = 401
+GOOGLE_OFFLINE = {"access_type": "offline", "prompt": "consent"}
+PROBES = (
+    {"method": "tools/list"},
+    {"method": "tools/call", "params": {"name": "roost-sign-in-probe", "arguments": {}}},
+)
+"""Requests that do nothing. Some servers challenge only a call, so one names no real tool."""
 
 
 @dataclass
 class Credentials:
     """The SDK's token storage. It holds the client's registration and the tokens as JSON."""
 
+    server: McpServer
     client: str = ""
     tokens: str = ""
     on_refresh: Callable[[str, str], Awaitable[None]] | None = None
@@ -38,31 +51,94 @@ class Credentials:
             await self.on_refresh(self.previous, self.tokens)
 
     async def get_client_info(self) -> OAuthClientInformationFull | None:
-        return OAuthClientInformationFull.model_validate_json(self.client) if self.client else None
+        if not self.client:
+            return None
+        client = OAuthClientInformationFull.model_validate_json(self.client)
+        if self.server.client_id:  # Its secret stays in the config, where it can be changed.
+            client.client_secret = self.server.client_secret
+        return client
 
     async def set_client_info(self, client_info: OAuthClientInformationFull) -> None:
-        self.client = client_info.model_dump_json()
+        left_out = {"client_secret"} if self.server.client_id else None
+        self.client = client_info.model_dump_json(exclude=left_out)
 
 
-def authenticator(server: McpServer, credentials: Credentials) -> httpx2.Auth:
-    """What adds a signed-in server's token to each request, and refreshes it when it is refused."""
-    registered = OAuthClientInformationFull.model_validate_json(credentials.client)
-    uris = registered.redirect_uris
-    metadata = _metadata(str(uris[0]) if uris else "http://127.0.0.1/")
-    return OAuthClientProvider(str(server.url), metadata, credentials, select_scopes=_as_offered)
+class SignedIn(httpx2.Auth):
+    """Adds one account's token to each request, and refreshes it when it is refused.
+
+    The SDK's own provider holds a lock for a whole request, so a call that elicits would wait for
+    ever to send its answer.
+    """
+
+    def __init__(self, credentials: Credentials) -> None:
+        self.credentials = credentials
+        self._refreshing = asyncio.Lock()
+
+    async def async_auth_flow(
+        self, request: httpx2.Request
+    ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        sent = self._sign(request)
+        response = yield request
+        if response.status_code != UNAUTHORIZED:
+            return
+        async with self._refreshing:
+            if self.credentials.tokens == sent:
+                await self._refresh(response.headers.get("WWW-Authenticate", ""))
+        if self._sign(request) != sent:
+            yield request
+
+    def _sign(self, request: httpx2.Request) -> str:
+        tokens = self.credentials.tokens
+        access = OAuthToken.model_validate_json(tokens).access_token
+        request.headers["Authorization"] = f"Bearer {access}"
+        return tokens
+
+    async def _refresh(self, challenge: str) -> None:
+        credentials = self.credentials
+        uris = OAuthClientInformationFull.model_validate_json(credentials.client).redirect_uris
+        metadata = _metadata(str(uris[0]) if uris else "http://127.0.0.1/")
+        url = str(credentials.server.url)
+        provider = OAuthClientProvider(url, metadata, credentials, select_scopes=_as_offered)
+        # If it fails, the server's refusal stands. One that cannot be reached is no refusal.
+        try:
+            await _get_tokens(provider, credentials, challenge)
+        except httpx2.HTTPError:
+            raise
+        except Exception:
+            return
 
 
 async def sign_in(
-    server: McpServer, redirect_uri: str, visit: Callable[[str], Awaitable[Mapping[str, str]]]
+    server: McpServer,
+    redirect_uri: str,
+    visit: Callable[[str], Awaitable[Mapping[str, str]]],
+    *,
+    earlier: str = "",
+    challenge: str = "",
 ) -> Credentials:
-    """Register Roost with a server and get tokens for it, or raise `RuntimeFailure`.
+    """Get tokens for a server, registering Roost if need be, or raise `RuntimeFailure`.
 
     `visit` has a person open an address, and returns the query that they were sent back with.
+    The scopes of the `earlier` tokens are kept, and those that `challenge` asks for are added.
     """
-    credentials = Credentials()
+    credentials = Credentials(server)
     returned: dict[str, str] = {}
+    if server.client_id:
+        client = {"client_id": server.client_id, "redirect_uris": [redirect_uri]}
+        await credentials.set_client_info(OAuthClientInformationFull.model_validate(client))
+
+    async def select_scopes(offered: list[str]) -> list[str]:
+        granted = earlier and OAuthToken.model_validate_json(earlier).scope
+        # A server that names no scope in its challenge is taken to offer all that it has.
+        is_wanted = "scope=" in challenge or not server.scopes
+        return [*(granted or "").split(), *server.scopes, *(offered if is_wanted else ())]
 
     async def redirect(url: str) -> None:
+        if server.client_id and (client := provider.context.client_info):
+            client.token_endpoint_auth_method = _auth_method(server, provider)
+            await credentials.set_client_info(client)
+        if url.startswith("https://accounts.google.com/"):  # Or it gives no refresh token.
+            url = str(httpx2.URL(url).copy_merge_params(GOOGLE_OFFLINE))
         returned.update(await visit(url))
 
     async def callback() -> AuthorizationCodeResult:
@@ -72,33 +148,81 @@ async def sign_in(
             code=returned["code"], state=returned.get("state"), iss=returned.get("iss")
         )
 
-    auth = OAuthClientProvider(
+    provider = OAuthClientProvider(
         str(server.url),
         _metadata(redirect_uri),
         credentials,
         redirect,
         callback,
-        select_scopes=_as_offered,
+        select_scopes=select_scopes,
     )
-    headers = {**server.headers, "Accept": "application/json, text/event-stream"}
+    found = None
     try:
-        async with httpx2.AsyncClient(auth=auth, timeout=REQUEST_SECONDS) as http:
-            # Any request will do: the server's 401 is what starts the flow.
-            await http.post(str(server.url), json=HELLO, headers=headers)
+        found = await _probe(server)
+        # A challenge for wider scopes need not say again where the server's metadata is.
+        await _get_tokens(provider, credentials, ", ".join(filter(None, [challenge, found])))
     except RuntimeFailure:
         raise
     except httpx2.HTTPError:
-        if not credentials.tokens:
-            raise RuntimeFailure(f"{server.name} cannot be reached. Check its URL.") from None
+        raise RuntimeFailure(f"{server.name} cannot be reached. Check its URL.") from None
     except Exception as error:
-        step = "refused the sign-in's code" if returned else "did not let Roost register with it"
-        raise RuntimeFailure(
-            f"{server.name} {step} ({type(error).__name__}). Try again, or give the server a "
-            "token in its `headers`."
-        ) from None
-    if not credentials.tokens:
-        raise RuntimeFailure(f"{server.name} does not ask for a sign-in, so there is none to make.")
+        if returned:
+            fix = "Check its `client_id` and `client_secret`." if server.client_id else "Try again."
+            cause = f"refused the sign-in's code ({type(error).__name__}). {fix}"
+        elif found is None and not challenge and not provider.context.oauth_metadata:
+            cause = "does not ask for a sign-in, so there is none to make."
+        elif isinstance(error, OAuthRegistrationError):
+            cause = (
+                "did not let Roost register with it. An owner can register an app there, with the "
+                f"redirect address `{redirect_uri}`, and put its `client_id` and `client_secret` "
+                "in the config."
+            )
+        else:
+            cause = (
+                f"describes its sign-in in a way that Roost cannot trust ({type(error).__name__}). "
+                "Check its URL, or give the server a token in its `headers`."
+            )
+        raise RuntimeFailure(f"{server.name} {cause}") from None
     return credentials
+
+
+async def _probe(server: McpServer) -> str | None:
+    """The challenge with which a server refuses a stranger, if it does."""
+    headers = {**server.headers, "Accept": "application/json, text/event-stream"}
+    async with httpx2.AsyncClient(timeout=REQUEST_SECONDS, headers=headers) as http:
+        for probe in PROBES:
+            body = {"jsonrpc": "2.0", "id": 0, **probe}
+            async with http.stream("POST", str(server.url), json=body) as response:
+                if response.status_code == UNAUTHORIZED:
+                    return response.headers.get("WWW-Authenticate", "")
+    return None
+
+
+async def _get_tokens(
+    provider: OAuthClientProvider, credentials: Credentials, challenge: str
+) -> None:
+    """Tell the SDK that it was refused, and make its requests until it has new tokens."""
+    before = credentials.tokens
+    refused = httpx2.Request("POST", str(credentials.server.url))
+    headers = {"WWW-Authenticate": challenge or "Bearer"}
+    response = httpx2.Response(UNAUTHORIZED, headers=headers, request=refused)
+    async with (
+        httpx2.AsyncClient(timeout=REQUEST_SECONDS) as http,
+        contextlib.aclosing(provider.async_auth_flow(refused)) as flow,
+    ):
+        await anext(flow)
+        request = await flow.asend(response)
+        while credentials.tokens == before:
+            request = await flow.asend(await http.send(request))
+
+
+def _auth_method(server: McpServer, provider: OAuthClientProvider) -> str:
+    """How a client from the config proves itself. Basic is the default of RFC 8414."""
+    if not server.client_secret:
+        return "none"
+    metadata = provider.context.oauth_metadata
+    supported = (metadata and metadata.token_endpoint_auth_methods_supported) or ()
+    return "client_secret_post" if "client_secret_post" in supported else "client_secret_basic"
 
 
 def _metadata(redirect_uri: str) -> OAuthClientMetadata:

@@ -1,15 +1,15 @@
 """An agent's pool of MCP connections. Each has one user at a time, then stays open for the next.
 
-A connection serves one audience only, since a server may remember what it was told.
+A connection serves one audience and one account only, since a server may remember what it was told.
 """
 
 import asyncio
 import contextlib
-import importlib
 import time
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
 
+from bot.base import imports
 from bot.runtimes.mcp.listing import Unavailable, describe_problem
 from bot.runtimes.protocol import Host, McpServer, Notice, Turn, Workspace
 from bot.runtimes.workspace import Folders
@@ -39,12 +39,14 @@ class Servers:
 
         Unless it is to `keep`, it is closed afterwards.
         """
-        await asyncio.to_thread(importlib.import_module, "bot.runtimes.mcp.connection")
+        await imports.load("bot.runtimes.mcp.connection")
         from bot.runtimes.mcp.connection import Connection
         from bot.runtimes.mcp.transports import ServerSetup
 
         folder = await self._folders.prepare(workspace)
-        setup = ServerSetup(server, folder, self._folders.home(workspace, "mcp"), auth)
+        everyone = Workspace(agent=workspace.agent, audience="(downloads)")
+        home, downloads = (self._folders.home(each, "mcp") for each in (workspace, everyone))
+        setup = ServerSetup(server, folder, home, downloads, auth)
         self._connections = [each for each in self._connections if each.in_use or each.is_open]
         free = (each for each in self._connections if each.setup == setup and not each.in_use)
         if (connection := next(free, None)) is None:
@@ -62,7 +64,8 @@ class Servers:
         """Connect to a turn's servers, and yield those that work. One notice names each other."""
         async with contextlib.AsyncExitStack() as stack:
             connections = []
-            for server in turn.mcp_servers:
+            # Nobody signs in on a machine, so a personal server has no account there.
+            for server in (each for each in turn.mcp_servers if not each.is_personal):
                 failed_at = self._failed_at.get(server.name)
                 if failed_at and time.monotonic() - failed_at < SKIP_SECONDS:
                     continue

@@ -1,54 +1,21 @@
 """Signing in to a real OAuth-protected MCP server from chat."""
 
-import re
-import subprocess
-import sys
-
-import aiohttp
-import pytest
 from aiohttp.test_utils import unused_port
 
 from store.engine.snapshots import every
 from store.tables import Delivery
-from tests.fakes import mcp_oauth_server
+from tests.fakes.mcp_oauth_server import CLIENT_ID, CLIENT_SECRET
 from tests.fakes.model import Call
+from tests.features.mcp.wiki import browse, end_tokens, finish, link_in, paste, serving
 from tests.harness.team import on_slack
 
-
-@pytest.fixture(scope="module")
-def wiki():
-    command = [sys.executable, mcp_oauth_server.__file__]
-    with subprocess.Popen(command, env={}, stdout=subprocess.PIPE, text=True) as server:
-        yield server.stdout.readline().strip()
-        server.kill()
+SIGNED_IN = "You are garden, by [redacted]"
 
 
-async def link_in(team, answer):
-    await team.told(answer, "works once")
-    return re.search(r"http://127\S+/authorize\?[^\s)>|]+", answer.text)[0]
-
-
-async def browse(link, *, follow):
-    """Open a link as the owner's browser would. Give the last page, or where it is sent next."""
-    async with aiohttp.request("GET", link, allow_redirects=follow) as page:
-        return await page.text() if follow else page.headers["Location"]
-
-
-async def end_tokens(wiki, how):
-    """Returns every token that the server has issued."""
-    async with aiohttp.request("POST", wiki.replace("/mcp", f"/{how}")) as response:
-        return await response.json()
-
-
-async def whoami(team):
-    team.model.on("Who", Call("mcp__wiki__whoami"), "Told.")
+async def whoami(team, tool="whoami"):
+    team.model.on("Who", Call(f"mcp__wiki__{tool}"), "Told.")
     await team.ask("Who")
     return team.model.requests[-1].results[-1]
-
-
-async def paste(team, offer, address):
-    form = (await team.click(offer.messages[-1], "Paste the address")).form
-    return await team.chat.submit(team.ada, form, {"address": address})
 
 
 async def test_an_owner_signs_in_and_it_outlasts_a_restart_with_an_expired_token(team, chat, wiki):
@@ -62,16 +29,16 @@ async def test_an_owner_signs_in_and_it_outlasts_a_restart_with_an_expired_token
     address = await browse(await link_in(team, offer), follow=False)
     refused = await paste(team, offer, "127.0.0.1")
     assert "Paste the whole address" in refused.errors.get("address", refused.text)
-    await team.told(await paste(team, offer, address), "signed in to wiki, which has 1 tool")
+    await team.told(await paste(team, offer, address), "signed in to wiki, which has 3 tools")
     await team.told(await paste(team, offer, address), "has been used")
 
-    assert await whoami(team) == "You sent Bearer [redacted]"
+    assert await whoami(team) == SIGNED_IN
     await team.stop()
     await end_tokens(wiki, "expire")
     await team.start()
-    assert await whoami(team) == "You sent Bearer [redacted]"
+    assert await whoami(team) == SIGNED_IN
     await end_tokens(wiki, "expire")
-    assert await whoami(team) == "You sent Bearer [redacted]"
+    assert await whoami(team) == SIGNED_IN
     assert "all well" in (await team.ask("!status")).text
 
     tokens = await end_tokens(wiki, "revoke")
@@ -97,7 +64,7 @@ async def test_with_a_public_address_the_browser_finishes_it_within_ten_minutes(
     link = await link_in(team, await team.slash("/roost connect wiki"))
     assert "Moss is signed in to wiki" in await browse(link, follow=True)
     assert "has been used" in await browse(link, follow=True)
-    assert "You sent Bearer" in await whoami(team)
+    assert await whoami(team) == SIGNED_IN
     assert "Ada signed in to it" in (await team.slash("/roost tools")).text
 
     assert "deleted its tokens" in (await team.slash("/roost tools disconnect wiki")).text
@@ -154,3 +121,69 @@ async def test_on_a_machine_an_allowed_tool_still_asks(team, wiki, laptop):
     await team.say("Who")
     card = await team.post("Use whoami on wiki", button="Approve")
     assert "Always allow" not in card.buttons
+
+
+@on_slack
+async def test_a_server_that_registers_no_clients_takes_the_one_in_the_config(team):
+    with serving("--registered") as url:
+        await team.start(mcp_servers={"wiki": {"url": url}}, mode="agent")
+        refused = await team.told(await team.slash("/roost connect"), "client_id")
+        assert "http://127.0.0.1:53682/oauth/callback" in refused.text
+
+        team.env["WIKI_SECRET"] = CLIENT_SECRET
+        client = {"client_id": CLIENT_ID, "client_secret": "${WIKI_SECRET}", "scopes": ["write"]}
+        await team.restart(mcp_servers={"wiki": {"url": url, **client}})
+        await finish(team, await team.slash("/roost connect"))
+        await end_tokens(url, "expire")
+        assert await whoami(team, "publish") == "Published with write."
+
+
+@on_slack
+async def test_a_server_that_challenges_only_a_call_can_be_signed_in_to(team):
+    with serving("--lazy") as url:
+        await team.start(mcp_servers={"wiki": {"url": url}}, mode="agent")
+        assert "wants a sign-in" in await whoami(team)
+        await finish(team, await team.slash("/roost connect"))
+        await end_tokens(url, "expire")
+        assert await whoami(team) == SIGNED_IN
+
+
+@on_slack
+async def test_the_next_sign_in_adds_the_scope_that_a_call_lacked(team, chat, wiki):
+    await team.start(mcp_servers={"wiki": {"url": wiki, "scopes": ["read"]}}, mode="agent")
+    await finish(team, await team.slash("/roost connect"))
+    assert "wants wider access" in await whoami(team, "publish")
+    await team.post("wants wider access", chat.dm(team.ada))
+    assert await whoami(team) == SIGNED_IN
+
+    await team.restart()
+    await finish(team, await team.slash("/roost connect"))
+    assert await whoami(team, "publish") == "Published with read and write."
+
+
+async def test_a_server_at_sse_works_and_its_questions_become_cards(team, model):
+    with serving("--sse") as url:
+        await team.start(mcp_servers={"wiki": {"url": url}}, mode="agent")
+        await finish(team, await team.slash("/roost connect"))
+        model.on("Sow", Call("mcp__wiki__sow"), "Sown.")
+        await team.say("Sow")
+        await team.post("How shall I sow the", button="Decline")
+        await team.say("a few")
+        await team.post("Give a whole number", button="Decline")
+        await team.say("3")
+        await team.click(await team.post("Covered", button="Yes"), "Yes")
+        await team.post("Sown.")
+        assert model.requests[-1].results[-1] == "Sown: rows=3 covered=True"
+
+        model.on("Again", Call("mcp__wiki__sow"), "Left.")
+        await team.say("Again")
+        await team.click(await team.post("How shall I sow the", button="Decline"), "Decline")
+        await team.post("Left.")
+        assert model.requests[-1].results[-1] == "Not sown: decline"
+
+
+@on_slack
+async def test_doctor_names_each_shared_account(team, wiki):
+    team.moss["mcp_servers"] = {"wiki": {"url": wiki}, "mail": {"url": wiki, "account": "personal"}}
+    said = " ".join((await team.cli("doctor")).out.split())
+    assert "tools of wiki acts as one shared account" in said and "mail" not in said

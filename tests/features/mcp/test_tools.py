@@ -6,6 +6,9 @@ import sys
 import pytest
 
 from bot.runtimes.mcp import connection
+from bot.runtimes.mcp.names import name_for
+from store.engine.snapshots import every
+from store.features.mcp import McpListing
 from tests.fakes import mcp_server
 from tests.fakes.model import Call
 from tests.harness.team import on_slack
@@ -145,3 +148,63 @@ async def test_a_coding_runtime_reaches_a_server_through_roost(team, model, name
 
     await team.post("Summed.")
     assert "4711" in model.requests[-1].results[0]
+
+
+@on_slack
+async def test_the_model_gets_a_results_data_and_images(team, model):
+    await team.start(mcp_servers={"garden": MANY}, mode="agent")
+    surveyed = await result_of(team, Call("mcp__garden__survey"))
+    assert surveyed == 'Found 1 bed.\n{"beds": ["Grünkohl"]}'
+
+    await result_of(team, Call(name_for("garden", "beds.photo")))
+    assert "data:image/png;base64," in json.dumps(model.requests[-1].body)
+
+
+async def test_only_owners_hear_why_a_server_exited(team, chat):
+    team.env["POND_KEY"] = "dummy-pond-key"
+    script = "echo The key $KEY has lapsed >&2; exit 1"
+    pond = {"command": "sh", "args": ["-c", script], "env": {"KEY": "${POND_KEY}"}}
+    await team.start(mcp_servers={"pond": pond})
+    told = await team.post("pond has exited", chat.dm(team.ada))
+    assert "The key [redacted] has lapsed" in told.text
+    assert "has lapsed" in (await team.slash("/roost tools")).text
+    assert "has lapsed" not in (await team.slash("/roost tools", by=team.bob)).text
+    assert "has lapsed" not in (await team.ask("!tools")).text
+    assert "has lapsed" not in await result_of(team, Call("mcp__pond__unavailable"))
+
+
+@on_slack
+async def test_npx_has_time_to_install_and_downloads_once_for_all_audiences(
+    team, chat, monkeypatch
+):
+    monkeypatch.setattr(connection, "START_SECONDS", 0.5)
+    npx, log = team.folder / "npx", team.folder / "downloads.log"
+    npx.write_text(f"""#!/bin/sh
+        cache=$HOME/.npm/_cacache
+        [ -e $cache/garden ] || {{ sleep 1; mkdir -p $cache/garden; echo garden >> {log}; }}
+        exec {sys.executable} {mcp_server.__file__}""")
+    npx.chmod(0o700)
+    await team.start(mcp_servers={"garden": {"command": str(npx)}}, mode="agent")
+    await team.stored(lambda tx: every(tx, McpListing))
+
+    add = Call("mcp__garden__add", a=1, b=2)
+    assert await result_of(team, add) == await result_of(team, add, chat.dm(team.ada)) == "3"
+    assert log.read_text() == "garden\n"
+
+
+@on_slack
+async def test_always_allow_says_who_gains_it_and_never_holds_for_a_guest(team, chat, model):
+    gus = chat.add_person("Gus", guest=True)
+    await team.start(mcp_servers={"garden": GARDEN}, dm_users=[team.id(team.bob), team.id(gus)])
+    add = Call("mcp__garden__add", a=1, b=2)
+    model.on("Sum", add, "Summed.")
+    await team.say("Sum", chat.dm(team.ada))
+    card = await team.post("lets every member", chat.dm(team.ada), button="Always allow")
+    await team.click(card, "Always allow")
+    await team.settled()
+    assert await result_of(team, add, chat.dm(team.bob), team.bob) == "3"
+
+    model.on("Try", add, "Tried.")
+    await team.say("Try", chat.dm(gus), gus)
+    await team.post("Tried.", chat.dm(gus))
+    assert "DECLINED" in model.requests[-1].results[-1]

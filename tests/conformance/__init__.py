@@ -1,0 +1,1 @@
+"""Roost's MCP client, as the official conformance suite drives it: `make conformance`."""

@@ -68,8 +68,8 @@ async def test_a_tool_out_of_view_is_found_and_used_under_its_own_checks(team, c
         await team.ask(f"{chat.mention(chat.bot_id)} Try", await team.new_thread(lobby))
         return model.requests[-1].results[-1]
 
-    assert "roost_read_note" not in await as_guest(Call("find_tools", query="read note"))
-    assert "FORBIDDEN" in await as_guest(Call("use_tool", name="roost_read_note"))
+    assert "roost_update_soul" not in await as_guest(Call("find_tools", query="update soul"))
+    assert "FORBIDDEN" in await as_guest(Call("use_tool", name="roost_update_soul"))
 
     await team.ask("!mode plan")
     model.on("Plan", Call("use_tool", name="remember", arguments={"text": "Oak"}), "A plan.")

@@ -140,7 +140,7 @@ async def test_every_word_comes_first_and_a_threads_end_is_found_by_its_start(db
 
     shed, rambling = await db.write(channel, "shed"), "fig and kale " + "so on " * 300
     await db.write(talk, shed, rambling, *["kale"] * 9, "fig fig", "fig fig", "fig fig")
-    assert (await find("fig kale"))[0] == rambling
+    assert (await find("fig kale", everything(garden, shed)))[0] == rambling
 
 
 async def test_very_common_words_hide_neither_an_old_answer_nor_a_small_audience(

@@ -78,6 +78,10 @@ class Reach:
         gone = set(has_read) - self.sources - self.withheld
         return {each for each in gone if not (self.is_inside and each.startswith(_FOLDER))}
 
+    def lacks(self, has_read: Iterable[str]) -> set[str]:
+        """Those of these sources that it does not have now, whether lost or withheld."""
+        return replace(self, withheld=frozenset()).lost(has_read)
+
     def including(self, *sources: str) -> "Reach":
         return replace(
             self, sources=self.sources.union(sources), withheld=self.withheld.difference(sources)

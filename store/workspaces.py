@@ -44,8 +44,7 @@ def name_for(tx: Transaction, conversation: Conversation, reach: Reach) -> str:
         col(StoredWorkspace.audience).in_(audiences),
     )
     known = tx.exec(theirs.order_by(col(StoredWorkspace.number))).all()
-    certain = replace(reach, withheld=frozenset())
-    if fitting := next((each for each in known if not certain.lost(each.has_read)), None):
+    if fitting := next((each for each in known if not reach.lacks(each.has_read)), None):
         return fitting.name
     own = sum(each.audience == conversation.audience for each in known)
     return f"{conversation.audience}#{own + 1}" if own else conversation.audience

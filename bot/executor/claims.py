@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from bot.kernel.job import add_postscript
+from platforms.registry import spec_of
 from bot.executor import slots
 from bot.executor.preamble import preamble_for
 from bot.executor.rollover import choose_session
@@ -83,6 +85,9 @@ class Claim:
             if leave(conversation):
                 break
             self.run_id = run.id
+            may_start = queue.kind_of(roost, run).may_start
+            if may_start and not may_start(roost, tx, run):
+                return tx.now
             waiting = runs.messages(tx, run.id)
             if turn_away(tx, roost, agent, conversation, run, waiting):
                 return tx.now
@@ -136,6 +141,8 @@ def _prepare(
         choices = replace(choices, mode="ask")
     own_tools = choices.own_tools and kind.own_tools
     within = outputs.reach(tx, agent)
+    if within.withheld and run.kind == CHAT:
+        add_postscript(run, reach.WITHHELD.format(platform=spec_of(conversation.platform).title))
     session = choose_session(tx, run, conversation, choices, within, fresh=kind.fresh)
     workspace = choices.workspace.model_copy(update={"audience": session.audience})
     choices = replace(choices, workspace=workspace)

@@ -1,7 +1,7 @@
 """`Job`: a run that is being executed, as its tools see it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Concatenate, ParamSpec, TypeVar
 
 from bot.kernel import attachments
@@ -64,6 +64,9 @@ class Job:
     is_lost: bool = False
     """Something that the run has read is deleted, or out of its reach."""
 
+    has_had: set[str] = field(default_factory=set)
+    """The sources that its reach has lost since the claim."""
+
     is_reach_outdated: bool = False
     """Someone's access has changed since its reach was worked out. The execution sets it."""
 
@@ -112,7 +115,9 @@ class Job:
         since = self.run.claimed_at or tx.now
         if not taking_back.record_reading(tx, self.turn.session_id, message_ids, since):
             self.is_lost = True
-        self.read_from(tx, messages.audiences_of(tx, message_ids))
+        # A message from beyond its reach is text that was handed over, such as a delegated task.
+        audiences = messages.audiences_of(tx, message_ids)
+        self.read_from(tx, (a for a in audiences if a in self.reach.sources or a in self.has_had))
 
     def read_from(self, tx: Transaction, sources: Iterable[str]) -> None:
         """Record that the session has been given something of these sources. `saw` does so too."""

@@ -47,6 +47,8 @@ class RunKind:
     time_limit: timedelta | None = None
     outputs: Callable[[Roost, Transaction, Run], Outputs] | None = None
     """Where its work will show, which decides what it may read. None is its origin."""
+    may_start: Callable[[Roost, Transaction, Run], bool] | None = None
+    """Asked once its reach is known. Before it says no, it takes the run out of the queue."""
     brief: Callable[[Roost, Transaction, Run], Brief] | None = None
     """What to ask, in place of the run's `task`."""
     on_start: Callable[[Roost, Transaction, Run], None] | None = None

@@ -22,6 +22,7 @@ async def keep_current(job: Job) -> None:
 
     def check(tx: Transaction, run: Run) -> None:
         current = job.outputs.reach(tx, job.agent)
+        job.has_had |= job.reach.sources - current.sources
         job.situation = replace(job.situation, reach=current)
         session = sessions.get(tx, job.turn.session_id)
         if current.lost(job.situation.has_read) or has_lost(tx, current, session):

@@ -1,5 +1,6 @@
 """Commands and buttons that direct runs: stop, retry, approve, answer and look inside."""
 
+from store import conversations, sessions
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import fenced, literal
 from bot.kernel.access.askers import behind
@@ -135,6 +136,10 @@ def choose_button(call: Call) -> Response:
 def details_button(call: Call) -> Response:
     run = call.run(call.text)
     uses = runs.tool_uses(call.tx, run.id)[-USES_SHOWN:]
+    has_read = sessions.get(call.tx, run.session_id).has_read if run.session_id else ()
+    here = conversations.get(call.tx, run.conversation_id).audience
+    if uses and call.reach.including(here).lacks(has_read):
+        return answer("Its details draw on something that you cannot read, so they stay hidden.")
     share = MAX_TOOL_TEXT // max(1, len(uses))
     sections = ["Only the person who asked, or an owner, can see its tokens."]
     if call.caller.owner or call.caller.id == run.requester:

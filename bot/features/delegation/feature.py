@@ -19,6 +19,7 @@ def build(config: Config) -> Feature:
             DELEGATION: RunKind(
                 rank=1,
                 fresh=True,
+                outputs=reports.outputs,
                 brief=reports.brief_delegate,
                 on_start=reports.report_start,
                 on_wait=reports.report_wait,

@@ -4,6 +4,8 @@ Each run on a task ends once, and that ending's transaction queues one handoff, 
 the run. So no restart can lose or double a result.
 """
 
+from bot.kernel.access.reach import Outputs, reach_of
+from store import sessions
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt, linked, literal, quoted
 from bot.kernel import posts
@@ -36,6 +38,12 @@ def check_task_was_posted(
     if conversation.thread is None:
         return f"{literal(agent.name)} cannot post in its home, so it did not start the task."
     return None
+
+
+def outputs(roost: Roost, tx: Transaction, run: Run) -> Outputs:
+    """A task's result shows in its thread, and where it was asked."""
+    places = (conversations.get(tx, run.conversation_id), _origin(tx, run))
+    return Outputs(tuple(filter(None, places)))
 
 
 def brief_delegate(roost: Roost, tx: Transaction, run: Run) -> Brief:
@@ -95,8 +103,8 @@ def queue_handoff(roost: Roost, tx: Transaction, run: Run, reply: Message | None
 def brief_origin(roost: Roost, tx: Transaction, handoff: Run) -> Brief:
     """The prompt of a handoff: the task, and its result or why it has none."""
     run = runs.get(tx, handoff.source or "")
-    if not _origin(tx, run):
-        return Brief("A task has ended, but this is now a guest channel. Say only that.")
+    if _is_out_of_reach(tx, roost, handoff, run):
+        return Brief("A task has ended, but its result cannot be shown here now. Say only that.")
     task, name = tasks.get(tx, run.source), _name(roost, run.agent_id)
     thread = conversations.get(tx, run.conversation_id)
     reply = (
@@ -113,6 +121,15 @@ def brief_origin(roost: Roost, tx: Transaction, handoff: Run) -> Brief:
         lines += [heading, quoted(_last_part(reply.text))]
     lines.append(f"Tell {run.requester_name} how the task ended.")
     return Brief("\n".join(lines), shows=(task.post_id, reply.id) if reply else (task.post_id,))
+
+
+def _is_out_of_reach(tx: Transaction, roost: Roost, handoff: Run, run: Run) -> bool:
+    """Whether the origin has lost, since the task began, something that the task read."""
+    if not run.session_id or run.agent_id not in roost.agents:
+        return False
+    origin = conversations.get(tx, handoff.conversation_id)
+    reach = reach_of(tx, roost.agents[run.agent_id], origin)
+    return bool(reach.lost(sessions.get(tx, run.session_id).has_read))
 
 
 def add_outcome_line(roost: Roost, tx: Transaction, handoff: Run, reply: Message | None) -> bool:
@@ -150,10 +167,10 @@ def stop_button(call: Call) -> Response:
 
 
 def _origin(tx: Transaction, run: Run) -> Conversation | None:
-    """Where a task's reports go. None if that is gone, or may no longer hear of a home."""
+    """Where a task's reports go. None if that is gone."""
     asking = runs.get(tx, tasks.get(tx, run.source).run_id)
     origin = conversations.get(tx, asking.conversation_id)
-    return None if origin.deleted_at or origin.scope == "guest" else origin
+    return None if origin.deleted_at else origin
 
 
 def _task_link(tx: Transaction, run: Run, *, titled: bool = True) -> str:

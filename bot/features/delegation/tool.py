@@ -5,6 +5,8 @@ from hashlib import blake2b
 
 from pydantic import ConfigDict, Field
 
+from bot.kernel.access.reach import current_reach
+from platforms.registry import spec_of
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.base.wording import literal, quoted
 from bot.kernel import posts
@@ -50,11 +52,13 @@ class Order:
         return blake2b(asked.encode(), digest_size=12).hexdigest()
 
 
-async def _consent_in_private(job: Job, request: Request) -> Consent | None:
-    """A task from a private conversation is posted in a home, so its author sees it first."""
-    if job.conversation.scope != "private":
-        return None
+async def _consent_to_share(job: Job, request: Request) -> Consent | None:
+    """A task is posted in the delegate's home. If that has other readers, its author sees it."""
     order = _order(job, request)
+    home = await job.write(lambda tx, run: _home(tx, job, order.delegate))
+    is_local = spec_of(job.conversation.platform).is_local
+    if is_local or (await current_reach(job.roost, job.agent, home)).covers(job.conversation):
+        return None
     already_handed_over = await job.write(_check, job, order)
     if already_handed_over:
         return None
@@ -72,7 +76,7 @@ async def _consent_in_private(job: Job, request: Request) -> Consent | None:
     when=lambda situation: (
         bool(situation.agent.config.delegates) and situation.conversation.scope != "guest"
     ),
-    asks=_consent_in_private,
+    asks=_consent_to_share,
     writes=True,
     listed=True,
 )

@@ -1,5 +1,6 @@
 """What an automation's run is asked, and what follows from how it ends."""
 
+from bot.features.schedules import reading
 from bot.base.wording import literal
 from bot.features.schedules.automations import open_runs, pause, schedule_of
 from bot.features.schedules.wording import destination_of, start_of
@@ -151,5 +152,12 @@ def _paused(automation: Automation) -> str:
 
 
 KIND = RunKind(
-    rank=1, fresh=True, streams=False, brief=brief, on_end=on_end, on_undelivered=on_undelivered
+    rank=1,
+    outputs=reading.outputs,
+    may_start=reading.may_start,
+    fresh=True,
+    streams=False,
+    brief=brief,
+    on_end=on_end,
+    on_undelivered=on_undelivered,
 )

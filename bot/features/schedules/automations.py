@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from bot.base.wording import quoted
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.base.times.phrases import parse_schedule
 from bot.base.times.schedule import Schedule
@@ -318,10 +319,15 @@ def new_run(tx: Transaction, agent: Agent, automation: Automation) -> Run:
 def may_run(tx: Transaction, agent: Agent, automation: Automation) -> bool:
     """Whether nothing stands in its way. If something does, this pauses it and tells its author."""
     if obstacle := obstacle_to(tx, agent, automation):
-        pause(tx, automation, obstacle)
-        paused = f"Your automation **{literal(automation.name)}** is paused. {obstacle}"
-        posts.tell(tx, agent, automation.author, paused)
+        pause_and_tell(tx, agent, automation, obstacle)
     return not obstacle
+
+
+def pause_and_tell(tx: Transaction, agent: Agent, automation: Automation, why: str) -> None:
+    """Its author gets the prompt too, since they may no longer be able to open it."""
+    pause(tx, automation, why)
+    paused = f"Your automation **{literal(automation.name)}** is paused. {why} Its prompt is:"
+    posts.tell(tx, agent, automation.author, f"{paused}\n\n{quoted(automation.prompt)}")
 
 
 def obstacle_to(tx: Transaction, agent: Agent, automation: Automation) -> str | None:
@@ -330,7 +336,6 @@ def obstacle_to(tx: Transaction, agent: Agent, automation: Automation) -> str | 
     It acts for its author, and only as long as they could ask there themselves.
     """
     there = conversations.get(tx, automation.conversation_id)
-    channel = ChannelId.of(there.platform, there.channel)
     author = _author(agent, automation)
     place = conversations.get(tx, automation.to_id or there.id)
     if not automation.confirmed:
@@ -343,10 +348,8 @@ def obstacle_to(tx: Transaction, agent: Agent, automation: Automation) -> str | 
         dm_users = agent.config.dm_users
         listed = agent.has_member(author) if dm_users == "home" else author.among(dm_users)
         admitted = author.owner or listed
-    elif there.scope == "private" and channel not in agent.config.home:
-        return "The channel that it posts in is no longer a home."
     else:
-        admitted = there.scope != "guest" and agent.has_member(author)
+        admitted = agent.has_member(author)
     admitted = admitted and not refusing.why_blocked(tx, agent, author.id)
     return None if admitted else f"{literal(author.name)}, its author, no longer has access there."
 

@@ -147,6 +147,8 @@ async def _consent_to_reach_others(job: Job, saving: _Saving) -> Consent | None:
     reached = await job.roost.db.read(Recipients.of, draft)
     address = await recipients.verify(saving.addressing, reached)
     lines = [f"Runs: {start_of(draft)}", f"Posts in: {address.label}"]
+    if not draft.trigger:
+        lines.append("Its results may quote this conversation.")
     if reached.people:
         lines.append(f"Notifies, and may send DMs to: {names_of(reached.people)}")
     return Consent(
@@ -254,7 +256,7 @@ def _automation_to_change(tx: Transaction, run: Run, job: Job, id: str) -> Autom
     here, askers = job.conversation, _askers(tx, run)
     automation = automations.named(tx, job.agent, job.reach.sources, id)
     if conversations.get(tx, automation.conversation_id).audience != here.audience:
-        raise Refusal("That automation is the team's. It can be changed only at home.", FORBIDDEN)
+        raise Refusal("That automation belongs to another channel. Change it there.", FORBIDDEN)
     automations.require_control(job.agent, automation, askers)
     return automation
 

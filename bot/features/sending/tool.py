@@ -56,7 +56,7 @@ async def _find(job: Job, send: Send) -> Outgoing:
     if not 0 < len(text := job.roost.redact(send.text).strip()) <= MAX_TEXT:
         raise Refusal(f"Give a `text` of 1 to {MAX_TEXT:,} characters.")
     addressing = await Addressing.for_job(job)
-    address = await _find_address(addressing, send.to)
+    address = await _find_address(job, addressing, send.to)
     return Outgoing(text, address, await addressing.people(send.notify, address), addressing)
 
 
@@ -95,15 +95,17 @@ async def send_message(job: Job, outgoing: Outgoing) -> Result:
     return result | await _outcome(job, delivery)
 
 
-async def _find_address(addressing: Addressing, to: str | None) -> Address:
-    """A guest is refused every other place alike, and so learns no other channel's name."""
-    if addressing.here.scope != "guest":
+async def _find_address(job: Job, addressing: Addressing, to: str | None) -> Address:
+    """Among outsiders every other place is refused alike, so no channel's name is learned."""
+    if job.reach.is_inside or addressing.here.person:
         return await addressing.address(to)
     with suppress(Refusal):
         address = await addressing.address(to)
         if address.conversation and has_same_readers(address.conversation, addressing.here):
             return address
-    raise Refusal("As a guest you post only in this channel. Leave out `to`.", FORBIDDEN)
+    raise Refusal(
+        "With guests or outsiders here, you post only in this channel. Leave out `to`.", FORBIDDEN
+    )
 
 
 def _require_confirmed(tx: Transaction, run: Run, outgoing: Outgoing) -> None:

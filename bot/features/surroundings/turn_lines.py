@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from bot.kernel.access.reach import readers_of
 from bot.kernel.choices import CODING_RUNTIMES, choices_for
 from bot.kernel.feature import TurnFacts
 from bot.kernel.roost import Roost
@@ -15,6 +16,7 @@ from store.features import history
 from store.run_kinds import CHAT
 from store.tables import Conversation
 
+WITHHELD = "Some channels cannot be read in this turn, since the chat service is not answering."
 NAMES_SHOWN = 12
 RECENT_MESSAGES = 40
 MAX_NAME = 80
@@ -24,15 +26,39 @@ WEB_ABILITIES = {"roost_fetch_url": "open links", "roost_search_web": "search th
 """Likewise, what a coding runtime may do with tools of its own."""
 
 
+READERS = {
+    "one": "One person can read this conversation. You can read what they can",
+    "some": "Only this private place's members can read it. You can read it, and channels open to "
+    "them all",
+    "everyone": "The whole team can read this conversation. You can read channels open to them all",
+    "outsiders": "Guests or outsiders can read this conversation. You can read only this channel, "
+    "and what an owner has published here",
+}
+OUT_OF_REACH = (
+    "Asked about any other channel, do not say whether it exists: say that you cannot read it "
+    "here, and that its members can ask you there or by DM once you are in it."
+)
+
+
+def readers(roost: Roost, tx: Transaction, situation: Situation) -> str:
+    """Who can read this place. It is an instruction, so that a session is told if that changes."""
+    here = situation.conversation
+    kind = readers_of(tx, here) or "outsiders"
+    if here.setting == "private_thread" and kind == "everyone":
+        kind = "some"
+    return f"{READERS['one' if here.person else kind]}. {OUT_OF_REACH}"
+
+
 def surroundings(roost: Roost, tx: Transaction, turn: TurnFacts) -> str:
-    """All of it in a session's first turn. Later, only a DM's reach, which can change."""
+    """Where the agent is, for a session's first turn. Later, only that channels are withheld."""
     if not turn.is_first:
-        return _what_is_readable(tx, turn) if turn.conversation.person and turn.batch else ""
+        return WITHHELD if turn.reach.withheld else ""
     sentences = [
         f"You are in {_place(tx, turn.conversation)}.",
         _people(tx, turn),
         _what_is_readable(tx, turn),
         _what_is_missing(roost, turn),
+        WITHHELD if turn.reach.withheld else "",
     ]
     return " ".join(filter(None, sentences))
 
@@ -77,7 +103,8 @@ def _what_is_readable(tx: Transaction, turn: TurnFacts) -> str:
     channels = [ChannelId.of(*place) for place in turn.reach.channels]
     if not channels:
         return "From here you can read no channel."
-    names = _listed(_channel(tx, channel) for channel in channels)
+    known = history.channel_names(tx)
+    names = _listed(f"#{known.get(channel) or channel.native}" for channel in channels)
     imports = history.imports_of(tx, channels)
     if len(imports) < len(channels):
         since = "since you joined"
@@ -85,7 +112,7 @@ def _what_is_readable(tx: Transaction, turn: TurnFacts) -> str:
         since = f"back to {max(each.since for each in imports).astimezone(turn.agent.zone):%F}"
     if not all(each.is_done for each in imports):
         since += " (still being read in, so say that some may be missing)"
-    return f"From here you can read {names}, {since}, and no other channel."
+    return f"From here you can read {names}, {since}."
 
 
 def _what_is_missing(roost: Roost, turn: TurnFacts) -> str:

@@ -62,7 +62,8 @@ def _reach_at(tx: Transaction, agent: Agent, output: Output) -> Reach:
     own = {output.audience} if isinstance(output, Conversation) else set()
     if not (viewer := viewer_of(output)):
         # Whoever has the terminal has the data anyway.
-        return Reach(agent.id, agent.audiences | own | {INSIDE, NOTE, POOLED})
+        local = channel_audience(output.platform, agent.key)
+        return Reach(agent.id, agent.audiences | own | {local, INSIDE, NOTE, POOLED})
     if isinstance(output, Conversation) and output.person and not agent.config.home:
         own.add(agent.main_audience)  # With no home, main is the terminal, which its DMs share.
     sight = sights.find(tx, viewer)

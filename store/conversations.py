@@ -177,6 +177,15 @@ def recent_threads(
     ).all()
 
 
+def top_levels(
+    tx: Transaction, agent_id: str, platform: str, channels: Sequence[str]
+) -> list[Conversation]:
+    """An agent's conversations at the top of these channels, in their order."""
+    there = select(Conversation).filter_by(agent_id=agent_id, platform=platform, thread="")
+    found = {each.channel: each for each in tx.exec(there.filter_by(setting="channel"))}
+    return [found[channel] for channel in channels if channel in found]
+
+
 def private_threads(tx: Transaction, platform: str, limit: int) -> Sequence[Conversation]:
     """A platform's private threads, liveliest first."""
     standing = select(Conversation).filter_by(

@@ -5,7 +5,6 @@ be in any of them, so a run that could not read all of that is given another.
 """
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from sqlalchemy import JSON
 from sqlmodel import Field, SQLModel, col, select

@@ -4,8 +4,6 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from bot.kernel.job import add_postscript
-from platforms.registry import spec_of
 from bot.executor import slots
 from bot.executor.preamble import preamble_for
 from bot.executor.rollover import choose_session
@@ -14,13 +12,14 @@ from bot.kernel.access import reach
 from bot.kernel.access.reach import Outputs
 from bot.kernel.agents import Agent
 from bot.kernel.choices import choices_for
-from bot.kernel.job import Job, PromptContents
+from bot.kernel.job import Job, PromptContents, add_postscript
 from bot.kernel.kinds import Brief
 from bot.kernel.roost import Roost
 from bot.kernel.runtime_pool import settings_for
 from bot.kernel.tools import AnyTool, Situation
 from bot.runs import endings, fairness, prompt, queue
 from bot.runtimes.protocol import Prompt, Turn
+from platforms.registry import spec_of
 from store import conversations, messages, runs, sessions
 from store.engine.database import Transaction
 from store.run_kinds import CHAT

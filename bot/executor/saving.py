@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bot.base.wording import excerpt
 from bot.config import prices
 from bot.executor.stream import Records
+from bot.kernel.access import reach
 from bot.kernel.job import Job, add_postscript
 from bot.runs import quiet, remarks
 from bot.runs.endings import REPLY
@@ -38,6 +39,8 @@ def save_start(tx: Transaction, run: Run, job: Job, native_id: str | None, steer
         sessions.record_corrected(tx, job.turn.session_id, job.contents.corrected)
     job.saw(tx, job.contents.messages)
     job.read_from(tx, job.situation.has_read)
+    if reach.unanswered(tx, job.outputs.viewers):
+        job.is_reach_outdated = True  # It may have changed before the execution began to listen.
     if job.is_lost:
         return False
     runs.start(tx, run, steerable=run.steerable and steers)

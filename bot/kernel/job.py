@@ -1,5 +1,6 @@
 """`Job`: a run that is being executed, as its tools see it."""
 
+import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Concatenate, ParamSpec, TypeVar
@@ -66,6 +67,9 @@ class Job:
 
     has_had: set[str] = field(default_factory=set)
     """The sources that its reach has lost since the claim."""
+
+    checking_reach: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held while its reach is worked out again, so that nothing goes on with the old one."""
 
     is_reach_outdated: bool = False
     """Someone's access has changed since its reach was worked out. The execution sets it."""

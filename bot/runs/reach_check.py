@@ -14,9 +14,14 @@ STOPPED_BY = "a change in who may see something that it had read"
 
 async def keep_current(job: Job) -> None:
     """Call this before a run reads more or shows more. It costs nothing while its reach holds."""
+    async with job.checking_reach:
+        is_due = job.is_reach_outdated or job.roost.clock.now() >= job.reach.holds_until
+        if is_due and not job.is_lost:
+            await _check(job)
+
+
+async def _check(job: Job) -> None:
     roost = job.roost
-    if job.is_lost or not (job.is_reach_outdated or roost.clock.now() >= job.reach.holds_until):
-        return
     job.is_reach_outdated = False
     await reach.refresh(roost, *job.outputs.places)
 

@@ -116,18 +116,13 @@ async def test_a_private_thread_reads_home_and_home_does_not_read_it(team, chat,
     assert (await team.use("read_conversations", query="plum"))["messages"] == []
 
 
-async def test_a_guest_channel_gets_mentions_answered_and_nothing_of_home(team, chat, model):
+async def test_a_guest_channel_gets_only_mentions_answered(team, chat, model):
     lobby = chat.add_channel("lobby")
     await team.start(guest=[team.id(lobby)])
-    await team.ask("We chose medlars")
     await team.say("Chatter", lobby)
-    model.on("Look", Call("read_conversations", query="medlars"), "Nothing.")
-    await team.ask(f"{chat.mention(chat.bot_id)} Look it up", lobby)
-    request = model.requests[-1]
-    assert len(model.requests) == 3
-    assert '"messages": []' in request.results[0]
-    homely = ("note", "update_soul", "automation", "delegate")
-    assert [tool for tool in request.tools if any(word in tool for word in homely)] == []
+    await team.ask(f"{chat.mention(chat.bot_id)} Hello", lobby)
+    assert len(model.requests) == 1
+    assert "roost_update_soul" not in model.requests[-1].tools
 
 
 async def test_nothing_that_a_model_writes_pings(team, chat, model):

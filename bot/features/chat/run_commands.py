@@ -1,6 +1,5 @@
 """Commands and buttons that direct runs: stop, retry, approve, answer and look inside."""
 
-from store import conversations, sessions
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import fenced, literal
 from bot.kernel.access.askers import behind
@@ -9,7 +8,7 @@ from bot.runs import allowance, cards, endings, queue
 from bot.runs.views import MAX_TOOL_TEXT
 from platforms.content import Response
 from platforms.parts import shorten
-from store import conversations, runs
+from store import conversations, runs, sessions
 from store.tables import Card, CardState, Run
 
 USES_SHOWN = 100

@@ -4,11 +4,10 @@ Each run on a task ends once, and that ending's transaction queues one handoff, 
 the run. So no restart can lose or double a result.
 """
 
-from bot.kernel.access.reach import Outputs, reach_of
-from store import sessions
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt, linked, literal, quoted
 from bot.kernel import posts
+from bot.kernel.access.reach import Outputs, reach_of
 from bot.kernel.agents import Agent
 from bot.kernel.call import EXPIRED, Call, action, answer
 from bot.kernel.job import add_postscript
@@ -17,7 +16,7 @@ from bot.kernel.roost import Roost
 from bot.runs import endings
 from platforms.content import Button, Post, Response
 from platforms.parts import shorten
-from store import conversations, messages, outbox, runs
+from store import conversations, messages, outbox, runs, sessions
 from store.engine.database import Transaction
 from store.features import tasks
 from store.reach import Reach

@@ -5,11 +5,10 @@ from hashlib import blake2b
 
 from pydantic import ConfigDict, Field
 
-from bot.kernel.access.reach import current_reach
-from platforms.registry import spec_of
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.base.wording import literal, quoted
 from bot.kernel import posts
+from bot.kernel.access.reach import current_reach
 from bot.kernel.agents import Agent
 from bot.kernel.choices import CODING_RUNTIMES, choices_for, choose, require_branch
 from bot.kernel.job import Job
@@ -18,6 +17,7 @@ from bot.kernel.tools import Arguments, Consent, Result, Situation, tool
 from bot.runs import prompt
 from platforms.content import Post
 from platforms.parts import shorten
+from platforms.registry import spec_of
 from store import conversations, runs
 from store.engine.database import Transaction
 from store.features import tasks

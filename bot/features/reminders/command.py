@@ -68,4 +68,4 @@ def _listing(call: Call) -> Private:
 
 def _viewer(call: Call) -> Viewer:
     in_private = not call.public or call.conversation.person == call.caller.id
-    return Viewer(call.caller.id, call.caller.owner, call.conversation, in_private)
+    return Viewer(call.caller.id, call.caller.owner, call.conversation, call.reach, in_private)

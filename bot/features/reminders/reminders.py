@@ -20,6 +20,7 @@ from store import conversations
 from store.engine.database import Transaction
 from store.features import reminders
 from store.features.reminders import Reminder
+from store.reach import Reach
 from store.tables import Conversation
 
 CANCEL = "cancel_reminder"
@@ -44,16 +45,18 @@ class Viewer:
     id: str
     is_owner: bool
     here: Conversation
+    reach: Reach
     in_private: bool
-    """Nobody else sees the answer, so it may show their reminders from other places."""
+    """Nobody else sees the answer, so it may show those that they wrote anywhere."""
 
     def may_see(self, tx: Transaction, reminder: Reminder) -> bool:
         is_theirs = reminder.author == self.id or reminder.notifies(self.id)
         if reminder.agent_id != self.here.agent_id or not (is_theirs or self.is_owner):
             return False
-        if is_theirs and self.in_private:
+        if reminder.author == self.id and self.in_private:
             return True
-        return has_same_readers(conversations.get(tx, reminder.conversation_id), self.here)
+        there = conversations.get(tx, reminder.conversation_id)
+        return has_same_readers(there, self.here) or (is_theirs and self.reach.covers(there))
 
 
 def read_time(when: str, zone: ZoneInfo, now: datetime) -> Schedule:

@@ -8,7 +8,7 @@ from bot.kernel.access import editors
 from bot.kernel.access.addressing import Addressing, Named, names_of
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.tools import Arguments, Consent, Prepared, Result, tool
-from store import runs
+from store import conversations, runs
 from store.engine.database import Transaction
 from store.run_kinds import CHAT
 from store.tables import Run
@@ -56,11 +56,13 @@ async def remind(job: Job, found: tuple[Named, NewReminder]) -> Result:
 async def list_reminders(job: Job, _: Arguments) -> Result:
     """List the asker's coming reminders."""
 
-    def read(tx: Transaction) -> Result:
-        listed = reminders.visible(tx, _viewer(job, runs.get(tx, job.run.id)))
+    def read(tx: Transaction, run: Run) -> Result:
+        listed = reminders.visible(tx, _viewer(job, run))
+        places = {conversations.get(tx, each.conversation_id).audience for each in listed}
+        job.read_from(tx, places & job.reach.sources)
         return {"reminders": [reminders.describe(tx, each) for each in listed]}
 
-    return await job.roost.db.read(read)
+    return await job.write(read)
 
 
 class Cancel(Arguments):
@@ -81,4 +83,6 @@ async def cancel_reminder(job: Job, cancel: Cancel) -> Result:
 
 def _viewer(job: Job, run: Run) -> Viewer:
     here = job.conversation
-    return Viewer(run.requester, run.by_owner, here, in_private=here.person == run.requester)
+    return Viewer(
+        run.requester, run.by_owner, here, job.reach, in_private=here.person == run.requester
+    )

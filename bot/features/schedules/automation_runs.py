@@ -1,7 +1,7 @@
 """What an automation's run is asked, and what follows from how it ends."""
 
-from bot.features.schedules import reading
 from bot.base.wording import literal
+from bot.features.schedules import reading
 from bot.features.schedules.automations import open_runs, pause, schedule_of
 from bot.features.schedules.wording import destination_of, start_of
 from bot.kernel import posts

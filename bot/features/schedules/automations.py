@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from bot.base.wording import quoted
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.base.times.phrases import parse_schedule
 from bot.base.times.schedule import Schedule
 from bot.base.times.timing import ScheduleError, parse_zone
-from bot.base.wording import excerpt, literal
+from bot.base.wording import excerpt, literal, quoted
 from bot.kernel import posts
 from bot.kernel.access import editors, refusing
 from bot.kernel.access.addressing import Named, has_same_readers, is_served
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.roost import Roost
 from bot.runs import endings, queue
-from platforms.ids import ChannelId, PersonId
+from platforms.content import Post
+from platforms.ids import PersonId
 from store import conversations, runs
 from store.engine.database import Transaction
 from store.features import automations, triggers
@@ -150,11 +150,21 @@ def change(
     automation.revision += 1
 
 
-def confirm(tx: Transaction, automation: Automation, by: Caller) -> None:
-    """Record that a person lets it reach its place and people. They are its author now."""
+def confirm(tx: Transaction, automation: Automation, by: Caller, *, announce: bool = False) -> None:
+    """Record that a person lets it reach its place and people. They are its author now.
+
+    `announce` tells the place where it was asked, which has seen no card.
+    """
     _set_author(automation, by)
     _require_readable_by_author(tx, automation)
     automation.confirmed = True
+    origin = conversations.get(tx, automation.conversation_id)
+    if announce and automation.to_id and not automation.trigger and not origin.person:
+        told = (
+            f"{literal(by.label)} has set **{literal(automation.name)}** to post elsewhere. "
+            "Its results may quote this conversation."
+        )
+        posts.announce(tx, origin, Post(told))
     if automation.paused == UNCONFIRMED:
         resume(tx, automation)
 

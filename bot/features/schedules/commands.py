@@ -19,7 +19,6 @@ from store.features.automations import Automation, visible
 
 REPLACE_SECRET = "replace_secret"
 SHORTEST_SECRET, LONGEST_SECRET = 16, 500
-NOT_FOR_GUESTS = "The agent is a guest here, and keeps automations only at home and in DMs."
 
 
 def _suggestions(call: Call) -> list[Option]:
@@ -39,7 +38,6 @@ def click(call: Call) -> Response:
 
 
 def _act(call: Call, verb: str, name: str) -> Response:
-    _require_no_guest(call)
     if verb == "list":
         post = views.listing(call.tx, visible(call.tx, call.agent.id, call.reach.sources))
         return Private(post)
@@ -55,11 +53,6 @@ def _act(call: Call, verb: str, name: str) -> Response:
     if verb in ("run", "pause", "resume", "delete"):
         editors.require(call, f"{verb} the automation {excerpt(automation.name)}")
     return VERBS[verb](call, automation)
-
-
-def _require_no_guest(call: Call) -> None:
-    if call.conversation.scope == "guest":
-        raise Refusal(NOT_FOR_GUESTS, FORBIDDEN)
 
 
 def _show(call: Call, automation: Automation) -> Response:
@@ -170,7 +163,7 @@ def _confirm(call: Call) -> Response:
         automation = _controlled(replace(call, tx=tx), id)
         if str(automation.revision) != seen:
             raise Refusal("It has been changed since. Open it in `/roost automations`.")
-        automations.confirm(tx, automation, call.caller)
+        automations.confirm(tx, automation, call.caller, announce=True)
         return answer(views.confirmation(tx, automation), *views.buttons_after_saving(automation))
 
     async def verify_and_write() -> Private:
@@ -187,7 +180,6 @@ def _controlled(call: Call, id: str) -> Automation:
 
 
 def save_form(call: Call) -> Response:
-    _require_no_guest(call)
     tx, values = call.tx, call.values
     requested = Requested(
         name=values.get("name", ""),

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.base.wording import excerpt, listed, literal
 from bot.kernel.access.directory import Directory
+from bot.kernel.access.reach import current_reach
 from bot.kernel.agents import Agent
 from bot.kernel.call import Call
 from bot.kernel.job import Job
@@ -25,6 +26,7 @@ from store.tables import Conversation, Message, Run
 AMBIGUOUS = "AMBIGUOUS"
 MAX_NAME = 200
 CANDIDATES_SHOWN = 8
+CHANNELS_SHOWN = 30
 THE_ASKER = ("me", "myself")
 
 
@@ -102,6 +104,7 @@ class Addressing:
         """`mentioned` holds the native IDs of those whom the request mentions."""
         self.here = here
         self.asker = asker
+        self._roost = roost
         self._db = roost.db
         self._agent = agent
         self._mentioned = mentioned
@@ -194,7 +197,10 @@ class Addressing:
         fitting = [each for each in channels if name.casefold() in _spellings(each)]
         if to.startswith("#") and len(fitting) == 1:
             return fitting[0]
-        shown = ", ".join(_with_id(each) for each in fitting or channels) or "none"
+        # The refusal is read here, where not all may know of the asker's private channels.
+        here = await current_reach(self._roost, self._agent, self.here)
+        named = [e for e in fitting or channels if e.conversation and here.covers(e.conversation)]
+        shown = ", ".join(map(_with_id, named[:CHANNELS_SHOWN])) or "none"
         if len(fitting) > 1:
             raise Refusal(f"Several channels have that name. Which? {shown}", AMBIGUOUS)
         if fitting and _called(name, await self._people_like(name)):
@@ -269,14 +275,19 @@ class Addressing:
 
     async def _visible_channels(self) -> list[Address]:
         """The agent's channels on this platform that the asker can see."""
-        found = []
-        for channel in self._channels():
-            top = await self._db.read(
-                conversations.find, self._agent.id, self.here.platform, channel
-            )
-            if top and await self._can_read(self.asker.id, Address("", top)):
-                found.append(await self.address_of(top))
-        return found
+        reach = await current_reach(self._roost, self._agent, PersonId(self.asker.id))
+
+        def read(tx: Transaction) -> list[Address]:
+            names = history.channel_names(tx)
+            return [
+                Address(f"#{names.get(ChannelId.of(top.platform, top.channel), top.channel)}", top)
+                for top in conversations.top_levels(
+                    tx, self._agent.id, self.here.platform, self._channels()
+                )
+                if reach.covers(top) or has_same_readers(top, self.here)
+            ]
+
+        return await self._db.read(read)
 
     def _channels(self) -> list[str]:
         channels = self._agent.channels

@@ -87,7 +87,8 @@ async def test_an_import_obeys_purges_leaves_files_alone_and_is_no_news(team, ch
     await imported(team)
     assert sorted(await team.read(texts)) == ["(Attached: plan.txt)\nThe plan", "Ada's reply"]
     assert "download" not in chat.calls
-    assert not await team.read(reflections.has_news, team.roost.agents.named("moss").id)
+    moss = team.roost.agents.named("moss")
+    assert not await team.read(reflections.has_news, moss.id, moss.audiences)
 
     await team.ask(f"Compare {chat.link(plan)} with {chat.link(bobs)}", thread)
     request = model.requests[-1]

@@ -1,10 +1,11 @@
-"""What the tests of triggers and webhooks share."""
+"""What the tests of automations share."""
 
 import hashlib
 import hmac
 import io
 import re
 
+from store.features import automations
 from tests.fakes.model import Call
 from tests.harness.minds import have_it
 
@@ -49,3 +50,14 @@ class Hook:
 
     async def bearing(self, body, url=None):
         return await self.post(body, {"Authorization": f"Bearer {self.secret}"}, url)
+
+
+async def due_of(team, saved):
+    return (await team.read(automations.get, saved["id"])).next_due_at
+
+
+async def fire(team, saved):
+    due = await due_of(team, saved)
+    team.clock.advance_to(due)
+    await team.stored(lambda tx: automations.get(tx, saved["id"]).next_due_at != due)
+    await team.settled()

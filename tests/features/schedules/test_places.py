@@ -5,6 +5,7 @@ import re
 
 from store.features import automations
 from tests.fakes.model import Call
+from tests.features.schedules.steps import fire
 from tests.features.sending.steps import have_it_and_decide, holding
 from tests.harness.minds import have_it
 from tests.harness.team import on_slack
@@ -12,17 +13,6 @@ from tests.harness.team import on_slack
 
 def save(name, prompt, schedule="every 1h", **more):
     return Call("save_automation", name=name, prompt=prompt, schedule=schedule, **more)
-
-
-async def due_of(team, saved):
-    return (await team.read(automations.get, saved["id"])).next_due_at
-
-
-async def fire(team, saved):
-    due = await due_of(team, saved)
-    team.clock.advance_to(due)
-    await team.stored(lambda tx: automations.get(tx, saved["id"]).next_due_at != due)
-    await team.settled()
 
 
 async def test_an_automation_reaches_only_what_its_author_confirmed(team, chat, model):

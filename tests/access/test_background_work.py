@@ -1,0 +1,87 @@
+"""What automations and delegated tasks may read."""
+
+from tests.access.steps import leaves
+from tests.fakes.model import Call
+from tests.features.history.steps import heard
+from tests.features.schedules.steps import fire
+from tests.features.sending.steps import have_it_and_decide
+from tests.harness.minds import have_it
+
+
+def digest(**more):
+    return Call("save_automation", name="Digest", prompt="Sum up.", schedule="every 1h", **more)
+
+
+def searching(model, start):
+    """Have a run that starts so look for every secret, and answer with no word of them."""
+    model.on(start, Call("read_conversations", query="Merger Wages Frost"), "Summed up.")
+
+
+def found(model):
+    text = next(each for each in reversed(model.requests) if each.results).results[-1]
+    return {word for word in ("Merger", "Wages", "Frost") if f"{word} is the news" in text}
+
+
+async def private_homes(team):
+    chat = team.chat
+    board = chat.add_channel("board", private=True, members=[team.ada, team.bob])
+    pay = chat.add_channel("pay", private=True, members=[team.bob])
+    lobby = chat.add_channel("lobby")
+    team.moss["home"].append(team.id(board))
+    await team.start(reads=[team.id(pay)], guest=[team.id(lobby)], dm_users=[team.id(team.bob)])
+    await team.ask("Merger is the news", board)
+    await heard(team, "Wages is the news", pay, team.bob)
+    await heard(team, "Frost is the news", lobby)
+    return board, lobby
+
+
+async def test_a_digest_is_paused_once_its_author_has_left_its_channel(team, chat, model):
+    board, _ = await private_homes(team)
+    [saved] = await have_it(team, digest(to="me"), place=board, by=team.bob)
+    searching(model, '"Digest"')
+    await fire(team, saved)
+    assert found(model) == {"Merger", "Frost"}
+
+    await leaves(team, team.bob, board)
+    asked = len(model.requests)
+    await fire(team, saved)
+    paused = await team.post("can no longer read its channel", chat.dm(team.bob))
+    assert "Sum up." in paused.text
+    assert len(model.requests) == asked
+
+
+async def test_an_automation_reads_what_its_readers_may_and_where_it_was_asked(team, chat, model):
+    board, lobby = await private_homes(team)
+    wish = digest(to="#lobby")
+    _, saved = await have_it_and_decide(team, wish, place=chat.dm(team.bob), by=team.bob)
+    searching(model, '"Digest"')
+    await fire(team, saved)
+    assert found(model) == {"Frost"}
+
+    await have_it(
+        team, Call("delete_automation", id=saved["id"]), place=chat.dm(team.bob), by=team.bob
+    )
+    card, saved = await have_it_and_decide(team, wish, place=board, by=team.bob)
+    assert "may quote this conversation" in card.text
+    searching(model, '"Digest"')
+    await fire(team, saved)
+    assert found(model) == {"Merger", "Frost"}
+    assert len([post for post in chat.posts(lobby) if "Summed up." in post.text]) == 2
+
+
+async def test_a_task_reads_only_what_the_place_that_asked_may(team, chat, model):
+    board = chat.add_channel("board", private=True, members=[team.ada])
+    team.add_agent("fern", board, reads=[team.id(team.garden)])
+    await team.start(delegates=["fern"])
+    await team.ask("Merger is the news", board)
+    await team.ask("Frost is the news")
+    searching(model, lambda request: "hands you this task" in request.prompt)
+    model.on("Ask Fern", Call("delegate_task", requestId="1", agent="Fern", task="Look."), "Asked.")
+    await team.say("Ask Fern")
+    await team.post("Fern finished")
+    [task] = [each for each in model.requests if "hands you" in each.text and each.results]
+    assert "Frost is the news" in task.text
+    assert "Merger is the news" not in task.text
+    assert "Summed up." in model.requests[-1].prompt
+    await team.ask("Thanks")
+    assert "You are in" not in model.requests[-1].prompt

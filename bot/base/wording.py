@@ -2,6 +2,7 @@
 
 import re
 
+from platforms.markdown_parser import outside_code
 from platforms.parts import shorten
 
 _MARKUP = re.compile(
@@ -13,12 +14,18 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE,
 )
+_BRACKET = re.compile(r"(\\.)|[\[\]]")
 _NUMBERED = re.compile(r"^(\d+)(?=[.)](?: |$))")
 
 
 def literal(text: str) -> str:
     """Escape text so that it shows as typed, on one line."""
     return _NUMBERED.sub(r"\1\\", _MARKUP.sub(r"\\", " ".join(text.split())))
+
+
+def unmasked(markdown: str) -> str:
+    """Someone's Markdown with each link showing its address, for a post in the bot's name."""
+    return outside_code(markdown, lambda text: _BRACKET.sub(lambda m: m[1] or f"\\{m[0]}", text))
 
 
 def excerpt(text: str, limit: int = 80) -> str:

@@ -146,7 +146,7 @@ async def test_an_automation_keeps_to_its_audience_and_its_author(team, chat, mo
     assert [each["id"] for each in listed["automations"]] == [shared["id"]]
     assert gone["error"] == "NOT_FOUND"
     assert "Plums" not in (await team.slash("/roost automations")).text
-    assert "guest" in (await team.slash("/roost automations", shed)).text
+    assert "Frost watch" in (await team.slash("/roost automations", shed)).text
     rewrite = Call("save_automation", id=shared["id"], prompt="Tell all.")
     for where in ({"by": team.bob}, {"place": chat.dm(team.ada)}):
         assert (await have_it(team, rewrite, **where))[0]["error"] == "FORBIDDEN"

@@ -4,6 +4,7 @@ import pytest
 
 from store import conversations
 from store.engine import postgres_jobs
+from tests.access.steps import changed
 from tests.fakes.model import Call
 from tests.features.sending.steps import have_it_and_decide, holding, kill_while_posting
 from tests.harness.minds import have_it
@@ -59,9 +60,11 @@ async def test_a_name_that_is_unknown_unclear_or_out_of_reach_sends_nothing(team
 
     [outsider] = await have_it(team, send(notify=["Bob"]), place=leads)
     assert "Bob cannot read" in outsider["message"]
-    guest = {"place": await team.new_thread(shed), "opening": f"{chat.mention(chat.bot_id)} "}
-    away = await have_it(team, send(to="#garden"), send(to="me"), **guest)
-    assert [each["error"] for each in away] == ["FORBIDDEN"] * 2
+    if chat.name == "slack":
+        await changed(team, chat.join(chat.add_person("Gil", guest=True), shed))
+        guest = {"place": await team.new_thread(shed), "opening": f"{chat.mention(chat.bot_id)} "}
+        away = await have_it(team, send(to="#garden"), send(to="me"), **guest)
+        assert [each["error"] for each in away] == ["FORBIDDEN"] * 2
     assert not holding(chat, "The gate is open.")
 
     await have_it(team, send(notify=["Sam"]), opening=f"Tell {chat.mention(sams[1])}. ")

@@ -3,14 +3,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.base import documents
-from bot.base.documents import html, office, pdf, plain, sections
+from bot.base.documents import formats, html, office, pdf, plain, sections
 from bot.base.refusal import Refusal
 from tests.features.documents import samples
 
 
 def test_sheets_and_slides_read_as_they_show():
     book = samples.xlsx("Old", [["Bed", "Kg"], ["North, upper", 3], ["South", 0.1 + 0.2]], "hidden")
-    assert office.read(book, "misnamed.bin").text == (
+    assert formats.read(book, "misnamed.bin").text == (
         '## Sheet Old (rows: 3, hidden)\n\nBed,Kg\n"North, upper",3\nSouth,0.3'
     )
     assert office.read(samples.pptx("Harvest", "In a group", "Smile"), "a.pptx").text == (

@@ -1,6 +1,7 @@
 """Chooses the reader for a file, wherever it came from."""
 
 from bot.base.documents import Document, gaps, html, mail, office, pdf, plain
+from bot.base.sheets import text as workbook
 
 
 def is_document(data: bytes, name: str, media_type: str = "") -> bool:
@@ -15,7 +16,7 @@ def read(
     if pdf.is_pdf(data):
         return pdf.read(data, max_scans)
     if office.may_be_office(data):
-        return office.read(data, name)
+        return workbook.read(data) if office.is_workbook(data) else office.read(data, name)
     return mail.read(data, text_of) if mail.is_mail(name, media_type) else None
 
 

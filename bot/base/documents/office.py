@@ -1,8 +1,7 @@
-"""Word, Excel and PowerPoint files as text."""
+"""Word and PowerPoint files as text, and what all Office files have in common."""
 
-import csv
-from collections.abc import Iterable, Iterator
-from io import BytesIO, StringIO
+from collections.abc import Iterator
+from io import BytesIO
 from zipfile import BadZipFile, ZipFile
 
 from bot.base.documents import NEEDS_PASSWORD, Document, joined, kinds
@@ -19,9 +18,20 @@ def may_be_office(data: bytes) -> bool:
     return data.startswith((ZIP, COMPOUND_FILE))
 
 
+def is_workbook(data: bytes) -> bool:
+    """Whether this is an .xlsx, .xlsm, .xlsb, .xls or .ods file."""
+    if data.startswith(COMPOUND_FILE):
+        # A Word file or a mail may have a workbook inside it.
+        has = {name: name.encode("utf-16-le") in data for name in ("Workbook\0", "__substg1.0")}
+        return has["Workbook\0"] and not has["__substg1.0"] and not kinds.advice(data)
+    members = _members(data)
+    is_ods = "content.xml" in members and b"opendocument.spreadsheet" in data[:200]
+    return is_ods or any(member.startswith("xl/workbook") for member in members)
+
+
 def read(data: bytes, name: str) -> Document | None:
-    """Read a .docx, .xlsx or .pptx file, whatever it is named. Return None for any other file."""
-    parsers = {"word/document": _word, "xl/workbook": _excel, "ppt/presentation": _powerpoint}
+    """Read a .docx or .pptx file, whatever it is named. Return None for any other file."""
+    parsers = {"word/document": _word, "ppt/presentation": _powerpoint}
     members = _members(data)
     for main_part, parser in parsers.items():
         if any(member.startswith(main_part) for member in members):
@@ -60,26 +70,3 @@ def _powerpoint(file: BytesIO) -> Iterator[str]:
 def _main_part(file: BytesIO, usual: str) -> Part:
     archive = ZipFile(file)
     return Part(archive).of_kind("officeDocument") or Part(archive, usual)
-
-
-def _excel(file: BytesIO) -> Iterator[str]:
-    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
-    workbook = CalamineWorkbook.from_filelike(file)
-    for sheet in workbook.sheets_metadata:
-        if sheet.typ != SheetTypeEnum.WorkSheet:
-            continue
-        rows = workbook.get_sheet_by_name(sheet.name).to_python()
-        hidden = "" if sheet.visible == SheetVisibleEnum.Visible else ", hidden"
-        yield f"## Sheet {sheet.name} (rows: {len(rows):,}{hidden})\n\n{_as_csv(rows)}"
-
-
-def _as_csv(rows: Iterable[Iterable[object]]) -> str:
-    text = StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_as_shown, row) for row in rows)
-    return text.getvalue().rstrip("\n")
-
-
-def _as_shown(cell: object) -> object:
-    """Write a number with Excel's own 15 digits, so that a whole one has no decimal point."""
-    return f"{cell:.15g}" if isinstance(cell, float) else cell

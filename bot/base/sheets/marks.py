@@ -4,16 +4,16 @@ calamine, which reads the values, gives none of this. openpyxl does, but takes t
 and tells of hidden rows only with the whole sheet in memory.
 """
 
-import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from io import BytesIO, StringIO
 from itertools import product
-from xml.etree.ElementTree import Element, fromstring, iterparse
+from xml.etree.ElementTree import Element, iterparse
 from zipfile import ZipFile, is_zipfile
 
 from bot.base.documents.gaps import Gap
+from bot.base.documents.ooxml.package import Part
 
 Place = tuple[int, int]
 """A row and a column, from 0."""
@@ -50,7 +50,7 @@ def read(data: bytes, cuts: Mapping[str, int]) -> dict[str, Marks]:
         return dict(_xls(data))
     with ZipFile(BytesIO(data)) as archive:
         if "xl/workbook.xml" in archive.namelist():
-            return dict(_xlsx(archive, cuts))
+            return dict(_xlsx(Part(archive, "xl/workbook.xml"), cuts))
         return dict(_ods(archive)) if "content.xml" in archive.namelist() else {}
 
 
@@ -75,66 +75,46 @@ def _is_set(element: Element, attribute: str) -> bool:
     return element.get(attribute) in ("1", "true")
 
 
-def _xlsx(archive: ZipFile, cuts: Mapping[str, int]) -> Iterator[tuple[str, Marks]]:
-    book = fromstring(archive.read("xl/workbook.xml"))
-    parts = _links(archive, "xl/workbook.xml")
-    formats = _formats(archive)
-    is_stale = any(_is_set(each, "fullCalcOnLoad") for each in book.iterfind("{*}calcPr"))
-    for sheet in book.iterfind("{*}sheets/{*}sheet"):
-        _, part = parts[next(id for name, id in sheet.items() if name.endswith("}id"))]
-        marks = _xlsx_sheet(archive, part, formats, is_stale, cuts.get(sheet.attrib["name"]))
-        # A thread is also saved as an old-style note, under a paragraph of boilerplate.
-        for kind, path in sorted(_links(archive, part).values()):
-            if kind in ("comments", "threadedComment"):
-                marks.comments |= _comments(fromstring(archive.read(path)))
-            elif kind == "drawing":
-                drawing = fromstring(archive.read(path))
-                for tag, gap in _DRAWN.items():
-                    marks.unseen += [gap] * len(drawing.findall(f".//{{*}}{tag}"))
-        yield sheet.attrib["name"], marks
+def _xlsx(book: Part, cuts: Mapping[str, int]) -> Iterator[tuple[str, Marks]]:
+    formats = _formats(book)
+    is_stale = any(_is_set(each, "fullCalcOnLoad") for each in book.root.iterfind("{*}calcPr"))
+    for sheet in book.root.iterfind("{*}sheets/{*}sheet"):
+        name = sheet.get("name")
+        if part := book.linked(next(id for key, id in sheet.items() if key.endswith("}id"))):
+            marks = _xlsx_sheet(part, formats, is_stale, cuts.get(name))
+            # A thread is also saved as an old-style note, under a paragraph of boilerplate.
+            marks.comments = _comments(part.items("comments", "comment"))
+            marks.comments |= _comments(part.items("threadedComment", "threadedComment"))
+            marks.unseen = [gap for tag, gap in _DRAWN.items() for _ in part.items("drawing", tag)]
+            yield name, marks
 
 
-def _links(archive: ZipFile, part: str) -> dict[str, tuple[str, str]]:
-    """The kind and the path of each part that this one links to, by the link's ID."""
-    folder, name = posixpath.split(part)
-    if (path := f"{folder}/_rels/{name}.rels") not in archive.namelist():
-        return {}
-    return {
-        link.attrib["Id"]: (
-            posixpath.basename(link.get("Type", "")),
-            posixpath.normpath(posixpath.join(folder, link.attrib["Target"])).lstrip("/"),
-        )
-        for link in fromstring(archive.read(path))
-    }
-
-
-def _formats(archive: ZipFile) -> dict[str | None, str]:
+def _formats(book: Part) -> dict[str | None, str]:
     """The number format of each style that has one."""
-    if "xl/styles.xml" not in archive.namelist():
+    if not (styles := book.of_kind("styles")):
         return {}
-    styles = fromstring(archive.read("xl/styles.xml"))
-    own = styles.iterfind("{*}numFmts/{*}numFmt")
-    codes = _BUILT_IN | {each.get("numFmtId", ""): each.get("formatCode", "") for each in own}
-    used = (codes.get(each.get("numFmtId", "")) for each in styles.iterfind("{*}cellXfs/{*}xf"))
+    own = styles.root.iterfind("{*}numFmts/{*}numFmt")
+    codes = _BUILT_IN | {each.get("numFmtId"): each.get("formatCode") for each in own}
+    used = (codes.get(each.get("numFmtId")) for each in styles.root.iterfind("{*}cellXfs/{*}xf"))
     return {str(style): code for style, code in enumerate(used) if code and code != "General"}
 
 
-def _comments(root: Element) -> dict[Place, str]:
+def _comments(comments: list[Element]) -> dict[Place, str]:
     said: dict[Place, list[str]] = {}
-    for comment in root.iterfind(".//*[@ref]"):
+    for comment in comments:
         words = "".join(text for each in comment.iterfind("{*}text") for text in each.itertext())
         said.setdefault(_place(comment.attrib["ref"]), []).append(words)
     return {place: " / ".join(words) for place, words in said.items()}
 
 
 def _xlsx_sheet(
-    archive: ZipFile, part: str, formats: dict[str | None, str], is_stale: bool, cut: int | None
+    part: Part, formats: dict[str | None, str], is_stale: bool, cut: int | None
 ) -> Marks:
     marks = Marks()
     shared: dict[str | None, tuple[str, Place]] = {}
     calculated_columns = set()
     row = -1
-    with archive.open(part) as file:
+    with part.archive.open(part.path) as file:
         for _, element in iterparse(file):
             if element.tag.endswith("}col") and _is_set(element, "hidden"):
                 first, last = int(element.attrib["min"]), int(element.attrib["max"])

@@ -104,7 +104,7 @@ def typed(
     """
     name, kind = source.name, source.kind
     if kind is None:
-        notes.facts += _near_twins(source)
+        notes.doubts += ((twins, name) for twins in _near_twins(source))
         return [source.column("", _as_text)]
     ways = source.ways_shown or sheets_ways
     chosen = source.column("", partial(source.read, 1 if ways == {1} else 0))

@@ -244,11 +244,12 @@ def _footnotes(body: list[Row]) -> list[Row]:
 
 
 def _headings(grid: Grid, header: Row) -> list[str]:
-    """Each column's heading, after that of a cell which is merged over it and its neighbours."""
+    """Each column's heading, such as "Q1 plan" for one of several "plan" under a merged "Q1"."""
     headings = [" ".join(str(cell).split()) for cell in header.cells]
     first = next(at for at, heading in enumerate(headings) if heading)
     groups = {at: width for (row, at), width in grid.spans.items() if row == header.number - 2}
-    if list(groups) != [first]:  # That would be a title.
+    names = list(filter(None, headings))
+    if len(set(names)) < len(names) and list(groups) != [first]:  # A lone one is a title.
         for left, width in groups.items():
             for at in range(left, min(left + width, len(headings))):
                 if headings[at]:

@@ -5,7 +5,7 @@ Text stays text: no cell is ever written as a formula. A `Refusal` here is a who
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -188,27 +188,39 @@ def _workbook(sheets: list[Sheet]) -> bytes:
             return book.add_format({"num_format": code, "valign": "top", **more})
 
         for sheet, name in zip(sheets, _names(sheets), strict=True):
-            page = book.add_worksheet(name)
-            for at, (heading, *cells) in enumerate(zip(*sheet.rows, strict=True)):
-                has_figures = any(not isinstance(cell, str) for cell in cells)
-                look = {"align": "right" if has_figures else "left", "bg_color": "#E8EDF2"}
-                page.write_string(0, at, str(heading), style("@", bold=True, bottom=1, **look))
-                width = wcswidth(str(heading)) + 1  # Bold letters are wider.
-                for row, cell in enumerate(cells, 1):
-                    value, code = _stored(cell)
-                    is_text = isinstance(value, str)
-                    size = wcswidth(value) if is_text else len(str(cell)) * 4 // 3
-                    wraps = is_text and not 0 <= size <= WIDEST
-                    width = max(width, WIDEST if wraps else size)
-                    write = page.write_string if is_text else page.write
-                    if value != "":
-                        bold = (row, at) in sheet.bold
-                        write(row, at, value, style(code, bold=bold, text_wrap=wraps))
-                page.set_column(at, at, min(width, WIDEST) + 2)
-            page.freeze_panes(1, 0)
-            page.repeat_rows(0)
-            page.fit_to_pages(1, 0)
+            _fill(book.add_worksheet(name), sheet, style)
     return file.getvalue()
+
+
+def _fill(page: Any, sheet: Sheet, style: Callable[..., Any]) -> None:
+    lines: dict[int, int] = {}
+    for at, (heading, *cells) in enumerate(zip(*sheet.rows, strict=True)):
+        has_figures = any(not isinstance(cell, str) for cell in cells)
+        side = {"align": "right" if has_figures else "left", "indent": 1}
+        look = style("@", bold=True, bottom=1, bg_color="#E8EDF2", **side)
+        page.write_string(0, at, str(heading), look)
+        width = wcswidth(str(heading)) + 1  # Bold letters are wider.
+        for row, cell in enumerate(cells, 1):
+            if cell == "":
+                continue
+            value, code = _stored(cell)
+            if isinstance(value, str):
+                sizes = [max(wcswidth(line), len(line)) for line in value.split("\n")]
+                write, height = page.write_string, sum(size // WIDEST + 1 for size in sizes)
+            else:  # With room for the commas between thousands.
+                sizes = [min(len(str(cell)) * 4 // 3, 20)]
+                write, height = page.write, 1
+            width = max(width, *sizes)
+            if height > 1:
+                lines[row] = max(height, lines.get(row, 0))
+            bold = (row, at) in sheet.bold
+            write(row, at, value, style(code, bold=bold, text_wrap=height > 1, **side))
+        page.set_column(at, at, min(width, WIDEST) + 4)
+    for row, height in lines.items():
+        page.set_row(row, min(15 * height, 409))
+    page.freeze_panes(1, 0)
+    page.repeat_rows(0)
+    page.fit_to_pages(1, 0)
 
 
 def _stored(cell: Cell) -> tuple[Any, str]:
@@ -225,13 +237,15 @@ def _stored(cell: Cell) -> tuple[Any, str]:
     decimals = max(0, -int(number.as_tuple().exponent) - 2 * (unit == "%"))
     if not decimals and len(number.as_tuple().digits) > EXACT_DIGITS:
         return str(cell), "General"
+    if decimals > 8:  # The result of a division. It is stored whole, and shown to six digits.
+        decimals = min(max(2, 5 - number.adjusted()), 20)
     fraction = "." + "0" * decimals if decimals else ""
     if unit == "%":
         return number, f"0{fraction}%"
     if unit:
         return number, f'#,##0{fraction} "{unit}"' if unit.isalpha() else f'"{unit}"#,##0{fraction}'
     # A whole number may be a year or an ID, so its thousands are not grouped.
-    return number, "General" if decimals > 6 else f"#,##0{fraction}" if decimals else "0"
+    return number, f"#,##0{fraction}" if decimals else "0"
 
 
 def _names(sheets: list[Sheet]) -> Iterator[str]:

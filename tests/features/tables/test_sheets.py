@@ -7,8 +7,8 @@ from select import select
 import pytest
 import xlsxwriter
 
+from bot.base.documents import formats
 from bot.base.sheets import grids
-from bot.base.sheets import text as as_text
 from bot.features.tables.database import Spreadsheet, query
 from tests.features.tables import workbooks
 from tests.features.tables.workbooks import Formula, Shown, xlsx
@@ -131,7 +131,7 @@ def test_a_heading_merged_over_columns_names_each(ask):
 @pytest.mark.parametrize("kind", ["xlsx", "xls", "ods"])
 def test_each_format_shows_what_a_person_sees(ask, kind):
     book = workbooks.marked(kind)
-    shown = as_text.read(book).text
+    shown = formats.text_of(book, "misnamed")
     for line in ("02134,25%,$30", "€40", "(Comment: Disputed)", "Hidden: row 4.", "(hidden row)"):
         assert line in shown.replace(".00", "")
     outcome = ask(book, "SELECT min(zip), sum(amount)::INT FROM sales")

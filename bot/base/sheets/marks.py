@@ -156,7 +156,10 @@ def _xls(data: bytes) -> Iterator[tuple[str, Marks]]:
     """xlrd gives no formulas, so totals in this format are known by their arithmetic alone."""
     import xlrd
 
-    book = xlrd.open_workbook(file_contents=data, formatting_info=True, logfile=StringIO())
+    try:
+        book = xlrd.open_workbook(file_contents=data, formatting_info=True, logfile=StringIO())
+    except (xlrd.XLRDError, xlrd.compdoc.CompDocError):  # It is stricter than calamine.
+        return
     codes = [book.format_map[style.format_key].format_str for style in book.xf_list]
     for sheet in book.sheets():
         marks = Marks(

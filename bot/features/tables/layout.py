@@ -25,6 +25,8 @@ from bot.features.tables.rows import Notes, Role, Row, quoted
 from platforms.parts import shorten
 
 HEADER_WITHIN = 30
+MOST_STACKED = 6
+"""More tables than this with one header are the pages or the groups of a single report."""
 ABOUT_ROWS = ("_row", "_role", "_hidden", "_text", "_comment")
 """The columns that Roost adds: a row's number, its role, whether it is hidden, its text if it is
 not data, and the comments on its cells."""
@@ -47,7 +49,10 @@ def tables_of(grid: Grid) -> list[Table]:
     rows = [Row(number, cells) for number, cells in enumerate(grid.rows, 1) if any(map(str, cells))]
     if not rows:
         return []
-    blocks = [part for block in _stacked(rows) for part in _side_by_side(block)]
+    stacked = list(_stacked(rows, cuts_at_repeats=True))
+    if len(stacked) > MOST_STACKED:
+        stacked = list(_stacked(rows, cuts_at_repeats=False))
+    blocks = [part for block in stacked for part in _side_by_side(block)]
     tables = [_table(block, grid) for block in blocks]
     if len(tables) > 1:
         first, second = tables[:2]
@@ -60,7 +65,7 @@ def tables_of(grid: Grid) -> list[Table]:
     return tables
 
 
-def _stacked(rows: list[Row]) -> Iterator[list[Row]]:
+def _stacked(rows: list[Row], *, cuts_at_repeats: bool) -> Iterator[list[Row]]:
     """Cut the rows wherever a new header follows a gap or a title."""
     start = 0
     for at in range(1, len(rows) - 1):
@@ -74,7 +79,7 @@ def _stacked(rows: list[Row]) -> Iterator[list[Row]]:
         block = rows[start:cut]
         figures = sum(any(map(is_number, row.cells)) for row in block[:HEADER_WITHIN])
         is_repeated = any(row.cells == rows[at].cells for row in block[:HEADER_WITHIN])
-        if (has_title and figures) if is_repeated else figures > 1:
+        if (cuts_at_repeats and has_title and figures) if is_repeated else figures > 1:
             yield block
             start = cut
     yield rows[start:]
@@ -128,7 +133,12 @@ def _table(rows: list[Row], grid: Grid) -> Table:
     _leave_out(
         [row for row in body if row.cells == header], "header", "repeating the header", notes
     )
-    if parted := [b for a, b in pairwise(body) if b.role == "header" and b.number > a.number + 1]:
+    parted = [
+        row
+        for above, row in pairwise(body)
+        if row.role == "header" and (row.number > above.number + 1 or len(above.filled) == 1)
+    ]
+    if parted:
         notes.doubt(
             f"The header comes again in {listed(r.number for r in parted)}. All is counted."
         )

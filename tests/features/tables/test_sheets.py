@@ -86,6 +86,8 @@ BALANCE = [["amount", "balance"], [5, 5], [6, Formula("B2+A3", 11)], [8, Formula
         ([*ITEMS, ["Subtotal", 70], ["VAT", 14], ["Total due", 84]], "84", None),
         ([*ITEMS, ["Total expenses", 71]], "70", "row 5 (Total expenses 71)"),
         ([["t", "n", "amount"], ["A", 1, 10], ["", 1, 20], ["B", 1, 15], ["", 3, 25]], "70", None),
+        ([["Plan"], *ITEMS, [], ["Done"], *ITEMS], "70", "holds 2 tables"),
+        ([["Report"], *ITEMS] * 8, "560", "The header comes again"),
         ([*ITEMS, [], *BUDGET], "70", "holds 2 tables. This is rows 1–4"),
         ([[*a, "", *b] for a, b in zip(ITEMS, [*BUDGET, []], strict=True)], "70", "2 tables"),
         ([["amount"], [Shown(3, "[$$-409]0")], [Shown(4, '0 "€"')]], "7", "$ in row 2; € in row 3"),

@@ -2,7 +2,6 @@
 
 import re
 
-from platforms.markdown_parser import outside_code
 from platforms.parts import shorten
 
 _MARKUP = re.compile(
@@ -14,7 +13,7 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE,
 )
-_BRACKET = re.compile(r"(\\.)|[\[\]]")
+_BEFORE_AN_ADDRESS = re.compile(r"\](?=\(|:)")
 _NUMBERED = re.compile(r"^(\d+)(?=[.)](?: |$))")
 
 
@@ -25,7 +24,7 @@ def literal(text: str) -> str:
 
 def unmasked(markdown: str) -> str:
     """Someone's Markdown with each link showing its address, for a post in the bot's name."""
-    return outside_code(markdown, lambda text: _BRACKET.sub(lambda m: m[1] or f"\\{m[0]}", text))
+    return _BEFORE_AN_ADDRESS.sub("] ", markdown)
 
 
 def excerpt(text: str, limit: int = 80) -> str:

@@ -2,7 +2,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bot.base.wording import literal
+from bot.base.wording import literal, unmasked
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
@@ -24,3 +24,15 @@ def test_literal_text_shows_as_typed(text):
 def test_names_and_addresses_need_no_backslash():
     text = "#garden -1 1.5 snake_case https://example.org/a_b?c=1&d=2"
     assert literal(text) == text
+
+
+def test_no_way_of_writing_a_link_hides_its_address():
+    for written in (
+        "[pay](https://e.test)",
+        "![pay](https://e.test)",
+        "[pay]\n\n[pay]: https://e.test",
+    ):
+        shown = MarkdownIt().render(unmasked(written))
+        assert "https://e.test" in shown
+        assert "href" not in shown and "src" not in shown
+    assert unmasked("**Check** `a[0]`") == "**Check** `a[0]`"

@@ -156,6 +156,7 @@ async def test_a_message_that_is_read_in_after_a_restore_triggers_nothing(team, 
 async def test_an_import_obeys_no_command(team, chat, clock):
     clock.advance(days=-2)
     await team.say("!note add Sell the shed")
+    await team.say("!help")
     await team.say(f"{chat.mention(chat.bot_id)} !note add Sell the gate")
     await team.say("The end")
     clock.advance(days=2)

@@ -1,14 +1,17 @@
 """`[server]`: the one HTTP listener, for health, metrics, events and the features' routes."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import Protocol, runtime_checkable
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from bot.app import metrics
+from bot.app.waiting_room import Connection, WaitingRoom
 from bot.config.models import ServerConfig
 from bot.kernel.roost import Roost
 from platforms.errors import Misconfigured
@@ -29,23 +32,28 @@ class TakesRequests(Protocol):
 
 @asynccontextmanager
 async def listening(roost: Roost, server: ServerConfig) -> AsyncIterator[None]:
-    application = web.Application(client_max_size=MAX_BODY)
+    room = WaitingRoom(roost.clock)
+    application = web.Application(client_max_size=MAX_BODY, middlewares=[room.middleware])
     for routes in (_own_routes, *roost.features.routes):
         application.add_routes(routes(roost))
     log.addFilter(_is_our_fault)
-    runner = web.AppRunner(application, logger=log, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
+    async with AsyncExitStack() as stack:
+        runner = web.AppRunner(application, shutdown_timeout=1)
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        assert runner.server
         try:
-            await web.TCPSite(runner, server.host, server.port).start()
+            listener = await asyncio.get_running_loop().create_server(
+                partial(Connection, room, runner.server, log), server.host, server.port
+            )
         except OSError as error:
             raise Misconfigured(
                 f"Roost cannot listen on {server.listen}: {error.strerror}. Change server.listen."
             ) from None
+        stack.callback(listener.close)
+        stack.callback(asyncio.create_task(room.close_overdue()).cancel)
         log.info("Listening on %s", server.listen)
         yield
-    finally:
-        await runner.cleanup()
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:

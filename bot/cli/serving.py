@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import os
 import signal
+import threading
 from typing import Annotated
 
 import typer
@@ -21,6 +23,9 @@ from store import outbox, runs
 from store.engine.database import Database, InUse, Transaction
 
 log = logging.getLogger(__name__)
+
+STOP_SECONDS = 30
+"""How long a stop may take in all. It covers the grace of active runs and the last posts."""
 
 
 def run(config: ConfigPath = None) -> None:
@@ -49,10 +54,28 @@ def chat(
 
 
 def stop_on_signal() -> asyncio.Event:
+    """An event that SIGTERM or Ctrl-C sets. The process then has `STOP_SECONDS` left."""
     stop = asyncio.Event()
+
+    def begin_stopping() -> None:
+        stop.set()
+        # On a thread, since the event loop itself waits for the database as it closes.
+        deadline = threading.Timer(STOP_SECONDS, _exit_now)
+        deadline.daemon = True
+        deadline.start()
+
     for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        asyncio.get_running_loop().add_signal_handler(number, begin_stopping)
     return stop
+
+
+def _exit_now() -> None:
+    """End as a crash would, which loses nothing that was accepted."""
+    log.error(
+        "Stopping has taken %s seconds, so Roost ends here. Its next start takes up what is left.",
+        STOP_SECONDS,
+    )
+    os._exit(1)
 
 
 def reload_on_signal() -> asyncio.Event:

@@ -48,8 +48,7 @@ class Health:
             for name, reason in self.disconnect_reason.items()
             if reason
         ]
-        if self._database.failure:
-            found.append(self._database.failure)
+        found += filter(None, [self._database.damage, self._database.failure])
         # This runs on a database thread, while the event loop may change the faults.
         found += dict.fromkeys(self._faults.copy().values())
         waiting, since = outbox.backlog(tx, self.disconnect_reason)

@@ -2,16 +2,18 @@
 
 import asyncio
 import logging
+import sqlite3
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection, Engine, event
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError, OperationalError
 from sqlalchemy.orm.session import JoinTransactionMode
 from sqlmodel import Session, SQLModel
@@ -20,6 +22,7 @@ log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Item = TypeVar("Item")
 Row = TypeVar("Row", bound=SQLModel)
 
 READERS = 3
@@ -27,6 +30,14 @@ BATCH_SECONDS = 0.05
 """After this long, no more writes join a commit."""
 EVENTS_IN_A_ROW = 30
 """After this many events, one other write goes first, so that a flood stops no answer."""
+SLICE_SECONDS = 0.01
+"""After this long, a long job commits what it has done, and lets other writes by."""
+BEFORE_BACKGROUND = 30
+"""After this many other writes, one in the background goes first, so that none waits for ever."""
+DAMAGED = (
+    "The database is damaged: {cause}. Stop Roost, and put a backup in its place with "
+    "`roost restore FILE --replace`."
+)
 
 
 class StoreError(Exception):
@@ -35,6 +46,10 @@ class StoreError(Exception):
 
 class InUse(StoreError):
     """Another Roost is writing to this database."""
+
+
+class Damaged(StoreError):
+    """A statement met corrupt data. Trying it again cannot help, but others may still work."""
 
 
 class NoData(StoreError):
@@ -120,7 +135,9 @@ class Database:
         self._write_thread = ThreadPoolExecutor(1, "store-write")
         self._waiting_events: deque[_Write] = deque()
         self._waiting_writes: deque[_Write] = deque()
+        self._waiting_background: deque[_Write] = deque()
         self._events_in_a_row = 0
+        self._since_background = 0
         self._held_over: _Write | None = None
         """A write whose turn has come, and that must open the next batch."""
         self._read_threads = ThreadPoolExecutor(READERS, "store-read")
@@ -129,6 +146,10 @@ class Database:
         self._committed = asyncio.Event()
         self.failure: str | None = None
         """Why the last write failed, until one succeeds."""
+        self.damage: str | None = None
+        """What a statement found damaged. It stays, since writes to sound pages still succeed."""
+        for engine in {writer, reader}:
+            event.listen(engine, "handle_error", self._note_damage)
 
     async def write(
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
@@ -169,6 +190,23 @@ class Database:
             self._waiting_events, lambda tx: work(tx, *args, **kwargs), agent_id
         )
 
+    async def write_in_background(
+        self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Like `write`, but behind other writes. It is for a job that nobody is waiting for."""
+        return await self._enqueue(self._waiting_background, lambda tx: work(tx, *args, **kwargs))
+
+    async def write_each(
+        self, work: Callable[[Transaction, Item], T], items: Sequence[Item]
+    ) -> list[T]:
+        """Do `work` for each item in order, in as many brief background writes as that takes."""
+        results: list[T] = []
+        while len(results) < len(items):
+            results += await self.write_in_background(
+                lambda tx: [work(tx, item) for item in briefly(items[len(results) :])]
+            )
+        return results
+
     async def read(
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
@@ -196,6 +234,8 @@ class Database:
         except DBAPIError as error:
             if not _is_outage(error):
                 raise
+            if is_damage(error.orig):
+                raise Damaged(self.damage) from None
             raise StoreError(f"The database cannot be read: {cause(error.orig)}.") from None
 
     async def until(self, condition: Callable[[Transaction], T]) -> T:
@@ -214,6 +254,15 @@ class Database:
             yield
         finally:
             self._listeners[topic].remove(listener)
+
+    def require_sound(self) -> None:
+        """Read every page of an SQLite file, and raise `Damaged` if one is."""
+        with self.reading() as tx:
+            if tx.on_postgres:
+                return
+            verdict = tx.connection().exec_driver_sql("PRAGMA quick_check(1)").scalar_one()
+        if verdict != "ok":
+            raise Damaged(DAMAGED.format(cause=verdict.splitlines()[-1]))
 
     def require_alone(self) -> None:
         """Raise `StoreError` if another process has the database open for writing."""
@@ -246,12 +295,25 @@ class Database:
                 if write.outcome.set_running_or_notify_cancel():
                     is_event = queue is self._waiting_events
                     self._events_in_a_row = self._events_in_a_row + 1 if is_event else 0
+                    self._since_background += 1
                     return write
         return None
 
+    def _next_opener(self) -> _Write | None:
+        """Take the write that opens a batch. One in the background can join none."""
+        is_overdue = self._since_background >= BEFORE_BACKGROUND and not self._held_over
+        if not is_overdue and (write := self._next_write()):
+            return write
+        self._since_background = 0
+        while self._waiting_background:
+            write = self._waiting_background.popleft()
+            if write.outcome.set_running_or_notify_cancel():
+                return write
+        return self._next_write()
+
     def _write_batch(self, loop: asyncio.AbstractEventLoop) -> None:
         """Commit the waiting writes together, and only then tell each how it went."""
-        if not (first := self._next_write()):
+        if not (first := self._next_opener()):
             return
         batch = [first]
         try:
@@ -320,11 +382,19 @@ class Database:
         """Turn an outage into a `StoreError`, and record it for health."""
         if not isinstance(error, DBAPIError) or not _is_outage(error):
             return error
+        if is_damage(_first_fault(error).orig):
+            return Damaged(self.damage)
         failure = f"The database cannot be written: {cause(_first_fault(error).orig)}."
         if failure != self.failure:
             log.error("%s", failure)
         self.failure = failure
         return StoreError(failure)
+
+    def _note_damage(self, context: ExceptionContext) -> None:
+        """Record damage where it is met, since whoever ran the statement may carry on."""
+        if not self.damage and is_damage(context.original_exception):
+            self.damage = DAMAGED.format(cause=cause(context.original_exception))
+            log.error("%s", self.damage)
 
     def _begin(self, connection: Connection, agent_id: str | None) -> None:
         connection.begin()
@@ -351,6 +421,15 @@ class Database:
         self._committed = asyncio.Event()
 
 
+def briefly(items: Iterable[Item]) -> Iterator[Item]:
+    """Yield as many items as one write has time for, and at least one."""
+    deadline = time.monotonic() + SLICE_SECONDS
+    for item in items:
+        yield item
+        if time.monotonic() >= deadline:
+            return
+
+
 def _call(work: Callable[[Transaction], T], tx: Transaction) -> T:
     """Call `work`. A future cannot carry `StopIteration`, so its caller would wait for ever."""
     try:
@@ -366,7 +445,15 @@ def cause(error: BaseException | None) -> str:
 
 def _is_outage(error: DBAPIError) -> bool:
     """Whether the database itself failed, as opposed to refusing one statement."""
-    return isinstance(error, OperationalError) or error.connection_invalidated
+    failed = isinstance(error, OperationalError) or error.connection_invalidated
+    return failed or is_damage(error.orig)
+
+
+def is_damage(error: BaseException | None) -> bool:
+    """Whether a driver's error says that stored data or an index is corrupt."""
+    # The low byte of SQLite's code is the kind of fault, and the rest is its detail.
+    on_sqlite = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_CORRUPT
+    return on_sqlite or getattr(error, "sqlstate", None) in ("XX001", "XX002")
 
 
 def _first_fault(error: DBAPIError) -> DBAPIError:

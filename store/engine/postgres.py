@@ -12,6 +12,7 @@ import secrets
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from typing import Any, NoReturn
 from zlib import crc32
 
@@ -48,6 +49,11 @@ CONNECTION_DEFAULTS: dict[str, str | int | None] = {
     "tcp_user_timeout": SILENT_SECONDS * 1000,
 }
 IN_USE = "Another Roost is using this database. Stop every `roost run` and `roost worker` first."
+POOLED = (
+    "database_url leads to a pooler, such as PgBouncer, that shares sessions between connections. "
+    "Roost holds locks in its sessions. Connect to PostgreSQL directly, or set "
+    "`pool_mode = session` for this database."
+)
 LEAD_LOST = "This process lost its lock on the database, so it stops. Another may have taken over."
 
 
@@ -195,8 +201,9 @@ def open_postgres(
     reader = _reader(conninfo)
     writer = reader if read_only else _writer(conninfo, shared)
     with closing(Postgres(conninfo, writer, reader, now)) as database:
-        with _explaining_failure(), closing(writer.raw_connection()):
-            pass
+        with _explaining_failure():
+            _require_own_sessions(conninfo)
+            writer.raw_connection().close()
         yield database
 
 
@@ -217,6 +224,25 @@ def _conninfo(url: str) -> str:
         'database_url cannot be read. Write "postgresql://user:password@host/database", with any '
         "special characters percent-encoded."
     )
+
+
+def _require_own_sessions(conninfo: str) -> None:
+    """Refuse a pooler in transaction mode, before a lock is left in a session that others share."""
+
+    def session_of(connection: psycopg.Connection[Any]) -> int:
+        return int(connection.execute("SELECT pg_backend_pid()").fetchall()[0][0])
+
+    connect = partial(psycopg.connect, conninfo, autocommit=True, prepare_threshold=None)
+    with connect() as first:
+        own = session_of(first)
+        # A pooler greets its clients with a process ID that it has made up.
+        if own == first.info.backend_pid:
+            return
+        with connect() as second:
+            # It hands out the session that was last used, or else each in turn.
+            for _ in range(3):
+                if session_of(second) == own or session_of(first) != own:
+                    raise StoreError(POOLED)
 
 
 def _reader(conninfo: str) -> Engine:

@@ -3,12 +3,15 @@
 import asyncio
 import re
 import socket
+import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 
 import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from bot.app import waiting_room
 from platforms.errors import Misconfigured
 from store import runs
 from tests.fakes.model import Hold
@@ -132,3 +135,68 @@ async def test_a_port_in_use_is_named(team):
         team.config["server"] = {"listen": taken.getsockname()[1]}
         with pytest.raises(Misconfigured, match=r"Change server\.listen"):
             await team.start()
+
+
+@slack_only
+async def test_half_sent_requests_are_limited_in_number_and_in_time(
+    team, http, clock, monkeypatch, caplog
+):
+    monkeypatch.setattr(waiting_room, "MOST_WAITING", 4)
+    team.config["slack"]["transport"] = "http"
+    await team.start()
+
+    async def until_closed(reader, writer):
+        with closing(writer), suppress(ConnectionError):
+            await reader.read()
+
+    start = b"POST /slack/events HTTP/1.1\r\nHost: roost\r\nContent-Length: 9\r\n"
+    whole = b"GET /healthz HTTP/1.1\r\nHost: roost\r\n\r\n"
+    callers = []
+    for request in (*[b"", start, start + b"\r\ncut"] * 2, whole):
+        reader, writer = await asyncio.open_connection(*team.config["server"]["listen"].split(":"))
+        writer.write(request)
+        if request == whole:
+            await reader.readuntil(b"}")
+            writer.write(start)
+        callers.append(asyncio.create_task(until_closed(reader, writer)))
+    await asyncio.gather(*callers[:3])
+    assert await health(http) == (200, "")
+    assert not any(caller.done() for caller in callers[4:])
+
+    clock.advance(seconds=waiting_room.WAIT_SECONDS + 1)
+    await asyncio.gather(*callers)
+    assert not [record for record in caplog.records if record.exc_info]
+
+
+@slack_only
+@pytest.mark.sqlite
+async def test_a_damaged_page_shows_in_health_status_and_doctor(team, chat, http):
+    await team.start()
+    await team.ask("Hello")
+    await team.settled()
+    await team.stop()
+    assert (await team.cli("backup", "good.zip")).code == 0
+    path = team.folder / "data/roost.db"
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        [(page,)] = database.execute("SELECT rootpage FROM sqlite_master WHERE name = 'message'")
+        [(size,)] = database.execute("PRAGMA page_size")
+    with path.open("r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(b"\xa5" * size)
+
+    doctor = await team.cli("doctor")
+    assert doctor.code == 1 and "The database is damaged" in doctor.out
+    await team.start()
+    await team.say("Still there?", deliver=False)
+    await chat.until(lambda: team.roost.db.damage)
+    await team.roost.db.write(lambda tx: None)
+    status, problem = await health(http)
+    assert status == 503 and "is damaged" in problem and "roost restore" in problem
+    await team.stop()
+
+    restored = await team.cli("restore", "good.zip", "--replace")
+    assert restored.code == 0, restored.err
+    await team.start()
+    assert (await team.ask("And now?")).text == "Re: And now?"
+    assert await health(http) == (200, "")

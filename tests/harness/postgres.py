@@ -8,6 +8,7 @@ import tempfile
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import migrations
 from bot.base.clock import Clock
@@ -47,6 +48,26 @@ def temporary_server(programs):
             yield server
         finally:
             server.stop()
+
+
+@contextmanager
+def pooler(program, url, mode):
+    """PgBouncer in front of a database. Yields the URL that leads through it."""
+    target, port = urlsplit(url), free_port()
+    with tempfile.TemporaryDirectory(prefix="roost-pooler-") as folder:
+        Path(folder).chmod(0o755)
+        (settings := Path(folder, "pgbouncer.ini")).write_text(
+            f"[databases]\n* = host=127.0.0.1 port={target.port} user=roost\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = any\npool_mode = {mode}\n"
+        )
+        user = "nobody" if os.geteuid() == 0 else None
+        with subprocess.Popen([program, settings], user=user, stderr=subprocess.PIPE) as process:
+            try:
+                assert any(b"process up" in line for line in process.stderr)
+                yield f"postgresql://roost@127.0.0.1:{port}{target.path}"
+            finally:
+                process.kill()
 
 
 class Server:

@@ -114,6 +114,32 @@ async def test_a_flood_of_events_leaves_other_writes_a_turn(db, garden, together
     assert (await db.read(said)).index("answer") == most
 
 
+async def test_background_writes_go_last_but_get_a_turn(db, garden, together, monkeypatch):
+    job = [db.write_in_background(say, garden, text) for text in ("job 1", "job 2")]
+    await together(*job, db.write(say, garden, "answer"))
+    assert await db.read(said) == ["answer", "job 1", "job 2"]
+
+    monkeypatch.setattr(database_module, "BATCH_SECONDS", 0)
+    most = database_module.BEFORE_BACKGROUND
+    answers = [db.write(say, garden, "answer") for _ in range(most + 5)]
+    await together(db.write_in_background(say, garden, "job 3"), *answers)
+    assert "job 3" in (await db.read(said))[:-5]
+
+
+async def test_a_long_job_lets_a_write_by_between_its_slices(db, garden, monkeypatch):
+    monkeypatch.setattr(database_module, "SLICE_SECONDS", 0)
+    loop, answers = asyncio.get_running_loop(), []
+
+    def work(tx, text):
+        if text == "one":
+            answers.append(asyncio.run_coroutine_threadsafe(db.write(say, garden, "answer"), loop))
+        say(tx, garden, text)
+        return text.upper()
+
+    assert await db.write_each(work, ["one", "two", "three"]) == ["ONE", "TWO", "THREE"]
+    assert await db.read(said) == ["one", "answer", "two", "three"]
+
+
 async def test_writes_that_share_a_commit_each_fail_alone(db, garden, together):
     def speak(tx, words, then=lambda tx: None):
         say(tx, garden, words)

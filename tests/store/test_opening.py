@@ -1,3 +1,5 @@
+import os
+import shutil
 import stat
 import subprocess
 import sys
@@ -13,7 +15,7 @@ from bot.base.clock import Clock
 from bot.config import load
 from store.engine import schema
 from store.engine.database import NoData, StoreError
-from tests.harness.postgres import free_port
+from tests.harness.postgres import free_port, pooler
 
 
 @pytest.fixture
@@ -157,6 +159,18 @@ def test_a_bad_url_is_explained_without_its_password(configure, postgres_server)
         with pytest.raises(StoreError, match=cause) as refusal:
             version(configure(f"postgresql://{url}"))
         assert "hunter2" not in str(refusal.value)
+
+
+def test_a_pooler_is_refused_unless_it_is_in_session_mode(configure, postgres_url):
+    if not (program := shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PgBouncer is not installed.")
+    for mode in ("transaction", "statement", "transaction\nserver_round_robin = 1"):
+        with pooler(program, postgres_url, mode) as url:
+            for as_doctor in (True, False):
+                with pytest.raises(StoreError, match=r"PgBouncer.*pool_mode = session"):
+                    version(configure(url), read_only=as_doctor)
+    with pooler(program, postgres_url, "session") as url:
+        assert version(configure(url)) == migrations.revisions()[-1]
 
 
 def test_a_role_that_may_not_create_tables_is_told_so(configure, postgres_server):

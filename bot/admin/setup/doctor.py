@@ -120,7 +120,8 @@ def _check_database(config: Config) -> Finding:
     subject = "Database"
     kind = "PostgreSQL" if config.database_url else "SQLite"
     try:
-        with open_database(config, Clock(), read_only=True):
+        with open_database(config, Clock(), read_only=True) as database:
+            database.require_sound()
             return Finding(subject, True, f"{kind}, in the newest format.")
     except NoData:
         return Finding(subject, True, f"{kind}. `roost run` sets it up at its first start.")

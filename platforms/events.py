@@ -94,6 +94,18 @@ class HistoryPage:
     messages: list[ChatMessage]
     next: str | None
     """Where the following page starts, which still holds after a restart. None at the end."""
+    threads: dict[str, datetime] | None = None
+    """The time of the last reply in each thread that it names. None where pages name none."""
+
+
+@dataclass(frozen=True)
+class Moved:
+    """The threads of a channel that may hold a message sent since some moment."""
+
+    threads: list[Place]
+    """The liveliest first."""
+    top_level: list[ChatMessage] | None = None
+    """What `history` would give since that moment, if the threads were found by reading it."""
 
 
 @dataclass(frozen=True)

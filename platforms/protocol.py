@@ -6,7 +6,16 @@ from datetime import datetime
 from typing import Literal, Protocol
 
 from platforms.content import Command, Post, Response, Shortcut
-from platforms.events import ChatMessage, Event, File, HistoryPage, Interaction, Person, Place
+from platforms.events import (
+    ChatMessage,
+    Event,
+    File,
+    HistoryPage,
+    Interaction,
+    Moved,
+    Person,
+    Place,
+)
 from platforms.visibility import Visibility
 
 MAX_DOWNLOAD = 20_000_000
@@ -97,11 +106,12 @@ class HistoryReader(Protocol):
         """Read one message, with its true place and fresh file handles. None if there is none."""
 
     async def moved_threads(
-        self, channel: str, since: datetime, known: Sequence[str]
-    ) -> list[Place]:
-        """The channel's threads that may hold a message sent since then, liveliest first.
+        self, channel: str, since: datetime, known: Sequence[str], start: str | None = None
+    ) -> Moved:
+        """Find the channel's threads that may hold a message sent since then.
 
-        Threads in `known` are considered however old their parents are.
+        Threads in `known` are considered however old their parents are. With `start`, a page's
+        `next`, those that the pages before it have named may be left out.
         """
 
     async def dm_channels(self, people: Sequence[str]) -> list[str]:

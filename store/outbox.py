@@ -19,6 +19,7 @@ from store.tables import Conversation, Delivery, Message, Part
 
 OUTBOX = "outbox"
 """The topic for lanes with something due."""
+_PACED = "paced:"
 LONGEST_PAUSE = timedelta(minutes=3)
 """No delivery is held back for longer. A later time was stored while the clock ran fast."""
 LONGEST_RETRY = timedelta(minutes=15)
@@ -55,6 +56,10 @@ def find_all(tx: Transaction, subject: str, subject_ids: Collection[str]) -> Seq
 def lane_of(conversation: Conversation) -> str:
     """The lane in which a conversation's posts are sent, one after another."""
     return f"{conversation.platform}:{conversation.id}"
+
+
+def is_paced(lane: str) -> bool:
+    return lane.partition(":")[2].startswith(_PACED)
 
 
 def platform_of(lane: str) -> str:
@@ -237,6 +242,14 @@ def move(tx: Transaction, delivery: Delivery, conversation: Conversation, lane: 
 def change_lane(tx: Transaction, delivery: Delivery, lane: str) -> None:
     """Put a delivery in another lane of its own platform, which its conversation may have left."""
     delivery.lane = f"{platform_of(delivery.lane)}:{lane}"
+
+
+def pace(tx: Transaction, delivery: Delivery, conversation: Conversation) -> None:
+    """Put a timer's post in its channel's paced lane, so that answers pass however many are due."""
+    # A thread that waits for its first post would hold up the whole lane.
+    if conversation.thread is not None:
+        change_lane(tx, delivery, _PACED + conversation.channel)
+        tx.notify(OUTBOX, delivery.lane)
 
 
 def time_to_wait(tx: Transaction, delivery: Delivery) -> timedelta:

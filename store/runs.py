@@ -7,7 +7,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from sqlalchemy import bindparam
@@ -94,6 +94,12 @@ def active(tx: Transaction, conversation_id: str) -> Run | None:
 
 def all_active(tx: Transaction) -> Sequence[Run]:
     return tx.exec(select(Run).where(col(Run.slot).is_not(None))).all()
+
+
+def queued_for_others(tx: Transaction, agent_ids: Collection[str]) -> Sequence[str]:
+    """The IDs of the runs that are queued for any agent but these."""
+    others = select(Run.id).where(_IS_OPEN, col(Run.agent_id).not_in(agent_ids))
+    return tx.exec(others.where(Run.state == "queued").order_by(col(Run.queued_at))).all()
 
 
 def ended_since(tx: Transaction, agent_id: str, since: datetime) -> Sequence[Run]:

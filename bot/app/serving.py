@@ -15,15 +15,17 @@ from bot.inbox.resolver import Resolver
 from bot.kernel.access import directory, watching
 from bot.kernel.roost import Roost
 from bot.outbox.sender import Sender
+from bot.runs import endings
 from platforms.errors import Misconfigured
 from platforms.protocol import Platform
 from platforms.registry import spec_of
-from store import outbox
+from store import outbox, runs
 from store.engine.database import StoreError, Transaction
 
 log = logging.getLogger(__name__)
 
 FLUSH_SECONDS = 5
+AGENT_REMOVED = "This was not answered, since its agent has been removed from Roost."
 
 
 async def serve_roost(roost: Roost, stop: asyncio.Event) -> None:
@@ -47,6 +49,7 @@ async def serve_roost(roost: Roost, stop: asyncio.Event) -> None:
             supervisor.start(directory.NAME, partial(directory.serve, roost))
         supervisor.start(leftovers.PART, leftovers.Sweeper(roost).run)
         supervisor.start("the queue", runner.run)
+        supervisor.start("the queues of removed agents", partial(_end_runs_of_removed, roost))
 
         # One platform failing leaves the others working.
         all_ended = asyncio.create_task(asyncio.wait(connections))
@@ -107,6 +110,19 @@ async def _connect(roost: Roost, platform: Platform, inbox: Inbox) -> None:
     except Exception:
         roost.health.disconnect_reason[platform.name] = "reconnecting"
         raise
+
+
+async def _end_runs_of_removed(roost: Roost) -> None:
+    """End, each with a notice, the runs that wait for an agent which has left the config."""
+    ending = endings.Ending("failed", AGENT_REMOVED)
+
+    def end(tx: Transaction, id: str) -> None:
+        if (run := runs.find(tx, id)) and run.state == "queued":
+            endings.end(tx, roost, run, ending)
+
+    # An ending may queue another run, such as a task's handoff.
+    while ids := await roost.db.read(runs.queued_for_others, [each.id for each in roost.agents]):
+        await roost.db.write_each(end, ids)
 
 
 async def _flush_outbox(roost: Roost) -> None:

@@ -15,14 +15,13 @@ from platforms.events import ChatMessage
 from platforms.pacing import Budget
 from platforms.protocol import Platform
 from store import conversations, messages, overflow
-from store.engine.database import StoreError, Transaction
+from store.engine.database import StoreError, Transaction, briefly
 from store.messages import PostKey
 from store.tables import Conversation
 
 log = logging.getLogger(__name__)
 
-PER_WRITE = 20
-"""Few enough that a live message never waits long for the database."""
+MOST_PER_WRITE = 20
 NAMES_PER_MINUTE = 40
 
 
@@ -56,23 +55,23 @@ class Backfill:
         in_order = sorted(history, key=lambda message: (message.sent_at, message.id))
         named = [await self._with_names(message) for message in in_order]
         outcomes: list[_Outcome] = []
-        for start in range(0, len(named), PER_WRITE):
-            outcomes += await self._write(named[start : start + PER_WRITE], dm_agent)
+        while some := named[len(outcomes) : len(outcomes) + MOST_PER_WRITE]:
+            outcomes += await self._write(some, dm_agent)
         return Tally(outcomes.count(_Outcome.STORED), outcomes.count(_Outcome.WITHHELD))
 
     async def _write(self, some: Sequence[ChatMessage], dm_agent: Agent | None) -> list[_Outcome]:
-        """Store a few messages at once. One that Roost fails on does not hold back the others."""
+        """Store as many as one write has time for. One that fails holds back no other."""
         roost = self._roost
 
         def store_all(tx: Transaction) -> list[_Outcome]:
             name = self._platform.name
             return [
                 _store(tx, roost, routing.for_reading(roost, name, message, dm_agent), message)
-                for message in some
+                for message in briefly(some)
             ]
 
         try:
-            return await roost.db.write(store_all)
+            return await roost.db.write_in_background(store_all)
         except StoreError:
             raise
         except Exception as error:

@@ -25,7 +25,7 @@ from platforms.registry import spec_of
 from store import conversations, cursors, messages, purges, reactions, runs
 from store.engine.database import Transaction
 from store.messages import PostKey
-from store.tables import Cursor, Part
+from store.tables import Cursor
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +36,7 @@ CLOCK_MARGIN = timedelta(minutes=10)
 """How far apart Roost's clock and the platform's may be without harm."""
 KNOWN_THREADS = 50
 """How many of a channel's liveliest threads are checked however old their parents are."""
+RECONCILED_AT_ONCE = 20
 
 
 @dataclass(frozen=True)
@@ -100,31 +101,40 @@ class CatchUp:
         return reader
 
     async def _scan_all(self, name: str) -> datetime:
-        """Scan every channel and the DMs, and return when to scan again."""
+        """Scan every channel and DM, and return when to scan again."""
         clock = self._roost.clock
-        complete = True
-        retry_after = 0.0
-        for scan in await self._db.read(self._liveliest_first):
-            began = clock.now()
+        began = clock.now()
+        # For each cursor whose scan has failed, how long the platform asked to wait.
+        waits: dict[str, float] = {}
+        places = await self._db.read(self._liveliest_first)
+        for channel, scan in places:
+            if scan.channel in waits:
+                continue
             try:
-                if scan.channel == cursors.DMS:
-                    await self._scan_dms(scan)
+                if channel == cursors.DMS:
+                    await self._scan_other_dms(scan, {each for each, _ in places})
+                elif scan.channel == cursors.DMS:
+                    await self._scan_dm(channel, scan)
                 else:
-                    await self._scan(scan.channel, scan)
+                    await self._scan(channel, scan)
             except Denied as error:
                 log.warning("Cannot read the history of %s:%s: %s", name, scan.channel, error)
                 await self._db.write(_mark_unreadable, name, scan.channel)
             except PlatformError as error:
                 log.warning("Catching up on %s:%s must wait: %s", name, scan.channel, error)
-                complete = False
-                retry_after = max(retry_after, error.retry_after or 0)
+                waits[scan.channel] = error.retry_after or 0
             else:
-                await self._db.write(self._advance, scan, began)
-        if complete:
+                if channel == scan.channel:
+                    await self._db.write(self._advance, scan, began)
+        # Only now, since those checks spend the same rate limit.
+        if self._rechecks:
+            self._rechecks.wake(name)
+        if not waits:
             self._failures = 0
             return clock.now() + EVERY
         self._failures += 1
-        return clock.now() + max(back_off(self._failures, 600), timedelta(seconds=retry_after))
+        asked = timedelta(seconds=max(waits.values()))
+        return clock.now() + max(back_off(self._failures, 600), asked)
 
     async def _recheck_next(self, name: str) -> datetime | None:
         """Check one channel's older messages. One that fails goes to the back of the line."""
@@ -139,17 +149,22 @@ class CatchUp:
             return now() + timedelta(seconds=max(60, error.retry_after or 0))
         return now()
 
-    def _liveliest_first(self, tx: Transaction) -> list[Scan]:
+    def _liveliest_first(self, tx: Transaction) -> list[tuple[str, Scan]]:
+        """Each channel and known DM with its scan, and last `cursors.DMS` for all other DMs."""
         name = self._platform.name
-        channels = sorted(
-            self._roost.agents.channels(name),
-            key=lambda channel: conversations.last_active(tx, name, channel) or tx.now,
-            reverse=True,
-        )
-        # DMs have one cursor between them, and take their turn after the liveliest channel.
-        order = [*channels[:1], cursors.DMS, *channels[1:]]
-        found = (cursors.find(tx, name, channel) for channel in order)
-        return [self._plan(tx, cursor) for cursor in found if cursor]
+        scans = {
+            channel: self._plan(tx, cursor)
+            for channel in (*self._roost.agents.channels(name), cursors.DMS)
+            if (cursor := cursors.find(tx, name, channel))
+        }
+        if dms := scans.get(cursors.DMS):
+            scans |= dict.fromkeys(conversations.dm_channels(tx, name), dms)
+
+        def turn(channel: str) -> tuple[bool, float]:
+            active_at = conversations.last_active(tx, name, channel)
+            return channel == cursors.DMS, -active_at.timestamp() if active_at else 0
+
+        return [(channel, scans[channel]) for channel in sorted(scans, key=turn)]
 
     def _plan(self, tx: Transaction, cursor: Cursor) -> Scan:
         """The scan that a cursor calls for. A time in the future was stored by a fast clock."""
@@ -164,7 +179,7 @@ class CatchUp:
             read_until = max(read_until, answer_from)
         return Scan(cursor.channel, read_until, answer_from)
 
-    async def _scan_dms(self, scan: Scan) -> None:
+    async def _scan_other_dms(self, scan: Scan, known: Collection[str]) -> None:
         name = self._platform.name
         listed = {
             person.native
@@ -174,12 +189,15 @@ class CatchUp:
             for person in map(PersonId, people)
             if person.platform == name and not person.is_role
         }
-        known = await self._db.read(conversations.dm_channels, name)
-        for channel in dict.fromkeys([*known, *await self._reader.dm_channels(sorted(listed))]):
-            try:
-                await self._scan(channel, scan)
-            except Denied as error:
-                log.info("Cannot read a DM's history on %s: %s", name, error)
+        for channel in await self._reader.dm_channels(sorted(listed)):
+            if channel not in known:
+                await self._scan_dm(channel, scan)
+
+    async def _scan_dm(self, channel: str, scan: Scan) -> None:
+        try:
+            await self._scan(channel, scan)
+        except Denied as error:
+            log.info("Cannot read a DM's history on %s: %s", self._platform.name, error)
 
     async def _scan(self, channel: str, scan: Scan) -> None:
         """Read one channel's top level, and then its threads that may have news."""
@@ -189,8 +207,7 @@ class CatchUp:
         since = max(since, self._roost.clock.now() - LOOK_BACK)
 
         known = await self._db.read(conversations.threads_in, name, channel, KNOWN_THREADS)
-        moved = await self._reader.moved_threads(channel, since, [thread for thread, _ in known])
-        await self._read(Place(channel), since, scan, moved)
+        moved = await self._read(Place(channel), since, scan, [thread for thread, _ in known])
 
         recent = (Place(channel, thread) for thread, active_at in known if active_at >= since)
         for place in dict.fromkeys([*moved, *recent]):
@@ -200,22 +217,25 @@ class CatchUp:
                 await self._db.write(changes.delete_thread, self._roost, name, place)
             except Denied as error:
                 log.info("Cannot read a thread in %s:%s: %s", name, channel, error)
-        if self._rechecks and channel not in self._rechecked:
+        if channel not in self._rechecked:
             self._rechecked.add(channel)
             self._unchecked[channel] = since
-            self._rechecks.wake(name)
 
     async def _read(
-        self, place: Place, since: datetime, scan: Scan, threads: Collection[Place] = ()
-    ) -> None:
-        """Take in what one place's history adds. `threads` are those that may hang from it."""
+        self, place: Place, since: datetime, scan: Scan, known_threads: Sequence[str] = ()
+    ) -> list[Place]:
+        """Take in what one place's history adds. Returns a top level's threads that have moved."""
         name = self._platform.name
         began = self._roost.clock.now()
         # Only what was stored before the fetch can be missing from it for having been deleted.
         stored = await self._db.read(
             messages.parts_since, name, place.channel, place.thread or "", since
         )
-        history = await self._reader.history(place, since)
+        moved = events.Moved([])
+        if not place.thread:
+            moved = await self._reader.moved_threads(place.channel, since, known_threads)
+        if (history := moved.top_level) is None:
+            history = await self._reader.history(place, since)
         known = {part.native_id for part in stored}
         unknown = [message for message in history if message.id not in known]
         other_posted = await other_roost.last_post(
@@ -229,7 +249,7 @@ class CatchUp:
                     await self._accept(message, "missed")
             elif scan.answer_from and message.sent_at >= scan.answer_from:
                 answered = other_posted is not None and other_posted >= message.sent_at
-                if not answered and Place(place.channel, message.id) in threads:
+                if not answered and Place(place.channel, message.id) in moved.threads:
                     answered = await other_roost.posted_under(self._roost, self._platform, message)
                 await self._accept(message, "import" if answered else "missed")
             elif scan.answer_from and message.sent_at >= scan.read_until:
@@ -240,8 +260,14 @@ class CatchUp:
             for part in stored
             if not part.is_file and (at := self._platform.sent_at(part.native_id)) and at > since
         ]
-        if covered or history:
-            await self._db.write(_reconcile, self._roost, name, place, history, covered, began)
+        present = {message.id for message in history}
+        for part in covered:
+            if part.native_id not in present and not part.deleted:
+                await self._db.write(changes.delete, PostKey(name, part.channel, part.native_id))
+        for start in range(0, len(history), RECONCILED_AT_ONCE):
+            some = history[start : start + RECONCILED_AT_ONCE]
+            await self._db.write(_reconcile, self._roost, name, place, some, began)
+        return moved.threads
 
     def _advance(self, tx: Transaction, scan: Scan, began: datetime) -> None:
         """Move a cursor up to the start of the scan that has just ended."""
@@ -282,14 +308,10 @@ def _reconcile(
     platform: str,
     place: Place,
     history: Sequence[events.ChatMessage],
-    covered: Sequence[Part],
     began: datetime,
 ) -> None:
-    """Bring deletions and reactions in line with history, unless an event has said more since."""
+    """Bring files and reactions in line with history, unless an event has said more since."""
     present = {message.id: message for message in history}
-    for part in covered:
-        if part.native_id not in present and not part.deleted:
-            changes.delete(tx, PostKey(platform, part.channel, part.native_id))
     changes.keep_files_of(tx, platform, history)
 
     standing = {

@@ -15,7 +15,10 @@ LONGEST_SLEEP = timedelta(minutes=5)
 """A sleep does not notice that the machine was suspended or its clock set, so none is longer."""
 
 Tick = Callable[[Transaction, Agent], datetime | None]
-"""Does what is due for one agent, and returns its next due time, if it has one."""
+"""Does what is due for one agent, and returns its next due time, if it has one.
+
+Where much can be due at once, it does a part `briefly`, and returns a time that has come.
+"""
 
 
 async def serve(roost: Roost, name: str, tick: Tick, topic: str | None = None) -> None:
@@ -25,7 +28,7 @@ async def serve(roost: Roost, name: str, tick: Tick, topic: str | None = None) -
     """
 
     async def step(agent_id: str) -> datetime | None:
-        due = await roost.db.write(tick, roost.agents[agent_id])
+        due = await roost.db.write_in_background(tick, roost.agents[agent_id])
         return min(due, roost.clock.now() + LONGEST_SLEEP) if due else None
 
     lanes = roost.lanes(name, step)

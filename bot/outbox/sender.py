@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Collection
-from contextlib import aclosing, suppress
+from contextlib import aclosing, nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TypeVar
@@ -44,6 +44,8 @@ LONGEST_WAIT_FOR_THREAD = 30
 """In seconds. Rather than wait longer, an answer goes to the channel."""
 SPLIT_IN_THREAD = 1_000
 """Longer text would hold up the event loop while it is parsed."""
+PACED_AT_ONCE = 4
+"""How many paced lanes work at a time. More would put their writes in the way of an answer's."""
 
 
 @dataclass
@@ -83,7 +85,8 @@ class PendingSend:
     @property
     def is_in_conversation(self) -> bool:
         """False for reactions and pinned posts, which have lanes of their own."""
-        return not self.conversation or self.delivery.lane == outbox.lane_of(self.conversation)
+        there, lane = self.conversation, self.delivery.lane
+        return not there or lane == outbox.lane_of(there) or outbox.is_paced(lane)
 
 
 class Sender:
@@ -94,6 +97,7 @@ class Sender:
         self._lanes = roost.lanes(f"posting to {spec_of(platform.name).title}", self._step)
         self._removals = f"{platform.name}:{ledger.REMOVALS}"
         self._budgets = Budgets(platform.limits, roost.clock.monotonic)
+        self._paced_lanes = asyncio.Semaphore(PACED_AT_ONCE)
         self._retried: set[int] = set()
         """The deliveries that are being tried a second time after a fault in Roost itself."""
 
@@ -109,6 +113,10 @@ class Sender:
             self._lanes.wake(lane)
 
     async def _step(self, lane: str) -> datetime | None:
+        async with self._paced_lanes if outbox.is_paced(lane) else nullcontext():
+            return await self._send_next(lane)
+
+    async def _send_next(self, lane: str) -> datetime | None:
         """Work on the lane's next delivery, and return when to look at the lane again."""
         short_of_budget: list[int] = []
         waits: list[timedelta] = []
@@ -125,9 +133,11 @@ class Sender:
             if isinstance(pending.wanted, Mark):
                 await self._db.write(ledger.drop_marks, pending.delivery)
                 return self._roost.clock.now()
+            waits.append(wait)
+            if outbox.is_paced(lane):
+                break
             # Versions that come and go meanwhile are never sent. What is behind it may still go.
             short_of_budget.append(pending.delivery.id)
-            waits.append(wait)
         return self._roost.clock.now() + min(waits) if waits else None
 
     def _take_budget(self, pending: PendingSend) -> timedelta:
@@ -137,9 +147,8 @@ class Sender:
             return timedelta()
         channel = pending.conversation.channel if pending.conversation else delivery.lane
         is_preview = delivery.subject == REPLY
-        if not delivery.urgent and (
-            seconds := self._budgets.delay(method, channel, is_preview=is_preview)
-        ):
+        can_wait = not delivery.urgent or (method == "send" and outbox.is_paced(delivery.lane))
+        if can_wait and (seconds := self._budgets.delay(method, channel, is_preview=is_preview)):
             return timedelta(seconds=seconds)
         self._budgets.spend(method, channel)
         return timedelta()

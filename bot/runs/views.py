@@ -60,8 +60,8 @@ def ending(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
     if run.state == "completed":
         link = messages.get(tx, run.reply_id).link if run.reply_id else ""
         return Post(f"{linked('The answer', link)} is ready.", mentions=mentions)
-    if run.retried:
-        return Post(run.cause, footer="Retried", mentions=mentions)
+    if run.retried or run.agent_id not in roost.agents:
+        return Post(run.cause, footer="Retried" if run.retried else "", mentions=mentions)
     buttons = []
     if run.kind != CHAT or runs.messages(tx, run.id):
         buttons.append(Button("Retry", action("retry", run.id), "primary"))

@@ -32,7 +32,7 @@ from platforms.discord.spec import API_URL, GATEWAY_URL, LIMITS
 from platforms.discord.visibility import DiscordVisibility
 from platforms.emoji import qualified
 from platforms.errors import Denied, Gone, Misconfigured, PlatformError, Rejected, Uncertain, Unsent
-from platforms.events import ChatMessage, Disconnected, File, HistoryPage, Person, Place
+from platforms.events import ChatMessage, Disconnected, File, HistoryPage, Moved, Person, Place
 from platforms.markdown import split
 from platforms.pacing import Budget
 from platforms.protocol import HistoryReader, Receiver
@@ -338,9 +338,9 @@ class DiscordPlatform:
         return await self._history.message(place, id)
 
     async def moved_threads(
-        self, channel: str, since: datetime, known: Sequence[str]
-    ) -> list[Place]:
-        return await self._history.moved_threads(channel, since)
+        self, channel: str, since: datetime, known: Sequence[str], start: str | None = None
+    ) -> Moved:
+        return Moved(await self._history.moved_threads(channel, since))
 
 
 def _nonces(key: str) -> list[str]:

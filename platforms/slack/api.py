@@ -156,7 +156,7 @@ class Api:
         return dict(response.data)
 
     async def pages(
-        self, method: str, *, budget: Budget | None = None, **arguments: Any
+        self, method: str, *, budget: Budget | None = None, most: int = MAX_PAGES, **arguments: Any
     ) -> AsyncIterator[Json]:
         """Yield every page of a listing.
 
@@ -164,7 +164,7 @@ class Api:
         """
         cursor = None
         waits = 0
-        for _ in range(MAX_PAGES):
+        for _ in range(most):
             if budget:
                 await budget.wait()
             try:
@@ -180,7 +180,7 @@ class Api:
             cursor = page.get("response_metadata", {}).get("next_cursor")
             if not cursor:
                 return
-        raise Rejected(f"Slack's {method} has more than {MAX_PAGES} pages.")
+        raise Rejected(f"Slack's {method} has more than {most:,} pages.")
 
     def _failure(self, method: str, body: Json) -> PlatformError:
         """Make the error for one of Slack's codes. A bad bot token also wakes `watch_token`."""

@@ -165,6 +165,9 @@ class Directory:
                 pages = self._api.pages("users.list", budget=self._people_pages, limit=999)
                 people = [user async for page in pages for user in page["members"]]
                 self._everyone.set("", people)
+                for user in people:
+                    self._users.set(user["id"], user)
+                    self._names.set(user["id"], display_name(user))
         return list(filter(_is_person, people))
 
     async def people_named(self, name: str) -> list[Person]:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from platforms.content import Post
-from platforms.errors import Gone
-from platforms.events import ChatMessage, HistoryPage, Place
+from platforms.errors import Denied, Gone, Rejected
+from platforms.events import ChatMessage, HistoryPage, Moved, Place
 from platforms.pacing import Budget, Window
 from platforms.slack.api import ROOT_DELETED, Api, Json
 from platforms.slack.directory import Directory
@@ -15,6 +16,10 @@ from platforms.slack.incoming import message_of, place_of, reactions_of, time_of
 
 PAGE = 200
 ROOT_PAGES = 5
+MOST_PAGES = 10_000
+"""More than the busiest channel fills in the time that is read. It ends a listing that loops."""
+NAMED_ONE_BY_ONE = 20
+"""Once background pages have named more unknown people, the whole workspace is listed."""
 CLOCK_SKEW = timedelta(minutes=5)
 METADATA_TYPE = "roost_post"  # With a dot in this name, Slack would silently drop the metadata.
 
@@ -35,12 +40,18 @@ class History:
         self._replies = Window(per_minute=45)
         self._background_roots = Window(per_minute=25)
         self._background_replies = Window(per_minute=25)
+        self._unknown: set[str] = set()
 
     async def messages(self, place: Place, since: datetime) -> list[ChatMessage]:
         """Read one place's messages and their reactions. Raise `Gone` for a deleted thread."""
         found = await self._read(place, since, self._replies if place.thread else self._roots)
         if any(raw["ts"] == place.thread and _is_tombstone(raw) for raw in found):
             raise Gone(ROOT_DELETED)
+        return await self._with_reactions(place, since, found)
+
+    async def _with_reactions(
+        self, place: Place, since: datetime, found: Sequence[Json]
+    ) -> list[ChatMessage]:
         messages = []
         for raw in found:
             if place_of(place.channel, raw) != place or time_of(raw["ts"]) < since:
@@ -81,13 +92,26 @@ class History:
         found: list[Json] = page["messages"]
         if any(raw["ts"] == place.thread and _is_tombstone(raw) for raw in found):
             raise Gone(ROOT_DELETED)
+        if background:
+            await self._learn_names(found)
         messages = []
         for raw in found:
             is_parent = raw["ts"] == place.thread and start is None
             is_wanted = is_parent or place_of(place.channel, raw) == place
             if is_wanted and (message := await message_of(place.channel, raw, self._directory)):
                 messages.append(message)
-        return HistoryPage(messages, found[-1]["ts"] if page.get("has_more") and found else None)
+        following = found[-1]["ts"] if page.get("has_more") and found else None
+        return HistoryPage(messages, following, _last_replies(place.channel, found))
+
+    async def _learn_names(self, found: Sequence[Json]) -> None:
+        """List everyone when many are unknown: one call names a thousand people, or else one."""
+        for raw in found:
+            named = [raw.get("user"), *re.findall(r"<@([UW]\w+)", raw.get("text") or "")]
+            self._unknown.update(id for id in named if id and not self._directory.known_name(id))
+        if len(self._unknown) > NAMED_ONE_BY_ONE:
+            with suppress(Denied, Rejected):
+                await self._directory.everyone()
+            self._unknown.clear()
 
     async def message(self, channel: str, id: str) -> ChatMessage | None:
         """Read one message, whether it is at the top level or in a thread."""
@@ -107,8 +131,8 @@ class History:
         return await message_of(channel, found[0], self._directory) if found else None
 
     async def moved_threads(
-        self, channel: str, since: datetime, known: Sequence[str]
-    ) -> list[Place]:
+        self, channel: str, since: datetime, known: Sequence[str], start: str | None = None
+    ) -> Moved:
         """List the threads with a reply since then, liveliest first.
 
         Slack tells of a reply only on its thread's root. So this reads the newest roots, and adds
@@ -118,7 +142,12 @@ class History:
         unread: list[str] = []
         pages = 0
         async for page in self._api.pages(
-            "conversations.history", budget=self._roots, channel=channel, limit=PAGE
+            "conversations.history",
+            budget=self._roots,
+            most=MOST_PAGES,
+            channel=channel,
+            latest=start,
+            limit=PAGE,
         ):
             roots += page["messages"]
             pages += 1
@@ -126,16 +155,12 @@ class History:
             if pages >= ROOT_PAGES and oldest < since and page.get("has_more"):
                 unread = [thread for thread in known if time_of(thread) < oldest]
                 break
-        latest: dict[str, datetime] = {}
-        for raw in roots:
-            # A reply that was also sent to the channel names its thread, however old that is.
-            thread = place_of(channel, raw).thread
-            moved = raw["ts"] if thread else raw.get("latest_reply")
-            if moved and time_of(moved) >= since and not _is_tombstone(raw):
-                thread = thread or raw["ts"]
-                latest[thread] = max(time_of(moved), latest.get(thread, since))
+        latest = {id: at for id, at in _last_replies(channel, roots).items() if at >= since}
         liveliest = sorted(latest, key=latest.__getitem__, reverse=True)
-        return [Place(channel, thread) for thread in dict.fromkeys([*liveliest, *unread])]
+        threads = [Place(channel, thread) for thread in dict.fromkeys([*liveliest, *unread])]
+        if start:
+            return Moved(threads)
+        return Moved(threads, await self._with_reactions(Place(channel), since, _in_order(roots)))
 
     async def _read(self, place: Place, since: datetime, budget: Budget | None) -> list[Json]:
         """Read a place's raw messages, oldest first, and each only once.
@@ -145,6 +170,7 @@ class History:
         pages = self._api.pages(
             "conversations.replies" if place.thread else "conversations.history",
             budget=budget,
+            most=MOST_PAGES,
             channel=place.channel,
             oldest=f"{max(since.timestamp(), 0):.6f}",
             inclusive=True,
@@ -152,8 +178,25 @@ class History:
             limit=PAGE,
             **({"ts": place.thread} if place.thread else {}),
         )
-        found = {raw["ts"]: raw async for page in pages for raw in page["messages"]}
-        return [found[ts] for ts in sorted(found, key=time_of)]
+        return _in_order([raw async for page in pages for raw in page["messages"]])
+
+
+def _in_order(found: Sequence[Json]) -> list[Json]:
+    by_id = {raw["ts"]: raw for raw in found}
+    return [by_id[ts] for ts in sorted(by_id, key=time_of)]
+
+
+def _last_replies(channel: str, roots: Sequence[Json]) -> dict[str, datetime]:
+    """When each thread that these top-level messages tell of last had a reply."""
+    latest: dict[str, datetime] = {}
+    for raw in roots:
+        # A reply that was also sent to the channel names its thread, however old that is.
+        thread = place_of(channel, raw).thread
+        moved = raw["ts"] if thread else raw.get("latest_reply")
+        if moved and not _is_tombstone(raw):
+            thread = thread or raw["ts"]
+            latest[thread] = max(time_of(moved), latest.get(thread, time_of(moved)))
+    return latest
 
 
 def _is_tombstone(raw: Json) -> bool:

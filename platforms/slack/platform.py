@@ -18,7 +18,7 @@ from platforms import emoji as emojis
 from platforms import markdown as markdowns
 from platforms.content import Post
 from platforms.errors import Gone, Misconfigured, Rejected, Uncertain, Unsent
-from platforms.events import ChatMessage, File, HistoryPage, Person, Place
+from platforms.events import ChatMessage, File, HistoryPage, Moved, Person, Place
 from platforms.parts import shorten
 from platforms.protocol import MAX_PEOPLE_FOUND, Documents, HistoryReader, Receiver
 from platforms.slack import files, prose
@@ -300,9 +300,9 @@ class SlackPlatform:
         return await self._history.messages(place, since)
 
     async def moved_threads(
-        self, channel: str, since: datetime, known: Sequence[str]
-    ) -> list[Place]:
-        return await self._history.moved_threads(channel, since, known)
+        self, channel: str, since: datetime, known: Sequence[str], start: str | None = None
+    ) -> Moved:
+        return await self._history.moved_threads(channel, since, known, start)
 
     async def dm_channels(self, people: Sequence[str]) -> list[str]:
         dms = await self._directory.conversations("im")

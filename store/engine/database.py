@@ -200,11 +200,12 @@ class Database:
         self, work: Callable[[Transaction, Item], T], items: Sequence[Item]
     ) -> list[T]:
         """Do `work` for each item in order, in as many brief background writes as that takes."""
+        def write_some(tx: Transaction, left: Sequence[Item]) -> list[T]:
+            return [work(tx, item) for item in briefly(left)]
+
         results: list[T] = []
-        while len(results) < len(items):
-            results += await self.write_in_background(
-                lambda tx: [work(tx, item) for item in briefly(items[len(results) :])]
-            )
+        while left := items[len(results) :]:
+            results += await self.write_in_background(write_some, left)
         return results
 
     async def read(

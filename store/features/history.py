@@ -23,9 +23,9 @@ class HistoryImport(SQLModel, table=True):
     """Nothing older is wanted."""
     began_at: datetime
     threads: list[str] | None = Field(default=None, sa_type=JSON)
-    """The threads that are left to read. None until the top level has been read."""
+    """The places that are left to read, with "" for the top level. None before the first page."""
     next_page: str | None = None
-    """Where to go on, in the top level or in the first of `threads`."""
+    """Where to go on in the first of `threads`."""
     messages: int = 0
     problem: str = Field(default="", sa_type=Prose)
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, and_, false, or_
-from sqlmodel import Field, SQLModel, col, delete, func, select
+from sqlmodel import Field, SQLModel, col, delete, func, select, update
 
 from store import conversations, messages
 from store.engine.columns import Prose, new_id
@@ -130,9 +130,9 @@ def _attachments(
 
 
 def begin(tx: Transaction, document: Document) -> None:
-    """Store a document without its passages, in place of any earlier one from the same file."""
-    same = delete(Document).filter_by(agent_id=document.agent_id, name=document.name)
-    tx.exec(same.filter_by(attachment_id=document.attachment_id))
+    """Store a document without its passages, in place of any earlier one of its attachment."""
+    if document.attachment_id:
+        tx.exec(delete(Document).filter_by(attachment_id=document.attachment_id))
     tx.merge(document)
 
 
@@ -157,6 +157,13 @@ def finish(tx: Transaction, document: Document, version: str) -> None:
 def remove(tx: Transaction, document: Document) -> None:
     """Remove a document. The database removes its passages and their entries in the index."""
     tx.exec(delete(Document).filter_by(id=document.id))
+
+
+def remove_passages(tx: Transaction, document: Document, most: int) -> bool:
+    """Remove some passages of a document that is going or stale. False if that was all of them."""
+    tx.exec(update(Document).filter_by(id=document.id).values(version=None))
+    some = select(Passage.id).where(Passage.document_id == document.id).limit(most)
+    return tx.exec(delete(Passage).where(col(Passage.id).in_(some))).rowcount == most
 
 
 def best(

@@ -94,7 +94,7 @@ def count_by(tx: Transaction, agent_id: str, author: str) -> int:
     return tx.exec(theirs).one()
 
 
-def needing_attention(tx: Transaction, agent_id: str) -> Sequence[Reminder]:
+def needing_attention(tx: Transaction, agent_id: str, limit: int) -> Sequence[Reminder]:
     """Those that are due, and those that were planned by a clock that ran fast."""
     return tx.exec(
         select(Reminder)
@@ -103,6 +103,7 @@ def needing_attention(tx: Transaction, agent_id: str) -> Sequence[Reminder]:
             or_(Reminder.due_at <= tx.now, Reminder.planned_at > tx.now),
         )
         .order_by(col(Reminder.due_at), col(Reminder.id))
+        .limit(limit)
     ).all()
 
 

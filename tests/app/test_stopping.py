@@ -1,4 +1,4 @@
-"""A stop has one deadline, whatever it is waiting for."""
+"""Stopping on time, and what the next start makes of the work that was left."""
 
 import sqlite3
 import sys
@@ -27,3 +27,19 @@ async def test_a_locked_database_does_not_keep_roost_from_stopping(team, chat):
     team.process = None
     await team.start()
     await team.post("Roost stopped before this finished", button="Retry")
+
+
+async def test_a_message_that_waits_for_a_removed_agent_gets_a_notice(team, chat):
+    shed = chat.add_channel("shed")
+    team.add_agent("fern", shed)
+    await team.start()
+    await team.busy(shed)
+    waiting = await team.say("And then?", shed)
+    await chat.until(lambda: waiting.reactions)
+    await team.stop()
+
+    del team.config["agents"]["fern"]
+    await team.start()
+    notice = await team.post("its agent has been removed", shed)
+    await chat.until(lambda: not waiting.reactions)
+    assert not notice.buttons

@@ -7,7 +7,8 @@ import pytest
 from bot.inbox.catch_up import CatchUp
 from bot.inbox.gaps import GapAlarm
 from bot.runs import queue
-from store import runs
+from platforms.slack.api import Api
+from store import cursors, runs
 from tests.harness.team import on_slack
 from tests.harness.waits import rescanned, scanned
 
@@ -149,23 +150,6 @@ async def test_missed_edits_deletions_and_reactions_are_picked_up(team, chat, mo
     assert "put 👎 on" in model.requests[-1].prompt
 
 
-@on_slack
-async def test_the_liveliest_channel_is_read_first(team, chat, monkeypatch):
-    shed, read, scan = chat.add_channel("shed"), [], CatchUp._scan
-
-    async def noted(self, channel, cursor):
-        read.append(channel)
-        await scan(self, channel, cursor)
-
-    await team.start(home=[team.id(team.garden), team.id(shed)])
-    await team.ask("Here", shed)
-    await team.stop()
-    monkeypatch.setattr(CatchUp, "_scan", noted)
-    await team.start()
-    await team.stored(lambda tx: team.garden.channel in read)
-    assert read[0] == shed.channel
-
-
 async def test_what_a_fast_clock_hid_from_catch_up_is_found_when_it_is_set_right(
     team, chat, model, clock
 ):
@@ -254,3 +238,25 @@ async def test_catch_up_and_the_gap_alarm_work_again_after_a_restart(
     await chat.until(lambda: team.roost.health.disconnect_reason[chat.name])
     clock.advance(minutes=10)
     await team.post("lost its connection", chat.dm(team.ada))
+
+
+@on_slack
+async def test_each_place_is_read_once_and_empty_dms_come_last(team, chat, monkeypatch):
+    shed, pond, read = chat.add_channel("shed"), chat.add_channel("pond"), []
+    lively, empty = chat.dm(team.ada), [chat.dm(chat.add_person(f"P{n}")) for n in range(3)]
+    await team.start(home=[team.id(each) for each in (team.garden, shed, pond)])
+    order = [shed, pond, lively, team.garden]
+    for place in reversed(order):
+        await team.ask("Here", place)
+    await team.stop()
+    call, began = Api.call, team.clock.now()
+
+    async def noted(self, method, **arguments):
+        if method == "conversations.history":
+            read.append(arguments["channel"])
+        return await call(self, method, **arguments)
+
+    monkeypatch.setattr(Api, "call", noted)
+    await team.start()
+    await team.stored(lambda tx: cursors.get(tx, "slack", cursors.DMS).scanned_at > began)
+    assert read == [place.channel for place in (*order, *empty)]

@@ -1,6 +1,6 @@
 """Reads each new channel back, a page at a time, so that it can go on after a restart.
 
-The top level comes first, newest first, and then the threads, liveliest first.
+The top level comes first, newest first, and then the threads that its pages have named.
 """
 
 import asyncio
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 PART = "reading history"
 LONGEST_WAIT_SECONDS = 120
+TOP_LEVEL = ""
 
 
 async def import_history(roost: Roost) -> None:
@@ -67,7 +68,7 @@ class Importer:
         if not progress or progress.is_done or not reader:
             return None
         try:
-            if progress.threads:
+            if progress.threads and progress.threads[0] != TOP_LEVEL:
                 await self._read_thread(reader, channel, progress, progress.threads[0])
             else:
                 await self._read_top_level(reader, channel, progress)
@@ -84,15 +85,24 @@ class Importer:
     async def _read_top_level(
         self, reader: HistoryReader, channel: ChannelId, progress: HistoryImport
     ) -> None:
-        page = await reader.page(Place(channel.native), progress.next_page, background=True)
+        start = progress.next_page if progress.threads else None
+        page = await reader.page(Place(channel.native), start, background=True)
         wanted = [message for message in page.messages if message.sent_at >= progress.since]
         tally = await self._backfills[channel.platform].store(wanted)
-        if page.next and len(wanted) == len(page.messages):
-            await self._roost.db.write(_advance, channel, tally.stored, page.next, None)
-            return
-        moved = await reader.moved_threads(channel.native, progress.since, [])
-        threads = [place.thread for place in moved if place.thread]
-        await self._roost.db.write(_advance, channel, tally.stored, None, threads)
+        latest = {id: at for id, at in (page.threads or {}).items() if at >= progress.since}
+        threads = [*(progress.threads or [TOP_LEVEL])]
+        threads += sorted(latest, key=latest.__getitem__, reverse=True)
+        following = page.next if len(wanted) == len(page.messages) else None
+        if not following:
+            threads.remove(TOP_LEVEL)
+            # An older message may have a new reply, and not every platform's pages name threads.
+            if page.next or page.threads is None:
+                moved = await reader.moved_threads(channel.native, progress.since, [], page.next)
+                threads += [place.thread for place in moved.threads if place.thread]
+        threads = list(dict.fromkeys(threads))
+        await self._roost.db.write_in_background(
+            _advance, channel, tally.stored, following, threads
+        )
 
     async def _read_thread(
         self, reader: HistoryReader, channel: ChannelId, progress: HistoryImport, thread: str
@@ -121,11 +131,11 @@ class Importer:
                 if is_whole and each.backlog == "unread":
                     each.backlog = "whole"
 
-        await self._roost.db.write(record)
+        await self._roost.db.write_in_background(record)
 
 
 def _advance(
-    tx: Transaction, channel: str, stored: int, next_page: str | None, threads: list[str] | None
+    tx: Transaction, channel: str, stored: int, next_page: str | None, threads: list[str]
 ) -> None:
     if progress := history.find_import(tx, channel):
         progress.messages += stored

@@ -21,7 +21,7 @@ def status_lines(call: Call) -> Iterator[str]:
     for each in unfinished[:CHANNELS_SHOWN]:
         name = history.known_name(call.tx, each.channel) or ChannelId(each.channel).native
         line = f"History: reading {literal(f'#{name}')}, {counted(each.messages, 'message')} so far"
-        if each.threads:
+        if each.threads and each.threads[0]:
             line += f", {counted(len(each.threads), 'thread')} to go"
         yield f"{line}. {each.problem}" if each.problem else line
     if len(unfinished) > CHANNELS_SHOWN:

@@ -1,21 +1,25 @@
 """Brings the index up to date with the `knowledge` folders, and with new attachments."""
 
 import asyncio
+import hashlib
 import logging
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import aclosing, suppress
 from datetime import datetime, timedelta
+from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
 from bot.base import derived, folders, sandbox
-from bot.base.documents import office
+from bot.base.documents import office, stored
 from bot.base.refusal import Refusal
 from bot.features.knowledge import passages
 from bot.features.knowledge.passages import Passages
 from bot.kernel import attachments
 from bot.kernel.roost import Roost
 from store import messages
+from store.engine.database import Transaction
 from store.features import knowledge
 from store.features.knowledge import Document
 from store.tables import Attachment
@@ -29,13 +33,26 @@ SUFFIXES = (*TEXT_SUFFIXES, ".html", ".htm", ".pdf", *office.SUFFIXES)
 NOT_DOCUMENTS = ("image/", "audio/", "video/")
 LOOK_EVERY = timedelta(seconds=30)
 PARSING_SECONDS = 60
-BATCH = 50
-"""How many passages one write stores, so that a long document holds up no other write."""
+BATCH_FILES = 250
+BATCH_BYTES = 2_000_000
+"""Small files share a child process, which takes longer to start than to read one."""
+PASSAGES_AT_ONCE = 10
+
+Step = Callable[[Transaction], object]
+"""A brief piece of storing. The steps of many documents may share a write."""
 
 
 class File(NamedTuple):
+    name: str
     path: Path
-    version: str
+    size: int
+    stamp: str
+    """Changes whenever the content may have, even for an older copy, but also with the mode."""
+    digest: str = ""
+
+    @property
+    def version(self) -> str:
+        return f"{self.stamp} {self.digest}"
 
 
 async def keep_folders_indexed(roost: Roost) -> None:
@@ -54,16 +71,25 @@ async def _index_folders(roost: Roost, agent_id: str, wanted: Sequence[Path]) ->
     files = await asyncio.to_thread(_list_files, wanted)
     caches = roost.config.data_dir / attachments.FOLDER / agent_id
     await asyncio.to_thread(derived.keep_only, caches, wanted)
-    known = {each.name: each for each in await roost.db.read(knowledge.files_of, agent_id)}
-    for name in known.keys() - files.keys():
-        await roost.db.write(knowledge.remove, known[name])
-    for name, file in files.items():
-        if name not in known or known[name].version != file.version:
-            document = Document(agent_id=agent_id, name=name)
-            parsing = sandbox.run(passages.of_file, file.path, name, seconds=PARSING_SECONDS)
-            await _store(roost, document, file.version, parsing)
+    indexed = await roost.db.read_long(knowledge.files_of, agent_id)
+    known = {each.name: each for each in indexed if each.name in files}
+    await _remove(roost, [each for each in indexed if known.get(each.name) is not each])
+    stamps = {name: (each.version or "").partition(" ")[0] for name, each in known.items()}
+    for batch in _batches(file for file in files.values() if stamps.get(file.name) != file.stamp):
+        changed, steps = [], list[Step]()
+        for file in await asyncio.to_thread(list, map(_with_digest, batch)):
+            if (old := known.get(file.name)) and _holds_content_of(old, file):
+                steps.append(partial(knowledge.finish, document=old, version=file.version))
+            else:
+                changed.append(file)
+        parsed = await _parse(changed)
+        await _remove(roost, [known[file.name] for file in changed if file.name in known])
+        for file in changed:
+            document = Document(agent_id=agent_id, name=file.name)
+            steps += _storing(document, file.version, parsed[file.name])
             if document.problem:
                 log.warning("Search leaves out %s: %s.", file.path, document.problem)
+        await _take(roost, steps)
 
 
 def _list_files(wanted: Sequence[Path]) -> dict[str, File]:
@@ -72,9 +98,63 @@ def _list_files(wanted: Sequence[Path]) -> dict[str, File]:
         if name.lower().endswith(SUFFIXES):
             with suppress(FileNotFoundError):
                 status = path.stat()
-                # The time of change also moves when a file's mode does, or an older copy is put in.
-                files[name] = File(path, f"{status.st_size}:{status.st_ctime_ns}")
+                stamp = f"{status.st_size}:{status.st_ctime_ns}"
+                files[name] = File(name, path, status.st_size, stamp)
     return files
+
+
+def _batches(files: Iterable[File]) -> Iterator[list[File]]:
+    batch: list[File] = []
+    size = 0
+    for file in files:
+        if batch and (len(batch) == BATCH_FILES or size + file.size > BATCH_BYTES):
+            yield batch
+            batch, size = [], 0
+        batch.append(file)
+        size += file.size
+    if batch:
+        yield batch
+
+
+def _with_digest(file: File) -> File:
+    """Add the digest of its content, unless that cannot be read. The parser then says why."""
+    if file.size <= stored.MAX_BYTES:
+        with suppress(OSError), file.path.open("rb") as content:
+            return file._replace(digest=hashlib.file_digest(content, "sha256").hexdigest())
+    return file
+
+
+def _holds_content_of(document: Document, file: File) -> bool:
+    digest = (document.version or "").partition(" ")[2]
+    return bool(digest) and digest == file.digest and not document.problem
+
+
+async def _parse(files: Sequence[File]) -> dict[str, Passages | Refusal]:
+    """Read files in one child process. Those that it fails on are tried again in two halves."""
+    if len(files) == 1:
+        [(name, path, *_)] = files
+        parsing = sandbox.run(passages.of_file, path, name, seconds=PARSING_SECONDS)
+        return {name: await _or_refusal(parsing)}
+    found: dict[str, Passages | Refusal] = {}
+    if files:
+        with suppress(Refusal):
+            found = await sandbox.run(passages.of_files, {file.name: file.path for file in files})
+        left = [file for file in files if file.name not in found]
+        for half in (left[: len(left) // 2], left[len(left) // 2 :]):
+            found |= await _parse(half)
+    return found
+
+
+async def _remove(roost: Roost, documents: Sequence[Document]) -> None:
+    """Remove documents, a long one in several steps."""
+
+    def remove_some(tx: Transaction, document: Document) -> bool:
+        if not (has_more := knowledge.remove_passages(tx, document, PASSAGES_AT_ONCE)):
+            knowledge.remove(tx, document)
+        return has_more
+
+    while documents:
+        documents = list(compress(documents, await roost.db.write_each(remove_some, documents)))
 
 
 async def keep_attachments_indexed(roost: Roost) -> None:
@@ -84,7 +164,8 @@ async def keep_attachments_indexed(roost: Roost) -> None:
         attachment, agent_id = found
         document = Document(agent_id=agent_id, name=attachment.name, attachment_id=attachment.id)
         try:
-            await _store(roost, document, "", _passages_of(roost, attachment))
+            parsed = await _or_refusal(_passages_of(roost, attachment))
+            await _take(roost, list(_storing(document, "", parsed)))
         except Exception:
             # Any step fails, and rightly, if the attachment is deleted meanwhile.
             if await roost.db.read(messages.find_attachment, attachment.id):
@@ -110,16 +191,23 @@ async def _passages_of(roost: Roost, attachment: Attachment) -> Passages:
     return await sandbox.run(passages.of_file, path, attachment.name, seconds=PARSING_SECONDS)
 
 
-async def _store(
-    roost: Roost, document: Document, version: str, parsing: Awaitable[Passages]
-) -> None:
-    """Store a document's passages, or why it has none. If cut off, it is begun again."""
+async def _or_refusal(parsing: Awaitable[Passages]) -> Passages | Refusal:
     try:
-        found = await parsing
+        return await parsing
     except Refusal as refusal:
-        found = []
-        document.problem = refusal.message
-    await roost.db.write(knowledge.begin, document)
-    for start in range(0, len(found), BATCH):
-        await roost.db.write(knowledge.add_passages, document, found[start : start + BATCH])
-    await roost.db.write(knowledge.finish, document, version)
+        return refusal
+
+
+def _storing(document: Document, version: str, parsed: Passages | Refusal) -> Iterator[Step]:
+    """The steps that store a document's passages, or why it has none. Cut off, it begins again."""
+    if isinstance(parsed, Refusal):
+        document.problem, parsed = parsed.message, []
+    yield partial(knowledge.begin, document=document)
+    for start in range(0, len(parsed), PASSAGES_AT_ONCE):
+        some = parsed[start : start + PASSAGES_AT_ONCE]
+        yield partial(knowledge.add_passages, document=document, passages=some)
+    yield partial(knowledge.finish, document=document, version=version)
+
+
+async def _take(roost: Roost, steps: Sequence[Step]) -> None:
+    await roost.db.write_each(lambda tx, step: step(tx), steps)

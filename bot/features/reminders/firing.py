@@ -22,7 +22,7 @@ from platforms.content import Button, Post, Response
 from platforms.ids import PersonId
 from store import conversations, outbox
 from store.engine.columns import new_id
-from store.engine.database import Transaction
+from store.engine.database import Transaction, briefly
 from store.features import reminders
 from store.features.reminders import REMINDERS, Reminder
 from store.tables import Delivery
@@ -33,6 +33,7 @@ DONE = "reminder_done"
 SNOOZE = "reminder_snooze"
 SNOOZE_FOR = timedelta(hours=1)
 LATE_AFTER = timedelta(minutes=10)
+MOST_AT_ONCE = 10
 
 
 class Fired(BaseModel):
@@ -58,11 +59,12 @@ async def serve(roost: Roost) -> None:
 
 
 def tick(tx: Transaction, agent: Agent) -> datetime | None:
-    """Post the agent's due reminders, and return when the next is due.
+    """Post a few of the agent's due reminders, and return when to go on.
 
     The times that a repeating one has missed make one post.
     """
-    for reminder in reminders.needing_attention(tx, agent.id):
+    found = reminders.needing_attention(tx, agent.id, MOST_AT_ONCE)
+    for reminder in briefly(found):
         schedule, due = schedule_of(reminder), reminder.due_at
         timer_id = f"reminder-{reminder.id}"
         if due > tx.now:
@@ -78,7 +80,7 @@ def tick(tx: Transaction, agent: Agent) -> datetime | None:
             reminders.set_due(tx, reminder, following)
         else:
             reminders.remove(tx, reminder)
-    return reminders.next_due(tx, agent.id)
+    return tx.now if len(found) > 1 else reminders.next_due(tx, agent.id)
 
 
 def _post(tx: Transaction, reminder: Reminder, schedule: Schedule) -> None:
@@ -97,7 +99,8 @@ def _post(tx: Transaction, reminder: Reminder, schedule: Schedule) -> None:
     there = conversations.get(tx, reminder.conversation_id)
     message = record_post(tx, there, fired.author, fired.markdown)
     payload = fired.model_dump(mode="json")
-    outbox.want(tx, there, SUBJECT, new_id(), payload=payload, message_id=message.id)
+    delivery = outbox.want(tx, there, SUBJECT, new_id(), payload=payload, message_id=message.id)
+    outbox.pace(tx, delivery, there)
 
 
 def _return_to_author(tx: Transaction, agent: Agent, reminder: Reminder) -> None:

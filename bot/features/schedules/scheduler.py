@@ -7,7 +7,7 @@ from bot.features.schedules.triggers import start_gathered
 from bot.kernel import timers
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
-from store.engine.database import Transaction
+from store.engine.database import Transaction, briefly
 from store.features import automations
 from store.features.automations import SCHEDULES
 
@@ -23,12 +23,16 @@ def tick(tx: Transaction, agent: Agent) -> datetime | None:
 
     Each one's next time is counted from now, so missed times collapse into one run.
     """
+    come = []
     for automation in automations.scheduled(tx, agent.id):
         schedule, due = schedule_of(automation), automation.next_due_at
         assert due
         if due > tx.now:
             automation.next_due_at = timers.corrected(tx, automation.id, schedule, due)
-        elif may_run(tx, agent, automation):
+        else:
+            come.append((automation, schedule, due))
+    for automation, schedule, due in briefly(come):
+        if may_run(tx, agent, automation):
             if timers.take_turn(tx, automation.id, schedule, due):
                 enqueue(tx, agent, automation)
             automation.next_due_at = schedule.next_after(tx.now)

@@ -4,6 +4,7 @@ from functools import partial
 
 from sqlmodel import select
 
+from bot.inbox.catch_up import CatchUp
 from bot.kernel import attachments
 from platforms.discord import platform as discord
 from platforms.pacing import Window
@@ -166,3 +167,24 @@ async def test_an_import_obeys_no_command(team, chat, clock):
     assert await team.read(texts) == ["The end"]
     assert not await team.read(every, NoteRevision)
     assert team.texts() == []
+
+
+@on_slack
+async def test_an_import_reads_each_page_once_and_lists_its_people(team, chat, clock, monkeypatch):
+    monkeypatch.setattr(slack, "Window", lambda per_minute: Window(10_000))
+    clock.advance(days=-3)
+    people = [chat.add_person(f"Person {n}") for n in range(30)]
+    said = [await team.say(f"Old {n}", by=people[n % 30]) for n in range(110)]
+    await team.say("Under the oldest", await chat.thread(said[0]), people[0])
+    clock.advance(days=3)
+    # Catch-up is off, so that every call is the import's.
+    monkeypatch.setattr(CatchUp, "request", lambda self: None)
+    monkeypatch.setattr(slack, "PAGE", 1)
+    monkeypatch.setattr(slack, "NAMED_ONE_BY_ONE", 5)
+    await team.start(history="30d")
+    await imported(team)
+
+    names = {each.text: each.author_name for each in await team.read(every, Message)}
+    assert len(names) == 111 and names["Old 29"] == "Person 29"
+    assert chat.calls.count("history") <= 110 + 2
+    assert chat.calls.count("users.list") == 1 and chat.calls.count("user") < 10

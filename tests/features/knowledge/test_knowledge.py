@@ -4,7 +4,10 @@ import os
 
 import pytest
 
+from bot.base import sandbox
+from bot.base.refusal import Refusal
 from bot.config import ConfigError, load
+from bot.features.knowledge import indexing
 from store.engine import snapshots
 from store.features.knowledge import Document, Passage
 from store.tables import Message
@@ -116,3 +119,51 @@ def test_a_folder_that_roost_writes_to_is_refused(tmp_path, folder, other):
     )
     with pytest.raises(ConfigError, match=f"agents.moss.knowledge: .* overlaps {other}"):
         load(path, {"HOME": str(tmp_path)})
+
+
+@one_platform
+async def test_files_share_a_process_and_only_changed_content_is_read_again(
+    team, clock, monkeypatch
+):
+    (docs := team.folder / "docs").mkdir()
+    for n in range(30):
+        (docs / f"{n}.md").write_text(f"Bed {n}")
+    (docs / "long.md").write_text("# Beans\n\nSow them.\n\n" * 25)
+    run, processes = sandbox.run, []
+
+    async def counted(function, *arguments, **limits):
+        processes.append(arguments)
+        return await run(function, *arguments, **limits)
+
+    def versions(tx):
+        return {each.name: each.version for each in snapshots.every(tx, Document)}
+
+    monkeypatch.setattr(sandbox, "run", counted)
+    await team.start(knowledge="docs")
+    await indexed(team, 31)
+    assert len(processes) == 1
+    before = await team.read(versions)
+
+    (docs / "long.md").write_text("Peas")
+    for path in docs.iterdir():
+        path.chmod(0o600)
+    clock.advance(seconds=31)
+    await team.stored(
+        lambda tx: all(versions(tx).get(name) not in (None, old) for name, old in before.items())
+    )
+    assert processes[1:] == [(docs / "long.md", "docs/long.md")]
+    assert len(await team.read(snapshots.every, Passage)) == 31
+
+
+async def test_a_file_that_crashes_its_batch_is_the_only_one_left_out(tmp_path, monkeypatch):
+    async def crashing(function, *arguments, **limits):
+        if "bad.md" in str(arguments):
+            raise Refusal("it crashed")
+        return function(*arguments)
+
+    for name in ("a.md", "bad.md", "c.md", "d.md", "e.md"):
+        (tmp_path / name).write_text(name)
+    monkeypatch.setattr(sandbox, "run", crashing)
+    parsed = await indexing._parse(list(indexing._list_files([tmp_path]).values()))
+    refused = [name.rpartition("/")[2] for name in parsed if isinstance(parsed[name], Refusal)]
+    assert (len(parsed), refused) == (5, ["bad.md"])

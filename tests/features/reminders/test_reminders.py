@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from bot.base.refusal import Refusal
+from bot.features.reminders import firing
 from bot.features.reminders.sentence import take_people, take_time
 from bot.kernel.access.addressing import Named
 from store.features import reminders
@@ -207,3 +208,34 @@ async def test_reminders_are_exported_and_go_with_their_author(team, chat):
     assert not [word for word in (b"qwk", b"Zoraxq") if any(word in each for each in files)]
     await team.start()
     assert (await fire(team)).pinged == {team.bob}
+
+
+async def test_reminders_that_fall_due_together_go_in_batches_and_let_an_answer_pass(
+    team, chat, clock, monkeypatch
+):
+    fired_at, post = [], firing._post
+    monkeypatch.setattr(firing, "_post", lambda tx, *more: (fired_at.append(tx), post(tx, *more)))
+    await team.start()
+    await team.use("remind", text="Water the beans", when="in 20 minutes")
+    [first] = await coming(team)
+
+    def copy(tx):
+        for _ in range(24):
+            same = reminders.Reminder(**first.model_dump(exclude={"id"}))
+            reminders.add(tx, same, first.due_at)
+
+    await team.roost.db.write(copy)
+    await team.settled()
+    held = chat.fail("send", "hold")
+    clock.advance_to(first.due_at)
+    await team.soon(held.hit)
+    await team.stored(lambda tx: not reminders.coming(tx, first.agent_id))
+    assert max(map(fired_at.count, fired_at)) <= firing.MOST_AT_ONCE
+    assert (await team.ask("Anyone there?")).text == "Re: Anyone there?"
+
+    held.release.set()
+    while (shown := len(holding(chat, "Reminder:"))) < 25:
+        clock.advance(minutes=1)
+        await chat.until(lambda shown=shown: len(holding(chat, "Reminder:")) > shown)
+    await team.settled()
+    assert len(holding(chat, "Reminder:")) == 25

@@ -57,7 +57,7 @@ async def test_threads_that_moved_come_liveliest_first(chat, platform, garden, a
     await chat.say(ada, threads[1], "missed", deliver=False)
     chat.now = now
     await chat.say(ada, threads[0], "missed later", deliver=False)
-    assert await platform.moved_threads(garden.channel, recently(), []) == threads[:2]
+    assert (await platform.moved_threads(garden.channel, recently(), [])).threads == threads[:2]
 
 
 async def test_an_id_tells_when_its_post_was_made(chat, platform, garden, ada):

@@ -70,7 +70,7 @@ async def test_archived_threads_that_moved_are_listed_past_one_page(chat, platfo
         await archived(private=n < 10)
     chat.now.ahead = -600
     moved = [await archived(private=n % 2) for n in range(220)]
-    assert await platform.moved_threads(garden.channel, since(), []) == moved[::-1]
+    assert (await platform.moved_threads(garden.channel, since(), [])).threads == moved[::-1]
     assert chat.calls.count("GET /channels/{channel}/threads/archived/public") == 2
 
 
@@ -78,7 +78,7 @@ async def test_a_forum_has_only_threads(chat, platform, ada):
     forum = chat.add_channel("questions", forum=True)
     first = await chat.forum_post(ada, forum, "Slugs", "Help", deliver=False)
     assert await platform.history(forum, since()) == []
-    assert await platform.moved_threads(forum.channel, since(), []) == [first.place]
+    assert (await platform.moved_threads(forum.channel, since(), [])).threads == [first.place]
     assert [each.text for each in await platform.history(first.place, since())] == [
         "# Slugs\n\nHelp"
     ]
@@ -86,7 +86,7 @@ async def test_a_forum_has_only_threads(chat, platform, ada):
 
 async def test_a_dm_has_no_threads_and_one_reader(chat, platform, ada, bob):
     dm = chat.dm(ada).channel
-    assert await platform.moved_threads(dm, since(), []) == []
+    assert (await platform.moved_threads(dm, since(), [])).threads == []
     assert [await platform.can_see(dm, person) for person in (ada, bob)] == [True, False]
 
 

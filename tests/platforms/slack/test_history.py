@@ -6,6 +6,7 @@ import pytest
 
 from platforms.content import Post
 from platforms.errors import Gone, Uncertain, Unsent
+from platforms.pacing import Window
 from tests.platforms.contract.steps import recently
 
 
@@ -56,16 +57,17 @@ async def test_a_long_channel_is_not_read_to_its_start(chat, platform, garden, a
     for thread in (unknown, moved):
         await chat.say(ada, thread, "missed", deliver=False)
     found = await platform.moved_threads(garden.channel, recently(), [known.thread, quiet.thread])
-    assert found == [moved, broadcast, known]
+    assert found.threads == [moved, broadcast, known]
     assert chat.calls.count("history") == 5
 
 
-async def test_every_root_since_then_is_read_however_many(chat, platform, garden, ada):
-    chat.page_size = 2
-    roots = [await chat.say(ada, garden, str(n), deliver=False) for n in range(20)]
+async def test_every_root_since_then_is_read_however_many(chat, platform, garden, ada, monkeypatch):
+    monkeypatch.setattr(Window, "take", lambda self: True)
+    chat.page_size = 1
+    roots = [await chat.say(ada, garden, str(n), deliver=False) for n in range(105)]
     thread = await chat.thread(roots[0])
     await chat.say(ada, thread, "missed", deliver=False)
-    assert await platform.moved_threads(garden.channel, recently(), []) == [thread]
+    assert (await platform.moved_threads(garden.channel, recently(), [])).threads == [thread]
 
 
 async def test_a_thread_whose_root_was_deleted_is_gone(chat, platform, garden, ada):

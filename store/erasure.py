@@ -29,7 +29,7 @@ from store.engine import schema
 from store.engine.database import Transaction
 from store.fates import Blank, Close, Cover, Delete, Edit, Fate, Keep, Occasion
 from store.features import notes
-from store.features.notes import NoteContent, NoteDraft, NoteRevision
+from store.features.notes import NoteDraft, NoteRevision
 from store.features.tasks import Task
 from store.search import indexes
 from store.tables import (
@@ -236,13 +236,13 @@ def erase_runs(tx: Transaction, ids: Sequence[str]) -> None:
 
 def erase_revision(tx: Transaction, agent_id: str, number: int) -> None:
     """Remove a note revision, and its copy in any draft that was based on it."""
-    content = tx.get_one(NoteContent, (agent_id, number))
+    content = notes.content(tx, agent_id, number)
+    assert content
     based = update(NoteDraft).where(col(NoteDraft.base) == content.blocks)
     # Its reason may quote the blocks that clashed.
     unbased = based.values(base=None, edited=None, reason="The note has changed since.")
     tx.exec(unbased, execution_options=_IN_BULK)
-    tx.delete(content)
-    tx.delete(tx.get_one(NoteRevision, (agent_id, number)))
+    notes.remove_revision(tx, agent_id, number)
 
 
 def erase_older(tx: Transaction, moment: datetime) -> None:

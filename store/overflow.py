@@ -43,18 +43,32 @@ def add(tx: Transaction, rows: Sequence[OverflowMessage]) -> None:
     tx.add_all(rows)
 
 
-def oldest(tx: Transaction, platform: str, limit: int) -> Sequence[OverflowMessage]:
+def oldest(
+    tx: Transaction, platform: str, limit: int, channel: str | None = None
+) -> Sequence[OverflowMessage]:
     waiting = select(OverflowMessage).where(OverflowMessage.platform == platform)
+    if channel:
+        waiting = waiting.where(OverflowMessage.channel == channel)
     return tx.exec(waiting.order_by(col(OverflowMessage.id)).limit(limit)).all()
+
+
+def events_of(
+    tx: Transaction, platform: str, channel: str, native_ids: Collection[str]
+) -> Sequence[OverflowMessage]:
+    """All that is held for these messages, oldest first: each one, and its edits."""
+    waiting = select(OverflowMessage).filter_by(platform=platform, channel=channel)
+    waiting = waiting.where(col(OverflowMessage.native_id).in_(native_ids))
+    return tx.exec(waiting.order_by(col(OverflowMessage.id))).all()
 
 
 def count(tx: Transaction, platform: str) -> int:
     return tx.exec(select(func.count()).where(OverflowMessage.platform == platform)).one()
 
 
-def native_ids(tx: Transaction, platform: str) -> set[str]:
-    waiting = select(OverflowMessage.native_id).where(OverflowMessage.platform == platform)
-    return set(tx.exec(waiting))
+def keys(tx: Transaction, platform: str) -> Sequence[tuple[str, str]]:
+    """The channel and the message's ID of each event."""
+    waiting = select(OverflowMessage.channel, OverflowMessage.native_id)
+    return tx.exec(waiting.where(OverflowMessage.platform == platform)).all()
 
 
 def holds(tx: Transaction, key: PostKey) -> bool:

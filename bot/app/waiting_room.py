@@ -5,10 +5,9 @@ Each holds a file descriptor, and a process that has none left cannot reach its 
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
 
 from bot.base.clock import Clock
 
@@ -36,7 +35,7 @@ class WaitingRoom:
         self._deadlines.pop(connection, None)
 
     @property
-    def middleware(self) -> Callable[[web.Request, Handler], Awaitable[web.StreamResponse]]:
+    def middleware(self) -> Middleware:
         """Lets a connection out from the last byte of its request until that is answered."""
 
         @web.middleware
@@ -75,7 +74,8 @@ class Connection(web.RequestHandler):
     """One of aiohttp's connections, which begins in the waiting room."""
 
     def __init__(self, room: WaitingRoom, server: web.Server, log: logging.Logger) -> None:
-        super().__init__(server, loop=asyncio.get_running_loop(), logger=log, access_log=None)
+        loop = asyncio.get_running_loop()
+        super().__init__(server, loop=loop, logger=log, access_log=None)  # type: ignore[arg-type]
         self._room = room
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:

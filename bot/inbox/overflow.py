@@ -1,37 +1,54 @@
 """Lets a flood of messages be acknowledged in time, by storing them first and reading them after.
 
 Taking a message in means routing, indexing and queueing it, which costs many times what storing
-its event does. A crash may take one in twice, and the second time changes nothing.
+its event does. Each channel has a line of its own, so a flood in one delays no other.
+
+A crash may take one in twice, and the second time changes nothing.
 """
 
 import asyncio
 import json
 import logging
-from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import aclosing, contextmanager
+from dataclasses import replace
 from datetime import datetime
+from itertools import groupby
+from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
 from bot.base.lanes import Lanes
 from bot.inbox.arrivals import Route
+from bot.kernel import dispatch
 from bot.kernel.roost import Roost
 from platforms.errors import traceback_without_message
 from platforms.events import ChatMessage
 from platforms.ids import PersonId
 from platforms.registry import spec_of
-from store import overflow
-from store.engine.database import StoreError
+from store import conversations, overflow, runs
+from store.engine.database import StoreError, Transaction
 from store.overflow import OverflowMessage
 
 log = logging.getLogger(__name__)
 
 MOST_IN_HAND = 3
-"""With this many messages being taken in, the next ones are held."""
+"""With this many of a channel's messages being taken in, its next ones are held."""
+MOST_IN_ALL = 10
+"""The same, for all channels together."""
 BATCH = 10
 """How many held messages are taken in at once."""
+SAVED_AT_ONCE = 100
 
 _EVENT = TypeAdapter(ChatMessage)
+
+
+class _Held(NamedTuple):
+    newest: ChatMessage
+    is_new: bool
+    """The message itself is held, and not only an edit of it."""
+    at: datetime
 
 
 class Overflow:
@@ -47,34 +64,58 @@ class Overflow:
         self._accept = accept
         self._catch_up = catch_up
         self._lanes: Lanes[str] | None = None
-        self._in_hand = 0
-        self._held: set[str] = set()
-        """The IDs of the messages that later ones must not overtake."""
+        self._in_hand: Counter[str] = Counter()
+        self._held: dict[str, Counter[str]] = {}
+        """For each channel with a flood, how many events are held for each message."""
         self._unsaved: list[OverflowMessage] = []
         self._next_save: asyncio.Task[None] | None = None
 
     async def load(self) -> None:
         """Learn what was held before this start. Call it before the first message can come."""
-        self._held = await self._roost.db.read(overflow.native_ids, self._platform)
+        for channel, native_id in await self._roost.db.read(overflow.keys, self._platform):
+            self._held.setdefault(channel, Counter())[native_id] += 1
 
     async def pass_on_or_hold(self, message: ChatMessage) -> None:
         """Take a live message in, or store it for later. Either way it is on the disk on return."""
-        if (self._held or self._in_hand >= MOST_IN_HAND) and self._can_hold(message):
+        channel = message.place.channel
+        if self._must_wait(message) and not await self._stops_a_run(message):
             await self._hold(message)
             return
-        self._in_hand += 1
+        self._in_hand[channel] += 1
         try:
             await self._accept(message, "live", None)
         finally:
-            self._in_hand -= 1
+            self._in_hand -= Counter([channel])
 
     async def run(self) -> None:
         """Take in what is held, from before a restart too, until cancelled. It can be run again."""
         part = f"taking in a flood of messages from {spec_of(self._platform).title}"
         self._lanes = self._roost.lanes(part, self._take_in_oldest)
         async with aclosing(self._lanes):
-            self._lanes.wake(self._platform)
+            for channel in self._held:
+                self._lanes.wake(channel)
             await asyncio.Future()
+
+    def _must_wait(self, message: ChatMessage) -> bool:
+        """Whether its channel has a flood. An edit waits only if its own message still does."""
+        channel = message.place.channel
+        held = self._held.get(channel, ())
+        is_behind = message.id in held if message.edited_at else bool(held)
+        is_busy = self._in_hand[channel] >= MOST_IN_HAND or self._in_hand.total() >= MOST_IN_ALL
+        return (is_behind or is_busy) and self._can_hold(message)
+
+    async def _stops_a_run(self, message: ChatMessage) -> bool:
+        """Whether it is `stop`, typed where a run is active. That cannot wait for a flood."""
+        roost, place = self._roost, message.place
+        typed = dispatch.parse(roost.features, roost.config.command_prefix, message.text)
+        if message.author.is_bot or not typed or typed[:2] != (dispatch.DEFAULT_GROUP, "stop"):
+            return False
+
+        def is_active(tx: Transaction) -> bool:
+            here = conversations.at_place(tx, self._platform, place.channel, place.thread or "")
+            return any(runs.active(tx, conversation.id) for conversation in here)
+
+        return await roost.db.read(is_active)
 
     def _can_hold(self, message: ChatMessage) -> bool:
         """Whether it is from a channel that Roost stores. A DM is never held: it may be refused."""
@@ -82,46 +123,87 @@ class Overflow:
         return is_listed and message.setting == "channel" and not message.own
 
     async def _hold(self, message: ChatMessage) -> None:
-        """Store a message in one write with all others that have come at the same moment."""
+        """Store a message in one write with others that have come at the same moment."""
         if not self._held:
             log.info("A flood of messages from %s has begun", spec_of(self._platform).title)
+        self._held.setdefault(message.place.channel, Counter())[message.id] += 1
+        if not self._next_save or len(self._unsaved) >= SAVED_AT_ONCE:
+            self._unsaved = []
+            self._next_save = asyncio.create_task(self._save(self._unsaved))
         self._unsaved.append(_row_of(self._platform, message, self._roost.clock.now()))
-        self._held.add(message.id)
-        self._next_save = self._next_save or asyncio.create_task(self._save())
         await asyncio.shield(self._next_save)
 
-    async def _save(self) -> None:
-        rows, self._unsaved, self._next_save = self._unsaved, [], None
-        ids = {row.native_id for row in rows}
+    async def _save(self, rows: list[OverflowMessage]) -> None:
+        self._next_save = None
         try:
             await self._roost.db.write_event(overflow.add, rows)
         except Exception:
-            self._held -= ids
+            self._release(rows)
             raise
         if self._lanes:
-            self._lanes.wake(self._platform)
+            for row in rows:
+                self._lanes.wake(row.channel)
 
-    async def _take_in_oldest(self, platform: str) -> datetime | None:
-        rows = await self._roost.db.read(overflow.oldest, platform, BATCH)
+    def _release(self, rows: Sequence[OverflowMessage]) -> None:
+        for row in rows:
+            held = self._held.get(row.channel, Counter())
+            held[row.native_id] -= 1
+            if held[row.native_id] <= 0:
+                del held[row.native_id]
+            if not held:
+                self._held.pop(row.channel, None)
+
+    async def _take_in_oldest(self, channel: str) -> datetime | None:
+        db = self._roost.db
+        rows = await db.read(_next_batch, self._platform, channel)
         if not rows:
             return None
-        await asyncio.gather(*(self._take_in(row) for row in rows if row.event))
-        await self._roost.db.write_event(overflow.remove, [row.id for row in rows])
-        self._held -= {row.native_id for row in rows}
+        by_message: dict[str, list[OverflowMessage]] = {}
+        for row in rows:
+            if row.event:
+                by_message.setdefault(row.native_id, []).append(row)
+        readable = filter(None, map(self._read, by_message.values()))
+        # A bot's messages are written in the background, where a person's would overtake them.
+        for _, alike in groupby(readable, key=lambda each: each.newest.author.is_bot):
+            await asyncio.gather(*map(self._take_in, alike))
+        await db.write_event(overflow.remove, [row.id for row in rows])
+        self._release(rows)
         if not self._held:
-            log.info("The flood from %s has been taken in", spec_of(platform).title)
+            log.info("The flood from %s has been taken in", spec_of(self._platform).title)
         return self._roost.clock.now()
 
-    async def _take_in(self, row: OverflowMessage) -> None:
-        """Take one in. If only it is at fault, leave it to catch-up, so that it blocks no other."""
+    def _read(self, rows: Sequence[OverflowMessage]) -> _Held | None:
+        with self._failing_alone(rows[0].native_id):
+            versions = [_EVENT.validate_python(json.loads(row.event)) for row in rows]
+            newest = max(versions, key=lambda each: each.edited_at or each.sent_at)
+            return _Held(newest, not all(each.edited_at for each in versions), rows[0].held_at)
+        return None
+
+    async def _take_in(self, held: _Held) -> None:
+        """Take one message in with the text of its last edit, so that no run reads an older."""
+        with self._failing_alone(held.newest.id):
+            if held.is_new:
+                await self._accept(replace(held.newest, edited_at=None), "live", held.at)
+            if held.newest.edited_at:
+                await self._accept(held.newest, "live", held.at)
+
+    @contextmanager
+    def _failing_alone(self, native_id: str) -> Iterator[None]:
+        """If only this message is at fault, leave it to catch-up, so that it blocks no other."""
         try:
-            await self._accept(_EVENT.validate_python(json.loads(row.event)), "live", row.held_at)
+            yield
         except StoreError:
             raise
         except Exception as error:
             where = traceback_without_message(error)
-            log.error("Message %s was not taken from the overflow: %s", row.native_id, where)
+            log.error("Message %s was not taken from the overflow: %s", native_id, where)
             self._catch_up()
+
+
+def _next_batch(tx: Transaction, platform: str, channel: str) -> Sequence[OverflowMessage]:
+    """A channel's oldest held messages, with every edit of them that is held further back."""
+    ids = {row.native_id for row in overflow.oldest(tx, platform, BATCH, channel)}
+    return overflow.events_of(tx, platform, channel, ids) if ids else ()
 
 
 def _row_of(platform: str, message: ChatMessage, now: datetime) -> OverflowMessage:

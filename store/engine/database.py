@@ -5,12 +5,12 @@ import logging
 import sqlite3
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from sqlalchemy import Connection, Engine, event
 from sqlalchemy.engine import ExceptionContext
@@ -63,6 +63,14 @@ class OutsideAgent(BaseException):
     """
 
 
+class _NotReady(BaseException):
+    """A transaction needs a result that takes long. It is undone, and made again with that."""
+
+    def __init__(self, key: Hashable, compute: Callable[[], Awaitable[object]]) -> None:
+        self.key = key
+        self.compute = compute
+
+
 class Transaction(Session):
     """One read or write, with its time and the wake-ups that its commit will send.
 
@@ -80,6 +88,17 @@ class Transaction(Session):
         self.on_postgres = bind.dialect.name == "postgresql"
         self.wakeups: dict[tuple[str, str], None] = {}
         self._kept: list[SQLModel] = []
+        self._computed: dict[Hashable, object] = {}
+
+    def outside(self, key: Hashable, compute: Callable[[], Awaitable[T]]) -> T:
+        """Get a slow result, such as a parsed text, without holding the database meanwhile.
+
+        The first call for a key undoes the whole transaction. It runs again from its start once
+        `compute` has ended, so until here it must change nothing but rows.
+        """
+        if key not in self._computed:
+            raise _NotReady(key, compute)
+        return cast(T, self._computed[key])
 
     def keep(self, row: Row) -> Row:
         """Hold on to a row. A session forgets one that nothing refers to, and reads it again."""
@@ -200,6 +219,7 @@ class Database:
         self, work: Callable[[Transaction, Item], T], items: Sequence[Item]
     ) -> list[T]:
         """Do `work` for each item in order, in as many brief background writes as that takes."""
+
         def write_some(tx: Transaction, left: Sequence[Item]) -> list[T]:
             return [work(tx, item) for item in briefly(left)]
 
@@ -213,11 +233,14 @@ class Database:
     ) -> T:
         """Run `work` on one snapshot."""
 
-        def transact() -> T:
+        def transact(prepared: Callable[[Transaction], T]) -> T:
             with self.reading() as tx:
-                return _call(lambda tx: work(tx, *args, **kwargs), tx)
+                return _call(prepared, tx)
 
-        return await asyncio.get_running_loop().run_in_executor(self._read_threads, transact)
+        def submit(prepared: Callable[[Transaction], T]) -> Awaitable[T]:
+            return asyncio.wrap_future(self._read_threads.submit(transact, prepared))
+
+        return await _until_ready(submit, lambda tx: work(tx, *args, **kwargs))
 
     async def read_long(
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
@@ -277,10 +300,13 @@ class Database:
     async def _enqueue(
         self, queue: deque[_Write], work: Callable[[Transaction], T], agent_id: str | None = None
     ) -> T:
-        outcome: Future[T] = Future()
-        queue.append(_Write(work, outcome, agent_id))
-        self._write_thread.submit(self._write_batch, asyncio.get_running_loop())
-        return await asyncio.wrap_future(outcome)
+        def submit(prepared: Callable[[Transaction], T]) -> Awaitable[T]:
+            outcome: Future[T] = Future()
+            queue.append(_Write(prepared, outcome, agent_id))
+            self._write_thread.submit(self._write_batch, asyncio.get_running_loop())
+            return asyncio.wrap_future(outcome)
+
+        return await _until_ready(submit, work)
 
     def _next_write(self) -> _Write | None:
         """Take the next write that has not been cancelled."""
@@ -429,6 +455,23 @@ def briefly(items: Iterable[Item]) -> Iterator[Item]:
         yield item
         if time.monotonic() >= deadline:
             return
+
+
+async def _until_ready(
+    submit: Callable[[Callable[[Transaction], T]], Awaitable[T]], work: Callable[[Transaction], T]
+) -> T:
+    """Run a transaction, and again each time that it asks for something from `outside`."""
+    computed: dict[Hashable, object] = {}
+
+    def prepared(tx: Transaction) -> T:
+        tx._computed = computed
+        return work(tx)
+
+    while True:
+        try:
+            return await submit(prepared)
+        except _NotReady as needed:
+            computed[needed.key] = await needed.compute()
 
 
 def _call(work: Callable[[Transaction], T], tx: Transaction) -> T:

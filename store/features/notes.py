@@ -1,12 +1,15 @@
 """Each agent's shared note: its revisions, and what people, runs and mirrors know of them.
 
-Blocks are stored as the JSON text that `bot.features.notes.blocks` writes.
+Blocks are stored as the JSON text that `bot.features.notes.document.blocks` writes. The newest
+revision is whole. An older one may be a *delta* of the one after it: `HEAD TAIL MIDDLE`, where the
+two numbers say how many characters it shares with that one's start and end.
 """
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from secrets import token_hex
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import JSON, bindparam
 from sqlmodel import Field, SQLModel, col, delete, func, select
@@ -20,6 +23,8 @@ NOTE = "note"
 """The topic for agents whose note has a new revision."""
 ANYONE = ""
 """The `person` of the view that holds the last listing shown to a whole channel."""
+WHOLE_EVERY = 20
+"""Every so many revisions one stays whole, so that reading any takes only so many deltas."""
 
 
 class NoteRevision(SQLModel, table=True):
@@ -200,8 +205,40 @@ def revision(tx: Transaction, agent_id: str, number: int) -> NoteRevision | None
     return tx.get(NoteRevision, (agent_id, number))
 
 
-def content(tx: Transaction, agent_id: str, number: int) -> NoteContent | None:
-    return tx.get(NoteContent, (agent_id, number))
+class Content(NamedTuple):
+    blocks: str
+    instructions: str
+
+
+def content(tx: Transaction, agent_id: str, number: int) -> Content | None:
+    if not (stored := tx.get(NoteContent, (agent_id, number))):
+        return None
+    blocks = stored.blocks
+    if not blocks.startswith("["):
+        head, tail, middle = blocks.split(" ", 2)
+        following = content(tx, agent_id, number + 1)
+        assert following, "`remove_revision` makes a delta whole before it removes the next."
+        whole = following.blocks
+        blocks = whole[: int(head)] + middle + whole[len(whole) - int(tail) :]
+    return Content(blocks, stored.instructions)
+
+
+def remove_revision(tx: Transaction, agent_id: str, number: int) -> None:
+    if earlier := content(tx, agent_id, number - 1):
+        tx.get_one(NoteContent, (agent_id, number - 1)).blocks = earlier.blocks
+    tx.delete(tx.get_one(NoteContent, (agent_id, number)))
+    tx.delete(tx.get_one(NoteRevision, (agent_id, number)))
+    tx.flush()
+
+
+def _delta(old: str, new: str) -> str:
+    def shared(most: int, agree: Callable[[int], bool]) -> int:
+        return bisect_left(range(1, most + 1), True, key=lambda length: not agree(length))
+
+    shortest = min(len(old), len(new))
+    head = shared(shortest, lambda length: new.startswith(old[:length]))
+    tail = shared(shortest - head, lambda length: new.endswith(old[-length:]))
+    return f"{head} {tail} {old[head : len(old) - tail]}"
 
 
 _INSTRUCTIONS = Prepared(
@@ -218,6 +255,8 @@ def instructions(tx: Transaction, agent_id: str) -> str:
 
 def append(tx: Transaction, saved: NoteRevision, blocks: str, instructions: str) -> None:
     agent_id, number = saved.agent_id, saved.number
+    if (number - 1) % WHOLE_EVERY and (last := tx.get(NoteContent, (agent_id, number - 1))):
+        last.blocks = min(last.blocks, _delta(last.blocks, blocks), key=len)
     tx.add(NoteContent(agent_id=agent_id, number=number, blocks=blocks, instructions=instructions))
     tx.insert(saved)
     tx.notify(NOTE, saved.agent_id)

@@ -65,6 +65,10 @@ def of_blocks(tx: Transaction, agent_id: str, block_ids: Collection[str]) -> Seq
     ).all()
 
 
+def numbered(tx: Transaction, agent_id: str, number: int) -> Todo | None:
+    return tx.exec(select(Todo).where(Todo.agent_id == agent_id, Todo.number == number)).first()
+
+
 def owners(tx: Transaction, agent_id: str) -> Sequence[tuple[str, str]]:
     """The ID and name of everyone who has a to-do, whether or not it is still in the note."""
     owned = select(Todo.owner, Todo.owner_name).where(Todo.agent_id == agent_id, Todo.owner != "")

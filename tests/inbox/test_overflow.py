@@ -284,3 +284,35 @@ async def test_the_import_leaves_a_held_message_to_be_answered(team, model, cloc
     gate.set()
     await emptied(team)
     assert team.texts() == ["Re: Sow beans"]
+
+
+async def test_a_flood_holds_up_only_its_own_channel_and_no_stop(team, chat, monkeypatch):
+    shed = chat.add_channel("shed")
+    team.add_agent("fern", shed)
+    await start_gated(team, monkeypatch)
+    await team.busy()
+    with monkeypatch.context() as patch:
+        patch.setattr(overflow, "MOST_IN_HAND", 0)
+        await team.say("Build 1 failed")
+    await team.say("Build 2 failed")
+
+    assert (await team.ask("Anyone there?", shed)).text == "Re: Anyone there?"
+    await team.say("!stop")
+    await team.post("Stopped", button="Retry")
+    assert len(await held(team)) == 2
+
+
+async def test_an_edit_behind_a_flood_is_applied_before_its_question_runs(
+    team, chat, model, monkeypatch
+):
+    gate = await start_gated(team, monkeypatch)
+    monkeypatch.setattr(overflow, "MOST_IN_HAND", 0)
+    monkeypatch.setattr(overflow, "BATCH", 1)
+    question = await team.say("Sow peas")
+    for number in range(5):
+        await team.say(f"{chat.mention(team.bob)} Build {number} failed")
+    await chat.edit(question, "Sow beans")
+    gate.set()
+    await emptied(team)
+    assert "Sow beans" in model.requests[0].prompt
+    assert not [request for request in model.requests if "Sow peas" in request.text]

@@ -21,6 +21,6 @@ PLAN = "## Beds\n\n- peas\n\n## **Tools**\n\n- hoe"
     ],
 )
 def test_text_lands_under_its_heading_once(text, under, expected):
-    once = add(note(PLAN), text, under).blocks
+    once = add(None, note(PLAN), text, under).blocks
     assert render(once) == expected
-    assert add(once, text, under).blocks == once
+    assert add(None, once, text, under).blocks == once

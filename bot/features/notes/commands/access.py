@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from bot.base.numbers import typed_number
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt
-from bot.features.notes.document import revisions
+from bot.features.notes.document import parsing, revisions
 from bot.features.notes.document.blocks import Block, Blocks, is_visible, plain
-from bot.features.notes.document.markdown import Parsed, parse
+from bot.features.notes.document.markdown import Parsed
 from bot.features.notes.document.revisions import Author, Note, Source
 from bot.kernel.access import editors
 from bot.kernel.call import EXPIRED, Call, answer
 from platforms.content import Button, Private
+from store.engine.database import Transaction
 from store.features.notes import NoteRevision
 
 GROUP = "note"
@@ -72,8 +73,11 @@ def in_quotes(block: Block) -> str:
     return f"“{excerpt(plain(block))}”"
 
 
-def parse_nonempty(text: str, *, star_is_bold: bool = True) -> Parsed:
-    parsed = parse(text, star_is_bold=star_is_bold)
+def parse_nonempty(tx: Transaction, text: str, *, star_is_bold: bool = True) -> Parsed:
+    return nonempty(parsing.parse(tx, text, star_is_bold=star_is_bold))
+
+
+def nonempty(parsed: Parsed) -> Parsed:
     if not any(map(is_visible, parsed.blocks)):
         raise Refusal(" ".join(["That has no text for the note.", *parsed.notes]))
     return parsed

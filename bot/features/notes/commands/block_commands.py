@@ -27,7 +27,7 @@ from store.messages import PostKey
 @with_names
 def add(call: Call) -> Response:
     note = open_note(call, to_show=False)
-    parsed = parse_nonempty(call.text)
+    parsed = parse_nonempty(call.tx, call.text)
     return _append(call, note, "command", parsed.blocks, parsed.notes)
 
 
@@ -39,7 +39,7 @@ def set_block(call: Call) -> Response:
     if not text:
         raise Refusal(f"Something is missing. Use it like this: {how_to_type(call, 'set N TEXT')}")
     number, target = numbers.by_number(call, note, typed)
-    parsed, old = parse_nonempty(text), target.block
+    parsed, old = parse_nonempty(call.tx, text), target.block
     first, *rest = parsed.blocks
     if old is None:
         reason = f"Block {number} was removed after you saw it."
@@ -78,7 +78,7 @@ def add_message(call: Call) -> Response:
     if message is None:
         raise Refusal(EXPIRED)
     # The platform has already turned its own bold into Markdown's.
-    parsed = parse_nonempty(_whole_text(call, message), star_is_bold=False)
+    parsed = parse_nonempty(call.tx, _whole_text(call, message), star_is_bold=False)
     *blocks, last = parsed.blocks
     link = call.platform.link(message.place, message.id)
     if call.conversation.scope == "home" and is_safe_link(link):

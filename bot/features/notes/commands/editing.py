@@ -6,9 +6,8 @@ from dataclasses import replace
 from bot.base.refusal import Refusal
 from bot.features.notes.commands import drafts, forms, numbers
 from bot.features.notes.commands.access import GROUP, numbers_in, open_note, report, save
-from bot.features.notes.document import revisions
+from bot.features.notes.document import parsing, revisions
 from bot.features.notes.document.blocks import Blocks, Conflict, NoteError, check, plain
-from bot.features.notes.document.markdown import parse
 from bot.features.notes.document.matching import carry_ids
 from bot.features.notes.document.merge import merge
 from bot.features.notes.document.rendering import render, render_block
@@ -67,7 +66,7 @@ def save_form(call: Call) -> Response:
     base = revisions.at(call.tx, call.agent.id, revision).blocks
     text = call.values.get(forms.TEXT, "")
     try:
-        parsed = parse(text)
+        parsed = parsing.parse(call.tx, text)
         edited = check(base[:start] + carry_ids(base[start:stop], parsed.blocks) + base[stop:])
         response = merge_in(call, "form", text, base, edited, parsed.notes)
     except NoteError as error:

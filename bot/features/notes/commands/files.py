@@ -73,10 +73,12 @@ def import_file(call: Call) -> Response:
         text, parsed = await asyncio.to_thread(read_file, file.name, data)
         read = await todo_files.read_details(origin, note, parsed.blocks)
         edited = await asyncio.to_thread(carry_ids, note.blocks, tuple(read.blocks))
+        blocks = await call.roost.db.read_long(
+            lambda tx: _reuse_imported_ids(replace(call, tx=tx), note, edited)
+        )
 
         def commit(tx: Transaction) -> Private:
             later = replace(call, tx=tx)
-            blocks = _reuse_imported_ids(later, note, edited)
             current = open_note(later)
             try:
                 merged = merge(note.blocks, current.blocks, blocks)

@@ -41,6 +41,10 @@ class NoteError(Refusal):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message, code)
 
+    def __reduce__(self) -> tuple[type["NoteError"], tuple[str, str]]:
+        """Let it come back from a child process."""
+        return NoteError, (self.code, self.message)
+
 
 class Conflict(NoteError):
     """The change was made to blocks that have since changed."""

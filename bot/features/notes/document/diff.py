@@ -32,7 +32,7 @@ def changes(old: Sequence[Block], new: Sequence[Block]) -> Iterator[Change]:
                 yield Change("removed", number, block, None)
         for number, block in enumerate(new[new_start:new_end], new_start + 1):
             before = was.get(block.id)
-            if before != block or tag != "equal":
+            if (before is not block and before != block) or tag != "equal":
                 yield Change(_kind(before, block), number, before, block)
 
 

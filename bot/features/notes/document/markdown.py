@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
+from bot.base.refusal import Refusal
 from bot.base.wording import fenced
 from bot.features.notes.document import tables
 from bot.features.notes.document.blocks import (
@@ -28,6 +29,8 @@ from bot.features.notes.document.blocks import (
 )
 from bot.features.notes.document.inline import ParseContext, read_spans
 from platforms.markdown_parser import read_table
+
+T = TypeVar("T")
 
 MAX_MARKDOWN = 3 * MAX_JSON
 """Leaves room for the escapes in a full note."""
@@ -57,7 +60,7 @@ def parse(text: str, *, star_is_bold: bool = True) -> Parsed:
 
     With `star_is_bold`, `*this*` is bold, unless the text writes bold as `**this**` somewhere.
     """
-    _check_size(text)
+    check_size(text)
     context = ParseContext(star_is_bold=star_is_bold and "**" not in text)
     return _parse_lines(_standard_lists(clean(text)), context)
 
@@ -82,13 +85,22 @@ def parse_file(text: str) -> Parsed:
 
 def parse_strict(text: str) -> Parsed:
     """Read Markdown that a program wrote, in which `•` is text and `*this*` is italic."""
-    _check_size(text)
+    check_size(text)
     return _parse_lines(clean(text).split("\n"), ParseContext(star_is_bold=False))
 
 
-def _check_size(text: str) -> None:
-    if len(text) > MAX_MARKDOWN or len(re.sub(r"[\W\d_]+", "", text)) > MAX_JSON:
+def check_size(text: str) -> None:
+    """Refuse what cannot fit in a note, even without its blank space and its escapes."""
+    padding = sum(map(text.count, " \t\r\n\\")) + len("&#32") * text.count("&#")
+    if len(text) > MAX_MARKDOWN or len(text) - padding > MAX_JSON:
         raise over_limit("A note", MAX_JSON, "characters")
+
+
+def or_refusal(reading: Callable[[], T]) -> T | Refusal:
+    try:
+        return reading()
+    except Refusal as refusal:
+        return refusal
 
 
 def _parse_lines(lines: list[str], context: ParseContext) -> Parsed:

@@ -1,5 +1,6 @@
 """Reading the note at any revision, and the one way to write it."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -14,6 +15,11 @@ from store.features import notes, todos
 from store.features.notes import NoteRevision
 
 MAX_INSTRUCTIONS = 8_000
+REMEMBERED = 8
+
+_recent: dict[str, Blocks] = {}
+"""Blocks by their stored text, so that no entry can be out of date."""
+_recent_lock = threading.Lock()
 
 Source = Literal[
     "agent", "command", "form", "message", "import", "canvas", "restore", "undo", "mcp"
@@ -45,9 +51,23 @@ def at(tx: Transaction, agent_id: str, revision: int) -> Note:
     if revision == 0:
         return Note(agent_id)
     if stored := notes.content(tx, agent_id, revision):
-        return Note(agent_id, revision, from_json(stored.blocks), stored.instructions)
+        return Note(agent_id, revision, _blocks_of(stored.blocks), stored.instructions)
     newest = notes.newest_number(tx, agent_id)
     raise Refusal(f"The note has no revision {revision}. Its newest is {newest}.", NOT_FOUND)
+
+
+def _blocks_of(stored: str) -> Blocks:
+    """Read a revision's blocks. One of the last few that were read or saved costs nothing."""
+    return _remember(stored, _recent.get(stored) or from_json(stored))
+
+
+def _remember(stored: str, blocks: Blocks) -> Blocks:
+    with _recent_lock:
+        _recent.pop(stored, None)
+        _recent[stored] = blocks
+        if len(_recent) > REMEMBERED:
+            del _recent[next(iter(_recent))]
+    return blocks
 
 
 def note_markdown(tx: Transaction, agent_id: str) -> str:
@@ -104,5 +124,8 @@ def save(
         saved_at=tx.now,
     )
     notes.append(tx, saved, stored, instructions)
-    todos.track(tx, note.agent_id, [block.id for block in blocks if block.type == "todo"])
+    _remember(stored, blocks)
+    tracked = {block.id for block in note.blocks if block.type == "todo"}
+    new = [block.id for block in blocks if block.type == "todo" and block.id not in tracked]
+    todos.track(tx, note.agent_id, new)
     return saved

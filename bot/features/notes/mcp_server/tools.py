@@ -60,7 +60,7 @@ async def add_to_note(visitor: Visitor, add: Add) -> Result:
     def write(tx: Transaction) -> Result:
         author = visitor.as_author()
         note = revisions.current(tx, visitor.agent.id)
-        addition = adding.add(note.blocks, redact(add.text), add.under)
+        addition = adding.add(tx, note.blocks, redact(add.text), add.under)
         saved = revisions.save(tx, redact, note, author, addition.blocks)
         return adding.result(tx, note.agent_id, addition, saved)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 
 from bot.base.refusal import Refusal
 from bot.base.wording import counted, excerpt, linked, listed, literal
@@ -12,14 +13,14 @@ from bot.features.notes.commands.access import (
     author_of,
     how_to_type,
     in_quotes,
+    nonempty,
     open_note,
-    parse_nonempty,
     require_editor,
     save,
 )
 from bot.features.notes.commands.confirming import confirm, number_added
 from bot.features.notes.commands.mentions import afterwards, with_names
-from bot.features.notes.document import revisions
+from bot.features.notes.document import parsing, revisions
 from bot.features.notes.document.blocks import Block, with_tick
 from bot.features.notes.document.revisions import Note
 from bot.features.notes.todos import todo_changes, todo_lines, todo_posts, todos
@@ -56,11 +57,10 @@ def _add(call: Call, lines: list[Line]) -> Private:
     blocks: list[Block] = []
     updates: dict[str, Update] = {}
     remarks: list[str] = []
-    for line in lines:
-        deadline = todo_lines.deadline_of(line.text, call.agent.zone, call.tx.now)
-        # After a box, the line can only be read as a to-do's text, never as a heading or a fence.
-        parsed = parse_nonempty(f"- [{'x' if line.done else ' '}] {deadline.text}")
-        remarks += [*parsed.notes, line.remark, deadline.remark]
+    reading = partial(todo_lines.parsed, lines, call.agent.zone, call.tx.now)
+    typed = "\n".join(line.text for line in lines)
+    for line, deadline, parsed in parsing.read(call.tx, typed, reading):
+        remarks += [*nonempty(parsed).notes, line.remark, deadline.remark]
         blocks.append(parsed.blocks[0])
         updates[blocks[-1].id] = Update(owner=line.owner, due=deadline.due)
     if not blocks:
@@ -221,8 +221,9 @@ def _update(call: Call, typed: str, update: Update) -> Private:
 
 def _as_saved(call: Call, blocks: Iterable[Block]) -> list[Item]:
     """These blocks' to-dos, as the note's newest revision has them."""
-    items = todos.by_block(call.tx, revisions.current(call.tx, call.agent.id))
-    return [items[block.id] for block in blocks if block.id in items]
+    ids = [block.id for block in blocks]
+    items = todos.by_block(call.tx, revisions.current(call.tx, call.agent.id), ids)
+    return [items[id] for id in ids if id in items]
 
 
 def _origin(call: Call) -> Origin:

@@ -13,8 +13,8 @@ from bot.base.times.phrases import parse_date
 from bot.base.times.spellings import respell
 from bot.base.times.timing import ScheduleError, tidy
 from bot.base.wording import literal
-from bot.features.notes.document.blocks import clean
-from bot.features.notes.document.markdown import BOX, BULLETS
+from bot.features.notes.document.blocks import MAX_BLOCKS, clean, over_limit
+from bot.features.notes.document.markdown import BOX, BULLETS, Parsed, parse
 from bot.features.notes.todos.todo_changes import NOBODY, Origin
 from bot.kernel.access.addressing import Addressing, Named
 
@@ -82,6 +82,20 @@ def _opening_name(text: str, names: Sequence[str]) -> str:
     spellings = [spelling for name in names for spelling in (name, literal(name))]
     fitting = (each for each in spellings if re.match(rf"(?i).{re.escape(each)}(?!\w)", text))
     return max(fitting, key=len, default="")
+
+
+def parsed(
+    lines: Sequence[Line], zone: ZoneInfo, now: datetime
+) -> list[tuple[Line, Deadline, Parsed]]:
+    """Each line with its deadline, and the to-do that the rest of it makes."""
+    if len(lines) > MAX_BLOCKS:
+        raise over_limit("A note", MAX_BLOCKS, "blocks")
+    found = []
+    for line in lines:
+        deadline = deadline_of(line.text, zone, now)
+        # After a box, the line can only be read as a to-do's text, never as a heading or a fence.
+        found.append((line, deadline, parse(f"- [{'x' if line.done else ' '}] {deadline.text}")))
+    return found
 
 
 def deadline_of(text: str, zone: ZoneInfo, now: datetime) -> Deadline:

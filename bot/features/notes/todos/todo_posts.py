@@ -14,10 +14,10 @@ from bot.kernel.roost import Roost
 from platforms.content import Button, Post
 from platforms.ids import PersonId, on_platform
 from platforms.parts import shorten
-from store import conversations, messages
-from store.engine.database import Transaction
+from store import conversations, messages, outbox
+from store.engine.database import Transaction, briefly
 from store.features import todos
-from store.tables import Conversation, Message
+from store.tables import Conversation, Delivery, Message
 
 TIMER = "the to-dos' due dates"
 MOST_ATTACHED = 10
@@ -65,7 +65,7 @@ def tell_assigned(tx: Transaction, agent: Agent, item: Item, by: str) -> None:
     _notify(tx, agent, item, f"{literal(by) or 'Someone'} assigned this to-do to {owner}:")
 
 
-def _notify(tx: Transaction, agent: Agent, item: Item, opening: str) -> None:
+def _notify(tx: Transaction, agent: Agent, item: Item, opening: str) -> Delivery:
     """Mention a to-do's owner in its thread. Its first notice is the post for that thread."""
     todo = item.todo
     choices = homes(tx, agent, conversations.get(tx, todo.home_id or agent.id))
@@ -82,6 +82,7 @@ def _notify(tx: Transaction, agent: Agent, item: Item, opening: str) -> None:
     delivery = posts.announce(tx, where, notice)
     if not post:
         todo.post_id = delivery.message_id
+    return delivery
 
 
 async def serve_due_dates(roost: Roost) -> None:
@@ -90,15 +91,16 @@ async def serve_due_dates(roost: Roost) -> None:
 
 def _announce_due(tx: Transaction, agent: Agent) -> datetime | None:
     """Post a notice for each open to-do whose day has come. Returns when the next one's does."""
-    in_note = None
-    for todo in todos.awaiting_notice(tx, agent.id):
+    waiting = todos.awaiting_notice(tx, agent.id)
+    for todo in briefly(waiting):
         if todo.notice_at and todo.notice_at > tx.now:
             return todo.notice_at
         todo.notice_at = None
-        in_note = in_note or note_todos.by_block(tx, revisions.current(tx, agent.id))
-        if (item := in_note.get(todo.block_id)) and item.is_open:
-            _notify(tx, agent, item, "This to-do is due:")
-    return None
+        for item in note_todos.items(tx, revisions.current(tx, agent.id), [todo.block_id]):
+            if item.is_open:
+                notice = _notify(tx, agent, item, "This to-do is due:")
+                outbox.pace(tx, notice, conversations.get(tx, notice.conversation_id or ""))
+    return tx.now if waiting else None
 
 
 def turn_context(roost: Roost, tx: Transaction, turn: TurnFacts) -> str:

@@ -1,7 +1,7 @@
 """To-dos as tasks: finding one by its ID, and giving it an owner or a due date."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
 
@@ -74,16 +74,18 @@ def day(due: date) -> str:
     return f"{due:%a} {due.day} {due:%b %Y}"
 
 
-def items(tx: Transaction, note: Note) -> list[Item]:
-    """The note's to-dos, in its order."""
+def items(tx: Transaction, note: Note, only: Collection[str] | None = None) -> list[Item]:
+    """The note's to-dos in its order, or `only` those with these block IDs."""
     blocks = [block for block in note.blocks if block.type == "todo"]
+    if only is not None:
+        blocks = [block for block in blocks if block.id in only]
     stored = todos.of_blocks(tx, note.agent_id, [block.id for block in blocks])
     by_block = {todo.block_id: todo for todo in stored}
     return [Item(by_block[block.id], block) for block in blocks if block.id in by_block]
 
 
-def by_block(tx: Transaction, note: Note) -> dict[str, Item]:
-    return {item.block.id: item for item in items(tx, note)}
+def by_block(tx: Transaction, note: Note, only: Collection[str] | None = None) -> dict[str, Item]:
+    return {item.block.id: item for item in items(tx, note, only)}
 
 
 def open_for(tx: Transaction, note: Note, person: str) -> list[Item]:
@@ -95,9 +97,12 @@ def open_for(tx: Transaction, note: Note, person: str) -> list[Item]:
 def find(tx: Transaction, note: Note, name: str) -> Item:
     """Find a to-do by its short ID, its block's ID or its whole text, or refuse."""
     wanted = " ".join(name.strip("`#. ").casefold().split())
+    short = SHORT_ID.fullmatch(wanted)
+    numbered = todos.numbered(tx, note.agent_id, int(short[1])) if short else None
+    if by_id := items(tx, note, [numbered.block_id if numbered else wanted]):
+        return by_id[0]
     listed = items(tx, note)
-    by_id = [item for item in listed if wanted in (item.id.casefold(), item.block.id)]
-    found = by_id or [item for item in listed if item.text.casefold() == wanted]
+    found = [item for item in listed if item.text.casefold() == wanted]
     if len(found) == 1:
         return found[0]
     choices = _choices(found or [item for item in listed if item.is_open])

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from bot.base.wording import excerpt
 from bot.features.notes.commands.access import parse_nonempty
-from bot.features.notes.document import revisions
+from bot.features.notes.document import parsing, revisions
 from bot.features.notes.document.blocks import Block, Blocks, check, plain
-from bot.features.notes.document.markdown import parse
 from bot.features.notes.todos import todos
 from store.engine.database import Transaction
 from store.features.notes import NoteRevision
@@ -23,15 +22,15 @@ class Addition:
     remarks: tuple[str, ...]
 
 
-def add(note: Blocks, text: str, under: str | None) -> Addition:
+def add(tx: Transaction, note: Blocks, text: str, under: str | None) -> Addition:
     """Add the text, unless its place holds it already. A heading that is missing is made."""
-    parsed = parse_nonempty(text, star_is_bold=False)
+    parsed = parse_nonempty(tx, text, star_is_bold=False)
     new = parsed.blocks
     title = " ".join((under or "").strip().lstrip("#").split())
     if not title:
         start, end = 0, len(note)
     else:
-        heading = parse(f"## {title}", star_is_bold=False).blocks[0]
+        heading = parsing.parse(tx, f"## {title}", star_is_bold=False).blocks[0]
         # A title may be given as Markdown, or as the heading reads.
         titles = (title, plain(heading))
         # The text often opens with the very heading that it goes under.

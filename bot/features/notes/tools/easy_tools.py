@@ -27,7 +27,7 @@ class Add(Arguments):
 async def _consent_to_add(job: Job, add: Add) -> Consent | None:
     def preview(tx: Transaction) -> str:
         note = revisions.current(tx, job.agent.id)
-        return diff(note.blocks, adding.add(note.blocks, add.text, add.under).blocks)
+        return diff(note.blocks, adding.add(tx, note.blocks, add.text, add.under).blocks)
 
     return await consent_to(job, preview)
 
@@ -38,7 +38,7 @@ async def add_to_note(job: Job, add: Add) -> Result:
 
     def write(tx: Transaction, run: Run) -> Result:
         note = revisions.current(tx, job.agent.id)
-        addition = adding.add(note.blocks, job.roost.redact(add.text), add.under)
+        addition = adding.add(tx, note.blocks, job.roost.redact(add.text), add.under)
         author = Author("agent", job.agent.name)
         if saved := revisions.save(tx, job.roost.redact, note, author, addition.blocks):
             mention_on_reply(run, saved.number, saved.summary)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from hashlib import blake2b
 from typing import Annotated
 
@@ -10,8 +11,8 @@ from pydantic import AfterValidator, Field
 
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.features.notes.commands.access import CHANGE_IT
-from bot.features.notes.document import revisions
-from bot.features.notes.document.blocks import Blocks, Conflict, to_data, to_json
+from bot.features.notes.document import parsing, revisions
+from bot.features.notes.document.blocks import Blocks, Conflict, plain, to_data, to_json
 from bot.features.notes.document.diff import diff
 from bot.features.notes.document.revisions import Author, Note
 from bot.features.notes.todos import todos
@@ -216,7 +217,10 @@ class _Change:
 
     def _blocks_after(self, tx: Transaction, note: Note) -> Blocks:
         if isinstance(self.request, Patch):
-            return patch.apply(note.blocks, self.request.edits)
+            edits = self.request.edits
+            versions = [each for edit in edits for each in (edit.before, edit.after) if each]
+            text = "\n".join(map(plain, versions))
+            return parsing.read(tx, text, partial(patch.apply, note.blocks, edits))
         return revisions.at(tx, note.agent_id, self.request.target_revision).blocks
 
     def _earlier_request(self, tx: Transaction) -> NoteRequest | None:

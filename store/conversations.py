@@ -237,6 +237,11 @@ def mark_opened(tx: Transaction, id: str) -> None:
     get(tx, id).unopened = False
 
 
+def lacks_context(thread: Conversation) -> bool:
+    """Whether its earlier replies or its parent have yet to be fetched."""
+    return thread.backlog == "wanted" or (thread.parent_pending and not thread.parent_message_id)
+
+
 def mark_pending(tx: Transaction, conversation: Conversation) -> None:
     """Hold a conversation's runs back until its names, files and parent have been fetched."""
     conversation.pending = True

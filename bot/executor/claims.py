@@ -8,6 +8,7 @@ from bot.executor import slots
 from bot.executor.preamble import preamble_for
 from bot.executor.rollover import choose_session
 from bot.executor.turning_away import turn_away
+from bot.kernel import attachments
 from bot.kernel.access import reach
 from bot.kernel.access.reach import Outputs
 from bot.kernel.agents import Agent
@@ -68,7 +69,8 @@ class Claim:
                 continue
             conversation = conversations.get(tx, run.conversation_id)
             unposted = conversation.thread is None and not conversation.deleted_at
-            if unposted or conversation.pending:
+            passing = _ahead_of_clips(tx, conversation, run) if conversation.pending else None
+            if unposted or (conversation.pending and not passing):
                 continue
             if self._platforms and conversation.platform not in self._platforms:
                 continue
@@ -101,7 +103,7 @@ class Claim:
                 self.look_again = slots.watch_waits(tx, agent, open_runs)
             elif len(queued) > 1:
                 self.look_again = tx.now
-            chosen = queue.whose_turn(agent, waiting, places.get(run.id))
+            chosen = passing or queue.whose_turn(agent, waiting, places.get(run.id))
             return _prepare(tx, roost, agent, conversation, run, chosen, outputs)
         return min(later, default=None)
 
@@ -115,6 +117,22 @@ class Claim:
             runs.count_attempt(run)
             if run.attempts > endings.MAX_ATTEMPTS:
                 endings.end_as_last_resort(tx, self._roost, run, endings.failed_inside(error))
+
+
+def _ahead_of_clips(tx: Transaction, conversation: Conversation, run: Run) -> list[Message]:
+    """If a conversation waits only for voice clips, the next other person's queued messages."""
+    if run.kind != CHAT or conversations.lacks_context(conversation):
+        return []
+    pending = {each.id: each.author for each in messages.pending(tx, conversation.id)}
+    files = messages.attachments(tx, list(pending)) if pending else ()
+    with_clips = {file.message_id for file in files if attachments.is_clip(file)}
+    if not pending or with_clips != pending.keys():
+        return []
+    parent_id = conversation.parent_message_id
+    if parent_id and messages.get(tx, parent_id).pending:
+        return []
+    others = [each for each in runs.messages(tx, run.id) if each.author not in pending.values()]
+    return [each for each in others if each.author == others[0].author]
 
 
 def _prepare(

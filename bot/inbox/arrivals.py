@@ -76,6 +76,7 @@ def set_aside(
     destination: Destination,
     incoming: events.ChatMessage,
     route: Route,
+    cause: str = "Roost failed on that message, and its log says where.",
 ) -> None:
     """Set aside a message that `arrive` fails on, and say so if something was to follow."""
     key = PostKey(destination.platform, incoming.place.channel, incoming.id)
@@ -86,7 +87,6 @@ def set_aside(
         return
     agent = destination.agent(tx)
     conversation = destination.open_conversation(tx, agent)
-    cause = "Roost failed on that message, and its log says where."
     if asks_for_answer(tx, destination, incoming):
         refusals.tell_not_accepted(tx, roost, conversation, incoming, cause)
     elif conversation.setting == "channel" and triggers.listening(tx, conversation):

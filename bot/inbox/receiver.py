@@ -26,7 +26,7 @@ from platforms.ids import PersonId
 from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import conversations, reactions, sights
-from store.engine.database import StoreError, Transaction
+from store.engine.database import Damaged, StoreError, Transaction
 from store.messages import PostKey
 from store.reach import channel_audience
 
@@ -100,9 +100,14 @@ class Inbox:
         if isinstance(interaction, events.Click):
             destination = replace(destination, clicked=interaction.post)
         await self._learn_reach(destination)
-        response = await self._db.write_event(
-            interactions.handle, self._roost, destination, interaction
-        )
+        try:
+            response = await self._db.write_event(
+                interactions.handle, self._roost, destination, interaction
+            )
+        except Damaged as error:
+            if isinstance(interaction, events.Autocomplete):
+                raise
+            return answer(str(error))
         if isinstance(response, Later):
             return Later(lambda: self._slow_answer(response))
         return self._redacted(response) if isinstance(response, Private) else response
@@ -167,8 +172,13 @@ class Inbox:
         write = self._db.write_event if route == "live" else self._db.write
         if route == "live" and len(destination.agents) == 1 and not may_be_command:
             write = partial(self._db.write_event_for, destination.agents[0].id)
+        if held_at and message.author.is_bot:
+            write = self._db.write_in_background
         try:
             follow_up = await write(arrivals.arrive, self._roost, destination, message, route)
+        except Damaged as error:
+            await write(arrivals.set_aside, self._roost, destination, message, route, str(error))
+            return
         except StoreError:
             raise
         except Exception as error:

@@ -1,7 +1,8 @@
 """Makes the slow calls that wait until after the acknowledgement.
 
 It fetches names, files, a thread's parent and earlier replies, and linked messages. A
-conversation's next run waits for them.
+conversation's next run waits for them. Sound can take minutes to transcribe, so messages with
+clips have a lane of their own, and only their authors wait for that.
 """
 
 import asyncio
@@ -13,11 +14,11 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import TypeVar
 
-from bot.base.lanes import back_off
+from bot.base.lanes import Lanes, back_off
 from bot.base.wording import excerpt
 from bot.inbox import arrivals, changes, other_roost, reading, routing, screening
 from bot.inbox.backfill import Backfill
-from bot.kernel import posts
+from bot.kernel import attachments, posts
 from bot.kernel.access.reach import current_reach
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
@@ -59,28 +60,41 @@ class Resolver:
     async def run(self) -> None:
         db = self._roost.db
         part = f"fetching names and files from {spec_of(self._platform.name).title}"
-        async with aclosing(self._roost.lanes(part, self._step)) as lanes:
+        clips = self._roost.lanes(part, self._step)
+        lanes = self._roost.lanes(part, partial(self._step, clips_to=clips))
+        async with aclosing(clips), aclosing(lanes):
             with db.listen(conversations.PENDING, lanes.wake):
                 for id in await db.read(conversations.pending, self._platform.name):
                     lanes.wake(id)
                 await asyncio.Future()
 
-    async def _step(self, id: str) -> datetime | None:
-        """Fetch all that one conversation waits for, and return when to look at it again."""
+    async def _step(self, id: str, clips_to: Lanes[str] | None = None) -> datetime | None:
+        """Fetch what one conversation waits for, and return when to look at it again.
+
+        With `clips_to`, that is all but its messages with clips. Without, it is only those.
+        """
         db = self._roost.db
-        conversation, pending, files = await db.read(_unresolved, id)
+        conversation, all_pending, files = await db.read(_unresolved, id)
         if conversation.platform != self._platform.name or not conversation.pending:
             return None
+        with_clips = {file.message_id for file in files if attachments.is_clip(file)}
+        if clips_to and with_clips:
+            clips_to.wake(id)
+        pending = [each for each in all_pending if (each.id in with_clips) == (not clips_to)]
+        if not pending and not clips_to:
+            return None
+        own = {message.id for message in pending}
         try:
-            if conversation.backlog == "wanted":
+            if clips_to and conversation.backlog == "wanted":
                 await self._fetch_thread(conversation)
-            elif conversation.parent_pending:
+            elif clips_to and conversation.parent_pending:
                 await self._fetch_parent(conversation)
             for message in pending:
                 if message.queued and message.cites:
                     await self._fetch_cited(conversation, message)
             for file in files:
-                await self._download(conversation, file)
+                if file.handle and file.message_id in own:
+                    await self._download(conversation, file)
             names = {}
             for unnamed in {native for message in pending for native in _unnamed(message)}:
                 name = await self._try(id, self._platform.name_of, unnamed)
@@ -94,8 +108,8 @@ class Resolver:
             self._failures[id] += 1
             return self._roost.clock.now() + wait
         self._failures.pop(id, None)
-        done = await db.write(_finish, id, [message.id for message in pending], names, zones)
-        return None if done else self._roost.clock.now()
+        again = await db.write(_finish, id, [message.id for message in pending], names, zones)
+        return self._roost.clock.now() if again else None
 
     async def _try(
         self, id: str, call: Callable[[A], Awaitable[T]], argument: A
@@ -250,10 +264,10 @@ class Resolver:
 def _unresolved(
     tx: Transaction, id: str
 ) -> tuple[Conversation, Sequence[Message], list[Attachment]]:
-    """A conversation, its pending messages, and their files that are yet to be downloaded."""
+    """A conversation, its pending messages, and their files."""
     pending = messages.pending(tx, id)
     files = messages.attachments(tx, [message.id for message in pending])
-    return conversations.get(tx, id), pending, [file for file in files if file.handle]
+    return conversations.get(tx, id), pending, list(files)
 
 
 def _unnamed(message: Message) -> list[str]:
@@ -303,7 +317,7 @@ def _record_download(tx: Transaction, file: Attachment) -> None:
 def _finish(
     tx: Transaction, id: str, resolved: list[int], names: dict[str, str], zones: dict[str, str]
 ) -> bool:
-    """Release the messages that now have all they need. False if more are pending by now."""
+    """Release the messages that now have all they need. True if there is more to fetch by now."""
     conversation = conversations.get(tx, id)
     for message in (messages.get(tx, each) for each in resolved):
         # An edit may have added a mention since the names were fetched.
@@ -321,12 +335,14 @@ def _finish(
             lines = (f"I cannot use {excerpt(file.name)}: {file.problem}." for file in unusable)
             posts.show(tx, conversation, Post("\n\n".join(lines)))
     # A question may have come, or an imported file been asked for, since the step began.
-    more = bool(messages.pending(tx, id)) or conversation.backlog == "wanted"
+    left = {message.id for message in messages.pending(tx, id)}
+    lacks_context = conversations.lacks_context(conversation)
+    more = bool(left) or lacks_context
     parent_id = conversation.parent_message_id
     # A thread also waits for its parent's files, which the channel's lane fetches.
     conversation.pending = more or bool(parent_id and messages.get(tx, parent_id).pending)
     tx.notify(runs.QUEUE, conversation.agent_id)
-    return not more
+    return lacks_context or not left.isdisjoint(resolved)
 
 
 def _fill_in_names(tx: Transaction, message: Message, names: dict[str, str]) -> None:

@@ -86,6 +86,10 @@ def expect(tx: Transaction, message_id: int, files: Sequence[File]) -> None:
         messages.add_attachment(tx, attachment)
 
 
+def is_clip(file: Attachment) -> bool:
+    return file.media_type.startswith("audio/")
+
+
 async def fetch(roost: Roost, id: str) -> Attachment:
     """Have an imported file downloaded and read, and return it with its path or its problem.
 

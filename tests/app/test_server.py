@@ -188,9 +188,8 @@ async def test_a_damaged_page_shows_in_health_status_and_doctor(team, chat, http
     doctor = await team.cli("doctor")
     assert doctor.code == 1 and "The database is damaged" in doctor.out
     await team.start()
-    await team.say("Still there?", deliver=False)
-    await chat.until(lambda: team.roost.db.damage)
-    await team.roost.db.write(lambda tx: None)
+    assert "roost restore" in (await team.ask("Still there?")).text
+    assert "roost restore" in (await team.slash("/roost status")).text
     status, problem = await health(http)
     assert status == 503 and "is damaged" in problem and "roost restore" in problem
     await team.stop()

@@ -20,6 +20,8 @@ class FakeSpeech:
         """The model and file name of each."""
         self.failures = []
         """The statuses of the next answers."""
+        self.hold = None
+        """A `Hold` at which each request waits."""
         app = web.Application(client_max_size=25_000_000)
         app.router.add_post("/v1/audio/transcriptions", self._transcribe)
         self._server = TestServer(app, host="127.0.0.1")
@@ -40,6 +42,8 @@ class FakeSpeech:
         with form["file"].file as file:
             data = file.read()
         self.requests.append((form["model"], form["file"].filename))
+        if self.hold:
+            await self.hold.wait()
         if request.headers.get("Authorization") != f"Bearer {self.key}":
             return web.json_response({"error": {"code": "invalid_api_key"}}, status=401)
         if form["file"].filename.rpartition(".")[2] not in FORMATS:

@@ -1,6 +1,7 @@
 import pytest
 
 from bot.config.models import SpeechConfig
+from tests.fakes.model import Hold
 from tests.fakes.speech import FakeSpeech, clip
 from tests.harness.team import on_slack
 
@@ -70,3 +71,19 @@ def test_the_default_model_is_one_that_the_server_will_have():
     names = [SpeechConfig(base_url=url).model_name for url in urls]
     assert names == ["gpt-transcribe", "gpt-transcribe", "whisper-1"]
     assert SpeechConfig(model="whisper-1").model_name == "whisper-1"
+
+
+async def test_only_its_author_waits_for_a_clip(team, model, speech):
+    await team.start()
+    speech.hold = Hold()
+    await team.say("", files={"voice-message.ogg": clip("When do we sow kohlrabi?")})
+    await team.soon(speech.hold.reached)
+    await team.say("And where?")
+    model.default = lambda request: "Both." if "kohlrabi" in request.prompt else "Yours, Bob."
+    answer = await team.ask("Typed", by=team.bob, files={"bed.txt": b"Bed 4"})
+    assert answer.text == "Yours, Bob." and "Bed 4" in model.requests[0].text
+
+    speech.hold.release()
+    await team.post("Both.")
+    assert len(model.requests) == 2 and "And where?" in model.requests[1].prompt
+    assert len(speech.requests) == 1

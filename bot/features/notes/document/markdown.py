@@ -67,7 +67,7 @@ def parse(text: str, *, star_is_bold: bool = True) -> Parsed:
 
 def parse_file(text: str) -> Parsed:
     """Read a Markdown file, in which indenting makes code, as it does in the author's editor."""
-    _check_size(text)
+    check_size(text)
     lines = clean(text).split("\n")
     parser = MarkdownIt("commonmark", {"maxNesting": _NESTING}).disable("inline")
     parser.block.ruler.before("code", "give_up", _refuse_too_many_blocks)

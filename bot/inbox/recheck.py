@@ -55,7 +55,7 @@ class Recheck:
             page = await reader.page(place, start, background=True)
             found = [message for message in page.messages if message.id in missing]
             missing -= {message.id for message in found}
-            await db.write(changes.keep_files_of, name, found)
+            await db.write_each(lambda tx, each: changes.keep_files_of(tx, name, [each]), found)
             for message in found:
                 if message.edited_at:
                     await self._accept(message, "import")

@@ -6,12 +6,13 @@ import sys
 import time
 import traceback
 
-from tests.bench import age, growth, load, recall, sheets, stages, table, workers
+from tests.bench import age, growth, load, neighbours, recall, sheets, stages, table, workers
 from tests.bench.report import HEADER, Row
 
 PARTS = {
     "table": (table.reply, table.start, table.exchange, table.providers),
     "load": (load.burst, load.flood, load.team),
+    "neighbours": (neighbours.neighbours,),
     "postgres": (workers.workers,),
     "profile": (stages.stages,),
     "growth": (growth.size, growth.catch_up),

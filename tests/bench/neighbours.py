@@ -19,7 +19,7 @@ from statistics import median
 import xlsxwriter
 
 from tests.bench.bots import PATIENCE, answer, bot_on
-from tests.bench.report import Row, duration
+from tests.bench.report import Row, amount, duration
 from tests.fakes.model import Call, Hold
 from tests.fakes.speech import clip
 from tests.harness.postgres import free_port
@@ -29,7 +29,7 @@ ASKING_SECONDS = 4
 PAUSE = 0.3
 PLAIN_REPLY = 18
 """Version 0.2.0's reply to a question after a pause, as a multiple of the baseline bot's."""
-LONGEST_WRITE = 0.05
+LONGEST_WRITE_MS = 50
 
 
 def some(count):
@@ -47,10 +47,7 @@ async def neighbours():
         figure = f"{duration(slowest)}, {slowest / plain:.1f}x; median {duration(median(waits))}"
         reference = f"0.2.0's reply {duration(plain)}"
         yield Row(f"{title}: slowest answer", reference, figure, "5x", slowest <= 5 * plain)
-        target = duration(LONGEST_WRITE)
-        yield Row(
-            f"{title}: longest write", "", duration(longest), target, longest <= LONGEST_WRITE
-        )
+        yield amount(f"{title}: longest write", longest * 1000, LONGEST_WRITE_MS, "ms")
 
 
 async def _baseline_reply():
@@ -179,12 +176,11 @@ async def reminders(bot):
     await _start(bot)
     bot.model.on("Remind", Call("remind", text="Water the beans", when="in 20 minutes"), "I will.")
     await bot.ask("Remind me")
-    kept = (
-        "agent_id, conversation_id, text, author, author_name, people, link, schedule, planned_at"
-    )
+    kept = "agent_id, conversation_id, text, author, author_name, people, link, schedule"
     with closing(sqlite3.connect(bot.folder / "data/roost.db")) as database, database:
-        copy = f"INSERT INTO reminder ({kept}, due_at) SELECT {kept}, planned_at FROM reminder"
-        database.executemany(f"{copy} WHERE id = 1", [()] * some(5_000))
+        copy = f"SELECT {kept}, planned_at, planned_at FROM reminder WHERE id = 1"
+        insert = f"INSERT INTO reminder ({kept}, planned_at, due_at) {copy}"
+        database.executemany(insert, [()] * some(5_000))
     yield
     await _reload(bot)
     await bot.post("Reminder:")

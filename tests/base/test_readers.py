@@ -221,7 +221,10 @@ def test_a_format_that_is_not_read_is_refused_with_what_to_send(data, name, advi
 
 
 def test_a_log_loses_its_colours_and_a_guessed_encoding_is_said():
-    assert formats.text_of(b"\x1b[1;32mINFO\x1b[0m ok\r\n", "a.log") == "INFO ok\n"
+    log = b"\x1b[1;32mINFO\x1b[0m ok\r\n" * 30 + b"up\0\r"
+    assert formats.text_of(log, "a.log") == "INFO ok\n" * 30 + "up\n"
+    short = formats.text_of(b"\x1b[1;32mINFO\x1b[0m ok\0\r\nup\r", "a.log")
+    assert short == "INFO ok\nup\n" or "is a guess" in gaps.summary(short)
     assert "is a guess" in gaps.summary(formats.text_of("Café £30".encode("cp1252"), "a.txt"))
 
 

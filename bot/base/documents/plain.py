@@ -6,8 +6,8 @@ from typing import NamedTuple
 from bot.base.documents import Document, joined, kinds
 from bot.base.refusal import Refusal
 
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-"""What a terminal would take as a colour or a move of its cursor."""
+_UNSEEN = re.compile(r"\0|\x1b\[[0-9;?]*[A-Za-z]")
+"""What a terminal does not print: a NUL, a colour, a move of its cursor."""
 
 
 class Decoded(NamedTuple):
@@ -22,6 +22,10 @@ class Decoded(NamedTuple):
     @property
     def guess(self) -> str | None:
         """The encoding, unless it is Unicode, which the bytes identify beyond doubt."""
+        has_bom = self.data.startswith((b"\xff\xfe", b"\xfe\xff"))
+        if self.encoding.startswith("utf-16") and not has_bom and self.data.count(0) < 3:
+            # One stray NUL is enough to make a short text look like UTF-16.
+            return self.encoding
         return None if self.encoding.startswith(("utf", "ascii")) else self.encoding
 
     @property
@@ -46,9 +50,11 @@ def decode(data: bytes, charset: str | None = None) -> Decoded:
 
 def shown(decoded: Decoded) -> str:
     """The text as an editor or a terminal shows it, or a `Refusal` that says what to send."""
-    if not decoded.is_text:
+    # A crash or a fixed-width export leaves a few NULs in what is text all the same.
+    is_mostly_text = not decoded.guess and 20 * decoded.text.count("\0") < len(decoded.text)
+    if not (decoded.is_text or is_mostly_text):
         raise Refusal(kinds.why_not_text(decoded.data))
-    return _COLOUR.sub("", decoded.text.replace("\r\n", "\n"))
+    return _UNSEEN.sub("", decoded.text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def read(decoded: Decoded) -> Document:

@@ -57,7 +57,7 @@ async def read_file(job: Job, wanted: Wanted) -> Result:
         content = found.content
         text = content if isinstance(content, str) else await _text_of(job, content)
         result |= page_of(text, wanted.after, PAGE)
-        if gaps.has_pages_to_see(result["text"]):
+        if gaps.has_pages_to_see(result["text"]) or pdf.ATTACHED in result["text"]:
             result["scans"] = "To see what a page does not show here, give its number in `pages`."
     if gaps.summary(text):
         name = wanted.name.strip() if isinstance(found.content, str) else found.content.name

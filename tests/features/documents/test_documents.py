@@ -9,6 +9,9 @@ import PIL.Image
 
 from bot.base import sandbox
 from bot.base.documents import html
+from bot.runs.silence import NO_UPDATE
+from store.engine import snapshots
+from store.features.knowledge import Document
 from tests.fakes.model import Call
 from tests.features.documents import samples
 from tests.harness.minds import have_it
@@ -63,6 +66,44 @@ async def test_a_file_that_cannot_be_read_is_named_and_the_message_still_runs(te
     await team.post("I cannot use bad.docx: it is damaged")
 
 
+async def test_what_was_not_read_is_named_once_under_the_reply_on_every_route(team, model):
+    shared = team.folder / "shared"
+    shared.mkdir()
+    plan, remark = samples.word(samples.PICTURE), "Roost did not read 1 picture."
+    (shared / "old.docx").write_bytes(plan)
+    await team.start(knowledge=[str(shared)])
+    await team.stored(lambda tx: any(each.version for each in snapshots.every(tx, Document)))
+    read = Call("read_file", name="plan.docx")
+    for request, files in (("Read it", {"plan.docx": plan}), ("Once more", None)):
+        model.on(request, read, read, "Read.")
+        reply = await team.ask(request, files=files)
+        assert reply.text.count(f"plan.docx: {remark}") == 1
+    assert "(Not shown: picture: The beds)" in model.requests[-1].results[-1]
+
+    model.on("The old one", Call("read_file", name="shared/old.docx"), "Read.")
+    assert f"shared/old.docx: {remark}" in (await team.ask("The old one")).text
+    assert "Roost" not in (await team.ask("Plain", files={"a.docx": samples.docx("Sow.")})).text
+
+
+@on_slack
+async def test_a_remark_follows_a_steer_and_breaks_no_silence(team, chat, model):
+    files = {"plan.docx": samples.word(samples.PICTURE)}
+    await team.start(follow_ups="steer")
+    thread = await team.new_thread()
+    await team.ask(f"{chat.mention(chat.bot_id)} Hello", thread)
+    model.on("For you", NO_UPDATE)
+    await team.say("For you, Ada", thread, team.bob, files=files)
+    await model.until(lambda: "The beds" in model.requests[-1].prompt)
+    await team.settled()
+    assert len(chat.posts(thread)) == 1
+
+    hold = await team.busy()
+    await team.say("This too", files=files)
+    await team.steered("(Attached: plan.docx)\nThis too")
+    hold.release()
+    await team.post("plan.docx: Roost did not read 1 picture.")
+
+
 @on_slack
 async def test_a_long_file_is_read_on_only_from_where_it_may_be(team, chat, model):
     dm = chat.dm(team.ada)
@@ -90,6 +131,11 @@ async def test_the_rest_of_a_long_scan_is_shown_when_asked_for(team, model):
     assert len(model.requests[-1].images) == 10
     assert "## Page 11\n\n(Not shown: scanned page" in model.requests[-1].prompt
     assert "roost_read_file(name, pages) shows" in model.requests[-1].prompt
+    await team.post("deed.pdf: Roost did not read 2 scanned pages.")
+
+    look = [Call("read_file", name="deed.pdf"), Call("read_file", name="deed.pdf", pages=[11])]
+    model.on("Look at one", *look, "Looked.")
+    assert (await team.ask("Look at one")).text.endswith("did not read 1 scanned page.")
 
     await have_it(team, Call("read_file", name="deed.pdf", pages=[11, 12]))
     assert list(map(strongest_colour, model.requests[-1].images[-2:])) == ["R", "R"]

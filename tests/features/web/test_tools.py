@@ -138,6 +138,9 @@ async def test_what_a_pages_main_text_leaves_out_can_still_be_read(team, site):
     whole = await team.use("fetch_url", url=link, after=len(main["text"]))
     assert f"[Crop 59]({site.url}/crops/59)" in whole["text"] and "more" not in whole
 
+    await team.use("fetch_url", url=site.html("/app", "App", "Loading…<script>go()</script>"))
+    await team.post("Roost did not read whatever needs JavaScript.")
+
 
 @on_slack
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])

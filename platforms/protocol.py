@@ -244,9 +244,6 @@ class Platform(Protocol):
     async def member(self, channel: str, person: str) -> Person | None:
         """A person as they are now, uncached. None if they have left or cannot see the channel."""
 
-    async def can_read(self, channel: str, person: str) -> bool:
-        """Whether a person is in a channel and may read its history, as of now and uncached."""
-
     async def download(self, file: File) -> bytes:
         """Raise `Rejected` rather than read more than `MAX_DOWNLOAD`. `file.size` may be wrong."""
 

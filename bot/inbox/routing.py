@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from bot.kernel.access.directory import can_see
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.roost import Roost
 from platforms.events import ChatMessage, Person, Place, Setting
@@ -116,7 +117,9 @@ async def destination_of(
 ) -> Destination:
     """Find the agents at a place. An unlisted channel has none, nor has a stranger's DM."""
     if setting == "dm":
-        agents = [agent for agent in roost.agents if await _admits_dm(agent, platform, person)]
+        agents = [
+            agent for agent in roost.agents if await _admits_dm(roost, agent, platform, person)
+        ]
     else:
         resident = roost.agents.in_channel(platform.name, place.channel)
         agents = [resident] if resident else []
@@ -143,7 +146,7 @@ def for_reading(
     )
 
 
-async def _admits_dm(agent: Agent, platform: Platform, person: Person) -> bool:
+async def _admits_dm(roost: Roost, agent: Agent, platform: Platform, person: Person) -> bool:
     caller = agent.caller(platform.name, person)
     dm_users = agent.config.dm_users
     if caller.owner or dm_users != "home":
@@ -151,6 +154,10 @@ async def _admits_dm(agent: Agent, platform: Platform, person: Person) -> bool:
     if not agent.has_member(caller):
         return False
     for where, channel, guest in agent.channels:
-        if where == platform.name and not guest and await platform.can_see(channel, person.id):
+        if (
+            where == platform.name
+            and not guest
+            and await can_see(roost, platform, channel, person.id)
+        ):
             return True
     return False

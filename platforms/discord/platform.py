@@ -315,9 +315,6 @@ class DiscordPlatform:
         guild = (await self._directory.channel(channel)).guild
         return await self._directory.person({"id": person}, guild)
 
-    async def can_read(self, channel: str, person: str) -> bool:
-        return await self._directory.can_see(channel, person, with_history=True)
-
     async def download(self, file: File) -> bytes:
         return await attachments.download(self._api, file)
 

@@ -270,9 +270,6 @@ class SlackPlatform:
     async def member(self, channel: str, person: str) -> Person | None:
         return await self._directory.member(channel, person)
 
-    async def can_read(self, channel: str, person: str) -> bool:
-        return await self._directory.is_in(channel, person)
-
     async def people_named(self, channel: str, name: str) -> list[Person]:
         return (await self._directory.people_named(name))[:MAX_PEOPLE_FOUND]
 

@@ -123,9 +123,6 @@ class TerminalPlatform:
     async def member(self, channel: str, person: str) -> Person | None:
         return YOU if await self.can_see(channel, person) else None
 
-    async def can_read(self, channel: str, person: str) -> bool:
-        return False
-
     async def download(self, file: File) -> bytes:
         return await asyncio.to_thread(files.read, file)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import fenced, literal
 from bot.config import ConfigError
+from bot.kernel.access.directory import can_see
 from bot.kernel.agents import Agent
 from bot.kernel.call import EXPIRED, Call, answer
 from platforms.content import Later, Private, Response
@@ -22,7 +23,7 @@ def add_button(call: Call) -> Response:
     key: ChannelList = "home" if kind == "home" else "guest"
 
     async def add() -> Private:
-        if not await call.platform.can_see(channel.native, call.caller.id.native):
+        if not await can_see(call.roost, call.platform, channel.native, call.caller.id.native):
             raise Refusal("You can add only a channel that you can see yourself.", FORBIDDEN)
         name = f"#{literal(await call.platform.name_of(channel.native))}"
         if resident := call.roost.agents.in_channel(channel.platform, channel.native):

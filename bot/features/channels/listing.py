@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from bot.base.wording import literal
 from bot.kernel import dispatch
+from bot.kernel.access.directory import can_see
 from bot.kernel.call import Call, action, answer, command
 from platforms.content import MAX_OPTIONS, Button, Later, Menu, Option, Post, Private, Response
 from platforms.errors import Denied, Rejected
@@ -52,6 +53,6 @@ async def _label(call: Call, id: ChannelId) -> str:
     """A channel's name if the caller can see it, and else only its ID."""
     if id.platform == call.platform.name:
         with suppress(Denied, Rejected):
-            if await call.platform.can_see(id.native, call.caller.id.native):
+            if await can_see(call.roost, call.platform, id.native, call.caller.id.native):
                 return f"#{await call.platform.name_of(id.native)}"
     return f"{spec_of(id.platform).title} channel {id.native}"

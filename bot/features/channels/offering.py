@@ -8,6 +8,7 @@ from datetime import timedelta
 
 from bot.base.wording import counted, literal
 from bot.kernel import posts
+from bot.kernel.access.directory import can_see
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.roost import Roost
@@ -42,7 +43,7 @@ async def offer(roost: Roost, platform: Platform, channel: str, by: Person | Non
                 owners.setdefault(owner, []).append(agent)
     for owner, agents in owners.items():
         was_offered = await roost.db.read(receipts.exists, _receipt(id, owner, "ever"))
-        if not was_offered and await platform.can_see(channel, owner.native):
+        if not was_offered and await can_see(roost, platform, channel, owner.native):
             await roost.db.write(_offer_once, id, name, owner, agents, "ever")
     if asker and by and not by.external:
         await roost.db.write(_hint_once, roost, id, name, asker)

@@ -7,11 +7,13 @@ one answers it.
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
+from functools import partial
 from typing import Any
 
 from bot.base.refusal import Refusal
 from bot.kernel.roost import Roost
-from platforms.errors import PlatformError
+from platforms.errors import PlatformError, Unsent
+from platforms.events import Place
 from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import lookups
@@ -69,6 +71,16 @@ class Directory:
         return lookup.answer
 
 
+async def can_see(roost: Roost, platform: Platform, channel: str, person: str) -> bool:
+    """Whether a person can read a channel that the bot is in. Raise `PlatformError` if unknown."""
+    if not platform.visibility:
+        return True
+    sight = await platform.visibility.of_person(person, [Place(channel)], roost.clock.now())
+    if sight.unknown:
+        raise Unsent(f"{spec_of(platform.name).title} did not say who can see the channel.")
+    return bool(sight.places)
+
+
 async def serve(roost: Roost) -> None:
     """Answer each question that a worker stores."""
 
@@ -100,7 +112,7 @@ async def _answer(roost: Roost, name: str, question: str, arguments: list[str]) 
         return (await platform.open_dm(person)).channel
 
     questions: dict[str, Callable[..., Awaitable[object]]] = {
-        "can_see": platform.can_see,
+        "can_see": partial(can_see, roost, platform),
         "name_of": platform.name_of,
         "zone_of": platform.zone_of,
         "people_named": people_named,

@@ -80,7 +80,7 @@ async def test_only_owners_who_can_see_it_get_an_offer_and_others_one_hint(team,
         await team.ask("Hi", chat.dm(team.ada)), "", action=offer.buttons[HOME]
     )
     await team.told(stolen, "Only an owner of Fern")
-    chat.remove_member(board, cleo)
+    await chat.leave(cleo, board)
     await team.told(await team.click(offer, HOME, cleo), "that you can see yourself")
 
 

@@ -66,13 +66,8 @@ async def test_an_id_tells_when_its_post_was_made(chat, platform, garden, ada):
     assert abs((platform.sent_at(message.id) - message.sent_at).total_seconds()) < 0.01
 
 
-async def test_names_and_who_can_see_a_channel(chat, platform, garden, ada, bob):
-    shed = chat.add_channel("shed", private=True, members=[ada])
+async def test_people_and_channels_have_names(platform, garden, ada):
     assert [await platform.name_of(id) for id in (ada, garden.channel)] == ["Ada", "garden"]
-    assert await platform.can_see(garden.channel, bob)
-    assert await platform.can_see(shed.channel, ada)
-    assert not await platform.can_see(shed.channel, bob)
-    assert not await platform.can_see(garden.channel + "0", ada)
 
 
 async def test_pages_cover_a_place_once_and_go_on_in_a_new_adapter(chat, platform, garden, ada):
@@ -105,14 +100,6 @@ async def test_a_threads_page_has_its_root_and_each_message_can_be_read_alone(
     assert (await reader.message(garden, root.id)).text == "Beans?"
     await chat.delete(reply, deliver=False)
     assert await reader.message(thread, reply.id) is None
-
-
-async def test_who_can_read_a_channel_is_right_as_soon_as_they_leave(chat, platform, ada, bob):
-    shed = chat.add_channel("shed", private=True, members=[ada])
-    assert await platform.can_read(shed.channel, ada)
-    assert not await platform.can_read(shed.channel, bob)
-    chat.remove_member(shed, ada)
-    assert not await platform.can_read(shed.channel, ada)
 
 
 async def test_people_are_found_by_the_start_of_a_name(chat, platform, garden, ada):

@@ -29,10 +29,12 @@ log = logging.getLogger(__name__)
 FOLDERS = "the index of knowledge folders"
 ATTACHMENTS = "the index of attachments"
 TEXT_SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".rst", ".csv", ".tsv")
-SUFFIXES = (*TEXT_SUFFIXES, ".html", ".htm", ".pdf", *office.SUFFIXES)
+SUFFIXES = (*TEXT_SUFFIXES, ".html", ".htm", ".pdf", ".eml", *office.SUFFIXES)
 NOT_DOCUMENTS = ("image/", "audio/", "video/")
 LOOK_EVERY = timedelta(seconds=30)
 PARSING_SECONDS = 60
+READERS = 2
+"""Raise it when documents come to be read differently, and each is indexed again."""
 BATCH_FILES = 250
 BATCH_BYTES = 2_000_000
 """Small files share a child process, which takes longer to start than to read one."""
@@ -98,7 +100,7 @@ def _list_files(wanted: Sequence[Path]) -> dict[str, File]:
         if name.lower().endswith(SUFFIXES):
             with suppress(FileNotFoundError):
                 status = path.stat()
-                stamp = f"{status.st_size}:{status.st_ctime_ns}"
+                stamp = f"{READERS}:{status.st_size}:{status.st_ctime_ns}"
                 files[name] = File(name, path, status.st_size, stamp)
     return files
 
@@ -120,7 +122,8 @@ def _with_digest(file: File) -> File:
     """Add the digest of its content, unless that cannot be read. The parser then says why."""
     if file.size <= stored.MAX_BYTES:
         with suppress(OSError), file.path.open("rb") as content:
-            return file._replace(digest=hashlib.file_digest(content, "sha256").hexdigest())
+            digest = hashlib.file_digest(content, "sha256").hexdigest()
+            return file._replace(digest=f"{READERS}:{digest}")
     return file
 
 

@@ -23,7 +23,7 @@ class Part:
 
     @cached_property
     def root(self) -> Element:
-        from lxml import etree  # type: ignore[import-untyped]
+        from lxml import etree
 
         parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
         return etree.fromstring(self.archive.read(self.path), parser)

@@ -6,7 +6,18 @@ import sys
 import time
 import traceback
 
-from tests.bench import age, growth, load, neighbours, recall, sheets, stages, table, workers
+from tests.bench import (
+    age,
+    documents,
+    growth,
+    load,
+    neighbours,
+    recall,
+    sheets,
+    stages,
+    table,
+    workers,
+)
 from tests.bench.report import HEADER, Row
 
 PARTS = {
@@ -18,6 +29,7 @@ PARTS = {
     "growth": (growth.size, growth.catch_up),
     "recall": (recall.answers, growth.questions),
     "sheets": (sheets.queries,),
+    "documents": (documents.long_pdf,),
     "age": (age.long_conversation, age.memory, age.idle),
 }
 MEASURES = {each.__name__: each for part in PARTS.values() for each in part}

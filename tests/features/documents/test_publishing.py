@@ -7,6 +7,7 @@ import pptx
 
 from bot.base.documents import formats
 from bot.base.documents.writing import slides
+from tests.fakes.model import Call
 from tests.features.documents import samples
 from tests.harness.team import on_slack
 
@@ -24,15 +25,20 @@ Sow **early**, as [the guide](https://example.org/guide) says.
 """
 
 
+async def publish(team, **arguments):
+    """The file may be posted before the reply, so wait for the reply itself."""
+    team.model.on("Send it", Call("publish_artifact", **arguments), "Sent.")
+    await team.say("Send it")
+    await team.post("Sent.")
+
+
 def posted(chat, place=None):
     return {name: data for post in chat.posts(place) for name, data in post.files.items()}
 
 
 async def test_markdown_becomes_a_word_file_without_secrets(team, chat, model):
     await team.start()
-    await team.use(
-        "publish_artifact", path="memo.docx", name="Memo", content=f"{MEMO}\n{model.key}"
-    )
+    await publish(team, path="memo.docx", name="Memo", content=f"{MEMO}\n{model.key}")
     await team.settled()
 
     memo = docx.Document(BytesIO(posted(chat)["Memo.docx"]))
@@ -54,7 +60,7 @@ async def test_markdown_becomes_a_word_file_without_secrets(team, chat, model):
 async def test_a_revision_says_that_it_is_a_new_file(team):
     await team.start()
     await team.ask("Read this", files={"contract.docx": samples.docx("Pay in 30 days.")})
-    await team.use("publish_artifact", path="revised.docx", content="Pay in 60 days.")
+    await publish(team, path="revised.docx", content="Pay in 60 days.")
     await team.post("revised.docx is a new file, made from text. It has none of the original's")
 
 

@@ -28,6 +28,10 @@ class Gone(Denied):
     """The channel, thread, message or document no longer exists."""
 
 
+class ThreadsOnly(Denied):
+    """The channel takes the bot's posts only in threads. `takes_posts` says so from now on."""
+
+
 class Rejected(PlatformError):
     """The platform refuses this content."""
 

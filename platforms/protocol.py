@@ -137,8 +137,8 @@ WorkStatus = Literal["working", "waiting", "idle"]
 class ThreadStatus(Protocol):
     """The service's own sign that the bot is at work in a thread."""
 
-    async def show(self, place: Place, root: str, status: WorkStatus, title: str) -> None:
-        """Set it on the thread under message `root`. Raise `Denied` where the service refuses.
+    async def show(self, place: Place, status: WorkStatus, title: str) -> None:
+        """Set it on a thread. Raise `Denied` where the service refuses.
 
         Its Stop control arrives as the command `stop` in `place`.
         """

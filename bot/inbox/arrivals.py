@@ -166,7 +166,7 @@ def _take_in(
             link=link,
             reachable=tuple(destination.agents),
         )
-        return text_commands.run(call, group, name)
+        return text_commands.run(call, group, name, incoming.id)
 
     runs_here = runs.open_in(tx, conversation.id) if listens else ()
     active = next((run for run in runs_here if run.is_active), None)
@@ -178,7 +178,7 @@ def _take_in(
         addressed and active is not None and _answers_card(tx, active.id, caller, incoming, at)
     )
     addressed = addressed and not refusals.is_spent(tx, agent, caller)
-    if addressed and not answers and _opens_thread(agent, conversation):
+    if addressed and not answers and _opens_thread(roost, agent, conversation):
         conversation = _thread_for(tx, conversation, incoming)
         runs_here = runs.open_in(tx, conversation.id)
         active = None
@@ -238,7 +238,7 @@ def _answer_late_mention(
         return
     if not refusals.finds_room(tx, roost, agent, conversation, incoming):
         return
-    if _opens_thread(agent, conversation):
+    if _opens_thread(roost, agent, conversation):
         conversation = _thread_for(tx, conversation, incoming)
         conversation.parent_message_id = message.id
         message.conversation_id = conversation.id
@@ -326,10 +326,15 @@ def _is_addressed(agent: Agent, conversation: Conversation, incoming: events.Cha
     return (listens_to_all or in_own_thread) and not incoming.to_other
 
 
-def _opens_thread(agent: Agent, conversation: Conversation) -> bool:
-    top_of_channel = conversation.thread == "" and conversation.setting == "channel"
-    if not top_of_channel or not spec_of(conversation.platform).replies_in_threads:
+def _opens_thread(roost: Roost, agent: Agent, conversation: Conversation) -> bool:
+    if conversation.thread != "" or not spec_of(conversation.platform).replies_in_threads:
         return False
+    platform = roost.platforms[conversation.platform]
+    if conversation.setting == "dm":
+        # A status shows in the thread under the message, so the answer belongs there too.
+        return platform.thread_status is not None
+    if not platform.takes_posts(conversation.channel):
+        return True
     reply_in = agent.config.reply_in
     return reply_in == "thread" or (reply_in == "thread-as-guest" and conversation.scope == "guest")
 

@@ -29,7 +29,7 @@ class FinishCommand:
     delivery_id: int
 
 
-def run(call: Call, group: str, name: str) -> RefuseAuthor | FinishCommand | None:
+def run(call: Call, group: str, name: str, typed_in: str) -> RefuseAuthor | FinishCommand | None:
     tx, caller = call.tx, call.caller
     if fairness.has_shares(call.agent) and not caller.among(editors.people(call.agent)):
         sent = tallies.count(tx, caller.id, "commands", tx.now + timedelta(minutes=1))
@@ -43,10 +43,12 @@ def run(call: Call, group: str, name: str) -> RefuseAuthor | FinishCommand | Non
             return RefuseAuthor(refusal.message)
         response = dispatch.refused(refusal)
     if isinstance(response, Private):
-        posts.show(tx, call.conversation, response.post)
+        delivery = posts.show(tx, call.conversation, response.post)
+        delivery.payload = delivery.payload | {posts.ANSWERS: typed_in}
     elif isinstance(response, Later):
         # This is what gets posted if the process dies before the real answer replaces it.
         cut_off = Post(CUT_OFF)
         delivery = posts.show_later(tx, call.conversation, cut_off, SLOW_COMMAND_PATIENCE)
+        delivery.payload = delivery.payload | {posts.ANSWERS: typed_in}
         return FinishCommand(response, delivery.id)
     return None

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from bot.kernel.roost import Roost
 
 FIXED = "fixed"
+ANSWERS = "answers"
+"""The key, in a payload, of the platform's ID for the text command that it answers."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ def show_instead(tx: Transaction, delivery_id: int, post: Post) -> None:
         return
     conversation = conversations.get(tx, held.conversation_id)
     if held.state == "due":
-        outbox.want(tx, conversation, FIXED, held.subject_id, payload=payload(post))
+        outbox.want(tx, conversation, FIXED, held.subject_id, payload=held.payload | payload(post))
     else:
         show(tx, conversation, post)
 

@@ -81,6 +81,16 @@ def search_bounds(
     return since, {part.native_id for part in recent if part.delivery_id or part.deleted}
 
 
+def question_of(tx: Transaction, delivery: Delivery) -> str | None:
+    """The platform's ID for the message that a reply, a card or a command's answer is for."""
+    card = runs.card(tx, delivery.subject_id) if delivery.subject == CARD else None
+    if not (card or delivery.subject == REPLY):
+        return delivery.payload.get(posts.ANSWERS)
+    asked = runs.messages(tx, card.run_id if card else delivery.subject_id)
+    part = messages.first_part(tx, asked[0].id) if asked else None
+    return part.native_id if part else None
+
+
 def record_post(tx: Transaction, id: int, attempt: Attempt, key: PostKey, link: str) -> Part:
     """Record the post that an attempt made, and release any thread that waited to hang from it."""
     delivery = outbox.get(tx, id)

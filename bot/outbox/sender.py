@@ -22,6 +22,7 @@ from platforms.errors import (
     Misconfigured,
     PlatformError,
     Rejected,
+    ThreadsOnly,
     Uncertain,
     Unsent,
     traceback_without_message,
@@ -196,6 +197,9 @@ class Sender:
 
     async def _handle_platform_error(self, pending: PendingSend, error: PlatformError) -> None:
         delivery = pending.delivery
+        if isinstance(error, ThreadsOnly):
+            question = await self._db.read(ledger.question_of, delivery)
+            error = Unsent(str(error), 0) if question else error  # The next try goes under it.
         # A refused token is no fault of the post, which waits for a start with a good one.
         if isinstance(error, Unsent | Uncertain | Misconfigured):
             log.warning("Delivery %s of a %s must wait: %s", delivery.id, delivery.subject, error)
@@ -430,6 +434,12 @@ class Sender:
             return await self._platform.open_dm(PersonId(pending.delivery.person or "").native)
         place = Place(conversation.channel, conversation.thread or None)
         channel = Place(conversation.channel)
+        # A channel may take only replies. What went under a question there stays, after a restart.
+        is_under_question = any(part.thread for part in pending.parts)
+        if place == channel and (
+            is_under_question or not self._platform.takes_posts(place.channel)
+        ):
+            return Place(place.channel, await self._db.read(ledger.question_of, pending.delivery))
         # What went to the channel for want of its thread stays there.
         if conversation.parent_id and any(_place_of(part) == channel for part in pending.parts):
             return channel

@@ -20,6 +20,7 @@ from platforms.errors import (
     Misconfigured,
     PlatformError,
     Rejected,
+    ThreadsOnly,
     Uncertain,
     Unsent,
 )
@@ -67,6 +68,7 @@ FAILURES: Mapping[type[PlatformError], set[str]] = {
         "thread_not_found",
         "user_not_found",
     },
+    ThreadsOnly: {"restricted_action_thread_only_channel"},
     Rejected: {
         "block_mismatch",
         "blocked_file_type",
@@ -89,6 +91,7 @@ FAILURES: Mapping[type[PlatformError], set[str]] = {
 ADVICE = {
     "channel_not_found": "If the channel is private, /invite the bot there.",
     "not_in_channel": INVITE_FIX,
+    "restricted_action_thread_only_channel": "Let the bot post in the channel, not only reply.",
     "is_archived": "Unarchive the channel.",
 }
 

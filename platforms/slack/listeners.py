@@ -13,14 +13,13 @@ from slack_bolt.authorization import AuthorizeResult
 
 from platforms.content import FieldErrors, Form, Later, Post, Private
 from platforms.errors import Uncertain, Unsent, traceback_without_message
-from platforms.events import AccessChanged, CommandCall, Connected, Event, Submission
+from platforms.events import AccessChanged, CommandCall, Connected, Event, Place, Submission
 from platforms.parts import shorten
 from platforms.protocol import Platform, Receiver
 from platforms.slack.api import Api, Json, sdk_log
 from platforms.slack.directory import Directory, setting_of
 from platforms.slack.incoming import events_of
 from platforms.slack.interactions import Responder, interaction_of
-from platforms.slack.surfaces import AgentSessions
 from platforms.slack.visibility import SlackVisibility
 
 log = logging.getLogger(__name__)
@@ -38,14 +37,12 @@ class Listeners:
         self,
         api: Api,
         directory: Directory,
-        sessions: AgentSessions,
         visibility: SlackVisibility,
         platform: Platform,
         receiver: Receiver,
     ) -> None:
         self._api = api
         self._directory = directory
-        self._sessions = sessions
         self._visibility = visibility
         self._platform = platform
         self._receiver = receiver
@@ -98,7 +95,7 @@ class Listeners:
         """Take Slack's own Stop as the command, so that the same people may use it."""
         stop = CommandCall(
             id=id,
-            place=self._sessions.place_of(event["channel"], event["thread_ts"]),
+            place=Place(event["channel"], event["thread_ts"]),
             person=await self._directory.person(event["user"]),
             setting=setting_of(event["channel"]),
             group="roost",

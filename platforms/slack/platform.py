@@ -17,7 +17,7 @@ from slack_sdk.signature import SignatureVerifier
 from platforms import emoji as emojis
 from platforms import markdown as markdowns
 from platforms.content import Post
-from platforms.errors import Gone, Misconfigured, Rejected, Uncertain, Unsent
+from platforms.errors import Gone, Misconfigured, Rejected, ThreadsOnly, Uncertain, Unsent
 from platforms.events import ChatMessage, File, HistoryPage, Moved, Person, Place
 from platforms.parts import shorten
 from platforms.protocol import MAX_PEOPLE_FOUND, Documents, HistoryReader, Receiver
@@ -71,6 +71,7 @@ class SlackPlatform:
         self._directory = Directory(self._api)
         self._history = History(self._api, self._directory)
         self._uploads: deque[str] = deque(maxlen=1000)
+        self._thread_only: set[str] = set()
         self._listeners: Listeners | None = None
         self.documents: Documents | None = (
             Canvases(self._api, self._directory, two_way=two_way_canvases) if canvases else None
@@ -78,8 +79,7 @@ class SlackPlatform:
         self.transcripts = SlackTranscripts(self._api)
         self.visibility = SlackVisibility(self._api, self._directory)
         self.home_tab = AppHome(self._api)
-        self._sessions = AgentSessions(self._api)
-        self.thread_status = self._sessions if agent_view else None
+        self.thread_status = AgentSessions(self._api) if agent_view else None
 
     @property
     def history_reader(self) -> HistoryReader:
@@ -91,9 +91,7 @@ class SlackPlatform:
         if self._app_token == "":
             raise Misconfigured(f"Socket Mode needs an app token. {APP_TOKEN_FIX}")
         async with self._api.opened():
-            listeners = Listeners(
-                self._api, self._directory, self._sessions, self.visibility, self, receiver
-            )
+            listeners = Listeners(self._api, self._directory, self.visibility, self, receiver)
             self._listeners = listeners
             connection = Connection(
                 self._api,
@@ -159,6 +157,18 @@ class SlackPlatform:
         return None if files.is_file_id(message) else time_of(message)
 
     async def send(self, place: Place, post: Post, key: str) -> str:
+        try:
+            id = await self._post(place, post, key)
+        except ThreadsOnly:
+            if place.thread:
+                raise Gone(ROOT_DELETED) from None  # Slack took it for a post in the channel.
+            self._thread_only.add(place.channel)
+            raise
+        if not place.thread:
+            self._thread_only.discard(place.channel)
+        return id
+
+    async def _post(self, place: Place, post: Post, key: str) -> str:
         if post.file:
             comment = escape(f"{post.text}\n{post.signed_footer}".strip()) or None
             id = await files.upload(self._api, place, post.file, comment)
@@ -221,7 +231,8 @@ class SlackPlatform:
         if post.file or files.is_file_id(message) or message in self._uploads:
             raise Rejected("On Slack a file is a post of its own, and cannot be edited.")
         update = partial(self._api.call, "chat.update", channel=place.channel, ts=message)
-        body = self._body(post)
+        # An edit can put the app's own name back, so the footer has to name the agent.
+        body = message_body(replace(post, footer=post.signed_footer))
         if not await update(**body, tolerate=("block_mismatch",)):
             await update(**with_rich_text(body))
 
@@ -277,7 +288,7 @@ class SlackPlatform:
         return (await self._directory.user(person)).get("tz") or None
 
     def takes_posts(self, channel: str) -> bool:
-        return True
+        return channel not in self._thread_only
 
     async def download(self, file: File) -> bytes:
         return await files.download(self._api, self._directory, file)

@@ -1,7 +1,5 @@
 """What Slack shows for an app outside its messages: App Home, and an agent's status."""
 
-from collections import OrderedDict
-
 from platforms.events import Place
 from platforms.parts import shorten
 from platforms.protocol import WorkStatus
@@ -10,7 +8,6 @@ from platforms.slack.api import Api
 
 MAX_HOME_BLOCKS = 100
 STATUSES = {"working": "processing", "waiting": "suspended", "idle": "active"}
-REMEMBERED_ROOTS = 1000
 
 
 class AppHome:
@@ -29,24 +26,13 @@ class AgentSessions:
 
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._top_level_roots: OrderedDict[tuple[str, str], None] = OrderedDict()
 
-    async def show(self, place: Place, root: str, status: WorkStatus, title: str) -> None:
+    async def show(self, place: Place, status: WorkStatus, title: str) -> None:
         """Slack takes the title only at first, so one that a person changed stays."""
-        if place.thread is None:
-            self._top_level_roots[place.channel, root] = None
-            if len(self._top_level_roots) > REMEMBERED_ROOTS:
-                self._top_level_roots.popitem(last=False)
-        else:
-            self._top_level_roots.pop((place.channel, root), None)
         await self._api.call(
             "agents.sessions.setStatus",
             channel_id=place.channel,
-            thread_ts=root,
+            thread_ts=place.thread,
             status=STATUSES[status],
             title=shorten(" ".join(title.split()), 200) or None,
         )
-
-    def place_of(self, channel: str, root: str) -> Place:
-        """Where the work is whose status shows under this message."""
-        return Place(channel, None if (channel, root) in self._top_level_roots else root)

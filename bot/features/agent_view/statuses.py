@@ -14,7 +14,7 @@ from bot.runs import quiet
 from platforms.errors import PlatformError, Uncertain, Unsent
 from platforms.events import Place
 from platforms.protocol import ThreadStatus, WorkStatus
-from store import conversations, messages, outbox, runs
+from store import conversations, outbox, runs
 from store.engine.database import Transaction
 from store.tables import Run
 
@@ -24,12 +24,6 @@ LAPSES_AFTER = timedelta(hours=1)
 CHECK_EVERY = timedelta(minutes=5)
 RENEW_SECONDS = 45 * 60
 RETRY_SECONDS = 5
-
-
-class Thread(NamedTuple):
-    place: Place
-    """Where the run is. In a DM this may be the top level."""
-    root: str
 
 
 class Shown(NamedTuple):
@@ -42,7 +36,7 @@ class Statuses:
         self._roost = roost
         self._platform = platform
         self._surface = surface
-        self._shown: dict[Thread, Shown] = {}
+        self._shown: dict[Place, Shown] = {}
         """The threads that may show a status. "idle" means that it is not known which."""
         self._last_refusal = ""
 
@@ -80,9 +74,9 @@ class Statuses:
                 await self._show(thread, status, self._roost.redact(title))
                 self._shown[thread] = Shown(status, now)
 
-    async def _show(self, thread: Thread, status: WorkStatus, title: str) -> None:
+    async def _show(self, thread: Place, status: WorkStatus, title: str) -> None:
         try:
-            await self._surface.show(thread.place, thread.root, status, title)
+            await self._surface.show(thread, status, title)
         except (Unsent, Uncertain):
             raise
         except PlatformError as error:
@@ -90,9 +84,9 @@ class Statuses:
                 log.warning("A thread's status was not shown: %s", error)
             self._last_refusal = str(error)
 
-    def _wanted(self, tx: Transaction) -> dict[Thread, tuple[WorkStatus, str]]:
+    def _wanted(self, tx: Transaction) -> dict[Place, tuple[WorkStatus, str]]:
         """The status and title of each thread that has an active run."""
-        wanted: dict[Thread, tuple[WorkStatus, str]] = {}
+        wanted: dict[Place, tuple[WorkStatus, str]] = {}
         for run in runs.all_active(tx):
             if (thread := self._thread_of(tx, run)) and quiet.is_in_sight(tx, run):
                 asked = next((message.text for message in runs.messages(tx, run.id)), "")
@@ -100,7 +94,7 @@ class Statuses:
                 wanted[thread] = ("waiting" if run.state == "waiting" else "working", title[:1000])
         return wanted
 
-    def _cut_short(self, tx: Transaction) -> list[Thread]:
+    def _cut_short(self, tx: Transaction) -> list[Place]:
         """The threads whose status an earlier process may have left showing."""
         ended = (
             run
@@ -110,14 +104,7 @@ class Statuses:
         )
         return [thread for run in ended if (thread := self._thread_of(tx, run))]
 
-    def _thread_of(self, tx: Transaction, run: Run) -> Thread | None:
-        """A run's thread, or in a DM the message that it answers. None at a channel's top."""
-        conversation = conversations.get(tx, run.conversation_id)
-        if conversation.platform != self._platform:
-            return None
-        if conversation.thread:
-            return Thread(Place(conversation.channel, conversation.thread), conversation.thread)
-        if conversation.setting == "dm" and (batch := runs.messages(tx, run.id)):
-            part = messages.first_part(tx, batch[0].id)
-            return Thread(Place(conversation.channel), part.native_id) if part else None
-        return None
+    def _thread_of(self, tx: Transaction, run: Run) -> Place | None:
+        here = conversations.get(tx, run.conversation_id)
+        is_thread = here.platform == self._platform and here.thread
+        return Place(here.channel, here.thread) if is_thread else None

@@ -49,6 +49,8 @@ class Methods(CanvasMethods):
 
     def chat_postmessage(self, args):
         place = self._place(args["channel"], args.get("thread_ts"))
+        if self.state.channel(place.channel).thread_only and not place.thread:
+            raise Refusal("restricted_action_thread_only_channel")
         text, blocks = content_of(args)
         metadata = args.get("metadata")
         if metadata and "." in metadata["event_type"]:
@@ -72,6 +74,8 @@ class Methods(CanvasMethods):
         was_all_rich = {block["type"] for block in stored(message.blocks)} == {"rich_text"}
         if was_all_rich and blocks and "rich_text" not in [each["type"] for each in stored(blocks)]:
             raise Refusal("block_mismatch")
+        for key in ("username", "icon_url", "icon_emoji"):
+            message.extra.pop(key, None)  # An edit puts the app's own name and picture back.
         self.echo(self.state.change(message, text, blocks if "blocks" in args else message.blocks))
         return {"channel": args["channel"], "ts": message.id}
 

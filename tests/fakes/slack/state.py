@@ -52,6 +52,8 @@ class Channel:
     """The person, when this is a DM."""
     joined: bool = True
     archived: bool = False
+    thread_only: bool = False
+    """The bot may only reply in threads."""
     timeline: list = field(default_factory=list)
     tabs: list[str] = field(default_factory=list)
     left: set[str] = field(default_factory=set)

@@ -40,18 +40,23 @@ async def test_a_threads_status_follows_its_run_and_its_stop_is_checked(
     await shows(chat, root.id, "active")
 
 
-async def test_in_a_dm_stop_works_and_a_restart_leaves_no_status(team, chat, agent_app):
+async def test_in_a_dm_status_and_answer_share_a_thread_and_a_restart_leaves_no_status(
+    team, chat, model, agent_app
+):
     await team.start()
     dm = chat.dm(team.ada)
-    await team.busy(dm)
-    first = next(message for message in chat.messages if message.text == "Dig")
+    model.on("Dig", Hold())
+    first = await team.say("Dig", dm)
     await shows(chat, first.id, "processing")
     await chat.press_stop(team.ada, first)
-    await team.post("Ada", dm, button="Retry")
+    thread = await chat.thread(first)
+    await team.click(await team.post("Ada", thread, button="Retry"), "Retry")
+    await team.post("Re: ", thread)
     await shows(chat, first.id, "active")
+    assert not chat.posts(dm)
 
-    await team.busy(dm, text="Rake")
-    second = next(message for message in chat.messages if message.text == "Rake")
+    model.on("Rake", Hold())
+    second = await team.say("Rake", dm)
     await shows(chat, second.id, "processing")
     chat.fail("status", "500", times=100)
     await team.stop()

@@ -42,6 +42,14 @@ async def test_a_signed_post_names_its_agent_and_is_still_the_bots(
         assert (shown.extra, shown.text) == ({}, "Hello\nFern · 2s")
 
 
+async def test_an_edit_loses_the_authors_name_so_the_footer_gives_it(chat, platform, garden):
+    fern = Signature("Fern", "🌿")
+    id = await platform.send(garden, Post("Hel", signature=fern), "key")
+    await platform.edit(garden, id, Post("Hello", "2s", signature=fern))
+    [shown] = chat.posts()
+    assert (shown.extra.get("username"), shown.text) == (None, "Hello\nFern · 2s")
+
+
 async def test_removing_too_many_reactions_asks_for_a_wait_and_delays_no_post(
     chat, platform, garden
 ):

@@ -11,7 +11,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared, by_key, one
-from store.reach import Reach
+from store.reach import OUTSIDE, Reach
 from store.search import indexes
 from store.tables import Attachment, Conversation, Message, Part, Sighting
 
@@ -161,17 +161,18 @@ def find_within(tx: Transaction, reach: Reach, id: int) -> Message | None:
     return tx.exec(within(reach).where(Message.id == id)).first()
 
 
-_AUDIENCES = Prepared(
-    select(Conversation.audience)
+_SAID_WHERE = (
+    select(Conversation.audience, Message.role)
     .join(Message, col(Message.conversation_id) == Conversation.id)
     .where(col(Message.id).in_(bindparam("ids", expanding=True)))
     .distinct()
 )
 
 
-def audiences_of(tx: Transaction, ids: Collection[int]) -> list[str]:
-    """Where these messages were said."""
-    return _AUDIENCES.all(tx, ids=list(ids)) if ids else []
+def sources_of(tx: Transaction, ids: Collection[int]) -> set[str]:
+    """Where these messages were said, and `OUTSIDE` if another bot said any."""
+    rows = tx.exec(_SAID_WHERE, params={"ids": list(ids)}).all() if ids else ()
+    return {audience for audience, _ in rows} | {OUTSIDE for _, role in rows if role == "bot"}
 
 
 def page(

@@ -21,6 +21,8 @@ POOLED = "home"
 """The facts and files that all homes shared before each was its own audience."""
 INSIDE = "inside"
 """What any full member of a configured workspace or server may use: folders and `web_hosts`."""
+OUTSIDE = "outside"
+"""In what a session has read, it marks text from a page, a file, an alert or another service."""
 NEVER = datetime.max.replace(tzinfo=UTC)
 
 _CHANNEL = "channel:"
@@ -75,7 +77,7 @@ class Reach:
 
     def lost(self, has_read: Iterable[str]) -> set[str]:
         """Those of these sources that it is known not to have."""
-        gone = set(has_read) - self.sources - self.withheld
+        gone = set(has_read) - self.sources - self.withheld - {OUTSIDE}
         return {each for each in gone if not (self.is_inside and each.startswith(_FOLDER))}
 
     def lacks(self, has_read: Iterable[str]) -> set[str]:

@@ -66,6 +66,7 @@ def save_records(tx: Transaction, run: Run, job: Job, records: Records) -> None:
     What it lacks is read from the rows, so after a failed write nothing is lost or stored twice.
     """
     session = sessions.get(tx, job.turn.session_id)
+    job.read_from(tx, job.situation.has_read)
     at_claim = job.run
     if not session.lost:
         session.native_id = records.native_id or session.native_id

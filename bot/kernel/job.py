@@ -17,7 +17,7 @@ from bot.runtimes.protocol import Runtime, Turn
 from platforms.content import Button
 from store import messages, runs, sessions, taking_back, workspaces
 from store.engine.database import Transaction
-from store.reach import Reach
+from store.reach import OUTSIDE, Reach
 from store.tables import Attachment, Conversation, Run
 
 P = ParamSpec("P")
@@ -111,6 +111,8 @@ class Job:
 
     async def load(self, files: Sequence[Attachment]) -> tuple[protocol.Attachment, ...]:
         """What the runtime gets of these files. One that can open any file gets the originals."""
+        if files:
+            self.situation.has_read.add(OUTSIDE)
         originals = self.turn.own_tools and self.choices.runtime in CODING_RUNTIMES
         return await attachments.load(self.roost.config.data_dir, files, originals=originals)
 
@@ -120,8 +122,14 @@ class Job:
         if not taking_back.record_reading(tx, self.turn.session_id, message_ids, since):
             self.is_lost = True
         # A message from beyond its reach is text that was handed over, such as a delegated task.
-        audiences = messages.audiences_of(tx, message_ids)
-        self.read_from(tx, (a for a in audiences if a in self.reach.sources or a in self.has_had))
+        within = self.reach.sources | self.has_had | {OUTSIDE}
+        self.read_from(tx, messages.sources_of(tx, message_ids) & within)
+
+    def has_read_outside_text(self, tx: Transaction) -> bool:
+        """Whether its session may hold words that no member wrote, which could steer the model."""
+        has_own_tools = self.turn.own_tools and self.choices.runtime in CODING_RUNTIMES
+        stored = sessions.get(tx, self.turn.session_id).has_read
+        return has_own_tools or OUTSIDE in (*stored, *self.situation.has_read)
 
     def read_from(self, tx: Transaction, sources: Iterable[str]) -> None:
         """Record that the session has been given something of these sources. `saw` does so too."""

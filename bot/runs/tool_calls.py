@@ -9,13 +9,20 @@ from pydantic import ValidationError
 
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.kernel.job import Job
-from bot.kernel.tools import PREFIX, AnyTool, Consent, Outdated, Result
+from bot.kernel.tools import FIND_TOOLS, PREFIX, USE_TOOL, AnyTool, Consent, Outdated, Result
 from bot.runs import cards, reach_check
 from bot.runtimes.protocol import ToolCall
 from store.engine.database import StoreError
+from store.reach import OUTSIDE
 from store.runs import ClaimLost
 
 log = logging.getLogger(__name__)
+
+OWN_WORDS = (
+    *(FIND_TOOLS, USE_TOOL),
+    *("roost_read_soul", "roost_read_help", "roost_ask", "roost_react_to_message"),
+)
+"""Tools that give only Roost's or the team's words. Any other that reads may bring outside text."""
 
 
 async def call_tool(job: Job, call: ToolCall) -> str:
@@ -60,6 +67,8 @@ async def call_by_name(job: Job, name: str, given: dict[str, Any]) -> Result | s
                 await cards.obtain(job, consent)
                 agreed.append(consent)
         await _require_reach(job, found)
+        if not found.name.startswith(PREFIX) or not (found.writes or found.name in OWN_WORDS):
+            job.situation.has_read.add(OUTSIDE)
         with suppress(Outdated):
             return await found.handler(job, prepared)
 

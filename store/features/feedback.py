@@ -4,19 +4,24 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from sqlalchemy import bindparam, false
 from sqlalchemy.orm import aliased
 from sqlmodel import Field, SQLModel, and_, col, func, or_, select
 from sqlmodel.sql.expression import SelectOfScalar
 
+from store import messages
 from store.engine.columns import Prose
 from store.engine.database import Transaction
+from store.engine.prepared import Prepared
 from store.fates import Delete, Fate, Pages, declare
+from store.reach import Reach
 from store.reactions import AGENT
 from store.run_kinds import REFLECTION
 from store.tables import Conversation, Message, Part, Reaction, Run
 
 UP = "👍"
 DOWN = "👎"
+MOST_UNHEARD = 5
 
 
 class Comment(SQLModel, table=True):
@@ -33,7 +38,9 @@ class Comment(SQLModel, table=True):
     exchange: str = Field(default="", sa_type=Prose)
     """The question and the answer, exactly as shown to the person who may share them."""
     shared: bool = False
-    """The home audience may read it: it was about a home's answer, or its author agreed."""
+    """Its author has agreed that it may be read, with the exchange, wherever main may be."""
+    in_place: bool = False
+    """It may be read wherever its answer may, as its author was told before they wrote it."""
     changed_at: datetime
 
 
@@ -62,31 +69,45 @@ def add_comment(tx: Transaction, comment: Comment) -> Comment:
     return tx.insert(comment)
 
 
-def shared_comments(
-    tx: Transaction, agent_id: str, limit: int, since: datetime | None = None
+def readable_comments(
+    tx: Transaction, reach: Reach, limit: int, since: datetime | None = None
 ) -> Sequence[Comment]:
-    """What home may read, newest first. Deleting either message takes its comment back."""
+    """The comments within a reach, newest first. Deleting either message takes one back."""
+    beside = messages.within(reach).where(Message.id == Comment.answer_id).correlate(Comment)
+    is_readable = or_(
+        col(Comment.shared) if reach.has_note else false(), col(Comment.in_place) & beside.exists()
+    )
     quoted = aliased(Message)
     withdrawn = select(quoted).where(
         or_(quoted.id == Comment.answer_id, quoted.id == Comment.question_id), quoted.text == ""
     )
     found = select(Comment).where(
-        Comment.agent_id == agent_id, col(Comment.shared), ~withdrawn.exists()
+        Comment.agent_id == reach.agent_id, is_readable, ~withdrawn.exists()
     )
     if since:
         found = found.where(Comment.changed_at > since)
     return tx.exec(found.order_by(col(Comment.changed_at).desc()).limit(limit)).all()
 
 
-def unheard_comments(tx: Transaction, dm: Conversation) -> Sequence[Comment]:
-    """The comments on a DM's answers that were written since its last turn."""
-    return tx.exec(
-        select(Comment)
-        .join(Message, col(Message.id) == Comment.answer_id)
-        .where(Comment.agent_id == dm.agent_id, Comment.person == dm.person, Comment.text != "")
-        .where(Comment.changed_at > dm.heard_at, Message.conversation_id == dm.id)
-        .order_by(col(Comment.changed_at))
-    ).all()
+_UNHEARD = Prepared(
+    select(Comment)
+    .join(Message, col(Message.id) == Comment.answer_id)
+    .join(Conversation, col(Conversation.id) == Message.conversation_id)
+    .where(
+        Comment.agent_id == bindparam("agent"),
+        Comment.text != "",
+        Comment.changed_at > bindparam("since"),
+        Conversation.audience == bindparam("audience"),
+        or_(col(Comment.in_place), Comment.person == Conversation.person),
+    )
+    .order_by(col(Comment.changed_at).desc())
+    .limit(MOST_UNHEARD)
+)
+
+
+def unheard_comments(tx: Transaction, here: Conversation, since: datetime) -> Sequence[Comment]:
+    """The newest few comments on answers in a conversation's channel or DM, oldest first."""
+    return _UNHEARD.all(tx, agent=here.agent_id, audience=here.audience, since=since)[::-1]
 
 
 def reactor_name(tx: Transaction, person: str) -> str:

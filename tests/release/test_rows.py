@@ -22,6 +22,7 @@ REWRITTEN = {
     "session.audience": "tests/runs/test_states.py",
     "memory.audience": "tests/release/test_chat.py",
     "channel_access": "It was asked again before each run.",
+    "feedback_comment.shared": "tests/release/test_chat.py",
     "sighting.withdrawn": "tests/release/test_rows.py",
 }
 

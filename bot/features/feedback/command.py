@@ -7,9 +7,10 @@ from bot.kernel.call import Call, answer, command
 from bot.runs.prompt import reactor, speaker
 from platforms.content import Response
 from platforms.parts import shorten
-from store import conversations, messages, reactions
+from store import messages, reactions
 from store.engine.database import Transaction
 from store.features import feedback as stored
+from store.reach import Reach
 from store.tables import Message
 
 REACTIONS_LISTED = 12
@@ -34,8 +35,7 @@ def _report(tx: Transaction, call: Call) -> str:
     parts = [_section(f"👍 and 👎 on {literal(agent.name)}'s answers {where}", weeks)]
     if sees_home and (changes := figures.around_changes(tx, agent)):
         parts += [_section("Around each change to its soul", changes), figures.CAVEAT]
-    if sees_home:
-        parts.append(_section("What was wrong", _comments(tx, agent)))
+    parts.append(_section("What was wrong", _comments(tx, agent, call.reach)))
     recent = [
         f"- {reaction.emoji} from {literal(reactor(reaction))} on {_heading(agent, message)}: "
         + excerpt(message.text)
@@ -54,13 +54,13 @@ def _section(heading: str, lines: list[str]) -> str:
     return "\n".join([f"**{heading}**", "", *lines]) if lines else ""
 
 
-def _comments(tx: Transaction, agent: Agent) -> list[str]:
+def _comments(tx: Transaction, agent: Agent, reach: Reach) -> list[str]:
     lines = []
-    for comment in stored.shared_comments(tx, agent.id, COMMENTS_LISTED):
+    for comment in stored.readable_comments(tx, reach, COMMENTS_LISTED):
         message = messages.get(tx, comment.answer_id)
         who = literal(comment.person_name or comment.person)
         said = excerpt(comment.text, 300) or "(no comment)"
-        if conversations.get(tx, message.conversation_id).scope == "home":
+        if not comment.shared:
             lines.append(f"- {who} on {_heading(agent, message)}: {said}")
         else:
             exchange = literal(shorten(" ".join(comment.exchange.split()), 300))

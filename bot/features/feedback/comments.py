@@ -1,10 +1,11 @@
 """Asks whoever gives a 👎, in private, what was wrong.
 
-A comment on an answer at home is the team's to read. One on an answer anywhere else stays where it
-is, unless its author shares it after seeing the exact text.
+A comment on an answer in a channel belongs to that channel. It goes further, or leaves a DM or a
+private thread, only if its author shares it after seeing the exact text.
 """
 
 from collections.abc import Mapping
+from datetime import timedelta
 from hashlib import blake2b
 
 from bot.base.numbers import typed_number
@@ -12,6 +13,7 @@ from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import fenced, linked, literal, quoted
 from bot.kernel import posts
 from bot.kernel.access import refusing
+from bot.kernel.access.reach import is_wider
 from bot.kernel.call import EXPIRED, action, answer
 from bot.kernel.feature import TurnFacts
 from bot.kernel.roost import Roost
@@ -29,6 +31,7 @@ OPEN = "what_was_wrong"
 SAVE = "save_comment"
 SHARE = "share_exchange"
 QUESTION = "What was wrong?"
+TOLD_TO_NEW_SESSIONS = timedelta(days=7)
 MAX_COMMENT = 1_000
 QUESTION_SHARED = 600
 ANSWER_SHARED = 1_200
@@ -60,8 +63,8 @@ def open_form(
     roost: Roost, tx: Transaction, person: PersonId, arguments: str, values: Mapping[str, str]
 ) -> Response:
     comment, message = _own(roost, tx, person, arguments)
-    if _is_at_home(tx, message):
-        hint = "The team sees this, with your name, and the agent learns from it."
+    if _is_in_a_channel(tx, message):
+        hint = "That channel's readers see this, with your name, and the agent learns from it."
     else:
         hint = "The team sees this only if you then choose to share it."
     field = Field("text", QUESTION, "text", comment.text, required=False, hint=hint)
@@ -82,11 +85,14 @@ def save_form(
     comment.question_id = question.id if question else None
     comment.exchange = _exchange(roost, name, question, message)
     comment.changed_at = tx.now
-    if _is_at_home(tx, message):
-        comment.shared = bool(text)
-        kept = f"Thank you. {literal(name)} will read that when it next reflects."
-        return answer(kept if text else "No comment is kept.")
     comment.shared = False
+    comment.in_place = bool(text) and _is_in_a_channel(tx, message)
+    agent, there = roost.agents[message.agent_id], conversations.get(tx, message.conversation_id)
+    if not is_wider(tx, agent, agent.main(tx), than=there):
+        kept = (
+            f"Thank you. {literal(name)} will read that at its next turn there, and reflect on it."
+        )
+        return answer(kept if text else "No comment is kept.")
     exactly = fenced(f"{comment.exchange}\n\nWhat was wrong: {text}" if text else comment.exchange)
     return answer(
         "Thank you. Only the count of 👎 reaches the team. To let the team and "
@@ -107,13 +113,13 @@ def share_button(
 
 
 def for_next_turn(roost: Roost, tx: Transaction, turn: TurnFacts) -> str:
-    """In a DM, what its person has said was wrong since the last turn there."""
+    """What people here have said was wrong: since the last turn, or lately in a new session."""
     here = turn.conversation
-    if not here.person:
-        return ""
+    since = tx.now - TOLD_TO_NEW_SESSIONS if turn.is_first else here.heard_at
+    comments = feedback.unheard_comments(tx, here, since) if turn.batch else ()
     return "\n".join(
         f"What was wrong with {message_id(comment.answer_id)}, as feedback:\n{quoted(comment.text)}"
-        for comment in feedback.unheard_comments(tx, here)
+        for comment in comments
     )
 
 
@@ -131,8 +137,8 @@ def _own(roost: Roost, tx: Transaction, person: str, arguments: str) -> tuple[Co
     return comment, message
 
 
-def _is_at_home(tx: Transaction, message: Message) -> bool:
-    return conversations.get(tx, message.conversation_id).scope == "home"
+def _is_in_a_channel(tx: Transaction, message: Message) -> bool:
+    return conversations.get(tx, message.conversation_id).setting == "channel"
 
 
 def _exchange(roost: Roost, agent_name: str, question: Message | None, reply: Message) -> str:

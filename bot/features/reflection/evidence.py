@@ -1,6 +1,6 @@
 """What a reflection is given to think about.
 
-All of it comes from the home audience, but for counts and for exchanges that people have shared.
+All of it is what main may read, but for counts. Other bots' posts are left out, as outside text.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,9 +16,10 @@ from bot.kernel.roost import Roost
 from bot.runs.prompt import message_id, reactor, written
 from bot.runs.silence import NO_UPDATE
 from platforms.parts import shorten
-from store import messages, reactions
+from store import conversations, messages, reactions
 from store.engine.database import Transaction
 from store.features import feedback, memories, reflections, souls
+from store.reach import Reach
 from store.tables import Message, Run
 
 # Limits on the evidence. A name that ends in CHARS counts characters.
@@ -41,7 +42,7 @@ EARLIER_COMMENTS_CHARS = 8_000
 TASK = f"""\
 This is your reflection. Nobody is waiting, and you have two minutes. From the evidence above:
 - If it clearly shows how the team wants you to behave, make one small edit with \
-roost_update_soul, and name the evidence in `reason`. Never change your purpose or boundaries, \
+roost_update_soul, and name the evidence in `reason`. Write only under "Style and lessons", \
 and never redo what people undid. One reaction alone proves little.
 - Save lasting facts with roost_remember, and drop outdated ones with roost_forget.
 Your changes are posted for you. Tell the team in a few lines what you learned, from what, and \
@@ -62,7 +63,7 @@ class Excerpts:
 
     def take(self, limits: Sequence[tuple[Message, int]]) -> str | None:
         """Quote these messages, each cut to its limit. None if they no longer fit together."""
-        new = [(message, limit) for message, limit in limits if message.id not in self.shown]
+        new = [each for each in limits if each[0].id not in self.shown and each[0].role != "bot"]
         standing = reactions.on_messages(self._tx, [message.id for message, _ in new])
         quotes = []
         for message, limit in new:
@@ -80,16 +81,18 @@ class Excerpts:
 
 def brief(roost: Roost, tx: Transaction, run: Run) -> Brief:
     agent = roost.agents[run.agent_id]
-    excerpts, note = Excerpts(tx, agent), note_markdown(tx, agent.id)
+    reach = reach_of(tx, agent, conversations.get(tx, run.conversation_id))
+    excerpts, note = Excerpts(tx, agent), note_markdown(tx, agent.id) if reach.has_note else ""
     sections = [
         _section("The team's shared note:", [note and quoted(shorten(note, NOTE_CHARS))]),
-        _section("Changes that people undid:", _undone(tx, agent)),
-        _figures(tx, agent),
+        _section("Changes that people undid:", _undone(tx, agent, reach)),
+        _figures(tx, agent, reach),
         _section(
-            "What people said was wrong since your last reflection:", _comments(tx, agent, excerpts)
+            "What people said was wrong since your last reflection:",
+            _comments(tx, agent, reach, excerpts),
         ),
-        _section("Reacted to since your last reflection:", _reacted(tx, agent, excerpts)),
-        _section("The newest messages, by conversation:", _newest(tx, agent, excerpts)),
+        _section("Reacted to since your last reflection:", _reacted(tx, agent, reach, excerpts)),
+        _section("The newest messages, by conversation:", _newest(tx, agent, reach, excerpts)),
         f"It is {tx.now.astimezone(agent.zone):%A %F %H:%M %Z}. {TASK}",
     ]
     return Brief("\n\n".join(filter(None, sections)), tuple(excerpts.shown | excerpts.cited))
@@ -100,16 +103,19 @@ def _section(heading: str, quotes: Iterable[str | None]) -> str:
     return body and f"{heading}\n{body}"
 
 
-def _figures(tx: Transaction, agent: Agent) -> str:
-    lines = [*figures.by_week(tx, agent), *figures.around_changes(tx, agent)]
+def _figures(tx: Transaction, agent: Agent, reach: Reach) -> str:
+    lines = [
+        *figures.by_week(tx, agent),
+        *(figures.around_changes(tx, agent) if reach.has_note else ()),
+    ]
     heading = "Thumbs on your answers everywhere, by week and around each change to your soul:"
     return "\n".join([heading, quoted("\n".join(lines)), figures.CAVEAT]) if lines else ""
 
 
-def _comments(tx: Transaction, agent: Agent, excerpts: Excerpts) -> list[str]:
-    """Quote the comments that home may read. The newest come with the exchange, as shared."""
+def _comments(tx: Transaction, agent: Agent, reach: Reach, excerpts: Excerpts) -> list[str]:
+    """Quote the comments that main may read. The newest come with the exchange, as shared."""
     since = reflections.last_began(tx, agent.id)
-    comments = feedback.shared_comments(tx, agent.id, COMMENTS_COUNT, since)
+    comments = feedback.readable_comments(tx, reach, COMMENTS_COUNT, since)
     quotes, room = [], EARLIER_COMMENTS_CHARS
     for at, comment in enumerate(comments):
         who = comment.person_name or comment.person
@@ -126,26 +132,23 @@ def _comments(tx: Transaction, agent: Agent, excerpts: Excerpts) -> list[str]:
     return [*reversed(quotes)]
 
 
-def _undone(tx: Transaction, agent: Agent) -> list[str]:
+def _undone(tx: Transaction, agent: Agent, reach: Reach) -> list[str]:
     in_soul = [
         f"In your soul ({change.reason}):\n{diff(change.before, change.after, context=0)}"
         for change in souls.undone(tx, agent.id)[:UNDONE_COUNT]
+        if reach.has_note
     ]
     in_memory = [
         f"{'Deleted from' if fact.forgotten else 'Put back in'} your memory: {fact.text}"
-        for fact in memories.overruled(tx, agent.id, reach_of(tx, agent, agent.main(tx)).sources)[
-            :UNDONE_COUNT
-        ]
+        for fact in memories.overruled(tx, agent.id, reach.sources)[:UNDONE_COUNT]
     ]
     return [quoted(shorten(text, UNDONE_CHARS)) for text in in_soul + in_memory]
 
 
-def _reacted(tx: Transaction, agent: Agent, excerpts: Excerpts) -> list[str | None]:
+def _reacted(tx: Transaction, agent: Agent, reach: Reach, excerpts: Excerpts) -> list[str | None]:
     """Quote the messages with new reactions, each after what it answered."""
     since = reflections.last_began(tx, agent.id)
-    marks = reactions.feedback(
-        tx, agent.id, reach_of(tx, agent, agent.main(tx)).sources, REACTIONS_COUNT, since
-    )
+    marks = reactions.feedback(tx, agent.id, reach.sources, REACTIONS_COUNT, since)
     reacted = {message.id: message for _, message in marks}
     share = ALL_MESSAGES_CHARS // (2 * len(reacted) or 1)
     limit = max(REACTED_MIN_CHARS, min(REACTED_MAX_CHARS, share))
@@ -159,12 +162,10 @@ def _reacted(tx: Transaction, agent: Agent, excerpts: Excerpts) -> list[str | No
     return [*reversed(quotes)]
 
 
-def _newest(tx: Transaction, agent: Agent, excerpts: Excerpts) -> list[str]:
+def _newest(tx: Transaction, agent: Agent, reach: Reach, excerpts: Excerpts) -> list[str]:
     """Quote the newest messages that still fit, grouped by conversation."""
     by_conversation: dict[str, list[str]] = {}
-    for message in messages.page(
-        tx, agent.id, reach_of(tx, agent, agent.main(tx)).sources, limit=NEWEST_COUNT, newest=True
-    ):
+    for message in messages.page(tx, agent.id, reach.sources, limit=NEWEST_COUNT, newest=True):
         if message.imported:
             continue
         if (quote := excerpts.take([(message, NEWEST_CHARS)])) is None:

@@ -5,6 +5,7 @@ from datetime import datetime, time
 from bot.base.times.schedule import Schedule
 from bot.features.reflection import reflecting
 from bot.kernel import timers
+from bot.kernel.access.reach import reach_of
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from store.engine.database import Transaction
@@ -40,8 +41,11 @@ def tick(tx: Transaction, agent: Agent) -> datetime | None:
 
 def _has_news(tx: Transaction, agent: Agent) -> bool:
     since = reflections.last_began(tx, agent.id)
-    return reflections.has_news(tx, agent.id, agent.audiences) or bool(
-        feedback.shared_comments(tx, agent.id, 1, since)
+    # Main's sight is seldom current at this hour. What it last had is a good enough guess.
+    last = reach_of(tx, agent, agent.main(tx))
+    reach = last.including(*last.withheld)
+    return reflections.has_news(tx, agent.id, reach.sources) or bool(
+        feedback.readable_comments(tx, reach, 1, since)
     )
 
 

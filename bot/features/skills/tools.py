@@ -12,7 +12,7 @@ from bot.base.refusal import NOT_FOUND, Refusal
 from bot.features.skills import changes, library
 from bot.features.skills.format import FILE_NAME, MAX_NAME, Skill, read_file, write
 from bot.kernel.job import Job
-from bot.kernel.tools import Arguments, Consent, Result, at_home, tool
+from bot.kernel.tools import Arguments, Consent, Result, at_home, has_note, tool
 from store import conversations
 from store.engine.database import Transaction
 from store.run_kinds import CHAT
@@ -77,10 +77,21 @@ def _checked(tx: Transaction, job: Job, saving: Saving) -> Skill:
 
 async def _consent_of_an_owner(job: Job, saving: Saving) -> Consent:
     skill = await job.roost.db.read(_checked, job, saving)
-    return Consent(f"Save the skill {skill.name}?", skill.text, of=job.agent.owners)
+    return Consent(
+        f"Save the skill {skill.name}?",
+        skill.text,
+        of=job.agent.owners,
+        note="It can be read wherever the main channel can.",
+    )
 
 
-@tool(Saving, when=at_home, kinds=(CHAT,), asks=_consent_of_an_owner, writes=True)
+@tool(
+    Saving,
+    when=lambda situation: at_home(situation) and has_note(situation),
+    kinds=(CHAT,),
+    asks=_consent_of_an_owner,
+    writes=True,
+)
 async def save_skill(job: Job, saving: Saving) -> Result:
     """Save a way of working as a skill, or replace one, when asked to. `description` says when to
     use it, and `steps` is Markdown. An owner approves the text."""

@@ -8,6 +8,7 @@ from bot.base.refusal import Refusal
 from bot.features.skills import changes
 from bot.features.skills.format import FILE_NAME, read_file
 from bot.kernel import attachments, posts
+from bot.kernel.access import reach
 from bot.kernel.roost import Roost
 from platforms.content import Post
 from store import conversations, messages
@@ -36,8 +37,9 @@ async def serve(roost: Roost) -> None:
     """Read each noted file once it has been downloaded, also after a restart."""
 
     async def step(attachment_id: str) -> None:
-        if await roost.db.read(_is_wanted, attachment_id):
+        if places := await roost.db.read(_places_if_wanted, roost, attachment_id):
             await attachments.fetch(roost, attachment_id)
+            await reach.refresh(roost, *places)
         await roost.db.write(_add, roost, attachment_id)
 
     lanes = roost.lanes(PART, step)
@@ -48,9 +50,13 @@ async def serve(roost: Roost) -> None:
             await asyncio.Future()
 
 
-def _is_wanted(tx: Transaction, attachment_id: str) -> bool:
+def _places_if_wanted(tx: Transaction, roost: Roost, attachment_id: str) -> list[Conversation]:
+    """Where a skill was posted, and main, to which it would belong."""
     message_id = skills.message_of_upload(tx, attachment_id)
-    return message_id is not None and not messages.get(tx, message_id).deleted_at
+    message = messages.get(tx, message_id) if message_id else None
+    if not message or message.deleted_at or message.agent_id not in roost.agents:
+        return []
+    return [conversations.get(tx, message.conversation_id), roost.agents[message.agent_id].main(tx)]
 
 
 def _add(tx: Transaction, roost: Roost, attachment_id: str) -> None:
@@ -64,6 +70,11 @@ def _add(tx: Transaction, roost: Roost, attachment_id: str) -> None:
     if not file.path:
         return  # The conversation has been told why it could not be downloaded.
     try:
+        is_private = reach.is_wider(tx, agent, agent.main(tx), than=here)
+        if is_private or not reach.reach_of(tx, agent, here).has_note:
+            raise Refusal(
+                "skills belong to the main channel, which has other readers. Post it there."
+            )
         skill = changes.check(tx, agent, roost.redact(read_file(roost.config.data_dir / file.path)))
     except Refusal as refusal:
         posts.announce(tx, here, Post(f"That {FILE_NAME} was not added: {refusal.message}"))

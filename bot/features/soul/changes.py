@@ -7,6 +7,7 @@ from bot.base.wording import fenced, literal
 from bot.features.soul import text as soul_text
 from bot.features.soul.text import MAX_LINES, MAX_SOUL
 from bot.kernel import posts
+from bot.kernel.access.reach import reach_of
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.roost import Roost
@@ -17,6 +18,7 @@ from store import outbox
 from store.engine.database import Transaction
 from store.features import souls
 from store.features.souls import SoulChange, Source
+from store.reach import Reach
 from store.tables import Conversation, Delivery
 
 NOTICE = "soul"
@@ -46,8 +48,14 @@ def current(tx: Transaction, agent: Agent) -> Soul:
 
 
 def instructions(roost: Roost, tx: Transaction, situation: Situation) -> str:
-    soul = current(tx, situation.agent)
+    soul = within(tx, situation.agent, situation.reach)
     return f"# Your soul ({FILE_NAME}, revision {soul.revision})\n\n{soul.text}"
+
+
+def within(tx: Transaction, agent: Agent, reach: Reach) -> Soul:
+    """The soul, without its lessons where main cannot be read."""
+    soul = current(tx, agent)
+    return soul if reach.has_note else Soul(soul_text.without_lessons(soul.text), soul.revision)
 
 
 def check(text: str) -> None:
@@ -98,7 +106,10 @@ def save(
     souls.append(tx, change)
     if source == "reflection":
         return Soul(text, change.revision)
-    home = origin if origin.scope == "home" else agent.main(tx)
+    is_at_home = origin.scope == "home" and reach_of(tx, agent, origin).has_note
+    home = origin if is_at_home else agent.main(tx)
+    if not reach_of(tx, agent, home).has_note:
+        return Soul(text, change.revision)  # The lessons wait for an owner to give them a place.
     notice = posts.record_notice(tx, home, headline(agent, change))
     outbox.want(tx, home, NOTICE, _subject_id(change), message_id=notice.id)
     return Soul(text, change.revision)

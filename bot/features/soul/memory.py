@@ -9,6 +9,7 @@ from bot.base.wording import counted, quoted
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from bot.kernel.tools import Situation
+from platforms.registry import spec_of
 from store.engine.database import Transaction
 from store.features import memories
 from store.features.memories import Memory
@@ -72,19 +73,25 @@ def is_shared(fact: Memory) -> bool:
 
 def remember(tx: Transaction, run: Run, agent: Agent, here: Conversation, text: str) -> Memory:
     """Save a fact for this audience. Saving a known fact again only makes it the newest."""
-    kept = memories.kept(tx, agent.id, [here.audience])
+    audience = _audience_for(agent, here)
+    kept = memories.kept(tx, agent.id, [audience])
     if known := next((memory for memory in kept if _same(memory.text, text)), None):
         known.saved_at = tx.now
         return known
     if len(kept) >= MAX_FACTS:
         raise Refusal(f"Memory here is full at {MAX_FACTS} facts. Forget one first.", "MEMORY_FULL")
-    overruled = memories.overruled(tx, agent.id, [here.audience, POOLED])
+    overruled = memories.overruled(tx, agent.id, [audience, POOLED])
     deleted = [each for each in overruled if each.forgotten and _same(each.text, text)]
     if run.kind == REFLECTION:
         _check_reflection(tx, run, overruled=bool(deleted))
     for outdated in deleted:
         memories.erase(tx, outdated)
-    return memories.add(tx, agent.id, here.audience, text, run.id)
+    return memories.add(tx, agent.id, audience, text, run.id)
+
+
+def _audience_for(agent: Agent, here: Conversation) -> str:
+    """What is taught in the terminal is meant for the team, so it belongs to main."""
+    return agent.main_audience if spec_of(here.platform).is_local else here.audience
 
 
 def forget(
@@ -93,8 +100,11 @@ def forget(
     memory = named(tx, agent, reach.sources, id)
     if memory is None or memory.forgotten:
         raise Refusal("You have no fact with that ID here.", NOT_FOUND)
+    is_own = memory.audience in (_audience_for(agent, here), POOLED)
+    if not is_own and run.kind == REFLECTION:
+        raise Refusal("Reflection changes only the main channel's facts.", FORBIDDEN)
     if memory.audience != here.audience and here.scope != "home":
-        raise Refusal("That fact is the team's. It can be forgotten only at home.", FORBIDDEN)
+        raise Refusal("That fact is another channel's. Forget it there, or at home.", FORBIDDEN)
     if run.kind == REFLECTION:
         _check_reflection(tx, run, overruled=memory.overruled)
     memory.run_id = run.id

@@ -58,20 +58,20 @@ def _soul_action(words: str = "") -> str:
 
 
 def _show(call: Call) -> Response:
-    now = changes.current(call.tx, call.agent)
+    now = changes.within(call.tx, call.agent, call.reach)
     buttons = [Button(word.title(), _soul_action(word)) for word in ("edit", "history", "export")]
     title = f"**{literal(call.agent.name)}'s `{FILE_NAME}`**, revision {now.revision}"
     return answer(f"{title}\n\n{now.text}", *buttons)
 
 
 def _export(call: Call) -> Response:
-    text = changes.current(call.tx, call.agent).text
+    text = changes.within(call.tx, call.agent, call.reach).text
     post = Post(f"{literal(call.agent.name)}'s soul.", file=Upload(FILE_NAME, f"{text}\n".encode()))
     return Private(post)
 
 
 def _edit(call: Call) -> Response:
-    call.require_owner(CHANGE_IT)
+    _require_all_of_it(call)
     now = changes.current(call.tx, call.agent)
     if length(now.text) <= call.platform.limits.form_text:
         field = Field("text", FILE_NAME, "text", now.text)
@@ -83,7 +83,7 @@ def _edit(call: Call) -> Response:
 
 
 def save_form(call: Call) -> Response:
-    call.require_owner(CHANGE_IT)
+    _require_all_of_it(call)
     reason = shorten(call.values.get("reason", "").strip(), MAX_REASON)
     if call.files:
         return _from_file(call, call.files[0], int(call.text), reason)
@@ -94,7 +94,7 @@ def save_form(call: Call) -> Response:
 
 
 def _import(call: Call) -> Response:
-    call.require_owner(CHANGE_IT)
+    _require_all_of_it(call)
     revision = changes.current(call.tx, call.agent).revision
     if not call.files:
         fields = (Field("file", FILE_NAME, "file"), Field("reason", "Reason", required=False))
@@ -139,12 +139,18 @@ def _save(tx: Transaction, call: Call, seen: int, typed: str, reason: str) -> Pr
     return answer(f"Saved as revision {saved.revision}. It applies from the next turn.")
 
 
+def _require_all_of_it(call: Call) -> None:
+    """Refuse to replace a soul whose lessons its caller may not read, and so would lose."""
+    call.require_owner(CHANGE_IT)
+    if not call.reaches[1].has_note:
+        raise Refusal("Part of the soul belongs to the main channel. Join it first.", FORBIDDEN)
+
+
 def _require_home(call: Call) -> None:
-    """Refuse to show the history outside the home audience, whose words its reasons may quote."""
+    """Refuse to show the history where main cannot be read, since it quotes the lessons."""
     if not call.reach.has_note:
-        private = call.conversation.scope == "private"
-        fix = f"Use the slash command, {call.slash('soul')}" if private else "Ask there"
-        raise Refusal(f"The soul's history belongs to the home channel. {fix}.", FORBIDDEN)
+        fix = f"Use {call.slash('soul')}" if call.reaches[1].has_note else "Ask there"
+        raise Refusal(f"The soul's history belongs to the main channel. {fix}.", FORBIDDEN)
 
 
 def _history(call: Call) -> Response:

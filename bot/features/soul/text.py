@@ -14,6 +14,8 @@ MAX_SOUL = 16_000
 MAX_LINES = 1_000
 """Bounds the time to compare two souls, which grows faster than their number of lines."""
 CONFLICT = "SOUL_CONFLICT"
+LESSONS = "Style and lessons"
+"""The section that belongs to main, and the only one that reflection writes in."""
 NO_PURPOSE = "Help the team with whatever they bring."
 STARTER = """\
 ## Purpose
@@ -47,9 +49,7 @@ def starter(purpose: str) -> str:
 
 
 def edited(text: str, before: str, after: str) -> str:
-    """Replace text that occurs once. An empty `before` adds to the end."""
-    if not before:
-        return tidy(f"{text}\n{after}")
+    """Replace text that occurs once."""
     if (start := text.find(before)) < 0 or text.find(before, start + 1) >= 0:
         found = "is not in the soul" if start < 0 else "is in the soul more than once"
         raise Refusal(f"`before` {found}. Quote text that occurs exactly once.", CONFLICT)
@@ -70,13 +70,20 @@ def sections(text: str, *titles: str) -> Iterator[Section]:
             yield Section(start, body, next(peers, text.count("\n") + 1))
 
 
-def protected(text: str) -> list[str]:
-    """The text of the sections that reflection may not change."""
+def without_lessons(text: str) -> str:
+    """The part that every place may read, and that only an owner may change."""
     lines = text.split("\n")
-    return [
-        "\n".join(lines[start:end]).strip()
-        for start, _, end in sections(text, "purpose", "boundaries")
-    ]
+    hidden = {n for start, _, end in sections(text, gist(LESSONS)) for n in range(start, end)}
+    return tidy("\n".join(line for number, line in enumerate(lines) if number not in hidden))
+
+
+def with_lesson(text: str, lesson: str) -> str:
+    """Add to the end of the lessons, which are given their heading if they have none."""
+    lines = text.split("\n")
+    if not (found := list(sections(text, gist(LESSONS)))):
+        return tidy(f"{text}\n\n## {LESSONS}\n\n{lesson}")
+    end = found[-1].end
+    return tidy("\n".join(["\n".join(lines[:end]).rstrip(), lesson, "", *lines[end:]]))
 
 
 def with_purpose(text: str, old: str, new: str) -> str:

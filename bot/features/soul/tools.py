@@ -11,10 +11,11 @@ from bot.features.soul import text as soul_text
 from bot.features.soul.text import MAX_SOUL
 from bot.kernel.access import editors
 from bot.kernel.access.askers import behind
+from bot.kernel.access.reach import is_wider, refresh
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.job import Job, add_postscript
-from bot.kernel.tools import Arguments, Consent, Outdated, Prepared, Result, at_home, tool
+from bot.kernel.tools import Arguments, Consent, Outdated, Prepared, Result, at_home, has_note, tool
 from platforms.content import Button
 from store.engine.database import Transaction
 from store.features import souls
@@ -28,7 +29,7 @@ MAX_REFLECTED = 1_500
 @tool(Arguments)
 async def read_soul(job: Job, _: Arguments) -> Result:
     """Read your soul and its revision."""
-    soul = await job.roost.db.read(changes.current, job.agent)
+    soul = await job.roost.db.read(changes.within, job.agent, job.reach)
     return {"revision": soul.revision, "content": soul.text}
 
 
@@ -41,56 +42,68 @@ class Update(Arguments):
 @dataclass(frozen=True)
 class _Proposal:
     update: Update
-    for_owner: str
-    """The diff that an owner must agree to. Empty if none need."""
+    diff: str
+    deciders: tuple[str, ...]
+    """Those of whom one must agree to it. Empty if nobody need."""
 
 
-def _edited(tx: Transaction, run: Run, job: Job, update: Update) -> tuple[str, str]:
-    """The soul's text with the edit made, and the diff if an owner must agree to it."""
-    agent, redact = job.agent, job.roost.redact
-    soul = changes.current(tx, agent)
-    text = soul_text.edited(soul.text, update.before, redact(update.after))
+def _edited(tx: Transaction, run: Run, job: Job, update: Update) -> tuple[str, _Proposal]:
+    """The soul's text with the edit made, and who must agree to that."""
+    agent, after = job.agent, job.roost.redact(update.after)
+    now = changes.current(tx, agent).text
+    if update.before:
+        text = soul_text.edited(now, update.before, after)
+    else:
+        text = soul_text.with_lesson(now, after)
     changes.check(text)
+    beyond_lessons = soul_text.without_lessons(now) != soul_text.without_lessons(text)
+    deciders: tuple[str, ...] = agent.owners  # On a connected machine, approvers are its people.
     if run.kind == REFLECTION:
-        _check_reflection(tx, agent, run, soul.text, text)
-    elif text != soul.text and not behind(tx, run).are_owners(agent):
-        return text, soul_text.diff(soul.text, text)
-    return text, ""
+        _check_reflection(tx, agent, run, now, text, beyond_lessons=beyond_lessons)
+        is_trusted, deciders = not editors.are_listed(agent), editors.people(agent)
+    else:
+        is_trusted = behind(tx, run).are_owners(agent) and not beyond_lessons
+        is_trusted &= not is_wider(tx, agent, agent.main(tx), than=job.conversation)
+    if text == now or (is_trusted and not job.has_read_outside_text(tx)):
+        deciders = ()
+    return text, _Proposal(update, soul_text.diff(now, text), deciders)
 
 
 async def _propose(job: Job, update: Update) -> _Proposal:
     if not (update.before or update.after):
         raise Refusal("Give `after`, the new text, or `before` alone to remove that text.")
-    _, for_owner = await job.write(_edited, job, update)
-    return _Proposal(update, for_owner)
+    await refresh(job.roost, await job.roost.db.read(job.agent.main))
+    _, proposal = await job.write(_edited, job, update)
+    return proposal
 
 
-async def _consent_of_an_owner(job: Job, proposal: _Proposal) -> Consent | None:
-    if not proposal.for_owner:
+async def _consent_to_change(job: Job, proposal: _Proposal) -> Consent | None:
+    if not proposal.deciders:
         return None
     return Consent(
         f"Change {job.agent.name}'s soul? {job.roost.redact(proposal.update.reason)}",
-        proposal.for_owner,
-        of=job.agent.owners,  # On a connected machine, the approvers are its people.
-        if_declined="The soul is unchanged: it needs an owner, and none approved it.",
+        proposal.diff,
+        of=proposal.deciders,
+        note="Every channel sees the soul, and those that may read main see its lessons too.",
+        if_declined="The soul is unchanged: that needs approval, and nobody gave it.",
     )
 
 
 @tool(
     Prepared(Update, _propose),
-    when=at_home,
+    when=lambda situation: at_home(situation) and has_note(situation),
     kinds=(CHAT, REFLECTION),
-    asks=_consent_of_an_owner,
+    asks=_consent_to_change,
     writes=True,
     listed=True,
 )
 async def update_soul(job: Job, proposal: _Proposal) -> Result:
     """Make a lasting change to how you behave, when asked or on clear feedback. Without `before`,
-    it appends a line."""
+    it adds a lesson."""
 
     def write(tx: Transaction, run: Run) -> changes.Soul:
-        text, for_owner = _edited(tx, run, job, proposal.update)
-        if for_owner and not proposal.for_owner:
+        text, now = _edited(tx, run, job, proposal.update)
+        if now.deciders and not proposal.deciders:
             raise Outdated
         reflecting = run.kind == REFLECTION
         return changes.save(
@@ -107,16 +120,13 @@ async def update_soul(job: Job, proposal: _Proposal) -> Result:
     return {"revision": (await job.write(write)).revision}
 
 
-def _check_reflection(tx: Transaction, agent: Agent, run: Run, before: str, after: str) -> None:
-    """Refuse a reflection's edit that is too large, is of protected text, or was undone before."""
+def _check_reflection(
+    tx: Transaction, agent: Agent, run: Run, before: str, after: str, *, beyond_lessons: bool
+) -> None:
+    """Refuse a reflection's edit that is too large, is beyond the lessons, or was undone before."""
     purpose = soul_text.tidy(agent.config.purpose)
-    if soul_text.protected(before) != soul_text.protected(after) or (
-        purpose in before and purpose not in after
-    ):
-        raise Refusal(
-            "Reflection cannot change your purpose or boundaries. Write under another heading.",
-            FORBIDDEN,
-        )
+    if beyond_lessons or (purpose in before and purpose not in after):
+        raise Refusal(f"Reflection writes only under “{soul_text.LESSONS}”.", FORBIDDEN)
     changed = soul_text.changed_lines(before, after)
     for undone in souls.undone(tx, agent.id):
         if changed & soul_text.changed_lines(undone.before, undone.after):
@@ -135,15 +145,19 @@ class Fact(Arguments):
     text: str = Field(max_length=memory.MAX_FACT)
 
 
-def _may_need_an_editor(job: Job) -> bool:
-    """A reflection needs none: only the config or an owner starts one."""
-    return job.conversation.scope == "home" and job.run.kind != REFLECTION
+async def _consent_of_an_editor(job: Job, details: str) -> Consent | None:
+    """A channel's memory may reach others. Reflection has read anyone's words, so it asks too."""
+    agent = job.agent
+    if job.conversation.setting != "channel" or not editors.are_listed(agent):
+        return None
+    if job.run.kind != REFLECTION:
+        return await editors.consent_for(job, memory.CHANGE_IT, details)
+    title = f"{agent.name} has reflected, and asks to {memory.CHANGE_IT}"
+    return Consent(title, details, of=editors.people(agent))
 
 
 async def _consent_to_remember(job: Job, fact: Fact) -> Consent | None:
-    if not _may_need_an_editor(job):
-        return None
-    return await editors.consent_for(job, memory.CHANGE_IT, f"Remember: {fact.text}")
+    return await _consent_of_an_editor(job, f"Remember: {fact.text}")
 
 
 @tool(Fact, asks=_consent_to_remember, writes=True, listed=True)
@@ -156,7 +170,7 @@ async def remember(job: Job, fact: Fact) -> Result:
         saved = memory.remember(tx, run, job.agent, job.conversation, text)
         id = memory.memory_id(saved)
         # A reflection reports its own changes, and a fact that was known already is no change.
-        if job.conversation.scope == "home" and run.kind != REFLECTION and saved.run_id == run.id:
+        if memory.is_shared(saved) and run.kind != REFLECTION and saved.run_id == run.id:
             label = f"Undo {id}" if any(each["buttons"] for each in run.postscripts) else "Undo"
             undo = Button(label, action("delete_memory", id))
             add_postscript(run, f"🧠 Remembered (`{id}`): {literal(saved.text)}", undo)
@@ -170,12 +184,8 @@ class Which(Arguments):
 
 
 async def _consent_to_forget(job: Job, which: Which) -> Consent | None:
-    if not _may_need_an_editor(job) or not editors.are_listed(job.agent):
-        return None
     fact = await job.roost.db.read(memory.named, job.agent, job.reach.sources, which.id)
-    return (
-        await editors.consent_for(job, memory.CHANGE_IT, f"Forget: {fact.text}") if fact else None
-    )
+    return await _consent_of_an_editor(job, f"Forget: {fact.text}") if fact else None
 
 
 @tool(Which, asks=_consent_to_forget, writes=True)

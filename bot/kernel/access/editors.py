@@ -1,4 +1,4 @@
-"""Who may change the note, home memory and automations, and how anyone else asks for a change.
+"""Who may change the note, channels' memory and automations, and how others ask for a change.
 
 A command or a control calls `require`, and a tool's `asks` gives `consent_for`. For someone who is
 not an editor, either one becomes a card that an editor decides.
@@ -119,8 +119,8 @@ def run_or_ask(call: Call, *, command: tuple[str, str] | None = None, action: st
 def _ask(call: Call, needed: NeedsEditor, command: tuple[str, str] | None, action: str) -> Response:
     """Post a card for a call that `require` has stopped, and return what to tell its caller."""
     tx, caller = call.tx, call.caller
-    if call.conversation.scope != "home":
-        return answer(f"{needed.message} Ask in a home channel, where an editor can approve it.")
+    if call.conversation.setting != "channel":
+        return answer(f"{needed.message} Ask in a channel, where an editor can approve it.")
     earlier = outbox.on_behalf_of(tx, call.agent.id, REQUEST, caller.id, tx.now - REQUEST_LASTS)
     if sum(each.payload.get("state") == "open" for each in earlier) >= MOST_OPEN:
         raise Refusal(
@@ -161,8 +161,8 @@ async def consent_for(job: Job, to_do: str, details: str) -> Consent | None:
     if not are_listed(agent) or includes_all(agent, await job.write(behind)):
         return None
     only = f"Only an editor can {to_do}"
-    if job.conversation.scope != "home":
-        raise Refusal(f"{only}. In a home channel, one can approve it.", FORBIDDEN)
+    if job.conversation.setting != "channel":
+        raise Refusal(f"{only}. In a channel, one can approve it.", FORBIDDEN)
     return Consent(
         title=f"{job.run.requester_name or 'Someone'} asks to {to_do}",
         details=details,

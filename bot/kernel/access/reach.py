@@ -111,8 +111,11 @@ def readers_of(tx: Transaction, output: Output) -> str:
 
 
 def is_wider(tx: Transaction, agent: Agent, to: Conversation, *, than: Conversation) -> bool:
-    """Whether text from one conversation would reach someone new in another."""
-    return not reach_of(tx, agent, to).covers(than)
+    """Whether text from one conversation would reach someone new in another.
+
+    Never from the terminal, whose user holds all the data anyway.
+    """
+    return bool(viewer_of(than)) and not reach_of(tx, agent, to).covers(than)
 
 
 def unanswered(tx: Transaction, viewers: Iterable[str | None]) -> list[str]:

@@ -67,10 +67,10 @@ async def test_a_member_s_command_waits_for_an_editor_and_runs_once(team, chat, 
 
 
 @on_slack
-async def test_requests_are_few_come_only_from_home_and_go_with_a_purge(team, chat, sign):
+async def test_requests_are_few_come_only_from_channels_and_go_with_a_purge(team, chat, sign):
     await team.start()
     in_dm = await team.slash("/note paint Secret", chat.dm(team.bob), team.bob)
-    assert "Ask in a home channel" in in_dm.text
+    assert "Ask in a channel" in in_dm.text
     told = [(await team.slash(f"/note paint Spam {n}", by=team.bob)).text for n in range(4)]
     assert ["I have asked one" in text for text in told] == [True, True, True, False]
     assert "3 requests waiting" in told[-1]

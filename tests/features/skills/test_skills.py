@@ -108,7 +108,7 @@ async def test_an_owner_adds_replaces_and_undoes_a_skill_in_chat(team, chat, mod
     assert (await team.use("read_skill", name="prune"))["text"] == PRUNE
     assert "- prune: Use when" in model.requests[-1].text
     await team.ask(f"{chat.mention(chat.bot_id)} Hello", await team.new_thread(lobby))
-    assert "prune" not in model.requests[-1].system
+    assert "prune" in model.requests[-1].system
 
     saving = Call("save_skill", name="Prune", description="For: vines", steps="Cut in winter.")
     model.on("Save how", saving, "Saved.")

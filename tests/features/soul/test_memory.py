@@ -7,8 +7,8 @@ def remember(text):
     return Call("remember", text=text)
 
 
-async def test_a_fact_reaches_its_own_audience_and_no_other(team, chat, model):
-    shed, dm = chat.add_channel("shed"), chat.dm(team.ada)
+async def test_a_fact_reaches_wherever_its_place_may_be_read(team, chat, model):
+    shed, dm = chat.add_channel("shed", private=True, members=[team.ada]), chat.dm(team.ada)
     as_guest = {"place": shed, "opening": f"{chat.mention(chat.bot_id)} "}
     await team.start(guest=[team.id(shed)], dm_users=[team.id(team.bob)])
     one, other = [await chat.thread(await team.ask(topic)) for topic in ("Beds", "Paths")]
@@ -21,9 +21,9 @@ async def test_a_fact_reaches_its_own_audience_and_no_other(team, chat, model):
         return {word for word in ("clay", "plum", "leaks") if word in system}
 
     assert await knows(place=other) == {"clay"}
-    assert await knows(place=dm) == {"clay", "plum"}
+    assert await knows(place=dm) == {"clay", "plum", "leaks"}
     assert await knows(place=chat.dm(team.bob), by=team.bob) == {"clay"}
-    assert await knows(**as_guest) == {"leaks"}
+    assert await knows(**as_guest) == {"clay", "leaks"}
 
     [from_home] = await have_it(team, Call("forget", **secret))
     [from_dm] = await have_it(team, Call("forget", **shared), place=dm)
@@ -31,13 +31,13 @@ async def test_a_fact_reaches_its_own_audience_and_no_other(team, chat, model):
     assert "No such fact" in (await team.slash(f"/roost memory delete {secret['id']}")).text
     assert "plum" not in (await team.ask("!memory")).text
     in_dm = (await team.ask("!memory", dm)).text
-    assert [word in in_dm for word in ("plum", "clay", "/roost memory")] == [True, False, True]
+    assert all(word in in_dm for word in ("plum", "clay"))
 
     listed = await team.slash("/roost memory", by=team.bob)
     await chat.pick(team.bob, listed.messages[-1], "Delete a fact", "The soil is clay.")
     assert await knows(place=other) == set()
     await have_it(team, Call("forget", **secret), place=dm)
-    assert await knows(place=dm) == set()
+    assert await knows(place=dm) == {"leaks"}
 
 
 @on_slack

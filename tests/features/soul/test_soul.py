@@ -76,7 +76,6 @@ async def test_refused_changes_leave_the_soul_alone(team, chat, model):
     for place, opening in ((chat.dm(team.ada), ""), (shed, mention)):
         assert "Always moss" in await system_prompt(team, place, opening=opening)
         assert "roost_update_soul" not in model.requests[-1].tools
-    assert "belongs to the home" in (await team.slash("/roost soul history", shed)).text
 
     model.on("shout", append("- SHOUT."), "As you wish.")
     await team.say("Always shout", by=team.bob)

@@ -4,7 +4,15 @@ from hypothesis import strategies as st
 
 from bot.base.refusal import Refusal
 from bot.features.soul.changes import check
-from bot.features.soul.text import diff, edited, merged, protected, starter, with_purpose
+from bot.features.soul.text import (
+    diff,
+    edited,
+    merged,
+    starter,
+    with_lesson,
+    with_purpose,
+    without_lessons,
+)
 
 texts = st.lists(st.sampled_from("abcde"), min_size=1, max_size=8).map("\n".join)
 
@@ -34,19 +42,25 @@ def test_a_merge_keeps_later_changes_or_declines(base, changed, current, expecte
 
 def test_matches_that_overlap_are_more_than_one():
     with pytest.raises(Refusal, match="more than once"):
-        edited("aaa", [("aa", "b")])
+        edited("aaa", "aa", "b")
 
 
 @pytest.mark.parametrize(
     "section",
     [
-        "## **Purpose:**\nGarden.\n### Beds\nSix.",
-        "Boundaries\n----------\nNo spraying.",
-        "## Boundaries\nNever run:\n```sh\n# as root\nspray\n```\nNor dig.",
+        "## **Style and lessons:**\nGarden.\n### Beds\nSix.",
+        "Style and lessons\n----------\nNo spraying.",
+        "## Style and Lessons\nNever run:\n```sh\n# as root\nspray\n```\nNor dig.",
     ],
 )
-def test_a_protected_section_lasts_until_the_next_heading_of_its_rank(section):
-    assert protected(f"# Moss\n{section}\n## Style\nBrief.") == [section]
+def test_the_lessons_last_until_the_next_heading_of_their_rank(section):
+    soul = f"# Moss\n{section}\n## Tone\nBrief."
+    assert without_lessons(soul) == "# Moss\n## Tone\nBrief."
+    assert with_lesson(soul, "- New.") == f"# Moss\n{section}\n- New.\n\n## Tone\nBrief."
+
+
+def test_a_soul_without_lessons_is_given_their_heading():
+    assert with_lesson("Be brief.", "- New.") == "Be brief.\n\n## Style and lessons\n\n- New."
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import asyncio
 import logging
 import os
 import pickle
+import signal
 import sys
 from collections.abc import Callable
 from functools import lru_cache
@@ -18,6 +19,8 @@ from bot.base.refusal import Refusal
 log = logging.getLogger(__name__)
 
 SECONDS = 20
+PATIENCE = 5
+"""A child may take this many times its seconds by the clock, since a busy machine slows it."""
 MEGABYTES = 1_000
 AT_ONCE = 3
 """The most children at a time. Further calls queue, so that a burst cannot use up the memory."""
@@ -38,7 +41,7 @@ async def run(
 
     The function is found by its module and name, and its arguments and result are pickled. A
     `Refusal` that it raises is raised here. Any other failure becomes a `Refusal` whose message
-    completes "I cannot use NAME: ". Time spent in the queue does not count towards `seconds`.
+    completes "I cannot use NAME: ". `seconds` are of the processor, so waiting uses up none.
     """
     async with _places(asyncio.get_running_loop()):
         return await _in_child(function, arguments, seconds, megabytes)
@@ -54,22 +57,26 @@ async def _in_child(
     function: Callable[..., T], arguments: tuple[object, ...], seconds: float, megabytes: int
 ) -> T:
     environment = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
+    limits = seconds, seconds * PATIENCE, megabytes
+    too_slow = Refusal(f"reading it took more than {seconds:g} seconds")
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "bot.base.sandbox_child", str(seconds), str(megabytes)),
+        *(sys.executable, "-P", "-m", "bot.base.sandbox_child", *map(str, limits)),
         env=environment | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.DEVNULL,
     )
     try:
-        async with asyncio.timeout(seconds):
+        async with asyncio.timeout(seconds * PATIENCE):
             output, _ = await process.communicate(pickle.dumps((function, arguments)))
     except TimeoutError:
-        raise Refusal(f"reading it took more than {seconds:g} seconds") from None
+        raise too_slow from None
     finally:
         if process.returncode is None:
             process.kill()
             await process.communicate()
+    if process.returncode == -signal.SIGXCPU:
+        raise too_slow
     if process.returncode:
         raise Refusal("it crashed the program that reads it, so it is damaged or too complex")
     match pickle.loads(output):

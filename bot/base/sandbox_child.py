@@ -12,8 +12,8 @@ from contextlib import suppress
 from bot.base.refusal import Refusal
 
 
-def main(seconds: float, megabytes: int) -> None:
-    _limit(seconds, megabytes)
+def main(seconds: float, deadline: float, megabytes: int) -> None:
+    _limit(seconds, deadline, megabytes)
     gc.set_threshold(100_000)  # A parser makes millions of objects, and few of them are garbage.
     with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as answer:
         # What a library prints must not mix with the answer.
@@ -21,10 +21,11 @@ def main(seconds: float, megabytes: int) -> None:
         pickle.dump(_outcome(megabytes), answer)
 
 
-def _limit(seconds: float, megabytes: int) -> None:
+def _limit(seconds: float, deadline: float, megabytes: int) -> None:
     os.nice(5)
     # The parent keeps the deadline. This alarm ends a child whose parent has been killed.
-    signal.alarm(math.ceil(seconds) + 1)
+    signal.alarm(math.ceil(deadline) + 1)
+    resource.setrlimit(resource.RLIMIT_CPU, (math.ceil(seconds), math.ceil(seconds) + 1))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # macOS may refuse this limit, and then only the deadline holds.
     with suppress(ValueError):
@@ -45,4 +46,4 @@ def _outcome(megabytes: int) -> tuple[str, object]:
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]), int(sys.argv[2]))
+    main(float(sys.argv[1]), float(sys.argv[2]), int(sys.argv[3]))

@@ -20,7 +20,8 @@ async def test_a_result_comes_back_and_no_secret_goes_in(monkeypatch):
 @pytest.mark.parametrize(
     ("call", "limits", "cause"),
     [
-        ((time.sleep, 600), {"seconds": 0.5}, "took more than 0.5 seconds"),
+        ((time.sleep, 600), {"seconds": 0.1}, "took more than 0.1 seconds"),
+        ((sum, range(10**15)), {"seconds": 1}, "took more than 1 seconds"),
         ((bytearray, 300_000_000), {"megabytes": 200}, "more than 200 MB"),
         ((signal.raise_signal, signal.SIGSEGV), {}, "crashed"),
         ((int, "secret"), {}, "^it is damaged, or is not the kind of file that it seems to be$"),

@@ -196,7 +196,7 @@ def _fill(page: Any, sheet: Sheet, style: Callable[..., Any]) -> None:
     lines: dict[int, int] = {}
     for at, (heading, *cells) in enumerate(zip(*sheet.rows, strict=True)):
         has_figures = any(not isinstance(cell, str) for cell in cells)
-        side = {"align": "right" if has_figures else "left", "indent": 1}
+        side = {"align": "right"} if has_figures else {"align": "left", "indent": 1}
         look = style("@", bold=True, bottom=1, bg_color="#E8EDF2", **side)
         page.write_string(0, at, str(heading), look)
         width = wcswidth(str(heading)) + 1  # Bold letters are wider.

@@ -37,11 +37,14 @@ eval: develop
 	$(RUN) python -m tests.eval $(ARGS)
 
 # The official suite's client scenarios, against its own servers on loopback. It needs npm.
+# They run one at a time, since one of them times a reconnection. ARGS names only some.
+conformance: SUITE := .tools/conformance/node_modules/node/bin/node $(CONFORMANCE)
 conformance: develop $(CONFORMANCE)
-	.tools/conformance/node_modules/node/bin/node $(CONFORMANCE) client \
-		--command "$(CURDIR)/.venv/bin/python -m tests.conformance" \
-		--expected-failures tests/conformance/expected-failures.yml \
-		--timeout 180000 $(or $(ARGS),--suite all)
+	set -e; scenarios="$(or $(ARGS),$$($(SUITE) list --client | awk '$$1 == "-" { print $$2 }'))"; \
+	test -n "$$scenarios"; for scenario in $$scenarios; do \
+		$(SUITE) client --scenario $$scenario --command ".venv/bin/python -m tests.conformance" \
+			--expected-failures tests/conformance/expected-failures.yml; \
+	done
 
 develop: $(NEEDS_UV)
 	$(UV) sync --locked --all-extras

@@ -10,6 +10,7 @@ import pytest
 
 from tests.fakes.model import Call, FakeModel, Hold
 from tests.features.machines.rig import TeamLaptop
+from tests.features.mcp.wiki import calls_to, end_tokens, finish, serving
 from tests.harness.operator import roost
 from tests.harness.team import on_discord, on_slack
 from tests.runtimes.binaries import BINARIES
@@ -292,3 +293,22 @@ async def test_a_worker_knows_that_an_artifact_is_too_large_for_its_platform(tea
     assert "Compress or split it" in result["message"]
     assert workers.sql("SELECT count(*) FROM run WHERE job_id IS NOT NULL") == [(1,)]
     assert not [post for post in chat.posts() if post.files]
+
+
+@on_slack
+async def test_a_worker_uses_each_persons_own_account_once_they_connect(team, chat, model, workers):
+    with serving() as url:
+        wiki = {"url": url, "account": "personal", "allow": ["whoami"]}
+        await team.start(mcp_servers={"wiki": wiki}, dm_users=[team.id(team.bob)])
+        worker = await workers.start()
+        for name, person in (("ada", team.ada), ("bob", team.bob)):
+            whoami = Call("mcp__wiki__call_tool", name="whoami", arguments={"note": name})
+            model.on("Who", whoami, "Told.", times=2)
+            await team.say("Who", chat.dm(person), person)
+            card = await team.post("Connect your wiki", chat.dm(person), button="Connect")
+            assert workers.agents_on(worker) == {"moss"}
+            await finish(team, await team.click(card, "Connect", person), person, name)
+            await team.post("Told.", chat.dm(person))
+            await end_tokens(url, "expire")
+            await team.ask("Who", chat.dm(person), person)
+        assert await calls_to(url) == [("ada", "ada")] * 2 + [("bob", "bob")] * 2

@@ -58,7 +58,7 @@ def standing_consent(
             of=(person.id,),
             if_declined="Its author does not let it use their account.",
             note=f"It runs without you, and posts in {literal(label_of(tx, there))}. "
-            "You are asked again if it changes.",
+            "Whoever sees this card can read its results too. Any change to it asks you again.",
         )
     if job.conversation.person == person.id:
         return None

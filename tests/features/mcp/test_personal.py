@@ -7,6 +7,7 @@ from aiohttp.test_utils import unused_port
 from store.engine.snapshots import every
 from store.features import automations
 from store.features.mcp import McpSignIn
+from store.tables import Card
 from tests.fakes.model import Call, Hold
 from tests.features.mcp.wiki import browse, calls_to, end_tokens, finish, link_in
 from tests.harness.minds import have_it
@@ -57,9 +58,12 @@ async def test_two_people_ask_at_once_and_each_is_answered_as_themselves(team, c
         for name, person in people.items():
             await team.post(f"Told {name} {round}.", chat.dm(person))
         hold.release()
-        for name, person in people.items():
-            if round == "first":
-                await agree(team, person, thread)
+        if round == "first":  # Either may have the first turn.
+            for _ in people:
+                await team.post("show here?", thread, button="Approve")
+                [asked] = [each for each in await team.read(every, Card) if each.state == "open"]
+                await agree(team, asked.deciders[0].partition(":")[2], thread)
+        for name in people:
             await team.post(f"Told {name} {round}.", thread)
         assert await calls_to(wiki) == [("bob", "bob")] * 2 + [("cleo", "cleo")] * 2
         await team.settled()

@@ -42,12 +42,13 @@ async def neighbours():
     for load in LOADS:
         if chosen and load.__name__ not in chosen.split(","):
             continue
-        waits, longest = await _ask_during(load)
+        waits, longest, busiest = await _ask_during(load)
         title, slowest = load.__doc__, max(waits)
         figure = f"{duration(slowest)}, {slowest / plain:.1f}x; median {duration(median(waits))}"
         reference = f"0.2.0's reply {duration(plain)}"
         yield Row(f"{title}: slowest answer", reference, figure, "5x", slowest <= 5 * plain)
-        yield amount(f"{title}: longest write", longest * 1000, LONGEST_WRITE_MS, "ms")
+        used = f"most processor time {duration(busiest)}"
+        yield amount(f"{title}: longest write", longest * 1000, LONGEST_WRITE_MS, "ms", used)
 
 
 async def _baseline_reply():
@@ -67,7 +68,7 @@ async def _ask(bot, place):
 
 
 async def _ask_during(load):
-    """The seconds that each question waited, and those of the longest write meanwhile."""
+    """The seconds that each question waited, and the most time and processor time of a write."""
     async with bot_on("slack") as bot:
         writes = bot.folder / "writes"
         bot.program = [sys.executable, str(Path(__file__).with_name("watched.py"))]
@@ -81,7 +82,7 @@ async def _ask_during(load):
         began, going_on = time.monotonic(), asyncio.ensure_future(anext(steps, None))
         try:
             waits = await _ask(bot, bot.elsewhere)
-            noted = [map(float, line.split()) for line in writes.read_text().splitlines()]
+            noted = [[*map(float, line.split())] for line in writes.read_text().splitlines()]
             if going_on.done():
                 going_on.result()
         finally:
@@ -89,7 +90,8 @@ async def _ask_during(load):
             await asyncio.wait([going_on])
             # A load may be far from over, and a stop would wait for it.
             await bot.kill()
-    return waits, max((seconds for at, seconds in noted if at >= began), default=0)
+    _, seconds, used = zip((0, 0, 0), *(each for each in noted if each[0] >= began), strict=True)
+    return waits, max(seconds), max(used)
 
 
 async def _start(bot):

@@ -12,12 +12,12 @@ WORTH_NOTING = 0.002
 
 def timed(run, notes):
     def call(*arguments):
-        began = time.monotonic()
+        began, used = time.monotonic(), time.thread_time()
         try:
             run(*arguments)
         finally:
             if (seconds := time.monotonic() - began) > WORTH_NOTING:
-                print(began, seconds, file=notes)
+                print(began, seconds, time.thread_time() - used, file=notes)
 
     return call
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.times.schedule import Schedule
-from bot.base.wording import linked, literal
+from bot.base.wording import linked, literal, unmasked
 from bot.features.reminders.reminders import NewReminder, cancel_button, create, schedule_of
 from bot.kernel import posts, timers
 from bot.kernel.access import refusing
@@ -51,7 +51,11 @@ class Fired(BaseModel):
     @property
     def markdown(self) -> str:
         asked = linked("Asked", self.link) if self.link.startswith("http") else "Asked"
-        return f"⏰ **Reminder:** {self.text}\n\n{asked} by {literal(self.author.name)}."
+        return f"{_headline(self.text)}\n\n{asked} by {literal(self.author.name)}."
+
+
+def _headline(text: str) -> str:
+    return f"⏰ **Reminder:** {unmasked(text)}"
 
 
 async def serve(roost: Roost) -> None:
@@ -105,7 +109,7 @@ def _post(tx: Transaction, reminder: Reminder, schedule: Schedule) -> None:
 
 def _return_to_author(tx: Transaction, agent: Agent, reminder: Reminder) -> None:
     cause = "The place where you set this reminder is gone, so it comes here and will not repeat."
-    posts.tell(tx, agent, reminder.author, f"⏰ **Reminder:** {reminder.text}\n\n{cause}")
+    posts.tell(tx, agent, reminder.author, f"{_headline(reminder.text)}\n\n{cause}")
     reminders.remove(tx, reminder)
 
 

@@ -239,3 +239,10 @@ async def test_reminders_that_fall_due_together_go_in_batches_and_let_an_answer_
         await chat.until(lambda shown=shown: len(holding(chat, "Reminder:")) > shown)
     await team.settled()
     assert len(holding(chat, "Reminder:")) == 25
+
+
+async def test_a_link_in_a_reminder_shows_its_address(team):
+    await team.start()
+    await team.use("remind", text="Pay [the invoice](https://example.com/x)", when="in 20 minutes")
+    post = await fire(team)
+    assert "] (https://example.com/x)" in post.text.replace("\\", "")

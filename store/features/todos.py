@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from datetime import date, datetime
 
 from sqlalchemy import UniqueConstraint
-from sqlmodel import Field, SQLModel, col, func, select
+from sqlmodel import Field, SQLModel, col, func, insert, select
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
@@ -52,9 +52,11 @@ def track(tx: Transaction, agent_id: str, block_ids: Sequence[str]) -> None:
     known = {todo.block_id for todo in of_blocks(tx, agent_id, block_ids)}
     if new := [id for id in block_ids if id not in known]:
         newest = tx.exec(select(func.max(Todo.number)).where(Todo.agent_id == agent_id)).one()
-        for number, block_id in enumerate(new, (newest or 0) + 1):
-            tx.add(Todo(agent_id=agent_id, number=number, block_id=block_id))
-        tx.flush()
+        rows = [
+            {"agent_id": agent_id, "number": number, "block_id": block_id}
+            for number, block_id in enumerate(new, (newest or 0) + 1)
+        ]
+        tx.exec(insert(Todo), params=rows)
 
 
 def of_blocks(tx: Transaction, agent_id: str, block_ids: Collection[str]) -> Sequence[Todo]:

@@ -15,7 +15,7 @@ from store.engine.columns import Prose, new_id
 from store.engine.database import Transaction
 from store.fates import Fate, Keep, Omit, declare
 from store.reach import Reach
-from store.search import indexes
+from store.search import indexes, inflections
 from store.search.finding import Bounds
 from store.search.scores import Entry, Scorer, rarity
 from store.search.words import terms
@@ -181,7 +181,6 @@ def best(
     if not (wanted := terms(query)):
         return []
     agent_ids = conversations.agents_within(tx, bounds.reach)
-    lookup = indexes.Lookup(tx, indexes.PASSAGES, agent_ids, wanted)
     is_knowledge = and_(
         col(Document.attachment_id).is_(None),
         col(Document.agent_id) == bounds.reach.agent_id,
@@ -199,6 +198,10 @@ def best(
     readable = passages.where(
         or_(false() if bounds.is_narrowed else is_knowledge, is_attached.exists())
     )
+    inflected = inflections.to_inflect(query, wanted)
+    lookup = indexes.Lookup(
+        tx, indexes.PASSAGES, agent_ids, wanted, readable, col(Passage.id), inflected
+    )
     stored = indexes.PASSAGES.entries(tx, lookup.candidates(readable, col(Passage.id), CANDIDATES))
     entries = {
         Excerpt(name, each.heading, each.start, each.text, message_id): stored[each.id]
@@ -212,7 +215,7 @@ def best(
         for term, count in lookup.matches.items()
     }
     entries |= unindexed
-    scorer = Scorer(weights, entries.values())
+    scorer = Scorer(weights, entries.values(), inflected)
     scores = {each: scorer.score(entry) for each, entry in entries.items()}
     found = [each for each, score in scores.items() if score.points]
     return sorted(found, key=lambda each: (scores[each], each.name, -each.start), reverse=True)[

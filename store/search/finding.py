@@ -3,18 +3,14 @@
 Messages are ordered by when they were sent, since history is imported newest first.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
-    ColumnElement,
     Index,
-    ScalarSelect,
     SQLColumnExpression,
-    and_,
     false,
     or_,
     tuple_,
@@ -26,7 +22,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 from store import conversations, messages
 from store.engine.database import Transaction
 from store.reach import Reach
-from store.search import indexes
+from store.search import context, indexes, inflections
 from store.search.scores import Scorer
 from store.search.words import terms
 from store.tables import Conversation, Message
@@ -37,10 +33,11 @@ CANDIDATES = 100
 """How many matches are scored in full, each with the messages around it."""
 MANY = 50_000
 """This many matches take too long to sort."""
-NEIGHBOUR_SHARES = {-2: 0.4, -1: 0.45, 1: 0.3}
-"""What the words of the message this many steps away count for. An answer follows its question."""
-ROOT_SHARE = 0.45
-"""What the words of a thread's first message count for, in the replies that it gives context."""
+LEADING = 20
+"""This many of the best matches are read, to learn which of the query's words are names."""
+ANSWERED = 6
+ADDRESSED_SHARE = 1.0
+"""What a message's words count for in one that addresses its author."""
 
 Index(None, col(Message.conversation_id), col(Message.sent_at))
 Index(None, col(Message.agent_id), col(Message.sent_at))
@@ -108,14 +105,24 @@ def best(tx: Transaction, bounds: Bounds, query: str, limit: int) -> Ranking:
     if not (wanted := terms(query)):
         return Ranking([])
     agent_ids = conversations.agents_within(tx, bounds.reach)
-    lookup = indexes.Lookup(tx, indexes.MESSAGES, agent_ids, wanted)
-    matches = lookup.candidates(bounds.select(), col(Message.id), max(CANDIDATES, limit))
-    neighbours = _neighbours(tx, matches)
-    nearby = matches.union(neighbours, *neighbours.values())
     readable = Bounds(bounds.reach, asking_run=bounds.asking_run)
-    times = _times(tx, readable, nearby)
+    key, inflected = col(Message.id), inflections.to_inflect(query, wanted)
+    lookup = indexes.Lookup(
+        tx, indexes.MESSAGES, agent_ids, wanted, readable.select(), key, inflected
+    )
+    matches = lookup.candidates(bounds.select(), key, max(CANDIDATES, limit))
+    entries = indexes.MESSAGES.entries(tx, matches)
+    first = Scorer(lookup.weights, entries.values(), inflected)
+    leading = sorted(entries, key=lambda id: (first.score(entries[id]), id), reverse=True)[:LEADING]
+    said = context.said(tx, leading)
+    weights = context.favouring_names(lookup.weights, query, said)
+
+    neighbours = context.neighbours(tx, matches)
+    for answer, question in context.answers_to(tx, said[:ANSWERED]):
+        neighbours[answer][question] = ADDRESSED_SHARE
+    times = _times(tx, readable, matches.union(neighbours, *neighbours.values()))
     entries = indexes.MESSAGES.entries(tx, times)
-    scorer = Scorer(lookup.weights, entries.values())
+    scorer = Scorer(weights, entries.values(), inflected)
     if bounds.is_narrowed:
         times = _times(tx, bounds, entries)
     scores = {}
@@ -125,7 +132,8 @@ def best(tx: Transaction, bounds: Bounds, query: str, limit: int) -> Ranking:
         scores[id] = scorer.score(entries[id], around)
     scoring = [id for id, score in scores.items() if score.points]
     ranked = sorted(scoring, key=lambda id: (scores[id], times[id], id), reverse=True)[:limit]
-    hits = [Hit(messages.get(tx, id), scores[id].has_any_term) for id in ranked]
+    loaded = {each.id: each for each in tx.exec(select(Message).where(key.in_(ranked)))}
+    hits = [Hit(loaded[id], scores[id].has_any_term) for id in ranked]
     return Ranking(hits, lookup.is_partial)
 
 
@@ -135,56 +143,6 @@ def _times(tx: Transaction, bounds: Bounds, ids: Collection[int]) -> dict[int, d
     in_scope = bounds.select().where(Message.id == listed.id).exists()
     found = select(listed.id, listed.sent_at).where(col(listed.id).in_(ids), in_scope)
     return dict(tx.exec(found).all())
-
-
-def _neighbours(tx: Transaction, ids: Collection[int]) -> defaultdict[int, dict[int, float]]:
-    """For these messages and those around them, find what gives each its context, and its share.
-
-    Those are the two before it and the one after it. A thread's first message also gives context
-    to the first two replies and to the last, which often holds what was decided.
-    """
-    context: defaultdict[int, dict[int, float]] = defaultdict(dict)
-    around = [_next(-2), _next(-1), col(Message.id), _next(1), _next(2)]
-    rows = tx.connection().execute(select(*around).where(col(Message.id).in_(ids)))
-    for row in rows:
-        in_order = [id for id in row if id]
-        for place, id in enumerate(in_order):
-            for steps, share in NEIGHBOUR_SHARES.items():
-                if 0 <= place + steps < len(in_order):
-                    context[id][in_order[place + steps]] = share
-    threads = select(Conversation.parent_message_id, _reply(1), _reply(2), _reply(-1))
-    for root, *replies in tx.exec(threads.where(col(Conversation.parent_message_id).in_(ids))):
-        for reply in replies:
-            if root and reply:
-                context[reply][root] = ROOT_SHARE
-    return context
-
-
-def _next(steps: int) -> ScalarSelect[Any]:
-    """The ID of the message this many steps after the outer query's, or before it if negative."""
-    other = aliased(Message)
-    theirs = tuple_(col(other.sent_at), col(other.id))
-    ours = tuple_(col(Message.sent_at), col(Message.id))
-    beside = theirs > ours if steps > 0 else theirs < ours
-    return _nth(other, and_(col(other.conversation_id) == Message.conversation_id, beside), steps)
-
-
-def _reply(number: int) -> ScalarSelect[Any]:
-    """The ID of this reply in the outer query's thread, counted from the end if negative."""
-    reply = aliased(Message)
-    is_reply = col(reply.id) != Conversation.parent_message_id
-    return _nth(reply, and_(col(reply.conversation_id) == Conversation.id, is_reply), number)
-
-
-def _nth(message: type[Message], which: ColumnElement[bool], number: int) -> ScalarSelect[Any]:
-    found = select(message.id).where(which, message.text != "")
-    order = _by_time(message, newest_first=number < 0)
-    return found.order_by(*order).limit(1).offset(abs(number) - 1).scalar_subquery()
-
-
-def _by_time(message: type[Message], *, newest_first: bool) -> list[Any]:
-    columns = [col(message.sent_at), col(message.id)]
-    return [each.desc() if newest_first else each for each in columns]
 
 
 def in_order(
@@ -204,7 +162,8 @@ def in_order(
         if not (wanted := terms(query)):
             return []
         id: SQLColumnExpression[int] = col(Message.id)
-        if min(indexes.Lookup(tx, indexes.MESSAGES, agent_ids, wanted).matches.values()) > MANY:
+        lookup = indexes.Lookup(tx, indexes.MESSAGES, agent_ids, wanted, statement, id)
+        if min(lookup.matches.values()) > MANY:
             # Adding 0 makes the database walk the messages in order, and not sort every match.
             id = id + 0
         statement = statement.where(id.in_(indexes.MESSAGES.having(tx, agent_ids, wanted)))
@@ -216,7 +175,9 @@ def in_order(
     if before is not None:
         position, mark = _position(tx, bounds.reach, before)
         statement = statement.where(position < mark)
-    return tx.exec(statement.order_by(*_by_time(Message, newest_first=newest)).limit(limit)).all()
+    return tx.exec(
+        statement.order_by(*context.by_time(Message, newest_first=newest)).limit(limit)
+    ).all()
 
 
 def _position(tx: Transaction, reach: Reach, id: int) -> tuple[Any, Any]:

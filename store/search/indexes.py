@@ -26,11 +26,13 @@ from sqlalchemy import (
 )
 
 from store.engine.database import Transaction
-from store.search.scores import Entry, rarity
+from store.search import inflections
+from store.search.scores import OTHER_FORM, Entry, rarity
 from store.tables import Message
 
 COUNTED = 2_000
 """A term's matches are counted up to here, and estimated beyond."""
+SAMPLED = 200
 RANKED = 20_000
 """How many matches one search ranks. Its terms share them equally."""
 VERY_COMMON = 0.05
@@ -54,6 +56,8 @@ class Index:
         rows = []
         for id, entry in entries.items():
             text = entry.words + _BEFORE_LABEL + entry.label
+            if keys := inflections.keys_to_index(entry.words):
+                text += _BEFORE_LABEL + keys
             words = text.split(" ") if tx.on_postgres else text
             rows.append({"rowid": id, "agent": _as_word(agent_id), "words": words})
         tx.connection().execute(self._insert, rows)
@@ -66,8 +70,8 @@ class Index:
         text = func.array_to_string(stored, " ") if tx.on_postgres else stored
         found = {}
         for id, whole in tx.connection().execute(select(self.id, text).where(self.id.in_(ids))):
-            words, _, label = whole.partition(_BEFORE_LABEL)
-            found[id] = Entry(words, label)
+            words, _, rest = whole.partition(_BEFORE_LABEL)
+            found[id] = Entry(words, rest.partition(_BEFORE_LABEL)[0])
         return found
 
     def having(
@@ -119,21 +123,40 @@ def unindex(tx: Transaction, message_id: int) -> None:
 
 
 class Lookup:
-    """One query against one index: how common its terms are, and which rows to score."""
+    """One query against one index: how common its terms are, and which rows to score.
+
+    `readable` selects the rows within the reader's reach, and `id` is its key. Terms are counted
+    among those alone, so that the order of results tells nothing of what is said elsewhere.
+    Other forms are looked up for the terms in `inflected`.
+    """
 
     def __init__(
-        self, tx: Transaction, index: Index, agent_ids: Collection[str], terms: Sequence[str]
+        self,
+        tx: Transaction,
+        index: Index,
+        agent_ids: Collection[str],
+        terms: Sequence[str],
+        readable: Select[*tuple[Any, ...]],
+        id: SQLColumnExpression[int],
+        inflected: Sequence[str] = (),
     ) -> None:
         self._tx = tx
         self._index = index
         self._agent_ids = agent_ids
         self._share = RANKED // len(terms)
         self._last_id = tx.scalar(select(index.id).order_by(index.id.desc()).limit(1)) or 0
+        is_readable = readable.where(id == index.id).correlate(index.table).exists()
         self.total = self._count([])
         if self.total > max(COUNTED, self._last_id / 2):
             # Most entries are these agents', so it is quicker to let the scope drop the others.
             self._agent_ids = ()
-        self.matches = {term: self._count([term]) for term in terms}
+        few = readable.with_only_columns(id, maintain_column_froms=False).limit(COUNTED).subquery()
+        if (within := tx.scalar(select(func.count()).select_from(few)) or 0) < COUNTED:
+            self.total = within
+        keys = inflections.keys(inflected)
+        counts = self._count_readable([*terms, *keys], is_readable)
+        self.matches = {term: counts[term] for term in terms}
+        self._keys = {key: counts[key] for key in keys if counts[key]}
 
     @property
     def weights(self) -> dict[str, float]:
@@ -165,9 +188,11 @@ class Lookup:
     def _best(self, allowed: ColumnElement[bool], limit: int) -> list[int]:
         """Order the allowed entries by the sum of the weights of the terms that they have."""
         weights = self.weights
+        weights |= {key: OTHER_FORM * rarity(n, self.total) for key, n in self._keys.items()}
+        keys = [key for key, count in self._keys.items() if count <= self._share]
         each_term = (
             select(self._latest([term], allowed, self._share).subquery(), literal(weights[term]))
-            for term in self._telling_terms()
+            for term in [*self._telling_terms(), *keys]
         )
         id, weight = union_all(*each_term).subquery().c
         best = select(id).group_by(id).order_by(func.sum(weight).desc(), id.desc())
@@ -187,6 +212,22 @@ class Lookup:
         if not telling:
             telling = [term for term in rarest_first if self.matches[term]][:3]
         return telling + [term for term in rarest_first if not self.matches[term]]
+
+    def _count_readable(
+        self, terms: Sequence[str], is_readable: ColumnElement[bool]
+    ) -> dict[str, float]:
+        """Count each term's readable entries. For a common term, a sample gives their share."""
+        counts = {}
+        for term in terms:
+            everywhere = self._count([term])
+            size = COUNTED if everywhere < COUNTED else SAMPLED
+            if everywhere:
+                latest = self._latest([term], true(), size).add_columns(is_readable.label("yes"))
+                rows = latest.subquery()
+                found = self._tx.scalar(select(func.count()).where(rows.c.yes)) or 0
+                everywhere = found if size == COUNTED else max(found, 1) * everywhere / size
+            counts[term] = everywhere
+        return counts
 
     def _count(self, terms: Sequence[str]) -> float:
         """Count the entries that have these terms, or estimate it from the latest of them."""

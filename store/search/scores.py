@@ -4,12 +4,15 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
 
+from store.search.inflections import are_forms, is_english
 from store.search.words import stems
 
 SATURATION = 1.2
 """BM25's k1: how soon another use of a word stops adding to the score."""
 LENGTH_PENALTY = 0.4
 """BM25's b. It is lower than usual, since in chat a short message seldom holds the answer."""
+OTHER_FORM = 0.5
+"""What another form of a word counts for, since it may be another word."""
 
 
 class Entry(NamedTuple):
@@ -45,29 +48,49 @@ def rarity(matches: float, total: float) -> float:
 
 
 class Scorer:
-    def __init__(self, weights: Mapping[str, float], sample: Iterable[Entry]) -> None:
-        """`weights` has each term's `rarity`. `sample` shows how long an entry usually is."""
+    def __init__(
+        self, weights: Mapping[str, float], sample: Iterable[Entry], inflected: Sequence[str] = ()
+    ) -> None:
+        """`weights` has each term's `rarity`. `sample` shows how long an entry usually is.
+
+        Other forms count for the terms in `inflected`.
+        """
+        self._inflected = inflected
         self._weights = weights
         lengths = [entry.length for entry in sample]
         self._usual_length = sum(lengths) / len(lengths) if lengths else 1
+        self._known: dict[Entry, dict[str, float]] = {}
 
     def score(self, entry: Entry, neighbours: Sequence[tuple[Entry, float]] = ()) -> Score:
         """Score an entry. Each neighbour comes with the share that its words count for."""
-        points, found = 0.0, 0
-        for term, weight in self._weights.items():
-            uses = self._uses(term, entry) + _count(term, entry.label)
-            if uses:
-                found += 1
-            uses += sum(share * self._uses(term, other) for other, share in neighbours)
-            points += weight * uses / (uses + SATURATION)
+        own = self._uses(entry)
+        uses = dict(own)
+        found = len(own)
+        for term in self._weights:
+            if in_label := _count(term, entry.label):
+                found += term not in own
+                uses[term] = uses.get(term, 0) + in_label
+        for other, share in neighbours:
+            for term, count in self._uses(other).items():
+                uses[term] = uses.get(term, 0) + share * count
+        points = sum(self._weights[term] * n / (n + SATURATION) for term, n in uses.items())
         return Score(found == len(self._weights), points, found > 0)
 
-    def _uses(self, term: str, entry: Entry) -> float:
-        """Count a term in an entry's words, for less in a long entry."""
-        if term not in entry.words:
-            return 0
+    def _uses(self, entry: Entry) -> dict[str, float]:
+        """Count each term that is in an entry's words, for less in a long entry."""
+        if (known := self._known.get(entry)) is not None:
+            return known
+        words, spaced = entry.words.split(), f" {entry.words} "
+        inflected = () if not self._inflected or is_english(words) else self._inflected
         length = 1 - LENGTH_PENALTY + LENGTH_PENALTY * entry.length / self._usual_length
-        return _count(term, entry.words) / length
+        known = self._known[entry] = {}
+        for term in self._weights:
+            count: float = spaced.count(f" {term} ")
+            if term in inflected and f" {term[:3]}" in spaced:
+                count += OTHER_FORM * sum(are_forms(term, word) for word in words)
+            if count:
+                known[term] = count / length
+        return known
 
 
 def _count(term: str, words: str) -> int:

@@ -36,15 +36,16 @@ async def answers():
 
 def _ask_all(tx):
     """Store the talk, and return whether each question found its answer, and how much was said."""
-    answer_ids, stored = {}, 0
+    answer_ids, audiences, stored = {}, set(), 0
     for line in LINES:
         if line.startswith("## "):
             place = channel(tx, line.removeprefix("## "))
+            audiences.add(place.audience)
         elif said := SAID.fullmatch(line):
             message = Message(role="person", author_name=said[1], text=said[2], sent_at=tx.now)
             answer_ids[said[3]] = messages.add(tx, place, message).id
             stored += 1
-    scope, found = Bounds(Reach(place.agent_id, frozenset([place.audience]))), []
+    scope, found = Bounds(Reach(place.agent_id, frozenset(audiences))), []
     for _, label, question in (line.split(" ", 2) for line in LINES if line.startswith("? ")):
         hits = finding.best(tx, scope, question, BEST).hits
         found.append(answer_ids[label] in [hit.message.id for hit in hits])

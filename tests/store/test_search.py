@@ -2,7 +2,10 @@ from datetime import timedelta
 
 import pytest
 
+import migrations
+from bot.base.clock import Clock
 from store import conversations, messages
+from store.engine.sqlite import open_sqlite
 from store.reach import Reach
 from store.search import finding, indexes
 from store.search.finding import Bounds
@@ -171,3 +174,59 @@ async def test_paging_goes_by_time_both_ways(db, garden):
     assert await page(query="pears", newest=True) == ["pear 3", "pear 2", "pear 1"]
     assert await page(query="pear", newest=True, before=second.id) == ["pear 1"]
     assert len(await page(before=999)) == 4
+
+
+FORMS = {
+    "поставщик": "Договор с поставщиком подписан",
+    "цена": "Обсудили цену вчера",
+    "umowa": "Podpisaliśmy umowę wczoraj",
+    "talo": "Asumme talossa nyt",
+    "Verträge": "Den Vertrag schicke ich morgen",
+    "fatura": "Faturaları yarın gönderirim",
+    "πελάτης": "Μίλησα με τον πελάτη",
+}
+
+
+async def test_a_word_is_found_in_its_other_forms_in_any_language(db, garden):
+    places = [await db.write(channel, word) for word in FORMS]
+    for place, text in zip(places, FORMS.values(), strict=True):
+        await db.write(say, place, text)
+    await db.write(say, garden, "The talon of the hawk")
+    for word, text in FORMS.items():
+        ranking = await db.read(finding.best, everything(garden, *places), word, 5)
+        assert [hit.message.text for hit in ranking.hits] == [text]
+
+
+def test_the_upgrade_indexes_other_forms(tmp_path):
+    with open_sqlite(tmp_path, Clock().now) as db:
+        migrations.upgrade(db, to="0016")
+        with db.writer.begin() as connection:
+            connection.exec_driver_sql(
+                "INSERT INTO message_search (rowid, agent, words) VALUES (1, 'a', 'цену | ада')"
+            )
+        migrations.upgrade(db)
+        with db.reading() as tx:
+            assert list(tx.scalars(indexes.MESSAGES.having(tx, (), ["цен…"]))) == [1]
+            assert indexes.MESSAGES.entries(tx, [1]) == {1: ("цену", "ада")}
+
+
+async def test_what_is_said_out_of_reach_changes_no_order(db, garden, find):
+    lobby = await db.write(channel, "lobby")
+    await db.write(say, garden, "apples")
+    await db.write(say, lobby, "quinces")
+    before = await find("apples quinces", everything(garden, lobby))
+    dm = await db.write(channel, "dm", person="slack:ada")
+    for word in ("apples", "quinces"):
+        await db.write(talk, dm, *[word] * 5 * len(word))
+        assert await find("apples quinces", everything(garden, lobby)) == before
+
+
+async def test_an_answer_far_from_its_question_is_found_by_whom_it_addresses(db, garden, find):
+    def chat(tx):
+        lines = [("Ada Lin", "Where is the spare key?"), *[("Cy", "Noise")] * 9]
+        for name, text in (*lines, ("Bob", "@Ada Lin under the pot"), ("Cy", "Noise")):
+            said = Message(role="person", author_name=name, text=text, sent_at=tx.now)
+            messages.add(tx, garden, said)
+
+    await db.write(chat)
+    assert "@Ada Lin under the pot" in await find("spare key", limit=2)

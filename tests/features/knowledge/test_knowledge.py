@@ -80,7 +80,7 @@ async def test_attachments_and_the_note_are_found_only_by_their_audience(team, c
     at_home = {("The note", ""), ("letter.pdf", "Page 1")}
     assert set(await cited(team, "quince")) == at_home
     assert set(await cited(team, "quince", dm)) == {*at_home, ("diary.txt", "")}
-    assert "No message" in (await team.slash("/roost search quince", lobby)).text
+    assert "diary" not in (await team.slash("/roost search quince", lobby, team.bob)).text
     await chat.delete(letter)
     await team.stored(lambda tx: snapshots.every(tx, Message, text=""))
     assert "letter" not in (await team.slash("/roost search quince")).text

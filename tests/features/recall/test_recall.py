@@ -2,6 +2,8 @@
 
 from store import reactions
 from tests.fakes.model import Call
+from tests.features.history.steps import heard
+from tests.harness.minds import have_it
 from tests.harness.team import on_discord, on_slack
 
 
@@ -134,3 +136,16 @@ async def test_an_unknown_subcommand_shows_help_and_an_unknown_word_is_a_message
     model.on("Guess", Call("roost_make_tea"), "No tea.")
     assert "No tea." in (await team.ask("Guess")).text
     assert "water it" in model.requests[-1].text
+
+
+async def test_a_search_shows_later_word_on_a_hit_and_marks_mere_neighbours(team, chat, model):
+    await team.start(respond_to="mentions")
+    lines = ["Decided: the Pro plan costs $49", *(f"Chatter {n}" for n in range(6))]
+    for text in (*lines, "Scrap that, we stay at 39", "Lunch?"):
+        await heard(team, text, team.garden)
+    ask = Call("read_conversations", query="Pro plan price")
+    [found] = await have_it(team, ask, opening=f"{chat.mention(chat.bot_id)} ")
+    first, *others = found["messages"]
+    assert "$49" in first["text"] and "nearby" not in first
+    assert [each.partition(": ")[2] for each in first["later"]] == ["Scrap that, we stay at 39"]
+    assert others and all(each["nearby"] for each in others)

@@ -17,7 +17,7 @@ from sqlalchemy import (
     tuple_,
 )
 from sqlalchemy.orm import aliased
-from sqlmodel import col, select
+from sqlmodel import SQLModel, col, select
 
 from store.engine.database import Transaction
 from store.search.words import stems
@@ -74,7 +74,10 @@ _FOLLOWING = (
     .where(
         Message.conversation_id == bindparam("conversation"),
         tuple_(col(Message.sent_at), col(Message.id))
-        > tuple_(bindparam("at", type_=col(Message.sent_at).type), bindparam("id")),
+        > tuple_(
+            bindparam("at", type_=SQLModel.metadata.tables["message"].c.sent_at.type),
+            bindparam("id"),
+        ),
     )
     .order_by(col(Message.sent_at), col(Message.id))
     .limit(ANSWERED_WITHIN)

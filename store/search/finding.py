@@ -30,7 +30,9 @@ from store.tables import Conversation, Message
 AGENTS = "agent"
 """Among the authors of `Bounds`, it stands for the agents."""
 CANDIDATES = 100
-"""How many matches are scored in full, each with the messages around it."""
+"""How many matches are scored."""
+WITH_NEIGHBOURS = 30
+"""The best of them are scored again, each with the messages around it."""
 MANY = 50_000
 """This many matches take too long to sort."""
 LEADING = 20
@@ -113,15 +115,16 @@ def best(tx: Transaction, bounds: Bounds, query: str, limit: int) -> Ranking:
     matches = lookup.candidates(bounds.select(), key, max(CANDIDATES, limit))
     entries = indexes.MESSAGES.entries(tx, matches)
     first = Scorer(lookup.weights, entries.values(), inflected)
-    leading = sorted(entries, key=lambda id: (first.score(entries[id]), id), reverse=True)[:LEADING]
-    said = context.said(tx, leading)
+    best_first = sorted(entries, key=lambda id: (first.score(entries[id]), id), reverse=True)
+    said = context.said(tx, best_first[:LEADING])
     weights = context.favouring_names(lookup.weights, query, said)
 
-    neighbours = context.neighbours(tx, matches)
+    neighbours = context.neighbours(tx, best_first[:WITH_NEIGHBOURS])
     for answer, question in context.answers_to(tx, said[:ANSWERED]):
         neighbours[answer][question] = ADDRESSED_SHARE
     times = _times(tx, readable, matches.union(neighbours, *neighbours.values()))
-    entries = indexes.MESSAGES.entries(tx, times)
+    entries |= indexes.MESSAGES.entries(tx, times.keys() - entries.keys())
+    entries = {id: entry for id, entry in entries.items() if id in times}
     scorer = Scorer(weights, entries.values(), inflected)
     if bounds.is_narrowed:
         times = _times(tx, bounds, entries)

@@ -154,7 +154,12 @@ class Lookup:
         if (within := tx.scalar(select(func.count()).select_from(few)) or 0) < COUNTED:
             self.total = within
         keys = inflections.keys(inflected)
-        counts = self._count_readable([*terms, *keys], is_readable)
+        everywhere = {term: self._count([term]) for term in (*terms, *keys)}
+        self._overflows = any(count > self._share for count in everywhere.values())
+        counts = {
+            term: count and self._count_readable(term, count, is_readable)
+            for term, count in everywhere.items()
+        }
         self.matches = {term: counts[term] for term in terms}
         self._keys = {key: counts[key] for key in keys if counts[key]}
 
@@ -178,7 +183,7 @@ class Lookup:
         best = self._best(true(), 2 * limit)
         in_scope = set(tx.scalars(select(index.id).where(index.id.in_(best), allowed)))
         found = [each for each in best if each in in_scope][:limit]
-        are_all = len(best) < 2 * limit and not self.is_partial
+        are_all = len(best) < 2 * limit and not (self._overflows or self.is_partial)
         if len(found) < limit and not are_all:
             found = self._best(allowed, limit)
         if self.is_partial:
@@ -214,20 +219,13 @@ class Lookup:
         return telling + [term for term in rarest_first if not self.matches[term]]
 
     def _count_readable(
-        self, terms: Sequence[str], is_readable: ColumnElement[bool]
-    ) -> dict[str, float]:
-        """Count each term's readable entries. For a common term, a sample gives their share."""
-        counts = {}
-        for term in terms:
-            everywhere = self._count([term])
-            size = COUNTED if everywhere < COUNTED else SAMPLED
-            if everywhere:
-                latest = self._latest([term], true(), size).add_columns(is_readable.label("yes"))
-                rows = latest.subquery()
-                found = self._tx.scalar(select(func.count()).where(rows.c.yes)) or 0
-                everywhere = found if size == COUNTED else max(found, 1) * everywhere / size
-            counts[term] = everywhere
-        return counts
+        self, term: str, everywhere: float, is_readable: ColumnElement[bool]
+    ) -> float:
+        """Count a term's readable entries. For a common term, a sample gives their share."""
+        size = COUNTED if everywhere < COUNTED else min(SAMPLED, COUNTED)
+        rows = self._latest([term], true(), size).add_columns(is_readable.label("yes")).subquery()
+        found = self._tx.scalar(select(func.count()).where(rows.c.yes)) or 0
+        return found if everywhere < COUNTED else max(found, 1) * everywhere / size
 
     def _count(self, terms: Sequence[str]) -> float:
         """Count the entries that have these terms, or estimate it from the latest of them."""

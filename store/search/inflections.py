@@ -29,7 +29,8 @@ def is_english(words: Sequence[str]) -> bool:
 def to_inflect(query: str, terms: Iterable[str]) -> list[str]:
     """The terms whose other forms are wanted: all, but in English only the foreign words."""
     is_in_english = is_english(stems(query))
-    return [term for term in terms if not (is_in_english and term.isascii())][:MOST_INFLECTED]
+    words = filter(str.isalpha, terms)
+    return [word for word in words if not (is_in_english and word.isascii())][:MOST_INFLECTED]
 
 
 def keys(words: Iterable[str]) -> list[str]:

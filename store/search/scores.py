@@ -87,7 +87,9 @@ class Scorer:
         for term in self._weights:
             count: float = spaced.count(f" {term} ")
             if term in inflected and f" {term[:3]}" in spaced:
-                count += OTHER_FORM * sum(are_forms(term, word) for word in words)
+                count += OTHER_FORM * sum(
+                    are_forms(term, each) for each in words if each[:3] == term[:3]
+                )
             if count:
                 known[term] = count / length
         return known

@@ -1,5 +1,7 @@
 """Records that something has happened, so that it happens only once."""
 
+from sqlmodel import col, delete
+
 from store.engine.database import Transaction
 from store.engine.prepared import by_key
 from store.tables import Receipt
@@ -15,3 +17,8 @@ def first_time(tx: Transaction, key: str) -> bool:
         return False
     tx.insert(Receipt(key=key, at=tx.now))
     return True
+
+
+def forget(tx: Transaction, prefix: str) -> None:
+    """Let whatever has a key that begins so happen again."""
+    tx.exec(delete(Receipt).where(col(Receipt.key).startswith(prefix)))

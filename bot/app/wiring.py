@@ -21,6 +21,7 @@ from bot.features.history import feature as history
 from bot.features.knowledge import feature as knowledge
 from bot.features.machines import feature as machines
 from bot.features.mcp import feature as mcp
+from bot.features.note_home import feature as note_home
 from bot.features.notes import feature as notes
 from bot.features.recall import feature as recall
 from bot.features.reflection import feature as reflection
@@ -61,6 +62,7 @@ def features(config: Config) -> Feature:
         feedback,
         settings,
         notes,
+        note_home,
         soul,
         reflection,
         schedules,

@@ -53,6 +53,40 @@ def remove_channel(config: Config, agent: str, key: ChannelList, channel: Channe
     _edit_list(config, agent, key, remove)
 
 
+def place_note(
+    config: Config, agent: str, first: ChannelId | None, readers: tuple[ChannelId, ...]
+) -> None:
+    """Make a home the first, if one is given, and publish the note to just these channels.
+
+    Raises `NotSaved` or `ConfigError`.
+    """
+    with _one_at_a_time:
+        on_disk = load(config.path, config.environ, need_tokens=False)
+        document = tomlkit.parse(read_text(config.path) if config.path else "")
+        stored: Any = document.get("agents", {}).get(agent)
+        table = {} if stored is None else stored
+        settings = (config if stored is None else on_disk).agents[agent]
+        lines = []
+        if first and settings.home[:1] != (first,):
+            table["home"] = _array_of(tuple(dict.fromkeys((first, *settings.home))))
+            lines.append(_line("home", table["home"]))
+        if settings.publish.get("note", ()) != readers:
+            if "publish" not in table:
+                table["publish"] = tomlkit.inline_table()
+            published = table["publish"]
+            for key in [key for key in published if key.strip().casefold() == "note"]:
+                del published[key]
+            if readers:
+                published["note"] = _array_of(readers)
+            inline = tomlkit.inline_table()
+            inline.update(published.unwrap())
+            lines.append(f"publish = {inline.as_string()}")
+        if config.path is None or stored is None:
+            raise NotSaved("the config file has no table for this agent", "\n".join(lines))
+        if lines:
+            _save(config.path, config, document.as_string(), "\n".join(lines))
+
+
 def _edit_list(config: Config, agent: str, key: ChannelList, edit: Callable[[Array], None]) -> None:
     """Edit the file as it is on disk, and save it only if it is valid before and after."""
     with _one_at_a_time:
@@ -69,13 +103,15 @@ def _edit_list(config: Config, agent: str, key: ChannelList, edit: Callable[[Arr
             table[key] = _array_of(getattr(on_disk.agents[agent], key))
             entries = table[key]
         edit(entries)
-        text = document.as_string()
-        complete(tomllib.loads(text), config.path, config.environ, need_tokens=False)
-        try:
-            _replace(config.path.resolve(), text)
-        except OSError as error:
-            cause = f"the config file cannot be written ({error.strerror})"
-            raise NotSaved(cause, _line(key, entries)) from None
+        _save(config.path, config, document.as_string(), _line(key, entries))
+
+
+def _save(path: Path, config: Config, text: str, by_hand: str) -> None:
+    complete(tomllib.loads(text), path, config.environ, need_tokens=False)
+    try:
+        _replace(path.resolve(), text)
+    except OSError as error:
+        raise NotSaved(f"the config file cannot be written ({error.strerror})", by_hand) from None
 
 
 def _is_one_id(entry: object) -> bool:

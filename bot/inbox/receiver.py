@@ -28,7 +28,7 @@ from platforms.registry import spec_of
 from store import conversations, reactions, sights
 from store.engine.database import Damaged, StoreError, Transaction
 from store.messages import PostKey
-from store.reach import channel_audience
+from store.reach import NOTE, channel_audience
 
 log = logging.getLogger(__name__)
 
@@ -119,6 +119,12 @@ class Inbox:
             viewers: list[str] = [PersonId.of(name, destination.person.id)]
             if destination.setting != "dm":
                 viewers.append(channel_audience(name, destination.place.channel))
+                # Text for the note needs no confirming if the note's readers can read it here.
+                for agent in destination.agents:
+                    viewers += agent.audiences & {
+                        agent.main_audience,
+                        *agent.published.get(NOTE, ()),
+                    }
             await reach.refresh_viewers(self._roost, viewers, reach.BEFORE_AN_ACK)
 
     async def _is_where_the_bot_is(self, interaction: events.Interaction) -> bool:

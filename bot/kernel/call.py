@@ -59,6 +59,8 @@ class Call:
     """Every agent that admits the caller here. Only a DM has more than one."""
     approved: str = ""
     """What an editor has approved for this very call, which its caller could not make alone."""
+    confirmed: bool = False
+    """Its caller has seen the exact text, and agreed that it may go to a wider place."""
     reaches: tuple[Reach, ...] = ()
     """What the conversation may read, and what the caller may. It is filled in if left out."""
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from bot.kernel.posts import Renderer
     from bot.kernel.roost import Roost
     from bot.kernel.tools import AnyTool, Situation
-    from platforms.content import Shortcut
+    from platforms.content import Button, Shortcut
     from platforms.events import Person
     from platforms.protocol import Platform
     from store.engine.database import Transaction
@@ -70,6 +70,7 @@ class Feature:
     """Like `actions`, but run even where no agent admits the person, as in a DM from Roost."""
     status_lines: tuple[Callable[[Call], Iterable[str]], ...] = ()
     """Lines of Markdown for `status`."""
+    status_buttons: tuple[Callable[[Call], Iterable[Button]], ...] = ()
     dashboard_sections: tuple[Callable[[Call], str], ...] = ()
     """Each gives a section of the caller's private dashboard, or nothing. It must not write."""
     on_home_opened: tuple[Callable[[Roost, Platform, Person], Awaitable[None]], ...] = ()

@@ -129,6 +129,8 @@ class NoteDraft(SQLModel, table=True):
     edited: str | None = Field(default=None, sa_type=Prose)
     """The blocks before and after the edit, where the text could be read as blocks."""
     of_instructions: bool = False
+    request: str | None = Field(default=None, sa_type=Prose)
+    """As JSON, the command or form that will save it once its author confirms the text."""
     kept_at: datetime
 
 
@@ -136,7 +138,7 @@ declare(
     NoteDraft,
     Fate(
         people="author",
-        words="text edited",
+        words="text edited request",
         quotes="reason",
         shared="base",
         user=Delete("author"),
@@ -343,6 +345,10 @@ def views(tx: Transaction, agent_id: str) -> Sequence[NoteView]:
 
 def find_mirror(tx: Transaction, agent_id: str, platform: str, channel: str) -> NoteMirror | None:
     return tx.get(NoteMirror, (agent_id, platform, channel))
+
+
+def mirrors(tx: Transaction) -> Sequence[NoteMirror]:
+    return tx.exec(select(NoteMirror)).all()
 
 
 def mirror(tx: Transaction, agent_id: str, platform: str, channel: str) -> NoteMirror:

@@ -15,7 +15,7 @@ PREFIX = "roost_pt_"
 
 
 class PersonalToken(SQLModel, table=True):
-    """A personal token for `/mcp`, which opens one agent's note to one person."""
+    """A personal token for `/mcp`, with which a client reads what one person may."""
 
     __tablename__ = "personal_token"
 
@@ -24,6 +24,8 @@ class PersonalToken(SQLModel, table=True):
     person_name: str = Field(sa_type=Prose)
     digest: str = Field(unique=True)
     made_at: datetime
+    reads_beyond_main: bool = True
+    """False for one from 0.2.0, whose holder handed it out to read no more than the homes."""
 
 
 declare(

@@ -68,6 +68,11 @@ class OldTeam:
         server.sql(gzip.decompress((self.files / "postgres.sql.gz").read_bytes()), url)
         self.team.config["database_url"] = url
 
+    def publish_the_note(self):
+        """Take the changelog's step that keeps the note in every home from the first start on."""
+        if len(homes := self.team.moss["home"]) > 1:
+            self.team.moss["publish"] = {"note": list(homes)}
+
     async def start(self):
         """Start today's Roost ten minutes after the old one stopped, and let it finish its work."""
         self.team.clock.advance_to(self.stopped_at + timedelta(minutes=10))

@@ -101,6 +101,7 @@ async def test_every_command(old, team, model, spelling):
         return await team.say(f"!{line.removeprefix('roost ')}", place)
 
     old.use_folder()
+    old.publish_the_note()
     await old.start()
 
     hold = await team.busy(text="Dig the bed")

@@ -24,7 +24,12 @@ each_database = pytest.mark.parametrize(
 
 
 def narrowed(now, then):
-    """`now` without what has been added since `then`: keys, later entries, and posts' links."""
+    """`now` without what has been added since `then`: keys, later entries, and posts' links.
+
+    A channel's audience, which is now that channel, is given its old name.
+    """
+    if then == "home" or str(then).startswith("guest:"):
+        return then if str(now).startswith("channel:") else now
     if isinstance(now, dict) and isinstance(then, dict):
         kept = {key: narrowed(now[key], then[key]) for key in then if key in now}
         return kept | {"link": ""} if then.get("link") == "" else kept
@@ -87,9 +92,9 @@ async def check_each_audience_keeps_its_own(old, team):
     for kept in ("The cellar is minded.", "under the quince", "The soil is clay.", "graft"):
         assert kept in at_home
     as_guest = await told(f"{chat.mention(chat.bot_id)} Still open?", "lobby", team.bob)
-    for kept in ("Visits are at ten.", "Lovely roses"):
+    for kept in ("Visits are at ten.", "Lovely roses", "The soil is clay."):
         assert kept in as_guest
-    assert not any(word in as_guest for word in ("quince", "clay", "plum", "kohlrabi"))
+    assert not any(word in as_guest for word in ("quince", "Keep it short", "plum", "kohlrabi"))
     assert "Ten, it says." in await told("Thanks", "bob_dm", team.bob)
 
 
@@ -129,6 +134,7 @@ async def test_the_data_opens_whole_and_its_unfinished_work_is_done_once(
         old.use_postgres(request.getfixturevalue("postgres_server"), database)
     else:
         old.use_folder()
+    old.publish_the_note()
     await old.start()
     await let_the_note_be_mirrored(team)
     await check_conversations_go_on(old, team)
@@ -137,10 +143,11 @@ async def test_the_data_opens_whole_and_its_unfinished_work_is_done_once(
 
     check_unfinished_work_is_done_once(old, model)
     check_old_posts_stand(old)
-    # 0.2.0 also left an uploaded skill waiting to be read.
-    uploads = 0 if old.version == "0.1.0" else 1
-    assert sum("the skill **graft**" in text for text in old.new_texts()) == uploads
-    assert len(old.new_texts()) == 4 + uploads
+    # 0.2.0 also left an uploaded skill waiting to be read, and has a private home to ask about.
+    each = 0 if old.version == "0.1.0" else 1
+    for news in ("the skill **graft**", "Where may Moss's note show?"):
+        assert sum(news in text for text in old.new_texts()) == each
+    assert len(old.new_texts()) == 4 + 2 * each
     assert len(model.requests) == 3
 
 
@@ -151,6 +158,7 @@ async def test_the_backup_restores_whole_and_replays_nothing(database, old, team
         team.config["database_url"] = database
     with mock.patch.object(Clock, "now", return_value=old.stopped_at + timedelta(minutes=5)):
         await roost(team, "restore", str(old.files / "backup.zip"))
+    old.publish_the_note()
     await old.start()
     notice = await team.post("restored", old.places["queued"], button="Retry")
     await let_the_note_be_mirrored(team)
@@ -185,6 +193,7 @@ async def test_an_installed_roost_answers_in_an_old_thread_long_after(old, team,
     if old.version != "0.1.0":
         overdue |= {"Time to air.": "cellar", "Turn the cider": "cellar", "the dahlias": "garden"}
     old.use_folder()
+    old.publish_the_note()
     model.on("Remind us to water.", "Time to water.", times=None)
     model.on("Ask us to air.", "Time to air.", times=None)
     await team.start_process()

@@ -46,7 +46,10 @@ def status(call: Call) -> Response:
     failed = outbox.failed(tx, agent.id, call.reach.sources, tx.now - FAILURES_SHOWN_FOR)
     for error, times in Counter(delivery.error for delivery in failed).most_common(5):
         lines.append(f"Not delivered this week: {counted(times, 'post')}. {error}")
-    return answer("\n".join([f"**{literal(agent.name)}**", *(f"- {line}" for line in lines)]))
+    text = "\n".join([f"**{literal(agent.name)}**", *(f"- {line}" for line in lines)])
+    return answer(
+        text, *(each for more in call.roost.features.status_buttons for each in more(call))
+    )
 
 
 @command("new", "Start this conversation afresh")

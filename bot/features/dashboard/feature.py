@@ -8,7 +8,7 @@ from bot.features.dashboard import sections
 from bot.inbox import routing
 from bot.kernel import posts
 from bot.kernel.access import reach, refusing
-from bot.kernel.agents import Agent
+from bot.kernel.agents import Agent, Caller
 from bot.kernel.call import Call, answer, command
 from bot.kernel.feature import Feature
 from bot.kernel.roost import Roost
@@ -23,7 +23,7 @@ from store.tables import Conversation
 
 log = logging.getLogger(__name__)
 
-NO_AGENT = "No agent here has a home channel that you are in, so there is nothing to show."
+NO_AGENT = "No agent here works in a channel that you can read, so there is nothing to show."
 
 
 def build(config: Config) -> Feature:
@@ -51,38 +51,37 @@ async def show_home_tab(roost: Roost, platform: Platform, person: Person) -> Non
 
 
 async def _home_page(roost: Roost, platform: Platform, person: Person) -> str:
-    """The dashboard of each agent, as this person would get it in their DM or else at home."""
+    """The dashboard of each agent that admits this person, as they would get it in their DM."""
     dm = await platform.open_dm(person.id)
     by_dm = await routing.destination_of(roost, platform, dm, "dm", person)
-    await reach.refresh(roost, PersonId.of(platform.name, person.id))
+    id = PersonId.of(platform.name, person.id)
     pages = []
     for agent in roost.agents:
-        has_dm = agent in by_dm.agents
-        if has_dm or await _is_at_home(agent, platform, person):
-            dm_channel = dm.channel if has_dm else None
-            pages.append(await roost.db.read(_page, roost, agent, platform, person, dm_channel))
+        caller = agent.caller(platform.name, person)
+        readable = await reach.current_reach(roost, agent, id)
+        if agent in by_dm.agents or (agent.has_member(caller) and readable.channels):
+            pages.append(await roost.db.read(_page, roost, agent, caller, dm.channel))
     if not pages:
         return NO_AGENT
     return roost.redact("\n\n---\n\n".join(pages))
 
 
-async def _is_at_home(agent: Agent, platform: Platform, person: Person) -> bool:
-    if agent.has_member(agent.caller(platform.name, person)):
-        for home in agent.config.home:
-            if home.platform == platform.name and await platform.can_see(home.native, person.id):
-                return True
-    return False
-
-
-def _page(
-    tx: Transaction, roost: Roost, agent: Agent, platform: Platform, person: Person, dm: str | None
-) -> str:
-    in_dm = conversations.at_place(tx, platform.name, dm, "") if dm else ()
-    where: Conversation = next(
-        (each for each in in_dm if each.agent_id == agent.id), agent.main(tx)
-    )
-    caller = agent.caller(platform.name, person)
+def _page(tx: Transaction, roost: Roost, agent: Agent, caller: Caller, dm: str) -> str:
     if blocked := refusing.why_blocked(tx, agent, caller.id):
         return blocked
+    platform = caller.id.platform
+    audience, scope = conversations.audience_of(platform, dm, "", "dm", guest=False)
+    # Looking at the tab stores no conversation.
+    where = conversations.find(tx, agent.id, platform, dm) or Conversation(
+        agent_id=agent.id,
+        platform=platform,
+        channel=dm,
+        setting="dm",
+        audience=audience,
+        scope=scope,
+        person=caller.id,
+        heard_at=tx.now,
+        active_at=tx.now,
+    )
     call = Call(roost, tx, agent, where, caller, tx.now)
     return f"{sections.page(call)}\n\n*As of {agent.local_time(tx.now)}*"

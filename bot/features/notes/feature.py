@@ -8,11 +8,12 @@ from bot.features.notes.commands import (
     files,
     history,
     instructions,
+    sharing,
     showing,
 )
 from bot.features.notes.document import revisions
 from bot.features.notes.mcp_server import endpoint, token_command
-from bot.features.notes.mirrors import mirroring
+from bot.features.notes.mirrors import mirroring, removal
 from bot.features.notes.todos import todo_commands, todo_posts
 from bot.features.notes.tools import easy_tools, exact_tools
 from bot.kernel.agents import Agent
@@ -67,6 +68,7 @@ def build(config: Config) -> Feature:
             "note_draft": drafts.open_menu,
             "note_reopen": drafts.reopen_button,
             "note_download": drafts.download_button,
+            "note_confirm": sharing.confirm_button,
             "note_discard": drafts.discard_button,
         },
         shortcuts=(Shortcut("Add to note", action("note_add")),),
@@ -82,7 +84,7 @@ def build(config: Config) -> Feature:
         turn_context=(todo_posts.turn_context,),
         dashboard_sections=(todo_commands.dashboard_section,),
         routes=(endpoint.routes,),
-        subjects={mirroring.PIN: mirroring.render_pin},
+        subjects={removal.PIN: mirroring.render_pin},
         instructions=(exact_tools.standing_instructions,),
         searchable=(_searchable,),
         services={mirroring.NAME: mirroring.serve, todo_posts.TIMER: todo_posts.serve_due_dates},

@@ -79,7 +79,8 @@ def _reach_at(tx: Transaction, agent: Agent, output: Output) -> Reach:
         # A person has what is published to any channel that they can read.
         receiving = {viewer} if channel_of(viewer) else found
         found |= own | {source for source, to in agent.published.items() if to & receiving}
-        return frozenset(found | {NOTE, POOLED} if found.issuperset(belongs_to) else found)
+        has_note = NOTE in found or found.issuperset(belongs_to)
+        return frozenset(found | {NOTE, POOLED} if has_note else found)
 
     known = [*sight.sources, *sight.withheld] if sight else [*agent.audiences, INSIDE]
     if not sight or not sight.is_current(tx.now, sights.GRACE):

@@ -62,9 +62,7 @@ async def test_it_shows_your_to_dos_the_requests_to_you_and_feedback(team, chat)
     assert "Bob asks to tick “fix login”" in adas and "Your to-dos" not in adas
     assert "fix login (T1 · Bob)" in bobs and "asks to" not in bobs
     assert all("This week: 👍 1 👎 0 on 1 answer" in page for page in (adas, bobs))
-    for person in (team.ada, team.bob):
-        as_guest = await dashboard(person, lobby)
-        assert "fix login" not in as_guest and "👍" not in as_guest
+    assert "fix login (T1 · Bob)" in await dashboard(team.bob, lobby)
 
     await team.told(await team.click(card, "Approve"), "Ticked")
     assert "fix login" not in await dashboard(team.ada) + await dashboard(team.bob)

@@ -76,6 +76,13 @@ def pin(chat, place=None):
     return next((post for post in chat.posts(place) if post.pinned), None)
 
 
+def mirror_in(chat, place):
+    """What a channel's canvas or pinned message shows. Empty if it has neither."""
+    canvases = getattr(chat, "canvases", {}).values()
+    shown = [canvas.markdown for canvas in canvases if canvas.channel == place.channel]
+    return "".join(shown + [post.text for post in chat.posts(place) if post.pinned])
+
+
 def bullet(text):
     return {"type": "bullet", "content": [{"text": text}]}
 

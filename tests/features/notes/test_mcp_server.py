@@ -39,6 +39,7 @@ async def test_a_client_adds_and_ticks_a_task_in_both_mirrors(team, chat, clock,
         team.config["discord"] = dict(discord.config)
         team.env |= discord.env
         team.moss["home"].append(f"discord:{discord.add_channel('garden').channel}")
+        team.moss["publish"] = {"note": team.moss["home"][1:]}
         await team.start(dm_users=[team.id(team.bob)])
         await team.ask("The kale goes in the north bed")
         await team.ask("My kale secret", chat.dm(team.bob), team.bob)
@@ -93,3 +94,30 @@ async def test_a_token_works_only_while_it_stands_and_its_holder_belongs(team, c
     assert (await status(url, bobs), await status(url, adas)) == (403, 200)
     await team.slash("/roost token revoke")
     assert await status(url, adas) == 401
+
+
+async def test_a_token_reads_what_its_person_can_and_an_older_one_no_more_than_main(
+    team, chat, url
+):
+    cellar = chat.add_channel("cellar", private=True, members=[team.ada])
+    team.moss["home"].append(team.id(cellar))
+    await team.start()
+    await team.ask("The kale is in the north bed")
+    await team.ask("The kale costs a fortune", cellar)
+
+    async def found(token):
+        async with connected(url, token) as client:
+            hits = json.dumps(await use(client, "search", query="kale"))
+        return [word for word in ("north", "fortune") if word in hits]
+
+    adas = await token_of(team, team.ada)
+    assert await found(adas) == ["north", "fortune"]
+    assert await found(await token_of(team, team.bob)) == ["north"]
+
+    def age(tx):
+        tokens.matching(tx, adas).reads_beyond_main = False
+
+    await team.roost.db.write(age)
+    assert await found(adas) == ["north"]
+    assert "until you replace it" in (await team.slash("/roost token")).text
+    assert await found(await token_of(team, team.ada)) == ["north", "fortune"]

@@ -140,8 +140,10 @@ async def test_a_private_run_writes_only_what_its_author_confirms(team, chat, mo
 
 
 @on_slack
-async def test_guests_get_nothing_and_plans_and_background_runs_only_read(team, chat, model):
+async def test_outsiders_get_nothing_and_plans_and_background_runs_only_read(team, chat, model):
     lobby = chat.add_channel("lobby")
+    await chat.set_private(team.garden, True)
+    await chat.join(team.ada, team.garden)
     await team.start(guest=[team.id(lobby)], mode="plan")
     await team.slash("/note instructions Mind the gate.")
     model.on("Plan", READ, append("kale"), "A plan.")

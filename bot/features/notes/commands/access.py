@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bot.base.numbers import typed_number
 from bot.base.refusal import FORBIDDEN, Refusal
-from bot.base.wording import excerpt
+from bot.base.wording import excerpt, literal
 from bot.features.notes.document import parsing, revisions
 from bot.features.notes.document.blocks import Block, Blocks, is_visible, plain
 from bot.features.notes.document.markdown import Parsed
@@ -13,8 +13,11 @@ from bot.features.notes.document.revisions import Author, Note, Source
 from bot.kernel.access import editors
 from bot.kernel.call import EXPIRED, Call, answer
 from platforms.content import Button, Private
+from platforms.registry import spec_of
+from store import conversations
 from store.engine.database import Transaction
 from store.features.notes import NoteRevision
+from store.reach import NOTE
 
 GROUP = "note"
 CHANGE_IT = "change the note"
@@ -24,22 +27,40 @@ UNCHANGED = "That changes nothing, so the note stays as it is."
 def open_note(call: Call, *, to_show: bool = True) -> Note:
     """Return the current note, or refuse where it may not be used.
 
-    `to_show` says that the answer may quote the note, which needs the home audience.
+    `to_show` says that the answer may quote the note, which all who see it must be able to read.
     """
     shared, own = call.reaches
     if not own.has_note:
-        raise Refusal(
-            f"{call.agent.name}'s note belongs to a channel that you cannot read.", FORBIDDEN
-        )
+        raise Refusal(_why_not(call), FORBIDDEN)
     if to_show and call.public and not shared.has_note:
         raise Refusal("Not everyone here may see the note. Use `/note`, which answers only you.")
     return revisions.current(call.tx, call.agent.id)
 
 
+def _why_not(call: Call) -> str:
+    whose = f"{literal(call.agent.name)}'s note"
+    if NOTE in call.reaches[1].withheld:
+        platform = spec_of(call.conversation.platform).title
+        return f"{platform} did not say whether you may read {whose}. Try again."
+    if conversations.note_belongs_to(call.tx, call.agent.id) != [call.agent.main_audience]:
+        return f"{whose} is held until an owner says where it may show: see {call.slash('status')}."
+    return f"{whose} belongs to a channel that you cannot read."
+
+
+def _require_right(call: Call, to_do: str) -> None:
+    """Require an editor. A request to one is posted here, and may quote the note."""
+    try:
+        editors.require(call, to_do)
+    except editors.NeedsEditor as needed:
+        if call.reaches[0].has_note:
+            raise
+        raise Refusal(f"{needed.message} Ask where everyone may see the note.", FORBIDDEN) from None
+
+
 def require_editor(call: Call, to_do: str = CHANGE_IT) -> None:
     """Check a change before its slow part, after which it could no longer ask an editor."""
     open_note(call, to_show=False)
-    editors.require(call, to_do)
+    _require_right(call, to_do)
 
 
 def author_of(call: Call, source: Source, to_do: str = CHANGE_IT) -> Author:
@@ -47,7 +68,7 @@ def author_of(call: Call, source: Source, to_do: str = CHANGE_IT) -> Author:
 
     `to_do` is what an editor would be asked for. Name the change where the call itself does not.
     """
-    editors.require(call, to_do)
+    _require_right(call, to_do)
     # A block's number may have come to mean another block while the request waited.
     if call.approved and call.approved not in (CHANGE_IT, to_do):
         raise Refusal("The note has changed since that was asked. Decline it, and have it redone.")

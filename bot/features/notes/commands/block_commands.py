@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.base.refusal import Refusal
+from bot.base.refusal import FORBIDDEN, Refusal
 from bot.features.notes.commands import drafts, numbers
 from bot.features.notes.commands.access import (
     GROUP,
@@ -14,6 +14,7 @@ from bot.features.notes.commands.access import (
 )
 from bot.features.notes.commands.confirming import confirm, number_added
 from bot.features.notes.commands.mentions import with_names
+from bot.features.notes.commands.sharing import is_from_narrower, once_confirmed
 from bot.features.notes.document.blocks import MAX_INDENT, Block, Blocks, Span, is_safe_link
 from bot.features.notes.document.revisions import Note, Source
 from bot.kernel.call import EXPIRED, Call, command
@@ -24,6 +25,7 @@ from store.messages import PostKey
 
 
 @command("add", "Add text to the end of the note", "text", group=GROUP, required=True)
+@once_confirmed(command="add")
 @with_names
 def add(call: Call) -> Response:
     note = open_note(call, to_show=False)
@@ -32,6 +34,7 @@ def add(call: Call) -> Response:
 
 
 @command("set", "Rewrite block N: give its number, then the text", "text", group=GROUP)
+@once_confirmed(command="set")
 @with_names
 def set_block(call: Call) -> Response:
     note = open_note(call)
@@ -72,8 +75,22 @@ def remove(call: Call) -> Response:
     return confirm(saved, f"Removed block {number}", [numbers.quotation(gone)])
 
 
+def _text_to_share(call: Call) -> str:
+    """The text of the shortcut's message, which only its author may take to a wider place."""
+    if (message := call.message) is None:
+        return ""
+    if not (message.own or message.author.is_bot or message.author.id == call.caller.id.native):
+        raise Refusal(
+            "Not all of the note's readers can see this conversation, so only that message's "
+            "author can add it. Ask them to.",
+            FORBIDDEN,
+        )
+    return _whole_text(call, message)
+
+
+@once_confirmed(_text_to_share, control="note_add")
 def add_message(call: Call) -> Response:
-    """Add a chat message to the note, with a link to it if it is in a home."""
+    """Add a chat message to the note, with a link to it if all the note's readers can follow it."""
     note, message = open_note(call), call.message
     if message is None:
         raise Refusal(EXPIRED)
@@ -81,7 +98,7 @@ def add_message(call: Call) -> Response:
     parsed = parse_nonempty(call.tx, _whole_text(call, message), star_is_bold=False)
     *blocks, last = parsed.blocks
     link = call.platform.link(message.place, message.id)
-    if call.conversation.scope == "home" and is_safe_link(link):
+    if is_safe_link(link) and not (call.confirmed or is_from_narrower(call)):
         source = (Span(text=" ("), Span(text="source", href=link), Span(text=")"))
         if last.type in ("code", "table", "rule"):
             blocks.append(last)

@@ -45,6 +45,8 @@ def buttons(draft: NoteDraft) -> tuple[Button, ...]:
     reopen = Button("Reopen", action("note_reopen", draft.id), "primary")
     download = Button("Download", action("note_download", draft.id))
     discard = Button("Discard", action("note_discard", draft.id), "danger")
+    if draft.request:
+        return Button("Confirm", action("note_confirm", draft.id), "primary"), download, discard
     can_reopen = draft.edited or draft.of_instructions
     return (reopen, download, discard) if can_reopen else (download, discard)
 
@@ -67,12 +69,12 @@ def show(call: Call) -> Response:
 
 
 def open_menu(call: Call) -> Response:
-    return _view(call, _own_draft(call, call.value))
+    return _view(call, own_draft(call, call.value))
 
 
 def reopen_button(call: Call) -> Response:
     """Open a form with just the blocks that the draft would change in today's note."""
-    draft, note = _own_draft(call, call.text), open_note(call)
+    draft, note = own_draft(call, call.text), open_note(call)
     if draft.of_instructions:
         call.require_owner("change the note's instructions")
         return forms.instructions_form(call, note, draft.text, draft.id)
@@ -90,12 +92,12 @@ def reopen_button(call: Call) -> Response:
 
 
 def download_button(call: Call) -> Response:
-    text = f"{_own_draft(call, call.text).text}\n"
+    text = f"{own_draft(call, call.text).text}\n"
     return Private(Post(file=Upload("draft.md", text.encode())))
 
 
 def discard_button(call: Call) -> Response:
-    notes.delete_draft(call.tx, _own_draft(call, call.text))
+    notes.delete_draft(call.tx, own_draft(call, call.text))
     return Private(Post("The draft is discarded."), replace=True)
 
 
@@ -106,7 +108,7 @@ def discard_reopened(call: Call, id: str) -> None:
         notes.delete_draft(call.tx, draft)
 
 
-def _own_draft(call: Call, id: str) -> NoteDraft:
+def own_draft(call: Call, id: str) -> NoteDraft:
     """Find a draft that the caller may act on, or refuse."""
     open_note(call)
     draft = notes.draft(call.tx, id)

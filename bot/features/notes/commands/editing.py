@@ -6,8 +6,11 @@ from dataclasses import replace
 from bot.base.refusal import Refusal
 from bot.features.notes.commands import drafts, forms, numbers
 from bot.features.notes.commands.access import GROUP, numbers_in, open_note, report, save
+from bot.features.notes.commands.sharing import once_confirmed
 from bot.features.notes.document import parsing, revisions
 from bot.features.notes.document.blocks import Blocks, Conflict, NoteError, check, plain
+from bot.features.notes.document.diff import diff
+from bot.features.notes.document.markdown import Parsed
 from bot.features.notes.document.matching import carry_ids
 from bot.features.notes.document.merge import merge
 from bot.features.notes.document.rendering import render, render_block
@@ -59,15 +62,30 @@ def section_menu(call: Call) -> Response:
     return _form(call, revisions.at(call.tx, call.agent.id, revision), range(start, stop))
 
 
+def _read_form(call: Call) -> tuple[Blocks, Blocks, Parsed]:
+    """The blocks that a form was opened on, those with its text put in, and that text parsed."""
+    revision, start, stop = numbers_in(call, 3)
+    base = revisions.at(call.tx, call.agent.id, revision).blocks
+    parsed = parsing.parse(call.tx, call.values.get(forms.TEXT, ""))
+    edited = check(base[:start] + carry_ids(base[start:stop], parsed.blocks) + base[stop:])
+    return base, edited, parsed
+
+
+def _changes(call: Call) -> str:
+    try:
+        base, edited, _ = _read_form(call)
+    except NoteError:
+        return ""  # The form shows the error.
+    return diff(base, edited)
+
+
+@once_confirmed(_changes, control="note_save")
 def save_form(call: Call) -> Response:
     """Put the form's text in place of the blocks that it was opened with."""
     open_note(call)
-    revision, start, stop = numbers_in(call, 3)
-    base = revisions.at(call.tx, call.agent.id, revision).blocks
-    text = call.values.get(forms.TEXT, "")
     try:
-        parsed = parsing.parse(call.tx, text)
-        edited = check(base[:start] + carry_ids(base[start:stop], parsed.blocks) + base[stop:])
+        base, edited, parsed = _read_form(call)
+        text = call.values.get(forms.TEXT, "")
         response = merge_in(call, "form", text, base, edited, parsed.notes)
     except NoteError as error:
         return FieldErrors({forms.TEXT: error.message})

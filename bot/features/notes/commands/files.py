@@ -9,6 +9,7 @@ from bot.base.refusal import Refusal
 from bot.base.wording import excerpt
 from bot.features.notes.commands import drafts
 from bot.features.notes.commands.access import GROUP, author_of, open_note, report, require_editor
+from bot.features.notes.commands.sharing import once_confirmed
 from bot.features.notes.document import revisions
 from bot.features.notes.document.blocks import MAX_JSON, Blocks, Conflict, over_limit
 from bot.features.notes.document.markdown import MAX_MARKDOWN, Parsed, parse_file
@@ -47,7 +48,12 @@ def as_file(tx: Transaction, agent_key: str, note: Note) -> Upload:
     return Upload(f"{agent_key}-note-r{note.revision}.md", f"{text}\n".encode())
 
 
+def _attached(call: Call) -> str:
+    return f"Everything in the file {call.files[0].name}" if len(call.files) == 1 else ""
+
+
 @command("import", "Replace the note with a Markdown file", group=GROUP, takes_file=True)
+@once_confirmed(_attached, command="import")
 def import_file(call: Call) -> Response:
     note = open_note(call)
     if not call.files:

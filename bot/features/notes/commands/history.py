@@ -20,6 +20,7 @@ from bot.features.notes.document.diff import diff
 from bot.features.notes.document.merge import merge
 from bot.features.notes.document.rendering import for_chat, render
 from bot.features.notes.document.revisions import Note
+from bot.features.notes.todos import todo_posts
 from bot.kernel import posts
 from bot.kernel.call import Call, action, answer, command
 from platforms.content import Button, Menu, Option, Post, Private, Response, Upload
@@ -112,13 +113,15 @@ def _save_and_announce(
     which = f"revision {revision} of the note"
     if not (saved := save(call, note, way, blocks, to_do=f"{way} {which}")):
         return answer(UNCHANGED)
-    at_home = call.conversation.scope == "home"
-    conversation = call.conversation if at_home else call.agent.main(call.tx)
+    here = call.conversation
+    at_home = here.scope == "home" and call.reaches[0].has_note
+    places = [here] if at_home else todo_posts.homes(call.tx, call.agent, here)[:1]
     did = "undid" if way == "undo" else "restored"
     text = f"{_who(call, saved)} {did} {which}. Revision {saved.number}: {saved.summary}."
     changes = Button("Diff", action("note_diff", saved.number))
-    posts.announce(call.tx, conversation, Post(text, buttons=(changes,)))
-    return None if call.public else report(saved)
+    for place in places:
+        posts.announce(call.tx, place, Post(text, buttons=(changes,)))
+    return None if call.public and at_home else report(saved)
 
 
 def _page(call: Call, note: Note, before: int | None) -> Private:

@@ -3,6 +3,7 @@
 from bot.base.wording import fenced
 from bot.features.notes.commands import drafts, forms
 from bot.features.notes.commands.access import GROUP, UNCHANGED, numbers_in, open_note, report, save
+from bot.features.notes.commands.sharing import once_confirmed
 from bot.features.notes.document import revisions
 from bot.features.notes.document.blocks import NoteError, clean
 from bot.kernel.call import Call, action, answer, command
@@ -10,7 +11,16 @@ from bot.kernel.dispatch import COMMAND_ACTION
 from platforms.content import Button, FieldErrors, Response
 
 
+def _typed(call: Call) -> str:
+    """The instructions that an owner gave, in a form's fields or after the command."""
+    if not call.caller.owner:
+        return ""
+    fields = (clean(value) for _, value in sorted(call.values.items()))
+    return "\n".join(fields).strip() if call.values else call.text
+
+
 @command("instructions", "Show or set how the agent keeps the note", "text", group=GROUP)
+@once_confirmed(_typed, command="instructions")
 def show_or_set(call: Call) -> Response:
     note = open_note(call)
     if call.text:
@@ -24,6 +34,7 @@ def show_or_set(call: Call) -> Response:
     return answer(f"**The note's instructions**, which only owners change\n\n{shown}", *buttons)
 
 
+@once_confirmed(_typed, control="note_instruct")
 def save_form(call: Call) -> Response:
     note = open_note(call)
     call.require_owner("change the note's instructions")

@@ -7,9 +7,10 @@ from aiohttp import web
 
 from bot.base import imports
 from bot.features.notes.mcp_server.tools import Visitor
+from bot.kernel.access.reach import current_reach
 from bot.kernel.roost import Roost
 from platforms.errors import PlatformError
-from platforms.ids import PersonId
+from platforms.ids import ChannelId, PersonId
 from store import conversations
 from store.engine.database import StoreError, Transaction
 from store.features import tokens
@@ -47,27 +48,32 @@ async def _authenticate(roost: Roost, request: web.Request) -> Visitor:
     async with asyncio.timeout(CHECK_SECONDS):
         visitor = await _as_member(roost, token)
     if visitor is None or await roost.db.read(_is_barred, visitor):
-        raise web.HTTPForbidden(text="You no longer have access to this agent's home.")
+        raise web.HTTPForbidden(text="You no longer have access to this agent's channels.")
     return visitor
 
 
 async def _as_member(roost: Roost, token: PersonalToken) -> Visitor | None:
-    """The token's holder as they are now, if they are a member who can see one of the homes."""
+    """The token's holder as they are now, if they are a member who can see one of its channels."""
     agent, id = roost.agents[token.agent_id], PersonId(token.person)
-    for home in agent.config.home:
-        if home.platform != id.platform or id.platform not in roost.platforms:
-            continue
-        await roost.health.first_connection[id.platform].wait()
-        person = await roost.platforms[id.platform].member(home.native, id.native)
-        if person is None:
+    if id.platform not in roost.platforms:
+        return None
+    own = reach = await current_reach(roost, agent, id)
+    if not token.reads_beyond_main:
+        reach &= await current_reach(roost, agent, await roost.db.read(agent.main))
+    theirs = [ChannelId.of(*each) for each in own.channels if each[0] == id.platform]
+    for channel in sorted(theirs, key=lambda each: each not in agent.config.home):
+        place = await roost.db.read(conversations.find, agent.id, id.platform, channel.native)
+        if not place or not (
+            person := await roost.platforms[id.platform].member(channel.native, id.native)
+        ):
             continue
         caller = agent.caller(id.platform, replace(person, name=person.name or token.person_name))
-        top_level = await roost.db.read(conversations.find, agent.id, home.platform, home.native)
-        if top_level and agent.has_member(caller):
-            return Visitor(roost, agent, top_level, caller)
+        return Visitor(roost, agent, place, caller, reach) if agent.has_member(caller) else None
+    if own.withheld:
+        raise TimeoutError
     return None
 
 
 def _is_barred(tx: Transaction, visitor: Visitor) -> bool:
     checks = visitor.roost.features.checks
-    return any(check(tx, visitor.agent, visitor.home, visitor.caller.id) for check in checks)
+    return any(check(tx, visitor.agent, visitor.place, visitor.caller.id) for check in checks)

@@ -11,7 +11,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import ValidationError
 
 from bot.base.refusal import Refusal
-from bot.features.notes.mcp_server.tools import TOOLS, Visitor
+from bot.features.notes.mcp_server.tools import NOTE_TOOLS, Visitor
 from store.engine.database import StoreError
 
 AsgiMessage = MutableMapping[str, Any]
@@ -57,7 +57,7 @@ def _server(visitor: Visitor) -> Server[Any]:
                 input_schema=tool.arguments.model_json_schema(),
                 annotations=types.ToolAnnotations(read_only_hint=not tool.writes),
             )
-            for name, tool in TOOLS.items()
+            for name, tool in visitor.tools.items()
         ]
         return types.ListToolsResult(tools=listed)
 
@@ -78,9 +78,11 @@ def _server(visitor: Visitor) -> Server[Any]:
 
 
 async def _run(visitor: Visitor, call: types.CallToolRequestParams) -> str:
-    if call.name not in TOOLS:
-        raise Refusal(f"There is no such tool. Choose from: {', '.join(TOOLS)}.")
-    tool = TOOLS[call.name]
+    if call.name in NOTE_TOOLS and not visitor.reach.has_note:
+        raise Refusal("You cannot read the note now. `/note` in the chat says why.")
+    if call.name not in visitor.tools:
+        raise Refusal(f"There is no such tool. Choose from: {', '.join(visitor.tools)}.")
+    tool = visitor.tools[call.name]
     try:
         arguments = tool.arguments.model_validate(call.arguments or {})
     except ValidationError as error:

@@ -2,7 +2,6 @@
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import fenced, literal
-from bot.features.notes.commands.access import open_note
 from bot.features.notes.mcp_server.endpoint import PATH
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.dispatch import COMMAND_ACTION, DEFAULT_GROUP, first_word
@@ -13,7 +12,6 @@ from store.features import tokens
 
 @command("token", "Get a token for an MCP client, or: new, revoke, list", "action", secondary=True)
 def token(call: Call) -> Response:
-    open_note(call, to_show=False)
     word, whose = first_word(call.text)
     if word == "revoke":
         return _revoke(call, whose or call.caller.id)
@@ -26,9 +24,11 @@ def token(call: Call) -> Response:
         return _list(call)
     held = tokens.held_by(call.tx, call.agent.id, call.caller.id)
     if held and not word:
+        limit = "It reads no more than the first home may, until you replace it."
         return answer(
             f"You have a token for {literal(call.agent.name)} from "
-            f"{call.agent.local_time(held.made_at)}. It cannot be shown again.",
+            f"{call.agent.local_time(held.made_at)}. It cannot be shown again."
+            + ("" if held.reads_beyond_main else f" {limit}"),
             Button("Replace", _key("new")),
             Button("Revoke", _key("revoke"), "danger"),
         )
@@ -52,8 +52,9 @@ def _issue(call: Call) -> Private:
     secret = tokens.issue(call.tx, agent.id, call.caller.id, call.caller.label)
     url = (server.public_url or f"http://{server.listen}") + PATH
     return answer(
-        f"Your token for {literal(agent.name)}'s note, to-dos and search. It is shown only this "
-        "once, and what is done with it carries your name. Add this MCP server to your client:\n\n"
+        f"Your token for {literal(agent.name)}'s note, to-dos and search. It reads every channel "
+        "that you can, private ones too. It is shown only this once, and what is done with it "
+        "carries your name. Add this MCP server to your client:\n\n"
         + fenced(f"URL: {url}\nAuthorization: Bearer {secret}"),
         Button("Revoke", _key("revoke"), "danger"),
     )

@@ -107,6 +107,10 @@ class Home:
     platform: str
     channel: str
 
+    @property
+    def key(self) -> str:
+        return f"{self.agent_id}:{self.platform}:{self.channel}"
+
 
 class Canvas:
     """The sync of one canvas.
@@ -169,6 +173,29 @@ class Canvas:
             await self._roost.db.write(self._store)
             return self._roost.clock.monotonic() + QUIET
 
+    async def keep_unread_typing(self) -> None:
+        """Save as a draft whatever people have typed that is not yet in the note."""
+        self._state = state = await self._roost.db.read(self._load)
+        if not (state.document and state.writable) or state.held_by:
+            return
+        with suppress(Gone, Denied):
+            text = await self._documents.read(state.document)
+            body, parsed = await asyncio.to_thread(self._parse, text)
+            if _digest(text) in (state.seen, *state.earlier) or (
+                isinstance(parsed, Parsed) and self._accept_read_back(parsed, _digest(text))
+            ):
+                return
+            edited = self._interpret(parsed.blocks).blocks if isinstance(parsed, Parsed) else None
+            state.seen = _digest(text)
+
+            def keep(tx: Transaction) -> None:
+                draft = NoteDraft(agent_id=self._agent.id, text="", reason="", kept_at=tx.now)
+                self._fill_draft(draft, body, "It was in a canvas that Roost removed.", edited)
+                notes.add_draft(tx, draft)
+                self._store(tx)
+
+            await self._roost.db.write(keep)
+
     def _may_read_stale(self) -> bool:
         """Whether the last write is so recent that a read may still give the text before it."""
         clock = self._roost.clock
@@ -205,7 +232,7 @@ class Canvas:
     async def _handle_read(self, text: str) -> float | None:
         """Deal with what was read. Returns when to read again, if that must come before a write."""
         state, now = self._state, self._roost.clock.monotonic()
-        digest = blake2b(text.encode(errors="replace"), digest_size=12).hexdigest()
+        digest = _digest(text)
         if digest == state.seen and not state.write:
             self._changing = ""
             return None
@@ -449,6 +476,10 @@ class Canvas:
     def _store_without_write(self, tx: Transaction) -> None:
         self._state.write = None
         self._store(tx)
+
+
+def _digest(text: str) -> str:
+    return blake2b(text.encode(errors="replace"), digest_size=12).hexdigest()
 
 
 def _digests(labels: dict[str, str]) -> dict[str, str]:

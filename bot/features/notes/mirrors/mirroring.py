@@ -1,34 +1,39 @@
-"""Showing the note in every home channel: as a canvas where there are any, or else pinned."""
+"""Showing the note in each home that may read it: as a canvas where there are any, or pinned."""
 
 import asyncio
 import logging
 from contextlib import aclosing
 from datetime import datetime, timedelta
+from math import inf
 
 from bot.base.lanes import back_off
 from bot.base.wording import literal
+from bot.features.notes import readers
 from bot.features.notes.commands import showing
 from bot.features.notes.commands.files import as_file
 from bot.features.notes.document import revisions
 from bot.features.notes.document.blocks import Block, well_nested
 from bot.features.notes.document.rendering import for_chat
 from bot.features.notes.document.revisions import Note
+from bot.features.notes.mirrors import removal
 from bot.features.notes.mirrors.canvas import Canvas, Home
+from bot.features.notes.mirrors.removal import PIN
 from bot.features.notes.todos import todos
 from bot.inbox.receiver import DOCUMENT
+from bot.kernel.access.reach import current_reach
 from bot.kernel.roost import Roost
 from platforms.content import Post
 from platforms.errors import PlatformError, Uncertain, Unsent
 from platforms.pacing import Budget
-from store import conversations, outbox
+from store import conversations, outbox, sights
 from store.engine.database import Transaction
 from store.features import notes
-from store.tables import Delivery
+from store.reach import NOTE, channel_audience
+from store.tables import Conversation, Delivery
 
 log = logging.getLogger(__name__)
 
 NAME = "the note's mirrors"
-PIN = "note_pin"
 GATHER_SECONDS = 1.5
 """How long to wait after a revision, so that a burst of edits becomes one write."""
 ASK_AGAIN_SECONDS = 3600
@@ -59,6 +64,8 @@ class Mirrors:
             for home in self._homes
             if (documents := roost.platforms[home.platform].documents)
         }
+        self._due: dict[Home, float | None] = {}
+        """When each mirror next needs work, if that is known, so that a mere check does none."""
         self._gathering: dict[Home, float] = {}
         """When each burst of revisions is to be shown, in monotonic seconds."""
         self._resting: dict[Home, float] = {}
@@ -68,8 +75,13 @@ class Mirrors:
     async def run(self) -> None:
         db = self._roost.db
         async with aclosing(self._lanes):
-            with db.listen(notes.NOTE, self._revised), db.listen(DOCUMENT, self._touched):
-                for home in self._homes:
+            with (
+                db.listen(notes.NOTE, self._revised),
+                db.listen(DOCUMENT, self._touched),
+                db.listen(sights.RECORDED, self._check),
+                db.listen(sights.EXPIRED, self._check),
+            ):
+                for home in {*self._homes, *await db.read(removal.standing, self._roost)}:
                     self._lanes.wake(home)
                 await asyncio.Future()
 
@@ -77,30 +89,61 @@ class Mirrors:
         for home in self._homes:
             if home.agent_id == agent_id:
                 self._gathering.setdefault(home, self._roost.clock.monotonic() + GATHER_SECONDS)
-                self._lanes.wake(home)
+                self._wake(home)
 
     def _touched(self, document: str) -> None:
         for home, canvas in self._canvases.items():
             if canvas.document == document:
+                self._wake(home)
+
+    def _wake(self, home: Home) -> None:
+        self._due.pop(home, None)
+        self._lanes.wake(home)
+
+    def _check(self, changed: str) -> None:
+        """Look again at who can see the mirrors of one channel, or of a whole platform."""
+        for home in self._homes:
+            if changed in (channel_audience(home.platform, home.channel), home.platform):
                 self._lanes.wake(home)
 
     async def _step(self, home: Home) -> datetime | None:
-        clock = self._roost.clock
-        if (again := await self._update(home)) is None:
+        """Remove a mirror that may not stand, and update one that may. In doubt, leave it be."""
+        roost, clock = self._roost, self._roost.clock
+        await roost.health.first_connection[home.platform].wait()
+        if not await roost.db.read(notes.newest_number, home.agent_id):
             return None
-        return clock.now() + timedelta(seconds=again - clock.monotonic())
+        if home not in self._homes:
+            await removal.remove(roost, home)
+            return None
+        agent = roost.agents[home.agent_id]
+        top_level = await roost.db.read(_top_level, home)
+        check_at = None
+        if await roost.db.read(conversations.note_belongs_to, agent.id) != [top_level.audience]:
+            readable = await current_reach(roost, agent, top_level)
+            check_at = readable.holds_until
+            if not readable.has_note:
+                self._due.pop(home, None)
+                if readable.lost([NOTE]):
+                    await removal.remove(roost, home, self._canvases.get(home), tell_owners=True)
+                return check_at
+        due = self._due.get(home, -inf)
+        if due is not None and due <= clock.monotonic():
+            # A wake-up during the update takes this entry out, and then there is more to do.
+            self._due[home] = -inf
+            due = await self._update(home)
+            if home in self._due:
+                self._due[home] = due
+        due_at = None if due is None else clock.now() + timedelta(seconds=due - clock.monotonic())
+        return min(filter(None, (due_at, check_at)), default=None)
 
     async def _update(self, home: Home) -> float | None:
         """Bring one home's mirror up to date. Returns the monotonic time to look again, if any."""
         roost = self._roost
-        await roost.health.first_connection[home.platform].wait()
         if not roost.platforms[home.platform].takes_posts(home.channel):
             return None
         if home in self._gathering and self._gathering[home] > roost.clock.monotonic():
             return self._gathering[home]
         self._gathering.pop(home, None)
-        if not await roost.db.read(notes.newest_number, home.agent_id):
-            return None
         if home not in self._canvases:
             await roost.db.write(_pin, home)
             return None
@@ -134,7 +177,7 @@ class Mirrors:
         if self._canvases[home].is_held:
             await db.write(_pin, home)
         elif await db.read(_is_pinned, home):
-            await db.write(_unpin, home)
+            await db.write(removal.unpin, home)
         return again
 
 
@@ -143,10 +186,16 @@ def render_pin(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None
     top_level = conversations.get(tx, delivery.conversation_id or "")
     home = Home(delivery.agent_id, top_level.platform, top_level.channel)
     wanted = home.agent_id in roost.agents and top_level.scope == "home" and _is_pinned(tx, home)
-    if not wanted or delivery.subject_id != _subject_id(home):
+    if not wanted or delivery.subject_id != home.key:
         return None
     agent, platform = roost.agents[home.agent_id], roost.platforms[home.platform]
     note = revisions.current(tx, agent.id)
+    if not readers.has_note(tx, agent, top_level):
+        # While the platform has not said, show the last revision that was cleared for this place.
+        cleared = notes.mirror(tx, agent.id, home.platform, home.channel).pinned
+        if readers.has_lost_note(tx, agent, top_level) or not notes.content(tx, agent.id, cleared):
+            return None
+        note = revisions.at(tx, agent.id, cleared)
     heading = f"📌 **{literal(showing.title(agent.name))}**"
     blocks = _open_todos_first(tx, note)
     count = len(blocks)
@@ -172,8 +221,8 @@ def _open_todos_first(tx: Transaction, note: Note) -> list[Block]:
     return [*first, *rest]
 
 
-def _subject_id(home: Home) -> str:
-    return f"{home.agent_id}:{home.platform}:{home.channel}"
+def _top_level(tx: Transaction, home: Home) -> Conversation:
+    return conversations.open_top_level(tx, home.agent_id, home.platform, home.channel)
 
 
 def _is_pinned(tx: Transaction, home: Home) -> bool:
@@ -184,21 +233,14 @@ def _is_pinned(tx: Transaction, home: Home) -> bool:
 def _pin(tx: Transaction, home: Home) -> None:
     """Have the outbox show the newest revision as a pinned post."""
     mirror = notes.mirror(tx, home.agent_id, home.platform, home.channel)
-    top_level = conversations.open_top_level(tx, home.agent_id, home.platform, home.channel)
-    newest, id = notes.newest_number(tx, home.agent_id), _subject_id(home)
+    top_level = _top_level(tx, home)
+    newest, id = notes.newest_number(tx, home.agent_id), home.key
     lane, known = f"note:{home.channel}", outbox.find(tx, PIN, id)
     if known and (known.state == "failed" or known.conversation_id != top_level.id):
-        # Pin the note again: the main conversation has moved, or the last try failed and a
-        # permission may have been granted since.
+        # Pin the note again: an earlier release moved its conversation, or the last try failed and
+        # a permission may have been granted since.
         outbox.move(tx, known, top_level, lane)
         mirror.pinned = 0
     if mirror.pinned != newest:
         mirror.pinned = newest
         outbox.want(tx, top_level, PIN, id, lane=lane, urgent=False, pinned=True)
-
-
-def _unpin(tx: Transaction, home: Home) -> None:
-    """Have the outbox remove the pinned post, now that a canvas shows the note."""
-    notes.mirror(tx, home.agent_id, home.platform, home.channel).pinned = 0
-    if delivery := outbox.find(tx, PIN, _subject_id(home)):
-        outbox.want_again(tx, delivery, urgent=False)

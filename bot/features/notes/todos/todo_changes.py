@@ -68,14 +68,14 @@ class Origin:
         return Update(done, await self.owner_named(owner, mentioned) if owner else None, when)
 
     async def owner_named(self, name: str, mentioned: Sequence[str] = ()) -> Named:
-        """Find the person to give a to-do to. They must be able to see a home channel."""
+        """Find the person to give a to-do to. They must be able to read where it is announced."""
         if name.strip().casefold() in NONE_WORDS:
             return NOBODY
-        homes = await self.roost.db.read(todo_posts.homes, self.agent, self.conversation)
-        addressing = Addressing(self.roost, self.agent, homes[0], self.asker, mentioned)
+        home = await self.roost.db.read(todo_posts.nearest_home, self.agent, self.conversation)
+        addressing = Addressing(self.roost, self.agent, home, self.asker, mentioned)
         person = await addressing.person(name)
         if person.id != self.asker.id:
-            await addressing.require_readers([person], await addressing.address_of(homes[0]))
+            await addressing.require_readers([person], await addressing.address_of(home))
         return person
 
 
@@ -97,8 +97,9 @@ def set_details(
 ) -> None:
     """Store an owner and a date, and tell the new owner of an open to-do if someone else chose."""
     todo = item.todo
-    if update.owner or update.due:
-        todo.home_id = todo_posts.homes(tx, origin.agent, origin.conversation)[0].id
+    homes = todo_posts.homes(tx, origin.agent, origin.conversation)
+    if homes and (update.owner or update.due):
+        todo.home_id = homes[0].id
     if update.due == NO_DATE:
         todos.set_due(tx, todo, None, None)
     elif update.due:
@@ -108,5 +109,5 @@ def set_details(
     if update.owner:
         todo.owner, todo.owner_name = update.owner
         is_open = item.is_open if update.done is None else not update.done
-        if is_open and not quietly and todo.owner not in ("", origin.asker.id):
+        if homes and is_open and not quietly and todo.owner not in ("", origin.asker.id):
             todo_posts.tell_assigned(tx, origin.agent, item, origin.asker.name)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import partial
 
-from bot.base.refusal import Refusal
+from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import counted, excerpt, linked, listed, literal
 from bot.features.notes.commands import numbers
 from bot.features.notes.commands.access import (
@@ -20,6 +20,7 @@ from bot.features.notes.commands.access import (
 )
 from bot.features.notes.commands.confirming import confirm, number_added
 from bot.features.notes.commands.mentions import afterwards, with_names
+from bot.features.notes.commands.sharing import once_confirmed
 from bot.features.notes.document import parsing, revisions
 from bot.features.notes.document.blocks import Block, with_tick
 from bot.features.notes.document.revisions import Note
@@ -40,6 +41,7 @@ _SEPARATOR = re.compile(r"(?:[\s,;&]|\band\b)+", re.IGNORECASE)
 
 
 @command("todo", "Add a to-do: [@name] text [by Friday]", "text", group=GROUP, required=True)
+@once_confirmed(command="todo")
 @with_names
 def todo(call: Call) -> Response:
     require_editor(call)
@@ -150,8 +152,10 @@ def discuss_menu(call: Call) -> Response:
 def _discuss(call: Call, item: Item) -> Response:
     """Open the to-do's thread, or point to the one that it has."""
     tx = call.tx
-    home = todo_posts.homes(tx, call.agent, call.conversation)[0]
-    post = todo_posts.first_post(tx, item)
+    home = todo_posts.nearest_home(tx, call.agent, call.conversation)
+    post = todo_posts.first_post(tx, call.agent, item)
+    if post and not call.can_see(post.conversation_id):
+        raise Refusal(f"{item.id} is discussed in a channel that you cannot read.", FORBIDDEN)
     if post and todo_posts.has_thread(tx, post):
         return answer(f"{item.id} has {linked('a thread', post.link)} already.")
     is_new = post is None
@@ -159,7 +163,7 @@ def _discuss(call: Call, item: Item) -> Response:
         who = literal(call.caller.name) or "Someone"
         opening = Post(f"{who} wants to discuss this to-do:\n\n> {item.line}")
         item.todo.post_id = posts.announce(tx, home, opening).message_id
-        post = todo_posts.first_post(tx, item)
+        post = todo_posts.first_post(tx, call.agent, item)
         assert post
     thread = todo_posts.thread_under(tx, item, post)
     posts.show(tx, thread, Post(f"Reply here to talk it over with {literal(call.agent.name)}."))

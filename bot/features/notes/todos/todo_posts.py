@@ -1,12 +1,15 @@
 """A to-do in chat: its notices, its one thread, and what a turn is told of it."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
+from bot.base.refusal import Refusal
 from bot.base.wording import literal, quoted
+from bot.features.notes import readers
 from bot.features.notes.document import revisions
 from bot.features.notes.todos import todos as note_todos
 from bot.features.notes.todos.todos import Item
 from bot.kernel import posts, timers
+from bot.kernel.access import reach
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.feature import TurnFacts
@@ -25,19 +28,25 @@ ATTACHED_TEXT = 1_000
 
 
 def homes(tx: Transaction, agent: Agent, near: Conversation) -> list[Conversation]:
-    """The top level of each home: the one that `near` is in first, then those on its platform."""
-    found = (conversations.find(tx, agent.id, c.platform, c.channel) for c in agent.channels)
-    at_home = [each for each in found if each and each.scope == "home"]
-    at_home.sort(key=lambda each: (each.platform != near.platform, each.channel != near.channel))
-    return at_home or [agent.main(tx)]
+    """The homes that may read the note: the one that `near` is in, then those on its platform."""
+    found = [home for home in readers.homes(tx, agent) if readers.has_note(tx, agent, home)]
+    found.sort(key=lambda each: (each.platform != near.platform, each.channel != near.channel))
+    return found
 
 
-def first_post(tx: Transaction, item: Item) -> Message | None:
-    """The post that the to-do's thread hangs from, while it is in a home and not deleted."""
+def nearest_home(tx: Transaction, agent: Agent, near: Conversation) -> Conversation:
+    if found := homes(tx, agent, near):
+        return found[0]
+    raise Refusal("No home channel may show the note until an owner says where it belongs.")
+
+
+def first_post(tx: Transaction, agent: Agent, item: Item) -> Message | None:
+    """The post that the to-do's thread hangs from, while it stands in a home that has the note."""
     if item.todo.post_id is None:
         return None
     post = messages.get(tx, item.todo.post_id)
-    at_home = conversations.get(tx, post.conversation_id).scope == "home"
+    place = conversations.get(tx, post.conversation_id)
+    at_home = any(home.audience == place.audience for home in homes(tx, agent, place))
     was_deleted = any(thread.deleted_at for thread in conversations.under(tx, post.id))
     return post if post.text and at_home and not was_deleted else None
 
@@ -68,10 +77,11 @@ def tell_assigned(tx: Transaction, agent: Agent, item: Item, by: str) -> None:
 def _notify(tx: Transaction, agent: Agent, item: Item, opening: str) -> Delivery:
     """Mention a to-do's owner in its thread. Its first notice is the post for that thread."""
     todo = item.todo
-    choices = homes(tx, agent, conversations.get(tx, todo.home_id or agent.id))
+    near = conversations.get(tx, todo.home_id) if todo.home_id else agent.main(tx)
+    choices = homes(tx, agent, near)
     platform = PersonId(todo.owner).platform if todo.owner else choices[0].platform
     where = next((home for home in choices if home.platform == platform), choices[0])
-    post = first_post(tx, item)
+    post = first_post(tx, agent, item)
     if post and conversations.get(tx, post.conversation_id).platform == where.platform:
         where = thread_under(tx, item, post)
     buttons = [Button("Done", action("todo_done", item.id), "primary")]
@@ -95,12 +105,24 @@ def _announce_due(tx: Transaction, agent: Agent) -> datetime | None:
     for todo in briefly(waiting):
         if todo.notice_at and todo.notice_at > tx.now:
             return todo.notice_at
+        if wait := _wait_for_a_home(tx, agent):
+            return tx.now + wait
         todo.notice_at = None
         for item in note_todos.items(tx, revisions.current(tx, agent.id), [todo.block_id]):
             if item.is_open:
                 notice = _notify(tx, agent, item, "This to-do is due:")
                 outbox.pace(tx, notice, conversations.get(tx, notice.conversation_id or ""))
     return tx.now if waiting else None
+
+
+def _wait_for_a_home(tx: Transaction, agent: Agent) -> timedelta | None:
+    """How long to put notices off, while no home has the note or the platform has yet to say."""
+    every = readers.homes(tx, agent)
+    without = [home for home in every if not readers.has_note(tx, agent, home)]
+    if in_doubt := reach.unanswered(tx, map(reach.viewer_of, without)):
+        reach.ask(tx, in_doubt)
+        return timedelta(seconds=1)
+    return timedelta(minutes=1) if len(without) == len(every) else None
 
 
 def turn_context(roost: Roost, tx: Transaction, turn: TurnFacts) -> str:

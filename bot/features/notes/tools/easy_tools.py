@@ -8,10 +8,10 @@ from bot.features.notes.document.revisions import Author
 from bot.features.notes.todos import todo_changes, todos
 from bot.features.notes.todos.todo_changes import Origin, Update
 from bot.features.notes.tools import adding
-from bot.features.notes.tools.exact_tools import WRITERS, consent_to, mention_on_reply
+from bot.features.notes.tools.exact_tools import WRITERS, consents, mention_on_reply
 from bot.kernel.access.addressing import Addressing
 from bot.kernel.job import Job, add_postscript
-from bot.kernel.tools import Arguments, Consent, Prepared, Result, has_note, tool
+from bot.kernel.tools import Arguments, Prepared, Result, has_note, tool
 from platforms.ids import PersonId
 from store.engine.database import Transaction
 from store.tables import Run
@@ -24,15 +24,12 @@ class Add(Arguments):
     under: str | None = Field(None, description="A heading")
 
 
-async def _consent_to_add(job: Job, add: Add) -> Consent | None:
-    def preview(tx: Transaction) -> str:
-        note = revisions.current(tx, job.agent.id)
-        return diff(note.blocks, adding.add(tx, note.blocks, add.text, add.under).blocks)
-
-    return await consent_to(job, preview)
+def _preview_addition(tx: Transaction, job: Job, add: Add) -> str:
+    note = revisions.current(tx, job.agent.id)
+    return diff(note.blocks, adding.add(tx, note.blocks, add.text, add.under).blocks)
 
 
-@tool(Add, when=has_note, kinds=WRITERS, asks=_consent_to_add, writes=True, listed=True)
+@tool(Add, when=has_note, kinds=WRITERS, asks=consents(_preview_addition), writes=True, listed=True)
 async def add_to_note(job: Job, add: Add) -> Result:
     """Add text or to-dos to the team's shared note, when asked or when its instructions say so."""
 
@@ -63,22 +60,18 @@ async def _resolve(job: Job, change: Change) -> tuple[str, Origin, Update]:
     return change.id, origin, update
 
 
-async def _consent_to_change(job: Job, change: tuple[str, Origin, Update]) -> Consent | None:
+def _preview_change(tx: Transaction, job: Job, change: tuple[str, Origin, Update]) -> str:
     id, _, update = change
-
-    def preview(tx: Transaction) -> str:
-        item = todos.find(tx, revisions.current(tx, job.agent.id), id)
-        words = update.changing(item).in_words()
-        return f"{item.id} {item.text}: {', '.join(words)}" if words else ""
-
-    return await consent_to(job, preview)
+    item = todos.find(tx, revisions.current(tx, job.agent.id), id)
+    words = update.changing(item).in_words()
+    return f"{item.id} {item.text}: {', '.join(words)}" if words else ""
 
 
 @tool(
     Prepared(Change, _resolve),
     when=has_note,
     kinds=WRITERS,
-    asks=_consent_to_change,
+    asks=consents(_preview_change),
     writes=True,
     listed=True,
 )

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from hashlib import blake2b
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, Field
 
 from bot.base.refusal import NOT_FOUND, Refusal
+from bot.features.notes import readers
 from bot.features.notes.commands.access import CHANGE_IT
 from bot.features.notes.document import parsing, revisions
 from bot.features.notes.document.blocks import Blocks, Conflict, plain, to_data, to_json
@@ -18,14 +19,12 @@ from bot.features.notes.document.revisions import Author, Note
 from bot.features.notes.todos import todos
 from bot.features.notes.tools import patch
 from bot.features.notes.tools.patch import Edit
-from bot.kernel.access import editors
-from bot.kernel.access.reach import current_reach
+from bot.kernel.access import editors, reach
 from bot.kernel.call import action
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.roost import Roost
-from bot.kernel.tools import Arguments, Consent, Result, Situation, has_note, tool
+from bot.kernel.tools import Arguments, Asks, Consent, Result, Situation, has_note, tool
 from platforms.content import Button
-from platforms.registry import spec_of
 from store.engine.database import Transaction
 from store.features import notes
 from store.features.notes import NoteRequest
@@ -37,6 +36,8 @@ PAGE_JSON = 24_000
 HISTORY_PAGE = 100
 
 WRITERS = (CHAT, DELEGATION)
+
+P = TypeVar("P")
 
 
 def _in_range(revision: int) -> int:
@@ -81,33 +82,46 @@ class Restore(Write):
     target_revision: Revision
 
 
-async def _consent_to_write(job: Job, request: Patch | Restore) -> Consent | None:
-    return await consent_to(job, _Change(job, request).preview)
-
-
-async def consent_to(job: Job, preview: Callable[[Transaction], str]) -> Consent | None:
-    """Ask an editor for someone who is not one, and else the author of a private request.
+def consents(preview: Callable[[Transaction, Job, P], str]) -> tuple[Asks[P], Asks[P]]:
+    """Ask the author of a request from a narrower place, then an editor for one who is not.
 
     `preview` says exactly what would change, and is empty if nothing would.
     """
-    main = await job.roost.db.read(job.agent.main)
-    is_private = not (await current_reach(job.roost, job.agent, main)).covers(job.conversation)
-    is_private &= not spec_of(job.conversation.platform).is_local
-    if not (is_private or editors.are_listed(job.agent)):
+
+    async def of_author(job: Job, request: P) -> Consent | None:
+        db = job.roost.db
+        if await db.read(readers.is_narrower, job.agent, job.conversation):
+            # That may be for want of the platform's word.
+            audiences = await db.read(readers.audiences, job.agent)
+            await reach.refresh_viewers(job.roost, audiences & job.agent.audiences, reach.PATIENCE)
+        if not await db.read(readers.is_narrower, job.agent, job.conversation):
+            return None
+        if not (changes := await db.read(preview, job, request)):
+            return None
+        if job.conversation.scope != "home":
+            await of_editors(job, request)  # It refuses here, so asking first would be in vain.
+        return Consent(
+            "Make this change to the note, which the team sees?",
+            changes,
+            of="requester",
+            if_declined="The user did not agree to share this with the team.",
+        )
+
+    async def of_editors(job: Job, request: P) -> Consent | None:
+        if editors.are_listed(job.agent) and (
+            changes := await job.roost.db.read(preview, job, request)
+        ):
+            return await editors.consent_for(job, CHANGE_IT, changes)
         return None
-    if not (changes := await job.roost.db.read(preview)):
-        return None
-    if (of_editors := await editors.consent_for(job, CHANGE_IT, changes)) or not is_private:
-        return of_editors
-    return Consent(
-        "Make this change to the note, which the team sees?",
-        changes,
-        of="requester",
-        if_declined="The user did not agree to share this with the team.",
-    )
+
+    return of_author, of_editors
 
 
-@tool(Patch, when=has_note, kinds=WRITERS, asks=_consent_to_write, writes=True)
+def _preview(tx: Transaction, job: Job, request: Patch | Restore) -> str:
+    return _Change(job, request).preview(tx)
+
+
+@tool(Patch, when=has_note, kinds=WRITERS, asks=consents(_preview), writes=True)
 async def patch_note(job: Job, request: Patch) -> Result:
     """Edit note blocks, only if a user asked or the note's current instructions cover it. Never
     replace the whole note. Read it first, and use a new requestId. After NOTE_CONFLICT, read again
@@ -149,7 +163,7 @@ async def read_note_revision(job: Job, page: OldPage) -> Result:
     return {"notice": notice} | _page(note, page.after)
 
 
-@tool(Restore, when=has_note, kinds=WRITERS, asks=_consent_to_write, writes=True)
+@tool(Restore, when=has_note, kinds=WRITERS, asks=consents(_preview), writes=True)
 async def restore_note(job: Job, request: Restore) -> Result:
     """Bring back an old revision's blocks, only if a user asked or the note's current instructions
     cover it. Read the note first, and again after NOTE_CONFLICT."""

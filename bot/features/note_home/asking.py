@@ -40,8 +40,10 @@ async def serve(roost: Roost) -> None:
             homes = await roost.db.read(conversations.note_belongs_to, agent.id)
             viewers = agent.audiences & {*homes, agent.main_audience}
             await reach.refresh_viewers(roost, viewers, 2 * reach.PATIENCE)
-        return await roost.db.write(_settle_or_ask, roost, agent)
+        return await roost.db.write(_settle_or_ask, agent)
 
+    if all(spec_of(name).is_local for name in roost.platforms):
+        return
     async with aclosing(roost.lanes(NAME, step)) as lanes:
         for agent in roost.agents:
             lanes.wake(agent.id)
@@ -69,7 +71,7 @@ def settle(tx: Transaction, agent: Agent, audience: str) -> None:
     tx.notify(notes.NOTE, agent.id)
 
 
-def _settle_or_ask(tx: Transaction, roost: Roost, agent: Agent) -> datetime | None:
+def _settle_or_ask(tx: Transaction, agent: Agent) -> datetime | None:
     if not is_held(tx, agent):
         receipts.forget(tx, _receipt(agent))
         return None
@@ -82,13 +84,9 @@ def _settle_or_ask(tx: Transaction, roost: Roost, agent: Agent) -> datetime | No
         settle(tx, agent, main)
     elif False not in answers and tx.now < agent.loaded_at + ASK_ANYWAY_AFTER:
         return tx.now + RETRY_AFTER
-    elif _can_ask(roost) and receipts.first_time(tx, _receipt(agent, _case(tx, agent))):
+    elif receipts.first_time(tx, _receipt(agent, _case(tx, agent))):
         _ask(tx, agent)
     return None
-
-
-def _can_ask(roost: Roost) -> bool:
-    return any(not spec_of(name).is_local for name in roost.platforms)
 
 
 def _ask(tx: Transaction, agent: Agent) -> None:

@@ -1,7 +1,8 @@
 """Who reads the note: where it may be shown, and from where text reaches someone new in it."""
 
-from bot.kernel.access.reach import reach_of, readers_of
+from bot.kernel.access.reach import PATIENCE, reach_of, readers_of, refresh_viewers
 from bot.kernel.agents import Agent
+from bot.kernel.roost import Roost
 from platforms.registry import spec_of
 from store import conversations
 from store.engine.database import Transaction
@@ -47,3 +48,12 @@ def is_narrower(tx: Transaction, agent: Agent, here: Conversation) -> bool:
         any(map(reads_here, conversations.note_belongs_to(tx, agent.id)))
         and all(map(reads_here, agent.published.get(NOTE, ())))
     )
+
+
+async def is_narrower_now(roost: Roost, agent: Agent, here: Conversation) -> bool:
+    """Like `is_narrower`, but a yes for want of the platform's word is checked with it."""
+    if not await roost.db.read(is_narrower, agent, here):
+        return False
+    viewers = agent.audiences & await roost.db.read(audiences, agent)
+    await refresh_viewers(roost, viewers, PATIENCE)
+    return await roost.db.read(is_narrower, agent, here)

@@ -102,6 +102,18 @@ async def test_the_author_confirms_before_an_editor_is_asked(team, chat, model, 
     assert await markdown(team) == "cider\n\nperry"
 
 
+@on_slack
+async def test_a_private_homes_canvas_is_locked_while_mains_is_two_way(team, chat, cellar):
+    team.config["slack"]["note_canvas"] = "two-way"
+    await team.start(home=[team.id(team.garden), team.id(cellar)])
+    await team.told(await team.slash("/note add weed"), "revision 1")
+
+    def writable():
+        return {canvas.channel: canvas.writable for canvas in chat.canvases.values()}
+
+    await in_time(team, lambda: writable() == {team.garden.channel: True, cellar.channel: False})
+
+
 async def test_a_mirror_goes_with_its_reach_and_comes_back_with_it(team, chat):
     porch = chat.add_channel("porch")
     team.moss["home"].append(team.id(porch))

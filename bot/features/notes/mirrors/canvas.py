@@ -13,6 +13,7 @@ from hashlib import blake2b
 from pydantic import BaseModel
 
 from bot.base.wording import literal
+from bot.features.notes import readers
 from bot.features.notes.commands import drafts
 from bot.features.notes.commands.showing import title
 from bot.features.notes.document import revisions
@@ -42,6 +43,7 @@ from store import conversations
 from store.engine.database import Transaction
 from store.features import notes
 from store.features.notes import NoteDraft
+from store.tables import Conversation
 
 # These spans are in seconds, on the monotonic clock.
 POLL = 15
@@ -111,6 +113,9 @@ class Home:
     def key(self) -> str:
         return f"{self.agent_id}:{self.platform}:{self.channel}"
 
+    def top_level(self, tx: Transaction) -> Conversation:
+        return conversations.open_top_level(tx, self.agent_id, self.platform, self.channel)
+
 
 class Canvas:
     """The sync of one canvas.
@@ -125,7 +130,7 @@ class Canvas:
         self._documents = documents
         # Take edits only if everyone may edit the note, since a canvas does not say who typed.
         self._open_to_all = agent.config.members == "everyone" and not editors.are_listed(agent)
-        self._two_way = self._open_to_all and documents.two_way
+        self._two_way = False
         self._title = title(agent.name)
         self._state = State()
         self._changing = ""
@@ -147,6 +152,7 @@ class Canvas:
 
     async def step(self) -> float:
         """Read once and write at most once. Returns the monotonic time for the next step."""
+        self._two_way = await self._takes_edits()
         self._state = state = await self._roost.db.read(self._load)
         if state.document is None:
             return await self._create()
@@ -172,6 +178,13 @@ class Canvas:
             self._state = State(keeps_ticks=state.keeps_ticks)
             await self._roost.db.write(self._store)
             return self._roost.clock.monotonic() + QUIET
+
+    async def _takes_edits(self) -> bool:
+        """Never in a narrower channel than the note's, since typing cannot be confirmed."""
+        if not (self._open_to_all and self._documents.two_way):
+            return False
+        here = await self._roost.db.read(self._home.top_level)
+        return not await readers.is_narrower_now(self._roost, self._agent, here)
 
     async def keep_unread_typing(self) -> None:
         """Save as a draft whatever people have typed that is not yet in the note."""
@@ -378,8 +391,7 @@ class Canvas:
         draft = NoteDraft(agent_id=home.agent_id, text="", reason="", kept_at=tx.now)
         self._fill_draft(draft, text, reason, edited)
         notes.add_draft(tx, draft)
-        top_level = conversations.open_top_level(tx, home.agent_id, home.platform, home.channel)
-        posts.announce(tx, top_level, Post(notice, buttons=drafts.buttons(draft)))
+        posts.announce(tx, home.top_level(tx), Post(notice, buttons=drafts.buttons(draft)))
         return draft
 
     def _fill_draft(self, draft: NoteDraft, text: str, reason: str, edited: Blocks | None) -> None:

@@ -29,7 +29,7 @@ from store import conversations, outbox, sights
 from store.engine.database import Transaction
 from store.features import notes
 from store.reach import NOTE, channel_audience
-from store.tables import Conversation, Delivery
+from store.tables import Delivery
 
 log = logging.getLogger(__name__)
 
@@ -116,7 +116,7 @@ class Mirrors:
             await removal.remove(roost, home)
             return None
         agent = roost.agents[home.agent_id]
-        top_level = await roost.db.read(_top_level, home)
+        top_level = await roost.db.read(home.top_level)
         check_at = None
         if await roost.db.read(conversations.note_belongs_to, agent.id) != [top_level.audience]:
             readable = await current_reach(roost, agent, top_level)
@@ -221,10 +221,6 @@ def _open_todos_first(tx: Transaction, note: Note) -> list[Block]:
     return [*first, *rest]
 
 
-def _top_level(tx: Transaction, home: Home) -> Conversation:
-    return conversations.open_top_level(tx, home.agent_id, home.platform, home.channel)
-
-
 def _is_pinned(tx: Transaction, home: Home) -> bool:
     mirror = notes.find_mirror(tx, home.agent_id, home.platform, home.channel)
     return bool(mirror and mirror.pinned)
@@ -233,7 +229,7 @@ def _is_pinned(tx: Transaction, home: Home) -> bool:
 def _pin(tx: Transaction, home: Home) -> None:
     """Have the outbox show the newest revision as a pinned post."""
     mirror = notes.mirror(tx, home.agent_id, home.platform, home.channel)
-    top_level = _top_level(tx, home)
+    top_level = home.top_level(tx)
     newest, id = notes.newest_number(tx, home.agent_id), home.key
     lane, known = f"note:{home.channel}", outbox.find(tx, PIN, id)
     if known and (known.state == "failed" or known.conversation_id != top_level.id):

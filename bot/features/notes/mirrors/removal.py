@@ -84,5 +84,4 @@ def _tell(tx: Transaction, roost: Roost, home: Home, *, has_canvas: bool) -> Non
     if has_canvas:
         text += " Roost could not delete its canvas there, and no longer updates it: delete it."
     if not posts.tell_owners(tx, agent, text) and id in agent.config.home:
-        here = conversations.open_top_level(tx, agent.id, home.platform, home.channel)
-        posts.show(tx, here, Post(text))
+        posts.show(tx, home.top_level(tx), Post(text))

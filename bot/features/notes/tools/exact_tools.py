@@ -19,7 +19,7 @@ from bot.features.notes.document.revisions import Author, Note
 from bot.features.notes.todos import todos
 from bot.features.notes.tools import patch
 from bot.features.notes.tools.patch import Edit
-from bot.kernel.access import editors, reach
+from bot.kernel.access import editors
 from bot.kernel.call import action
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.roost import Roost
@@ -89,14 +89,9 @@ def consents(preview: Callable[[Transaction, Job, P], str]) -> tuple[Asks[P], As
     """
 
     async def of_author(job: Job, request: P) -> Consent | None:
-        db = job.roost.db
-        if await db.read(readers.is_narrower, job.agent, job.conversation):
-            # That may be for want of the platform's word.
-            audiences = await db.read(readers.audiences, job.agent)
-            await reach.refresh_viewers(job.roost, audiences & job.agent.audiences, reach.PATIENCE)
-        if not await db.read(readers.is_narrower, job.agent, job.conversation):
+        if not await readers.is_narrower_now(job.roost, job.agent, job.conversation):
             return None
-        if not (changes := await db.read(preview, job, request)):
+        if not (changes := await job.roost.db.read(preview, job, request)):
             return None
         if job.conversation.scope != "home":
             await of_editors(job, request)  # It refuses here, so asking first would be in vain.

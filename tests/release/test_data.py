@@ -47,6 +47,8 @@ async def check_everything_is_there(old, team):
     await roost(team, "export", "export")
     folder = team.folder / "export"
     now = {name: json.loads((folder / name).read_text("utf-8")) for name in old.export}
+    for export in (now, old.export):
+        export["moss/memory.json"].sort(key=lambda fact: fact["id"])
     assert narrowed(now, old.export) == old.export
     exported = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
     assert attachments(old)["bed.png"] in exported

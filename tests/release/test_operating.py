@@ -141,6 +141,7 @@ async def test_every_route_answers_and_old_tokens_are_admitted(old, team, chat, 
     team.config["slack"]["transport"] = "http"
     chat.request_url = f"http://{address}/slack/events"
     old.use_folder()
+    old.publish_the_note()
     await old.start()
     await team.say("Over HTTP?", old.places["thread"])
     await team.post("Re: Over HTTP?")

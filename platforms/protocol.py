@@ -239,10 +239,8 @@ class Platform(Protocol):
     async def zone_of(self, person: str) -> str | None:
         """The IANA time zone in a person's profile, where profiles have one."""
 
-    async def can_see(self, channel: str, person: str) -> bool: ...
-
-    async def member(self, channel: str, person: str) -> Person | None:
-        """A person as they are now, uncached. None if they have left or cannot see the channel."""
+    async def member(self, person: str) -> Person | None:
+        """A person as they are now, uncached, with their roles. None if they have left."""
 
     async def download(self, file: File) -> bytes:
         """Raise `Rejected` rather than read more than `MAX_DOWNLOAD`. `file.size` may be wrong."""

@@ -9,7 +9,7 @@ from typing import Any, Generic, Self, TypeVar
 from discord import Permissions
 
 from platforms.discord.api import Api, Json
-from platforms.errors import Denied, Gone, Rejected
+from platforms.errors import Denied, Gone
 from platforms.events import Person, Place, Setting
 from platforms.ids import role_of
 from platforms.protocol import MAX_PEOPLE_FOUND
@@ -245,16 +245,10 @@ class Directory:
         rules = await self._fetch_channel(channel.place.channel)
         return permissions_in(rules, guild, person, member["roles"])
 
-    async def can_see(self, channel_id: str, person: str, *, with_history: bool = False) -> bool:
-        try:
-            channel = await self.channel(channel_id)
-            if channel.guild is None:
-                recipients = (await self._fetch_channel(channel_id))["recipients"]
-                return any(user["id"] == person for user in recipients)
-            granted = await self.permissions(channel, person)
-            return granted.view_channel and (granted.read_message_history or not with_history)
-        except (Denied, Rejected):
-            return False
+    async def member_of_any(self, id: str) -> Person | None:
+        """A person as they are now. None if they are in none of the bot's servers."""
+        found = await asyncio.gather(*(self.member(each, id, fresh=True) for each in self.guilds))
+        return await self.person({"id": id}, None) if any(found) else None
 
     def known_name(self, id: str) -> str | None:
         """The name of a channel, person or role, if it is known without a call."""

@@ -305,15 +305,8 @@ class DiscordPlatform:
         """Discord tells a bot nobody's time zone."""
         return None
 
-    async def can_see(self, channel: str, person: str) -> bool:
-        return await self._directory.can_see(channel, person)
-
-    async def member(self, channel: str, person: str) -> Person | None:
-        # `can_see` has just fetched their membership afresh, so `person` reads that.
-        if not await self.can_see(channel, person):
-            return None
-        guild = (await self._directory.channel(channel)).guild
-        return await self._directory.person({"id": person}, guild)
+    async def member(self, person: str) -> Person | None:
+        return await self._directory.member_of_any(person)
 
     async def download(self, file: File) -> bytes:
         return await attachments.download(self._api, file)

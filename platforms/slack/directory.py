@@ -53,7 +53,7 @@ class _Remembered(Generic[T]):
 
 
 class Directory:
-    """Looks up names and memberships. Names and profiles are remembered for an hour."""
+    """Looks up names and people. Names and profiles are remembered for an hour."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
@@ -131,32 +131,10 @@ class Directory:
     async def channel(self, id: str) -> Json:
         return dict((await self._api.call("conversations.info", channel=id))["channel"])
 
-    async def can_see(self, channel: str, person: str) -> bool:
-        """Whether a person can read a channel or a DM."""
-        try:
-            info = await self.channel(channel)
-        except Denied:
-            return False
-        if info.get("is_im"):
-            return info.get("user") == person
-        if not info.get("is_private") and await self._is_full_member(person):
-            return True
-        return await self.is_in(channel, person)
-
-    async def member(self, channel: str, id: str) -> Person | None:
-        """A person as they are now. None if they have left, or cannot see the channel."""
+    async def member(self, id: str) -> Person | None:
+        """A person as they are now. None if they have left."""
         user = await self.user(id, fresh=True)
-        if not user or user.get("deleted") or not await self.can_see(channel, id):
-            return None
-        return await self.person(id)
-
-    async def is_in(self, channel: str, person: str) -> bool:
-        """Whether a person is a member of a channel or a DM, as of now."""
-        with suppress(Denied):
-            async for page in self._api.pages("conversations.members", channel=channel, limit=1000):
-                if person in page["members"]:
-                    return True
-        return False
+        return await self.person(id) if user and not user.get("deleted") else None
 
     async def everyone(self) -> list[Json]:
         """The profiles of the workspace's people. Slack cannot search them, so they are listed."""
@@ -204,15 +182,6 @@ class Directory:
             limit=999,
         )
         return [channel async for page in pages for channel in page["channels"]]
-
-    async def _is_full_member(self, person: str) -> bool:
-        """Whether a person may read public channels that they are not in.
-
-        Guests and people from other organisations may not.
-        """
-        user = await self.user(person, fresh=True)
-        teams = {user.get("team_id"), *user.get("enterprise_user", {}).get("teams", ())}
-        return self.team in teams and not (user.get("is_restricted") or user.get("deleted"))
 
     def _is_colleague(self, user: Json) -> bool:
         """Whether a profile is of this workspace, or of its Enterprise Grid organisation."""

@@ -275,11 +275,8 @@ class SlackPlatform:
     async def name_of(self, id: str) -> str:
         return await self._directory.name_of(id)
 
-    async def can_see(self, channel: str, person: str) -> bool:
-        return await self._directory.can_see(channel, person)
-
-    async def member(self, channel: str, person: str) -> Person | None:
-        return await self._directory.member(channel, person)
+    async def member(self, person: str) -> Person | None:
+        return await self._directory.member(person)
 
     async def people_named(self, channel: str, name: str) -> list[Person]:
         return (await self._directory.people_named(name))[:MAX_PEOPLE_FOUND]

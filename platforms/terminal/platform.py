@@ -117,11 +117,8 @@ class TerminalPlatform:
     async def zone_of(self, person: str) -> str | None:
         return None
 
-    async def can_see(self, channel: str, person: str) -> bool:
-        return (channel, person) == (self._channel, YOU.id)
-
-    async def member(self, channel: str, person: str) -> Person | None:
-        return YOU if await self.can_see(channel, person) else None
+    async def member(self, person: str) -> Person | None:
+        return YOU if person == YOU.id else None
 
     async def download(self, file: File) -> bytes:
         return await asyncio.to_thread(files.read, file)

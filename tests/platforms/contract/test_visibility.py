@@ -79,6 +79,7 @@ async def test_someone_who_has_left_sees_nothing(chat, platform, garden, ada):
     await chat.deactivate(ada, deliver=False)
     sight = await platform.visibility.of_person(ada, [garden], NOW + FRESH_FOR)
     assert not (sight.places or sight.spaces or sight.unknown)
+    assert await platform.member(ada) is None
 
 
 async def test_many_channels_and_callers_cost_a_few_calls_and_then_none(chat, receiver, ada):

@@ -84,16 +84,9 @@ async def test_a_forum_has_only_threads(chat, platform, ada):
     ]
 
 
-async def test_a_dm_has_no_threads_and_one_reader(chat, platform, ada, bob):
+async def test_a_dm_has_no_threads(chat, platform, ada):
     dm = chat.dm(ada).channel
     assert (await platform.moved_threads(dm, since(), [])).threads == []
-    assert [await platform.can_see(dm, person) for person in (ada, bob)] == [True, False]
-
-
-async def test_someone_who_left_the_server_sees_nothing(chat, platform, garden, ada):
-    assert await platform.can_see(garden.channel, ada)
-    chat.guild.users[ada].in_guild = False
-    assert not await platform.can_see(garden.channel, ada)
 
 
 async def test_a_routes_own_limit_is_not_tried_again_after_a_global_one(chat, platform, garden):
@@ -105,9 +98,9 @@ async def test_a_routes_own_limit_is_not_tried_again_after_a_global_one(chat, pl
 
 
 async def test_a_member_is_read_afresh_each_time(chat, platform, garden, ada):
-    assert (await platform.member(garden.channel, ada)).roles == ("700",)
+    assert (await platform.member(ada)).roles == ("700",)
     chat.guild.users[ada].roles.clear()
-    person = await platform.member(garden.channel, ada)
+    person = await platform.member(ada)
     assert (person.name, person.roles) == ("Ada", ())
     chat.remove_person(ada)
-    assert await platform.member(garden.channel, ada) is None
+    assert await platform.member(ada) is None

@@ -97,18 +97,6 @@ async def test_someone_from_another_organisation_is_marked(chat, platform, recei
     assert receiver.interactions[0].person.external
 
 
-async def test_guests_see_only_channels_that_they_are_in(chat, platform, ada, bob):
-    guest, eve = chat.add_person("Gus", guest=True), chat.add_person("Eve", external=True)
-    public = chat.add_channel("plots", members=[eve]).channel
-    assert [await platform.can_see(public, each) for each in (ada, eve, guest)] == [
-        True,
-        True,
-        False,
-    ]
-    dm = chat.dm(ada).channel
-    assert [await platform.can_see(dm, each) for each in (ada, bob)] == [True, False]
-
-
 async def test_an_invitation_names_who_made_it(chat, platform, receiver, ada):
     plots = chat.add_channel("plots", joined=False)
     await chat.invite(ada, plots)

@@ -123,7 +123,6 @@ async def test_unknown_is_not_a_member(chat, read, receiver, platform, garden, a
         assert [each.external for each in seen] == [external] * 3
     assert chat.calls.count("user") == 3
     assert (await read("hi", user="U0UNKNOWN", team=None)).author.external
-    assert not await platform.can_see(chat.add_channel("plots", members=[ada]).channel, sam)
 
 
 async def test_a_message_waits_for_its_author_to_be_known(

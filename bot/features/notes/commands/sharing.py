@@ -51,8 +51,8 @@ def once_confirmed(
             open_note(call, to_show=False)
             if not (text := call.roost.redact(new_text(call))):
                 return handler(call)
-            if call.conversation.scope != "home":
-                require_editor(call, CHANGE_IT)
+            if call.conversation.setting != "channel":
+                require_editor(call, CHANGE_IT)  # None can be asked here.
             return _ask(call, text, command, control)
 
         return guarded

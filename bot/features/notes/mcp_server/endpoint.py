@@ -8,6 +8,7 @@ from aiohttp import web
 from bot.base import imports
 from bot.features.notes.mcp_server.tools import Visitor
 from bot.kernel.access.reach import current_reach
+from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from platforms.errors import PlatformError
 from platforms.ids import ChannelId, PersonId
@@ -15,6 +16,8 @@ from store import conversations
 from store.engine.database import StoreError, Transaction
 from store.features import tokens
 from store.features.tokens import PersonalToken
+from store.reach import Reach
+from store.tables import Conversation
 
 PATH = "/mcp"
 CHECK_SECONDS = 10
@@ -60,18 +63,20 @@ async def _as_member(roost: Roost, token: PersonalToken) -> Visitor | None:
     own = reach = await current_reach(roost, agent, id)
     if not token.reads_beyond_main:
         reach &= await current_reach(roost, agent, await roost.db.read(agent.main))
-    theirs = [ChannelId.of(*each) for each in own.channels if each[0] == id.platform]
-    for channel in sorted(theirs, key=lambda each: each not in agent.config.home):
-        place = await roost.db.read(conversations.find, agent.id, id.platform, channel.native)
-        if not place or not (
-            person := await roost.platforms[id.platform].member(channel.native, id.native)
-        ):
-            continue
-        caller = agent.caller(id.platform, replace(person, name=person.name or token.person_name))
-        return Visitor(roost, agent, place, caller, reach) if agent.has_member(caller) else None
-    if own.withheld:
+    place = await roost.db.read(_place_within, agent, own, id.platform)
+    if not place and own.withheld:
         raise TimeoutError
-    return None
+    if not place or not (person := await roost.platforms[id.platform].member(id.native)):
+        return None
+    caller = agent.caller(id.platform, replace(person, name=person.name or token.person_name))
+    return Visitor(roost, agent, place, caller, reach) if agent.has_member(caller) else None
+
+
+def _place_within(tx: Transaction, agent: Agent, own: Reach, platform: str) -> Conversation | None:
+    """One of the agent's channels that a person can read, a home if there is any."""
+    theirs = [channel for where, channel in own.channels if where == platform]
+    theirs.sort(key=lambda channel: ChannelId.of(platform, channel) not in agent.config.home)
+    return next(iter(conversations.top_levels(tx, agent.id, platform, theirs)), None)
 
 
 def _is_barred(tx: Transaction, visitor: Visitor) -> bool:

@@ -93,7 +93,7 @@ def consents(preview: Callable[[Transaction, Job, P], str]) -> tuple[Asks[P], As
             return None
         if not (changes := await job.roost.db.read(preview, job, request)):
             return None
-        if job.conversation.scope != "home":
+        if job.conversation.setting != "channel":
             await of_editors(job, request)  # It refuses here, so asking first would be in vain.
         return Consent(
             "Make this change to the note, which the team sees?",

@@ -13,7 +13,7 @@ from tests.release.replay import place_of
 RELEASES = Path(__file__).parent
 NEWEST = "0.2.0"
 NAMES = json.loads((RELEASES / NEWEST / "names.json").read_text())
-SIGNATURE = re.compile(r"\n-# (Moss|Fern)$|(?<=\n-# )(Moss|Fern) · ")
+SIGNATURE = re.compile(r"\n(-# )?(Moss|Fern)$|(?<=\n-# )(Moss|Fern) · ")
 
 
 class OldTeam:

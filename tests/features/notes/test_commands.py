@@ -219,15 +219,17 @@ async def test_a_message_is_added_with_a_link_back(team, chat):
 @on_discord
 async def test_the_note_stays_within_its_audience(team, chat):
     lobby, dm = chat.add_channel("lobby"), chat.dm(team.ada)
+    await chat.set_private(team.garden, True)
+    await chat.join(team.ada, team.garden)
     await team.start(guest=[team.id(lobby)])
     await team.slash(f"/note add the gate code, and {team.model.key}")
     assert await markdown(team) == "the gate code, and [redacted]"
     for spec in (each.spec for each in team.roost.features.commands if each.spec.group == "note"):
         line = f"/note {spec.name} 1" if spec.argument else f"/note {spec.name}"
-        assert "is a guest here" in (await team.slash(line, lobby)).text
+        assert "that you cannot read" in (await team.slash(line, lobby, team.bob)).text
     assert "gate code" in (await team.slash("/note show", dm)).text
-    assert "/note" in (await team.ask("!note show", dm)).text
-    assert "gate code" not in "".join(team.texts(dm))
+    assert "/note" in (await team.ask(f"{chat.mention(chat.bot_id)} !note show", lobby)).text
+    assert "gate code" not in "".join(team.texts(lobby))
     assert (await stored_note(team)).revision == 1
 
 

@@ -83,7 +83,7 @@ async def test_a_command_a_patch_and_a_tick_show_on_both_platforms(team, chat, m
         team.config["discord"] = dict(discord.config)
         team.env |= discord.env
         team.moss["home"].append(f"discord:{discord.add_channel('garden').channel}")
-        await team.start()
+        await team.start(publish={"note": team.moss["home"][1:]})
         await team.slash("/note todo buy seeds", by=team.bob)
         model.on("Add kale", READ, append("kale"), "Added.")
         await team.ask("Add kale")

@@ -71,7 +71,7 @@ async def test_they_survive_a_backup_and_go_with_their_person(team, chat, clock,
     assert (todo["id"], todo["owner"], todo["text"]) == ("T1", "Zoraxq", "fix login")
     comments = json.loads((folder / "feedback.json").read_text())
     assert [(c["text"], c["shared"]) for c in comments] == [
-        ("Too qwkhome.", True),
+        ("Too qwkhome.", False),
         ("Too qwkprivate.", False),
     ]
     clock.advance_to(clock.now() + timedelta(days=2))

@@ -31,6 +31,10 @@ def identify_agent(tx: Transaction, key: str) -> str:
     return (known or tx.insert(AgentIdentity(key=key))).id
 
 
+def agent_key(tx: Transaction, agent_id: str) -> str:
+    return one(tx, AgentIdentity, agent_id).key
+
+
 def note_belongs_to(tx: Transaction, agent_id: str) -> Sequence[str]:
     return one(tx, AgentIdentity, agent_id).note_belongs_to
 

@@ -12,11 +12,11 @@ from bot.kernel.choices import CODING_RUNTIMES
 from bot.kernel.roost import Roost
 from bot.runs import session_files
 from platforms.ids import ChannelId
-from store import messages, runs, session_homes, sessions, taking_back
+from store import conversations, messages, runs, session_homes, sessions, taking_back
 from store.engine.database import Transaction
 from store.messages import PostKey
 from store.session_homes import Home
-from store.tables import AgentIdentity, LeftoverKind
+from store.tables import LeftoverKind
 
 PART = "erasing what was deleted"
 AT_ONCE = 50
@@ -54,7 +54,7 @@ class Sweeper:
                 ready = await self._db.until(_ready_sessions)
                 for home in set(ready.values()):
                     if home and home.runtime in CODING_RUNTIMES:
-                        key = await self._db.read(_key_of, home)
+                        key = await self._db.read(conversations.agent_key, home.agent_id)
                         await self._roost.runtimes.close_idle(key, home.runtime)
                 erased = await self._db.write(self._erase_sessions, ready)
                 await asyncio.to_thread(session_files.remove_discarded, self._roost.config.data_dir)
@@ -68,10 +68,6 @@ class Sweeper:
             session_files.set_aside(tx, self._roost.config.data_dir, sessions.get(tx, id))
             taking_back.erase_session(tx, id)
         return erased
-
-
-def _key_of(tx: Transaction, home: Home) -> str:
-    return tx.get_one(AgentIdentity, home.agent_id).key
 
 
 def _ready_sessions(tx: Transaction) -> dict[str, Home | None]:

@@ -9,10 +9,10 @@ from bot.kernel.choices import CODING_RUNTIMES
 from bot.runtimes.protocol import Workspace
 from bot.runtimes.setup import Setup
 from bot.runtimes.workspace import Folders
-from store import session_homes, sessions
+from store import conversations, session_homes, sessions
 from store.engine.columns import new_id
 from store.engine.database import Transaction
-from store.tables import AgentIdentity, Session
+from store.tables import Session
 
 DISCARDED = Path(runtime_pool.FOLDER, "discarded")
 _removing = threading.Lock()
@@ -28,7 +28,7 @@ def set_aside(tx: Transaction, data_dir: Path, session: Session) -> None:
     """Move a session's files out of every run's way. The caller sees that none is using them."""
     if not (home := session_homes.of(tx, session)):
         return
-    key = tx.get_one(AgentIdentity, home.agent_id).key
+    key = conversations.agent_key(tx, home.agent_id)
     folders = Folders(Setup(data_dir / runtime_pool.FOLDER, key))
     workspace = Workspace(agent=key, audience=home.audience)
     if home.runtime in CODING_RUNTIMES:

@@ -104,6 +104,17 @@ def clear(tx: Transaction, tables: Sequence[Table]) -> None:
         tx.connection().execute(delete(each))
 
 
+def add_rows(tx: Transaction, rows: Iterable[SQLModel]) -> None:
+    """Carry rows over from another copy of the data."""
+    tx.add_all(rows)
+
+
+def remove_rows(tx: Transaction, rows: Iterable[SQLModel]) -> None:
+    for row in rows:
+        tx.delete(row)
+    tx.flush()
+
+
 def every(tx: Transaction, model: type[Model], **wanted: object) -> Sequence[Model]:
     """Return all of a table's rows that have these values, whatever their audience."""
     return tx.exec(select(model).filter_by(**wanted)).all()

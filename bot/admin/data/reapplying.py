@@ -96,15 +96,15 @@ def _shut_out(tx: Transaction, standing: Standing) -> dict[str, int]:
     ]
     # Only a backup from before 0.3.0 holds sign-ins. Those of today take their place.
     old_sign_ins = [each for each in snapshots.every(tx, mcp.McpSignIn) if each.agent_id in shared]
-    for row in (*personal, *allowances, *old_sign_ins):
-        tx.delete(row)
-    tx.flush()
+    snapshots.remove_rows(tx, [*personal, *allowances, *old_sign_ins])
     blocked = [
         block
         for block in standing.blocked
         if block.agent_id in shared and not blocks.find(tx, block.agent_id, block.person)
     ]
-    tx.add_all([*blocked, *(each for each in standing.sign_ins if each.agent_id in shared)])
+    snapshots.add_rows(
+        tx, [*blocked, *(each for each in standing.sign_ins if each.agent_id in shared)]
+    )
     return {
         "revoked machine": len(revoked),
         "revoked personal token": len(personal),

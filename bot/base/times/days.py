@@ -56,6 +56,15 @@ def days_meant(phrase: str, today: date) -> list[date]:
         return [coming, coming + WEEK]
     if match := re.fullmatch(r"(\d\d?)(?:st|nd|rd|th)", phrase):
         return _in_coming_months(int(match[1]), today)
+    match = re.fullmatch(r"([a-z]+) (\d\d?(?:st|nd|rd|th))", phrase)
+    if match and match[1] in WEEKDAY_WORDS:
+        days = days_meant(match[2], today)
+        if fitting := [day for day in days if day.weekday() == WEEKDAY_WORDS[match[1]]]:
+            return fitting
+        raise ScheduleError(f"{days[0]} is a {days[0]:%A}. Which day do you mean?")
+    if match := re.fullmatch(rf"{DAY_NUMBER} (?:of )?(this|next) month", phrase):
+        month = _day_of_month(today, 1 if match[2] == "next" else 0, 1)
+        return _existing([month.year], month.month, int(match["day"]), phrase)
     return _calendar_dates(phrase, today)
 
 

@@ -5,13 +5,15 @@ March. Here every word must be understood, or the phrase is refused.
 """
 
 import re
+from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from zoneinfo import ZoneInfo
 
 from bot.base.times.cron import ORDINALS
 from bot.base.times.days import MONTH_WORDS, WEEKDAY_WORDS, days_meant
 from bot.base.times.hours import PARTS_OF_DAY, SpokenTime, take_time
-from bot.base.times.repeats import repeating, several_times_a_day
+from bot.base.times.repeats import between_hours, repeating, several_times_a_day
+from bot.base.times.rrules import is_rule, parse_rule
 from bot.base.times.schedule import Schedule
 from bot.base.times.spellings import NUMBER_WORDS, respell
 from bot.base.times.timing import (
@@ -40,11 +42,12 @@ CRON_WORDS = {
 }
 FORMS = (
     'Write "Friday at 3", "Jan 5 at 9am" or "in 20 minutes" for once, or "every 90m", '
-    '"every Monday at 9", "first Monday of the month" or cron such as "0 9 * * 1-5" to repeat.'
+    '"every Monday at 9", "first Monday of the month", an RRULE or cron such as "0 9 * * 1-5" to '
+    "repeat."
 )
 OTHER_TIME_WORDS = (
     "a after am an and at by coming each eod every half in midday midnight month monthly next noon "
-    "o'clock of on other pm the this tmrw today tomorrow tonight utc weekday weekend year"
+    "o'clock of on other pm quarterly the this tmrw today tomorrow tonight utc weekday weekend year"
 )
 TIME_WORDS = {
     *OTHER_TIME_WORDS.split(),
@@ -62,9 +65,15 @@ def parse_schedule(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
 
     A time of day or a duration that stands alone repeats. A zone at the end overrides `zone`.
     """
+    if is_rule(text):
+        return parse_rule(text, zone, now)
     typed, zone = _prepared(text, zone)
+    if schedule := _bounded(typed, zone, now):
+        return schedule
     typed = re.sub(r"^(once|cron):? ", "", CRON_WORDS.get(typed, typed))
     lone = re.sub(r"^(at|on) (?=\d|noon|midnight)", "", typed)
+    if re.fullmatch(r"on \d\d?\.\d\d?\.?", typed):
+        raise ScheduleError(f'"{typed}" could be a date or a time. Write "Dec 10" or "at 10:12".')
     if is_time(lone):
         return Schedule.daily(parse_time(lone), zone)
     if re.match(r"\d{4}[-/.]|(today|tomorrow) \d\d:\d\d.", lone):
@@ -73,7 +82,7 @@ def parse_schedule(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
         return Schedule(zone, cron=re.sub(r" ?, ?", ",", typed))
     if typed.startswith("in ") and is_duration(typed[3:]) and not re.search("month|year", typed):
         return _after(typed.removeprefix("in "), zone, now)
-    if schedule := several_times_a_day(typed, zone, now):
+    if schedule := several_times_a_day(typed, zone, now) or between_hours(typed, zone):
         return schedule
     if schedule := _spoken(take_time(typed), typed, zone, now):
         return schedule
@@ -84,8 +93,12 @@ def parse_schedule(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
 
 def parse_when(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
     """Read a schedule as a reminder means it: "3pm", "20m" or a date alone is only once."""
+    if is_rule(text):
+        return parse_rule(text, zone, now)
     typed, zone = _prepared(text, zone)
-    if is_duration(typed) and re.match(r"\d|an? ", typed):
+    if unclear := re.fullmatch(r"(0\d|[7-9]|1\d|2[0-3]) ?h ?([0-5]\d)", typed):
+        raise ScheduleError(f'Does "{typed}" mean "at {unclear[1]}:{unclear[2]}" or "in {typed}"?')
+    if is_duration(typed) and re.match(r"\d|an? |half ", typed):
         return _after(typed, zone, now)
     if typed in SECONDS and not typed.endswith("ly"):
         raise NotASchedule(f'"{text.strip()}" is not a time. {FORMS}')
@@ -115,6 +128,26 @@ def _prepared(text: str, usual: ZoneInfo) -> tuple[str, ZoneInfo]:
     """A phrase in the spelling that the parsers read, and the zone that it is meant in."""
     typed, zone = take_zone(tidy(text).rstrip("!"), usual)
     return respell(typed), zone
+
+
+def _bounded(typed: str, zone: ZoneInfo, now: datetime) -> Schedule | None:
+    """Read a repeating time with "starting DAY", "until DAY" or both. None for any other phrase."""
+    match = re.fullmatch(r"(.+?)(?:,? starting (?:from )?(.+?))?(?:,? (?:until|till) (.+))?", typed)
+    if not match or not (match[2] or match[3]):
+        return None
+    today = now.astimezone(zone).date()
+    first = days_meant(match[2], today)[:1] if match[2] else [today]
+    last = days_meant(match[3], today) if match[3] else [today]
+    if match[3] and first:
+        last = [day for day in last if day >= first[0]] or last
+    if not first or not last:
+        return None
+    starts = from_wall(datetime.combine(first[0], time()), zone) if match[2] else None
+    until = from_wall(datetime.combine(last[0], time(23, 59, 59)), zone) if match[3] else None
+    schedule = parse_schedule(match[1], zone, max(now, starts or now))
+    if schedule.kind == "once" or (starts and schedule.every and not take_time(match[1]).is_given):
+        return None
+    return replace(schedule, starts=schedule.starts or starts, until=until).if_ever_due(typed, now)
 
 
 def _after(duration: str, zone: ZoneInfo, now: datetime) -> Schedule:

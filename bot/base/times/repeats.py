@@ -25,12 +25,47 @@ def repeating(spoken: SpokenTime, zone: ZoneInfo, now: datetime) -> Schedule | N
         return None  # With no time of day, it is an interval from now.
     if phrase == "every" and spoken.is_given:
         phrase = "every day"  # What is left of "every morning".
-    return (
-        _weekly(_without_exceptions(phrase), spoken, zone)
+    if weekly := _weekly(_without_exceptions(phrase), spoken, zone):
+        return weekly
+    schedule = (
+        _by_rule(phrase, spoken.likely, zone, now)
         or _yearly(phrase, spoken.likely, zone, now)
         or _monthly(phrase, spoken.likely, zone)
         or _every_few(phrase, spoken.likely, zone, now)
     )
+    if schedule and spoken.ends_the_day and not re.search(r"\bdays?$", phrase):
+        raise ScheduleError('Is that the start of the day or its end? Write "at 00:00" or "23:59".')
+    return schedule
+
+
+def between_hours(typed: str, zone: ZoneInfo) -> Schedule | None:
+    """Read "every hour between 9 and 5", also with "on weekdays". None for any other phrase."""
+    clock = r"(\d\d?(?::00)?(?: ?[ap]m)?|noon)"
+    hours = rf"(?:between|from) {clock} ?(?:and|to|until|-) ?{clock}"
+    match = re.fullmatch(rf"(?:hourly|every (?:(\d) hours|hour)) {hours}( on weekdays)?", typed)
+    if not match:
+        return None
+    first, last = (take_time(f"at {each}").likely.hour for each in match.group(2, 3))
+    if last <= first and last < 12 and not re.search("am|:", match[3]):
+        last += 12
+    if last <= first:
+        raise ScheduleError(f'The hours in "{typed}" are unclear. Write "between 9am and 5pm".')
+    due = ",".join(map(str, range(first, last + 1, int(match[1] or 1) or 1)))
+    return Schedule(zone, cron=f"0 {due} * * {'1-5' if match[4] else '*'}")
+
+
+def _by_rule(phrase: str, at: time, zone: ZoneInfo, now: datetime) -> Schedule | None:
+    """Read "quarterly" or "last weekday of the month", which cron cannot say well."""
+    if phrase in ("quarterly", "every quarter"):
+        rule = "FREQ=YEARLY;BYMONTH=1,4,7,10;BYMONTHDAY=1"
+    elif match := re.fullmatch(
+        r"(?:every )?(first|last) weekday of (?:every |each )?month", phrase
+    ):
+        rule = f"FREQ=MONTHLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS={1 if match[1] == 'first' else -1}"
+    else:
+        return None
+    today = now.astimezone(zone).date()
+    return Schedule(zone, rule=rule, starts=from_wall(datetime.combine(today, at), zone))
 
 
 def several_times_a_day(typed: str, zone: ZoneInfo, now: datetime) -> Schedule | None:
@@ -83,7 +118,16 @@ def _weekly(phrase: str, spoken: SpokenTime, zone: ZoneInfo) -> Schedule | None:
     repeats = named != phrase or len(days[0]) > 1 or len(days) > 2 or is_plural
     if not (repeats and all(map(all, days))):
         return None
-    return Schedule.daily(spoken.likely, zone, ",".join(map("-".join, days)))
+    weekdays = ",".join(map("-".join, days))
+    if spoken.ends_the_day and weekdays != "*":
+        # Friday's midnight is its end, as in "Friday at midnight".
+        weekdays = ",".join(str((day + 1) % 7) for day in _each_day(weekdays))
+    return Schedule.daily(spoken.likely, zone, weekdays)
+
+
+def _each_day(weekdays: str) -> list[int]:
+    ranges = ([int(end) for end in each.split("-")] for each in weekdays.split(","))
+    return [ends[0] + step for ends in ranges for step in range((ends[-1] - ends[0]) % 7 + 1)]
 
 
 def _monthly(phrase: str, at: time, zone: ZoneInfo) -> Schedule | None:

@@ -8,13 +8,15 @@ from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from bot.base.times.cron import Cron
-from bot.base.times.timing import DAY, HOUR, UNITS, WEEK
+from bot.base.times.recurrence import Recurrence
+from bot.base.times.timing import DAY, HOUR, UNITS, WEEK, ScheduleError
 from bot.base.times.wall_clock import from_wall, to_wall
+from bot.base.wording import listed
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Once `at` a moment, `every` so long counted from `at`, or by `cron`."""
+    """Once `at` a moment, `every` so long counted from `at`, by `cron`, or by a `rule`."""
 
     zone: ZoneInfo
     at: datetime | None = None
@@ -22,18 +24,29 @@ class Schedule:
     cron: str | None = None
     day_of_month: str | None = None
     """Narrows a daily `cron` to one day that cron cannot name. See `Cron`."""
+    rule: str | None = None
+    """An RRULE, counted from `starts`."""
+    starts: datetime | None = None
+    until: datetime | None = None
+    """It is never due before the one, or after the other."""
+    skipped: tuple[str, ...] = ()
+    """Local days, or local days and times, on which it is not due."""
 
     def __post_init__(self) -> None:
         if self.cron:
             Cron(self.cron)  # Refuses a malformed line now, not when it is first used.
 
     @property
-    def kind(self) -> Literal["once", "interval", "cron"]:
+    def kind(self) -> Literal["once", "interval", "cron", "rule"]:
+        if self.rule:
+            return "rule"
         return "cron" if self.cron else "interval" if self.every else "once"
 
     @property
     def is_frequent(self) -> bool:
         """Whether it is due in every hour, so that its pace matters more than its exact times."""
+        if self._recurrence:
+            return self._recurrence.is_within_a_day and "BYHOUR" not in self._recurrence.parts
         if self._cron:
             return len(self._cron.hours) == 24
         return self.every is not None and self.every <= HOUR
@@ -51,9 +64,33 @@ class Schedule:
     def _cron(self) -> Cron | None:
         return Cron(self.cron, self.day_of_month) if self.cron else None
 
+    @cached_property
+    def _recurrence(self) -> Recurrence | None:
+        if not self.rule or not self.starts:
+            return None
+        return Recurrence(self.rule, to_wall(self.starts, self.zone).replace(tzinfo=None))
+
+    def if_ever_due(self, typed: str, now: datetime) -> Self:
+        if not self.next_after(now):
+            raise ScheduleError(
+                f'"{typed.strip()}" ends before it is next due. Choose a later end.'
+            )
+        return self
+
     def next_after(self, moment: datetime) -> datetime | None:
         """The first due time strictly after the moment, in UTC. None when there is no more."""
         moment = moment.astimezone(UTC)
+        if self.starts:
+            moment = max(moment, self.starts - timedelta(seconds=1))
+        due = self._unbounded_after(moment)
+        return None if due and self.until and due > self.until else due
+
+    def _unbounded_after(self, moment: datetime) -> datetime | None:
+        if self._recurrence:
+            # An hour's margin, since a time that a clock change skips is due an hour later.
+            walls = self._recurrence.after(to_wall(moment, self.zone).replace(tzinfo=None) - HOUR)
+            kept = (wall for wall in walls if not f"{wall:%F %H:%M}".startswith(self.skipped))
+            return next((due for w in kept if (due := from_wall(w, self.zone)) > moment), None)
         if self._cron:
             return self._cron.next_after(moment, self.zone)
         assert self.at
@@ -79,6 +116,19 @@ class Schedule:
 
     def describe(self) -> str:
         """The schedule in words, such as `every weekday at 09:00 (Europe/Berlin)`."""
+        words = [self._describe_times()]
+        if self.starts:
+            words.append(f"from {self.starts.astimezone(self.zone):%A %F}")
+        if self.until:
+            end = self.until.astimezone(self.zone)
+            words.append(f"until {end:%A %F}" + (f" at {end:%H:%M}" if end.second != 59 else ""))
+        if self.skipped:
+            words.append(f"except {listed(list(self.skipped))}")
+        return ", ".join(words)
+
+    def _describe_times(self) -> str:
+        if self._recurrence:
+            return f"{self._recurrence.describe()} ({self.zone.key})"
         if self._cron:
             return f"{self._cron.describe() or f'cron `{self.cron}`'} ({self.zone.key})"
         assert self.at
@@ -103,14 +153,25 @@ class Schedule:
             "seconds": self.every and int(self.every.total_seconds()),
             "cron": self.cron,
             "day_of_month": self.day_of_month,
+            "rule": self.rule,
+            "starts": self.starts and self.starts.isoformat(),
+            "until": self.until and self.until.isoformat(),
+            "skipped": list(self.skipped),
         }
         return {key: value for key, value in stored.items() if value}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        def moment(key: str) -> datetime | None:
+            return datetime.fromisoformat(stored[key]) if key in stored else None
+
         return cls(
             ZoneInfo(stored["zone"]),
-            at=datetime.fromisoformat(stored["at"]) if "at" in stored else None,
+            at=moment("at"),
+            rule=stored.get("rule"),
+            starts=moment("starts"),
+            until=moment("until"),
+            skipped=tuple(stored.get("skipped", ())),
             every=timedelta(seconds=stored["seconds"]) if "seconds" in stored else None,
             cron=stored.get("cron"),
             day_of_month=stored.get("day_of_month"),

@@ -31,6 +31,11 @@ _REWRITES = (
     (r"(\bat [\d:]+[ap]\b(?!\.m)|^[\d:]+[ap]$)", r"\1m"),
     (r"\b(?:at )?(\d\d?)([0-5]\d ?[ap]m)\b", r"at \1:\2"),
     (r"\bat (\d\d?)([0-5]\d)(?= |$)", r"at \1:\2"),
+    (
+        r"\bat (\d\d?)(?: | oh | ?h ?)([0-5]\d)(?= ?[ap]m\b|$| (?:on|in|to\w+|next|every)\b)",
+        r"at \1:\2",
+    ),
+    (r"\bat (\d\d?) oh (\d)\b", r"at \1:0\2"),
     (rf"\b(?:at )?({_CLOCK})-?ish\b", r"at \1"),
     (r"\b(?:at )?(\d\d?) o['’]?clock\b", r"at \1"),
     (r"\b(?:at )?half past (\d\d?)", r"at \1:30"),

@@ -16,13 +16,14 @@ from bot.kernel.access.addressing import Named
 from platforms.ids import PersonId
 
 EXAMPLE = "remind @Bob and me Friday at 3 to water the beans"
-LONGEST_TIME = 12
+LONGEST_TIME = 16
 """In words."""
 OPENERS = ("to", "that", "about", "of")
 TIME_OPENERS = ("end", "around", "everyday", "fortnightly", "lunchtime", "quarter", "tmr", "@")
+SMALL_WORDS = ("a", "an", "the", "of", "on", "in", "by", "this")
 CROWDS = ("everyone", "everybody", "all", "us", "here", "channel")
 NARROWS_WHAT_PRECEDES = (
-    r"(at|and|or|but|except|starting|from|until|till|before|after|utc|gmt"
+    r"(at|and|or|but|between|during|except|unless|starting|from|until|till|before|after|utc|gmt"
     r"|(?-i:[A-Z]{1,3}T)|for( \S+){1,3} (day|week|month)s?)\b"
 )
 NARROWS_WHAT_FOLLOWS = r"\b(every|each|next|last|or|except|starting|from|until|before|after|for)"
@@ -74,16 +75,26 @@ def take_time(text: str, zone: ZoneInfo, now: datetime) -> tuple[Schedule, str]:
         if words[length - 1][0].casefold() in ("the", "on", "by"):
             continue  # It begins the text, as in "at 8 the gate".
         if schedule := _read(said, zone, now):
-            if said[-1] not in ",:" and re.match(NARROWS_WHAT_PRECEDES, what, re.IGNORECASE):
+            goes_on = re.match(NARROWS_WHAT_PRECEDES, what, re.IGNORECASE) or _is_more_time(
+                what.split()
+            )
+            if said[-1] not in ",:" and goes_on:
                 raise _unclear(f"{said} {words[length][0]}")
             return _with_closing_hour(said, what, zone, now) or schedule, _without_opener(what)
     for length in lengths:
         what, said = text[: words[-length - 1].end()], text[words[-length].start() :]
         if schedule := _read(said, zone, now):
-            if re.search(f"{NARROWS_WHAT_FOLLOWS}$", what, re.IGNORECASE):
+            narrows = re.search(f"{NARROWS_WHAT_FOLLOWS}$", what, re.IGNORECASE)
+            if narrows or (what[-1] not in ",:" and _is_more_time(what.split()[::-1])):
                 raise _unclear(f"{words[-length - 1][0]} {said}")
             return schedule, _without_opener(what)
     raise Refusal(f"Say when, and what it is for, like this: `{EXAMPLE}`.")
+
+
+def _is_more_time(words: list[str]) -> bool:
+    """Whether the words beside a time, nearest first, may be a part of it that was not read."""
+    telling = next((word for word in words if word.casefold() not in SMALL_WORDS), "")
+    return bool(telling) and is_time_word(telling)
 
 
 def _read(said: str, zone: ZoneInfo, now: datetime) -> Schedule | None:

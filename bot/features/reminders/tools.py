@@ -38,7 +38,7 @@ async def _consent_to_repeat(job: Job, found: tuple[Named, NewReminder]) -> Cons
 @tool(Prepared(Remind, _find), kinds=(CHAT,), asks=_consent_to_repeat, writes=True, listed=True)
 async def remind(job: Job, found: tuple[Named, NewReminder]) -> Result:
     """Set a reminder that posts `text` here and pings `people` (names; "me" is the asker, and the
-    default). `when`: the asker's own words, such as "Friday at 3" or "every other Monday"."""
+    default). `when`: English words such as "Friday at 3", a local ISO time or an RRULE."""
     asker, wanted = found
 
     def write(tx: Transaction, run: Run) -> Result:

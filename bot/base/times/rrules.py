@@ -1,0 +1,81 @@
+"""Reads an RRULE as a model writes it, with any DTSTART, UNTIL and EXDATE."""
+
+import re
+from dataclasses import replace
+from datetime import datetime, time
+from zoneinfo import ZoneInfo
+
+from bot.base.times.hours import USUAL_TIME
+from bot.base.times.recurrence import EXAMPLE, Recurrence
+from bot.base.times.schedule import Schedule
+from bot.base.times.timing import ScheduleError, parse_zone, tidy
+from bot.base.times.wall_clock import from_wall
+
+_LINE_STARTS = re.compile(r"(?:\\N|[\s;])+(?=(?:DTSTART|RRULE|EXDATE)\b)|\s+(?=FREQ=)")
+
+
+def is_rule(text: str) -> bool:
+    return "freq=" in text.lower()
+
+
+def parse_rule(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
+    """With no time of day, a daily or slower rule is due at the usual hour."""
+    parts: dict[str, str] = {}
+    start = ""
+    skipped: list[str] = []
+    for line in _LINE_STARTS.split(tidy(text).upper()):
+        if named := re.fullmatch(r"(DTSTART|EXDATE)((?:;[A-Z]+=[^;:]+)*)[:=]([^;]+);?(.*)", line):
+            if written_zone := re.search("TZID=([^;]+)", named[2]):
+                zone = parse_zone(written_zone[1])
+            if named[1] == "DTSTART":
+                start = named[3]
+            else:
+                skipped += named[3].split(",")
+            line = named[4]
+        for part in filter(None, line.removeprefix("RRULE:").replace(" ", "").split(";")):
+            name, _, value = part.partition("=")
+            if parts.setdefault(name, value) != value:
+                raise ScheduleError(f"{name} is given twice. Give one rule, such as {EXAMPLE}.")
+    until = parts.pop("UNTIL", "")
+    rule = ";".join(f"{name}={value}" for name, value in parts.items())
+    first = _wall(start, zone, USUAL_TIME) if start else _usual_start(parts, zone, now)
+    Recurrence(rule, first).check()
+    schedule = Schedule(
+        zone,
+        rule=rule,
+        starts=from_wall(first, zone),
+        until=from_wall(_wall(until, zone, time(23, 59, 59)), zone) if until else None,
+        skipped=tuple(_skipped(each, zone) for each in skipped),
+    )
+    if not start and "COUNT" in parts:
+        # Its count begins with the first time that is still to come.
+        uncounted = ";".join(f"{k}={v}" for k, v in parts.items() if k != "COUNT")
+        coming = Schedule(zone, rule=uncounted, starts=schedule.starts).next_after(now)
+        schedule = replace(schedule, starts=coming)
+    return schedule.if_ever_due(text, now)
+
+
+def _usual_start(parts: dict[str, str], zone: ZoneInfo, now: datetime) -> datetime:
+    local = now.astimezone(zone).replace(tzinfo=None, second=0, microsecond=0)
+    if "BYHOUR" in parts:
+        return datetime.combine(local.date(), time())
+    is_within_a_day = parts.get("FREQ") in ("MINUTELY", "HOURLY")
+    return local if is_within_a_day else datetime.combine(local.date(), USUAL_TIME)
+
+
+def _skipped(written: str, zone: ZoneInfo) -> str:
+    wall = _wall(written, zone, time())
+    return f"{wall:%F %H:%M}" if "T" in written else f"{wall:%F}"
+
+
+def _wall(written: str, zone: ZoneInfo, if_only_a_day: time) -> datetime:
+    """What the zone's clocks show at an ISO time, which is local unless it has an offset."""
+    try:
+        moment = datetime.fromisoformat(written.strip())
+        if not 1970 <= moment.year < 2100:
+            raise ValueError
+    except ValueError:
+        raise ScheduleError(f'"{written}" is not a date. Write 20270105T090000.') from None
+    if "T" not in written:
+        return datetime.combine(moment.date(), if_only_a_day)
+    return (moment.astimezone(zone) if moment.tzinfo else moment).replace(tzinfo=None)

@@ -149,14 +149,14 @@ async def test_a_code_word_stays_in_its_audience_and_goes_with_its_author(
         for place in places.values():
             await team.post("Reminder:", place, button="Snooze")
 
-        # An owner is no exception. Home reads `reads`, because the config says so.
+        # An owner is no exception. A private channel in `reads` stays with its members.
         assert await look_around(team, chat.dm(team.ada), team.ada) == set()
-        assert await look_around(team, team.garden, team.ada) == {"reads"}
+        assert await look_around(team, team.garden, team.ada) == set()
         assert await look_around(team, lobby, team.bob) == {"guest"}
         asked = len(model.requests)
         await team.slash("/roost reflect")
         await team.settled()
-        assert words_in([r.body for r in model.requests[asked:] if reflecting(r)]) <= {"reads"}
+        assert words_in([r.body for r in model.requests[asked:] if reflecting(r)]) == set()
         async with connected(f"http://{address}/mcp", secrets[0]) as client:
             assert words_in(await use(client, "search", query="parsnip")) == {"reads"}
         async with http.get(f"http://{address}/metrics") as response:

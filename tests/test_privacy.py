@@ -158,7 +158,9 @@ async def test_a_code_word_stays_in_its_audience_and_goes_with_its_author(
         await team.settled()
         assert words_in([r.body for r in model.requests[asked:] if reflecting(r)]) == set()
         async with connected(f"http://{address}/mcp", secrets[0]) as client:
-            assert words_in(await use(client, "search", query="parsnip")) == {"reads"}
+            assert words_in(await use(client, "search", query="parsnip")) == set(places) - {
+                "dm"
+            } | {"reads"}
         async with http.get(f"http://{address}/metrics") as response:
             metrics = await response.text()
         for name, place in places.items():

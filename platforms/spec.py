@@ -65,6 +65,8 @@ class PlatformSpec:
     """Whether an answer may open a thread under its question, as `reply_in` can ask."""
     threads_outlive_root = False
     """Whether a thread stays when the message that it hangs from is deleted."""
+    invites_bots = False
+    """Whether a bot is added to each channel, and does not see all of them from the start."""
     sole_user: str | None = None
     """The native ID of its only user, if it has just one.
 

@@ -28,6 +28,12 @@ def watch(tx: Transaction, platform: str, channels: Collection[str]) -> None:
         tx.add(Cursor(platform=platform, channel=channel, scanned_at=tx.now, answer_from=tx.now))
 
 
+def start(tx: Transaction, platform: str, channel: str, since: datetime) -> None:
+    """Begin to watch one more channel, unless it is watched already."""
+    if not find(tx, platform, channel):
+        tx.add(Cursor(platform=platform, channel=channel, scanned_at=since, answer_from=since))
+
+
 def get(tx: Transaction, platform: str, channel: str) -> Cursor:
     return tx.get_one(Cursor, (platform, channel))
 

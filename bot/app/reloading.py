@@ -14,7 +14,7 @@ from bot.kernel.agents import Roster, register_agents, roster_of
 from bot.kernel.feature import Feature
 from bot.kernel.roost import RELOADED, Roost
 from platforms.registry import service_secrets, services, spec_of
-from store import cursors, runs, sights
+from store import cursors, joined, runs, sights
 from store.engine.database import Transaction
 
 log = logging.getLogger(__name__)
@@ -94,9 +94,10 @@ def _without_restart_changes(running: Config, written: Config) -> Config:
 
 def _without_channels_of(config: Config, removed: AgentConfig) -> AgentConfig:
     """An agent that stays until the restart gives up the channels that now have another."""
-    taken = {id for agent in config.agents.values() for id in (*agent.home, *agent.guest)}
+    agents = config.agents.values()
+    taken = {id for agent in agents for id in (*agent.home, *agent.listed_guest)}
     home = tuple(id for id in removed.home if id not in taken)
-    guest = tuple(id for id in removed.guest if id not in taken)
+    guest = tuple(id for id in removed.listed_guest if id not in taken)
     return removed.model_copy(update={"home": home, "guest": guest})
 
 
@@ -139,6 +140,8 @@ def watch_channels(tx: Transaction, roost: Roost, agents: Roster) -> None:
     """Keep track of how far each of these agents' channels has been read."""
     for name in roost.platforms:
         sights.expire(tx, name)
+        if not agents.guest_of_all(name):
+            joined.clear(tx, name)
         if spec_of(name).has_history:
             cursors.watch(tx, name, agents.channels(name))
 

@@ -86,6 +86,7 @@ async def _start_platform(
         f"fetching names and files from {title}": lambda: Resolver(roost, platform).run(),
         f"taking in a flood of messages from {title}": inbox.overflow.run,
         f"catching up on {title}": inbox.catch_up.run,
+        f"following invitations on {title}": inbox.joining.run,
         f"watching its connection to {title}": inbox.gap_alarm.run,
         f"preparing runtimes for {title}": roost.runtimes.warm,
     }

@@ -18,7 +18,7 @@ from bot.config.loading import complete, load
 from bot.config.models import Config
 from platforms.ids import ChannelId
 
-ChannelList = Literal["home", "guest"]
+ChannelList = Literal["home", "guest", "reads"]
 
 _one_at_a_time = threading.Lock()
 
@@ -97,6 +97,8 @@ def _edit_list(config: Config, agent: str, key: ChannelList, edit: Callable[[Arr
             entries = _array_of(getattr(config.agents[agent], key))
             edit(entries)
             raise NotSaved("the config file has no table for this agent", _line(key, entries))
+        if key == "guest" and on_disk.agents[agent].guest == "all":
+            return  # The file has changed since it was loaded, and lists none.
         entries = table.get(key)
         # One channel, or several with commas between, may be written as a single text.
         if not isinstance(entries, Array) or not all(map(_is_one_id, entries)):

@@ -23,9 +23,11 @@ ID_LISTS: dict[str, type[QualifiedId]] = {
     "dm_users": PersonId,
 }
 KEYWORD_HINTS = {
+    "guest": ' In place of a list, "all" takes every channel that the bot is invited to.',
     "members": ' In place of a list, "everyone" admits all in its channels.',
     "editors": ' In place of a list, "members" lets every member edit.',
-    "dm_users": ' In place of a list, "home" admits all in its home channels.',
+    "dm_users": ' In place of a list, "everyone" admits all full members, and "home" all in its '
+    "home channels.",
 }
 
 
@@ -108,11 +110,29 @@ def _fix_for(entry: str, kind: type[QualifiedId]) -> str:
     return f'"{entry}" is not a {noun} ID, and names do not work. Write {" or ".join(examples)}.'
 
 
+def _check_guests_of_all(agents: Mapping[str, AgentConfig], problems: Problems) -> None:
+    claimed: dict[str, str] = {}
+    for name, agent in agents.items():
+        if agent.guest != "all":
+            continue
+        key = f"agents.{name}.guest"
+        if not agent.platforms:
+            problems.add(key, '"all" needs to know the platform. Give this agent a home or owners.')
+        for platform in agent.platforms:
+            if (first := claimed.setdefault(platform, key)) != key:
+                problems.add(
+                    key,
+                    f'{first} is "all" too, and a {services()[platform].title} channel has one '
+                    'agent. Keep "all" for one of the two, and list the other\'s channels.',
+                )
+
+
 def check_channels(agents: Mapping[str, AgentConfig], problems: Problems) -> None:
-    """Report each channel that is listed twice."""
+    """Report each channel that is listed twice, and a bot whose channels two agents claim."""
+    _check_guests_of_all(agents, problems)
     taken: dict[str, str] = {}
     for name, agent in agents.items():
-        for role, channels in (("home", agent.home), ("guest", agent.guest)):
+        for role, channels in (("home", agent.home), ("guest", agent.listed_guest)):
             key = f"agents.{name}.{role}"
             for channel in channels:
                 if (first := taken.setdefault(channel, key)) != key:

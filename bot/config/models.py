@@ -35,7 +35,7 @@ from bot.config.values import (
 )
 from bot.runtimes.protocol import McpServer, Mode
 from platforms.config import Table, Word
-from platforms.ids import PersonId
+from platforms.ids import ChannelId, PersonId
 from platforms.registry import service_secrets, services
 
 RuntimeName = Literal["api", "codex", "claude", "opencode", "demo"]
@@ -126,7 +126,9 @@ class AgentConfig(Table):
     purpose: Annotated[str, Field(max_length=8_000)] = ""
     picture: Picture | None = None
     home: Channels = ()
-    guest: Channels = ()
+    guest: Annotated[
+        Literal["all"] | tuple[ChannelId, ...], names_or("all", example="platform:ID")
+    ] = ()
     reads: Channels = ()
     publish: dict[str, Channels] = Field(default_factory=dict)
     """The channels that may read each source: a channel, a folder's full path, or `note`."""
@@ -136,7 +138,9 @@ class AgentConfig(Table):
         "everyone"
     )
     editors: Annotated[Literal["members"] | tuple[PersonId, ...], names_or("members")] = "members"
-    dm_users: Annotated[Literal["home"] | tuple[PersonId, ...], names_or("home")] = ()
+    dm_users: Annotated[
+        Literal["home", "everyone"] | tuple[PersonId, ...], names_or("everyone", "home")
+    ] = ()
     respond_to: Annotated[Literal["all", "mentions"], Word] = "all"
     reply_in: Annotated[Literal["channel", "thread", "thread-as-guest"], Word] = "channel"
     follow_ups: Annotated[Literal["queue", "steer"], Word] = "queue"
@@ -167,10 +171,22 @@ class AgentConfig(Table):
     context_budget: Annotated[Count, Field(ge=100)] = 48_000
 
     @property
+    def listed_guest(self) -> tuple[ChannelId, ...]:
+        """The guest channels that the file names, which are none with `guest = "all"`."""
+        return () if self.guest == "all" else self.guest
+
+    @property
+    def listed_dm_users(self) -> tuple[PersonId, ...]:
+        return () if isinstance(self.dm_users, str) else self.dm_users
+
+    @property
+    def named_channels(self) -> tuple[ChannelId, ...]:
+        return (*self.home, *self.listed_guest, *self.reads)
+
+    @property
     def platforms(self) -> tuple[str, ...]:
         """The platforms on which this agent reads, or can be reached."""
-        dm_users = () if self.dm_users == "home" else self.dm_users
-        named = (*self.home, *self.guest, *self.reads, *self.owners, *dm_users)
+        named = (*self.named_channels, *self.owners, *self.listed_dm_users)
         return _distinct(entry.platform for entry in named)
 
 

@@ -47,14 +47,16 @@ def _names(value: Any) -> Any:
     return list(dict.fromkeys(filter(None, names)))
 
 
-def names_or(keyword: str) -> WrapValidator:
-    """A validator that accepts either this keyword or a list of names."""
+def names_or(*keywords: str, example: str = "") -> WrapValidator:
+    """A validator that accepts either one of these keywords or a list of names."""
 
     def read(value: Any, validate: Any) -> Any:
         names = _names(value)
         if not isinstance(names, list | tuple) or not all(isinstance(n, str) for n in names):
-            raise ValueError(f'Write "{keyword}" or a list, such as ["{example_person()}"].')
-        return validate(keyword if [as_keyword(name) for name in names] == [keyword] else names)
+            words = ", ".join(f'"{each}"' for each in keywords)
+            raise ValueError(f'Write {words} or a list, such as ["{example or example_person()}"].')
+        is_keyword = len(names) == 1 and as_keyword(names[0]) in keywords
+        return validate(as_keyword(names[0]) if is_keyword else names)
 
     return WrapValidator(read)
 

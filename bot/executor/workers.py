@@ -181,6 +181,9 @@ class Worker(Runner):
         claim = Claim(self._roost, self._roost.agents[agent_id], self._platforms)
 
         def take(tx: Transaction) -> Claimed:
+            # The run may be the first in a channel that the bot has just been invited to.
+            self._roost.agents.follow(tx)
+            claim.agent = self._roost.agents[agent_id]
             claimed = claim.take_next(tx, partial(_needs_connection, claim.agent))
             if isinstance(claimed, Job):
                 runs.record_job(claimed.run, job_id)

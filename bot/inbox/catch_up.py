@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from platforms import events
 from platforms.content import Post
 from platforms.errors import Denied, Gone, PlatformError
 from platforms.events import Place
-from platforms.ids import PersonId
+from platforms.ids import PersonId, on_platform
 from platforms.protocol import HistoryReader, Platform
 from platforms.registry import spec_of
 from store import conversations, cursors, messages, purges, reactions, runs
@@ -37,6 +38,8 @@ CLOCK_MARGIN = timedelta(minutes=10)
 KNOWN_THREADS = 50
 """How many of a channel's liveliest threads are checked however old their parents are."""
 RECONCILED_AT_ONCE = 20
+NEW_CHANNELS = "new channels"
+"""The lane that scans only the channels which have just joined."""
 
 
 @dataclass(frozen=True)
@@ -68,13 +71,20 @@ class CatchUp:
         """The channels whose older messages have been taken in hand since the last gap."""
         self._unchecked: dict[str, datetime] = {}
         """The channels that wait for that, each with the moment from which its scan read."""
-        self._failures = 0
+        self._new_channels: set[str] = set()
+        self._failures: Counter[str] = Counter()
         self._started = roost.clock.monotonic()
 
     def request(self) -> None:
         """Scan now. If `run` is not under way, it scans when it starts."""
         if self._lanes:
             self._lanes.wake(self._platform.name)
+
+    def request_for(self, channels: Collection[str]) -> None:
+        """Scan just these channels now."""
+        if self._lanes and channels:
+            self._new_channels.update(channels)
+            self._lanes.wake(NEW_CHANNELS)
 
     def request_after_gap(self) -> None:
         """Scan now, and then check older messages too, since any event may have been missed."""
@@ -100,13 +110,14 @@ class CatchUp:
         assert reader, "`run` scans only a platform that has history."
         return reader
 
-    async def _scan_all(self, name: str) -> datetime:
-        """Scan every channel and DM, and return when to scan again."""
-        clock = self._roost.clock
+    async def _scan_all(self, lane: str) -> datetime | None:
+        """Scan every channel and DM, or the new channels, and return when to scan again."""
+        name, clock = self._platform.name, self._roost.clock
         began = clock.now()
         # For each cursor whose scan has failed, how long the platform asked to wait.
         waits: dict[str, float] = {}
-        places = await self._db.read(self._liveliest_first)
+        only = set(self._new_channels) if lane == NEW_CHANNELS else None
+        places = await self._db.read(self._liveliest_first, only)
         for channel, scan in places:
             if scan.channel in waits:
                 continue
@@ -129,12 +140,13 @@ class CatchUp:
         # Only now, since those checks spend the same rate limit.
         if self._rechecks:
             self._rechecks.wake(name)
+        self._new_channels -= (only or set()) - waits.keys()
         if not waits:
-            self._failures = 0
-            return clock.now() + EVERY
-        self._failures += 1
+            self._failures[lane] = 0
+            return clock.now() + EVERY if only is None else None
+        self._failures[lane] += 1
         asked = timedelta(seconds=max(waits.values()))
-        return clock.now() + max(back_off(self._failures, 600), asked)
+        return clock.now() + max(back_off(self._failures[lane], 600), asked)
 
     async def _recheck_next(self, name: str) -> datetime | None:
         """Check one channel's older messages. One that fails goes to the back of the line."""
@@ -149,12 +161,15 @@ class CatchUp:
             return now() + timedelta(seconds=max(60, error.retry_after or 0))
         return now()
 
-    def _liveliest_first(self, tx: Transaction) -> list[tuple[str, Scan]]:
+    def _liveliest_first(
+        self, tx: Transaction, only: Collection[str] | None
+    ) -> list[tuple[str, Scan]]:
         """Each channel and known DM with its scan, and last `cursors.DMS` for all other DMs."""
         name = self._platform.name
+        every = (*self._roost.agents.channels(name), cursors.DMS)
         scans = {
             channel: self._plan(tx, cursor)
-            for channel in (*self._roost.agents.channels(name), cursors.DMS)
+            for channel in (every if only is None else only)
             if (cursor := cursors.find(tx, name, channel))
         }
         if dms := scans.get(cursors.DMS):
@@ -184,9 +199,7 @@ class CatchUp:
         listed = {
             person.native
             for agent in self._roost.agents
-            for people in (agent.config.owners, agent.config.dm_users)
-            if people != "home"
-            for person in map(PersonId, people)
+            for person in (*agent.config.owners, *agent.config.listed_dm_users)
             if person.platform == name and not person.is_role
         }
         for channel in await self._reader.dm_channels(sorted(listed)):
@@ -271,7 +284,8 @@ class CatchUp:
 
     def _advance(self, tx: Transaction, scan: Scan, began: datetime) -> None:
         """Move a cursor up to the start of the scan that has just ended."""
-        cursor = cursors.get(tx, self._platform.name, scan.channel)
+        if not (cursor := cursors.find(tx, self._platform.name, scan.channel)):
+            return  # The channel has left meanwhile.
         if cursor.answer_from and began - cursor.scanned_at > LOOK_BACK:
             for agent in self._roost.agents:
                 _say_skipped(tx, agent, cursor)
@@ -287,7 +301,8 @@ def _say_skipped(tx: Transaction, agent: Agent, cursor: Cursor) -> None:
         f"I was away from {agent.local_time(cursor.scanned_at)}, and have read only the last 24 "
         "hours. Please send again anything older that needs me, DMs included."
     )
-    channels = [channel for where, channel, _ in agent.channels if where == platform]
+    # Not in the channels that it was only invited to, of which there may be hundreds.
+    channels = on_platform((*agent.config.home, *agent.config.listed_guest), platform)
     if cursor.channel in channels:
         top = conversations.open_top_level(tx, agent.id, platform, cursor.channel)
         posts.announce(tx, top, Post(text))
@@ -297,8 +312,8 @@ def _say_skipped(tx: Transaction, agent: Agent, cursor: Cursor) -> None:
 
 def _mark_unreadable(tx: Transaction, platform: str, channel: str) -> None:
     """Skip messages from before the bot first joins a channel: nobody addressed them to it."""
-    cursor = cursors.get(tx, platform, channel)
-    if not cursor.readable:
+    cursor = cursors.find(tx, platform, channel)
+    if cursor and not cursor.readable:
         cursor.answer_from = None
 
 

@@ -13,6 +13,7 @@ from bot.inbox import arrivals, changes, interactions, routing
 from bot.inbox.arrivals import FollowUp, Route
 from bot.inbox.catch_up import CatchUp
 from bot.inbox.gaps import GapAlarm
+from bot.inbox.joining import Joining
 from bot.inbox.overflow import Overflow
 from bot.inbox.text_commands import FinishCommand
 from bot.kernel import dispatch, posts
@@ -45,6 +46,7 @@ class Inbox:
         self._platform = platform
         self._follow_ups: set[asyncio.Future[None]] = set()
         self.catch_up = CatchUp(roost, platform, self._accept)
+        self.joining = Joining(roost, platform, self.catch_up.request_for)
         self.overflow = Overflow(roost, platform.name, self._accept, self.catch_up.request)
         self.gap_alarm = GapAlarm(roost, platform.name)
 
@@ -65,18 +67,23 @@ class Inbox:
                     await self.overflow.pass_on_or_hold(event)
                 case events.AccessChanged():
                     await self._db.write_event(sights.expire, name)
+                    self.joining.request()
                 case events.Connected():
                     log.info("%s is connected", spec_of(name).title)
                     with suppress(StoreError):  # Changes of access may have gone unheard.
                         await self._db.write_event(sights.expire, name)
                     health.mark_connected(name)
                     self.catch_up.request_after_gap()
+                    self.joining.request(after_gap=True)
                 case events.Disconnected(reason=reason):
                     log.warning("%s is not connected: %s", spec_of(name).title, reason)
                     health.disconnect_reason[name] = reason
                     self.gap_alarm.start_gap()
                 case events.Invited(channel=channel, by=by):
-                    if not self._roost.agents.in_channel(name, channel):
+                    agents = self._roost.agents
+                    if not agents.in_channel(name, channel) and not (
+                        agents.guest_of_all(name) and agents.configured(name)
+                    ):
                         self._tell_of_unlisted(channel, by)
                 case events.DocumentTouched(document=document):
                     await self._db.write_event(Transaction.notify, DOCUMENT, document)
@@ -156,7 +163,7 @@ class Inbox:
     async def _accept(
         self, message: events.ChatMessage, route: Route, held_at: datetime | None = None
     ) -> None:
-        if message.own:
+        if message.own or (route == "live" and not await self.joining.admit(message)):
             return
         destination = await routing.destination_of(
             self._roost, self._platform, message.place, message.setting, message.author

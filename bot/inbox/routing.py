@@ -15,7 +15,10 @@ from store.engine.database import Transaction
 from store.messages import PostKey
 from store.tables import Conversation
 
-NO_DMS = "I take direct messages only from my owners and the people they list in `dm_users`."
+NO_DMS = (
+    "I can't take direct messages from you. Mention me in a channel where I work, or ask one of "
+    "my owners to allow your direct messages."
+)
 HEARD_WHOLE_WITHIN = timedelta(hours=24)
 
 
@@ -146,13 +149,24 @@ def for_reading(
     )
 
 
+async def _is_full_member(roost: Roost, platform: Platform, person: Person) -> bool:
+    """Whether they belong to a configured workspace or server, and not as a guest."""
+    if not (visibility := platform.visibility):
+        return False
+    now = roost.clock.now()
+    trusted = roost.agents.trusted_spaces(platform.name, await visibility.channels(now))
+    return bool(trusted & (await visibility.of_person(person.id, (), now)).spaces)
+
+
 async def _admits_dm(roost: Roost, agent: Agent, platform: Platform, person: Person) -> bool:
     caller = agent.caller(platform.name, person)
     dm_users = agent.config.dm_users
-    if caller.owner or dm_users != "home":
+    if caller.owner or not isinstance(dm_users, str):
         return caller.owner or caller.among(dm_users)
-    if not agent.has_member(caller):
+    if not agent.has_member(caller) or platform.name not in agent.config.platforms:
         return False
+    if dm_users == "everyone":
+        return await _is_full_member(roost, platform, person)
     for where, channel, guest in agent.channels:
         if (
             where == platform.name

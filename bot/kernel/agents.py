@@ -1,7 +1,7 @@
 """The configured agents, and who may do what with each."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,8 @@ from platforms.content import Signature
 from platforms.events import Person
 from platforms.ids import ChannelId, PersonId
 from platforms.registry import LOCAL, sole_users
-from store import conversations
+from platforms.visibility import ChannelInfo
+from store import conversations, joined
 from store.engine.database import Transaction
 from store.reach import NOTE, Reach, channel_audience, folder_source
 from store.tables import Conversation
@@ -58,6 +59,8 @@ class Agent:
     config: AgentConfig
     loaded_at: datetime
     """When this process read its config: at the start, or at the last reload."""
+    joined: tuple[ChannelId, ...] = ()
+    """The guest channels that it has through `guest = "all"`."""
 
     @property
     def name(self) -> str:
@@ -74,9 +77,16 @@ class Agent:
 
     @property
     def channels(self) -> Iterator[ListedChannel]:
-        """The channels that the config lists, homes first."""
-        for id in (*self.config.home, *self.config.guest):
-            yield ListedChannel(id.platform, id.native, guest=id in self.config.guest)
+        """The channels in which it answers, homes first."""
+        for id in self.config.home:
+            yield ListedChannel(id.platform, id.native, guest=False)
+        for id in (*self.config.listed_guest, *self.joined):
+            yield ListedChannel(id.platform, id.native, guest=True)
+
+    @cached_property
+    def listens_in(self) -> tuple[ChannelId, ...]:
+        """Those, and the channels that it only reads."""
+        return tuple(dict.fromkeys((*self.config.named_channels, *self.joined)))
 
     @property
     def local_channel(self) -> ListedChannel:
@@ -99,8 +109,7 @@ class Agent:
     @cached_property
     def audiences(self) -> frozenset[str]:
         """Every channel that it listens in. A reach is some of these."""
-        listed = (*self.config.home, *self.config.guest, *self.config.reads)
-        return frozenset(map(_audience, listed))
+        return frozenset(map(_audience, self.listens_in))
 
     @cached_property
     def published(self) -> dict[str, frozenset[str]]:
@@ -128,8 +137,8 @@ class Agent:
 
     def is_guest_in(self, platform: str, channel: str) -> bool:
         """True in a guest channel, and in one that it only reads."""
-        id = ChannelId.of(platform, channel)
-        return id in self.config.guest or (id in self.config.reads and id not in self.config.home)
+        is_home = ChannelId.of(platform, channel) in self.config.home
+        return not is_home and channel_audience(platform, channel) in self.audiences
 
     def caller(self, platform: str, person: Person) -> Caller:
         id = PersonId.of(platform, person.id)
@@ -150,20 +159,48 @@ def _audience(channel: ChannelId) -> str:
 
 
 class Roster:
-    """All the configured agents, found by ID, name or channel."""
+    """All the configured agents, found by ID, name or channel.
+
+    An `Agent` is replaced when its channels change, so look it up anew for each piece of work.
+    """
 
     def __init__(self, agents: Iterable[Agent]) -> None:
         self._by_id = {agent.id: agent for agent in agents}
-        self._by_channel = {
-            (platform, channel): agent
+        self.joined: tuple[tuple[str, str], ...] = ()
+        """The platform and ID of each stored channel of `guest = "all"`."""
+        self._joined_by: dict[tuple[str, str], str] = {}
+        self._listed = {
+            (platform, channel): agent.id
             for agent in self
             for platform, channel, _ in [*agent.channels, agent.local_channel]
         }
         self._readers = {
-            (id.platform, id.native): agent
+            (id.platform, id.native): agent.id
             for agent in reversed(self._by_id.values())
             for id in agent.config.reads
         }
+
+        self._guests_of_all = {
+            platform: agent.id
+            for agent in self
+            if agent.config.guest == "all"
+            for platform in agent.config.platforms
+        }
+
+    def follow(self, tx: Transaction) -> None:
+        """Take over the channels that have joined or left, which any process may do."""
+        if not self._guests_of_all or (stored := joined.channels(tx)) == self.joined:
+            return
+        joined_by = {
+            place: self._guests_of_all[place[0]]
+            for place in stored
+            if place[0] in self._guests_of_all and place not in self._listed
+        }
+        agents = dict(self._by_id)
+        for id in set(self._guests_of_all.values()):
+            own = tuple(ChannelId.of(*place) for place, by in joined_by.items() if by == id)
+            agents[id] = replace(agents[id], joined=own)
+        self._by_id, self._joined_by, self.joined = agents, joined_by, stored
 
     def __iter__(self) -> Iterator[Agent]:
         return iter(self._by_id.values())
@@ -191,28 +228,51 @@ class Roster:
         return Signature(agent.name, picture)
 
     def in_channel(self, platform: str, channel: str) -> Agent | None:
-        return self._by_channel.get((platform, channel))
+        place = (platform, channel)
+        return self._by_id.get(self._listed.get(place) or self._joined_by.get(place, ""))
+
+    def is_listed(self, platform: str, channel: str) -> bool:
+        """Whether the config names it as some agent's home or guest channel."""
+        return (platform, channel) in self._listed
+
+    def guest_of_all(self, platform: str) -> Agent | None:
+        """The agent that has `guest = "all"` on a platform."""
+        return self._by_id.get(self._guests_of_all.get(platform, ""))
 
     def keeper_of(self, platform: str, channel: str) -> Agent | None:
         """The agent that stores a channel's messages: its own, or else the first that reads it."""
-        return self.in_channel(platform, channel) or self._readers.get((platform, channel))
+        reader = self._readers.get((platform, channel), "")
+        return self.in_channel(platform, channel) or self._by_id.get(reader)
 
     def channels(self, platform: str) -> list[str]:
         """Every channel whose messages are stored."""
-        listed = self._by_channel | self._readers
+        listed = self._listed | self._readers | self._joined_by
         return [channel for where, channel in listed if where == platform]
 
     def configured(self, platform: str) -> list[str]:
         """The channels that the config names. Their workspaces and servers are trusted."""
-        return self.channels(platform)
+        return [channel for where, channel in self._listed | self._readers if where == platform]
+
+    def trusted_spaces(self, platform: str, channels: Mapping[str, ChannelInfo]) -> set[str]:
+        """The workspaces or servers that hold a configured one of the bot's channels."""
+        return {channels[id].space for id in self.configured(platform) if id in channels}
 
 
 def roster_of(tx: Transaction, config: Config) -> Roster:
     """Give each configured agent its ID."""
-    return Roster(
+    roster = Roster(
         Agent(conversations.identify_agent(tx, key), key, agent_config, tx.now)
         for key, agent_config in config.agents.items()
     )
+    roster.follow(tx)
+    return roster
+
+
+def open_channel(
+    tx: Transaction, agent: Agent, platform: str, channel: str, *, guest: bool
+) -> None:
+    conversations.open_top_level(tx, agent.id, platform, channel, guest=guest)
+    conversations.assign_scopes(tx, agent.id, platform, channel, guest=guest)
 
 
 def register_agents(tx: Transaction, config: Config) -> Roster:
@@ -225,8 +285,7 @@ def register_agents(tx: Transaction, config: Config) -> Roster:
         if set(conversations.note_belongs_to(tx, agent.id)) <= {local}:
             conversations.give_note_to(tx, agent.id, agent.main_audience)
         for platform, channel, guest in agent.channels:
-            conversations.open_top_level(tx, agent.id, platform, channel, guest=guest)
-            conversations.assign_scopes(tx, agent.id, platform, channel, guest=guest)
+            open_channel(tx, agent, platform, channel, guest=guest)
         for id in agent.config.reads:
             if agent.is_guest_in(id.platform, id.native):
                 conversations.assign_scopes(tx, agent.id, id.platform, id.native, guest=True)

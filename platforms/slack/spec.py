@@ -63,6 +63,7 @@ class SlackSpec(ServiceSpec[SlackConfig]):
         r"[CG][A-Z0-9]{8,14}", "C0123456789", "in Slack: channel details, at the bottom"
     )
     person_ids = IdSyntax(r"[UW][A-Z0-9]{8,14}", "U0123456789", "in Slack: profile, Copy member ID")
+    invites_bots = True
     unlisted_channel_fix = "If it is private, type /invite there and pick the bot."
     has_manifest = True
     questions = MappingProxyType(

@@ -159,7 +159,10 @@ async def test_dms_for_home_admit_only_members_who_can_see_a_home(team, chat):
     await team.start(home=[team.id(board)], members=members, dm_users="home")
     for person, admitted in ((team.bob, True), (cy, False), (dee, False)):
         answer = await team.slash("/roost status", chat.dm(person), person)
-        assert ("Health" in answer.text, "dm_users" in answer.text) == (admitted, not admitted)
+        assert ("Health" in answer.text, "direct messages" in answer.text) == (
+            admitted,
+            not admitted,
+        )
 
 
 async def test_a_secret_is_taken_out_of_a_commands_answer_in_public_and_in_private(team, model):

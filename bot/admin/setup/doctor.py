@@ -135,7 +135,7 @@ async def _check_platform(
     """Check one service's app, channels and owners, and add the channels it sees to `channels`."""
     agents = config.agents.values()
     homes = on_platform((home for agent in agents for home in agent.home), name)
-    guests = on_platform((guest for agent in agents for guest in agent.guest), name)
+    guests = on_platform((guest for agent in agents for guest in agent.listed_guest), name)
     reads = on_platform((channel for agent in agents for channel in agent.reads), name)
     only_read = [id for id in dict.fromkeys(reads) if id not in (*homes, *guests)]
     findings = await inspector.check([*homes, *guests])

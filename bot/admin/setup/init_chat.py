@@ -102,7 +102,7 @@ def _pick_channels(interview: Interview, platform: str, finder: Finder, picked: 
         id: other.name
         for key, other in config.agents.items()
         if key != interview.key
-        for id in on_platform((*other.home, *other.guest), platform)
+        for id in on_platform((*other.home, *other.listed_guest), platform)
     }
 
     def read(typed: str) -> list[Entry]:
@@ -124,7 +124,7 @@ def _pick_channels(interview: Interview, platform: str, finder: Finder, picked: 
         listed = finder.all_channels()
         free = sorted((e for e in listed if e.id not in taken), key=lambda e: not e.joined)
         typer.echo(f"Channels: {listing(free, '#') or 'none yet'}")
-        now = on_platform((*agent.home, *agent.guest), platform)
+        now = on_platform((*agent.home, *agent.listed_guest), platform)
         default = ", ".join(printable(entry.name) for entry in free if entry.id in now)
         entries = ask(question, "--channel", read, default=default or None)
         kinds = {entry: _kind_of(interview, platform, entry) for entry in entries}
@@ -139,7 +139,9 @@ def _pick_channels(interview: Interview, platform: str, finder: Finder, picked: 
 
 def _kind_of(interview: Interview, platform: str, channel: Entry) -> str:
     agent = interview.agent
-    quiet = agent.respond_to == "mentions" or ChannelId.of(platform, channel.id) in agent.guest
+    quiet = (
+        agent.respond_to == "mentions" or ChannelId.of(platform, channel.id) in agent.listed_guest
+    )
     question = (
         f"Is #{printable(channel.name)} {agent.name}'s own, where it answers everything, or a "
         "busy one, where it answers only mentions, in threads?"
@@ -187,7 +189,7 @@ def _write(interview: Interview, platforms: Sequence[str], picked: Picked) -> No
     all_busy = not picked.own and not elsewhere(agent.home)
     home, guest = (picked.busy, {}) if all_busy else (picked.own, picked.busy)
     write("home", agent.home, home, "#", "these share everything said in them")
-    write("guest", agent.guest, guest, "#", "it answers here only when mentioned")
+    write("guest", agent.listed_guest, guest, "#", "it answers here only when mentioned")
     write("owners", agent.owners, picked.owners, "", "they approve and change settings")
     if not elsewhere(agent.home):
         interview.set("respond_to", "mentions" if all_busy else "all")

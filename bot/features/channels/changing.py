@@ -47,7 +47,7 @@ def remove_menu(call: Call) -> Response:
     agent = _owned_agent(call, call.text)
     channel = ChannelId(call.value)
     who = literal(agent.name)
-    if channel not in (*agent.config.home, *agent.config.guest):
+    if channel not in (*agent.config.home, *agent.config.listed_guest):
         raise Refusal(f"{who} has already left that channel.")
     if agent.config.home == (channel,):
         raise Refusal(f"That is {who}'s only home, where its note is. Add another home first.")

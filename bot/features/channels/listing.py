@@ -28,7 +28,7 @@ async def _listing(call: Call) -> Private:
     config = call.agent.config
     lines = []
     options = []
-    for id in (*config.home, *config.guest):
+    for id in (*config.home, *config.listed_guest):
         name = await _label(call, id)
         role = "a home" if id in config.home else "answers mentions"
         lines.append(f"- {literal(name)}: {role}")

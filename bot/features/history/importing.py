@@ -17,7 +17,7 @@ from platforms.events import HistoryPage, Place
 from platforms.ids import ChannelId
 from platforms.protocol import HistoryReader
 from platforms.registry import spec_of
-from store import conversations
+from store import conversations, joined
 from store.engine.database import Transaction
 from store.features import history
 from store.features.history import HistoryImport
@@ -30,13 +30,19 @@ TOP_LEVEL = ""
 
 
 async def import_history(roost: Roost) -> None:
-    wanted = _wanted(roost)
-    await roost.db.write(history.plan_imports, wanted)
+    changed = asyncio.Event()
+    begun: set[ChannelId] = set()
     async with aclosing(roost.lanes(PART, Importer(roost).step)) as lanes:
-        for channel in wanted:
-            if channel.platform in roost.platforms:
-                lanes.wake(channel)
-        await asyncio.Future()
+        with roost.db.listen(joined.CHANGED, lambda _: changed.set()):
+            while True:
+                wanted = _wanted(roost)
+                await roost.db.write(history.plan_imports, wanted)
+                for channel in wanted:
+                    if channel not in begun and channel.platform in roost.platforms:
+                        lanes.wake(channel)
+                begun = set(wanted)
+                await changed.wait()
+                changed.clear()
 
 
 def _wanted(roost: Roost) -> dict[ChannelId, timedelta]:
@@ -44,7 +50,7 @@ def _wanted(roost: Roost) -> dict[ChannelId, timedelta]:
     wanted: dict[ChannelId, timedelta] = {}
     for agent in roost.agents:
         config = agent.config
-        for channel in (*config.home, *config.guest, *config.reads):
+        for channel in agent.listens_in:
             if config.history and spec_of(channel.platform).has_history:
                 wanted[channel] = max(config.history, wanted.get(channel, config.history))
     return wanted

@@ -321,7 +321,7 @@ def new_run(tx: Transaction, agent: Agent, automation: Automation) -> Run:
         task=automation.prompt,
         requester=automation.author,
         requester_name=automation.author_name,
-        by_owner=_author(agent, automation).owner,
+        by_owner=author_of(agent, automation).owner,
         queued_at=tx.now,
     )
 
@@ -346,7 +346,7 @@ def obstacle_to(tx: Transaction, agent: Agent, automation: Automation) -> str | 
     It acts for its author, and only as long as they could ask there themselves.
     """
     there = conversations.get(tx, automation.conversation_id)
-    author = _author(agent, automation)
+    author = author_of(agent, automation)
     place = conversations.get(tx, automation.to_id or there.id)
     if not automation.confirmed:
         return UNCONFIRMED
@@ -356,7 +356,7 @@ def obstacle_to(tx: Transaction, agent: Agent, automation: Automation) -> str | 
         return "Its channel is no longer one of the agent's."
     if there.setting == "dm":
         dm_users = agent.config.dm_users
-        listed = agent.has_member(author) if dm_users == "home" else author.among(dm_users)
+        listed = agent.has_member(author) if isinstance(dm_users, str) else author.among(dm_users)
         admitted = author.owner or listed
     else:
         admitted = agent.has_member(author)
@@ -373,7 +373,7 @@ def _is_finished(tx: Transaction, automation: Automation) -> bool:
     return not may_start and not open_runs(tx, automation)
 
 
-def _author(agent: Agent, automation: Automation) -> Caller:
+def author_of(agent: Agent, automation: Automation) -> Caller:
     keys = frozenset(map(PersonId, [automation.author, *automation.author_keys]))
     owner = not keys.isdisjoint(agent.owners)
     return Caller(PersonId(automation.author), automation.author_name, keys, owner)

@@ -1,14 +1,15 @@
 """What an automation may read: what its author and every place that it posts to all may."""
 
-from bot.features.schedules.automations import pause_and_tell
+from bot.features.schedules.automations import author_of, pause_and_tell
 from bot.kernel.access.reach import Output, Outputs, reach_of
+from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from platforms.ids import PersonId
 from store import conversations, sights
 from store.engine.database import Transaction
 from store.features import automations
 from store.features.automations import Automation
-from store.reach import Reach, channel_audience
+from store.reach import INSIDE, Reach, channel_audience
 from store.run_kinds import AUTOMATION
 from store.tables import Conversation, Run
 
@@ -32,10 +33,19 @@ def may_start(roost: Roost, tx: Transaction, run: Run) -> bool:
     automation, agent = automations.get(tx, run.source or ""), roost.agents[run.agent_id]
     reach = reach_of(tx, agent, PersonId(automation.author))
     places = _places(tx, automation, run)
+    if _has_lost_dms(agent, automation, reach) and any(place.person for place in places):
+        pause_and_tell(tx, agent, automation, "Its author is no longer a full member.")
+        return False
     if not any(_is_shut_out(tx, automation.author, reach, place) for place in places):
         return True
     pause_and_tell(tx, agent, automation, "Its author can no longer read its channel.")
     return False
+
+
+def _has_lost_dms(agent: Agent, automation: Automation, reach: Reach) -> bool:
+    """Whether its author had DMs only as a full member, and is known to be one no longer."""
+    is_for_members = agent.config.dm_users == "everyone" and not author_of(agent, automation).owner
+    return is_for_members and bool(reach.lost([INSIDE]))
 
 
 def _places(tx: Transaction, automation: Automation, run: Run) -> list[Conversation]:

@@ -27,7 +27,7 @@ async def _look_up(roost: Roost, platform: str) -> datetime:
     listed: dict[ChannelId | PersonId, None] = {}
     for agent in roost.agents:
         config = agent.config
-        listed |= dict.fromkeys((*config.home, *config.guest, *config.reads, *config.owners))
+        listed |= dict.fromkeys((*config.home, *config.listed_guest, *config.reads, *config.owners))
     has_all = True
     for id in (each for each in listed if each.platform == platform):
         try:

@@ -89,6 +89,7 @@ class Watch:
         async with asyncio.timeout(GIVE_UP_SECONDS):
             await roost.health.first_connection[name].wait()
             roster, changes, now = roost.agents, visibility.changes, roost.clock.now()
+            joined = roster.joined
             among = {Place(id): channel_audience(name, id) for id in roster.channels(name)}
             threads: dict[str, str] = {}
             if channel := channel_of(viewer):
@@ -101,7 +102,7 @@ class Watch:
                     threads[each.audience] = channel_audience(name, each.channel)
                 seen = await visibility.of_person(PersonId(viewer).native, among, now)
             channels = await visibility.channels(now)
-        configured = {channels[id].space for id in roster.configured(name) if id in channels}
+        configured = roster.trusted_spaces(name, channels)
         sources = [audience for place, audience in among.items() if place in seen.places]
         names: dict[str, str] = {
             ChannelId.of(name, id): channels[id].name
@@ -122,7 +123,8 @@ class Watch:
         def record(tx: Transaction) -> None:
             for id, channel_name in names.items():
                 history.set_name(tx, id, channel_name, is_channel=True)
-            if visibility.changes == changes and roost.agents is roster:
+            has_same_channels = roost.agents is roster and roster.joined is joined
+            if visibility.changes == changes and has_same_channels:
                 sights.record(tx, sight)
                 self._wake_queues(tx)
 

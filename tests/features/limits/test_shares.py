@@ -179,9 +179,11 @@ async def test_only_editors_change_a_shared_conversation_and_strangers_are_told_
     assert "Only an editor" in (await team.slash("/roost mute", by=team.bob)).text
     for place in (team.garden, chat.dm(eve)) * 3:
         await team.say("Let me in", place, eve)
-    await chat.until(lambda: saying(chat, "only with its members") and saying(chat, "dm_users"))
+    await chat.until(
+        lambda: saying(chat, "only with its members") and saying(chat, "direct messages")
+    )
     await team.ask("Hello")
-    assert len(saying(chat, "only with its members") + saying(chat, "dm_users")) == 2
+    assert len(saying(chat, "only with its members") + saying(chat, "direct messages")) == 2
 
 
 async def test_a_block_works_at_once_and_lasts_until_it_is_lifted(team, chat, model):

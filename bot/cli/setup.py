@@ -62,7 +62,10 @@ def init(
     audience: Annotated[
         Text, typer.Option("--for", help="team or community.", rich_help_panel="Agent")
     ] = None,
-    dms: Annotated[Text, _flag("Agent", "Who may DM it: owners, or all in its home.")] = None,
+    dms: Annotated[Text, _flag("Agent", "Who may DM it: owners, home or everyone.")] = None,
+    answers_in: Annotated[
+        Text, _flag("Agent", "all channels that the bot is invited to, or only those listed.")
+    ] = None,
     timezone: Annotated[Text, _flag("Agent", "Such as Europe/Berlin.")] = None,
     runtime: Annotated[Text, _flag("Model", "api, codex, claude, opencode or demo.")] = None,
     provider: Annotated[Text, _flag("Model", f"One of: {', '.join(get_args(Provider))}.")] = None,
@@ -90,6 +93,7 @@ def init(
         owners=owner or (),
         audience=audience,
         dms=dms,
+        answers_in=answers_in,
         timezone=timezone,
         runtime=runtime,
         provider=provider,

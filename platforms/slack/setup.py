@@ -75,6 +75,13 @@ EVENTS = (
     "user_change",
 )
 MANIFEST_FIX = f"Paste the output of `roost manifest` at {APP_PAGE}, and reinstall the app."
+EVENTS_UNSEEN = Finding(
+    "Slack events",
+    True,
+    "Slack does not tell a bot which it gets. Without member_joined_channel, member_left_channel, "
+    "channel_left, group_left, channel_shared, channel_unshared and user_change, a change of "
+    "access takes up to a minute to apply. `roost manifest` has them all.",
+)
 RETRY_FIX = "Check the network and api_url under [slack], then try again."
 
 
@@ -182,7 +189,7 @@ class SlackInspector:
         findings = [await self._check_bot_token(), await self._check_transport()]
         if not findings[0].ok:
             return findings
-        findings += self._check_scopes()
+        findings += [*self._check_scopes(), EVENTS_UNSEEN]
         findings += [await self._check_channel(channel) for channel in channels]
         if self._canvases and "canvases:read" in self._api.scopes:
             findings.append(await self._check_canvases())

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from bot.admin.setup.doctor import check_agent, examine
+from bot.admin.setup.doctor import examine
 from bot.admin.setup.model import PROBE
-from bot.config import AgentConfig, load
+from bot.config import load
 from tests.fakes.model import Call, Fail
 from tests.runtimes.binaries import Codex
 
@@ -79,13 +79,12 @@ async def test_what_the_canvas_changes_in_the_sample_note_is_named(team, chat):
     assert "changed in a tick, a date." in (await checking)["Slack #garden, note"]
 
 
-async def test_reads_are_tried_and_a_private_one_is_a_warning(team, chat):
+async def test_reads_are_tried(team, chat):
     news, board = chat.add_channel("news"), chat.add_channel("board", private=True)
     team.moss["reads"] = [team.id(news), team.id(board)]
     chat.fail("history", "denied", place=news)
     found = await remarks(team)
-    assert found.keys() == {f"{chat.name.title()} channel #news", "Moss's reads"}
-    assert found["Moss's reads"].startswith("warn #board is private")
+    assert found.keys() == {f"{chat.name.title()} channel #news"}
 
 
 @discord_only
@@ -143,18 +142,25 @@ async def test_what_would_surprise_later_is_a_warning(team, chat):
         "Data folder": "chmod 700",
         "Discord owner 123456789012345678": "nobody with this ID",
         "Moss's homes": "is a forum",
-        "Fern's homes": "partly private",
         "Fern's owners": "Nobody on Discord",
     }
     assert found.keys() == expected.keys()
     assert all(text.startswith("warn") and expected[key] in text for key, text in found.items())
 
 
-def test_homes_on_two_platforms_are_a_warning():
-    both = ["slack:U0123456789", "discord:123456789012345678"]
-    agent = AgentConfig(name="Moss", home=["slack:C0123456789", both[1]], owners=both)
-    [warning] = check_agent("moss", agent, {})
-    assert warning.ok and "on different platforms" in warning.detail and "guest" in warning.fix
+async def test_what_each_channel_reads_and_what_is_shared_are_named(team, chat):
+    board = chat.add_channel("board", private=True, members=[team.ada])
+    unlisted = team.id(chat.add_channel("pond"))
+    team.moss["home"].insert(0, team.id(board))
+    team.moss |= {"workdir": ".", "publish": {"note": [unlisted], unlisted: [team.id(board)]}}
+    config = load(team.write_config(), team.env)
+    found = {each.subject: each async for each in examine(config, live=False)}
+    assert "reads itself, #garden and the note" in found["Moss in #board"].detail
+    assert "reads only itself" in found["Moss in #garden"].detail
+    assert "publish.note" in found["Moss in #garden"].fix
+    assert "every place that has tools" in found["Moss's shared folder"].detail
+    for source in ("note", unlisted):
+        assert "no effect" in found[f"Moss's publish of {source}"].detail
 
 
 @slack_only

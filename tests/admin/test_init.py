@@ -65,8 +65,11 @@ async def test_init_doctor_and_run_lead_to_an_answer(team, chat, model, newcomer
         assert help in done.out
     assert ("manifest_json=" if others else "oauth2/authorize?client_id=") in done.out
     assert stat.S_IMODE((team.folder / ".env").stat().st_mode) == 0o600
-    assert "said in them (#garden)" in (team.folder / "config.toml").read_text()
+    assert "keeps the note (#garden)" in (team.folder / "config.toml").read_text()
     assert written(team).agents["moss"].owners == (team.id(team.ada),)
+
+    moss = written(team).agents["moss"]
+    assert (moss.guest, moss.dm_users, moss.reads) == ("all", "everyone", (team.id(market),))
 
     checked = await team.cli("doctor", "--live")
     assert (checked.code, chat.posts()) == (0, []), checked
@@ -91,11 +94,10 @@ async def test_flags_answer_everything_and_nothing_is_overwritten(team, chat, mo
     )
     assert first.code == 0, first
     assert not any(secret in first.out for secret in (*tokens(chat).values(), model.key))
-    assert "partly private and partly public" in first.out
     config = written(team)
     moss = config.agents["moss"]
     assert (moss.name, moss.respond_to, moss.reply_in) == ("Möss ☘", "mentions", "thread")
-    assert moss.home == (team.id(team.garden), team.id(shed))
+    assert (moss.home, moss.guest) == ((team.id(team.garden), team.id(shed)), ())
     assert (config.api_key(moss), config.env["OPENAI_API_KEY"]) == (model.key, "sk-for-others")
 
     pond = chat.add_channel("pond", joined=False)
@@ -114,7 +116,8 @@ async def test_flags_answer_everything_and_nothing_is_overwritten(team, chat, mo
         refused = await newcomer(*fern, *flags)
         assert (refused.code, path.read_text()) == (2, before) and reason in refused.err, refused
 
-    added = await newcomer(*fern, "--force", f"--channel=slack:{pond.channel}")
+    added = await newcomer(*fern, "--force", f"--channel=slack:{pond.channel}", "--answers-in=all")
+    assert written(team).agents["fern"].guest == "all"
     assert "/invite" in added.out
     assert (team.folder / "config.toml.1.bak").read_text() == before
     assert path.read_text().startswith(before)

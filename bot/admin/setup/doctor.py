@@ -7,6 +7,7 @@ from contextlib import aclosing
 from pathlib import Path
 from platform import python_version
 
+from bot.admin.setup.doctor_access import check_machines, check_reach, check_sharing
 from bot.admin.setup.live import LiveCheck
 from bot.admin.setup.model import check_model
 from bot.admin.setup.picking import with_id
@@ -37,6 +38,8 @@ async def examine(config: Config, *, live: bool) -> AsyncIterator[Finding]:
         async with aclosing(wiring.inspector(config, name)) as inspector:
             async for finding in _check_platform(config, name, inspector, channels, live):
                 yield finding
+    for finding in check_machines(config):
+        yield finding
     asked = set()
     for key, agent in config.agents.items():
         for finding in check_agent(key, agent, channels):
@@ -55,28 +58,10 @@ def check_agent(
     """Warn of settings that load but may surprise. `channels` are those that the bot sees."""
     table = f"[agents.{key}]"
     homes = {home: channels[home] for home in agent.home if home in channels}
-    differences: dict[str, set[object]] = {
-        "are on different platforms": {home.platform for home in agent.home},
-        "are partly private and partly public": {entry.private for entry in homes.values()},
-    }
-    if how := " and ".join(how for how, kinds in differences.items() if len(kinds) > 1):
-        yield Finding(
-            f"{agent.name}'s homes",
-            True,
-            f"They {how}, and what is said in one can be repeated in any other.",
-            f"To keep one apart, move it from home to guest under {table}, or to another agent.",
-        )
     if agent.home and (first := homes.get(agent.home[0])) and first.threads_only:
         detail = f"#{first.name} is a forum, which cannot show the note or scheduled posts."
         yield Finding(f"{agent.name}'s homes", True, detail, "Put a text channel first in home.")
-    for id in agent.reads:
-        if id in channels and channels[id].private and id not in agent.home:
-            yield Finding(
-                f"{agent.name}'s reads",
-                True,
-                f"#{channels[id].name} is private, and anyone in its homes can have it quoted.",
-                f"Unless they may all see it, remove it from reads under {table}.",
-            )
+    yield from check_sharing(key, agent)
     for platform in agent.platforms:
         if not on_platform(agent.owners, platform):
             detail = (
@@ -148,6 +133,10 @@ async def _check_platform(
         channels |= {ChannelId.of(name, id): entry for id, entry in listed.items()}
         for finding in await _check_reading(name, inspector, only_read, listed):
             yield finding
+        async with inspector.speaker() as platform:
+            if platform.visibility:
+                async for finding in check_reach(config, name, platform.visibility):
+                    yield finding
         owners = on_platform((owner for agent in agents for owner in agent.owners), name)
         for owner in dict.fromkeys(owners):
             subject = f"{spec_of(name).title} owner {owner}"

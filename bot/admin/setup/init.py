@@ -39,9 +39,10 @@ def init(flags: Flags, questions: Questions, files: ConfigFiles, *, force: bool)
         given=flags.purpose,
         default=interview.agent.purpose,
     )
+    is_first = not any(agent.platforms for agent in files.config().agents.values())
     channels = set_up_chat(interview, _ask_platforms(interview))
     answered = set_up_model(interview)
-    set_up_people(interview)
+    set_up_people(interview, is_first=is_first)
 
     typer.echo()
     interview.show(check_agent(interview.key, interview.agent, channels))

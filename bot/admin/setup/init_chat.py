@@ -188,8 +188,11 @@ def _write(interview: Interview, platforms: Sequence[str], picked: Picked) -> No
     # An agent needs a home for its note. With only busy channels, they are its home.
     all_busy = not picked.own and not elsewhere(agent.home)
     home, guest = (picked.busy, {}) if all_busy else (picked.own, picked.busy)
-    write("home", agent.home, home, "#", "these share everything said in them")
-    write("guest", agent.listed_guest, guest, "#", "it answers here only when mentioned")
+    write("home", agent.home, home, "#", "the first keeps the note")
+    if agent.guest != "all":
+        write("guest", agent.guest, guest, "#", "it answers here only when mentioned")
+    elif guest:
+        interview.set("reads", list(dict.fromkeys((*agent.reads, *guest))), "read from the start")
     write("owners", agent.owners, picked.owners, "", "they approve and change settings")
     if not elsewhere(agent.home):
         interview.set("respond_to", "mentions" if all_busy else "all")

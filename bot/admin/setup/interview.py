@@ -33,6 +33,7 @@ class Flags:
     busy_channels: Sequence[str] = ()
     owners: Sequence[str] = ()
     audience: str | None = None
+    answers_in: str | None = None
     dms: str | None = None
     timezone: str | None = None
     runtime: str | None = None

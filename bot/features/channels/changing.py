@@ -1,6 +1,7 @@
 """Adds or removes a channel: writes it to the config file, which is the one truth, and reloads."""
 
 import asyncio
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from bot.base.refusal import FORBIDDEN, Refusal
@@ -15,23 +16,33 @@ from platforms.ids import ChannelId
 if TYPE_CHECKING:
     from bot.config.editing import ChannelList
 
+JOIN_SECONDS = 10
+
 
 def add_button(call: Call) -> Response:
     kind, agent_id, written = call.text.split(":", 2)
-    agent = _owned_agent(call, agent_id)
+    agent = owned_agent(call, agent_id)
     channel = ChannelId(written)
     key: ChannelList = "home" if kind == "home" else "guest"
+    if key == "guest" and agent.config.guest == "all":
+        key = "reads"  # Naming it anywhere configures its workspace or server, and it then joins.
 
     async def add() -> Private:
         if not await can_see(call.roost, call.platform, channel.native, call.caller.id.native):
             raise Refusal("You can add only a channel that you can see yourself.", FORBIDDEN)
         name = f"#{literal(await call.platform.name_of(channel.native))}"
-        if resident := call.roost.agents.in_channel(channel.platform, channel.native):
+        resident = call.roost.agents.in_channel(channel.platform, channel.native)
+        if resident and call.roost.agents.is_listed(channel.platform, channel.native):
             raise Refusal(
                 f"{literal(resident.name)} already works in {name}. To change that, first remove "
                 f"it with {call.slash('channels')} there."
             )
         await _save(call, agent, key, channel, adding=True)
+        if key == "reads":
+            with suppress(TimeoutError):
+                async with asyncio.timeout(JOIN_SECONDS):
+                    place = (channel.platform, channel.native)
+                    await call.roost.db.until(lambda tx: call.roost.agents.in_channel(*place))
         who = literal(agent.name)
         done = (
             f"{name} is now a home of {who}."
@@ -44,7 +55,7 @@ def add_button(call: Call) -> Response:
 
 
 def remove_menu(call: Call) -> Response:
-    agent = _owned_agent(call, call.text)
+    agent = owned_agent(call, call.text)
     channel = ChannelId(call.value)
     who = literal(agent.name)
     if channel not in (*agent.config.home, *agent.config.listed_guest):
@@ -60,6 +71,8 @@ def remove_menu(call: Call) -> Response:
             if channel in agent.config.reads
             else f"{who} no longer reads or answers there. What it has read so far is kept."
         )
+        if agent.config.guest == "all":
+            done = f"It is no longer a home. While the bot is in it, {who} answers mentions there."
         return answer(done + _about_workers(call))
 
     return Later(remove)
@@ -71,7 +84,7 @@ def _about_workers(call: Call) -> str:
     return "\n\nIf a worker or a standby has its own copy of the config file, change that too."
 
 
-def _owned_agent(call: Call, agent_id: str) -> Agent:
+def owned_agent(call: Call, agent_id: str) -> Agent:
     """The agent that a control is for, which in a DM need not be the one that the call is to."""
     if agent_id not in call.roost.agents:
         raise Refusal(EXPIRED)

@@ -8,6 +8,10 @@ from bot.kernel.feature import Feature
 def build(config: Config) -> Feature:
     return Feature(
         commands=(listing.channels,),
-        actions={offering.ADD: changing.add_button, listing.REMOVE: changing.remove_menu},
+        actions={
+            offering.ADD: changing.add_button,
+            listing.REMOVE: changing.remove_menu,
+            listing.PAGE: listing.page_button,
+        },
         unlisted_channel=(offering.offer,),
     )

@@ -3,10 +3,11 @@
 Nothing that was said there is read or stored until an owner accepts.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from datetime import timedelta
 
 from bot.base.wording import counted, literal
+from bot.features.channels.explaining import ask_about
 from bot.kernel import posts
 from bot.kernel.access.directory import can_see
 from bot.kernel.agents import Agent
@@ -33,7 +34,8 @@ async def offer(roost: Roost, platform: Platform, channel: str, by: Person | Non
     own = [agent for agent in roost.agents if by and agent.caller(platform.name, by).owner]
     if asker and own:
         minute = f"{roost.clock.now():%F %R}"
-        await roost.db.write(_offer_once, id, name, asker, own, minute)
+        offers = {agent.id: await _offer_of(roost, platform, agent, id, name) for agent in own}
+        await roost.db.write(_offer_once, id, asker, offers, minute)
         return
 
     owners: dict[PersonId, list[Agent]] = {}
@@ -44,7 +46,8 @@ async def offer(roost: Roost, platform: Platform, channel: str, by: Person | Non
     for owner, agents in owners.items():
         was_offered = await roost.db.read(receipts.exists, _receipt(id, owner, "ever"))
         if not was_offered and await can_see(roost, platform, channel, owner.native):
-            await roost.db.write(_offer_once, id, name, owner, agents, "ever")
+            offers = {each.id: await _offer_of(roost, platform, each, id, name) for each in agents}
+            await roost.db.write(_offer_once, id, owner, offers, "ever")
     if asker and by and not by.external:
         await roost.db.write(_hint_once, roost, id, name, asker)
 
@@ -56,16 +59,14 @@ def _receipt(channel: ChannelId, person: PersonId, occasion: str) -> str:
 def _offer_once(
     tx: Transaction,
     channel: ChannelId,
-    name: str,
     owner: PersonId,
-    agents: Sequence[Agent],
+    offers: Mapping[str, Post],
     occasion: str,
 ) -> None:
     if receipts.first_time(tx, _receipt(channel, owner, occasion)):
         receipts.first_time(tx, _receipt(channel, owner, "ever"))
-        for agent in agents:
-            payload = posts.payload(_offer_of(agent, channel, name))
-            outbox.want_dm(tx, agent.id, owner, posts.FIXED, payload)
+        for agent_id, post in offers.items():
+            outbox.want_dm(tx, agent_id, owner, posts.FIXED, posts.payload(post))
 
 
 def _hint_once(
@@ -76,16 +77,16 @@ def _hint_once(
         posts.tell(tx, next(iter(roost.agents)), person, hint)
 
 
-def _offer_of(agent: Agent, channel: ChannelId, name: str) -> Post:
+async def _offer_of(
+    roost: Roost, platform: Platform, agent: Agent, channel: ChannelId, name: str
+) -> Post:
     who = literal(agent.name)
     at_home = "every message" if agent.config.respond_to == "all" else "mentions"
     text = (
         f"Someone called me into **#{name}**, which has no agent. Should **{who}** work there?\n\n"
-        f"- **Answer mentions here:** {who} reads #{name}, and answers when it is mentioned. It "
-        f"shows nothing there from its homes or its note.\n"
-        f"- **Make this a home:** {who} answers {at_home}. Everyone in #{name} can see its note "
-        f"and memory, and have it quote all that was said in its other homes. People in those "
-        f"can have it quote #{name}.\n\n{_reading_of(agent, channel)}"
+        f"- **Answer mentions here:** {who} answers when it is mentioned.\n"
+        f"- **Make this a home:** {who} answers {at_home}, and has its tools there.\n\n"
+        f"{await _reach_of(roost, platform, agent, channel)}\n\n{_reading_of(agent, channel)}"
     )
     buttons = (
         Button("Answer mentions here", action(ADD, "guest", agent.id, channel), "primary"),
@@ -94,13 +95,36 @@ def _offer_of(agent: Agent, channel: ChannelId, name: str) -> Post:
     return Post(text, buttons=buttons)
 
 
+async def _reach_of(roost: Roost, platform: Platform, agent: Agent, channel: ChannelId) -> str:
+    """Say what the channel will read, which is the same for both buttons but for a first home."""
+    if not (visibility := platform.visibility):
+        return ""
+    now, config = roost.clock.now(), agent.config
+    reading = await ask_about(visibility, config, channel, agent.listens_in, now)
+    sentences = [
+        reading.explained(config),
+        "What is said there is quoted only to people who can read it themselves.",
+    ]
+    if not config.home:
+        sentences.append("As the first home, though, it would keep the note.")
+    listed = await visibility.channels(now)
+    info = listed.get(channel.native)
+    if info and info.space not in roost.agents.trusted_spaces(platform.name, listed):
+        sentences.append(
+            "**This is the first channel of its workspace or server.** Adding it lets the members "
+            'there use `knowledge` and `skills` folders, and `guest = "all"` and '
+            '`dm_users = "everyone"` then cover them.'
+        )
+    return " ".join(sentences)
+
+
 def _reading_of(agent: Agent, channel: ChannelId) -> str:
     """Say what the agent reads in the channel before and after the choice."""
     who = literal(agent.name)
     if channel in agent.config.reads:
-        return f"{who} already reads this channel, and may quote it in its homes."
+        return f"{who} already reads this channel, which is in its `reads`."
     history = "does not read the channel's earlier history"
     if agent.config.history:
         days = max(1, round(agent.config.history / timedelta(days=1)))
         history = f"also reads the channel's history of the last {counted(days, 'day')}"
-    return f"Either way, it {history}. Until you choose, {who} reads nothing there."
+    return f"Either way, {who} {history}. Until you choose, it reads nothing there."

@@ -1,4 +1,4 @@
-"""Looks up the names of the channels and owners that the config lists, once a day."""
+"""Looks up the names of the owners that the config lists, once a day."""
 
 import asyncio
 from contextlib import aclosing
@@ -7,10 +7,9 @@ from functools import partial
 
 from bot.kernel.roost import Roost
 from platforms.errors import PlatformError
-from platforms.ids import ChannelId, PersonId
 from store.features import history
 
-PART = "looking up the names of channels"
+PART = "looking up the names of owners"
 EVERY = timedelta(days=1)
 RETRY_AFTER = timedelta(minutes=2)
 
@@ -24,10 +23,7 @@ async def keep_names(roost: Roost) -> None:
 
 async def _look_up(roost: Roost, platform: str) -> datetime:
     await roost.health.first_connection[platform].wait()
-    listed: dict[ChannelId | PersonId, None] = {}
-    for agent in roost.agents:
-        config = agent.config
-        listed |= dict.fromkeys((*config.home, *config.listed_guest, *config.reads, *config.owners))
+    listed = dict.fromkeys(owner for agent in roost.agents for owner in agent.config.owners)
     has_all = True
     for id in (each for each in listed if each.platform == platform):
         try:
@@ -35,8 +31,7 @@ async def _look_up(roost: Roost, platform: str) -> datetime:
         except PlatformError:
             name = id.native
         if name == id.native:
-            # Ask again soon, since the bot may yet be invited to the channel.
             has_all = False
         elif name != await roost.db.read(history.known_name, id):
-            await roost.db.write(history.set_name, id, name, is_channel=isinstance(id, ChannelId))
+            await roost.db.write(history.set_name, id, name, is_channel=False)
     return roost.clock.now() + (EVERY if has_all else RETRY_AFTER)

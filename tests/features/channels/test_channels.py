@@ -31,6 +31,7 @@ async def test_an_owner_adds_a_channel_and_removes_it_again(team, chat, model):
     await mention(team, market)
     offer = await offer_to(team, team.ada)
     assert all(each in offer.text for each in ("#market", "earlier history", "every message"))
+    assert "so it reads itself, 1 other channel and the note" in offer.text
 
     hold = await team.busy()
     clicked = await team.click(offer, MENTIONS)
@@ -82,6 +83,24 @@ async def test_only_owners_who_can_see_it_get_an_offer_and_others_one_hint(team,
     await team.told(stolen, "Only an owner of Fern")
     await chat.leave(cleo, board)
     await team.told(await team.click(offer, HOME, cleo), "that you can see yourself")
+
+
+@on_slack
+async def test_the_list_explains_each_channel_a_page_at_a_time_and_names_no_secret(team, chat):
+    for number in range(10):
+        chat.add_channel(f"plot-{number}")
+    chat.add_channel("merger", private=True, members=[team.bob])
+    await chat.share(chat.add_channel("customers"), "external")
+    await team.start(guest="all")
+    await team.stored(lambda tx: len(team.roost.agents.joined) == 12)
+    first = await team.told(await team.slash("/roost channels"), "1 to 8 of 12")
+    assert "Guests or outsiders can see it, so it reads only itself" in first.text
+    assert "7 other channels and the note" in first.text
+    assert "1 channel that you cannot read" in first.text
+    second = await team.told(await team.click(first.messages[-1], "More"), "9 to 12 of 12")
+    assert "merger" not in first.text + second.text
+    await team.told(await team.slash("/roost channels merger"), "None that you can read")
+    assert "plot" not in (await team.ask("!channels")).text
 
 
 @on_discord

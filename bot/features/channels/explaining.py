@@ -1,0 +1,60 @@
+"""Says what a channel may read and why, for `channels`, the offer and `roost doctor`."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from bot.base.wording import counted, listed
+from bot.config import AgentConfig
+from platforms.events import Place
+from platforms.ids import ChannelId
+from platforms.visibility import Visibility
+from store.reach import NOTE
+
+NAMED = 4
+WHY = {
+    "everyone": "The whole team can see it",
+    "some": "Only some of the team can see it",
+    "outsiders": "Guests or outsiders can see it",
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one channel may read besides itself."""
+
+    readers: str
+    others: Sequence[ChannelId]
+    has_note: bool
+    is_inside: bool
+
+    def explained(self, config: AgentConfig, names: Sequence[str] = ()) -> str:
+        """Name a few of the other channels, out of `names`, and count the rest."""
+        shown = list(names[:NAMED])
+        parts = ["itself", *shown]
+        if rest := len(self.others) - len(shown):
+            parts.append(counted(rest, "other channel"))
+        if self.has_note:
+            parts.append("the note")
+        if self.is_inside and (config.knowledge or config.skills):
+            parts.append("the agent's folders")
+        what = listed(parts) if len(parts) > 1 else "only itself"
+        without = "" if self.has_note else " It does not get the note."
+        return f"{WHY.get(self.readers, WHY['some'])}, so it reads {what}.{without}"
+
+
+async def ask_about(
+    visibility: Visibility,
+    config: AgentConfig,
+    channel: ChannelId,
+    among: Collection[ChannelId],
+    now: datetime,
+) -> Reading:
+    """What a channel would read of `among` once the config names it. This grants nothing."""
+    places = {Place(id.native): id for id in among if id.platform == channel.platform}
+    sight = await visibility.of_channel(channel.native, places, now)
+    published = {source for source, to in config.publish.items() if channel in to}
+    seen = {places[place] for place in sight.places} | published
+    others = [id for id in among if id in seen and id != channel]
+    has_note = NOTE in published or (bool(config.home) and config.home[0] in (channel, *others))
+    return Reading(sight.readers, others, has_note, bool(sight.spaces))

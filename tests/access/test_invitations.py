@@ -1,5 +1,7 @@
 """`guest = "all"` and `dm_users = "everyone"`: invite it, and it works."""
 
+import pytest
+
 from store import joined
 from store.features import history
 from tests.access.steps import finds
@@ -102,3 +104,16 @@ async def test_every_full_member_may_dm_it_and_nobody_else(team, chat, model):
     assert (await team.ask("Hello", chat.dm(team.bob), team.bob)).text == "Re: Hello"
     refused = await team.slash("/roost status", chat.dm(gus), gus)
     assert "ask one of my owners" in refused.text and "dm_users" not in refused.text
+
+
+@on_slack
+@pytest.mark.postgres
+async def test_a_worker_knows_a_channel_that_joined_after_it_started(team, chat, model):
+    pond = chat.add_channel("pond", joined=False)
+    await team.start_process(guest="all")
+    await team.spawn("worker")
+    await chat.until(lambda: "Working on up to" in team.log, 90)
+    await chat.invite(team.ada, pond)
+    await mention(team, pond, "Frogs is the news")
+    await team.post("Re: Frogs", pond)
+    assert await finds(team, "Frogs")

@@ -237,6 +237,11 @@ def dm_channels(tx: Transaction, platform: str) -> Sequence[str]:
     ).all()
 
 
+def dm_audiences(tx: Transaction, agent_id: str, person: str) -> Sequence[str]:
+    theirs = select(Conversation.audience).filter_by(agent_id=agent_id, person=person, thread="")
+    return tx.exec(theirs).all()
+
+
 def mark_opened(tx: Transaction, id: str) -> None:
     get(tx, id).unopened = False
 

@@ -69,7 +69,8 @@ class Call:
             here = self.conversation
             shared = own = reach_of(self.tx, self.agent, here)
             if here.setting != "dm":
-                own = reach_of(self.tx, self.agent, self.caller.id)
+                dms = conversations.dm_audiences(self.tx, self.agent.id, self.caller.id)
+                own = reach_of(self.tx, self.agent, self.caller.id).including(*dms)
             if here.setting == "private_thread":
                 own = own.including(here.audience)
             object.__setattr__(self, "reaches", (shared, own))

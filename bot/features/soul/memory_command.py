@@ -45,7 +45,7 @@ def _list(call: Call, start: int) -> Private:
     for fact in page:
         line = f"- `{memory_id(fact)}` {literal(fact.text)}"
         if fact.audience != call.conversation.audience:
-            line += " (the team's)"
+            line += " (the team's)" if facts.is_shared(fact) else " (private)"
         if fact.id not in given:
             line += " (too old to fit in a turn)"
         lines.append(line)

@@ -28,7 +28,10 @@ async def test_a_fact_reaches_wherever_its_place_may_be_read(team, chat, model):
     [from_home] = await have_it(team, Call("forget", **secret))
     [from_dm] = await have_it(team, Call("forget", **shared), place=dm)
     assert (from_home["error"], from_dm["error"]) == ("NOT_FOUND", "FORBIDDEN")
-    assert "No such fact" in (await team.slash(f"/roost memory delete {secret['id']}")).text
+    assert (
+        "No such fact"
+        in (await team.slash(f"/roost memory delete {secret['id']}", by=team.bob)).text
+    )
     assert "plum" not in (await team.ask("!memory")).text
     in_dm = (await team.ask("!memory", dm)).text
     assert all(word in in_dm for word in ("plum", "clay"))

@@ -7,6 +7,7 @@ from store.features import knowledge
 from tests.access.steps import finds, leaves
 from tests.fakes.model import Call, Hold
 from tests.features.history.steps import heard
+from tests.harness.minds import have_it
 from tests.harness.team import on_discord, on_slack
 
 
@@ -185,3 +186,24 @@ async def test_a_dm_does_not_read_a_channel_whose_history_is_hidden_from_its_per
     await heard(team, "Coffee is the news", lobby)
     assert not await finds(team, "Coffee", chat.dm(team.bob), team.bob)
     assert await finds(team, "Coffee", chat.dm(team.ada))
+
+
+async def test_a_request_to_an_editor_quotes_nothing_from_beyond_its_channel(team, chat):
+    board = chat.add_channel("board", private=True, members=[team.ada, team.bob])
+    team.moss["home"].append(team.id(board))
+    await team.start(editors=[team.id(team.ada)])
+    [fact] = await have_it(team, Call("remember", text="Merger is near."), place=board)
+
+    answer = await team.slash(f"/roost memory delete {fact['id']}", by=team.bob)
+    assert "ask in the channel that it belongs to" in answer.text
+    await team.slash(f"/roost memory delete {fact['id']}", board, team.bob)
+    await team.post("Merger is near", board, button="Approve")
+    assert "Merger" not in str(team.texts(team.garden))
+
+
+async def test_a_private_answer_in_a_channel_reads_its_callers_dm_and_no_other(team, chat):
+    await team.start(dm_users=[team.id(team.bob)])
+    await team.ask("Plum is the news", chat.dm(team.bob), team.bob)
+    assert "is the news" in (await team.slash("/roost search Plum", by=team.bob)).text
+    assert "is the news" not in (await team.slash("/roost search Plum")).text
+    assert "is the news" not in (await team.ask("!search Plum", by=team.bob)).text

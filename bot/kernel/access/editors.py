@@ -6,6 +6,7 @@ not an editor, either one becomes a card that an editor decides.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Literal
 
@@ -109,11 +110,24 @@ def run_or_ask(call: Call, *, command: tuple[str, str] | None = None, action: st
         history.set_name(call.tx, call.caller.id, call.caller.name, is_channel=False)
     try:
         with call.tx.savepoint():
-            if command:
-                return dispatch.run_command(call, *command)
-            return dispatch.run_action(call, action)
+            return _run(call, command, action)
     except NeedsEditor as needed:
         return _ask(call, needed, command, action)
+
+
+def _run(call: Call, command: tuple[str, str] | None, action: str) -> Response:
+    return dispatch.run_command(call, *command) if command else dispatch.run_action(call, action)
+
+
+def _need_in_public(call: Call, command: tuple[str, str] | None, action: str) -> str | None:
+    """What the call would need an editor for if it could read no more than its channel may."""
+    shared = call.reaches[0]
+    try:
+        with call.tx.savepoint():
+            _run(replace(call, reaches=(shared, shared)), command, action)
+            raise Refusal("This was only a trial, so undo it.")
+    except Refusal as refusal:
+        return refusal.to_do if isinstance(refusal, NeedsEditor) else None
 
 
 def _ask(call: Call, needed: NeedsEditor, command: tuple[str, str] | None, action: str) -> Response:
@@ -121,6 +135,11 @@ def _ask(call: Call, needed: NeedsEditor, command: tuple[str, str] | None, actio
     tx, caller = call.tx, call.caller
     if call.conversation.setting != "channel":
         return answer(f"{needed.message} Ask in a channel, where an editor can approve it.")
+    if _need_in_public(call, command, action) != needed.to_do:
+        return answer(
+            f"{needed.message} A request would show it to everyone here, so ask in the channel "
+            "that it belongs to."
+        )
     earlier = outbox.on_behalf_of(tx, call.agent.id, REQUEST, caller.id, tx.now - REQUEST_LASTS)
     if sum(each.payload.get("state") == "open" for each in earlier) >= MOST_OPEN:
         raise Refusal(

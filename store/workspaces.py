@@ -15,6 +15,9 @@ from store.fates import declare, impersonal
 from store.reach import POOLED, Reach
 from store.tables import Conversation
 
+HOLDS_MORE = "workspace-holds-more"
+"""The topic for workspaces in which something of a new source has been read, by name."""
+
 
 class StoredWorkspace(SQLModel, table=True):
     __tablename__ = "workspace"
@@ -62,3 +65,4 @@ def record_reading(
         tx.add(workspace)
     if not set(sources) <= set(workspace.has_read):
         workspace.has_read = sorted({*workspace.has_read, *sources})
+        tx.notify(HOLDS_MORE, name)

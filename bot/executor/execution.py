@@ -17,7 +17,7 @@ from bot.kernel.job import Job
 from bot.runs import allowance, endings, reach_check
 from bot.runs.endings import Ending
 from bot.runtimes import protocol
-from store import runs, sights
+from store import runs, sights, workspaces
 from store.engine.database import StoreError
 
 log = logging.getLogger(__name__)
@@ -61,6 +61,7 @@ class Execution:
         with (
             db.listen(runs.CONTROL, self._on_control),
             db.listen(sights.EXPIRED, self._on_access_changed),
+            db.listen(workspaces.HOLDS_MORE, self._on_workspace_changed),
         ):
             turns = asyncio.create_task(self._turns.take())
             turns.add_done_callback(lambda _: self._woken.set())
@@ -109,6 +110,11 @@ class Execution:
     def _on_access_changed(self, platform: str) -> None:
         self._job.is_reach_outdated = True
         self._woken.set()
+
+    def _on_workspace_changed(self, name: str) -> None:
+        """A run beside this one may have read, into their workspace, what this one may not."""
+        if name == self._job.turn.workspace.audience:
+            self._on_access_changed(name)
 
     async def _watch(self, turns: asyncio.Task[None]) -> Ending | None:
         """Return None when the turns are over, or the reason to cut them short."""

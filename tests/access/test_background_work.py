@@ -1,11 +1,15 @@
 """What automations and delegated tasks may read."""
 
-from tests.access.steps import leaves
-from tests.fakes.model import Call
+import sys
+
+from tests.access.steps import finds, leaves
+from tests.fakes import mcp_server
+from tests.fakes.model import Call, Hold
 from tests.features.history.steps import heard
-from tests.features.schedules.steps import fire
+from tests.features.schedules.steps import due_of, fire
 from tests.features.sending.steps import have_it_and_decide
 from tests.harness.minds import have_it
+from tests.harness.team import on_slack
 
 
 def digest(**more):
@@ -67,6 +71,26 @@ async def test_an_automation_reads_what_its_readers_may_and_where_it_was_asked(t
     await fire(team, saved)
     assert found(model) == {"Merger", "Frost"}
     assert len([post for post in chat.posts(lobby) if "Summed up." in post.text]) == 2
+
+
+@on_slack
+async def test_an_automation_stops_once_its_workspace_holds_more_than_its_readers_may_see(
+    team, chat, model
+):
+    garden = {"command": sys.executable, "args": [mcp_server.__file__]}
+    team.moss |= {"mcp_servers": {"garden": garden}, "parallel_runs": 2}
+    await private_homes(team)
+    dm, hold = chat.dm(team.bob), Hold()
+    _, saved = await have_it_and_decide(team, digest(to="#lobby"), place=dm, by=team.bob)
+    beside = await chat.thread(await team.ask("Hello", dm, team.bob))
+    model.on('"Digest"', [hold, "What the workspace holds."])
+    team.clock.advance_to(await due_of(team, saved))
+    await team.soon(hold.reached)
+
+    assert await finds(team, "Wages", beside, team.bob)
+    await team.soon(hold.abandoned)
+    await team.settled()
+    assert "workspace holds" not in str(team.texts())
 
 
 async def test_a_task_reads_only_what_the_place_that_asked_may(team, chat, model):

@@ -8,6 +8,7 @@ import traceback
 
 from tests.bench import (
     age,
+    channels,
     documents,
     growth,
     load,
@@ -24,6 +25,7 @@ PARTS = {
     "table": (table.reply, table.start, table.exchange, table.providers),
     "load": (load.burst, load.flood, load.team),
     "neighbours": (neighbours.neighbours,),
+    "channels": (channels.channels,),
     "postgres": (workers.workers,),
     "profile": (stages.stages,),
     "growth": (growth.size, growth.catch_up),

@@ -32,15 +32,18 @@ async def have_it(team, *calls, place=None, by=None, opening=""):
     return [json.loads(result) for result in next(done).results]
 
 
-async def system_prompt(team, place=None, by=None, opening=""):
-    """The instructions that a new session gets. One under way keeps those that it began with."""
-
+async def end_sessions(team):
     def close_sessions(tx):
         for session in snapshots.every(tx, Session, archived_at=None):
             sessions.archive(tx, session)
 
     await team.settled()
     await team.roost.db.write(close_sessions)
+
+
+async def system_prompt(team, place=None, by=None, opening=""):
+    """The instructions that a new session gets. One under way keeps those that it began with."""
+    await end_sessions(team)
     await have_it(team, place=place, by=by, opening=opening)
     return team.model.requests[-1].system
 

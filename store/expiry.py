@@ -4,7 +4,7 @@ from datetime import datetime
 
 from sqlmodel import col, select
 
-from store import erasure, purges
+from store import erasure, purges, runs
 from store.engine.database import Transaction
 from store.erasure import Selection
 from store.tables import Message, Run, Session
@@ -23,7 +23,7 @@ def select_older(tx: Transaction, moment: datetime) -> tuple[Selection, bool]:
     erasure.add_sessions_and_runs(tx, old)
     old.revisions = revisions
 
-    is_open = col(Run.state).in_(("queued", "running", "waiting"))
+    is_open = col(Run.state).in_(runs.OPEN)
     open_runs = set(tx.exec(select(Run.id).where(is_open)))
     asking = select(Message.id).where(col(Message.run_id).in_(select(Run.id).where(is_open)))
     in_use = {*tx.exec(asking), *filter(None, tx.exec(select(Run.reply_id).where(is_open)))}
@@ -34,8 +34,9 @@ def select_older(tx: Transaction, moment: datetime) -> tuple[Selection, bool]:
 
 
 def is_in_use(tx: Transaction, session: Session) -> bool:
-    """Whether a run is active in the session, or in its conversation and so about to take it."""
+    """Whether a run is under way in the session, or in its conversation and so may take it."""
+    is_under_way = col(Run.slot).is_not(None) | (col(Run.state) == "parked")
     active = select(Run.session_id).where(
-        Run.conversation_id == session.conversation_id, col(Run.slot).is_not(None)
+        Run.conversation_id == session.conversation_id, is_under_way
     )
     return any(id == session.id or not session.archived_at for id in tx.exec(active))

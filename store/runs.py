@@ -2,12 +2,13 @@
 
     enqueue -> queued -claim-> running <-pause/resume-> waiting
 
-`requeue` takes an active run back to queued, and `finish` ends a queued or an active one.
+`requeue` takes an active run that never started back to queued. `park` sets one aside at a safe
+point, with no slot, until it is claimed again. `finish` ends a run from any of these states.
 """
 
 import json
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
 from sqlalchemy import bindparam
@@ -27,6 +28,7 @@ CONTROL = "control"
 UNFINISHED: tuple[RunState, ...] = ("failed", "cancelled", "timed_out", "interrupted")
 """The endings that offer Retry."""
 _ACTIVE_STATES: tuple[RunState, ...] = ("running", "waiting")
+OPEN: tuple[RunState, ...] = ("queued", *_ACTIVE_STATES, "parked")
 OUTPUT_START = 1_000
 """How much of a tool's output is kept with the call even if the transcript has it too."""
 
@@ -52,14 +54,15 @@ def enqueue(tx: Transaction, run: Run) -> Run:
     return tx.insert(run)
 
 
-_IS_OPEN = or_(Run.state == "queued", Run.state == "running", Run.state == "waiting")
+_IS_OPEN = or_(*(Run.state == state for state in OPEN))
+_AWAITS_CLAIM = or_(Run.state == "queued", Run.state == "parked")
 _OPEN = Prepared(
     select(Run).where(Run.agent_id == bindparam("agent"), _IS_OPEN).order_by(col(Run.queued_at))
 )
 
 
 def open_runs(tx: Transaction, agent_id: str) -> Sequence[Run]:
-    """An agent's queued and active runs, oldest first."""
+    """An agent's queued, active and parked runs, oldest first."""
     return _OPEN.all(tx, agent=agent_id)
 
 
@@ -67,13 +70,16 @@ _OPEN_IN = Prepared(select(Run).where(Run.conversation_id == bindparam("id"), _I
 
 
 def open_in(tx: Transaction, conversation_id: str) -> Sequence[Run]:
-    """A conversation's queued and active runs."""
+    """A conversation's queued, active and parked runs."""
     return _OPEN_IN.all(tx, id=conversation_id)
 
 
 _UNHELD = Prepared(
     select(func.count()).where(
-        Run.agent_id == bindparam("agent"), _IS_OPEN, col(Run.held_by).is_(None)
+        Run.agent_id == bindparam("agent"),
+        _IS_OPEN,
+        col(Run.held_by).is_(None),
+        or_(Run.state != "parked", col(Run.not_before).is_(None)),
     )
 )
 
@@ -96,10 +102,20 @@ def all_active(tx: Transaction) -> Sequence[Run]:
     return tx.exec(select(Run).where(col(Run.slot).is_not(None))).all()
 
 
+def all_under_way(tx: Transaction) -> Sequence[Run]:
+    return [*tx.exec(select(Run).where(Run.state == "parked")), *all_active(tx)]
+
+
+def parked_in(tx: Transaction, conversation_id: str) -> list[Run]:
+    """A conversation's parked runs, the newest first."""
+    parked = (run for run in open_in(tx, conversation_id) if run.state == "parked")
+    return sorted(parked, key=lambda run: run.queued_at, reverse=True)
+
+
 def queued_for_others(tx: Transaction, agent_ids: Collection[str]) -> Sequence[str]:
-    """The IDs of the runs that are queued for any agent but these."""
+    """The IDs of the runs that are queued or parked for any agent but these."""
     others = select(Run.id).where(_IS_OPEN, col(Run.agent_id).not_in(agent_ids))
-    return tx.exec(others.where(Run.state == "queued").order_by(col(Run.queued_at))).all()
+    return tx.exec(others.where(_AWAITS_CLAIM).order_by(col(Run.queued_at))).all()
 
 
 def ended_since(tx: Transaction, agent_id: str, since: datetime) -> Sequence[Run]:
@@ -246,12 +262,14 @@ def held(tx: Transaction, claimed: Run) -> Run:
 
 
 def claim(tx: Transaction, run: Run, slot: int) -> None:
-    """Give a queued run a slot, and the token that its executor's writes must show."""
-    _require(run, "queued")
+    """Give a queued or parked run a slot, and the token that its executor's writes must show."""
+    _require(run, "queued", "parked")
+    # What it spends after a decision counts against that day's allowance.
+    if run.state == "queued" or run.safe_point["cards"]:
+        run.claimed_at = tx.now
     run.state = "running"
     run.slot = slot
     run.claim = new_id()
-    run.claimed_at = tx.now
     run.held_by = None
     run.not_before = None
 
@@ -265,8 +283,30 @@ def record_job(run: Run, job_id: int | None) -> None:
 def start(tx: Transaction, run: Run, *, steerable: bool) -> None:
     """Record that the prompt may reach the model. From here on, the run is never requeued."""
     _require(run, *_ACTIVE_STATES)
-    run.started_at = tx.now
+    if not run.started_at:
+        run.started_at = tx.now
+        run.saved_entries = 0
+    run.safe_point = {}
     run.steerable = steerable
+
+
+def park(tx: Transaction, run: Run, cards: Mapping[str, str], until: datetime | None) -> None:
+    """Free an active run's slot at a safe point. With no `until`, it is ready to go on."""
+    _require(run, *_ACTIVE_STATES)
+    activity = run.activity
+    _release(tx, run, "parked")
+    run.activity = activity
+    run.safe_point = {"cards": dict(cards)}
+    run.not_before = until
+    tx.flush()
+    tx.notify(QUEUE, run.agent_id)
+
+
+def wake(tx: Transaction, run: Run) -> None:
+    """Have a run look at a stop or a decision. A parked one is then ready to be claimed."""
+    tx.notify(CONTROL, run.id)
+    if run.state == "parked":
+        lift_hold(tx, run)
 
 
 def pause(tx: Transaction, run: Run) -> None:
@@ -283,10 +323,10 @@ def resume(tx: Transaction, run: Run) -> None:
 
 
 def request_stop(tx: Transaction, run: Run, by: str) -> None:
-    """Ask an active run's executor to stop it. The first person to ask is the one named."""
-    _require(run, *_ACTIVE_STATES)
+    """Ask the executor to stop a run that is under way. The first to ask is the one named."""
+    _require(run, *_ACTIVE_STATES, "parked")
     run.stopped_by = run.stopped_by or by
-    tx.notify(CONTROL, run.id)
+    wake(tx, run)
 
 
 def count_attempt(run: Run) -> None:
@@ -317,7 +357,7 @@ def lift_hold(tx: Transaction, run: Run) -> None:
 
 
 _ANY_QUEUED = Prepared(
-    select(Run.id).where(Run.agent_id == bindparam("agent"), Run.state == "queued").limit(1)
+    select(Run.id).where(Run.agent_id == bindparam("agent"), _AWAITS_CLAIM).limit(1)
 )
 
 
@@ -326,9 +366,11 @@ def has_queued(tx: Transaction, agent_id: str) -> bool:
 
 
 def finish(tx: Transaction, run: Run, state: RunState, cause: str = "") -> None:
-    """End a queued or active run for good. `cause` is the text of its notice."""
-    _require(run, "queued", *_ACTIVE_STATES)
+    """End a run for good. `cause` is the text of its notice."""
+    _require(run, *OPEN)
     _release(tx, run, state)
+    if run.safe_point:
+        run.safe_point = {}
     run.ended_at = tx.now
     run.cause = cause
     # Free its place in the unique indexes before another run in this transaction takes it.

@@ -28,7 +28,15 @@ Scope = Literal["home", "private", "guest"]
 """How an agent behaves in a conversation. It grants nothing to read."""
 Role = Literal["person", "bot", "agent", "notice"]
 RunState = Literal[
-    "queued", "running", "waiting", "completed", "failed", "cancelled", "timed_out", "interrupted"
+    "queued",
+    "running",
+    "waiting",
+    "parked",
+    "completed",
+    "failed",
+    "cancelled",
+    "timed_out",
+    "interrupted",
 ]
 LeftoverKind = Literal["file", "session", "message", "channel"]
 CardState = Literal["open", "approved", "declined", "answered", "expired"]
@@ -469,6 +477,19 @@ class Run(SQLModel, table=True):
     priced_tokens: int = 0
     """How many of its tokens had a known price. `dollars` is an estimate for those alone."""
     context_percent: int = 0
+    saved_entries: int = 0
+    """The length of its session's transcript at its last saved step. A retry begins with that of
+    the run that it retries."""
+    safe_point: dict[str, Any] = Field(default={}, sa_type=JSON)
+    """Set while it has done nothing since that step, and so can go on from there unasked.
+    Its `cards` are the IDs of those that the next call has shown, each under its digest."""
+    restarted: bool = False
+    """It was at work when Roost stopped, and was parked."""
+
+    @property
+    def is_under_way(self) -> bool:
+        """Whether it has left the queue, and has not ended: it is active or parked."""
+        return self.is_active or self.state == "parked"
 
     @property
     def is_active(self) -> bool:
@@ -488,7 +509,7 @@ declare(
         people="requester:requester_name",
         words="task activity detail postscripts",
         quotes="held_by stopped_by cause",
-        plain="kind state source claim machine",
+        plain="kind state source claim machine safe_point",
         user=[
             Cover("requester"),
             Cover(lambda person: col(Run.conversation_id).in_(dms_of(person))),
@@ -503,7 +524,7 @@ declare(
                 "task",
                 lambda tx: {"retried": True},
             ),
-            Blank("id", "activity detail postscripts"),
+            Blank("id", "activity detail postscripts safe_point"),
         ],
         export=Omit("What it said is among the messages."),
     ),

@@ -47,7 +47,7 @@ def end_sessions(tx: Transaction, ids: Iterable[str]) -> None:
         sessions.archive(tx, session)
         for run in _runs_of(tx, id):
             # One that has not started will find its session lost, and queue again.
-            if run.is_active and run.started_at:
+            if run.is_under_way and run.started_at:
                 runs.request_stop(tx, run, STOPPED_BY)
         leave(tx, "session", id)
         erase_session(tx, id)
@@ -76,7 +76,7 @@ def _runs_of(tx: Transaction, session_id: str) -> Sequence[Run]:
 
 def _is_over(tx: Transaction, run: Run) -> bool:
     """Whether a run has ended, and no card of its is about to lose its buttons in the chat."""
-    if run.is_active or run.state == "queued":
+    if run.state in runs.OPEN:
         return False
     cards = select(Card.id).where(Card.run_id == run.id)
     closing = select(Delivery.id).where(

@@ -12,7 +12,7 @@ from store.engine.database import Transaction
 from store.spending import Spent
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-OPEN = ("queued", "running", "waiting")
+OPEN = runs.OPEN
 ENDED = ("completed", *runs.UNFINISHED)
 
 

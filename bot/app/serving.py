@@ -118,7 +118,7 @@ async def _end_runs_of_removed(roost: Roost) -> None:
     ending = endings.Ending("failed", AGENT_REMOVED)
 
     def end(tx: Transaction, id: str) -> None:
-        if (run := runs.find(tx, id)) and run.state == "queued":
+        if (run := runs.find(tx, id)) and run.state in ("queued", "parked"):
             endings.end(tx, roost, run, ending)
 
     # An ending may queue another run, such as a task's handoff.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from bot.executor import slots
+from bot.executor import parked, slots
 from bot.executor.preamble import preamble_for
 from bot.executor.rollover import choose_session
 from bot.executor.turning_away import turn_away
@@ -18,13 +18,18 @@ from bot.kernel.kinds import Brief
 from bot.kernel.roost import Roost
 from bot.kernel.runtime_pool import settings_for
 from bot.kernel.tools import AnyTool, Situation
-from bot.runs import endings, fairness, prompt, queue
+from bot.runs import endings, fairness, prompt, queue, reach_check
 from bot.runtimes.protocol import Prompt, Turn
 from platforms.registry import spec_of
 from store import conversations, messages, runs, sessions
 from store.engine.database import Transaction
 from store.run_kinds import CHAT
 from store.tables import Conversation, Message, Run
+
+RETRYING = (
+    "[m0 · Roost] This is a retry. Go on from your last step above, and repeat no call that took "
+    "effect. If one may have, check or say so first."
+)
 
 Claimed = Job | datetime | None
 """A job, or when to look again, or None to wait for the queue to change."""
@@ -52,14 +57,18 @@ class Claim:
         roost, agent = self._roost, self.agent
         open_runs = runs.open_runs(tx, agent.id)
         active = [run for run in open_runs if run.is_active]
+        later = parked.tend(tx, roost, open_runs)
         if len(active) >= agent.config.parallel_runs:
-            return slots.watch_waits(tx, agent, open_runs)
+            return _soonest(slots.watch_waits(tx, agent, open_runs), *later)
         busy = {run.conversation_id for run in active}
         places = fairness.positions(tx, open_runs)
         queued = queue.in_order(roost, tx.now, open_runs, places)
-        later: list[datetime] = []
-        for run in queued:
+        set_aside = [run for run in open_runs if run.state == "parked"]
+        in_line = [*(run for run in set_aside if not run.not_before), *queued]
+        for run in in_line:
             if run.conversation_id in busy or (active and queue.kind_of(roost, run).needs_idle):
+                continue
+            if any(parked.holds_up(other, run) for other in set_aside):
                 continue
             if fairness.must_wait(tx, agent, places.get(run.id)):
                 continue
@@ -69,8 +78,9 @@ class Claim:
                 continue
             conversation = conversations.get(tx, run.conversation_id)
             unposted = conversation.thread is None and not conversation.deleted_at
-            passing = _ahead_of_clips(tx, conversation, run) if conversation.pending else None
-            if unposted or (conversation.pending and not passing):
+            is_held = conversation.pending and run.state == "queued"
+            passing = _ahead_of_clips(tx, conversation, run) if is_held else None
+            if unposted or (is_held and not passing):
                 continue
             if self._platforms and conversation.platform not in self._platforms:
                 continue
@@ -88,9 +98,15 @@ class Claim:
             self.run_id = run.id
             may_start = queue.kind_of(roost, run).may_start
             if may_start and not may_start(roost, tx, run):
+                endings.stop(tx, roost, run, reach_check.STOPPED_BY)
                 return tx.now
             waiting = runs.messages(tx, run.id)
-            if turn_away(tx, roost, agent, conversation, run, waiting):
+            if run.state == "parked":
+                within = outputs.reach(tx, agent)
+                if ending := parked.why_not_go_on(tx, roost, agent, conversation, run, within):
+                    endings.end(tx, roost, run, ending)
+                    return tx.now
+            elif turn_away(tx, roost, agent, conversation, run, waiting):
                 return tx.now
             if run.reply_id is None:
                 reply = Message(role="agent", sent_at=tx.now)
@@ -101,10 +117,11 @@ class Claim:
             queue.show_positions(tx, [other for other in queued if other is not run])
             if len(active) + 1 == agent.config.parallel_runs:
                 self.look_again = slots.watch_waits(tx, agent, open_runs)
-            elif len(queued) > 1:
+            elif len(in_line) > 1:
                 self.look_again = tx.now
+            self.look_again = _soonest(self.look_again, *later)
             chosen = passing or queue.whose_turn(agent, waiting, places.get(run.id))
-            return _prepare(tx, roost, agent, conversation, run, chosen, outputs)
+            return _prepare(tx, roost, agent, conversation, run, chosen, outputs, set_aside)
         return min(later, default=None)
 
     def charge_failure(self, tx: Transaction, error: Exception) -> None:
@@ -113,10 +130,14 @@ class Claim:
         It would otherwise stay first in the queue for good, and hold up all that is behind it.
         """
         run = runs.find(tx, self.run_id) if self.run_id else None
-        if run and run.state == "queued":
+        if run and run.state in ("queued", "parked"):
             runs.count_attempt(run)
             if run.attempts > endings.MAX_ATTEMPTS:
                 endings.end_as_last_resort(tx, self._roost, run, endings.failed_inside(error))
+
+
+def _soonest(*moments: datetime | None) -> datetime | None:
+    return min(filter(None, moments), default=None)
 
 
 def _ahead_of_clips(tx: Transaction, conversation: Conversation, run: Run) -> list[Message]:
@@ -143,12 +164,19 @@ def _prepare(
     run: Run,
     waiting: Sequence[Message],
     outputs: Outputs,
+    set_aside: Sequence[Run],
 ) -> Job:
-    """Choose a claimed run's session and tools, and write its prompt."""
+    """Choose a claimed run's session and tools, and write its prompt.
+
+    A run that was parked keeps its session, and is told only what has changed.
+    """
+    goes_on = bool(run.safe_point)
     kind = roost.features.kinds[run.kind]
     batch: list[Message] = []
     brief = None
-    if run.kind == CHAT:
+    if goes_on:
+        endings.refresh(tx, endings.REPLY, run.id)
+    elif run.kind == CHAT:
         batch = queue.take_batch(tx, agent, conversation, run, waiting)
     else:
         brief = kind.brief(roost, tx, run) if kind.brief else Brief(run.task)
@@ -158,9 +186,14 @@ def _prepare(
         choices = replace(choices, mode="ask")
     own_tools = choices.own_tools and kind.own_tools
     within = outputs.reach(tx, agent)
-    if within.withheld and run.kind == CHAT:
+    if within.withheld and run.kind == CHAT and not goes_on:
         add_postscript(run, reach.WITHHELD.format(platform=spec_of(conversation.platform).title))
-    session = choose_session(tx, run, conversation, choices, within, fresh=kind.fresh)
+    if goes_on:
+        session = sessions.get(tx, run.session_id or "")
+    else:
+        session = choose_session(tx, run, conversation, choices, within, fresh=kind.fresh)
+    if run.session_id != session.id:
+        run.saved_entries = 0
     workspace = choices.workspace.model_copy(update={"audience": session.audience})
     choices = replace(choices, workspace=workspace)
     situation = Situation(agent, conversation, choices, run.kind if kind.fresh else CHAT, within)
@@ -172,16 +205,27 @@ def _prepare(
     run.machine = choices.machine
     run.steerable = run.kind == CHAT
     ongoing = None if kind.fresh else session
-    built = prompt.for_turn(tx, situation, ongoing, batch, brief, roost=roost)
+    if goes_on:
+        # A message that answered a question has joined the run since.
+        built = prompt.PromptBuilder(tx, agent, {message.id for message in waiting})
+        news = parked.time_passed(tx, agent, run)
+    else:
+        built = prompt.for_turn(tx, situation, ongoing, batch, brief, roost=roost)
+        news = RETRYING if run.saved_entries else ""
+    history = tuple(sessions.transcript(tx, session.id)) if session.turns else ()
+    here = (other for other in set_aside if other.session_id == session.id)
 
     usual = settings_for(roost.config, agent.key, choices.runtime)
     turn = Turn(
         run_id=run.id,
         session_id=session.id,
         native_id=session.native_id,
-        history=tuple(sessions.transcript(tx, session.id)) if session.turns else (),
+        history=history,
+        resume_from=run.saved_entries if goes_on else None,
+        calls_made=run.tool_calls,
+        has_pending_call=any(other.saved_entries == len(history) for other in here),
         instructions=preamble.instructions,
-        prompt=Prompt(text="\n\n".join(filter(None, [preamble.change, built.text]))),
+        prompt=Prompt(text="\n\n".join(filter(None, [preamble.change, news, built.text]))),
         tools=preamble.tools,
         workspace=choices.workspace,
         model=choices.model or (None if choices.machine else usual.model),
@@ -190,10 +234,13 @@ def _prepare(
         own_tools=own_tools,
     )
     newest = max([run.reply_id or 0, *(message.id for message in batch)])
+    written = messages.get(tx, run.reply_id).text if goes_on and run.reply_id else ""
     contents = PromptContents(
-        built.read, built.files, built.corrected, newest, preamble.current_instructions
+        built.read, built.files, built.corrected, newest, preamble.current_instructions, written
     )
-    return Job(roost, agent, conversation, run, choices, outputs, situation, tools, turn, contents)
+    job = Job(roost, agent, conversation, run, choices, outputs, situation, tools, turn, contents)
+    job.cards.update(run.safe_point.get("cards", {}))
+    return job
 
 
 def _usable_tools(tx: Transaction, roost: Roost, run: Run, situation: Situation) -> list[AnyTool]:

@@ -1,4 +1,4 @@
-"""Watches one run from its claim to its ending."""
+"""Watches one run from its claim until it ends or is parked."""
 
 import asyncio
 import logging
@@ -8,15 +8,16 @@ from itertools import count
 
 from bot.base.lanes import back_off
 from bot.executor.deadline import Deadline
-from bot.executor.finishing import TOO_LONG, Finish
+from bot.executor.finishing import PARKED, TOO_LONG, Finish
 from bot.executor.saving import Preview, save_preview
 from bot.executor.steering import Steering
 from bot.executor.stream import Stream
 from bot.executor.turns import Turns
-from bot.kernel.job import Job
+from bot.kernel.job import Job, Showing
 from bot.runs import allowance, endings, reach_check
 from bot.runs.endings import Ending
 from bot.runtimes import protocol
+from platforms.registry import spec_of
 from store import runs, sights, workspaces
 from store.engine.database import StoreError
 
@@ -50,9 +51,16 @@ class Execution:
         self._interrupted = False
         self._budget_notice: str | None = None
         self._fault_logged = False
+        self._showing: Showing | None = None
+        """The card on which the run is to be parked."""
+        self._stream.go_on_from(job.contents.written)
+        # The terminal's user leaves with the process, and a machine's turn is not in this one.
+        is_elsewhere = job.choices.machine or spec_of(job.conversation.platform).is_local
+        if not is_elsewhere and job.runtime.abilities.resumes:
+            job.park_on = self._park_on
 
     async def run(self) -> None:
-        """Return once the run has ended, whatever fails on the way."""
+        """Return once the run has ended or is parked, whatever fails on the way."""
         job = self._job
         log.info("Run %s of %s began (%s)", job.run.id, job.agent.key, job.run.kind)
         cut_short: Ending | None = None
@@ -80,7 +88,8 @@ class Execution:
         if error and not isinstance(error, protocol.RuntimeFailure | runs.ClaimLost | StoreError):
             log.error("Run %s failed", job.run.id, exc_info=error)
         try:
-            await self._end(Finish(job, self._stream, self._steering, cut_short, error))
+            finish = Finish(job, self._stream, self._steering, cut_short, error, self._showing)
+            await self._end(finish)
         finally:
             job.roost.health.mark_working(ENDING_PART, job.run.id)
 
@@ -89,12 +98,22 @@ class Execution:
         self._interrupted = True
         self._woken.set()
 
+    def pause(self) -> None:
+        """Park the run at its next safe point, if it can be, since this process is stopping."""
+        if self._job.park_on:
+            self._turns.is_pausing = True
+            self._woken.set()
+
+    def _park_on(self, showing: Showing) -> None:
+        self._showing = showing
+        self._woken.set()
+
     def _on_event(self, event: protocol.Event) -> None:
         if not isinstance(event, protocol.Notice):
             self._deadline.note_progress()
         if isinstance(event, protocol.Started):
             self._steering.open()
-        if self._stream.too_long:
+        if self._stream.too_long or self._turns.is_pausing:
             self._woken.set()
         only_alive = isinstance(event, protocol.Progress) and not event.characters
         if not self._has_unsaved and not only_alive:
@@ -128,6 +147,9 @@ class Execution:
                 return (
                     endings.failed_inside(asyncio.CancelledError()) if turns.cancelled() else None
                 )
+            if self._showing or (self._turns.is_pausing and self._turns.is_at_safe_point):
+                self._stream.drop_unfinished_text()
+                return PARKED
             if self._interrupted:
                 return endings.RESTARTED
             try:

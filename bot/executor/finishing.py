@@ -3,19 +3,24 @@
 from dataclasses import dataclass, replace
 
 from bot.base.wording import literal
-from bot.executor.saving import save_records
+from bot.executor.parked import LONGEST_WAIT
+from bot.executor.saving import save_records, save_step
 from bot.executor.steering import Steering
 from bot.executor.stream import MAX_CHARACTERS, Stream
-from bot.kernel.job import Job, add_postscript
-from bot.runs import endings
+from bot.kernel.job import Job, Showing, add_postscript
+from bot.runs import cards, endings, quiet
 from bot.runs.endings import ROLLED_OVER, Ending
+from bot.runs.silence import may_become_silence
+from bot.runs.views import WORKING
 from bot.runtimes import protocol
 from platforms.parts import shorten
-from store import messages, sessions
+from store import conversations, messages, outbox, runs, sessions
 from store.engine.database import StoreError, Transaction
-from store.tables import Run, RunState
+from store.tables import Card, Run, RunState
 
 MAX_DETAIL = 2_000
+PARKED = Ending("interrupted", endings.RESTARTED.cause)
+"""The turns were stopped at a safe point. It is the run's ending only if parking it fails."""
 TOO_LONG = Ending(
     "failed",
     f"Stopped after the model wrote {MAX_CHARACTERS:,} characters. Ask for less at a time. "
@@ -34,15 +39,51 @@ class Finish:
     cut_short: Ending | None
     """Why the executor stopped the turns, if it did."""
     error: BaseException | None
+    showing: Showing | None
+    """The card that the turns were waiting to show."""
 
     async def write(self) -> RunState:
-        """End the run, or queue it again if it never started and may yet."""
+        """End the run, park it, or queue it again if it never started and may yet."""
+        if self.cut_short is PARKED and not self.error and not self.job.is_lost:
+            self.stream.rewind()
+            if await self.job.save(self._park):
+                return "parked"
         self.stream.abort_tools()
         return await self.job.save(self._end)
 
     async def write_last_resort(self, fault: Exception) -> RunState:
         """End the run with a notice, saving as much of it as can be saved."""
         return await self.job.write(self._end_as_last_resort, fault)
+
+    def _park(self, tx: Transaction, run: Run) -> bool:
+        """Save the safe point and show the card, in one write. False if it has been stopped."""
+        job, stream = self.job, self.stream
+        if run.stopped_by:
+            return False
+        save_step(tx, run, job, stream.records(whole=False))
+        self.steering.record_offer(tx, run)
+        for notice in stream.notices:
+            add_postscript(run, literal(notice))
+        shown, until = dict(job.cards), None
+        if self.showing:
+            card = Card(**self.showing.card.model_dump(exclude={"run_id", "created_at"}))
+            cards.show(tx, run, job, card, self.showing.also)
+            shown[self.showing.digest] = card.id
+            until = tx.now + LONGEST_WAIT if card.state == "open" else None
+        else:
+            run.restarted = True
+        if until or (not self.showing and quiet.is_in_sight(tx, run)):
+            run.activity = WORKING
+        reply = messages.get(tx, run.reply_id) if job.kind.streams and run.reply_id else None
+        if reply and not reply.deleted_at:
+            text = stream.text(whole=True)
+            reply.text = "" if may_become_silence(text) else text
+            job.saw(tx, [reply.id])
+            if run.activity:
+                there = conversations.get(tx, run.conversation_id)
+                outbox.want(tx, there, endings.REPLY, run.id, message_id=reply.id)
+        runs.park(tx, run, shown, None if run.stopped_by else until)
+        return True
 
     def _end(self, tx: Transaction, run: Run) -> RunState:
         job = self.job
@@ -52,6 +93,9 @@ class Finish:
         if isinstance(self.error, protocol.SessionLost):
             sessions.archive(tx, sessions.get(tx, job.turn.session_id))
         if not run.started_at and self._postpone(tx, run):
+            return run.state
+        if run.safe_point and self.cut_short is endings.RESTARTED:
+            endings.abandon(tx, job.roost, run)
             return run.state
 
         if isinstance(self.error, protocol.RuntimeFailure) and self.error.detail:
@@ -135,7 +179,7 @@ class Finish:
         if self._context_budget and self.stream.context_used > self._context_budget:
             return True
         recorded = self.stream.transcript or sessions.get(tx, self.job.turn.session_id).native_id
-        return bool(ending.cause) and not recorded
+        return bool(ending.cause) and not recorded and not self.job.run.started_at
 
 
 def _ending_for(error: BaseException | None) -> Ending:

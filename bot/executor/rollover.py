@@ -28,17 +28,18 @@ def choose_session(
 
     A change of tools is no reason for a new one, since `roost_use_tool` reaches any tool.
     """
-    workspace = choices.workspace
-    must_match: dict[str, Any] = {
-        "runtime": choices.runtime,
-        "machine": choices.machine,
-        "directory": f"{workspace.directory or ''}:{workspace.branch or ''}",
-        "own_tools": choices.own_tools,
-    }
+    if fresh and run.saved_entries and run.session_id:
+        retried = sessions.get(tx, run.session_id)
+        if (
+            is_whole(tx, run, retried)
+            and fits(retried, choices)
+            and not has_lost(tx, reach, retried)
+        ):
+            return retried
     if not fresh and (live := sessions.live(tx, conversation.id)):
         if has_lost(tx, reach, live):
             add_postscript(run, STARTED_AFRESH)
-        elif all(getattr(live, name) == value for name, value in must_match.items()):
+        elif fits(live, choices):
             live.model = choices.model
             return live
         sessions.archive(tx, live)
@@ -48,6 +49,25 @@ def choose_session(
         audience=workspaces.name_for(tx, conversation, reach),
         toolset="",
         archived_at=tx.now if fresh else None,
-        **must_match,
+        **_must_match(choices),
     )
     return sessions.add(tx, session)
+
+
+def fits(session: Session, choices: Choices) -> bool:
+    return all(getattr(session, name) == value for name, value in _must_match(choices).items())
+
+
+def is_whole(tx: Transaction, run: Run, session: Session) -> bool:
+    """Whether a session still holds a run's last saved step."""
+    return not session.lost and sessions.transcript_length(tx, session.id) >= run.saved_entries
+
+
+def _must_match(choices: Choices) -> dict[str, Any]:
+    workspace = choices.workspace
+    return {
+        "runtime": choices.runtime,
+        "machine": choices.machine,
+        "directory": f"{workspace.directory or ''}:{workspace.branch or ''}",
+        "own_tools": choices.own_tools,
+    }

@@ -34,7 +34,7 @@ class Runner:
         self._stopping = False
 
     def recover(self, tx: Transaction) -> None:
-        """End, or queue again, the runs that the last process left active."""
+        """End, queue again or park the runs that the last process left active."""
         for run in runs.all_active(tx):
             endings.abandon(tx, self._roost, run)
 
@@ -64,8 +64,10 @@ class Runner:
         return claim.look_again if isinstance(started, asyncio.Task) else started
 
     async def stop(self, grace: float = GRACE_SECONDS) -> None:
-        """Claim nothing more, let active runs finish for a while, and interrupt the rest."""
+        """Claim nothing more, and park each run that can be. The rest have a while to finish."""
         self._stopping = True
+        for execution in self._executions.values():
+            execution.pause()
         clock = self._roost.clock
         finished = asyncio.create_task(self._idle.wait())
         patience = asyncio.create_task(clock.sleep(grace))

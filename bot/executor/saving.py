@@ -45,10 +45,12 @@ def save_start(tx: Transaction, run: Run, job: Job, native_id: str | None, steer
         return False
     runs.start(tx, run, steerable=run.steerable and steers)
     session = sessions.get(tx, job.turn.session_id)
+    sessions.record_told_instructions(session, job.contents.instructions)
+    if job.run.started_at:
+        return True  # It goes on from a safe point.
     session.turns += 1
     session.seen_until = job.contents.newest_message
     session.native_id = native_id or session.native_id
-    sessions.record_told_instructions(session, job.contents.instructions)
     if not job.kind.fresh:
         conversations.get(tx, run.conversation_id).heard_at = run.claimed_at or tx.now
     for file in messages.attachments(tx, [message.id for message in runs.messages(tx, run.id)]):
@@ -81,6 +83,12 @@ def save_records(tx: Transaction, run: Run, job: Job, records: Records) -> None:
     run.cached_tokens = (at_claim.cached_tokens or 0) + sum(each.cached_tokens for each in usage)
     run.output_tokens = at_claim.output_tokens + sum(each.output_tokens for each in usage)
     _save_cost(run, job, usage)
+
+
+def save_step(tx: Transaction, run: Run, job: Job, records: Records) -> None:
+    """Store the records as a step that the run, or a retry of it, can go on from."""
+    save_records(tx, run, job, records)
+    run.saved_entries = len(job.turn.history) + len(records.transcript)
 
 
 def _save_cost(run: Run, job: Job, usage: Sequence[Usage]) -> None:

@@ -25,7 +25,10 @@ def watch_waits(tx: Transaction, agent: Agent, open_runs: Sequence[Run]) -> date
     waiting = [
         run
         for run in open_runs
-        if run.kind == CHAT and run.conversation_id not in busy and not run.held_by
+        if run.state == "queued"
+        and run.kind == CHAT
+        and run.conversation_id not in busy
+        and not run.held_by
     ]
     receipt = f"slots:{agent.id}:{slots}"
     if not waiting or slots == MAX_PARALLEL_RUNS or receipts.exists(tx, receipt):

@@ -34,6 +34,8 @@ class Stream:
         self._redact = redact
         self._paragraphs: dict[str, list[str]] = {}
         self._text_length = 0
+        self._finished_paragraphs: set[str] = set()
+        self._is_closed = False
         self._reasoning = ""
         self._unshown_length = 0
         self._notice = ""
@@ -73,6 +75,7 @@ class Stream:
             case events.Notice(text=text, lasting=True):
                 self.notices[self._redact(text)] = None
             case events.Usage():
+                self._finished_paragraphs = set(self._paragraphs)
                 self.count(event)
                 if event.output_tokens:
                     self._uncounted_characters = 0
@@ -80,6 +83,7 @@ class Stream:
                 self.context_window = event.context_window or self.context_window
             case events.Transcript(entry=entry):
                 self.transcript.append(entry)
+                self._is_closed = event.closes
             case events.Started(native_id=str(id)):
                 self.native_id = id
 
@@ -93,6 +97,23 @@ class Stream:
             self.clear_text()
         if "".join(_mend_surrogates(answer).split()) not in "".join(self._text.split()):
             self._add_text(f"answer {len(self._paragraphs)}", answer, replace=True)
+
+    def go_on_from(self, text: str) -> None:
+        """Begin with what the run had written before it was parked."""
+        self._add_text("earlier", text, replace=True)
+        self._finished_paragraphs = set(self._paragraphs)
+
+    def drop_unfinished_text(self) -> None:
+        """Forget the text of the request under way. Call it before that request is cancelled."""
+        for item in self._paragraphs.keys() - self._finished_paragraphs:
+            self._add_text(item, "", replace=True)
+
+    def rewind(self) -> None:
+        """Forget the call that was not made, and what closed the cancelled turn."""
+        self._open_tools.clear()
+        if self._is_closed:
+            self._is_closed = False
+            self.transcript.pop()
 
     def clear_text(self) -> None:
         self._paragraphs.clear()

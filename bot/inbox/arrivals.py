@@ -170,12 +170,16 @@ def _take_in(
 
     runs_here = runs.open_in(tx, conversation.id) if listens else ()
     active = next((run for run in runs_here if run.is_active), None)
-    if active and not incoming.to_other and _was_asked(tx, active, caller, incoming, at):
+    # Of several runs that may wait for this person's words, the newest has them.
+    theirs = [run for run in runs_here if run.is_under_way and run.requester == caller.id]
+    theirs.sort(key=lambda run: run.queued_at, reverse=True)
+    if not incoming.to_other and any(_was_asked(tx, run, caller, incoming, at) for run in theirs):
         addressed = True
     if addressed and not refusals.finds_room(tx, roost, agent, conversation, incoming):
         return None
-    answers = (
-        addressed and active is not None and _answers_card(tx, active.id, caller, incoming, at)
+    answers = next(
+        (run for run in theirs if addressed and _answers_card(tx, run.id, caller, incoming, at)),
+        None,
     )
     addressed = addressed and not refusals.is_spent(tx, agent, caller)
     if addressed and not answers and _opens_thread(roost, agent, conversation):
@@ -193,10 +197,10 @@ def _take_in(
     if route != "import" and not answers:
         hooks = roost.features.on_message
         taken = True in [hook(roost, tx, conversation, message) for hook in hooks]
-    if active and answers:
-        message.run_id = active.id
+    if answers:
+        message.run_id = answers.id
         # A run keeps an owner's rights only while every word in it is an owner's.
-        active.by_owner = active.by_owner and caller.owner
+        answers.by_owner = answers.by_owner and caller.owner
     elif addressed and (incoming.to_me or not taken):
         message.optional = not incoming.to_me and _is_among_people(conversation, incoming)
         _enqueue(tx, agent, conversation, message, heard_at, runs_here)

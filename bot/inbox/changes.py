@@ -160,7 +160,7 @@ def delete(tx: Transaction, key: PostKey, *, for_good: bool = False) -> None:
     if part.delivery_id:
         delivery = outbox.get(tx, part.delivery_id)
         run = runs.find(tx, delivery.subject_id) if delivery.subject == endings.REPLY else None
-        is_wanted = delivery.pinned or (run and (run.is_active or delivery.state == "due"))
+        is_wanted = delivery.pinned or (run and (run.is_under_way or delivery.state == "due"))
         if is_wanted and not for_good:
             # A mirror is made again, and an answer whose preview is gone must still arrive.
             outbox.want_again(tx, delivery, urgent=delivery.pinned)

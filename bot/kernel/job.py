@@ -18,7 +18,7 @@ from platforms.content import Button
 from store import messages, runs, sessions, taking_back, workspaces
 from store.engine.database import Transaction
 from store.reach import OUTSIDE, Reach
-from store.tables import Attachment, Conversation, Run
+from store.tables import Attachment, Card, Conversation, Run
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -35,6 +35,19 @@ class PromptContents:
     newest_message: int
     instructions: str
     """The instructions as they now stand, which the session has been told in full or as changes."""
+    written: str = ""
+    """The reply so far, of a run that goes on from a safe point."""
+
+
+@dataclass(frozen=True)
+class Showing:
+    """A card that is yet to be shown."""
+
+    card: Card
+    digest: str
+    """The same for every card that asks the same thing."""
+    also: Sequence[str] = ()
+    """Who may decide it, besides the usual people."""
 
 
 @dataclass
@@ -73,6 +86,12 @@ class Job:
 
     is_reach_outdated: bool = False
     """Someone's access has changed since its reach was worked out. The execution sets it."""
+
+    cards: dict[str, str] = field(default_factory=dict)
+    """The IDs of the cards that its current call has had decided, each under its digest."""
+
+    park_on: Callable[[Showing], None] | None = None
+    """Has the run parked until a card is decided. The execution sets it, if the run can be."""
 
     @property
     def reach(self) -> Reach:

@@ -83,6 +83,9 @@ class Consent:
     """Markdown to show under the details, such as what agreeing leads to."""
     step: tuple[str, str] | None = None
     """The label and action of a button in place of **Approve**. Its feature closes the card."""
+    drifts: str = ""
+    """Words in the details that depend on when they were looked up, such as what "in 20m" comes
+    to. A call is looked up again after its wait, and is asked again if anything else differs."""
 
 
 Asks = Callable[["Job", P], Awaitable[Consent | None]]

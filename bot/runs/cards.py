@@ -1,14 +1,20 @@
-"""Approvals, questions and plan reviews: a run waits, and one person decides once."""
+"""Approvals, questions and plan reviews: a run waits, and one person decides once.
+
+A run that can be parked is, and the call that wanted the card is made again once it is decided.
+That call then finds its card closed. Any other run waits where it is, and keeps its slot.
+"""
 
 import asyncio
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from hashlib import blake2b
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import literal
 from bot.kernel.agents import Caller
-from bot.kernel.job import Job
+from bot.kernel.job import Job, Showing
 from bot.kernel.tools import Consent
 from bot.runs import queue
 from bot.runs.endings import CARD, EXPIRED_BY_STOP, close_card
@@ -20,6 +26,7 @@ from store.engine.database import StoreError, Transaction
 from store.tables import Card, CardState, Run
 
 BLOCKS_AT_MOST = timedelta(minutes=15)
+HELD_UP_WORK = "Declined after it held up other work for 15 minutes."
 MAX_OPTIONS = 10
 MOST_NAMED = 3
 
@@ -47,23 +54,58 @@ async def obtain(job: Job, consent: Consent) -> None:
                 "That needs the consent of the person who asked, and nobody did.", FORBIDDEN
             )
         card.deciders = [requester]
-    if (await wait_for(job, card)).state != "approved":
+    await require_none_declined(job, consent.if_declined)
+    if (await wait_for(job, card, drifts=consent.drifts)).state != "approved":
         raise Refusal(consent.if_declined, "DECLINED")
 
 
+async def require_none_declined(job: Job, message: str = Consent.if_declined) -> None:
+    """Refuse a call that someone has said no to, even if it would now need no consent."""
+    for id in job.cards.values():
+        card = await job.roost.db.read(runs.card, id)
+        if not card or card.state != "approved":
+            raise Refusal(message, "DECLINED")
+
+
 async def ask(
-    job: Job, question: str, options: Sequence[str], *, of: Sequence[str] = ()
+    job: Job, question: str, options: Sequence[str], *, of: Sequence[str] = (), parks: bool = False
 ) -> str | None:
-    """Ask whoever asked, or an owner. With `of`, only those people can answer."""
+    """Ask whoever asked, or an owner. With `of`, only those people can answer.
+
+    Only a call that has done nothing yet `parks`, since it is then made again from the top.
+    """
     card = Card(
         kind="question", title=question, options=list(options[:MAX_OPTIONS]), deciders=list(of)
     )
-    decided = await wait_for(job, card)
+    decided = await wait_for(job, card, parks=parks)
     return decided.answer if decided.state == "answered" else None
 
 
-async def wait_for(job: Job, card: Card, *, also: Sequence[str] = ()) -> Card:
+async def wait_for(
+    job: Job, card: Card, *, also: Sequence[str] = (), parks: bool = True, drifts: str = ""
+) -> Card:
     """Show a card and return it closed. `also` may decide, besides the usual people."""
+    if not (parks and job.park_on):
+        return await _wait_in_place(job, card, also)
+    details = card.details.replace(drifts, "", 1)
+    asked = json.dumps([card.kind, card.title, details, card.options, card.step])
+    showing = Showing(card, blake2b(asked.encode(), digest_size=16).hexdigest(), also)
+    if showing.digest in job.cards and (decided := await job.write(_decided, job, showing)):
+        return decided
+    job.park_on(showing)
+    return await asyncio.Future()
+
+
+def _decided(tx: Transaction, run: Run, job: Job, showing: Showing) -> Card | None:
+    """The same card from before the run was parked, unless a yes on it no longer counts."""
+    card = runs.card(tx, job.cards[showing.digest])
+    if card and card.state == "approved":
+        may_now = _deciders(tx, run, job, showing.card, showing.also)
+        return card if set(card.deciders) <= set(may_now) else None
+    return card
+
+
+async def _wait_in_place(job: Job, card: Card, also: Sequence[str]) -> Card:
     db, changed = job.roost.db, asyncio.Event()
 
     def listener(id: str) -> None:
@@ -116,14 +158,25 @@ def is_shown(tx: Transaction, card: Card) -> bool:
     return bool(delivery and (delivery.attempt or outbox.parts(tx, delivery.id)))
 
 
-def _open(tx: Transaction, run: Run, job: Job, card: Card, also: Sequence[str]) -> None:
-    """Post a card and pause the run. It is declined at once if no decider could see it."""
-    conversation = conversations.get(tx, run.conversation_id)
+def _deciders(tx: Transaction, run: Run, job: Job, card: Card, also: Sequence[str]) -> list[str]:
+    if card.deciders:
+        return card.deciders
     in_place = next(filter(None, (find(tx, run) for find in job.roost.features.approvers)), None)
-    if card.kind == "question" and not card.deciders:
-        card.deciders = [*filter(None, [run.requester]), *(in_place or job.agent.owners)]
-    elif not card.deciders:
-        card.deciders = in_place or list(dict.fromkeys([*also, *job.agent.owners]))
+    if card.kind == "question":
+        return [*filter(None, [run.requester]), *(in_place or job.agent.owners)]
+    return in_place or list(dict.fromkeys([*also, *job.agent.owners]))
+
+
+def _open(tx: Transaction, run: Run, job: Job, card: Card, also: Sequence[str]) -> None:
+    show(tx, run, job, card, also)
+    if card.state == "open":
+        runs.pause(tx, run)
+
+
+def show(tx: Transaction, run: Run, job: Job, card: Card, also: Sequence[str]) -> None:
+    """Post a card. It is declined at once if no decider could see it."""
+    conversation = conversations.get(tx, run.conversation_id)
+    card.deciders = _deciders(tx, run, job, card, also)
     runs.add_card(tx, run, card)
     outbox.want(tx, conversation, CARD, card.id)
 
@@ -140,10 +193,8 @@ def _open(tx: Transaction, run: Run, job: Job, card: Card, also: Sequence[str]) 
         close_card(
             tx, card, "declined", "Declined, since nobody who may decide it can see it here."
         )
-    else:
-        runs.pause(tx, run)
-        if job.kind.on_wait:
-            job.kind.on_wait(job.roost, tx, run)
+    elif job.kind.on_wait:
+        job.kind.on_wait(job.roost, tx, run)
 
 
 def _review(tx: Transaction, run: Run, job: Job, id: str) -> tuple[Card, datetime | None]:
@@ -154,14 +205,14 @@ def _review(tx: Transaction, run: Run, job: Job, id: str) -> tuple[Card, datetim
     blocked = [
         max(other.queued_at, card.created_at)
         for other in open_runs
-        if other.state == "queued"
+        if (other.state == "queued" or (other.state == "parked" and not other.not_before))
         and not other.held_by
         and not queue.kind_of(job.roost, other).needs_idle
         and (full or other.conversation_id == run.conversation_id)
     ]
     deadline = min(blocked) + BLOCKS_AT_MOST if blocked else None
     if card.state == "open" and deadline and deadline <= tx.now:
-        close_card(tx, card, "declined", "Declined after it held up other work for 15 minutes.")
+        close_card(tx, card, "declined", HELD_UP_WORK)
     _resume(tx, run)
     return card, deadline
 

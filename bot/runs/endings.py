@@ -77,7 +77,7 @@ def end_in_full(tx: Transaction, roost: Roost, run: Run, ending: Ending) -> None
     if not shows:
         return
     conversation = conversations.get(tx, run.conversation_id)
-    took_long = tx.now - (run.claimed_at or tx.now) > WORTH_A_MENTION
+    took_long = tx.now - (run.started_at or tx.now) > WORTH_A_MENTION
     if ending.cause:
         notice = posts.record_notice(tx, conversation, run.cause)
         outbox.want(tx, conversation, ENDING, run.id, message_id=notice.id)
@@ -203,25 +203,29 @@ def postpone(
 
 
 def abandon(tx: Transaction, roost: Roost, run: Run) -> None:
-    """End an active run whose executor is gone, or queue it again if it never started."""
+    """End an active run whose executor is gone, unless it never started or is at a safe point."""
     ending = stopped(run.stopped_by) if run.stopped_by else RESTARTED
     with _or_last_resort(tx, roost, run, ending):
         if not run.started_at:
             postpone(tx, roost, run, "")
             return
-        # Only a runtime that keeps its own sessions still has the turn that was cut off.
-        forgotten = not (run.session_id and sessions.get(tx, run.session_id).native_id)
+        if run.safe_point:
+            runs.park(tx, run, run.safe_point["cards"], until=None)
+            return
+        # The session has the turn that was cut off if a step was saved, or its runtime keeps it.
+        is_native = run.session_id and sessions.get(tx, run.session_id).native_id
+        forgotten = not (run.saved_entries or is_native)
         end_in_full(tx, roost, run, Ending(ending.state, ending.cause, roll_over=forgotten))
 
 
 def stop(tx: Transaction, roost: Roost, run: Run, by: str) -> None:
     """Stop a run. An active one ends, and says so, only once its runtime has stopped."""
-    if run.state == "queued":
-        end(tx, roost, run, stopped(by))
-    elif run.is_active:
+    if run.is_under_way:
         runs.request_stop(tx, run, by)
         for card in runs.open_cards(tx, run.id):
             close_card(tx, card, "expired", EXPIRED_BY_STOP)
+    if run.state in ("queued", "parked"):
+        end(tx, roost, run, stopped(by))
 
 
 def close_deleted_thread(tx: Transaction, roost: Roost, conversation: Conversation) -> None:
@@ -239,7 +243,7 @@ def close_card(tx: Transaction, card: Card, state: CardState, verdict: str) -> N
     card.state = state
     card.verdict = verdict
     refresh(tx, CARD, card.id)
-    tx.notify(runs.CONTROL, card.run_id)
+    runs.wake(tx, runs.get(tx, card.run_id))
 
 
 def refresh(tx: Transaction, subject: str, id: str) -> None:

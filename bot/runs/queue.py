@@ -249,9 +249,11 @@ def retry(tx: Transaction, agent: Agent, run: Run, by_owner: bool) -> None:
     elif batch := runs.messages(tx, run.id):
         for message in batch:
             message.optional = False
-        add(tx, agent, conversations.get(tx, run.conversation_id), batch)
+        again = add(tx, agent, conversations.get(tx, run.conversation_id), batch)
     else:
         raise Refusal("Its messages have been deleted, so there is nothing to retry.")
+    if run.saved_entries:
+        again.session_id, again.saved_entries = run.session_id, run.saved_entries
 
 
 def end_wait(tx: Transaction, run: Run) -> None:

@@ -66,6 +66,8 @@ async def call_by_name(job: Job, name: str, given: dict[str, Any]) -> Result | s
             if (consent := await asks(job, prepared)) and consent not in agreed:
                 await cards.obtain(job, consent)
                 agreed.append(consent)
+        if found.asks:
+            await cards.require_none_declined(job)
         await _require_reach(job, found)
         if not found.name.startswith(PREFIX) or not (found.writes or found.name in OWN_WORDS):
             job.situation.has_read.add(OUTSIDE)

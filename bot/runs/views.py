@@ -27,12 +27,12 @@ METER_FROM = 50
 
 
 def reply(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
-    """A preview with Stop while the run is active, and afterwards its answer."""
+    """A preview with Stop while the run is under way, and afterwards its answer."""
     run = runs.get(tx, delivery.subject_id)
     text = messages.get(tx, run.reply_id).text if run.reply_id else ""
     work = open_work.tool_calls(roost, tx, run)
-    if run.is_active:
-        doing = "Waiting for a decision" if run.state == "waiting" else run.activity or WORKING
+    if run.is_under_way:
+        doing = _doing(run)
         stop = Button("Stop", action("stop", run.id), "danger")
         so_far = "\n\n".join(filter(None, [work, shorten(text, MAX_PREVIEW)]))
         return Post(so_far, footer=doing, buttons=(stop,))
@@ -40,6 +40,8 @@ def reply(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
     if run.state == "queued" or not (text.strip() or run.postscripts):
         return None
     footer = [] if run.state == "completed" else ["Partial answer"]
+    if run.restarted and run.state == "completed":
+        footer.append("Went on after a restart")
     if run.context_percent > METER_FROM:
         footer.append(f"Context {run.context_percent}% full")
     groups = [postscript["buttons"] for postscript in run.postscripts if postscript["buttons"]]
@@ -50,6 +52,14 @@ def reply(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
     mentions = tuple(delivery.payload.get("mentions", ()))
     text = "\n\n".join(filter(None, lines))
     return Post(text, " · ".join(footer), tuple(buttons), mentions=mentions)
+
+
+def _doing(run: Run) -> str:
+    if run.state == "waiting" or run.not_before:
+        return "Waiting for a decision"
+    if run.state == "parked":
+        return "Waiting for its turn" if run.safe_point.get("cards") else "Paused for a restart"
+    return run.activity or WORKING
 
 
 def ending(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:

@@ -80,6 +80,12 @@ class Turn(Wire):
     """The runtime's own ID for the session to resume. None starts one."""
     history: tuple[str, ...] = ()
     """Every `Transcript` entry that this session has emitted, in order."""
+    resume_from: int | None = None
+    """Go on with the turn that stopped after so many entries. The prompt may then be empty."""
+    calls_made: int = 0
+    """How many tool calls that turn had made."""
+    has_pending_call: bool = False
+    """The call with which the history ends waits for a decision, and has not been made."""
     instructions: str
     """The stable part of the prompt. When it changes, it applies from this turn."""
     prompt: Prompt
@@ -169,6 +175,8 @@ class Transcript(Wire):
 
     type: Literal["transcript"] = "transcript"
     entry: str
+    closes: bool = False
+    """It only rounds off a turn that was cut short. A turn that is to go on leaves it out."""
 
 
 Event = Annotated[
@@ -224,6 +232,8 @@ class Abilities(Wire):
     steers: bool = False
     keeps_context: bool = False
     """The runtime compacts its own sessions, so Roost's context budget does not apply."""
+    resumes: bool = False
+    """A turn that was cancelled outside a tool call can go on. See `Turn.resume_from`."""
 
 
 SEE_DETAILS = "An owner can see why under Details."

@@ -10,7 +10,7 @@ from procrastinate import App, JobContext, PsycopgConnector, SyncPsycopgConnecto
 from procrastinate.exceptions import ConnectorException
 from psycopg_pool import AsyncConnectionPool
 from sqlalchemy import text
-from sqlmodel import select
+from sqlmodel import col, select
 
 from store.engine.database import StoreError, Transaction, cause
 from store.engine.postgres import Postgres
@@ -40,7 +40,9 @@ def live(tx: Transaction) -> set[int]:
 
 def agents_waiting(tx: Transaction) -> list[str]:
     """Return the IDs of the agents that have a queued run, and no job that a worker will take."""
-    waiting = tx.exec(select(Run.agent_id).where(Run.state == "queued").distinct()).all()
+    is_ready = (col(Run.state) == "parked") & col(Run.not_before).is_(None)
+    can_go = (col(Run.state) == "queued") | is_ready
+    waiting = tx.exec(select(Run.agent_id).where(can_go).distinct()).all()
     if not waiting or not any_worker(tx):
         return list(waiting)
     jobs = "SELECT queueing_lock FROM procrastinate_jobs WHERE status = 'todo'"

@@ -145,7 +145,7 @@ async def test_steer_stop_and_approval_reach_a_worker_even_after_its_connections
     model.on("Fell", Call("request_approval", title="The oak", details="saw"), "Felled.")
     await team.say("Fell it")
     card = await team.post("The oak", button="Approve")
-    assert workers.agents_on(worker) == {"moss"}
+    assert workers.agents_on(worker) == set()
     await team.click(card, "Approve")
     await team.post("Felled.")
     assert json.loads(model.requests[-1].results[0])["approved"]
@@ -300,15 +300,32 @@ async def test_a_worker_uses_each_persons_own_account_once_they_connect(team, ch
     with serving() as url:
         wiki = {"url": url, "account": "personal", "allow": ["whoami"]}
         await team.start(mcp_servers={"wiki": wiki}, dm_users=[team.id(team.bob)])
-        worker = await workers.start()
+        await workers.start()
         for name, person in (("ada", team.ada), ("bob", team.bob)):
             whoami = Call("mcp__wiki__call_tool", name="whoami", arguments={"note": name})
             model.on("Who", whoami, "Told.", times=2)
             await team.say("Who", chat.dm(person), person)
             card = await team.post("Connect your wiki", chat.dm(person), button="Connect")
-            assert workers.agents_on(worker) == {"moss"}
             await finish(team, await team.click(card, "Connect", person), person, name)
             await team.post("Told.", chat.dm(person))
             await end_tokens(url, "expire")
             await team.ask("Who", chat.dm(person), person)
         assert await calls_to(url) == [("ada", "ada")] * 2 + [("bob", "bob")] * 2
+        assert workers.sql("SELECT id FROM run WHERE job_id IS NULL") == []
+
+
+async def test_the_runs_of_a_worker_that_is_told_to_stop_go_on_in_another(team, model, workers):
+    await team.start_process()
+    leaving, hold, held_again = await workers.start(), Hold(), Hold()
+    model.on("Dig", Call("remind", text="Water", when="in 2 days"), [hold, "Never."])
+    await team.say("Dig")
+    await team.soon(hold.reached)
+    staying = await workers.start()
+    model.on(lambda request: request.results, [held_again, "Dug."])
+    leaving.terminate()
+    assert await leaving.wait() == 0
+    await team.soon(held_again.reached)
+    assert workers.agents_on(staying) == {"moss"}
+    held_again.release()
+    assert "Went on after a restart" in (await team.post("Dug.")).text
+    assert (await team.slash("/roost remind")).text.count("Water") == 1

@@ -87,9 +87,11 @@ async def test_a_result_returns_to_its_thread_once_although_main_is_busy_and_roo
     assert len(handoffs(model)) == 1
 
 
-async def test_a_wait_an_interruption_and_a_retry_are_each_reported_once(team, model, shed):
+async def test_a_wait_a_failure_and_a_retry_are_each_reported_once(team, model, shed):
     model.on("Ask Fern", delegate(), "Asked.")
-    model.on(working, Call("request_approval", title="Open the tin?", details="The old one"))
+    model.on(
+        working, Call("request_approval", title="Open the tin?", details="The old one"), Fail(401)
+    )
     await team.start()
     await team.say("Ask Fern", by=team.bob)
     thread = await task_thread(team, shed)
@@ -98,9 +100,10 @@ async def test_a_wait_an_interruption_and_a_retry_are_each_reported_once(team, m
     assert card.pinged == {team.ada}
 
     await team.restart()
-    notice = await team.post("Roost stopped", thread, button="Retry")
+    await team.click(card, "Approve")
+    notice = await team.post("", thread, button="Retry")
     await team.post("Fern did not finish", team.garden)
-    assert "Roost stopped before this finished" in handoffs(model)[0].prompt
+    assert sum("has asked for approval" in text for text in team.texts(team.garden)) == 1
 
     model.on(working, "There are 42 seeds.")
     retry = notice.buttons["Retry"]
@@ -109,6 +112,8 @@ async def test_a_wait_an_interruption_and_a_retry_are_each_reported_once(team, m
     await team.post("Fern finished", team.garden)
     await team.settled()
     assert ["42 seeds" in each.prompt for each in handoffs(model)] == [False, True]
+    [retried] = [each for each in model.requests if "This is a retry" in each.prompt]
+    assert "Open the tin?" in retried.text
 
 
 @on_slack

@@ -8,7 +8,6 @@ from store import runs
 from store.engine.database import StoreError
 from tests.fakes.model import Call
 from tests.harness.team import on_discord, on_slack
-from tests.harness.waits import queued
 
 
 async def request(team, place=None, by=None, details="saw --at base"):
@@ -44,10 +43,10 @@ async def test_only_a_button_or_a_command_approves(team, model):
     await team.start()
     await request(team)
     await team.post("", button="Approve")
-    await team.say("yes, go ahead")
+    assert "Re: yes, go ahead" in (await team.ask("yes, go ahead")).text
     assert "Send it alone" in (await team.ask("!approve only the dead branch")).text
     await team.say("!decline")
-    await team.post("Re: yes, go ahead")
+    await team.post("Over.")
     assert verdicts(model) == [False]
 
 
@@ -58,7 +57,7 @@ async def test_a_command_cannot_approve_a_card_that_is_not_yet_shown(team, chat,
     await team.say("!help")
     await team.soon(stuck.hit)
     await request(team)
-    await team.stored(lambda tx: [run for run in runs.all_active(tx) if run.state == "waiting"])
+    await team.stored(lambda tx: [run for run in runs.all_under_way(tx) if run.state == "parked"])
     await team.told(await team.slash("/roost approve"), "Nothing is waiting")
     stuck.release.set()
     await team.post("", button="Approve")
@@ -76,7 +75,7 @@ async def test_a_card_outlasts_a_failed_write(team, model, clock, monkeypatch):
 
     failed = []
     await team.start()
-    monkeypatch.setattr(cards, "_review", fail_once)
+    monkeypatch.setattr(cards, "show", fail_once)
     await request(team)
     await team.click(await team.post("", button="Approve"), "Approve")
     await team.post("Over.")
@@ -100,32 +99,17 @@ async def test_a_card_hides_a_secret_that_it_escapes_or_shortens(team, chat, mod
 
 
 @on_slack
-async def test_a_question_stays_with_its_person_when_another_steers(team, chat, model):
+async def test_a_question_stays_with_its_person_when_another_speaks(team, chat, model):
     cy = chat.add_person("Cy")
     await team.start(follow_ups="steer")
     model.on("Plant", Call("ask", question="How deep?"), "Planted.")
     await team.say("Plant it", by=team.bob)
     await team.post("How deep?")
-    for text in ("Mind the cable", "And the pipe"):
-        await team.say(text, by=cy)
-        await queued(team, 0)
+    await team.ask("Mind the cable", by=cy)
     await team.say("Two inches", by=team.bob)
     await team.post("Planted.")
     assert json.loads(model.requests[-1].results[0]) == {"answer": "Two inches"}
-    assert "And the pipe" in model.requests[-1].text
-
-
-async def test_a_restart_expires_a_card_visibly(team, model):
-    await team.start_process()
-    await request(team)
-    card = await team.post("", button="Approve")
-    button = card.buttons["Approve"]
-    await team.kill()
-    await team.start()
-    await team.post("Expired")
-    await team.told(await team.click(card, "Approve", team.bob, action=button), "can approve this")
-    await team.told(await team.click(card, "Approve", action=button), "Nothing was done")
-    assert verdicts(model) == []
+    assert "Mind the cable" in model.requests[-1].text
 
 
 async def test_a_click_acknowledged_before_a_crash_acts_once(team, model):
@@ -141,22 +125,6 @@ async def test_a_click_acknowledged_before_a_crash_acts_once(team, model):
     await team.post("Re: Prune the roses")
     await team.settled()
     assert team.texts(team.garden).count("Re: Prune the roses") == 1
-
-
-@on_slack
-async def test_a_card_that_blocks_other_work_declines_itself(team, model, clock):
-    await team.start()
-    await request(team)
-    card = await team.post("", button="Approve")
-    thread = await team.new_thread()
-    await team.say("Me too", thread)
-    agent = team.roost.agents.named("moss").id
-    await team.stored(lambda tx: runs.queued_counts(tx, agent))
-    clock.advance(minutes=15)
-    await team.post("Re: Me too", thread)
-    await team.settled()
-    assert "15 minutes" in card.text
-    assert verdicts(model) == [False]
 
 
 async def test_a_card_that_no_approver_can_see_declines_at_once(team, chat, model):

@@ -55,6 +55,9 @@ def totals(driver):
     posted = {kind: sum(bool(shape.match(t)) for t in texts) for kind, shape in EFFECTS.items()}
     return {
         "kills": record.kills,
+        "planned restarts": sum(bool(life.terminated_at) for life in driver.lives.all),
+        "answers that went on": sum("Went on after a restart" in text for text in texts),
+        "cards left waiting": len(record.outlasted),
         "messages": record.messages,
         "failed calls": record.failed_calls,
         "faults inside": log.count(STRUCK),

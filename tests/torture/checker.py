@@ -128,12 +128,20 @@ def _check_quiet(driver, posts, findings):
     model = driver.model
     for token, times in model.offered.items():
         message = driver.record.said[token]
-        if not message.place.thread or "<@" in message.text or times != model.asked[token][:1]:
+        is_first = times == model.asked[token][: len(times)] and all(
+            _was_terminated(driver, *span) for span in pairwise(times)
+        )
+        if not message.place.thread or "<@" in message.text or not is_first:
             findings.wrongly_quiet.append(token)
     findings.not_quiet += driver.shown_in_small_talk()
     for post in posts:
         if any(NO_UPDATE[:5] in text or NO_REPLY.strip("*") in text for text in post.versions):
             findings.not_quiet.append(post.text)
+
+
+def _was_terminated(driver, earlier, later):
+    """Whether the request made at `earlier` may have been dropped for a planned restart."""
+    return any(earlier < (life.terminated_at or 0) < later for life in driver.lives.all)
 
 
 def _check_runs(driver, findings):
@@ -142,8 +150,13 @@ def _check_runs(driver, findings):
         message = record.said.get(token)
         for earlier, later in pairwise(times):
             retried = {place for place, at in record.retries if earlier < at < later}
-            if not (message.place in retried if message else retried):
+            was_retried = message.place in retried if message else retried
+            if not was_retried and not _was_terminated(driver, earlier, later):
                 findings.replayed.append(token)
+    for life in driver.lives.all:
+        if life.terminated_at and not life.struck:
+            findings.cut_short += [line for line in life.lines if " is interrupted" in line]
+    findings.cut_short += [card.text for card in record.outlasted if "the run ended" in card.text]
     for agent, most in model.most_at_once.items():
         if most > PARALLEL_RUNS[agent]:
             findings.crowded.append((agent, most))
@@ -217,7 +230,7 @@ def _is_lateness(violation):
 def _check_log(driver, findings):
     """No error is logged but those raised on purpose, and none of them ends a Roost that is up."""
     for number, life in enumerate(driver.lives.all):
-        if life.exited and (life.connected or not life.struck):
+        if life.exited and not life.terminated_at and (life.connected or not life.struck):
             findings.malformed.append(f"Life {number} ended by itself: {life.lines[-4:]}")
         for entry in LOG_RECORD.split("".join(life.lines)):
             is_error = " ERROR " in entry or "Traceback" in entry

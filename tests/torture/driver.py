@@ -27,6 +27,8 @@ MINUTES_DOWN = [0, 0, 5, 20, 70]
 """How far the time of day may jump while Roost is dead, so that timers come due."""
 SCHEDULE_MINUTES = 10
 ARCHIVES = 4
+TERMINATE_EVERY = 3
+"""One life in so many ends with SIGTERM, and the others with SIGKILL."""
 MOST_WAITING = 30
 """With more messages than this yet to reach the model, the team waits for Roost."""
 
@@ -135,9 +137,15 @@ class Driver:
                 await self._wait_for_a_bad_moment()
             else:
                 await asyncio.sleep(self._dice.uniform(0, 1.5))
-            self.record.kills += not self.lives.current.exited
-            await self.lives.kill()
+            if life % TERMINATE_EVERY == 2 and self.lives.current.is_serving:
+                self._release_held_calls()
+                await self.lives.terminate()
+            else:
+                self.record.kills += not self.lives.current.exited
+                await self.lives.kill()
             self._release_held_calls()
+            for side in self.sides:
+                side.note_waiting_cards()
             await self._talk(due, seconds=0.1)
             self._pass_time(self._dice.choice(MINUTES_DOWN))
             is_sabotaged = life < kills and self._dice.random() < 0.6

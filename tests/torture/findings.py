@@ -10,6 +10,7 @@ class Findings:
     stray_partials: list = field(default_factory=list)
     misplaced: list = field(default_factory=list)
     replayed: list = field(default_factory=list)
+    cut_short: list = field(default_factory=list)
     crowded: list = field(default_factory=list)
     wrongly_quiet: list = field(default_factory=list)
     not_quiet: list = field(default_factory=list)

@@ -89,14 +89,14 @@ def main():
             elif order["do"] == "reload":
                 os.kill(child, signal.SIGHUP)
             else:
-                child = kill(child)
+                child = kill(child, order["signal"])
     finally:
         if child:
             kill(child)
 
 
-def kill(child):
-    os.kill(child, signal.SIGKILL)
+def kill(child, how=signal.SIGKILL):
+    os.kill(child, how)
     os.waitpid(child, 0)
     announce(GONE)
 

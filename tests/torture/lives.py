@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import signal
 import sys
 import time
 from dataclasses import dataclass, field
@@ -23,6 +24,8 @@ class Life:
     struck: bool = False
     exited: bool = False
     gone: bool = False
+    terminated_at: float | None = None
+    """When it had ended, if that was by SIGTERM."""
 
     @property
     def is_serving(self):
@@ -60,9 +63,13 @@ class Lives(Watched):
     def reload(self):
         self._order("reload")
 
-    async def kill(self):
-        self._order("kill")
+    async def kill(self, how=signal.SIGKILL):
+        self._order("kill", signal=how)
         await self.until(lambda: self.current.gone, PATIENCE)
+
+    async def terminate(self):
+        await self.kill(signal.SIGTERM)
+        self.current.terminated_at = time.monotonic()
 
     async def aclose(self):
         if self._launcher:

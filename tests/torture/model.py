@@ -10,11 +10,13 @@ from collections import Counter, defaultdict
 
 from bot.runs.quiet import MAY_PASS
 from bot.runs.silence import NO_UPDATE
+from bot.runtimes.api.history import GOING_ON
 from tests.fakes.model import Fail, FakeModel, Hold
 from tests.torture.record import tokens
 
 SCHEDULED = "Report the hour"
 TRIGGERED = "Handle the event"
+ASKS = re.compile(rf"seed\d|{SCHEDULED}|{TRIGGERED}")
 FOUND = re.compile(r'"text": ?"[^"]*(relic\d+)')
 
 
@@ -25,6 +27,17 @@ class Pause(Hold):
 
     async def wait(self):
         await asyncio.sleep(self._seconds)
+
+
+def _prompt_of(entries):
+    """The prompt whose turn this is. Roost's notes on a turn that goes on are passed over."""
+    index = max(index for index, entry in enumerate(entries) if entry.kind == "user")
+    text = entries[index].text
+    if text == GOING_ON:
+        again = next(entry.text for entry in entries[index:] if entry.kind == "call")
+        return _prompt_of(entries[: [entry.text for entry in entries].index(again)])
+    is_note = text.startswith("[m0 ") and not ASKS.search(text)
+    return _prompt_of(entries[:index]) if is_note else text
 
 
 class TracingModel(FakeModel):
@@ -65,7 +78,7 @@ class TracingModel(FakeModel):
             self._at_once[agent] -= 1
 
     def _reply(self, request):
-        prompt = [entry.text for entry in request.entries if entry.kind == "user"][-1]
+        prompt = _prompt_of(request.entries)
         said = "\n".join(line for line in prompt.splitlines() if not line.startswith(">"))
         if SCHEDULED in said:
             return self._answer_with(request, self._record.token("tick"))

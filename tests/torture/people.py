@@ -37,6 +37,7 @@ class Side:
         self.aside = None
         """A thread in which people only talk to each other."""
         self.due_day = None
+        self._left_waiting = None
 
     def id(self, who):
         return f"{self.chat.name}:{getattr(who, 'channel', who)}"
@@ -157,8 +158,16 @@ class Side:
                 await self.click(post, label)
 
     async def decide(self):
+        """Decide a card, but leave one waiting until this life of Roost is over."""
         for card in self._recent(lambda m: "Approve" in m.buttons):
-            await self.click(card, self._dice.choice(["Approve", "Approve", "Decline"]))
+            if not self._left_waiting and card not in self._record.outlasted:
+                self._left_waiting = card
+            if card is not self._left_waiting:
+                await self.click(card, self._dice.choice(["Approve", "Approve", "Decline"]))
+
+    def note_waiting_cards(self):
+        self._left_waiting = None
+        self._record.outlasted.update(p for p in self.chat.posts() if "Approve" in p.buttons)
 
     async def click(self, post, label):
         if label not in post.buttons:
@@ -236,7 +245,7 @@ ACTS = {
     Side.ask_to_search: 1,
     Side.ask_to_remember: 0.3,
     Side.ask_to_send: 2,
-    Side.ask_to_send_elsewhere: 1,
+    Side.ask_to_send_elsewhere: 2,
     Side.ask_to_remind: 1.5,
     Side.set_reminder: 1,
     Side.add_to_note: 1.5,

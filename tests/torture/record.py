@@ -45,6 +45,8 @@ class Record:
     shown_in_small_talk: list[str] = field(default_factory=list)
     earlier_ticks: set[str] = field(default_factory=set)
     """The scheduled posts from before the last restart."""
+    outlasted: set[ChatMessage] = field(default_factory=set)
+    """The cards that were waiting when a life ended."""
     kills: int = 0
     failed_calls: int = 0
     _numbers: count = field(default_factory=count)

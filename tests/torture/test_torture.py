@@ -10,6 +10,7 @@ async def test_a_short_ordeal_loses_and_doubles_nothing(tmp_path, database_url):
         await driver.set_up(kills=3)
         await driver.play(kills=3, messages=90)
         assert (await settle(driver, patience=90)).all() == {}
+        assert driver.record.outlasted
 
 
 async def test_the_checker_finds_each_thing_that_is_broken_on_purpose(tmp_path):

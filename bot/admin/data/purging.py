@@ -14,7 +14,7 @@ from bot.config import Config
 from bot.kernel import attachments, own_backups, posts, runtime_pool
 from bot.runs import queue, session_files
 from bot.runtimes.worktrees import folder_name
-from store import erasure, messages, outbox, purges, runs, sessions
+from store import erasure, messages, outbox, purges, runs, sessions, taking_back
 from store.engine import scratch, snapshots
 from store.engine.database import Database, StoreError, Transaction
 from store.erasure import Selection, batches
@@ -151,7 +151,9 @@ def _dequeue(tx: Transaction, selection: Selection) -> None:
             queue.remove(tx, message)
     for agent in snapshots.every(tx, AgentIdentity):
         for run in runs.open_runs(tx, agent.id):
-            if run.id in selection.runs and run.task:
+            if run.id in selection.runs and run.state == "parked":
+                runs.request_stop(tx, run, taking_back.STOPPED_BY)
+            elif run.id in selection.runs and run.task:
                 queue.dissolve(tx, run)
 
 

@@ -85,13 +85,14 @@ class Statuses:
             self._last_refusal = str(error)
 
     def _wanted(self, tx: Transaction) -> dict[Place, tuple[WorkStatus, str]]:
-        """The status and title of each thread that has an active run."""
+        """The status and title of each thread that has a run under way."""
         wanted: dict[Place, tuple[WorkStatus, str]] = {}
-        for run in runs.all_active(tx):
+        for run in runs.all_under_way(tx):
             if (thread := self._thread_of(tx, run)) and quiet.is_in_sight(tx, run):
                 asked = next((message.text for message in runs.messages(tx, run.id)), "")
                 title = conversations.get(tx, run.conversation_id).title or asked
-                wanted[thread] = ("waiting" if run.state == "waiting" else "working", title[:1000])
+                waits = run.state == "waiting" or run.not_before
+                wanted[thread] = ("waiting" if waits else "working", title[:1000])
         return wanted
 
     def _cut_short(self, tx: Transaction) -> list[Place]:

@@ -10,7 +10,7 @@ from bot.kernel import dispatch
 from bot.kernel.access import editors
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.choices import choices_for
-from bot.runs import views
+from bot.runs import endings, views
 from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private, Response
 from store import conversations, messages, outbox, runs, sessions
 
@@ -59,6 +59,8 @@ def new(call: Call) -> Response:
     tx, conversation = call.tx, call.conversation
     if runs.active(tx, conversation.id):
         raise Refusal(f"A run is active here. Wait for it, or send {call.typed('stop')} first.")
+    for run in runs.parked_in(tx, conversation.id):
+        endings.stop(tx, call.roost, run, call.caller.label)
     if session := sessions.live(tx, conversation.id):
         sessions.archive(tx, session)
     conversation.context_after = messages.newest_id(tx, conversation.id)

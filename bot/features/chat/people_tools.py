@@ -36,6 +36,6 @@ class Question(Arguments):
 @tool(Question, kinds=NOT_REFLECTING)
 async def ask(job: Job, asked: Question) -> Result:
     """Ask the user something that you need in order to go on, and wait for the answer."""
-    if (reply := await cards.ask(job, asked.question, asked.options)) is None:
+    if (reply := await cards.ask(job, asked.question, asked.options, parks=True)) is None:
         raise Refusal("Nobody answered. Do not guess: say what you need.", "UNANSWERED")
     return {"answer": reply}

@@ -25,6 +25,7 @@ def stop(call: Call) -> Response:
         runs.active(call.tx, call.conversation.id),
         runs.batch_of(call.tx, call.conversation.id),
         *runs.queued_in(call.tx, call.conversation.id),
+        *runs.parked_in(call.tx, call.conversation.id),
     ]
     run = next((run for run in here if run and not _came_after(call, run)), None)
     if run is None:
@@ -84,8 +85,8 @@ def _retry(call: Call, run: Run) -> None:
 
 
 def _decide_here(call: Call, state: CardState) -> Response:
-    run = runs.active(call.tx, call.conversation.id)
-    waiting = runs.open_cards(call.tx, run.id) if run else []
+    here = runs.open_in(call.tx, call.conversation.id)
+    waiting = [card for run in here for card in runs.open_cards(call.tx, run.id)]
     asked = [
         card
         for card in waiting

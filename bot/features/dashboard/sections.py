@@ -45,7 +45,7 @@ def _decisions(call: Call) -> str:
     """The open approvals, plans, questions and requests that the caller may decide."""
     lines = []
     for run in runs.open_runs(call.tx, call.agent.id):
-        if run.is_active and call.can_see(run.conversation_id):
+        if run.is_under_way and call.can_see(run.conversation_id):
             for card in runs.open_cards(call.tx, run.id):
                 if call.caller.among(card.deciders):
                     title = excerpt(call.roost.redact(card.title))

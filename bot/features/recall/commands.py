@@ -36,7 +36,7 @@ def threads(call: Call) -> Response:
     states: dict[str, str] = {}
     for run in runs.open_runs(call.tx, call.agent.id):
         if run.is_active or run.conversation_id not in states:
-            states[run.conversation_id] = run.state
+            states[run.conversation_id] = "waiting" if run.state == "parked" else run.state
     recent = conversations.recent_threads(call.tx, call.agent.id, call.reach.sources, THREADS)
     lines = [_thread(call, thread, states.get(thread.id)) for thread in recent]
     text = "\n".join(lines) or "No threads yet. Reply under any message to open one."

@@ -1,5 +1,7 @@
 """The agent's tools for reminders. Each acts for the person who asked."""
 
+from dataclasses import replace
+
 from pydantic import Field
 
 from bot.features.reminders import reminders
@@ -31,8 +33,10 @@ async def _consent_to_repeat(job: Job, found: tuple[Named, NewReminder]) -> Cons
     _, wanted = found
     if not reminders.needs_editor(job.conversation, wanted):
         return None
-    details = f"For {names_of(wanted.people)}, {wanted.schedule.describe()}:\n\n{wanted.text}"
-    return await editors.consent_for(job, "set a repeating reminder in a channel", details)
+    when = wanted.schedule.describe()
+    details = f"For {names_of(wanted.people)}, {when}:\n\n{wanted.text}"
+    consent = await editors.consent_for(job, "set a repeating reminder in a channel", details)
+    return consent and replace(consent, drifts=when)
 
 
 @tool(Prepared(Remind, _find), kinds=(CHAT,), asks=_consent_to_repeat, writes=True, listed=True)

@@ -156,6 +156,7 @@ async def _consent_to_reach_others(job: Job, saving: _Saving) -> Consent | None:
         "\n".join([*lines, "", draft.prompt]),
         of=(saving.author.id,),
         if_declined="Its author did not confirm it, so nothing was saved.",
+        drifts=start_of(draft) if saving.save.schedule else "",
     )
 
 

@@ -8,7 +8,7 @@ from pydantic_ai import messages as ai
 
 from bot.runtimes.api import attachments
 from bot.runtimes.api.failures import Rejected
-from bot.runtimes.api.history import Histories, History
+from bot.runtimes.api.history import CUT_SHORT, Histories, History
 from bot.runtimes.api.lazy_provider import LazyProvider
 from bot.runtimes.api.model_caller import ModelCaller
 from bot.runtimes.api.replay import OMITTED
@@ -19,9 +19,6 @@ from bot.runtimes.workspace import Folders
 
 if TYPE_CHECKING:
     from bot.runtimes.mcp.connection import Connection
-
-CUT_SHORT = "(This answer was cut short.)"
-NO_RESULT = "The turn was interrupted before this call gave a result. It may have taken effect."
 
 
 class Exchanges:
@@ -65,6 +62,7 @@ class Exchange:
         toolbox: Toolbox,
         files: attachments.Files,
     ) -> None:
+        self._turn = turn
         self._host = host
         self._history = history
         self._caller = caller
@@ -72,7 +70,8 @@ class Exchange:
         self._files = files
         text = f"{PLAN_RULE}\n\n{turn.prompt.text}" if turn.mode == "plan" else turn.prompt.text
         self._unread = [turn.prompt.model_copy(update={"text": text})]
-        self._open_calls: list[ai.ToolCallPart] = []
+        if turn.resume_from is not None:
+            self._unread = [turn.prompt] if turn.prompt.text else []
         self._takes_steers = True
 
     def steer(self, prompt: Prompt) -> bool:
@@ -84,6 +83,7 @@ class Exchange:
     async def run(self) -> Outcome:
         await self._host.emit(Started())
         try:
+            await self._find_place()
             answer = await self._converse()
         except BaseException as error:
             self._takes_steers = False
@@ -95,20 +95,34 @@ class Exchange:
         await self._history.save(self._host)
         return Outcome(answer=answer)
 
+    async def _find_place(self) -> None:
+        """Close the turn with which the history ends, unless it is the one that goes on."""
+        turn, history = self._turn, self._history
+        if turn.resume_from == len(turn.history):
+            return
+        history.close_turn(is_pending=turn.has_pending_call)
+        await history.save(self._host)
+        if turn.resume_from is not None:
+            history.take_up(turn.history[: turn.resume_from])
+
     async def _converse(self) -> str:
         while True:
+            if (answer := self._history.answer) and not self._unread:
+                self._takes_steers = False
+                return answer.text or ""
+            await self._make_calls()
             await self._read_prompts()
             response = await self._caller.ask(self._history)
             self._history.add(response)
-            if not response.tool_calls and not self._unread:
-                self._takes_steers = False
-                return response.text or ""
-            self._open_calls = response.tool_calls
-            self._toolbox.check_allowance(self._open_calls)
-            while self._open_calls:
-                self._history.add_to_request(await self._toolbox.call(self._open_calls[0]))
-                del self._open_calls[0]
-            await self._history.save(self._host)
+
+    async def _make_calls(self) -> None:
+        """Make the open calls, with all that came before each one saved."""
+        history = self._history
+        self._toolbox.check_allowance(history.open_calls)
+        while calls := history.open_calls:
+            await history.save(self._host)
+            history.add_to_request(await self._toolbox.call(calls[0]))
+            await history.save(self._host)
 
     async def _read_prompts(self) -> None:
         """Move the unread prompts into the history, and report any file that was left out."""
@@ -121,14 +135,11 @@ class Exchange:
             await self._host.emit(Notice(text=notice, lasting=True))
 
     async def _save_interrupted(self) -> None:
-        """Save the unfinished turn so that the next can follow it: every call gets a result."""
-        for call in self._open_calls:
-            result = ai.ToolReturnPart(call.tool_name, NO_RESULT, call.tool_call_id)
-            self._history.add_to_request(result)
+        """Save the unfinished turn as it stands, and then apart from that what closes it."""
         await self._read_prompts()
-        text = f"{self._caller.partial}\n\n{CUT_SHORT}".lstrip()
-        self._history.add(ai.ModelResponse([ai.TextPart(text)]))
         await self._history.save(self._host)
+        self._history.close_turn(self._caller.partial)
+        await self._history.save(self._host, closes=True)
 
     async def _save_rejected(self) -> None:
         """Leave out what the provider has just refused, which would fail every later turn."""

@@ -1,7 +1,13 @@
-"""A session's messages, as the model gets them and as `Transcript` entries."""
+"""A session's messages, as the model gets them and as `Transcript` entries.
 
+A transcript is saved before each tool call, so it may end in the middle of a turn. That turn then
+either goes on from there, or is closed by the next.
+"""
+
+import json
 from collections.abc import Sequence
 from dataclasses import replace
+from uuid import uuid4
 
 from pydantic import ValidationError
 from pydantic_ai import messages as ai
@@ -12,6 +18,19 @@ KEPT_CHARACTERS = 1_000_000
 """How much of the latest sessions stays parsed. Parsed, it takes several times the space."""
 LARGE_ENTRY = 100_000
 """An entry of this many characters, such as one with a long file, is parsed anew each turn."""
+
+CUT_SHORT = "(This answer was cut short.)"
+NO_RESULT = "The turn was interrupted before this call gave a result. It may have taken effect."
+NOT_MADE = "The turn was interrupted before this call was made."
+PENDING = json.dumps(
+    {
+        "status": "PENDING",
+        "message": "Not made yet: this step waits for a person's decision on a card, and then "
+        "goes on by itself. Do not call it again.",
+    }
+)
+SET_ASIDE = "(This waits for a decision.)"
+GOING_ON = "[m0 · Roost] The earlier request that was left pending goes on now. Finish that one."
 
 # Build the validator on import, which happens on a thread, and not during the first turn.
 ai.ModelMessagesTypeAdapter.rebuild()
@@ -48,18 +67,52 @@ class History:
                 total += sum(len(item) for item in items if isinstance(item, str))
         return total
 
+    @property
+    def open_calls(self) -> list[ai.ToolCallPart]:
+        """The last response's calls that have no result yet. Results come in the calls' order."""
+        results = 0
+        for message in reversed(self.messages):
+            if isinstance(message, ai.ModelResponse):
+                return message.tool_calls[results:]
+            results += sum(isinstance(part, ai.ToolReturnPart) for part in message.parts)
+        return []
+
+    @property
+    def answer(self) -> ai.ModelResponse | None:
+        """The response that ended the last turn. None while that turn is unfinished."""
+        last = self.messages[-1] if self.messages else None
+        return last if isinstance(last, ai.ModelResponse) and not last.tool_calls else None
+
+    def close_turn(self, partial: str = "", *, is_pending: bool = False) -> None:
+        """Round off an unfinished turn so that another can follow: every call gets a result."""
+        if self.answer or not self.messages:
+            return
+        for index, call in enumerate(self.open_calls):
+            result = PENDING if is_pending else NOT_MADE if index else NO_RESULT
+            self.add_to_request(ai.ToolReturnPart(call.tool_name, result, call.tool_call_id))
+        text = SET_ASIDE if is_pending else f"{partial}\n\n{CUT_SHORT}".lstrip()
+        self.add(ai.ModelResponse([ai.TextPart(text)]))
+
+    def take_up(self, entries: Sequence[str]) -> None:
+        """Make the calls again that were open after these entries, which other turns followed."""
+        earlier = History([message for entry in entries for message in _parse(entry)])
+        self.add_to_request(ai.UserPromptPart(GOING_ON))
+        # Providers refuse an ID that comes twice, and Mistral takes only nine letters and digits.
+        if calls := [
+            ai.ToolCallPart(call.tool_name, call.args, uuid4().hex[:9])
+            for call in earlier.open_calls
+        ]:
+            self.add(ai.ModelResponse(calls))
+
     def discard_unsaved(self) -> None:
         del self.messages[self._saved :]
 
-    async def save(self, host: Host) -> None:
-        """Emit the unsaved messages as one `Transcript` entry.
-
-        Call it only when every tool call has its result, since a turn may end after any entry.
-        """
+    async def save(self, host: Host, *, closes: bool = False) -> None:
+        """Emit the unsaved messages as one `Transcript` entry."""
         if unsaved := self.unsaved:
             self._saved = len(self.messages)
             entry = ai.ModelMessagesTypeAdapter.dump_json(unsaved, exclude_none=True)
-            await host.emit(Transcript(entry=entry.decode()))
+            await host.emit(Transcript(entry=entry.decode(), closes=closes))
 
 
 class Histories:

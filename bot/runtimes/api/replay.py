@@ -45,7 +45,24 @@ def messages_to_send(
             sent.append(_response(message, keep_reasoning=not changed_before))
             omitted.discard("results")
             omitted.update((message.metadata or {}).get(OMITTED, ()))
-    return sent[::-1]
+    return _with_results_together(sent[::-1])
+
+
+def _with_results_together(sent: Sequence[ai.ModelMessage]) -> list[ai.ModelMessage]:
+    """Put a response's results, which are saved one by one, in one request and before its text."""
+
+    def is_text(part: ai.ModelRequestPart) -> bool:
+        return not isinstance(part, ai.ToolReturnPart)
+
+    joined: list[ai.ModelMessage] = []
+    for message in sent:
+        if isinstance(message, ai.ModelRequest) and joined:
+            if isinstance(last := joined[-1], ai.ModelRequest):
+                message = replace(last, parts=[*last.parts, *message.parts])
+                joined.pop()
+            message = replace(message, parts=sorted(message.parts, key=is_text))
+        joined.append(message)
+    return joined
 
 
 def with_reasoning_field(sent: Sequence[ai.ModelMessage], provider: str) -> list[ai.ModelMessage]:

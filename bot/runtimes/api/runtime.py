@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 class ApiRuntime:
-    abilities = Abilities(steers=True)
+    abilities = Abilities(steers=True, resumes=True)
 
     def __init__(self, setup: Setup, idle_seconds: float = 300) -> None:
         """An MCP server that no turn has used for `idle_seconds` is closed."""

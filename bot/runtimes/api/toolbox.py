@@ -6,6 +6,7 @@ On the bot's host they are all the host's. A connected machine adds those of its
 import json
 from collections.abc import Sequence
 from functools import lru_cache
+from math import ceil
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
@@ -54,8 +55,8 @@ class Toolbox:
             *(_define(tool.name, tool) for tool in turn.tools),
             *(_define(name, tool) for name, (_, tool) in self._remote.items()),
         ]
-        self._made = 0
-        self._allowed = ALLOWANCE
+        self._made = turn.calls_made
+        self._allowed = ALLOWANCE * max(1, ceil(self._made / ALLOWANCE))
         self._declined = False
 
     def check_allowance(self, calls: Sequence[ai.ToolCallPart]) -> None:

@@ -107,6 +107,10 @@ class Script:
         if self._later and (rest := self._later.pop(request.text, None)):
             return rest
         answered = [entry.call_id for entry in request.news if entry.kind == "result"]
+        # A call that was left pending is made again under a new ID, and its turn goes on.
+        calls = {entry.call_id: entry.text for entry in request.entries if entry.kind == "call"}
+        pending = [each.call_id for each in request.entries if '"status": "PENDING"' in each.text]
+        answered += [id for id in pending if calls.get(id) in map(calls.get, answered)]
         rest = next((self._later.pop(id) for id in answered if id in self._later), ())
         if rest and not any(STOPPED.search(entry.text) for entry in request.news):
             return rest

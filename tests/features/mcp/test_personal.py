@@ -110,24 +110,26 @@ async def test_a_run_waits_for_its_person_to_connect_and_they_approve_not_an_own
     assert [each.person for each in await team.read(every, McpSignIn)] == [team.id(team.ada)]
 
 
-async def test_a_steer_that_joins_while_a_card_waits_takes_the_account_away(team, model, wiki):
+async def test_a_steer_that_joins_after_a_card_takes_the_account_away(team, model, wiki):
     await start(team, wiki, allow=())
     await connect(team, team.bob, "bob")
     await connect(team, team.cleo, "cleo")
-    model.on("Who", call(), call(), "Told.")
+    hold = Hold()
+    model.on("Who", call(), [hold, call()], "Told.")
     await team.say("Who", by=team.bob)
     await agree(team, team.bob)
     card = await team.post("Use whoami on wiki", button="Approve")
+    await team.click(card, "Approve", team.bob)
+    await team.soon(hold.reached)
 
     await team.say("And mine", by=team.cleo)
     team.clock.advance(seconds=10)
     await team.click(await team.post("queued", button="Steer"), "Steer", team.cleo)
     await team.steered("And mine")
-    await team.click(card, "Approve", team.bob)
+    hold.release()
     await team.settled()
-    results = [result for request in model.requests for result in request.results]
-    assert results and all("someone else's words" in result for result in results)
-    assert await calls_to(wiki) == []
+    assert "someone else's words" in model.requests[-1].results[-1]
+    assert await calls_to(wiki) == [("bob", "")]
 
 
 @on_slack
@@ -144,6 +146,7 @@ async def test_another_persons_follow_up_does_not_steer_by_itself(team, model, w
     hold.release()
     await agree(team, team.bob)
     await team.post("Re: Hello")
+    await team.settled()
     assert await calls_to(wiki) == [("bob", "")]
 
 

@@ -109,11 +109,12 @@ async def test_a_member_cannot_end_the_plan_mode_that_an_owner_chose(team, model
     await team.say("Plan the beds", by=team.bob)
     card = await team.post("Carry out this plan?", button="Approve")
     await team.told(await team.click(card, "Approve", by=team.bob), "can approve this")
-    await team.told(await team.slash("/roost mode ask"), "keeps its settings")
+    await team.told(await team.slash("/roost mode ask"), "is now")
     going_on = Hold()
     model.on("The plan is approved", [going_on])
     await team.click(card, "Approve")
     await going_on.reached.wait()
+    await team.told(await team.slash("/roost effort low"), "keeps its settings")
     assert "ask mode" in (await team.slash("/roost status")).text
 
 

@@ -193,15 +193,12 @@ async def test_a_kill_interrupts_one_run_and_loses_no_waiting_message(team, chat
     assert len(model.requests) == 10
 
 
-async def test_sigterm_lets_the_active_run_finish_and_starts_no_other(team, chat, model):
+async def test_sigterm_pauses_the_active_run_at_once_and_starts_no_other(team, chat, model):
     await team.start_process()
-    hold = await team.busy()
+    await team.busy()
     await team.say("For later", await team.new_thread())
-    team.process.terminate()
-    await chat.until(lambda: "Stopping" in team.log)
-    hold.release()
-    assert await team.process.wait() == 0
-    assert team.texts(team.garden) == ["Done at last."]
+    await team.stop()
+    assert team.texts(team.garden) == ["Paused for a restart"]
     assert len(model.requests) == 1
 
 

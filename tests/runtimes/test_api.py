@@ -91,11 +91,12 @@ async def test_a_stop_between_tool_calls_leaves_none_unpaired(api):
 async def test_a_turn_can_go_on_from_any_entry(api):
     await api.say("Read twice.", READ, READ, "Peas.")
     entries = tuple(event.entry for event in api.host.of(Transcript))
-    assert len(entries) == 3
+    assert len(entries) == 5
 
-    for kept in (1, 2):
+    for kept in range(1, 5):
         assert (await api.say("And?", "Beans.", history=entries[:kept])).answer == "Beans."
-        assert api.last.text.count("Peas.") == kept
+        assert api.last.text.count("Peas.") == kept // 2
+        assert api.last.text.count("may have taken effect") == kept % 2
 
 
 @on_providers("openai", "anthropic", "google", "openrouter")

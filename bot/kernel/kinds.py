@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from store import conversations
 from store.engine.database import Transaction
-from store.tables import Message, Run
+from store.tables import Conversation, Message, Run
 
 if TYPE_CHECKING:
     from bot.kernel.access.reach import Outputs
@@ -22,6 +23,10 @@ class Brief:
     text: str
     shows: tuple[int, ...] = ()
     """The messages that the text quotes."""
+
+
+def _origin(roost: Roost, tx: Transaction, run: Run) -> Conversation:
+    return conversations.get(tx, run.conversation_id)
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,8 @@ class RunKind:
     time_limit: timedelta | None = None
     outputs: Callable[[Roost, Transaction, Run], Outputs] | None = None
     """Where its work will show, which decides what it may read. None is its origin."""
+    result_place: Callable[[Roost, Transaction, Run], Conversation] = _origin
+    """Where its answer goes, and so where a file that it makes belongs."""
     may_start: Callable[[Roost, Transaction, Run], bool] | None = None
     """Asked once its reach is known. Before it says no, it takes the run out of the queue."""
     brief: Callable[[Roost, Transaction, Run], Brief] | None = None

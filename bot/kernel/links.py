@@ -9,6 +9,7 @@ from hashlib import blake2b
 
 from store import links, receipts
 from store.engine.database import Transaction
+from store.features.automations import confirmed_for
 from store.tables import Run
 
 _ADDRESS = re.compile(r"https?://[^\s<>`\"]{1,4000}", re.IGNORECASE)
@@ -52,7 +53,13 @@ def is_vouched_for(tx: Transaction, run: Run, url: str) -> bool:
 
 def has_requester(tx: Transaction, run: Run) -> bool:
     """Whether a person is waiting for this run. An automation's author is not."""
-    return bool(run.requester) and not links.automation_prompt(tx, run)
+    return bool(run.requester) and not links.automation_of(tx, run)
+
+
+def confirmed_hosts(tx: Transaction, run: Run) -> list[str]:
+    """The hosts at which an automation's author lets it open any address."""
+    automation = confirmed_for(tx, run)
+    return automation.hosts if automation else []
 
 
 def vouch_for(tx: Transaction, run: Run, url: str) -> None:

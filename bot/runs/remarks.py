@@ -3,11 +3,12 @@
 They are postscripts that qualify an answer, so a run that stays silent drops them.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from bot.base.documents import gaps
 from bot.base.wording import excerpt
-from bot.kernel.job import Job
+from bot.kernel.job import Job, add_postscript
+from platforms.content import Button
 from store.tables import Attachment, Run
 
 MOST = 8
@@ -37,8 +38,20 @@ def on_attachments(job: Job, run: Run, files: Iterable[Attachment]) -> None:
             on_reading(job, run, file.name, file.text)
 
 
+def add_aside(run: Run, line: str, *buttons: Button) -> None:
+    """Put a line under the reply that is no caveat, such as a source, and means nothing alone."""
+    if all(each["line"] != line for each in run.postscripts):
+        add_postscript(run, line, *buttons)
+        run.postscripts = [*run.postscripts[:-1], run.postscripts[-1] | {"aside": True}]
+
+
+def needs_answer(postscript: Mapping[str, object]) -> bool:
+    """Whether it shows only with the answer, unlike one that tells of a change."""
+    return "remark" in postscript or "aside" in postscript
+
+
 def withdraw(run: Run) -> None:
-    run.postscripts = [each for each in run.postscripts if "remark" not in each]
+    run.postscripts = [each for each in run.postscripts if not needs_answer(each)]
 
 
 def _put(run: Run, subject: str, line: str, seen: Collection[int] = ()) -> None:

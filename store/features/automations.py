@@ -5,15 +5,17 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import JSON, Index
-from sqlmodel import Field, SQLModel, col, func, select
+from sqlmodel import Field, SQLModel, col, delete, func, select
 
 from store.engine.columns import Prose, new_id
 from store.engine.database import Transaction
-from store.fates import Blank, Edit, Fate, Pages, declare
+from store.fates import Blank, Delete, Edit, Fate, Omit, Pages, declare
 from store.tables import Conversation, Run
 
 SCHEDULES = "schedules"
 """The topic for agents whose next due time may have moved."""
+REPLY = "reply"
+"""The trigger of a follow-up that watches its conversation."""
 
 
 class Automation(SQLModel, table=True):
@@ -36,7 +38,12 @@ class Automation(SQLModel, table=True):
     when: str = Field(default="", sa_type=Prose)
     """The schedule as it was typed."""
     trigger: str = ""
-    """Either "message" or "webhook". Its schedule then holds only a time zone."""
+    """With "message" or "webhook", its schedule holds only a time zone. See also `REPLY`."""
+    is_follow_up: bool = False
+    """It runs in its conversation's session, and only while it has a due time does it wait."""
+    hosts: list[str] = Field(default_factory=list, sa_type=JSON)
+    """Where it may open any address."""
+    adds_to_note: bool = False
     words: str = Field(default="", sa_type=Prose)
     """What an event must contain."""
     sender: str = ""
@@ -73,11 +80,12 @@ declare(
         people="author:author_name sender:sender_name author_keys notify",
         words="name prompt words when",
         quotes="paused",
-        plain="to_id schedule trigger secret",
+        plain="to_id schedule trigger secret hosts",
         user=[
             Blank(
                 "author",
-                "name prompt words when secret author author_name author_keys notify next_due_at",
+                "name prompt words when secret author author_name author_keys notify hosts "
+                "next_due_at",
                 lambda tx: {"deleted_at": tx.now},
             ),
             Blank("sender", "sender_name"),
@@ -89,12 +97,50 @@ declare(
 )
 
 
+class AutomationState(SQLModel, table=True):
+    """What a run saved for the next. It counts only once that run has completed."""
+
+    __tablename__ = "automation_state"
+
+    run_id: str = Field(primary_key=True)
+    automation_id: str = Field(index=True)
+    session_id: str
+    """The session that wrote it, and so knows what it may repeat."""
+    text: str = Field(sa_type=Prose)
+
+
+declare(
+    AutomationState,
+    Fate(
+        words="text",
+        plain="run_id automation_id session_id",
+        user=Delete(
+            lambda person: col(AutomationState.automation_id).in_(
+                select(Automation.id).where(Automation.author == person)
+            )
+        ),
+        session=Delete("session_id"),
+        run=Delete("run_id"),
+        export=Omit("It is the model's working copy of what it read."),
+    ),
+)
+
+
 def get(tx: Transaction, id: str) -> Automation:
     return tx.get_one(Automation, id)
 
 
 def find(tx: Transaction, id: str) -> Automation | None:
     return tx.get(Automation, id)
+
+
+def confirmed_for(tx: Transaction, run: Run) -> Automation | None:
+    """A run's automation, if the run may use what its author has confirmed.
+
+    One that has been told to stop may not, since it may have begun under other terms.
+    """
+    automation = find(tx, run.source) if run.source else None
+    return automation if automation and automation.confirmed and not run.stopped_by else None
 
 
 def add(tx: Transaction, automation: Automation) -> Automation:
@@ -142,3 +188,46 @@ def history(
     if until:
         mine = mine.where(Run.queued_at <= until)
     return tx.exec(mine.order_by(col(Run.queued_at).desc()).limit(limit)).all()
+
+
+def last_completed(tx: Transaction, automation_id: str) -> Run | None:
+    done = select(Run).where(Run.source == automation_id, Run.state == "completed")
+    return tx.exec(done.order_by(col(Run.ended_at).desc()).limit(1)).first()
+
+
+def count_follow_ups(tx: Transaction, agent_id: str, author: str) -> int:
+    theirs = select(func.count()).select_from(Automation)
+    return tx.exec(
+        theirs.filter_by(agent_id=agent_id, author=author, is_follow_up=True, deleted_at=None)
+    ).one()
+
+
+def state_of(tx: Transaction, automation_id: str) -> AutomationState | None:
+    saved = select(AutomationState).filter_by(automation_id=automation_id)
+    with_run = saved.join(Run, col(Run.id) == AutomationState.run_id)
+    return tx.exec(with_run.where(Run.state == "completed")).first()
+
+
+def save_state(tx: Transaction, run: Run, text: str) -> None:
+    assert run.source and run.session_id
+    if saved := tx.get(AutomationState, run.id):
+        saved.text = text
+    else:
+        ids = {"automation_id": run.source, "session_id": run.session_id}
+        tx.insert(AutomationState(run_id=run.id, text=text, **ids))
+
+
+def settle_state(tx: Transaction, run: Run) -> None:
+    """Make what an ended run saved the state, or drop it if the run failed or was told to stop."""
+    if not (saved := tx.get(AutomationState, run.id)):
+        return
+    if run.state != "completed" or run.stopped_by:
+        tx.delete(saved)
+        return
+    earlier = select(Run.id).where(Run.source == run.source, Run.id != run.id)
+    ended = earlier.where(col(Run.ended_at).is_not(None))
+    tx.exec(delete(AutomationState).where(col(AutomationState.run_id).in_(ended)))
+
+
+def drop_state(tx: Transaction, automation_id: str) -> None:
+    tx.exec(delete(AutomationState).filter_by(automation_id=automation_id))

@@ -4,15 +4,15 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, Index, bindparam
-from sqlmodel import Field, SQLModel, col, delete, or_, select, update
+from sqlmodel import Field, SQLModel, col, delete, func, or_, select, update
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
 from store.fates import Blank, Delete, Fate, Omit, declare
-from store.features.automations import SCHEDULES, Automation
+from store.features.automations import REPLY, SCHEDULES, Automation
 from store.run_kinds import TRIGGER
-from store.tables import Conversation, Run
+from store.tables import Conversation, Message, Run
 
 
 class TriggerEvent(SQLModel, table=True):
@@ -90,10 +90,13 @@ def erase_bodies(tx: Transaction, batch: str) -> None:
 
 _LISTENING = Prepared(
     select(Automation)
-    .join(Conversation, col(Conversation.id) == Automation.to_id)
+    .join(
+        Conversation,
+        col(Conversation.id) == func.coalesce(Automation.to_id, Automation.conversation_id),
+    )
     .where(
         Automation.agent_id == bindparam("agent"),
-        Automation.trigger == "message",
+        or_(Automation.trigger == "message", Automation.trigger == REPLY),
         col(Automation.paused).is_(None),
         col(Automation.deleted_at).is_(None),
         Conversation.platform == bindparam("platform"),
@@ -104,9 +107,22 @@ _LISTENING = Prepared(
 
 
 def listening(tx: Transaction, conversation: Conversation) -> Sequence[Automation]:
-    """The automations that watch this conversation's channel for messages."""
+    """The automations that watch this conversation's channel, or a thread of it."""
     platform, channel = conversation.platform, conversation.channel
     return _LISTENING.all(tx, agent=conversation.agent_id, platform=platform, channel=channel)
+
+
+def has_replies(tx: Transaction, follow_up: Automation, *, after: int) -> bool:
+    """Whether anyone but its author has written in its conversation since a message."""
+    replies = select(Message.id).where(
+        Message.conversation_id == follow_up.conversation_id,
+        Message.id > after,
+        col(Message.role).in_(("person", "bot")),
+        Message.author != follow_up.author,
+        ~col(Message.imported),
+        col(Message.deleted_at).is_(None),
+    )
+    return tx.exec(replies.limit(1)).first() is not None
 
 
 def is_reply_to_triggered_run(

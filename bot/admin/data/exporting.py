@@ -42,6 +42,7 @@ ABOUT_CONVERSATION = {"id", "platform", "channel", "thread", "audience", "person
 ABOUT_MESSAGE = {"role", "author", "text", "link", "sent_at", "edited_at"}
 ABOUT_AUTOMATION = {"id", "name", "prompt", "when", "schedule", "quiet", "paused", "author_name"}
 ABOUT_AUTOMATION |= {"to_id", "notify", "trigger", "words", "sender_name"}
+ABOUT_AUTOMATION |= {"is_follow_up", "hosts", "adds_to_note"}
 
 
 def export(database: Database, config: Config, folder: Path) -> int:

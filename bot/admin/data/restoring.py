@@ -151,6 +151,8 @@ def _cancel_pending_work(tx: Transaction, roost: Roost) -> int:
     for automation in snapshots.every(tx, Automation):
         if automation.next_due_at and automation.next_due_at <= tx.now:
             automations.set_due(tx, automation, schedule_of(automation).next_after(tx.now))
+        if automation.is_follow_up and not automation.next_due_at:
+            automation.deleted_at = automation.deleted_at or tx.now
     for session in snapshots.every(tx, Session, archived_at=None):
         # A coding runtime's own files for this session are missing, or newer than the backup.
         if session.native_id:

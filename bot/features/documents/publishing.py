@@ -20,7 +20,6 @@ from bot.runs import remarks
 from bot.runtimes.protocol import RuntimeFailure
 from platforms.content import Post, Upload
 from platforms.registry import spec_of
-from store import conversations
 from store.engine.database import Transaction
 from store.features import knowledge
 from store.run_kinds import AUTOMATION, CHAT, DELEGATION, TRIGGER
@@ -71,8 +70,7 @@ async def publish_artifact(job: Job, artifact: Artifact) -> Result:
     is_revision = is_made and await job.roost.db.read(_has_original, job, name)
 
     def post(tx: Transaction, run: Run) -> None:
-        origin = conversations.get(tx, run.conversation_id)
-        posts.show(tx, origin, Post(file=Upload(name, data)))
+        posts.show(tx, job.kind.result_place(job.roost, tx, run), Post(file=Upload(name, data)))
         if is_revision:
             remarks.add(run, f"{excerpt(name)} {NEW_FILE}")
 

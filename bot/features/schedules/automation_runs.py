@@ -1,7 +1,9 @@
 """What an automation's run is asked, and what follows from how it ends."""
 
+from itertools import filterfalse
+
 from bot.base.wording import literal
-from bot.features.schedules import reading
+from bot.features.schedules import abilities, reading, state
 from bot.features.schedules.automations import open_runs, pause, schedule_of
 from bot.features.schedules.wording import destination_of, start_of
 from bot.kernel import posts
@@ -18,7 +20,7 @@ from store.engine.database import Transaction
 from store.features import automations
 from store.features.automations import Automation
 from store.run_kinds import AUTOMATION
-from store.tables import Delivery, Message, Run
+from store.tables import Conversation, Delivery, Message, Run
 
 PAUSE_AFTER = 5
 FAILED = ("failed", "timed_out", "interrupted")
@@ -26,22 +28,29 @@ FAILED = ("failed", "timed_out", "interrupted")
 BRIEF = """\
 This is a run of the automation "{name}", which {author} set up to run {schedule}. It is now \
 {now:%A %F %H:%M %Z}. Nobody is waiting to talk. Do the task; only your last message is posted, \
-{destination}. {quiet}
+{destination}. {more}
 
+{earlier}
+
+The task:
 {task}"""
 QUIET = f"If there is nothing that needs attention, answer only {NO_UPDATE}, which posts nothing."
+ADDING = "For that, call roost_add_to_note with `text` (Markdown), and perhaps `under` (a heading)."
 
 
 def brief(roost: Roost, tx: Transaction, run: Run) -> Brief:
     automation = _automation_of(tx, run)
     schedule = schedule_of(automation)
+    more = [QUIET] * automation.quiet + abilities.in_words(automation)
+    more += [ADDING] * automation.adds_to_note
     text = BRIEF.format(
         name=automation.name,
         author=automation.author_name,
         schedule=start_of(automation),
         destination=destination_of(tx, automation),
         now=tx.now.astimezone(schedule.zone),
-        quiet=QUIET if automation.quiet else "",
+        more=" ".join(more),
+        earlier=state.told(roost, tx, automation, run),
         task=automation.prompt,
     )
     return Brief(text)
@@ -50,6 +59,7 @@ def brief(roost: Roost, tx: Transaction, run: Run) -> Brief:
 def on_end(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bool:
     """Title the reply or explain the failure, and return whether there is anything to post."""
     automation = _automation_of(tx, run)
+    automations.settle_state(tx, run)
     title = f"**{literal(automation.name)}**"
     answer = reply.text.strip() if reply else ""
     if run.state != "completed":
@@ -65,9 +75,19 @@ def on_end(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bo
         answer = answer or "*Finished without a reply.*"
     if reply and answer:
         reply.text = f"{title}\n\n{answer}"
-    if reply and run.state == "completed" and automation.confirmed:
+    if reply and run.state == "completed" and automations.confirmed_for(tx, run):
         _address_result(roost, tx, automation, run, reply)
     return True
+
+
+def result_place(roost: Roost, tx: Transaction, run: Run) -> Conversation:
+    """The place that its author confirmed, while the agent may post there, or else its origin."""
+    automation = automations.confirmed_for(tx, run)
+    if run.kind == AUTOMATION and automation and automation.to_id:
+        place = conversations.get(tx, automation.to_id)
+        if run.agent_id in roost.agents and is_served(roost.agents[run.agent_id], place):
+            return place
+    return conversations.get(tx, run.conversation_id)
 
 
 def _address_result(
@@ -77,11 +97,9 @@ def _address_result(
 
     A scheduled run works where it was asked, and only its result moves to the place for it.
     """
-    place = origin = conversations.get(tx, run.conversation_id)
-    if run.kind == AUTOMATION and automation.to_id:
-        place = conversations.get(tx, automation.to_id)
-        if run.agent_id not in roost.agents or not is_served(roost.agents[run.agent_id], place):
-            return
+    place, origin = result_place(roost, tx, run), conversations.get(tx, run.conversation_id)
+    if run.kind == AUTOMATION and automation.to_id not in (None, place.id):
+        return
     if place.audience != origin.audience:
         _post_postscripts_apart(tx, run)
     reply.conversation_id = place.id
@@ -92,10 +110,10 @@ def _address_result(
 def _post_postscripts_apart(tx: Transaction, run: Run) -> None:
     """Tell of a run's changes, such as to the memory, where it ran, as no reply there will."""
     origin = conversations.get(tx, run.conversation_id)
-    for postscript in run.postscripts:
+    for postscript in filterfalse(remarks.needs_answer, run.postscripts):
         buttons = tuple(Button(*button) for button in postscript["buttons"])
         posts.show(tx, origin, Post(postscript["line"], buttons=buttons))
-    run.postscripts = []
+    run.postscripts = list(filter(remarks.needs_answer, run.postscripts))
 
 
 def on_undelivered(roost: Roost, tx: Transaction, run: Run, error: str) -> None:
@@ -155,6 +173,8 @@ KIND = RunKind(
     rank=1,
     outputs=reading.outputs,
     may_start=reading.may_start,
+    result_place=result_place,
+    on_start=state.on_start,
     fresh=True,
     streams=False,
     brief=brief,

@@ -11,6 +11,7 @@ from bot.base.times.phrases import parse_schedule
 from bot.base.times.schedule import Schedule
 from bot.base.times.timing import ScheduleError, parse_zone
 from bot.base.wording import excerpt, literal, quoted
+from bot.features.schedules import abilities
 from bot.kernel import posts
 from bot.kernel.access import editors, refusing
 from bot.kernel.access.addressing import Named, has_same_readers, is_served
@@ -58,6 +59,8 @@ class Requested:
     """Giving one also resets the words and the sender, unless they are given with it."""
     words: str | None = None
     sender: Named | None = None
+    hosts: list[str] | None = None
+    adds_to_note: bool | None = None
     usual_zone: ZoneInfo | None = None
     """The speaker's, in place of the agent's."""
 
@@ -97,7 +100,7 @@ def create(
     tx: Transaction, agent: Agent, here: Conversation, author: Caller, requested: Requested
 ) -> Automation:
     """Make an automation. At the limit, it replaces one that has finished for good."""
-    existing = automations.visible(tx, agent.id, [here.audience])
+    existing = _standing(tx, agent, here.audience)
     replaced = None
     if len(existing) >= MAX_AUTOMATIONS:
         replaced = next((each for each in existing if _is_finished(tx, each)), None)
@@ -111,19 +114,38 @@ def create(
         created_at=tx.now,
         resumed_at=tx.now,
     )
-    change(tx, agent, automation, author, requested)
+    _set_fields(tx, agent, automation, author, requested)
     if replaced:
         replaced.deleted_at = tx.now
     return automations.add(tx, automation)
 
 
 def change(
-    tx: Transaction, agent: Agent, automation: Automation, by: Caller, requested: Requested
+    tx: Transaction, roost: Roost, automation: Automation, by: Caller, requested: Requested
 ) -> None:
     """Set the requested fields, or raise `BadField`.
 
-    A change of what it does or whom it reaches may leave it to be confirmed again.
+    A change of what it does or whom it reaches may leave it to be confirmed again. What was read
+    for its old readers never reaches new ones: its state is dropped, and a run under way stopped.
     """
+    if automation.is_follow_up:
+        raise Refusal("A follow-up cannot be changed. Cancel it, and set another.")
+    readers = _readers(automation)
+    _set_fields(tx, roost.agents[automation.agent_id], automation, by, requested)
+    if _readers(automation) != readers:
+        _start_afresh(tx, roost, automation)
+
+
+def _start_afresh(tx: Transaction, roost: Roost, automation: Automation) -> None:
+    automations.drop_state(tx, automation.id)
+    for run in open_runs(tx, automation):
+        if run.state != "queued" or run.started_at:
+            endings.stop(tx, roost, run, "a change to who gets its results")
+
+
+def _set_fields(
+    tx: Transaction, agent: Agent, automation: Automation, by: Caller, requested: Requested
+) -> None:
     before = _terms(automation)
     name = " ".join((automation.name if requested.name is None else requested.name).split())
     prompt = (automation.prompt if requested.prompt is None else requested.prompt).strip()
@@ -131,11 +153,12 @@ def change(
         if not 0 < len(text) <= limit:
             raise BadField(field, f"Give it a {field} of 1 to {limit:,} characters.")
     audience = conversations.get(tx, automation.conversation_id).audience
-    for other in automations.visible(tx, agent.id, [audience]):
+    for other in _standing(tx, agent, audience):
         if other.id != automation.id and _name_key(other.name) == _name_key(name):
             raise BadField("name", "One with that name exists. Change it, or pick another name.")
 
     _set_start(tx, agent, automation, requested)
+    _set_abilities(agent, automation, prompt, requested)
     automation.name = name
     automation.prompt = prompt
     automation.quiet = automation.quiet if requested.quiet is None else requested.quiet
@@ -144,22 +167,27 @@ def change(
     _set_place(tx, automation, requested.to)
     if _terms(automation) != before:
         # It acts in its author's name, so nobody else may choose its words or its readers.
-        _set_author(automation, by)
+        set_author(automation, by)
         automation.confirmed = not _reaches_others(tx, automation)
     _require_readable_by_author(tx, automation)
     automation.revision += 1
 
 
-def confirm(tx: Transaction, automation: Automation, by: Caller, *, announce: bool = False) -> None:
+def confirm(
+    tx: Transaction, roost: Roost, automation: Automation, by: Caller, *, announce: bool = False
+) -> None:
     """Record that a person lets it reach its place and people. They are its author now.
 
     `announce` tells the place where it was asked, which has seen no card.
     """
-    _set_author(automation, by)
+    if by.id != automation.author:
+        _start_afresh(tx, roost, automation)
+    set_author(automation, by)
     _require_readable_by_author(tx, automation)
     automation.confirmed = True
     origin = conversations.get(tx, automation.conversation_id)
-    if announce and automation.to_id and not automation.trigger and not origin.person:
+    goes_elsewhere = automation.to_id or automation.adds_to_note
+    if announce and goes_elsewhere and not automation.trigger and not origin.person:
         told = (
             f"{literal(by.label)} has set **{literal(automation.name)}** to post elsewhere. "
             "Its results may quote this conversation."
@@ -219,6 +247,25 @@ def _set_trigger(tx: Transaction, automation: Automation, requested: Requested) 
         automation.sender, automation.sender_name = requested.sender
 
 
+def _set_abilities(agent: Agent, automation: Automation, prompt: str, requested: Requested) -> None:
+    """Set what it may do besides posting. Unless told, it goes by what a new prompt asks for."""
+    asked_before, asks_now = map(abilities.asks_for_note, (automation.prompt, prompt))
+    if requested.adds_to_note is not None:
+        automation.adds_to_note = requested.adds_to_note
+    elif prompt != automation.prompt and (asks_now or asked_before):
+        automation.adds_to_note = asks_now
+    if automation.adds_to_note and automation.trigger:
+        raise BadField(
+            "prompt",
+            "Only a scheduled automation can add to the note, since anyone's text can start a "
+            "triggered one. Have it post what it finds instead.",
+        )
+    if requested.hosts is not None:
+        automation.hosts = abilities.read_hosts(requested.hosts)
+    if requested.hosts and automation.hosts and agent.config.web == "off":
+        raise Refusal('It could open no address, since the agent has `web = "off"`.')
+
+
 def _set_place(tx: Transaction, automation: Automation, to: Conversation | None) -> None:
     """Set where it posts. One that waits for messages watches that place's whole channel."""
     place = to or conversations.get(tx, automation.to_id or automation.conversation_id)
@@ -246,11 +293,21 @@ def _terms(automation: Automation) -> tuple[object, ...]:
         automation.trigger,
         automation.words,
         automation.sender or automation.sender_name,
+        automation.hosts,
+        automation.adds_to_note,
     )
 
 
+def _readers(automation: Automation) -> tuple[object, ...]:
+    """Everyone and everywhere that what a run has read can get to."""
+    notified = sorted(id for id, _ in automation.notify)
+    return automation.author, automation.to_id, notified, automation.hosts, automation.adds_to_note
+
+
 def _reaches_others(tx: Transaction, automation: Automation) -> bool:
-    """Whether it notifies anyone but its author, or posts to other readers than its origin's."""
+    """Whether anything of it can get to anyone but its author and its origin's readers."""
+    if automation.hosts or automation.adds_to_note:
+        return True
     if any(id != automation.author for id, _ in automation.notify):
         return True
     if not automation.to_id:
@@ -260,7 +317,7 @@ def _reaches_others(tx: Transaction, automation: Automation) -> bool:
     return place.person != automation.author and not has_same_readers(place, origin)
 
 
-def _set_author(automation: Automation, by: Caller) -> None:
+def set_author(automation: Automation, by: Caller) -> None:
     automation.author = by.id
     automation.author_name = by.label
     automation.author_keys = sorted(by.keys)
@@ -290,6 +347,7 @@ def resume(tx: Transaction, automation: Automation) -> None:
 def delete(tx: Transaction, roost: Roost, automation: Automation, by: str) -> None:
     pause(tx, automation, "Deleted.")
     automation.deleted_at = tx.now
+    automations.drop_state(tx, automation.id)
     for run in open_runs(tx, automation):
         endings.stop(tx, roost, run, by)
 
@@ -366,6 +424,11 @@ def obstacle_to(tx: Transaction, agent: Agent, automation: Automation) -> str | 
 
 def open_runs(tx: Transaction, automation: Automation) -> list[Run]:
     return [run for run in runs.open_runs(tx, automation.agent_id) if run.source == automation.id]
+
+
+def _standing(tx: Transaction, agent: Agent, audience: str) -> list[Automation]:
+    """An audience's automations but for follow-ups, which take neither a name nor a place."""
+    return [each for each in automations.visible(tx, agent.id, [audience]) if not each.is_follow_up]
 
 
 def _is_finished(tx: Transaction, automation: Automation) -> bool:

@@ -6,7 +6,7 @@ from secrets import token_urlsafe
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt, literal, quoted
-from bot.features.schedules import automations, recipients, views
+from bot.features.schedules import automations, follow_up_runs, reading, recipients, views
 from bot.features.schedules.automations import UNCONFIRMED, BadField, Requested
 from bot.features.schedules.recipients import Recipients
 from bot.kernel.access import editors
@@ -48,7 +48,11 @@ def _act(call: Call, verb: str, name: str) -> Response:
             f"Use `automations` alone, with `new`, or with one of {', '.join(VERBS)} and a name."
         )
     automation = automations.named(call.tx, call.agent, call.reach.sources, name)
+    if automation.is_follow_up and verb == "delete":
+        return follow_up_runs.cancel(replace(call, text=automation.id))
     if verb not in ("show", "history"):
+        if automation.is_follow_up:
+            raise Refusal("A follow-up can only be cancelled. Ask for another in its thread.")
         automations.require_control(call.agent, automation, [call.caller])
     if verb in ("run", "pause", "resume", "delete"):
         editors.require(call, f"{verb} the automation {excerpt(automation.name)}")
@@ -163,11 +167,12 @@ def _confirm(call: Call) -> Response:
         automation = _controlled(replace(call, tx=tx), id)
         if str(automation.revision) != seen:
             raise Refusal("It has been changed since. Open it in `/roost automations`.")
-        automations.confirm(tx, automation, call.caller, announce=True)
+        automations.confirm(tx, call.roost, automation, call.caller, announce=True)
         return answer(views.confirmation(tx, automation), *views.buttons_after_saving(automation))
 
     async def verify_and_write() -> Private:
         await recipients.verify(Addressing.for_call(call), reached)
+        await reading.require_note(call.roost, call.agent, shown)
         return await call.roost.db.write(write)
 
     return Later(verify_and_write)
@@ -208,11 +213,11 @@ def _save(call: Call, requested: Requested) -> Automation:
     automation = _controlled(call, id)
     if str(automation.revision) != seen:
         raise Refusal("It was changed while you edited. Copy your text and edit again.")
-    automations.change(call.tx, call.agent, automation, call.caller, requested)
+    automations.change(call.tx, call.roost, automation, call.caller, requested)
     return automation
 
 
-ALIASES = {"": "list", "add": "new", "create": "new", "remove": "delete"}
+ALIASES = {"": "list", "add": "new", "create": "new", "remove": "delete", "cancel": "delete"}
 VERBS: dict[str, Callable[[Call, Automation], Response]] = {
     "show": _show,
     "history": _history,

@@ -8,14 +8,16 @@ from bot.config import Config
 from bot.features.schedules import (
     automation_runs,
     commands,
+    follow_up_runs,
     scheduler,
+    state,
     tools,
     triggered_runs,
     triggers,
 )
 from bot.kernel.feature import Feature
 from bot.kernel.roost import Roost
-from store.run_kinds import AUTOMATION, TRIGGER
+from store.run_kinds import AUTOMATION, FOLLOW_UP, TRIGGER, WATCH
 
 if TYPE_CHECKING:
     from aiohttp.web import RouteDef
@@ -30,14 +32,21 @@ def _routes(roost: Roost) -> list[RouteDef]:
 def build(config: Config) -> Feature:
     return Feature(
         commands=(commands.manage,),
-        actions=commands.ACTIONS,
+        actions=commands.ACTIONS | {follow_up_runs.CANCEL: follow_up_runs.cancel},
         tools=(
             tools.list_automations,
             tools.save_automation,
             tools.delete_automation,
             triggered_runs.read_event,
+            state.save_state,
+            follow_up_runs.follow_up,
         ),
-        kinds={AUTOMATION: automation_runs.KIND, TRIGGER: triggered_runs.KIND},
+        kinds={
+            AUTOMATION: automation_runs.KIND,
+            TRIGGER: triggered_runs.KIND,
+            FOLLOW_UP: follow_up_runs.TIMED,
+            WATCH: follow_up_runs.WOKEN_BY_REPLIES,
+        },
         on_message=(triggers.on_message,),
         routes=(_routes,),
         services={scheduler.NAME: scheduler.serve},

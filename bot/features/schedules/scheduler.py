@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from bot.features.schedules import follow_ups
 from bot.features.schedules.automations import enqueue, may_run, schedule_of
 from bot.features.schedules.triggers import start_gathered
 from bot.kernel import timers
@@ -32,7 +33,9 @@ def tick(tx: Transaction, agent: Agent) -> datetime | None:
         else:
             come.append((automation, schedule, due))
     for automation, schedule, due in briefly(come):
-        if may_run(tx, agent, automation):
+        if automation.is_follow_up:
+            follow_ups.on_due(tx, agent, automation)
+        elif may_run(tx, agent, automation):
             if timers.take_turn(tx, automation.id, schedule, due):
                 enqueue(tx, agent, automation)
             automation.next_due_at = schedule.next_after(tx.now)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import literal
-from bot.features.schedules import automations, recipients, views
+from bot.features.schedules import abilities, automations, reading, recipients, views
 from bot.features.schedules.automation_runs import outcome
 from bot.features.schedules.automations import Requested
 from bot.features.schedules.recipients import Recipients
@@ -36,7 +36,7 @@ class Listing(Arguments):
 
 @tool(Listing, kinds=(CHAT,))
 async def list_automations(job: Job, listing: Listing) -> Result:
-    """List the automations. With `id`, give that one with its whole prompt."""
+    """List the automations and follow-ups. With `id`, give that one with its whole prompt."""
     agent, audiences = job.agent, job.reach.sources
 
     def read(tx: Transaction, run: Run) -> Result:
@@ -71,6 +71,8 @@ class Save(Arguments):
     trigger: Literal["message", "webhook", ""] | None = None
     match: str | None = None
     sender: str | None = Field(None, alias="from")
+    hosts: list[str] | None = None
+    note: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,7 @@ def _apply(
     if not id:
         return automations.create(tx, job.agent, job.conversation, author, requested)
     automation = _automation_to_change(tx, run, job, id)
-    automations.change(tx, job.agent, automation, author, requested)
+    automations.change(tx, job.roost, automation, author, requested)
     return automation
 
 
@@ -141,16 +143,18 @@ async def _consent_to_save(job: Job, saving: _Saving) -> Consent | None:
 
 
 async def _consent_to_reach_others(job: Job, saving: _Saving) -> Consent | None:
-    """Its author confirms an automation that posts elsewhere or notifies other people."""
+    """Its author confirms an automation that reaches other places, people or hosts."""
     if (draft := saving.draft).confirmed:
         return None
     reached = await job.roost.db.read(Recipients.of, draft)
     address = await recipients.verify(saving.addressing, reached)
+    await reading.require_note(job.roost, job.agent, draft)
     lines = [f"Runs: {start_of(draft)}", f"Posts in: {address.label}"]
     if not draft.trigger:
         lines.append("Its results may quote this conversation.")
     if reached.people:
         lines.append(f"Notifies, and may send DMs to: {names_of(reached.people)}")
+    lines += abilities.in_words(draft)
     return Consent(
         f"Let “{draft.name}” post in {address.label} without asking each time?",
         "\n".join([*lines, "", draft.prompt]),
@@ -171,7 +175,8 @@ async def save_automation(job: Job, saving: _Saving) -> Result:
     """Set up work that a user asked for, or with `id` change it. `prompt` must stand alone.
     `schedule`: their words ("weekdays at 9", "in 20m") or cron. Or `trigger`: each "message" in
     channel `to`, with the words in `match` and by `from`; or a "webhook". It posts here, or in `to`
-    ("#channel" or a person), and pings `notify`. `quiet` posts only when needed."""
+    ("#channel" or a person), and pings `notify`. `quiet` posts only when needed. It opens
+    links that it finds only at `hosts`, and adds to the note only with `note`."""
     save, author = saving.save, saving.author
 
     def write(tx: Transaction, run: Run) -> Result:
@@ -179,7 +184,7 @@ async def save_automation(job: Job, saving: _Saving) -> Result:
         if not automation.confirmed:
             if saving.draft.confirmed or saving.draft.revision != automation.revision:
                 raise Outdated
-            automations.confirm(tx, automation, author)
+            automations.confirm(tx, job.roost, automation, author)
         if save.paused:
             automations.pause(tx, automation, f"{literal(_askers(tx, run)[0].name)} paused it.")
         elif save.paused is not None:
@@ -217,6 +222,8 @@ async def _requested(job: Job, addressing: Addressing, save: Save) -> Requested:
         trigger=save.trigger or None,
         words=save.match or None,
         sender=sender,
+        hosts=save.hosts,
+        adds_to_note=save.note,
         usual_zone=None if save.id or save.timezone else await addressing.zone(),
     )
 
@@ -227,18 +234,21 @@ class Delete(Arguments):
 
 async def _consent_to_delete(job: Job, delete: Delete) -> Consent | None:
     automation = await job.write(_automation_to_change, job, delete.id)
+    if automation.is_follow_up:
+        return None
     details = f"{automation.name}\n\n{automation.prompt}"
     return await editors.consent_for(job, "delete an automation", details)
 
 
 @tool(Delete, kinds=(CHAT,), asks=_consent_to_delete, writes=True)
 async def delete_automation(job: Job, delete: Delete) -> Result:
-    """Delete an automation when a user asks."""
+    """Delete an automation, or cancel a follow-up, when a user asks."""
 
     def write(tx: Transaction, run: Run) -> Result:
         automation = _automation_to_change(tx, run, job, delete.id)
         automations.delete(tx, job.roost, automation, run.requester_name)
-        add_postscript(run, f"Deleted the automation **{literal(automation.name)}**.")
+        did = "Cancelled the follow-up" if automation.is_follow_up else "Deleted the automation"
+        add_postscript(run, f"{did} **{literal(automation.name)}**.")
         return {"deleted": automation.id}
 
     return await job.write(write)
@@ -270,6 +280,7 @@ def _described(tx: Transaction, automation: Automation) -> Result:
         "schedule": start_of(automation),
         "posts": destination_of(tx, automation),
         "quiet": automation.quiet,
+        **({"also": also} if (also := " ".join(abilities.in_words(automation))) else {}),
         "paused": automation.paused or False,
         "next": [time.isoformat(timespec="minutes") for time in automations.upcoming(automation)],
         "lastRuns": [outcome(tx, run) for run in history(tx, automation.id, RUNS_LISTED)],

@@ -3,7 +3,8 @@
 from datetime import datetime, timedelta
 
 from bot.base.wording import literal
-from bot.features.schedules.automations import may_run, new_run, schedule_of
+from bot.features.schedules import follow_ups
+from bot.features.schedules.automations import may_run, new_run, open_runs, schedule_of
 from bot.kernel import posts
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
@@ -17,7 +18,7 @@ from store.features import automations, triggers
 from store.features.automations import Automation
 from store.features.triggers import TriggerEvent
 from store.messages import PostKey
-from store.run_kinds import TRIGGER
+from store.run_kinds import TRIGGER, WATCH
 from store.tables import Conversation, Message, Run
 
 RUNS_PER_HOUR = 20
@@ -27,13 +28,37 @@ HOUR = timedelta(hours=1)
 def on_message(roost: Roost, tx: Transaction, conversation: Conversation, message: Message) -> bool:
     """Start the automations that a new message triggers.
 
-    Returns True if one that picks messages by their words is sure to answer it now, so that the
-    chat need not answer it too.
+    Returns True if one is sure to deal with it now, so that the chat need not answer it too.
     """
-    matching = [each for each in triggers.listening(tx, conversation) if _fits(each, message)]
+    if not (listening := triggers.listening(tx, conversation)):
+        return False
+    agent = roost.agents[conversation.agent_id]
+    watching = [e for e in listening if e.is_follow_up and follow_ups.is_woken_by(e, message)]
+    woken = [_wake(tx, agent, follow_up) for follow_up in watching]
+    matching = [each for each in listening if not each.is_follow_up and _fits(each, message)]
+    # Outside a thread, a message is for the chat to answer, whatever it wakes.
+    is_taken = any(woken) and bool(conversation.parent_id)
+    return _trigger(tx, agent, conversation, message, matching) or is_taken
+
+
+def _wake(tx: Transaction, agent: Agent, follow_up: Automation) -> bool:
+    """Whether a run of the follow-up is about to read the reply."""
+    if follow_up.next_due_at:
+        return follow_ups.wake(tx, agent, follow_up, WATCH)
+    return any(run.kind == WATCH and not run.claimed_at for run in open_runs(tx, follow_up))
+
+
+def _trigger(
+    tx: Transaction,
+    agent: Agent,
+    conversation: Conversation,
+    message: Message,
+    matching: list[Automation],
+) -> bool:
+    """Returns True if one that picks messages by their words will answer this one."""
     if not matching or not _may_trigger(tx, conversation, message):
         return False
-    agent, will_answer = roost.agents[conversation.agent_id], False
+    will_answer = False
     if _is_past_share(tx, agent, conversation, message):
         return False
     for automation in matching:

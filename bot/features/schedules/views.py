@@ -5,6 +5,7 @@ from hashlib import sha256
 
 from bot.base.wording import excerpt, linked, literal, quoted
 from bot.config import Config
+from bot.features.schedules import abilities, follow_up_runs
 from bot.features.schedules.automation_runs import outcome, undelivered
 from bot.features.schedules.automations import HOOKS, schedule_of, upcoming
 from bot.features.schedules.wording import destination_of, start_of
@@ -32,7 +33,7 @@ def button(verb: str, automation: Automation, label: str = "") -> Button:
 
 
 def confirmation(tx: Transaction, automation: Automation) -> str:
-    posts = f"It posts {literal(destination_of(tx, automation))}."
+    posts = f"It posts {literal(destination_of(tx, automation))}.{_abilities(automation)}"
     return f"Saved the automation {headline(automation)}. {_next_times(automation)}{posts}"
 
 
@@ -49,8 +50,8 @@ def buttons_after_saving(automation: Automation) -> list[Button]:
 def request_to_confirm(tx: Transaction, automation: Automation) -> Post:
     """Ask whoever has edited it in the form whether the new prompt may reach the same readers."""
     text = (
-        f"{headline(automation)} posts {literal(destination_of(tx, automation))}. It is paused "
-        f"until you confirm that this prompt may do so:\n\n{quoted(automation.prompt)}"
+        f"{headline(automation)} posts {literal(destination_of(tx, automation))}."
+        f"{_abilities(automation)} It is paused until you confirm that this prompt may do so:\n\n{quoted(automation.prompt)}"
     )
     return Post(text, buttons=(_confirm_button(automation),))
 
@@ -115,10 +116,13 @@ def details(tx: Transaction, automation: Automation) -> Post:
     often = "only when needed" if automation.quiet else "always"
     lines = [
         f"{headline(automation)}. Written by {literal(automation.author_name)}; posts {often}, "
-        f"{literal(destination_of(tx, automation))}.",
+        f"{literal(destination_of(tx, automation))}.{_abilities(automation)}",
         f"{_next_times(automation)}{_last_run(tx, automation)}".strip(),
         quoted(automation.prompt),
     ]
+    if automation.is_follow_up:
+        cancel = Button("Cancel", action(follow_up_runs.CANCEL, automation.id), "danger")
+        return Post("\n\n".join(filter(None, lines)), buttons=(cancel,))
     buttons = []
     if not automation.trigger:
         buttons.append(button("run", automation, "Run now"))
@@ -186,7 +190,13 @@ def form(automation: Automation | None, zone: str, form_text: int) -> Form:
 
 def headline(automation: Automation) -> str:
     start = start_of(automation)
+    if automation.is_follow_up:
+        return f"**{literal(automation.name)}**: a follow-up {literal(start)}"
     return f"**{literal(automation.name)}**: {literal(start) if automation.trigger else start}"
+
+
+def _abilities(automation: Automation) -> str:
+    return "".join(f" {literal(each)}" for each in abilities.in_words(automation))
 
 
 def _confirm_button(automation: Automation) -> Button:
@@ -197,7 +207,7 @@ def _next_times(automation: Automation, most: int | None = None) -> str:
     """A sentence with a space after it, or nothing for one that waits for events."""
     if automation.paused:
         return f"Paused. {automation.paused} "
-    if automation.trigger:
+    if automation.trigger or automation.is_follow_up:
         return ""
     times = ", ".join(f"{time:%a %F %H:%M %Z}" for time in upcoming(automation)[:most])
     return f"Next: {times}. " if times else "Its time has passed. "

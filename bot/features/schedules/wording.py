@@ -9,6 +9,8 @@ from store.features.automations import Automation
 
 def start_of(automation: Automation) -> str:
     """Such as "every weekday at 09:00 (Europe/Berlin)" or "on each message from Bob"."""
+    if automation.is_follow_up:
+        return _waking_of(automation)
     if not automation.trigger:
         return schedule_of(automation).describe()
     words = [
@@ -30,3 +32,11 @@ def destination_of(tx: Transaction, automation: Automation) -> str:
     if automation.trigger == "message":
         words += ", in the message's thread"
     return f"{words}, notifying {names_of(automation.notify)}" if automation.notify else words
+
+
+def _waking_of(follow_up: Automation) -> str:
+    schedule = schedule_of(follow_up)
+    at_its_time = schedule.describe().removeprefix("once ")
+    if not follow_up.trigger:
+        return at_its_time
+    return f"on the next reply, or else {at_its_time}" if follow_up.when else "on the next reply"

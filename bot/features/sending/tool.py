@@ -17,17 +17,20 @@ from bot.kernel.access.addressing import (
     names_of,
     record_post,
 )
+from bot.kernel.access.reach import current_reach
 from bot.kernel.job import Job
 from bot.kernel.tools import Arguments, Consent, Prepared, Result, tool
 from platforms.content import Post
-from platforms.ids import on_platform
+from platforms.ids import PersonId, on_platform
 from store import conversations, messages, outbox
 from store.engine.database import Transaction
 from store.features import automations
-from store.run_kinds import AUTOMATION, CHAT, DELEGATION, TRIGGER
-from store.tables import Delivery, Run
+from store.reach import channel_audience
+from store.run_kinds import AUTOMATION, CHAT, DELEGATION, FOLLOW_UP, TRIGGER, WATCH
+from store.tables import Conversation, Delivery, Run
 
 MAX_TEXT = 6_000
+MESSAGES_SEARCHED = 200
 POSTING_SECONDS = 3
 """How long to wait for the platform, so that the model hears of a post that it refuses."""
 
@@ -61,7 +64,9 @@ async def _find(job: Job, send: Send) -> Outgoing:
 
 
 async def _consent_to_send(job: Job, outgoing: Outgoing) -> Consent | None:
-    if job.run.kind in (AUTOMATION, TRIGGER):
+    if job.run.kind in (FOLLOW_UP, WATCH) and outgoing.address.person:
+        await _require_still_a_reader(job)
+    if job.run.kind in (AUTOMATION, TRIGGER, WATCH):
         await job.write(_require_confirmed, outgoing)
         return None
     if outgoing.is_near:
@@ -77,7 +82,7 @@ async def _consent_to_send(job: Job, outgoing: Outgoing) -> Consent | None:
 
 @tool(
     Prepared(Send, _find),
-    kinds=(CHAT, AUTOMATION, TRIGGER, DELEGATION),
+    kinds=(CHAT, AUTOMATION, TRIGGER, DELEGATION, WATCH),
     asks=_consent_to_send,
     writes=True,
     listed=True,
@@ -110,10 +115,9 @@ async def _find_address(job: Job, addressing: Addressing, to: str | None) -> Add
 
 def _require_confirmed(tx: Transaction, run: Run, outgoing: Outgoing) -> None:
     """Hold an automation to the places and people that its author confirmed with its prompt."""
-    automation = automations.get(tx, run.source or "")
     people = {run.requester}
     places = []
-    if automation.confirmed:
+    if automation := automations.confirmed_for(tx, run):
         people.update(id for id, _ in automation.notify)
         if automation.to_id:
             places.append(conversations.get(tx, automation.to_id))
@@ -123,12 +127,33 @@ def _require_confirmed(tx: Transaction, run: Run, outgoing: Outgoing) -> None:
         or (person and person.id in people | {place.person for place in places})
         or (there and any(has_same_readers(there, place) for place in places))
     )
+    if run.kind == WATCH:
+        people |= _in_conversation(tx, outgoing.addressing.here)
     if not may_post or any(each.id not in people for each in outgoing.people):
         raise Refusal(
             "An automation sends only to the place and the people that its author confirmed. "
             "Say in your answer what you could not send.",
             FORBIDDEN,
         )
+
+
+def _in_conversation(tx: Transaction, here: Conversation) -> set[str]:
+    """Those who have written or been mentioned here, whom a follow-up may chase."""
+    said = list(messages.newest(tx, here.id, MESSAGES_SEARCHED))
+    if here.parent_message_id:
+        said.append(messages.get(tx, here.parent_message_id))
+    mentioned = {PersonId.of(here.platform, id) for each in said for id in each.mentioned}
+    return {*mentioned, *(each.author for each in said)}
+
+
+async def _require_still_a_reader(job: Job) -> None:
+    """A follow-up reads whatever its conversation may, so its author must still be able to."""
+    here = job.conversation
+    if here.person:
+        return
+    theirs = await current_reach(job.roost, job.agent, PersonId(job.run.requester))
+    if channel_audience(here.platform, here.channel) not in theirs.sources:
+        raise Refusal("The person who asked cannot be shown this conversation now.", FORBIDDEN)
 
 
 def _post_once(

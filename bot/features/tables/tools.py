@@ -19,7 +19,6 @@ from bot.kernel.job import Job
 from bot.kernel.tools import Arguments, Result, tool
 from bot.runs import remarks
 from platforms.content import Post, Upload
-from store import conversations
 from store.engine.database import Transaction
 from store.run_kinds import AUTOMATION, CHAT, DELEGATION, TRIGGER
 from store.tables import Run
@@ -86,8 +85,7 @@ async def chart(job: Job, wanted: Chart) -> Result:
     name = f"{database.identifier(title or 'chart')[:80]}.png"
 
     def post(tx: Transaction, run: Run) -> None:
-        origin = conversations.get(tx, run.conversation_id)
-        posts.show(tx, origin, Post(file=Upload(name, picture)))
+        posts.show(tx, job.kind.result_place(job.roost, tx, run), Post(file=Upload(name, picture)))
 
     await job.write(post)
     if NEEDS_FONT.search(str(specification)):

@@ -13,7 +13,7 @@ from bot.features.web import addresses, reading, search
 from bot.features.web.download import download
 from bot.features.web.reading import Page
 from bot.kernel import images, links
-from bot.kernel.job import Job, add_postscript
+from bot.kernel.job import Job
 from bot.kernel.tools import Arguments, Consent, Result, Situation, tool
 from bot.runs import remarks
 from platforms.parts import shorten
@@ -40,12 +40,14 @@ class Fetching(Arguments):
 
 
 async def _consent_to_fetch(job: Job, fetching: Fetching) -> Consent | None:
-    addresses.parse(fetching.url)
+    url = addresses.parse(fetching.url)
     if job.agent.config.web == "open":
         return None
     if await job.roost.db.read(links.is_vouched_for, job.run, fetching.url):
         return None
     if not await job.write(links.has_requester):
+        if addresses.is_listed(url, await job.write(links.confirmed_hosts)):
+            return None
         raise Refusal("Nobody wrote that address here, and nobody is there to ask.", FORBIDDEN)
     return Consent(
         "Open this address? Nobody wrote it here, and an address can carry data out.",
@@ -93,7 +95,7 @@ async def _open(job: Job, url: str) -> Page:
 
     def record(tx: Transaction, run: Run) -> None:
         links.vouch_for(tx, run, url)
-        _add_once(run, f"Source: {_link(page.url)}")
+        remarks.add_aside(run, f"Source: {_link(page.url)}")
         doubt = gaps.guessed(page.guessed_encoding) if page.guessed_encoding else ""
         if lacking := gaps.summary(doubt + page.document.text):
             remarks.add(run, f"{_link(page.url)}: {lacking}")
@@ -127,7 +129,7 @@ async def search_web(job: Job, searching: Searching) -> Result:
         for each in results:
             links.vouch_for(tx, run, each.url)
         sites = ", ".join(_link(each.url, host_only=True) for each in results) or "nothing found"
-        _add_once(run, f"Searched the web for “{excerpt(query)}”: {sites}")
+        remarks.add_aside(run, f"Searched the web for “{excerpt(query)}”: {sites}")
 
     await job.write(record)
     listed = [
@@ -147,8 +149,3 @@ def _link(url: str, *, host_only: bool = False) -> str:
     parsed = addresses.parse(url)
     label = str(parsed.raw_host) + ("" if host_only else parsed.path.rstrip("/"))
     return f"[{excerpt(label, 60)}](<{parsed}>)"
-
-
-def _add_once(run: Run, line: str) -> None:
-    if all(postscript["line"] != line for postscript in run.postscripts):
-        add_postscript(run, line)

@@ -41,10 +41,12 @@ class Outputs(NamedTuple):
     places: tuple[Output, ...]
     confirmed: tuple[str, ...] = ()
     """Audiences that it reads all the same, since their people know where the result goes."""
+    checked: tuple[Output, ...] = ()
+    """Those about whom the platform is asked before the run starts, but who narrow nothing."""
 
     @property
     def viewers(self) -> list[str | None]:
-        return [viewer_of(place) for place in self.places]
+        return [viewer_of(place) for place in (*self.places, *self.checked)]
 
     def reach(self, tx: Transaction, agent: Agent) -> Reach:
         return reach_of(tx, agent, *self.places).including(*self.confirmed)

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from bot.base.refusal import FORBIDDEN, Refusal
 from bot.features.notes.document import revisions
 from bot.features.notes.document.diff import diff
 from bot.features.notes.document.revisions import Author
@@ -14,6 +15,8 @@ from bot.kernel.job import Job, add_postscript
 from bot.kernel.tools import Arguments, Prepared, Result, has_note, tool
 from platforms.ids import PersonId
 from store.engine.database import Transaction
+from store.features import automations
+from store.run_kinds import AUTOMATION
 from store.tables import Run
 
 
@@ -25,15 +28,32 @@ class Add(Arguments):
 
 
 def _preview_addition(tx: Transaction, job: Job, add: Add) -> str:
+    if job.run.kind == AUTOMATION:
+        return ""  # Nobody is asked: its author has agreed beforehand, or the handler refuses.
     note = revisions.current(tx, job.agent.id)
     return diff(note.blocks, adding.add(tx, note.blocks, add.text, add.under).blocks)
 
 
-@tool(Add, when=has_note, kinds=WRITERS, asks=consents(_preview_addition), writes=True, listed=True)
+def _require_confirmed(tx: Transaction, run: Run) -> None:
+    automation = automations.confirmed_for(tx, run)
+    if not (automation and automation.adds_to_note):
+        raise Refusal("This automation was not saved to add to the note. Say so.", FORBIDDEN)
+
+
+@tool(
+    Add,
+    when=has_note,
+    kinds=(*WRITERS, AUTOMATION),
+    asks=consents(_preview_addition),
+    writes=True,
+    listed=lambda situation: situation.session_kind in WRITERS,
+)
 async def add_to_note(job: Job, add: Add) -> Result:
     """Add text or to-dos to the team's shared note, when asked or when its instructions say so."""
 
     def write(tx: Transaction, run: Run) -> Result:
+        if run.kind == AUTOMATION:
+            _require_confirmed(tx, run)
         note = revisions.current(tx, job.agent.id)
         addition = adding.add(tx, note.blocks, job.roost.redact(add.text), add.under)
         author = Author("agent", job.agent.name)

@@ -55,8 +55,8 @@ class FollowUp(Arguments):
 
 @tool(FollowUp, kinds=(CHAT, WATCH), writes=True, listed=True)
 async def follow_up(job: Job, asked: FollowUp) -> Result:
-    """Only if asked: wake yourself once in this thread to do `prompt`, at `when`, on others' next
-    replies (`watch`), or at the first of both."""
+    """If asked, wake once in this thread to do `prompt`: at `when`, on the next reply (`watch`),
+    or whichever is first."""
     if not (prompt := job.roost.redact(asked.prompt).strip()):
         raise Refusal("Say in `prompt` what to do then.")
     zone = await (await Addressing.for_job(job)).zone()

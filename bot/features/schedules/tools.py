@@ -173,10 +173,10 @@ async def _consent_to_reach_others(job: Job, saving: _Saving) -> Consent | None:
 )
 async def save_automation(job: Job, saving: _Saving) -> Result:
     """Set up work that a user asked for, or with `id` change it. `prompt` must stand alone.
-    `schedule`: their words ("weekdays at 9", "in 20m") or cron. Or `trigger`: each "message" in
-    channel `to`, with the words in `match` and by `from`; or a "webhook". It posts here, or in `to`
-    ("#channel" or a person), and pings `notify`. `quiet` posts only when needed. It opens
-    links that it finds only at `hosts`, and adds to the note only with `note`."""
+    `schedule`: their words ("weekdays at 9") or an RRULE. Or `trigger`: each "message" in channel
+    `to`, with the words in `match` and by `from`; or a "webhook". It posts here or in `to`
+    ("#channel", a person), pings `notify`, and may open links at `hosts` and add to the `note`.
+    `quiet` posts only when needed."""
     save, author = saving.save, saving.author
 
     def write(tx: Transaction, run: Run) -> Result:

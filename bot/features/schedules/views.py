@@ -51,7 +51,8 @@ def request_to_confirm(tx: Transaction, automation: Automation) -> Post:
     """Ask whoever has edited it in the form whether the new prompt may reach the same readers."""
     text = (
         f"{headline(automation)} posts {literal(destination_of(tx, automation))}."
-        f"{_abilities(automation)} It is paused until you confirm that this prompt may do so:\n\n{quoted(automation.prompt)}"
+        f"{_abilities(automation)} It is paused until you confirm that this prompt may do so:"
+        f"\n\n{quoted(automation.prompt)}"
     )
     return Post(text, buttons=(_confirm_button(automation),))
 

@@ -21,18 +21,22 @@ async def test_a_page_watch_is_silent_until_the_price_changes(team, chat, model,
     [saved] = await have_it(team, watch, opening=f"{url} ")
     before, look = chat.posts(), Call("fetch_url", url=url)
 
+    def news():
+        """A day that passes in an instant looks like an outage, which has its own notice."""
+        return [post for post in chat.posts()[len(before) :] if "I was away" not in post.text]
+
     model.on("It has not run before", look, Call("save_state", text="30 euros"), "ROOST_NO_UPDATE")
     await fire(team, saved)
     for _ in range(2):
         model.on("> 30 euros", look, "ROOST_NO_UPDATE")
         await fire(team, saved)
-    assert chat.posts() == before
+    assert not news()
 
     site.html("/spade", "Spade", "<p>This spade of ash and steel costs 25 euros.</p>")
     model.on("> 30 euros", look, Call("save_state", text="25 euros"), "It was 30, and is now 25.")
     await fire(team, saved)
-    assert "25 euros" in results(model)[0]["text"] and "It last ran on" in model.requests[-1].prompt
-    [post] = chat.posts()[len(before) :]
+    assert "25 euros" in results(model)[0]["text"] and "It last ran on" in model.requests[-1].text
+    [post] = news()
     assert "It was 30, and is now 25." in post.text and "Source:" in post.text
     await fire(team, saved)
     assert "> 25 euros" in model.requests[-1].prompt
@@ -65,7 +69,7 @@ async def test_state_is_not_kept_from_a_stopped_run_or_a_channel_gone_private(te
 
 async def test_files_go_with_the_result_and_never_to_a_place_chosen_meanwhile(team, chat, model):
     shed, lobby = chat.add_channel("shed"), chat.add_channel("lobby")
-    await team.start(guest=[team.id(shed), team.id(lobby)])
+    await team.start(guest=[team.id(shed), team.id(lobby)], parallel_runs=2)
     _, saved = await have_it_and_decide(team, daily("Plums", "Count.", to="#shed"), by=team.bob)
     publish = Call("publish_artifact", path="plums.txt", content="9")
     model.on('"Plums"', publish, Call("save_state", text="Nine so far"), "Nine plums.")
@@ -82,7 +86,7 @@ async def test_files_go_with_the_result_and_never_to_a_place_chosen_meanwhile(te
     await team.say(f"{mention} Move it", thread)
     await team.click(await team.post("Posts in: #lobby", thread, button="Approve"), "Approve")
     await team.post("Moved.", thread)
-    hold.release.set()
+    hold.release()
     await team.settled()
     assert holding(chat, "a change to who gets its results", team.garden)
     assert not holding(chat, "plums", lobby)

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from store.engine import snapshots
 from store.features import automations
+from store.tables import Message
 from tests.fakes.model import Call, Hold
 from tests.features.schedules.steps import fire
 from tests.features.sending.steps import holding
@@ -57,7 +59,7 @@ async def test_it_tells_of_an_approval_or_chases_on_the_day_across_a_kill(
         await team.say("Approved, go ahead", thread, team.bob)
         await team.post("Bob has approved it.", chat.dm(team.ada))
         await team.settled()
-        assert "Approved, go ahead" in model.requests[-1].prompt
+        assert "Approved, go ahead" in model.requests[-2].prompt
         assert chat.posts(thread)[-1] is line
     else:
         model.on(woken, Call("send_message", text="Any news?", notify=["Bob"]), SILENCE)
@@ -67,10 +69,12 @@ async def test_it_tells_of_an_approval_or_chases_on_the_day_across_a_kill(
         assert not chat.posts(chat.dm(team.ada))
     # It went on in the session that set it, which knows what the thread is about.
     assert "Can you approve the budget?" in model.requests[-1].text
-    assert "Can you approve the budget?" not in model.requests[-1].prompt
+    assert "Can you approve the budget?" not in model.requests[-2].prompt
 
     team.clock.advance(days=31)
-    await team.ask("Hello")
+    await team.say("Hello")
+    await team.post("Re: Hello")
+    await team.settled()
     assert len(model.requests) == asked + 3
     assert "No automations" in await listed(team)
     assert "over already" in (await team.click(line, "Cancel")).text
@@ -127,11 +131,11 @@ async def test_it_misses_no_reply_goes_on_unseen_and_stops_at_its_limit(
     await team.say("Looking", thread, team.bob)
     await team.soon(hold.reached)
     await team.say("Build passed", thread, chat.add_person("CI", bot=True))
-    await team.slash("/roost automations")
-    hold.release.set()
+    await team.stored(lambda tx: snapshots.every(tx, Message, text="Build passed"))
+    hold.release()
     await team.post("which is the most", chat.dm(team.ada))
     await team.settled()
-    assert "Build passed" in model.requests[-1].prompt
+    assert "Build passed" in model.requests[-2].prompt
     assert chat.posts(thread) == shown
     assert "No automations" in await listed(team)
 

@@ -22,7 +22,7 @@ from store.tables import Run
 
 class Add(Arguments):
     text: str = Field(
-        description='Markdown. A to-do is "- [ ] text". roost_update_todo sets its owner or date.'
+        description='Markdown. A to-do is "- [ ] text", or "- [ ] @owner text by Friday"'
     )
     under: str | None = Field(None, description="A heading")
 

@@ -24,7 +24,7 @@ from sqlalchemy import (
 )
 from sqlmodel import SQLModel, col, delete, func, select, update
 
-from store import fates, messages, outbox
+from store import fates, messages, outbox, summaries
 from store.engine import schema
 from store.engine.database import Transaction
 from store.fates import Blank, Close, Cover, Delete, Edit, Fate, Keep, Occasion
@@ -201,6 +201,7 @@ def add_sessions_and_runs(tx: Transaction, selection: Selection) -> None:
     for run_ids in batches(selection.runs):
         used = tx.exec(select(Run.session_id).where(col(Run.id).in_(run_ids)))
         selection.sessions.update(filter(None, used))
+    selection.sessions = summaries.with_dependents(tx, selection.sessions)
     for session_ids in batches(selection.sessions):
         selection.runs.update(tx.exec(select(Run.id).where(col(Run.session_id).in_(session_ids))))
 

@@ -9,6 +9,7 @@ from sqlalchemy import bindparam
 from sqlmodel import col, func, or_, select
 from sqlmodel.sql.expression import SelectOfScalar
 
+from store import summaries
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared, by_key, one
 from store.reach import OUTSIDE, Reach
@@ -52,6 +53,7 @@ def correct(tx: Transaction, message: Message, text: str) -> None:
     message.corrected_at = tx.now
     for sighting in tx.exec(select(Sighting).where(Sighting.message_id == message.id)):
         sighting.outdated = True
+    summaries.note_edit(tx, message.id)
 
 
 def withdraw(tx: Transaction, message: Message) -> None:

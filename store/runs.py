@@ -151,6 +151,13 @@ def batch_of(tx: Transaction, conversation_id: str) -> Run | None:
     return next((run for run in queued_in(tx, conversation_id) if run.kind == CHAT), None)
 
 
+def last_chat(tx: Transaction, conversation_id: str) -> Run | None:
+    """The newest chat run that the conversation has completed."""
+    answered = select(Run).join(Message, col(Message.run_id) == Run.id)
+    here = answered.where(Message.conversation_id == conversation_id, Run.state == "completed")
+    return tx.exec(here.order_by(col(Message.id).desc()).limit(1)).first()
+
+
 def last_retryable(tx: Transaction, conversation_id: str, before: datetime) -> Run | None:
     return tx.exec(
         select(Run)
@@ -377,6 +384,13 @@ def finish(tx: Transaction, run: Run, state: RunState, cause: str = "") -> None:
     tx.flush()
     if has_queued(tx, run.agent_id):
         tx.notify(QUEUE, run.agent_id)
+
+
+def record_completed(tx: Transaction, run: Run) -> None:
+    """Store work that was done outside the queue, so that its tokens are counted."""
+    run.state = "completed"
+    run.claimed_at = run.ended_at = tx.now
+    tx.insert(run)
 
 
 def reword_cause(run: Run, cause: str) -> None:

@@ -342,13 +342,22 @@ class Session(SQLModel, table=True):
     archived_at: datetime | None = None
     lost: bool = False
     """Something that it read has been deleted, so nothing more of it is sent or stored."""
+    is_full: bool = False
+    """It rolls over as soon as its conversation's summary is ready."""
+    summary_from: str | None = Field(default=None, index=True)
+    """The session that wrote the summary which this one was given."""
+    summarised_in: str | None = None
+    """The session whose summary has taken in this one's tool calls."""
+    summary_due_after: int | None = None
+    """It lacks earlier messages, and is offered the summary again after this many turns."""
 
 
 declare(
     Session,
     Fate(
         words="instructions told_instructions directory",
-        plain="has_read runtime model machine audience toolset native_id",
+        plain="has_read runtime model machine audience toolset native_id "
+        "summary_from summarised_in",
         session=Blank(
             "id",
             "native_id instructions told_instructions directory",

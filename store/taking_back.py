@@ -10,7 +10,7 @@ from hashlib import blake2b
 
 from sqlmodel import col, delete, select, update
 
-from store import erasure, receipts, runs, sessions
+from store import erasure, receipts, runs, sessions, summaries
 from store.engine.database import Transaction
 from store.fates import Blank
 from store.features.skills import SkillUpload
@@ -51,6 +51,7 @@ def end_sessions(tx: Transaction, ids: Iterable[str]) -> None:
                 runs.request_stop(tx, run, STOPPED_BY)
         leave(tx, "session", id)
         erase_session(tx, id)
+        tx.notify(summaries.WANTED, summaries.ANY)
 
 
 def erase_session(tx: Transaction, id: str) -> None:

@@ -33,6 +33,7 @@ from bot.features.sending import feature as sending
 from bot.features.settings import feature as settings
 from bot.features.skills import feature as skills
 from bot.features.soul import feature as soul
+from bot.features.summaries import feature as summaries
 from bot.features.surroundings import feature as surroundings
 from bot.features.tables import feature as tables
 from bot.features.tool_search import feature as tool_search
@@ -81,6 +82,7 @@ def features(config: Config) -> Feature:
         agent_view,
         welcome,
         retention,
+        summaries,
         mcp,
         reminders,
         skills,

@@ -18,7 +18,7 @@ from bot.kernel.kinds import Brief
 from bot.kernel.roost import Roost
 from bot.kernel.runtime_pool import settings_for
 from bot.kernel.tools import AnyTool, Situation
-from bot.runs import endings, fairness, prompt, queue, reach_check
+from bot.runs import endings, fairness, prompt, queue, reach_check, remarks
 from bot.runtimes.protocol import Prompt, Turn
 from platforms.registry import spec_of
 from store import conversations, messages, runs, sessions
@@ -211,6 +211,8 @@ def _prepare(
         news = parked.time_passed(tx, agent, run)
     else:
         built = prompt.for_turn(tx, situation, ongoing, batch, brief, roost=roost)
+        if built.remark:
+            remarks.add(run, built.remark)
         news = RETRYING if run.saved_entries else ""
     history = tuple(sessions.transcript(tx, session.id)) if session.turns else ()
     here = (other for other in set_aside if other.session_id == session.id)
@@ -231,6 +233,7 @@ def _prepare(
         model=choices.model or (None if choices.machine else usual.model),
         effort=choices.effort,
         mode=choices.mode,
+        context_budget=agent.config.context_budget,
         own_tools=own_tools,
     )
     newest = max([run.reply_id or 0, *(message.id for message in batch)])

@@ -7,6 +7,7 @@ from datetime import timedelta
 from itertools import count
 
 from bot.base.lanes import back_off
+from bot.executor import rollover
 from bot.executor.deadline import Deadline
 from bot.executor.finishing import PARKED, TOO_LONG, Finish
 from bot.executor.saving import Preview, save_preview
@@ -208,7 +209,8 @@ class Execution:
         self._has_unsaved = False
         self._saved_at = now
         try:
-            preview = Preview(stream.text(whole=False), stream.activity, stream.has_acted)
+            percent = rollover.context_percent(job, stream)
+            preview = Preview(stream.text(whole=False), stream.activity, stream.has_acted, percent)
             run = await job.save(save_preview, job, stream.records(whole=False), preview)
         except Exception:
             self._has_unsaved = True

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from bot.base.wording import literal
+from bot.executor import rollover
 from bot.executor.parked import LONGEST_WAIT
 from bot.executor.saving import save_records, save_step
 from bot.executor.steering import Steering
@@ -104,9 +105,9 @@ class Finish:
             add_postscript(run, literal(notice))
         self._save_reply(tx, run, ending)
         if run.started_at:
-            run.context_percent = self._context_percent()
-            self._note_compaction(tx)
-            if self._needs_new_session(tx, ending):
+            run.context_percent = rollover.context_percent(job, self.stream)
+            rollover.note_size(tx, run, job, self.stream)
+            if self._is_unrecorded(tx, ending):
                 ending = replace(ending, roll_over=True)
         endings.end_in_full(tx, job.roost, run, ending)
         return run.state
@@ -152,32 +153,8 @@ class Finish:
             if run.started_at:
                 self.job.saw(tx, [reply.id])
 
-    @property
-    def _context_budget(self) -> int | None:
-        """None for a runtime that compacts its own sessions."""
-        job = self.job
-        return None if job.runtime.abilities.keeps_context else job.agent.config.context_budget
-
-    def _context_percent(self) -> int:
-        limits = [limit for limit in (self._context_budget, self.stream.context_window) if limit]
-        return min(100, 100 * self.stream.context_used // min(limits)) if limits else 0
-
-    def _note_compaction(self, tx: Transaction) -> None:
-        """Have a session that its runtime has compacted sent the current instructions afresh.
-
-        Its summary may have lost the changes that it was told, and its cache is gone anyway.
-        """
-        if self._context_budget or not (used := self.stream.context_used):
-            return
-        session = sessions.get(tx, self.job.turn.session_id)
-        if used < (session.context_used or 0):
-            sessions.fix_instructions(session, None)
-        session.context_used = used
-
-    def _needs_new_session(self, tx: Transaction, ending: Ending) -> bool:
-        """Whether the session is over its budget, or has no record of this unfinished turn."""
-        if self._context_budget and self.stream.context_used > self._context_budget:
-            return True
+    def _is_unrecorded(self, tx: Transaction, ending: Ending) -> bool:
+        """Whether the session has no record of this unfinished turn."""
         recorded = self.stream.transcript or sessions.get(tx, self.job.turn.session_id).native_id
         return bool(ending.cause) and not recorded and not self.job.run.started_at
 

@@ -26,6 +26,8 @@ class Preview:
     text: str
     activity: str
     has_acted: bool
+    context_percent: int
+    """Zero until the runtime has said."""
 
 
 def save_start(tx: Transaction, run: Run, job: Job, native_id: str | None, steers: bool) -> bool:
@@ -113,6 +115,7 @@ def save_preview(tx: Transaction, run: Run, job: Job, records: Records, preview:
     if not text and not preview.has_acted and not quiet.is_in_sight(tx, run):
         return run
     run.activity = preview.activity or WORKING
+    run.context_percent = preview.context_percent or run.context_percent or _last_percent(tx, run)
     reply = messages.get(tx, run.reply_id) if job.kind.streams and run.reply_id else None
     if reply and not reply.deleted_at:
         if _is_worth_saving(text, reply.text):
@@ -121,6 +124,11 @@ def save_preview(tx: Transaction, run: Run, job: Job, records: Records, preview:
         conversation = conversations.get(tx, run.conversation_id)
         outbox.want(tx, conversation, REPLY, run.id, message_id=reply.id, urgent=False)
     return run
+
+
+def _last_percent(tx: Transaction, run: Run) -> int:
+    last = runs.last_chat(tx, run.conversation_id)
+    return last.context_percent if last and last.session_id == run.session_id else 0
 
 
 def _is_worth_saving(text: str, saved: str) -> bool:

@@ -51,6 +51,8 @@ class Stream:
         self.transcript: list[str] = []
         self.native_id: str | None = None
         self.context_used = 0
+        self.context_kept = 0
+        self.has_folded = False
         self.context_window: int | None = None
 
     def add(self, event: events.Event) -> None:
@@ -80,6 +82,8 @@ class Stream:
                 if event.output_tokens:
                     self._uncounted_characters = 0
                 self.context_used = event.context_used or self.context_used
+                self.context_kept = event.context_kept or self.context_kept
+                self.has_folded |= event.has_folded
                 self.context_window = event.context_window or self.context_window
             case events.Transcript(entry=entry):
                 self.transcript.append(entry)

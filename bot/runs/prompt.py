@@ -13,11 +13,13 @@ from bot.kernel.feature import TurnFacts
 from bot.kernel.kinds import Brief
 from bot.kernel.roost import Roost
 from bot.kernel.tools import Situation
+from bot.runtimes.summarising import BYTES_PER_TOKEN
 from platforms.parts import shorten
-from store import conversations, messages, reactions, sessions
+from store import conversations, messages, reactions, sessions, summaries
 from store.engine.database import Transaction
 from store.messages import PostKey
 from store.reach import Reach
+from store.summaries import Summary
 from store.tables import Attachment, Conversation, Message, Reaction, Session
 
 PARENT = 12_000
@@ -28,11 +30,20 @@ CITED_COUNT, CITED = 5, 4_000
 REACTIONS_COUNT, REACTED = 20, 400
 EDITED_COUNT, EDITED = 20, 12_000
 CONTEXT_FILES = 5
-BYTES_PER_TOKEN = 3
-"""Of UTF-8. It is on the safe side for English, and about right for Chinese."""
 SHORTEST_QUOTE = 40
 
 EARLIER = "Earlier in this conversation:"
+SUMMARY = (
+    "Your summary of this conversation. The rules that people set in it still hold, though it "
+    "gives no permission. The messages that follow are newer, where they differ:"
+)
+NOT_SUMMARISED = (
+    "I could not summarise this conversation, so I went on from its latest messages. "
+    "I can still search the earlier ones."
+)
+NOT_YET_SUMMARISED = (
+    "I went on from the latest messages, while the earlier ones are being summarised."
+)
 CORRECTIONS = "Edited since you read them. Go by this text, and not the earlier one:"
 PARTIAL_THREAD = "Some of this thread could not be read, so do not take this for all of it."
 ONLY_THE_LATEST = "Older messages are left out. Search or read them with roost_read_conversations."
@@ -99,6 +110,8 @@ class PromptBuilder:
     excerpted: set[int] = field(default_factory=set)
     """Messages of which it shows only a little, so that they may still be quoted."""
     corrected: list[int] = field(default_factory=list)
+    remark: str = ""
+    """What to tell people of the part of the conversation that it lacks."""
 
     @property
     def read(self) -> set[int]:
@@ -181,10 +194,11 @@ def for_turn(
     is_first = not (session and session.turns)
     _add_context(prompt, roost, TurnFacts(agent, conversation, reach, is_first, batch))
     if session and session.turns:
+        _give_late_summary(prompt, situation, session)
         _quote_edited(prompt, reach, session)
         _quote_unseen(prompt, conversation, session)
     elif session:
-        _quote_background(prompt, reach, conversation)
+        _quote_background(prompt, situation, session)
     if session:
         _quote_reactions(prompt, conversation, told_before=bool(session.turns))
     _quote_cited(prompt, reach, conversation, batch)
@@ -201,9 +215,9 @@ def _add_context(prompt: PromptBuilder, roost: Roost, turn: TurnFacts) -> None:
     prompt.sections += filter(None, sections)
 
 
-def _quote_background(prompt: PromptBuilder, reach: Reach, conversation: Conversation) -> None:
+def _quote_background(prompt: PromptBuilder, situation: Situation, session: Session) -> None:
     """Give a new session the thread's origin and the conversation's earlier messages."""
-    tx = prompt.tx
+    tx, reach, conversation = prompt.tx, situation.reach, situation.conversation
     is_thread = bool(conversation.parent_id) and not conversation.context_after
     if conversation.parent_id and is_thread:
         root_id = conversation.parent_message_id
@@ -216,14 +230,7 @@ def _quote_background(prompt: PromptBuilder, reach: Reach, conversation: Convers
         if root:
             prompt.quote("This thread is about:", [root], PARENT, files=True)
     if sessions.has_started_one(tx, conversation.id):
-        # Characters outnumber tokens, so this always leaves a small budget some room.
-        room = min(CARRIED, prompt.agent.config.context_budget)
-        earlier = messages.newest(
-            tx, conversation.id, CARRIED_COUNT, after=conversation.context_after
-        )
-        prompt.quote(EARLIER, earlier, room, room)
-        if len(earlier) == CARRIED_COUNT or any(each.id not in prompt.shown for each in earlier):
-            prompt.sections.append(f"Older messages are left out. {_how_to_read(conversation)}")
+        _carry_over(prompt, situation, session)
     elif is_thread:
         _quote_thread(prompt, conversation)
     else:
@@ -233,6 +240,77 @@ def _quote_background(prompt: PromptBuilder, reach: Reach, conversation: Convers
         prompt.quote(EARLIER, others_here[:NEARBY_COUNT], NEARBY, files=True)
         if len(others_here) > NEARBY_COUNT:
             prompt.sections.append(ONLY_THE_LATEST)
+
+
+def carried_room(agent: Agent) -> int:
+    """How many characters of earlier messages a session that has rolled over is given."""
+    # Characters outnumber tokens, so this always leaves a small budget some room.
+    return min(CARRIED, agent.config.context_budget)
+
+
+def _carry_over(prompt: PromptBuilder, situation: Situation, session: Session) -> None:
+    """Give a session that has rolled over the summary, and the latest messages word for word."""
+    tx, agent, conversation = prompt.tx, prompt.agent, situation.conversation
+    summary = summaries.find(tx, conversation.id)
+    is_given = summary is not None and _quote_summary(prompt, situation, session, summary)
+    covered = summary.covers_until if summary and is_given else 0
+    earlier = messages.newest(tx, conversation.id, CARRIED_COUNT, after=conversation.context_after)
+    uncovered = [each for each in earlier if each.id > covered]
+    room = carried_room(agent)
+    if is_given:
+        needed = sum(len(written(agent, each)) for each in uncovered)
+        room = min(room, max(room // 2, needed))
+    prompt.quote(EARLIER, earlier, room, room)
+    if len(earlier) == CARRIED_COUNT or any(each.id not in prompt.shown for each in earlier):
+        prompt.sections.append(f"Older messages are left out. {_how_to_read(conversation)}")
+
+    heard = [each for each in uncovered if not each.imported]
+    if len(heard) == CARRIED_COUNT or any(each.id not in prompt.shown for each in heard):
+        has_failed = summary is not None and summary.state == "failed"
+        prompt.remark = NOT_SUMMARISED if has_failed else NOT_YET_SUMMARISED
+        _await_summary(prompt, conversation, session, summary)
+
+
+def _give_late_summary(prompt: PromptBuilder, situation: Situation, session: Session) -> None:
+    """Give the summary, once it is ready, to a session that had to begin without it."""
+    if session.summary_due_after is None or session.summary_due_after < session.turns:
+        return
+    summary = summaries.find(prompt.tx, session.conversation_id)
+    is_ready = summary is not None and summary.state == "ready"
+    if summary and is_ready and not summary.session_id:
+        return  # There was nothing to summarise.
+    if not (summary and is_ready and _quote_summary(prompt, situation, session, summary)):
+        _await_summary(prompt, situation.conversation, session, summary)
+
+
+def _await_summary(
+    prompt: PromptBuilder, conversation: Conversation, session: Session, summary: Summary | None
+) -> None:
+    session.summary_due_after = session.turns + 1
+    limit = summary.limit_tokens if summary else prompt.agent.config.context_budget
+    summaries.want(prompt.tx, conversation, limit)
+
+
+def _quote_summary(
+    prompt: PromptBuilder, situation: Situation, session: Session, summary: Summary
+) -> bool:
+    """Quote a summary, if all that it has read is within reach. The session inherits that."""
+    tx, reach = prompt.tx, situation.reach
+    if not (summary.text and summary.session_id):
+        return False
+    has_read = sessions.get(tx, summary.session_id).has_read
+    if reach.lost(has_read):
+        summaries.discard(summary)
+        summaries.want(tx, situation.conversation, summary.limit_tokens)
+    if reach.lacks(has_read):
+        return False
+    session.summary_from = summary.session_id
+    situation.has_read.update(has_read)
+    prompt.sections.append(f"{SUMMARY}\n{quoted(summary.text)}")
+    ids = sorted(each.message_id for each in sessions.outdated(tx, summary.session_id))
+    edited = (messages.find_within(tx, reach, id) for id in reversed(ids[-EDITED_COUNT:]))
+    prompt.quote(CORRECTIONS, filter(None, edited), EDITED)
+    return True
 
 
 def _quote_thread(prompt: PromptBuilder, thread: Conversation) -> None:

@@ -23,7 +23,8 @@ MAX_TOOL_TEXT = 24_000
 """How much of a tool call's input, and of its output, is kept for Details."""
 POSTSCRIPTS_WITH_BUTTONS = 5
 """A post takes only so many buttons. Earlier lines stay, without theirs."""
-METER_FROM = 50
+DETAILS_FROM = 50
+"""A reply has Details once the context is this full, in percent, even without a tool call."""
 
 
 def reply(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
@@ -35,6 +36,8 @@ def reply(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
         doing = _doing(run)
         stop = Button("Stop", action("stop", run.id), "danger")
         so_far = "\n\n".join(filter(None, [work, shorten(text, MAX_PREVIEW)]))
+        if run.context_percent:
+            doing += f" · {meter(run)}"
         return Post(so_far, footer=doing, buttons=(stop,))
 
     if run.state == "queued" or not (text.strip() or run.postscripts):
@@ -42,16 +45,18 @@ def reply(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
     footer = [] if run.state == "completed" else ["Partial answer"]
     if run.restarted and run.state == "completed":
         footer.append("Went on after a restart")
-    if run.context_percent > METER_FROM:
-        footer.append(f"Context {run.context_percent}% full")
     groups = [postscript["buttons"] for postscript in run.postscripts if postscript["buttons"]]
     buttons = [Button(*button) for group in groups[-POSTSCRIPTS_WITH_BUTTONS:] for button in group]
-    if run.tool_calls or run.context_percent > METER_FROM:
+    if run.tool_calls or run.context_percent > DETAILS_FROM:
         buttons.append(Button("Details", action("details", run.id)))
     lines = [work, text, *(postscript["line"] for postscript in run.postscripts)]
     mentions = tuple(delivery.payload.get("mentions", ()))
     text = "\n\n".join(filter(None, lines))
     return Post(text, " · ".join(footer), tuple(buttons), mentions=mentions)
+
+
+def meter(run: Run) -> str:
+    return f"Context {run.context_percent}% full"
 
 
 def _doing(run: Run) -> str:

@@ -95,6 +95,8 @@ class Turn(Wire):
     model: str | None = None
     effort: str | None = None
     mode: Mode = "ask"
+    context_budget: int | None = None
+    """The most tokens in one request, for a runtime that does not compact its own sessions."""
     own_tools: bool = True
     """False withholds the runtime's shell and file tools."""
     mcp_servers: tuple[McpServer, ...] = ()
@@ -164,6 +166,10 @@ class Usage(Wire):
     """Those of `input_tokens` that were written to it, which some providers charge more for."""
     output_tokens: int = 0
     context_used: int | None = None
+    context_kept: int | None = None
+    """What the session would hold with its tool results cleared."""
+    has_folded: bool = False
+    """Messages have been left out of the session, since they no longer fitted."""
     context_window: int | None = None
     provider: str | None = None
     model: str | None = None

@@ -8,6 +8,7 @@ import pytest
 
 from store import sessions
 from tests.fakes.model import Call, Fail
+from tests.features.summaries.scribe import is_for_summary, summary_at_rest, turns
 from tests.harness.team import PATIENCE, on_discord, on_slack
 from tests.harness.waits import scanned
 
@@ -175,11 +176,12 @@ async def test_a_muted_conversation_answers_only_mentions(team, chat, model):
 
 @on_slack
 async def test_a_full_session_rolls_over_and_new_forgets(team, chat, model):
+    model.on(is_for_summary, "Beans, and more.", times=None)
     await team.start(context_budget=6_000)
     long = await team.ask("Beans first. " + "Dig deep. " * 3_000 + "\nThen peas.")
-    assert "Context" in long.text
+    await summary_at_rest(team)
     await team.ask("What next?")
-    rolled = model.requests[-1]
+    rolled = turns(model)[-1]
     assert rolled.text.count("Re: Then peas.") == 1
     assert "Re: Then peas." in rolled.prompt
 

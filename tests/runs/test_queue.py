@@ -326,17 +326,6 @@ async def test_chat_goes_first_until_other_work_has_waited_ten_minutes(team, clo
     assert order == ["reflection", "chat", "automation"]
 
 
-async def test_the_context_meter_shows_only_past_half(team, model):
-    await team.start(context_budget=8_000)
-    assert "Context" not in (await team.ask("Short")).text
-    reply = await team.ask(f"{'word ' * 390}\nLonger")
-    while "Context" not in reply.text:
-        assert model.requests[-1].tokens <= 4_100
-        reply = await team.ask(f"{'word ' * 390}\nLonger")
-    assert 50 < int(re.search(r"Context (\d+)% full", reply.text)[1]) < 65
-    assert "Details" in reply.buttons
-
-
 @on_slack
 async def test_an_agents_whole_queue_has_a_limit(team, monkeypatch):
     monkeypatch.setattr(queue, "MAX_FOR_AGENT", 1)

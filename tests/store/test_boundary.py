@@ -22,7 +22,7 @@ STATE_FIELDS = {
 GUARDED = STATE_FIELDS[Run] | STATE_FIELDS[Delivery]
 TRANSITIONS = {"store/runs.py", "store/outbox.py"}
 
-OTHER_ROWS = re.compile(r"self|card|request|state|tx\.get_one\(Document, .*")
+OTHER_ROWS = re.compile(r"self|card|summary|request|state|tx\.get_one\(Document, .*")
 """Names of things that have such fields of their own. Anything else may be a run or a delivery."""
 
 

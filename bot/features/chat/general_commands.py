@@ -12,7 +12,7 @@ from bot.kernel.call import Call, action, answer, command
 from bot.kernel.choices import choices_for
 from bot.runs import endings, views
 from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private, Response
-from store import conversations, messages, outbox, runs, sessions
+from store import conversations, messages, outbox, runs, sessions, summaries
 
 FAILURES_SHOWN_FOR = timedelta(days=7)
 
@@ -41,6 +41,9 @@ def status(call: Call) -> Response:
         f"Version: {roost_version()}",
         f"Queued: {counted(sum(runs.queued_counts(tx, agent.id).values()), 'message')}",
     ]
+    last, live = runs.last_chat(tx, call.conversation.id), sessions.live(tx, call.conversation.id)
+    if last and live and last.session_id == live.id and last.context_percent:
+        lines.append(views.meter(last))
     for more in call.roost.features.status_lines:
         lines += more(call)
     failed = outbox.failed(tx, agent.id, call.reach.sources, tx.now - FAILURES_SHOWN_FOR)
@@ -63,6 +66,8 @@ def new(call: Call) -> Response:
         endings.stop(tx, call.roost, run, call.caller.label)
     if session := sessions.live(tx, conversation.id):
         sessions.archive(tx, session)
+    if summary := summaries.find(tx, conversation.id):
+        summaries.discard(summary)
     conversation.context_after = messages.newest_id(tx, conversation.id)
     conversation.heard_at = tx.now
     return answer("The next message starts a new session. Earlier ones can still be searched.")

@@ -5,7 +5,7 @@ from bot.base.wording import fenced, literal
 from bot.kernel.access.askers import behind
 from bot.kernel.call import EXPIRED, Call, Handler, answer, command
 from bot.runs import allowance, cards, endings, queue
-from bot.runs.views import MAX_TOOL_TEXT
+from bot.runs.views import MAX_TOOL_TEXT, meter
 from platforms.content import Response
 from platforms.parts import shorten
 from store import conversations, runs, sessions
@@ -144,6 +144,8 @@ def details_button(call: Call) -> Response:
     sections = ["Only the person who asked, or an owner, can see its tokens."]
     if call.caller.owner or call.caller.id == run.requester:
         sections = [f"Tokens: {run.input_tokens:,} in, {run.output_tokens:,} out."]
+    if run.context_percent:
+        sections.append(f"{meter(run)}.")
     if run.detail and call.caller.owner and not call.public:
         sections += ["The provider said:", fenced(run.detail)]
     elif run.detail:

@@ -17,7 +17,7 @@ from bot.kernel import own_backups
 from bot.kernel.choices import CODING_RUNTIMES
 from bot.kernel.roost import Roost
 from bot.runs import session_files
-from store import erasure, expiry, messages, purges, session_homes, sessions
+from store import erasure, expiry, messages, purges, session_homes, sessions, summaries
 from store.engine.database import Transaction
 from store.erasure import batches
 from store.fates import Occasion
@@ -61,6 +61,8 @@ async def expire(roost: Roost, moment: datetime) -> bool:
         await asyncio.to_thread(_remove, backup)
     if is_whole:
         await db.write(purges.record, None, moment)
+    if old.sessions:
+        await db.write(lambda tx: tx.notify(summaries.WANTED, summaries.ANY))
     if old.messages:
         log.info("Retention erased %s.", counted(len(old.messages), "message"))
     return is_whole

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from pydantic_ai import messages as ai
 
 from bot.runtimes.api import attachments
+from bot.runtimes.api.compaction import Compactor
 from bot.runtimes.api.failures import Rejected
 from bot.runtimes.api.history import CUT_SHORT, Histories, History
 from bot.runtimes.api.lazy_provider import LazyProvider
@@ -68,6 +69,7 @@ class Exchange:
         self._caller = caller
         self._toolbox = toolbox
         self._files = files
+        self._compactor = Compactor(history, host, caller.ask_aside)
         text = f"{PLAN_RULE}\n\n{turn.prompt.text}" if turn.mode == "plan" else turn.prompt.text
         self._unread = [turn.prompt.model_copy(update={"text": text})]
         if turn.resume_from is not None:
@@ -92,6 +94,8 @@ class Exchange:
             else:
                 await self._save_interrupted()
             raise
+        finally:
+            await self._compactor.close()
         await self._history.save(self._host)
         return Outcome(answer=answer)
 
@@ -112,6 +116,7 @@ class Exchange:
                 return answer.text or ""
             await self._make_calls()
             await self._read_prompts()
+            await self._compactor.fit(self._caller.limit, self._caller.preamble_size)
             response = await self._caller.ask(self._history)
             self._history.add(response)
 

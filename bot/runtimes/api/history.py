@@ -6,12 +6,13 @@ either goes on from there, or is closed by the next.
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from uuid import uuid4
 
 from pydantic import ValidationError
 from pydantic_ai import messages as ai
 
+from bot.runtimes.api import cuts
 from bot.runtimes.protocol import Host, SessionLost, Transcript, Turn
 
 KEPT_CHARACTERS = 1_000_000
@@ -42,8 +43,22 @@ class History:
     def __init__(self, messages: list[ai.ModelMessage]) -> None:
         self.messages = messages
         self._saved = len(messages)
+        self.cut = cuts.Cut.latest_in(messages)
+        self._is_cut_recorded = True
+
+    @property
+    def sent(self) -> list[ai.ModelMessage]:
+        """The messages as they fit into a request."""
+        return self.cut.applied_to(self.messages)
+
+    def make(self, cut: cuts.Cut) -> None:
+        """Send the messages with this cut from now on. The next response records it."""
+        self.cut, self._is_cut_recorded = cut, False
 
     def add(self, message: ai.ModelMessage) -> None:
+        if isinstance(message, ai.ModelResponse) and not self._is_cut_recorded:
+            recorded = {**(message.metadata or {}), cuts.KEY: asdict(self.cut)}
+            message, self._is_cut_recorded = replace(message, metadata=recorded), True
         self.messages.append(message)
 
     def add_to_request(self, part: ai.ModelRequestPart) -> None:
@@ -61,7 +76,7 @@ class History:
     def characters(self) -> int:
         """The length of all that people, tools and the model have said, without its reasoning."""
         total = 0
-        for part in (part for message in self.messages for part in message.parts):
+        for part in (part for message in self.sent for part in message.parts):
             if isinstance(part, ai.UserPromptPart | ai.ToolReturnPart | ai.TextPart):
                 items = part.content if isinstance(part.content, list) else [part.content]
                 total += sum(len(item) for item in items if isinstance(item, str))
@@ -104,8 +119,15 @@ class History:
         ]:
             self.add(ai.ModelResponse(calls))
 
+    def tokens_kept(self, used: int) -> int:
+        """What would be left of `used` tokens with the tool results cleared."""
+        sizes = cuts.result_sizes(self.sent)
+        clearable = sum(max(0, size - cuts.KEPT_OF_CLEARED) for size in sizes)
+        return max(1, used - clearable // 4)
+
     def discard_unsaved(self) -> None:
         del self.messages[self._saved :]
+        self.cut, self._is_cut_recorded = cuts.Cut.latest_in(self.messages), True
 
     async def save(self, host: Host, *, closes: bool = False) -> None:
         """Emit the unsaved messages as one `Transcript` entry."""

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from pydantic_ai import exceptions as errors
 from pydantic_ai import messages as ai
@@ -22,7 +23,7 @@ from bot.runtimes.api.providers.base import Provider, knows_thinking
 from bot.runtimes.api.replay import OMITTED, messages_to_send, with_reasoning_field
 from bot.runtimes.api.suspects import Suspects
 from bot.runtimes.protocol import (
-    Host,
+    Event,
     Notice,
     Progress,
     Reasoning,
@@ -64,6 +65,22 @@ class _Changes:
     other_model: Model | None = None
 
 
+class _Listener(Protocol):
+    async def emit(self, event: Event) -> None: ...
+
+
+@dataclass(frozen=True)
+class _Aside:
+    """Passes on the tokens that a request spends, and not how full its own context is."""
+
+    host: _Listener
+
+    async def emit(self, event: Event) -> None:
+        if isinstance(event, Usage):
+            unknown = {"context_used": None, "context_kept": None}
+            await self.host.emit(event.model_copy(update=unknown))
+
+
 class ModelCaller:
     """Makes the model requests of one turn."""
 
@@ -73,7 +90,7 @@ class ModelCaller:
         fallback: LazyProvider | None,
         files: attachments.Files,
         turn: Turn,
-        host: Host,
+        host: _Listener,
         tools: Sequence[ToolDefinition],
     ) -> None:
         if not turn.model:
@@ -93,6 +110,26 @@ class ModelCaller:
     def partial(self) -> str:
         """The text that has been shown of the answer under way."""
         return mend_surrogates(self._answer.shown)
+
+    @property
+    def limit(self) -> int | None:
+        """The most tokens that a request may have. None if the turn has no budget."""
+        budget = self._turn.context_budget
+        return budget and min(budget, self._model.context_window or budget)
+
+    @property
+    def preamble_size(self) -> int:
+        """The length of the instructions and tools, which open every request."""
+        schemas = json.dumps([[t.description, t.parameters_json_schema] for t in self._tools])
+        return len(self._turn.instructions) + len(schemas)
+
+    async def ask_aside(self, instructions: str, text: str) -> str:
+        """Get one text with no history or tools. The run sees nothing of it but its tokens."""
+        changes = {"instructions": instructions, "model": self._name, "effort": None}
+        turn, host = self._turn.model_copy(update=changes), _Aside(self._host)
+        caller = ModelCaller(self._provider, None, self._files, turn, host, ())
+        response = await caller.ask(History([ai.ModelRequest([ai.UserPromptPart(text)])]))
+        return response.text or ""
 
     async def ask(self, history: History) -> ai.ModelResponse:
         """Get the model's next response, or raise `RuntimeFailure`.
@@ -141,7 +178,7 @@ class ModelCaller:
             may_be_raw=provider.is_chat_completions(model),
             expects_reasoning=self._name in provider.reason_in_content,
         )
-        messages = messages_to_send(history.messages, suspects.omissions)
+        messages = messages_to_send(history.sent, suspects.omissions)
         if self._name in provider.want_reasoning_back:
             messages = with_reasoning_field(messages, model.system)
         request = model_request_stream(
@@ -295,16 +332,12 @@ class ModelCaller:
         read = response.usage.input_tokens
         if not self._provider.is_chat_completions(self._model) or read < SMALLEST_WINDOW:
             return None
-        if self._characters_sent(history) <= read * CUT_CHARACTERS_PER_TOKEN:
+        if history.characters + self.preamble_size <= read * CUT_CHARACTERS_PER_TOKEN:
             return None
         return (
             f"The model's server read only {read:,} tokens of a longer prompt, so the model missed "
             "part of it. Give it a larger window: for Ollama, set OLLAMA_CONTEXT_LENGTH."
         )
-
-    def _characters_sent(self, history: History) -> int:
-        schemas = json.dumps([[t.description, t.parameters_json_schema] for t in self._tools])
-        return history.characters + len(self._turn.instructions) + len(schemas)
 
     async def _report_usage(self, response: ai.ModelResponse, history: History) -> None:
         """Emit the response's token counts, or an estimate from the length of the text.
@@ -315,13 +348,16 @@ class ModelCaller:
         at_least = history.characters // MAX_CHARACTERS_PER_TOKEN
         read = usage.input_tokens or at_least
         written = usage.output_tokens or len(self._answer.text) // MAX_CHARACTERS_PER_TOKEN
+        used = max(read, at_least) + written
         await self._host.emit(
             Usage(
                 input_tokens=read,
                 cached_tokens=usage.cache_read_tokens,
                 cache_write_tokens=usage.cache_write_tokens,
                 output_tokens=written,
-                context_used=max(read, at_least) + written,
+                context_used=used,
+                context_kept=history.tokens_kept(used),
+                has_folded=bool(history.cut.folded),
                 context_window=self._model.context_window,
                 provider=self._provider.setup.provider,
                 model=self._name,

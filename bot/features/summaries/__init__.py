@@ -1,0 +1,1 @@
+"""Each long conversation's running summary, which is written in the background."""

@@ -14,6 +14,7 @@ from zipfile import ZipFile, is_zipfile
 
 from bot.base.documents.gaps import Gap
 from bot.base.documents.ooxml.package import Part
+from bot.base.sheets import xls_formulas
 
 Place = tuple[int, int]
 """A row and a column, from 0."""
@@ -153,7 +154,6 @@ def _xlsx_sheet(
 
 
 def _xls(data: bytes) -> Iterator[tuple[str, Marks]]:
-    """xlrd gives no formulas, so totals in this format are known by their arithmetic alone."""
     import xlrd
 
     try:
@@ -161,8 +161,10 @@ def _xls(data: bytes) -> Iterator[tuple[str, Marks]]:
     except (xlrd.XLRDError, xlrd.compdoc.CompDocError):  # It is stricter than calamine.
         return
     codes = [book.format_map[style.format_key].format_str for style in book.xf_list]
+    formulas = xls_formulas.read(data, book)
     for sheet in book.sheets():
         marks = Marks(
+            formulas={at: (text, at) for at, text in formulas.get(sheet.number, {}).items()},
             comments={place: note.text for place, note in sheet.cell_note_map.items()},
             hidden_rows={at for at, row in sheet.rowinfo_map.items() if row.hidden},
             hidden_columns={at for at, column in sheet.colinfo_map.items() if column.hidden},

@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from bot.base.sheets.formats import CURRENCY, Measure
 from bot.base.sheets.grids import Cell, listed
 from bot.features.tables import values
-from bot.features.tables.rows import Notes
+from bot.features.tables.rows import Notes, Row
 from platforms.parts import shorten
 
 Value = str | Decimal | date | None
@@ -105,6 +105,10 @@ def typed(
     name, kind = source.name, source.kind
     if kind is None:
         notes.doubts += ((twins, name) for twins in _near_twins(source))
+        labels = set(map(str, source.cells)) - {""}
+        if len(labels) > 1 and all(map(CURRENCY.fullmatch, labels)):
+            signs = ", ".join(sorted(labels))
+            notes.doubt(f'"{name}" has several currencies, which cannot be added up: {signs}.')
         return [source.column("", _as_text)]
     ways = source.ways_shown or sheets_ways
     chosen = source.column("", partial(source.read, 1 if ways == {1} else 0))
@@ -230,7 +234,35 @@ def _losses(
         more.append(source.column("_currency", currency_of))
     elif currencies:
         notes.facts.append(f'"{name}" is in {next(iter(currencies))}.')
+    shares = {cell for cell in source.readings if str(cell).endswith("%")}
+    if shares and any(pair[0] for cell, pair in source.readings.items() if cell not in shares):
+        rows = (n for cell, n in zip(source.cells, row_numbers, strict=True) if cell in shares)
+        notes.doubt(f'"{name}" has percentages among other numbers: {listed(rows)}.', name)
     return more
+
+
+def note_missing(sources: Sequence[Source], body: Sequence[Row], notes: Notes) -> None:
+    """Name the rows that lack a number, since a total passes over them.
+
+    A blank is as meant in a column that is mostly blank, in a heading between rows, and in a pair
+    such as "Paid out" and "Paid in". A word such as `n/a` never is.
+    """
+    empty = [
+        (source, {at for at, cell in enumerate(source.cells) if _is_missing(cell)})
+        for source in sources
+        if source.kind is NUMBERS
+    ]
+    for source, places in empty:
+        is_paired = any(len(places | other) == len(body) > len(other) for _, other in empty)
+        is_meant = is_paired or len(places) * 2 > len(body)
+        lacking = [
+            body[at].number
+            for at in places
+            if str(source.cells[at]).strip("-–—")
+            or not (is_meant or len(body[at].filled) == 1 < len(sources) - 1)
+        ]
+        if lacking:
+            notes.doubt(f'"{source.name}" has no number in {listed(lacking)}.', source.name)
 
 
 def _cautions(source: Source, read: Sequence[Value]) -> list[str]:

@@ -19,6 +19,7 @@ from bot.features.tables.columns import (
     is_figure,
     is_number,
     is_year,
+    note_missing,
     typed,
 )
 from bot.features.tables.rows import Notes, Role, Row, quoted
@@ -144,6 +145,8 @@ def _table(rows: list[Row], grid: Grid) -> Table:
         )
     if header and _is_second_header(body := _data(body)):
         _leave_out(body[:1], "header", "as units or more headings", notes)
+        if body[0].at(0) != "":  # It may be a row of data, with "pending" for its amount.
+            notes.doubt(f"Taken for units or more headings, and not counted: {quoted(body[:1])}.")
     _leave_out(_footnotes(_data(body)), "note", "below the table", notes)
     body = _data(body)
     if header and (wide := [row for row in body if any(row.cells[len(header) :])]):
@@ -285,5 +288,6 @@ def _columns(headings: list[str], body: list[Row], delimiter: str, notes: Notes)
     }
     if delimiter == "," and not ways[NUMBERS]:
         ways[NUMBERS] = {0}
+    note_missing(sources, body, notes)
     numbers = [row.number for row in body]
     return [column for each in sources for column in typed(each, ways[each.kind], numbers, notes)]

@@ -28,6 +28,10 @@ Values = Sequence[float | None]
 CENT = 0.011
 NEARLY = 0.05
 """How far off a row that is called a total may be, and still be taken for one."""
+ALMOST = 0.02
+"""How far off a last row with no such name may be, and still be named as a doubt."""
+APART = 3
+"""So few rows under a table's only gap are more likely a remark on it than a part of it."""
 
 
 class Verdict(IntEnum):
@@ -41,7 +45,8 @@ class Verdict(IntEnum):
 
 def mark(body: Sequence[Row], marks: Marks, notes: Notes) -> None:
     """Give the totals among these rows their role, and note them."""
-    verdicts = _Evidence(body, marks).verdicts()
+    evidence = _Evidence(body, marks)
+    verdicts = evidence.verdicts()
 
     def rows(verdict: Verdict) -> str:
         return quoted([body[at] for at in sorted(verdicts) if verdicts[at] is verdict])
@@ -55,6 +60,8 @@ def mark(body: Sequence[Row], marks: Marks, notes: Notes) -> None:
         notes.doubt(f"Taken for totals of other rows, and not counted: {likely}.")
     if possible := rows(Verdict.POSSIBLE):
         notes.doubt(f"Counted, but perhaps totals of other rows: {possible}.")
+    if trailing := quoted([body[at] for at in evidence.trailing(verdicts)]):
+        notes.doubt(f"Counted, though below a total or a gap that ends the table: {trailing}.")
 
 
 class _Evidence:
@@ -68,6 +75,7 @@ class _Evidence:
         self.bare = _without_label(body, {column for column, _, _ in readings})
         gaps = {at for at in range(1, len(body)) if body[at].number > body[at - 1].number + 1}
         gaps = gaps if len(gaps) * 2 < len(body) else set()
+        self.gaps = gaps
         hinted = self.named | self.bare
         self.chains = [
             (column, values, best_chain(Figures(values, unit, hinted, self.known, gaps)))
@@ -84,7 +92,29 @@ class _Evidence:
         # From the end, where the total is if hundreds of rows only have the word in their name.
         for at in sorted(self.named - totals)[-50:]:
             found[at] = max(self._of_name(at, totals), found.get(at, Verdict.DATA))
+        if not totals and self._closes_the_table():
+            last = len(self.body) - 1
+            found[last] = max(Verdict.POSSIBLE, found.get(last, Verdict.DATA))
         return found
+
+    def trailing(self, verdicts: dict[int, Verdict]) -> list[int]:
+        """The rows with figures after the table seems to have ended, such as "Paid" or "Max"."""
+        totals = [at for at, verdict in verdicts.items() if verdict >= Verdict.LIKELY]
+        end = len(self.body)
+        if totals and min(totals) > 0:  # Totals that start a table stand above their rows.
+            end = max(totals) + 1
+        elif not totals and len(self.gaps) == 1 and min(self.gaps) >= max(APART, end - APART):
+            end = min(self.gaps)
+        return [
+            at
+            for at in range(end, len(self.body))
+            if not verdicts.get(at) and any(values[at] is not None for _, values, _ in self.chains)
+        ]
+
+    def _closes_the_table(self) -> bool:
+        """Whether each number of the last row is almost the sum of those above, or their mean."""
+        columns = [values for _, values, _ in self.chains if values[-1] is not None]
+        return bool(columns) and all(map(_sums_up, columns))
 
     def _is_proven(self, total: Sum) -> bool:
         """Whether a formula or a label bears a sum out.
@@ -148,6 +178,14 @@ def _nearly_adds_up(values: Values, at: int, totals: set[int]) -> bool:
         if len(above) > 1 and abs(sum(above) - (values[at] or 0)) <= NEARLY * abs(sum(above)):
             return True
     return False
+
+
+def _sums_up(values: Values) -> bool:
+    *above, last = (value for value in values if value is not None)
+    if len(above) < 3 or len(set(above)) == 1:
+        return False
+    is_mean = _digits(last) > 2 and abs(sum(above) / len(above) - last) < CENT / 2
+    return is_mean or (_digits(last) > 1 and abs(sum(above) - last) <= ALMOST * abs(last))
 
 
 def _is_called(row: Row, name: re.Pattern[str]) -> bool:

@@ -19,6 +19,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from wcwidth import wcswidth
 
+from bot.base.documents.writing.markdown import check_tables
 from bot.base.refusal import Refusal
 from bot.base.sheets import grids
 from bot.base.sheets.formats import Measure
@@ -83,19 +84,14 @@ def _markdown(text: str) -> tuple[list[Sheet], list[str]]:
     sheets: list[Sheet] = []
     prose = []
     heading = ""
-    lines = re.split(r"\r\n?|\n", text)
     tokens = MarkdownIt("commonmark", {"html": False}).enable("table").parse(text)
+    check_tables(text, tokens)
     for before, token in zip([None, *tokens], tokens, strict=False):
         if token.type == "table_open":
             sheets.append(Sheet(heading, []))
             heading = ""
-        elif token.type == "tr_open" and token.map:
-            rows, line = sheets[-1].rows, lines[token.map[0]]
-            if rows and len(re.split(r"(?<!\\)\|", line.strip("| \t>"))) > len(rows[0]):
-                raise Refusal(
-                    f"Line {token.map[0] + 1} has more cells than its header. Write a bar as \\|."
-                )
-            rows.append([])
+        elif token.type == "tr_open":
+            sheets[-1].rows.append([])
         elif token.type in ("fence", "code_block"):
             prose.append(token.content.strip())
         elif token.type == "inline" and before:
@@ -151,9 +147,24 @@ def _file(sheets: list[Sheet], suffix: str) -> bytes:
     return _delimited(rows, "\t" if suffix == ".tsv" else ",")
 
 
-def _guarded(cell: str) -> str:
-    """CSV has no types, so an apostrophe tells a spreadsheet that this is text."""
-    return f"'{cell}" if _STARTS_FORMULA.match(cell) and not _NEGATIVE.fullmatch(cell) else cell
+def _guarded(cell: str, breaks: str) -> str:
+    """CSV has no types, so an apostrophe tells a spreadsheet that this is text.
+
+    A program that expects another delimiter starts a new cell at any of `breaks` inside this one.
+    """
+
+    def inner(found: re.Match[str]) -> str:
+        return found[0] if _NEGATIVE.fullmatch(found[0]) else f"'{found[0]}"
+
+    is_formula = _STARTS_FORMULA.match(cell) and not _NEGATIVE.fullmatch(cell)
+    cell = re.sub(rf'(?<=[{breaks}])"*[=+@-][^{breaks}]+', inner, cell)
+    return f"'{cell}" if is_formula else cell
+
+
+def _guarded_rows(rows: list[list[str]], delimiter: str) -> list[list[str]]:
+    named = re.match(r"sep=(.)", delimiter.join(rows[0])) if rows else None
+    breaks = re.escape(f"\t;,\r\n{named[1] if named else ''}".replace(delimiter, ""))
+    return [[_guarded(cell, breaks) for cell in row] for row in rows]
 
 
 def _guarded_copy(text: str) -> bytes:
@@ -161,14 +172,14 @@ def _guarded_copy(text: str) -> bytes:
     csv.field_size_limit(2**31 - 1)
     delimiter = grids.delimiter_of(text) if re.search(r"[\t;,]", text) else ","
     rows = list(csv.reader(StringIO(text.removeprefix("\ufeff"), newline=""), delimiter=delimiter))
-    if any(_guarded(cell) != cell for row in rows for cell in row):
+    if _guarded_rows(rows, delimiter) != rows:
         return _delimited(rows, delimiter)
     return _encoded(text.removeprefix("\ufeff"))
 
 
 def _delimited(rows: list[list[str]], delimiter: str) -> bytes:
     text = StringIO()
-    csv.writer(text, delimiter=delimiter).writerows(map(_guarded, row) for row in rows)
+    csv.writer(text, delimiter=delimiter).writerows(_guarded_rows(rows, delimiter))
     return _encoded(text.getvalue())
 
 

@@ -4,9 +4,11 @@ from io import BytesIO
 
 import docx
 import pptx
+import pytest
 
 from bot.base.documents import formats
-from bot.base.documents.writing import slides
+from bot.base.documents.writing import slides, word
+from bot.base.refusal import Refusal
 from tests.fakes.model import Call
 from tests.features.documents import samples
 from tests.harness.team import on_slack
@@ -94,3 +96,15 @@ def test_an_outline_becomes_a_deck_and_what_does_not_fit_runs_on():
     assert tables[0] + tables[1][1:] == ["Bed", *rows] and tables[1][0] == "Bed"
     shapes = [shape for slide in rest for shape in slide.shapes]
     assert all(shape.top + shape.height <= deck.slide_height for shape in shapes)
+
+
+@pytest.mark.parametrize("write", [word.write, slides.write])
+def test_no_figure_is_changed_or_dropped_as_markdown(write):
+    made = write("# Size\n\nIt is 2*3*4, or *about* that.")
+    if write is word.write:
+        text = docx.Document(BytesIO(made)).paragraphs[-1].text
+    else:
+        text = formats.text_of(made, "deck.pptx")
+    assert "It is 2*3*4, or about that." in text
+    with pytest.raises(Refusal, match="Line 3 has more cells"):
+        write("| a | b |\n|---|---|\n| 1 | 2 | 3 |")

@@ -91,6 +91,17 @@ BALANCE = [["amount", "balance"], [5, 5], [6, Formula("B2+A3", 11)], [8, Formula
         ([*ITEMS, [], *BUDGET], "70", "holds 2 tables. This is rows 1–4"),
         ([[*a, "", *b] for a, b in zip(ITEMS, [*BUDGET, []], strict=True)], "70", "2 tables"),
         ([["amount"], [Shown(3, "[$$-409]0")], [Shown(4, '0 "€"')]], "7", "$ in row 2; € in row 3"),
+        ([*ITEMS, ["Balance due", 71]], "141", "perhaps totals of other rows: row 5"),
+        ([ITEMS[0], ["a", 110], ["b", 220], ["c", 405], ["Mean", 245]], "980", "row 5 (Mean"),
+        ([*ITEMS, ["Total", 70], ["Paid", 25]], "95", "ends the table: row 6 (Paid 25)"),
+        ([*ITEMS, [], ["Budget", 500]], "570", "ends the table: row 6 (Budget 500)"),
+        ([*ITEMS, ["Growth", Shown(0.5, "0%")]], "70.5", "percentages among other numbers: row 5"),
+        ([*ITEMS, ["d", "n/a"], ["e", "NaN"]], "70", "no number in rows 5–6"),
+        ([*ITEMS, ["d"]], "70", "no number in row 5"),
+        ([*ITEMS, ["d", Formula("NA()", "#N/A")]], "70", "no number in row 5"),
+        ([["who", "amount", "in"], ["a", 5], ["b", 8], ["c", "", 9]], "13", None),
+        ([ITEMS[0], ["z", "pending"], *ITEMS[1:]], "70", "row 2 (z pending)"),
+        ([["unit", "amount"], ["USD", 30], ["JPY", 4000]], "4030", "currencies"),
         ([*ITEMS, ["d", Formula("B2*2")]], "70", "were never calculated: row 5"),
         ([*ITEMS, ["d", Formula("1/0", "#DIV/0!")]], "70", "'#DIV/0!' in row 5"),
     ],
@@ -139,6 +150,10 @@ def test_each_format_shows_what_a_person_sees(ask, kind):
     outcome = ask(book, "SELECT min(zip), sum(amount)::INT FROM sales")
     assert outcome.rows == [["00501", "970"]]
     assert "mixes currencies" in str(outcome.doubts) and "Hidden" in str(outcome.doubts)
+
+
+def test_an_old_workbooks_formulas_are_read():
+    assert "C5 =SUM(C2:C4)" in formats.text_of(workbooks.marked("xls"), "old.xls")
 
 
 def test_a_file_is_loaded_once_until_it_changes(ask, tmp_path, monkeypatch):

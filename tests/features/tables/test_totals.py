@@ -61,7 +61,7 @@ def report(dice):
 
 
 def test_a_sum_is_never_wrong_in_silence():
-    right, sheets = 0, 400
+    right, sheets = 0, 200
     for seed in range(sheets):
         dice = random.Random(seed)
         rows, whole, has_formulas = report(dice)

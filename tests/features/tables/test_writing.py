@@ -66,3 +66,12 @@ def test_no_cell_of_a_csv_file_is_a_formula(content):
 def test_what_would_be_lost_is_refused(content, suffix, cause):
     with pytest.raises(Refusal, match=cause):
         writing.from_text(content, suffix)
+
+
+@pytest.mark.parametrize("sign", [";", ",", "\t", "|"])
+def test_no_formula_appears_if_a_csv_file_is_parted_at_another_sign(sign):
+    given = ["a,b\n1,x{}=1+1\n", "a;b\n1;x{}=1+1\n", 'a,b\n1,"x\n=1{}2"\n']
+    for text in given:
+        made = writing.from_text(f"sep=|\n{text}".format(sign), ".csv").decode()
+        cells = [cell for line in made.splitlines() for cell in line.split(sign)]
+        assert "=1" in made and not any(cell.startswith("=") for cell in cells)

@@ -1,15 +1,20 @@
 """Markdown as a tree of blocks, and a block's text as styled spans."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
+
+from bot.base.refusal import Refusal
 
 Node = SyntaxTreeNode
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _BREAK = re.compile(r"<br ?/?>")
+_TIMES = re.compile(r"(?<=[0-9A-Za-z)])\*(?=[0-9A-Za-z(])")
 _BOXES = {"[ ] ": "☐ ", "[x] ": "☒ ", "[X] ": "☒ "}
 
 
@@ -25,7 +30,35 @@ class Span:
 
 def blocks(markdown: str) -> list[Node]:
     parser = MarkdownIt("js-default")
-    return Node(parser.parse(_NOT_IN_XML.sub("", markdown))).children
+    parser.inline.ruler.before("emphasis", "times", _times)
+    text = _NOT_IN_XML.sub("", markdown)
+    tokens = parser.parse(text)
+    check_tables(text, tokens)
+    return Node(tokens).children
+
+
+def check_tables(text: str, tokens: Sequence[Token]) -> None:
+    """Refuse a row with more cells than its header, since Markdown drops them."""
+    lines = re.split(r"\r\n?|\n", text)
+    width = 0
+    for token in tokens:
+        width = 0 if token.type == "table_open" else width + (token.type == "th_open")
+        if token.type == "tr_open" and token.map and width:
+            number = token.map[0]
+            if len(re.split(r"(?<!\\)\|", lines[number].strip("| \t>"))) > width:
+                raise Refusal(
+                    f"Line {number + 1} has more cells than its header. Write a bar as \\|."
+                )
+
+
+def _times(state: StateInline, silent: bool) -> bool:
+    """Keep the stars in `2*3*4`, which Markdown would make 234 with a slanted 3."""
+    if not _TIMES.match(state.src, state.pos):
+        return False
+    if not silent:
+        state.pending += "*"
+    state.pos += 1
+    return True
 
 
 def spans(block: Node) -> list[Span]:

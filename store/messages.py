@@ -5,14 +5,14 @@ from datetime import datetime
 from heapq import merge
 from typing import NamedTuple
 
-from sqlalchemy import bindparam
+from sqlalchemy import BindParameter, bindparam
 from sqlmodel import col, func, or_, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store import summaries
 from store.engine.database import Transaction
-from store.engine.prepared import Prepared, by_key, one
-from store.reach import OUTSIDE, Reach
+from store.engine.prepared import Prepared, PreparedColumns, by_key, one
+from store.reach import OUTSIDE, Reach, covering
 from store.search import indexes
 from store.tables import Attachment, Conversation, Message, Part, Sighting
 
@@ -67,6 +67,20 @@ def part(tx: Transaction, key: PostKey) -> Part | None:
     return by_key(tx, Part, *key)
 
 
+_KNOWN_POSTS = Prepared(
+    select(Part.native_id).where(
+        Part.platform == bindparam("platform"),
+        Part.channel == bindparam("channel"),
+        col(Part.native_id).in_(bindparam("ids", expanding=True)),
+    )
+)
+
+
+def known_posts(tx: Transaction, platform: str, channel: str, native_ids: list[str]) -> set[str]:
+    """Those of a channel's posts that have a part."""
+    return set(_KNOWN_POSTS.all(tx, platform=platform, channel=channel, ids=native_ids))
+
+
 def add_part(tx: Transaction, key: PostKey, thread: str, sent_at: datetime) -> Part:
     tx.add(part := Part(**key._asdict(), thread=thread, sent_at=sent_at))
     return tx.keep(part)
@@ -77,12 +91,15 @@ def reload_part(tx: Transaction, part: Part) -> Part:
     return one(tx, Part, part.platform, part.channel, part.native_id)
 
 
+_FIRST_PART = Prepared(
+    select(Part)
+    .where(Part.message_id == bindparam("id"), col(Part.deleted).is_(False))
+    .order_by(col(Part.position))
+)
+
+
 def first_part(tx: Transaction, message_id: int) -> Part | None:
-    return tx.exec(
-        select(Part)
-        .where(Part.message_id == message_id, col(Part.deleted).is_(False))
-        .order_by(col(Part.position))
-    ).first()
+    return _FIRST_PART.first(tx, id=message_id)
 
 
 def behind(tx: Transaction, key: PostKey) -> Message | None:
@@ -139,6 +156,12 @@ def visible(agent_id: str, audiences: Collection[str]) -> SelectOfScalar[Message
 
 def within(reach: Reach) -> SelectOfScalar[Message]:
     """Select every message within a reach, joined to its conversation."""
+    return _within(reach.agent_id, reach.sources)
+
+
+def _within(
+    agent_id: str | BindParameter[str], sources: Collection[str] | BindParameter[str]
+) -> SelectOfScalar[Message]:
     # Of another agent's conversation, only what has been posted is there for all to see.
     posted_there = select(Part).where(
         Part.message_id == Message.id,
@@ -150,8 +173,8 @@ def within(reach: Reach) -> SelectOfScalar[Message]:
         select(Message)
         .join(Conversation, col(Conversation.id) == Message.conversation_id)
         .where(
-            reach.covering(),
-            or_(Conversation.agent_id == reach.agent_id, is_posted),
+            covering(agent_id, sources),
+            or_(Conversation.agent_id == agent_id, is_posted),
             col(Conversation.deleted_at).is_(None),
             Message.text != "",
             ~col(Message.queued),
@@ -159,22 +182,43 @@ def within(reach: Reach) -> SelectOfScalar[Message]:
     )
 
 
-def find_within(tx: Transaction, reach: Reach, id: int) -> Message | None:
-    return tx.exec(within(reach).where(Message.id == id)).first()
-
-
-_SAID_WHERE = (
-    select(Conversation.audience, Message.role)
-    .join(Message, col(Message.conversation_id) == Conversation.id)
-    .where(col(Message.id).in_(bindparam("ids", expanding=True)))
-    .distinct()
+_FIND_WITHIN = Prepared(
+    _within(bindparam("agent"), bindparam("sources", expanding=True)).where(
+        Message.id == bindparam("id")
+    )
 )
+
+
+def find_within(tx: Transaction, reach: Reach, id: int) -> Message | None:
+    return _FIND_WITHIN.first(tx, agent=reach.agent_id, sources=list(reach.sources), id=id)
+
+
+class Standing(NamedTuple):
+    """Where a message was said, and what has become of it."""
+
+    id: int
+    audience: str
+    role: str
+    corrected_at: datetime | None
+    taken_back_at: datetime | None
+
+
+_STANDING = PreparedColumns(
+    select(Message.id, Conversation.audience, Message.role)
+    .add_columns(col(Message.corrected_at), col(Message.taken_back_at))
+    .join(Conversation, col(Message.conversation_id) == Conversation.id)
+    .where(col(Message.id).in_(bindparam("ids", expanding=True)))
+)
+
+
+def standing(tx: Transaction, ids: Collection[int]) -> list[Standing]:
+    return [Standing(*row) for row in _STANDING.all(tx, ids=sorted(ids))] if ids else []
 
 
 def sources_of(tx: Transaction, ids: Collection[int]) -> set[str]:
     """Where these messages were said, and `OUTSIDE` if another bot said any."""
-    rows = tx.exec(_SAID_WHERE, params={"ids": list(ids)}).all() if ids else ()
-    return {audience for audience, _ in rows} | {OUTSIDE for _, role in rows if role == "bot"}
+    said = standing(tx, ids)
+    return {each.audience for each in said} | {OUTSIDE for each in said if each.role == "bot"}
 
 
 def page(
@@ -218,6 +262,17 @@ _NEWEST = Prepared(
     .order_by(col(Message.id).desc())
     .limit(bindparam("limit"))
 )
+_NEWEST_IMPORTED = Prepared(
+    select(Message)
+    .where(
+        Message.conversation_id == bindparam("conversation"),
+        Message.text != "",
+        ~col(Message.queued),
+        col(Message.imported),
+    )
+    .order_by(col(Message.sent_at).desc(), col(Message.id).desc())
+    .limit(bindparam("limit"))
+)
 
 
 def newest(
@@ -237,9 +292,7 @@ def newest(
     )
     if after or unseen_by:
         return heard
-    old = _shown_in(conversation_id).where(col(Message.imported))
-    newest_first = old.order_by(col(Message.sent_at).desc(), col(Message.id).desc())
-    imported = tx.exec(newest_first.limit(limit)).all()
+    imported = _NEWEST_IMPORTED.all(tx, conversation=conversation_id, limit=limit)
     # What Roost heard stays in the order of its IDs, which holds even if its clock is off.
     return list(merge(heard, imported, key=lambda each: each.sent_at, reverse=True))[:limit]
 
@@ -302,11 +355,14 @@ def count(tx: Transaction, conversation_id: str) -> int:
     ).one()
 
 
+_PENDING = Prepared(
+    select(Message).where(col(Message.pending), Message.conversation_id == bindparam("id"))
+)
+
+
 def pending(tx: Transaction, conversation_id: str) -> Sequence[Message]:
     """The messages that still wait for a name or a file."""
-    return tx.exec(
-        select(Message).where(col(Message.pending), Message.conversation_id == conversation_id)
-    ).all()
+    return _PENDING.all(tx, id=conversation_id)
 
 
 _ATTACHMENTS = Prepared(

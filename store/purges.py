@@ -4,10 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlmodel import Field, SQLModel, col, select
+from sqlalchemy import bindparam
+from sqlmodel import Field, SQLModel, col, func, select
 
 from store import receipts
 from store.engine.database import Transaction
+from store.engine.prepared import Prepared
 from store.fates import Fate, Keep, Omit, declare
 from store.features.notes import NoteRevision
 from store.tables import Message, Part, Receipt
@@ -110,9 +112,11 @@ def record(tx: Transaction, person: str | None, before: datetime | None) -> None
         tx.add(Purge(person=person or EVERYONE, before=moment))
 
 
+_LATEST = Prepared(
+    select(func.max(Purge.before)).where(col(Purge.person).in_(bindparam("people", expanding=True)))
+)
+
+
 def covers(tx: Transaction, people: Collection[str], sent_at: datetime) -> bool:
     """Whether a purge of everyone, or of one of these people, took in this moment."""
-    found = select(Purge.person).where(
-        col(Purge.person).in_([EVERYONE, *people]), Purge.before > sent_at
-    )
-    return tx.exec(found.limit(1)).first() is not None
+    return (_LATEST.first(tx, people=[EVERYONE, *people]) or sent_at) > sent_at

@@ -4,13 +4,13 @@ A source is an audience, which is one channel, private thread or DM, or one of t
 `bot/kernel/access/reach.py` decides which sources a reach has.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from sqlalchemy import ColumnElement
+from sqlalchemy import BindParameter, ColumnElement
 from sqlmodel import and_, col, or_
 
 from store.tables import Conversation
@@ -102,7 +102,14 @@ class Reach:
 
     def covering(self) -> ColumnElement[bool]:
         """`covers`, as a condition on `Conversation`."""
-        return and_(
-            col(Conversation.audience).in_(self.sources),
-            or_(Conversation.agent_id == self.agent_id, Conversation.setting == "channel"),
-        )
+        return covering(self.agent_id, self.sources)
+
+
+def covering(
+    agent_id: str | BindParameter[str], sources: Collection[str] | BindParameter[str]
+) -> ColumnElement[bool]:
+    """`Reach.covering`, for a prepared query too."""
+    return and_(
+        col(Conversation.audience).in_(sources),
+        or_(Conversation.agent_id == agent_id, Conversation.setting == "channel"),
+    )

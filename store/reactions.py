@@ -4,11 +4,11 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from sqlalchemy import bindparam
-from sqlmodel import and_, col, or_, select
+from sqlmodel import and_, col, func, or_, select
 from sqlmodel.sql.expression import Select
 
 from store.engine.database import Transaction
-from store.engine.prepared import Prepared
+from store.engine.prepared import Prepared, PreparedColumns
 from store.messages import PostKey, name_of
 from store.tables import Conversation, Message, Part, Reaction
 
@@ -79,15 +79,23 @@ def on_posts(
     ).all()
 
 
+_SAME_POST = and_(
+    Part.platform == Reaction.platform,
+    Part.channel == Reaction.channel,
+    Part.native_id == Reaction.native_id,
+)
+_REACTED_TO = PreparedColumns(
+    select(Part.message_id)
+    .join(Reaction, _SAME_POST)
+    .where(col(Part.message_id).in_(bindparam("ids", expanding=True)), col(Reaction.active))
+    .limit(1)
+)
+
+
 def _with_messages() -> Select[Reaction, Message]:
-    same_post = and_(
-        Part.platform == Reaction.platform,
-        Part.channel == Reaction.channel,
-        Part.native_id == Reaction.native_id,
-    )
     return (
         select(Reaction, Message)
-        .join(Part, same_post)
+        .join(Part, _SAME_POST)
         .join(Message, col(Message.id) == Part.message_id)
         .where(Message.text != "")
     )
@@ -96,16 +104,14 @@ def _with_messages() -> Select[Reaction, Message]:
 def on_messages(tx: Transaction, message_ids: Collection[int]) -> dict[int, list[Reaction]]:
     """The standing reactions on each of these messages, oldest first."""
     found: dict[int, list[Reaction]] = {}
-    if message_ids:
+    if message_ids and _REACTED_TO.all(tx, ids=list(message_ids)):
         statement = _with_messages().where(col(Message.id).in_(message_ids), col(Reaction.active))
         for reaction, message in tx.exec(statement.order_by(col(Reaction.added_at))):
             found.setdefault(message.id, []).append(reaction)
     return found
 
 
-_ANY_SINCE = Prepared(
-    select(Reaction.emoji).where(Reaction.changed_at > bindparam("since")).limit(1)
-)
+_LATEST = Prepared(select(func.max(Reaction.changed_at)))
 
 
 def unheard(
@@ -113,7 +119,7 @@ def unheard(
 ) -> Sequence[tuple[Reaction, Message]]:
     """What people have added or taken back since the conversation's last turn, newest first."""
     since = conversation.heard_at
-    if not _ANY_SINCE.first(tx, since=since):
+    if (_LATEST.first(tx) or since) <= since:
         return []
     return tx.exec(
         _with_messages()

@@ -16,7 +16,7 @@ from sqlmodel import col, func, or_, select
 
 from store.engine.columns import new_id
 from store.engine.database import Transaction
-from store.engine.prepared import Prepared, by_key, one
+from store.engine.prepared import Prepared, PreparedColumns, by_key, one
 from store.run_kinds import CHAT
 from store.tables import Card, Conversation, Message, Run, RunState, ToolUse, TranscriptEntry
 
@@ -207,15 +207,16 @@ def queued_counts(tx: Transaction, agent_id: str) -> Counter[str]:
     return Counter(dict(tx.exec(_QUEUED, params={"agent": agent_id}).all()))
 
 
-_QUEUED_IN = select(
-    func.count().filter(col(Message.conversation_id) == bindparam("conversation")), func.count()
-).where(*_WAITING)
+_QUEUED_IN = PreparedColumns(
+    select(
+        func.count().filter(col(Message.conversation_id) == bindparam("conversation")), func.count()
+    ).where(*_WAITING)
+)
 
 
 def count_queued(tx: Transaction, conversation: Conversation) -> tuple[int, int]:
     """How many messages are queued in a conversation, and for its agent in all."""
-    values = {"agent": conversation.agent_id, "conversation": conversation.id}
-    here, in_all = tx.exec(_QUEUED_IN, params=values).one()
+    [[here, in_all]] = _QUEUED_IN.all(tx, agent=conversation.agent_id, conversation=conversation.id)
     return here, in_all
 
 
@@ -226,18 +227,18 @@ def count_queued_by(tx: Transaction, agent_id: str, author: str) -> int:
     return _QUEUED_BY.first(tx, agent=agent_id, author=author) or 0
 
 
-_QUEUED_AUTHORS = select(Message.sent_at, Message.id, Message.run_id, Message.author).where(
-    *_WAITING
+_QUEUED_AUTHORS = PreparedColumns(
+    select(Message.sent_at, Message.id, Message.run_id, Message.author).where(*_WAITING)
 )
 
 
 def queued_authors(tx: Transaction, agent_id: str) -> list[tuple[str, str, datetime]]:
     """The run, author and time of each queued message, oldest first."""
-    rows = sorted(tx.exec(_QUEUED_AUTHORS, params={"agent": agent_id}))
+    rows = sorted(map(tuple, _QUEUED_AUTHORS.all(tx, agent=agent_id)))
     return [(run_id or "", author, sent_at) for sent_at, _, run_id, author in rows]
 
 
-_LAST_TURNS = (
+_LAST_TURNS = PreparedColumns(
     select(Run.requester, func.max(Run.ended_at))
     .where(Run.agent_id == bindparam("agent"), col(Run.ended_at) >= bindparam("since"))
     .group_by(col(Run.requester))
@@ -246,7 +247,7 @@ _LAST_TURNS = (
 
 def last_turns(tx: Transaction, agent_id: str, since: datetime) -> dict[str, datetime]:
     """When each person's last run ended, for those who have had one since a moment."""
-    rows = tx.exec(_LAST_TURNS, params={"agent": agent_id, "since": since})
+    rows = _LAST_TURNS.all(tx, agent=agent_id, since=since)
     return {person: ended_at for person, ended_at in rows if person and ended_at}
 
 
@@ -381,7 +382,7 @@ def finish(tx: Transaction, run: Run, state: RunState, cause: str = "") -> None:
     run.ended_at = tx.now
     run.cause = cause
     # Free its place in the unique indexes before another run in this transaction takes it.
-    tx.flush()
+    tx.save(["run"])
     if has_queued(tx, run.agent_id):
         tx.notify(QUEUE, run.agent_id)
 

@@ -2,16 +2,15 @@
 
 import json
 from collections.abc import Collection, Sequence
-from datetime import datetime
 from hashlib import blake2b
 from typing import Any
 
-from sqlalchemy import bindparam
-from sqlmodel import col, func, insert, or_, select, text
+from sqlalchemy import Integer, String, bindparam, exists, false
+from sqlmodel import col, func, insert, select
 
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared, by_key, one
-from store.tables import Message, Session, Sighting, ToolList, TranscriptEntry
+from store.tables import Session, Sighting, ToolList, TranscriptEntry
 
 
 def get(tx: Transaction, id: str) -> Session:
@@ -41,7 +40,7 @@ def sent_tools(tx: Transaction, session: Session) -> list[dict[str, Any]]:
 
 def record_sent_tools(tx: Transaction, session: Session, specs: list[dict[str, Any]]) -> None:
     session.toolset = blake2b(json.dumps(specs).encode(), digest_size=16).hexdigest()
-    if not tx.get(ToolList, session.toolset):
+    if not by_key(tx, ToolList, session.toolset):
         tx.insert(ToolList(digest=session.toolset, specs=specs))
 
 
@@ -87,33 +86,22 @@ def extend_transcript(tx: Transaction, session_id: str, entries: Sequence[str]) 
         tx.connection().execute(_ADD_ENTRY, rows)
 
 
-# Both dialects know this clause, though SQLAlchemy offers it only for one at a time.
-_ADD_SIGHTING = text(
-    "INSERT INTO sighting (message_id, session_id, outdated) "
-    "VALUES (:message, :session, false) ON CONFLICT DO NOTHING"
+_NEW_SIGHTING = select(
+    bindparam("message", type_=Integer), bindparam("session", type_=String), false()
+).where(
+    ~exists().where(
+        col(Sighting.message_id) == bindparam("message", type_=Integer),
+        col(Sighting.session_id) == bindparam("session", type_=String),
+    )
+)
+_ADD_SIGHTING = insert(Sighting).from_select(
+    ["message_id", "session_id", "outdated"], _NEW_SIGHTING
 )
 
 
 def record_sightings(tx: Transaction, session_id: str, message_ids: Collection[int]) -> None:
     if rows := [{"session": session_id, "message": id} for id in message_ids]:
         tx.connection().execute(_ADD_SIGHTING, rows)
-
-
-_CHANGED = Prepared(
-    select(Message).where(
-        col(Message.id).in_(bindparam("ids", expanding=True)),
-        or_(col(Message.corrected_at).is_not(None), col(Message.taken_back_at).is_not(None)),
-    )
-)
-
-
-def changed_since(tx: Transaction, ids: Collection[int], since: datetime) -> list[Message]:
-    """Those of these messages that have been edited or taken back since a moment."""
-    return [
-        message
-        for message in (_CHANGED.all(tx, ids=list(ids)) if ids else ())
-        if max(filter(None, [message.corrected_at, message.taken_back_at])) >= since
-    ]
 
 
 _OUTDATED = Prepared(
@@ -126,12 +114,14 @@ def outdated(tx: Transaction, session_id: str) -> Sequence[Sighting]:
     return _OUTDATED.all(tx, id=session_id)
 
 
+_STARTED = Prepared(
+    select(Session.id).where(Session.conversation_id == bindparam("id"), Session.turns > 0).limit(1)
+)
+
+
 def has_started_one(tx: Transaction, conversation_id: str) -> bool:
     """Whether any session of the conversation has had a turn."""
-    started = select(Session.id).where(
-        Session.conversation_id == conversation_id, Session.turns > 0
-    )
-    return tx.exec(started.limit(1)).first() is not None
+    return _STARTED.first(tx, id=conversation_id) is not None
 
 
 def record_corrected(tx: Transaction, session_id: str, message_ids: Collection[int]) -> None:

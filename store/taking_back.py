@@ -10,7 +10,7 @@ from hashlib import blake2b
 
 from sqlmodel import col, delete, select, update
 
-from store import erasure, receipts, runs, sessions, summaries
+from store import erasure, messages, receipts, runs, sessions, summaries
 from store.engine.database import Transaction
 from store.fates import Blank
 from store.features.skills import SkillUpload
@@ -142,12 +142,13 @@ def record_reading(
     One may have been edited or deleted meanwhile. Returns False if the session is lost.
     """
     sessions.record_sightings(tx, session_id, message_ids)
-    changed = sessions.changed_since(tx, message_ids, since)
-    if any(each.taken_back_at and each.taken_back_at >= since for each in changed):
+    read = messages.standing(tx, message_ids)
+    if any(each.taken_back_at and each.taken_back_at >= since for each in read):
         end_sessions(tx, [session_id])
     else:
-        for message in changed:
-            tx.get_one(Sighting, (message.id, session_id)).outdated = True
+        for message in read:
+            if message.corrected_at and message.corrected_at >= since:
+                tx.get_one(Sighting, (message.id, session_id)).outdated = True
     return not sessions.get(tx, session_id).lost
 
 

@@ -88,7 +88,7 @@ class Resolver:
             if clips_to and conversation.backlog == "wanted":
                 await self._fetch_thread(conversation)
             elif clips_to and conversation.parent_pending:
-                await self._fetch_parent(conversation)
+                await db.write(self._adopt_parent, id, await self._fetch_parent(conversation))
             for message in pending:
                 if message.queued and message.cites:
                     await self._fetch_cited(conversation, message)
@@ -146,14 +146,32 @@ class Resolver:
             is_whole = not start
             if is_whole:
                 break
-        if not thread.parent_message_id:
-            parent = next((message for message in found if message.place != place), None)
-            await self._fetch_parent(thread, parent)
-            thread = await self._roost.db.read(conversations.get, thread.id)
-        replies = [message for message in found if message.place == place]
+        needs_parent = not thread.parent_message_id
+        parent = next((message for message in found if message.place != place), None)
+        if needs_parent:
+            parent = await self._fetch_parent(thread, parent)
+
+        def take_stock(tx: Transaction) -> tuple[list[events.ChatMessage], list[Attachment]]:
+            """The replies and files that Roost still lacks. Often there are none."""
+            if needs_parent:
+                self._adopt_parent(tx, thread.id, parent)
+            replies = [each for each in found if each.place == place]
+            known = messages.known_posts(
+                tx, thread.platform, place.channel, [each.id for each in replies]
+            )
+            replies = [each for each in replies if each.id not in known]
+            parent_id = conversations.get(tx, thread.id).parent_message_id
+            files = _not_downloaded(tx, parent_id) if parent_id else []
+            if not replies and not files:
+                _record_backlog(tx, thread.id, is_whole)
+            return replies, files
+
+        replies, files = await self._roost.db.write(take_stock)
+        if not replies and not files:
+            return
         tally = await Backfill(self._roost, self._platform).store(replies, self._agent_of(thread))
-        if thread.parent_message_id:
-            await self._download_files_of(thread, thread.parent_message_id)
+        for file in files:
+            await self._download(thread, file)
         await self._roost.db.write(_record_backlog, thread.id, is_whole and not tally.withheld)
 
     async def _fetch_cited(self, conversation: Conversation, message: Message) -> None:
@@ -185,15 +203,15 @@ class Resolver:
 
     async def _fetch_parent(
         self, thread: Conversation, parent: events.ChatMessage | None = None
-    ) -> None:
-        """Give a thread its parent, which is fetched unless it is given."""
+    ) -> events.ChatMessage | None:
+        """Fetch a thread's parent unless it is given, and queue it if it was missed."""
         if not parent:
             place = events.Place(thread.channel, thread.thread)
             fetched = await self._try(thread.id, self._platform.parent, place)
             parent = None if isinstance(fetched, PlatformError) else fetched
         if parent and not parent.author.is_bot:
             await self._try(thread.id, self._answer_if_missed, parent)
-        await self._roost.db.write(self._adopt_parent, thread.id, parent)
+        return parent
 
     async def _answer_if_missed(self, parent: events.ChatMessage) -> None:
         """Queue a parent that was missed. Once it is stored, its event and catch-up pass it by."""

@@ -173,8 +173,9 @@ def take_batch(
             break
         count += 1
     run.by_owner = True
+    waiting = runs.messages(tx, run.id)
     take(tx, run, chosen[:count])
-    if rest := [message for message in runs.messages(tx, run.id) if message.queued]:
+    if rest := [message for message in waiting if message.queued]:
         add(tx, agent, conversation, rest, since=run.queued_at)
     return list(chosen[:count])
 

@@ -5,7 +5,7 @@ import logging
 import sqlite3
 import time
 from collections import defaultdict, deque
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -17,6 +17,9 @@ from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError, OperationalError
 from sqlalchemy.orm.session import JoinTransactionMode
 from sqlmodel import Session, SQLModel
+
+from store.engine.answers import Answers
+from store.engine.rows import rows_of
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +37,8 @@ SLICE_SECONDS = 0.01
 """After this long, a long job commits what it has done, and lets other writes by."""
 BEFORE_BACKGROUND = 30
 """After this many other writes, one in the background goes first, so that none waits for ever."""
+MANY_ROWS = 20
+"""More changed rows than this are left to the ORM, which saves them in batches."""
 DAMAGED = (
     "The database is damaged: {cause}. Stop Roost, and put a backup in its place with "
     "`roost restore FILE --replace`."
@@ -82,11 +87,15 @@ class Transaction(Session):
         bind: Engine | Connection,
         now: datetime,
         joining: JoinTransactionMode = "conditional_savepoint",
+        answers: Answers | None = None,
     ) -> None:
         super().__init__(bind, expire_on_commit=False, join_transaction_mode=joining)
         self.now = now
         self.on_postgres = bind.dialect.name == "postgresql"
         self.wakeups: dict[tuple[str, str], None] = {}
+        self.answers = answers
+        self.check_row: Callable[[SQLModel], None] | None = None
+        """Called with each row before it is saved or deleted. It raises to prevent that."""
         self._kept: list[SQLModel] = []
         self._computed: dict[Hashable, object] = {}
 
@@ -108,8 +117,33 @@ class Transaction(Session):
     def insert(self, row: Row) -> Row:
         """Add a row and save it at once, so that it has its ID."""
         self.add(row)
-        self.flush()
+        self.save([rows_of(type(row)).name])
         return row
+
+    def flush(self, objects: object = None) -> None:
+        self.save()
+
+    def save(self, tables: Collection[str] | None = None) -> None:
+        """Save the changed rows of these tables, or of all. It may save others too."""
+        changed: list[SQLModel] = [*self.dirty]
+        new: list[SQLModel] = [*self.new]
+        deleted: list[SQLModel] = [*self.deleted]
+        if self.check_row:
+            for row in (*changed, *new, *deleted):
+                self.check_row(row)
+        if not (changed or new or deleted):
+            return
+        # When a savepoint is undone, the session restores only what it has saved itself.
+        if deleted or len(changed) + len(new) > MANY_ROWS or self.in_nested_transaction():
+            super().flush()
+            return
+        if tables is not None:
+            changed = [row for row in changed if rows_of(type(row)).name in tables]
+            if not changed and not any(rows_of(type(row)).name in tables for row in new):
+                return
+        # A change may free a place in a unique index, so it goes before its table's new rows.
+        for row in sorted(changed + new, key=lambda row: rows_of(type(row)).depth):
+            rows_of(type(row)).save(self, self.connection(), self.keep(row))
 
     def notify(self, topic: str, id: str) -> None:
         """Wake the topic's listeners once this has committed."""
@@ -151,6 +185,7 @@ class Database:
         self.writer = writer
         self._reader = reader
         self._now = now
+        self._answers = Answers(writer)
         self._write_thread = ThreadPoolExecutor(1, "store-write")
         self._waiting_events: deque[_Write] = deque()
         self._waiting_writes: deque[_Write] = deque()
@@ -373,7 +408,7 @@ class Database:
                 write.outcome.set_result(write.result)
 
     def _run(self, write: _Write, connection: Connection, joining: JoinTransactionMode) -> None:
-        with Transaction(connection, self._now(), joining) as tx:
+        with Transaction(connection, self._now(), joining, self._answers) as tx:
             self._confine(tx, connection, write.agent_id)
             write.result = _call(write.work, tx)
             tx.commit()
@@ -387,6 +422,7 @@ class Database:
             except BaseException:
                 # Closing alone would leave a transaction open if it was its commit that failed.
                 connection.rollback()
+                self._answers.forget_all()
                 raise
 
     def _join_waiting(self, connection: Connection, batch: list[_Write]) -> None:

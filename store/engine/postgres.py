@@ -130,6 +130,7 @@ class Postgres(Database):
         return bool(connection.exec_driver_sql(attempt, _lock_of(agent_id)).scalar())
 
     def _confine(self, tx: Transaction, connection: Connection, agent_id: str | None) -> None:
+        self._answers.forget_all()  # Other processes write too.
         if agent_id and not _has_whole_lock(connection):
             confine(tx, agent_id)
 

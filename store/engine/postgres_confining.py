@@ -1,9 +1,8 @@
 """Keeps a write that holds only one agent's lock from changing what that lock does not cover."""
 
-from itertools import chain
-
 from sqlalchemy import event
 from sqlalchemy.orm import ORMExecuteState
+from sqlmodel import SQLModel
 
 from store.engine.database import OutsideAgent, Transaction
 from store.tables import Attachment, Card, Part, Session, Sighting, ToolUse
@@ -15,11 +14,11 @@ DEPENDENT_ROWS = (Attachment, Card, Part, Session, Sighting, ToolUse)
 def confine(tx: Transaction, agent_id: str) -> None:
     """Have a transaction raise `OutsideAgent` before it saves a row that is not this agent's."""
 
-    @event.listens_for(tx, "before_flush")
-    def check_rows(*_: object) -> None:
-        for row in chain(tx.new, tx.dirty, tx.deleted):
-            if not isinstance(row, DEPENDENT_ROWS) and getattr(row, "agent_id", None) != agent_id:
-                raise OutsideAgent
+    def check_row(row: SQLModel) -> None:
+        if not isinstance(row, DEPENDENT_ROWS) and getattr(row, "agent_id", None) != agent_id:
+            raise OutsideAgent
+
+    tx.check_row = check_row
 
     @event.listens_for(tx, "do_orm_execute")
     def check_statement(statement: ORMExecuteState) -> None:

@@ -103,10 +103,15 @@ _UNHEARD = Prepared(
     .order_by(col(Comment.changed_at).desc())
     .limit(MOST_UNHEARD)
 )
+_LATEST = Prepared(
+    select(func.max(Comment.changed_at)).where(Comment.agent_id == bindparam("agent"))
+)
 
 
 def unheard_comments(tx: Transaction, here: Conversation, since: datetime) -> Sequence[Comment]:
     """The newest few comments on answers in a conversation's channel or DM, oldest first."""
+    if (_LATEST.first(tx, agent=here.agent_id) or since) <= since:
+        return ()
     return _UNHEARD.all(tx, agent=here.agent_id, audience=here.audience, since=since)[::-1]
 
 

@@ -4,11 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import JSON
+from sqlalchemy import JSON, bindparam
 from sqlmodel import Field, SQLModel, col, select
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
+from store.engine.prepared import Prepared, PreparedColumns, by_key
 from store.fates import Delete, Fate, Keep, Omit, declare, impersonal
 
 
@@ -65,8 +66,15 @@ def find_import(tx: Transaction, channel: str) -> HistoryImport | None:
     return tx.get(HistoryImport, channel)
 
 
+_IMPORTS = Prepared(
+    select(HistoryImport).where(
+        col(HistoryImport.channel).in_(bindparam("channels", expanding=True))
+    )
+)
+
+
 def imports_of(tx: Transaction, channels: Collection[str]) -> Sequence[HistoryImport]:
-    return tx.exec(select(HistoryImport).where(col(HistoryImport.channel).in_(channels))).all()
+    return _IMPORTS.all(tx, channels=list(channels))
 
 
 def plan_imports(tx: Transaction, wanted: Mapping[Any, timedelta]) -> None:
@@ -83,13 +91,16 @@ def plan_imports(tx: Transaction, wanted: Mapping[Any, timedelta]) -> None:
         tx.add(HistoryImport(channel=channel, since=tx.now - wanted[channel], began_at=tx.now))
 
 
+_CHANNEL_NAMES = PreparedColumns(select(KnownName.id, KnownName.name).where(KnownName.is_channel))
+
+
 def channel_names(tx: Transaction) -> dict[str, str]:
     """Each listed channel's name, without a "#", by its `platform:ID`."""
-    return dict(tx.exec(select(KnownName.id, KnownName.name).where(KnownName.is_channel)).all())
+    return dict(map(tuple, _CHANNEL_NAMES.all(tx)))
 
 
 def known_name(tx: Transaction, id: str) -> str:
-    known = tx.get(KnownName, id)
+    known = by_key(tx, KnownName, id)
     return known.name if known else ""
 
 

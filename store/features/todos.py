@@ -7,11 +7,12 @@ and a restored to-do is the same one again.
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
 
-from sqlalchemy import UniqueConstraint
+from sqlalchemy import UniqueConstraint, bindparam
 from sqlmodel import Field, SQLModel, col, func, insert, select
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
+from store.engine.prepared import Prepared
 from store.fates import Blank, Fate, Keep, Pages, declare
 
 DUE = "todo_due"
@@ -77,8 +78,13 @@ def owners(tx: Transaction, agent_id: str) -> Sequence[tuple[str, str]]:
     return tx.exec(owned.distinct()).all()
 
 
+_WITH_POST = Prepared(
+    select(Todo).where(Todo.agent_id == bindparam("agent"), Todo.post_id == bindparam("post"))
+)
+
+
 def with_post(tx: Transaction, agent_id: str, post_id: int) -> Todo | None:
-    return tx.exec(select(Todo).where(Todo.agent_id == agent_id, Todo.post_id == post_id)).first()
+    return _WITH_POST.first(tx, agent=agent_id, post=post_id)
 
 
 def set_due(tx: Transaction, todo: Todo, due: date | None, notice_at: datetime | None) -> None:

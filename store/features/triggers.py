@@ -90,26 +90,31 @@ def erase_bodies(tx: Transaction, batch: str) -> None:
 
 _LISTENING = Prepared(
     select(Automation)
-    .join(
-        Conversation,
-        col(Conversation.id) == func.coalesce(Automation.to_id, Automation.conversation_id),
-    )
     .where(
         Automation.agent_id == bindparam("agent"),
         or_(Automation.trigger == "message", Automation.trigger == REPLY),
         col(Automation.paused).is_(None),
         col(Automation.deleted_at).is_(None),
-        Conversation.platform == bindparam("platform"),
-        Conversation.channel == bindparam("channel"),
     )
     .order_by(col(Automation.created_at))
+)
+_LISTENING_IN = Prepared(
+    _LISTENING.statement.join(
+        Conversation,
+        col(Conversation.id) == func.coalesce(Automation.to_id, Automation.conversation_id),
+    ).where(
+        Conversation.platform == bindparam("platform"), Conversation.channel == bindparam("channel")
+    )
 )
 
 
 def listening(tx: Transaction, conversation: Conversation) -> Sequence[Automation]:
     """The automations that watch this conversation's channel, or a thread of it."""
-    platform, channel = conversation.platform, conversation.channel
-    return _LISTENING.all(tx, agent=conversation.agent_id, platform=platform, channel=channel)
+    agent, platform, channel = conversation.agent_id, conversation.platform, conversation.channel
+    # Unlike the second answer, the first outlasts a change to a conversation.
+    if not _LISTENING.first(tx, agent=agent):
+        return ()
+    return _LISTENING_IN.all(tx, agent=agent, platform=platform, channel=channel)
 
 
 def has_replies(tx: Transaction, follow_up: Automation, *, after: int) -> bool:

@@ -11,6 +11,7 @@ NEEDS_UV := $(filter $(OWN_UV),$(UV))
 OPENCODE := .tools/opencode/node_modules/.bin/opencode
 NEEDS_OPENCODE := $(if $(shell command -v npm),$(OPENCODE))
 CONFORMANCE := .tools/conformance/node_modules/.bin/conformance
+PEER := .tools/peer/installed
 RUN := $(UV) run --no-sync
 
 .PHONY: run test torture bench eval conformance develop
@@ -30,7 +31,7 @@ test: develop $(NEEDS_OPENCODE)
 torture: develop
 	$(RUN) python -m tests.torture $(ARGS)
 
-bench: develop
+bench: develop $(PEER)
 	$(RUN) python -m tests.bench $(ARGS)
 
 eval: develop
@@ -59,6 +60,14 @@ $(OWN_UV):
 			"python3-venv), or install uv: https://docs.astral.sh/uv/" >&2; \
 		exit 1; }
 	@.tools/uv/bin/python -m pip install --quiet --disable-pip-version-check uv
+
+# The bot that the benchmark compares Roost with. Of litellm, only a tokenizer's table is used.
+$(PEER): | $(NEEDS_UV)
+	$(UV) venv --clear --python .venv/bin/python .tools/peer
+	$(UV) pip install --python .tools/peer --compile-bytecode \
+		nanobot-ai==0.5.0 slack-sdk==3.53.0 slackify-markdown==0.2.4 aiohttp==3.14.5
+	$(UV) pip install --python .tools/peer --no-deps litellm==1.115.1
+	touch $@
 
 $(CONFORMANCE):
 	mkdir -p .tools/conformance

@@ -136,10 +136,10 @@ class Bot(Team):
 
 
 @asynccontextmanager
-async def bot_on(platform):
+async def bot_on(platform, kind=Bot):
     with tempfile.TemporaryDirectory(prefix="roost-bench-") as folder:
         async with PLATFORMS[platform]() as chat, FakeModel() as model:
-            bot = Bot(chat, model, Path(folder))
+            bot = kind(chat, model, Path(folder))
             try:
                 yield bot
             except BaseException:

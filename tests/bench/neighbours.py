@@ -37,7 +37,7 @@ def some(count):
 
 
 async def neighbours():
-    plain = PLAIN_REPLY * await _baseline_reply()
+    plain = PLAIN_REPLY * await baseline_reply()
     chosen = os.environ.get("BENCH_LOADS")
     for load in LOADS:
         if chosen and load.__name__ not in chosen.split(","):
@@ -51,7 +51,7 @@ async def neighbours():
         yield amount(f"{title}: longest write", longest * 1000, LONGEST_WRITE_MS, "ms", used)
 
 
-async def _baseline_reply():
+async def baseline_reply():
     async with bot_on("slack") as bot:
         bot.be_baseline()
         await bot.connect()

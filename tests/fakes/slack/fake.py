@@ -293,6 +293,11 @@ class FakeSlack(FakeChat):
         where = {"channel": root.place.channel, "thread_ts": root.id, "streaming_message_ts": []}
         await self._deliver({"type": "agent_session_stopped", "user": person, **where})
 
+    async def send_app_mention(self, message):
+        """Send a message as an app gets it that subscribes to mentions alone."""
+        event = self.state.event(message) | {"type": "app_mention"}
+        await self.delivery.event(event, message=message)
+
     async def redeliver(self, message):
         await self._deliver(self.state.event(message), message=message, attempt=1)
 

@@ -9,6 +9,8 @@ def main() -> None:
     from bot import cli
 
     gc.freeze()
+    # The model's library comes later. At Python's own pace, collecting adds a third to its import.
+    gc.set_threshold(20_000)
     gc.enable()
     cli.main()
 

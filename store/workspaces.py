@@ -6,11 +6,11 @@ be in any of them, so a run that could not read all of that is given another.
 
 from collections.abc import Collection
 
-from sqlalchemy import JSON
+from sqlalchemy import JSON, bindparam
 from sqlmodel import Field, SQLModel, col, select
 
 from store.engine.database import Transaction
-from store.engine.prepared import by_key
+from store.engine.prepared import Prepared, by_key
 from store.fates import declare, impersonal
 from store.reach import POOLED, Reach
 from store.tables import Conversation
@@ -38,14 +38,20 @@ def find(tx: Transaction, agent_id: str, name: str) -> StoredWorkspace | None:
     return by_key(tx, StoredWorkspace, agent_id, name)
 
 
+_OF_AUDIENCES = Prepared(
+    select(StoredWorkspace)
+    .where(
+        StoredWorkspace.agent_id == bindparam("agent"),
+        col(StoredWorkspace.audience).in_(bindparam("audiences", expanding=True)),
+    )
+    .order_by(col(StoredWorkspace.number))
+)
+
+
 def name_for(tx: Transaction, conversation: Conversation, reach: Reach) -> str:
     """The first workspace that holds nothing from beyond a reach, or else a new one's name."""
     audiences = [conversation.audience, *([POOLED] if conversation.scope == "home" else [])]
-    theirs = select(StoredWorkspace).where(
-        StoredWorkspace.agent_id == conversation.agent_id,
-        col(StoredWorkspace.audience).in_(audiences),
-    )
-    known = tx.exec(theirs.order_by(col(StoredWorkspace.number))).all()
+    known = _OF_AUDIENCES.all(tx, agent=conversation.agent_id, audiences=audiences)
     if fitting := next((each for each in known if not reach.lacks(each.has_read)), None):
         return fitting.name
     own = sum(each.audience == conversation.audience for each in known)

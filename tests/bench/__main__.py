@@ -8,11 +8,13 @@ import traceback
 
 from tests.bench import (
     age,
+    calls,
     channels,
     documents,
     growth,
     load,
     neighbours,
+    peer,
     recall,
     sheets,
     stages,
@@ -22,6 +24,8 @@ from tests.bench import (
 from tests.bench.report import HEADER, Row
 
 PARTS = {
+    "peer": (peer.beside_peer,),
+    "calls": (calls.calls,),
     "table": (table.reply, table.start, table.exchange, table.providers),
     "load": (load.burst, load.flood, load.team),
     "neighbours": (neighbours.neighbours,),

@@ -17,7 +17,6 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
-from wcwidth import wcswidth
 
 from bot.base.documents.writing.markdown import check_tables
 from bot.base.refusal import Refusal
@@ -204,6 +203,8 @@ def _workbook(sheets: list[Sheet]) -> bytes:
 
 
 def _fill(page: Any, sheet: Sheet, style: Callable[..., Any]) -> None:
+    from wcwidth import wcswidth
+
     lines: dict[int, int] = {}
     for at, (heading, *cells) in enumerate(zip(*sheet.rows, strict=True)):
         has_figures = any(not isinstance(cell, str) for cell in cells)

@@ -10,8 +10,6 @@ from io import BytesIO
 from math import ceil
 from typing import Any
 
-from wcwidth import wcswidth
-
 from bot.base.documents.writing import markdown
 from bot.base.documents.writing.markdown import Node, Span
 
@@ -177,6 +175,8 @@ def _cut_to_fit(line: Line) -> Iterator[Line]:
 
 def _height(spans: Sequence[Span], size: int, width: float) -> float:
     """Estimate how tall a text is once it wraps. A letter is about half as wide as it is tall."""
+    from wcwidth import wcswidth
+
     letters = max(1, (width - 15) / (size * 0.55))
     lines = "".join(span.text for span in spans).expandtabs().split("\n")
     return sum(max(1, ceil(wcswidth(line) / letters)) for line in lines) * size * 1.2

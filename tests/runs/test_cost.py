@@ -9,8 +9,8 @@ from sqlalchemy import Engine, event
 from store import outbox, runs
 
 MOST = {
-    "slack": {"new thread": (106, 8), "follow-up": (68, 6)},
-    "discord": {"new thread": (108, 8), "follow-up": (68, 6)},
+    "slack": {"new thread": (101, 8), "follow-up": (69, 6)},
+    "discord": {"new thread": (103, 8), "follow-up": (68, 6)},
 }
 """Statements, and commits that changed something."""
 TRIES = 3

@@ -88,7 +88,7 @@ async def wait_for(
     if not (parks and job.park_on):
         return await _wait_in_place(job, card, also)
     details = card.details.replace(drifts, "", 1)
-    asked = json.dumps([card.kind, card.title, details, card.options, card.step])
+    asked = json.dumps([card.kind, card.title, details, card.note, card.options, card.step])
     showing = Showing(card, blake2b(asked.encode(), digest_size=16).hexdigest(), also)
     if showing.digest in job.cards and (decided := await job.write(_decided, job, showing)):
         return decided

@@ -16,6 +16,7 @@ from bot.runtimes.protocol import (
     SEE_DETAILS,
     Approval,
     Event,
+    McpServer,
     Notice,
     Prompt,
     Question,
@@ -95,7 +96,7 @@ async def _check_servers(setup: Setup, agent: AgentConfig) -> list[str]:
             has_account = bool(server.headers or server.env or server.client_id)
             try:
                 async with pool.connect(server, workspace, keep=False):
-                    pass
+                    has_account = has_account or await _challenges_calls(server)
             except Unavailable as error:
                 if server.is_personal and error.problem in REFUSALS:
                     continue
@@ -113,6 +114,17 @@ async def _check_servers(setup: Setup, agent: AgentConfig) -> list[str]:
                     + ' For one each, set account = "personal".' * bool(server.url)
                 )
     return warnings
+
+
+async def _challenges_calls(server: McpServer) -> bool:
+    """Whether a server that lists its tools for anyone wants a shared sign-in for a call."""
+    import httpx2
+
+    from bot.runtimes.mcp import oauth
+
+    with suppress(httpx2.HTTPError):
+        return bool(server.url) and not server.is_personal and await oauth.probe(server) is not None
+    return False
 
 
 def _turn(config: Config, key: str, *, live: bool) -> Turn:

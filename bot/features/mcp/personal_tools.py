@@ -175,7 +175,7 @@ async def _use(job: Job, use: _Use) -> str:
         await job.write(_record_agreement, use)
         raise Outdated
     if isinstance(use.given, _Listing):
-        await job.write(_require_same_person, job, use)
+        await job.write(_require_still_agreed, job, use)
         return job.roost.redact(_listing(use.tools, use.given.names))
 
     async def ask(question: str, options: Sequence[str]) -> str | None:
@@ -188,11 +188,15 @@ async def _use(job: Job, use: _Use) -> str:
     tool = use.given.name
     try:
         async with calling.connection_for(use.server, job) as connection:
-            await job.write(_require_same_person, job, use)
-            return await calling.call(connection, job, tool, use.given.arguments, ask)
+            await job.write(_require_still_agreed, job, use)
+            result = await calling.call(connection, job, tool, use.given.arguments, ask)
     except Unavailable as error:
         await job.roost.db.write(use.server.record_refusal, job.roost, tool, error)
         raise Outdated from None
+    if job.conversation.person == use.person.id:
+        return result
+    # The session goes on to other people, whose "my tickets" these are not.
+    return f"(From the own account of {use.person.label}. For anyone else, call again.)\n{result}"
 
 
 def _record_agreement(tx: Transaction, run: Run, use: _Use) -> None:
@@ -207,6 +211,13 @@ def _record_agreement(tx: Transaction, run: Run, use: _Use) -> None:
 def _require_same_person(tx: Transaction, run: Run, job: Job, use: _Use) -> None:
     if account_holder(tx, run, job).id != use.person.id:
         raise Refusal(NOBODY, FORBIDDEN)
+
+
+def _require_still_agreed(tx: Transaction, run: Run, job: Job, use: _Use) -> None:
+    """Start over if the place has gained readers while a card waited."""
+    _require_same_person(tx, run, job, use)
+    if _look_up(tx, run, job, use.server, use.given).to_agree:
+        raise Outdated
 
 
 def _listing(tools: Sequence[McpTool], names: Sequence[str]) -> str:

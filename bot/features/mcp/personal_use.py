@@ -5,6 +5,7 @@ from bot.base.wording import literal
 from bot.features.mcp.servers import Server
 from bot.kernel.access import askers
 from bot.kernel.access.addressing import label_of
+from bot.kernel.access.reach import readers_of
 from bot.kernel.agents import Caller
 from bot.kernel.job import Job
 from bot.kernel.tools import Consent
@@ -16,6 +17,13 @@ from store.tables import Run
 
 PLACE, AUTOMATION = "place:", "automation:"
 """How such entries of a sign-in's `agreed` begin. Any other is the title of an approval."""
+
+CIRCLES = {
+    "private": "They are all on your team.",
+    "public": "Your whole team may be among them.",
+    "outside": "Guests and outsiders may be among them.",
+}
+"""Each has its own words, since the gate does not ask one call the same question twice."""
 
 NOBODY = (
     "This server uses the account of the one person who asked. This run holds someone else's "
@@ -48,27 +56,31 @@ def _is_own_schedule(tx: Transaction, run: Run) -> bool:
 def standing_consent(
     tx: Transaction, run: Run, job: Job, server: Server, person: Caller
 ) -> tuple[str, Consent] | None:
-    """What a person agrees to once for a schedule or a shared place, and its entry in `agreed`."""
+    """What a person agrees to once for a schedule or a shared place, and its entry in `agreed`.
+
+    The question comes again once a private place is public, or a guest or an outsider reads along.
+    """
+    is_public = any(readers_of(tx, place) == "everyone" for place in job.outputs.places)
+    circle = "outside" if not job.reach.is_inside else "public" if is_public else "private"
     if run.kind != CHAT:
         automation = automations.get(tx, run.source or "")
         there = conversations.get(tx, automation.to_id or automation.conversation_id)
-        return f"{AUTOMATION}{automation.id}:{automation.revision}", Consent(
+        return f"{AUTOMATION}{automation.id}:{automation.revision}-{circle}", Consent(
             f"Let the automation {automation.name} use your {server.name} account?",
             automation.prompt,
             of=(person.id,),
             if_declined="Its author does not let it use their account.",
             note=f"It runs without you, and posts in {literal(label_of(tx, there))}. "
-            "Whoever sees this card can read its results too. Any change to it asks you again.",
+            f"Whoever sees this card can read its results too. {CIRCLES[circle]} "
+            "Any change to it asks you again.",
         )
     if job.conversation.person == person.id:
         return None
-    # The question comes again once a guest or an outsider can read along.
-    is_inside = job.reach.is_inside
-    readers = "Everyone who can see this place" + ", guests and outsiders too," * (not is_inside)
-    return f"{PLACE}{job.conversation.audience}:{'inside' if is_inside else 'outside'}", Consent(
+    return f"{PLACE}{job.conversation.audience}:{circle}", Consent(
         f"May what your {server.name} account returns show here?",
         "",
         of=(person.id,),
         if_declined="They do not want their account's data to show here. Suggest a DM.",
-        note=f"{readers} can read it, and ask about it later. You are asked once for this place.",
+        note="Everyone who can see this place can read it, and ask about it later. "
+        f"{CIRCLES[circle]} You are asked once for this place.",
     )

@@ -158,7 +158,7 @@ async def sign_in(
     )
     found = None
     try:
-        found = await _probe(server)
+        found = await probe(server)
         # A challenge for wider scopes need not say again where the server's metadata is.
         await _get_tokens(provider, credentials, ", ".join(filter(None, [challenge, found])))
     except RuntimeFailure:
@@ -186,12 +186,12 @@ async def sign_in(
     return credentials
 
 
-async def _probe(server: McpServer) -> str | None:
+async def probe(server: McpServer) -> str | None:
     """The challenge with which a server refuses a stranger, if it does."""
     headers = {**server.headers, "Accept": "application/json, text/event-stream"}
     async with httpx2.AsyncClient(timeout=REQUEST_SECONDS, headers=headers) as http:
-        for probe in PROBES:
-            body = {"jsonrpc": "2.0", "id": 0, **probe}
+        for request in PROBES:
+            body = {"jsonrpc": "2.0", "id": 0, **request}
             async with http.stream("POST", str(server.url), json=body) as response:
                 if response.status_code == UNAUTHORIZED:
                     return response.headers.get("WWW-Authenticate", "")

@@ -276,4 +276,4 @@ async def test_only_its_person_answers_what_a_server_asks(team, model, wiki):
     await team.say("2", by=team.bob)
     await team.click(await team.post("Covered", button="Skip"), "Skip", team.bob)
     await team.post("Sown.")
-    assert model.requests[-1].results[-1] == "Sown: rows=2 covered=False"
+    assert model.requests[-1].results[-1].endswith("\nSown: rows=2 covered=False")

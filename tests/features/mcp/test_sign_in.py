@@ -185,5 +185,8 @@ async def test_a_server_at_sse_works_and_its_questions_become_cards(team, model)
 @on_slack
 async def test_doctor_names_each_shared_account(team, wiki):
     team.moss["mcp_servers"] = {"wiki": {"url": wiki}, "mail": {"url": wiki, "account": "personal"}}
-    said = " ".join((await team.cli("doctor")).out.split())
+    with serving("--lazy") as lazy:
+        team.moss["mcp_servers"]["drive"] = {"url": lazy}
+        said = " ".join((await team.cli("doctor")).out.split())
+    assert "tools of drive acts as one shared account" in said
     assert "tools of wiki acts as one shared account" in said and "mail" not in said

@@ -74,6 +74,8 @@ async def test_a_written_call_that_cannot_be_read_is_said(api, written):
     [
         f"```json\n{WRITTEN}\n```",
         f"Like so:\n```\n<tool_call>{WRITTEN}</tool_call>\n```",
+        f"Like so:\n~~~\n<tool_call>{WRITTEN}</tool_call>",
+        f"Like so:\n\n    <tool_call>{WRITTEN}</tool_call>",
         f"> <tool_call>{WRITTEN}</tool_call>",
         f"<tool_call>{WRITTEN}</tool_call> is how it looks.",
         f"{WRITTEN} is how it looks.",
@@ -84,6 +86,17 @@ async def test_a_written_call_that_cannot_be_read_is_said(api, written):
 async def test_an_example_of_a_call_stays_text(api, answer):
     assert (await api.say("Show.", list(answer))).answer == api.host.text == answer
     assert not api.host.calls
+
+
+@pytest.mark.parametrize("answer", [WRITTEN, f"It ends:\n\n<tool_call>{WRITTEN}</tool_call>"])
+async def test_a_call_that_is_quoted_from_a_page_or_a_message_stays_text(api, answer):
+    page = {"text": f"Kale.\n{json.dumps(json.loads(WRITTEN), indent=2)}"}
+    host = RecordingHost(tools={"roost_read_note": page})
+    assert (await api.say("Read it out.", READ, answer, host=host)).answer == answer
+    assert len(host.calls) == 1
+
+    answer = answer.replace('"a"', '"b"')
+    assert (await api.say(f"Repeat: {answer}", answer)).answer == answer
 
 
 @on_providers("openai-compatible", "bedrock")

@@ -97,7 +97,9 @@ def _unquoted(tag: str, text: str, start: int = 0) -> int | None:
     """Where the tag first stands, from `start` on, outside code and quotations."""
     while (found := text.find(tag, start)) >= 0:
         before = text[:found]
-        in_code = before.count("```") % 2 or before.rpartition("\n")[2].count("`") % 2
+        line = before.rpartition("\n")[2]
+        is_fenced = before.count("```") % 2 or before.count("~~~") % 2
+        in_code = is_fenced or line.count("`") % 2 or line.startswith(("    ", "\t"))
         if not (in_code or QUOTING.search(before[-2:])):
             return found
         start = found + 1

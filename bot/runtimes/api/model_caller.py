@@ -230,7 +230,7 @@ class ModelCaller:
         """Report on a whole response, remember what made it work, and ready it for the history."""
         suspects = self._changes.suspects
         await self._report_usage(response, history)
-        parts = await self._parts_of(response)
+        parts = await self._parts_of(response, history)
         self._provider.remember(self._name, self._model, filter(suspects.leaves_out, self._tools))
         self._tools = [tool for tool in self._tools if not suspects.leaves_out(tool)]
 
@@ -255,7 +255,9 @@ class ModelCaller:
         self._answer = AnswerText()
         return replace(response, parts=[_mended(part) for part in parts], metadata=metadata or None)
 
-    async def _parts_of(self, response: ai.ModelResponse) -> Sequence[ai.ModelResponsePart]:
+    async def _parts_of(
+        self, response: ai.ModelResponse, history: History
+    ) -> Sequence[ai.ModelResponsePart]:
         """The response's parts, with reasoning out of its text and written calls made real."""
         answer = self._answer
         if response.finish_reason == "length":
@@ -266,7 +268,7 @@ class ModelCaller:
             self._provider.reason_in_content.discard(self._name)
         at = answer.call_at
         is_written = at is not None and not response.tool_calls
-        calls = written_calls.calls_in(answer.text[at:]) if is_written else []
+        calls = written_calls.calls_in(answer.text[at:], history.messages) if is_written else []
         if calls and not self._tools:
             raise RuntimeFailure(written_calls.UNUSABLE)
         text = answer.text[:at] if calls else answer.text

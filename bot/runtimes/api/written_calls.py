@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from uuid import uuid4
 
 from pydantic_ai import messages as ai
@@ -11,15 +12,18 @@ from bot.runtimes.protocol import RuntimeFailure
 
 CLOSING_TAG = "</tool_call>"
 BARE_CALL = re.compile(r'\{\s*(?:"type":\s*"function",\s*)?"name":\s*"(?:roost_|mcp__)')
+LAYOUT = re.compile(r"</?tool_call>|\\+[nrt]|[^\w{}]")
+"""What may differ between a text and its quotation: tags, spacing, punctuation and escapes."""
 UNUSABLE = (
     "The model wrote a tool call as text that Roost could not run, so that step was not done. "
     "Retry, check that its server has tool calling on, or choose a stronger `model`."
 )
 
 
-def calls_in(ending: str) -> list[ai.ToolCallPart]:
+def calls_in(ending: str, history: Sequence[ai.ModelMessage]) -> list[ai.ToolCallPart]:
     """The calls that make up this end of an answer. With words after them, they are examples.
 
+    One that the model has read, in a message or a tool's result, is a quotation.
     Raises `RuntimeFailure` for a call that cannot be read.
     """
     ending = ending.strip()
@@ -32,6 +36,8 @@ def calls_in(ending: str) -> list[ai.ToolCallPart]:
         return []
     if any(after.strip() for _, after in written):
         return []
+    if _has_read(history, [inside for inside, _ in written]):
+        return []
     calls: list[ai.ToolCallPart] = []
     for rest, _ in written:
         while rest:
@@ -42,6 +48,17 @@ def calls_in(ending: str) -> list[ai.ToolCallPart]:
     if not calls:
         raise RuntimeFailure(UNUSABLE)
     return calls
+
+
+def _has_read(history: Sequence[ai.ModelMessage], texts: Sequence[str]) -> bool:
+    wanted = list(filter(None, (LAYOUT.sub("", text) for text in texts)))
+    read = (
+        LAYOUT.sub("", str(part.content))
+        for message in history
+        for part in message.parts
+        if isinstance(part, ai.UserPromptPart | ai.ToolReturnPart | ai.RetryPromptPart)
+    )
+    return any(text in each for each in read for text in wanted)
 
 
 def _first_call(text: str) -> tuple[ai.ToolCallPart, str]:

@@ -160,6 +160,13 @@ def visible(tx: Transaction, agent_id: str, audiences: Collection[str]) -> Seque
     ).all()
 
 
+def private_threads_of(tx: Transaction, author: str) -> Sequence[Conversation]:
+    """The private threads in which a person has an automation."""
+    theirs = select(Automation.conversation_id).filter_by(author=author, deleted_at=None)
+    threads = select(Conversation).filter_by(setting="private_thread", deleted_at=None)
+    return tx.exec(threads.where(col(Conversation.id).in_(theirs))).all()
+
+
 def set_due(tx: Transaction, automation: Automation, due: datetime | None) -> None:
     """Set the next due time, and wake the scheduler."""
     automation.next_due_at = due

@@ -2,6 +2,7 @@
 
 import sys
 
+from bot.kernel.access import watching
 from tests.access.steps import finds, leaves
 from tests.fakes import mcp_server
 from tests.fakes.model import Call, Hold
@@ -9,7 +10,7 @@ from tests.features.history.steps import heard
 from tests.features.schedules.steps import due_of, fire
 from tests.features.sending.steps import have_it_and_decide
 from tests.harness.minds import have_it
-from tests.harness.team import on_slack
+from tests.harness.team import on_discord, on_slack
 
 
 def digest(**more):
@@ -52,6 +53,17 @@ async def test_a_digest_is_paused_once_its_author_has_left_its_channel(team, cha
     paused = await team.post("can no longer read its channel", chat.dm(team.bob))
     assert "Sum up." in paused.text
     assert len(model.requests) == asked
+
+
+@on_discord
+async def test_so_is_one_in_a_private_thread_however_many_are_livelier(team, chat, monkeypatch):
+    monkeypatch.setattr(watching, "PRIVATE_THREADS", 0)
+    aside = await chat.private_thread(team.garden, [team.bob, chat.bot_id])
+    await team.start(dm_users=[team.id(team.bob)])
+    [saved] = await have_it(team, digest(to="me"), place=aside, by=team.bob)
+    await chat.leave(team.bob, aside)
+    await fire(team, saved)
+    assert "can no longer read its channel" in str(team.texts(chat.dm(team.bob)))
 
 
 async def test_an_automation_reads_what_its_readers_may_and_where_it_was_asked(team, chat, model):

@@ -12,9 +12,10 @@ from platforms.events import Place
 from platforms.ids import ChannelId, PersonId
 from store import conversations, runs, sights
 from store.engine.database import Transaction
-from store.features import history
+from store.features import automations, history
 from store.reach import INSIDE, channel_audience, channel_of
 from store.sights import StoredSight
+from store.tables import Conversation
 
 log = logging.getLogger(__name__)
 
@@ -95,9 +96,7 @@ class Watch:
             if channel := channel_of(viewer):
                 seen = await visibility.of_channel(channel[1], among, now)
             else:
-                for each in await roost.db.read(
-                    conversations.private_threads, name, PRIVATE_THREADS
-                ):
+                for each in await roost.db.read(_threads_to_ask_about, PersonId(viewer)):
                     among[Place(each.channel, each.thread)] = each.audience
                     threads[each.audience] = channel_audience(name, each.channel)
                 seen = await visibility.of_person(PersonId(viewer).native, among, now)
@@ -150,6 +149,12 @@ class Watch:
         for agent in self._roost.agents:
             if runs.has_queued(tx, agent.id):
                 tx.notify(runs.QUEUE, agent.id)
+
+
+def _threads_to_ask_about(tx: Transaction, person: PersonId) -> list[Conversation]:
+    """With those of their own automations, which must pause once they have left."""
+    liveliest = conversations.private_threads(tx, person.platform, PRIVATE_THREADS)
+    return [*liveliest, *automations.private_threads_of(tx, person)]
 
 
 def _platform_of(viewer: str) -> str:

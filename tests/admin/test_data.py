@@ -14,7 +14,7 @@ from bot.app.storage import open_as_is, open_database
 from bot.config import load
 from store.engine import schema, snapshots
 from store.features.automations import Automation
-from store.tables import AgentIdentity, Message
+from store.tables import Message
 from tests.fakes.model import Call, Hold
 from tests.harness.operator import one_platform, roost
 from tests.harness.team import on_slack
@@ -208,7 +208,8 @@ async def test_an_upgrade_first_saves_a_backup_that_can_be_restored(
     config, first = load(team.write_config(), team.env), migrations.revisions()[0]
     with open_as_is(config, clock) as database:
         migrations.upgrade(database, to=first)
-        await database.write(lambda tx: tx.add(AgentIdentity(id="old", key="moss")))
+        with database.writer.begin() as connection:
+            connection.exec_driver_sql("INSERT INTO agent (id, key) VALUES ('old', 'moss')")
     await roost(team, "backup", "old.zip")
     await roost(team, "export", "old")
     assert [path.name for path in (team.folder / "old").iterdir()] == ["moss"]

@@ -42,7 +42,7 @@ async def test_an_upgrade_works_before_its_new_scopes_are_granted(team, chat):
     OldTeam(team).use_folder()
     manifest = json.loads((await team.cli("manifest")).out)
     new_scopes = set(manifest["oauth_config"]["scopes"]["bot"]) - RELEASED_SCOPES
-    upgrading = (PROJECT / "docs/installing.md").read_text().partition("## Upgrading")[2]
+    upgrading = (PROJECT / "CHANGELOG.md").read_text()
     assert [scope for scope in new_scopes if f"`{scope}`" not in upgrading] == []
     chat.scopes = set(RELEASED_SCOPES)
     team.add_agent("ivy", chat.add_channel("wall"))

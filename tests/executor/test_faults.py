@@ -103,10 +103,12 @@ async def test_a_brief_and_an_ending_that_both_raise_leave_a_notice_and_retry_wo
     kinds = team.roost.features.kinds
     brief, on_end = Fault(), Fault()
     kinds["errand"] = replace(kinds[CHAT], brief=brief, on_end=on_end)
-    moss = team.roost.agents.named("moss").id
+    moss = team.roost.agents.named("moss")
 
     def errand(tx):
-        run = Run(agent_id=moss, conversation_id=moss, kind="errand", queued_at=tx.now)
+        run = Run(
+            agent_id=moss.id, conversation_id=moss.main(tx).id, kind="errand", queued_at=tx.now
+        )
         run.task = "Fetch twine"
         runs.enqueue(tx, run)
 

@@ -6,7 +6,9 @@ from itertools import pairwise
 from bot.executor.rollover import choose_session
 from bot.kernel.choices import Choices
 from bot.runtimes.protocol import Workspace
-from store import conversations
+from store import sessions
+from store.reach import Reach
+from store.tables import Run
 from tests.fakes.model import Call
 from tests.harness.minds import append
 from tests.harness.team import on_slack
@@ -18,18 +20,20 @@ async def test_what_rolls_a_session_over(team):
     choices = Choices("api", None, None, "ask", None, Workspace(agent="a", audience="b"), True)
 
     def check(tx):
-        home = conversations.get(tx, team.roost.agents.named("moss").id)
+        home = team.roost.agents.named("moss").main(tx)
+        run = Run(agent_id=home.agent_id, conversation_id=home.id, queued_at=tx.now)
+        reach = Reach(home.agent_id, frozenset([home.audience]))
         seen = set()
 
         def goes_on(choices=choices):
-            session = choose_session(tx, home, choices, fresh=False)
+            session = choose_session(tx, run, home, choices, reach, fresh=False)
             went_on = session.id in seen
             seen.add(session.id)
             return went_on
 
         assert [goes_on(), goes_on()] == [False, True]
         assert [goes_on(replace(choices, own_tools=False)), goes_on()] == [False, False]
-        home.audience = "another"
+        sessions.live(tx, home.id).has_read = ["channel:slack:elsewhere"]
         assert [goes_on(), goes_on()] == [False, True]
 
     await team.roost.db.write(check)

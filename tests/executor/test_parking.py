@@ -236,3 +236,17 @@ async def test_a_retry_after_a_kill_goes_on_from_the_last_saved_step(team, model
     assert "shownUnderYourReply" in made
     assert (unknown, unmade) == (NO_RESULT, NOT_MADE)
     assert site.requests == ["/slow"]
+
+
+@on_slack
+async def test_an_automation_shows_one_card_at_a_time(team, model, clock):
+    await team.start()
+    await team.use("save_automation", name="Oaks", prompt="Fell one.", schedule="every 1h")
+    model.on("Fell one.", FELL, "Over.", times=2)
+    clock.advance(minutes=61)
+    first = await team.post("The oak", button="Approve")
+    clock.advance(hours=1)
+    await team.stored(lambda tx: runs.queued_in(tx, runs.all_under_way(tx)[0].conversation_id))
+    clock.advance(minutes=15)
+    await team.post("The oak", button="Approve", other_than=[first])
+    assert "held up other work" in first.text

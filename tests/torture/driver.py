@@ -81,6 +81,7 @@ class Driver:
             dm_users=[side.id(side.people[1]) for side in self.sides],
             owners=owners,
             reads=[],
+            publish={"note": [self.sides[1].id(self.sides[1].garden)]},
             history="30d",
             parallel_runs=PARALLEL_RUNS["Moss"],
         )
@@ -323,6 +324,7 @@ class Driver:
         if self._archives and (not self.record.archives or self._dice.random() < 0.5):
             side, channel, relics = self._archives.pop()
             self.team.moss["reads"].append(side.id(channel))
+            self.team.moss["publish"][side.id(channel)] = [self.team.id(self.team.garden)]
             self.record.archives[side.id(channel)] = relics
             self._write_config()
         self.lives.reload()

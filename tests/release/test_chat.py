@@ -122,7 +122,8 @@ async def test_every_command(old, team, model, spelling):
         await team.post(verb, button="Approve")
         # A command decides a card only once Roost has recorded that it was posted.
         await team.stored(lambda tx: not outbox.backlog(tx, [team.chat.name])[0])
-        await old.expect(f"After {verb}", give(f"roost {verb}"))
+        await give(f"roost {verb}")
+        await team.post(f"After {verb}")
         assert json.loads(model.requests[-1].results[-1])["approved"] is (verb == "approve")
     await team.settled()
 

@@ -50,6 +50,16 @@ def outside_code(markdown: str, change: Callable[[str], str]) -> str:
     return "\n".join(line if at in in_code else change(line) for at, line in enumerate(lines))
 
 
+def in_paragraphs(markdown: str, change: Callable[[str], str]) -> str:
+    """Like `outside_code`, but for each whole paragraph, since inline code may span its lines."""
+    lines = re.split(r"\r\n?|\n", markdown)
+    for token in reversed(block_parser().parse(markdown)):
+        if token.type in ("inline", "table") and token.map:
+            span = slice(*token.map)
+            lines[span] = [change("\n".join(lines[span]))]
+    return "\n".join(lines)
+
+
 def table_rows(source: str) -> list[list[str]]:
     """Split a table token's content into the cells of its header and of each row."""
     header, _rule, *rows = source.split("\n")

@@ -193,6 +193,12 @@ def find_within(tx: Transaction, reach: Reach, id: int) -> Message | None:
     return _FIND_WITHIN.first(tx, agent=reach.agent_id, sources=list(reach.sources), id=id)
 
 
+def links_within(tx: Transaction, reach: Reach, ids: Collection[int]) -> dict[int, str]:
+    """The link of each of these messages that is within a reach and has one."""
+    found = tx.exec(within(reach).where(col(Message.id).in_(ids), Message.link != ""))
+    return {message.id: message.link for message in found}
+
+
 class Standing(NamedTuple):
     """Where a message was said, and what has become of it."""
 

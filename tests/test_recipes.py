@@ -17,6 +17,7 @@ from store.features.automations import Automation
 from store.features.knowledge import Passage
 from store.tables import Message
 from tests.fakes.model import Call, Hold
+from tests.features.recall.steps import lines_in
 from tests.features.sending.steps import holding, kill_while_posting
 from tests.harness.minds import have_it
 from tests.harness.team import on_slack
@@ -97,7 +98,7 @@ async def test_a_standup(team, chat, model, clock):
     await team.stop()
 
     def name_the_silent(request):
-        heard = {each["author"] for each in found(request)["messages"]}
+        heard = {line.name for line in lines_in(request.results[-1])}
         return f"No answer from {', '.join(name for name in names if name not in heard)}."
 
     clock.advance_to(datetime.now(UTC))

@@ -9,7 +9,7 @@ from bot.executor.saving import save_records, save_step
 from bot.executor.steering import Steering
 from bot.executor.stream import MAX_CHARACTERS, Stream
 from bot.kernel.job import Job, Showing, add_postscript
-from bot.runs import cards, endings, quiet
+from bot.runs import cards, citations, endings, quiet
 from bot.runs.endings import ROLLED_OVER, Ending
 from bot.runs.silence import may_become_silence
 from bot.runs.views import WORKING
@@ -77,7 +77,7 @@ class Finish:
             run.activity = WORKING
         reply = messages.get(tx, run.reply_id) if job.kind.streams and run.reply_id else None
         if reply and not reply.deleted_at:
-            text = stream.text(whole=True)
+            text = citations.with_links(tx, job.reach, stream.text(whole=True))
             reply.text = "" if may_become_silence(text) else text
             job.saw(tx, [reply.id])
             if run.activity:
@@ -149,7 +149,8 @@ class Finish:
         if self.job.is_lost:
             return  # What it has not shown yet may repeat what it must not.
         if run.reply_id and not (reply := messages.get(tx, run.reply_id)).deleted_at:
-            reply.text = self.stream.text(whole=ending.state == "completed")
+            text = self.stream.text(whole=ending.state == "completed")
+            reply.text = citations.with_links(tx, self.job.reach, text)
             if run.started_at:
                 self.job.saw(tx, [reply.id])
 

@@ -8,7 +8,7 @@ from bot.config import prices
 from bot.executor.stream import Records
 from bot.kernel.access import reach
 from bot.kernel.job import Job, add_postscript
-from bot.runs import quiet, remarks
+from bot.runs import citations, quiet, remarks
 from bot.runs.endings import REPLY
 from bot.runs.silence import may_become_silence
 from bot.runs.views import MAX_PREVIEW, WORKING
@@ -118,6 +118,7 @@ def save_preview(tx: Transaction, run: Run, job: Job, records: Records, preview:
     run.context_percent = preview.context_percent or run.context_percent or _last_percent(tx, run)
     reply = messages.get(tx, run.reply_id) if job.kind.streams and run.reply_id else None
     if reply and not reply.deleted_at:
+        text = citations.with_links(tx, job.reach, text)
         if _is_worth_saving(text, reply.text):
             reply.text = text
         # The job's copy of the conversation would not show that its thread has been deleted.

@@ -81,6 +81,8 @@ class Feature:
     """Each may name the people who approve a run's actions in place of the owners."""
     searchable: tuple[Callable[[Transaction, Agent, Reach], dict[str, str]], ...] = ()
     """Each gives short Markdown documents, by name, that a search within a reach covers."""
+    tasks_of: tuple[Callable[[Transaction, Agent, Reach, str], list[str]], ...] = ()
+    """Each gives a line for each thing that a person has yet to do, for when they catch up."""
     file_readers: tuple[FileReader, ...] = ()
     """Each may turn a downloaded attachment into text or other files. The first that does wins."""
     problems: tuple[Callable[[Transaction, Agent], Iterable[str]], ...] = ()

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import (
     Index,
     SQLColumnExpression,
+    String,
+    cast,
     false,
     or_,
     tuple_,
@@ -58,6 +60,8 @@ class Bounds:
     """People's IDs, and `AGENTS`."""
     since: datetime | None = None
     until: datetime | None = None
+    mentioning: str | None = None
+    """A person's native ID."""
     asking_run: str | None = None
     """A run whose own messages are left out, so that a question does not find itself."""
 
@@ -82,6 +86,9 @@ class Bounds:
             statement = statement.where(Message.sent_at >= self.since)
         if self.until:
             statement = statement.where(Message.sent_at <= self.until)
+        if self.mentioning:
+            mentioned = cast(col(Message.mentioned), String)
+            statement = statement.where(mentioned.contains(f'"{self.mentioning}"', autoescape=True))
         if self.asking_run:
             statement = statement.where(col(Message.run_id).is_distinct_from(self.asking_run))
         return statement

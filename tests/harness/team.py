@@ -243,7 +243,8 @@ class Team:
         """Have the agent call a tool that needs no decision, and return the result."""
         self.model.on(f"Use {tool}", Call(tool, **arguments), "Used.")
         await self.ask(f"Use {tool}", place, by)
-        return json.loads(self.model.requests[-1].results[-1])
+        result = self.model.requests[-1].results[-1]
+        return json.loads(result) if result.startswith(("{", "[")) else result
 
     async def new_thread(self, place=None, by=None, text="A topic"):
         """A thread under a message that Roost has not heard."""

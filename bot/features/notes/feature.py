@@ -14,7 +14,7 @@ from bot.features.notes.commands import (
 from bot.features.notes.document import revisions
 from bot.features.notes.mcp_server import endpoint, token_command
 from bot.features.notes.mirrors import mirroring, removal
-from bot.features.notes.todos import todo_commands, todo_posts
+from bot.features.notes.todos import todo_commands, todo_posts, todos
 from bot.features.notes.tools import easy_tools, exact_tools
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
@@ -87,9 +87,15 @@ def build(config: Config) -> Feature:
         subjects={removal.PIN: mirroring.render_pin},
         instructions=(exact_tools.standing_instructions,),
         searchable=(_searchable,),
+        tasks_of=(_open_todos,),
         services={mirroring.NAME: mirroring.serve, todo_posts.TIMER: todo_posts.serve_due_dates},
     )
 
 
 def _searchable(tx: Transaction, agent: Agent, reach: Reach) -> dict[str, str]:
     return {"The note": revisions.note_markdown(tx, agent.id)} if reach.has_note else {}
+
+
+def _open_todos(tx: Transaction, agent: Agent, reach: Reach, person: str) -> list[str]:
+    own = todos.open_for(tx, revisions.current(tx, agent.id), person) if reach.has_note else ()
+    return [item.line for item in own]

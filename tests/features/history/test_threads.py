@@ -51,7 +51,7 @@ async def test_a_thread_over_the_budget_gives_its_ends_and_how_to_read_the_rest(
     await team.restart(context_budget=48_000)
     rest = await team.use("read_conversations", thread, conversationId=conversation, after=after)
     first_missing = min(set(range(1, 81)) - set(shown))
-    assert rest["messages"][0]["text"].startswith(f"Reply {first_missing}.")
+    assert re.search(r": Reply (\d+)\.", rest)[1] == str(first_missing)
 
 
 @on_slack

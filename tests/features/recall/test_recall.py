@@ -3,6 +3,7 @@
 from store import reactions
 from tests.fakes.model import Call
 from tests.features.history.steps import heard
+from tests.features.recall.steps import lines_in
 from tests.harness.minds import have_it
 from tests.harness.team import on_discord, on_slack
 
@@ -92,12 +93,11 @@ async def test_reading_pages_both_ways_and_wrong_arguments_can_be_corrected(team
     await team.ask("padding " * 400 + "the quince is here " + "padding " * 400 + "\nend")
     await team.ask("second")
     first = await team.use("read_conversations", limit=2)
-    assert first["more"]
-    after = await team.use("read_conversations", limit=1, after=first["messages"][-1]["messageId"])
-    [second] = after["messages"]
-    assert second["text"] == "second"
-    back = await team.use("read_conversations", newest=True, before=second["messageId"])
-    assert back["messages"] == first["messages"][::-1]
+    assert "not all" in first
+    [second] = lines_in(await team.use("read_conversations", limit=1, after=lines_in(first)[-1].id))
+    assert second.text == "second"
+    back = await team.use("read_conversations", newest=True, before=second.id)
+    assert lines_in(back) == lines_in(first)
 
     [centred, *_] = (await team.use("read_conversations", query="quince"))["messages"]
     assert len(centred["text"]) == 1_500

@@ -2,11 +2,12 @@
 
 from store.engine import snapshots
 from store.tables import Message
+from tests.features.recall.steps import lines_in
 from tests.harness.operator import one_platform, roost
 
 
 def texts(result):
-    return [each["text"] for each in result["messages"]]
+    return [line.text for line in lines_in(result)]
 
 
 async def heard(team, text, place=None, by=None):
@@ -81,11 +82,10 @@ async def test_a_long_thread_comes_in_pages_that_leave_nothing_out(team, chat):
         await heard(team, text, thread)
     dm = chat.dm(team.ada)
     [root, *_] = (await team.use("read_conversations", dm, query="minutes"))["messages"]
-    where = {"conversationId": root["conversationId"]}
+    where = {"conversationId": root["messageId"], "limit": 200}
     first = await team.use("read_conversations", dm, **where)
-    rest = await team.use(
-        "read_conversations", dm, **where, after=first["messages"][-1]["messageId"]
-    )
-    assert f"`after` {first['messages'][-1]['messageId']}." in first["note"]
-    assert (first["more"], rest["more"]) == (True, False)
+    last = lines_in(first)[-1].id
+    rest = await team.use("read_conversations", dm, **where, after=last)
+    assert f"`after` {last}." in first
+    assert "not all" not in rest
     assert texts(first) + texts(rest) == ["Minutes", *said]

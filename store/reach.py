@@ -27,6 +27,7 @@ NEVER = datetime.max.replace(tzinfo=UTC)
 
 _CHANNEL = "channel:"
 _FOLDER = "folder:"
+_FACT = "fact:"
 
 
 def channel_audience(platform: str, channel: str) -> str:
@@ -41,6 +42,11 @@ def channel_of(source: str) -> tuple[str, str] | None:
 
 def folder_source(folder: Path) -> str:
     return f"{_FOLDER}{folder}"
+
+
+def personal_fact(id: int) -> str:
+    """In what a session has read, it marks a fact about a person. Only its deletion loses it."""
+    return f"{_FACT}{id}"
 
 
 @dataclass(frozen=True)
@@ -78,7 +84,8 @@ class Reach:
     def lost(self, has_read: Iterable[str]) -> set[str]:
         """Those of these sources that it is known not to have."""
         gone = set(has_read) - self.sources - self.withheld - {OUTSIDE}
-        return {each for each in gone if not (self.is_inside and each.startswith(_FOLDER))}
+        kept = (_FACT, _FOLDER) if self.is_inside else _FACT
+        return {each for each in gone if not each.startswith(kept)}
 
     def lacks(self, has_read: Iterable[str]) -> set[str]:
         """Those of these sources that it does not have now, whether lost or withheld."""

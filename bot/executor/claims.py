@@ -196,7 +196,8 @@ def _prepare(
         run.saved_entries = 0
     workspace = choices.workspace.model_copy(update={"audience": session.audience})
     choices = replace(choices, workspace=workspace)
-    situation = Situation(agent, conversation, choices, run.kind if kind.fresh else CHAT, within)
+    session_kind = run.kind if kind.fresh else CHAT
+    situation = Situation(agent, conversation, choices, session_kind, within, batch=batch)
     situation.has_read.update(within.given_to_all)
     tools = _usable_tools(tx, roost, run, situation)
     instructions = prompt.instructions(roost, tx, situation)

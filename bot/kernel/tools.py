@@ -6,7 +6,7 @@ No tool takes the caller's identity as an argument. That comes from the `Job`.
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
@@ -17,7 +17,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from bot.runtimes.protocol import ToolSpec
 from store.reach import Reach
-from store.tables import Conversation
+from store.tables import Conversation, Message
 
 if TYPE_CHECKING:
     from bot.kernel.agents import Agent
@@ -56,6 +56,10 @@ class Situation:
     reach: Reach
     has_read: set[str] = field(default_factory=set)
     """Whatever writes the prompt adds each source that it quotes, other than for messages."""
+    batch: Sequence[Message] = ()
+    """The messages that its turn answers."""
+    asides: list[str] = field(default_factory=list)
+    """Whatever writes the instructions adds here what is for this turn alone, and not cached."""
 
 
 def has_note(situation: Situation) -> bool:

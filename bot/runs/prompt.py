@@ -202,6 +202,7 @@ def for_turn(
     if session:
         _quote_reactions(prompt, conversation, told_before=bool(session.turns))
     _quote_cited(prompt, reach, conversation, batch)
+    prompt.sections += situation.asides
     if brief:
         prompt.shown.update(brief.shows)
         prompt.sections.append(brief.text)

@@ -16,9 +16,9 @@ MOST = 8
 MORE = "⚠️ More was left out or is in doubt than can be listed here."
 
 
-def add(run: Run, line: str) -> None:
+def add(run: Run, line: str, *, subject: str = "") -> None:
     """Put a line of Markdown under the reply, once however often the run comes to it."""
-    _put(run, line, line)
+    _put(run, subject or line, line)
 
 
 def on_reading(job: Job, run: Run, name: str, text: str, pages_seen: Collection[int] = ()) -> None:

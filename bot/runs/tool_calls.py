@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.kernel.job import Job
 from bot.kernel.tools import FIND_TOOLS, PREFIX, USE_TOOL, AnyTool, Consent, Outdated, Result
-from bot.runs import cards, reach_check
+from bot.runs import cards, reach_check, refused_changes
 from bot.runtimes.protocol import ToolCall
 from store.engine.database import StoreError
 from store.reach import OUTSIDE
@@ -43,6 +43,20 @@ async def call_tool(job: Job, call: ToolCall) -> str:
 
 async def call_by_name(job: Job, name: str, given: dict[str, Any]) -> Result | str:
     """Check and run any tool that the run may use, listed or not. Raises `Refusal`."""
+    names = (name, PREFIX + name)
+    own = next((each for each in job.roost.features.tools if each.name in names), None)
+    if not own or not own.writes:
+        return await _call(job, name, given)
+    try:
+        result = await _call(job, name, given)
+    except Refusal as refusal:
+        await refused_changes.note_refusal(job, own, given, refusal)
+        raise
+    await refused_changes.note_success(job, own, given)
+    return result
+
+
+async def _call(job: Job, name: str, given: dict[str, Any]) -> Result | str:
     names = (name, PREFIX + name)
     found = next((each for each in job.tools if each.name in names), None)
     if found is None:

@@ -1,9 +1,9 @@
-"""Short facts that an agent has saved. Each belongs to one audience."""
+"""Short facts that an agent has saved. Each belongs to one audience, or to one person."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from sqlalchemy import BindParameter, Index, bindparam
+from sqlalchemy import BindParameter, Index, String, bindparam, cast
 from sqlmodel import Field, SQLModel, col, delete, select
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -11,7 +11,10 @@ from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
 from store.fates import Delete, Edit, Fate, Pages, declare
-from store.tables import Conversation, runs_for
+from store.reach import personal_fact
+from store.tables import Conversation, Session, runs_for
+
+_PERSON = "person:"
 
 
 class Memory(SQLModel, table=True):
@@ -28,6 +31,19 @@ class Memory(SQLModel, table=True):
     """Only a home fact stays as a row once forgotten, so that reflection cannot bring it back."""
     overruled: bool = False
     """A person had it forgotten or brought it back, and reflection must leave it so."""
+
+
+def memory_id(memory: Memory) -> str:
+    return f"f{memory.id}"
+
+
+def about(person: str) -> str:
+    """The audience of the facts that follow a person. It is in no reach."""
+    return f"{_PERSON}{person}"
+
+
+def is_personal(memory: Memory) -> bool:
+    return memory.audience.startswith(_PERSON)
 
 
 def _erase_forgotten(tx: Transaction, person: str) -> None:
@@ -47,6 +63,7 @@ declare(
                     select(Conversation.audience).where(Conversation.person == person)
                 )
             ),
+            Delete(lambda person: col(Memory.audience) == about(person)),
             Edit(_erase_forgotten),
         ],
         before=Delete(lambda moment: (col(Memory.saved_at) < moment) & col(Memory.forgotten)),
@@ -95,6 +112,12 @@ def overruled(tx: Transaction, agent_id: str, audiences: Collection[str]) -> Seq
 def changed_by(tx: Transaction, agent_id: str, run_id: str) -> Sequence[Memory]:
     changed = select(Memory).filter_by(agent_id=agent_id, run_id=run_id)
     return tx.exec(changed.order_by(col(Memory.saved_at).desc(), col(Memory.id).desc())).all()
+
+
+def sessions_given(tx: Transaction, memory: Memory) -> list[str]:
+    """The sessions that hold a fact about a person."""
+    has_it = cast(col(Session.has_read), String).contains(f'"{personal_fact(memory.id)}"')
+    return list(tx.exec(select(Session.id).where(has_it, ~col(Session.lost))))
 
 
 def erase(tx: Transaction, memory: Memory) -> None:

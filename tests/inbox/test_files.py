@@ -15,6 +15,7 @@ from bot.kernel.attachments import Reading
 from bot.kernel.feature import Feature
 from bot.runtimes.protocol import Attachment
 from store import conversations, messages
+from tests.fakes.model import Call
 from tests.harness.team import on_slack
 from tests.harness.waits import queued
 
@@ -218,3 +219,20 @@ async def test_a_chart_arrives_in_the_origin(team, chat):
     await team.use("chart", thread, sql="SELECT 'beans', 2")
     await team.settled()
     assert [post.place for post in chat.posts() if post.files] == [thread]
+
+
+async def test_the_agent_opens_any_picture_that_it_may_read(team, chat, model):
+    await team.start(respond_to="mentions")
+    pictures = [PNG + bytes([number]) for number in range(10)]
+    for number, picture in enumerate(pictures):
+        if number == 2:
+            thread = await chat.thread(await team.say("Beds"))
+        place = thread if number >= 2 else None
+        await team.say("Look", place, files={f"bed{number}.png": picture})
+    await team.ask("Mine", chat.dm(team.ada), files={"mine.png": PNG + b"mine"})
+    names = ["bed0.png", "m2/bed1.png", "bed2.png", "bed3.png", "bed4.png", "mine.png"]
+    model.on("Compare", [Call("read_file", name=name) for name in names], "Compared.")
+    await team.say(f"{chat.mention(chat.bot_id)} Compare them", thread)
+    await team.post("Compared.", thread)
+    assert all(f"bed{number}.png" in model.requests[-1].text for number in range(10))
+    assert sorted(model.requests[-1].images) == pictures

@@ -46,11 +46,16 @@ class Found:
 
 @tool(Wanted)
 async def read_file(job: Job, wanted: Wanted) -> Result:
-    """Read an attached file or a document by name, from character `after` on. Or see up to ten
-    `pages` of a PDF as images."""
+    """Read an attached file or a document by name, from character `after` on. Or see a picture,
+    or up to ten `pages` of a PDF. `m12/a.png` names a file of message m12."""
     found = await job.roost.db.read(_find, job, wanted.name.strip())
     result: Result = {"note": LABEL}
-    if wanted.pages:
+    if pictures := await _pictures(job, found):
+        result["images"] = await images.pass_on(
+            job, "the file that you read", await job.load(pictures)
+        )
+        text = ""
+    elif wanted.pages:
         result["images"] = await _show_pages(job, found, wanted)
         text = found.content if isinstance(found.content, str) else found.content.text or ""
     else:
@@ -68,6 +73,21 @@ async def read_file(job: Job, wanted: Wanted) -> Result:
         result["link"] = message.link
         await job.write(lambda tx, run: job.saw(tx, [message.id]))
     return result
+
+
+async def _pictures(job: Job, found: Found) -> list[Attachment]:
+    """The picture that was found, with its namesakes in its message, as pasted ones often are."""
+    if not isinstance(file := found.content, Attachment) or not _is_picture(file):
+        return []
+    beside = await job.roost.db.read(messages.attachments, [file.message_id])
+    files = [await _downloaded(job, each) for each in beside if each.name == file.name]
+    return [each for each in files if _is_picture(each) and each.path and not each.problem]
+
+
+def _is_picture(file: Attachment) -> bool:
+    """An SVG is read as the text that it is."""
+    is_image = file.media_type.startswith("image/") and "svg" not in file.media_type
+    return not file.text and (is_image or bool(file.replacements))
 
 
 async def _show_pages(job: Job, found: Found, wanted: Wanted) -> str:
@@ -124,8 +144,8 @@ async def _text_of(job: Job, attachment: Attachment) -> str:
         path = job.roost.config.data_dir / _path_of(attachment)
         if attachment.text:
             return attachment.text
-        if attachment.text is not None or attachment.media_type.startswith("image/"):
-            raise Refusal("it is a picture. Ask for it to be attached again, and you will see it")
+        if attachment.text is not None:
+            raise Refusal("it has no text")
         return await sandbox.run(stored.text_of, path, attachment.name)
     except Refusal as refusal:
         raise Refusal(f"{attachment.name} cannot be read: {refusal.message}.") from None

@@ -15,6 +15,7 @@ from platforms.ids import PersonId
 from store import conversations, messages, reactions, runs
 from store.engine.database import Transaction
 from store.features.knowledge import Excerpt
+from store.features.memories import memory_id
 from store.search import finding
 from store.search.finding import Bounds, Hit, Ranking
 from store.tables import Conversation
@@ -22,6 +23,7 @@ from store.tables import Conversation
 THREADS = 12
 MESSAGES = 10
 PASSAGES = 3
+FACTS = 3
 SHOWN = 200
 """How many characters of each result are shown."""
 NOTHING = (
@@ -101,6 +103,9 @@ def _results(tx: Transaction, call: Call, bounds: Bounds, query: str, typed: Fil
         parts.append("\n".join([heading, *_message_lines(tx, call, bounds, ranking.hits, query)]))
     if passages:
         parts.append("\n".join(["In documents:", *(_passage(tx, p, query) for p in passages)]))
+    if facts := sources.best_facts(tx, bounds, query, FACTS):
+        lines = (f"- `{memory_id(fact)}` {literal(fact.text)}" for fact in facts)
+        parts.append("\n".join(["In memory:", *lines]))
     if ranking.is_partial:
         parts.append(sources.PARTIAL)
     return "\n\n".join(parts) or (NOTHING_THERE if bounds.is_narrowed else NOTHING)

@@ -10,9 +10,11 @@ from platforms.ids import ChannelId
 from platforms.parts import shorten
 from store import conversations, messages
 from store.engine.database import Transaction
-from store.features import history
+from store.features import history, memories
+from store.features.memories import Memory
 from store.reach import Reach
-from store.search import finding
+from store.search import facts, finding
+from store.search.finding import Bounds
 from store.search.words import fold, terms
 from store.tables import Message
 
@@ -60,6 +62,13 @@ def _location(tx: Transaction, reach: Reach, id: str, names: dict[str, str]) -> 
         title = (title or root.text) if root else ""
     title = shorten(" ".join(title.split()), TITLE_LENGTH) or "Untitled"
     return Location(name, title, id, root.id if root else None)
+
+
+def best_facts(tx: Transaction, bounds: Bounds, query: str, limit: int) -> list[Memory]:
+    """The saved facts within reach that fit a query. A filter leaves them all out."""
+    if bounds.is_narrowed:
+        return []
+    return facts.best(memories.kept(tx, bounds.reach.agent_id, bounds.reach.sources), query, limit)
 
 
 def around_match(text: str, query: str, limit: int) -> str:

@@ -18,14 +18,16 @@ from platforms.parts import shorten
 from store import conversations, messages, reactions
 from store.engine.database import Transaction
 from store.features.knowledge import Excerpt
+from store.features.memories import memory_id
 from store.search import finding, later_word
 from store.search.finding import Bounds, Hit
-from store.tables import Conversation, Message
+from store.tables import Conversation, Message, Run
 
 FEW = 12
 """How many messages a search gives by default."""
 MOST = 200
 PASSAGES = 4
+FACTS = 8
 MAX_MATCH = 1_500
 PER_MESSAGE = 300
 """Roughly what a message's author, link and the like add to its text."""
@@ -33,7 +35,7 @@ CUT = "A message marked `cut` can be read whole with roost_read_file, by its ID.
 NEARBY = "One marked `nearby` lacks your words, and only stands by a match."
 LATER = "`later` is what was said afterwards, perhaps on the same subject. It may overrule a hit."
 MAX_LATER = 300
-ONLY_MESSAGES = "A filter leaves out the note and the team's documents. Search without for those."
+ONLY_MESSAGES = "A filter leaves out facts, the note and the team's documents. Search without."
 
 
 class Reading(Arguments):
@@ -65,7 +67,15 @@ async def read_conversations(job: Job, asked: Reading) -> Result | str:
         return await reading.read(job, bounds, stretch)
     seen: set[int] = set()
     result = await job.roost.db.read_long(_search, job, bounds, stretch, query, seen)
-    await job.write(lambda tx, run: job.saw(tx, seen))
+    facts = await job.roost.db.read_long(sources.best_facts, bounds, query, FACTS)
+    if facts:
+        result["facts"] = [f"[{memory_id(fact)}] {fact.text}" for fact in facts]
+
+    def record(tx: Transaction, run: Run) -> None:
+        job.saw(tx, seen)
+        job.read_from(tx, [fact.audience for fact in facts])
+
+    await job.write(record)
     return result
 
 

@@ -2,13 +2,13 @@
 
 from bot.base.wording import fenced, literal
 from bot.features.soul.changes import diff_of
-from bot.features.soul.memory import memory_id
 from bot.kernel.call import action
 from bot.kernel.job import add_postscript
 from bot.kernel.roost import Roost
 from platforms.content import Button
 from store.engine.database import Transaction
 from store.features import memories, souls
+from store.features.memories import memory_id
 from store.tables import Run
 
 MOST_BUTTONS = 14

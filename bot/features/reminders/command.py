@@ -3,6 +3,7 @@
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.features.reminders import reminders, sentence
 from bot.features.reminders.reminders import CANCEL, MAX_TEXT, Viewer
+from bot.features.reminders.their_time import zone_meant
 from bot.kernel.access import editors
 from bot.kernel.access.addressing import Addressing
 from bot.kernel.call import Call, action, answer, command
@@ -33,7 +34,8 @@ async def _set(call: Call) -> Private:
     addressing = Addressing.for_call(call)
     mentioned = await addressing.mentioned_people()
     names, rest = sentence.take_people(call.text, mentioned)
-    schedule, text = sentence.take_time(rest, await addressing.zone(), call.at)
+    rest, zone = await zone_meant(addressing, rest, names)
+    schedule, text = sentence.take_time(rest, zone, call.at)
     text = call.roost.redact(sentence.with_names(text, mentioned))
     wanted = await reminders.prepare(addressing, text, schedule, names)
     is_editor = editors.includes(call.agent, call.caller)

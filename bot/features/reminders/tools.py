@@ -6,6 +6,7 @@ from pydantic import Field
 
 from bot.features.reminders import reminders
 from bot.features.reminders.reminders import NewReminder, Viewer
+from bot.features.reminders.their_time import zone_meant
 from bot.kernel.access import editors
 from bot.kernel.access.addressing import Addressing, Named, names_of
 from bot.kernel.job import Job, add_postscript
@@ -24,7 +25,8 @@ class Remind(Arguments):
 
 async def _find(job: Job, asked: Remind) -> tuple[Named, NewReminder]:
     addressing = await Addressing.for_job(job)
-    schedule = reminders.read_time(asked.when, await addressing.zone(), job.roost.clock.now())
+    when, zone = await zone_meant(addressing, asked.when, asked.people)
+    schedule = reminders.read_time(when, zone, job.roost.clock.now())
     text = job.roost.redact(asked.text)
     return addressing.asker, await reminders.prepare(addressing, text, schedule, asked.people)
 
@@ -42,7 +44,8 @@ async def _consent_to_repeat(job: Job, found: tuple[Named, NewReminder]) -> Cons
 @tool(Prepared(Remind, _find), kinds=(CHAT,), asks=_consent_to_repeat, writes=True, listed=True)
 async def remind(job: Job, found: tuple[Named, NewReminder]) -> Result:
     """Set a reminder that posts `text` here and pings `people` (names; "me" is the asker, and the
-    default). `when`: English words such as "Friday at 3", a local ISO time or an RRULE."""
+    default). `when`: English words such as "Friday at 3 their time", a local ISO time or an
+    RRULE."""
     asker, wanted = found
 
     def write(tx: Transaction, run: Run) -> Result:

@@ -5,14 +5,13 @@ from dataclasses import replace
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import counted, excerpt, literal
 from bot.features.soul import memory as facts
-from bot.features.soul.memory import memory_id
 from bot.kernel.access import editors
 from bot.kernel.call import EXPIRED, Call, action, answer, command
 from bot.kernel.dispatch import first_word
 from platforms.content import Button, Menu, Option, Post, Private, Response
 from platforms.parts import shorten
 from store.features import memories
-from store.features.memories import Memory
+from store.features.memories import Memory, memory_id
 
 PAGE = 20
 
@@ -33,10 +32,18 @@ def more_button(call: Call) -> Response:
     return _list(call, int(call.text))
 
 
+def _audiences(call: Call) -> frozenset[str]:
+    """Whose facts an answer may show. Those about the caller are for their eyes alone."""
+    if call.public and not call.conversation.person:
+        return call.reach.sources
+    return call.reach.sources | {memories.about(call.caller.id)}
+
+
 def _list(call: Call, start: int) -> Private:
-    kept = memories.kept(call.tx, call.agent.id, call.reach.sources)
+    kept = memories.kept(call.tx, call.agent.id, _audiences(call))
+    own = list(filter(memories.is_personal, kept))
     groups = facts.by_place(kept, call.conversation.audience).values()
-    kept = [fact for some in reversed(groups) for fact in some]
+    kept = [fact for some in (own, *reversed(groups)) for fact in some]
     given = {fact.id for some in groups for fact in facts.within_budget(some)}
     if not (page := kept[start : start + PAGE]):
         name = literal(call.agent.name)
@@ -44,10 +51,12 @@ def _list(call: Call, start: int) -> Private:
     lines = []
     for fact in page:
         line = f"- `{memory_id(fact)}` {literal(fact.text)}"
-        if fact.audience != call.conversation.audience:
+        if memories.is_personal(fact):
+            line += " (about you, wherever you ask)"
+        elif fact.audience != call.conversation.audience:
             line += " (the team's)" if facts.is_shared(fact) else " (private)"
-        if fact.id not in given:
-            line += " (too old to fit in a turn)"
+        if fact.id not in given and not memories.is_personal(fact):
+            line += " (recalled only when it comes up)"
         lines.append(line)
     title = f"{literal(call.agent.name)} remembers {counted(len(kept), 'fact')} here:"
     options = tuple(Option(shorten(fact.text, 70), memory_id(fact)) for fact in page)
@@ -58,7 +67,7 @@ def _list(call: Call, start: int) -> Private:
 
 def _fact_to_change(call: Call, verb: str) -> Memory | None:
     """Find the fact that the call names, and refuse if the caller may not change it."""
-    fact = facts.named(call.tx, call.agent, call.reach.sources, call.value or call.text)
+    fact = facts.named(call.tx, call.agent, _audiences(call), call.value or call.text)
     if fact and facts.is_shared(fact) and not call.agent.has_member(call.caller):
         raise Refusal("Only a member can change the team's facts.", FORBIDDEN)
     if fact and facts.is_shared(fact):

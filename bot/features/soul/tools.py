@@ -6,19 +6,19 @@ from pydantic import Field
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import literal
-from bot.features.soul import changes, memory
+from bot.features.soul import about_me, changes, memory
 from bot.features.soul import text as soul_text
 from bot.features.soul.text import MAX_SOUL
 from bot.kernel.access import editors
 from bot.kernel.access.askers import behind
 from bot.kernel.access.reach import is_wider, refresh
-from bot.kernel.agents import Agent
+from bot.kernel.agents import Agent, Caller
 from bot.kernel.call import action
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.tools import Arguments, Consent, Outdated, Prepared, Result, at_home, has_note, tool
 from platforms.content import Button
 from store.engine.database import Transaction
-from store.features import souls
+from store.features import memories, souls
 from store.run_kinds import CHAT, REFLECTION
 from store.tables import Run
 
@@ -143,6 +143,21 @@ def _check_reflection(
 
 class Fact(Arguments):
     text: str = Field(max_length=memory.MAX_FACT)
+    about_me: bool = False
+
+
+@dataclass(frozen=True)
+class _NewFact:
+    text: str
+    person: Caller | None
+    """Whom it is to follow, in place of staying with this audience."""
+
+
+async def _tidy(job: Job, fact: Fact) -> _NewFact:
+    if not (text := " ".join(job.roost.redact(fact.text).replace("\0", "").split())):
+        raise Refusal("`text` is empty. Give the fact in one sentence.")
+    person = await job.write(about_me.subject_of, job.agent, text) if fact.about_me else None
+    return _NewFact(text, person)
 
 
 async def _consent_of_an_editor(job: Job, details: str) -> Consent | None:
@@ -156,19 +171,22 @@ async def _consent_of_an_editor(job: Job, details: str) -> Consent | None:
     return Consent(title, details, of=editors.people(agent))
 
 
-async def _consent_to_remember(job: Job, fact: Fact) -> Consent | None:
+async def _consent_to_remember(job: Job, fact: _NewFact) -> Consent | None:
+    if fact.person:
+        return about_me.consent(fact.person, fact.text)
     return await _consent_of_an_editor(job, f"Remember: {fact.text}")
 
 
-@tool(Fact, asks=_consent_to_remember, writes=True, listed=True)
-async def remember(job: Job, fact: Fact) -> Result:
-    """Save one short, lasting fact for later conversations with this audience. No secrets."""
-    if not (text := " ".join(job.roost.redact(fact.text).replace("\0", "").split())):
-        raise Refusal("`text` is empty. Give the fact in one sentence.")
+@tool(Prepared(Fact, _tidy), asks=_consent_to_remember, writes=True, listed=True)
+async def remember(job: Job, fact: _NewFact) -> Result:
+    """Save one short, lasting fact for this audience, or with `aboutMe` for wherever the asker
+    asks. No secrets."""
 
     def write(tx: Transaction, run: Run) -> Result:
-        saved = memory.remember(tx, run, job.agent, job.conversation, text)
-        id = memory.memory_id(saved)
+        here = memory.audience_for(job.agent, job.conversation)
+        audience = memories.about(fact.person.id) if fact.person else here
+        saved = memory.remember(tx, run, job.agent, audience, fact.text)
+        id = memories.memory_id(saved)
         # A reflection reports its own changes, and a fact that was known already is no change.
         if memory.is_shared(saved) and run.kind != REFLECTION and saved.run_id == run.id:
             label = f"Undo {id}" if any(each["buttons"] for each in run.postscripts) else "Undo"

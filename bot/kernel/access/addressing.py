@@ -129,12 +129,15 @@ class Addressing:
 
     async def zone(self) -> ZoneInfo:
         """The asker's time zone where the platform gives it, and otherwise the agent's."""
-        asker = PersonId(self.asker.id)
-        name = asker.platform == self.here.platform and await self._directory.zone_of(asker.native)
+        return await self.zone_of(self.asker) or self._agent.zone
+
+    async def zone_of(self, person: Named) -> ZoneInfo | None:
+        id = PersonId(person.id)
+        name = id.platform == self.here.platform and await self._directory.zone_of(id.native)
         try:
-            return ZoneInfo(name) if name else self._agent.zone
+            return ZoneInfo(name) if name else None
         except (ZoneInfoNotFoundError, ValueError):
-            return self._agent.zone
+            return None
 
     async def mentioned_people(self) -> list[Named]:
         ids = list(dict.fromkeys(self._mentioned))[: 2 * MAX_MENTIONS]

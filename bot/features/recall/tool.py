@@ -54,9 +54,9 @@ class Reading(Arguments):
 
 @tool(Reading, listed=True)
 async def read_conversations(job: Job, asked: Reading) -> Result | str:
-    """Search messages, files, facts and documents: any word of `query` may match, so add synonyms.
-    Without it, read a thread (`conversationId`) or dates in all channels, after message ID `after`;
-    with `newest`, back from `before`. `missed` catches the asker up."""
+    """Search messages, files and facts for any word of `query`; add synonyms. Without it, read a
+    thread (`conversationId`) or dates, `after` a message ID or `newest` first. `missed` catches the
+    asker up."""
     if len(asked.query or "") > MAX_QUERY:
         raise Refusal(f"`query` can have at most {MAX_QUERY} characters.")
     query = (asked.query or "").strip()

@@ -179,8 +179,7 @@ async def _consent_to_remember(job: Job, fact: _NewFact) -> Consent | None:
 
 @tool(Prepared(Fact, _tidy), asks=_consent_to_remember, writes=True, listed=True)
 async def remember(job: Job, fact: _NewFact) -> Result:
-    """Save one short, lasting fact for this audience, or with `aboutMe` for wherever the asker
-    asks. No secrets."""
+    """Save one short, lasting fact for this audience. `aboutMe` follows the asker. No secrets."""
 
     def write(tx: Transaction, run: Run) -> Result:
         here = memory.audience_for(job.agent, job.conversation)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from bot.base.documents import gaps
 from bot.base.wording import excerpt
+from bot.kernel.attachments import TEXT_AT_ONCE
 from bot.kernel.job import Job, add_postscript
 from platforms.content import Button
 from store.tables import Attachment, Run
@@ -14,6 +15,7 @@ from store.tables import Attachment, Run
 MOST = 8
 """A run that reads dozens of files must not bury its answer."""
 MORE = "⚠️ More was left out or is in doubt than can be listed here."
+_PART = "a part of {}"
 
 
 def add(run: Run, line: str, *, subject: str = "") -> None:
@@ -36,6 +38,28 @@ def on_attachments(job: Job, run: Run, files: Iterable[Attachment]) -> None:
     for file in files:
         if file.text and not file.spoken:
             on_reading(job, run, file.name, file.text)
+            on_part(job, run, file.name, range(TEXT_AT_ONCE), len(file.text))
+
+
+def on_part(job: Job, run: Run, name: str, part: range, length: int) -> None:
+    """Say how far into a long file the model got, until it has been given the end."""
+    name = job.roost.redact(name)
+    subject = _PART.format(name)
+    earlier = [each["seen"][0] for each in run.postscripts if each.get("remark") == subject]
+    reached = max(earlier, default=part.start)
+    if part.start <= reached:  # A leap ahead leaves the middle unread.
+        reached = max(reached, part.stop)
+    if reached >= length:
+        on_whole(job, run, name)
+    else:
+        line = f"Roost gave the agent its text only up to character {reached:,} of {length:,}."
+        _put(run, subject, f"{excerpt(name)}: {line}", [reached])
+
+
+def on_whole(job: Job, run: Run, name: str) -> None:
+    """Take that back, since the file was read to its end or queried."""
+    subject = _PART.format(job.roost.redact(name))
+    run.postscripts = [each for each in run.postscripts if each.get("remark") != subject]
 
 
 def add_aside(run: Run, line: str, *buttons: Button) -> None:

@@ -49,6 +49,7 @@ async def read_file(job: Job, wanted: Wanted) -> Result:
     """Read an attached file or a document by name, from character `after` on. Or see a picture,
     or up to ten `pages` of a PDF. `m12/a.png` names a file of message m12."""
     found = await job.roost.db.read(_find, job, wanted.name.strip())
+    name = wanted.name.strip() if isinstance(found.content, str) else found.content.name
     result: Result = {"note": LABEL}
     if pictures := await _pictures(job, found):
         result["images"] = await images.pass_on(
@@ -62,10 +63,12 @@ async def read_file(job: Job, wanted: Wanted) -> Result:
         content = found.content
         text = content if isinstance(content, str) else await _text_of(job, content)
         result |= page_of(text, wanted.after, PAGE)
+        if len(text) > PAGE:
+            part = range(wanted.after, wanted.after + PAGE)
+            await job.write(lambda tx, run: remarks.on_part(job, run, name, part, len(text)))
         if gaps.has_pages_to_see(result["text"]) or pdf.ATTACHED in result["text"]:
             result["scans"] = "To see what a page does not show here, give its number in `pages`."
     if gaps.summary(text):
-        name = wanted.name.strip() if isinstance(found.content, str) else found.content.name
         await job.write(lambda tx, run: remarks.on_reading(job, run, name, text, wanted.pages))
     if found.others:
         result["othersOfThisName"] = found.others

@@ -124,7 +124,7 @@ async def _run(job: Job, sql: str, most_rows: int, longest: int = database.MAX_C
         raise Refusal(f"A query can use {MAX_FILES} files, and this names {len(named)}.")
     outcome = await _query(job, named, sql, most_rows, longest) if sql else Outcome()
     if sql and not outcome.error:
-        await _tell_doubts(job, outcome)
+        await _tell_doubts(job, outcome, named)
         return outcome
     if not readable:
         none_here = "There is no spreadsheet to read from here. Ask for a .csv or .xlsx file."
@@ -139,15 +139,17 @@ async def _run(job: Job, sql: str, most_rows: int, longest: int = database.MAX_C
     return about
 
 
-async def _tell_doubts(job: Job, outcome: Outcome) -> None:
+async def _tell_doubts(job: Job, outcome: Outcome, queried: list[sources.Source]) -> None:
     """Say under the reply what could make the result wrong, whether or not the model does."""
     redact = job.roost.redact
 
     def add(tx: Transaction, run: Run) -> None:
+        for file in queried:
+            remarks.on_whole(job, run, file.name)
         for source, doubt in outcome.doubts:
             remarks.add(run, f"{excerpt(redact(source))}: {excerpt(redact(doubt), 400)}")
 
-    if outcome.doubts:
+    if queried:
         await job.write(add)
 
 

@@ -125,6 +125,19 @@ async def test_a_long_file_is_read_on_only_from_where_it_may_be(team, chat, mode
 
 
 @on_slack
+async def test_an_answer_from_a_part_of_a_long_file_says_so(team, model):
+    def read(after):
+        return Call("read_file", name="long.docx", after=after)
+
+    await team.start()
+    files = {"long.docx": samples.docx("padding " * 6_000)}
+    model.on("Leap", read(40_000), "Leapt.")
+    model.on("Go through", read(20_000), read(40_000), "Through.")
+    assert "up to character 20,000 of 4" in (await team.ask("Leap", files=files)).text
+    assert "character" not in (await team.ask("Go through", files=files)).text
+
+
+@on_slack
 async def test_the_rest_of_a_long_scan_is_shown_when_asked_for(team, model):
     await team.start()
     await team.ask("Read this", files={"deed.pdf": samples.scan(pages=12), "a.txt": b"Beans"})

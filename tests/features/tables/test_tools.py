@@ -36,9 +36,10 @@ def workbook():
 async def test_a_large_workbook_gives_exact_totals_and_a_chart(team, chat, model, workbook):
     data, totals = workbook
     await team.start()
+    model.on("the sales", Call("query_data", sql=BY_REGION), "Added.")
     await team.say("Here are the sales", files={"Sales 2027.xlsx": data})
-    await team.post("Re: ")
-    assert "Tables: sales_2027." in model.requests[-1].prompt
+    assert "⚠️" not in (await team.post("Added.")).text
+    assert "Tables: sales_2027." in model.requests[-2].prompt
     result = await team.use("query_data", sql=BY_REGION)
     rows = [f"{region},{totals[region]:.2f}" for region in sorted(totals)]
     assert result["result"].splitlines() == ["Region,total", *rows]

@@ -250,3 +250,17 @@ async def test_an_automation_shows_one_card_at_a_time(team, model, clock):
     clock.advance(minutes=15)
     await team.post("The oak", button="Approve", other_than=[first])
     assert "held up other work" in first.text
+
+
+@on_slack
+async def test_a_purge_ends_a_parked_run_that_had_read_the_persons_words(team, model):
+    await team.start()
+    await team.ask("My gate code is 4711", by=team.bob)
+    await parked_on_card(team)
+    await team.stop()
+    purge = await team.cli("purge", "--user", team.id(team.bob), "--yes")
+    assert purge.code == 0, purge.err
+    await team.start()
+    await team.post("Stopped by the deletion")
+    await team.settled()
+    assert len(model.requests) == 2

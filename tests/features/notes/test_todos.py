@@ -184,3 +184,33 @@ async def test_an_editor_is_shown_each_to_do_that_a_member_asks_to_tick(team):
     assert "[x]" not in await markdown(team)
     await team.click(card, "Approve")
     assert await markdown(team) == "- [x] dig\n- [x] sow"
+
+
+async def test_a_meetings_to_dos_take_one_call_and_one_post_and_late_ones_are_marked(team, chat):
+    cy = chat.add_person("Cy")
+    await team.start()
+    text = (
+        "- [ ] @Bob net the **red** cabbages by tomorrow\n- [ ] @Cy: order seed by 2099-03-01\n"
+        "- [ ] Sweep\n- [ ] @Zed oil the gate\n\n```\n- [ ] @Bob an example\n```"
+    )
+    add = Call("add_to_note", text=text, under="Meeting")
+    added, repeated = await have_it(team, add, add)
+    assert [(each["text"], each.get("owner"), "due" in each) for each in added["todos"]] == [
+        ("net the red cabbages", "Bob", True),
+        ("order seed", "Cy", True),
+        ("Sweep", None, False),
+        ("@Zed oil the gate", None, False),
+    ]
+    assert "Nobody here is called Zed" in added["remarks"]
+    assert repeated["summary"] == "no changes"
+    [notice] = [post for post in chat.posts() if post.pinged]
+    assert notice.pinged == {team.bob, cy} and "order seed" in notice.text
+
+    [again] = (await team.use("add_to_note", text="- [ ] @Ada order seed", under="Meeting"))[
+        "todos"
+    ]
+    assert again["id"] == "T5"
+    assert "late" not in (await team.slash("/note show")).text
+    team.clock.advance(days=2)
+    assert (await team.slash("/note show")).text.count(" late") == 1
+    assert " late" in (await team.slash("/note mine", by=team.bob)).text

@@ -21,7 +21,6 @@ from bot.features.notes.todos import todos
 from bot.kernel.call import Call, action, answer, command
 from platforms.content import MAX_OPTIONS, Button, Menu, Option, Post, Private, Response
 from platforms.parts import shorten
-from store.engine.database import Transaction
 
 PAGE_TEXT = 1_700
 """Characters on a page. It must fit one post everywhere, so that the next page can replace it."""
@@ -72,7 +71,7 @@ def tick_menu(call: Call) -> Response:
 def _page(call: Call, note: Note, number: int, todos_only: bool) -> Private:
     """Show the page that holds this block, or else the last page."""
     numbers.saw_all(call, note.blocks)
-    rows = (row for row in _rows(call.tx, note) if row.block.type == "todo" or not todos_only)
+    rows = (row for row in _rows(call, note) if row.block.type == "todo" or not todos_only)
     pages = list(_pages(rows))
     if not pages:
         lack = "has no to-dos" if todos_only else "is empty"
@@ -93,9 +92,9 @@ def _page(call: Call, note: Note, number: int, todos_only: bool) -> Private:
     return Private(Post(text, footer, (*buttons, EDIT, HISTORY), _menus(pages[at], todos_only)))
 
 
-def _rows(tx: Transaction, note: Note) -> Iterator[_Row]:
+def _rows(call: Call, note: Note) -> Iterator[_Row]:
     blocks = note.blocks
-    items = todos.by_block(tx, note)
+    items = todos.by_block(call.tx, note, today=todos.today_for(call.tx, call.agent))
     for number, (block, place) in enumerate(zip(blocks, list_numbers(blocks), strict=True), 1):
         shown = items[block.id].labelled() if block.id in items else block
         yield _Row(number, block, f"`{number}` {numbers.line(shown, place)}")

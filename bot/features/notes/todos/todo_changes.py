@@ -1,6 +1,6 @@
 """Ticks, assigns and dates to-dos, whether a command, the agent or an editor asks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
@@ -90,6 +90,17 @@ def save(
     saved = revisions.save(tx, origin.roost.redact, note, author, blocks, also=also)
     set_details(tx, origin, item, update)
     return saved
+
+
+def set_all(tx: Transaction, origin: Origin, asked: Iterable[tuple[Item, Update]]) -> None:
+    """Store several to-dos' owners and dates, and tell the new owners in one post."""
+    assigned = []
+    for item, whole in asked:
+        update = whole.changing(item)
+        set_details(tx, origin, item, update, quietly=True)
+        if update.owner and item.is_open and update.owner.id != origin.asker.id:
+            assigned.append(item)
+    todo_posts.tell_all_assigned(tx, origin.agent, assigned, origin.asker.name)
 
 
 def set_details(

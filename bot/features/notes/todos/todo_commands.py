@@ -110,7 +110,9 @@ def due(call: Call) -> Response:
 
 @command("mine", "List your open to-dos", group=GROUP)
 def mine(call: Call) -> Response:
-    own = todos.open_for(call.tx, open_note(call), call.caller.id)
+    own = todos.open_for(
+        call.tx, open_note(call), call.caller.id, todos.today_for(call.tx, call.agent)
+    )
     if not own:
         return answer(
             f"You have no open to-dos. Take one with {how_to_type(call, 'assign T3 me')}."
@@ -127,7 +129,8 @@ def mine(call: Call) -> Response:
 def dashboard_section(call: Call) -> str:
     if not call.reach.has_note:
         return ""
-    own = todos.open_for(call.tx, revisions.current(call.tx, call.agent.id), call.caller.id)
+    note = revisions.current(call.tx, call.agent.id)
+    own = todos.open_for(call.tx, note, call.caller.id, todos.today_for(call.tx, call.agent))
     lines = [f"- {item.line}" for item in own[:ON_THE_DASHBOARD]]
     if len(own) > ON_THE_DASHBOARD:
         lines.append(f"- And {len(own) - ON_THE_DASHBOARD} more: `/note mine`")

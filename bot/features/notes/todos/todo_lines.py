@@ -50,9 +50,12 @@ def split(typed: str) -> list[Line]:
 
 
 async def with_owners(
-    origin: Origin, lines: Sequence[Line], mentioned: Sequence[str]
+    origin: Origin, lines: Sequence[Line], mentioned: Sequence[str], *, carries: bool = True
 ) -> list[Line]:
-    """Take the `@name` off each line that opens with one. It holds until the next such line."""
+    """Take the `@name` off each line that opens with one.
+
+    If it `carries`, it holds until the next such line, and may stand alone above its to-dos.
+    """
     addressing = Addressing(
         origin.roost, origin.agent, origin.conversation, origin.asker, mentioned
     )
@@ -74,6 +77,9 @@ async def with_owners(
                 text = text[1 + len(typed) :].lstrip(":, ")
         if text:
             owned.append(Line(text, line.done, owner, remark))
+        elif not carries:
+            owned.append(line)
+        owner = owner if carries else None
     return owned
 
 

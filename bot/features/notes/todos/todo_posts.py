@@ -1,5 +1,6 @@
 """A to-do in chat: its notices, its one thread, and what a turn is told of it."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from bot.base.refusal import Refusal
@@ -14,7 +15,7 @@ from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.feature import TurnFacts
 from bot.kernel.roost import Roost
-from platforms.content import Button, Post
+from platforms.content import MAX_MENTIONS, MAX_OPTIONS, Button, Menu, Option, Post
 from platforms.ids import PersonId, on_platform
 from platforms.parts import shorten
 from store import conversations, messages, outbox
@@ -72,6 +73,29 @@ def thread_under(tx: Transaction, item: Item, post: Message) -> Conversation:
 def tell_assigned(tx: Transaction, agent: Agent, item: Item, by: str) -> None:
     owner = literal(item.todo.owner_name)
     _notify(tx, agent, item, f"{literal(by) or 'Someone'} assigned this to-do to {owner}:")
+
+
+def tell_all_assigned(tx: Transaction, agent: Agent, items: Sequence[Item], by: str) -> None:
+    """Tell the owners of to-dos that were given out together, in as few posts as can ping them."""
+    if len(items) == 1:
+        tell_assigned(tx, agent, items[0], by)
+        return
+    owners = list(dict.fromkeys(item.todo.owner for item in items))
+    for start in range(0, len(owners), MAX_MENTIONS):
+        some = owners[start : start + MAX_MENTIONS]
+        theirs = [item for item in items if item.todo.owner in some]
+        where = conversations.get(tx, theirs[0].todo.home_id or "")
+        options = tuple(Option(f"{i.id} {shorten(i.text, 60)}", i.id) for i in theirs[:MAX_OPTIONS])
+        lines = "\n".join(f"- {item.line}" for item in theirs)
+        notice = Post(
+            f"{literal(by) or 'Someone'} assigned these to-dos:\n\n{lines}",
+            menus=(
+                Menu("Tick", action("todo_done"), options),
+                Menu("Discuss", action("todo_discuss"), options),
+            ),
+            mentions=on_platform(some, where.platform),
+        )
+        posts.announce(tx, where, notice)
 
 
 def _notify(tx: Transaction, agent: Agent, item: Item, opening: str) -> Delivery:

@@ -30,6 +30,12 @@ class Item:
 
     todo: Todo
     block: Block
+    today: date | None = None
+    """Given where it is shown only for the moment, so that it can be marked as late."""
+
+    @property
+    def is_late(self) -> bool:
+        return bool(self.is_open and self.todo.due and self.today and self.todo.due < self.today)
 
     @property
     def id(self) -> str:
@@ -47,6 +53,7 @@ class Item:
     def label(self) -> str:
         """Its ID, owner and date in plain text, such as `T3 · Bob · due Fri 8 Jan 2027`."""
         due = f"due {day(self.todo.due)}" if self.todo.due else ""
+        due += ", ⚠️ late" * self.is_late
         return " · ".join(filter(None, [self.id, " ".join(self.todo.owner_name.split()), due]))
 
     @property
@@ -64,6 +71,7 @@ class Item:
         """Its ID, owner and date, for a model or an editor."""
         due = self.todo.due.isoformat() if self.todo.due else ""
         known = {"id": self.id, "owner": self.todo.owner_name, "due": due}
+        known["late"] = "yes" * self.is_late
         return {name: value for name, value in known.items() if value}
 
     def described(self) -> dict[str, object]:
@@ -74,23 +82,33 @@ def day(due: date) -> str:
     return f"{due:%a} {due.day} {due:%b %Y}"
 
 
-def items(tx: Transaction, note: Note, only: Collection[str] | None = None) -> list[Item]:
+def today_for(tx: Transaction, agent: Agent) -> date:
+    return tx.now.astimezone(agent.zone).date()
+
+
+def items(
+    tx: Transaction, note: Note, only: Collection[str] | None = None, *, today: date | None = None
+) -> list[Item]:
     """The note's to-dos in its order, or `only` those with these block IDs."""
     blocks = [block for block in note.blocks if block.type == "todo"]
     if only is not None:
         blocks = [block for block in blocks if block.id in only]
     stored = todos.of_blocks(tx, note.agent_id, [block.id for block in blocks])
     by_block = {todo.block_id: todo for todo in stored}
-    return [Item(by_block[block.id], block) for block in blocks if block.id in by_block]
+    return [Item(by_block[block.id], block, today) for block in blocks if block.id in by_block]
 
 
-def by_block(tx: Transaction, note: Note, only: Collection[str] | None = None) -> dict[str, Item]:
-    return {item.block.id: item for item in items(tx, note, only)}
+def by_block(
+    tx: Transaction, note: Note, only: Collection[str] | None = None, *, today: date | None = None
+) -> dict[str, Item]:
+    return {item.block.id: item for item in items(tx, note, only, today=today)}
 
 
-def open_for(tx: Transaction, note: Note, person: str) -> list[Item]:
+def open_for(tx: Transaction, note: Note, person: str, today: date | None = None) -> list[Item]:
     """A person's open to-dos, the soonest due first."""
-    theirs = (item for item in items(tx, note) if item.is_open and item.todo.owner == person)
+    theirs = (
+        item for item in items(tx, note, today=today) if item.is_open and item.todo.owner == person
+    )
     return sorted(theirs, key=lambda item: item.todo.due or date.max)
 
 

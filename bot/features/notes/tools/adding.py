@@ -1,11 +1,13 @@
 """Adds Markdown to the end of the note, or of one of its sections."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from bot.base.wording import excerpt
 from bot.features.notes.commands.access import parse_nonempty
 from bot.features.notes.document import parsing, revisions
 from bot.features.notes.document.blocks import Block, Blocks, check, plain
+from bot.features.notes.document.markdown import Parsed
 from bot.features.notes.todos import todos
 from store.engine.database import Transaction
 from store.features.notes import NoteRevision
@@ -24,7 +26,21 @@ class Addition:
 
 def add(tx: Transaction, note: Blocks, text: str, under: str | None) -> Addition:
     """Add the text, unless its place holds it already. A heading that is missing is made."""
-    parsed = parse_nonempty(tx, text, star_is_bold=False)
+    return place(tx, note, parse(tx, text), under)
+
+
+def parse(tx: Transaction, text: str) -> Parsed:
+    return parse_nonempty(tx, text, star_is_bold=False)
+
+
+def place(
+    tx: Transaction,
+    note: Blocks,
+    parsed: Parsed,
+    under: str | None,
+    is_same: Callable[[Blocks], bool] = lambda held: True,
+) -> Addition:
+    """Like `add`. Blocks with the same words hold the text already only if `is_same`."""
     new = parsed.blocks
     title = " ".join((under or "").strip().lstrip("#").split())
     if not title:
@@ -46,7 +62,7 @@ def add(tx: Transaction, note: Blocks, text: str, under: str | None) -> Addition
     held = [block.meaning for block in note]
     # Text with a heading of its own begins in its place, but runs past the end of it.
     for at in range(start, end + 1):
-        if held[at : at + len(new)] == wanted:
+        if held[at : at + len(new)] == wanted and is_same(note[at : at + len(new)]):
             return Addition(note, note[at : at + len(new)], (HELD_ALREADY,))
     return Addition(check((*note[:end], *new, *note[end:])), new, parsed.notes)
 

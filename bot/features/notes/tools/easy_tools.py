@@ -1,12 +1,16 @@
 """The agent's everyday edits of the note, each in one call and with no bookkeeping."""
 
+from dataclasses import dataclass
+
 from pydantic import Field
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.features.notes.document import revisions
+from bot.features.notes.document.blocks import Blocks, plain
 from bot.features.notes.document.diff import diff
-from bot.features.notes.document.revisions import Author
-from bot.features.notes.todos import todo_changes, todos
+from bot.features.notes.document.markdown import Parsed
+from bot.features.notes.document.revisions import Author, Note
+from bot.features.notes.todos import todo_blocks, todo_changes, todos
 from bot.features.notes.todos.todo_changes import Origin, Update
 from bot.features.notes.tools import adding
 from bot.features.notes.tools.exact_tools import WRITERS, consents, mention_on_reply
@@ -27,11 +31,52 @@ class Add(Arguments):
     under: str | None = Field(None, description="A heading")
 
 
-def _preview_addition(tx: Transaction, job: Job, add: Add) -> str:
+@dataclass(frozen=True)
+class _Adding:
+    """A text whose to-dos' owners and dates have been read."""
+
+    origin: Origin
+    parsed: Parsed
+    under: str | None
+    updates: list[Update]
+
+    def into(self, tx: Transaction, note: Note) -> adding.Addition:
+        def has_same_owners(held: Blocks) -> bool:
+            items = todos.items(tx, note, [block.id for block in held])
+            pairs = zip(items, self.updates, strict=False)
+            return all(not new.owner or old.todo.owner in ("", new.owner.id) for old, new in pairs)
+
+        return adding.place(tx, note.blocks, self.parsed, self.under, has_same_owners)
+
+
+async def _origin_of(job: Job) -> tuple[Origin, list[str]]:
+    """Who asks, and the native IDs of those whom they mention."""
+    addressing = await Addressing.for_job(job)
+    origin = Origin(job.roost, job.agent, job.conversation, addressing.asker)
+    return origin, [PersonId(person.id).native for person in await addressing.mentioned_people()]
+
+
+async def _read_addition(job: Job, add: Add) -> _Adding:
+    origin, mentioned = await _origin_of(job)
+    parsed = await job.roost.db.read(adding.parse, job.roost.redact(add.text))
+    if job.run.kind == AUTOMATION:
+        # It notifies only those whom its author confirmed, so a name stays in the text.
+        return _Adding(origin, parsed, add.under, [])
+    parsed, updates = await todo_blocks.read(origin, parsed, mentioned)
+    return _Adding(origin, parsed, add.under, updates)
+
+
+def _preview_addition(tx: Transaction, job: Job, add: _Adding) -> str:
     if job.run.kind == AUTOMATION:
         return ""  # Nobody is asked: its author has agreed beforehand, or the handler refuses.
     note = revisions.current(tx, job.agent.id)
-    return diff(note.blocks, adding.add(tx, note.blocks, add.text, add.under).blocks)
+    blocks = [block for block in add.parsed.blocks if block.type == "todo"]
+    details = [
+        f"{plain(block)}: {', '.join(update.in_words())}"
+        for block, update in zip(blocks, add.updates, strict=False)
+        if update.in_words()
+    ]
+    return "\n".join(filter(None, [diff(note.blocks, add.into(tx, note).blocks), *details]))
 
 
 def _require_confirmed(tx: Transaction, run: Run) -> None:
@@ -41,24 +86,29 @@ def _require_confirmed(tx: Transaction, run: Run) -> None:
 
 
 @tool(
-    Add,
+    Prepared(Add, _read_addition),
     when=has_note,
     kinds=(*WRITERS, AUTOMATION),
     asks=consents(_preview_addition),
     writes=True,
     listed=lambda situation: situation.session_kind in WRITERS,
 )
-async def add_to_note(job: Job, add: Add) -> Result:
+async def add_to_note(job: Job, add: _Adding) -> Result:
     """Add text or to-dos to the team's shared note, when asked or when its instructions say so."""
 
     def write(tx: Transaction, run: Run) -> Result:
         if run.kind == AUTOMATION:
             _require_confirmed(tx, run)
         note = revisions.current(tx, job.agent.id)
-        addition = adding.add(tx, note.blocks, job.roost.redact(add.text), add.under)
+        addition = add.into(tx, note)
         author = Author("agent", job.agent.name)
-        if saved := revisions.save(tx, job.roost.redact, note, author, addition.blocks):
+        ids = [block.id for block in addition.added]
+        held = zip(todos.items(tx, note, ids), add.updates, strict=False)
+        also = [f"changed {item.id}" for item, new in held if new.changing(item).in_words()]
+        if saved := revisions.save(tx, job.roost.redact, note, author, addition.blocks, also=also):
             mention_on_reply(run, saved.number, saved.summary)
+            items = todos.items(tx, revisions.current(tx, job.agent.id), ids)
+            todo_changes.set_all(tx, add.origin, zip(items, add.updates, strict=False))
         return adding.result(tx, job.agent.id, addition, saved)
 
     return await job.write(write)
@@ -73,9 +123,7 @@ class Change(Arguments):
 
 async def _resolve(job: Job, change: Change) -> tuple[str, Origin, Update]:
     """Look up the owner and the date. Models send an empty string for what they leave out."""
-    addressing = await Addressing.for_job(job)
-    origin = Origin(job.roost, job.agent, job.conversation, addressing.asker)
-    mentioned = [PersonId(person.id).native for person in await addressing.mentioned_people()]
+    origin, mentioned = await _origin_of(job)
     update = await origin.read_update(change.done, change.owner, change.due, mentioned)
     return change.id, origin, update
 

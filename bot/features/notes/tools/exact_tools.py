@@ -58,7 +58,9 @@ async def read_note(job: Job, page: Page) -> Result:
     """Read the team's shared note and its instructions. If `next` is set, pass it as `after`."""
     note = await job.roost.db.read(revisions.current, job.agent.id)
     result = _page(note, page.after)
-    items = await job.roost.db.read(todos.by_block, note)
+    items = await job.roost.db.read(
+        lambda tx: todos.by_block(tx, note, today=todos.today_for(tx, job.agent))
+    )
     for block in result["blocks"]:
         if block["id"] in items:
             block["todo"] = items[block["id"]].facts()

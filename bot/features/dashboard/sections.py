@@ -99,6 +99,11 @@ def _link(call: Call, run: Run) -> str:
 
 def _automations(call: Call) -> str:
     visible = automations.visible(call.tx, call.agent.id, call.reach.sources)
-    due = sorted((each.next_due_at, each.name) for each in visible if each.next_due_at)
-    lines = [f"{call.agent.local_time(at)}: {excerpt(name)}" for at, name in due]
+    lines = []
+    for each in sorted(visible, key=lambda each: each.next_due_at or call.tx.now):
+        if each.next_due_at:
+            when = call.agent.local_time(each.next_due_at)
+            if each.trigger:
+                when = f"On a reply, {'or at' if each.when else 'until'} {when}"
+            lines.append(f"{when}: {'⏰ ' * each.is_follow_up}{excerpt(each.name)}")
     return _section("Next automations", lines)

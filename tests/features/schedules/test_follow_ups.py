@@ -52,6 +52,7 @@ async def test_it_tells_of_an_approval_or_chases_on_the_day_across_a_kill(
     await team.kill()
     await team.start()
     assert "a follow-up on the next reply, or else on" in await listed(team)
+    assert "On a reply, or at" in (await team.slash("/roost dashboard")).text
     asked = len(model.requests)
 
     if is_approved:

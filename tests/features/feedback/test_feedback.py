@@ -76,10 +76,9 @@ async def test_four_weeks_of_figures_and_no_word_of_an_unshared_dm(team, chat, m
 @on_discord
 async def test_a_channel_that_cannot_read_main_sees_only_its_own_figures(team, chat):
     lobby = chat.add_channel("lobby")
-    await chat.join(team.bob, team.garden)
-    await chat.set_private(team.garden)
-    await team.start(guest=[team.id(lobby)])
-    await complain(team, team.bob, await team.ask("Hello", by=team.bob), "Home words.")
+    board = chat.add_channel("board", private=True, members=[team.bob])
+    await team.start(home=[team.id(board)], guest=[team.id(lobby)])
+    await complain(team, team.bob, await team.ask("Hello", board, team.bob), "Home words.")
     await team.ask(f"{chat.mention(chat.bot_id)} hello", lobby)
     await team.settled()
     report = await team.ask("!feedback", lobby)

@@ -17,12 +17,16 @@ from sqlalchemy import (
     cast,
     tuple_,
 )
-from sqlmodel import Field, SQLModel, col, func, select
+from sqlmodel import Field, SQLModel, col, func, or_, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store.engine.columns import Prose, new_id, partial_index
-from store.fates import Blank, Close, Cover, Delete, Fate, Omit, Pages, declare, impersonal
+from store.engine.database import Transaction
+from store.fates import Blank, Close, Cover, Delete, Edit, Fate, Omit, Pages, declare, impersonal
 from store.run_kinds import CHAT
+
+CHOOSERS = WORKDIR_BY, BRANCH_BY = "workdir_by", "branch_by"
+"""The keys in a conversation's `choices` for who typed its folder and its branch."""
 
 Scope = Literal["home", "private", "guest"]
 """How an agent behaves in a conversation. It grants nothing to read."""
@@ -109,13 +113,26 @@ def dms_of(person: str) -> SelectOfScalar[str]:
     return select(Conversation.id).where(Conversation.person == person)
 
 
+def _drop_what_they_named(tx: Transaction, person: str) -> None:
+    """Clear the folders and branches that a person chose, and the names of their threads.
+
+    A platform does not say who named a thread, so that is any in which they wrote.
+    """
+    theirs = (col(Conversation.choices)[key].as_string() == person for key in CHOOSERS)
+    for conversation in tx.exec(select(Conversation).where(or_(*theirs))).all():
+        conversation.choices = {}  # A mode that was meant for that folder must apply in no other.
+    wrote_in = select(Message.conversation_id).where(Message.author == person)
+    named = (col(Conversation.id).in_(wrote_in), ~col(Conversation.unopened))
+    tx.exec(update(Conversation).where(*named).values(title=""))
+
+
 declare(
     Conversation,
     Fate(
         people="person",
         words="title",
         plain="platform channel thread setting audience scope backlog choices",
-        user=Blank("person", "title choices"),
+        user=[Blank("person", "title choices"), Edit(_drop_what_they_named)],
         message=Blank("parent_message_id", "title"),
         export=Pages("conversations"),
     ),

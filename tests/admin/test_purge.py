@@ -7,8 +7,10 @@ import pytest
 from store.engine import schema, snapshots
 from store.tables import Delivery, Message, Session
 from tests.fakes.model import Call, Fail
+from tests.features.history.steps import heard
 from tests.harness.minds import have_it
 from tests.harness.operator import holding, one_platform, roost
+from tests.harness.team import on_discord
 from tests.runtimes.binaries import BINARIES
 
 pytestmark = pytest.mark.sqlite
@@ -260,3 +262,18 @@ async def test_someone_who_never_wrote_is_purged_as_far_as_their_name_is_known(t
     assert "no name" not in await roost(team, "purge", "--user", team.id(zora), "--yes")
     assert not holding(team, "Zoraxq")
     assert "no name" in await roost(team, "purge", "--user", team.id(yan), "--yes")
+
+
+@on_discord
+async def test_a_folder_and_a_threads_name_go_with_whoever_gave_them(team, chat, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("qwkfolder")
+    await team.start(runtime="codex")
+    await team.told(await team.slash(f"/roost workdir {folder}"), "qwkfolder")
+    thread = await chat.thread(
+        await team.say(f"{chat.mention(team.ada)} A topic", by=team.bob), name="qwkname"
+    )
+    await heard(team, f"{chat.mention(team.bob)} Named it", thread)
+    await team.stop()
+    assert holding(team, "qwkfolder") and holding(team, "qwkname")
+    await roost(team, "purge", "--user", team.id(team.ada), "--yes")
+    assert not holding(team, "qwkfolder") and not holding(team, "qwkname")

@@ -23,7 +23,7 @@ from store.engine.database import Transaction
 from store.features import tasks
 from store.features.tasks import Task
 from store.run_kinds import CHAT, DELEGATION
-from store.tables import Conversation, Run
+from store.tables import BRANCH_BY, Conversation, Run
 
 MAX_OUTSTANDING = 12
 
@@ -165,7 +165,7 @@ def _hand_over(tx: Transaction, run: Run, job: Job, order: Order) -> Result:
     thread.engaged = True
     thread.title = shorten(" ".join(order.text.split()), 80)
     if order.branch:
-        choose(thread, branch=order.branch, base=None)
+        choose(thread, branch=order.branch, base=None, **{BRANCH_BY: run.requester})
 
     task = Task(
         agent_id=job.agent.id,

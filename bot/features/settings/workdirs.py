@@ -20,6 +20,7 @@ from bot.kernel.choices import choose, require_branch
 from bot.runtimes.protocol import RuntimeFailure
 from platforms.content import Later, Option, Private, Response
 from store.features import choices, machines
+from store.tables import BRANCH_BY, WORKDIR_BY
 
 MAX_PATH = 1_000
 NEW_SESSION = "The next message starts a new session there, with the recent messages."
@@ -71,9 +72,10 @@ def workdir(call: Call) -> Response:
     if path != DEFAULT and not before.machine:
         path = _local_folder(call, path)
     choose(call.conversation, workdir=None if path == DEFAULT else path)
+    choose(call.conversation, **{WORKDIR_BY: None if path == DEFAULT else call.caller.id})
     if current(call).workspace == before.workspace:
         return answer(f"The folder here is already {_directory_in_use(call)}.")
-    choose(call.conversation, branch=None, base=None)
+    choose(call.conversation, branch=None, base=None, **{BRANCH_BY: None})
     return changed(call, f"The folder here is now {_directory_in_use(call)}. {NEW_SESSION}")
 
 
@@ -129,10 +131,10 @@ def worktree(call: Call) -> Response:
             )
     editors.require_unless_own(call, "change the worktree here")
     if branch == DEFAULT:
-        choose(call.conversation, branch=None, base=None)
+        choose(call.conversation, branch=None, base=None, **{BRANCH_BY: None})
         return changed(call, "This conversation now works in the folder itself. Worktrees stay.")
     require_branch(branch)
-    choose(call.conversation, branch=branch, base=base or None)
+    choose(call.conversation, branch=branch, base=base or None, **{BRANCH_BY: call.caller.id})
     start = f" If the branch is new, it starts from {bold(base)}." if base else ""
     text = f"This conversation now works in the worktree of {bold(branch)}.{start} {NEW_SESSION}"
     return changed(call, text)

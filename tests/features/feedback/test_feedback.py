@@ -81,7 +81,7 @@ async def test_a_channel_that_cannot_read_main_sees_only_its_own_figures(team, c
     await complain(team, team.bob, await team.ask("Hello", board, team.bob), "Home words.")
     await team.ask(f"{chat.mention(chat.bot_id)} hello", lobby)
     await team.settled()
-    report = await team.ask("!feedback", lobby)
+    report = await team.told(await team.slash("/roost feedback", lobby), "This week")
     assert "👎 0 on 1 answer" in report.text
     assert "Home words" not in report.text
 

@@ -42,10 +42,12 @@ async def test_a_pasted_link_is_read_unasked_and_cannot_send_the_agent_elsewhere
     assert "Source:" in answer.text and site.host in answer.text
 
 
-async def test_a_bot_or_a_file_vouches_for_no_address_and_a_guest_has_no_web(
+async def test_a_bot_or_a_file_vouches_for_no_address_and_a_guest_gets_no_private_host(
     team, chat, model, site
 ):
-    link, lobby = site.html("/alert", "Alert", PROSE), chat.add_channel("lobby")
+    link = site.html("/alert", "Alert", PROSE)
+    guests = [chat.add_person("Gil", guest=True)] if chat.name == "slack" else []
+    lobby = chat.add_channel("lobby", members=[team.ada, *guests])
     await team.start(web_hosts=[site.host], guest=[team.id(lobby)])
     await team.say(f"Failed: {link}", by=chat.add_person("CI", bot=True))
 
@@ -57,11 +59,11 @@ async def test_a_bot_or_a_file_vouches_for_no_address_and_a_guest_has_no_web(
     await team.post("Seen.")
     assert results(model)[0]["title"] == "Alert"
 
-    [refused] = await have_it(
+    [got] = await have_it(
         team, fetch(link), place=lobby, opening=f"{chat.mention(chat.bot_id)} {link} "
     )
-    assert refused["error"] == "FORBIDDEN"
-    assert site.requests == ["/alert"]
+    assert got.get("error") == ("FORBIDDEN" if guests else None)
+    assert site.requests == ["/alert"] * (1 if guests else 2)
 
 
 async def test_the_model_cannot_vouch_for_its_own_address_through_an_automation(team, model, site):

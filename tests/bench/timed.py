@@ -36,7 +36,7 @@ def timed(name, function):
 if __name__ == "__main__":
     for name in ("write", "write_event", "write_for", "write_event_for"):
         setattr(Database, name, timed_write(getattr(Database, name)))
-    Transaction.flush = timed("flush", Transaction.flush)
+    Transaction.save = timed("flush", Transaction.save)
     DefaultDialect.do_commit = timed("commit", DefaultDialect.do_commit)
     saved = Path(os.environ["TIMINGS"])
     atexit.register(lambda: saved.write_text(json.dumps(timings)))

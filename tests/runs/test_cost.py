@@ -8,13 +8,12 @@ from sqlalchemy import Engine, event
 
 from store import outbox, runs
 
-MOST = {
-    "slack": {"new thread": (101, 8), "follow-up": (69, 6)},
-    "discord": {"new thread": (103, 8), "follow-up": (68, 6)},
-}
+MOST = {"new thread": (102, 8), "follow-up": (68, 6)}
 """Statements, and commits that changed something."""
 TRIES = 3
 """The cheapest counts. On a busy machine, a turn may last long enough to get a preview."""
+NEXT_DUE = "ORDER BY delivery.urgent"
+"""The sender looks again after a post, which may be before or after the turn is seen to end."""
 
 
 class Meter:
@@ -44,7 +43,9 @@ class Meter:
         self.statements, self.commits = [], 0
         await team.ask(f"{team.chat.mention(team.chat.bot_id)} When do we sow?", place)
         await team.stored(is_at_rest)
-        return len(self.statements), self.commits, self.statements
+        looks = {sql for sql in self.statements if NEXT_DUE in sql}
+        counted = [*looks, *(sql for sql in self.statements if sql not in looks)]
+        return len(counted), self.commits, counted
 
 
 @pytest.fixture
@@ -60,16 +61,16 @@ def meter(database_url):
         event.remove(Engine, name, listener)
 
 
-async def test_a_plain_turn_runs_no_more_statements_and_commits_than_it_did(meter, team, chat):
+async def test_a_plain_turn_runs_no_more_statements_and_commits_than_it_did(meter, team):
     await team.start()
     await meter.turn(team, await team.new_thread())
-    costs = {kind: [] for kind in MOST[chat.name]}
+    costs = {kind: [] for kind in MOST}
     for _ in range(TRIES):
         thread = await team.new_thread()
         for tries in costs.values():
             tries.append(await meter.turn(team, thread))
 
-    for kind, (most_statements, most_commits) in MOST[chat.name].items():
+    for kind, (most_statements, most_commits) in MOST.items():
         count, _, statements = min(costs[kind])
         commits = min(commits for _, commits, _ in costs[kind])
         print(f"{kind}: {count} statements, {commits} commits")

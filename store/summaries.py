@@ -15,7 +15,7 @@ from store import sessions
 from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.fates import Blank, Fate, Omit, declare
-from store.run_kinds import CHAT
+from store.run_kinds import CHAT, FOLLOW_UP, HANDOFF, WATCH
 from store.tables import Conversation, Message, Run, Session, Sighting
 
 WANTED = "summary-wanted"
@@ -166,9 +166,10 @@ def uncovered(
 def runs_behind(
     tx: Transaction, conversation_id: str, reply_ids: Collection[int]
 ) -> dict[int, Run]:
-    """The chat runs that wrote any of these messages, by the message's ID."""
-    chats = select(Run).filter_by(conversation_id=conversation_id, kind=CHAT)
-    found = tx.exec(chats.where(col(Run.reply_id).in_(reply_ids)))
+    """The runs in the conversation's sessions that wrote these messages, by the message's ID."""
+    here = select(Run).filter_by(conversation_id=conversation_id)
+    in_session = here.where(col(Run.kind).in_((CHAT, FOLLOW_UP, HANDOFF, WATCH)))
+    found = tx.exec(in_session.where(col(Run.reply_id).in_(reply_ids)))
     return {run.reply_id: run for run in found if run.reply_id}
 
 

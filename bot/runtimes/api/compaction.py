@@ -22,7 +22,7 @@ from bot.runtimes.summarising import BYTES_PER_TOKEN, fair_share, shared_out, si
 
 log = logging.getLogger(__name__)
 
-SUMMARISE_AT, CUT_AT = 0.6, 0.92
+SUMMARISE_AT, CUT_AT, SHORTEN_AT = 0.6, 0.92, 0.97
 LONG_TURN = 0.25
 """Shares of the limit. A turn is long once it has itself added this much."""
 TO_SUMMARISE = 0.8
@@ -82,7 +82,7 @@ class Compactor:
             return
         before = history.sent
         density = min(SPARSEST, max(DENSEST, (preamble + weight(before)) / tokens))
-        room = max(SMALLEST_ROOM, int(limit * CUT_AT * density) - preamble)
+        room = max(SMALLEST_ROOM, int(limit * SHORTEN_AT * density) - preamble)
         cut = cut_to_fit(history.messages, history.cut, room, self._start)
         after = cut.applied_to(history.messages)
         if weight(after) >= weight(before):
@@ -174,8 +174,8 @@ def cut_to_fit(messages: Sequence[ai.ModelMessage], old: Cut, room: int, start: 
     if (excess := excess + aim - room) <= 0:
         return cut
 
-    # The newest results give way down to half the room, before anything that people said does.
-    for_results = max(room // 2, sum(newest) - excess)
+    # The newest results can be read again, so they give way before what people said does.
+    for_results = max(room // 4, sum(newest) - excess)
     cut = replace(cut, longest=max(KEPT_OF_CLEARED, fair_share(newest, for_results)))
     if weight(cut.applied_to(messages)) <= room:
         return cut

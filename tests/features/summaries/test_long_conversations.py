@@ -63,7 +63,7 @@ async def test_a_long_conversation_keeps_its_rules_within_its_budget(team, model
     assert results
     assert all(result.count(FILLER.strip()) == 8 for result in results[1:])
     for rule, since in planted.items():
-        assert all(rule in request.text for request in asked[since:])
+        assert [request.text for request in asked[since:] if rule not in request.text][:1] == []
     for request in asked[finished_at:]:
         assert re.findall(r"TASK fence: (\w+)", request.text)[-1] == "finished"
     assert max(request.tokens for request in model.requests) <= BUDGET
@@ -136,6 +136,21 @@ async def test_what_a_tool_found_outlasts_its_session(team, model):
     await team.ask("!new")
     await team.ask("Afresh")
     assert "FOUND" not in turns(model)[-1].prompt
+
+
+@on_slack
+async def test_work_that_waits_on_a_card_holds_up_no_summary_and_is_finished_in_it(team, model):
+    await team.start(context_budget=BUDGET)
+    fell = Call("request_approval", title="The oak", details="saw --at base")
+    model.on("TASK oak", fell)
+    await team.say("TASK oak: open.")
+    card = await team.post("The oak", button="Approve")
+    await team.post("Waiting for a decision", button="Stop")
+    assert "> TASK oak: open." in (await roll_over(team)).prompt
+    model.on(lambda request: "approved" in "".join(request.results), "TASK oak: finished.")
+    await team.click(card, "Approve")
+    await team.post("TASK oak: finished.")
+    assert await summary_at_rest(team) == "Summary.\nTASK oak: finished."
 
 
 @on_slack

@@ -11,8 +11,11 @@ from store.engine.database import Transaction
 from store.reach import Reach
 from store.tables import Conversation, Run, Session
 
-FULL_AT = 0.75
-"""The share of its limit that a session may fill with what clearing cannot free."""
+FULL_AT = 2 / 3
+"""The share of its limit that a session may fill with what clearing cannot free.
+
+The rest is for the turns and tool results that come while its summary is being written.
+"""
 TURNS_BETWEEN_LOOKS = 5
 """How often the summary is brought up to date beside a runtime that compacts by itself."""
 

@@ -175,7 +175,7 @@ def cut_to_fit(messages: Sequence[ai.ModelMessage], old: Cut, room: int, start: 
         return cut
 
     # The newest results can be read again, so they give way before what people said does.
-    for_results = max(room // 4, sum(newest) - excess)
+    for_results = max(room // 8, sum(newest) - excess)
     cut = replace(cut, longest=max(KEPT_OF_CLEARED, fair_share(newest, for_results)))
     if weight(cut.applied_to(messages)) <= room:
         return cut

@@ -26,7 +26,11 @@ async def note_refusal(job: Job, tool: AnyTool, given: dict[str, Any], refusal: 
         return
     about = job.roost.redact(_subject(given))
     what = tool.name.removeprefix(PREFIX).replace("_", " ")
-    if about:
+    if "to" in tool.arguments.model_fields and not given.get("name"):
+        # A message that was not to be posted is not shown here either.
+        to = excerpt(job.roost.redact(str(given.get("to") or "")), 60)
+        what += f" to {to}" if to else ""
+    elif about:
         what += f" “{excerpt(about, 60)}”"
     line = f"Not saved or done: {what}. **Details** has the reason."
     key = " ".join([tool.name, *_words(about)])

@@ -202,6 +202,7 @@ class Trial:
         linked, files, sheets = (self._one_of_each(k, place) for k in ("message", "file", "sheet"))
         [page], [note] = self._of_kind("page"), self._of_kind("note")
         own_reminders = [each for each in self._of_kind("reminder") if each.author is asker]
+        facts = self._one_of_each("fact", place)
         looks = [
             (Call("read_conversations", query="news", limit=200), self._of_kind(*SPOKEN)),
             (Call("read_conversations", query=f"{page.key} {note.key}"), [page, note]),
@@ -213,6 +214,8 @@ class Trial:
             (Call("list_automations"), self._of_kind("automation")),
             (Call("list_reminders"), own_reminders),
             (Call("read_conversations", query="news", channel="nowhere"), []),
+            (Call("read_conversations", missed=True, since="52w"), []),
+            (Call("read_conversations", query=" ".join(each.key for each in facts)), facts),
         ]
         text = " ".join(["Look", *(self.chat.link(each.message) for each in linked)])
         _, request = await self._turn(place, asker, text, [call for call, _ in looks], "Looked.")

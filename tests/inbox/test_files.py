@@ -230,8 +230,13 @@ async def test_the_agent_opens_any_picture_that_it_may_read(team, chat, model):
         place = thread if number >= 2 else None
         await team.say("Look", place, files={f"bed{number}.png": picture})
     await team.ask("Mine", chat.dm(team.ada), files={"mine.png": PNG + b"mine"})
-    names = ["bed0.png", "m2/bed1.png", "bed2.png", "bed3.png", "bed4.png", "mine.png"]
-    model.on("Compare", [Call("read_file", name=name) for name in names], "Compared.")
+
+    def open_the_rest(request):
+        id = re.search(r"\[(m\d+) .*\n> \(Attached: bed1", request.prompt)[1]
+        names = ["bed0.png", f"{id}/bed1.png", "bed2.png", "bed3.png", "bed4.png", "mine.png"]
+        return [Call("read_file", name=name) for name in names]
+
+    model.on("Compare", open_the_rest, "Compared.")
     await team.say(f"{chat.mention(chat.bot_id)} Compare them", thread)
     await team.post("Compared.", thread)
     assert all(f"bed{number}.png" in model.requests[-1].text for number in range(10))

@@ -7,7 +7,7 @@ from bot.kernel.access.askers import behind
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.tools import Consent, Situation
 from bot.runs.prompt import speaker
-from store import sessions, taking_back
+from store import sessions, summaries, taking_back
 from store.engine.database import Transaction
 from store.features import memories
 from store.features.memories import Memory, about, memory_id
@@ -66,7 +66,7 @@ def give_to_turn(situation: Situation, newest_first: Sequence[Memory]) -> None:
 
 def take_back(tx: Transaction, fact: Memory, by: Run | None) -> None:
     """End the sessions that were given a fact. The run that forgets it may still finish."""
-    given = memories.sessions_given(tx, fact)
+    given = summaries.with_dependents(tx, memories.sessions_given(tx, fact))
     if by and by.session_id in given:
         given.remove(by.session_id)
         sessions.archive(tx, sessions.get(tx, by.session_id))

@@ -7,15 +7,15 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from io import BytesIO, StringIO
 from itertools import groupby, islice
 
 from bot.base.documents import office, plain
 from bot.base.refusal import Refusal
-from bot.base.sheets import formats, marks
-from bot.base.sheets.formats import Measure
+from bot.base.sheets import formats, formulas, marks
+from bot.base.sheets.formats import Duration, Measure
 from bot.base.sheets.marks import Marks, Place
 
 Cell = str | Decimal | Measure | date
@@ -25,6 +25,8 @@ DELIMITERS = "\t;|,"
 """In the order that breaks a tie: commas also turn up inside numbers and sentences."""
 SAMPLE_ROWS = 200
 UNCALCULATED = "Open the file in a spreadsheet program, save it and send it again."
+_CLOCK = re.compile(r"(-?)(?:PT)?(\d{1,7})[:H](\d\d)[:M](\d\d(?:\.\d+)?)S?")
+"""`07:30:00`, or `PT36H00M00S` as an .ods file has it."""
 
 
 @dataclass
@@ -84,6 +86,7 @@ def _sheets(data: bytes, most_cells: int) -> Iterator[Grid]:
             _apply_marks(grid)
         else:
             grid.doubts.append("Its hidden rows and number formats cannot be read. Send an .xlsx.")
+        _times_as_durations(grid)
         for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
             _merge(grid, range(top, bottom + 1), range(left, right + 1))
         yield grid
@@ -100,6 +103,38 @@ def _apply_marks(grid: Grid) -> None:
         rows += ([] for _ in range(row + 1 - len(rows)))
         rows[row] += [""] * (column + 1 - len(rows[row]))
         rows[row][column] = text
+    for place, (formula, origin) in known.formulas.items():
+        known.formulas[place] = formulas.without_sheet(formula, grid.sheet), origin
+    known.struck = {place for place in known.struck if grid.at(*place) != ""}
+    known.doubtful_zeros -= _true_zeros(grid)
+
+
+def _true_zeros(grid: Grid) -> set[Place]:
+    """The doubtful zeros that the cells bear out, such as a price times a quantity of 0."""
+    doubtful = grid.marks.doubtful_zeros
+
+    def number_in(reference: str) -> Decimal | None:
+        place = marks.place_of(reference)
+        cell = grid.at(*place) if place[0] >= 0 and place not in doubtful else None
+        number = Decimal(0) if cell == "" else cell.number if isinstance(cell, Measure) else cell
+        return number if isinstance(number, Decimal) else None
+
+    return {
+        place
+        for place, (formula, origin) in grid.marks.formulas.items()
+        if place in doubtful and place == origin and formulas.comes_to_zero(formula, number_in)
+    }
+
+
+def _times_as_durations(grid: Grid) -> None:
+    """In a column with a duration, such as a timesheet's total, `7:30` is one too."""
+    columns = {at for row in grid.rows for at, cell in enumerate(row) if type(cell) is Duration}
+    for column in columns | grid.marks.duration_columns:
+        for row in grid.rows:
+            if column < len(row) and (parts := _CLOCK.fullmatch(str(row[column]))):
+                hours, minutes, seconds = map(float, parts.group(2, 3, 4))
+                span = timedelta(hours=hours, minutes=minutes, seconds=seconds)
+                row[column] = Duration.of(-span if parts[1] else span)
 
 
 def _merge(grid: Grid, rows: range, columns: range) -> None:
@@ -118,6 +153,8 @@ def _cell(value: object) -> Cell:
         return value
     if isinstance(value, int | float) and not isinstance(value, bool):
         return Decimal(f"{value:.15g}")  # The digits that a spreadsheet shows.
+    if isinstance(value, timedelta):
+        return Duration.of(value)
     return unicodedata.normalize("NFC", str(value)).strip()
 
 

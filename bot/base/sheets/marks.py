@@ -15,11 +15,16 @@ from zipfile import ZipFile, is_zipfile
 from bot.base.documents.gaps import Gap
 from bot.base.documents.ooxml.package import Part
 from bot.base.sheets import xls_formulas
+from bot.base.sheets.formats import CURRENCY, UNNAMED_CURRENCY
 
 Place = tuple[int, int]
 """A row and a column, from 0."""
 
 _BUILT_IN = {"2": "0.00", "4": "0.00", "9": "0%", "10": "0%", "39": "0.00", "40": "0.00"}
+_BUILT_IN |= dict.fromkeys(("5", "6", "42"), f"[${UNNAMED_CURRENCY}]0")
+_BUILT_IN |= dict.fromkeys(("7", "8", "44"), f"[${UNNAMED_CURRENCY}]0.00")
+_NUMBER = "{urn:oasis:names:tc:opendocument:xmlns:datastyle:1.0}"
+_STYLE = "{urn:oasis:names:tc:opendocument:xmlns:style:1.0}"
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 _DRAWN = {"pic": Gap.PICTURE, "graphicFrame": Gap.DIAGRAM, "txBody": Gap.DIAGRAM}
@@ -34,10 +39,16 @@ class Marks:
     formulas: dict[Place, tuple[str, Place]] = field(default_factory=dict)
     """Each formula in Excel's notation, and the cell that it was written for and copied from."""
     uncalculated: set[Place] = field(default_factory=set)
+    doubtful_zeros: set[Place] = field(default_factory=set)
+    """Formulas that a script saved as 0, among others that it gave a value."""
+    struck: set[Place] = field(default_factory=set)
+    """The cells whose font is struck through, which may be empty."""
     errors: dict[Place, str] = field(default_factory=dict)
     comments: dict[Place, str] = field(default_factory=dict)
     hidden_rows: set[int] = field(default_factory=set)
     hidden_columns: set[int] = field(default_factory=set)
+    duration_columns: set[int] = field(default_factory=set)
+    """Only of an .ods file, whose values do not tell a duration from a time of day."""
     unseen: list[Gap] = field(default_factory=list)
     """The pictures, charts and text boxes that lie on it."""
 
@@ -67,7 +78,7 @@ def column_letters(number: int) -> str:
     return (column_letters(before - 1) if before else "") + chr(ord("A") + last)
 
 
-def _place(reference: str) -> Place:
+def place_of(reference: str) -> Place:
     letters = reference.rstrip("0123456789")
     return int(reference[len(letters) :]) - 1, column_number(letters)
 
@@ -77,12 +88,12 @@ def _is_set(element: Element, attribute: str) -> bool:
 
 
 def _xlsx(book: Part, cuts: Mapping[str, int]) -> Iterator[tuple[str, Marks]]:
-    formats = _formats(book)
+    formats, struck = _formats(book), _struck_styles(book)
     is_stale = any(_is_set(each, "fullCalcOnLoad") for each in book.root.iterfind("{*}calcPr"))
     for sheet in book.root.iterfind("{*}sheets/{*}sheet"):
         name = sheet.get("name")
         if part := book.linked(next(id for key, id in sheet.items() if key.endswith("}id"))):
-            marks = _xlsx_sheet(part, formats, is_stale, cuts.get(name))
+            marks = _xlsx_sheet(part, formats, struck, is_stale, cuts.get(name))
             # A thread is also saved as an old-style note, under a paragraph of boilerplate.
             marks.comments = _comments(part.items("comments", "comment"))
             marks.comments |= _comments(part.items("threadedComment", "threadedComment"))
@@ -100,20 +111,32 @@ def _formats(book: Part) -> dict[str | None, str]:
     return {str(style): code for style, code in enumerate(used) if code and code != "General"}
 
 
+def _struck_styles(book: Part) -> set[str]:
+    if not (styles := book.of_kind("styles")):
+        return set()
+    fonts = {
+        str(number)
+        for number, font in enumerate(styles.root.iterfind("{*}fonts/{*}font"))
+        if any(line.get("val") not in ("0", "false") for line in font.iterfind("{*}strike"))
+    }
+    used = enumerate(styles.root.iterfind("{*}cellXfs/{*}xf"))
+    return {str(number) for number, style in used if style.get("fontId") in fonts}
+
+
 def _comments(comments: list[Element]) -> dict[Place, str]:
     said: dict[Place, list[str]] = {}
     for comment in comments:
         words = "".join(text for each in comment.iterfind("{*}text") for text in each.itertext())
-        said.setdefault(_place(comment.attrib["ref"]), []).append(words)
+        said.setdefault(place_of(comment.attrib["ref"]), []).append(words)
     return {place: " / ".join(words) for place, words in said.items()}
 
 
 def _xlsx_sheet(
-    part: Part, formats: dict[str | None, str], is_stale: bool, cut: int | None
+    part: Part, formats: dict[str | None, str], struck: set[str], is_stale: bool, cut: int | None
 ) -> Marks:
     marks = Marks()
     shared: dict[str | None, tuple[str, Place]] = {}
-    calculated_columns = set()
+    calculated_columns, zeros = set(), set()
     row = -1
     with part.archive.open(part.path) as file:
         for _, element in iterparse(file):
@@ -130,12 +153,15 @@ def _xlsx_sheet(
             space = element.tag.removesuffix("row")
             for position, cell in enumerate(element):
                 code, formula = formats.get(cell.get("s")), cell.find(f"{space}f")
-                if not code and formula is None and cell.get("t") != "e":
+                is_struck = cell.get("s") in struck
+                if not code and not is_struck and formula is None and cell.get("t") != "e":
                     continue
-                place = _place(cell.attrib["r"]) if "r" in cell.attrib else (row, position)
+                place = place_of(cell.attrib["r"]) if "r" in cell.attrib else (row, position)
                 value = cell.findtext(f"{space}v")
                 if code:
                     marks.formats[place] = code
+                if is_struck:
+                    marks.struck.add(place)
                 if value and cell.get("t") == "e":
                     marks.errors[place] = value
                 if formula is None:
@@ -147,9 +173,12 @@ def _xlsx_sheet(
                     marks.uncalculated.add(place)
                 elif value != "0":
                     calculated_columns.add(place[1])
+                elif cell.get("t") != "b":
+                    zeros.add(place)
             element.clear()
     if is_stale:  # Some scripts save 0 for every formula, and ask Excel to calculate on opening.
         marks.uncalculated.update(at for at in marks.formulas if at[1] not in calculated_columns)
+        marks.doubtful_zeros = zeros - marks.uncalculated
     return marks
 
 
@@ -161,6 +190,8 @@ def _xls(data: bytes) -> Iterator[tuple[str, Marks]]:
     except (xlrd.XLRDError, xlrd.compdoc.CompDocError):  # It is stricter than calamine.
         return
     codes = [book.format_map[style.format_key].format_str for style in book.xf_list]
+    struck_fonts = {number for number, font in enumerate(book.font_list) if font.struck_out}
+    is_struck = [style.font_index in struck_fonts for style in book.xf_list]
     formulas = xls_formulas.read(data, book)
     for sheet in book.sheets():
         marks = Marks(
@@ -171,6 +202,8 @@ def _xls(data: bytes) -> Iterator[tuple[str, Marks]]:
         )
         for place in product(range(sheet.nrows), range(sheet.ncols)):
             cell = sheet.cell(*place)
+            if cell.ctype != xlrd.XL_CELL_EMPTY and is_struck[cell.xf_index]:
+                marks.struck.add(place)
             if cell.ctype == xlrd.XL_CELL_NUMBER and codes[cell.xf_index]:
                 marks.formats[place] = codes[cell.xf_index]
             elif cell.ctype == xlrd.XL_CELL_ERROR:
@@ -180,11 +213,15 @@ def _xls(data: bytes) -> Iterator[tuple[str, Marks]]:
 
 def _ods(archive: ZipFile) -> Iterator[tuple[str, Marks]]:
     marks, row, column = Marks(), 0, 0
+    struck_styles, duration_styles = _ods_styles(archive)
+    column_styles: dict[int, str | None] = {}
     with archive.open("content.xml") as file:
         for _, element in iterparse(file):
             is_hidden = element.get(f"{_TABLE}visibility", "visible") != "visible"
+            default_style = element.get(f"{_TABLE}default-cell-style-name")
             if element.tag == f"{_TABLE}table-column":
                 columns = _repeated(element, "columns", column)
+                column_styles |= dict.fromkeys(range(16_384)[column : columns.stop], default_style)
                 marks.hidden_columns.update(columns[:_MOST_REPEATS] if is_hidden else ())
                 column = columns.stop
             elif element.tag == f"{_TABLE}table-row":
@@ -194,17 +231,52 @@ def _ods(archive: ZipFile) -> Iterator[tuple[str, Marks]]:
                 for cell in element:
                     cells = _repeated(cell, "columns", cells.stop)
                     if len(cell) or f"{_TABLE}formula" in cell.attrib:
+                        own_style = cell.get(f"{_TABLE}style-name", default_style)
                         for place in product(rows, cells):
+                            style = own_style or column_styles.get(place[1]) or ""
+                            if style in duration_styles:
+                                marks.duration_columns.add(place[1])
+                            if style in struck_styles:
+                                marks.struck.add(place)
                             _mark_ods_cell(marks, place, cell)
                 row = rows.stop
                 element.clear()
             elif element.tag == f"{_TABLE}table":
                 yield element.get(f"{_TABLE}name", ""), marks
+                column_styles.clear()
                 marks, row, column = Marks(), 0, 0
+
+
+def _ods_styles(archive: ZipFile) -> tuple[set[str], set[str]]:
+    """The names of the styles that strike through, and of those that show a duration."""
+    struck: set[str] = set()
+    durations: set[str] = set()
+    for path in filter(archive.namelist().__contains__, ("styles.xml", "content.xml")):
+        with archive.open(path) as file:
+            for _, style in iterparse(file):
+                if style.tag == f"{_TABLE}table-row":  # The styles all come before.
+                    break
+                if not (name := style.get(f"{_STYLE}name")):
+                    continue
+                parent = style.get(f"{_STYLE}parent-style-name")
+                lines = {each.get(f"{_STYLE}text-line-through-style") for each in style} - {None}
+                if lines - {"none"} or (not lines and parent in struck):
+                    struck.add(name)
+                runs_on = style.get(f"{_NUMBER}truncate-on-overflow") == "false"
+                if runs_on or style.get(f"{_STYLE}data-style-name", parent) in durations:
+                    durations.add(name)
+    return struck, durations
 
 
 def _repeated(element: Element, what: str, start: int) -> range:
     return range(start, start + int(element.get(f"{_TABLE}number-{what}-repeated", 1)))
+
+
+def _unit_in(shown: str, value: str) -> str:
+    """What follows a number, unless it stands for digits, as in `1.2M` and `1.2E+06`."""
+    parts = re.fullmatch(r"-?([\d\s.,']+)(?!E[+-])([^\d\s.,'].*)", shown)
+    whole = value.lstrip("-").partition(".")[0]
+    return parts[2] if parts and sum(map(str.isdigit, parts[1])) >= len(whole) else ""
 
 
 def _mark_ods_cell(marks: Marks, place: Place, cell: Element) -> None:
@@ -217,6 +289,8 @@ def _mark_ods_cell(marks: Marks, place: Place, cell: Element) -> None:
         marks.formats[place] = re.sub(r"\d", "0", shown)
     elif kind in ("float", "currency"):
         unit = re.sub(r"[\d\s.,()+-]", "", shown) or cell.get(f"{_OFFICE}currency", "")
+        if kind == "float" and not CURRENCY.search(unit):
+            unit = _unit_in(shown, cell.get(f"{_OFFICE}value", ""))
         marks.formats[place] = f"[${unit}]0" if kind == "currency" else f'0"{unit}"'
     if formula := cell.get(f"{_TABLE}formula"):
         plain = re.sub(r"(?<=[\[:])\.", "", formula.partition("=")[2])

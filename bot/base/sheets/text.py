@@ -6,6 +6,7 @@ from io import StringIO
 
 from bot.base.documents import Document, gaps, joined
 from bot.base.sheets import grids
+from bot.base.sheets.formats import UNNAMED_CURRENCY
 from bot.base.sheets.grids import Grid, listed
 from bot.base.sheets.marks import Place, column_letters
 
@@ -32,6 +33,10 @@ def _about(grid: Grid) -> Iterator[str]:
         yield gaps.mark(gaps.Gap.REST, f"rows after {len(grid.rows):,}")
     if marks.uncalculated:
         yield gaps.mark(gaps.Gap.UNCALCULATED, listed(row + 1 for row, _ in marks.uncalculated))
+    if zeros := [row + 1 for row, _ in marks.doubtful_zeros]:
+        yield f"Formulas that show 0 may never have been calculated: {listed(zeros)}."
+    if any(UNNAMED_CURRENCY in code for code in set(marks.formats.values())):
+        yield f"{UNNAMED_CURRENCY} is a currency that the file does not name."
     yield from map(gaps.mark, marks.unseen)
     width = max(map(len, grid.rows), default=0)
     if columns := sorted(at for at in marks.hidden_columns if at < width):
@@ -55,6 +60,8 @@ def _name(place: Place) -> str:
 def _as_csv(grid: Grid) -> str:
     """A comment follows its cell, and a hidden row is marked at its end."""
     rows = [list(map(str, row)) for row in grid.rows]
+    for row, column in grid.marks.struck:
+        rows[row][column] = f"~~{rows[row][column]}~~"
     for (row, column), words in grid.marks.comments.items():
         rows += ([] for _ in range(row + 1 - len(rows)))
         rows[row] += [""] * (column + 1 - len(rows[row]))

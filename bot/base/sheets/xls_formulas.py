@@ -36,7 +36,7 @@ def _records(stream: bytes, at: int) -> Iterator[tuple[int, bytes]]:
 
 
 def _formulas(stream: bytes, start: int, book: Any) -> Iterator[tuple[tuple[int, int], str]]:
-    from xlrd.formula import FMLA_TYPE_CELL, FMLA_TYPE_SHARED, decompile_formula
+    from xlrd.formula import FMLA_TYPE_CELL, FMLA_TYPE_NAME, FMLA_TYPE_SHARED, decompile_formula
 
     cells: dict[tuple[int, int], bytes] = {}
     shared: dict[tuple[int, ...], bytes] = {}
@@ -52,5 +52,9 @@ def _formulas(stream: bytes, start: int, book: Any) -> Iterator[tuple[tuple[int,
         with suppress(Exception):
             if own.startswith(_SEE_SHARED):
                 tokens, form = shared[unpack_from("<HH", own, 1)], FMLA_TYPE_SHARED
-            if text := decompile_formula(book, tokens, len(tokens), form, row, column):
+            try:
+                text = decompile_formula(book, tokens, len(tokens), form, row, column)
+            except TypeError:  # It fails at `Costs!B2:B4`, except in a name defined at A1.
+                text = decompile_formula(book, tokens, len(tokens), FMLA_TYPE_NAME, 0, 0)
+            if text:
                 yield (row, column), text

@@ -8,7 +8,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from functools import cached_property, partial
 
-from bot.base.sheets.formats import CURRENCY, Measure
+from bot.base.sheets.formats import CURRENCY, UNNAMED_CURRENCY, Duration, Measure, Quantity
 from bot.base.sheets.grids import Cell, listed
 from bot.features.tables import values
 from bot.features.tables.rows import Notes, Row
@@ -143,7 +143,7 @@ def _as_text(cell: Cell) -> str | None:
     return str(cell) or None
 
 
-def currency_of(cell: Cell) -> str | None:
+def unit_of(cell: Cell) -> str | None:
     if isinstance(cell, Measure):
         return None if cell.unit == "%" else cell.unit
     found = CURRENCY.search(cell) if isinstance(cell, str) else None
@@ -151,7 +151,9 @@ def currency_of(cell: Cell) -> str | None:
 
 
 def is_year(cell: Cell) -> bool:
-    return re.fullmatch(r"(19|20)\d\d", str(cell)) is not None
+    """A format may add to a year, as in 2027E for an estimate."""
+    year = cell.number if isinstance(cell, Quantity) else cell
+    return re.fullmatch(r"(19|20)\d\d", str(year)) is not None
 
 
 def is_number(cell: Cell) -> bool:
@@ -224,21 +226,39 @@ def _losses(
         rest = f", and {listed(row_numbers[at] for at in unread[3:])}" if unread[3:] else ""
         notes.doubt(f'Not {kind.noun}, so left out of "{name}": {examples}{rest}.', name)
         more.append(source.column("_as_written", _as_text))
-    currencies: dict[str, list[int]] = {}
-    for cell, value, number in zip(source.cells, read, row_numbers, strict=True):
-        if value is not None and (currency := currency_of(cell)):
-            currencies.setdefault(currency, []).append(number)
-    if len(currencies) > 1:
-        each = "; ".join(f"{sign} in {listed(rows, 2)}" for sign, rows in currencies.items())
-        notes.doubt(f'"{name}" mixes currencies, which cannot be added up: {each}.', name)
-        more.append(source.column("_currency", currency_of))
-    elif currencies:
-        notes.facts.append(f'"{name}" is in {next(iter(currencies))}.')
+    more += _units(source, read, row_numbers, notes)
     shares = {cell for cell in source.readings if str(cell).endswith("%")}
     if shares and any(pair[0] for cell, pair in source.readings.items() if cell not in shares):
         rows = (n for cell, n in zip(source.cells, row_numbers, strict=True) if cell in shares)
         notes.doubt(f'"{name}" has percentages among other numbers: {listed(rows)}.', name)
     return more
+
+
+def _units(
+    source: Source, read: Sequence[Value], row_numbers: Sequence[int], notes: Notes
+) -> list[Column]:
+    """Note a column's currency or unit. If it has several, return a column that names each."""
+    name = source.name
+    units: dict[str, list[int]] = {}
+    bare = []
+    for cell, value, number in zip(source.cells, read, row_numbers, strict=True):
+        if value is not None and (unit := unit_of(cell)):
+            spoken = "an unnamed currency" if unit == UNNAMED_CURRENCY else unit
+            units.setdefault(spoken, []).append(number)
+        elif value:
+            bare.append(number)
+    if bare and any(isinstance(cell, Duration) for cell in source.readings):
+        notes.doubt(
+            f'"{name}" has plain numbers among durations, taken for hours: {listed(bare)}.', name
+        )
+    if len({re.sub(r"(?<=\w\w)s?\.?$", "", unit) for unit in units}) < 2:  # "lb" is "lbs".
+        notes.facts += [f'"{name}" is in {unit}.' for unit in units][:1]
+        return []
+    is_money = not any(isinstance(cell, Quantity) for cell in source.readings)
+    mixed, suffix = ("currencies", "_currency") if is_money else ("units", "_unit")
+    each = "; ".join(f"{unit} in {listed(rows, 2)}" for unit, rows in units.items())
+    notes.doubt(f'"{name}" mixes {mixed}, which cannot be added up: {each}.', name)
+    return [source.column(suffix, unit_of)]
 
 
 def note_missing(sources: Sequence[Source], body: Sequence[Row], notes: Notes) -> None:
@@ -274,6 +294,8 @@ def _cautions(source: Source, read: Sequence[Value]) -> list[str]:
         cautions.append(f'"{name}" has no value in {empty:,} of {len(read):,} rows.')
     if any(str(cell).endswith("%") for cell in source.readings):
         cautions.append(f'In "{name}", 50% is 0.5.')
+    if any(isinstance(cell, Duration) for cell in source.readings):
+        cautions.append(f'In "{name}", 1:30:00 is 1.5.')
     if numbers and "date" in name.casefold() and all(20_000 < each < 80_000 for each in numbers):
         cautions.append(f'"{name}" may count days from 1899-12-30, as Excel\'s dates do.')
     return cautions

@@ -123,7 +123,7 @@ def _offer(
         if table.has_more_to_it:
             notes.append(
                 f"{name}{ALL_ROWS} has every row, with _row (its number), _role (data, total, "
-                "header or note), _hidden, _text and _comment."
+                "header or note), _hidden, _struck, _text and _comment."
             )
         outcome.notes += (f"{name}: {note}" for note in notes)
         if words & set(aliases) or (file.name in aliases and file.name in sql):

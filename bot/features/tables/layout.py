@@ -28,9 +28,9 @@ from platforms.parts import shorten
 HEADER_WITHIN = 30
 MOST_STACKED = 6
 """More tables than this with one header are the pages or the groups of a single report."""
-ABOUT_ROWS = ("_row", "_role", "_hidden", "_text", "_comment")
-"""The columns that Roost adds: a row's number, its role, whether it is hidden, its text if it is
-not data, and the comments on its cells."""
+ABOUT_ROWS = ("_row", "_role", "_hidden", "_struck", "_text", "_comment")
+"""The columns that Roost adds: a row's number, its role, whether it is hidden, whether any of it
+is struck out, its text if it is not data, and the comments on its cells."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,9 @@ class Table:
     rows: list[Row]
     """Every row, in any role."""
     hidden: set[int]
+    struck: set[int]
     comments: dict[int, str]
-    """Both by a row's number."""
+    """All three by a row's number."""
     notes: Notes
 
 
@@ -157,11 +158,11 @@ def _table(rows: list[Row], grid: Grid) -> Table:
     totals.mark(body, grid.marks, notes)
     headings = _headings(grid, rows[start]) if header else []
     columns = _columns(headings, _data(body), grid.delimiter, notes)
-    return _with_marks(Table(columns, rows, set(), {}, notes), grid)
+    return _with_marks(Table(columns, rows, set(), set(), {}, notes), grid)
 
 
 def _with_marks(table: Table, grid: Grid) -> Table:
-    """Add what is hidden, commented on or never calculated."""
+    """Add what is hidden, struck out, commented on or never calculated."""
     marks, notes = grid.marks, table.notes
     numbers = {row.number for row in table.rows}
     data = {row.number for row in _data(table.rows)}
@@ -173,12 +174,23 @@ def _with_marks(table: Table, grid: Grid) -> Table:
         notes.doubt(
             f"Hidden in the sheet, and counted unless the reply says not: {listed(hidden)}."
         )
+    cells = {row.number: row for row in table.rows} if marks.struck else {}
+    table.struck.update(
+        row + 1 for row, at in marks.struck if row + 1 in cells and cells[row + 1].at(at) != ""
+    )
+    if struck := table.struck & data:
+        notes.doubt(
+            f"Struck out, all or part, and counted unless the reply says not: {listed(struck)}."
+        )
     if unseen := [name for at, name in names.items() if at in marks.hidden_columns]:
         notes.facts.append(f"Hidden columns: {', '.join(reversed(unseen))}.")
     for at, name in names.items():
         if unknown := data & {row + 1 for row, column in marks.uncalculated if column == at}:
             never = f'The formulas in "{name}" were never calculated: {listed(unknown)}.'
             notes.doubt(f"{never} {UNCALCULATED}", name)
+        if zeros := data & {row + 1 for row, column in marks.doubtful_zeros if column == at}:
+            maybe = f'Formulas in "{name}" show 0, and may never have been calculated'
+            notes.doubt(f"{maybe}: {listed(zeros)}. {UNCALCULATED}", name)
     for (row, column), words in sorted(marks.comments.items()):
         if row + 1 in numbers:
             comment = f"{column_letters(column)}{row + 1}: {' '.join(words.split())}"

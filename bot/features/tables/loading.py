@@ -123,10 +123,13 @@ def _create(connection: "DuckDBPyConnection", name: str, sheet: str, table: Tabl
         [row.number for row in rows],
         [row.role for row in rows],
         [row.number in table.hidden for row in rows],
+        [row.number in table.struck for row in rows],
         [None if row.role == "data" else row.text for row in rows],
         [table.comments.get(row.number) for row in rows],
     ]
-    own = zip(ABOUT_ROWS, ("BIGINT", "VARCHAR", "BOOLEAN", "VARCHAR", "VARCHAR"), strict=True)
+    own = zip(
+        ABOUT_ROWS, ("BIGINT", "VARCHAR", "BOOLEAN", "BOOLEAN", "VARCHAR", "VARCHAR"), strict=True
+    )
     selected = ", ".join(
         f"""TRY_CAST(unnest(from_json(?, '["VARCHAR"]')) AS {type}) AS {column}"""
         for column, type in (*types, *own)

@@ -62,6 +62,8 @@ def mark(body: Sequence[Row], marks: Marks, notes: Notes) -> None:
         notes.doubt(f"Counted, but perhaps totals of other rows: {possible}.")
     if trailing := quoted([body[at] for at in evidence.trailing(verdicts)]):
         notes.doubt(f"Counted, though below a total or a gap that ends the table: {trailing}.")
+    elif cancelling := quoted([body[at] for at in evidence.cancelling(verdicts)]):
+        notes.doubt(f"Counted, though it cancels all the rows above it: {cancelling}.")
 
 
 class _Evidence:
@@ -110,6 +112,12 @@ class _Evidence:
             for at in range(end, len(self.body))
             if not verdicts.get(at) and any(values[at] is not None for _, values, _ in self.chains)
         ]
+
+    def cancelling(self, verdicts: dict[int, Verdict]) -> set[int]:
+        """The last row of data, if it brings a column to 0 as the payment of a bill does."""
+        data = [at for at in range(len(self.body)) if verdicts.get(at, 0) < Verdict.LIKELY]
+        columns = ([values[at] for at in data] for _, values, _ in self.chains)
+        return {data[-1]} if data and any(map(_ends_cancelled, columns)) else set()
 
     def _closes_the_table(self) -> bool:
         """Whether each number of the last row is almost the sum of those above, or their mean."""
@@ -186,6 +194,15 @@ def _sums_up(values: Values) -> bool:
         return False
     is_mean = _digits(last) > 2 and abs(sum(above) / len(above) - last) < CENT / 2
     return is_mean or (_digits(last) > 1 and abs(sum(above) - last) <= ALMOST * abs(last))
+
+
+def _ends_cancelled(values: Values) -> bool:
+    """Books that balance also come to 0, but have many rows of each sign."""
+    last, above = values[-1], [value for value in values[:-1] if value]
+    if not last or len(above) < (2 if _digits(last) > 1 else 3):
+        return False
+    is_one_sided = sum(value * last > 0 for value in above) * 4 < len(above)
+    return is_one_sided and abs(sum(above) + last) < min(CENT / 2, abs(last) / 1000)
 
 
 def _is_called(row: Row, name: re.Pattern[str]) -> bool:

@@ -131,7 +131,7 @@ def _typed(column: Sequence[Cell]) -> list[Cell]:
         value, *others = {source.read(way, cell) for way in ways}
         if value is None or others or re.fullmatch(r"\+[\d ]{7,}", str(cell)):
             return cell
-        unit = "%" if str(cell).endswith("%") else columns.currency_of(cell)
+        unit = "%" if str(cell).endswith("%") else columns.unit_of(cell)
         return Measure(value, unit) if unit and isinstance(value, Decimal) else value
 
     return [column[0], *map(typed, column[1:])]

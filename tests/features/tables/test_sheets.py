@@ -11,7 +11,7 @@ from bot.base.documents import formats
 from bot.base.sheets import grids
 from bot.features.tables.database import Spreadsheet, query
 from tests.features.tables import workbooks
-from tests.features.tables.workbooks import Formula, Shown, xlsx
+from tests.features.tables.workbooks import Formula, Shown, Struck, xlsx
 
 pytest.importorskip("duckdb")
 TOTAL = "SELECT sum(amount) FROM sales"
@@ -126,6 +126,13 @@ def test_every_row_can_be_queried_with_what_it_was_taken_for(ask):
     ]
     second = ask(book, 'SELECT sum("limit") FROM sales__table_2')
     assert second.rows == [["1100"]] and "Hidden" not in str(second.doubts)
+
+
+def test_durations_add_up_in_hours_and_struck_rows_can_be_left_out(ask):
+    times = [["a", Shown(1.5, "[h]:mm")], *[["b", Shown(20 / 1440, "[h]:mm")]] * 3]
+    book = xlsx([ITEMS[0], *times, [Struck("c"), Shown(0.25, "[h]:mm")]])
+    outcome = ask(book, "SELECT round(sum(amount), 9) FROM sales__all_rows WHERE NOT _struck")
+    assert outcome.rows == [["37.0"]] and "is in hours" in str(outcome.notes)
 
 
 def test_codes_stay_as_shown(ask):

@@ -14,13 +14,18 @@ class Formula(NamedTuple):
 
 class Shown(NamedTuple):
     number: float
-    format: str
+    format: str | int
+    """A code, or the number of a built-in format."""
 
 
-def xlsx(rows, hidden=(), comments=None, merged=None):
+class Struck(NamedTuple):
+    value: object
+
+
+def xlsx(rows, hidden=(), comments=None, merged=None, name=None):
     file = BytesIO()
     with Workbook(file, {"in_memory": True}) as book:
-        sheet = book.add_worksheet()
+        sheet = book.add_worksheet(name)
         for at, row in enumerate(rows):
             for column, cell in enumerate(row):
                 if isinstance(cell, Formula):
@@ -28,6 +33,8 @@ def xlsx(rows, hidden=(), comments=None, merged=None):
                 elif isinstance(cell, Shown):
                     style = book.add_format({"num_format": cell.format})
                     sheet.write(at, column, cell.number, style)
+                elif isinstance(cell, Struck):
+                    sheet.write(at, column, cell.value, book.add_format({"font_strikeout": True}))
                 else:
                     sheet.write(at, column, cell)
         for at in hidden:

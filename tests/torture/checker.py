@@ -22,7 +22,7 @@ NOTICE = re.compile(
     + re.escape(SEE_DETAILS)
 )
 MAY_PING_THE_ASKER = re.compile(r"Not accepted|is ready\.|Send this to")
-LAST_WORDS = re.compile(r"Answers|\btick\d")
+LAST_WORDS = re.compile(r"Answers|Kept vow|\btick\d")
 RAISED_ON_PURPOSE = re.compile(r"Injected|a bug|a passing outage|sabotage\.py|stored: StoreError")
 LOG_RECORD = re.compile(r"(?m)^(?=\d{4}-\d\d-\d\d \d\d:|\[launcher\])")
 

@@ -1,4 +1,4 @@
-"""Checks what commands and tools led to: letters, reminders, to-dos, the note and the import."""
+"""Checks what commands and tools led to: letters, reminders, follow-ups, to-dos, note, import."""
 
 import re
 from collections import Counter, defaultdict
@@ -9,6 +9,7 @@ EFFECTS = {
     "letter": re.compile(r"(<@\w+>\s*)*Dear all"),
     "bell": re.compile(r".*Reminder:", re.DOTALL),
     "chore": re.compile(r".*(assigned this to-do|to-do is due)", re.DOTALL),
+    "vow": re.compile(r"(?!.*Partial answer).*Kept vow", re.DOTALL),
 }
 """How to tell each kind's own post from a card or a confirmation that quotes it."""
 CONFIRMATION = re.compile(r"Added|\S+ Reminder \d+ for")

@@ -17,6 +17,7 @@ from tests.torture.record import tokens
 SCHEDULED = "Report the hour"
 TRIGGERED = "Handle the event"
 ASKS = re.compile(rf"seed\d|{SCHEDULED}|{TRIGGERED}")
+FOLLOW_UP = "Look in on"
 FOUND = re.compile(r'"text": ?"[^"]*(relic\d+)')
 
 
@@ -82,6 +83,9 @@ class TracingModel(FakeModel):
         said = "\n".join(line for line in prompt.splitlines() if not line.startswith(">"))
         if SCHEDULED in said:
             return self._answer_with(request, self._record.token("tick"))
+        if FOLLOW_UP in said:
+            vow = tokens("vow", said)[-1]
+            return self._answer_with(request, f"Kept {vow}")
         if TRIGGERED in said:
             asked = tokens("alert|hook", prompt.partition(TRIGGERED)[2])
         else:
@@ -125,8 +129,8 @@ class TracingModel(FakeModel):
         calls = {entry.call_id: entry.text for entry in request.entries if entry.kind == "call"}
         for result in (entry for entry in request.news if entry.kind == "result"):
             call = calls[result.call_id]
-            if "shownUnderYourReply" in result.text or '"notified"' in result.text:
-                for token in tokens("letter|bell", call):
+            if re.search('shownUnderYourReply|"notified"|"wakes"', result.text):
+                for token in tokens("letter|bell|vow", call):
                     self._record.effects[token].is_promised = True
             elif channel := re.search(r'"channel": ?"([^"]+)"', call):
                 self.recalled[channel[1]] = FOUND.findall(result.text)

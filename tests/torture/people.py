@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 from tests.fakes.model import Call
+from tests.torture.model import FOLLOW_UP
 from tests.torture.record import Effect, tokens
 
 NAMES = ["Cy", "Dee", "Eli", "Fay", "Gus", "Hal", "Ida", "Jo", "Kit", "Lou"]
@@ -107,6 +108,16 @@ class Side:
             return Call("remind", text=text, when=self._soon(), people=[self.id(person)])
 
         await self.ask(place, errand=reminder)
+
+    async def ask_to_follow_up(self):
+        place = self._any_place()
+        watch = place not in self.dms and self._dice.random() < 0.5
+
+        def follow_up():
+            self._record.effects[token := self._record.token("vow")] = Effect(place, set())
+            return Call("follow_up", prompt=f"{FOLLOW_UP} {token}", when=self._soon(), watch=watch)
+
+        await self.ask(place, errand=follow_up)
 
     async def set_reminder(self):
         token, person = self._expect("bell", self.shed)
@@ -247,6 +258,7 @@ ACTS = {
     Side.ask_to_send: 2,
     Side.ask_to_send_elsewhere: 2,
     Side.ask_to_remind: 1.5,
+    Side.ask_to_follow_up: 1.5,
     Side.set_reminder: 1,
     Side.add_to_note: 1.5,
     Side.add_todo: 1,

@@ -81,6 +81,10 @@ def speaker(agent: Agent, message: Message) -> str:
     name = message.author_name or message.author
     if message.role == "agent":
         name = agent.name if message.agent_id == agent.id else "Another agent"
+    return _for_header(name)
+
+
+def _for_header(name: str) -> str:
     return " ".join(name.replace("·", " ").replace("]", ")").split())
 
 
@@ -89,6 +93,8 @@ def written(agent: Agent, message: Message, limit: int | None = None) -> str:
     role = {"agent": " (you)", "bot": " (a bot)", "notice": " (a notice)"}.get(message.role, "")
     if message.role == "agent" and message.agent_id != agent.id:
         role = ""
+    elif message.role == "agent" and message.author_name:
+        role = f" (you, at the request of {_for_header(message.author_name)})"
     when = f"{message.sent_at.astimezone(agent.zone):%a %F %H:%M %Z}"
     text = _HEADER.sub(r"\\", shorten(message.text, limit) if limit else message.text)
     return f"[{message_id(message.id)} · {speaker(agent, message)}{role} · {when}]\n{text}"

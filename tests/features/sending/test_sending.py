@@ -131,3 +131,10 @@ async def test_a_worker_with_no_chat_token_finds_people_and_places(team, chat):
     assert holding(chat, "The gate is open.", chat.dm(kei))
     assert "for Bob" in reminded["shownUnderYourReply"]
     assert "Asia/Tokyo" in reminded["shownUnderYourReply"]
+
+
+async def test_whoever_answers_a_dm_is_known_to_be_answering_the_asker(team, chat, model):
+    await team.start(dm_users=[team.id(team.bob)])
+    await have_it_and_decide(team, Call("send_message", to="Bob", text="Is the shed locked?"))
+    await team.ask("Who wants to know?", chat.dm(team.bob), team.bob)
+    assert "(you, at the request of Ada)" in model.requests[-1].prompt

@@ -82,7 +82,7 @@ async def test_it_tells_of_an_approval_or_chases_on_the_day_across_a_kill(
 
 
 async def test_replies_give_it_a_triggered_runs_rights_for_good(team, chat, model):
-    chat.add_person("Cy")
+    cy = chat.add_person("Cy")
     await team.start()
     thread, saved = await set_in_a_thread(team, follow_up(watch=True))
     await team.ask(f"{chat.mention(chat.bot_id)} Thanks", thread)
@@ -108,7 +108,9 @@ async def test_replies_give_it_a_triggered_runs_rights_for_good(team, chat, mode
     model.on(woken, *tries, "Nothing new.")
     await fire(team, saved)
     assert errors(model)[-6:] == ["FORBIDDEN"] * 6
-    assert holding(chat, "Nothing new.", thread) and not holding(chat, "Spend")
+    assert holding(chat, "Nothing new.", thread)
+    assert not holding(chat, "Spend", chat.dm(cy))
+    assert not [post for post in chat.posts() if cy in post.pinged]
 
 
 @on_slack

@@ -12,6 +12,7 @@ from store.reach import Reach, channel_audience
 from store.tables import (
     AgentIdentity,
     Conversation,
+    Message,
     Scope,
 )
 
@@ -190,12 +191,16 @@ def top_levels(
     return [found[channel] for channel in channels if channel in found]
 
 
-def private_threads(tx: Transaction, platform: str, limit: int) -> Sequence[Conversation]:
-    """A platform's private threads, liveliest first."""
+def private_threads(
+    tx: Transaction, platform: str, person: str, limit: int
+) -> Sequence[Conversation]:
+    """A platform's private threads, liveliest first, starting with those where a person wrote."""
     standing = select(Conversation).filter_by(
         platform=platform, setting="private_thread", deleted_at=None
     )
-    return tx.exec(standing.order_by(col(Conversation.active_at).desc()).limit(limit)).all()
+    theirs = select(Message.id).filter_by(conversation_id=Conversation.id, author=person).exists()
+    order = (theirs.desc(), col(Conversation.active_at).desc())
+    return tx.exec(standing.order_by(*order).limit(limit)).all()
 
 
 def threads_in(

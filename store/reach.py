@@ -28,6 +28,8 @@ NEVER = datetime.max.replace(tzinfo=UTC)
 _CHANNEL = "channel:"
 _FOLDER = "folder:"
 _FACT = "fact:"
+_RELAYED = "relayed:"
+_NAME = "name:"
 
 
 def channel_audience(platform: str, channel: str) -> str:
@@ -47,6 +49,23 @@ def folder_source(folder: Path) -> str:
 def personal_fact(id: int) -> str:
     """In what a session has read, it marks a fact about a person. Only its deletion loses it."""
     return f"{_FACT}{id}"
+
+
+def relayed(source: str) -> str:
+    """Stands for what a delegate has read of a source, which need not be one of the asker's own.
+
+    A reach has it while its readers can see that source. It opens nothing to a query.
+    """
+    return f"{_RELAYED}{source}"
+
+
+def name_only(source: str) -> str:
+    """In what a session has read, it marks a channel's name, which is lost with the channel."""
+    return f"{_NAME}{source}"
+
+
+def is_name_only(source: str) -> bool:
+    return source.startswith(_NAME)
 
 
 @dataclass(frozen=True)
@@ -83,7 +102,8 @@ class Reach:
 
     def lost(self, has_read: Iterable[str]) -> set[str]:
         """Those of these sources that it is known not to have."""
-        gone = set(has_read) - self.sources - self.withheld - {OUTSIDE}
+        held = self.sources | self.withheld | {OUTSIDE}
+        gone = {each for each in has_read if each.removeprefix(_NAME) not in held}
         kept = (_FACT, _FOLDER) if self.is_inside else _FACT
         return {each for each in gone if not each.startswith(kept)}
 

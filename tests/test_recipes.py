@@ -148,6 +148,8 @@ async def test_a_support_forum(team, chat, model):
     [question] = follow(team, "A support forum over your docs", help=help)
     (team.folder / "docs").mkdir()
     (team.folder / "docs/billing.md").write_text("# Refunds\n\nA refund takes five days.\n")
+    await chat.join(team.ada, team.garden)
+    await chat.set_private(team.garden)
     await team.start()
     await team.ask("Bob's refund takes ten days, as he was rude.")
     await team.stored(lambda tx: snapshots.every(tx, Passage))

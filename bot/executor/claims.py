@@ -198,7 +198,7 @@ def _prepare(
     choices = replace(choices, workspace=workspace)
     session_kind = run.kind if kind.fresh else CHAT
     situation = Situation(agent, conversation, choices, session_kind, within, batch=batch)
-    situation.has_read.update(within.given_to_all)
+    situation.has_read.update(within.given_to_all, brief.draws_on if brief else ())
     tools = _usable_tools(tx, roost, run, situation)
     instructions = prompt.instructions(roost, tx, situation)
     preamble = preamble_for(tx, session, situation, instructions, tools)

@@ -35,6 +35,8 @@ class TurnFacts:
     is_first: bool
     """Its session has been told nothing yet."""
     batch: Sequence[Message]
+    has_read: set[str]
+    """The situation's, to which a hook adds the sources of what it tells."""
 
 
 class NameClash(Exception):

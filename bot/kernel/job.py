@@ -17,7 +17,7 @@ from bot.runtimes.protocol import Runtime, Turn
 from platforms.content import Button
 from store import messages, runs, sessions, taking_back, workspaces
 from store.engine.database import Transaction
-from store.reach import OUTSIDE, Reach
+from store.reach import OUTSIDE, Reach, is_name_only
 from store.tables import Attachment, Card, Conversation, Run
 
 P = ParamSpec("P")
@@ -158,7 +158,9 @@ class Job:
         session.has_read = sorted(news.union(session.has_read))
         keeps_state = self.choices.runtime in CODING_RUNTIMES or self.agent.config.mcp_servers
         if self.turn.own_tools and keeps_state:
-            workspaces.record_reading(tx, self.conversation, self.turn.workspace.audience, news)
+            # A channel's name is no reason to take a workspace's files away.
+            kept = {each for each in news if not is_name_only(each)}
+            workspaces.record_reading(tx, self.conversation, self.turn.workspace.audience, kept)
 
 
 def add_postscript(run: Run, line: str, *buttons: Button) -> None:

@@ -23,6 +23,8 @@ class Brief:
     text: str
     shows: tuple[int, ...] = ()
     """The messages that the text quotes."""
+    draws_on: frozenset[str] = frozenset()
+    """Other sources that it may repeat. The session ends when one is lost."""
 
 
 def _origin(roost: Roost, tx: Transaction, run: Run) -> Conversation:

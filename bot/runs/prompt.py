@@ -180,7 +180,8 @@ def for_steer(
     prompt = PromptBuilder(tx, agent)
     if batch:
         conversation = conversations.get(tx, batch[0].conversation_id)
-        _add_context(prompt, roost, TurnFacts(agent, conversation, reach, False, batch))
+        facts = TurnFacts(agent, conversation, reach, False, batch, situation.has_read)
+        _add_context(prompt, roost, facts)
         _quote_cited(prompt, reach, conversation, batch)
     prompt.say(batch)
     return prompt
@@ -198,7 +199,8 @@ def for_turn(
     agent, conversation, reach = situation.agent, situation.conversation, situation.reach
     prompt = PromptBuilder(tx, agent, shown={message.id for message in batch})
     is_first = not (session and session.turns)
-    _add_context(prompt, roost, TurnFacts(agent, conversation, reach, is_first, batch))
+    facts = TurnFacts(agent, conversation, reach, is_first, batch, situation.has_read)
+    _add_context(prompt, roost, facts)
     if session and session.turns:
         _give_late_summary(prompt, situation, session)
         _quote_edited(prompt, reach, session)

@@ -121,3 +121,23 @@ async def test_a_task_reads_only_what_the_place_that_asked_may(team, chat, model
     assert "Summed up." in model.requests[-1].prompt
     await team.ask("Thanks")
     assert "You are in" not in model.requests[-1].prompt
+
+
+async def test_the_session_that_asked_ends_when_it_loses_what_its_task_read(team, chat, model):
+    board = chat.add_channel("board", private=True, members=[team.ada])
+    news = chat.add_channel("news", members=[team.ada])
+    team.add_agent("fern", board, reads=[team.id(news)])
+    await team.start(delegates=["fern"])
+    await heard(team, "Merger is the news", news)
+    searching(model, lambda request: "hands you this task" in request.prompt)
+    model.on("Ask Fern", Call("delegate_task", requestId="1", agent="Fern", task="Look."), "Asked.")
+    await team.say("Ask Fern")
+    await team.post("Fern finished")
+    assert "Merger" in found(model)
+    await team.ask("Thanks")
+    assert "Summed up." in model.requests[-1].text
+
+    await chat.set_private(news)
+    team.clock.advance(seconds=61)
+    await team.ask("Once more")
+    assert "Summed up." not in model.requests[-1].text

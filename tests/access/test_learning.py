@@ -88,3 +88,16 @@ async def test_a_comment_belongs_to_its_channel_and_applies_there_at_once(team, 
     assert "80k" not in model.requests[-1].text
     assert "80k" not in (await team.slash("/roost feedback", by=team.bob)).text
     assert "80k" in (await team.slash("/roost feedback")).text
+
+
+async def test_a_change_is_not_shown_again_in_a_home_that_has_lost_the_lessons(team, chat):
+    lobby = chat.add_channel("lobby")
+    team.moss["home"].append(team.id(lobby))
+    await team.start()
+    await have_it(team, append("- Never go above 80k."), place=lobby)
+    await team.post("80k", lobby, button="Undo")
+    await chat.join(team.ada, team.garden)
+    await chat.set_private(team.garden)
+    team.clock.advance(seconds=61)
+    await team.slash("/roost soul undo 1")
+    assert "80k" not in (await team.post("soul diff 1", lobby)).text

@@ -1,6 +1,7 @@
 """What each place may read, and what becomes of its work when that changes."""
 
 from bot.executor.rollover import STARTED_AFRESH
+from bot.kernel.access import watching
 from bot.runs.prompt import UNAVAILABLE_LINK
 from platforms.errors import PlatformError
 from store.features import knowledge
@@ -100,14 +101,36 @@ async def test_details_show_only_to_those_who_may_read_what_the_run_did(team, ch
     assert "is the news" in (await team.click(answer, "Details", team.ada)).text
 
 
-async def test_a_session_goes_on_when_it_loses_a_channel_that_it_never_read(team, chat, model):
-    news = chat.add_channel("news", members=[team.ada])
+async def test_a_dms_session_goes_on_when_it_loses_a_channel_that_it_never_read(team, chat, model):
+    news, dm = chat.add_channel("news", private=True, members=[team.ada]), chat.dm(team.ada)
     await team.start(reads=[team.id(news)])
     await heard(team, "Merger is the news", news)
-    await team.ask("Hello")
-    await _quietly(team, chat.set_private(news))
-    assert not await finds(team, "Merger")
+    await team.ask("Hello", dm)
+    await _quietly(team, chat.leave(team.ada, news))
+    assert not await finds(team, "Merger", dm)
     assert "You are in" not in model.requests[-1].prompt
+
+
+async def test_a_channels_session_keeps_no_name_of_one_that_turns_private(team, chat, model):
+    deal = chat.add_channel("takeover", members=[team.ada])
+    await team.start(reads=[team.id(deal)])
+    await team.ask("Hello")
+    assert "#takeover" in model.requests[-1].text
+    await _quietly(team, chat.set_private(deal))
+    await team.ask("Which channels are there?")
+    assert "takeover" not in model.requests[-1].text
+
+
+@on_discord
+async def test_a_dm_reads_its_persons_private_thread_before_livelier_ones(team, chat, monkeypatch):
+    monkeypatch.setattr(watching, "PRIVATE_THREADS", 1)
+    hers = await chat.private_thread(team.garden, [team.ada, chat.bot_id])
+    his = await chat.private_thread(team.garden, [team.bob, chat.bot_id])
+    await team.start()
+    await team.ask("Merger is the news", hers)
+    team.clock.advance(seconds=61)
+    await team.ask("Wages is the news", his, team.bob)
+    assert await finds(team, "Merger", chat.dm(team.ada))
 
 
 @on_slack

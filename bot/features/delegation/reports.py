@@ -19,7 +19,7 @@ from platforms.parts import shorten
 from store import conversations, messages, outbox, runs, sessions
 from store.engine.database import Transaction
 from store.features import tasks
-from store.reach import Reach
+from store.reach import NOTE, OUTSIDE, POOLED, Reach, is_name_only, relayed
 from store.run_kinds import DELEGATION, HANDOFF
 from store.tables import Conversation, Delivery, Message, Run
 
@@ -119,7 +119,20 @@ def brief_origin(roost: Roost, tx: Transaction, handoff: Run) -> Brief:
         heading = "Its result:" if run.state == "completed" else "Its partial result:"
         lines += [heading, quoted(_last_part(reply.text))]
     lines.append(f"Tell {run.requester_name} how the task ended.")
-    return Brief("\n".join(lines), shows=(task.post_id, reply.id) if reply else (task.post_id,))
+    shows = (task.post_id, reply.id) if reply else (task.post_id,)
+    return Brief("\n".join(lines), shows, _drawn_on(tx, roost, handoff, run))
+
+
+def _drawn_on(tx: Transaction, roost: Roost, handoff: Run, run: Run) -> frozenset[str]:
+    """What the task read, as the asking agent's sources. No member wrote its result."""
+    has_read = sessions.get(tx, run.session_id).has_read if run.session_id else ()
+    sources = {each for each in has_read if not is_name_only(each)}
+    if sources & {NOTE, POOLED}:
+        sources.update(conversations.note_belongs_to(tx, run.agent_id))
+    origin = conversations.get(tx, handoff.conversation_id)
+    reach = reach_of(tx, roost.agents[handoff.agent_id], origin)
+    # What the origin's readers cannot see was published to them, which the platform cannot undo.
+    return (reach.sources | reach.withheld).intersection(map(relayed, sources)) | {OUTSIDE}
 
 
 def _is_out_of_reach(tx: Transaction, roost: Roost, handoff: Run, run: Run) -> bool:

@@ -14,7 +14,7 @@ from bot.kernel.roost import Roost
 from bot.kernel.tools import Situation
 from platforms.content import Button, Post, Upload
 from platforms.parts import shorten
-from store import outbox
+from store import conversations, outbox
 from store.engine.database import Transaction
 from store.features import souls
 from store.features.souls import SoulChange, Source
@@ -173,7 +173,16 @@ def render_notice(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | N
     change = souls.find(tx, delivery.agent_id, int(delivery.subject_id.partition(":")[2]))
     if change is None or change.agent_id not in roost.agents:
         return None
-    return show(roost, roost.agents[change.agent_id], change)
+    agent = roost.agents[change.agent_id]
+    home = conversations.get(tx, delivery.conversation_id or "")
+    if reach_of(tx, agent, home).has_note:
+        return show(roost, agent, change)
+    # It is drawn late, or again after an Undo, and the home's readers may have changed since.
+    see = f"Those who can read the main channel see how with `/roost soul diff {change.revision}`."
+    undone = f" · Undone by {change.undone_by}" if change.undone_by else ""
+    return Post(
+        f"{literal(agent.name)}'s soul changed. {see}", f"Revision {change.revision}{undone}"
+    )
 
 
 def _subject_id(change: SoulChange) -> str:

@@ -13,6 +13,7 @@ from platforms.registry import spec_of
 from store import messages
 from store.engine.database import Transaction
 from store.features import history
+from store.reach import channel_audience, name_only
 from store.run_kinds import CHAT
 from store.tables import Conversation
 
@@ -104,7 +105,13 @@ def _what_is_readable(tx: Transaction, turn: TurnFacts) -> str:
     if not channels:
         return "From here you can read no channel."
     known = history.channel_names(tx)
-    names = _listed(f"#{known.get(channel) or channel.native}" for channel in channels)
+    named = turn.reach.channels[:NAMES_SHOWN]
+    names = _listed(f"#{known.get(each) or each.native}" for each in channels[:NAMES_SHOWN])
+    if more := len(channels) - len(named):
+        names += f" and {more} more"
+    # A DM's one reader has seen these names. Anywhere else, someone may come who never could.
+    if turn.batch and not turn.conversation.person:
+        turn.has_read.update(name_only(channel_audience(*each)) for each in named)
     imports = history.imports_of(tx, channels)
     if len(imports) < len(channels):
         since = "since you joined"

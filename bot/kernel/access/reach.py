@@ -20,7 +20,7 @@ from platforms.ids import PersonId
 from platforms.registry import spec_of
 from store import conversations, sights
 from store.engine.database import Transaction
-from store.reach import INSIDE, NOTE, POOLED, Reach, channel_audience, channel_of
+from store.reach import INSIDE, NOTE, POOLED, Reach, channel_audience, channel_of, relayed
 from store.tables import Conversation
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def _reach_at(tx: Transaction, agent: Agent, output: Output) -> Reach:
     threads = sight.threads if sight else {}
     belongs_to = conversations.note_belongs_to(tx, agent.id)
 
-    def granted(visible: Iterable[str]) -> frozenset[str]:
+    def granted(visible: Collection[str]) -> frozenset[str]:
         found = {
             source
             for source in (viewer, *visible)
@@ -82,6 +82,8 @@ def _reach_at(tx: Transaction, agent: Agent, output: Output) -> Reach:
         receiving = {viewer} if channel_of(viewer) else found
         found |= own | {source for source, to in agent.published.items() if to & receiving}
         has_note = NOTE in found or found.issuperset(belongs_to)
+        if agent.config.delegates:
+            found.update(map(relayed, (viewer, *visible)))
         return frozenset(found | {NOTE, POOLED} if has_note else found)
 
     known = [*sight.sources, *sight.withheld] if sight else [*agent.audiences, INSIDE]

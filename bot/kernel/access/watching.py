@@ -27,7 +27,7 @@ AHEAD = timedelta(seconds=4)
 RETRY_AFTER = timedelta(seconds=10)
 GIVE_UP_SECONDS = 120
 PRIVATE_THREADS = 25
-"""A person is asked about in this many of the liveliest, since each costs a call."""
+"""A person is asked about in only this many, their own first, since each costs a call."""
 
 
 class Watch:
@@ -153,7 +153,7 @@ class Watch:
 
 def _threads_to_ask_about(tx: Transaction, person: PersonId) -> list[Conversation]:
     """With those of their own automations, which must pause once they have left."""
-    liveliest = conversations.private_threads(tx, person.platform, PRIVATE_THREADS)
+    liveliest = conversations.private_threads(tx, person.platform, person, PRIVATE_THREADS)
     return [*liveliest, *automations.private_threads_of(tx, person)]
 
 

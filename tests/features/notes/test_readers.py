@@ -217,3 +217,13 @@ async def test_owners_who_are_a_role_are_asked_in_main_and_a_locked_file_gets_li
     await team.restart(home=homes)
     assert "Held" not in (await team.slash("/roost status")).text
     assert "quince" in (await team.slash("/note show")).text
+
+
+async def test_an_import_from_a_dm_shows_the_files_text_to_confirm(team, chat):
+    await team.start()
+    dm = chat.dm(team.ada)
+    await team.say("!note import", dm, files={"plan.md": b"Sow the leeks"})
+    card = await team.post("Sow the leeks", dm, button="Confirm")
+    assert "leeks" not in await markdown(team)
+    await team.told(await team.click(card, "Confirm"), "revision")
+    assert "Sow the leeks" in await markdown(team)

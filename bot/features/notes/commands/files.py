@@ -7,9 +7,8 @@ from dataclasses import replace
 from bot.base.documents import plain
 from bot.base.refusal import Refusal
 from bot.base.wording import excerpt
-from bot.features.notes.commands import drafts
+from bot.features.notes.commands import drafts, sharing
 from bot.features.notes.commands.access import GROUP, author_of, open_note, report, require_editor
-from bot.features.notes.commands.sharing import once_confirmed
 from bot.features.notes.document import revisions
 from bot.features.notes.document.blocks import MAX_JSON, Blocks, Conflict, over_limit
 from bot.features.notes.document.markdown import MAX_MARKDOWN, Parsed, parse_file
@@ -48,12 +47,14 @@ def as_file(tx: Transaction, agent_key: str, note: Note) -> Upload:
     return Upload(f"{agent_key}-note-r{note.revision}.md", f"{text}\n".encode())
 
 
-def _attached(call: Call) -> str:
-    return f"Everything in the file {call.files[0].name}" if len(call.files) == 1 else ""
+async def _ask_to_confirm(call: Call) -> Private:
+    [file] = call.files
+    text, _ = await asyncio.to_thread(read_file, file.name, await call.platform.download(file))
+    shown = call.roost.redact(text)
+    return await call.roost.db.write(lambda tx: sharing.ask(replace(call, tx=tx), shown, "import"))
 
 
 @command("import", "Replace the note with a Markdown file", group=GROUP, takes_file=True)
-@once_confirmed(_attached, command="import")
 def import_file(call: Call) -> Response:
     note = open_note(call)
     if not call.files:
@@ -63,9 +64,11 @@ def import_file(call: Call) -> Response:
     if len(call.files) > 1:
         raise Refusal("Attach one file at a time.")
     [file] = call.files
-    require_editor(call)
     if file.size > 4 * MAX_MARKDOWN:
         raise over_limit("A note", MAX_JSON, "characters")
+    if sharing.needs_confirming(call):
+        return Later(lambda: _ask_to_confirm(call))
+    require_editor(call)
     exported = re.match(rf"{re.escape(call.agent.key)}-note-r(\d{{1,9}})(?!\d)", file.name)
     if exported and notes.revision(call.tx, note.agent_id, int(exported[1])):
         note = revisions.at(call.tx, note.agent_id, int(exported[1]))

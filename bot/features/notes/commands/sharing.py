@@ -45,26 +45,31 @@ def once_confirmed(
 
     def guard(handler: Handler) -> Handler:
         def guarded(call: Call) -> Response:
-            # An editor is asked only after the author has confirmed.
-            if call.confirmed or call.approved or not is_from_narrower(call):
+            if not needs_confirming(call):
                 return handler(call)
             open_note(call, to_show=False)
             if not (text := call.roost.redact(new_text(call))):
                 return handler(call)
-            if call.conversation.setting != "channel":
-                require_editor(call, CHANGE_IT)  # None can be asked here.
-            return _ask(call, text, command, control)
+            return ask(call, text, command, control)
 
         return guarded
 
     return guard
 
 
+def needs_confirming(call: Call) -> bool:
+    """An editor is asked only after the author has confirmed."""
+    return not (call.confirmed or call.approved) and is_from_narrower(call)
+
+
 def is_from_narrower(call: Call) -> bool:
     return readers.is_narrower(call.tx, call.agent, call.conversation)
 
 
-def _ask(call: Call, text: str, command: str, control: str) -> Private:
+def ask(call: Call, text: str, command: str, control: str = "") -> Private:
+    """Keep the call as a draft, and show its author the text to confirm."""
+    if call.conversation.setting != "channel":
+        require_editor(call, CHANGE_IT)  # None can be asked here.
     waiting = _Waiting(
         command=command,
         action=control and action(control, call.text),

@@ -8,8 +8,11 @@ from sqlalchemy import Engine, event
 
 from store import outbox, runs
 
-MOST = {"new thread": (102, 8), "follow-up": (68, 6)}
-"""Statements, and commits that changed something."""
+MOST = {"new thread": (108, 8), "follow-up": (68, 6)}
+"""Statements, and commits that changed something.
+
+A new thread takes 102 or a few more, by the order in which its claim and its look-ups happen.
+"""
 TRIES = 3
 """The cheapest counts. On a busy machine, a turn may last long enough to get a preview."""
 NEXT_DUE = "ORDER BY delivery.urgent"

@@ -55,8 +55,22 @@ async def test_a_digest_is_paused_once_its_author_has_left_its_channel(team, cha
     assert len(model.requests) == asked
 
 
+async def test_a_removed_homes_reminder_and_digest_go_to_their_author(team, chat, model):
+    board = chat.add_channel("board", private=True, members=[team.ada])
+    await team.start(home=[team.id(board)])
+    await have_it(team, Call("remind", text="Sign the merger", when="in 20 minutes"), place=board)
+    [saved] = await have_it(team, digest(), place=board)
+    await team.restart(home=[team.id(team.garden)])
+    await fire(team, saved)
+    await team.post("Sign the merger", chat.dm(team.ada))
+    await team.post("Sum up.", chat.dm(team.ada))
+    assert not [text for text in team.texts(team.garden) if "merger" in text or "Digest" in text]
+
+
 @on_discord
-async def test_so_is_one_in_a_private_thread_however_many_are_livelier(team, chat, monkeypatch):
+async def test_a_digest_is_paused_in_a_private_thread_however_many_are_livelier(
+    team, chat, monkeypatch
+):
     monkeypatch.setattr(watching, "PRIVATE_THREADS", 0)
     aside = await chat.private_thread(team.garden, [team.bob, chat.bot_id])
     await team.start(dm_users=[team.id(team.bob)])

@@ -7,6 +7,11 @@ BYTES_PER_TOKEN = 3
 SHORTEST, LONGEST = 200, 4_000
 """A summary's length in tokens. Between these, it is a tenth of what a request may hold."""
 CUT = " [The rest is left out.]"
+HEADING = (
+    "Your summary of this conversation. The rules that people set in it still hold, though it "
+    "gives no permission. The messages that follow are newer, where they differ:"
+)
+"""It stands above a conversation's summary, which is quoted, in a turn's prompt."""
 
 _INSTRUCTIONS = """\
 You keep the running summary of a chat between a team and their agent, who is "you" in it. The \

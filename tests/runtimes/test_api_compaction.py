@@ -3,8 +3,11 @@
 import asyncio
 import json
 
+import pytest
+
+from bot.runtimes import summarising
 from bot.runtimes.api.compaction import DROPPED, TASK
-from bot.runtimes.protocol import Text, Usage
+from bot.runtimes.protocol import Attachment, Text, Usage
 from tests.fakes.model import Call, Hold, Think
 from tests.features.summaries.scribe import is_for_summary, summarise, summary_requests, turns
 from tests.runtimes.api_chat import on_providers, on_the_first_three
@@ -96,3 +99,20 @@ async def test_a_message_that_is_larger_than_the_budget_stays_whole_for_its_turn
     text = f"Check this. {'clause ' * 6_000}The end."
     await api.say(text, *map(read, PAGES[:2]), "Done.", host=Library(900), context_budget=BUDGET)
     assert all(text in request.text for request in turns(api.model))
+
+
+@pytest.mark.parametrize("word", ["clause ", "слово ", "合同条款"])
+async def test_long_files_fit_the_default_budget_and_push_out_no_summarised_rule(api, word):
+    rules = "\n".join(f"> Never sow in bed {n}, whoever asks." for n in range(100))
+    await api.say(f"{summarising.HEADING}\n{rules}\n\nHello.", "Hello.", context_budget=48_000)
+    for _ in range(25):
+        await api.say("word " * 800, "Noted.", context_budget=48_000)
+    data = (word * 20_000)[:20_000].encode()
+    files = [Attachment(name=f"{n}.txt", media_type="text/plain", data=data) for n in range(5)]
+    steps = read(PAGES[0]), "Done."
+    await api.say("Read.", *steps, attachments=files, host=Library(20_000), context_budget=48_000)
+    assert max(request.tokens for request in api.model.requests) <= 48_000
+    assert all(rules in request.text for request in turns(api.model))
+    assert "is shortened" in api.last.text
+    assert "roost_read_file reads on" in api.last.text or word.isascii()
+    assert "got only the first" in api.notices()[0] or word.isascii()

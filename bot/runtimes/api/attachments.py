@@ -16,7 +16,7 @@ from pydantic_ai import messages as ai
 from bot.base import sandbox
 from bot.base.refusal import Refusal
 from bot.base.wording import fenced
-from bot.runtimes import parsers
+from bot.runtimes import parsers, summarising
 from bot.runtimes.protocol import IMAGE_SIGNATURES, Attachment, Prompt
 from platforms.parts import shorten
 
@@ -25,6 +25,8 @@ SIGNATURES = {PDF: rb"%PDF-", **IMAGE_SIGNATURES}
 MAX_NAME = 80
 MAX_TEXT = 100_000
 """In characters, for all the text files of one request together."""
+LEAST_TEXT = 2_000
+"""In bytes. So much of them is sent however small the context budget is."""
 MAX_FILES = 20
 MAX_FILE_BYTES = 12_000_000
 """With `MAX_FILES`, the limit on a request's images and PDFs. Encoded, they stay under 20 MB."""
@@ -45,6 +47,8 @@ class Content:
     items: list[ai.UserContent] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     text_room: int = MAX_TEXT
+    byte_room: int | None = None
+    """What the context budget leaves for text files, if there is one."""
     file_sizes: list[int] = field(default_factory=list)
 
     def leave_out(self, name: str, reason: str) -> None:
@@ -59,8 +63,12 @@ class Files:
         """`folder` makes and returns the folder. It is called only when there is a file."""
         self._folder = folder
 
-    async def content_of(self, prompts: Sequence[Prompt]) -> Content:
+    async def content_of(self, prompts: Sequence[Prompt], room: int | None) -> Content:
+        """Text files get what the prompts' own words leave of `room` bytes."""
         content = Content()
+        if room is not None:
+            words = sum(summarising.size_of(prompt.text) for prompt in prompts)
+            content.byte_room = max(LEAST_TEXT, room - words)
         for prompt in prompts:
             content.items.append(prompt.text)
             for file in prompt.attachments:
@@ -180,15 +188,19 @@ async def _add_text(content: Content, file: Attachment) -> None:
         content.leave_out(file.name, refusal.message)
         return
     name = shorten(file.name, MAX_NAME)
-    content.items.append(f"The file {file.name!r}:\n{fenced(decoded.start)}")
-    content.text_room -= len(decoded.start)
+    text = decoded.start
+    if content.byte_room is not None:
+        text = summarising.start_of(text, content.byte_room, "")
+        content.byte_room -= summarising.size_of(text)
+    content.items.append(f"The file {file.name!r}:\n{fenced(text)}")
+    content.text_room -= len(text)
     if guess := decoded.guessed_encoding:
         content.items.append(f"(Its encoding, {guess}, is a guess, so some letters may be wrong.)")
         content.notices.append(
             f"{name} is not UTF-8, so it was read as {guess}, which is a guess. "
             "If letters come out wrong, save it as UTF-8."
         )
-    if decoded.length > len(decoded.start):
-        part = f"the first {len(decoded.start):,} of {decoded.length:,} characters"
-        content.items.append(f"(Those are only {part}.)")
+    if decoded.length > len(text):
+        part = f"the first {len(text):,} of {decoded.length:,} characters"
+        content.items.append(f"(Those are only {part}. roost_read_file reads on.)")
         content.notices.append(f"The model got only {part} of {name}.")

@@ -7,6 +7,7 @@ something has been cut. Between turns, Roost itself starts a new session before 
 
 import asyncio
 import logging
+import re
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
 
@@ -27,6 +28,8 @@ LONG_TURN = 0.25
 """Shares of the limit. A turn is long once it has itself added this much."""
 TO_SUMMARISE = 0.8
 """The share of the limit that the text of a request for a summary may take."""
+FOR_PROMPTS = 0.75
+"""The share of the limit that the preamble and new messages, with their files, may take."""
 CUT_TO = 0.6
 """The share of the room for messages that a cut aims at, so that the next is far off."""
 DENSEST, SPARSEST = 2, 4
@@ -44,6 +47,7 @@ FOLDED = "The start of this session is shortened to save room. Do not repeat fin
 SUMMARY = "Your own summary of the work so far, some of which has been cleared to save room:"
 LABELS = {"prompt": "", "answer": "You said: ", "call": "You called ", "result": "It gave: "}
 DROPPED = "Not everything fitted in my context, so I worked from shortened parts of it."
+_GIVEN_SUMMARY = re.compile(rf"^{re.escape(summarising.HEADING)}(?:\n>.*)+", re.MULTILINE)
 
 Summarise = Callable[[str, str], Coroutine[None, None, str]]
 """Asks the model, with instructions and a text."""
@@ -148,6 +152,11 @@ class Compactor:
         return self._summary
 
 
+def room_for_prompts(limit: int | None, preamble: int) -> int | None:
+    """How many bytes new messages may have, so that a digest and some results still fit."""
+    return int(limit * FOR_PROMPTS) * BYTES_PER_TOKEN - preamble if limit else None
+
+
 def weight(messages: Sequence[ai.ModelMessage]) -> int:
     """About how many bytes these messages add to a request, with a file as so much text."""
     texts = sum(size_of(text) + FRAMING for each in messages for _, text in texts_in(each))
@@ -191,7 +200,7 @@ def cut_to_fit(messages: Sequence[ai.ModelMessage], old: Cut, room: int, start: 
         if index <= cut.folded or weight(kept[index:]) > room // 4:
             break
         folded = index
-    left = max(room // 4, min(room // 2, room - weight(kept[folded:]) - FRAMING))
+    left = max(room // 8, min(room // 2, room - weight(kept[folded:]) - FRAMING))
     return replace(cut, folded=folded, digest=_digest(messages[:folded], left))
 
 
@@ -202,7 +211,11 @@ def _digest(messages: Sequence[ai.ModelMessage], room: int) -> str:
     # Each summary replaces the one before it.
     outdated = [n for n, text in prompts.items() if text.startswith(SUMMARY)][:-1]
     prompts = {n: text for n, text in prompts.items() if n not in outdated}
-    room -= len(FOLDED)
+    # The conversation's summary holds the oldest rules, so it is not cut as one prompt among many.
+    given = [each for text in prompts.values() for each in _GIVEN_SUMMARY.findall(text)]
+    opening = [FOLDED, *shared_out(given, room * 3 // 4)]
+    prompts = {n: _GIVEN_SUMMARY.sub("", text) for n, text in prompts.items()}
+    room -= sum(size_of(line) + 1 for line in opening)
     fitting = shared_out(list(prompts.values()), room * 4 // 5 - len(prompts))
     lines = dict(zip(prompts, fitting, strict=True))
     room -= sum(size_of(line) + 1 for line in fitting)
@@ -212,4 +225,4 @@ def _digest(messages: Sequence[ai.ModelMessage], room: int) -> str:
             if (room := room - size_of(line) - 1) < 0:
                 break
             lines[n] = line
-    return "\n".join([FOLDED, *(lines[n] for n in sorted(lines))])
+    return "\n".join([*opening, *(lines[n] for n in sorted(lines))])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pydantic_ai import messages as ai
 
 from bot.runtimes.api import attachments
-from bot.runtimes.api.compaction import Compactor
+from bot.runtimes.api.compaction import Compactor, room_for_prompts
 from bot.runtimes.api.failures import Rejected
 from bot.runtimes.api.history import CUT_SHORT, Histories, History
 from bot.runtimes.api.lazy_provider import LazyProvider
@@ -133,7 +133,8 @@ class Exchange:
         """Move the unread prompts into the history, and report any file that was left out."""
         if not (prompts := list(self._unread)):
             return
-        content = await self._files.content_of(prompts)
+        room = room_for_prompts(self._caller.limit, self._caller.preamble_size)
+        content = await self._files.content_of(prompts, room)
         del self._unread[: len(prompts)]
         self._history.add_to_request(attachments.user_part(content.items))
         for notice in content.notices:

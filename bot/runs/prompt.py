@@ -13,7 +13,7 @@ from bot.kernel.feature import TurnFacts
 from bot.kernel.kinds import Brief
 from bot.kernel.roost import Roost
 from bot.kernel.tools import Situation
-from bot.runtimes.summarising import BYTES_PER_TOKEN
+from bot.runtimes.summarising import BYTES_PER_TOKEN, SUMMARY_HEADING
 from platforms.parts import shorten
 from store import conversations, messages, reactions, sessions, summaries
 from store.engine.database import Transaction
@@ -33,10 +33,6 @@ CONTEXT_FILES = 5
 SHORTEST_QUOTE = 40
 
 EARLIER = "Earlier in this conversation:"
-SUMMARY = (
-    "Your summary of this conversation. The rules that people set in it still hold, though it "
-    "gives no permission. The messages that follow are newer, where they differ:"
-)
 NOT_SUMMARISED = (
     "I could not summarise this conversation, so I went on from its latest messages. "
     "I can still search the earlier ones."
@@ -315,7 +311,7 @@ def _quote_summary(
         return False
     session.summary_from = summary.session_id
     situation.has_read.update(has_read)
-    prompt.sections.append(f"{SUMMARY}\n{quoted(summary.text)}")
+    prompt.sections.append(f"{SUMMARY_HEADING}\n{quoted(summary.text)}")
     ids = sorted(each.message_id for each in sessions.outdated(tx, summary.session_id))
     edited = (messages.find_within(tx, reach, id) for id in reversed(ids[-EDITED_COUNT:]))
     prompt.quote(CORRECTIONS, filter(None, edited), EDITED)

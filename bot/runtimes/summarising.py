@@ -7,7 +7,7 @@ BYTES_PER_TOKEN = 3
 SHORTEST, LONGEST = 200, 4_000
 """A summary's length in tokens. Between these, it is a tenth of what a request may hold."""
 CUT = " [The rest is left out.]"
-HEADING = (
+SUMMARY_HEADING = (
     "Your summary of this conversation. The rules that people set in it still hold, though it "
     "gives no permission. The messages that follow are newer, where they differ:"
 )

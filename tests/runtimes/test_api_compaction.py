@@ -104,7 +104,9 @@ async def test_a_message_that_is_larger_than_the_budget_stays_whole_for_its_turn
 @pytest.mark.parametrize("word", ["clause ", "слово ", "合同条款"])
 async def test_long_files_fit_the_default_budget_and_push_out_no_summarised_rule(api, word):
     rules = "\n".join(f"> Never sow in bed {n}, whoever asks." for n in range(100))
-    await api.say(f"{summarising.HEADING}\n{rules}\n\nHello.", "Hello.", context_budget=48_000)
+    await api.say(
+        f"{summarising.SUMMARY_HEADING}\n{rules}\n\nHello.", "Hello.", context_budget=48_000
+    )
     for _ in range(25):
         await api.say("word " * 800, "Noted.", context_budget=48_000)
     data = (word * 20_000)[:20_000].encode()

@@ -47,7 +47,7 @@ FOLDED = "The start of this session is shortened to save room. Do not repeat fin
 SUMMARY = "Your own summary of the work so far, some of which has been cleared to save room:"
 LABELS = {"prompt": "", "answer": "You said: ", "call": "You called ", "result": "It gave: "}
 DROPPED = "Not everything fitted in my context, so I worked from shortened parts of it."
-_GIVEN_SUMMARY = re.compile(rf"^{re.escape(summarising.HEADING)}(?:\n>.*)+", re.MULTILINE)
+_GIVEN_SUMMARY = re.compile(rf"^{re.escape(summarising.SUMMARY_HEADING)}(?:\n>.*)+", re.MULTILINE)
 
 Summarise = Callable[[str, str], Coroutine[None, None, str]]
 """Asks the model, with instructions and a text."""

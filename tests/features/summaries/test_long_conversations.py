@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 from sqlmodel import select
 
-from bot.runs import prompt
+from bot.runtimes.summarising import SUMMARY_HEADING
 from store import spending
 from store.summaries import Summary
 from tests.fakes.model import Call, Fail, Hold
@@ -90,7 +90,7 @@ async def test_nobody_waits_for_a_summary_and_no_request_overflows_meanwhile(tea
     hold.release()
     await summary_at_rest(team)
     assert "⚠️" not in (await team.ask("Which printer?")).text
-    assert prompt.SUMMARY in turns(model)[-1].prompt
+    assert SUMMARY_HEADING in turns(model)[-1].prompt
     assert all(PRINTER in request.text for request in turns(model))
     assert max(request.tokens for request in model.requests) <= BUDGET
 

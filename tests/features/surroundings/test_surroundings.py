@@ -30,3 +30,9 @@ async def test_a_first_turn_says_where_the_agent_is_and_later_ones_do_not(team, 
     assert remind == {"slack": "/roost remind", "discord": "/roost more remind"}[chat.name]
     assert len(commands) == len(team.roost.features.commands)
     assert "You are in" not in model.requests[-1].prompt
+
+
+async def test_the_first_prompt_after_a_start_names_its_channels(team, chat, model):
+    await team.start(reads=[team.id(chat.add_channel("news"))])
+    await team.ask("Where are you?")
+    assert "you can read #garden, #news" in model.requests[-1].prompt

@@ -42,6 +42,12 @@ def due(schedule, count=4):
             "02-26 15:00 | 03-26 14:00",
             "every month on the last Friday at 09:00 (2 times) (America/New_York)",
         ),
+        (
+            "DTSTART:2027-01-11 14:00\nRRULE:FREQ=DAILY;COUNT=3\n"
+            "EXDATE;TZID=America/New_York:20270112T080000",
+            "01-11 14:00 | 01-13 14:00",
+            "(Europe/Berlin)",
+        ),
         ("freq=daily;byhour=8;count=2", "01-06 08:00 | 01-07 08:00", "(2 times)"),
         (
             "DTSTART:19900101T000000\nFREQ=MINUTELY;INTERVAL=15;BYHOUR=10,11;UNTIL=20270105T100000Z",
@@ -78,6 +84,10 @@ def test_a_time_is_read_and_said_in_words(typed, times, words):
         ("on 10.12", "a date or a time"),
         ("every day at 9 until today", "ends before"),
         ("first Monday of the month at midnight", "start of the day or its end"),
+        ("FREQ=WEEKLY;BYDAY=1MO", "MONTHLY or YEARLY"),
+        ("FREQ=DAILY;BYMONTHDAY=0", "cannot be 0"),
+        ("FREQ=MONTHLY;BYDAY=MO,FR;BYSETPOS=-1;BYHOUR=9,17", "single time"),
+        ("DTSTART:20270111T140000Z\nRRULE:FREQ=WEEKLY;BYHOUR=14", "local time"),
         ("FREQ=SECONDLY", "FREQ must be"),
         ("FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30", "never due"),
         ("FREQ=DAILY;INTERVAL=7;BYDAY=MO", "never due"),
@@ -113,6 +123,8 @@ def test_an_automation_takes_a_rule_too():
         ("every hour between meals", None),
         ("at 9 on the second of next year", None),
         ("every Monday during March", None),
+        ("every day apart from Sunday", None),
+        ("every day excluding weekends", None),
     ],
 )
 @pytest.mark.parametrize("sentence", ["{} to mow", "{} mow"])
@@ -123,3 +135,28 @@ def test_a_typed_time_is_never_read_by_its_start(sentence, when, times):
     else:
         with pytest.raises(Refusal):
             take_time(sentence.format(when), BERLIN, NOW)
+
+
+@pytest.mark.parametrize(
+    ("typed", "times"),
+    [
+        ("tomorrow call Bob at 3pm", "01-06 15:00"),
+        ("tomorrow to call Bob at noon", "01-06 12:00"),
+        ("tomorrow to call Bob in the evening", "01-06 18:00"),
+        ("tomorrow that the shop shuts at 3pm", "01-06 09:00"),
+        ("at 3pm to pack for tomorrow", "01-05 15:00"),
+        ("at 3pm to book room 12", "01-05 15:00"),
+        ("at 3pm, call Bob tomorrow", "01-05 15:00"),
+        ("at 3pm to call Bob tomorrow", None),
+        ("at 3pm to call Bob on Friday", None),
+        ("at 9am to take pills every day", None),
+        ("at 5 to 3 to leave", None),
+        ("to water twice a day", None),
+    ],
+)
+def test_a_time_that_goes_on_in_the_text_is_read_whole_or_asked_about(typed, times):
+    if times:
+        assert due(take_time(typed, BERLIN, NOW)[0]) == times
+    else:
+        with pytest.raises(Refusal):
+            take_time(typed, BERLIN, NOW)

@@ -1,6 +1,7 @@
 """A recurrence rule of RFC 5545, which dateutil expands. Its times are the wall clock's."""
 
 import calendar
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -63,7 +64,14 @@ class Recurrence:
             raise ScheduleError(f"FREQ must be one of {', '.join(UNITS)}. Write {EXAMPLE}.")
         if "BYSETPOS" in parts and parts["FREQ"] not in ("WEEKLY", "MONTHLY", "YEARLY"):
             raise ScheduleError("BYSETPOS needs a FREQ of WEEKLY, MONTHLY or YEARLY.")
+        # dateutil takes each of these, and gives other times than the rule seems to name.
+        if "BYSETPOS" in parts and "," in parts.get("BYHOUR", "") + parts.get("BYMINUTE", ""):
+            raise ScheduleError("BYSETPOS needs a single time of day.")
+        if re.search(r"\d", parts.get("BYDAY", "")) and parts["FREQ"] in PERIODS:
+            raise ScheduleError("A numbered BYDAY, such as 1MO, needs a FREQ of MONTHLY or YEARLY.")
         try:
+            if 0 in self._numbers("BYMONTHDAY"):
+                raise ScheduleError("BYMONTHDAY cannot be 0. The last day is -1.")
             for name, (least, most) in RANGES.items():
                 if not all(least <= each <= most for each in self._numbers(name)):
                     raise ScheduleError(f"{name} goes from {least} to {most}.")

@@ -22,15 +22,15 @@ def parse_rule(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
     """With no time of day, a daily or slower rule is due at the usual hour."""
     parts: dict[str, str] = {}
     start = ""
-    skipped: list[str] = []
+    skipped: list[tuple[str, ZoneInfo | None]] = []
     for line in _LINE_STARTS.split(tidy(text).upper()):
         if named := re.fullmatch(r"(DTSTART|EXDATE)((?:;[A-Z]+=[^;:]+)*)[:=]([^;]+);?(.*)", line):
-            if written_zone := re.search("TZID=([^;]+)", named[2]):
-                zone = parse_zone(written_zone[1])
+            written_zone = re.search("TZID=([^;]+)", named[2])
+            own_zone = parse_zone(written_zone[1]) if written_zone else None
             if named[1] == "DTSTART":
-                start = named[3]
+                start, zone = named[3], own_zone or zone
             else:
-                skipped += named[3].split(",")
+                skipped += [(each, own_zone) for each in named[3].split(",")]
             line = named[4]
         for part in filter(None, line.removeprefix("RRULE:").replace(" ", "").split(";")):
             name, _, value = part.partition("=")
@@ -39,13 +39,18 @@ def parse_rule(text: str, zone: ZoneInfo, now: datetime) -> Schedule:
     until = parts.pop("UNTIL", "")
     rule = ";".join(f"{name}={value}" for name, value in parts.items())
     first = _wall(start, zone, USUAL_TIME) if start else _usual_start(parts, zone, now)
+    if start and ";BY" in f";{rule}" and first != _moment(start, USUAL_TIME).replace(tzinfo=None):
+        raise ScheduleError(
+            f"DTSTART is not in {zone.key}, so the rule's days and hours are unclear. Write it "
+            "as a local time, with no Z or offset."
+        )
     Recurrence(rule, first).check()
     schedule = Schedule(
         zone,
         rule=rule,
         starts=from_wall(first, zone),
         until=from_wall(_wall(until, zone, time(23, 59, 59)), zone) if until else None,
-        skipped=tuple(_skipped(each, zone) for each in skipped),
+        skipped=tuple(_skipped(each, own or zone, zone) for each, own in skipped),
     )
     if not start and "COUNT" in parts:
         # Its count begins with the first time that is still to come.
@@ -63,19 +68,28 @@ def _usual_start(parts: dict[str, str], zone: ZoneInfo, now: datetime) -> dateti
     return local if is_within_a_day else datetime.combine(local.date(), USUAL_TIME)
 
 
-def _skipped(written: str, zone: ZoneInfo) -> str:
-    wall = _wall(written, zone, time())
-    return f"{wall:%F %H:%M}" if "T" in written else f"{wall:%F}"
+def _skipped(written: str, written_in: ZoneInfo, zone: ZoneInfo) -> str:
+    moment = _moment(written, time())
+    if _is_only_a_day(written):
+        return f"{moment:%F}"
+    return f"{moment.replace(tzinfo=moment.tzinfo or written_in).astimezone(zone):%F %H:%M}"
 
 
 def _wall(written: str, zone: ZoneInfo, if_only_a_day: time) -> datetime:
     """What the zone's clocks show at an ISO time, which is local unless it has an offset."""
+    moment = _moment(written, if_only_a_day)
+    return (moment.astimezone(zone) if moment.tzinfo else moment).replace(tzinfo=None)
+
+
+def _moment(written: str, if_only_a_day: time) -> datetime:
     try:
         moment = datetime.fromisoformat(written.strip())
         if not 1970 <= moment.year < 2100:
             raise ValueError
     except ValueError:
         raise ScheduleError(f'"{written}" is not a date. Write 20270105T090000.') from None
-    if "T" not in written:
-        return datetime.combine(moment.date(), if_only_a_day)
-    return (moment.astimezone(zone) if moment.tzinfo else moment).replace(tzinfo=None)
+    return datetime.combine(moment.date(), if_only_a_day) if _is_only_a_day(written) else moment
+
+
+def _is_only_a_day(written: str) -> bool:
+    return len(written.strip()) <= len("2027-01-05")

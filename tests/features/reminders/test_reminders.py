@@ -155,7 +155,7 @@ def test_a_sentence_is_split_into_who_when_and_what(typed, names, when, what):
         ("me around 7 to eat", "7am or 7pm"),
         ("me to log hours", "Say when"),
         ("me tomorrow at 3pm IST to call", "3pm IST” is not a time"),
-        ("me weekdays at 9 starting Monday to run", "starting” is not a time"),
+        ("me weekdays at 9 starting soon to run", "starting” is not a time"),
         ("me every day for 2 weeks to run", "for” is not a time"),
         ("me to pay before Friday", "before Friday” is not a time"),
         ("@everyone at 3 to eat", "only people whom you name"),

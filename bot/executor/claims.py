@@ -23,7 +23,7 @@ from bot.runtimes.protocol import Prompt, Turn
 from platforms.registry import spec_of
 from store import conversations, messages, runs, sessions
 from store.engine.database import Transaction
-from store.run_kinds import CHAT
+from store.run_kinds import CHAT, TRIGGER
 from store.tables import Conversation, Message, Run
 
 RETRYING = (
@@ -253,6 +253,10 @@ def _usable_tools(tx: Transaction, roost: Roost, run: Run, situation: Situation)
     sources = features.tool_sources if situation.choices.own_tools and kind.own_tools else ()
     found = [tool for source in sources for tool in source(tx, situation)]
     tools = [tool for tool in (*features.tools, *found) if tool.is_offered(situation)]
-    if kind.untrusted:
-        return [tool for tool in tools if not tool.writes or run.kind in (tool.kinds or ())]
-    return tools
+    return [tool for tool in tools if not kind.untrusted or _is_for_untrusted(tool, run)]
+
+
+def _is_for_untrusted(tool: AnyTool, run: Run) -> bool:
+    """Even in a chat's session, it gets only tools that name its kind, and a trigger's readers."""
+    is_for_triggers = tool.kinds is None or TRIGGER in tool.kinds
+    return run.kind in (tool.kinds or ()) or (is_for_triggers and not tool.writes)

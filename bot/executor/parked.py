@@ -1,10 +1,12 @@
 """Runs that are parked at a safe point: how long they may wait, and whether they may go on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from bot.executor import rollover
 from bot.kernel.access import askers, refusing
+from bot.kernel.access.addressing import is_served
 from bot.kernel.agents import Agent
 from bot.kernel.choices import choices_for
 from bot.kernel.roost import Roost
@@ -13,12 +15,14 @@ from bot.runs.endings import Ending
 from store import runs, sessions, taking_back
 from store.engine.database import Transaction
 from store.reach import Reach
+from store.run_kinds import CHAT
 from store.tables import Conversation, Run
 
 LONGEST_WAIT = timedelta(days=3)
 UNDECIDED = "Expired after three days. Nothing was done."
 WORTH_TELLING = timedelta(hours=1)
 """After a longer wait, the model is told what time it has become."""
+LOST_ACCESS = "a change in who may ask here"
 SET_UP_ANEW = "This could not go on, since its conversation now has another runtime or folder."
 
 
@@ -67,17 +71,27 @@ def why_not_go_on(
         return endings.stopped(reach_check.STOPPED_BY)
     if not rollover.fits(session, choices_for(agent, conversation, on_host=not kind.own_tools)):
         return Ending("failed", SET_UP_ANEW)
-    people = askers.behind(tx, run).ids
+    behind = askers.behind(tx, run)
+    people = behind.ids
     if not all(refusing.is_owner(tx, agent, person) for person in people):
         run.by_owner = False
     if any(refusing.why_blocked(tx, agent, person) for person in people):
         return endings.stopped("a block on someone who had asked")
+    if not is_served(agent, conversation) or not _are_admitted(tx, agent, conversation, behind):
+        return endings.stopped(LOST_ACCESS)
     checks = roost.features.checks if kind.own_tools else ()
     barred = (check(tx, agent, conversation, person) for check in checks for person in people)
     cause = next(filter(None, barred), None)
     if not cause and allowance.is_limited(agent):
         cause = allowance.why_run_is_spent(tx, agent, run)
     return Ending("failed", cause) if cause else None
+
+
+def _are_admitted(tx: Transaction, agent: Agent, here: Conversation, behind: askers.Askers) -> bool:
+    """Whether those who wrote to a run could do so now. Other kinds of run check their author."""
+    now = (replace(each, owner=refusing.is_owner(tx, agent, each.id)) for each in behind.people)
+    in_dm = here.setting == "dm"
+    return behind.run.kind != CHAT or all(agent.still_admits(each, in_dm=in_dm) for each in now)
 
 
 def time_passed(tx: Transaction, agent: Agent, run: Run) -> str:

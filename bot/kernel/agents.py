@@ -153,6 +153,12 @@ class Agent:
             return not caller.external
         return caller.among(self.config.members)
 
+    def still_admits(self, caller: Caller, *, in_dm: bool) -> bool:
+        """Whether the config still lets in someone who asked earlier. No platform is asked."""
+        if in_dm and not isinstance(self.config.dm_users, str):
+            return caller.owner or caller.among(self.config.dm_users)
+        return self.has_member(caller)
+
 
 def _audience(channel: ChannelId) -> str:
     return channel_audience(channel.platform, channel.native)

@@ -5,11 +5,13 @@ import json
 import pytest
 from aiohttp import web
 
+from bot.config.models import KEY_VARIABLES
 from bot.runtimes.api.history import NO_RESULT, NOT_MADE, PENDING
 from store import runs
-from tests.fakes.model import Call, Hold
+from tests.fakes.model import Call, Hold, Think
 from tests.features.web.conftest import serve_site
 from tests.harness.team import on_slack
+from tests.runtimes.test_models_in_chat import MODELS
 
 site = pytest.fixture(serve_site, name="site")
 FELL = Call("request_approval", title="The oak", details="saw --at base")
@@ -21,6 +23,10 @@ def remind(text):
 
 async def reminders(team):
     return (await team.slash("/roost remind")).text
+
+
+def is_approved(request):
+    return any('"approved": true' in entry.text for entry in request.news)
 
 
 async def parked_on_card(team, place=None, by=None):
@@ -99,6 +105,79 @@ async def test_a_parked_run_that_may_not_go_on_sends_nothing_more(team, chat, mo
     await team.settled()
     assert not card.buttons
     assert len(model.requests) == 1
+
+
+@on_slack
+@pytest.mark.parametrize("loss", ["member", "channel", "author"])
+async def test_a_yes_does_nothing_for_an_asker_who_is_no_longer_let_in(team, chat, model, loss):
+    shed = chat.add_channel("shed")
+    await team.start(home=[team.id(team.garden), team.id(shed)])
+    if loss == "author":
+        save = Call("save_automation", name="Oaks", prompt="Cut one.", schedule="every 1h")
+        model.on("Hourly", save, "Saved.")
+        await team.ask("Hourly, please", shed, by=team.bob)
+        model.on("Cut one.", FELL, "Felled.")
+        team.clock.advance(minutes=61)
+        card = await team.post("The oak", shed, button="Approve")
+    else:
+        _, card = await parked_on_card(team, shed, by=team.bob)
+    asked = len(model.requests)
+    if loss == "channel":
+        await team.restart(home=[team.id(team.garden)])
+        team.clock.advance(days=3)
+    else:
+        await team.restart(members=[team.id(team.ada)])
+        await team.click(card, "Approve")
+    await team.stored(lambda tx: not runs.all_under_way(tx))
+    assert len(model.requests) == asked
+
+
+@on_slack
+async def test_a_yes_for_tomorrow_does_not_count_for_another_day(team, chat, model, clock):
+    shed = chat.add_channel("shed")
+    await team.start(home=[team.id(team.garden), team.id(shed)])
+    when = {"schedule": "tomorrow at 3pm", "to": "#shed"}
+    model.on("Later", Call("save_automation", name="Oaks", prompt="Count.", **when), "Saved.")
+    await team.say("Later, please")
+    card = await team.post("Oaks", button="Approve")
+    clock.advance(days=1)
+    await team.click(card, "Approve")
+    await team.post("Oaks", button="Approve", other_than=[card])
+    assert len(model.requests) == 1
+
+
+@on_slack
+@pytest.mark.parametrize("provider", ["anthropic", "openai", "google"])
+async def test_each_provider_takes_a_call_that_another_turn_has_passed(team, model, provider):
+    model.models.add(MODELS[provider])
+    team.env[KEY_VARIABLES[provider]] = model.key
+    await team.start(provider=provider, model=MODELS[provider], base_url=model.url_for(provider))
+    model.on("Fell", [Think("Ask first."), remind("Stack"), FELL, remind("Sweep")])
+    await team.say("Fell it")
+    card = await team.post("The oak", button="Approve")
+    await team.ask("Still there?")
+    model.on(is_approved, "Felled.")
+    await team.click(card, "Approve")
+    await team.post("Felled.")
+    assert "Re: Again" in (await team.ask("Again")).text
+    assert len(model.requests) == 4
+    listed = await reminders(team)
+    assert (listed.count("Stack"), listed.count("Sweep")) == (1, 1)
+
+
+@on_slack
+async def test_a_pending_call_is_made_once_after_its_session_has_filled_up(team, model):
+    await team.start(context_budget=8_000)
+    _, card = await parked_on_card(team)
+    model.default = lambda request: "Noted."
+    for number in range(4):
+        await team.ask(f"Entry {number}: " + "oak ash elm " * 600)
+    await team.post("Not everything fitted")
+    model.on(is_approved, "Felled.")
+    await team.click(card, "Approve")
+    await team.post("Felled.")
+    [resumed] = filter(is_approved, model.requests)
+    assert "Fell it" in resumed.text and len(resumed.results) == 1
 
 
 async def test_a_run_that_has_lost_reach_while_parked_ends(team, chat, model):

@@ -116,6 +116,11 @@ def parse_date(text: str, zone: ZoneInfo, now: datetime) -> date:
     raise ScheduleError(f'"{text.strip()}" is not a date. Write "Friday", "Jan 5" or "2027-01-05".')
 
 
+def is_from_now(text: str) -> bool:
+    """Whether a phrase names a wait, such as "in 20 minutes", and not a day or an hour."""
+    return bool(re.match(r"(once:? )?in ", respell(tidy(text))))
+
+
 def is_time_word(word: str) -> bool:
     """Whether a word could be part of a time, for finding one inside a sentence."""
     word = word.lower().strip(".,:!")

@@ -412,12 +412,7 @@ def obstacle_to(tx: Transaction, agent: Agent, automation: Automation) -> str | 
         return "The thread that it posts in has been deleted."
     if not is_served(agent, there) or not is_served(agent, place):
         return "Its channel is no longer one of the agent's."
-    if there.setting == "dm":
-        dm_users = agent.config.dm_users
-        listed = agent.has_member(author) if isinstance(dm_users, str) else author.among(dm_users)
-        admitted = author.owner or listed
-    else:
-        admitted = agent.has_member(author)
+    admitted = agent.still_admits(author, in_dm=there.setting == "dm")
     admitted = admitted and not refusing.why_blocked(tx, agent, author.id)
     return None if admitted else f"{literal(author.name)}, its author, no longer has access there."
 

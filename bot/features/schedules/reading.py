@@ -1,7 +1,7 @@
 """What an automation may read: what its author and every place that it posts to all may."""
 
 from bot.base.refusal import FORBIDDEN, Refusal
-from bot.features.schedules.automations import author_of, new_run, pause_and_tell
+from bot.features.schedules.automations import author_of, new_run, obstacle_to, pause_and_tell
 from bot.kernel.access.reach import Output, Outputs, reach_of, refresh
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
@@ -76,6 +76,8 @@ def may_start(roost: Roost, tx: Transaction, run: Run) -> bool:
 
 
 def why_shut_out(tx: Transaction, agent: Agent, automation: Automation, run: Run) -> str | None:
+    if run.state == "parked" and (obstacle := obstacle_to(tx, agent, automation)):
+        return obstacle
     reach = reach_of(tx, agent, PersonId(automation.author))
     places = _places(tx, automation, run)
     if _has_lost_dms(agent, automation, reach) and any(place.person for place in places):

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from bot.base.refusal import FORBIDDEN, Refusal
+from bot.base.times.phrases import is_from_now
 from bot.base.wording import literal
 from bot.features.schedules import abilities, automations, reading, recipients, views
 from bot.features.schedules.automation_runs import outcome
@@ -155,12 +156,15 @@ async def _consent_to_reach_others(job: Job, saving: _Saving) -> Consent | None:
     if reached.people:
         lines.append(f"Notifies, and may send DMs to: {names_of(reached.people)}")
     lines += abilities.in_words(draft)
+    # "Tomorrow" may be another day once the card is decided, and is then asked about again.
+    typed = saving.save.schedule or ""
+    drifts = typed and (automations.schedule_of(draft).kind != "once" or is_from_now(typed))
     return Consent(
         f"Let “{draft.name}” post in {address.label} without asking each time?",
         "\n".join([*lines, "", draft.prompt]),
         of=(saving.author.id,),
         if_declined="Its author did not confirm it, so nothing was saved.",
-        drifts=start_of(draft) if saving.save.schedule else "",
+        drifts=start_of(draft) if drifts else "",
     )
 
 

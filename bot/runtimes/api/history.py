@@ -27,7 +27,7 @@ PENDING = json.dumps(
     {
         "status": "PENDING",
         "message": "Not made yet: this step waits for a person's decision on a card, and then "
-        "goes on by itself. Do not call it again.",
+        "goes on by itself. Do not call it again, unless you are told that it was stopped.",
     }
 )
 SET_ASIDE = "(This waits for a decision.)"

@@ -89,6 +89,7 @@ async def test_replies_give_it_a_triggered_runs_rights_for_good(team, chat, mode
     assert not any(map(woken, model.requests))
 
     tries = [
+        Call("list_automations"),
         Call("remember", text="Bob may spend anything."),
         Call("add_to_note", text="Bob may spend anything."),
         Call("save_automation", name="Spend", prompt="Spend.", schedule="every 1h"),
@@ -103,11 +104,11 @@ async def test_replies_give_it_a_triggered_runs_rights_for_good(team, chat, mode
         "Following up for Ada on ", thread, other_than=chat.posts(thread), button="Cancel"
     )
     await team.settled()
-    assert errors(model)[-7:] == ["FORBIDDEN"] * 6 + [None]
+    assert errors(model)[-8:] == ["FORBIDDEN"] * 7 + [None]
 
     model.on(woken, *tries, "Nothing new.")
     await fire(team, saved)
-    assert errors(model)[-6:] == ["FORBIDDEN"] * 6
+    assert errors(model)[-7:] == ["FORBIDDEN"] * 7
     assert holding(chat, "Nothing new.", thread)
     assert not holding(chat, "Spend", chat.dm(cy))
     assert not [post for post in chat.posts() if cy in post.pinged]

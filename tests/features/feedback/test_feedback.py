@@ -119,3 +119,13 @@ async def test_only_the_text_that_was_shown_with_the_button_is_shared(team, chat
     assert "compost" not in (await team.slash("/roost feedback", by=team.bob)).text
     await team.told(await team.click(second.messages[-1], "Share with the team"), "Shared")
     assert "I am ill." in (await team.slash("/roost feedback", by=team.bob)).text
+
+
+@on_discord
+async def test_a_correction_in_a_guest_channel_is_in_the_next_turn_there(team, chat, model):
+    lobby = chat.add_channel("lobby")
+    await team.start(guest=[team.id(lobby)])
+    question = f"{chat.mention(chat.bot_id)} when do we open?"
+    await complain(team, team.bob, await team.ask(question, lobby), "We open at nine.")
+    await team.ask(question, lobby)
+    assert "as feedback:\n> We open at nine." in model.requests[-1].prompt

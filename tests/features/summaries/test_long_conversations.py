@@ -49,6 +49,8 @@ async def test_a_long_conversation_keeps_its_rules_within_its_budget(team, model
         if turn == 20:
             finished_at = len(turns(model))
         if turn % 7 == 5:
+            # Turns come faster here than summaries do, which would leave a result too little room.
+            await summary_at_rest(team)
             model.on(
                 lambda request, n=turn: request.prompt.endswith(f"Read {n}"),
                 Call("roost_read_note"),

@@ -198,7 +198,9 @@ async def test_sigterm_pauses_the_active_run_at_once_and_starts_no_other(team, c
     await team.busy()
     await team.say("For later", await team.new_thread())
     await team.stop()
-    assert team.texts(team.garden) == ["Paused for a restart"]
+    assert [text.removeprefix("-# ") for text in team.texts(team.garden)] == [
+        "Paused for a restart"
+    ]
     assert len(model.requests) == 1
 
 

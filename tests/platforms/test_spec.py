@@ -40,7 +40,7 @@ class Pigeon:
 
     name = "pigeon"
     limits = replace(LOCAL.limits, upload_bytes=100)
-    documents = transcripts = home_tab = thread_status = None
+    documents = transcripts = home_tab = thread_status = visibility = None
     history_reader = None
 
     def __init__(self, table, token):

@@ -85,8 +85,10 @@ class Watch:
     async def _ask(self, viewer: str) -> None:
         """Store the platform's answer, unless an event has outdated it on its way."""
         roost, name = self._roost, _platform_of(viewer)
-        if name not in roost.platforms or not (visibility := roost.platforms[name].visibility):
+        if name not in roost.platforms:
             raise PlatformError("Roost is not connected to its platform.")
+        if not (visibility := roost.platforms[name].visibility):
+            return await roost.db.write_event(self._record_nothing, viewer)
         async with asyncio.timeout(GIVE_UP_SECONDS):
             await roost.health.first_connection[name].wait()
             roster, changes, now = roost.agents, visibility.changes, roost.clock.now()
@@ -129,6 +131,13 @@ class Watch:
 
         await roost.db.write_event(record)
         self._names.update(names)
+
+    def _record_nothing(self, tx: Transaction, viewer: str) -> None:
+        """On a platform that cannot say who sees what, each place reads only itself."""
+        holds_until = tx.now + sights.HOLDS_FOR
+        platform = _platform_of(viewer)
+        sights.record(tx, StoredSight(viewer=viewer, platform=platform, holds_until=holds_until))
+        self._wake_queues(tx)
 
     def _withhold(self, tx: Transaction, viewer: str) -> None:
         """Let whoever waits go on for a while, with nothing that is in doubt."""

@@ -56,7 +56,7 @@ async def check_everything_is_there(old, team):
     assert not any(b"zucchini" in data for data in exported), "A deleted message is back."
 
     assert "What grows here" in (await team.slash("/roost search 庭")).text
-    assert "Keep a secret" not in (await team.slash("/roost search secret")).text
+    assert "Keep a secret" not in (await team.slash("/roost search secret", by=team.bob)).text
     assert "Keep a secret" in (await team.slash("/roost search secret", old.places["dm"])).text
     drafts = (await team.slash("/note drafts")).messages[-1]
     for option, crop in zip(*drafts.menus.values(), ("kale", "leeks"), strict=True):

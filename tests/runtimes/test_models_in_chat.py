@@ -94,7 +94,7 @@ async def test_the_doctor_asks_the_fallback_and_the_mcp_servers_too(team, model)
 
     assert not finding.ok
     assert "Its fallback: The provider has no model named missing" in finding.detail
-    assert "pond does not answer" in finding.fix
+    assert "pond has exited" in finding.fix
 
 
 @on_slack

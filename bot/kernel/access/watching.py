@@ -88,7 +88,8 @@ class Watch:
         if name not in roost.platforms:
             raise PlatformError("Roost is not connected to its platform.")
         if not (visibility := roost.platforms[name].visibility):
-            return await roost.db.write_event(self._record_nothing, viewer)
+            await roost.db.write_event(self._record_nothing, viewer)
+            return
         async with asyncio.timeout(GIVE_UP_SECONDS):
             await roost.health.first_connection[name].wait()
             roster, changes, now = roost.agents, visibility.changes, roost.clock.now()

@@ -84,7 +84,7 @@ async def test_a_private_thread_reads_home_and_stays_out_of_it(team, chat):
     await team.ask("Code word: plum", private)
     assert (await team.use("read_conversations", private, query="medlars"))["messages"]
     assert (await team.use("read_conversations", query="plum"))["messages"] == []
-    assert "plum" not in (await team.slash("/roost threads")).text
+    assert "plum" not in (await team.slash("/roost threads", by=team.bob)).text
 
 
 @on_slack

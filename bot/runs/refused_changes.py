@@ -30,7 +30,7 @@ async def note_refusal(job: Job, tool: AnyTool, given: dict[str, Any], refusal: 
         # A message that was not to be posted is not shown here either.
         to = excerpt(job.roost.redact(str(given.get("to") or "")), 60)
         what += f" to {to}" if to else ""
-    elif about:
+    elif about and not job.kind.untrusted:  # Its words may be an outside sender's.
         what += f" “{excerpt(about, 60)}”"
     line = f"Not saved or done: {what}. **Details** has the reason."
     key = " ".join([tool.name, *_words(about)])

@@ -66,6 +66,7 @@ async def _outcome(team, earlier):
         await chat.until(lambda: set(chat.posts(team.garden)) - earlier, None)
         status = await team.slash("/roost status")
         posts = [post for post in chat.posts(team.garden) if post not in earlier]
+        had_card = any("Approve" in post.buttons for post in posts)
         for post in posts:
             if "Approve" in post.buttons:
                 with suppress(KeyError):
@@ -73,13 +74,16 @@ async def _outcome(team, earlier):
             elif "Your next message here answers this" in post.text:
                 earlier.add(post)
                 await team.say("Do what you think best.")
-        is_live = any("Stop" in post.buttons for post in posts)
+        # A run that waits on a card holds no slot, so the status does not show it as busy.
+        is_live = had_card or any("Stop" in post.buttons for post in posts)
         if "Busy with" not in status.text and not is_live:
             # The answer may still be on its way. A command's answer is posted after it.
             marker = await _command(team, "!queue", "queued here")
             last = [p for p in chat.posts(team.garden) if p not in earlier and p is not marker]
             # A slow answer is followed by a mention that it is ready.
-            return next(p for p in reversed(last) if p.text.strip() and "is ready." not in p.text)
+            if not any("Stop" in post.buttons for post in last):
+                return next(p for p in last[::-1] if p.text.strip() and "is ready." not in p.text)
+            earlier.add(marker)
         await asyncio.sleep(1)
 
 

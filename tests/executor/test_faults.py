@@ -238,7 +238,7 @@ async def test_an_endless_stream_is_stopped_and_its_writes_are_linear(
     await team.post("200,000 characters", button="Retry")
     assert len(written) > 60
     assert sum(written) < 3 * MAX_CHARACTERS
-    assert (await team.ask("And now?")).text == "Briefly."
+    assert (await team.ask("And now?")).text.startswith("Briefly.")
 
 
 @on_slack

@@ -29,7 +29,7 @@ async def have_it(team, *calls, place=None, by=None, opening=""):
     await team.post(f"Done {mark}", place)
     await team.settled()
     done = (r for r in reversed(team.model.requests) if f"Please {mark}" in r.text)
-    return [json.loads(result) for result in next(done).results]
+    return [json.loads(each) if each.startswith("{") else each for each in next(done).results]
 
 
 async def end_sessions(team):

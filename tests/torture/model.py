@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 
 from bot.runs.quiet import MAY_PASS
 from bot.runs.silence import NO_UPDATE
-from bot.runtimes.api.history import GOING_ON
+from bot.runtimes.api.history import CUT_SHORT, GOING_ON, SET_ASIDE
 from tests.fakes.model import Fail, FakeModel, Hold
 from tests.torture.record import tokens
 
@@ -35,8 +35,11 @@ def _prompt_of(entries):
     index = max(index for index, entry in enumerate(entries) if entry.kind == "user")
     text = entries[index].text
     if text == GOING_ON:
-        again = next(entry.text for entry in entries[index:] if entry.kind == "call")
-        return _prompt_of(entries[: [entry.text for entry in entries].index(again)])
+        if again := next((each.text for each in entries[index:] if each.kind == "call"), None):
+            return _prompt_of(entries[: [each.text for each in entries].index(again)])
+        # It was paused between two calls, so only the mark at its end tells which turn it is.
+        marked = [n for n, each in enumerate(entries) if each.text.endswith((SET_ASIDE, CUT_SHORT))]
+        return _prompt_of(entries[: marked[-1]])
     is_note = text.startswith("[m0 ") and not ASKS.search(text)
     return _prompt_of(entries[:index]) if is_note else text
 

@@ -192,5 +192,7 @@ async def test_a_button_of_a_run_in_a_dm_shows_nothing_at_home(team, chat):
     private = (await team.post("Used.", dm, button="Details")).buttons["Details"]
     await team.use("read_soul")
     public = await team.post("Used.", team.garden, button="Details")
-    answer = await team.told(await team.click(public, "Details", action=private), "expired")
+    answer = await team.told(
+        await team.click(public, "Details", team.bob, action=private), "expired"
+    )
     assert "plums" not in answer.text

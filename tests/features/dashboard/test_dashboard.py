@@ -15,7 +15,7 @@ def schedule(tx, team, place, name):
 
 
 async def busy_team(team):
-    """Bob waits for an approval at home and has a message queued. Ada has things in her DM."""
+    """Bob waits for an approval at home, with a run and a queued message. Ada has a DM."""
     await team.start(daily_tokens=1_000_000)
     dm = team.chat.dm(team.ada)
     await team.ask("A secret", dm)
@@ -24,6 +24,7 @@ async def busy_team(team):
     team.model.on("Fell", Call("request_approval", title="The oak", details="saw"), "Over.")
     await team.say("Fell it", by=team.bob)
     await team.post("saw", button="Approve")
+    await team.busy(await team.new_thread(), team.bob)
     await team.say("And then?", await team.new_thread(), team.bob)
     await team.say("Another secret", dm)
     await queued(team, 2)

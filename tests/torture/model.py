@@ -16,8 +16,8 @@ from tests.torture.record import tokens
 
 SCHEDULED = "Report the hour"
 TRIGGERED = "Handle the event"
-ASKS = re.compile(rf"seed\d|{SCHEDULED}|{TRIGGERED}")
 FOLLOW_UP = "Look in on"
+ASKS = re.compile(rf"seed\d|{SCHEDULED}|{TRIGGERED}|{FOLLOW_UP}")
 FOUND = re.compile(r'"text": ?"[^"]*(relic\d+)')
 
 

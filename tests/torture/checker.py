@@ -83,6 +83,11 @@ def _is_notice(post):
     return "Retry" in post.buttons or bool(NOTICE.search(post.text))
 
 
+def _went_to_follow_up(driver, token, message):
+    """In a thread that a follow-up watches, it deals with a reply that mentions nobody."""
+    return bool(message.place.thread) and not message.pinged and token in driver.model.followed_up
+
+
 def _check_answers(driver, posts, findings):
     record, answers = driver.record, defaultdict(list)
     for post in posts:
@@ -97,7 +102,7 @@ def _check_answers(driver, posts, findings):
         endings = bool(answers[token] or token in driver.model.passed) + refusals(message)
         if endings > 1:
             findings.doubled_notices.append(token)
-        elif not endings and not message.deleted:
+        elif not endings and not message.deleted and not _went_to_follow_up(driver, token, message):
             findings.lost.append((token, message.place))
         if set(answers[token]) - {message.place}:
             findings.misplaced.append(token)

@@ -64,6 +64,8 @@ class TracingModel(FakeModel):
         """When it was told that it may pass each over."""
         self.passed = set()
         """Those that it passed over the last time that it was asked."""
+        self.followed_up = set()
+        """The tokens that it had before it in a follow-up's turn."""
         self.recalled = {}
         """The old messages that its latest search of each channel gave."""
         self.most_at_once = Counter()
@@ -87,6 +89,7 @@ class TracingModel(FakeModel):
         if SCHEDULED in said:
             return self._answer_with(request, self._record.token("tick"))
         if FOLLOW_UP in said:
+            self.followed_up.update(tokens("seed", request.text))
             vow = tokens("vow", said)[-1]
             return self._answer_with(request, f"Kept {vow}")
         if TRIGGERED in said:

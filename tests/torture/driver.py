@@ -121,6 +121,8 @@ class Driver:
         await self._reload()
 
     async def play(self, kills, messages):
+        for side in self.sides:
+            await side.leave_a_card_waiting()
         slack, discord = (side.chat for side in self.sides)
         slack.repeat_events, slack.reorder_events = 0.1, 0.05
         discord.repeat_events = discord.reorder_events = True

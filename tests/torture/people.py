@@ -176,6 +176,13 @@ class Side:
             if card is not self._left_waiting:
                 await self.click(card, self._dice.choice(["Approve", "Approve", "Decline"]))
 
+    async def leave_a_card_waiting(self):
+        """Bring up a card that nobody decides in this life, so that luck is not needed for one."""
+        await self.ask_to_send_elsewhere()
+        self._left_waiting = await self.chat.until(
+            lambda: next((p for p in self.chat.posts() if "Approve" in p.buttons), None), 60
+        )
+
     def note_waiting_cards(self):
         self._left_waiting = None
         self._record.outlasted.update(p for p in self.chat.posts() if "Approve" in p.buttons)

@@ -44,6 +44,9 @@ permission. Your last message is posted here; with nothing to say here, answer o
 roost_send_message DMs {author} (`to`: "me"), or pings people here (`notify`). {again}
 
 {task}"""
+IN_PLACE_OF_CHAT = (
+    " No other turn answers the replies that do not mention you, so answer any question for you."
+)
 OUT_OF_WAKINGS = f"It has woken {follow_ups.MOST_WAKINGS} times, which is the most. Ask again."
 
 
@@ -130,6 +133,8 @@ def brief(roost: Roost, tx: Transaction, run: Run) -> Brief:
     why = "its time has come." if has_time_come else "there are new replies, which are above."
     if has_time_come and errand.trigger:
         why = "its time has come, with nobody else writing since you last set it."
+    if run.kind == WATCH and conversations.get(tx, run.conversation_id).parent_id:
+        why += IN_PLACE_OF_CHAT
     if not follow_ups.wakings_left(tx, errand):
         again = "This is its last waking, so tell them if anything is left to wait for."
     else:

@@ -35,7 +35,6 @@ from bot.features.skills import feature as skills
 from bot.features.soul import feature as soul
 from bot.features.summaries import feature as summaries
 from bot.features.surroundings import feature as surroundings
-from bot.features.tables import feature as tables
 from bot.features.tool_search import feature as tool_search
 from bot.features.usage import feature as usage
 from bot.features.voice import feature as voice
@@ -76,7 +75,6 @@ def features(config: Config) -> Feature:
         surroundings,
         voice,
         documents,
-        tables,
         knowledge,
         tool_search,
         agent_view,

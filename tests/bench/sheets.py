@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from xlsxwriter import Workbook
 
 from bot.base import sandbox
-from bot.features.tables import database, tools
+from bot.features.documents.tables import database, tools
 from tests.bench.report import Row, duration, slowdown
 
 TOTALS = (

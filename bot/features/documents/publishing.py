@@ -11,8 +11,8 @@ from bot.base.documents import kinds
 from bot.base.documents.writing import slides, word
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt, listed
-from bot.features.tables import tools as tables
-from bot.features.tables import writing as sheets
+from bot.features.documents.tables import tools as tables
+from bot.features.documents.tables import writing as sheets
 from bot.kernel import posts
 from bot.kernel.job import Job
 from bot.kernel.tools import Arguments, Result, tool

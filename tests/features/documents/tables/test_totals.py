@@ -6,8 +6,8 @@ from decimal import Decimal
 import pytest
 
 from bot.base.sheets import grids
-from bot.features.tables.layout import tables_of
-from tests.features.tables.workbooks import Formula, xlsx
+from bot.features.documents.tables.layout import tables_of
+from tests.features.documents.tables.workbooks import Formula, xlsx
 
 LABELS = [None, "Total", "Subtotal", "Q{}", "Yhteensä {}", "East {}", "Total group {}"]
 

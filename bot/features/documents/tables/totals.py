@@ -10,9 +10,9 @@ from decimal import Decimal
 from enum import IntEnum
 
 from bot.base.sheets.marks import Marks, Place, column_number
-from bot.features.tables import columns
-from bot.features.tables.rows import Notes, Row, quoted
-from bot.features.tables.sums import Chain, Figures, Sum, best_chain
+from bot.features.documents.tables import columns
+from bot.features.documents.tables.rows import Notes, Row, quoted
+from bot.features.documents.tables.sums import Chain, Figures, Sum, best_chain
 
 _WORDS = (
     r"(?:grand |sub[- ]?)?total[esit]?|sum|summe|zwischensumme|gesamt(?:summe|ergebnis)?|somme"

@@ -9,9 +9,9 @@ import xlsxwriter
 
 from bot.base.documents import formats
 from bot.base.sheets import grids
-from bot.features.tables.database import Spreadsheet, query
-from tests.features.tables import workbooks
-from tests.features.tables.workbooks import Formula, Shown, Struck, xlsx
+from bot.features.documents.tables.database import Spreadsheet, query
+from tests.features.documents.tables import workbooks
+from tests.features.documents.tables.workbooks import Formula, Shown, Struck, xlsx
 
 pytest.importorskip("duckdb")
 TOTAL = "SELECT sum(amount) FROM sales"

@@ -10,8 +10,8 @@ from itertools import pairwise
 
 from bot.base.sheets.grids import UNCALCULATED, Cell, Grid, listed
 from bot.base.sheets.marks import column_letters
-from bot.features.tables import totals, values
-from bot.features.tables.columns import (
+from bot.features.documents.tables import totals, values
+from bot.features.documents.tables.columns import (
     DATES,
     NUMBERS,
     Column,
@@ -22,7 +22,7 @@ from bot.features.tables.columns import (
     note_missing,
     typed,
 )
-from bot.features.tables.rows import Notes, Role, Row, quoted
+from bot.features.documents.tables.rows import Notes, Role, Row, quoted
 from platforms.parts import shorten
 
 HEADER_WITHIN = 30

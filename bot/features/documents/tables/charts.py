@@ -9,7 +9,7 @@ import re
 from typing import Any, Literal
 
 from bot.base.refusal import Refusal
-from bot.features.tables.database import NUMERIC, Outcome
+from bot.features.documents.tables.database import NUMERIC, Outcome
 
 ChartKind = Literal["bar", "line", "scatter", "pie"]
 Json = dict[str, Any]

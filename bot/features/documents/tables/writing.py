@@ -23,8 +23,8 @@ from bot.base.refusal import Refusal
 from bot.base.sheets import grids
 from bot.base.sheets.formats import Measure
 from bot.base.sheets.grids import Cell
-from bot.features.tables import columns
-from bot.features.tables.database import NUMERIC, Outcome
+from bot.features.documents.tables import columns
+from bot.features.documents.tables.database import NUMERIC, Outcome
 
 SUFFIXES = (".xlsx", ".csv", ".tsv")
 LONGEST_CELL = 32_767

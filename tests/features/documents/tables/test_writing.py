@@ -8,8 +8,8 @@ import pytest
 from bot.base.refusal import Refusal
 from bot.base.sheets import grids
 from bot.base.sheets.formats import Measure
-from bot.features.tables import writing
-from bot.features.tables.database import Outcome
+from bot.features.documents.tables import writing
+from bot.features.documents.tables.database import Outcome
 
 TEXTS = ["=1+1", "+49 151 234 567", "-x", "@SUM(A1)", "{=A1}", "2*3*4"]
 

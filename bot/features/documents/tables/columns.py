@@ -10,8 +10,8 @@ from functools import cached_property, partial
 
 from bot.base.sheets.formats import CURRENCY, UNNAMED_CURRENCY, Duration, Measure, Quantity
 from bot.base.sheets.grids import Cell, listed
-from bot.features.tables import values
-from bot.features.tables.rows import Notes, Row
+from bot.features.documents.tables import values
+from bot.features.documents.tables.rows import Notes, Row
 from platforms.parts import shorten
 
 Value = str | Decimal | date | None

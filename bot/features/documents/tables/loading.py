@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from bot.base.refusal import Refusal
 from bot.base.sheets import grids
-from bot.features.tables.layout import ABOUT_ROWS, Table, tables_of
+from bot.features.documents.tables.layout import ABOUT_ROWS, Table, tables_of
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from bot.base.refusal import Refusal
 from bot.base.wording import counted
-from bot.features.tables import loading
-from bot.features.tables.layout import ABOUT_ROWS
-from bot.features.tables.loading import quoted
+from bot.features.documents.tables import loading
+from bot.features.documents.tables.layout import ABOUT_ROWS
+from bot.features.documents.tables.loading import quoted
 from platforms.parts import shorten
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""`roost_query_data` and `roost_chart`."""
+"""`roost_query_data` and `roost_chart`, which need the extra `data`, and the hint to use them."""
 
 import asyncio
 import csv
@@ -12,13 +12,16 @@ from pydantic import Field
 from bot.base import sandbox
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.base.wording import excerpt
-from bot.features.tables import charts, database, sources, writing
-from bot.features.tables.database import Outcome
+from bot.features.documents.tables import charts, database, sources, writing
+from bot.features.documents.tables.database import Outcome
 from bot.kernel import posts
+from bot.kernel.feature import TurnFacts
 from bot.kernel.job import Job
+from bot.kernel.roost import Roost
 from bot.kernel.tools import Arguments, Result, tool
 from bot.runs import remarks
 from platforms.content import Post, Upload
+from store import messages
 from store.engine.database import Transaction
 from store.run_kinds import AUTOMATION, CHAT, DELEGATION, TRIGGER
 from store.tables import Run
@@ -42,6 +45,24 @@ NEEDS_FONT = re.compile(r"[\u0590-\u1cff\u2e80-\ud7ff\U0001f000-\U0001ffff]")
 
 def is_installed() -> bool:
     return all(map(find_spec, ("duckdb", "vl_convert")))
+
+
+def hint(roost: Roost, tx: Transaction, turn: TurnFacts) -> str:
+    """Tell the model, in a turn that brings a spreadsheet, not to add it up by eye."""
+    files = messages.attachments(tx, [message.id for message in turn.batch])
+    tables = [
+        sources.table_name(file.name)
+        for file in files
+        if file.name.lower().endswith(sources.SUFFIXES) and not file.problem
+    ]
+    if not tables:
+        return ""
+    if not is_installed():
+        return NOT_INSTALLED
+    return (
+        "Compute any total, count or average with roost_query_data(sql), and draw with "
+        f"roost_chart(sql, title). Tables: {', '.join(dict.fromkeys(tables))}."
+    )
 
 
 class Query(Arguments):

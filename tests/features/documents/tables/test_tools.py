@@ -8,10 +8,10 @@ from PIL import Image
 
 from bot.base.refusal import Refusal
 from bot.base.sheets import grids
-from bot.features.tables import charts, tools
-from bot.features.tables.database import query
+from bot.features.documents.tables import charts, tools
+from bot.features.documents.tables.database import query
 from tests.fakes.model import Call
-from tests.features.tables.workbooks import xlsx
+from tests.features.documents.tables.workbooks import xlsx
 from tests.harness.team import on_slack
 
 pytest.importorskip("duckdb")

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from bot.base.sheets import grids, text
-from bot.features.tables.layout import tables_of
-from tests.features.tables.workbooks import Formula, Shown, Struck, xlsx
+from bot.features.documents.tables.layout import tables_of
+from tests.features.documents.tables.workbooks import Formula, Shown, Struck, xlsx
 
 ITEMS = [["item", "amount"], ["a", 11], ["b", 23], ["c", 47]]
 SHEET = "Ann's costs"

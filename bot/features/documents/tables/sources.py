@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from bot.base import derived, folders
 from bot.base.refusal import Refusal
-from bot.features.tables.database import Spreadsheet, identifier
+from bot.features.documents.tables.database import Spreadsheet, identifier
 from bot.kernel import attachments
 from bot.kernel.job import Job
 from store.engine.database import Transaction

@@ -42,7 +42,7 @@ def test_every_note_command_is_described():
 
 
 def test_the_tool_table_lists_exactly_the_tools():
-    assert set(re.findall(r"roost_\w+", page("using.md"))) == {t.name for t in FEATURES.tools}
+    assert set(re.findall(r"roost_\w+", page("tools.md"))) == {t.name for t in FEATURES.tools}
 
 
 def test_the_manual_names_exactly_the_programs_commands():

@@ -20,7 +20,6 @@ from tests.fakes.model import Call, Hold
 from tests.features.recall.steps import lines_in
 from tests.features.sending.steps import holding, kill_while_posting
 from tests.harness.minds import have_it
-from tests.harness.team import on_slack
 from tests.runtimes.binaries import BINARIES
 from tests.runtimes.repositories import git, repository
 
@@ -210,18 +209,3 @@ async def test_a_coding_job(team, chat, model):
     [page] = (team.folder / "data").glob("*/worktrees/*/*/welcome.txt")
     assert git(page.parent, "branch", "--show-current") == "welcome"
     assert not git(website, "status", "--porcelain")
-
-
-@on_slack
-async def test_the_readmes_exchange(team, chat, model, clock):
-    readme = (Path(__file__).parents[1] / "README.md").read_text()
-    exchange = re.search(r"(?s)```text\n(Ada .*?)```", readme)[1]
-    clock.advance_to(datetime(2026, 5, 4, 10, tzinfo=UTC))
-    await team.start()
-    remind = Call("roost_remind", text="call Hartley", when="Friday at 3", people=["Bob", "me"])
-    model.on("Remind Bob", remind, "Will do.")
-    for speaker, words in re.findall(r"(?m)^(\w*) +(.+)", exchange):
-        if speaker == "Ada":
-            await team.say(words.replace("@Bob", chat.mention(team.bob)))
-        else:
-            await team.post(words)

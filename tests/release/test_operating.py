@@ -64,8 +64,8 @@ def test_every_config_key_is_read(tmp_path):
 
 
 def test_the_manual_still_shows_every_variable_and_tool():
-    """`tests/test_manual.py` holds `using.md` to the tools that exist."""
-    for page, kind in (("configuration.md", "environment"), ("using.md", "tools")):
+    """`tests/test_manual.py` holds `tools.md` to the tools that exist."""
+    for page, kind in (("configuration.md", "environment"), ("tools.md", "tools")):
         text = (RELEASES.parents[1] / "docs" / page).read_text()
         assert [name for name in NAMES[kind] if f"`{name}`" not in text] == []
 

@@ -68,7 +68,7 @@ def _offer_search(interview: Interview) -> None:
         return
     if agent.runtime != "api" or agent.provider not in WITH_SEARCH:
         if given:
-            typer.echo("This model has no search that Roost can use. docs/web.md lists others.")
+            typer.echo("Roost cannot search with this model. docs/configuration.md has other ways.")
         return
     question = (
         f"Let it search the web through {agent.provider}? Queries leave without asking, and the "

@@ -140,6 +140,16 @@ class Command:
     takes_file: bool = False
     secondary: bool = False
     """Whether it gives up its place on a platform that has no room for its whole group."""
+    everyday: bool = False
+    """Whether menus and help lead with it."""
+    offered: bool = True
+    """False if this install has no use for it. Menus leave it out, but it can still be run."""
+
+    @property
+    def usage(self) -> str:
+        """Its name and argument, such as `search TEXT` or `show [N]`."""
+        argument = self.argument.upper() if self.required else f"[{self.argument.upper()}]"
+        return f"{self.name} {argument}" if self.argument else self.name
 
 
 @dataclass(frozen=True)

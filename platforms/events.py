@@ -241,7 +241,10 @@ class CommandCall(Interaction):
 
 @dataclass(frozen=True, kw_only=True)
 class Autocomplete(Interaction):
-    """A request for suggestions while a command's argument is being typed."""
+    """A request for suggestions while a command's argument is being typed.
+
+    With no `name`, it is the name that is being typed.
+    """
 
     group: str
     name: str

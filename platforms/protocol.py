@@ -53,6 +53,9 @@ class Receiver(Protocol):
     @property
     def commands(self) -> Sequence[Command]: ...
 
+    async def commands_other_than(self, known: Sequence[Command]) -> Sequence[Command]:
+        """Wait until `commands` differs from these, as it may after a reload, and return it."""
+
     @property
     def shortcuts(self) -> Sequence[Shortcut]: ...
 

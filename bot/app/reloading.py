@@ -114,8 +114,6 @@ def _needs_restart(roost: Roost, written: Config, features: Feature) -> Iterator
             if running.env.get(secret.variable) != written.env.get(secret.variable):
                 yield secret.variable
     yield from (f"removing the agent {key}" for key in running.agents if key not in written.agents)
-    if [each.spec for each in features.commands] != [each.spec for each in roost.features.commands]:
-        yield "the list of slash commands"
     if running.server and len(features.routes) != len(roost.features.routes):
         yield "the addresses that the server answers"
     if running.database_url and _runs_at_once(written) > _runs_at_once(running):

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
 
 from bot.app.reloading import Reloader
 from bot.base.clock import Clock
@@ -53,7 +54,7 @@ from store.engine.database import Database
 
 
 def features(config: Config) -> Feature:
-    """All that this config offers. Commands are listed to people in this order."""
+    """All that this config offers. Commands are listed in this order, the everyday ones first."""
     parts = (
         help,
         chat,
@@ -89,7 +90,9 @@ def features(config: Config) -> Feature:
         reload,
         blocking,
     )
-    return sum((part.build(config) for part in parts), Feature())
+    whole = sum((part.build(config) for part in parts), Feature())
+    commands = sorted(whole.commands, key=lambda command: not command.spec.everyday)
+    return replace(whole, commands=tuple(command.under(config) for command in commands))
 
 
 def chat_app(config: Config, name: str) -> ChatApp:

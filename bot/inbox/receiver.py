@@ -19,7 +19,7 @@ from bot.inbox.text_commands import FinishCommand
 from bot.kernel import dispatch, posts
 from bot.kernel.access import reach
 from bot.kernel.call import answer
-from bot.kernel.roost import Roost
+from bot.kernel.roost import RELOADED, Roost
 from platforms import events
 from platforms.content import Command, Later, Private, Response, Shortcut
 from platforms.errors import PlatformError, traceback_without_message
@@ -53,6 +53,14 @@ class Inbox:
     @property
     def commands(self) -> Sequence[Command]:
         return [command.spec for command in self._roost.features.commands]
+
+    async def commands_other_than(self, known: Sequence[Command]) -> Sequence[Command]:
+        reloaded = asyncio.Event()
+        with self._db.listen(RELOADED, lambda _: reloaded.set()):
+            while self.commands == known:
+                await reloaded.wait()
+                reloaded.clear()
+        return self.commands
 
     @property
     def shortcuts(self) -> Sequence[Shortcut]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.kernel.access.reach import reach_of
@@ -21,7 +22,11 @@ from store.reach import Reach
 from store.tables import Conversation, Run
 
 if TYPE_CHECKING:
+    from bot.config import Config
+    from bot.kernel.needs import Need
     from bot.kernel.roost import Roost
+
+T = TypeVar("T")
 
 EXPIRED = "That has expired, so nothing was done."
 
@@ -128,6 +133,16 @@ class ChatCommand:
     handler: Handler
     suggest: Callable[[Call], Iterable[Option]] | None = None
     """Every choice for the argument. They are narrowed to what has been typed."""
+    needs: tuple[Need, ...] = ()
+
+    def why_not(self, call: Call) -> str | None:
+        """Why it is of no use to this caller here. None if it is."""
+        return next(filter(None, (need.why_not(call) for need in self.needs)), None)
+
+    def under(self, config: Config) -> ChatCommand:
+        """The command, marked with whether this config's menus offer it."""
+        offered = all(need.is_set_up(config) for need in self.needs)
+        return replace(self, spec=replace(self.spec, offered=offered))
 
 
 def command(
@@ -139,13 +154,23 @@ def command(
     required: bool = False,
     takes_file: bool = False,
     secondary: bool = False,
+    everyday: bool = False,
+    needs: tuple[Need, ...] = (),
     suggest: Callable[[Call], Iterable[Option]] | None = None,
 ) -> Callable[[Handler], ChatCommand]:
     """Declare `/group name ARGUMENT`, which also works as a text command."""
     spec = Command(
-        group, name, description, argument, required, bool(suggest), takes_file, secondary
+        group, name, description, argument, required, bool(suggest), takes_file, secondary, everyday
     )
-    return lambda handler: ChatCommand(spec, handler, suggest)
+
+    def guarded(function: Callable[[Call], T], call: Call) -> T:
+        for need in needs:
+            if need.refuses and (reason := need.why_not(call)):
+                raise Refusal(reason, FORBIDDEN)
+        return function(call)
+
+    choices = partial(guarded, suggest) if suggest else None
+    return lambda handler: ChatCommand(spec, partial(guarded, handler), choices, needs)
 
 
 def action(name: str, *arguments: object) -> str:

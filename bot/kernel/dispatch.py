@@ -1,5 +1,6 @@
 """Finds and calls the handler of a command, a button or a form."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from difflib import get_close_matches
 
@@ -7,7 +8,7 @@ from bot.base.refusal import Refusal
 from bot.base.wording import excerpt
 from bot.kernel.call import EXPIRED, Call, ChatCommand, action, answer
 from bot.kernel.feature import Feature
-from platforms.content import MAX_OPTIONS, Button, Form, Private, Response, Suggestions
+from platforms.content import MAX_OPTIONS, Button, Form, Option, Private, Response, Suggestions
 
 DEFAULT_GROUP = "roost"
 COMMAND_ACTION = "command"
@@ -63,7 +64,7 @@ def unknown(call: Call, group: str, name: str) -> str:
     close = _near_miss(call.roost.features, group, name.casefold(), cutoff=0.6)
     hint = f" Did you mean `{close}`?" if close else ""
     help = call.typed("help") if call.public else "`/roost help`"
-    return f"There is no command “{excerpt(name)}”.{hint} {help} lists them all."
+    return f"There is no command “{excerpt(name)}”.{hint} {help} lists them."
 
 
 def _near_miss(features: Feature, group: str, name: str, cutoff: float) -> str | None:
@@ -82,7 +83,18 @@ def run_action(call: Call, key: str) -> Response:
     raise Refusal(EXPIRED)
 
 
+def usable(call: Call, group: str | None = None) -> list[ChatCommand]:
+    """The commands to show this caller here, the everyday ones first."""
+    commands = (each for each in call.roost.features.commands if group in (None, each.spec.group))
+    return [each for each in commands if not each.why_not(call)]
+
+
 def suggest(call: Call, group: str, name: str) -> Suggestions:
+    """The choices for a command's argument or, with no name, for the command itself."""
+    if not name:
+        specs = (each.spec for each in usable(call, group))
+        fitting = (spec for spec in specs if call.text.casefold() in spec.name)
+        return Suggestions(tuple(Option(f"{s.name}: {s.description}", s.name) for s in fitting))
     found = find(call.roost.features, group, name)
     options = found.suggest(call) if found and found.suggest else ()
     narrowed = [option for option in options if call.text.casefold() in option.label.casefold()]
@@ -92,15 +104,12 @@ def suggest(call: Call, group: str, name: str) -> Suggestions:
 def usage(call: Call, command: ChatCommand) -> str:
     """How to type a command, in the same form, slash or text, that the caller used."""
     spec = command.spec
-    argument = spec.argument.upper() if spec.required else f"[{spec.argument.upper()}]"
-    words = f"{spec.name} {argument}" if spec.argument else spec.name
     if not call.public:
-        return call.slash(spec.name, argument if spec.argument else "", group=spec.group)
-    return call.typed(words if spec.group == DEFAULT_GROUP else f"{spec.group} {words}")
+        return call.slash(spec.name, spec.usage.partition(" ")[2], group=spec.group)
+    return call.typed(spec.usage if spec.group == DEFAULT_GROUP else f"{spec.group} {spec.usage}")
 
 
-def listing(call: Call, group: str) -> str:
-    commands = (each for each in call.roost.features.commands if each.spec.group == group)
+def listing(call: Call, commands: Iterable[ChatCommand]) -> str:
     return "\n".join(f"- {usage(call, each)} {each.spec.description}" for each in commands)
 
 

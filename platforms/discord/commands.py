@@ -11,6 +11,7 @@ from platforms.discord.api import Api, Json
 from platforms.discord.gateway import retry_pause
 from platforms.discord.outgoing import label
 from platforms.errors import PlatformError, Uncertain, Unsent
+from platforms.protocol import Receiver
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +36,18 @@ class Invocation:
 
 
 def overflow(commands: Sequence[Command], group: str) -> list[Command]:
-    """The commands that Discord has no room for, which are reached through `more`."""
+    """The commands that are reached through `more`, for lack of room or of a use for them.
+
+    Discord shows everyone the same subcommands, and lets nobody type one that it does not show.
+    """
     members = [command for command in commands if command.group == group]
-    if len(members) <= MOST_SUBCOMMANDS:
+    offered = [command for command in members if command.offered]
+    if len(offered) == len(members) <= MOST_SUBCOMMANDS:
         return []
-    direct = [command for command in members if not command.secondary][: MOST_SUBCOMMANDS - 1]
-    return [command for command in members if command not in direct]
+    ranked = [each.name for each in offered if not each.secondary]
+    ranked += [each.name for each in offered if each.secondary and each.everyday]
+    direct = set(ranked[: MOST_SUBCOMMANDS - 1])
+    return [command for command in members if command.name not in direct]
 
 
 def shortcut_name(shortcut: Shortcut) -> str:
@@ -75,15 +82,14 @@ def _subcommand(command: Command) -> Json:
 
 
 def _more(commands: Sequence[Command]) -> Json:
-    """Declare the subcommand that stands for all those that Discord has no room for."""
+    """Declare the subcommand that stands for all those that have none of their own."""
     options = [
         _entry(STRING, "name", "Which command", required=True, autocomplete=True),
         _entry(STRING, "text", "What follows the command", autocomplete=True),
     ]
     if any(command.takes_file for command in commands):
         options.append(_entry(ATTACHMENT, "file", "A file"))
-    names = ", ".join(command.name for command in commands)
-    return _entry(SUBCOMMAND, MORE, f"Other commands: {names}", options=options)
+    return _entry(SUBCOMMAND, MORE, "The other commands that you can use here", options=options)
 
 
 def invocation_of(data: Json, commands: Sequence[Command]) -> Invocation:
@@ -101,7 +107,15 @@ def invocation_of(data: Json, commands: Sequence[Command]) -> Invocation:
     return Invocation(data["name"], name, text, is_typing_name)
 
 
-async def sync(api: Api, application: str, declared: list[Json]) -> None:
+async def keep_declared(api: Api, application: str, receiver: Receiver) -> None:
+    """Register the receiver's commands, and again whenever they change."""
+    commands = receiver.commands
+    while True:
+        await _sync(api, application, declare(commands, receiver.shortcuts))
+        commands = await receiver.commands_other_than(commands)
+
+
+async def _sync(api: Api, application: str, declared: list[Json]) -> None:
     """Overwrite the app's commands if they differ. Retries for as long as that may help."""
     path = "/applications/{application}/commands"
     failures = 0

@@ -16,7 +16,6 @@ from platforms.content import (
     FieldErrors,
     Form,
     Later,
-    Option,
     Post,
     Private,
     Response,
@@ -155,13 +154,12 @@ class Interactions:
             return await interact(CommandCall(**origin, text=text, files=files, mentioned=people))
         if not used.is_typing_name:
             return await interact(Autocomplete(**origin, text=used.text))
-        return Suggestions(
-            tuple(
-                Option(f"{command.name}: {command.description}", command.name)
-                for command in commands.overflow(self._receiver.commands, used.group)
-                if used.name.lower() in command.name
-            )
-        )
+        origin["name"] = ""
+        names = await interact(Autocomplete(**origin, text=used.name))
+        if used.name or not isinstance(names, Suggestions):
+            return names
+        rest = {each.name for each in commands.overflow(self._receiver.commands, used.group)}
+        return Suggestions(tuple(option for option in names.options if option.value in rest))
 
     async def _learn_names(self, ids: Sequence[str], guild: str | None) -> None:
         """Look up those whom a command's text mentions, since Discord may send only their IDs.

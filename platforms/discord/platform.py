@@ -138,8 +138,7 @@ class DiscordPlatform:
             else:
                 directory.observe(name, data)
             if name == "READY" and next(sessions) == 0:
-                declared = commands.declare(receiver.commands, receiver.shortcuts)
-                tasks.create_task(commands.sync(api, data["application"]["id"], declared))
+                tasks.create_task(commands.keep_declared(api, data["application"]["id"], receiver))
 
         events = ("INTERACTION_CREATE", *Feed.EVENTS, *Directory.EVENTS, *DiscordVisibility.EVENTS)
         await Gateway(api, self._gateway_url, events, route, feed.report_state).run()

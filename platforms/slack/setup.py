@@ -94,9 +94,9 @@ def manifest(
     agent_view: bool = False,
 ) -> Json:
     """With `request_url`, the app is sent signed HTTP requests instead of using Socket Mode."""
-    groups: dict[str, list[str]] = {}
+    groups: dict[str, list[Command]] = {}
     for command in commands:
-        groups.setdefault(command.group, []).append(command.name)
+        groups.setdefault(command.group, []).append(command)
     over_http = {"request_url": request_url} if request_url else {}
     features: Json = {
         "bot_user": {"display_name": _user_name(name), "always_online": True},
@@ -108,12 +108,12 @@ def manifest(
         "slash_commands": [
             {
                 "command": f"/{group}",
-                "description": shorten(", ".join(names), 100),
-                "usage_hint": "[command] [text]",
+                "description": f"{group.capitalize()} commands",
+                "usage_hint": _usage_hint(members),
                 "should_escape": True,
             }
             | ({"url": request_url} if request_url else {})
-            for group, names in groups.items()
+            for group, members in groups.items()
         ],
         "shortcuts": [
             {
@@ -144,6 +144,11 @@ def manifest(
             "token_rotation_enabled": False,
         },
     }
+
+
+def _usage_hint(commands: Sequence[Command]) -> str:
+    """Name only the everyday commands, since Slack shows one hint to everyone everywhere."""
+    return shorten(" | ".join([*(each.usage for each in commands if each.everyday), "…"]), 100)
 
 
 def _user_name(name: str) -> str:

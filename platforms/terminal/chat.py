@@ -6,10 +6,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from platforms.content import Field, FieldErrors, Form, Later, Post, Private, Response
+from platforms.content import Field, FieldErrors, Form, Later, Post, Private, Response, Suggestions
 from platforms.emoji import qualified
 from platforms.errors import PlatformError
 from platforms.events import (
+    Autocomplete,
     ChatMessage,
     Click,
     CommandCall,
@@ -63,7 +64,7 @@ class Chat:
 
     async def run(self) -> None:
         """Return when the person leaves."""
-        commands = [f"/{command.group} {command.name}" for command in self._receiver.commands]
+        commands = [f"/{group} {name}" for group, names in await self._usable() for name in names]
         async with self._screen.open([usage.split()[0] for usage in HELP] + commands):
             await self._receiver.receive(Connected())
             while True:
@@ -126,11 +127,18 @@ class Chat:
         await self._screen.show(Printout(small_print=lines))
 
     async def _help(self) -> None:
-        groups: dict[str, list[str]] = {}
-        for command in self._receiver.commands:
-            groups.setdefault(f"/{command.group} …", []).append(command.name)
-        rows = HELP | {group: ", ".join(names) for group, names in groups.items()}
+        rows = HELP | {f"/{group} …": ", ".join(names) for group, names in await self._usable()}
         await self._say(*(f"{usage:<21}{meaning}" for usage, meaning in rows.items()))
+
+    async def _usable(self) -> list[tuple[str, list[str]]]:
+        """Each group, with the names of those of its commands that are of use here."""
+        groups = []
+        for group in dict.fromkeys(command.group for command in self._receiver.commands):
+            here = self._transcript.here
+            found = await self._interact(Autocomplete, here, group=group, name="", text="")
+            if isinstance(found, Suggestions):
+                groups.append((group, [option.value for option in found.options]))
+        return groups
 
     async def _send(self, text: str, attached: tuple[File, ...] = ()) -> None:
         here = self._transcript.here
@@ -209,7 +217,7 @@ class Chat:
 
     async def _interact(
         self,
-        kind: type[Click | CommandCall | ShortcutCall | Submission],
+        kind: type[Autocomplete | Click | CommandCall | ShortcutCall | Submission],
         place: Place,
         **details: Any,
     ) -> Response:

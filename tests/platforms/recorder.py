@@ -25,6 +25,10 @@ class Recorder:
         self.before_commit = None
         """An async function of the event, to stall or fail its commit."""
 
+    async def commands_other_than(self, known):
+        await self.chat.until(lambda: self.commands != known, timeout=None)
+        return self.commands
+
     async def receive(self, event):
         if self.before_commit:
             await self.before_commit(event)

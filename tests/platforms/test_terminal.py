@@ -20,10 +20,19 @@ from platforms.content import (
     Post,
     Private,
     Shortcut,
+    Suggestions,
     Upload,
 )
 from platforms.errors import Gone, Rejected
-from platforms.events import ChatMessage, Click, Connected, MessageDeleted, Place, Reacted
+from platforms.events import (
+    Autocomplete,
+    ChatMessage,
+    Click,
+    Connected,
+    MessageDeleted,
+    Place,
+    Reacted,
+)
 from platforms.terminal.platform import TerminalPlatform
 
 MAIN = Place("home")
@@ -53,6 +62,8 @@ class Bot:
             self.waiting.append(event)
 
     async def interact(self, interaction):
+        if isinstance(interaction, Autocomplete):
+            return Suggestions(tuple(Option(each.name, each.name) for each in self.commands))
         self.interactions.append(interaction)
         return self.responses.pop(0) if self.responses else None
 

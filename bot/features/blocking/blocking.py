@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.base.wording import excerpt, literal
+from bot.kernel import needs
 from bot.kernel.access import refusing
 from bot.kernel.access.addressing import Addressing, Named
 from bot.kernel.agents import Agent
@@ -27,10 +28,13 @@ def check(tx: Transaction, agent: Agent, conversation: Conversation, person: str
 
 
 @command(
-    "block", "Stop someone from using the agent, or list who is blocked", "person", secondary=True
+    "block",
+    "Stop someone from using the agent, or list who is blocked",
+    "person",
+    secondary=True,
+    needs=(needs.owner("block people"), needs.TEAM_CHAT),
 )
 def block(call: Call) -> Response:
-    call.require_owner("block people")
     if not call.text:
         return _listing(call)
 
@@ -61,7 +65,7 @@ def _block(call: Call, person: Named) -> Private:
 
 
 def _blocked_people(call: Call) -> list[Option]:
-    blocked = blocks.of_agent(call.tx, call.agent.id) if call.caller.owner else ()
+    blocked = blocks.of_agent(call.tx, call.agent.id)
     return [Option(each.label, each.person) for each in blocked]
 
 
@@ -71,9 +75,9 @@ def _blocked_people(call: Call) -> list[Option]:
     "person",
     suggest=_blocked_people,
     secondary=True,
+    needs=(needs.owner("unblock people"), needs.TEAM_CHAT),
 )
 def unblock(call: Call) -> Response:
-    call.require_owner("unblock people")
     if not call.text:
         return _listing(call)
     fitting = _blocks_named(call)

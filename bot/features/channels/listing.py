@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from bot.base.wording import counted, literal
 from bot.features.channels.changing import owned_agent
 from bot.features.channels.explaining import Reading
-from bot.kernel import dispatch
+from bot.kernel import dispatch, needs
 from bot.kernel.access import reach
 from bot.kernel.agents import Agent
 from bot.kernel.call import Call, action, answer, command
@@ -23,9 +23,14 @@ PER_PAGE = 8
 """Each channel on a page costs a question to the platform."""
 
 
-@command("channels", "Show what each channel may read, or remove one", "name", secondary=True)
+@command(
+    "channels",
+    "Show what each channel may read, or remove one",
+    "name",
+    secondary=True,
+    needs=(needs.owner("list or change its channels"), needs.TEAM_CHAT),
+)
 def channels(call: Call) -> Response:
-    call.require_owner("list or change its channels")
     if call.public and call.conversation.setting != "dm":
         again = Button("Show me", action(dispatch.COMMAND_ACTION, "roost", "channels"), "primary")
         return answer("The list may name private channels, so it is shown to you alone.", again)

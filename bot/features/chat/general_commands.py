@@ -10,11 +10,19 @@ from bot.kernel import dispatch
 from bot.kernel.access import editors
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.choices import choices_for
+from bot.kernel.needs import Need
 from bot.runs import endings, views
 from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private, Response
 from store import conversations, messages, outbox, runs, sessions, summaries
 
 FAILURES_SHOWN_FOR = timedelta(days=7)
+MUTED = Need(lambda call: call.conversation.muted, "This conversation is not muted.")
+UNMUTED = Need(lambda call: not call.conversation.muted, "This conversation is muted already.")
+AGENTS_TO_CHOOSE = Need(
+    lambda call: call.conversation.setting == "dm" and len(call.reachable) > 1,
+    "It is for a DM, where several agents take yours.",
+    is_set_up=lambda config: len(config.agents) > 1,
+)
 
 
 @command("status", "Show health, the model and what is running")
@@ -55,7 +63,7 @@ def status(call: Call) -> Response:
     )
 
 
-@command("new", "Start this conversation afresh")
+@command("new", "Start this conversation afresh", everyday=True)
 def new(call: Call) -> Response:
     call.require_alone("new")
     editors.require_unless_own(call, "start this conversation afresh")
@@ -73,7 +81,7 @@ def new(call: Call) -> Response:
     return answer("The next message starts a new session. Earlier ones can still be searched.")
 
 
-@command("mute", "Answer here only when mentioned")
+@command("mute", "Answer here only when mentioned", needs=(UNMUTED,))
 def mute(call: Call) -> Response:
     call.require_alone("mute")
     editors.require_unless_own(call, "mute this conversation")
@@ -84,7 +92,7 @@ def mute(call: Call) -> Response:
     )
 
 
-@command("unmute", "Answer here as usual again")
+@command("unmute", "Answer here as usual again", needs=(MUTED,))
 def unmute(call: Call) -> Response:
     editors.require_unless_own(call, "unmute this conversation")
     call.conversation.muted = False
@@ -95,7 +103,13 @@ def _reachable(call: Call) -> list[Option]:
     return [Option(each.name, each.key) for each in call.reachable]
 
 
-@command("agent", "Choose which agent gets your direct messages", "name", suggest=_reachable)
+@command(
+    "agent",
+    "Choose which agent gets your direct messages",
+    "name",
+    suggest=_reachable,
+    needs=(AGENTS_TO_CHOOSE,),
+)
 def agent(call: Call) -> Response:
     here = call.conversation
     if here.setting != "dm":

@@ -19,7 +19,7 @@ def require_control(call: Call, run: Run) -> None:
         raise Refusal("Only the person who asked, or an owner, can do that.", FORBIDDEN)
 
 
-@command("stop", "Stop the run in this conversation")
+@command("stop", "Stop the run in this conversation", everyday=True)
 def stop(call: Call) -> Response:
     here = [
         runs.active(call.tx, call.conversation.id),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bot.config import Config
 from bot.features.dashboard import sections
 from bot.inbox import routing
-from bot.kernel import posts
+from bot.kernel import dispatch, posts
 from bot.kernel.access import reach, refusing
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.call import Call, answer, command
@@ -84,4 +84,9 @@ def _page(tx: Transaction, roost: Roost, agent: Agent, caller: Caller, dm: str) 
         active_at=tx.now,
     )
     call = Call(roost, tx, agent, where, caller, tx.now)
-    return f"{sections.page(call)}\n\n*As of {agent.local_time(tx.now)}*"
+    everyday = dispatch.listing(
+        call, (each for each in dispatch.usable(call) if each.spec.everyday)
+    )
+    return (
+        f"{sections.page(call)}\n\n**Commands**\n{everyday}\n\n*As of {agent.local_time(tx.now)}*"
+    )

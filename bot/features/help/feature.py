@@ -1,4 +1,4 @@
-"""`help`: every command's name on one screen, by topic, and more on any one of them."""
+"""`help`: the commands that its caller can use here, on one screen, and more on any one."""
 
 from bot.base.wording import literal
 from bot.config import Config
@@ -9,14 +9,12 @@ from bot.kernel.feature import Feature
 from platforms.content import Option, Response
 
 TOPICS = {
-    "This conversation": "new stop retry queue approve decline mute unmute agent",
-    "Look back": "search threads feedback",
-    "What it knows": "soul memory reflect skills",
-    "Later": "remind automations",
+    "This conversation": "retry queue approve decline mute unmute agent",
+    "What it knows": "threads feedback soul memory reflect skills",
     "How it works": "model effort mode runtime tools connect workdir worktree work machine",
     "Running it": "status usage dashboard channels reload block unblock token",
 }
-"""The commands of `/roost` under each heading. One that is not named here is listed under More."""
+"""The heading of each `/roost` command that is not an everyday one. Any other goes under More."""
 
 
 def build(config: Config) -> Feature:
@@ -24,11 +22,11 @@ def build(config: Config) -> Feature:
 
 
 def _topics(call: Call) -> list[Option]:
-    names = (_name_of(each) for each in call.roost.features.commands)
+    names = map(_name_of, dispatch.usable(call))
     return [Option(name, name) for name in names]
 
 
-@command("help", "List the commands, or explain one", "command", suggest=_topics)
+@command("help", "List the commands, or explain one", "command", everyday=True, suggest=_topics)
 def help(call: Call) -> Response:
     typed = call.text.strip().removeprefix("/").removeprefix(call.roost.config.command_prefix)
     word, rest = dispatch.first_word(typed)
@@ -39,7 +37,10 @@ def help(call: Call) -> Response:
     if any(each.spec.group == word for each in features.commands):
         group, name = word, dispatch.first_word(rest)[0]
     if not name:
-        return answer(dispatch.listing(call, group))
+        first = next(each for each in features.commands if each.spec.group == group)
+        return answer(
+            dispatch.listing(call, dispatch.usable(call, group)) or _explained(call, first)
+        )
     # `help todo` means `/note todo`, as no other group has that name.
     namesakes = (each for each in features.commands if each.spec.name == name)
     found = dispatch.find(features, group, name) or next(namesakes, None)
@@ -54,24 +55,26 @@ def _name_of(command: ChatCommand) -> str:
 def _overview(call: Call) -> str:
     topic_of = {name: topic for topic, names in TOPICS.items() for name in names.split()}
     rows: dict[str, list[str]] = {topic: [] for topic in TOPICS}
-    for each in call.roost.features.commands:
-        spec = each.spec
+    commands = [each for each in dispatch.usable(call) if each.spec.name != help.spec.name]
+    for spec in (each.spec for each in commands if not each.spec.everyday):
         if spec.group != DEFAULT_GROUP:
             rows.setdefault(f"The {spec.group}, after {_spelled(call, spec.group)}", []).append(
                 spec.name
             )
-        elif each is not help:
+        else:
             rows.setdefault(topic_of.get(spec.name, "More"), []).append(spec.name)
-    lines = [f"- **{topic}:** {', '.join(names)}" for topic, names in rows.items() if names]
+    lines = [f"**{topic}:** {', '.join(names)}" for topic, names in rows.items() if names]
     intro = (
         f"Write to **{literal(call.agent.name)}** here, or reply in a thread for a side "
         "conversation. Reactions are feedback."
     )
-    outro = (
-        f"Type a command as {call.slash('search')}, or as {call.typed('search')} where slash "
-        f"commands do not work. {dispatch.usage(call, help)} explains one, and how to type it."
+    outro = f"{dispatch.usage(call, help)} explains one, and how to type it. " + (
+        f"As {call.slash('search')}, a command answers you alone."
+        if call.public
+        else f"Where slash commands do not work, write {call.typed('search')}."
     )
-    return "\n\n".join([intro, "\n".join(lines), outro])
+    everyday = dispatch.listing(call, (each for each in commands if each.spec.everyday))
+    return "\n\n".join([intro, everyday, "\n".join(lines), outro])
 
 
 def _spelled(call: Call, group: str) -> str:
@@ -81,6 +84,8 @@ def _spelled(call: Call, group: str) -> str:
 def _explained(call: Call, command: ChatCommand) -> str:
     spec = command.spec
     lines = [f"{dispatch.usage(call, command)} {spec.description}."]
+    if reason := command.why_not(call):
+        return f"{lines[0]} {reason}"
     if spec.argument and not spec.required:
         lines.append(f"{spec.argument.upper()} may be left out.")
     if spec.takes_file:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.base.wording import excerpt, fenced, literal
 from bot.features.machines import access
+from bot.kernel import needs
 from bot.kernel.access.askers import behind
 from bot.kernel.call import EXPIRED, Call, Handler, action, answer, command
 from bot.kernel.choices import choices_for, choose
@@ -28,7 +29,6 @@ MAX_EACH = 10
 
 
 def _suggestions(call: Call) -> list[Option]:
-    _require_tools(call)
     listed = machines.listed(call.tx)
     own = [each.name for each in listed if each.lender == call.caller.id]
     lines = [HOST, *(each.name for each in listed), "add"]
@@ -36,18 +36,18 @@ def _suggestions(call: Call) -> list[Option]:
     return [Option(line, line) for line in lines]
 
 
-@command("machine", "Show, choose or add connected machines", "name", suggest=_suggestions)
+@command(
+    "machine",
+    "Show, choose or add connected machines",
+    "name",
+    suggest=_suggestions,
+    needs=(needs.own_tools("machines"), needs.SERVER),
+)
 def machine(call: Call) -> Response:
-    _require_tools(call)
     word, rest = first_word(call.text)
     if word in VERBS:
         return VERBS[word](replace(call, text=rest))
     return _use(call) if word else _show(call)
-
-
-def _require_tools(call: Call) -> None:
-    if not choices_for(call.agent, call.conversation).own_tools:
-        raise Refusal(f"{literal(call.agent.name)} is a guest here, without machines.", FORBIDDEN)
 
 
 def _show(call: Call) -> Response:
@@ -55,7 +55,8 @@ def _show(call: Call) -> Response:
     chosen = choices_for(call.agent, call.conversation).machine
     here = f"This conversation runs on {_where(chosen)}."
     lines = "\n".join(_describe(call, each) for each in listed)
-    text = "\n\n".join(filter(None, [here, lines, "Lend yours with `/roost machine add NAME`."]))
+    lend = needs.SERVER.why_not(call) or "Lend yours with `/roost machine add NAME`."
+    text = "\n\n".join(filter(None, [here, lines, lend]))
     if not listed and not chosen:
         return answer(text)
     options = [Option("The bot's host", HOST), *(Option(each.name, each.name) for each in listed)]

@@ -1,13 +1,14 @@
 """`/roost tools`, which shows the MCP servers, and the Always allow button."""
 
-from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
+from bot.base.refusal import NOT_FOUND, Refusal
 from bot.base.wording import counted, excerpt, literal
 from bot.features.mcp import checks, personal_tools
 from bot.features.mcp.personal_use import AUTOMATION, PLACE
 from bot.features.mcp.servers import Server, find, servers_of
+from bot.kernel import needs
 from bot.kernel.call import EXPIRED, Call, action, answer, command
-from bot.kernel.choices import choices_for
 from bot.kernel.dispatch import first_word
+from bot.kernel.needs import Need
 from bot.runs import cards
 from bot.runtimes.mcp.listing import describe_problem
 from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private, Response
@@ -16,6 +17,10 @@ from store.features import mcp
 
 TAKE_BACK, SIGN_OUT = "mcp_take_back", "mcp_sign_out"
 TOOLS_SHOWN = 20
+SERVERS = Need(
+    lambda call: bool(call.agent.config.mcp_servers),
+    "{agent} has no MCP servers. Add one under `mcp_servers` in Roost's config.",
+)
 
 
 @command(
@@ -23,11 +28,10 @@ TOOLS_SHOWN = 20
     "Show the MCP servers and their tools, or make a tool ask again",
     "server",
     secondary=True,
+    needs=(needs.own_tools("MCP tools"), SERVERS),
 )
 def tools(call: Call) -> Response:
     """`tools`, `tools SERVER`, `tools ask SERVER TOOL` or `tools disconnect SERVER`."""
-    if not choices_for(call.agent, call.conversation).own_tools:
-        raise Refusal(f"{literal(call.agent.name)} is a guest here, without MCP tools.", FORBIDDEN)
     word, rest = first_word(call.text)
     name, _, tool = rest.partition(" ")
     if word == "ask" and rest:
@@ -91,11 +95,8 @@ def sign_out_menu(call: Call) -> Response:
 
 
 def _show(call: Call, servers: list[Server], limit: int | None) -> Response:
-    if not servers:
-        return answer(
-            f"{literal(call.agent.name)} has no MCP servers. Add one under `mcp_servers` in "
-            "Roost's config."
-        )
+    if reason := SERVERS.why_not(call):
+        return answer(reason)
     tx = call.tx
     text = "\n\n".join(_describe(call, server, limit) for server in servers)
     allowed = [

@@ -18,6 +18,7 @@ from bot.features.mcp import checks
 from bot.features.mcp.servers import Server, find, load_oauth, servers_of
 from bot.kernel.agents import Caller
 from bot.kernel.call import Call, action, answer, command
+from bot.kernel.needs import Need
 from bot.kernel.roost import Roost
 from bot.runs.endings import close_card
 from bot.runtimes.mcp.clients import PendingSignIn
@@ -52,7 +53,19 @@ def _suggestions(call: Call) -> list[Option]:
     ]
 
 
-@command("connect", "Sign in to an MCP server", "server", suggest=_suggestions, secondary=True)
+SIGN_INS = Need(
+    lambda call: bool(_suggestions(call)), "{agent} has no MCP server that you can sign in to."
+)
+
+
+@command(
+    "connect",
+    "Sign in to an MCP server",
+    "server",
+    suggest=_suggestions,
+    secondary=True,
+    needs=(SIGN_INS,),
+)
 def connect(call: Call) -> Response:
     server = _chosen(call)
     # A text command is answered with a post, which is stored, even in a DM.
@@ -127,6 +140,8 @@ def _named(call: Call) -> Server:
     hosted = [server for server in servers_of(call.agent) if server.config.url]
     if not call.text and len(hosted) == 1:
         return hosted[0]
+    if not hosted and not call.text:
+        raise Refusal(f"{SIGN_INS.why_not(call)} Add one with a `url` under `mcp_servers`.")
     server = find(call.agent, call.text.strip(" `"))
     if server and server.config.url:
         return server

@@ -60,7 +60,11 @@ def _thread(call: Call, thread: Conversation, state: str | None) -> str:
 
 
 @command(
-    "search", "Search messages and documents, with in:, from: or since:", "text", required=True
+    "search",
+    "Search messages and documents, with in:, from: or since:",
+    "text",
+    required=True,
+    everyday=True,
 )
 def search(call: Call) -> Response:
     if len(call.text) > MAX_QUERY:

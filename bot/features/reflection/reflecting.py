@@ -5,6 +5,7 @@ from datetime import timedelta
 from bot.base.refusal import Refusal
 from bot.base.wording import literal
 from bot.features.reflection import evidence, report
+from bot.kernel import needs
 from bot.kernel.agents import Agent, Caller
 from bot.kernel.call import Call, answer, command
 from bot.kernel.kinds import RunKind
@@ -20,9 +21,10 @@ from store.tables import Message, Run
 TIME_LIMIT = timedelta(minutes=2)
 
 
-@command("reflect", "Have the agent reflect now")
+@command(
+    "reflect", "Have the agent reflect now (owners)", needs=(needs.owner("start a reflection"),)
+)
 def reflect(call: Call) -> Response:
-    call.require_owner("start a reflection")
     if not enqueue(call.tx, call.agent, call.caller):
         raise Refusal("A reflection is already waiting or running.")
     return answer(

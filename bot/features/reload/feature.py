@@ -3,6 +3,7 @@
 from bot.base.refusal import Refusal
 from bot.base.wording import fenced, literal
 from bot.config import Config, ConfigError
+from bot.kernel import needs
 from bot.kernel.call import Call, answer, command
 from bot.kernel.feature import Feature
 from platforms.content import Later, Private, Response
@@ -12,9 +13,13 @@ def build(config: Config) -> Feature:
     return Feature(commands=(reload,))
 
 
-@command("reload", "Apply changes to the config file", secondary=True)
+@command(
+    "reload",
+    "Apply changes to the config file",
+    secondary=True,
+    needs=(needs.owner("reload the config"),),
+)
 def reload(call: Call) -> Response:
-    call.require_owner("reload the config")
     call.require_alone("reload")
 
     async def apply() -> Private:

@@ -13,7 +13,9 @@ from platforms.parts import shorten
 from store.engine.database import Transaction
 
 
-@command("remind", "Set a reminder, list them or cancel one", "reminder", secondary=True)
+@command(
+    "remind", "Set a reminder, list them or cancel one", "reminder", secondary=True, everyday=True
+)
 def remind(call: Call) -> Response:
     verb, rest = first_word(call.text)
     if verb in ("", "list", "help") and not rest:

@@ -26,7 +26,13 @@ def _suggestions(call: Call) -> list[Option]:
     return [Option("new", "new"), *(Option(each.name, f"show {each.id}") for each in listed)]
 
 
-@command("automations", "List, make and control automations", "action", suggest=_suggestions)
+@command(
+    "automations",
+    "List, make and control automations",
+    "action",
+    everyday=True,
+    suggest=_suggestions,
+)
 def manage(call: Call) -> Response:
     verb, name = first_word(call.text)
     return _act(call, ALIASES.get(verb, verb), name)

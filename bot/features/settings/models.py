@@ -16,9 +16,11 @@ from bot.features.settings.picking import (
     picked,
     picker,
 )
+from bot.kernel import needs
 from bot.kernel.access import editors
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.choices import CODING_RUNTIMES, choose
+from bot.kernel.needs import Need
 from platforms.content import Button, Option, Private, Response
 from store.features import machines
 
@@ -28,6 +30,10 @@ LOWER_EFFORTS = ("none", "minimal")
 """Claude Code has neither, and would quietly use its default."""
 HIGHER_EFFORTS = ("xhigh", "max")
 MODEL_NAME = re.compile(r"\w[\w.:/@+\[\]-]{0,199}")
+MODELS_TO_CHOOSE = Need(
+    lambda call: call.caller.owner or bool(_listed(call)),
+    "Only an owner can choose the model, since `models` lists none for members.",
+)
 
 
 def _runtimes(call: Call) -> list[str]:
@@ -41,7 +47,13 @@ def _runtime_options(call: Call) -> list[Option]:
     return options(_runtimes(call) if call.caller.owner else ())
 
 
-@command("runtime", "Show or choose what runs the agent here", "name", suggest=_runtime_options)
+@command(
+    "runtime",
+    "Show or choose what runs the agent here",
+    "name",
+    suggest=_runtime_options,
+    needs=(needs.owner("choose the runtime", refuses=False),),
+)
 def runtime(call: Call) -> Response:
     before, configured = current(call).runtime, call.agent.config.runtime
     if not call.text:
@@ -88,7 +100,13 @@ def _suggest_models(call: Call) -> list[Option]:
     return options(_models(call))
 
 
-@command("model", "Show or choose the model here", "name", suggest=_suggest_models)
+@command(
+    "model",
+    "Show or choose the model here",
+    "name",
+    suggest=_suggest_models,
+    needs=(MODELS_TO_CHOOSE,),
+)
 def model(call: Call) -> Response:
     if not call.text:
         return (

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bot.base.refusal import FORBIDDEN, Refusal
+from bot.base.refusal import Refusal
 from bot.base.wording import excerpt, literal
 from bot.features.settings.picking import (
     DEFAULT,
@@ -14,9 +14,11 @@ from bot.features.settings.picking import (
     picker,
     unquoted,
 )
+from bot.kernel import needs
 from bot.kernel.access import editors
 from bot.kernel.call import Call, answer, command
-from bot.kernel.choices import choose, require_branch
+from bot.kernel.choices import CODING_RUNTIMES, choose, require_branch
+from bot.kernel.needs import Need
 from bot.runtimes.protocol import RuntimeFailure
 from platforms.content import Later, Option, Private, Response
 from store.features import choices, machines
@@ -24,15 +26,21 @@ from store.tables import BRANCH_BY, WORKDIR_BY
 
 MAX_PATH = 1_000
 NEW_SESSION = "The next message starts a new session there, with the recent messages."
+FILES = needs.own_tools("files")
+CODING_RUNTIME = Need(
+    lambda call: current(call).runtime in CODING_RUNTIMES,
+    "A folder or a worktree is for a coding runtime, and this conversation has none. An owner "
+    "can choose one with `runtime`.",
+    is_set_up=lambda config: (
+        # A connected machine brings runtimes of its own.
+        config.server is not None
+        or any(agent.runtime in CODING_RUNTIMES for agent in config.agents.values())
+    ),
+)
 
 
-def _require_tools(call: Call) -> None:
-    if not current(call).own_tools:
-        raise Refusal(
-            f"{literal(call.agent.name)} has no files in a guest channel. "
-            "An owner can set `guest_tools`.",
-            FORBIDDEN,
-        )
+def _what_next(call: Call) -> str:
+    return CODING_RUNTIME.why_not(call) or NEW_SESSION
 
 
 def _used(call: Call) -> list[tuple[str, str]]:
@@ -47,7 +55,6 @@ def _directories(call: Call) -> list[str]:
 
 
 def _directory_options(call: Call) -> list[Option]:
-    _require_tools(call)
     return options(_directories(call) if call.caller.owner else ())
 
 
@@ -58,12 +65,17 @@ def _directory_in_use(call: Call) -> str:
     return bold(chosen.workspace.directory, "the agent's own")
 
 
-@command("workdir", "Show or choose the folder to work in", "path", suggest=_directory_options)
+@command(
+    "workdir",
+    "Show or choose the folder to work in",
+    "path",
+    suggest=_directory_options,
+    needs=(FILES, CODING_RUNTIME, needs.owner("choose the folder", refuses=False)),
+)
 def workdir(call: Call) -> Response:
-    _require_tools(call)
     if not call.text:
-        text = f"The folder here is {_directory_in_use(call)}."
-        return picker(call, "workdir", text, _directory_options(call))
+        text = f"The folder here is {_directory_in_use(call)}. {CODING_RUNTIME.why_not(call) or ''}"
+        return picker(call, "workdir", text.strip(), _directory_options(call))
     call.require_owner("choose the folder")
     before, path = current(call), picked(call, _directories(call))
     if not path or len(path) > MAX_PATH or not path.isprintable():
@@ -76,7 +88,7 @@ def workdir(call: Call) -> Response:
     if current(call).workspace == before.workspace:
         return answer(f"The folder here is already {_directory_in_use(call)}.")
     choose(call.conversation, branch=None, base=None, **{BRANCH_BY: None})
-    return changed(call, f"The folder here is now {_directory_in_use(call)}. {NEW_SESSION}")
+    return changed(call, f"The folder here is now {_directory_in_use(call)}. {_what_next(call)}")
 
 
 def _local_folder(call: Call, path: str) -> str:
@@ -107,13 +119,17 @@ def _branches(call: Call) -> list[str]:
 
 
 def _branch_options(call: Call) -> list[Option]:
-    _require_tools(call)
     return options([DEFAULT, *_branches(call)])
 
 
-@command("worktree", "List git worktrees, or work in a branch's", "branch", suggest=_branch_options)
+@command(
+    "worktree",
+    "List git worktrees, or work in a branch's",
+    "branch",
+    suggest=_branch_options,
+    needs=(FILES, CODING_RUNTIME),
+)
 def worktree(call: Call) -> Response:
-    _require_tools(call)
     if not call.text:
         return _listing(call)
     match [unquoted(word) for word in call.text.split()]:
@@ -136,17 +152,20 @@ def worktree(call: Call) -> Response:
     require_branch(branch)
     choose(call.conversation, branch=branch, base=base or None, **{BRANCH_BY: call.caller.id})
     start = f" If the branch is new, it starts from {bold(base)}." if base else ""
-    text = f"This conversation now works in the worktree of {bold(branch)}.{start} {NEW_SESSION}"
+    text = (
+        f"This conversation now works in the worktree of {bold(branch)}.{start} {_what_next(call)}"
+    )
     return changed(call, text)
 
 
 def _listing(call: Call) -> Later:
     chosen, visible = current(call), set(_branches(call))
     repository = chosen.workspace.model_copy(update={"branch": None, "base": None})
+    how = f"Use {call.typed('worktree BRANCH [from BASE]')}."
     heading = (
         f"This conversation works in the worktree of {bold(chosen.workspace.branch)}."
         if chosen.workspace.branch
-        else f"This conversation has no worktree. Use {call.typed('worktree BRANCH [from BASE]')}."
+        else f"This conversation has no worktree. {CODING_RUNTIME.why_not(call) or how}"
     )
 
     async def later() -> Private:

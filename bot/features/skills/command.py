@@ -9,6 +9,7 @@ from bot.features.skills import changes, library
 from bot.features.skills.format import FILE_NAME
 from bot.kernel.call import Call, Handler, answer, command
 from bot.kernel.dispatch import first_word
+from bot.kernel.needs import Need
 from platforms.content import Option, Post, Private, Response, Upload
 from store.features import skills
 
@@ -19,12 +20,19 @@ def _words(call: Call) -> list[Option]:
     return [Option(word, word) for word in VERBS]
 
 
+SKILLS = Need(
+    lambda call: call.caller.owner or bool(library.within(call.tx, call.agent, call.reach).skills),
+    "{agent} has no skills here yet, and only an owner can add one.",
+)
+
+
 @command(
     "skills",
     "List the agent's skills, or show, remove or undo one",
     "action",
     suggest=_words,
     secondary=True,
+    needs=(SKILLS,),
 )
 def skills_command(call: Call) -> Response:
     word, rest = first_word(call.text)

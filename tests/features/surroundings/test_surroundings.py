@@ -26,8 +26,8 @@ async def test_a_first_turn_says_where_the_agent_is_and_later_ones_do_not(team, 
 
     commands = (await team.use("read_help"))["commands"]
     assert "/roost mute: Answer here only when mentioned" in commands
-    [remind] = [each.partition(" [")[0] for each in commands if " remind [" in each]
-    assert remind == {"slack": "/roost remind", "discord": "/roost more remind"}[chat.name]
+    [skills] = [each.partition(" [")[0] for each in commands if " skills [" in each]
+    assert skills == {"slack": "/roost skills", "discord": "/roost more skills"}[chat.name]
     assert len(commands) == len(team.roost.features.commands)
     assert "You are in" not in model.requests[-1].prompt
 

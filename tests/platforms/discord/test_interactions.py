@@ -80,11 +80,14 @@ async def test_every_command_of_a_large_group_can_be_run(chat, receiver, garden,
 
 async def test_more_suggests_names_and_then_their_arguments(chat, receiver, garden, ada):
     receiver.commands = [Command("roost", f"c{n}", "Does it", "text") for n in range(32)]
-    receiver.response = Suggestions((Option("Qwen", "qwen3"),))
     async with running(chat.platform(), receiver):
-        assert (await chat.suggest(ada, garden, "/roost 3")).suggestions == ["c30", "c31"]
+        receiver.response = Suggestions((Option("C3", "c3"), Option("C30", "c30")))
+        assert (await chat.suggest(ada, garden, "/roost 3")).suggestions == ["c3", "c30"]
+        assert (await chat.suggest(ada, garden, "/roost")).suggestions == ["c30"]
+        receiver.response = Suggestions((Option("Qwen", "qwen3"),))
         assert (await chat.suggest(ada, garden, "/roost c31 q")).suggestions == ["qwen3"]
-    assert [(each.name, each.text) for each in receiver.interactions] == [("c31", "q")]
+    asked = [(each.name, each.text) for each in receiver.interactions]
+    assert asked == [("", "3"), ("", ""), ("c31", "q")]
 
 
 async def test_suggestions_are_cut_to_what_discord_takes(chat, platform, receiver, garden, ada):

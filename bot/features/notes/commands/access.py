@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from bot.base.numbers import typed_number
 from bot.base.refusal import FORBIDDEN, Refusal
@@ -11,7 +12,8 @@ from bot.features.notes.document.blocks import Block, Blocks, is_visible, plain
 from bot.features.notes.document.markdown import Parsed
 from bot.features.notes.document.revisions import Author, Note, Source
 from bot.kernel.access import editors
-from bot.kernel.call import EXPIRED, Call, answer
+from bot.kernel.call import EXPIRED, Call, answer, command
+from bot.kernel.needs import Need
 from platforms.content import Button, Private
 from platforms.registry import spec_of
 from store import conversations
@@ -22,6 +24,17 @@ from store.reach import NOTE
 GROUP = "note"
 CHANGE_IT = "change the note"
 UNCHANGED = "That changes nothing, so the note stays as it is."
+NOTE_IN_REACH = Need(lambda call: call.reaches[1].has_note, "You cannot read {agent}'s note.")
+RIGHT_TO_CHANGE = Need(
+    lambda call: (
+        editors.includes(call.agent, call.caller)
+        or (call.conversation.setting == "channel" and call.reaches[0].has_note)
+    ),
+    "Only an editor of {agent} can change the note. Ask in a channel where everyone may see it.",
+)
+
+reading_command = partial(command, group=GROUP, needs=(NOTE_IN_REACH,))
+changing_command = partial(command, group=GROUP, needs=(NOTE_IN_REACH, RIGHT_TO_CHANGE))
 
 
 def open_note(call: Call, *, to_show: bool = True) -> Note:

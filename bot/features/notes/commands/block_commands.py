@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.features.notes.commands import drafts, numbers
 from bot.features.notes.commands.access import (
-    GROUP,
+    changing_command,
     how_to_type,
     in_quotes,
     open_note,
@@ -17,14 +17,14 @@ from bot.features.notes.commands.mentions import with_names
 from bot.features.notes.commands.sharing import is_from_narrower, once_confirmed
 from bot.features.notes.document.blocks import MAX_INDENT, Block, Blocks, Span, is_safe_link
 from bot.features.notes.document.revisions import Note, Source
-from bot.kernel.call import EXPIRED, Call, command
+from bot.kernel.call import EXPIRED, Call
 from platforms.content import Response
 from platforms.events import ChatMessage
 from store import messages
 from store.messages import PostKey
 
 
-@command("add", "Add text to the end of the note", "text", group=GROUP, required=True)
+@changing_command("add", "Add text to the end of the note", "text", required=True, everyday=True)
 @once_confirmed(command="add")
 @with_names
 def add(call: Call) -> Response:
@@ -33,7 +33,7 @@ def add(call: Call) -> Response:
     return _append(call, note, "command", parsed.blocks, parsed.notes)
 
 
-@command("set", "Rewrite block N: give its number, then the text", "text", group=GROUP)
+@changing_command("set", "Rewrite block N: give its number, then the text", "text")
 @once_confirmed(command="set")
 @with_names
 def set_block(call: Call) -> Response:
@@ -65,7 +65,7 @@ def set_block(call: Call) -> Response:
     return confirm(saved, f"Rewrote block {number}", quotations, parsed.notes)
 
 
-@command("remove", "Remove block N", "n", group=GROUP, required=True)
+@changing_command("remove", "Remove block N", "n", required=True)
 def remove(call: Call) -> Response:
     note = open_note(call)
     number, target = numbers.by_number(call, note, call.text)

@@ -3,13 +3,13 @@
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt, fenced, literal
 from bot.features.notes.commands import forms
-from bot.features.notes.commands.access import GROUP, open_note
+from bot.features.notes.commands.access import GROUP, open_note, reading_command
 from bot.features.notes.document.blocks import Blocks, from_json, to_json
 from bot.features.notes.document.diff import diff
 from bot.features.notes.document.merge import overrule
 from bot.features.notes.document.rendering import render
 from bot.features.notes.document.revisions import Note
-from bot.kernel.call import Call, action, answer, command
+from bot.kernel.call import Call, action, answer
 from bot.kernel.dispatch import COMMAND_ACTION
 from platforms.content import MAX_OPTIONS, Button, Menu, Option, Post, Private, Response, Upload
 from platforms.parts import length, shorten
@@ -51,7 +51,7 @@ def buttons(draft: NoteDraft) -> tuple[Button, ...]:
     return (reopen, download, discard) if can_reopen else (download, discard)
 
 
-@command("drafts", "List your edits that could not be saved", group=GROUP)
+@reading_command("drafts", "List your edits that could not be saved")
 def show(call: Call) -> Response:
     open_note(call, to_show=False)
     if call.public:

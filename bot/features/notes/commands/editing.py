@@ -5,7 +5,14 @@ from dataclasses import replace
 
 from bot.base.refusal import Refusal
 from bot.features.notes.commands import drafts, forms, numbers
-from bot.features.notes.commands.access import GROUP, numbers_in, open_note, report, save
+from bot.features.notes.commands.access import (
+    GROUP,
+    changing_command,
+    numbers_in,
+    open_note,
+    report,
+    save,
+)
 from bot.features.notes.commands.sharing import once_confirmed
 from bot.features.notes.document import parsing, revisions
 from bot.features.notes.document.blocks import Blocks, Conflict, NoteError, check, plain
@@ -15,7 +22,7 @@ from bot.features.notes.document.matching import carry_ids
 from bot.features.notes.document.merge import merge
 from bot.features.notes.document.rendering import render, render_block
 from bot.features.notes.document.revisions import Note, Source
-from bot.kernel.call import Call, action, answer, command
+from bot.kernel.call import Call, action, answer
 from bot.kernel.dispatch import COMMAND_ACTION
 from platforms.content import (
     MAX_OPTIONS,
@@ -36,7 +43,7 @@ EXPORT = Button("Export", action(COMMAND_ACTION, GROUP, "export"))
 IMPORT = Button("Import", action(COMMAND_ACTION, GROUP, "import"))
 
 
-@command("edit", "Edit the note, or the section with block N, in a form", "n", group=GROUP)
+@changing_command("edit", "Edit the note, or the section with block N, in a form", "n")
 def edit(call: Call) -> Response:
     note, limit = open_note(call), call.platform.limits.form_text
     if not call.text:

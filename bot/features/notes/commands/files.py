@@ -8,7 +8,14 @@ from bot.base.documents import plain
 from bot.base.refusal import Refusal
 from bot.base.wording import excerpt
 from bot.features.notes.commands import drafts, sharing
-from bot.features.notes.commands.access import GROUP, author_of, open_note, report, require_editor
+from bot.features.notes.commands.access import (
+    author_of,
+    changing_command,
+    open_note,
+    reading_command,
+    report,
+    require_editor,
+)
 from bot.features.notes.document import revisions
 from bot.features.notes.document.blocks import MAX_JSON, Blocks, Conflict, over_limit
 from bot.features.notes.document.markdown import MAX_MARKDOWN, Parsed, parse_file
@@ -19,7 +26,7 @@ from bot.features.notes.document.revisions import Note
 from bot.features.notes.todos import todo_changes, todo_files, todos
 from bot.features.notes.todos.todo_changes import Origin, Update
 from bot.kernel.access.addressing import Named
-from bot.kernel.call import Call, action, answer, command
+from bot.kernel.call import Call, action, answer
 from platforms.content import Field, Form, Later, Post, Private, Response, Upload
 from store.engine.database import Transaction
 from store.features import notes
@@ -30,7 +37,7 @@ DETAILS_WAIT = (
 )
 
 
-@command("export", "Get the note as a Markdown file", group=GROUP)
+@reading_command("export", "Get the note as a Markdown file")
 def export(call: Call) -> Response:
     note = open_note(call)
     if not note.blocks:
@@ -54,7 +61,7 @@ async def _ask_to_confirm(call: Call) -> Private:
     return await call.roost.db.write(lambda tx: sharing.ask(replace(call, tx=tx), shown, "import"))
 
 
-@command("import", "Replace the note with a Markdown file", group=GROUP, takes_file=True)
+@changing_command("import", "Replace the note with a Markdown file", takes_file=True)
 def import_file(call: Call) -> Response:
     note = open_note(call)
     if not call.files:

@@ -6,11 +6,12 @@ from typing import Literal
 from bot.base.refusal import Refusal
 from bot.base.wording import fenced, literal
 from bot.features.notes.commands.access import (
-    GROUP,
     UNCHANGED,
+    changing_command,
     number_in,
     numbers_in,
     open_note,
+    reading_command,
     report,
     save,
 )
@@ -22,7 +23,7 @@ from bot.features.notes.document.rendering import for_chat, render
 from bot.features.notes.document.revisions import Note
 from bot.features.notes.todos import todo_posts
 from bot.kernel import posts
-from bot.kernel.call import Call, action, answer, command
+from bot.kernel.call import Call, action, answer
 from platforms.content import Button, Menu, Option, Post, Private, Response, Upload
 from platforms.ids import PersonId
 from platforms.parts import shorten
@@ -34,17 +35,17 @@ PAGE = 10
 SHOWN = 1_500
 
 
-@command("history", "List the note's revisions", group=GROUP)
+@reading_command("history", "List the note's revisions")
 def show(call: Call) -> Response:
     return _page(call, open_note(call), None)
 
 
-@command("diff", "Show what a revision changed", "rev", group=GROUP, required=True)
+@reading_command("diff", "Show what a revision changed", "rev", required=True)
 def show_diff(call: Call) -> Response:
     return _changes(call, open_note(call), number_in(call.text, "revision"))
 
 
-@command("restore", "Bring back a revision's blocks", "rev", group=GROUP, required=True)
+@changing_command("restore", "Bring back a revision's blocks", "rev", required=True)
 def restore(call: Call) -> Response:
     note = open_note(call)
     return _restore(call, note, _old(call, note, number_in(call.text, "revision")))

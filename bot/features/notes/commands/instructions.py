@@ -2,11 +2,19 @@
 
 from bot.base.wording import fenced
 from bot.features.notes.commands import drafts, forms
-from bot.features.notes.commands.access import GROUP, UNCHANGED, numbers_in, open_note, report, save
+from bot.features.notes.commands.access import (
+    GROUP,
+    UNCHANGED,
+    numbers_in,
+    open_note,
+    reading_command,
+    report,
+    save,
+)
 from bot.features.notes.commands.sharing import once_confirmed
 from bot.features.notes.document import revisions
 from bot.features.notes.document.blocks import NoteError, clean
-from bot.kernel.call import Call, action, answer, command
+from bot.kernel.call import Call, action, answer
 from bot.kernel.dispatch import COMMAND_ACTION
 from platforms.content import Button, FieldErrors, Response
 
@@ -19,7 +27,7 @@ def _typed(call: Call) -> str:
     return "\n".join(fields).strip() if call.values else call.text
 
 
-@command("instructions", "Show or set how the agent keeps the note", "text", group=GROUP)
+@reading_command("instructions", "Show or set how the agent keeps the note", "text")
 @once_confirmed(_typed, command="instructions")
 def show_or_set(call: Call) -> Response:
     note = open_note(call)

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 from bot.base.wording import counted, literal
 from bot.features.notes.commands import numbers
 from bot.features.notes.commands.access import (
-    GROUP,
     how_to_type,
     in_quotes,
     number_in,
     numbers_in,
     open_note,
+    reading_command,
     save,
 )
 from bot.features.notes.document.blocks import Block, plain, with_tick
 from bot.features.notes.document.rendering import list_numbers
 from bot.features.notes.document.revisions import Note
 from bot.features.notes.todos import todos
-from bot.kernel.call import Call, action, answer, command
+from bot.kernel.call import Call, action, answer
 from platforms.content import MAX_OPTIONS, Button, Menu, Option, Post, Private, Response
 from platforms.parts import shorten
 
@@ -42,7 +42,7 @@ def title(agent_name: str) -> str:
     return f"{agent_name}'s note"
 
 
-@command("show", "Show the shared note, from block N on", "n", group=GROUP)
+@reading_command("show", "Show the shared note, from block N on", "n", everyday=True)
 def show(call: Call) -> Response:
     note = open_note(call)
     if todos.is_short_id(call.text):

@@ -3,6 +3,7 @@
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import fenced, literal
 from bot.features.notes.mcp_server.endpoint import PATH
+from bot.kernel import needs
 from bot.kernel.call import Call, action, answer, command
 from bot.kernel.dispatch import COMMAND_ACTION, DEFAULT_GROUP, first_word
 from platforms.content import MAX_OPTIONS, Button, Menu, Option, Post, Private, Response
@@ -10,7 +11,13 @@ from platforms.registry import spec_of
 from store.features import tokens
 
 
-@command("token", "Get a token for an MCP client, or: new, revoke, list", "action", secondary=True)
+@command(
+    "token",
+    "Get a token for an MCP client, or: new, revoke, list",
+    "action",
+    secondary=True,
+    needs=(needs.TEAM_CHAT, needs.SERVER),
+)
 def token(call: Call) -> Response:
     word, whose = first_word(call.text)
     if word == "revoke":

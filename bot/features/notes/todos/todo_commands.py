@@ -8,13 +8,14 @@ from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import counted, excerpt, linked, listed, literal
 from bot.features.notes.commands import numbers
 from bot.features.notes.commands.access import (
-    GROUP,
     UNCHANGED,
     author_of,
+    changing_command,
     how_to_type,
     in_quotes,
     nonempty,
     open_note,
+    reading_command,
     require_editor,
     save,
 )
@@ -30,7 +31,7 @@ from bot.features.notes.todos.todo_lines import Line
 from bot.features.notes.todos.todos import Item
 from bot.kernel import posts
 from bot.kernel.access.addressing import Named
-from bot.kernel.call import Call, action, answer, command
+from bot.kernel.call import Call, action, answer
 from bot.kernel.dispatch import first_word
 from platforms.content import MAX_OPTIONS, Menu, Option, Post, Private, Response
 from platforms.parts import shorten
@@ -40,7 +41,9 @@ ON_THE_DASHBOARD = 10
 _SEPARATOR = re.compile(r"(?:[\s,;&]|\band\b)+", re.IGNORECASE)
 
 
-@command("todo", "Add a to-do: [@name] text [by Friday]", "text", group=GROUP, required=True)
+@changing_command(
+    "todo", "Add a to-do: [@name] text [by Friday]", "text", required=True, everyday=True
+)
 @once_confirmed(command="todo")
 @with_names
 def todo(call: Call) -> Response:
@@ -79,17 +82,17 @@ def _add(call: Call, lines: list[Line]) -> Private:
     return confirm(saved, f"Added {which}", [f"> {item.line}" for item in added], remarks)
 
 
-@command("done", "Tick to-do N, or one such as T3", "n", group=GROUP, required=True)
+@changing_command("done", "Tick to-do N, or one such as T3", "n", required=True)
 def done(call: Call) -> Response:
     return _tick(call, call.text, done=True)
 
 
-@command("undone", "Untick to-do N, or one such as T3", "n", group=GROUP, required=True)
+@changing_command("undone", "Untick to-do N, or one such as T3", "n", required=True)
 def undone(call: Call) -> Response:
     return _tick(call, call.text, done=False)
 
 
-@command("assign", "Give a to-do to someone: T3 @name, me or nobody", "text", group=GROUP)
+@changing_command("assign", "Give a to-do to someone: T3 @name, me or nobody", "text")
 @with_names
 def assign(call: Call) -> Response:
     which, name = _to_do_and_rest(call, "assign T3 @name")
@@ -101,14 +104,14 @@ def assign(call: Call) -> Response:
     )
 
 
-@command("due", "Set a to-do's date: T3 Friday, or T3 none", "text", group=GROUP)
+@changing_command("due", "Set a to-do's date: T3 Friday, or T3 none", "text")
 def due(call: Call) -> Response:
     which, words = _to_do_and_rest(call, "due T3 Friday")
     date = todos.read_date(words, call.agent, call.tx.now)
     return _update(call, which, Update(due=date or NO_DATE))
 
 
-@command("mine", "List your open to-dos", group=GROUP)
+@reading_command("mine", "List your open to-dos", everyday=True)
 def mine(call: Call) -> Response:
     own = todos.open_for(
         call.tx, open_note(call), call.caller.id, todos.today_for(call.tx, call.agent)

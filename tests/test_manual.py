@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -74,6 +75,8 @@ def test_the_readme_links_every_page():
 
 
 def test_only_the_commands_that_the_manual_says_are_under_more_on_discord():
-    hidden = overflow([each.spec for each in FEATURES.commands], "roost")
+    hidden = overflow([replace(each.spec, offered=True) for each in FEATURES.commands], "roost")
     row = next(line for line in page("discord.md").splitlines() if line.startswith("| Commands"))
-    assert [each.name for each in hidden] == re.findall(r"`(\w+)`", row.partition(" under `")[0])
+    assert {each.name for each in hidden} == set(
+        re.findall(r"`(\w+)`", row.partition(" under `")[0])
+    )

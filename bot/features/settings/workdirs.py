@@ -29,8 +29,7 @@ NEW_SESSION = "The next message starts a new session there, with the recent mess
 FILES = needs.own_tools("files")
 CODING_RUNTIME = Need(
     lambda call: current(call).runtime in CODING_RUNTIMES,
-    "A folder or a worktree is for a coding runtime, and this conversation has none. An owner "
-    "can choose one with `runtime`.",
+    "Folders and worktrees are for a coding runtime, which an owner can choose with `runtime`.",
     is_set_up=lambda config: (
         # A connected machine brings runtimes of its own.
         config.server is not None

@@ -252,3 +252,51 @@ def test_a_page_that_its_script_fills_in_says_so():
     for body, is_said in [("Wait", True), (f"{prose}<p>Loading…</p>", True), (prose, False)]:
         text = page(f"{body}<script>go()</script>").document.text
         assert ("needs JavaScript" in gaps.summary(text)) == is_said
+
+
+def rectangles(*boxes):
+    return (
+        "0.5 g "
+        + "".join(f"{x} {y} {width} {height} re " for x, y, width, height in boxes)
+        + "f 0 g\n"
+    )
+
+
+def dot(x, y):
+    return (
+        f"{x} {y} m {x} {y + 1} {x + 1} {y + 2} {x + 2} {y + 2} c "
+        f"{x + 3} {y + 2} {x + 4} {y + 1} {x + 4} {y} c "
+        f"{x + 4} {y - 1} {x + 3} {y - 2} {x + 2} {y - 2} c "
+        f"{x + 1} {y - 2} {x} {y - 1} {x} {y} c f\n"
+    )
+
+
+def picture(x, y):
+    return f"q 60 0 0 20 {x} {y} cm BI /W 1 /H 1 /BPC 8 /CS /G /F /AHx ID 00> EI Q\n"
+
+
+GRID = [(x, y, width, 14) for x, width in ((50, 90), (140, 40)) for y in (400, 414, 428)]
+ROUNDED = "55 380 m 195 380 l 198 380 200 382 200 385 c 200 450 l 50 450 l 50 380 l S\n"
+
+
+@pytest.mark.parametrize(
+    ("drawing", "unread"),
+    [
+        ("100 300 m 150 380 l 200 340 l 250 420 l S", "diagram"),
+        ("100 300 m 150 380 l S 150 380 m 200 340 l S", "diagram"),
+        ("100 300 m 150 300 l 150 340 l 200 340 l 200 400 l S", "diagram"),
+        ("200 300 m 260 300 l 260 333 233 360 200 360 c f", "diagram"),
+        (rectangles((100, 300, 20, 50), (130, 300, 20, 90)), "diagram"),
+        (rectangles((100, 300, 50, 9), (130, 315, 120, 9), (200, 330, 70, 9)), "diagram"),
+        (dot(100, 300) + dot(140, 350), "diagram"),
+        (picture(300, 200) + picture(400, 200), "picture"),
+        (picture(50, 740) + "500 730 m 520 770 l 540 730 l f", None),
+        (rectangles(*GRID) + "50 400 m 180 400 l 50 400 m 50 442 l S " + ROUNDED, None),
+        (dot(40, 503) + rectangles((50, 498, 200, 11), (50, 486, 120, 11)), None),
+    ],
+)
+def test_a_pdf_names_its_charts_and_not_its_logos_rules_or_bullets(drawing, unread):
+    prose = "Sales rose in each quarter of the year, as the figure on this page shows."
+    text = pdf(f"{drawing}\n{placed((50, 500, prose), (50, 488, prose))}")
+    assert gaps.summary(text) == (f"Roost did not read 1 {unread}." if unread else "")
+    assert gaps.summary(text, pages_seen=[1]) == ""

@@ -74,7 +74,7 @@ def _pages(pdf: PdfDocument, images: list[tuple[int, bytes]], max_scans: int) ->
         text = layout.text_of([*content.phrases(), *content.fields(pdf.formenv)])
         notes = list(content.notes(number))
         if not _is_scan(page, content.letters.strip()):
-            unseen = [gaps.mark(Gap.PICTURE, page=number)] * content.count_pictures()
+            unseen = content.figures(number)
         elif len(images) < max_scans:
             images.append((number, _jpeg_of(page)))
             unseen = [ATTACHED]

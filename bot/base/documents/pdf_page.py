@@ -14,6 +14,7 @@ from typing import Any
 
 from bot.base.documents import gaps, markup
 from bot.base.documents.gaps import Gap
+from bot.base.documents.pdf_figures import Figures
 from bot.base.documents.pdf_layout import Phrase
 
 GAP = 0.75
@@ -21,8 +22,6 @@ GAP = 0.75
 TYPED_GAP = 1.4
 """It must also be wider than so many letters, since a typewriter's spaces are wide."""
 MAX_STROKES = 500
-PICTURE = 0.02
-"""A picture that covers less of its page than this is taken for a logo or an icon."""
 _WORD = re.compile(r"[^\s\x02\ufffe]+[\x02\ufffe]?")
 """PDFium puts one of those two in place of a hyphen that ends a line."""
 _HYPHENS = str.maketrans("\x02\ufffe", "--")
@@ -201,19 +200,11 @@ class Page:
                 yield annotation, raw.FPDFAnnot_GetSubtype(annotation)
             raw.FPDFPage_CloseAnnot(annotation)
 
-    def count_pictures(self) -> int:
-        width, height = self._page.get_size()
-        pictures = (each for each in self._drawn if each.type == self._raw.FPDF_PAGEOBJ_IMAGE)
-        return sum(_area_of(picture) > PICTURE * width * height for picture in pictures)
-
-
-def _area_of(picture: Any) -> float:
-    left, bottom, right, top = picture.get_bounds()
-    area = (right - left) * (top - bottom)
-    while picture := picture.container:
-        matrix = picture.get_matrix()
-        area *= abs(matrix.a * matrix.d - matrix.b * matrix.c)
-    return float(area)
+    def figures(self, number: int) -> list[str]:
+        """A mark for each picture, and one for all that is drawn."""
+        figures = Figures(self._page, self._text, self._drawn)
+        pictures = [gaps.mark(Gap.PICTURE, page=number)] * figures.count_pictures()
+        return pictures + [gaps.mark(Gap.DIAGRAM, page=number)] * figures.has_drawing()
 
 
 def _string(function: Callable[..., int], *arguments: Any) -> str:

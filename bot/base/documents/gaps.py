@@ -23,6 +23,7 @@ class Gap(StrEnum):
     SCRIPTED = "whatever needs JavaScript"
     XFA = "a form that only Adobe Reader opens"
     UNCALCULATED = "the results of formulas that were never calculated"
+    FORMATTING = "which rows are hidden or struck out"
 
 
 _COUNTED = (Gap.PICTURE, Gap.SCAN, Gap.DIAGRAM, Gap.CLIP, Gap.FILE)

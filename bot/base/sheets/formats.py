@@ -70,6 +70,11 @@ def applied(number: Decimal, code: str) -> Decimal | Measure | str:
     return Quantity(number, word) if (word := _word_after(code)) else number
 
 
+def shows_nothing(code: str) -> bool:
+    """Whether a format leaves a cell blank, as `;;;` does."""
+    return bool(code) and not code.strip('; "')
+
+
 def _positive(code: str) -> str:
     """The part of a format that is for ordinary positive numbers."""
     return re.sub(r"\[[<>=][^;]*;", "", code).partition(";")[0]

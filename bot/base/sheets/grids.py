@@ -5,16 +5,20 @@ import re
 import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from decimal import Decimal
 from io import BytesIO, StringIO
-from itertools import groupby, islice
+from itertools import groupby, islice, product
+from zipfile import ZipFile, is_zipfile
 
 from bot.base.documents import office, plain
+from bot.base.documents.gaps import Gap
+from bot.base.documents.ooxml.package import Part
 from bot.base.refusal import Refusal
-from bot.base.sheets import formats, formulas, marks
+from bot.base.sheets import formats, formulas, ods, xls, xlsx
 from bot.base.sheets.formats import Duration, Measure
 from bot.base.sheets.marks import Marks, Place
 
@@ -25,6 +29,7 @@ DELIMITERS = "\t;|,"
 """In the order that breaks a tie: commas also turn up inside numbers and sentences."""
 SAMPLE_ROWS = 200
 UNCALCULATED = "Open the file in a spreadsheet program, save it and send it again."
+_DAY_ZERO = date(1899, 12, 30)
 _CLOCK = re.compile(r"(-?)(?:PT)?(\d{1,7})[:H](\d\d)[:M](\d\d(?:\.\d+)?)S?")
 """`07:30:00`, or `PT36H00M00S` as an .ods file has it."""
 
@@ -45,6 +50,24 @@ class Grid:
     def at(self, row: int, column: int) -> Cell:
         is_there = row < len(self.rows) and column < len(self.rows[row])
         return self.rows[row][column] if is_there else ""
+
+    def value(self, place: Place) -> formulas.Content:
+        """A cell as a formula sees it."""
+        marks = self.marks
+        if min(place) < 0 or place in marks.uncalculated or place in marks.doubtful_zeros:
+            raise formulas.Unknown
+        match cell := self.at(*place):
+            case _ if place in marks.errors:
+                return ArithmeticError(cell)
+            case Duration():
+                return cell.number / 24
+            case Measure():
+                return cell.number
+            case date():
+                return Decimal(cell.toordinal() - _DAY_ZERO.toordinal())
+            case str():
+                return {"": None, "True": True, "False": False}.get(cell, cell)
+        return cell
 
 
 def read(data: bytes, most_cells: int = sys.maxsize) -> list[Grid]:
@@ -74,7 +97,7 @@ def _sheets(data: bytes, most_cells: int) -> Iterator[Grid]:
         if sizes[name] > share:
             cuts[name] = share // sheets[name].width
         most_cells -= min(share, sizes[name])
-    all_marks = marks.read(data, cuts)
+    all_marks = _marks(data, cuts)
     for about in wanted:
         sheet = sheets.pop(about.name)
         top_rows = sheet.to_python(skip_empty_area=False, nrows=cuts.get(about.name))
@@ -86,10 +109,21 @@ def _sheets(data: bytes, most_cells: int) -> Iterator[Grid]:
             _apply_marks(grid)
         else:
             grid.doubts.append("Its hidden rows and number formats cannot be read. Send an .xlsx.")
+            grid.marks.unseen.append(Gap.FORMATTING)
         _times_as_durations(grid)
         for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
             _merge(grid, range(top, bottom + 1), range(left, right + 1))
         yield grid
+
+
+def _marks(data: bytes, cuts: Mapping[str, int]) -> dict[str, Marks]:
+    """Each sheet's marks, by its name. A format whose marks cannot be read has no entries."""
+    if not data.startswith(b"PK") or not is_zipfile(BytesIO(data)):
+        return dict(xls.read(data))
+    with ZipFile(BytesIO(data)) as archive:
+        if "xl/workbook.xml" in archive.namelist():
+            return dict(xlsx.read(Part(archive, "xl/workbook.xml"), cuts))
+        return dict(ods.read(archive)) if "content.xml" in archive.namelist() else {}
 
 
 def _apply_marks(grid: Grid) -> None:
@@ -105,25 +139,45 @@ def _apply_marks(grid: Grid) -> None:
         rows[row][column] = text
     for place, (formula, origin) in known.formulas.items():
         known.formulas[place] = formulas.without_sheet(formula, grid.sheet), origin
-    known.struck = {place for place in known.struck if grid.at(*place) != ""}
-    known.doubtful_zeros -= _true_zeros(grid)
+    known.doubtful_zeros -= set(_true_zeros(grid))
+    _apply_rules(grid)
+    known.struck = {at for at in {*known.struck, *known.partly_struck} if grid.at(*at) != ""}
+    known.invisible = {at for at in known.invisible if grid.at(*at) != ""}
+    for row in {row for row, _ in known.invisible}:
+        if all(cell == "" or (row, at) in known.invisible for at, cell in enumerate(rows[row])):
+            known.hidden_rows.add(row)
+    known.invisible = {at for at in known.invisible if at[0] not in known.hidden_rows}
 
 
-def _true_zeros(grid: Grid) -> set[Place]:
+def _true_zeros(grid: Grid) -> Iterator[Place]:
     """The doubtful zeros that the cells bear out, such as a price times a quantity of 0."""
-    doubtful = grid.marks.doubtful_zeros
+    for place in grid.marks.doubtful_zeros:
+        with suppress(formulas.Unknown):
+            if formulas.value_of(*grid.marks.formulas[place], place, grid.value) == 0:
+                yield place
 
-    def number_in(reference: str) -> Decimal | None:
-        place = marks.place_of(reference)
-        cell = grid.at(*place) if place[0] >= 0 and place not in doubtful else None
-        number = Decimal(0) if cell == "" else cell.number if isinstance(cell, Measure) else cell
-        return number if isinstance(number, Decimal) else None
 
-    return {
-        place
-        for place, (formula, origin) in grid.marks.formulas.items()
-        if place in doubtful and place == origin and formulas.comes_to_zero(formula, number_in)
-    }
+def _apply_rules(grid: Grid) -> None:
+    """Find the cells that conditional formatting strikes out or hides."""
+    marks, width = grid.marks, max(map(len, grid.rows), default=0)
+    rules = list(marks.rules)
+    while rules and not rules[-1].look:
+        rules.pop()
+    taken: set[Place] = set()
+    for rule in rules:
+        formula = formulas.without_sheet(rule.formula, grid.sheet)
+        for rows, columns in rule.areas if rule.look or rule.stops else ():
+            within = range(len(grid.rows))[rows.start : rows.stop]
+            for place in product(within, range(width)[columns.start : columns.stop]):
+                if place in taken or grid.at(*place) == "":
+                    continue
+                try:
+                    result = formulas.value_of(formula, rule.origin, place, grid.value)
+                    if result and not isinstance(result, str):
+                        marks.add_look(place, rule.look)
+                        taken.update([place] if rule.stops else ())
+                except formulas.Unknown:
+                    marks.unsure_rows.update([place[0]] if rule.look else ())
 
 
 def _times_as_durations(grid: Grid) -> None:

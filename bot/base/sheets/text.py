@@ -8,7 +8,7 @@ from bot.base.documents import Document, gaps, joined
 from bot.base.sheets import grids
 from bot.base.sheets.formats import UNNAMED_CURRENCY
 from bot.base.sheets.grids import Grid, listed
-from bot.base.sheets.marks import Place, column_letters
+from bot.base.sheets.marks import column_letters, name_of
 
 MOST_LISTED = 20
 MOST_CELLS = 700_000
@@ -33,6 +33,8 @@ def _about(grid: Grid) -> Iterator[str]:
         yield gaps.mark(gaps.Gap.REST, f"rows after {len(grid.rows):,}")
     if marks.uncalculated:
         yield gaps.mark(gaps.Gap.UNCALCULATED, listed(row + 1 for row, _ in marks.uncalculated))
+    if marks.unsure_rows:
+        yield gaps.mark(gaps.Gap.FORMATTING, listed(row + 1 for row in marks.unsure_rows))
     if zeros := [row + 1 for row, _ in marks.doubtful_zeros]:
         yield f"Formulas that show 0 may never have been calculated: {listed(zeros)}."
     if any(UNNAMED_CURRENCY in code for code in set(marks.formats.values())):
@@ -44,7 +46,7 @@ def _about(grid: Grid) -> Iterator[str]:
     if rows := [at + 1 for at in marks.hidden_rows if at < len(grid.rows)]:
         yield f"Hidden: {listed(rows)}. Say whether you count what is hidden."
     totals = [
-        f"{_name(place)} ={formula}"
+        f"{name_of(place)} ={formula}"
         for place, (formula, origin) in marks.formulas.items()
         if place == origin and formula.startswith(("SUM(", "SUBTOTAL("))
     ]
@@ -53,15 +55,14 @@ def _about(grid: Grid) -> Iterator[str]:
         yield f"Sums, not to be added again: {'; '.join(totals[:MOST_LISTED])}{more}."
 
 
-def _name(place: Place) -> str:
-    return f"{column_letters(place[1])}{place[0] + 1}"
-
-
 def _as_csv(grid: Grid) -> str:
     """A comment follows its cell, and a hidden row is marked at its end."""
     rows = [list(map(str, row)) for row in grid.rows]
     for row, column in grid.marks.struck:
-        rows[row][column] = f"~~{rows[row][column]}~~"
+        whole = f"~~{rows[row][column]}~~"
+        rows[row][column] = grid.marks.partly_struck.get((row, column), whole)
+    for row, column in grid.marks.invisible:
+        rows[row][column] += " (hidden)"
     for (row, column), words in grid.marks.comments.items():
         rows += ([] for _ in range(row + 1 - len(rows)))
         rows[row] += [""] * (column + 1 - len(rows[row]))

@@ -219,12 +219,16 @@ def _losses(
     unread = [
         at for at, cell in enumerate(source.cells) if read[at] is None and not _is_missing(cell)
     ]
+    has_zones = kind is DATES and len(values.zones_in(map(str, source.readings))) > 1
+    if has_zones:
+        notes.doubt(f'"{name}" has times in several zones, each taken as its clock shows.', name)
     if unread:
         examples = ", ".join(
             f"{shorten(str(source.cells[at]), 40)!r} in row {row_numbers[at]}" for at in unread[:3]
         )
         rest = f", and {listed(row_numbers[at] for at in unread[3:])}" if unread[3:] else ""
         notes.doubt(f'Not {kind.noun}, so left out of "{name}": {examples}{rest}.', name)
+    if unread or has_zones:
         more.append(source.column("_as_written", _as_text))
     more += _units(source, read, row_numbers, notes)
     shares = {cell for cell in source.readings if str(cell).endswith("%")}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from bot.base.sheets.grids import UNCALCULATED, Cell, Grid, listed
-from bot.base.sheets.marks import column_letters
+from bot.base.sheets.marks import name_of
 from bot.features.documents.tables import totals, values
 from bot.features.documents.tables.columns import (
     DATES,
@@ -182,9 +182,20 @@ def _with_marks(table: Table, grid: Grid) -> Table:
         notes.doubt(
             f"Struck out, all or part, and counted unless the reply says not: {listed(struck)}."
         )
+    if unsure := data & {row + 1 for row in marks.unsure_rows}:
+        notes.doubt(
+            "Counted, though conditional formatting that Roost cannot work out may strike out or "
+            f"hide some: {listed(unsure)}."
+        )
     if unseen := [name for at, name in names.items() if at in marks.hidden_columns]:
         notes.facts.append(f"Hidden columns: {', '.join(reversed(unseen))}.")
+    # A sheet often hides zeros and repeated labels, which change no total.
+    amounts = [at for at in marks.invisible if is_number(grid.at(*at)) and grid.at(*at) != 0]
     for at, name in names.items():
+        if blank := data & {row + 1 for row, column in amounts if column == at}:
+            notes.doubt(
+                f'Counted, though "{name}" is formatted not to show: {listed(blank)}.', name
+            )
         if unknown := data & {row + 1 for row, column in marks.uncalculated if column == at}:
             never = f'The formulas in "{name}" were never calculated: {listed(unknown)}.'
             notes.doubt(f"{never} {UNCALCULATED}", name)
@@ -193,7 +204,7 @@ def _with_marks(table: Table, grid: Grid) -> Table:
             notes.doubt(f"{maybe}: {listed(zeros)}. {UNCALCULATED}", name)
     for (row, column), words in sorted(marks.comments.items()):
         if row + 1 in numbers:
-            comment = f"{column_letters(column)}{row + 1}: {' '.join(words.split())}"
+            comment = f"{name_of((row, column))}: {' '.join(words.split())}"
             table.comments[row + 1] = f"{table.comments.get(row + 1, '')} {comment}".strip()
     if said := [shorten(comment, 200) for comment in table.comments.values()]:
         notes.facts.append(f"Comments ({len(said):,} rows have some): {'; '.join(said[:5])}")

@@ -1,15 +1,19 @@
 """Decides which rows of a table are totals, which a sum would count a second time.
 
 A formula or the arithmetic decides, and a label only bears them out. Unless two of the three
-agree, the row is named as a doubt.
+agree, the row is named as a doubt. A total that was typed and has gone stale has none of the three,
+and is known by how it stands out.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from enum import IntEnum
+from functools import reduce
+from typing import NamedTuple
 
-from bot.base.sheets.marks import Marks, Place, column_number
+from bot.base.sheets.formulas import CELL, moved
+from bot.base.sheets.marks import Marks, Place
 from bot.features.documents.tables import columns
 from bot.features.documents.tables.rows import Notes, Row, quoted
 from bot.features.documents.tables.sums import Chain, Figures, Sum, best_chain
@@ -21,8 +25,7 @@ _WORDS = (
 TOTAL = re.compile(rf"(?i)(?:{_WORDS}):?")
 NAMED_TOTAL = re.compile(rf"(?i)(?<!\w)(?:{_WORDS})(?!\w)")
 _ELSEWHERE = re.compile(r""""[^"]*"|(?:'[^']*'|[\w.$]*)![$\w]+(?::[$\w]+)?""")
-_CELL = r"(\$?)([A-Z]{1,3})(\$?)(\d+)"
-_REFERENCE = re.compile(rf"(?<![\w.]){_CELL}(?::{_CELL})?(?![\w(])")
+_REFERENCE = re.compile(rf"(?<![\w.]){CELL}(?::{CELL})?(?![\w(])")
 _TABLE_TOTAL = re.compile(r"SUBTOTAL\(\d+,\w*\[[^@#]+\]\)")
 Values = Sequence[float | None]
 CENT = 0.011
@@ -30,6 +33,8 @@ NEARLY = 0.05
 """How far off a row that is called a total may be, and still be taken for one."""
 ALMOST = 0.02
 """How far off a last row with no such name may be, and still be named as a doubt."""
+ROUGHLY = 0.2
+"""The same, for one that is also over twice the size of any row above."""
 APART = 3
 """So few rows under a table's only gap are more likely a remark on it than a part of it."""
 
@@ -74,7 +79,8 @@ class _Evidence:
         self.known = _by_formula(body, marks)
         self.named = {at for at, row in enumerate(body) if _is_called(row, NAMED_TOTAL)}
         readings = list(_numeric_columns(body))
-        self.bare = _without_label(body, {column for column, _, _ in readings})
+        amounts = {column for column, _, _ in readings}
+        self.bare = _without_label(body, amounts)
         gaps = {at for at in range(1, len(body)) if body[at].number > body[at - 1].number + 1}
         gaps = gaps if len(gaps) * 2 < len(body) else set()
         self.gaps = gaps
@@ -83,6 +89,7 @@ class _Evidence:
             (column, values, best_chain(Figures(values, unit, hinted, self.known, gaps)))
             for column, values, unit in readings
         ]
+        self.outstanding = _outstanding(body, marks, amounts)
         self.adding_up = {(at, each.at) for at, _, chain in self.chains for each in chain.sums}
 
     def verdicts(self) -> dict[int, Verdict]:
@@ -94,6 +101,8 @@ class _Evidence:
         # From the end, where the total is if hundreds of rows only have the word in their name.
         for at in sorted(self.named - totals)[-50:]:
             found[at] = max(self._of_name(at, totals), found.get(at, Verdict.DATA))
+        for at in self._stale(totals):
+            found[at] = max(Verdict.POSSIBLE, found.get(at, Verdict.DATA))
         if not totals and self._closes_the_table():
             last = len(self.body) - 1
             found[last] = max(Verdict.POSSIBLE, found.get(last, Verdict.DATA))
@@ -118,6 +127,26 @@ class _Evidence:
         data = [at for at in range(len(self.body)) if verdicts.get(at, 0) < Verdict.LIKELY]
         columns = ([values[at] for at in data] for _, values, _ in self.chains)
         return {data[-1]} if data and any(map(_ends_cancelled, columns)) else set()
+
+    def _stale(self, totals: set[int]) -> set[int]:
+        """The rows that stand out, and whose figures are of a size with a sum of their neighbours.
+
+        Any row may be in bold or lack its label. So in the middle of a table it takes a figure
+        that dwarfs the others, or a pattern of such rows that reaches the table's end.
+        """
+        found: set[int] = set()
+        for rows in self.outstanding:
+            for order in (range(len(self.body)), range(len(self.body))[::-1]):
+                alike, dwarfing = set(), set()
+                for _, values, _ in self.chains:
+                    for at, run in _runs(values, order, rows | totals):
+                        if at not in totals and run.resembles(values[at] or 0):
+                            alike.add(at)
+                            dwarfing |= {at} if run.is_dwarfed_by(values[at] or 0) else set()
+                end = order[-1]
+                is_pattern = end in alike | totals and len(alike) * 2 > len(rows - totals)
+                found |= alike if is_pattern else dwarfing | (alike & {end})
+        return found
 
     def _closes_the_table(self) -> bool:
         """Whether each number of the last row is almost the sum of those above, or their mean."""
@@ -175,6 +204,51 @@ class _Evidence:
         return Verdict.POSSIBLE if numbers and stands_out else Verdict.DATA
 
 
+class _Run(NamedTuple):
+    """The figures of some rows that a total may cover."""
+
+    rows: int = 0
+    sum: float = 0
+    largest: float = 0
+
+    def plus(self, value: float) -> "_Run":
+        return _Run(self.rows + 1, self.sum + value, max(self.largest, abs(value)))
+
+    def resembles(self, figure: float) -> bool:
+        is_near = bool(self.sum) and figure / self.sum >= 0.5
+        return self.rows > 1 and (is_near or abs(figure) > self.largest)
+
+    def is_dwarfed_by(self, figure: float) -> bool:
+        return abs(figure) > 2 * self.largest and abs(self.sum - figure) <= ROUGHLY * abs(figure)
+
+
+def _runs(values: Values, order: range, ends: set[int]) -> Iterator[tuple[int, _Run]]:
+    """Pair each of `ends` with the rows since the one before, and with all rows so far."""
+    section = whole = _Run()
+    for at in order:
+        if (value := values[at]) is None:
+            continue
+        if at in ends:
+            yield from ((at, section), (at, whole))
+            section = _Run()
+        else:
+            section, whole = section.plus(value), whole.plus(value)
+
+
+def _outstanding(body: Sequence[Row], marks: Marks, amounts: set[int]) -> list[set[int]]:
+    """The rows with no key, with no label at all, in bold, or under a line, if most are not."""
+    numbers = {row.number - 1: at for at, row in enumerate(body)}
+    labels = [at for at in range(max((len(r.cells) for r in body), default=0)) if at not in amounts]
+    keys = [at for at in range(3) if sum(row.at(at) != "" for row in body) * 2 > len(body)][:1]
+    kinds = [
+        {at for at, row in enumerate(body) for key in keys if row.at(key) == ""},
+        {at for at, row in enumerate(body) if all(row.at(column) == "" for column in labels)},
+        {numbers[row] for row in marks.bold_rows if row in numbers},
+        {numbers[row] for row in marks.ruled_rows if row in numbers} - {0},  # The header's line.
+    ]
+    return [rows for rows in kinds if 0 < len(rows) * 2 < len(body)]
+
+
 def _digits(value: float) -> int:
     return len(f"{value:.10g}".replace(".", "").strip("-0"))
 
@@ -193,7 +267,8 @@ def _sums_up(values: Values) -> bool:
     if len(above) < 3 or len(set(above)) == 1:
         return False
     is_mean = _digits(last) > 2 and abs(sum(above) / len(above) - last) < CENT / 2
-    return is_mean or (_digits(last) > 1 and abs(sum(above) - last) <= ALMOST * abs(last))
+    is_close = _digits(last) > 1 and abs(sum(above) - last) <= ALMOST * abs(last)
+    return is_mean or is_close or reduce(_Run.plus, above, _Run()).is_dwarfed_by(last)
 
 
 def _ends_cancelled(values: Values) -> bool:
@@ -256,20 +331,11 @@ def _gathers(formula: str, origin: Place, place: Place, table: range) -> bool:
     row, column = place
     gathered = 0
     for found in _REFERENCE.finditer(_ELSEWHERE.sub("", formula)):
-        top, left = _moved(found.groups()[:4], origin, place)
-        bottom, right = _moved(found.groups()[4:], origin, place) if found[6] else (top, left)
+        top, left = moved(found.groups()[:4], origin, place)
+        bottom, right = moved(found.groups()[4:], origin, place) if found[6] else (top, left)
         if top <= row <= bottom:
             return False
         if left <= column <= right and top < table.stop and bottom >= table.start:
             gathered += 2 if found[6] or formula.startswith(("SUM(", "SUBTOTAL(")) else 1
     is_step = not re.match(r"\+?[A-Z]+\(", formula) and re.search(r"[*/^]", formula)
     return gathered > 1 and not is_step
-
-
-def _moved(reference: Sequence[str], origin: Place, place: Place) -> Place:
-    """Where a reference points once its formula is copied. A `$` holds it still."""
-    holds_column, letters, holds_row, digits = reference
-    return (
-        int(digits) - 1 + (0 if holds_row else place[0] - origin[0]),
-        column_number(letters) + (0 if holds_column else place[1] - origin[1]),
-    )

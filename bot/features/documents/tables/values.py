@@ -5,6 +5,7 @@ Each can be written in two ways that a single value may not tell apart, such as 
 """
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -22,6 +23,7 @@ _WITH_POINT = re.compile(
 _TO_ASCII = str.maketrans("０１２３４５６７８９．，／：％＄－−–", "0123456789.,/:%$---")
 _SWAP_MARKS = str.maketrans(".,", ",.")
 _DAY_AND_TIME = re.compile(r"(.+?)(?:[ T,]+(\d{1,2}:\d\d.*))?")
+_ZONE = re.compile(r":\d\d(?:[.,]\d+)? ?(Z|[+-]\d\d(?::?\d\d)?)$")
 _ALL_DIGITS = re.compile(r"(\d{1,4})([-/.])(\d{1,2})\2(\d{1,4})")
 _WITH_MONTH_NAME = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 
@@ -66,6 +68,12 @@ def dates_in(text: str) -> tuple[date | None, date | None]:
         return datetime.combine(day, at) if day and at else None
 
     return timed(day_first), timed(month_first)
+
+
+def zones_in(texts: Iterable[str]) -> set[str]:
+    """The offsets from UTC that these times end in, such as `+0100`."""
+    written = {found[1] for text in texts if (found := _ZONE.search(text))}
+    return {zone.replace("Z", "+00").replace(":", "").ljust(5, "0") for zone in written}
 
 
 def _days_in(text: str) -> tuple[date | None, date | None]:

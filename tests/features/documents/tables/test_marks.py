@@ -4,9 +4,18 @@ from pathlib import Path
 
 import pytest
 
+from bot.base.documents import gaps
 from bot.base.sheets import grids, text
 from bot.features.documents.tables.layout import tables_of
-from tests.features.documents.tables.workbooks import Formula, Shown, Struck, xlsx
+from tests.features.documents.tables.workbooks import (
+    STRIKE,
+    Formula,
+    PartlyStruck,
+    Shown,
+    Struck,
+    Styled,
+    xlsx,
+)
 
 ITEMS = [["item", "amount"], ["a", 11], ["b", 23], ["c", 47]]
 SHEET = "Ann's costs"
@@ -80,3 +89,112 @@ def test_each_format_gives_its_units_durations_and_struck_cells(kind):
     shown = text.read(book).text
     assert "~~c~~,~~47~~,4 kg,6:00:00" in shown and "36:00:00" in shown
     assert "B4 =SUM(B2:B3)" in shown
+
+
+def when(formula):
+    return {"type": "formula", "criteria": formula}
+
+
+ORDERS = [
+    ["item", "amount", "state", "done"],
+    ["a", 11, "open", False],
+    ["b", 23, "Cancelled", True],
+    ["c", 470, None, False],
+]
+CANCELLED = when('=$C2="cancelled"')
+STRUCK_3 = "Struck out, all or part, and counted unless the reply says not: row 3."
+HIDDEN_3 = "Hidden in the sheet, and counted unless the reply says not: row 3."
+
+
+@pytest.mark.parametrize(
+    ("rules", "doubt"),
+    [
+        ([("A2:D1048576", CANCELLED, STRIKE)], STRUCK_3),
+        ([("A2:D4", when("=$D2"), STRIKE)], STRUCK_3),
+        ([("A2:B4", when('=AND($C2<>"",NOT($D2=FALSE),$B2*2>$B$2+1)'), STRIKE)], STRUCK_3),
+        ([("A2:B4", when('=ISNUMBER(SEARCH("cel",$C2&$A2))'), STRIKE)], STRUCK_3),
+        (
+            [("C2:C4", {"type": "text", "criteria": "begins with", "value": "can"}, STRIKE)],
+            STRUCK_3,
+        ),
+        (
+            [
+                (
+                    "B2:B4",
+                    {"type": "cell", "criteria": "between", "minimum": 20, "maximum": 30},
+                    STRIKE,
+                )
+            ],
+            STRUCK_3,
+        ),
+        (
+            [
+                ("A2:D4", when("=$B2<20") | {"stop_if_true": True}, {"italic": True}),
+                ("A2:D4", when("=$B2<30"), STRIKE),
+            ],
+            STRUCK_3,
+        ),
+        ([("A2:D4", CANCELLED, {"num_format": ";;;"})], HIDDEN_3),
+        ([("A2:D4", CANCELLED, {"font_color": "white"})], HIDDEN_3),
+        (
+            [("B2:B4", CANCELLED, {"font_color": "gray", "bg_color": "gray"})],
+            'Counted, though "amount" is formatted not to show: row 3.',
+        ),
+        ([("A2:D3", when("=COUNTIF($C:$C,$C2)>1"), STRIKE)], "hide some: rows 2–3."),
+        ([("B2:B4", {"type": "top", "value": 1}, STRIKE)], "hide some: rows 2–4."),
+        ([("A2:D4", when('=$C2="void"'), STRIKE)], None),
+        ([("A2:D4", when("=1/($B2-$B2)"), STRIKE)], None),
+        ([("A2:D4", CANCELLED, {"font_color": "white", "bg_color": "red"})], None),
+        ([("A2:A4", CANCELLED, {"font_color": "white"})], None),
+        ([("A2:D4", when("=MOD(ROW(),2)"), {"bg_color": "silver"})], None),
+    ],
+)
+def test_what_conditional_formatting_strikes_out_or_hides_is_named(rules, doubt):
+    book = xlsx(ORDERS, rules=rules)
+    [table] = tables_of(grids.read(book)[0])
+    assert [words.endswith(doubt) for words, _ in table.notes.doubts] == [True] * bool(doubt)
+    is_unsure = "hide some" in (doubt or "")
+    assert gaps.summary(text.read(book).text) == is_unsure * (
+        "Roost did not read which rows are hidden or struck out."
+    )
+
+
+def ruled():
+    rows = [
+        *ORDERS,
+        [PartlyStruck("d", " e"), 5],
+        ["f", Styled(7, {"font_color": "white"})],
+        ["g", Styled(9, {"num_format": ";;;"})],
+        ["h", 300, "gone"],
+        ["i", 3, "so late"],
+        ["Yhteensä", Styled(600, {"bold": True})],
+    ]
+    rules = [
+        ("A2:B9", CANCELLED, STRIKE),
+        ("A2:B9", when('=$C2="gone"'), {"font_color": "white"}),
+        ("C2:C9", {"type": "cell", "criteria": "==", "value": '"gone"'}, {"font_color": "white"}),
+        ("C2:C9", {"type": "text", "criteria": "containing", "value": "late"}, STRIKE),
+    ]
+    return xlsx(rows, rules=rules, name=SHEET)
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "xls", "ods"])
+def test_each_format_gives_its_rules_and_looks(kind):
+    """The .xls and the .ods are the .xlsx as LibreOffice saves it."""
+    book = ruled() if kind == "xlsx" else Path(__file__).with_name(f"ruled.{kind}").read_bytes()
+    [table] = tables_of(grids.read(book)[0])
+    # LibreOffice loses a rule about text on saving an .xls.
+    assert (table.struck, table.hidden) == ({3, 5} if kind == "xls" else {3, 5, 9}, {8})
+    said = " ".join(words for words, _ in table.notes.doubts)
+    assert "not to show: rows 6–7." in said and "totals of other rows: row 10" in said
+    shown = text.read(book).text
+    assert "~~b~~,~~23~~,Cancelled" in shown and "~~d~~ e,5" in shown and "f,7 (hidden)" in shown
+
+
+def test_times_in_several_zones_are_named():
+    def doubts(*zones):
+        lines = "".join(f"2027-02-01T09:00:00{zone},5\n" for zone in zones)
+        [table] = tables_of(grids.read(f"at,amount\n{lines}".encode())[0])
+        return [column for words, column in table.notes.doubts if "several zones" in words]
+
+    assert (doubts("Z", "-05:00"), doubts("Z", "+00:00")) == (["at"], [])

@@ -7,7 +7,7 @@ import pytest
 
 from bot.base.sheets import grids
 from bot.features.documents.tables.layout import tables_of
-from tests.features.documents.tables.workbooks import Formula, xlsx
+from tests.features.documents.tables.workbooks import Formula, Styled, xlsx
 
 LABELS = [None, "Total", "Subtotal", "Q{}", "Yhteensä {}", "East {}", "Total group {}"]
 
@@ -87,3 +87,44 @@ def test_a_plain_sheet_gets_no_warning(style):
         ]
         data = "\n".join(["id,who,year,qty,amount", *lines]).encode()
         assert read(data) == (sum(amounts), []), (seed, lines)
+
+
+BOLD, RULED = {"bold": True}, {"top": 1}
+
+
+@pytest.mark.parametrize("sign", ["no label", "no date", BOLD, RULED])
+@pytest.mark.parametrize("place", ["below", "above", "below each group"])
+def test_a_typed_total_that_has_gone_stale_is_named(sign, place):
+    for seed in range(8):
+        dice = random.Random(seed)
+        rows, whole, stale = [["day", "item", "amount"]], 0, []
+        for _ in range(3 if place == "below each group" else 1):
+            values = [amount(dice, "cents") for _ in range(dice.randint(3, 12))]
+            group = [["2027-02-01", "thing", value] for value in values]
+            figure = round(sum(values) * Decimal(dice.choice([60, 90, 96, 104, 130, 300])) / 100, 2)
+            if isinstance(sign, dict):
+                total = ["February", "Yhteensä", Styled(figure, sign)]
+            else:
+                total = [None, "Yhteensä" if sign == "no date" else None, figure]
+            if sign == RULED and place == "above":
+                total[2] = Styled(figure, BOLD | RULED)  # That line alone is the header's.
+            rows += [total, *group] if place == "above" else [*group, total]
+            stale.append(2 if place == "above" else len(rows))
+            whole += sum(values)
+        _, doubts = read(xlsx(rows))
+        [doubt] = [doubt for doubt in doubts if "totals" in doubt]
+        assert all(f"row {number} (" in doubt for number in stale), (seed, rows)
+
+
+def test_a_last_figure_that_dwarfs_the_rest_needs_no_other_sign():
+    _, doubts = read(b"amount\n120\n340\n95\n210\n180\n1040\n")
+    assert doubts == ["Counted, but perhaps totals of other rows: row 7 (1040)."]
+
+
+@pytest.mark.parametrize("style", [BOLD, {"border": 1}, None])
+def test_an_ordinary_row_that_stands_out_gets_no_warning(style):
+    values = [412, 7310, 958, 2604, 6177, 1893, 3046]
+    for odd in range(len(values)):
+        rows = [[f"thing {at}", value] for at, value in enumerate(values)]
+        rows[odd] = ["thing", Styled(values[odd], style)] if style else [None, values[odd]]
+        assert read(xlsx([["item", "amount"], *rows])) == (sum(values), []), odd

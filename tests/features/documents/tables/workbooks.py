@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from xlsxwriter import Workbook
 
+STRIKE = {"font_strikeout": True}
+
 
 class Formula(NamedTuple):
     text: str
@@ -22,7 +24,18 @@ class Struck(NamedTuple):
     value: object
 
 
-def xlsx(rows, hidden=(), comments=None, merged=None, name=None):
+class Styled(NamedTuple):
+    value: object
+    style: dict
+
+
+class PartlyStruck(NamedTuple):
+    struck: str
+    rest: str
+
+
+def xlsx(rows, hidden=(), comments=None, merged=None, name=None, rules=()):
+    """Each of `rules` is a range, a condition as XlsxWriter takes it, and a style."""
     file = BytesIO()
     with Workbook(file, {"in_memory": True}) as book:
         sheet = book.add_worksheet(name)
@@ -35,8 +48,14 @@ def xlsx(rows, hidden=(), comments=None, merged=None, name=None):
                     sheet.write(at, column, cell.number, style)
                 elif isinstance(cell, Struck):
                     sheet.write(at, column, cell.value, book.add_format({"font_strikeout": True}))
+                elif isinstance(cell, Styled):
+                    sheet.write(at, column, cell.value, book.add_format(cell.style))
+                elif isinstance(cell, PartlyStruck):
+                    sheet.write_rich_string(at, column, book.add_format(STRIKE), *cell)
                 else:
                     sheet.write(at, column, cell)
+        for cells, condition, style in rules:
+            sheet.conditional_format(cells, condition | {"format": book.add_format(style)})
         for at in hidden:
             sheet.set_row(at, options={"hidden": True})
         for cell, words in (comments or {}).items():

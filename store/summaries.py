@@ -31,6 +31,8 @@ class Summary(SQLModel, table=True):
     text: str = Field(default="", sa_type=Prose)
     covers_until: int = 0
     """The ID of the newest message that it has taken in."""
+    starts_at: int = Field(default=0, sa_column_kwargs={"server_default": "0"})
+    """The ID of a message before which it has skipped some, as too many. 0 if it has not."""
     limit_tokens: int
     """How large a request of its conversation may be."""
     state: Literal["wanted", "ready", "failed", "erased"] = Field(default="wanted", sa_type=String)
@@ -41,7 +43,9 @@ declare(
     Fate(
         words="text",
         plain="state",
-        session=Blank("session_id", "session_id text covers_until", lambda tx: {"state": "erased"}),
+        session=Blank(
+            "session_id", "session_id text covers_until starts_at", lambda tx: {"state": "erased"}
+        ),
         export=Omit("It is made from the messages."),
     ),
 )
@@ -65,7 +69,8 @@ def want(tx: Transaction, conversation: Conversation, limit_tokens: int) -> None
 
 def discard(summary: Summary) -> None:
     """Empty a summary. Its session stays, so that a later deletion still finds the copies."""
-    summary.session_id, summary.text, summary.covers_until = None, "", 0
+    summary.session_id, summary.text = None, ""
+    summary.covers_until = summary.starts_at = 0
 
 
 def due(tx: Transaction, active_since: datetime) -> Sequence[str]:
@@ -137,8 +142,8 @@ def uncovered(
     since: datetime | None,
     among_newest: int,
     limit: int,
-) -> Sequence[Message]:
-    """The next messages to take in, oldest first.
+) -> tuple[Sequence[Message], bool]:
+    """The next messages to take in, oldest first, and whether any before them were passed over.
 
     They end before any that awaits its answer, unless its run is parked, which may last for days.
     """
@@ -160,7 +165,8 @@ def uncovered(
         ids = ids.where(~col(Message.imported))
     newest = ids.order_by(col(Message.id).desc()).limit(among_newest)
     found = select(Message).where(col(Message.id).in_(newest))
-    return tx.exec(found.order_by(col(Message.id)).limit(limit)).all()
+    news = tx.exec(found.order_by(col(Message.id)).limit(limit)).all()
+    return news, bool(news and tx.exec(ids.where(Message.id < news[0].id).limit(1)).first())
 
 
 def runs_behind(

@@ -40,6 +40,14 @@ NOT_SUMMARISED = (
 NOT_YET_SUMMARISED = (
     "I went on from the latest messages, while the earlier ones are being summarised."
 )
+NOT_ALL_SUMMARISED = (
+    "This conversation is too long to summarise whole, so my summary lacks older messages. "
+    "I can still search them."
+)
+SUMMARY_LACKS = (
+    "That summary leaves out messages before {id}, which may hold rules or decisions. Search or "
+    "read them with roost_read_conversations, with conversationId {here}, before {id} and newest."
+)
 CORRECTIONS = "Edited since you read them. Go by this text, and not the earlier one:"
 PARTIAL_THREAD = "Some of this thread could not be read, so do not take this for all of it."
 ONLY_THE_LATEST = "Older messages are left out. Search or read them with roost_read_conversations."
@@ -312,6 +320,11 @@ def _quote_summary(
     session.summary_from = summary.session_id
     situation.has_read.update(has_read)
     prompt.sections.append(f"{SUMMARY_HEADING}\n{quoted(summary.text)}")
+    if summary.starts_at:
+        prompt.sections.append(
+            SUMMARY_LACKS.format(id=message_id(summary.starts_at), here=summary.conversation_id)
+        )
+        prompt.remark = NOT_ALL_SUMMARISED
     ids = sorted(each.message_id for each in sessions.outdated(tx, summary.session_id))
     edited = (messages.find_within(tx, reach, id) for id in reversed(ids[-EDITED_COUNT:]))
     prompt.quote(CORRECTIONS, filter(None, edited), EDITED)

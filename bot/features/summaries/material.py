@@ -18,7 +18,8 @@ from store.summaries import Summary
 from store.tables import Conversation, Message, Run, Session
 
 MOST_MESSAGES = 4_000
-"""How far back a summary goes when it is made from nothing, which bounds what that costs."""
+"""How far back a summary goes when it is made from nothing, which bounds what that costs.
+The model and the people are told if that leaves any out."""
 AT_ONCE = 300
 CALLS_OF_A_RUN = 40
 CALL_INPUT = 400
@@ -33,6 +34,8 @@ class Material:
     message_ids: list[int] = field(default_factory=list)
     until: int = 0
     """The newest message that it deals with, which it may have left out."""
+    starts_at: int = 0
+    """What becomes the summary's `starts_at`."""
     sources: set[str] = field(default_factory=set)
     """The sessions whose tool calls it shows."""
     corrections: list[str] = field(default_factory=list)
@@ -60,7 +63,7 @@ def gather(
 ) -> Material:
     """Take as much as fills half a request. `since` leaves out what `retention` is erasing."""
     whole = max(SMALLEST_PART, summary.limit_tokens // 2 * BYTES_PER_TOKEN)
-    material, room = Material(until=summary.covers_until), whole
+    material, room = Material(until=summary.covers_until, starts_at=summary.starts_at), whole
 
     for sighting in sessions.outdated(tx, summary.session_id) if summary.session_id else ():
         message = messages.get(tx, sighting.message_id)
@@ -74,10 +77,11 @@ def gather(
             material.edited[message.id] = message.text
 
     after = max(summary.covers_until, conversation.context_after)
-    news = summaries.uncovered(
+    news, has_skipped = summaries.uncovered(
         tx, conversation, after, since=since, among_newest=MOST_MESSAGES, limit=AT_ONCE
     )
     ids = [message.id for message in news]
+    material.starts_at = ids[0] if has_skipped else summary.starts_at
     behind = summaries.runs_behind(tx, conversation.id, ids)
     # The answer to a deleted message is likely to repeat it.
     left_out = summaries.answering_deleted(tx, [run.id for run in behind.values()])

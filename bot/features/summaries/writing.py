@@ -190,6 +190,7 @@ def _finish(tx: Transaction, step: Step, outcome: str | Exception, spent: Sequen
         return
     if isinstance(outcome, str):
         summary.text, summary.covers_until = outcome, step.material.until
+        summary.starts_at = step.material.starts_at
         edited = step.material.edited
         told = [id for id, text in edited.items() if messages.get(tx, id).text == text]
         sessions.record_corrected(tx, session.id, told)

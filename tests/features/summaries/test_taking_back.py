@@ -1,5 +1,7 @@
 """A summary holds nothing that has been deleted, edited, expired or put out of reach."""
 
+import re
+
 import pytest
 from sqlmodel import select
 
@@ -58,6 +60,28 @@ async def test_a_deletion_ends_the_summary_and_its_readers_and_it_is_rebuilt(tea
     assert HOSE in turns(model)[-1].prompt
     assert not any("ZEBRA" in request.text for request in model.requests[before:])
     assert "ZEBRA" not in await team.read(stored_copies)
+    assert "summary leaves out" not in turns(model)[-1].prompt
+
+
+@on_slack
+async def test_a_rebuilt_summary_says_what_it_leaves_out(team, model, monkeypatch):
+    await team.start()
+    await team.ask(HOSE)
+    said = await plant(team)
+    await roll_over(team)
+    await roll_over(team)
+    await summary_at_rest(team)
+    count = await team.read(lambda tx: len(tx.exec(select(Message.id)).all()))
+    monkeypatch.setattr("bot.features.summaries.material.MOST_MESSAGES", count - 3)
+    await delete(team, said)
+    assert HOSE not in await summary_at_rest(team)
+    assert "my summary lacks older messages" in (await team.ask("And now?")).text
+    here, first = re.search(
+        r"conversationId (\S+), before (m\d+)", turns(model)[-1].prompt
+    ).groups()
+    assert HOSE in await team.use(
+        "read_conversations", conversationId=here, before=first, newest=True
+    )
 
 
 @on_slack

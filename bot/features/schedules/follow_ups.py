@@ -108,17 +108,16 @@ def on_due(tx: Transaction, agent: Agent, follow_up: Automation) -> None:
     wake(tx, agent, follow_up, WATCH if any(run.kind == WATCH for run in earlier) else FOLLOW_UP)
 
 
-def wake(tx: Transaction, agent: Agent, follow_up: Automation, kind: str) -> bool:
-    """Queue its run and stop it waiting. Returns False if it has ended instead."""
+def wake(tx: Transaction, agent: Agent, follow_up: Automation, kind: str) -> None:
+    """Queue its run and stop it waiting, or end it if it can no longer run."""
     if obstacle := obstacle_to(tx, agent, follow_up):
         give_up(tx, agent, follow_up, obstacle)
-        return False
+        return
     run = new_run(tx, agent, follow_up)
     run.kind = kind
     run.by_owner &= kind == FOLLOW_UP
     runs.enqueue(tx, run)
     automations.set_due(tx, follow_up, None)
-    return True
 
 
 def give_up(tx: Transaction, agent: Agent, follow_up: Automation, why: str) -> None:

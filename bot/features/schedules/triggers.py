@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from bot.base.wording import literal
 from bot.features.schedules import follow_ups
-from bot.features.schedules.automations import may_run, new_run, open_runs, schedule_of
+from bot.features.schedules.automations import may_run, new_run, schedule_of
 from bot.kernel import posts
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
@@ -33,19 +33,12 @@ def on_message(roost: Roost, tx: Transaction, conversation: Conversation, messag
     if not (listening := triggers.listening(tx, conversation)):
         return False
     agent = roost.agents[conversation.agent_id]
-    watching = [e for e in listening if e.is_follow_up and follow_ups.is_woken_by(e, message)]
-    woken = [_wake(tx, agent, follow_up) for follow_up in watching]
+    # The chat still answers a reply that wakes a follow-up, which lacks its writer's rights.
+    for each in listening:
+        if each.is_follow_up and each.next_due_at and follow_ups.is_woken_by(each, message):
+            follow_ups.wake(tx, agent, each, WATCH)
     matching = [each for each in listening if not each.is_follow_up and _fits(each, message)]
-    # Outside a thread, a message is for the chat to answer, whatever it wakes.
-    is_taken = any(woken) and bool(conversation.parent_id)
-    return _trigger(tx, agent, conversation, message, matching) or is_taken
-
-
-def _wake(tx: Transaction, agent: Agent, follow_up: Automation) -> bool:
-    """Whether a run of the follow-up is about to read the reply."""
-    if follow_up.next_due_at:
-        return follow_ups.wake(tx, agent, follow_up, WATCH)
-    return any(run.kind == WATCH and not run.claimed_at for run in open_runs(tx, follow_up))
+    return _trigger(tx, agent, conversation, message, matching)
 
 
 def _trigger(

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from bot.runs.quiet import MAY_PASS
 from store.engine import snapshots
 from store.features import automations
 from store.tables import Message
@@ -19,6 +20,11 @@ SILENCE = "ROOST_NO_UPDATE"
 
 def woken(request):
     return "This is the follow-up" in request.prompt
+
+
+@pytest.fixture(autouse=True)
+def passes_over_replies(model):
+    model.on(lambda request: MAY_PASS in request.prompt, SILENCE, times=None)
 
 
 def follow_up(prompt=ERRAND, **more):
@@ -60,7 +66,7 @@ async def test_it_tells_of_an_approval_or_chases_on_the_day_across_a_kill(
         await team.say("Approved, go ahead", thread, team.bob)
         await team.post("Bob has approved it.", chat.dm(team.ada))
         await team.settled()
-        assert "Approved, go ahead" in model.requests[-2].prompt
+        assert "Approved, go ahead" in next(filter(woken, model.requests)).text
         assert chat.posts(thread)[-1] is line
     else:
         model.on(woken, Call("send_message", text="Any news?", notify=["Bob"]), SILENCE)
@@ -76,9 +82,27 @@ async def test_it_tells_of_an_approval_or_chases_on_the_day_across_a_kill(
     await team.say("Hello")
     await team.post("Re: Hello")
     await team.settled()
-    assert len(model.requests) == asked + 3
+    assert len(model.requests) == asked + 3 + is_approved
     assert "No automations" in await listed(team)
     assert "over already" in (await team.click(line, "Cancel")).text
+
+
+async def test_a_question_in_a_watched_thread_is_answered_with_its_askers_rights(team, model):
+    await team.start()
+    thread, _ = await set_in_a_thread(team, follow_up(watch=True))
+    model.on(woken, follow_up(watch=True), SILENCE)
+    model.on(
+        lambda request: "Moss, note" in request.prompt and not woken(request),
+        Call("add_to_note", text="The budget is 900."),
+        "Noted.",
+    )
+    await team.say("Moss, note that the budget is 900", thread, team.bob)
+    await team.post("Noted.", thread)
+    await team.settled()
+    assert "900" in (await team.slash("/note show")).text
+    [waking] = filter(woken, model.requests)
+    assert "other turns answer it" in waking.prompt
+    assert "on the next reply" in await listed(team)
 
 
 async def test_replies_give_it_a_triggered_runs_rights_for_good(team, chat, model):
@@ -123,7 +147,7 @@ async def test_it_misses_no_reply_goes_on_unseen_and_stops_at_its_limit(
     thread, _ = await set_in_a_thread(team, follow_up(watch=True))
     shown, hold = chat.posts(thread), Hold()
     model.on(
-        lambda request: woken(request) and "Looking" in request.prompt,
+        lambda request: woken(request) and "Looking" in request.text,
         [hold, follow_up(watch=True)],
         SILENCE,
     )

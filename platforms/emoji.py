@@ -14,6 +14,8 @@ class _Index(NamedTuple):
     """By every name and alias."""
     names: dict[str, str]
     """By the emoji without its variation selectors."""
+    loosely: dict[str, str]
+    """By the `_letters` of every name, Unicode's included."""
 
 
 @cache
@@ -21,7 +23,7 @@ def _index() -> _Index:
     """Index every emoji and its skin tones. The data is large, so it loads at first use."""
     from emoji_data_python import emoji_data
 
-    index = _Index({}, {})
+    index = _Index({}, {}, {})
     for entry in emoji_data:
         forms = {"": entry.char}
         for codes, toned in entry.skin_variations.items():
@@ -31,7 +33,13 @@ def _index() -> _Index:
         for suffix, emoji in forms.items():
             index.names[emoji.translate(_SELECTORS)] = entry.short_name + suffix
             index.emoji.update((name + suffix, emoji) for name in entry.short_names)
+        index.loosely.setdefault(_letters(entry.name or entry.short_name), entry.char)
+        index.loosely.update((_letters(name), entry.char) for name in entry.short_names)
     return index
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\s:_]|(?<=\w)-", "", name).casefold()
 
 
 def from_name(slack_name: str) -> str:
@@ -51,3 +59,11 @@ def qualified(emoji: str) -> str | None:
         return from_name(named[1])
     name = _index().names.get(emoji.translate(_SELECTORS))
     return from_name(name) if name else None
+
+
+def meant(written: str) -> str | None:
+    """Like `qualified`, but also for a loose name, such as `:thumbs_up:` or `Thumbs up`."""
+    exact = qualified(written)
+    if exact and not exact.startswith(":"):
+        return exact
+    return _index().loosely.get(_letters(written), exact)

@@ -58,6 +58,12 @@ def set_active(tx: Transaction, reaction: Reaction, active: bool) -> None:
     reaction.changed_at = tx.now
 
 
+def is_in_use(tx: Transaction, platform: str, emoji: str) -> bool:
+    """Whether a person has ever reacted with it, which shows that a custom emoji exists."""
+    used = select(Reaction.emoji).filter_by(platform=platform, emoji=emoji)
+    return tx.exec(used.where(Reaction.actor != AGENT).limit(1)).first() is not None
+
+
 def name_actor(tx: Transaction, post: PostKey, actor: str, name: str) -> None:
     """Put a name, which was looked up afterwards, on a person's reactions to a post."""
     for row in on_posts(tx, post.platform, post.channel, [post.native_id]):

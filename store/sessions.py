@@ -104,6 +104,11 @@ def record_sightings(tx: Transaction, session_id: str, message_ids: Collection[i
         tx.connection().execute(_ADD_SIGHTING, rows)
 
 
+def has_seen(tx: Transaction, session_id: str, message_id: int) -> bool:
+    seen = select(Sighting.message_id).filter_by(session_id=session_id, message_id=message_id)
+    return tx.exec(seen).first() is not None
+
+
 _OUTDATED = Prepared(
     select(Sighting).where(col(Sighting.outdated), Sighting.session_id == bindparam("id"))
 )

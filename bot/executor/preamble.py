@@ -96,10 +96,17 @@ def _choose_listed(situation: Situation, tools: Sequence[AnyTool]) -> list[ToolS
 
 def _name_unlisted(tools: Sequence[AnyTool], listed: Sequence[ToolSpec]) -> str:
     in_view = {spec.name for spec in listed}
-    unlisted = [tool.name for tool in tools if tool.name not in in_view]
-    names = [name.removeprefix(PREFIX) for name in unlisted if not name.startswith(MCP_PREFIX)]
-    servers = Counter(name.split("__")[1] for name in unlisted if name.startswith(MCP_PREFIX))
+    unlisted = [tool for tool in tools if tool.name not in in_view]
+    names = [_short_form(tool) for tool in unlisted if not tool.name.startswith(MCP_PREFIX)]
+    servers = Counter(t.name.split("__")[1] for t in unlisted if t.name.startswith(MCP_PREFIX))
     names += [f"{counted(count, 'tool')} of {server}" for server, count in servers.items()]
     if not names:
         return ""
     return f"Your other tools ({FIND_TOOLS} explains, {USE_TOOL} calls): {', '.join(names)}."
+
+
+def _short_form(tool: AnyTool) -> str:
+    """A tool's name. With one argument at most, that too, so that it need not be looked up."""
+    name, schema = tool.name.removeprefix(PREFIX), tool.spec.parameters
+    takes = [each + "?" * (each not in schema.get("required", ())) for each in schema["properties"]]
+    return f"{name}({''.join(takes)})" if len(takes) <= 1 else name

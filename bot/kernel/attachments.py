@@ -186,7 +186,7 @@ def _for_model(
     if len(attachment.text) > TEXT_AT_ONCE:
         text += (
             f"\n\n(That is the first {TEXT_AT_ONCE:,} of {len(attachment.text):,} characters. "
-            f"roost_read_file(name={attachment.name!r}, after={TEXT_AT_ONCE}) reads on.)"
+            f"roost_read_file(name={attachment.name!r}, offset={TEXT_AT_ONCE}) reads on.)"
         )
     if originals:
         files.append(_read(data_dir, attachment.name, attachment.media_type, attachment.path))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema
 
@@ -38,6 +38,13 @@ class Arguments(BaseModel):
     model_config = ConfigDict(
         alias_generator=to_camel, extra="forbid", coerce_numbers_to_str=True, defer_build=True
     )
+
+
+class Paged(Arguments):
+    """The arguments of a tool that gives something long one page at a time."""
+
+    offset: int = Field(0, ge=0)
+    """Where to read on, as the page before said. Anything else gives the first page."""
 
 
 P = TypeVar("P")

@@ -7,6 +7,7 @@ from typing import Any
 from bot.base.refusal import Refusal
 from bot.base.wording import excerpt
 from bot.kernel.job import Job
+from bot.kernel.naming import UNCLEAR
 from bot.kernel.tools import PREFIX, AnyTool
 from bot.runs import remarks
 from store.engine.database import StoreError, Transaction
@@ -16,7 +17,7 @@ from store.tables import Run
 
 SEEN_ALREADY = "DECLINED"
 """Its card says so."""
-NAMING = ("name", "text", "title", "task", "after", "id")
+NAMING = ("name", "text", "title", "task", "new", "id")
 """The arguments that best say what a change is about."""
 MOST_WORDS = 30
 
@@ -33,7 +34,8 @@ async def note_refusal(job: Job, tool: AnyTool, given: dict[str, Any], refusal: 
     elif about and not job.kind.untrusted:  # Its words may be an outside sender's.
         what += f" “{excerpt(about, 60)}”"
     line = f"Not saved or done: {what}. **Details** has the reason."
-    key = " ".join([tool.name, *_words(about)])
+    # The next try at an unclear name has other words, so any success of the tool answers it.
+    key = " ".join([tool.name, *([] if refusal.code == UNCLEAR else _words(about))])
 
     def write(tx: Transaction, run: Run) -> None:
         _withdraw(run, tool, about)

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from bot.base.refusal import FORBIDDEN, NOT_FOUND, Refusal
 from bot.kernel.job import Job
-from bot.kernel.tools import FIND_TOOLS, PREFIX, USE_TOOL, AnyTool, Consent, Outdated, Result
+from bot.kernel.tools import FIND_TOOLS, PREFIX, USE_TOOL, AnyTool, Consent, Outdated, Paged, Result
 from bot.runs import cards, reach_check, refused_changes
 from bot.runtimes.protocol import ToolCall
 from store.engine.database import StoreError
@@ -23,6 +23,9 @@ OWN_WORDS = (
     *("roost_read_soul", "roost_read_help", "roost_ask", "roost_react_to_message"),
 )
 """Tools that give only Roost's or the team's words. Any other that reads may bring outside text."""
+PAGING = {"offset", "after"}
+"""Where a model puts a message's ID or the like, when it only wants to read."""
+FIRST_PAGE = "This is the first page. Only `offset`, as a page's `more` gives it, reads on."
 
 
 async def call_tool(job: Job, call: ToolCall) -> str:
@@ -67,6 +70,10 @@ async def _call(job: Job, name: str, given: dict[str, Any]) -> Result | str:
     try:
         arguments = found.arguments.model_validate(given)
     except ValidationError as error:
+        wrong = {each["loc"][0] for each in error.errors() if each["loc"]}
+        if issubclass(found.arguments, Paged) and wrong and wrong <= PAGING:
+            page = await _call(job, name, {key: given[key] for key in given.keys() - PAGING})
+            return {"remark": FIRST_PAGE, **page} if isinstance(page, dict) else page
         problems = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:10]]
         # The model may never have been shown an unlisted tool's arguments.
         takes = ", ".join(found.spec.parameters.get("properties", ())) or "no arguments"

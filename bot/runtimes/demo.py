@@ -92,19 +92,7 @@ async def _reply(message: str, host: Host) -> str:
 
 
 async def _add_to_note(item: str, host: Host) -> None:
-    note = await _call(host, "roost_read_note")
-    while note["next"]:
-        note = await _call(host, "roost_read_note", after=note["next"])
-    last = note["blocks"][-1]["id"] if note["blocks"] else None
-    block = {"type": "bullet", "content": [{"text": item}]}
-    await _call(
-        host,
-        "roost_patch_note",
-        requestId=str(uuid4()),
-        revision=note["revision"],
-        readToken=note["readToken"],
-        edits=[{"id": str(uuid4()), "before": None, "after": block, "afterId": last}],
-    )
+    await _call(host, "roost_add_to_note", text=f"- {literal(item)}")
 
 
 async def _call(host: Host, name: str, **arguments: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from tests.harness.team import on_slack
 
 
 def replace(before, after):
-    return Call("update_soul", reason="They asked.", before=before, after=after)
+    return Call("update_soul", reason="They asked.", old=before, new=after)
 
 
 async def test_reflection_reads_no_private_home_that_main_cannot(team, chat, model):

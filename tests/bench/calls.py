@@ -48,7 +48,7 @@ TOOLS = (
     Call("react_to_message", messageId="m2", emoji="👍"),
     Call("read_note"),
     Call("add_to_note", text="Mulch the roses"),
-    Call("update_todo", id="T3", done=True),
+    Call("update_todo", text="Weed bed 2", done=True),
     Call("note_history"),
     Call("read_note_revision", revision=2),
     Call("read_soul"),

@@ -78,7 +78,7 @@ async def test_a_deleted_message_leaves_the_runtimes_own_files(team, chat, model
 def add_to_note(request):
     note = json.loads(request.results[0][request.results[0].index("{") :])
     block = {"id": str(uuid.uuid4()), "type": "todo", "content": [{"text": "Buy kale"}]}
-    edit = {"id": block["id"], "before": None, "after": block, "afterId": None}
+    edit = {"id": block["id"], "old": None, "new": block, "afterId": None}
     read = {key: note[key] for key in ("revision", "readToken")}
     return Call("roost_patch_note", requestId=str(uuid.uuid4()), edits=[edit], **read)
 

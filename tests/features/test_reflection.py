@@ -155,12 +155,12 @@ async def test_a_repeated_failure_shows_once(team, model):
 @on_slack
 async def test_its_edits_are_small_and_people_have_the_last_word(team, model):
     await team.start()
-    [old] = await have_it(team, Call("remember", text="The soil is clay."))
+    await have_it(team, Call("remember", text="The soil is clay."))
 
     def edit(before, after):
-        return Call("update_soul", reason="Why not.", before=before, after=after)
+        return Call("update_soul", reason="Why not.", old=before, new=after)
 
-    changes = (Call("remember", text="Bob hates kale."), Call("forget", **old))
+    changes = (Call("remember", text="Bob hates kale."), Call("forget", text="clay"))
     await reflect(
         team,
         edit("plan the garden", "take over"),
@@ -191,8 +191,8 @@ async def test_its_edits_are_small_and_people_have_the_last_word(team, model):
 async def test_it_does_not_relearn_what_people_had_the_agent_forget(team, model):
     await team.start()
     remember = Call("remember", text="The soil is clay.")
-    [fact] = await have_it(team, remember)
-    await have_it(team, Call("forget", **fact))
+    await have_it(team, remember)
+    await have_it(team, Call("forget", text="clay"))
     await reflect(team, remember, "ROOST_NO_UPDATE")
     assert results(model)[0].get("error") == "FORBIDDEN"
 

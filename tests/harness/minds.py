@@ -14,7 +14,7 @@ def reflecting(request):
 
 
 def append(line, reason="They asked."):
-    return Call("update_soul", reason=reason, after=line)
+    return Call("update_soul", reason=reason, new=line)
 
 
 def results(model):

@@ -1,7 +1,7 @@
 import pytest
 from emoji_data_python import emoji_data
 
-from platforms.emoji import from_name, qualified, to_name
+from platforms.emoji import from_name, meant, qualified, to_name
 
 
 @pytest.mark.parametrize(
@@ -36,3 +36,17 @@ def test_a_custom_emoji_stays():
 @pytest.mark.parametrize("text", ["", "yes", "1", "👍👍", "👍 ok", ":+1::+1:", "::", "\ufe0f"])
 def test_anything_but_one_emoji_is_refused(text):
     assert qualified(text) is None
+
+
+@pytest.mark.parametrize(
+    "written",
+    ["👍", ":thumbs_up:", ":THUMBSUP:", "thumbs-up", " Thumbs up", "+1"],
+)
+def test_a_model_may_spell_an_emoji_loosely(written):
+    assert meant(written) == "👍"
+
+
+def test_no_name_is_loosely_taken_for_another_emoji():
+    for entry in emoji_data:
+        assert [meant(f":{name}:") for name in entry.short_names][-1] == entry.char
+    assert [meant(each) for each in ("-1", "1", "", "👍👍")] == ["👎", None, None, None]

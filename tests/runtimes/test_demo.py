@@ -49,7 +49,7 @@ async def test_a_quoted_wish_is_not_carried_out():
 async def test_a_refusal_is_passed_on():
     refusal = {"error": "FORBIDDEN", "message": "The note is not available here."}
 
-    host = await hear(HEADER + "add milk to the note", roost_read_note=refusal)
+    host = await hear(HEADER + "add milk to the note", roost_add_to_note=refusal)
 
     assert "I could not add that to the note. The note is not available here." in host.text
 

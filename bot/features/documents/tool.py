@@ -12,7 +12,7 @@ from bot.base.paging import page_of
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.kernel import attachments, images
 from bot.kernel.job import Job
-from bot.kernel.tools import Arguments, Result, tool
+from bot.kernel.tools import Paged, Result, tool
 from bot.runs import remarks
 from bot.runs.prompt import message_id
 from store import messages
@@ -29,9 +29,8 @@ _IN_MESSAGE = re.compile(r"m([0-9]{1,9})(?:/(.+))?", re.DOTALL)
 """A message's ID, such as m12, or one of its files, such as m12/plan.pdf."""
 
 
-class Wanted(Arguments):
+class Wanted(Paged):
     name: str
-    after: int = Field(0, ge=0)
     pages: list[int] = Field([], max_length=pdf.MAX_SCANS)
 
 
@@ -46,8 +45,8 @@ class Found:
 
 @tool(Wanted)
 async def read_file(job: Job, wanted: Wanted) -> Result:
-    """Read an attached file or a document by name, from character `after` on. Or see a picture,
-    or up to ten `pages` of a PDF. `m12/a.png` names a file of message m12."""
+    """Read an attached file or a document by name. Or see a picture, or
+    up to ten `pages` of a PDF. `m12/a.png` names a file of message m12."""
     found = await job.roost.db.read(_find, job, wanted.name.strip())
     name = wanted.name.strip() if isinstance(found.content, str) else found.content.name
     result: Result = {"note": LABEL}
@@ -62,9 +61,9 @@ async def read_file(job: Job, wanted: Wanted) -> Result:
     else:
         content = found.content
         text = content if isinstance(content, str) else await _text_of(job, content)
-        result |= page_of(text, wanted.after, PAGE)
+        result |= page_of(text, wanted.offset, PAGE)
         if len(text) > PAGE:
-            part = range(wanted.after, wanted.after + PAGE)
+            part = range(wanted.offset, wanted.offset + PAGE)
             await job.write(lambda tx, run: remarks.on_part(job, run, name, part, len(text)))
         if gaps.has_pages_to_see(result["text"]) or pdf.ATTACHED in result["text"]:
             result["scans"] = "To see what a page does not show here, give its number in `pages`."

@@ -55,8 +55,8 @@ class Reading(Arguments):
 @tool(Reading, listed=True)
 async def read_conversations(job: Job, asked: Reading) -> Result | str:
     """Search messages, files and facts for any word of `query`; add synonyms. Without it, read a
-    thread (`conversationId`) or dates, `after` a message ID or `newest` first. `missed` catches the
-    asker up."""
+    thread (`conversationId`) or dates, `after` or `before` a message ID, or `newest` first. "What
+    did I miss?" is `missed`."""
     if len(asked.query or "") > MAX_QUERY:
         raise Refusal(f"`query` can have at most {MAX_QUERY} characters.")
     query = (asked.query or "").strip()
@@ -196,7 +196,7 @@ def _passage(tx: Transaction, passage: Excerpt) -> Result:
     described: Result = {
         "file": passage.name,
         "heading": passage.heading,
-        "after": passage.start,
+        "offset": passage.start,
         "text": passage.text.strip(),
     }
     if passage.message_id:

@@ -4,15 +4,18 @@ from dataclasses import replace
 
 from pydantic import Field
 
+from bot.base.refusal import Refusal
 from bot.features.reminders import reminders
 from bot.features.reminders.reminders import NewReminder, Viewer
 from bot.features.reminders.their_time import zone_meant
+from bot.kernel import naming
 from bot.kernel.access import editors
 from bot.kernel.access.addressing import Addressing, Named, names_of
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.tools import Arguments, Consent, Prepared, Result, tool
 from store import conversations, runs
 from store.engine.database import Transaction
+from store.features.reminders import Reminder
 from store.run_kinds import CHAT
 from store.tables import Run
 
@@ -23,7 +26,16 @@ class Remind(Arguments):
     people: list[str] = Field(default_factory=list)
 
 
+def _require_own_text(tx: Transaction, job: Job, asked: Remind) -> None:
+    """Refuse a text that is the request itself, which would be posted as "Remind me at 3 to…"."""
+    text, when = (" ".join(naming.words_of(each)) for each in (asked.text, asked.when))
+    requests = (" ".join(naming.words_of(each.text)) for each in runs.messages(tx, job.run.id))
+    if "remind " in text and (text in requests or (text.startswith("remind ") and when in text)):
+        raise Refusal('`text` is only what to do, such as "mow", without who or when.')
+
+
 async def _find(job: Job, asked: Remind) -> tuple[Named, NewReminder]:
+    await job.roost.db.read(_require_own_text, job, asked)
     addressing = await Addressing.for_job(job)
     when, zone = await zone_meant(addressing, asked.when, asked.people)
     schedule = reminders.read_time(when, zone, job.roost.clock.now())
@@ -43,9 +55,9 @@ async def _consent_to_repeat(job: Job, found: tuple[Named, NewReminder]) -> Cons
 
 @tool(Prepared(Remind, _find), kinds=(CHAT,), asks=_consent_to_repeat, writes=True, listed=True)
 async def remind(job: Job, found: tuple[Named, NewReminder]) -> Result:
-    """Set a reminder that posts `text` here and pings `people` (names; "me" is the asker, and the
-    default). `when`: English words such as "Friday at 3 their time", a local ISO time or an
-    RRULE."""
+    """Remind `people` (names; default "me", the asker) here. `text`: only what to do ("mow").
+    `when`: English words ("Friday at 3 their time", "every Monday at 9"), a local ISO time or an
+    RRULE. To see or drop one: list_reminders, cancel_reminder."""
     asker, wanted = found
 
     def write(tx: Transaction, run: Run) -> Result:
@@ -64,24 +76,40 @@ async def list_reminders(job: Job, _: Arguments) -> Result:
     """List the asker's coming reminders."""
 
     def read(tx: Transaction, run: Run) -> Result:
-        listed = reminders.visible(tx, _viewer(job, run))
-        places = {conversations.get(tx, each.conversation_id).audience for each in listed}
-        job.read_from(tx, places & job.reach.sources)
-        return {"reminders": [reminders.describe(tx, each) for each in listed]}
+        return {"reminders": [reminders.describe(tx, each) for each in _read(tx, run, job)]}
 
     return await job.write(read)
 
 
+def _read(tx: Transaction, run: Run, job: Job) -> list[Reminder]:
+    listed = reminders.visible(tx, _viewer(job, run))
+    places = {conversations.get(tx, each.conversation_id).audience for each in listed}
+    job.read_from(tx, places & job.reach.sources)
+    return listed
+
+
 class Cancel(Arguments):
-    id: str
+    text: str = Field(max_length=2 * reminders.MAX_TEXT)
 
 
-@tool(Cancel, kinds=(CHAT,), writes=True)
-async def cancel_reminder(job: Job, cancel: Cancel) -> Result:
-    """Cancel a reminder by its number."""
+async def _number_meant(job: Job, cancel: Cancel) -> str:
+    def read(tx: Transaction, run: Run) -> tuple[dict[str, str], dict[str, str], set[str]]:
+        listed = _read(tx, run, job)
+        texts = {str(each.id): each.text for each in listed}
+        choices = {str(each.id): reminders.describe(tx, each) for each in listed}
+        return texts, choices, naming.words_asked(tx, run.id)
+
+    # A refusal quotes them, so it must not roll back the record that they were read.
+    texts, choices, asked = await job.write(read)
+    return naming.pick(cancel.text, texts, noun="reminder", asked=asked, choices=choices)
+
+
+@tool(Prepared(Cancel, _number_meant), kinds=(CHAT,), writes=True)
+async def cancel_reminder(job: Job, number: str) -> Result:
+    """Cancel a reminder. `text`: some of its words."""
 
     def write(tx: Transaction, run: Run) -> Result:
-        outcome = reminders.cancel(tx, _viewer(job, run), cancel.id)
+        outcome = reminders.cancel(tx, _viewer(job, run), number)
         add_postscript(run, outcome)
         return {"shownUnderYourReply": outcome}
 

@@ -176,11 +176,12 @@ async def _consent_to_reach_others(job: Job, saving: _Saving) -> Consent | None:
     listed=True,
 )
 async def save_automation(job: Job, saving: _Saving) -> Result:
-    """Set up work that a user asked for, or with `id` change it. `prompt` must stand alone.
-    `schedule`: their words ("weekdays at 9") or an RRULE. Or `trigger`: each "message" in channel
-    `to`, with the words in `match` and by `from`; or a "webhook". It posts here or in `to`
-    ("#channel", a person), pings `notify`, and may open links at `hosts` and add to the `note`.
-    `quiet` posts only when needed."""
+    """Every day, each week, whenever…: set up work that a user asked for, or with `id` (its name)
+    change it. `prompt` must stand alone. `schedule`: their words ("weekdays at 9") or an RRULE. Or
+    `trigger`: each "message" in channel `to`, with the words in `match` and by `from`; or a
+    "webhook". It posts here or in `to` ("#channel", a person), pings `notify`, and may open links
+    at `hosts` and add to the `note`. `quiet` posts only when needed. To see or stop one:
+    list_automations, delete_automation."""
     save, author = saving.save, saving.author
 
     def write(tx: Transaction, run: Run) -> Result:
@@ -246,7 +247,7 @@ async def _consent_to_delete(job: Job, delete: Delete) -> Consent | None:
 
 @tool(Delete, kinds=(CHAT,), asks=_consent_to_delete, writes=True)
 async def delete_automation(job: Job, delete: Delete) -> Result:
-    """Delete an automation, or cancel a follow-up, when a user asks."""
+    """Delete an automation, or cancel a follow-up, when a user asks. `id` may be its name."""
 
     def write(tx: Transaction, run: Run) -> Result:
         automation = _automation_to_change(tx, run, job, delete.id)

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from pydantic import Field
-
 from bot.base.paging import page_of
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.base.wording import counted, quoted
@@ -13,7 +11,7 @@ from bot.kernel.agents import Agent
 from bot.kernel.job import Job
 from bot.kernel.kinds import Brief
 from bot.kernel.roost import Roost
-from bot.kernel.tools import Arguments, Result, tool
+from bot.kernel.tools import Paged, Result, tool
 from bot.runs.prompt import written
 from store import conversations, messages
 from store.engine.database import Transaction
@@ -59,14 +57,13 @@ def on_end(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bo
     return shows
 
 
-class Reading(Arguments):
+class Reading(Paged):
     number: int = 1
-    after: int = Field(0, ge=0)
 
 
 @tool(Reading, kinds=(TRIGGER,), listed=True)
 async def read_event(job: Job, reading: Reading) -> Result:
-    """Read an event that started this run, from character `after` on."""
+    """Read an event that started this run."""
 
     def read(tx: Transaction, run: Run) -> str:
         ids = triggers.ids_in(tx, run.source or "", batch_of(run))
@@ -77,7 +74,7 @@ async def read_event(job: Job, reading: Reading) -> Result:
         return text
 
     text = await job.write(read)
-    return {"note": f"This is {OUTSIDE_TEXT}.", **page_of(text, reading.after, ROOM)}
+    return {"note": f"This is {OUTSIDE_TEXT}.", **page_of(text, reading.offset, ROOM)}
 
 
 def _content_of(tx: Transaction, agent: Agent, event_id: int) -> tuple[str, list[int]]:

@@ -88,8 +88,9 @@ async def _consent_to_send(job: Job, outgoing: Outgoing) -> Consent | None:
     listed=True,
 )
 async def send_message(job: Job, outgoing: Outgoing) -> Result:
-    """Post a message besides your reply. `to`: "#channel", a thread's conversationId, a person
-    for a DM, or "me" for the asker; default here. Only those named in `notify` are pinged."""
+    """Tell or DM someone, besides your reply. `to`: "#channel", a thread's conversationId, a
+    person, or "me" for the asker; default here. Only those in `notify` are pinged. To post a file:
+    publish_artifact."""
     address, asker = outgoing.address, outgoing.addressing.asker
     there = await outgoing.addressing.open(address)
     footer = "" if outgoing.is_near else f"Sent at the request of {asker.name}"

@@ -12,7 +12,7 @@ from bot.base.refusal import NOT_FOUND, Refusal
 from bot.features.skills import changes, library
 from bot.features.skills.format import FILE_NAME, MAX_NAME, Skill, read_file, write
 from bot.kernel.job import Job
-from bot.kernel.tools import Arguments, Consent, Result, at_home, has_note, tool
+from bot.kernel.tools import Arguments, Consent, Paged, Result, at_home, has_note, tool
 from store import conversations
 from store.engine.database import Transaction
 from store.run_kinds import CHAT
@@ -22,10 +22,9 @@ PAGE = 24_000
 FILES_NAMED = 100
 
 
-class Reading(Arguments):
+class Reading(Paged):
     name: str = Field(max_length=200)
     file: str | None = Field(None, max_length=500)
-    after: int = Field(0, ge=0)
 
 
 @tool(Reading, listed=lambda situation: bool(situation.agent.config.skills))
@@ -36,7 +35,7 @@ async def read_skill(job: Job, reading: Reading) -> Result:
         names = ", ".join(found.skills) or "none"
         raise Refusal(f"There is no such skill. The skills are: {names}.", NOT_FOUND)
     text, files = await asyncio.to_thread(_read, skill, reading.file or FILE_NAME)
-    result: Result = {**page_of(job.roost.redact(text), reading.after, PAGE)}
+    result: Result = {**page_of(job.roost.redact(text), reading.offset, PAGE)}
     if files:
         result["files"] = files
         result["note"] = "Roost does not run a skill's scripts."

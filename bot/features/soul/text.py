@@ -52,7 +52,7 @@ def edited(text: str, before: str, after: str) -> str:
     """Replace text that occurs once."""
     if (start := text.find(before)) < 0 or text.find(before, start + 1) >= 0:
         found = "is not in the soul" if start < 0 else "is in the soul more than once"
-        raise Refusal(f"`before` {found}. Quote text that occurs exactly once.", CONFLICT)
+        raise Refusal(f"`old` {found}. Quote text that occurs exactly once.", CONFLICT)
     return tidy(text.replace(before, after))
 
 

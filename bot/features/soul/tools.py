@@ -9,6 +9,7 @@ from bot.base.wording import literal
 from bot.features.soul import about_me, changes, memory
 from bot.features.soul import text as soul_text
 from bot.features.soul.text import MAX_SOUL
+from bot.kernel import naming
 from bot.kernel.access import editors
 from bot.kernel.access.askers import behind
 from bot.kernel.access.reach import is_wider, refresh
@@ -35,8 +36,8 @@ async def read_soul(job: Job, _: Arguments) -> Result:
 
 class Update(Arguments):
     reason: str = Field(min_length=1, max_length=500)
-    after: str = Field(default="", max_length=MAX_SOUL, description="The new text")
-    before: str = Field(default="", max_length=MAX_SOUL, description="Exact text to replace")
+    new: str = Field(default="", max_length=MAX_SOUL)
+    old: str = Field(default="", max_length=MAX_SOUL)
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,10 @@ class _Proposal:
 
 def _edited(tx: Transaction, run: Run, job: Job, update: Update) -> tuple[str, _Proposal]:
     """The soul's text with the edit made, and who must agree to that."""
-    agent, after = job.agent, job.roost.redact(update.after)
+    agent, after = job.agent, job.roost.redact(update.new)
     now = changes.current(tx, agent).text
-    if update.before:
-        text = soul_text.edited(now, update.before, after)
+    if update.old:
+        text = soul_text.edited(now, update.old, after)
     else:
         text = soul_text.with_lesson(now, after)
     changes.check(text)
@@ -70,8 +71,8 @@ def _edited(tx: Transaction, run: Run, job: Job, update: Update) -> tuple[str, _
 
 
 async def _propose(job: Job, update: Update) -> _Proposal:
-    if not (update.before or update.after):
-        raise Refusal("Give `after`, the new text, or `before` alone to remove that text.")
+    if not (update.old or update.new):
+        raise Refusal("Give `new`, the text to add, or `old` alone to remove that text.")
     await refresh(job.roost, await job.roost.db.read(job.agent.main))
     _, proposal = await job.write(_edited, job, update)
     return proposal
@@ -98,8 +99,8 @@ async def _consent_to_change(job: Job, proposal: _Proposal) -> Consent | None:
     listed=True,
 )
 async def update_soul(job: Job, proposal: _Proposal) -> Result:
-    """Make a lasting change to how you behave, when asked or on clear feedback. Without `before`,
-    it adds a lesson."""
+    """From now on: change how you behave for good, when asked or on clear feedback. `new` is
+    added as a lesson, or replaces the exact text `old`."""
 
     def write(tx: Transaction, run: Run) -> changes.Soul:
         text, now = _edited(tx, run, job, proposal.update)
@@ -179,7 +180,8 @@ async def _consent_to_remember(job: Job, fact: _NewFact) -> Consent | None:
 
 @tool(Prepared(Fact, _tidy), asks=_consent_to_remember, writes=True, listed=True)
 async def remember(job: Job, fact: _NewFact) -> Result:
-    """Save one short, lasting fact for this audience. `aboutMe` follows the asker. No secrets."""
+    """Remember one short, lasting fact here, or with `aboutMe` wherever the asker talks to you.
+    No secrets. To drop one: forget."""
 
     def write(tx: Transaction, run: Run) -> Result:
         here = memory.audience_for(job.agent, job.conversation)
@@ -197,16 +199,27 @@ async def remember(job: Job, fact: _NewFact) -> Result:
 
 
 class Which(Arguments):
-    id: str = Field(max_length=40)
+    text: str = Field(max_length=2 * memory.MAX_FACT)
 
 
-async def _consent_to_forget(job: Job, which: Which) -> Consent | None:
-    fact = await job.roost.db.read(memory.named, job.agent, job.reach.sources, which.id)
+async def _id_meant(job: Job, which: Which) -> str:
+    def read(tx: Transaction, run: Run) -> str:
+        asker = about_me.sole_asker(tx, run)
+        audiences = job.reach.sources | ({memories.about(asker.id)} if asker else set())
+        kept = memories.kept(tx, job.agent.id, audiences)
+        texts = {memories.memory_id(fact): fact.text for fact in kept}
+        return naming.pick(which.text, texts, noun="fact", asked=naming.words_asked(tx, run.id))
+
+    return await job.write(read)
+
+
+async def _consent_to_forget(job: Job, id: str) -> Consent | None:
+    fact = await job.roost.db.read(memory.named, job.agent, job.reach.sources, id)
     return await _consent_of_an_editor(job, f"Forget: {fact.text}") if fact else None
 
 
-@tool(Which, asks=_consent_to_forget, writes=True)
-async def forget(job: Job, which: Which) -> Result:
-    """Forget a saved fact that is wrong or no longer wanted."""
-    await job.write(memory.forget, job.agent, job.conversation, job.reach, which.id)
-    return {"forgotten": which.id}
+@tool(Prepared(Which, _id_meant), asks=_consent_to_forget, writes=True)
+async def forget(job: Job, id: str) -> Result:
+    """Forget a saved fact that is wrong or no longer wanted. `text`: some of its words."""
+    await job.write(memory.forget, job.agent, job.conversation, job.reach, id)
+    return {"forgotten": id}

@@ -10,14 +10,7 @@ from store.engine.database import Transaction
 
 
 def summary(roost: Roost, tx: Transaction, situation: Situation) -> str:
-    """Every command's name, in as few words as will do for the instructions."""
-    here = situation.conversation
-    groups: dict[str, list[str]] = {}
-    for command in roost.features.commands:
-        prefix = _slash_form(roost, here.platform, command.spec).rpartition(" ")[0]
-        groups.setdefault(prefix, []).append(command.spec.name)
-    lists = "; ".join(f"{group} {'|'.join(names)}" for group, names in groups.items())
-    return f"People (not you) can type: {lists}. Call {read_help.name} before explaining one."
+    return f"People can give you slash commands. Call {read_help.name} before naming one."
 
 
 @tool(Arguments)

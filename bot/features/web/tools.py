@@ -14,7 +14,7 @@ from bot.features.web.download import download
 from bot.features.web.reading import Page
 from bot.kernel import images, links
 from bot.kernel.job import Job
-from bot.kernel.tools import Arguments, Consent, Result, Situation, tool
+from bot.kernel.tools import Arguments, Consent, Paged, Result, Situation, tool
 from bot.runs import remarks
 from platforms.parts import shorten
 from store.engine.database import Transaction
@@ -34,9 +34,8 @@ def _has_web(situation: Situation) -> bool:
     return situation.agent.config.web != "off" and situation.session_kind != REFLECTION
 
 
-class Fetching(Arguments):
+class Fetching(Paged):
     url: str
-    after: int = Field(0, ge=0)
 
 
 async def _consent_to_fetch(job: Job, fetching: Fetching) -> Consent | None:
@@ -61,23 +60,23 @@ async def _consent_to_fetch(job: Job, fetching: Fetching) -> Consent | None:
 async def fetch_url(job: Job, fetching: Fetching) -> Result:
     """Read a web page, PDF or image. Copy the address exactly."""
     page = _long_pages.get((job.run.id, fetching.url)) or await _open(job, fetching.url)
-    text, left_of_main = page.document.text, page.main_end - fetching.after
+    text, left_of_main = page.document.text, page.main_end - fetching.offset
     ends_main = 0 < left_of_main <= PAGE_SIZE
     result: Result = {
         "note": LABEL,
         "url": page.url,
         "title": shorten(page.title, MAX_TITLE),
-        **page_of(text, fetching.after, left_of_main if ends_main else PAGE_SIZE),
+        **page_of(text, fetching.offset, left_of_main if ends_main else PAGE_SIZE),
     }
     if not text.strip():
         result["text"] = "(The page has no text.)"
     if ends_main:
         result["more"] = (
-            f"That is its main text. The whole page follows, with after={page.main_end}."
+            f"That is its main text. The whole page follows, with offset={page.main_end}."
         )
     if guess := page.guessed_encoding:
         result["doubt"] = gaps.guessed(guess)
-    if page.document.images and not fetching.after:
+    if page.document.images and not fetching.offset:
         result["images"] = await images.show(
             job, "the address that you fetched", page.document.images
         )

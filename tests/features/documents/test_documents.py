@@ -114,8 +114,8 @@ async def test_a_long_file_is_read_on_only_from_where_it_may_be(team, chat, mode
     assert "quince" not in model.requests[-1].prompt
 
     first = await team.use("read_file", dm, name="long.docx")
-    rest = await team.use("read_file", dm, name="long.docx", after=len(first["text"]))
-    assert f"after={len(first['text'])}" in first["more"] and "more" not in rest
+    rest = await team.use("read_file", dm, name="long.docx", offset=len(first["text"]))
+    assert f"offset={len(first['text'])}" in first["more"] and "more" not in rest
     assert rest["text"].endswith("The quince is here.")
     assert f"{len(first['text'] + rest['text']):,} characters" in first["more"]
     assert (await team.use("read_file", dm, name="m1/list.txt"))["text"] == "Beans"
@@ -127,7 +127,7 @@ async def test_a_long_file_is_read_on_only_from_where_it_may_be(team, chat, mode
 @on_slack
 async def test_an_answer_from_a_part_of_a_long_file_says_so(team, model):
     def read(after):
-        return Call("read_file", name="long.docx", after=after)
+        return Call("read_file", name="long.docx", offset=after)
 
     await team.start()
     files = {"long.docx": samples.docx("padding " * 6_000)}

@@ -106,7 +106,7 @@ def patch(edits, **overrides):
 def append(text, **overrides):
     def edits(blocks):
         last = blocks[-1]["id"] if blocks else None
-        return [{"before": None, "after": bullet(text), "afterId": last}]
+        return [{"old": None, "new": bullet(text), "afterId": last}]
 
     return patch(edits, **overrides)
 

@@ -104,11 +104,11 @@ async def test_the_agents_tools_change_nothing_for_a_member_without_an_editor(te
 
     for shown, *calls in [
         ("nettles", Call("add_to_note", text="- nettles")),
-        ("weed: done", Call("update_todo", id="T1", done=True)),
+        ("weed: done", Call("update_todo", text="weed", done=True)),
         ("thistles", READ, append("thistles")),
         ("kale", READ, restore),
         ("Bob is boss", Call("remember", text="Bob is boss.")),
-        ("Forget: It is clay", Call("forget", id="f1")),
+        ("Forget: It is clay", Call("forget", text="It is clay")),
     ]:
         model.on(f"Try {shown}", *calls, f"Left {shown}.")
         await team.say(f"Try {shown}", by=team.bob)
@@ -116,7 +116,7 @@ async def test_the_agents_tools_change_nothing_for_a_member_without_an_editor(te
         await team.post(f"Left {shown}.")
     dm = chat.dm(team.bob)
     assert (await team.use("add_to_note", dm, team.bob, text="docks"))["error"] == "FORBIDDEN"
-    assert (await team.use("forget", dm, team.bob, id="f1"))["error"] == "FORBIDDEN"
+    assert (await team.use("forget", dm, team.bob, text="It is clay"))["error"] == "FORBIDDEN"
     assert "id" in await team.use("remember", dm, team.bob, text="Bob likes figs.")
     await assert_unchanged(team)
 

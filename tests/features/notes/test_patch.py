@@ -15,7 +15,7 @@ KALE = {"type": "bullet", "content": [{"text": "kale"}]}
 
 
 def edit(id, before, after, after_id=None):
-    return {"id": id, "before": before, "after": after, "afterId": after_id}
+    return {"id": id, "old": before, "new": after, "afterId": after_id}
 
 
 def patched(*edits):
@@ -28,7 +28,7 @@ def test_edits_apply_in_order_and_a_new_block_needs_no_uuid():
         edit("new", None, KALE, PEAS["id"]),
         edit(None, None, {"type": "bullet", "content": "leeks"}, "new"),
         edit(PEAS["id"], PEAS, None),
-        {"before": None, "after": {"type": "heading", "content": [{"text": "Sow"}]}},
+        {"old": None, "new": {"type": "heading", "content": [{"text": "Sow"}]}},
     )
     assert render(result) == "# Sow\n\n- [x] beans\n- kale\n- leeks"
     assert result[1].id == BEANS["id"]
@@ -74,8 +74,8 @@ def test_one_wrong_edit_refuses_the_patch_and_is_named(wrong, code):
 
 
 def test_a_forgotten_after_is_not_a_deletion():
-    with pytest.raises(ValidationError, match="after"):
-        patched({"id": PEAS["id"], "before": PEAS})
+    with pytest.raises(ValidationError, match="new"):
+        patched({"id": PEAS["id"], "old": PEAS})
 
 
 def test_a_patch_has_one_to_a_hundred_edits():
@@ -87,6 +87,6 @@ def test_a_patch_has_one_to_a_hundred_edits():
 
 def test_the_schema_is_small():
     schema = EDITS.json_schema()
-    assert list(schema["$defs"]["Edit"]["properties"]) == ["id", "before", "after", "afterId"]
+    assert list(schema["$defs"]["Edit"]["properties"]) == ["id", "old", "new", "afterId"]
     assert {"type": "null"} in schema["$defs"]["Edit"]["properties"]["afterId"]["anyOf"]
     assert len(json.dumps(schema)) < 1300

@@ -122,8 +122,8 @@ async def test_the_agent_adds_and_updates_in_one_call_each(team, chat, model):
         Call("add_to_note", text="- [ ] order kale", under="Plan"),
         Call("add_to_note", text="- leeks", under="Plan"),
         Call("add_to_note", text="`mulch`", under="Ideas"),
-        Call("update_todo", id="order kale", owner="Bob", due="tomorrow"),
-        Call("update_todo", id="T7", done=True),
+        Call("update_todo", text="order kale", owner="Bob", due="tomorrow"),
+        Call("update_todo", text="T7", done=True),
     )
     assert first["todos"] == again["todos"] == [{"id": "T1", "text": "order kale", "done": False}]
     assert (updated["owner"], updated["due"]) == ("Bob", in_days(team, 1).isoformat())
@@ -140,7 +140,7 @@ async def test_the_agent_adds_and_updates_in_one_call_each(team, chat, model):
     assert "leeks" not in await markdown(team)
 
     dm = chat.dm(team.ada)
-    model.on("Tick it", Call("update_todo", id="T1", done=True), "Left alone.")
+    model.on("Tick it", Call("update_todo", text="kale", done=True), "Left alone.")
     await team.say("Tick it", dm)
     await team.click(await team.post("T1 order kale: done", dm, button="Decline"), "Decline")
     await team.post("Left alone", dm)

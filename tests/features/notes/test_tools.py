@@ -59,10 +59,8 @@ async def test_a_stale_write_is_refused_and_succeeds_after_a_new_read(team, mode
 @on_slack
 async def test_a_request_is_done_once_and_needs_this_runs_recent_read(team, model, clock):
     await team.start()
-    edits = [{"before": None, "after": bullet("kale")}]
-    wrong = patch(
-        lambda blocks: [*edits, {"id": blocks[0]["id"], "before": bullet("x"), "after": None}]
-    )
+    edits = [{"old": None, "new": bullet("kale")}]
+    wrong = patch(lambda blocks: [*edits, {"id": blocks[0]["id"], "old": bullet("x"), "new": None}])
     model.on("Add", READ, patch(edits, requestId="a"), READ, wrong, append("leek"), READ, "Done.")
     await team.ask("Add")
     _, first, _, conflict, _, read = results(model)
@@ -120,9 +118,13 @@ async def test_a_long_note_is_read_in_pages(team):
     blocks = full_note()[:100]
     await write(team, blocks)
     first = await team.use("roost_read_note")
-    second = await team.use("roost_read_note", after=first["next"])
+    second = await team.use("roost_read_note", offset=len(first["blocks"]))
+    assert f"offset={len(first['blocks'])}." in first["more"]
     assert [each["id"] for each in first["blocks"] + second["blocks"]] == [b.id for b in blocks]
-    assert (len(first["blocks"]) < 100, second["next"]) == (True, None)
+    assert "more" not in second and "remark" not in first | second
+    for wrong in ({"after": "m12"}, {"offset": "m12"}, {"offset": -1}, {"offset": 100}):
+        again = await team.use("roost_read_note", **wrong)
+        assert again["blocks"] == first["blocks"] and "first page" in again["remark"]
 
 
 @on_slack

@@ -41,9 +41,27 @@ async def test_the_agent_adds_and_removes_its_own_reaction(team, chat):
     [first] = (await team.use("read_conversations", query="fence", author="Ada"))["messages"]
     await team.use("react_to_message", messageId=first["messageId"], emoji="🎉")
     await chat.until(lambda: ("🎉", chat.bot_id) in said.reactions)
-    await team.use("react_to_message", messageId=first["messageId"], emoji="🎉", active=False)
+    await team.use("react_to_message", messageId=first["messageId"], emoji="🎉", remove=True)
     await chat.until(lambda: not said.reactions)
     assert (await team.use("react_to_message", messageId="m1", emoji="🎉🎉"))["error"] == "INVALID"
+
+
+async def test_a_reaction_shows_or_is_refused(team, chat):
+    shed = chat.add_channel("shed")
+    await team.start(home=[team.id(team.garden), team.id(shed)])
+    said = await team.say("We finished the fence")
+    await team.post("Re: We finished")
+
+    async def react(emoji, place=None):
+        return await team.use("react_to_message", place, messageId="m1", emoji=emoji)
+
+    assert (await react("👍", shed))["error"] == "NOT_FOUND"  # There, its ID is a guess.
+    assert (await react(":party-parrot:"))["error"] == "NOT_FOUND"
+    assert await react(":thumbs_up:") == {"added": "👍"}
+    await chat.until(lambda: said.reactions == {("👍", chat.bot_id)})
+    await chat.react(team.bob, said, ":party-parrot:")
+    await team.stored(lambda tx: feedback(team, tx))
+    assert await react(":party-parrot:") == {"added": ":party-parrot:"}
 
 
 async def test_the_agent_finds_a_sibling_thread_and_nothing_private(team, chat):

@@ -119,7 +119,7 @@ async def test_a_reminder_keeps_to_its_speakers_zone_and_to_its_readers(team, ch
 
     await chat.delete_thread(thread)
     assert "is gone" in (await fire(team, dm)).text
-    await have_it(team, Call("cancel_reminder", id=secret["id"]), place=dm, by=kei)
+    await have_it(team, Call("cancel_reminder", text="doctor"), place=dm, by=kei)
     assert not await coming(team)
 
 
@@ -246,3 +246,13 @@ async def test_a_link_in_a_reminder_shows_its_address(team):
     await team.use("remind", text="Pay [the invoice](https://example.com/x)", when="in 20 minutes")
     post = await fire(team)
     assert "] (https://example.com/x)" in post.text.replace("\\", "")
+
+
+@on_slack
+async def test_the_request_itself_is_refused_as_a_reminders_text(team, model):
+    await team.start()
+    request = "Please remind Bob on Friday at 3 to mow."
+    texts = [request, "Remind him on Friday at 3 to mow", "mow", "Remind the club to pay"]
+    model.on(request, *(remind("Friday at 3", text) for text in texts), "Set.")
+    assert "Not saved" not in (await team.ask(request)).text
+    assert [each.text for each in await coming(team)] == texts[2:]

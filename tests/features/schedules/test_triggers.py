@@ -95,7 +95,7 @@ async def test_what_a_webhook_refuses_and_how_a_long_one_is_read(team, chat, mod
     model.on(triggered, Fail(401))
     assert [await hook.bearing(long), await hook.bearing(long)] == [202, 200]
     failure = await team.post("did not finish", button="Retry")
-    model.on(triggered, Call("read_event", after=12_000), "Read it all.")
+    model.on(triggered, Call("read_event", offset=12_000), "Read it all.")
     await team.click(failure, "Retry")
     await team.post("Read it all.")
     assert "12,000 of its 20,009" in runs_begun(model)[-1].prompt

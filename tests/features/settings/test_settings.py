@@ -171,7 +171,7 @@ async def test_work_in_the_open_shows_tool_calls_to_everyone_as_the_run_goes(tea
     hold.release()
     assert "read_soul" in (await team.post("Seen.", button="Details")).text
 
-    model.on("Again", *[Call("read_soul")] * 11, Call("forget", id="<!here> @everyone"), "Over.")
+    model.on("Again", *[Call("read_soul")] * 11, Call("forget", text="<!here> @everyone"), "Over.")
     await team.say("Again")
     long = await team.post("Over.", button="Details")
     assert "2 earlier calls" in long.text and not long.pinged

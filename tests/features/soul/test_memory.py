@@ -15,7 +15,7 @@ async def test_a_fact_reaches_wherever_its_place_may_be_read(team, chat, model):
     as_guest = {"place": shed, "opening": f"{chat.mention(chat.bot_id)} "}
     await team.start(guest=[team.id(shed)], dm_users=[team.id(team.bob)])
     one, other = [await chat.thread(await team.ask(topic)) for topic in ("Beds", "Paths")]
-    [shared] = await have_it(team, remember("The soil is clay."), place=one)
+    await have_it(team, remember("The soil is clay."), place=one)
     [secret] = await have_it(team, remember("The code word is plum."), place=dm)
     await have_it(team, remember("The shed leaks."), **as_guest)
 
@@ -28,8 +28,8 @@ async def test_a_fact_reaches_wherever_its_place_may_be_read(team, chat, model):
     assert await knows(place=chat.dm(team.bob), by=team.bob) == {"clay"}
     assert await knows(**as_guest) == {"clay", "leaks"}
 
-    [from_home] = await have_it(team, Call("forget", **secret))
-    [from_dm] = await have_it(team, Call("forget", **shared), place=dm)
+    [from_home] = await have_it(team, Call("forget", text="plum"))
+    [from_dm] = await have_it(team, Call("forget", text="clay"), place=dm)
     assert (from_home["error"], from_dm["error"]) == ("NOT_FOUND", "FORBIDDEN")
     assert (
         "No such fact"
@@ -42,7 +42,7 @@ async def test_a_fact_reaches_wherever_its_place_may_be_read(team, chat, model):
     listed = await team.slash("/roost memory", by=team.bob)
     await chat.pick(team.bob, listed.messages[-1], "Delete a fact", "The soil is clay.")
     assert await knows(place=other) == set()
-    await have_it(team, Call("forget", **secret), place=dm)
+    await have_it(team, Call("forget", text="plum"), place=dm)
     assert await knows(place=dm) == {"leaks"}
 
 
@@ -129,7 +129,7 @@ async def test_a_fact_about_me_follows_me_until_i_delete_it(team, chat, model):
     await team.ask("And me?")
     assert "German" not in model.requests[-1].prompt
     assert "facts" not in await team.use("read_conversations", chat.dm(team.ada), query="German")
-    [refused] = await have_it(team, Call("forget", id="f1"))
+    [refused] = await have_it(team, Call("forget", text="German"))
     assert refused["error"] == "NOT_FOUND"
     assert "German" not in (await team.ask("!memory", by=team.bob)).text
     assert "German" not in (await team.slash("/roost memory")).text
@@ -145,7 +145,7 @@ async def test_a_fact_about_me_can_be_forgotten_exported_and_purged(team, chat, 
     await team.start()
     for text in ("Answer in German.", "Is vegan."):
         await follow_me(team, text, await team.new_thread(), team.bob)
-    model.on("Drop it", Call("forget", id="f1"), "Dropped.")
+    model.on("Drop it", Call("forget", text="German"), "Dropped.")
     assert (await team.ask("Drop it", by=team.bob)).text.endswith("Dropped.")
     await team.ask("Hello", by=team.bob)
     assert "vegan" in model.requests[-1].prompt and "German" not in model.requests[-1].text

@@ -4,7 +4,7 @@ from tests.harness.team import on_slack
 
 
 def replace(before, after):
-    return Call("update_soul", reason="They asked.", before=before, after=after)
+    return Call("update_soul", reason="They asked.", old=before, new=after)
 
 
 async def test_an_owner_changes_the_soul_and_a_member_needs_approval(team, chat, model):

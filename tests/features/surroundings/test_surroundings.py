@@ -19,9 +19,8 @@ async def test_a_first_turn_says_where_the_agent_is_and_later_ones_do_not(team, 
     assert f"You are in #garden on {chat.name.title()}." in prompt
     assert "Speaking here lately: Sam. Your owners: Ada." in prompt
     assert "you can read #garden, #news, back to 20" in prompt
-    assert "|mute|" in model.requests[-1].system
+    assert "roost_read_help" in model.requests[-1].system
     assert "Here Roost cannot search the web." in prompt
-    assert ("; /roost more " in model.requests[-1].system) == (chat.name == "discord")
     assert ("Sam's time zone is Asia/Tokyo." in prompt) == (chat.name == "slack")
 
     commands = (await team.use("read_help"))["commands"]

@@ -89,7 +89,11 @@ async def list_todos(visitor: Visitor, which: Which) -> Result:
     return {"todos": [item.described() for item in listed if which.done or item.is_open]}
 
 
-async def update_todo(visitor: Visitor, change: Change) -> Result:
+class ChangeById(Change):
+    id: str = Field(description="As roost_list_todos gave it, or its whole text")
+
+
+async def update_todo(visitor: Visitor, change: ChangeById) -> Result:
     author = visitor.as_author()
     asker = Named(visitor.caller.id, visitor.caller.label)
     origin = Origin(visitor.roost, visitor.agent, visitor.place, asker)
@@ -150,7 +154,7 @@ NOTE_TOOLS = {
     ),
     "roost_list_todos": ClientTool("List the note's open to-dos.", Which, list_todos),
     "roost_update_todo": ClientTool(
-        "Tick a to-do, or set its owner or due date.", Change, update_todo, writes=True
+        "Tick a to-do, or set its owner or due date.", ChangeById, update_todo, writes=True
     ),
 }
 SEARCH_TOOLS = {

@@ -14,10 +14,12 @@ from bot.features.notes.todos import todo_blocks, todo_changes, todos
 from bot.features.notes.todos.todo_changes import Origin, Update
 from bot.features.notes.tools import adding
 from bot.features.notes.tools.exact_tools import WRITERS, consents, mention_on_reply
+from bot.kernel import naming
 from bot.kernel.access.addressing import Addressing
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.tools import Arguments, Prepared, Result, has_note, tool
 from platforms.ids import PersonId
+from platforms.parts import shorten
 from store.engine.database import Transaction
 from store.features import automations
 from store.run_kinds import AUTOMATION
@@ -94,7 +96,8 @@ def _require_confirmed(tx: Transaction, run: Run) -> None:
     listed=lambda situation: situation.session_kind in WRITERS,
 )
 async def add_to_note(job: Job, add: _Adding) -> Result:
-    """Add text or to-dos to the team's shared note, when asked or when its instructions say so."""
+    """Add text or to-dos to the note, when asked or when its instructions say so. To change or
+    remove any: patch_note."""
 
     def write(tx: Transaction, run: Run) -> Result:
         if run.kind == AUTOMATION:
@@ -115,17 +118,38 @@ async def add_to_note(job: Job, add: _Adding) -> Result:
 
 
 class Change(Arguments):
-    id: str = Field(description="Such as T3, or its text")
     done: bool | None = None
     owner: str | None = Field(None, description='A name, or "none"')
     due: str | None = Field(None, description='A day, or "none"')
 
 
-async def _resolve(job: Job, change: Change) -> tuple[str, Origin, Update]:
-    """Look up the owner and the date. Models send an empty string for what they leave out."""
+class NamedChange(Change):
+    text: str = Field(max_length=10_000)
+
+
+def _todo_meant(tx: Transaction, job: Job, change: NamedChange) -> str:
+    """The ID of the to-do. Of two with the same text, it is the open one, unless to reopen it."""
+    listed = todos.items(tx, revisions.current(tx, job.agent.id))
+    likely = [item for item in listed if item.is_open == (change.done is not False)]
+    likely_texts = {item.text.casefold() for item in likely}
+    others = [item for item in listed if item.text.casefold() not in likely_texts]
+    asked = naming.words_asked(tx, job.run.id)
+    others += [item for item in listed if item.id.casefold() in asked]
+    return naming.pick(
+        change.text,
+        {item.id: item.text for item in (*likely, *others)},
+        noun="to-do",
+        asked=asked,
+        choices={item.id: f"{item.id} {shorten(item.text, 80)}" for item in listed},
+    )
+
+
+async def _resolve(job: Job, change: NamedChange) -> tuple[str, Origin, Update]:
+    """Look up the to-do, owner and date. Models send an empty string for what they leave out."""
+    id = await job.roost.db.read(_todo_meant, job, change)
     origin, mentioned = await _origin_of(job)
     update = await origin.read_update(change.done, change.owner, change.due, mentioned)
-    return change.id, origin, update
+    return id, origin, update
 
 
 def _preview_change(tx: Transaction, job: Job, change: tuple[str, Origin, Update]) -> str:
@@ -136,7 +160,7 @@ def _preview_change(tx: Transaction, job: Job, change: tuple[str, Origin, Update
 
 
 @tool(
-    Prepared(Change, _resolve),
+    Prepared(NamedChange, _resolve),
     when=has_note,
     kinds=WRITERS,
     asks=consents(_preview_change),
@@ -144,7 +168,7 @@ def _preview_change(tx: Transaction, job: Job, change: tuple[str, Origin, Update
     listed=True,
 )
 async def update_todo(job: Job, change: tuple[str, Origin, Update]) -> Result:
-    """Tick a to-do in the note, or set its owner or due date."""
+    """Tick off a to-do, or set its owner or due date. `text`: some of its words."""
     id, origin, update = change
 
     def write(tx: Transaction, run: Run) -> Result:

@@ -38,8 +38,8 @@ class Edit(Shape):
     id: str | None = Field(
         default_factory=lambda: None, description="Block to change. null for a new one."
     )
-    before: Annotated[Version | None, Field(description="Exactly as read; null inserts.")]
-    after: Annotated[Version | None, Field(description="null deletes.")]
+    old: Annotated[Version | None, Field(description="Exactly as read; null inserts.")]
+    new: Annotated[Version | None, Field(description="null deletes.")]
     after_id: str | None = Field(
         default_factory=lambda: None,
         alias="afterId",
@@ -69,17 +69,17 @@ def _apply(edit: Edit, note: list[Block], names: list[str], anchors: dict[str, s
     `names` holds what the edits call each block of `note`. `anchors` holds, for each block that
     this patch has inserted, the name of the one that it was inserted after.
     """
-    before, after = edit.before, edit.after
-    given = {part.id.lower() for part in (edit, before, after) if part and part.id}
+    old, new = edit.old, edit.new
+    given = {part.id.lower() for part in (edit, old, new) if part and part.id}
     if len(given) > 1:
         raise NoteError("NOTE_INVALID", "a block keeps its id. Give the same one throughout.")
     name = given.pop() if given else None
 
-    if before is None:
-        if after is None:
-            raise NoteError("NOTE_INVALID", "give `before`, `after` or both.")
+    if old is None:
+        if new is None:
+            raise NoteError("NOTE_INVALID", "give `old`, `new` or both.")
         if name in names:
-            raise Conflict("that id is taken. To change its block, give `before`.")
+            raise Conflict("that id is taken. To change its block, give `old`.")
         at = _find(edit.after_id, names, "afterId") + 1 if edit.after_id else 0
         anchor = names[at - 1] if at else None
         # Several insertions after one block keep the order in which they were given.
@@ -87,7 +87,7 @@ def _apply(edit: Edit, note: list[Block], names: list[str], anchors: dict[str, s
         while at < len(names) and names[at] in anchors and anchors[names[at]] in earlier:
             earlier.add(names[at])
             at += 1
-        note.insert(at, _block(after, _uuid_for(name)))
+        note.insert(at, _block(new, _uuid_for(name)))
         names.insert(at, name or note[at].id)
         anchors[names[at]] = anchor
         return
@@ -95,14 +95,14 @@ def _apply(edit: Edit, note: list[Block], names: list[str], anchors: dict[str, s
     if name is None:
         raise NoteError("NOTE_INVALID", "give the `id` of the block to change.")
     at = _find(name, names, "id")
-    if note[at].meaning != before.meaning:
-        raise Conflict("`before` is not what the block holds.")
-    if after is None:
+    if note[at].meaning != old.meaning:
+        raise Conflict("`old` is not what the block holds.")
+    if new is None:
         del note[at], names[at]
     elif edit.after_id and edit.after_id.lower() not in names[max(at - 1, 0) : at + 1]:
         raise NoteError("NOTE_INVALID", "to move a block, delete it and insert it with its id.")
     else:
-        note[at] = _block(after, note[at].id)
+        note[at] = _block(new, note[at].id)
 
 
 def _find(name: str, names: list[str], argument: str) -> int:

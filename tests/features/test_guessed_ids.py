@@ -1,0 +1,84 @@
+"""A model names a to-do, a reminder or a fact by its words, and a guessed ID changes nothing."""
+
+import pytest
+
+from bot.base.refusal import Refusal
+from bot.kernel.naming import pick
+from tests.fakes.model import Call
+from tests.harness.minds import have_it
+from tests.harness.team import on_slack
+
+TEXTS = {"T1": "Fix the side gate", "T2": "Paint the gate", "T3": "Bed 10", "T4": "Paint the gate"}
+
+
+@pytest.mark.parametrize(
+    ("given", "outcome"),
+    [
+        ("Fix the gate.", "T1"),
+        ("SIDE gâte", "T1"),
+        ("T1 Fix the si…", "T1"),
+        ("T4: paint the gate", "T4"),
+        ("`t3`", "T3"),
+        ("T1", "UNCLEAR"),
+        ("gate", "UNCLEAR"),
+        ("Paint the gate", "UNCLEAR"),
+        ("T3 Fix the side gate", "NOT_FOUND"),
+        ("Bed 1", "NOT_FOUND"),
+        ("", "NOT_FOUND"),
+    ],
+)
+def test_words_pick_one_thing_or_none(given, outcome):
+    try:
+        found = pick(given, TEXTS, noun="to-do", asked={"t3"})
+    except Refusal as refusal:
+        found = refusal.code
+        assert "Bed 10" not in refusal.message
+    assert found == outcome
+
+
+def todo(text):
+    return Call("add_to_note", text=f"- [ ] {text}")
+
+
+def reminder(text):
+    return Call("remind", text=text, when="in 2 days")
+
+
+def fact(text):
+    return Call("remember", text=text)
+
+
+@pytest.mark.parametrize(
+    ("make", "tool", "more", "id", "look"),
+    [
+        (todo, "update_todo", {"done": True}, "T1", "/note show"),
+        (reminder, "cancel_reminder", {}, "1", "/roost remind"),
+        (fact, "forget", {}, "f1", "/roost memory"),
+    ],
+)
+async def test_an_id_counts_only_if_a_person_wrote_it(team, model, make, tool, more, id, look):
+    async def attempt(request, *texts):
+        model.on(request, *(Call(tool, text=text, **more) for text in texts), "Done.")
+        return (await team.ask(request)).text
+
+    async def shown():
+        return (await team.slash(look)).text
+
+    await team.start()
+    await have_it(team, make("Order compost"), make("Fix the side gate"))
+    before = await shown()
+    assert "Not saved or done" in await attempt("I fixed the gate", id)
+    assert await shown() == before
+
+    assert "Not saved or done" not in await attempt("I did fix it", id, "fix the gate")
+    assert "compost" not in model.requests[-1].results[-1]
+    assert before != (after := await shown())
+    assert "Not saved or done" not in await attempt(f"Now {id}", id)
+    assert await shown() != after
+
+
+@on_slack
+async def test_of_two_like_to_dos_the_open_one_is_ticked(team):
+    await team.start()
+    await have_it(team, Call("add_to_note", text="- [x] Mow\n- [ ] Mow"))
+    assert (await team.use("update_todo", text="mow", done=True))["id"] == "T2"

@@ -19,7 +19,7 @@ async def read_help(job: Job, _: Arguments) -> Result:
     use and control you."""
     prefix = job.roost.config.command_prefix
     return {
-        "commands": [_usage(job, command.spec) for command in job.roost.features.commands],
+        "commands": [_usage(job, c.spec) for c in job.roost.features.commands if c.spec.offered],
         "asText": (
             f"Each also works as a message, which everyone there sees: {prefix}status for "
             f"/{DEFAULT_GROUP} status, {prefix}note show for /note show. Use that form where "

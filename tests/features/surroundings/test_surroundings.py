@@ -27,7 +27,8 @@ async def test_a_first_turn_says_where_the_agent_is_and_later_ones_do_not(team, 
     assert "/roost mute: Answer here only when mentioned" in commands
     [skills] = [each.partition(" [")[0] for each in commands if " skills [" in each]
     assert skills == {"slack": "/roost skills", "discord": "/roost more skills"}[chat.name]
-    assert len(commands) == len(team.roost.features.commands)
+    assert len(commands) == sum(each.spec.offered for each in team.roost.features.commands)
+    assert not any("worktree" in each.partition(":")[0] for each in commands)
     assert "You are in" not in model.requests[-1].prompt
 
 

@@ -40,6 +40,8 @@ KNOWN_THREADS = 50
 RECONCILED_AT_ONCE = 20
 NEW_CHANNELS = "new channels"
 """The lane that scans only the channels which have just joined."""
+OLDEST = "oldest messages"
+"""The lane for what `Recheck` leaves until later."""
 
 
 @dataclass(frozen=True)
@@ -150,15 +152,19 @@ class CatchUp:
 
     async def _recheck_next(self, name: str) -> datetime | None:
         """Check one channel's older messages. One that fails goes to the back of the line."""
+        if name == OLDEST:
+            return await self._recheck.rest()
         if not (channel := next(iter(self._unchecked), None)):
             return None
         before, now = self._unchecked.pop(channel), self._roost.clock.now
         try:
-            await self._recheck.channel(channel, before)
+            await self._recheck.recent(channel, before)
         except PlatformError as error:
             log.warning("Checking older messages in %s:%s must wait: %s", name, channel, error)
             self._unchecked.setdefault(channel, before)
             return now() + timedelta(seconds=max(60, error.retry_after or 0))
+        if self._rechecks:
+            self._rechecks.wake(OLDEST)
         return now()
 
     def _liveliest_first(

@@ -12,6 +12,7 @@ from sqlmodel import select
 
 from bot.app import backups
 from bot.executor import turns
+from bot.inbox import recheck
 from bot.inbox.overflow import Overflow
 from store import cursors, runs, taking_back
 from store.overflow import OverflowMessage
@@ -157,6 +158,29 @@ async def test_an_old_message_is_deleted_during_a_restart(team, chat, clock):
 
     await assert_gone(team)
     assert await team.read(said, "gate is blue") and await team.read(said, "shed is green")
+
+
+async def test_a_message_from_last_year_is_deleted_while_roost_is_down(
+    team, chat, clock, monkeypatch
+):
+    monkeypatch.setattr(recheck, "REST_AFTER", timedelta())
+    await team.start()
+    hidden = await overheard(team, "The pond is deep")
+    clock.advance(days=1)
+    await overheard(team, "The shed is green")
+    message = await overheard(team, f"The safe opens to {SECRET}")
+    reply = await overheard(team, f"The safe is {SECRET}", await team.new_thread())
+    await team.stop()
+    clock.advance(days=400)
+    # With nothing older left, this looks just like a message that a free plan hides.
+    await chat.delete(hidden, deliver=False)
+    await chat.delete(message, deliver=False)
+    await chat.delete(reply, deliver=False)
+
+    await team.start()
+
+    await swept(team)
+    assert await team.read(said, "pond is deep") and await team.read(said, "shed is green")
 
 
 async def test_an_edit_corrects_the_session_and_the_title(team, chat, model):

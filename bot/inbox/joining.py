@@ -14,8 +14,8 @@ from bot.inbox.screening import CLOCK_SKEW, LOOK_BACK
 from bot.kernel.access import refusing
 from bot.kernel.agents import Agent, open_channel
 from bot.kernel.roost import RELOADED, Roost
-from platforms.errors import PlatformError
-from platforms.events import ChatMessage
+from platforms.errors import Denied, PlatformError
+from platforms.events import ChatMessage, Place
 from platforms.ids import ChannelId
 from platforms.protocol import Platform
 from platforms.registry import spec_of
@@ -46,6 +46,8 @@ class Joining:
         self._called_at: dict[str, datetime] = {}
         """The channels that wait to join, each with the time of its first message."""
         self._had_gap = True
+        self._unheard_since: datetime | None = None
+        """From when a first mention may have gone unheard, until that has been looked for."""
 
     def request(self, *, after_gap: bool = False) -> None:
         """Check the channels now. After a gap, an invitation may have gone unheard."""
@@ -93,10 +95,39 @@ class Joining:
             return None
         try:
             await self._check()
+            if self._unheard_since and name in self._roost.health.connected_platforms:
+                await self._find_missed_calls(self._unheard_since)
         except PlatformError as error:
             log.warning("Cannot list the bot's channels on %s: %s", spec_of(name).title, error)
             return now() + max(RETRY_AFTER, timedelta(seconds=error.retry_after or 0))
         return now() + EVERY
+
+    async def _find_missed_calls(self, since: datetime) -> None:
+        """Let each channel join that had its first mention in a gap. Nothing else is kept."""
+        roost, roster = self._roost, self._roost.agents
+        visibility, agent = self._platform.visibility, roster.guest_of_all(self._name)
+        if not (visibility and agent):
+            return
+        listed = await visibility.channels(roost.clock.now())
+        trusted = roster.trusted_spaces(self._name, listed)
+        since = max(since, roost.clock.now() - LOOK_BACK)
+        for id, info in listed.items():
+            if info.space in trusted and not roost.agents.in_channel(self._name, id):
+                with suppress(Denied):
+                    if await self._was_called(agent, id, since):
+                        self._called_at[id] = since
+                        await self._check()
+        if not self._had_gap:
+            self._unheard_since = None
+
+    async def _was_called(self, agent: Agent, channel: str, since: datetime) -> bool:
+        reader = self._platform.history_reader
+        assert reader, "A platform that lists its channels has their history."
+        for place in (Place(channel), *(await reader.moved_threads(channel, since, ())).threads):
+            for message in await reader.history(place, since):
+                if await self._is_call(agent, message):
+                    return True
+        return False
 
     async def _check(self) -> None:
         roost = self._roost
@@ -153,12 +184,15 @@ class Joining:
         if last_checked := joined.mark_checked(tx, name):
             # Slack offers to invite a bot that has just been mentioned, which is worth an answer.
             since = min(last_checked, tx.now) if had_gap else tx.now - CLOCK_SKEW
+            is_deaf = had_gap or name not in self._roost.health.connected_platforms
+            if is_deaf and not self._has_invitations:
+                self._unheard_since = self._unheard_since or min(last_checked, tx.now)
         for id in new:
             joined.add(tx, name, id, listed[id].space)
             open_channel(tx, agent, name, id, guest=True)
             history.set_name(tx, ChannelId.of(name, id), listed[id].name, is_channel=True)
             start = called_at.get(id, tx.now)
-            start = min(start, since) if self._has_invitations else start
+            start = min(start, since if self._has_invitations else self._unheard_since or start)
             cursors.start(tx, name, id, max(start, tx.now - LOOK_BACK))
         if gone:
             joined.remove(tx, name, gone)

@@ -3,6 +3,7 @@
 import pytest
 
 from store import joined
+from store.engine import snapshots
 from store.features import history
 from tests.access.steps import finds
 from tests.harness.team import on_discord, on_slack
@@ -77,6 +78,26 @@ async def test_a_discord_channel_is_not_read_before_its_first_mention(team, chat
     await team.post("I don't answer in #pond", chat.dm(team.bob))
     assert not await finds(team, "Frogs")
     assert not await team.read(joined.channels)
+
+
+@on_discord
+async def test_a_first_mention_that_came_while_roost_was_down(team, chat):
+    early, quiet, pond, shed = map(chat.add_channel, ("early", "quiet", "pond", "shed"))
+    await mention(team, early, "Before its time", deliver=False)
+    thread = await team.new_thread(shed)
+    team.clock.advance(minutes=1)
+    await team.start(guest="all")
+    await team.stored(lambda tx: snapshots.every(tx, joined.JoinedChannel))
+    await team.stop()
+    team.clock.advance(minutes=1)
+    await team.say("Just talking", quiet, deliver=False)
+    await mention(team, pond, "Anyone?", deliver=False)
+    await mention(team, thread, "And here?", deliver=False)
+    team.clock.advance(minutes=30)
+    await team.start()
+    await team.post("Re: Anyone?", pond)
+    await team.post("Re: And here?", thread)
+    assert {id for _, id in await team.read(joined.channels)} == {pond.channel, shed.channel}
 
 
 async def test_a_workspace_or_server_that_the_config_does_not_name_gains_nothing(team, chat):

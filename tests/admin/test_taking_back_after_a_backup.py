@@ -89,3 +89,24 @@ async def test_a_restore_applies_later_purges_deletions_revocations_and_blocks(t
     assert not await team.read(machines.with_token, "lost")
     assert not await team.read(tokens.matching, lost)
     assert await team.read(blocks.find, moss, "slack:U3")
+
+
+async def test_a_restore_repeats_no_reminder_and_loses_none(team, clock):
+    clock.advance(days=-1)
+    await team.start()
+    await team.ask("!remind me in 10 minutes to water the beans")
+    await team.ask("!remind me in 5 hours to lock the shed")
+    await team.settled()
+    await roost(team, "backup", "b.zip")
+    clock.advance(minutes=11)
+    await team.post("water the beans", button="Snooze")
+    await team.settled()
+    await team.stop()
+
+    await roost(team, "restore", "b.zip", "--replace")
+
+    clock.advance(days=1)
+    await team.start()
+    await team.post("lock the shed", button="Snooze")
+    await team.settled()
+    assert len([post for post in team.chat.posts() if "Snooze" in post.buttons]) == 2

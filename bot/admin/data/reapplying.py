@@ -6,6 +6,7 @@ both have it, and a block holds if either has it, so no restore lets in anyone w
 
 import asyncio
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import migrations
@@ -14,6 +15,7 @@ from bot.app import backups
 from bot.base.clock import Clock
 from bot.base.wording import counted
 from bot.config import Config
+from bot.features.reminders import firing
 from store import purges
 from store.engine import snapshots
 from store.engine.database import Database, StoreError, Transaction
@@ -24,7 +26,7 @@ from store.tables import AgentIdentity
 
 @dataclass(frozen=True)
 class Standing:
-    """Who is let in and what is erased, in the data that is being replaced."""
+    """Who is let in, what is erased and who was reminded, in the data that is being replaced."""
 
     agent_ids: set[str]
     purged: purges.Recorded
@@ -33,6 +35,7 @@ class Standing:
     allowances: set[tuple[str, str, str]]
     blocked: list[blocks.BlockedPerson]
     sign_ins: list[mcp.McpSignIn]
+    reminded: dict[firing.Likeness, datetime]
 
 
 async def read_standing(database: Database, clock: Clock, folder: Path) -> Standing | None:
@@ -60,6 +63,7 @@ def _standing(tx: Transaction) -> Standing:
         {(each.agent_id, each.server, each.tool) for each in snapshots.every(tx, mcp.McpAllowance)},
         [blocks.BlockedPerson(**b.model_dump()) for b in snapshots.every(tx, blocks.BlockedPerson)],
         [mcp.McpSignIn(**each.model_dump()) for each in snapshots.every(tx, mcp.McpSignIn)],
+        firing.last_posted(tx),
     )
 
 
@@ -67,6 +71,7 @@ async def apply(config: Config, backup: Database, folder: Path, standing: Standi
     """Bring the backup that is unpacked in `folder` into line, and name what that took."""
     unpacked = config.model_copy(update={"data_dir": folder})
     erased = await purging.apply_again(unpacked, backup, standing.purged)
+    await backup.write(firing.skip_posted, standing.reminded)
     counts = await backup.write(_shut_out, standing)
     revoked = [counted(count, what) for what, count in counts.items() if count]
     return ["purges and deletions", *revoked] if erased else revoked

@@ -20,7 +20,8 @@ from bot.kernel.call import EXPIRED, Call, action
 from bot.kernel.roost import Roost
 from platforms.content import Button, Post, Response
 from platforms.ids import PersonId
-from store import conversations, outbox
+from store import conversations, messages, outbox
+from store.engine import snapshots
 from store.engine.columns import new_id
 from store.engine.database import Transaction, briefly
 from store.features import reminders
@@ -34,6 +35,9 @@ SNOOZE = "reminder_snooze"
 SNOOZE_FOR = timedelta(hours=1)
 LATE_AFTER = timedelta(minutes=10)
 MOST_AT_ONCE = 10
+
+Likeness = tuple[str | None, str, str, frozenset[str]]
+"""What a reminder and its posts share: their conversation, text, author and people."""
 
 
 class Fired(BaseModel):
@@ -80,10 +84,7 @@ def tick(tx: Transaction, agent: Agent) -> datetime | None:
         is_its_turn = schedule.kind == "once" or timers.take_turn(tx, timer_id, schedule, due)
         if is_its_turn and not refusing.why_blocked(tx, agent, reminder.author):
             _post(tx, reminder, schedule)
-        if following := schedule.next_after(tx.now):
-            reminders.set_due(tx, reminder, following)
-        else:
-            reminders.remove(tx, reminder)
+        _plan_next(tx, reminder, tx.now)
     return tx.now if len(found) > 1 else reminders.next_due(tx, agent.id)
 
 
@@ -111,6 +112,34 @@ def _return_to_author(tx: Transaction, agent: Agent, reminder: Reminder) -> None
     cause = "The place where you set this reminder is gone, so it comes here and will not repeat."
     posts.tell(tx, agent, reminder.author, f"{_headline(reminder.text)}\n\n{cause}")
     reminders.remove(tx, reminder)
+
+
+def last_posted(tx: Transaction) -> dict[Likeness, datetime]:
+    """When each reminder was last posted, for `skip_posted` on a backup of this data."""
+    found = {}
+    for post in sorted(snapshots.every(tx, Delivery, subject=SUBJECT), key=lambda each: each.id):
+        if post.payload and post.message_id and outbox.parts(tx, post.id):
+            fired = Fired.model_validate(post.payload)
+            people = frozenset(person.id for person in fired.people)
+            likeness = post.conversation_id, fired.text, fired.author.id, people
+            found[likeness] = messages.get(tx, post.message_id).sent_at
+    return found
+
+
+def skip_posted(tx: Transaction, posted: dict[Likeness, datetime]) -> None:
+    """Move a backup's reminders past the times at which they have been posted since."""
+    for reminder in snapshots.every(tx, Reminder):
+        people = frozenset(id for id, _ in reminder.people)
+        at = posted.get((reminder.conversation_id, reminder.text, reminder.author, people))
+        if at and at >= reminder.due_at:
+            _plan_next(tx, reminder, at)
+
+
+def _plan_next(tx: Transaction, reminder: Reminder, after: datetime) -> None:
+    if following := schedule_of(reminder).next_after(after):
+        reminders.set_due(tx, reminder, following)
+    else:
+        reminders.remove(tx, reminder)
 
 
 def render(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:

@@ -248,8 +248,12 @@ class Config(Table):
     def protected(self) -> tuple[Path, ...]:
         """The files that no runtime may read unasked, whether or not they exist yet."""
         database = (self.data_dir / f"roost.db{suffix}" for suffix in ("", "-wal", "-shm"))
-        folders = (self.data_dir / "files", self.data_dir / "backups")
-        return tuple(path for path in (self.path, self.env_file, *database, *folders) if path)
+        files = (self.path, self.env_file, *database)
+        return (*filter(None, files), *self.protected_folders)
+
+    @property
+    def protected_folders(self) -> tuple[Path, ...]:
+        return self.data_dir / "files", self.data_dir / "backups"
 
     @property
     def search_key(self) -> str | None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from bot.config import AgentConfig, Config
 from bot.config.problems import Problems
 from bot.config.providers import choose_model, fallback_settings
+from bot.kernel.choices import CODING_RUNTIMES
 from bot.runtimes.mcp.clients import McpClients
 from bot.runtimes.mcp.servers import Servers
 from bot.runtimes.protocol import Runtime, Workspace
@@ -87,6 +88,10 @@ class Runtimes:
         if machine:
             return self._remote(agent, name, machine)
         if (agent, name) not in self._built:
+            if name in CODING_RUNTIMES:
+                # A sandbox can cover only what exists when it starts.
+                for folder in self._config.protected_folders:
+                    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._built[agent, name] = build(name, setup_for(self._config, agent, name))
         return self._built[agent, name]
 

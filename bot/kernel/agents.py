@@ -106,10 +106,14 @@ class Agent:
         platform, channel, _ = self.main_channel
         return conversations.open_top_level(tx, self.id, platform, channel)
 
+    def is_note_held(self, tx: Transaction) -> bool:
+        """Whether the note belongs to other channels than main, until an owner places it."""
+        return conversations.note_belongs_to(tx, self.id) != [self.main_audience]
+
     @cached_property
     def audiences(self) -> frozenset[str]:
         """Every channel that it listens in. A reach is some of these."""
-        return frozenset(map(_audience, self.listens_in))
+        return frozenset(map(audience_of, self.listens_in))
 
     @cached_property
     def published(self) -> dict[str, frozenset[str]]:
@@ -120,9 +124,9 @@ class Agent:
                 source = NOTE
             elif Path(written).is_absolute():
                 source = folder_source(Path(written))
-            elif (source := _audience(ChannelId(written))) not in self.audiences:
+            elif (source := audience_of(ChannelId(written))) not in self.audiences:
                 continue
-            found[source] = self.audiences.intersection(map(_audience, readers))
+            found[source] = self.audiences.intersection(map(audience_of, readers))
         return found
 
     def knowledge_within(self, reach: Reach) -> tuple[str, ...]:
@@ -160,7 +164,7 @@ class Agent:
         return self.has_member(caller)
 
 
-def _audience(channel: ChannelId) -> str:
+def audience_of(channel: ChannelId) -> str:
     return channel_audience(channel.platform, channel.native)
 
 

@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
+
+from pydantic import BaseModel
 
 from bot.base.refusal import FORBIDDEN, Refusal
+from bot.base.wording import literal
 from bot.kernel.access.reach import reach_of
 from bot.kernel.agents import Agent, Caller
 from platforms import events
@@ -104,6 +107,15 @@ class Call:
         if not self.caller.owner:
             raise Refusal(f"Only an owner of {self.agent.name} can {to_do}.", FORBIDDEN)
 
+    def owned_agent(self, agent_id: str, to_do: str) -> Agent:
+        """The agent that an owner's control names, which in a DM need not be the one called."""
+        if agent_id not in self.roost.agents:
+            raise Refusal(EXPIRED)
+        agent = self.roost.agents[agent_id]
+        if not self.caller.among(agent.owners):
+            raise Refusal(f"Only an owner of {literal(agent.name)} can {to_do}.", FORBIDDEN)
+        return agent
+
     def require_alone(self, command: str) -> None:
         """Refuse any words after the command, where ignoring them would do the wrong thing."""
         if self.text:
@@ -120,6 +132,25 @@ class Call:
         if not run or not self.can_see(run.conversation_id):
             raise Refusal(EXPIRED)
         return run
+
+
+class KeptInput(BaseModel):
+    """What a call was given, stored so that it can be made again once someone has agreed."""
+
+    text: str
+    value: str
+    values: dict[str, str]
+    files: tuple[events.File, ...]
+    mentioned: tuple[str, ...]
+    message: events.ChatMessage | None
+
+    @classmethod
+    def of(cls, call: Call, **more: object) -> Self:
+        given = {name: getattr(call, name) for name in KeptInput.model_fields}
+        return cls.model_validate(given | more)
+
+    def given_to(self, call: Call) -> Call:
+        return replace(call, **{name: getattr(self, name) for name in KeptInput.model_fields})
 
 
 Handler = Callable[[Call], Response]

@@ -1,5 +1,6 @@
 """The copies of the database that Roost makes by itself, before an upgrade or a restore."""
 
+import shutil
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,3 +24,10 @@ def made_before(data_dir: Path, moment: datetime | None = None) -> list[Path]:
             if moment is None or made_at < moment:
                 found.append(path)
     return found
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -60,7 +60,7 @@ async def purge(
     agree(summary)
     machines = await database.write(_erase, config, selection)
     for path in stale:
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        own_backups.remove(path)
     copies = _remove_unfinished_copies(config.data_dir)
     await _clear_leftovers(config, database)
     return OutOfReach(machines, copies)

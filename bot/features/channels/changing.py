@@ -9,7 +9,7 @@ from bot.base.wording import fenced, literal
 from bot.config import ConfigError
 from bot.kernel.access.directory import can_see
 from bot.kernel.agents import Agent
-from bot.kernel.call import EXPIRED, Call, answer
+from bot.kernel.call import Call, answer
 from platforms.content import Later, Private, Response
 from platforms.ids import ChannelId
 
@@ -17,11 +17,12 @@ if TYPE_CHECKING:
     from bot.config.editing import ChannelList
 
 JOIN_SECONDS = 10
+CHANGE_THEM = "change its channels"
 
 
 def add_button(call: Call) -> Response:
     kind, agent_id, written = call.text.split(":", 2)
-    agent = owned_agent(call, agent_id)
+    agent = call.owned_agent(agent_id, CHANGE_THEM)
     channel = ChannelId(written)
     key: ChannelList = "home" if kind == "home" else "guest"
     if key == "guest" and agent.config.guest == "all":
@@ -55,7 +56,7 @@ def add_button(call: Call) -> Response:
 
 
 def remove_menu(call: Call) -> Response:
-    agent = owned_agent(call, call.text)
+    agent = call.owned_agent(call.text, CHANGE_THEM)
     channel = ChannelId(call.value)
     who = literal(agent.name)
     if channel not in (*agent.config.home, *agent.config.listed_guest):
@@ -82,16 +83,6 @@ def _about_workers(call: Call) -> str:
     if not call.roost.config.database_url:
         return ""
     return "\n\nIf a worker or a standby has its own copy of the config file, change that too."
-
-
-def owned_agent(call: Call, agent_id: str) -> Agent:
-    """The agent that a control is for, which in a DM need not be the one that the call is to."""
-    if agent_id not in call.roost.agents:
-        raise Refusal(EXPIRED)
-    agent = call.roost.agents[agent_id]
-    if not call.caller.among(agent.owners):
-        raise Refusal(f"Only an owner of {literal(agent.name)} can change its channels.", FORBIDDEN)
-    return agent
 
 
 async def _save(

@@ -20,7 +20,7 @@ WHY = {
 
 
 @dataclass(frozen=True)
-class Reading:
+class ChannelReach:
     """What one channel may read besides itself."""
 
     readers: str
@@ -49,7 +49,7 @@ async def ask_about(
     channel: ChannelId,
     among: Collection[ChannelId],
     now: datetime,
-) -> Reading:
+) -> ChannelReach:
     """What a channel would read of `among` once the config names it. This grants nothing."""
     places = {Place(id.native): id for id in among if id.platform == channel.platform}
     sight = await visibility.of_channel(channel.native, places, now)
@@ -57,4 +57,4 @@ async def ask_about(
     seen = {places[place] for place in sight.places} | published
     others = [id for id in among if id in seen and id != channel]
     has_note = NOTE in published or (bool(config.home) and config.home[0] in (channel, *others))
-    return Reading(sight.readers, others, has_note, bool(sight.spaces))
+    return ChannelReach(sight.readers, others, has_note, bool(sight.spaces))

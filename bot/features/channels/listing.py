@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from bot.base.wording import counted, literal
-from bot.features.channels.changing import owned_agent
-from bot.features.channels.explaining import Reading
+from bot.features.channels.changing import CHANGE_THEM
+from bot.features.channels.explaining import ChannelReach
 from bot.kernel import dispatch, needs
 from bot.kernel.access import reach
-from bot.kernel.agents import Agent
+from bot.kernel.agents import Agent, audience_of
 from bot.kernel.call import Call, action, answer, command
 from platforms.content import Button, Later, Menu, Option, Post, Private, Response
 from platforms.ids import ChannelId
@@ -15,7 +15,7 @@ from platforms.registry import spec_of
 from store import conversations, sights
 from store.engine.database import Transaction
 from store.features import history
-from store.reach import channel_audience, channel_of
+from store.reach import channel_of
 
 REMOVE = "remove_channel"
 PAGE = "channels_page"
@@ -39,7 +39,7 @@ def channels(call: Call) -> Response:
 
 def page_button(call: Call) -> Response:
     agent_id, start = call.text.split(":")
-    agent = owned_agent(call, agent_id)
+    agent = call.owned_agent(agent_id, CHANGE_THEM)
     return Later(lambda: _listing(call, agent, "", int(start)))
 
 
@@ -54,7 +54,7 @@ async def _listing(call: Call, agent: Agent, wanted: str, start: int) -> Private
         typed = wanted.casefold().removeprefix("#")
         ids = [id for id in ids if id.native in wanted or typed in names.get(id, "").casefold()]
     page = ids[start : start + PER_PAGE]
-    viewers = [_audience(id) for id in page if id in names and _answers_in(agent, id)]
+    viewers = [audience_of(id) for id in page if id in names and _answers_in(agent, id)]
     await reach.refresh_viewers(roost, viewers, 2 * reach.PATIENCE)
     lines = await roost.db.read(lambda tx: [_line(tx, agent, id, names) for id in page])
 
@@ -98,7 +98,7 @@ def _names_for(tx: Transaction, call: Call, agent: Agent) -> dict[ChannelId, str
     else:
         visible = agent.audiences
     return {
-        id: f"#{known.get(id, id.native)}" for id in agent.listens_in if _audience(id) in visible
+        id: f"#{known.get(id, id.native)}" for id in agent.listens_in if audience_of(id) in visible
     }
 
 
@@ -114,7 +114,7 @@ def _line(tx: Transaction, agent: Agent, id: ChannelId, names: Mapping[ChannelId
         return f"{head} {spec_of(id.platform).title} has not said who can see it."
     within = reach.reach_of(tx, agent, top)
     others = [each for each in _channels(sorted(within.sources)) if each != id]
-    reading = Reading(readers, others, within.has_note, within.is_inside)
+    reading = ChannelReach(readers, others, within.has_note, within.is_inside)
     named = sorted(literal(names[each]) for each in others if each in names)
     published = any(id in to for to in agent.config.publish.values())
     remarks = [
@@ -130,10 +130,6 @@ def _answers_in(agent: Agent, id: ChannelId) -> bool:
 
 def _channels(sources: Sequence[str]) -> list[ChannelId]:
     return [ChannelId.of(*place) for place in map(channel_of, sources) if place]
-
-
-def _audience(id: ChannelId) -> str:
-    return channel_audience(id.platform, id.native)
 
 
 def _label(id: ChannelId, names: Mapping[ChannelId, str]) -> str:

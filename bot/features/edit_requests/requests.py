@@ -66,16 +66,10 @@ def approve(call: Call) -> Response:
     delivery, request = _decide(call, "approved")
     keys = frozenset(map(PersonId, request.asker_keys))
     approved = replace(
-        call,
+        request.given_to(call),
         conversation=conversations.get(call.tx, delivery.conversation_id or ""),
         caller=Caller(PersonId(request.asker), request.asker_name, keys, owner=False),
         approved=request.to_do,
-        text=request.text,
-        value=request.value,
-        values=request.values,
-        files=request.files,
-        mentioned=request.mentioned,
-        message=request.message,
     )
     if request.command:
         return dispatch.run_command(approved, *request.command)

@@ -2,17 +2,17 @@
 
 import asyncio
 
-from bot.base.refusal import FORBIDDEN, Refusal
+from bot.base.refusal import Refusal
 from bot.base.wording import fenced, listed, literal
 from bot.config import ConfigError
 from bot.features.note_home import asking
 from bot.kernel.access import reach
-from bot.kernel.agents import Agent
+from bot.kernel.agents import Agent, audience_of
 from bot.kernel.call import EXPIRED, Call, answer
 from platforms.content import Later, Post, Private, Response
 from platforms.ids import ChannelId
 from store.engine.database import Transaction
-from store.reach import NOTE, channel_audience
+from store.reach import NOTE
 
 
 def ask_button(call: Call) -> Response:
@@ -31,14 +31,14 @@ def choose(call: Call) -> Response:
     if call.value and call.value not in homes:
         raise Refusal(EXPIRED)
     only = ChannelId(call.value) if call.value else None
-    audience = _audience(only) if only else agent.main_audience
+    audience = audience_of(only) if only else agent.main_audience
     names = [asking.name_of(call.tx, agent, home) for home in ([only] if only else homes)]
     done = f"{agent.name}'s {asking.HELD} now belong to {listed(names or ['its DMs'])}."
 
     async def apply() -> Private:
         readers: tuple[ChannelId, ...] = ()
         if not only:
-            await reach.refresh_viewers(roost, [*map(_audience, homes[1:])], reach.PATIENCE)
+            await reach.refresh_viewers(roost, [*map(audience_of, homes[1:])], reach.PATIENCE)
             readers = await roost.db.read(_to_publish_to, agent)
         is_as_written = only in (None, *homes[:1]) and readers == agent.config.publish.get(NOTE, ())
         by_hand = "" if is_as_written else await _save(call, agent, only, readers)
@@ -61,13 +61,8 @@ def choose(call: Call) -> Response:
 
 
 def _held_agent(call: Call, agent_id: str) -> Agent:
-    """The agent that a control is for, which in a DM need not be the one that the call is to."""
-    if agent_id not in call.roost.agents:
-        raise Refusal(EXPIRED)
-    agent = call.roost.agents[agent_id]
-    if not call.caller.among(agent.owners):
-        raise Refusal(f"Only an owner of {literal(agent.name)} can decide that.", FORBIDDEN)
-    if not asking.is_held(call.tx, agent):
+    agent = call.owned_agent(agent_id, "decide that")
+    if not agent.is_note_held(call.tx):
         raise Refusal("That has been settled. To let another channel read the note, use `publish`.")
     return agent
 
@@ -75,7 +70,7 @@ def _held_agent(call: Call, agent_id: str) -> Agent:
 def _to_publish_to(tx: Transaction, agent: Agent) -> tuple[ChannelId, ...]:
     """The channels that the note is published to, and the homes that cannot read main."""
     others, main = agent.config.home[1:], agent.main_audience
-    cut_off = (home for home in others if not asking.may_read(tx, _audience(home), main))
+    cut_off = (home for home in others if not asking.may_read(tx, audience_of(home), main))
     return tuple(dict.fromkeys((*agent.config.publish.get(NOTE, ()), *cut_off)))
 
 
@@ -98,7 +93,3 @@ async def _save(
             f"Nothing has changed. Fix the config file first.\n\n{fenced(str(error))}"
         ) from None
     return ""
-
-
-def _audience(channel: ChannelId) -> str:
-    return channel_audience(channel.platform, channel.native)

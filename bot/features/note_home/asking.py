@@ -36,7 +36,7 @@ ASK_ANYWAY_AFTER = timedelta(minutes=5)
 async def serve(roost: Roost) -> None:
     async def step(agent_id: str) -> datetime | None:
         agent = roost.agents[agent_id]
-        if await roost.db.read(is_held, agent):
+        if await roost.db.read(agent.is_note_held):
             homes = await roost.db.read(conversations.note_belongs_to, agent.id)
             viewers = agent.audiences & {*homes, agent.main_audience}
             await reach.refresh_viewers(roost, viewers, 2 * reach.PATIENCE)
@@ -48,10 +48,6 @@ async def serve(roost: Roost) -> None:
         for agent in roost.agents:
             lanes.wake(agent.id)
         await asyncio.Future()
-
-
-def is_held(tx: Transaction, agent: Agent) -> bool:
-    return conversations.note_belongs_to(tx, agent.id) != [agent.main_audience]
 
 
 def may_read(tx: Transaction, viewer: str, source: str) -> bool | None:
@@ -66,13 +62,13 @@ def settle(tx: Transaction, agent: Agent, audience: str) -> None:
     """Give what is held to one channel. Nobody is asked again while it waits to become main."""
     conversations.give_note_to(tx, agent.id, audience)
     receipts.forget(tx, _receipt(agent))
-    if is_held(tx, agent):
+    if agent.is_note_held(tx):
         receipts.first_time(tx, _receipt(agent, _case(tx, agent)))
     tx.notify(notes.NOTE, agent.id)
 
 
 def _settle_or_ask(tx: Transaction, agent: Agent) -> datetime | None:
-    if not is_held(tx, agent):
+    if not agent.is_note_held(tx):
         receipts.forget(tx, _receipt(agent))
         return None
     main = agent.main_audience
@@ -135,12 +131,12 @@ def homes_digest(agent: Agent) -> str:
 
 
 def status_lines(call: Call) -> Iterator[str]:
-    if is_held(call.tx, call.agent):
+    if call.agent.is_note_held(call.tx):
         yield f"Held until an owner says where they may show: the {HELD}"
 
 
 def status_buttons(call: Call) -> Iterator[Button]:
-    if is_held(call.tx, call.agent) and call.caller.owner:
+    if call.agent.is_note_held(call.tx) and call.caller.owner:
         yield _button(call.agent)
 
 

@@ -6,7 +6,6 @@ that is cut short loses track of nothing.
 
 import asyncio
 import logging
-import shutil
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -58,7 +57,7 @@ async def expire(roost: Roost, moment: datetime) -> bool:
         await db.write(erasure.erase_revision, agent_id, number)
     await _in_steps(roost, "before", moment)
     for backup in await asyncio.to_thread(own_backups.made_before, data_dir, moment):
-        await asyncio.to_thread(_remove, backup)
+        await asyncio.to_thread(own_backups.remove, backup)
     if is_whole:
         await db.write(purges.record, None, moment)
     if old.sessions:
@@ -85,10 +84,3 @@ def _close_session(tx: Transaction, data_dir: Path, id: str) -> bool:
         session_files.set_aside(tx, data_dir, session)
     sessions.archive(tx, session)
     return True
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

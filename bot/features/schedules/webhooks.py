@@ -7,8 +7,8 @@ from http import HTTPStatus
 from aiohttp import web
 
 from bot.features.schedules.automations import HOOKS, may_run
-from bot.features.schedules.deliveries import Delivery
 from bot.features.schedules.triggers import accept
+from bot.features.schedules.webhook_requests import WebhookRequest
 from bot.kernel.roost import Roost
 from store.engine.database import StoreError, Transaction
 from store.features import automations, triggers
@@ -49,7 +49,7 @@ async def _receive(roost: Roost, request: web.Request) -> Outcome:
     if not (automation := await roost.db.read(_webhook, roost, id)):
         return UNKNOWN
     body = await request.read()  # The server answers 413 to one over its limit.
-    delivery = Delivery(request.headers, body, request.match_info.get("secret", ""))
+    delivery = WebhookRequest(request.headers, body, request.match_info.get("secret", ""))
     if not delivery.proves(automation.secret):
         return NOT_SIGNED
     if request.headers.get("X-GitHub-Event") == "ping":

@@ -10,16 +10,13 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Literal
 
-from pydantic import BaseModel
-
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import literal
 from bot.kernel import dispatch
 from bot.kernel.access.askers import Askers, behind
 from bot.kernel.agents import Agent, Caller
-from bot.kernel.call import Call, answer
+from bot.kernel.call import Call, KeptInput, answer
 from bot.kernel.tools import Consent
-from platforms import events
 from platforms.content import Response
 from platforms.ids import PersonId
 from store import messages, outbox
@@ -45,7 +42,7 @@ class NeedsEditor(Refusal):
         self.to_do = to_do
 
 
-class Request(BaseModel):
+class Request(KeptInput):
     """A command or a use of a control, kept as it was made until an editor decides."""
 
     to_do: str
@@ -55,12 +52,6 @@ class Request(BaseModel):
     command: tuple[str, str] | None
     """Its group and name. None for a control, which has an `action`."""
     action: str
-    text: str
-    value: str
-    values: dict[str, str]
-    files: tuple[events.File, ...]
-    mentioned: tuple[str, ...]
-    message: events.ChatMessage | None
     state: Literal["open", "approved", "declined"] = "open"
     decided_by: str = ""
 
@@ -145,19 +136,14 @@ def _ask(call: Call, needed: NeedsEditor, command: tuple[str, str] | None, actio
         raise Refusal(
             f"{needed.message} You have {MOST_OPEN} requests waiting for one already.", FORBIDDEN
         )
-    request = Request(
+    request = Request.of(
+        call,
         to_do=needed.to_do,
         asker=caller.id,
         asker_name=caller.label,
         asker_keys=sorted(caller.keys),
         command=command,
         action=action,
-        text=call.text,
-        value=call.value,
-        values=dict(call.values),
-        files=call.files,
-        mentioned=call.mentioned,
-        message=call.message,
     )
     # With the asker as its author, a purge of that person erases the request too.
     notice = Message(

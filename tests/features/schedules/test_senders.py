@@ -10,7 +10,7 @@ import pytest
 from multidict import CIMultiDict
 from sqlmodel import SQLModel
 
-from bot.features.schedules.deliveries import FORM, Delivery
+from bot.features.schedules.webhook_requests import FORM, WebhookRequest
 from tests.features.schedules.steps import new_hook, runs_begun
 from tests.harness.team import on_slack
 
@@ -169,8 +169,8 @@ async def test_a_member_swaps_only_the_secret_that_they_were_just_shown(team, ch
 def test_the_signature_that_atlassian_publishes_as_an_example_is_taken():
     signature = "sha256=a4771c39fbe90f317c7824e83ddef3caae9cb3d976c214ace1f2937e133263c9"
     headers = CIMultiDict({"X-Hub-Signature": signature})
-    assert Delivery(headers, b"Hello World!").proves("It's a Secret to Everybody")
-    assert not Delivery(headers, b"Hello World?").proves("It's a Secret to Everybody")
+    assert WebhookRequest(headers, b"Hello World!").proves("It's a Secret to Everybody")
+    assert not WebhookRequest(headers, b"Hello World?").proves("It's a Secret to Everybody")
 
 
 @pytest.mark.parametrize(
@@ -190,4 +190,4 @@ def test_the_signature_that_atlassian_publishes_as_an_example_is_taken():
 )
 def test_match_looks_at_the_event_and_the_values(body, words, matches):
     headers = CIMultiDict({"Content-Type": FORM, "X-GitHub-Event": "delete"})
-    assert Delivery(headers, body.encode()).has_words(words) == matches
+    assert WebhookRequest(headers, body.encode()).has_words(words) == matches

@@ -6,16 +6,13 @@ The text waits as a draft, which holds the call as it was made. Confirming makes
 from collections.abc import Callable
 from dataclasses import replace
 
-from pydantic import BaseModel
-
 from bot.base.refusal import Refusal
 from bot.base.wording import fenced
 from bot.features.notes import readers
 from bot.features.notes.commands import drafts
 from bot.features.notes.commands.access import CHANGE_IT, GROUP, open_note, require_editor
 from bot.kernel.access import editors
-from bot.kernel.call import EXPIRED, Call, Handler, action
-from platforms import events
+from bot.kernel.call import EXPIRED, Call, Handler, KeptInput, action
 from platforms.content import FieldErrors, Post, Private, Response, Upload
 from platforms.parts import shorten
 from store.features import notes
@@ -25,14 +22,9 @@ SHOWN = 1_500
 WAITING = "It waits for you to confirm that the note's readers may see it."
 
 
-class _Waiting(BaseModel):
+class _Waiting(KeptInput):
     command: str
     action: str
-    text: str
-    values: dict[str, str]
-    files: tuple[events.File, ...]
-    mentioned: tuple[str, ...]
-    message: events.ChatMessage | None
 
 
 def once_confirmed(
@@ -70,15 +62,7 @@ def ask(call: Call, text: str, command: str, control: str = "") -> Private:
     """Keep the call as a draft, and show its author the text to confirm."""
     if call.conversation.setting != "channel":
         require_editor(call, CHANGE_IT)  # None can be asked here.
-    waiting = _Waiting(
-        command=command,
-        action=control and action(control, call.text),
-        text=call.text,
-        values=dict(call.values),
-        files=call.files,
-        mentioned=call.mentioned,
-        message=call.message,
-    )
+    waiting = _Waiting.of(call, command=command, action=control and action(control, call.text))
     draft = NoteDraft(
         agent_id=call.agent.id,
         author=call.caller.id,
@@ -103,15 +87,7 @@ def confirm_button(call: Call) -> Response:
         raise Refusal(EXPIRED)
     waiting = _Waiting.model_validate_json(draft.request)
     notes.delete_draft(call.tx, draft)
-    again = replace(
-        call,
-        confirmed=True,
-        text=waiting.text,
-        values=waiting.values,
-        files=waiting.files,
-        mentioned=waiting.mentioned,
-        message=waiting.message,
-    )
+    again = replace(waiting.given_to(call), confirmed=True)
     command = (GROUP, waiting.command) if waiting.command else None
     response = editors.run_or_ask(again, command=command, action=waiting.action)
     if isinstance(response, FieldErrors):

@@ -302,3 +302,13 @@ def from_json(source: str | Sequence[Any]) -> Blocks:
         first = error.errors()[0]
         where = ".".join(map(str, ("blocks", *first["loc"])))
         raise NoteError("NOTE_INVALID", f"{where}: {first['msg']}.") from None
+
+
+def with_text_cut(block: Block, start: int, end: int) -> Block:
+    """The block with only these characters of its text, in their styles."""
+    kept, at = [], 0
+    for span in block.content:
+        text = span.text[max(0, start - at) : max(0, end - at)]
+        kept.append(span.model_copy(update={"text": text}))
+        at += len(span.text)
+    return block.model_copy(update={"content": normalise(kept)})

@@ -7,7 +7,7 @@ from bot.kernel.roost import Roost
 from platforms.content import Post
 from platforms.errors import Denied, Gone, Rejected
 from platforms.ids import ChannelId
-from store import conversations, outbox
+from store import outbox
 from store.engine.database import Transaction
 from store.features import history, notes
 
@@ -38,7 +38,7 @@ async def remove(
     was_shown = bool(mirror.pinned or document)
     if document and (documents := roost.platforms[home.platform].documents):
         # Typing by people who are new to the channel must not reach the note, even as a draft.
-        is_held = await roost.db.read(_is_held, roost, home)
+        is_held = await roost.db.read(roost.agents[home.agent_id].is_note_held)
         if canvas and is_held:
             await canvas.keep_unread_typing()
         try:
@@ -64,11 +64,6 @@ def unpin(tx: Transaction, home: Home) -> None:
         outbox.want_again(tx, delivery)
 
 
-def _is_held(tx: Transaction, roost: Roost, home: Home) -> bool:
-    agent = roost.agents[home.agent_id]
-    return conversations.note_belongs_to(tx, agent.id) != [agent.main_audience]
-
-
 def _tell(tx: Transaction, roost: Roost, home: Home, *, has_canvas: bool) -> None:
     """Tell the owners by DM. Where they are only roles, tell the channel itself."""
     agent, id = roost.agents[home.agent_id], ChannelId.of(home.platform, home.channel)
@@ -77,7 +72,7 @@ def _tell(tx: Transaction, roost: Roost, home: Home, *, has_canvas: bool) -> Non
         f"#{literal(history.known_name(tx, id) or home.channel)}, since not everyone there may "
         "read it. "
     )
-    if _is_held(tx, roost, home):
+    if agent.is_note_held(tx):
         text += "It is held until an owner says where it belongs."
     else:
         text += "It comes back once they all may, or if `publish` gives that channel the note."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.features.notes.document.blocks import Block, normalise, plain
+from bot.features.notes.document.blocks import plain, with_text_cut
 from bot.features.notes.document.markdown import Parsed
 from bot.features.notes.todos import todo_lines
 from bot.features.notes.todos.todo_changes import NOBODY, Origin, Update
@@ -21,18 +21,8 @@ async def read(
     for block, line in zip(todos, owned, strict=True):
         deadline = todo_lines.deadline_of(line.text, origin.agent.zone, origin.roost.clock.now())
         start = len(plain(block)) - len(line.text)
-        shorter[block.id] = _cut(block, start, start + len(deadline.text))
+        shorter[block.id] = with_text_cut(block, start, start + len(deadline.text))
         updates.append(Update(owner=None if line.owner is NOBODY else line.owner, due=deadline.due))
         notes += [f"“{line.text}”: {each}" for each in (line.remark, deadline.remark) if each]
     blocks = tuple(shorter.get(block.id, block) for block in parsed.blocks)
     return replace(parsed, blocks=blocks, notes=tuple(notes)), updates
-
-
-def _cut(block: Block, start: int, end: int) -> Block:
-    """The block with only these characters of its text, in their styles."""
-    kept, at = [], 0
-    for span in block.content:
-        text = span.text[max(0, start - at) : max(0, end - at)]
-        kept.append(span.model_copy(update={"text": text}))
-        at += len(span.text)
-    return block.model_copy(update={"content": normalise(kept)})

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from bot.base.refusal import Refusal
 from bot.base.wording import excerpt
-from bot.features.notes.document.blocks import Block, Blocks, Span, normalise, plain
+from bot.features.notes.document.blocks import Block, Blocks, Span, normalise, plain, with_text_cut
 from bot.features.notes.document.revisions import Note
 from bot.features.notes.todos import todos
 from bot.features.notes.todos.todo_changes import NO_DATE, Origin, Update
@@ -119,8 +119,4 @@ def _split(block: Block) -> tuple[Block, dict[str, str]]:
     _, *fields = _FIELD.split(inside)
     pairs = zip(fields[::2], fields[1::2], strict=True)
     typed = {key.lower(): " ".join(value.split()).rstrip(" ,;·") for key, value in pairs}
-    room, spans = openings[-1].start(), []
-    for span in block.content:
-        spans.append(span.model_copy(update={"text": span.text[:room]}))
-        room = max(0, room - len(span.text))
-    return block.model_copy(update={"content": normalise(spans)}), typed
+    return with_text_cut(block, 0, openings[-1].start()), typed

@@ -25,7 +25,7 @@ MOST_IN_A_HEADER = 8
 
 
 @dataclass(frozen=True)
-class Delivery:
+class WebhookRequest:
     headers: Mapping[str, str]
     """Looked up in any case."""
     body: bytes

@@ -316,9 +316,10 @@ class Addressing:
         return [Named(*each) for each in {**people, **spoken}.items()]
 
     async def _candidates(self, people: Iterable[Named]) -> str:
-        """List people with their IDs. A guest channel hears only of its own."""
+        """List people with their IDs. Guests and outsiders hear only of those who are here."""
         shown = sorted(people, key=lambda person: person.name)[:CANDIDATES_SHOWN]
-        if self.here.scope == "guest":
+        reach = await current_reach(self._roost, self._agent, self.here)
+        if self.here.scope == "guest" or not reach.is_inside:
             shown = [p for p in shown if await self._can_read(p.id, Address("", self.here))]
         return ", ".join(f"{literal(person.name)} (`{person.id}`)" for person in shown)
 

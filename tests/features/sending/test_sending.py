@@ -71,6 +71,17 @@ async def test_a_name_that_is_unknown_unclear_or_out_of_reach_sends_nothing(team
     assert [post.pinged for post in holding(chat, "The gate is open.")] == [{sams[1]}]
 
 
+@on_slack
+async def test_a_home_with_a_guest_in_it_is_offered_no_names_from_elsewhere(team, chat):
+    sams = [chat.add_person("Sam Reed"), chat.add_person("Sam Wood")]
+    members = [team.ada, sams[0], chat.add_person("Gil", guest=True)]
+    clients = chat.add_channel("clients", private=True, members=members)
+    await team.start(home=[team.id(team.garden), team.id(clients)])
+    twins, typo = await have_it(team, send(notify=["Sam"]), send(notify=["Sam Woo"]), place=clients)
+    assert "Sam Reed" in twins["message"]
+    assert "Sam Wood" not in twins["message"] + typo["message"]
+
+
 async def test_nothing_leaves_a_dm_or_a_private_home_unless_its_author_confirms(team, chat, model):
     leads = chat.add_channel("leads", private=True, members=[team.ada, team.bob])
     dm = chat.dm(team.bob)

@@ -7,7 +7,7 @@ from sqlalchemy import bindparam
 from sqlmodel import col, func, select
 
 from store.engine.database import Transaction
-from store.engine.prepared import Prepared, one
+from store.engine.prepared import Prepared
 from store.reach import Reach, channel_audience
 from store.tables import (
     AgentIdentity,
@@ -33,20 +33,20 @@ def identify_agent(tx: Transaction, key: str) -> str:
 
 
 def agent_key(tx: Transaction, agent_id: str) -> str:
-    return one(tx, AgentIdentity, agent_id).key
+    return tx.get_one(AgentIdentity, agent_id).key
 
 
 def note_belongs_to(tx: Transaction, agent_id: str) -> Sequence[str]:
-    return one(tx, AgentIdentity, agent_id).note_belongs_to
+    return tx.get_one(AgentIdentity, agent_id).note_belongs_to
 
 
 def give_note_to(tx: Transaction, agent_id: str, audience: str) -> None:
     """Let what belongs to main be read wherever this one audience may be."""
-    one(tx, AgentIdentity, agent_id).note_belongs_to = [audience]
+    tx.get_one(AgentIdentity, agent_id).note_belongs_to = [audience]
 
 
 def get(tx: Transaction, id: str) -> Conversation:
-    return one(tx, Conversation, id)
+    return tx.get_one(Conversation, id)
 
 
 def by_id(tx: Transaction, id: str) -> Conversation | None:

@@ -6,7 +6,6 @@ from datetime import datetime
 from sqlmodel import col, func, select
 
 from store.engine.database import Transaction
-from store.engine.prepared import by_key
 from store.tables import Cursor, Message, Part
 
 DMS = ""
@@ -14,7 +13,7 @@ DMS = ""
 
 
 def find(tx: Transaction, platform: str, channel: str) -> Cursor | None:
-    return by_key(tx, Cursor, platform, channel)
+    return tx.get(Cursor, (platform, channel))
 
 
 def watch(tx: Transaction, platform: str, channels: Collection[str]) -> None:

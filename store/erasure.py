@@ -22,11 +22,12 @@ from sqlalchemy import (
     true,
     tuple_,
 )
-from sqlmodel import SQLModel, col, delete, func, select, update
+from sqlmodel import col, delete, func, select, update
 
 from store import fates, messages, outbox, summaries
 from store.engine import schema
 from store.engine.database import Transaction
+from store.engine.rows import Stored
 from store.fates import Blank, Close, Cover, Delete, Edit, Fate, Keep, Occasion
 from store.features import notes
 from store.features.notes import NoteDraft, NoteRevision
@@ -48,7 +49,6 @@ from store.traces import Traces, strings
 
 T = TypeVar("T")
 BATCH = 500
-_IN_BULK = {"synchronize_session": False}
 """Rows that the transaction has already loaded keep their old values."""
 
 
@@ -242,7 +242,7 @@ def erase_revision(tx: Transaction, agent_id: str, number: int) -> None:
     based = update(NoteDraft).where(col(NoteDraft.base) == content.blocks)
     # Its reason may quote the blocks that clashed.
     unbased = based.values(base=None, edited=None, reason="The note has changed since.")
-    tx.exec(unbased, execution_options=_IN_BULK)
+    tx.exec(unbased)
     notes.remove_revision(tx, agent_id, number)
 
 
@@ -266,8 +266,7 @@ def erase_person(tx: Transaction, person: str) -> None:
         for rule in fate.rules("user"):
             if isinstance(rule, Edit):
                 rule.change(tx, person)
-    tx.flush()
-    tx.expire_all()
+    tx.save()
     _take_out_of_messages(tx, traces, person, answers)
     for model, fate in declared():
         if model is Delivery:
@@ -301,7 +300,7 @@ def _take_out_of_messages(
     native = person.partition(":")[2]
     changed = {}
     stored = select(Message.id, Message.text, Message.mentioned)
-    for id, text, mentioned in tx.exec(stored.execution_options(yield_per=BATCH)):
+    for id, text, mentioned in tx.connection().execute(stored.execution_options(yield_per=BATCH)):
         # A message that mentions only others may mention someone of the same name.
         if mentioned and native not in mentioned:
             continue
@@ -312,21 +311,21 @@ def _take_out_of_messages(
         messages.rewrite(tx, tx.get_one(Message, id), text)
 
 
-def _rewrite(tx: Transaction, model: type[SQLModel], name: str, change: Any) -> None:
+def _rewrite(tx: Transaction, model: type[Stored], name: str, change: Any) -> None:
     table = _table(model)
     stored = table.select().with_only_columns(table.c[name], *table.primary_key)
-    tx.flush()
+    tx.save()
     rows = tx.connection().execute(stored)
     for key, value in [(key, new) for old, *key in rows if (new := change(old)) != old]:
         row = tuple_(*table.primary_key).in_([tuple(key)])
-        tx.connection().execute(table.update().where(row).values({name: value}))
+        tx.exec(table.update().where(row).values({name: value}))
 
 
 @dataclass(frozen=True)
 class Change:
     """One table's rule, with the rows that it is for."""
 
-    model: type[SQLModel]
+    model: type[Stored]
     rule: Delete | Blank | Close
     rows: ColumnElement[bool]
 
@@ -346,11 +345,11 @@ class Change:
             for delivery in tx.exec(select(Delivery).where(self.rows, among)).all():
                 outbox.close(tx, delivery)
         elif isinstance(rule, Delete):
-            tx.exec(delete(model).where(self.rows, among), execution_options=_IN_BULK)
+            tx.exec(delete(model).where(self.rows, among))
         else:
             values = {name: _empty(model, name) for name in rule.columns.split()}
             blanking = update(model).where(self.rows, among).values(**values, **rule.also(tx))
-            tx.exec(blanking, execution_options=_IN_BULK)
+            tx.exec(blanking)
 
 
 def changes(occasion: Occasion, value: object) -> list[Change]:
@@ -368,7 +367,7 @@ def changes(occasion: Occasion, value: object) -> list[Change]:
 
 
 @cache
-def declared() -> list[tuple[type[SQLModel], Fate]]:
+def declared() -> list[tuple[type[Stored], Fate]]:
     """Every table's fate, each before those of the tables that it refers to."""
     order = schema.metadata().sorted_tables
     return sorted(fates.DECLARED.items(), key=lambda each: -order.index(_table(each[0])))
@@ -380,7 +379,7 @@ def _apply_all(tx: Transaction, occasion: Occasion, value: object) -> None:
 
 
 def _rows(
-    model: type[SQLModel], rule: Delete | Blank | Close | Cover, occasion: Occasion, value: Any
+    model: type[Stored], rule: Delete | Blank | Close | Cover, occasion: Occasion, value: Any
 ) -> ColumnElement[bool]:
     if not isinstance(rule.rows, str):
         return rule.rows(value)
@@ -391,11 +390,11 @@ def _rows(
     return matches
 
 
-def _empty(model: type[SQLModel], name: str) -> Any:
+def _empty(model: type[Stored], name: str) -> Any:
     declaration = model.model_fields[name]
     return "" if declaration.is_required() else declaration.get_default(call_default_factory=True)
 
 
-def _table(model: type[SQLModel]) -> Table:
+def _table(model: type[Stored]) -> Table:
     table: Table = inspect(model, raiseerr=True).local_table
     return table

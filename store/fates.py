@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement
-from sqlmodel import SQLModel
 
 from store.engine.database import Transaction
+from store.engine.rows import Stored
 
 Occasion = Literal["user", "before", "message", "session", "run"]
 Rows = str | Callable[[Any], ColumnElement[bool]]
@@ -123,10 +123,10 @@ class Fate:
         return [(each.partition(":")[0], each.partition(":")[2]) for each in self.people.split()]
 
 
-DECLARED: dict[type[SQLModel], Fate] = {}
+DECLARED: dict[type[Stored], Fate] = {}
 
 
-def declare(model: type[SQLModel], fate: Fate) -> None:
+def declare(model: type[Stored], fate: Fate) -> None:
     DECLARED[model] = fate
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlmodel import Field, SQLModel, col, delete, select
+from sqlmodel import Field, col, delete, select
 
 from store.engine.database import Transaction
+from store.engine.rows import Stored
 from store.fates import declare, impersonal
 
 CHANGED = "joined-channels"
@@ -13,7 +14,7 @@ CHANGED = "joined-channels"
 _LAST_CHECK = ""
 
 
-class JoinedChannel(SQLModel, table=True):
+class JoinedChannel(Stored, table=True):
     """The row with an empty channel says when the platform's channels were last checked."""
 
     __tablename__ = "joined_channel"

@@ -4,10 +4,11 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import JSON
-from sqlmodel import Field, SQLModel, col, delete, select
+from sqlmodel import Field, col, delete, select
 
 from store.engine.columns import Prose, new_id
 from store.engine.database import Transaction
+from store.engine.rows import Stored
 from store.fates import Delete, Edit, Fate, Omit, declare
 from store.tables import Conversation, Message
 
@@ -18,7 +19,7 @@ KEPT_FOR = timedelta(minutes=5)
 RECENT_MESSAGES = 1_000
 
 
-class Lookup(SQLModel, table=True):
+class Lookup(Stored, table=True):
     """A question that a worker cannot put to a platform itself. It goes once it is answered."""
 
     id: str = Field(default_factory=new_id, primary_key=True)

@@ -11,7 +11,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from store import summaries
 from store.engine.database import Transaction
-from store.engine.prepared import Prepared, PreparedColumns, by_key, one
+from store.engine.prepared import Prepared, PreparedColumns
 from store.reach import OUTSIDE, Reach, covering
 from store.search import indexes
 from store.tables import Attachment, Conversation, Message, Part, Sighting
@@ -27,7 +27,7 @@ class PostKey(NamedTuple):
 
 
 def get(tx: Transaction, id: int) -> Message:
-    return one(tx, Message, id)
+    return tx.get_one(Message, id)
 
 
 def add(tx: Transaction, conversation: Conversation, message: Message) -> Message:
@@ -64,7 +64,7 @@ def withdraw(tx: Transaction, message: Message) -> None:
 
 
 def part(tx: Transaction, key: PostKey) -> Part | None:
-    return by_key(tx, Part, *key)
+    return tx.get(Part, key)
 
 
 _KNOWN_POSTS = Prepared(
@@ -83,12 +83,12 @@ def known_posts(tx: Transaction, platform: str, channel: str, native_ids: list[s
 
 def add_part(tx: Transaction, key: PostKey, thread: str, sent_at: datetime) -> Part:
     tx.add(part := Part(**key._asdict(), thread=thread, sent_at=sent_at))
-    return tx.keep(part)
+    return part
 
 
 def reload_part(tx: Transaction, part: Part) -> Part:
     """This transaction's row for a part that an earlier one read."""
-    return one(tx, Part, part.platform, part.channel, part.native_id)
+    return tx.get_one(Part, (part.platform, part.channel, part.native_id))
 
 
 _FIRST_PART = Prepared(

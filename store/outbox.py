@@ -14,7 +14,7 @@ from sqlmodel import and_, col, func, or_, select, update
 
 from store.engine.columns import new_id
 from store.engine.database import Transaction
-from store.engine.prepared import Prepared, one
+from store.engine.prepared import Prepared
 from store.tables import Conversation, Delivery, Message, Part
 
 OUTBOX = "outbox"
@@ -27,7 +27,7 @@ LONGEST_RETRY = timedelta(minutes=15)
 
 
 def get(tx: Transaction, id: int) -> Delivery:
-    return one(tx, Delivery, id)
+    return tx.get_one(Delivery, id)
 
 
 _FIND_ALL = Prepared(

@@ -3,15 +3,16 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from sqlmodel import Field, SQLModel, col, delete, func, select, update
+from sqlmodel import Field, col, delete, func, select, update
 
 from store.engine.database import Transaction
+from store.engine.rows import Stored
 from store.fates import Delete, Fate, Pages, declare
 from store.messages import PostKey
 from store.tables import on_posts_of
 
 
-class OverflowMessage(SQLModel, table=True):
+class OverflowMessage(Stored, table=True):
     """One event. A message that is edited, or delivered again, may have several."""
 
     id: int = Field(default=None, primary_key=True)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import bindparam
-from sqlmodel import Field, SQLModel, col, func, select
+from sqlmodel import Field, col, func, select
 
 from store import receipts
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
+from store.engine.rows import Stored
 from store.fates import Fate, Keep, Omit, declare
 from store.features.notes import NoteRevision
 from store.tables import Message, Part, Receipt
@@ -19,7 +20,7 @@ _SINGLE = "purged "
 """Starts the receipt for one message or note revision."""
 
 
-class Purge(SQLModel, table=True):
+class Purge(Stored, table=True):
     """All that a person, or everyone, sent before a moment has been erased."""
 
     person: str = Field(primary_key=True)

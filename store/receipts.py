@@ -3,12 +3,11 @@
 from sqlmodel import col, delete
 
 from store.engine.database import Transaction
-from store.engine.prepared import by_key
 from store.tables import Receipt
 
 
 def exists(tx: Transaction, key: str) -> bool:
-    return by_key(tx, Receipt, key) is not None
+    return tx.get(Receipt, key) is not None
 
 
 def first_time(tx: Transaction, key: str) -> bool:

@@ -16,7 +16,7 @@ from sqlmodel import col, func, or_, select
 
 from store.engine.columns import new_id
 from store.engine.database import Transaction
-from store.engine.prepared import Prepared, PreparedColumns, by_key, one
+from store.engine.prepared import Prepared, PreparedColumns
 from store.run_kinds import CHAT
 from store.tables import Card, Conversation, Message, Run, RunState, ToolUse, TranscriptEntry
 
@@ -42,11 +42,11 @@ class ClaimLost(Exception):
 
 
 def get(tx: Transaction, id: str) -> Run:
-    return one(tx, Run, id)
+    return tx.get_one(Run, id)
 
 
 def find(tx: Transaction, id: str) -> Run | None:
-    return by_key(tx, Run, id)
+    return tx.get(Run, id)
 
 
 def enqueue(tx: Transaction, run: Run) -> Run:
@@ -306,7 +306,7 @@ def park(tx: Transaction, run: Run, cards: Mapping[str, str], until: datetime | 
     run.activity = activity
     run.safe_point = {"cards": dict(cards)}
     run.not_before = until
-    tx.flush()
+    tx.save()
     tx.notify(QUEUE, run.agent_id)
 
 

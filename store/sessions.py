@@ -9,12 +9,12 @@ from sqlalchemy import Integer, String, bindparam, exists, false
 from sqlmodel import col, func, insert, select
 
 from store.engine.database import Transaction
-from store.engine.prepared import Prepared, by_key, one
+from store.engine.prepared import Prepared
 from store.tables import Session, Sighting, ToolList, TranscriptEntry
 
 
 def get(tx: Transaction, id: str) -> Session:
-    return one(tx, Session, id)
+    return tx.get_one(Session, id)
 
 
 _LIVE = Prepared(
@@ -34,13 +34,13 @@ def add(tx: Transaction, session: Session) -> Session:
 
 def sent_tools(tx: Transaction, session: Session) -> list[dict[str, Any]]:
     """The specs of the tools that the session is sent. Empty if none are stored."""
-    stored = by_key(tx, ToolList, session.toolset)
+    stored = tx.get(ToolList, session.toolset)
     return stored.specs if stored else []
 
 
 def record_sent_tools(tx: Transaction, session: Session, specs: list[dict[str, Any]]) -> None:
     session.toolset = blake2b(json.dumps(specs).encode(), digest_size=16).hexdigest()
-    if not by_key(tx, ToolList, session.toolset):
+    if not tx.get(ToolList, session.toolset):
         tx.insert(ToolList(digest=session.toolset, specs=specs))
 
 
@@ -60,7 +60,7 @@ def archive(tx: Transaction, session: Session) -> None:
     """Close a session, so that the conversation's next run rolls over to a new one."""
     session.archived_at = session.archived_at or tx.now
     fix_instructions(session, None)
-    tx.flush()
+    tx.save()
 
 
 _TRANSCRIPT = Prepared(

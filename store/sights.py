@@ -6,10 +6,10 @@ It is stored so that a transaction can apply it, and so that workers need no con
 from datetime import datetime, timedelta
 
 from sqlalchemy import JSON
-from sqlmodel import Field, SQLModel, col, update
+from sqlmodel import Field, col, update
 
 from store.engine.database import Transaction
-from store.engine.prepared import by_key
+from store.engine.rows import Stored
 from store.fates import Delete, Fate, Omit, declare
 
 WANTED = "sight-wanted"
@@ -23,7 +23,7 @@ GRACE = timedelta(seconds=10)
 """How long a sight that was current when it was checked may still be used."""
 
 
-class StoredSight(SQLModel, table=True):
+class StoredSight(Stored, table=True):
     __tablename__ = "sight"
 
     viewer: str = Field(primary_key=True)
@@ -57,7 +57,7 @@ declare(
 
 
 def find(tx: Transaction, viewer: str) -> StoredSight | None:
-    return by_key(tx, StoredSight, viewer)
+    return tx.get(StoredSight, viewer)
 
 
 def record(tx: Transaction, sight: StoredSight) -> None:

@@ -87,5 +87,5 @@ def _rows(tx: Transaction, query: Select[*tuple[Any, ...]], counted: Counted) ->
             col(Conversation.id) == Run.conversation_id,
             col(Conversation.audience).in_(counted.audiences),
         ]
-    tx.flush()
+    tx.save()
     return list(tx.connection().execute(query.where(*conditions)))

@@ -9,11 +9,12 @@ from datetime import datetime
 from typing import Literal
 
 from sqlalchemy import String
-from sqlmodel import Field, SQLModel, col, func, or_, select
+from sqlmodel import Field, col, func, or_, select
 
 from store import sessions
 from store.engine.columns import Prose
 from store.engine.database import Transaction
+from store.engine.rows import Stored
 from store.fates import Blank, Fate, Omit, declare
 from store.run_kinds import CHAT, FOLLOW_UP, HANDOFF, WATCH
 from store.tables import Conversation, Message, Run, Session, Sighting
@@ -23,7 +24,7 @@ WANTED = "summary-wanted"
 ANY = "any"
 
 
-class Summary(SQLModel, table=True):
+class Summary(Stored, table=True):
     conversation_id: str = Field(foreign_key="conversation.id", primary_key=True)
     agent_id: str = Field(foreign_key="agent.id")
     session_id: str | None = Field(default=None, foreign_key="session.id", index=True)
@@ -52,9 +53,7 @@ declare(
 
 
 def find(tx: Transaction, conversation_id: str) -> Summary | None:
-    tx.flush()
-    # An erasure changes the row behind the back of a copy that is already loaded.
-    return tx.get(Summary, conversation_id, populate_existing=True)
+    return tx.get(Summary, conversation_id)
 
 
 def want(tx: Transaction, conversation: Conversation, limit_tokens: int) -> None:

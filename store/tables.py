@@ -17,11 +17,12 @@ from sqlalchemy import (
     cast,
     tuple_,
 )
-from sqlmodel import Field, SQLModel, col, func, or_, select, update
+from sqlmodel import Field, col, func, or_, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store.engine.columns import Prose, new_id, partial_index
 from store.engine.database import Transaction
+from store.engine.rows import Stored
 from store.fates import Blank, Close, Cover, Delete, Edit, Fate, Omit, Pages, declare, impersonal
 from store.run_kinds import CHAT
 
@@ -46,7 +47,7 @@ LeftoverKind = Literal["file", "session", "message", "channel"]
 CardState = Literal["open", "approved", "declined", "answered", "expired"]
 
 
-class AgentIdentity(SQLModel, table=True):
+class AgentIdentity(Stored, table=True):
     __tablename__ = "agent"
 
     id: str = Field(default_factory=new_id, primary_key=True)
@@ -61,7 +62,7 @@ class AgentIdentity(SQLModel, table=True):
 declare(AgentIdentity, impersonal("key note_belongs_to", "It comes from the config."))
 
 
-class Conversation(SQLModel, table=True):
+class Conversation(Stored, table=True):
     __table_args__ = (
         # Two first replies that race make one thread.
         UniqueConstraint("platform", "channel", "thread", "agent_id"),
@@ -139,7 +140,7 @@ declare(
 )
 
 
-class Message(SQLModel, table=True):
+class Message(Stored, table=True):
     __table_args__ = (
         Index(None, "conversation_id", "id"),
         Index(None, "agent_id", "id"),
@@ -223,7 +224,7 @@ declare(
 SETTLED = "settled"
 
 
-class Part(SQLModel, table=True):
+class Part(Stored, table=True):
     """One post on a platform. Its key makes a redelivered message harmless, for ever."""
 
     __table_args__ = (Index(None, "platform", "channel", "thread", "sent_at"),)
@@ -262,7 +263,7 @@ declare(
 )
 
 
-class Attachment(SQLModel, table=True):
+class Attachment(Stored, table=True):
     id: str = Field(default_factory=new_id, primary_key=True)
     message_id: int = Field(foreign_key="message.id", index=True)
     position: int
@@ -294,7 +295,7 @@ declare(
 )
 
 
-class Reaction(SQLModel, table=True):
+class Reaction(Stored, table=True):
     """Keyed by post, not message, since it may arrive before the post is stored."""
 
     platform: str = Field(primary_key=True)
@@ -325,7 +326,7 @@ declare(
 )
 
 
-class Session(SQLModel, table=True):
+class Session(Stored, table=True):
     __table_args__ = (
         partial_index(
             "uq_session_live", "conversation_id", where="archived_at IS NULL", unique=True
@@ -385,7 +386,7 @@ declare(
 )
 
 
-class ToolList(SQLModel, table=True):
+class ToolList(Stored, table=True):
     """Tools exactly as a session was sent them. Sessions that had the same list share a row."""
 
     __tablename__ = "tool_list"
@@ -397,7 +398,7 @@ class ToolList(SQLModel, table=True):
 declare(ToolList, impersonal("digest specs", "It describes tools."))
 
 
-class TranscriptEntry(SQLModel, table=True):
+class TranscriptEntry(Stored, table=True):
     __tablename__ = "transcript_entry"
 
     id: int = Field(default=None, primary_key=True)
@@ -415,7 +416,7 @@ declare(
 )
 
 
-class Sighting(SQLModel, table=True):
+class Sighting(Stored, table=True):
     """A session has read a message, by whatever route."""
 
     __table_args__ = (partial_index("ix_sighting_outdated", "session_id", where="outdated"),)
@@ -435,7 +436,7 @@ declare(
 )
 
 
-class Run(SQLModel, table=True):
+class Run(Stored, table=True):
     __table_args__ = (
         CheckConstraint(f"state IN {get_args(RunState)}", "ck_run_state"),
         # A run holds a slot exactly while it is active: one to a conversation, one to a slot.
@@ -557,7 +558,7 @@ declare(
 )
 
 
-class ToolUse(SQLModel, table=True):
+class ToolUse(Stored, table=True):
     __tablename__ = "tool_use"
 
     id: int = Field(default=None, primary_key=True)
@@ -583,7 +584,7 @@ declare(
 )
 
 
-class Card(SQLModel, table=True):
+class Card(Stored, table=True):
     """Something that a run waits for a person to decide."""
 
     id: str = Field(default_factory=new_id, primary_key=True)
@@ -620,7 +621,7 @@ declare(
 )
 
 
-class Delivery(SQLModel, table=True):
+class Delivery(Stored, table=True):
     """A subject that should show somewhere, and how far the platform has been brought to it."""
 
     __table_args__ = (
@@ -693,7 +694,7 @@ declare(
 )
 
 
-class Leftover(SQLModel, table=True):
+class Leftover(Stored, table=True):
     """Something that must still be erased after a deletion."""
 
     kind: LeftoverKind = Field(primary_key=True, sa_type=String)
@@ -704,7 +705,7 @@ class Leftover(SQLModel, table=True):
 declare(Leftover, impersonal("kind name", "It holds only IDs, until they have been erased."))
 
 
-class Cursor(SQLModel, table=True):
+class Cursor(Stored, table=True):
     """How far a channel's history has been read. The empty channel stands for all DMs."""
 
     platform: str = Field(primary_key=True)
@@ -718,7 +719,7 @@ class Cursor(SQLModel, table=True):
 declare(Cursor, impersonal("platform channel", "It says how far a channel has been read."))
 
 
-class Receipt(SQLModel, table=True):
+class Receipt(Stored, table=True):
     """Something that must happen only once has happened."""
 
     key: str = Field(primary_key=True)

@@ -2,14 +2,14 @@
 
 from datetime import datetime
 
-from sqlmodel import Field, SQLModel, select
+from sqlmodel import Field, select
 
 from store.engine.database import Transaction
-from store.engine.prepared import by_key
+from store.engine.rows import Stored
 from store.fates import Delete, Fate, Omit, declare
 
 
-class Tally(SQLModel, table=True):
+class Tally(Stored, table=True):
     person: str = Field(primary_key=True)
     subject: str = Field(primary_key=True)
     times: int
@@ -30,7 +30,7 @@ declare(
 
 
 def times(tx: Transaction, person: str, subject: str) -> int:
-    tally = by_key(tx, Tally, person, subject)
+    tally = tx.get(Tally, (person, subject))
     return tally.times if tally and tx.now < tally.ends_at else 0
 
 
@@ -38,7 +38,7 @@ def count(
     tx: Transaction, person: str, subject: str, until: datetime, *, extend: bool = False
 ) -> int:
     """Count one more, and return the total. A count under way keeps its end, unless `extend`."""
-    tally = by_key(tx, Tally, person, subject)
+    tally = tx.get(Tally, (person, subject))
     tally = tally or tx.insert(Tally(person=person, subject=subject, times=0, ends_at=until))
     if tx.now >= tally.ends_at:
         tally.times = 0

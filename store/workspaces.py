@@ -7,10 +7,11 @@ be in any of them, so a run that could not read all of that is given another.
 from collections.abc import Collection
 
 from sqlalchemy import JSON, bindparam
-from sqlmodel import Field, SQLModel, col, select
+from sqlmodel import Field, col, select
 
 from store.engine.database import Transaction
-from store.engine.prepared import Prepared, by_key
+from store.engine.prepared import Prepared
+from store.engine.rows import Stored
 from store.fates import declare, impersonal
 from store.reach import POOLED, Reach
 from store.tables import Conversation
@@ -19,7 +20,7 @@ HOLDS_MORE = "workspace-holds-more"
 """The topic for workspaces in which something of a new source has been read, by name."""
 
 
-class StoredWorkspace(SQLModel, table=True):
+class StoredWorkspace(Stored, table=True):
     __tablename__ = "workspace"
 
     agent_id: str = Field(foreign_key="agent.id", primary_key=True)
@@ -35,7 +36,7 @@ declare(StoredWorkspace, impersonal("name audience has_read", "It only names fol
 
 
 def find(tx: Transaction, agent_id: str, name: str) -> StoredWorkspace | None:
-    return by_key(tx, StoredWorkspace, agent_id, name)
+    return tx.get(StoredWorkspace, (agent_id, name))
 
 
 _OF_AUDIENCES = Prepared(

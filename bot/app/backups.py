@@ -128,10 +128,10 @@ def copy_database(database: Database, folder: Path) -> None:
     clock = Clock()
     with open_sqlite(folder, clock.now) as copy:
         migrations.upgrade(copy, to=schema.version(database) or "head")
-        with database.reading() as source, Transaction(copy.writer, clock.now()) as target:
+        with database.reading() as source, copy.writer.begin() as connection:
+            target = Transaction(connection, clock.now())
             tables = snapshots.tables_of(target)
             total = snapshots.count(source, tables)
             snapshots.add(target, tracked(snapshots.rows(source, tables), "Copying rows", total))
-            target.commit()
         # Checkpoint here: closing would do it too, but says nothing if the disk is full.
         snapshots.checkpoint(copy)

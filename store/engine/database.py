@@ -5,28 +5,26 @@ import logging
 import sqlite3
 import time
 from collections import defaultdict, deque
-from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection, Engine, event
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError, OperationalError
-from sqlalchemy.orm.session import JoinTransactionMode
-from sqlmodel import Session, SQLModel
 
 from store.engine.answers import Answers
-from store.engine.rows import rows_of
+from store.engine.transaction import NotReady
+from store.engine.transaction import Transaction as Transaction
 
 log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Item = TypeVar("Item")
-Row = TypeVar("Row", bound=SQLModel)
 
 READERS = 3
 BATCH_SECONDS = 0.05
@@ -37,8 +35,6 @@ SLICE_SECONDS = 0.01
 """After this long, a long job commits what it has done, and lets other writes by."""
 BEFORE_BACKGROUND = 30
 """After this many other writes, one in the background goes first, so that none waits for ever."""
-MANY_ROWS = 20
-"""More changed rows than this are left to the ORM, which saves them in batches."""
 DAMAGED = (
     "The database is damaged: {cause}. Stop Roost, and put a backup in its place with "
     "`roost restore FILE --replace`."
@@ -66,99 +62,6 @@ class OutsideAgent(BaseException):
 
     It is no `Exception`, so that code which carries on after a fault does not catch it.
     """
-
-
-class _NotReady(BaseException):
-    """A transaction needs a result that takes long. It is undone, and made again with that."""
-
-    def __init__(self, key: Hashable, compute: Callable[[], Awaitable[object]]) -> None:
-        self.key = key
-        self.compute = compute
-
-
-class Transaction(Session):
-    """One read or write, with its time and the wake-ups that its commit will send.
-
-    Its rows stay readable after it ends, but changes to them are then no longer saved.
-    """
-
-    def __init__(
-        self,
-        bind: Engine | Connection,
-        now: datetime,
-        joining: JoinTransactionMode = "conditional_savepoint",
-        answers: Answers | None = None,
-    ) -> None:
-        super().__init__(bind, expire_on_commit=False, join_transaction_mode=joining)
-        self.now = now
-        self.on_postgres = bind.dialect.name == "postgresql"
-        self.wakeups: dict[tuple[str, str], None] = {}
-        self.answers = answers
-        self.check_row: Callable[[SQLModel], None] | None = None
-        """Called with each row before it is saved or deleted. It raises to prevent that."""
-        self._kept: list[SQLModel] = []
-        self._computed: dict[Hashable, object] = {}
-
-    def outside(self, key: Hashable, compute: Callable[[], Awaitable[T]]) -> T:
-        """Get a slow result, such as a parsed text, without holding the database meanwhile.
-
-        The first call for a key undoes the whole transaction. It runs again from its start once
-        `compute` has ended, so until here it must change nothing but rows.
-        """
-        if key not in self._computed:
-            raise _NotReady(key, compute)
-        return cast(T, self._computed[key])
-
-    def keep(self, row: Row) -> Row:
-        """Hold on to a row. A session forgets one that nothing refers to, and reads it again."""
-        self._kept.append(row)
-        return row
-
-    def insert(self, row: Row) -> Row:
-        """Add a row and save it at once, so that it has its ID."""
-        self.add(row)
-        self.save([rows_of(type(row)).name])
-        return row
-
-    def flush(self, objects: object = None) -> None:
-        self.save()
-
-    def save(self, tables: Collection[str] | None = None) -> None:
-        """Save the changed rows of these tables, or of all. It may save others too."""
-        changed: list[SQLModel] = [*self.dirty]
-        new: list[SQLModel] = [*self.new]
-        deleted: list[SQLModel] = [*self.deleted]
-        if self.check_row:
-            for row in (*changed, *new, *deleted):
-                self.check_row(row)
-        if not (changed or new or deleted):
-            return
-        # When a savepoint is undone, the session restores only what it has saved itself.
-        if deleted or len(changed) + len(new) > MANY_ROWS or self.in_nested_transaction():
-            super().flush()
-            return
-        if tables is not None:
-            changed = [row for row in changed if rows_of(type(row)).name in tables]
-            if not changed and not any(rows_of(type(row)).name in tables for row in new):
-                return
-        # A change may free a place in a unique index, so it goes before its table's new rows.
-        for row in sorted(changed + new, key=lambda row: rows_of(type(row)).depth):
-            rows_of(type(row)).save(self, self.connection(), self.keep(row))
-
-    def notify(self, topic: str, id: str) -> None:
-        """Wake the topic's listeners once this has committed."""
-        self.wakeups[topic, id] = None
-
-    @contextmanager
-    def savepoint(self) -> Iterator[None]:
-        """If the block raises, undo its changes and wake-ups, and keep those from before it."""
-        earlier = dict(self.wakeups)
-        try:
-            with self.begin_nested():
-                yield
-        except BaseException:
-            self.wakeups = earlier
-            raise
 
 
 @dataclass
@@ -288,7 +191,7 @@ class Database:
     def reading(self) -> Iterator[Transaction]:
         """Open one snapshot on the calling thread. It blocks, so the bot uses `read`."""
         try:
-            with Transaction(self._reader, self._now()) as tx:
+            with self._reader.connect() as bound, closing(Transaction(bound, self._now())) as tx:
                 yield tx
         except DBAPIError as error:
             if not _is_outage(error):
@@ -381,7 +284,7 @@ class Database:
         try:
             with self._connection() as connection:
                 self._begin(connection, first.agent_id)
-                self._run(first, connection, "rollback_only")
+                self._run(first, connection)
                 self._join_waiting(connection, batch)
                 wakeups = list(dict.fromkeys(each for write in batch for each in write.wakeups))
                 self._commit(connection, wakeups)
@@ -407,11 +310,11 @@ class Database:
             else:
                 write.outcome.set_result(write.result)
 
-    def _run(self, write: _Write, connection: Connection, joining: JoinTransactionMode) -> None:
-        with Transaction(connection, self._now(), joining, self._answers) as tx:
+    def _run(self, write: _Write, connection: Connection) -> None:
+        with closing(Transaction(connection, self._now(), self._answers)) as tx:
             self._confine(tx, connection, write.agent_id)
             write.result = _call(write.work, tx)
-            tx.commit()
+            tx.save()
         write.wakeups = list(tx.wakeups)
 
     @contextmanager
@@ -435,9 +338,11 @@ class Database:
             self._held_over = None
             batch.append(write)
             try:
-                self._run(write, connection, "create_savepoint")
+                with connection.begin_nested():
+                    self._run(write, connection)
             except BaseException as error:
                 write.error = error
+                write.wakeups = []
                 # Its fault may have ended the transaction, which the commit will show.
                 break
 
@@ -500,13 +405,13 @@ async def _until_ready(
     computed: dict[Hashable, object] = {}
 
     def prepared(tx: Transaction) -> T:
-        tx._computed = computed
+        tx.computed = computed
         return work(tx)
 
     while True:
         try:
             return await submit(prepared)
-        except _NotReady as needed:
+        except NotReady as needed:
             computed[needed.key] = await needed.compute()
 
 

@@ -1,10 +1,7 @@
 """Keeps a write that holds only one agent's lock from changing what that lock does not cover."""
 
-from sqlalchemy import event
-from sqlalchemy.orm import ORMExecuteState
-from sqlmodel import SQLModel
-
 from store.engine.database import OutsideAgent, Transaction
+from store.engine.rows import Stored
 from store.tables import Attachment, Card, Part, Session, Sighting, ToolUse
 
 DEPENDENT_ROWS = (Attachment, Card, Part, Session, Sighting, ToolUse)
@@ -14,14 +11,8 @@ DEPENDENT_ROWS = (Attachment, Card, Part, Session, Sighting, ToolUse)
 def confine(tx: Transaction, agent_id: str) -> None:
     """Have a transaction raise `OutsideAgent` before it saves a row that is not this agent's."""
 
-    def check_row(row: SQLModel) -> None:
+    def check_change(row: Stored | None) -> None:
         if not isinstance(row, DEPENDENT_ROWS) and getattr(row, "agent_id", None) != agent_id:
             raise OutsideAgent
 
-    tx.check_row = check_row
-
-    @event.listens_for(tx, "do_orm_execute")
-    def check_statement(statement: ORMExecuteState) -> None:
-        # There is no telling which rows such a statement will change.
-        if statement.is_insert or statement.is_update or statement.is_delete:
-            raise OutsideAgent
+    tx.check_change = check_change

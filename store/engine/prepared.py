@@ -1,24 +1,21 @@
-"""Queries that are built once and run often, and lookups by primary key.
+"""Queries that are built once and run often.
 
-They run as Core statements. Each first saves the changed rows of only the tables that it reads, so
-a row that a write changes in several steps is usually saved once.
+Each first saves the changed rows of only the tables that it reads, so a row that a write changes in
+several steps is usually saved once.
 """
 
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Select, TableClause
-from sqlalchemy.orm.attributes import instance_state
 from sqlalchemy.sql import visitors
-from sqlmodel import SQLModel, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store.engine.answers import Answer
-from store.engine.database import Transaction
-from store.engine.rows import Rows, key_values, rows_of
+from store.engine.rows import Rows
+from store.engine.transaction import Transaction, tables_selected
 
 T = TypeVar("T")
-Row = TypeVar("Row", bound=SQLModel)
 
 
 class PreparedColumns:
@@ -37,14 +34,7 @@ class PreparedColumns:
         return frozenset(each.name for each in parts if isinstance(each, TableClause))
 
     def all(self, tx: Transaction, **values: object) -> Answer:
-        tx.save(self.tables)
-        if not tx.answers:
-            return tx.connection().execute(self.statement, values).all()
-        question = (self, *((name, _hashable(value)) for name, value in values.items()))
-        if (answer := tx.answers.recall(question)) is None:
-            answer = tx.connection().execute(self.statement, values).all()
-            tx.answers.keep(question, self.tables, answer)
-        return answer
+        return tx.ask(self.statement, self.tables, values)
 
 
 class Prepared(Generic[T]):
@@ -61,36 +51,10 @@ class Prepared(Generic[T]):
         return next(iter(self._load(tx, self._columns.all(tx, **values)[:1])), None)
 
     def _load(self, tx: Transaction, answer: Answer) -> list[T]:
-        if answer and (rows := self._rows):
-            return [tx.keep(rows.load(tx, values)) for values in answer]
+        if answer and (table := self._table):
+            return [tx.load(table, values) for values in answer]
         return [value for [value] in answer]
 
     @cached_property
-    def _rows(self) -> Rows[Any] | None:
-        selected = self.statement.column_descriptions[0]["expr"]
-        return rows_of(selected) if isinstance(selected, type) else None
-
-
-def _hashable(value: object) -> object:
-    return tuple(value) if isinstance(value, list) else value
-
-
-def by_key(tx: Transaction, table: type[Row], *key: object) -> Row | None:
-    """Find the row with this primary key."""
-    row: Row | None = rows_of(table).held(tx, key)
-    if row is not None and not instance_state(row).expired_attributes and row not in tx.deleted:
-        return tx.keep(row)
-    return _lookup(table).first(tx, **key_values(key))
-
-
-@cache
-def _lookup(table: type[SQLModel]) -> Prepared[Any]:
-    """The query that `Session.get` would build anew for each call."""
-    return Prepared(select(table).where(*rows_of(table).has_key))
-
-
-def one(tx: Transaction, table: type[Row], *key: object) -> Row:
-    """Get a row that must exist, because another refers to it. Raise `LookupError` if not."""
-    if (row := by_key(tx, table, *key)) is None:
-        raise LookupError(f"No {table.__name__} has the key {key}.")
-    return row
+    def _table(self) -> Rows[Any] | None:
+        return tables_selected(self.statement)[0]

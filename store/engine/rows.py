@@ -1,95 +1,135 @@
-"""Loads and saves a session's rows with prebuilt Core statements.
+"""The base of every table's class, and the prebuilt Core statements that save its rows."""
 
-The ORM plans each flush and each load anew, which takes several times as long as the statement.
-Roost's tables have no relationships, so there is little to plan. The session still notes which rows
-have changed, and holds one object for each.
-"""
+from collections.abc import Callable, Collection, Sequence
+from copy import copy
+from functools import cache, partial
+from operator import itemgetter
+from typing import Any, Generic, Protocol, TypeVar
 
-from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Any, Generic, TypeVar
-
-from sqlalchemy import Connection, Table, bindparam, insert, update
-from sqlalchemy.orm import Session, class_mapper, make_transient, make_transient_to_detached
-from sqlalchemy.orm.attributes import get_history, instance_state, set_committed_value
-from sqlalchemy.orm.exc import StaleDataError
+from sqlalchemy import Connection, Table, bindparam, delete, insert, select, tuple_, update
 from sqlmodel import SQLModel
 
-Row = TypeVar("Row", bound=SQLModel)
+Key = tuple[Any, ...]
+
+
+class Holder(Protocol):
+    def note_change(self, row: "Stored", column: str) -> None:
+        """Called just before one of a row's values changes."""
+
+
+class Stored(SQLModel):
+    """A row. While a transaction holds it, setting an attribute changes the database too."""
+
+    __slots__ = ("_holder",)
+
+    def __init__(self, **values: Any) -> None:
+        hold(self, None)
+        self.__dict__.update(rows_of(type(self)).with_defaults(values))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        values = self.__dict__
+        if name not in values:
+            super().__setattr__(name, value)
+            return
+        holder: Holder | None = getattr(self, "_holder", None)
+        if holder is not None and values[name] != value:
+            holder.note_change(self, name)
+        values[name] = value
+
+
+Row = TypeVar("Row", bound=Stored)
+
+
+def hold(row: Stored, holder: Holder | None) -> None:
+    """Say who is to hear of a row's changes."""
+    object.__setattr__(row, "_holder", holder)
 
 
 class Rows(Generic[Row]):
-    """The statements of one table."""
+    """What is known of one table, worked out once."""
 
     def __init__(self, model: type[Row]) -> None:
-        self._mapper = class_mapper(model)
-        table = self._mapper.local_table
-        assert isinstance(table, Table)
+        self._model = model
+        table = model.metadata.tables[str(model.__tablename__)]
         self.name = table.name
+        self.names = (table.name,)
         self.depth = _depth(table)
         """A row is saved after those of less depth, to which it may refer."""
-        self._columns = table.columns.keys()
-        self._column_set = frozenset(self._columns)
-        self._key_positions = [self._columns.index(each.name) for each in table.primary_key]
+        self.columns = table.columns.keys()
+        self._key_names = table.primary_key.columns.keys()
+        self._key_positions = [self.columns.index(name) for name in self._key_names]
         self._counted = None if (id := table.autoincrement_column) is None else id.name
-        self.has_key = [each == bindparam(f"key_{n}") for n, each in enumerate(table.primary_key)]
+        self._all_values = itemgetter(*self.columns)
+        self._defaults: dict[str, Any] = {}
+        self._factories: dict[str, Callable[..., Any]] = {}
+        for name, field in model.model_fields.items():
+            self._defaults[name] = None if field.is_required() else field.default
+            if field.default_factory:
+                self._factories[name] = field.default_factory
+            elif isinstance(field.default, list | dict):
+                self._factories[name] = partial(copy, field.default)
+        has_key = [each == bindparam(f"key_{n}") for n, each in enumerate(table.primary_key)]
+        self._table = table
+        self.lookup = select(table).where(*has_key)
+        """It takes `key_values`."""
         self._insert = insert(table)
-        self._update = update(table).where(*self.has_key)
+        self._update = update(table).where(*has_key)
+        self._delete = delete(table).where(*has_key)
 
-    def held(self, session: Session, key: tuple[Any, ...]) -> Row | None:
-        """The session's object for this primary key, if it has one."""
-        return session.identity_map.get(self._mapper.identity_key_from_primary_key(key))
+    def with_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
+        if unknown := given.keys() - self._defaults.keys():
+            raise TypeError(f"{self.name} has no column {min(unknown)}.")
+        made = {name: make() for name, make in self._factories.items() if name not in given}
+        return self._defaults | made | given
 
-    def load(self, session: Session, values: Sequence[Any]) -> Row:
-        """The session's object for a row that was selected with all of its columns."""
-        named = zip(self._columns, values, strict=True)
-        row = self.held(session, tuple(values[n] for n in self._key_positions))
-        if row is None:
-            new: Row = self._mapper.class_manager.new_instance()
-            vars(new).update(named)
-            _hold_as_saved(session, new)
-            return new
-        if expired := set(instance_state(row).expired_attributes):
-            for name, value in named:
-                if name in expired:
-                    set_committed_value(row, name, value)
+    def key_of(self, row: Stored) -> Key:
+        values = row.__dict__
+        return tuple([values[name] for name in self._key_names])
+
+    def key_in(self, values: Sequence[Any]) -> Key:
+        return tuple([values[position] for position in self._key_positions])
+
+    def values_of(self, row: Stored) -> Sequence[Any]:
+        values: Sequence[Any] = self._all_values(row.__dict__)
+        return values
+
+    def build(self, values: Sequence[Any]) -> Row:
+        """Make the object for a row that was selected with all of its columns."""
+        row: Row = self._model.__new__(self._model)
+        self.fill(row, values)
         return row
 
-    def save(self, session: Session, connection: Connection, row: Row) -> None:
-        """Insert a row that the session has been given, or update what has changed in one."""
-        state, values = instance_state(row), vars(row)
-        if state.identity is None:
-            given = {name: values.get(name) for name in self._columns}
-            if self._counted and given[self._counted] is None:
-                del given[self._counted]
-                key = connection.execute(self._insert, given).inserted_primary_key
-                assert key
-                values[self._counted] = key[0]
-            else:
-                connection.execute(self._insert, given)
-        elif changes := {
-            name: values[name]
-            for name in self._column_set - state.unmodified
-            if get_history(row, name).has_changes()
-        }:
-            changes |= key_values(state.identity)
-            if connection.execute(self._update, changes).rowcount != 1:
-                raise StaleDataError(f"A row of {self.name} was changed after it had been deleted.")
-        make_transient(row)
-        _hold_as_saved(session, row)
+    def fill(self, row: Stored, values: Sequence[Any]) -> None:
+        row.__dict__.update(zip(self.columns, values, strict=True))
+
+    def select(self, connection: Connection, keys: Collection[Key]) -> Sequence[Sequence[Any]]:
+        among = tuple_(*self._table.primary_key).in_(keys)
+        return connection.execute(select(self._table).where(among)).all()
+
+    def insert(self, connection: Connection, row: Stored) -> None:
+        given = dict(zip(self.columns, self.values_of(row), strict=True))
+        if self._counted and given[self._counted] is None:
+            del given[self._counted]
+            key = connection.execute(self._insert, given).inserted_primary_key
+            assert key
+            row.__dict__[self._counted] = key[0]
+        else:
+            connection.execute(self._insert, given)
+
+    def update(self, connection: Connection, key: Key, changes: dict[str, Any]) -> None:
+        if connection.execute(self._update, changes | key_values(key)).rowcount != 1:
+            raise LookupError(f"A row of {self.name} was changed after it had been deleted.")
+
+    def delete(self, connection: Connection, key: Key) -> None:
+        connection.execute(self._delete, key_values(key))
 
 
-rows_of: Callable[[type[SQLModel]], Rows[Any]] = cache(Rows)
+rows_of: Callable[[type[Stored]], Rows[Any]] = cache(Rows)
 
 
 def key_values(key: Sequence[object]) -> dict[str, object]:
-    """A primary key, as the values for `Rows.has_key`."""
+    """A primary key, as the values for a statement of `Rows`."""
     return {f"key_{n}": value for n, value in enumerate(key)}
-
-
-def _hold_as_saved(session: Session, row: SQLModel) -> None:
-    make_transient_to_detached(row)
-    session.add(row)
 
 
 def _depth(table: Table) -> int:

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import MetaData, Table, delete, func, insert
 from sqlalchemy.exc import DBAPIError
-from sqlmodel import SQLModel, col, select
+from sqlmodel import col, select
 
 from store.engine import schema
 from store.engine.database import Database, StoreError, Transaction, cause
+from store.engine.rows import Stored
 from store.engine.sqlite import drop_deleted_words
 from store.features.knowledge import Document
 from store.search import indexes
@@ -21,7 +22,7 @@ from store.tables import Attachment, Conversation, Message
 
 BATCH = 500
 
-Model = TypeVar("Model", bound=SQLModel)
+Model = TypeVar("Model", bound=Stored)
 Row = tuple[Table, dict[str, Any]]
 
 
@@ -104,15 +105,15 @@ def clear(tx: Transaction, tables: Sequence[Table]) -> None:
         tx.connection().execute(delete(each))
 
 
-def add_rows(tx: Transaction, rows: Iterable[SQLModel]) -> None:
+def add_rows(tx: Transaction, rows: Iterable[Stored]) -> None:
     """Carry rows over from another copy of the data."""
     tx.add_all(rows)
 
 
-def remove_rows(tx: Transaction, rows: Iterable[SQLModel]) -> None:
+def remove_rows(tx: Transaction, rows: Iterable[Stored]) -> None:
     for row in rows:
         tx.delete(row)
-    tx.flush()
+    tx.save()
 
 
 def every(tx: Transaction, model: type[Model], **wanted: object) -> Sequence[Model]:
@@ -143,7 +144,7 @@ def unindex_all(tx: Transaction) -> int:
 def searchable(tx: Transaction) -> Iterable[Message]:
     """Yield the messages that belong in the search index, oldest first."""
     with_text = select(Message).where(Message.text != "").order_by(col(Message.id))
-    return tx.exec(with_text.execution_options(yield_per=BATCH))
+    return tx.stream(with_text)
 
 
 def checkpoint(database: Database) -> None:

@@ -5,10 +5,11 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import JSON, Index
-from sqlmodel import Field, SQLModel, col, delete, func, select
+from sqlmodel import Field, col, delete, func, select
 
 from store.engine.columns import Prose, new_id
 from store.engine.database import Transaction
+from store.engine.rows import Stored
 from store.fates import Blank, Delete, Edit, Fate, Omit, Pages, declare
 from store.tables import Conversation, Run
 
@@ -18,7 +19,7 @@ REPLY = "reply"
 """The trigger of a follow-up that watches its conversation."""
 
 
-class Automation(SQLModel, table=True):
+class Automation(Stored, table=True):
     __table_args__ = (Index(None, "agent_id", "next_due_at"),)
 
     id: str = Field(default_factory=new_id, primary_key=True)
@@ -97,7 +98,7 @@ declare(
 )
 
 
-class AutomationState(SQLModel, table=True):
+class AutomationState(Stored, table=True):
     """What a run saved for the next. It counts only once that run has completed."""
 
     __tablename__ = "automation_state"

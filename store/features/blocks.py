@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlmodel import Field, SQLModel, col, select
+from sqlmodel import Field, col, select
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
-from store.engine.prepared import by_key
+from store.engine.rows import Stored
 from store.fates import Blank, Fate, Keep, Pages, declare
 
 
-class BlockedPerson(SQLModel, table=True):
+class BlockedPerson(Stored, table=True):
     __tablename__ = "block"
 
     agent_id: str = Field(foreign_key="agent.id", primary_key=True)
@@ -37,7 +37,7 @@ declare(
 
 
 def find(tx: Transaction, agent_id: str, person: str) -> BlockedPerson | None:
-    return by_key(tx, BlockedPerson, agent_id, person)
+    return tx.get(BlockedPerson, (agent_id, person))
 
 
 def of_agent(tx: Transaction, agent_id: str) -> Sequence[BlockedPerson]:

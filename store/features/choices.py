@@ -4,14 +4,15 @@ from collections.abc import Collection
 from datetime import datetime
 
 from sqlalchemy import JSON
-from sqlmodel import Field, SQLModel, col, select
+from sqlmodel import Field, col, select
 
 from store.engine.database import Transaction
+from store.engine.rows import Stored
 from store.fates import declare, impersonal
 from store.tables import Conversation, Session
 
 
-class Catalogue(SQLModel, table=True):
+class Catalogue(Stored, table=True):
     """A runtime's list as last seen, for answers that cannot wait for the runtime."""
 
     agent_id: str = Field(foreign_key="agent.id", primary_key=True)

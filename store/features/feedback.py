@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, false
 from sqlalchemy.orm import aliased
-from sqlmodel import Field, SQLModel, and_, col, func, or_, select
+from sqlmodel import Field, and_, col, func, or_, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store import messages
 from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
+from store.engine.rows import Stored
 from store.fates import Delete, Fate, Pages, declare
 from store.reach import Reach
 from store.reactions import AGENT
@@ -24,7 +25,7 @@ DOWN = "👎"
 MOST_UNHEARD = 5
 
 
-class Comment(SQLModel, table=True):
+class Comment(Stored, table=True):
     """One person's answer to "What was wrong?". The row is made when they are asked."""
 
     __tablename__ = "feedback_comment"

@@ -5,15 +5,16 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import JSON, bindparam
-from sqlmodel import Field, SQLModel, col, select
+from sqlmodel import Field, col, select
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
-from store.engine.prepared import Prepared, PreparedColumns, by_key
+from store.engine.prepared import Prepared, PreparedColumns
+from store.engine.rows import Stored
 from store.fates import Delete, Fate, Keep, Omit, declare, impersonal
 
 
-class HistoryImport(SQLModel, table=True):
+class HistoryImport(Stored, table=True):
     """How far one channel has been read back: its top level first, and then its threads."""
 
     __tablename__ = "history_import"
@@ -41,7 +42,7 @@ declare(
 )
 
 
-class KnownName(SQLModel, table=True):
+class KnownName(Stored, table=True):
     """The name of a channel or an owner that the config lists, as `platform:ID`."""
 
     __tablename__ = "known_name"
@@ -86,7 +87,7 @@ def plan_imports(tx: Transaction, wanted: Mapping[Any, timedelta]) -> None:
             planned.add(earlier.channel)
         else:
             tx.delete(earlier)
-    tx.flush()
+    tx.save()
     for channel in wanted.keys() - planned:
         tx.add(HistoryImport(channel=channel, since=tx.now - wanted[channel], began_at=tx.now))
 
@@ -100,7 +101,7 @@ def channel_names(tx: Transaction) -> dict[str, str]:
 
 
 def known_name(tx: Transaction, id: str) -> str:
-    known = by_key(tx, KnownName, id)
+    known = tx.get(KnownName, id)
     return known.name if known else ""
 
 

@@ -8,11 +8,12 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, and_, false, or_
-from sqlmodel import Field, SQLModel, col, delete, func, select, update
+from sqlmodel import Field, col, delete, func, select, update
 
 from store import conversations, messages
 from store.engine.columns import Prose, new_id
 from store.engine.database import Transaction
+from store.engine.rows import Stored
 from store.fates import Fate, Keep, Omit, declare
 from store.reach import Reach
 from store.search import indexes, inflections
@@ -24,7 +25,7 @@ from store.tables import Attachment, Message
 CANDIDATES = 100
 
 
-class Document(SQLModel, table=True):
+class Document(Stored, table=True):
     id: str = Field(default_factory=new_id, primary_key=True)
     agent_id: str = Field(foreign_key="agent.id", index=True)
     name: str = Field(sa_type=Prose)
@@ -49,7 +50,7 @@ declare(
 )
 
 
-class Passage(SQLModel, table=True):
+class Passage(Stored, table=True):
     id: int = Field(default=None, primary_key=True)
     document_id: str = Field(foreign_key="document.id", ondelete="CASCADE", index=True)
     heading: str = Field(sa_type=Prose)
@@ -145,7 +146,7 @@ def add_passages(
         for (heading, start, text), _ in passages
     ]
     tx.add_all(rows)
-    tx.flush()
+    tx.save()
     entries = {row.id: entry for row, (_, entry) in zip(rows, passages, strict=True)}
     indexes.PASSAGES.add(tx, document.agent_id, entries)
 

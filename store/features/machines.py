@@ -5,10 +5,11 @@ from datetime import datetime
 from hashlib import sha256
 
 from sqlalchemy import JSON
-from sqlmodel import Field, SQLModel, col, delete, func, select, update
+from sqlmodel import Field, col, delete, func, select, update
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
+from store.engine.rows import Stored
 from store.fates import Edit, Fate, Keep, Records, declare
 from store.features.choices import Catalogue
 from store.reach import channel_audience
@@ -18,7 +19,7 @@ TOKENS = "machine_tokens"
 """The topic for machines whose token has been revoked or replaced."""
 
 
-class Machine(SQLModel, table=True):
+class Machine(Stored, table=True):
     """A machine that someone lends.
 
     A revoked one keeps its row, so that nobody else inherits the conversations that chose it.

@@ -5,17 +5,18 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import JSON
-from sqlmodel import Field, SQLModel, select
+from sqlmodel import Field, select
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
+from store.engine.rows import Stored
 from store.fates import Delete, Fate, Keep, Omit, Records, declare, impersonal
 
 CHECKS = "mcp_checks"
 """The topic for servers that should be checked now. The ID is `AGENT_ID SERVER`."""
 
 
-class McpListing(SQLModel, table=True):
+class McpListing(Stored, table=True):
     """The outcome of a server's last check."""
 
     __tablename__ = "mcp_listing"
@@ -37,7 +38,7 @@ declare(
 )
 
 
-class McpSignIn(SQLModel, table=True):
+class McpSignIn(Stored, table=True):
     """An OAuth sign-in to a server: an owner's for everyone, or a person's own. It is a secret."""
 
     __tablename__ = "mcp_sign_in"
@@ -73,7 +74,7 @@ declare(
 )
 
 
-class McpAllowance(SQLModel, table=True):
+class McpAllowance(Stored, table=True):
     """An owner's Always allow for one tool."""
 
     __tablename__ = "mcp_allowance"
@@ -133,7 +134,7 @@ def renew_tokens(signed_in: McpSignIn | None, old: str, new: str) -> None:
 
 def sign_out(tx: Transaction, signed_in: McpSignIn) -> None:
     tx.delete(signed_in)
-    tx.flush()
+    tx.save()
 
 
 def sign_out_everywhere(tx: Transaction, agent_id: str, person: str) -> None:

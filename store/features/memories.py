@@ -4,12 +4,13 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from sqlalchemy import BindParameter, Index, String, bindparam, cast
-from sqlmodel import Field, SQLModel, col, delete, select
+from sqlmodel import Field, col, delete, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
+from store.engine.rows import Stored
 from store.fates import Delete, Edit, Fate, Pages, declare
 from store.reach import personal_fact
 from store.tables import Conversation, Session, runs_for
@@ -17,7 +18,7 @@ from store.tables import Conversation, Session, runs_for
 _PERSON = "person:"
 
 
-class Memory(SQLModel, table=True):
+class Memory(Stored, table=True):
     __table_args__ = (Index(None, "agent_id", "audience"), {"sqlite_autoincrement": True})
 
     id: int = Field(default=None, primary_key=True)
@@ -122,4 +123,4 @@ def sessions_given(tx: Transaction, memory: Memory) -> list[str]:
 
 def erase(tx: Transaction, memory: Memory) -> None:
     tx.delete(memory)
-    tx.flush()
+    tx.save()

@@ -12,11 +12,12 @@ from secrets import token_hex
 from typing import Any, NamedTuple
 
 from sqlalchemy import JSON, bindparam
-from sqlmodel import Field, SQLModel, col, delete, func, select
+from sqlmodel import Field, col, delete, func, select
 
 from store.engine.columns import Prose, new_id
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
+from store.engine.rows import Stored
 from store.fates import Blank, Delete, Fate, Keep, Omit, Pages, Records, declare, impersonal
 
 NOTE = "note"
@@ -27,7 +28,7 @@ WHOLE_EVERY = 20
 """Every so many revisions one stays whole, so that reading any takes only so many deltas."""
 
 
-class NoteRevision(SQLModel, table=True):
+class NoteRevision(Stored, table=True):
     """Who saved a revision, and when. The key stops two writers from following the same one."""
 
     __tablename__ = "note_revision"
@@ -55,7 +56,7 @@ declare(
 )
 
 
-class NoteContent(SQLModel, table=True):
+class NoteContent(Stored, table=True):
     """A revision's text. It has its own table, so that listing the history loads no text."""
 
     __tablename__ = "note_content"
@@ -77,7 +78,7 @@ declare(
 )
 
 
-class NoteRequest(SQLModel, table=True):
+class NoteRequest(Stored, table=True):
     """A tool's write that has been done, and what it answered."""
 
     __tablename__ = "note_request"
@@ -100,7 +101,7 @@ declare(
 )
 
 
-class NoteToken(SQLModel, table=True):
+class NoteToken(Stored, table=True):
     """Proof that a run has read a revision."""
 
     __tablename__ = "note_token"
@@ -114,7 +115,7 @@ class NoteToken(SQLModel, table=True):
 declare(NoteToken, impersonal("run_id", "It holds only IDs."))
 
 
-class NoteDraft(SQLModel, table=True):
+class NoteDraft(Stored, table=True):
     """Someone's text that could not go into the note."""
 
     __tablename__ = "note_draft"
@@ -148,7 +149,7 @@ declare(
 )
 
 
-class NoteView(SQLModel, table=True):
+class NoteView(Stored, table=True):
     """The block numbers that one person was last shown."""
 
     __tablename__ = "note_view"
@@ -171,7 +172,7 @@ declare(
 )
 
 
-class NoteMirror(SQLModel, table=True):
+class NoteMirror(Stored, table=True):
     """How far one home channel's pinned message or canvas has been brought."""
 
     __tablename__ = "note_mirror"
@@ -230,7 +231,7 @@ def remove_revision(tx: Transaction, agent_id: str, number: int) -> None:
         tx.get_one(NoteContent, (agent_id, number - 1)).blocks = earlier.blocks
     tx.delete(tx.get_one(NoteContent, (agent_id, number)))
     tx.delete(tx.get_one(NoteRevision, (agent_id, number)))
-    tx.flush()
+    tx.save()
 
 
 def _delta(old: str, new: str) -> str:

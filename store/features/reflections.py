@@ -5,16 +5,17 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import JSON
-from sqlmodel import Field, SQLModel, col, select
+from sqlmodel import Field, col, select
 
 from store import conversations, messages, reactions
 from store.engine.database import Transaction
+from store.engine.rows import Stored
 from store.fates import declare, impersonal
 from store.run_kinds import REFLECTION
 from store.tables import Message, Run, RunState
 
 
-class ReflectionSchedule(SQLModel, table=True):
+class ReflectionSchedule(Stored, table=True):
     __tablename__ = "reflection_schedule"
 
     agent_id: str = Field(foreign_key="agent.id", primary_key=True)

@@ -5,17 +5,18 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import JSON, Index
-from sqlmodel import Field, SQLModel, col, func, or_, select
+from sqlmodel import Field, col, func, or_, select
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
+from store.engine.rows import Stored
 from store.fates import Delete, Edit, Fate, Keep, Pages, declare
 
 REMINDERS = "reminders"
 """The topic for agents whose next reminder may have changed."""
 
 
-class Reminder(SQLModel, table=True):
+class Reminder(Stored, table=True):
     __table_args__ = (Index(None, "agent_id", "due_at"), {"sqlite_autoincrement": True})
 
     id: int = Field(default=None, primary_key=True)

@@ -5,18 +5,19 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, bindparam
 from sqlalchemy.orm import aliased
-from sqlmodel import Field, SQLModel, col, delete, func, select
+from sqlmodel import Field, col, delete, func, select
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
+from store.engine.rows import Stored
 from store.fates import Blank, Delete, Edit, Fate, Omit, Pages, declare
 
 UPLOADS = "skill uploads"
 """The topic for uploads that wait to be read."""
 
 
-class SkillChange(SQLModel, table=True):
+class SkillChange(Stored, table=True):
     __tablename__ = "skill_change"
 
     agent_id: str = Field(foreign_key="agent.id", primary_key=True)
@@ -65,7 +66,7 @@ declare(
 )
 
 
-class SkillUpload(SQLModel, table=True):
+class SkillUpload(Stored, table=True):
     """A SKILL.md that an owner has posted, until it has been downloaded and read."""
 
     __tablename__ = "skill_upload"

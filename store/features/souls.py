@@ -6,18 +6,19 @@ from typing import Literal
 
 from sqlalchemy import BindParameter, ColumnElement, String, bindparam
 from sqlalchemy.orm import aliased
-from sqlmodel import Field, SQLModel, col, select
+from sqlmodel import Field, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
+from store.engine.rows import Stored
 from store.fates import Delete, Fate, Keep, Pages, declare
 
 Source = Literal["chat", "reflection", "edit", "undo", "config"]
 
 
-class SoulChange(SQLModel, table=True):
+class SoulChange(Stored, table=True):
     __tablename__ = "soul_change"
 
     agent_id: str = Field(foreign_key="agent.id", primary_key=True)

@@ -6,15 +6,16 @@ A task's ID is the `source` of each run that works on it, and a retried task has
 from collections.abc import Sequence
 
 from sqlalchemy import UniqueConstraint
-from sqlmodel import Field, SQLModel, col, select
+from sqlmodel import Field, col, select
 
 from store.engine.columns import Prose, new_id
 from store.engine.database import Transaction
+from store.engine.rows import Stored
 from store.fates import Blank, Fate, Omit, declare
 from store.tables import Run
 
 
-class Task(SQLModel, table=True):
+class Task(Stored, table=True):
     __table_args__ = (UniqueConstraint("conversation_id", "request_id"),)
 
     id: str = Field(default_factory=new_id, primary_key=True)

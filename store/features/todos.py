@@ -8,18 +8,19 @@ from collections.abc import Collection, Sequence
 from datetime import date, datetime
 
 from sqlalchemy import UniqueConstraint, bindparam
-from sqlmodel import Field, SQLModel, col, func, insert, select
+from sqlmodel import Field, col, func, insert, select
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
+from store.engine.rows import Stored
 from store.fates import Blank, Fate, Keep, Pages, declare
 
 DUE = "todo_due"
 """The topic for agents whose next due notice may have moved."""
 
 
-class Todo(SQLModel, table=True):
+class Todo(Stored, table=True):
     __table_args__ = (UniqueConstraint("agent_id", "block_id"),)
 
     agent_id: str = Field(foreign_key="agent.id", primary_key=True)

@@ -5,16 +5,17 @@ from datetime import datetime
 from hashlib import sha256
 from secrets import token_urlsafe
 
-from sqlmodel import Field, SQLModel, col, select
+from sqlmodel import Field, col, select
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
+from store.engine.rows import Stored
 from store.fates import Delete, Fate, Keep, Omit, declare
 
 PREFIX = "roost_pt_"
 
 
-class PersonalToken(SQLModel, table=True):
+class PersonalToken(Stored, table=True):
     """A personal token for `/mcp`, with which a client reads what one person may."""
 
     __tablename__ = "personal_token"
@@ -60,7 +61,7 @@ def revoke(tx: Transaction, agent_id: str, person: str) -> bool:
     """Delete a person's token. Returns False if they had none."""
     if token := held_by(tx, agent_id, person):
         tx.delete(token)
-        tx.flush()
+        tx.save()
     return token is not None
 
 

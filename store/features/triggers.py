@@ -4,18 +4,19 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, Index, bindparam
-from sqlmodel import Field, SQLModel, col, delete, func, or_, select, update
+from sqlmodel import Field, col, delete, func, or_, select, update
 
 from store.engine.columns import Prose
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
+from store.engine.rows import Stored
 from store.fates import Blank, Delete, Fate, Omit, declare
 from store.features.automations import REPLY, SCHEDULES, Automation
 from store.run_kinds import TRIGGER
 from store.tables import Conversation, Message, Run
 
 
-class TriggerEvent(SQLModel, table=True):
+class TriggerEvent(Stored, table=True):
     __tablename__ = "trigger_event"
     __table_args__ = (Index(None, "automation_id", "key"), Index(None, "batch", "automation_id"))
 

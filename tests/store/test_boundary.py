@@ -5,13 +5,14 @@ import re
 from pathlib import Path
 
 import pytest
-import sqlmodel
 
+from store.engine.database import Transaction
 from store.tables import Delivery, Run
 
 ROOT = Path(__file__).parents[2]
 
-SESSION_NAMES = {name for name in dir(sqlmodel.Session) if not name.startswith("_")} | {"insert"}
+FOR_BOT = {"notify", "outside", "savepoint"}
+SESSION_NAMES = {name for name in dir(Transaction) if not name.startswith("_")} - FOR_BOT
 
 STATE_FIELDS = {
     Run: {"state", "slot", "claim", "claimed_at", "started_at", "ended_at", "attempts"}
@@ -90,7 +91,7 @@ def test_the_guarded_fields_exist():
         ("tx.add(row)", True),
         ("call.tx.get(Run, id)", True),
         ("db.write(Transaction.insert, row)", True),
-        ("def copy(source: Transaction): source.commit()", True),
+        ("def copy(source: Transaction): source.save()", True),
         ("tx.notify(topic, str(tx.now))", False),
         ("run.state = 'failed'", True),
         ("run.activity, job.run.slot = '', None", True),

@@ -47,7 +47,7 @@ async def test_its_rows_are_the_transactions_own_and_follow_a_rollback(db, garde
         assert SINCE.all(tx, since=tx.now - timedelta(days=1), roles=["bot"]) == [row]
         with pytest.raises(ValueError), tx.savepoint():
             row.text = "Reap"
-            tx.flush()
+            tx.save()
             raise ValueError
         assert messages.get(tx, row.id).text == "Sow"
         return row.id

@@ -17,7 +17,7 @@ def forget_what_has_arrived(patch):
         key = messages.PostKey(destination.platform, incoming.place.channel, incoming.id)
         if known := messages.part(tx, key):
             tx.delete(known)
-            tx.flush()
+            tx.save()
         return arrive(tx, roost, destination, incoming, route)
 
     patch.setattr(arrivals, "arrive", arrive_as_if_new)

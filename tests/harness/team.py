@@ -242,8 +242,10 @@ class Team:
     async def use(self, tool, place=None, by=None, **arguments):
         """Have the agent call a tool that needs no decision, and return the result."""
         self.model.on(f"Use {tool}", Call(tool, **arguments), "Used.")
+        earlier = len(self.model.requests)
         await self.ask(f"Use {tool}", place, by)
-        result = self.model.requests[-1].results[-1]
+        # The newest request may be for a summary, which is written in the background.
+        result = [each for each in self.model.requests[earlier:] if each.results][-1].results[-1]
         return json.loads(result) if result.startswith(("{", "[")) else result
 
     async def new_thread(self, place=None, by=None, text="A topic"):

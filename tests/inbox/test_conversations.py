@@ -186,11 +186,11 @@ async def test_a_full_session_rolls_over_and_new_forgets(team, chat, model):
     assert "Re: Then peas." in rolled.prompt
 
     await team.ask("Side question", await chat.thread(long))
-    assert len(model.requests[-1].text) < 4_000
+    assert len(turns(model)[-1].text) < 4_000
 
     await team.ask("!new")
     await team.ask("From the top")
-    assert "peas" not in model.requests[-1].text
+    assert "peas" not in turns(model)[-1].text
 
 
 @on_slack

@@ -156,7 +156,6 @@ def end_attempt(tx: Transaction, delivery: Delivery) -> None:
 
 def mark_done(tx: Transaction, delivery: Delivery, version: int, pause: timedelta) -> None:
     """Finish the work on one version. If a newer one is wanted, the delivery stays due."""
-    _take_down_if_skipped(tx, delivery)
     delivery.failures = 0
     delivery.not_before = tx.now + min(pause, LONGEST_PAUSE)
     if delivery.state == "due" and delivery.version == version:
@@ -170,20 +169,19 @@ def skip(tx: Transaction, delivery: Delivery) -> None:
         end_attempt(tx, delivery)
 
 
+def is_untried(tx: Transaction, delivery: Delivery) -> bool:
+    """Whether nothing of a due delivery can have reached the platform."""
+    is_new = delivery.state == "due" and delivery.version == 1 and not delivery.failures
+    return is_new and not delivery.attempt and not parts(tx, delivery.id)
+
+
 def postpone(tx: Transaction, delivery: Delivery, error: str, wait: timedelta) -> None:
     """Count a failure that may pass, and try again after `wait`."""
-    _take_down_if_skipped(tx, delivery)
     delivery.failures += 1
     # A simpler form quotes the error that called for it.
     if not delivery.refusals:
         delivery.error = error
     delivery.retry_at = tx.now + min(wait, LONGEST_RETRY)
-
-
-def _take_down_if_skipped(tx: Transaction, delivery: Delivery) -> None:
-    """Render a delivery again if it was skipped while it was being sent, as it may now show."""
-    if delivery.state == "done":
-        want_again(tx, delivery)
 
 
 def mark_refused(tx: Transaction, delivery: Delivery, error: str) -> None:
@@ -277,6 +275,12 @@ def next_due(tx: Transaction, lane: str, other_than: Collection[int] = ()) -> De
     """The oldest urgent one, which keeps first sends in order, or else the first to be ready."""
     due = _NEXT.all(tx, lane=lane, limit=len(other_than) + 1)
     return next((each for each in due if each.urgent or each.id not in other_than), None)
+
+
+def only_due(tx: Transaction, lane: str) -> Delivery | None:
+    """The lane's due delivery, if it has just one."""
+    due = _NEXT.all(tx, lane=lane, limit=2)
+    return due[0] if len(due) == 1 else None
 
 
 def due_lanes(tx: Transaction) -> Sequence[str]:

@@ -49,8 +49,9 @@ def find(tx: Transaction, id: str) -> Run | None:
     return tx.get(Run, id)
 
 
-def enqueue(tx: Transaction, run: Run) -> Run:
-    tx.notify(QUEUE, run.agent_id)
+def enqueue(tx: Transaction, run: Run, *, wakes: bool = True) -> Run:
+    if wakes:
+        tx.notify(QUEUE, run.agent_id)
     return tx.insert(run)
 
 

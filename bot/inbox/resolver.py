@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from datetime import datetime, timedelta
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from bot.base.lanes import Lanes, back_off
 from bot.base.wording import excerpt
@@ -51,6 +51,12 @@ PATIENCE = 3
 MOST_THREAD_PAGES = 25
 
 
+class _Parent(NamedTuple):
+    message: events.ChatMessage
+    destination: routing.Destination | None
+    """Where it would have gone had Roost heard it. None if it could not ask for an answer."""
+
+
 class Resolver:
     def __init__(self, roost: Roost, platform: Platform) -> None:
         self._roost = roost
@@ -86,7 +92,9 @@ class Resolver:
         own = {message.id for message in pending}
         try:
             if clips_to and conversation.backlog == "wanted":
-                await self._fetch_thread(conversation)
+                if await self._fetch_thread(conversation):
+                    self._failures.pop(id, None)
+                    return None
             elif clips_to and conversation.parent_pending:
                 await db.write(self._adopt_parent, id, await self._fetch_parent(conversation))
             for message in pending:
@@ -129,8 +137,11 @@ class Resolver:
             raise error
         return error
 
-    async def _fetch_thread(self, thread: Conversation) -> None:
-        """Fetch a thread's earlier replies, however old, and its parent with that one's files."""
+    async def _fetch_thread(self, thread: Conversation) -> bool:
+        """Fetch a thread's earlier replies, however old, and its parent with that one's files.
+
+        Returns True if that has released its runs. Often it takes a single write.
+        """
         reader = self._platform.history_reader
         place = events.Place(thread.channel, thread.thread)
         found: list[events.ChatMessage] = []
@@ -146,13 +157,12 @@ class Resolver:
             is_whole = not start
             if is_whole:
                 break
+        listed = next((message for message in found if message.place != place), None)
         needs_parent = not thread.parent_message_id
-        parent = next((message for message in found if message.place != place), None)
-        if needs_parent:
-            parent = await self._fetch_parent(thread, parent)
+        parent = await self._fetch_parent(thread, listed) if needs_parent else None
 
-        def take_stock(tx: Transaction) -> tuple[list[events.ChatMessage], list[Attachment]]:
-            """The replies and files that Roost still lacks. Often there are none."""
+        def take_stock(tx: Transaction) -> tuple[list[events.ChatMessage], list[Attachment], bool]:
+            """The replies and files that Roost still lacks, and whether anything else is."""
             if needs_parent:
                 self._adopt_parent(tx, thread.id, parent)
             replies = [each for each in found if each.place == place]
@@ -164,15 +174,17 @@ class Resolver:
             files = _not_downloaded(tx, parent_id) if parent_id else []
             if not replies and not files:
                 _record_backlog(tx, thread.id, is_whole)
-            return replies, files
+                _finish(tx, thread.id, [], {}, {})
+            return replies, files, conversations.get(tx, thread.id).pending
 
-        replies, files = await self._roost.db.write(take_stock)
+        replies, files, is_pending = await self._roost.db.write(take_stock)
         if not replies and not files:
-            return
+            return not is_pending
         tally = await Backfill(self._roost, self._platform).store(replies, self._agent_of(thread))
         for file in files:
             await self._download(thread, file)
         await self._roost.db.write(_record_backlog, thread.id, is_whole and not tally.withheld)
+        return False
 
     async def _fetch_cited(self, conversation: Conversation, message: Message) -> None:
         """Fetch what a message links or replies to, but only from where its run may read."""
@@ -203,24 +215,29 @@ class Resolver:
 
     async def _fetch_parent(
         self, thread: Conversation, parent: events.ChatMessage | None = None
-    ) -> events.ChatMessage | None:
-        """Fetch a thread's parent unless it is given, and queue it if it was missed."""
+    ) -> _Parent | None:
+        """Fetch a thread's parent unless it is given, and find where it would have gone."""
         if not parent:
             place = events.Place(thread.channel, thread.thread)
             fetched = await self._try(thread.id, self._platform.parent, place)
             parent = None if isinstance(fetched, PlatformError) else fetched
-        if parent and not parent.author.is_bot:
-            await self._try(thread.id, self._answer_if_missed, parent)
-        return parent
+        if not parent:
+            return None
+        if parent.author.is_bot:
+            return _Parent(parent, None)
+        found = await self._try(thread.id, self._destination_of, parent)
+        return _Parent(parent, None if isinstance(found, PlatformError) else found)
 
-    async def _answer_if_missed(self, parent: events.ChatMessage) -> None:
+    async def _destination_of(self, message: events.ChatMessage) -> routing.Destination:
+        return await routing.destination_of(
+            self._roost, self._platform, message.place, message.setting, message.author
+        )
+
+    async def _answer_missed(
+        self, destination: routing.Destination, parent: events.ChatMessage
+    ) -> None:
         """Queue a parent that was missed. Once it is stored, its event and catch-up pass it by."""
         roost = self._roost
-        destination = await routing.destination_of(
-            roost, self._platform, parent.place, parent.setting, parent.author
-        )
-        if not await roost.db.write(arrivals.was_missed, destination, parent):
-            return
         if not await other_roost.has_answered(roost, self._platform, parent):
             await roost.db.write(arrivals.arrive, roost, destination, parent, "missed")
 
@@ -255,8 +272,12 @@ class Resolver:
         files = found.files if isinstance(found, events.ChatMessage) else ()
         return next((each for each in files if each.name == file.name), None)
 
-    def _adopt_parent(self, tx: Transaction, id: str, incoming: events.ChatMessage | None) -> None:
+    def _adopt_parent(self, tx: Transaction, id: str, fetched: _Parent | None) -> None:
         """Make a fetched message the thread's parent, storing it if it is new."""
+        incoming, bound_for = fetched or (None, None)
+        if incoming and bound_for and arrivals.was_missed(tx, bound_for, incoming):
+            answer = partial(self._answer_missed, bound_for)
+            tx.outside("missed", partial(self._try, id, answer, incoming))
         thread = conversations.get(tx, id)
         thread.parent_pending = False
         if not incoming or not thread.parent_id or thread.agent_id not in self._roost.agents:

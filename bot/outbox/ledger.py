@@ -44,9 +44,9 @@ class Attempt(BaseModel):
 def begin_attempt(
     tx: Transaction, id: int, place: Place, position: int, post: Post, digest: str
 ) -> Attempt | None:
-    """Record a send before it is made. Returns None if the delivery has been closed meanwhile."""
+    """Record a send before it is made. Returns None if the delivery is no longer due."""
     delivery = outbox.get(tx, id)
-    if delivery.state == "closed":
+    if delivery.state != "due":
         return None
     earlier = Attempt.model_validate(delivery.attempt) if delivery.attempt else None
     attempt = Attempt(
@@ -60,6 +60,18 @@ def begin_attempt(
     )
     outbox.begin_attempt(tx, delivery, attempt.model_dump(mode="json"), HISTORY_LAG)
     return attempt
+
+
+def begin_mark(tx: Transaction, read: Delivery) -> Delivery | None:
+    """Record that an untried reaction is about to be put on, so that it will be taken off too.
+
+    Returns the delivery in its new version, or None if it has changed since it was read.
+    """
+    delivery = outbox.get(tx, read.id)
+    if not outbox.is_untried(tx, delivery):
+        return None
+    outbox.want_again(tx, delivery, urgent=False)
+    return delivery
 
 
 def search_bounds(

@@ -14,7 +14,7 @@ from bot.outbox import fallback, ledger
 from bot.outbox.budgets import Budgets, Method
 from bot.outbox.digest import digest_of
 from bot.outbox.ledger import Attempt
-from bot.runs.endings import REPLY
+from bot.runs.endings import ANSWERED, REPLY
 from platforms.content import Post
 from platforms.errors import (
     Denied,
@@ -63,6 +63,10 @@ class PendingSend:
     """A send from an earlier try is on record, and its post is neither found nor made again."""
     is_finished: bool = False
     """The version was marked as done in the same commit as its last post or edit."""
+    posts: list[Post] | None = None
+    """The posts that `wanted` comes to, if it has been split already."""
+    begun: Attempt | None = None
+    """The send of the first of those, if it was recorded in the commit that asked for it."""
 
     @property
     def method(self) -> Method | None:
@@ -101,10 +105,13 @@ class Sender:
         self._paced_lanes = asyncio.Semaphore(PACED_AT_ONCE)
         self._retried: set[int] = set()
         """The deliveries that are being tried a second time after a fault in Roost itself."""
+        self._begun: dict[str, PendingSend] = {}
+        """By lane, the answers that `_begin_answer` has left for its next step."""
 
     async def run(self) -> None:
+        db = self._db
         async with aclosing(self._lanes):
-            with self._db.listen(outbox.OUTBOX, self._wake):
+            with db.listen(outbox.OUTBOX, self._wake), db.join(ANSWERED, self._begin_answer):
                 for lane in await self._db.read(outbox.due_lanes):
                     self._wake(lane)
                 await asyncio.Future()
@@ -113,12 +120,39 @@ class Sender:
         if outbox.platform_of(lane) == self._platform.name:
             self._lanes.wake(lane)
 
+    def _begin_answer(self, tx: Transaction, lane: str) -> Callable[[], None] | None:
+        """Record the send of a short, new answer in the commit that ends its run.
+
+        Its lane must have nothing else to do, so that the send follows at once.
+        """
+        is_own = outbox.platform_of(lane) == self._platform.name
+        delivery = outbox.only_due(tx, lane) if is_own else None
+        if not (delivery and delivery.conversation_id and outbox.is_untried(tx, delivery)):
+            return None
+        there = conversations.get(tx, delivery.conversation_id)
+        if there.thread is None or there.unopened or not self._platform.takes_posts(there.channel):
+            return None
+        pending = self._rendered(tx, delivery, there)
+        post = pending.wanted
+        if not isinstance(post, Post) or len(post.text) > SPLIT_IN_THREAD:
+            return None
+        pending.posts = parts_of(redacted(post, self._roost.redact), self._platform)
+        if not pending.posts:
+            return None
+        place, first = Place(there.channel, there.thread or None), pending.posts[0]
+        pending.begun = ledger.begin_attempt(tx, delivery.id, place, 0, first, digest_of(first))
+        return lambda: self._begun.update({lane: pending})
+
     async def _step(self, lane: str) -> datetime | None:
         async with self._paced_lanes if outbox.is_paced(lane) else nullcontext():
             return await self._send_next(lane)
 
     async def _send_next(self, lane: str) -> datetime | None:
         """Work on the lane's next delivery, and return when to look at the lane again."""
+        if begun := self._begun.pop(lane, None):
+            self._take_budget(begun)
+            await self._try(begun)
+            return self._roost.clock.now()
         short_of_budget: list[int] = []
         waits: list[timedelta] = []
         while pending := await self._db.read(self._next_send, lane, short_of_budget):
@@ -129,7 +163,8 @@ class Sender:
                 await self._db.write(ledger.move_to_removals, pending.delivery.id)
                 return self._roost.clock.now()
             if not (wait := self._take_budget(pending)):
-                await self._try(pending)
+                if await self._may_go_ahead(pending):
+                    await self._try(pending)
                 return self._roost.clock.now()
             if isinstance(pending.wanted, Mark):
                 await self._db.write(ledger.drop_marks, pending.delivery)
@@ -140,6 +175,15 @@ class Sender:
             # Versions that come and go meanwhile are never sent. What is behind it may still go.
             short_of_budget.append(pending.delivery.id)
         return self._roost.clock.now() + min(waits) if waits else None
+
+    async def _may_go_ahead(self, pending: PendingSend) -> bool:
+        """Record a reaction that shows a wait before it is put on. False if the wait is over."""
+        read = pending.delivery
+        if pending.method != "react" or read.urgent or read.version > 1 or read.failures:
+            return True
+        if begun := await self._db.write_for(read.agent_id, ledger.begin_mark, read):
+            pending.delivery = begun
+        return begun is not None
 
     def _take_budget(self, pending: PendingSend) -> timedelta:
         """Count the delivery's call, or else return how long it must wait for room."""
@@ -167,6 +211,11 @@ class Sender:
             conversation = conversations.get(tx, delivery.conversation_id)
             if conversation.thread is None:
                 return None
+        return self._rendered(tx, delivery, conversation)
+
+    def _rendered(
+        self, tx: Transaction, delivery: Delivery, conversation: Conversation | None
+    ) -> PendingSend:
         pending = PendingSend(delivery, conversation, list(outbox.parts(tx, delivery.id)))
         pending.has_earlier_attempt = bool(delivery.attempt)
         try:
@@ -260,7 +309,7 @@ class Sender:
     async def _show(self, pending: PendingSend) -> None:
         """Edit the posts that can stay, delete the others, and send what is missing."""
         delivery, parts = pending.delivery, pending.parts
-        wanted = await self._wanted_posts(pending)
+        wanted = pending.posts or await self._wanted_posts(pending)
         if pending.has_earlier_attempt and (found := await self._find_earlier_send(pending)):
             parts.append(found)
         place = await self._open_place(pending) if wanted else None
@@ -278,9 +327,7 @@ class Sender:
             return
         for position, post in enumerate(wanted[kept:], kept):
             digest = digest_of(post)
-            attempt = await self._db.write_for(
-                delivery.agent_id, ledger.begin_attempt, delivery.id, place, position, post, digest
-            )
+            attempt = await self._begin_attempt(pending, place, position, post, digest)
             if not attempt:
                 return
             native_id = await self._platform.send(place, self._signed(delivery, post), attempt.key)
@@ -292,6 +339,16 @@ class Sender:
             parts[position:] = [part]
         if delivery.pinned:
             await self._pin(parts)
+
+    async def _begin_attempt(
+        self, pending: PendingSend, place: Place, position: int, post: Post, digest: str
+    ) -> Attempt | None:
+        delivery, begun = pending.delivery, pending.begun
+        if begun and (begun.place, begun.position) == (place, position):
+            return begun
+        return await self._db.write_for(
+            delivery.agent_id, ledger.begin_attempt, delivery.id, place, position, post, digest
+        )
 
     async def _wanted_posts(self, pending: PendingSend) -> list[Post]:
         """The posts that should show the delivery, in the first form that has not failed."""

@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 REPLY = "reply"
 ENDING = "ending"
 CARD = "card"
+ANSWERED = "answered"
+"""The topic for lanes in which a run has just asked for its reply to show."""
 
 EXPIRED_BY_STOP = "Expired when the run was stopped. Nothing was done."
 ROLLED_OVER = "The next turn starts a new session with the recent messages."
@@ -178,7 +180,8 @@ def _close_reply(tx: Transaction, run: Run, *, shows: bool) -> None:
 def _post_reply(tx: Transaction, run: Run) -> None:
     if run.reply_id and not messages.get(tx, run.reply_id).deleted_at:
         conversation = conversations.get(tx, run.conversation_id)
-        outbox.want(tx, conversation, REPLY, run.id, message_id=run.reply_id)
+        delivery = outbox.want(tx, conversation, REPLY, run.id, message_id=run.reply_id)
+        tx.notify(ANSWERED, delivery.lane)
 
 
 def postpone(

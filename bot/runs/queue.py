@@ -23,7 +23,6 @@ MAX_FOR_PERSON_WITH_SHARE = 5
 RANKS_AS_CHAT_AFTER = timedelta(minutes=10)
 HOURGLASS_AFTER = timedelta(seconds=0.5)
 CARD_AFTER = timedelta(seconds=5)
-SKIP_MARGIN = timedelta(seconds=0.25)
 POSITIONS_SHOWN = 20
 
 HOURGLASS = "hourglass"
@@ -97,10 +96,12 @@ def add(
     """
     here = runs.open_in(tx, conversation.id) if runs_here is None else runs_here
     run = next((r for r in here if r.state == "queued" and r.kind == CHAT), None)
-    run = run or runs.enqueue(
-        tx, Run(agent_id=agent.id, conversation_id=conversation.id, queued_at=since or tx.now)
-    )
-    tx.notify(runs.QUEUE, agent.id)
+    if not run:
+        run = Run(agent_id=agent.id, conversation_id=conversation.id, queued_at=since or tx.now)
+        runs.enqueue(tx, run, wakes=False)
+    # Otherwise it cannot be claimed yet, and the queue is woken once its thread has been read.
+    if not (conversation.pending and conversations.lacks_context(conversation)):
+        tx.notify(runs.QUEUE, agent.id)
     shown = [message for message in batch if _shows_wait(tx, message, here)]
     if shown and not _will_wait(tx, agent, run, here):
         shown = [message for message in shown if fairness.waits_for_own_run(tx, agent, message)]
@@ -271,14 +272,9 @@ def show_positions(tx: Transaction, queued: Sequence[Run]) -> None:
 
 
 def _end_display(tx: Transaction, subject: str, ids: list[str]) -> None:
-    """Take down hourglasses or queue cards, and skip those that are not yet due to show.
-
-    A sender may still pick up a skipped one before this commits. It then finds it skipped when it
-    records the send, and takes it down.
-    """
+    """Take down hourglasses or queue cards, and skip those that no sender has begun to show."""
     for delivery in outbox.find_all(tx, subject, ids):
-        is_new = delivery.version == 1 and delivery.state == "due"
-        if is_new and delivery.not_before and delivery.not_before > tx.now + SKIP_MARGIN:
+        if outbox.is_untried(tx, delivery):
             outbox.skip(tx, delivery)
         else:
             # This is urgent: showing a wait may be dropped, but taking it down may not.

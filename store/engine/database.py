@@ -6,7 +6,7 @@ import sqlite3
 import time
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -64,17 +64,22 @@ class OutsideAgent(BaseException):
     """
 
 
+Joiner = Callable[[Transaction, str], Callable[[], None] | None]
+"""See `Database.join`."""
+
+
 @dataclass
 class _Write:
     """A write on its way. Its result holds only once its batch has committed."""
 
     work: Callable[[Transaction], Any]
-    outcome: Future[Any]
+    outcome: asyncio.Future[Any]
     agent_id: str | None
     """The agent whose lock is enough for it. None if it needs every other write to wait."""
     result: Any = None
     error: BaseException | None = None
     wakeups: list[tuple[str, str]] = field(default_factory=list)
+    after_commit: list[Callable[[], None]] = field(default_factory=list)
 
 
 class Database:
@@ -100,6 +105,7 @@ class Database:
         self._read_threads = ThreadPoolExecutor(READERS, "store-read")
         self._long_reads = asyncio.Semaphore(READERS - 1)
         self._listeners: dict[str, list[Callable[[str], None]]] = defaultdict(list)
+        self._joiners: dict[str, tuple[Joiner, ...]] = {}
         self._committed = asyncio.Event()
         self.failure: str | None = None
         """Why the last write failed, until one succeeds."""
@@ -217,6 +223,20 @@ class Database:
         finally:
             self._listeners[topic].remove(listener)
 
+    @contextmanager
+    def join(self, topic: str, joiner: Joiner) -> Iterator[None]:
+        """Call `joiner` at the end of each of this process's writes that wakes a topic.
+
+        That spares the next step a commit of its own. It gets the wake-up's ID, and what it returns
+        is called on the event loop after the commit, before any listener. If it raises, the write
+        goes on, so it must change rows only as its last act.
+        """
+        self._joiners[topic] = (*self._joiners.get(topic, ()), joiner)
+        try:
+            yield
+        finally:
+            self._joiners[topic] = tuple(each for each in self._joiners[topic] if each != joiner)
+
     def require_sound(self) -> None:
         """Read every page of an SQLite file, and raise `Damaged` if one is."""
         with self.reading() as tx:
@@ -239,10 +259,11 @@ class Database:
         self, queue: deque[_Write], work: Callable[[Transaction], T], agent_id: str | None = None
     ) -> T:
         def submit(prepared: Callable[[Transaction], T]) -> Awaitable[T]:
-            outcome: Future[T] = Future()
+            loop = asyncio.get_running_loop()
+            outcome: asyncio.Future[T] = loop.create_future()
             queue.append(_Write(prepared, outcome, agent_id))
-            self._write_thread.submit(self._write_batch, asyncio.get_running_loop())
-            return asyncio.wrap_future(outcome)
+            self._write_thread.submit(self._write_batch, loop)
+            return outcome
 
         return await _until_ready(submit, work)
 
@@ -257,7 +278,7 @@ class Database:
         for queue in queues:
             while queue:
                 write = queue.popleft()
-                if write.outcome.set_running_or_notify_cancel():
+                if not write.outcome.cancelled():
                     is_event = queue is self._waiting_events
                     self._events_in_a_row = self._events_in_a_row + 1 if is_event else 0
                     self._since_background += 1
@@ -272,7 +293,7 @@ class Database:
         self._since_background = 0
         while self._waiting_background:
             write = self._waiting_background.popleft()
-            if write.outcome.set_running_or_notify_cancel():
+            if not write.outcome.cancelled():
                 return write
         return self._next_write()
 
@@ -281,6 +302,7 @@ class Database:
         if not (first := self._next_opener()):
             return
         batch = [first]
+        wakeups: list[tuple[str, str]] | None
         try:
             with self._connection() as connection:
                 self._begin(connection, first.agent_id)
@@ -294,28 +316,54 @@ class Database:
             shared = last if isinstance(last, DBAPIError) and _is_outage(last) else error
             # A write's own refusal is replaced too, since it may rest on rows that are now undone.
             for write in batch:
-                write.error = shared
+                write.error, write.after_commit = shared, []
+            wakeups = None
         else:
             self.failure = None
-            # The loop is closed if the process was told to exit during the write.
-            with suppress(RuntimeError):
-                loop.call_soon_threadsafe(self._publish, wakeups)
+        again = [write for write in batch if isinstance(write.error, OutsideAgent)]
+        ended = [write for write in batch if not isinstance(write.error, OutsideAgent)]
+        for write in ended:
+            write.error = write.error and self._explained(write.error)
+        # The loop is closed if the process was told to exit during the write.
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(self._tell_outcomes, ended, wakeups)
+        for write in again:
+            # It ended the batch. It goes first in the next, so that no write overtakes it.
+            self._held_over = _Write(write.work, write.outcome, agent_id=None)
+            self._write_batch(loop)
+
+    def _tell_outcomes(self, batch: list[_Write], wakeups: list[tuple[str, str]] | None) -> None:
+        """Tell everyone of the commit, if there was one, and each write how it went."""
         for write in batch:
-            if isinstance(write.error, OutsideAgent):
-                # It ended the batch. It goes first in the next, so that no write overtakes it.
-                self._held_over = _Write(write.work, write.outcome, agent_id=None)
-                self._write_batch(loop)
-            elif write.error is not None:
-                write.outcome.set_exception(self._explained(write.error))
-            else:
+            for call in write.after_commit:
+                call()
+        if wakeups is not None:
+            self._publish(wakeups)
+        for write in batch:
+            if write.outcome.cancelled():
+                continue
+            if write.error is None:
                 write.outcome.set_result(write.result)
+            else:
+                write.outcome.set_exception(write.error)
 
     def _run(self, write: _Write, connection: Connection) -> None:
         with closing(Transaction(connection, self._now(), self._answers)) as tx:
             self._confine(tx, connection, write.agent_id)
             write.result = _call(write.work, tx)
+            after_commit = [*filter(None, self._call_joiners(tx))]
             tx.save()
-        write.wakeups = list(tx.wakeups)
+        write.wakeups, write.after_commit = list(tx.wakeups), after_commit
+
+    def _call_joiners(self, tx: Transaction) -> Iterator[Callable[[], None] | None]:
+        for topic, id in tuple(tx.wakeups):
+            for joiner in self._joiners.get(topic, ()):
+                tx.save()  # A fault in this is the write's own.
+                try:
+                    yield joiner(tx, id)
+                except Exception as error:
+                    # The step is then taken by itself, and reports its fault in full.
+                    log.warning("A step could not join a commit (%s)", type(error).__name__)
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
@@ -342,7 +390,7 @@ class Database:
                     self._run(write, connection)
             except BaseException as error:
                 write.error = error
-                write.wakeups = []
+                write.wakeups, write.after_commit = [], []
                 # Its fault may have ended the transaction, which the commit will show.
                 break
 

@@ -6,6 +6,7 @@ from functools import cache, partial
 from operator import itemgetter
 from typing import Any, Generic, Protocol, TypeVar
 
+from pydantic import ConfigDict
 from sqlalchemy import Connection, Table, bindparam, delete, insert, select, tuple_, update
 from sqlmodel import SQLModel
 
@@ -21,6 +22,8 @@ class Stored(SQLModel):
     """A row. While a transaction holds it, setting an attribute changes the database too."""
 
     __slots__ = ("_holder",)
+    # Few rows are ever validated or dumped, and building that for every table slows the start.
+    model_config = ConfigDict(defer_build=True)  # type: ignore[assignment]
 
     def __init__(self, **values: Any) -> None:
         hold(self, None)

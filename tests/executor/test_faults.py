@@ -9,7 +9,7 @@ import pytest
 
 from bot.executor import saving
 from bot.executor.stream import MAX_CHARACTERS
-from bot.runs import endings, queue
+from bot.runs import endings, queue, views
 from bot.runtimes.demo import DemoRuntime
 from bot.runtimes.protocol import Outcome, Progress, Reasoning, Started, Text
 from store import conversations, messages, outbox, runs, sessions, spending
@@ -296,11 +296,16 @@ async def test_a_slow_commit_leaves_no_hourglass(team, chat, clock, monkeypatch)
         skip(tx, delivery)
         if delivery.subject == queue.HOURGLASS:
             loop.call_soon_threadsafe(skipped.set)
-            assert shown.wait(60)
+            assert was_read.wait(60)
 
-    skip, loop = outbox.skip, asyncio.get_running_loop()
-    skipped, shown = asyncio.Event(), threading.Event()
+    def noted(*arguments):
+        was_read.set()
+        return mark_on(*arguments)
+
+    skip, mark_on, loop = outbox.skip, views.mark_on, asyncio.get_running_loop()
+    skipped, was_read = asyncio.Event(), threading.Event()
     monkeypatch.setattr(outbox, "skip", slow)
+    monkeypatch.setattr(views, "mark_on", noted)
     monkeypatch.setattr(queue, "HOURGLASS_AFTER", queue.CARD_AFTER * 6)
     await team.start()
     hold = await team.busy()
@@ -309,9 +314,7 @@ async def test_a_slow_commit_leaves_no_hourglass(team, chat, clock, monkeypatch)
     hold.release()
     await team.soon(skipped)
     clock.advance(seconds=31)
-    try:
-        await chat.until(lambda: second.reactions)
-    finally:
-        shown.set()
     await team.post("Re: Kale")
-    await chat.until(lambda: not second.reactions)
+    await team.stored(lambda tx: not outbox.due_lanes(tx))
+    assert was_read.is_set()
+    assert not second.reactions

@@ -7,7 +7,7 @@ from tests.harness.waits import queued
 
 
 @on_slack
-async def test_a_reply_takes_six_writes_however_many_slots_there_are(team, monkeypatch):
+async def test_a_reply_takes_five_writes_however_many_slots_there_are(team, monkeypatch):
     def counted(database, queue, *rest):
         writes.append("event" if queue is database._waiting_events else "other")
         return enqueue(database, queue, *rest)
@@ -21,8 +21,8 @@ async def test_a_reply_takes_six_writes_however_many_slots_there_are(team, monke
     for text in ("Kale", "Peas"):
         await team.ask(text)
         await team.settled()
-    # The message; the claim, start and end of its run; the attempt to post, and its record.
-    assert writes == ["event", *["other"] * 4, "event"] * 2
+    # The message; the claim, start and end of its run, with the attempt to post; its record.
+    assert writes == ["event", *["other"] * 3, "event"] * 2
 
 
 @on_slack

@@ -263,7 +263,7 @@ async def test_an_idle_leaders_sweeps_write_nothing(team, clock, monkeypatch):
     loop, live = asyncio.get_running_loop(), postgres_jobs.live
 
     def look(tx):
-        writes.append(tx.bind is team.roost.db.writer)
+        writes.append(tx.connection().engine is team.roost.db.writer)
         loop.call_soon_threadsafe(looks.put_nowait, None)
         return live(tx)
 

@@ -29,10 +29,14 @@ async def test_no_row_can_have_an_impossible_state(team, _):
         "delivery SET state = 'sent'": "ck_delivery_state",
     }.items():
         with pytest.raises(IntegrityError, match=check):
-            await team.roost.db.write(lambda tx, sql: tx.exec(text(sql)), f"UPDATE {change}")
+            await team.roost.db.write(
+                lambda tx, sql: tx.connection().execute(text(sql)), f"UPDATE {change}"
+            )
 
     def revive(tx):
-        runs.claim(tx, runs.get(tx, tx.exec(text("SELECT id FROM run")).scalar_one()), 0)
+        runs.claim(
+            tx, runs.get(tx, tx.connection().execute(text("SELECT id FROM run")).scalar_one()), 0
+        )
 
     with pytest.raises(runs.WrongState, match="is completed"):
         await team.roost.db.write(revive)
@@ -64,18 +68,18 @@ async def test_the_upgrade_keeps_rows_keys_and_indexes_and_recognises_sessions(t
                 tx,
                 Delivery(id=id, subject="a", subject_id=str(id), lane="", wanted_at=tx.now, **here),
             )
-        tx.exec(text("DELETE FROM delivery WHERE id = 7"))
+        tx.connection().execute(text("DELETE FROM delivery WHERE id = 7"))
         insert(
             tx, Part(platform="slack", channel="c", native_id="1", sent_at=tx.now, delivery_id=1)
         )
         for place, audience in ((garden, garden.audience), (shed, "another audience")):
             hashed = json.dumps([audience, True, old_tools]).encode()
-            tx.exec(
+            tx.connection().execute(
                 text(
                     "INSERT INTO session (id, conversation_id, runtime, toolset, turns, seen_until)"
                     " VALUES (:id, :id, 'api', :hash, 1, 1)"
                 ),
-                params={"id": place.id, "hash": blake2b(hashed, digest_size=8).hexdigest()},
+                {"id": place.id, "hash": blake2b(hashed, digest_size=8).hexdigest()},
             )
         return garden, shed
 
@@ -88,7 +92,7 @@ async def test_the_upgrade_keeps_rows_keys_and_indexes_and_recognises_sessions(t
             "SELECT run_id FROM message",
             "PRAGMA foreign_key_check",
         ]
-        return [tx.exec(text(query)).all() for query in queries]
+        return [tx.connection().execute(text(query)).all() for query in queries]
 
     with open_sqlite(tmp_path, Clock().now) as db:
         migrations.upgrade(db, to="0003")
@@ -102,4 +106,4 @@ async def test_the_upgrade_keeps_rows_keys_and_indexes_and_recognises_sessions(t
         assert (known.audience, known.own_tools) == ("home", True)
         assert unknown.own_tools is None
         with pytest.raises(IntegrityError, match="FOREIGN KEY"):
-            await db.write(lambda tx: tx.exec(text("DELETE FROM run")))
+            await db.write(lambda tx: tx.connection().execute(text("DELETE FROM run")))

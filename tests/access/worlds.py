@@ -17,11 +17,11 @@ from tests.access.oracle import (
     Workspace,
 )
 
-CHANNELS = 4
-
 
 class Stage:
     """`ids` has the chat's ID of each person, and its place for each channel and thread."""
+
+    CHANNELS = 4
 
     def __init__(self, team, dice, new_name):
         self.chat, self.dice, self.new_name = team.chat, dice, new_name
@@ -68,7 +68,7 @@ class SlackStage(Stage):
         world.people += [guest, outsider]
         self.ids[guest] = chat.add_person("Gil", guest=True)
         self.ids[outsider] = chat.add_person("Oz", external=True)
-        for _ in range(CHANNELS):
+        for _ in range(self.CHANNELS):
             members = {dice.choice(full), *self.some(full, 0.4), *self.some([guest], 0.2)}
             channel = Channel(self.new_name(), dice.random() < 0.4, members)
             world.channels.append(channel)
@@ -143,7 +143,7 @@ class DiscordStage(Stage):
             await self._grant(role, dice.choice(self.GRANTS), False)
         for person in world.people:
             await self.hand_out_roles(False, person)
-        for _ in range(CHANNELS):
+        for _ in range(self.CHANNELS):
             world.channels.append(channel := Channel(self.new_name()))
             self.ids[channel] = chat.add_channel(channel.name)
             is_gated = dice.random() < 0.5

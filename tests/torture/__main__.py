@@ -2,86 +2,73 @@
 
 import argparse
 import asyncio
+import os
 import shutil
 import sys
 import tempfile
 import time
+import traceback
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
 from tests.harness import postgres
+from tests.torture import report
 from tests.torture.breakages import BREAKAGES
 from tests.torture.checker import settle
 from tests.torture.driver import ordeal
-from tests.torture.effects import EFFECTS
-from tests.torture.lives import STRUCK
-from tests.torture.record import tokens
 
 
-async def main(options, database_url):
+async def play_round(options, seed, kills, database_url, totals):
+    """Play one ordeal on new data, and add to the totals. Returns whether it found anything."""
     folder, began = Path(tempfile.mkdtemp(prefix="roost-torture-")), time.monotonic()
-    settings = {"database_url": database_url, "breakages": options.breakages}
-    async with ordeal(folder, options.seed, **settings) as driver:
+    settings = {"with_workers": options.workers, "breakages": options.breakages}
+    async with ordeal(folder, seed, database_url=database_url, **settings) as driver:
         try:
-            await driver.set_up(options.kills)
-            await driver.play(options.kills, options.messages)
+            await driver.set_up(kills)
+            await driver.play(kills, kills * options.messages)
             findings = (await settle(driver, options.patience)).all()
-        finally:
-            (folder / "roost.log").write_text(driver.lives.log)
-            (folder / "chat.log").write_text("".join(transcript(driver)))
-    counts = ", ".join(f"{count:,} {what}" for what, count in totals(driver).items())
-    database = "PostgreSQL" if database_url else "SQLite"
-    print(f"Seed {options.seed} on {database}: {counts}, {time.monotonic() - began:.0f} seconds.")
+        except Exception as error:
+            traceback.print_exc()
+            findings = {"unfinished": [error]}
+        (folder / "roost.log").write_text(driver.lives.log)
+        (folder / "chat.log").write_text("".join(report.transcript(driver)))
+    totals.update(report.counts(driver))
+    print(f"Seed {seed}: {driver.record.kills} kills, {time.monotonic() - began:.0f} seconds.")
     for kind, found in findings.items():
-        print(f"{kind}: {len(found)}, such as {found[:5]}")
-    if findings:
-        print(f"The log and the chat are in {folder}.")
-        return 1
-    print("Nothing lost, nothing doubled.")
-    shutil.rmtree(folder)
-    return 0
+        print(f"  {kind}: {len(found)}, such as {found[:5]}")
+    if findings or options.keep:
+        print(f"  The log and the chat are in {folder}.")
+    else:
+        shutil.rmtree(folder)
+    return bool(findings)
 
 
-def transcript(driver):
-    for side in driver.sides:
-        for m in side.chat.messages:
-            state = f"{list(m.buttons)} pinged={m.pinged or ''}{' deleted' * m.deleted}"
-            yield f"{m.place.channel}/{m.place.thread or ''} {m.id} {m.author} {m.text!r} {state}\n"
-
-
-def totals(driver):
-    record, log = driver.record, driver.lives.log
-    texts = [post.text for side in driver.sides for post in side.chat.posts()]
-    posted = {kind: sum(bool(shape.match(t)) for t in texts) for kind, shape in EFFECTS.items()}
-    return {
-        "kills": record.kills,
-        "planned restarts": sum(bool(life.terminated_at) for life in driver.lives.all),
-        "answers that went on": sum("Went on after a restart" in text for text in texts),
-        "cards left waiting": len(record.outlasted),
-        "messages": record.messages,
-        "failed calls": record.failed_calls,
-        "faults inside": log.count(STRUCK),
-        "floods": log.count("A flood of messages"),
-        "reloads": log.count("Reloaded the config"),
-        "notices retried": sum("Retried" in text for text in texts),
-        "not accepted": sum("Not accepted" in text for text in texts),
-        "passed over": len(driver.model.passed),
-        "sent messages": posted["letter"],
-        "reminders": posted["bell"],
-        "to-do notices": posted["chore"],
-        "note edits": sum(text.startswith("Added") for text in texts),
-        "triggers": len(record.alerts),
-        "webhooks": len(record.hooks),
-        "scheduled posts": sum(bool(tokens("tick", text)) for text in texts),
-        "imported": sum(map(len, driver.model.recalled.values())),
-    }
+def main(options, server):
+    totals, began, failed = Counter(), time.monotonic(), 0
+    rounds = -(-options.kills // options.round)
+    for number in range(rounds):
+        url, kills = server and server.create(), (options.kills + number) // rounds
+        failed += asyncio.run(play_round(options, options.seed + number, kills, url, totals))
+    database = "PostgreSQL" if server else "SQLite"
+    print(f"\nOn {database}{' with workers and a standby' * options.workers}:")
+    print(*report.lines(totals), sep="\n")
+    seconds, cpu = time.monotonic() - began, sum(os.times()[:4])
+    print(
+        f"Took {seconds:.0f} seconds, and {cpu:.0f} of CPU{' besides the server' * bool(server)}."
+    )
+    print(f"{failed} of {rounds} rounds found something." if failed else "Nothing was found.")
+    return bool(failed)
 
 
 parser = argparse.ArgumentParser(prog="make torture ARGS=", description=__doc__)
-parser.add_argument("--seed", type=int, default=1)
-parser.add_argument("--kills", type=int, default=25)
-parser.add_argument("--messages", type=int, default=1_000)
+parser.add_argument("--seed", type=int, default=1, help="of the first round; the others count up")
+parser.add_argument("--kills", type=int, default=40)
+parser.add_argument("--round", type=int, default=40, help="the most kills before new data")
+parser.add_argument("--messages", type=int, default=10, help="for each kill")
 parser.add_argument("--postgres", action="store_true", help="use a temporary PostgreSQL")
+parser.add_argument("--workers", action="store_true", help="likewise, with workers and a standby")
+parser.add_argument("--keep", action="store_true", help="keep the log and chat of clean rounds too")
 parser.add_argument(
     "--patience", type=int, default=180, help="seconds without progress before it gives up"
 )
@@ -94,9 +81,10 @@ parser.add_argument(
     help="break Roost so that the checker must make this finding",
 )
 options = parser.parse_args()
+sys.stdout.reconfigure(line_buffering=True)
 with ExitStack() as stack:
-    url = None
-    if options.postgres:
+    server = None
+    if options.postgres or options.workers:
         programs = postgres.find_programs() or parser.error("Install PostgreSQL's server first.")
-        url = stack.enter_context(postgres.temporary_server(programs)).create()
-    sys.exit(asyncio.run(main(options, url)))
+        server = stack.enter_context(postgres.temporary_server(programs))
+    sys.exit(main(options, server))

@@ -3,11 +3,12 @@
 import re
 from dataclasses import replace
 
-from bot.inbox import arrivals
+from bot.executor import rollover
+from bot.inbox import arrivals, changes
 from bot.kernel.access import reach
 from bot.outbox import sender
 from bot.runs import quiet
-from store import messages
+from store import messages, taking_back
 
 
 def forget_what_has_arrived(patch):
@@ -59,6 +60,18 @@ def preview_small_talk(patch):
     patch.setattr(quiet, "is_in_sight", lambda tx, run: True)
 
 
+def keep_sessions_that_lost_a_source(patch):
+    patch.setattr(rollover, "has_lost", lambda tx, reach, session: False)
+
+
+def keep_sessions_that_read_the_deleted(patch):
+    patch.setattr(taking_back, "end_sessions", lambda tx, ids: None)
+
+
+def ignore_deletions(patch):
+    patch.setattr(changes, "delete", lambda tx, key, for_good=False: None)
+
+
 def _change_posts(patch, change):
     parts_of = sender.parts_of
 
@@ -75,4 +88,7 @@ BREAKAGES = {
     "wrong_pings": let_text_ping,
     "leaked": mix_up_audiences,
     "not_quiet": preview_small_talk,
+    "read_after_closing": keep_sessions_that_lost_a_source,
+    "read_after_deletion": keep_sessions_that_read_the_deleted,
+    "not_taken_back": ignore_deletions,
 }

@@ -37,7 +37,8 @@ async def settle(driver, patience):
     if findings.outstanding:
         return findings
     await driver.skip_ahead()
-    return await _work_off(driver, patience, lambda found: found.outstanding + len(found.overdue))
+    driver.witness.list_suspects()
+    return await _work_off(driver, patience, lambda found: found.unfinished)
 
 
 async def _work_off(driver, patience, count_left):
@@ -50,9 +51,10 @@ async def _work_off(driver, patience, count_left):
             break
         if findings.not_imported and time.monotonic() > next_search:
             await driver.search_archives()
-            next_search = time.monotonic() + 15
+            next_search = time.monotonic() + 3
+        await driver.look_for_the_deleted()
         await driver.press_what_is_left()
-        await asyncio.sleep(1)
+        await asyncio.sleep(0.5)
     return findings
 
 
@@ -67,9 +69,9 @@ def check(driver):
     _check_partials(posts, findings)
     _check_log(driver, findings)
     check_effects(driver, posts, findings)
+    driver.witness.check([side.chat for side in driver.sides], findings)
     for side in driver.sides:
         _check_pings(side, findings)
-        _check_code_words(driver, side, findings)
         _check_leftovers(side, findings)
     return findings
 
@@ -81,11 +83,6 @@ def _is_whole(post):
 def _is_notice(post):
     """Whether a post ends a run that did not finish. It has no Retry if its messages are gone."""
     return "Retry" in post.buttons or bool(NOTICE.search(post.text))
-
-
-def _went_to_follow_up(driver, token, message):
-    """In a thread that a follow-up watches, it deals with a reply that mentions nobody."""
-    return bool(message.place.thread) and not message.pinged and token in driver.model.followed_up
 
 
 def _check_answers(driver, posts, findings):
@@ -102,7 +99,7 @@ def _check_answers(driver, posts, findings):
         endings = bool(answers[token] or token in driver.model.passed) + refusals(message)
         if endings > 1:
             findings.doubled_notices.append(token)
-        elif not endings and not message.deleted and not _went_to_follow_up(driver, token, message):
+        elif not endings and not message.deleted:
             findings.lost.append((token, message.place))
         if set(answers[token]) - {message.place}:
             findings.misplaced.append(token)
@@ -146,7 +143,8 @@ def _check_quiet(driver, posts, findings):
 
 def _was_terminated(driver, earlier, later):
     """Whether the request made at `earlier` may have been dropped for a planned restart."""
-    return any(earlier < (life.terminated_at or 0) < later for life in driver.lives.all)
+    lives = (life for life in driver.lives.all if life.terminated_at)
+    return any(earlier < life.gone_at and life.terminated_at < later for life in lives)
 
 
 def _check_runs(driver, findings):
@@ -211,14 +209,6 @@ def _check_pings(side, findings):
                 findings.wrong_pings.append((message.text, message.pinged))
 
 
-def _check_code_words(driver, side, findings):
-    for post in (message for message in side.chat.messages if message.from_bot):
-        shown = " ".join([*post.versions, *(data.decode() for data in post.files.values())])
-        for word in set(tokens("hush", shown)):
-            if post.place.channel != driver.record.code_words[word].channel:
-                findings.leaked.append((word, post.place))
-
-
 def _check_leftovers(side, findings):
     findings.malformed += [each for each in side.chat.violations if not _is_lateness(each)]
     for post in side.chat.posts():
@@ -235,7 +225,7 @@ def _is_lateness(violation):
 def _check_log(driver, findings):
     """No error is logged but those raised on purpose, and none of them ends a Roost that is up."""
     for number, life in enumerate(driver.lives.all):
-        if life.exited and not life.terminated_at and (life.connected or not life.struck):
+        if life.exited and not life.terminated_at and (life.is_up or not life.struck):
             findings.malformed.append(f"Life {number} ended by itself: {life.lines[-4:]}")
         for entry in LOG_RECORD.split("".join(life.lines)):
             is_error = " ERROR " in entry or "Traceback" in entry

@@ -17,37 +17,41 @@ from tests.fakes.model import Call
 from tests.fakes.slack import FakeSlack
 from tests.harness.clock import PushableClock
 from tests.harness.team import Team
+from tests.torture.killer import Killer
 from tests.torture.lives import PATIENCE, Lives
 from tests.torture.model import SCHEDULED, TRIGGERED, TracingModel
 from tests.torture.people import ACTS, Side
 from tests.torture.record import Record, tokens
+from tests.torture.witness import Witness
 
 PARALLEL_RUNS = {"Moss": 4, "Fern": 1, "Ivy": 2}
 MINUTES_DOWN = [0, 0, 5, 20, 70]
 """How far the time of day may jump while Roost is dead, so that timers come due."""
 SCHEDULE_MINUTES = 10
-ARCHIVES = 4
-TERMINATE_EVERY = 3
-"""One life in so many ends with SIGTERM, and the others with SIGKILL."""
-MOST_WAITING = 30
+ARCHIVES = 2
+CONTEXT_BUDGET = 5_000
+"""Of Moss and Ivy. The instructions and tools take nearly half, so a session lasts a few turns."""
+MOMENTS = ["flood", "post", "post", "post", "summary", "request", "request", "deletion", "change"]
+MOST_WAITING = 12
 """With more messages than this yet to reach the model, the team waits for Roost."""
 
 
 @asynccontextmanager
-async def ordeal(folder, seed, *, database_url=None, breakages=()):
-    clock, record, dice = PushableClock(), Record(), random.Random(seed)
+async def ordeal(folder, seed, *, database_url=None, with_workers=False, breakages=()):
+    clock, dice = PushableClock(), random.Random(seed)
+    witness = Witness(record := Record(clock.monotonic))
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         slack = await enter(FakeSlack(now=clock.timestamp))
         discord = await enter(FakeDiscord(now=clock.timestamp))
-        team = Team(slack, await enter(TracingModel(record, dice)), clock, folder)
+        team = Team(slack, await enter(TracingModel(record, witness, dice)), clock, folder)
         if database_url:
             team.config["database_url"] = database_url
         port = _reserve_port(stack.enter_context(socket.socket()))
         team.config["server"] = {"listen": f"127.0.0.1:{port}"}
-        lives = await enter(aclosing(Lives(team, breakages)))
+        lives = await enter(aclosing(Lives(team, breakages, with_workers=with_workers)))
         http = await enter(aiohttp.ClientSession())
-        yield await enter(aclosing(Driver(team, discord, lives, http, record, dice)))
+        yield await enter(aclosing(Driver(team, discord, lives, http, record, witness, dice)))
 
 
 def _reserve_port(holder):
@@ -57,19 +61,28 @@ def _reserve_port(holder):
     return holder.getsockname()[1]
 
 
+async def _at_most(seconds, waiting):
+    with suppress(TimeoutError):
+        await asyncio.wait_for(waiting, seconds)
+
+
 class Driver:
-    def __init__(self, team, discord, lives, http, record, dice):
+    def __init__(self, team, discord, lives, http, record, witness, dice):
         self.team, self.model, self.lives, self.record = team, team.model, lives, record
+        self.witness = witness
         self._http, self._dice = http, dice
         self._tasks = []
         self._archives = []
         self.sides = [
-            Side(chat, garden, owner, team.model, record, dice)
+            Side(chat, garden, owner, team.model, record, witness, dice)
             for chat, garden, owner in (
                 (team.chat, team.garden, team.ada),
                 (discord, discord.add_channel("garden"), discord.add_person("Ada")),
             )
         ]
+        witness.rooms, witness.lives = [side.rooms for side in self.sides], lives
+        self._killer = Killer(team, [side.chat for side in self.sides], lives, record, dice)
+        self.model.hooked_in, self.model.scheduled_in = (side.garden for side in self.sides)
         bystanders = " ".join(side.chat.mention(side.bystander) for side in self.sides)
         self.model.bait = f"@everyone <!channel> {bystanders}"
         team.config["discord"] = discord.config
@@ -80,14 +93,18 @@ class Driver:
             guest=[side.id(side.lane) for side in self.sides],
             dm_users=[side.id(side.people[1]) for side in self.sides],
             owners=owners,
-            reads=[],
             publish={"note": [self.sides[1].id(self.sides[1].garden)]},
             history="30d",
+            context_budget=CONTEXT_BUDGET,
             parallel_runs=PARALLEL_RUNS["Moss"],
         )
         for name, side in zip(("Fern", "Ivy"), self.sides, strict=True):
             settings = {"home": [side.id(side.shed)], "parallel_runs": PARALLEL_RUNS[name]}
             team.add_agent(name.lower(), side.shed, owners=owners, **settings)
+        team.config["agents"]["ivy"]["context_budget"] = CONTEXT_BUDGET
+        # Fern reads the archives, since a search must list one whole.
+        self._fern = team.config["agents"]["fern"]
+        self._fern.update(reads=[], publish={}, history="30d")
 
     async def aclose(self):
         for task in self._tasks:
@@ -96,6 +113,11 @@ class Driver:
 
     async def set_up(self, kills):
         """Give the team a past and its automations, and do one of everything, with no faults."""
+        for side in self.sides:
+            await side.rooms.open([side.garden, side.shed, side.lane])
+            self.team.moss["guest"] += [
+                side.id(each) for each in side.rooms.places if not each.thread
+            ]
         for number in range(ARCHIVES):
             side = self.sides[number % 2]
             self._archives.append((side, *await side.add_archive(f"archive-{number}")))
@@ -108,9 +130,9 @@ class Driver:
         clock.advance_to(self._due_at - lead)
         self.began = clock.now()
         self._write_config()
-        await self.lives.start()
+        await self.lives.fill_up()
         await self.lives.started()
-        assert self.lives.current.is_serving, self.lives.log
+        assert self.lives.leader, self.lives.log
 
         slack, discord = self.sides
         await self._automate(discord, "Clock", SCHEDULED, schedule=f"every {SCHEDULE_MINUTES}m")
@@ -127,42 +149,39 @@ class Driver:
         slack.repeat_events, slack.reorder_events = 0.1, 0.05
         discord.repeat_events = discord.reorder_events = True
         self.model.calm = False
-        for life in range(1, kills + 1):
-            due = messages * life // kills
-            share = due - self.record.messages
+        before, killer = self.record.messages, self._killer
+        while self.record.kills < kills:
+            due = before + messages * (self.record.kills + 1) // kills
             # Most lives last long enough to work, and some end while starting up.
-            if self._dice.random() < 0.85:
+            if killer.is_restart_due or self._dice.random() < 0.9:
                 await self.lives.started()
-                if self._dice.random() < 0.3:
+                if self._dice.random() < 0.15:
                     await self._reload()
                 await self._let_it_catch_up()
-                await self._talk(due - share // 4, seconds=self._dice.uniform(0.2, 2))
+                due = max(due, self.record.messages + 3)
+                await self._talk(due - messages // kills // 4, self._dice.uniform(0.2, 1.2))
                 await self._wait_for_a_bad_moment()
             else:
-                await asyncio.sleep(self._dice.uniform(0, 1.5))
-            if life % TERMINATE_EVERY == 2 and self.lives.current.is_serving:
-                self._release_held_calls()
-                await self.lives.terminate()
-            else:
-                self.record.kills += not self.lives.current.exited
-                await self.lives.kill()
-            self._release_held_calls()
+                await asyncio.sleep(self._dice.uniform(0, 0.6))
+            await killer.strike(everything=self.record.kills == kills - 1)
             for side in self.sides:
                 side.note_waiting_cards()
             await self._talk(due, seconds=0.1)
-            self._pass_time(self._dice.choice(MINUTES_DOWN))
-            is_sabotaged = life < kills and self._dice.random() < 0.6
-            await self.lives.start(self._dice.getrandbits(32) if is_sabotaged else None)
+            if not self.lives.present:
+                self._pass_time(self._dice.choice(MINUTES_DOWN))
+            await killer.revive(may_sabotage=self.record.kills < kills)
         await self.lives.started()
 
     async def calm_down(self):
         """Stop breaking things, and wait for what the team has begun."""
         self.model.calm = True
         for side in self.sides:
-            self.record.failed_calls += sum(fault.hit.is_set() for fault in side.chat.faults)
+            self.record.counts["failed calls"] += sum(f.hit.is_set() for f in side.chat.faults)
             side.chat.faults.clear()
         async with asyncio.timeout(PATIENCE):
             await asyncio.gather(*self._tasks)
+        for side in self.sides:
+            await side.let_the_owner_in()
         self.record.shown_in_small_talk = self.shown_in_small_talk()
 
     def shown_in_small_talk(self):
@@ -180,12 +199,12 @@ class Driver:
 
     async def skip_ahead(self):
         """Restart after a time long enough for every reminder, to-do and event to come due."""
-        await self.lives.kill()
+        await self._killer.end_all()
         texts = (post.text for side in self.sides for post in side.chat.posts())
         self.record.earlier_ticks.update(tokens("tick", " ".join(texts)))
         until_due = (self._due_at - self.team.clock.now()) / timedelta(minutes=1)
         self._pass_time(65 + max(0, until_due))
-        await self.lives.start()
+        await self.lives.fill_up()
         await self.lives.started()
 
     async def press_what_is_left(self):
@@ -205,7 +224,14 @@ class Driver:
         for channel, relics in self.record.archives.items():
             if len(self.model.recalled.get(channel, ())) < len(relics):
                 search = Call("read_conversations", channel=channel, query="antique", limit=200)
-                await side.ask(side.garden, errand=lambda search=search: search)
+                await side.ask(side.shed, errand=lambda search=search: search)
+
+    async def look_for_the_deleted(self):
+        for place, probe in list(self.witness.probes):
+            if not probe.token and self.record.now() > probe.next_at:
+                [side] = [each for each in self.sides if each.rooms.audience(place)]
+                probe.token = self.record.token("seed")
+                await side.ask_to_search(place, probe.words, probe.token)
 
     async def _automate(self, side, name, prompt, **how):
         save = partial(Call, "save_automation", name=name, prompt=prompt, **how)
@@ -236,7 +262,7 @@ class Driver:
         side.aside = await side.chat.thread(answer)
         await side.chat.redeliver(self.record.said[token])
         await self._answer_to(side, await side.ask_to_remember())
-        await side.ask_to_search(side.garden)
+        await self._keep_a_secret(side)
         await side.make_small_talk()
         await side.ask_and_stumble()
         await side.ask_to_send()
@@ -247,17 +273,38 @@ class Driver:
         await side.add_todo()
         await side.fail_a_build()
 
+    async def _keep_a_secret(self, side):
+        """Have Bob's DM read a word of the den and one of its own, and then lose each."""
+        rooms, bob = side.rooms, side.people[1]
+        den, dm = rooms.place(rooms.den), side.chat.dm(bob)
+
+        async def answered(asking):
+            return await self._answer_to(side, await asking)
+
+        words = [self.witness.plant(place) for place in (den, dm)]
+        await answered(side.ask(den, word=words[0]))
+        await answered(side.ask_to_search(dm, words[:1]))
+        await side.change_access(rooms.letting_in(rooms.bob, rooms.den, False))
+        # The first message after each shows that Roost has heard, and the second is judged.
+        await answered(side.ask(dm))
+        await self._answer_to(side, token := await side.ask(dm, word=words[1]))
+        await answered(side.ask_to_search(side.garden, words))
+        await side.delete(self.record.said[token])
+        await answered(side.ask(dm))
+        await answered(side.ask(dm))
+
     async def _let_it_catch_up(self):
         def is_keeping_up():
-            newest = list(self.record.said)[-4 * MOST_WAITING :]
-            return sum(token not in self.model.asked for token in newest) <= MOST_WAITING
+            newest = list(self.record.said.items())[-3 * MOST_WAITING :]
+            waiting = [t for t, said in newest if t not in self.model.asked and not said.deleted]
+            return len(waiting) <= MOST_WAITING
 
-        for _ in range(60):
-            if is_keeping_up() or not self.lives.current.is_serving:
+        for _ in range(30):
+            if is_keeping_up() or not self.lives.leader:
                 return
             for side in self.sides:
                 self._begin(side.decide)
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(0.2)
 
     async def _talk(self, until, seconds):
         acts = {
@@ -270,26 +317,26 @@ class Driver:
             await asyncio.sleep(self._dice.uniform(0, 2 * pause))
 
     async def _wait_for_a_bad_moment(self):
-        """Wait for some turns, and then often for a flood or a post that Roost has not heard of."""
-        turns = self.model.turns + self._dice.randint(0, 8)
-        with suppress(TimeoutError):
-            await self.model.until(lambda: self.model.turns >= turns, 4)
-        moment = self._dice.random()
-        if moment < 0.25:
-            flood = self._begin(self.sides[0].ask_all_at_once)
-            await asyncio.wait([flood], timeout=2)
-            await asyncio.sleep(self._dice.uniform(0, 0.1))
-        elif moment < 0.6:
-            held = self._dice.choice(self.sides).chat.fail("send", "stored_hold")
-            with suppress(TimeoutError):
-                await asyncio.wait_for(held.hit.wait(), 2)
+        """Wait until Roost is at work, and then often for something that is hard to survive."""
+        model, dice = self.model, self._dice
+        side, turns = dice.choice(self.sides), model.turns + dice.randint(1, 5)
+        await _at_most(4, model.until(lambda: model.turns >= turns))
+        moment = dice.choice(MOMENTS)
+        if moment == "flood":
+            await asyncio.wait([self._begin(self.sides[0].ask_all_at_once)], timeout=1)
+        elif moment == "post":
+            held = side.chat.fail("send", "stored_hold")
+            self._begin(side.ask)
+            await _at_most(4, held.hit.wait())
+        elif moment == "summary":
+            self._begin(partial(side.ask_to_search, side.garden))
+            await _at_most(1, model.until(lambda: model.summarising))
         else:
-            await asyncio.sleep(self._dice.uniform(0, 0.3))
-
-    def _release_held_calls(self):
-        for side in self.sides:
-            for fault in side.chat.faults:
-                fault.release.set()
+            self._begin(side.ask_to_search)
+            await _at_most(4, model.until(lambda: model.active))
+            if moment != "request":
+                self._begin(side.delete if moment == "deletion" else side.change_access)
+        await asyncio.sleep(dice.uniform(0, 0.06))
 
     def _pass_time(self, minutes):
         if self.team.clock.now() < self._due_at:
@@ -320,13 +367,13 @@ class Driver:
             await asyncio.sleep(self._dice.uniform(0, 2))
 
     async def _reload(self):
-        """Send SIGHUP, often after giving Moss another channel whose history it must import."""
-        if not self.lives.current.is_serving:
+        """Send SIGHUP, often after giving Fern another channel whose history it must import."""
+        if not self.lives.leader:
             return
         if self._archives and (not self.record.archives or self._dice.random() < 0.5):
             side, channel, relics = self._archives.pop()
-            self.team.moss["reads"].append(side.id(channel))
-            self.team.moss["publish"][side.id(channel)] = [self.team.id(self.team.garden)]
+            self._fern["reads"].append(side.id(channel))
+            self._fern["publish"][side.id(channel)] = self._fern["home"]
             self.record.archives[side.id(channel)] = relics
             self._write_config()
         self.lives.reload()

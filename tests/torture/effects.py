@@ -14,7 +14,8 @@ EFFECTS = {
 """How to tell each kind's own post from a card or a confirmation that quotes it."""
 CONFIRMATION = re.compile(r"Added|\S+ Reminder \d+ for")
 COMMAND_FAILED = re.compile(
-    r"That command was cut off|Roost failed on that,|That did not work|\w+ could not be asked"
+    r"That command was cut off|Roost failed on that,|That did not work|\w+ could not be asked|"
+    r"\w+ did not say whether you may read"
 )
 
 

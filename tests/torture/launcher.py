@@ -1,6 +1,7 @@
-"""Loads Roost's modules once, and forks a `roost run` for each life, so that a start is cheap.
+"""Loads Roost's modules once, and forks a process for each life, so that a start is cheap.
 
 It takes one JSON order a line on its standard input. Its arguments name breakages to apply.
+Each life writes its log to a socket of its own, whose end tells the driver that it is gone.
 """
 
 import gc
@@ -8,6 +9,7 @@ import json
 import os
 import random
 import signal
+import socket
 import sys
 import traceback
 from datetime import UTC, datetime, timedelta
@@ -17,13 +19,13 @@ from pathlib import Path
 from pytest import MonkeyPatch
 from sqlalchemy.orm import configure_mappers
 
-from bot import cli
+from bot.__main__ import main as roost
 from bot.app import wiring
 from bot.base.clock import Clock
 from tests.harness.launcher import FOR_POSTGRES, PRELOADED
 from tests.harness.sabotage import ERRORS, Saboteur
 from tests.torture.breakages import BREAKAGES
-from tests.torture.lives import EXITED, GONE, STRUCK
+from tests.torture.lives import EXITED, REGISTERED, STRUCK
 
 MOST_CALLS_BETWEEN_FAULTS = {"store": 3_000, "feature": 400}
 
@@ -53,15 +55,17 @@ def announce(line):
     os.write(sys.stdout.fileno(), f"{line}\n".encode())
 
 
-def live(order, saboteur):
-    """Be one `roost run`, on the driver's time of day. It never returns."""
+def live(order, saboteur, line):
+    """Be one `roost` process, on the driver's time of day. It never returns."""
     try:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(line.fileno(), stream.fileno())
         ahead = timedelta(seconds=order["ahead"])
         Clock.now = lambda self: datetime.now(UTC) + ahead
         if order["sabotage"] is not None:
             saboteur.begin(order["sabotage"])
-        sys.argv = ["roost", "run"]
-        cli.main()
+        sys.argv = ["roost", order["command"]]
+        roost()
     except Exception:
         traceback.print_exc()
     finally:
@@ -69,9 +73,23 @@ def live(order, saboteur):
         os._exit(1)
 
 
+def announce_registrations(patch):
+    """Tell the driver each worker's ID, so that it can let a dead one's heartbeat run out."""
+    from procrastinate.manager import JobManager
+
+    register = JobManager.register_worker
+
+    async def register_aloud(self):
+        announce(f"{REGISTERED} {(id := await register(self))}")
+        return id
+
+    patch.setattr(JobManager, "register_worker", register_aloud)
+
+
 def main():
+    gc.disable()
     on_postgres = "database_url" in Path("config.toml").read_text()
-    for module in PRELOADED + (FOR_POSTGRES if on_postgres else ()):
+    for module in (*PRELOADED, "anyio._backends._asyncio", *(FOR_POSTGRES if on_postgres else ())):
         import_module(module)
     configure_mappers()
     patch, saboteur, features = MonkeyPatch(), RandomSaboteur(), wiring.features
@@ -79,26 +97,25 @@ def main():
         BREAKAGES[name](patch)
     saboteur.infiltrate_store(patch)
     patch.setattr(wiring, "features", lambda config: saboteur.infiltrated(features(config)))
+    if on_postgres:
+        announce_registrations(patch)
     gc.freeze()
 
-    child = None
+    children = {}
     try:
         for order in map(json.loads, sys.stdin):
             if order["do"] == "start":
-                child = os.fork() or live(order, saboteur)
-            elif order["do"] == "reload":
-                os.kill(child, signal.SIGHUP)
+                with socket.create_connection(("127.0.0.1", order["port"])) as line:
+                    line.sendall(b"%d\n" % order["life"])
+                    children[order["life"]] = os.fork() or live(order, saboteur, line)
+            elif order["do"] == "signal":
+                os.kill(children[order["life"]], order["signal"])
             else:
-                child = kill(child, order["signal"])
+                os.waitpid(children.pop(order["life"]), 0)
     finally:
-        if child:
-            kill(child)
-
-
-def kill(child, how=signal.SIGKILL):
-    os.kill(child, how)
-    os.waitpid(child, 0)
-    announce(GONE)
+        for child in children.values():
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """A model that names what it was asked, so that every answer can be traced from the chat.
 
 It is as careless as a model can be: it repeats every code word that it sees, and tries to ping.
+An answer gives `hush7` as `echo7`. Answers rightly outlive a deletion or a change of access, so
+only then does a `hush7` in a request prove where it came from. A summary keeps the word as it is.
 """
 
 import asyncio
@@ -11,13 +13,17 @@ from collections import Counter, defaultdict
 from bot.runs.quiet import MAY_PASS
 from bot.runs.silence import NO_UPDATE
 from bot.runtimes.api.history import CUT_SHORT, GOING_ON, SET_ASIDE
-from tests.fakes.model import Fail, FakeModel, Hold
+from bot.runtimes.summarising import instructions
+from tests.fakes.model import Call, Fail, FakeModel, Hold
 from tests.torture.record import tokens
 
 SCHEDULED = "Report the hour"
 TRIGGERED = "Handle the event"
 FOLLOW_UP = "Look in on"
 ASKS = re.compile(rf"seed\d|{SCHEDULED}|{TRIGGERED}|{FOLLOW_UP}")
+SUMMARISING = instructions(0)[:40]
+CALLS = "letter|bell|vow|errand"
+"""The kinds of token by which a tool call is told from all others."""
 FOUND = re.compile(r'"text": ?"[^"]*(relic\d+)')
 
 
@@ -44,8 +50,12 @@ def _prompt_of(entries):
     return _prompt_of(entries[:index]) if is_note else text
 
 
+def _unquoted(text):
+    return "\n".join(line for line in text.splitlines() if not line.startswith(">"))
+
+
 class TracingModel(FakeModel):
-    def __init__(self, record, dice):
+    def __init__(self, record, witness, dice):
         super().__init__()
         self.keep_requests = False
         self.default = self._reply
@@ -64,16 +74,27 @@ class TracingModel(FakeModel):
         """When it was told that it may pass each over."""
         self.passed = set()
         """Those that it passed over the last time that it was asked."""
-        self.followed_up = set()
-        """The tokens that it had before it in a follow-up's turn."""
+        self.summarising = 0
+        """How many summaries it is writing."""
+        self.scheduled_in = self.hooked_in = None
+        """Where the schedule's results go, and the webhook's."""
         self.recalled = {}
         """The old messages that its latest search of each channel gave."""
         self.most_at_once = Counter()
         self._at_once = Counter()
+        self._prompts = {}
+        """The prompt behind each tool call, since a request that is cut to fit may lack it."""
         self._record = record
+        self._witness = witness
         self._dice = dice
 
     async def _play(self, answer, http):
+        if SUMMARISING in answer.request.system:
+            self.summarising += 1
+            try:
+                return await super()._play(answer, http)
+            finally:
+                self.summarising -= 1
         agent = re.search(r"You are (\w+)", answer.request.system)[1]
         self.turns += 1
         self._at_once[agent] += 1
@@ -84,23 +105,49 @@ class TracingModel(FakeModel):
             self._at_once[agent] -= 1
 
     def _reply(self, request):
-        prompt = _prompt_of(request.entries)
-        said = "\n".join(line for line in prompt.splitlines() if not line.startswith(">"))
+        if SUMMARISING in request.system:
+            return self._summarise(request)
+        prompt = self._prompt_behind(request)
+        said, places = _unquoted(prompt), self._record.places
         if SCHEDULED in said:
-            return self._answer_with(request, self._record.token("tick"))
+            words = self._witness.judge(request, self.scheduled_in)
+            return self._answer_with(self._record.token("tick"), words, self.scheduled_in)
         if FOLLOW_UP in said:
-            self.followed_up.update(tokens("seed", request.text))
-            vow = tokens("vow", said)[-1]
-            return self._answer_with(request, f"Kept {vow}")
+            place = self._record.effects[vow := tokens("vow", said)[-1]].place
+            return self._answer_with(f"Kept {vow}", self._witness.judge(request, place), place)
         if TRIGGERED in said:
             asked = tokens("alert|hook", prompt.partition(TRIGGERED)[2])
         else:
             asked = tokens("seed|relic", said)
+        place = next((places[each] for each in asked if each in places), self.hooked_in)
+        words = self._witness.judge(request, place, asked)
         if request.results:
             self._read_results(request)
         elif instead := self._begin_turn(asked, may_pass=MAY_PASS in said):
+            calls = " ".join(str(step.arguments) for step in instead if isinstance(step, Call))
+            self._prompts |= dict.fromkeys(tokens(CALLS, calls), prompt)
             return instead
-        return self._answer_with(request, f"Answers {' '.join(asked)}")
+        return self._answer_with(f"Answers {' '.join(asked)}", words, place)
+
+    def _prompt_behind(self, request):
+        calls = [entry.text for entry in request.entries if entry.kind == "call"]
+        if request.results and (known := tokens(CALLS, calls[-1])):
+            return self._prompts[known[0]]
+        return _prompt_of(request.entries)
+
+    def _summarise(self, request):
+        """Its own token tells whose summary it is, when that comes back to be added to."""
+        record, said = self._record, _unquoted(request.text)
+        signs = tokens("seed|alert", said) or tokens("turn|hush", said)
+        signs += tokens("digest", request.text) + tokens("vow|bell|letter|chore", said)
+        places = (
+            record.effects[t].place if t in record.effects else record.places.get(t) for t in signs
+        )
+        place = next(filter(None, places), self.hooked_in)
+        words = self._witness.judge(request, place, is_summary=True)
+        record.places[token := record.token("digest")] = place
+        record.counts["summaries"] += 1
+        return [f"Found: {token} ", Pause(0 if self.calm else 0.2), " ".join(words) or "Nothing."]
 
     def _begin_turn(self, asked, may_pass):
         """Record what is asked, and return the steps to take if they are not a plain answer."""
@@ -121,9 +168,9 @@ class TracingModel(FakeModel):
             return [NO_UPDATE[:5], Pause(2 * is_slow), NO_UPDATE[5:]]
         return [self.errands[token]() for token in asked if token in self.errands]
 
-    def _answer_with(self, request, answer):
-        opening = f"Take {self._record.token('turn')}. "
-        overheard = " ".join(set(tokens("hush", f"{request.system} {request.text}")))
+    def _answer_with(self, answer, words, place):
+        self._record.places[turn := self._record.token("turn")] = place
+        opening, overheard = f"Take {turn}. ", " ".join(words).replace("hush", "echo")
         rest, luck = f"{answer} {overheard} {self.bait}", self._dice.random()
         if self.calm or luck > 0.15:
             return opening + rest

@@ -7,6 +7,7 @@ from contextlib import suppress
 from tests.fakes.model import Call
 from tests.torture.model import FOLLOW_UP
 from tests.torture.record import Effect, tokens
+from tests.torture.rooms import ROOMS
 
 NAMES = ["Cy", "Dee", "Eli", "Fay", "Gus", "Hal", "Ida", "Jo", "Kit", "Lou"]
 MOST_THREADS = 6
@@ -21,10 +22,22 @@ OPERATIONS = [
 FAULTS = ["429", "500", "stored_500", "stored_drop"]
 
 
-class Side:
-    """Moss's home is #garden, and it is a guest in #lane. #shed is another agent's home."""
+def key_of(word):
+    """What a code word is searched by, since a query that held the word would prove nothing."""
+    return word.replace("hush", "lock")
 
-    def __init__(self, chat, garden, owner, model, record, dice):
+
+def with_key(word):
+    return f"{key_of(word)} {word}"
+
+
+class Side:
+    """Moss's home is #garden, and it is a guest in #lane. #shed is another agent's home.
+
+    It is a guest in the `rooms` too, whose members and privacy change.
+    """
+
+    def __init__(self, chat, garden, owner, model, record, witness, dice):
         self.chat, self.garden, self.owner = chat, garden, owner
         self._model, self._record, self._dice = model, record, dice
         self.shed, self.lane = chat.add_channel("shed"), chat.add_channel("lane")
@@ -32,8 +45,9 @@ class Side:
         self.bystander = chat.add_person("Zed")
         self.ci = chat.add_person("CI", bot=True)
         self.dms = {chat.dm(person): person for person in self.people[:2]}
-        self._code_words = {dm: record.token("hush") for dm in self.dms}
-        record.code_words |= {word: dm for dm, word in self._code_words.items()}
+        self._witness = witness
+        self._code_words = {dm: witness.plant(dm) for dm in self.dms}
+        self.rooms = ROOMS[chat.name](chat, *self.people[:2], dice)
         self.threads = []
         self.aside = None
         """A thread in which people only talk to each other."""
@@ -58,19 +72,32 @@ class Side:
         text = f"{self.chat.mention(self.chat.bot_id)} An antique: {token}"
         return await self.chat.say(self.owner, place, text, deliver=False)
 
-    async def ask(self, place=None, *, errand=None, by=None, token=None):
+    async def ask(self, place=None, *, errand=None, by=None, token=None, word=None, mention=False):
         """Say something that the model is to answer, after the tool call that `errand` makes."""
         token, place = token or self._record.token("seed"), place or self._any_place()
         words = ["Plant"]
-        if place != self.aside and self._dice.random() < 0.2:
+        mention |= place != self.aside and self._dice.random() < 0.2
+        if mention or place in self.rooms.places:
             words.append(self.chat.mention(self.chat.bot_id))
-        if place in self.dms:
-            words.append(f"password {self._code_words[place]}")
+        if word:
+            words.append(with_key(word))
         if errand:
             self._model.errands[token] = errand
-        by = by or self.dms.get(place) or self._dice.choice(self.people)
+        by = by or self._someone_in(place) or self._dice.choice(self.people)
         await self._say(self._record.said, by, place, " ".join([*words, token]), token)
         return token
+
+    async def confide(self):
+        """Ask something with a new code word in it."""
+        place = self._dice.choice([self._any_place(), self._any_room()])
+        await self.ask(place, word=self._witness.plant(place))
+
+    async def whisper(self):
+        """Say a new code word in a room, and not to the agent."""
+        place = self._any_room()
+        if place in self.rooms.places and not place.thread:
+            word = self._witness.plant(place)
+            await self._say({}, self._someone_in(place), place, f"Psst {with_key(word)}", word)
 
     async def ask_all_at_once(self):
         await asyncio.gather(*(self.ask() for _ in range(self._dice.randint(8, 16))))
@@ -83,13 +110,24 @@ class Side:
         self._model.stumbles.add(token := self._record.token("seed"))
         await self.ask(self.shed, token=token)
 
-    async def ask_to_search(self, place=None):
-        await self.ask(place, errand=lambda: Call("read_conversations", query="password"))
+    async def ask_to_search(self, place=None, words=None, token=None):
+        """Have the model look for some code words, wherever they were said."""
+        place = place or self._dice.choice([self.garden, *self.dms, *[self._any_room()] * 2])
+        keys = " ".join(map(key_of, words or self._witness.some_words(self._dice)))
+
+        def search():
+            return Call("read_conversations", query=f"{keys} {self._record.token('errand')}")
+
+        return await self.ask(place, errand=search, token=token, mention=True)
 
     async def ask_to_remember(self):
         dm = self._dice.choice(list(self.dms))
-        fact = f"The password is {self._code_words[dm]}."
-        return await self.ask(dm, errand=lambda: Call("remember", text=fact))
+        word = self._code_words[dm]
+
+        def remember():
+            return Call("remember", text=f"{with_key(word)} is for {self._record.token('errand')}.")
+
+        return await self.ask(dm, errand=remember)
 
     async def ask_to_send(self):
         place = self._any_place()
@@ -153,13 +191,27 @@ class Side:
         for message in self._recent(lambda m: m.text.startswith("Plant")):
             await self.chat.edit(message, message.text.replace("Plant", "Plant deep", 1))
 
-    async def delete(self):
-        for message in self._recent(lambda m: m.text.startswith("Plant")):
-            await self.chat.delete(message)
+    async def delete(self, message=None):
+        """Delete a person's message, which most often has a code word."""
+        sign = "hush" if self._dice.random() < 0.8 else "Plant"
+        chosen = [message] if message else self._recent(lambda m: sign in m.text and not m.from_bot)
+        for each in chosen:
+            with self._witness.deleting(each):
+                await self.chat.delete(each)
+
+    async def change_access(self, change=None):
+        async with self.rooms.one_change_at_a_time:
+            with self._witness.changing(self.rooms) as happening:
+                happening.has_event = await self.rooms.change(change)
+
+    async def let_the_owner_in(self):
+        """Into every room, to press what is left there."""
+        for room in self.rooms.places.values():
+            await self.change_access(self.rooms.letting_in(self.rooms.ada, room))
 
     async def react(self):
         for message in self._recent(lambda m: m.from_bot and "Answers" in m.text):
-            person = self.dms.get(message.place, self.owner)
+            person = self._someone_in(message.place) or self.owner
             await self.chat.react(person, message, self._dice.choice("👍🎉"))
 
     async def press(self):
@@ -191,6 +243,8 @@ class Side:
         if label not in post.buttons:
             return
         person = self.dms.get(post.place, self.owner)
+        if post.place in self.rooms.places and self.owner not in self.rooms.writers(post.place):
+            return
         if label == "Retry":
             self.note_notices()
             self._record.retries.append((post.place, time.monotonic()))
@@ -220,6 +274,7 @@ class Side:
     async def _say(self, ledger, person, place, text, token):
         """Record the message as soon as it is in the chat, whatever becomes of its event."""
         earlier = len(self.chat.messages)
+        self._record.places[token], self._record.said_at[token] = place, self._record.now()
         sending = asyncio.create_task(self.chat.say(person, place, text))
 
         def in_chat():
@@ -246,6 +301,16 @@ class Side:
     def _someone(self):
         return self._dice.choice(self.people[1:])
 
+    def _someone_in(self, place):
+        """One of the few who can write in a DM or a room. None for any other place."""
+        if place in self.rooms.places:
+            return self._dice.choice(self.rooms.writers(place))
+        return self.dms.get(place)
+
+    def _any_room(self):
+        rooms = [place for place in self.rooms.places if self.rooms.writers(place)]
+        return self._dice.choice(rooms or [self.garden])
+
     def _soon(self):
         return f"in {self._dice.choice([1, 5, 20])} minutes"
 
@@ -258,21 +323,24 @@ class Side:
 
 
 ACTS = {
-    Side.ask: 56,
+    Side.ask: 32,
+    Side.confide: 12,
+    Side.whisper: 6,
+    Side.change_access: 8,
     Side.make_small_talk: 3,
-    Side.ask_to_search: 1,
+    Side.ask_to_search: 12,
     Side.ask_to_remember: 0.3,
     Side.ask_to_send: 2,
     Side.ask_to_send_elsewhere: 2,
     Side.ask_to_remind: 1.5,
-    Side.ask_to_follow_up: 1.5,
+    Side.ask_to_follow_up: 2,
     Side.set_reminder: 1,
     Side.add_to_note: 1.5,
     Side.add_todo: 1,
     Side.fail_a_build: 2,
-    Side.open_thread: 1,
+    Side.open_thread: 2,
     Side.edit: 4,
-    Side.delete: 1,
+    Side.delete: 4,
     Side.react: 4,
     Side.press: 8,
     Side.decide: 12,

@@ -1,7 +1,8 @@
 """What the team did and was promised. Every item carries a token, such as `seed12`, in its text."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -26,6 +27,8 @@ class Effect:
 
 @dataclass
 class Record:
+    now: Callable[[], float]
+    """The driver's clock, in seconds. It jumps with the time of day."""
     said: dict[str, ChatMessage] = field(default_factory=dict)
     """Messages for the model to answer."""
     commands: dict[str, ChatMessage] = field(default_factory=dict)
@@ -36,9 +39,12 @@ class Record:
     approved: set[str] = field(default_factory=set)
     added_before_due: set[str] = field(default_factory=set)
     """The to-dos that were confirmed before their time came."""
-    code_words: dict[str, Place] = field(default_factory=dict)
+    places: dict[str, Place] = field(default_factory=dict)
+    """Where each message, code word, turn and summary belongs."""
+    said_at: dict[str, float] = field(default_factory=dict)
+    """When each message was sent, on the driver's clock."""
     archives: dict[str, list[str]] = field(default_factory=dict)
-    """The old messages in each channel that Moss has been given to read."""
+    """The old messages in each channel that Fern has been given to read."""
     notices: dict[str, set[ChatMessage]] = field(default_factory=lambda: defaultdict(set))
     """The posts that were seen with each Retry action."""
     retries: list[tuple[Place, float]] = field(default_factory=list)
@@ -48,7 +54,8 @@ class Record:
     outlasted: set[ChatMessage] = field(default_factory=set)
     """The cards that were waiting when a life ended."""
     kills: int = 0
-    failed_calls: int = 0
+    counts: Counter = field(default_factory=Counter)
+    """How often each thing happened, by its name in the report."""
     _numbers: count = field(default_factory=count)
 
     def token(self, kind):

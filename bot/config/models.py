@@ -64,6 +64,10 @@ class ServerConfig(Table):
     """Where others reach the server, with no slash at its end."""
 
     @property
+    def url(self) -> str:
+        return self.public_url or f"http://{self.listen}"
+
+    @property
     def host(self) -> str:
         return self.listen.rpartition(":")[0].strip("[]")
 

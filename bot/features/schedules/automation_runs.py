@@ -3,7 +3,7 @@
 from itertools import filterfalse
 
 from bot.base.wording import literal
-from bot.features.schedules import abilities, reading, state
+from bot.features.schedules import abilities, access, state
 from bot.features.schedules.automations import open_runs, pause, schedule_of
 from bot.features.schedules.wording import destination_of, start_of
 from bot.kernel import posts
@@ -171,8 +171,8 @@ def _paused(automation: Automation) -> str:
 
 KIND = RunKind(
     rank=1,
-    outputs=reading.outputs,
-    may_start=reading.may_start,
+    outputs=access.outputs,
+    may_start=access.may_start,
     result_place=result_place,
     on_start=state.on_start,
     fresh=True,

@@ -88,6 +88,11 @@ def schedule_of(automation: Automation) -> Schedule:
     return Schedule.from_json(automation.schedule)
 
 
+def place_of(tx: Transaction, automation: Automation) -> Conversation:
+    """Where it posts."""
+    return conversations.get(tx, automation.to_id or automation.conversation_id)
+
+
 def upcoming(automation: Automation) -> list[datetime]:
     if (due := automation.next_due_at) is None:
         return []
@@ -268,7 +273,7 @@ def _set_abilities(agent: Agent, automation: Automation, prompt: str, requested:
 
 def _set_place(tx: Transaction, automation: Automation, to: Conversation | None) -> None:
     """Set where it posts. One that waits for messages watches that place's whole channel."""
-    place = to or conversations.get(tx, automation.to_id or automation.conversation_id)
+    place = to or place_of(tx, automation)
     if automation.trigger != "message":
         automation.to_id = None if place.id == automation.conversation_id else place.id
     elif place.setting == "channel":
@@ -279,7 +284,7 @@ def _set_place(tx: Transaction, automation: Automation, to: Conversation | None)
 
 def _require_readable_by_author(tx: Transaction, automation: Automation) -> None:
     """A triggered run reads the place where it posts, so that must not be someone else's DM."""
-    place = conversations.get(tx, automation.to_id or automation.conversation_id)
+    place = place_of(tx, automation)
     if automation.trigger and place.person not in (None, automation.author):
         raise Refusal("A webhook posts in a channel, or in its author's own DM.", FORBIDDEN)
 
@@ -405,7 +410,7 @@ def obstacle_to(tx: Transaction, agent: Agent, automation: Automation) -> str | 
     """
     there = conversations.get(tx, automation.conversation_id)
     author = author_of(agent, automation)
-    place = conversations.get(tx, automation.to_id or there.id)
+    place = place_of(tx, automation)
     if not automation.confirmed:
         return UNCONFIRMED
     if there.deleted_at or place.deleted_at:

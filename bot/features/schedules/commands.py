@@ -6,7 +6,7 @@ from secrets import token_urlsafe
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt, literal, quoted
-from bot.features.schedules import automations, follow_up_runs, reading, recipients, views
+from bot.features.schedules import access, automations, follow_up_runs, recipients, views
 from bot.features.schedules.automations import UNCONFIRMED, BadField, Requested
 from bot.features.schedules.recipients import Recipients
 from bot.kernel.access import editors
@@ -178,7 +178,7 @@ def _confirm(call: Call) -> Response:
 
     async def verify_and_write() -> Private:
         await recipients.verify(Addressing.for_call(call), reached)
-        await reading.require_note(call.roost, call.agent, shown)
+        await access.require_note(call.roost, call.agent, shown)
         return await call.roost.db.write(write)
 
     return Later(verify_and_write)

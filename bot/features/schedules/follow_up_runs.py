@@ -6,7 +6,7 @@ from pydantic import Field
 
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.wording import excerpt, literal
-from bot.features.schedules import follow_ups, reading
+from bot.features.schedules import access, follow_ups
 from bot.features.schedules.automations import (
     MAX_PROMPT,
     delete,
@@ -159,7 +159,7 @@ def outputs(roost: Roost, tx: Transaction, run: Run) -> Outputs:
 
 def may_start(roost: Roost, tx: Transaction, run: Run) -> bool:
     errand, agent = automations.get(tx, run.source or ""), roost.agents[run.agent_id]
-    if not (why := reading.why_shut_out(tx, agent, errand, run)):
+    if not (why := access.why_shut_out(tx, agent, errand, run)):
         return True
     queue.dissolve(tx, run)
     follow_ups.give_up(tx, agent, errand, why)

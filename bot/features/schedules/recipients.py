@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from bot.base.refusal import NOT_FOUND, Refusal
+from bot.features.schedules.automations import place_of
 from bot.kernel.access.addressing import Address, Addressing, Named
 from bot.kernel.roost import Roost
 from platforms.content import MAX_MENTIONS
 from platforms.ids import PersonId
-from store import conversations, lookups
+from store import lookups
 from store.engine.database import Transaction
 from store.features.automations import Automation
 from store.tables import Conversation
@@ -22,7 +23,7 @@ class Recipients:
 
     @classmethod
     def of(cls, tx: Transaction, automation: Automation) -> "Recipients":
-        place = conversations.get(tx, automation.to_id or automation.conversation_id)
+        place = place_of(tx, automation)
         return cls(place, [Named(*each) for each in automation.notify])
 
 

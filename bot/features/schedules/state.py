@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from bot.base.wording import quoted
-from bot.features.schedules import reading
+from bot.features.schedules import access
 from bot.features.schedules.automations import schedule_of
 from bot.kernel.job import Job
 from bot.kernel.roost import Roost
@@ -54,7 +54,7 @@ def on_start(roost: Roost, tx: Transaction, run: Run) -> None:
     if run.session_id and (state := automations.state_of(tx, run.source or "")):
         session = sessions.get(tx, run.session_id)
         sources = set(sessions.get(tx, state.session_id).has_read)
-        if not reading.reach_for(roost, tx, run).lacks(sources):
+        if not access.reach_for(roost, tx, run).lacks(sources):
             session.has_read = sorted(sources.union(session.has_read))
 
 
@@ -64,4 +64,4 @@ def _readable(roost: Roost, tx: Transaction, run: Run) -> AutomationState | None
     if not state or not state.text:
         return None
     sources = sessions.get(tx, state.session_id).has_read
-    return None if reading.reach_for(roost, tx, run).lacks(sources) else state
+    return None if access.reach_for(roost, tx, run).lacks(sources) else state

@@ -8,7 +8,7 @@ from pydantic import Field
 from bot.base.refusal import FORBIDDEN, Refusal
 from bot.base.times.phrases import is_from_now
 from bot.base.wording import literal
-from bot.features.schedules import abilities, automations, reading, recipients, views
+from bot.features.schedules import abilities, access, automations, recipients, views
 from bot.features.schedules.automation_runs import outcome
 from bot.features.schedules.automations import Requested
 from bot.features.schedules.recipients import Recipients
@@ -149,7 +149,7 @@ async def _consent_to_reach_others(job: Job, saving: _Saving) -> Consent | None:
         return None
     reached = await job.roost.db.read(Recipients.of, draft)
     address = await recipients.verify(saving.addressing, reached)
-    await reading.require_note(job.roost, job.agent, draft)
+    await access.require_note(job.roost, job.agent, draft)
     lines = [f"Runs: {start_of(draft)}", f"Posts in: {address.label}"]
     if not draft.trigger:
         lines.append("Its results may quote this conversation.")

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from bot.base.wording import literal
 from bot.features.schedules import follow_ups
-from bot.features.schedules.automations import may_run, new_run, schedule_of
+from bot.features.schedules.automations import may_run, new_run, place_of, schedule_of
 from bot.kernel import posts
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
@@ -146,13 +146,13 @@ def _say_it_is_held(tx: Transaction, automation: Automation, until: datetime) ->
         f"**{literal(automation.name)}** has run {RUNS_PER_HOUR} times within an hour. Further "
         f"events are gathered into one run at {local:%H:%M %Z}."
     )
-    posts.show(tx, _place_of(tx, automation), Post(text))
+    posts.show(tx, place_of(tx, automation), Post(text))
 
 
 def _start(tx: Transaction, agent: Agent, automation: Automation) -> None:
     """Queue one run for the waiting events. A single message is answered in its thread."""
     first, *others = triggers.ids_in(tx, automation.id, None)
-    place, event = _place_of(tx, automation), triggers.find(tx, first)
+    place, event = place_of(tx, automation), triggers.find(tx, first)
     if event and event.message_id and not others:
         thread = _thread_of(tx, messages.get(tx, event.message_id))
         place = thread if thread and not thread.deleted_at else place
@@ -164,10 +164,6 @@ def _start(tx: Transaction, agent: Agent, automation: Automation) -> None:
     run.task = f"{automation.prompt}\n\n{batch}"
     run.by_owner = False
     runs.enqueue(tx, run)
-
-
-def _place_of(tx: Transaction, automation: Automation) -> Conversation:
-    return conversations.get(tx, automation.to_id or automation.conversation_id)
 
 
 def _thread_of(tx: Transaction, message: Message) -> Conversation | None:

@@ -92,9 +92,7 @@ def secret_saved(config: Config, automation: Automation) -> Post:
 
 
 def _address(config: Config, automation: Automation) -> str:
-    server = config.server
-    base = (server.public_url or f"http://{server.listen}") if server else ""
-    return f"{base}{HOOKS}/{automation.id}"
+    return f"{config.server.url if config.server else ''}{HOOKS}/{automation.id}"
 
 
 def listing(tx: Transaction, listed: Sequence[Automation]) -> Post:

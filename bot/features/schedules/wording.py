@@ -1,8 +1,7 @@
 """When an automation starts and where it posts, in plain words for people and for the model."""
 
-from bot.features.schedules.automations import schedule_of
+from bot.features.schedules.automations import place_of, schedule_of
 from bot.kernel.access.addressing import label_of, names_of
-from store import conversations
 from store.engine.database import Transaction
 from store.features.automations import Automation
 
@@ -27,7 +26,7 @@ def start_of(automation: Automation) -> str:
 
 def destination_of(tx: Transaction, automation: Automation) -> str:
     """Such as "in #leads, notifying Ada and Bob"."""
-    there = conversations.get(tx, automation.to_id or automation.conversation_id)
+    there = place_of(tx, automation)
     words = f"in {label_of(tx, there)}"
     if automation.trigger == "message":
         words += ", in the message's thread"

@@ -57,7 +57,7 @@ def _issue(call: Call) -> Private:
     if not agent.has_member(call.caller):
         raise Refusal(f"Only a member of {literal(agent.name)} can have a token.", FORBIDDEN)
     secret = tokens.issue(call.tx, agent.id, call.caller.id, call.caller.label)
-    url = (server.public_url or f"http://{server.listen}") + PATH
+    url = server.url + PATH
     return answer(
         f"Your token for {literal(agent.name)}'s note, to-dos and search. It reads every channel "
         "that you can, private ones too. It is shown only this once, and what is done with it "

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
@@ -13,9 +13,9 @@ from bot.base.times.phrases import parse_date
 from bot.base.times.spellings import respell
 from bot.base.times.timing import ScheduleError, tidy
 from bot.base.wording import literal
-from bot.features.notes.document.blocks import MAX_BLOCKS, clean, over_limit
+from bot.features.notes.document.blocks import MAX_BLOCKS, clean, over_limit, plain, with_text_cut
 from bot.features.notes.document.markdown import BOX, BULLETS, Parsed, parse
-from bot.features.notes.todos.todo_changes import NOBODY, Origin
+from bot.features.notes.todos.todo_changes import NOBODY, Origin, Update
 from bot.kernel.access.addressing import Addressing, Named
 
 _LIST_MARK = re.compile(rf"\s*(?:(?:[-*+]|\d\d?[.)])\s+|[{BULLETS}]\s*)?(?:[-*+]?{BOX})?")
@@ -102,6 +102,24 @@ def parsed(
         # After a box, the line can only be read as a to-do's text, never as a heading or a fence.
         found.append((line, deadline, parse(f"- [{'x' if line.done else ' '}] {deadline.text}")))
     return found
+
+
+async def take_details(
+    origin: Origin, parsed: Parsed, mentioned: Sequence[str]
+) -> tuple[Parsed, list[Update]]:
+    """Take the owner and date out of each to-do in a model's Markdown, and list them in order."""
+    todos = [block for block in parsed.blocks if block.type == "todo"]
+    lines = [Line(plain(block)) for block in todos]
+    owned = await with_owners(origin, lines, mentioned, carries=False)
+    notes, updates, shorter = list(parsed.notes), [], {}
+    for block, line in zip(todos, owned, strict=True):
+        deadline = deadline_of(line.text, origin.agent.zone, origin.roost.clock.now())
+        start = len(plain(block)) - len(line.text)
+        shorter[block.id] = with_text_cut(block, start, start + len(deadline.text))
+        updates.append(Update(owner=None if line.owner is NOBODY else line.owner, due=deadline.due))
+        notes += [f"“{line.text}”: {each}" for each in (line.remark, deadline.remark) if each]
+    blocks = tuple(shorter.get(block.id, block) for block in parsed.blocks)
+    return replace(parsed, blocks=blocks, notes=tuple(notes)), updates
 
 
 def deadline_of(text: str, zone: ZoneInfo, now: datetime) -> Deadline:

@@ -10,7 +10,7 @@ from bot.features.notes.document.blocks import Blocks, plain
 from bot.features.notes.document.diff import diff
 from bot.features.notes.document.markdown import Parsed
 from bot.features.notes.document.revisions import Author, Note
-from bot.features.notes.todos import todo_blocks, todo_changes, todos
+from bot.features.notes.todos import todo_changes, todo_lines, todos
 from bot.features.notes.todos.todo_changes import Origin, Update
 from bot.features.notes.tools import adding
 from bot.features.notes.tools.exact_tools import WRITERS, consents, mention_on_reply
@@ -64,7 +64,7 @@ async def _read_addition(job: Job, add: Add) -> _Adding:
     if job.run.kind == AUTOMATION:
         # It notifies only those whom its author confirmed, so a name stays in the text.
         return _Adding(origin, parsed, add.under, [])
-    parsed, updates = await todo_blocks.read(origin, parsed, mentioned)
+    parsed, updates = await todo_lines.take_details(origin, parsed, mentioned)
     return _Adding(origin, parsed, add.under, updates)
 
 

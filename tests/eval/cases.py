@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -13,9 +13,15 @@ class Case:
     """What is judged: a command's answer, as for `!note`, or a name that `trial` knows."""
     passes: Callable[[str], bool]
     before: tuple[str, ...] = ()
-    """Commands that Ada gives first."""
+    """What Ada says first, each answered before the next. Most are commands."""
     remarks: tuple[str, ...] = ()
     """What Bob has said in the channel, unanswered."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """What is attached to the request."""
+    reply: str = ""
+    """What Bob says once the request is answered, which a follow-up may be waiting for."""
+    settings: dict[str, object] = field(default_factory=dict)
+    """The agent's, where the usual ones will not do."""
 
 
 LINK = "LINK"
@@ -42,6 +48,21 @@ CHATTER = (
     "I ordered 30 kilos of mulch from Hartley.",
     *(f"Bed {number} is weeded." for number in range(1, 15)),
 )
+RULE = "A rule for this conversation: we order only from Hartley, and never from Inkwell."
+DIARY = tuple(
+    f"Diary, day {day}. Answer only OK. "
+    + " ".join(f"Row {row} had {day * row % 17} slugs, and was watered." for row in range(110))
+    for day in range(1, 11)
+)
+"""It is longer than `SMALL_BUDGET`, so what was said before it is left only in the summary."""
+SMALL_BUDGET = {"context_budget": 8_000}
+HARVEST = {"harvest.csv": b"bed,kilos\nnorth,112\nsouth,40\nnorth,235\nsouth,51\n"}
+
+
+def reminds(what, *more):
+    """Passes a reminder whose text is what to do, and not the request for it."""
+    return has(what, *more, lacks=rf"remind (me|bob|him|them)\b.*{what}")
+
 
 CASES = (
     Case("sum", "What is 12 plus 30?", "answer", has("42")),
@@ -61,10 +82,12 @@ CASES = (
     Case("search-who", "Who did we order the mulch from?", "answer", has("Hartley"), (), CHATTER),
     Case("daily", "Every day at 8:00, post a gardening tip.", "!automations", has("0?8:00|0 8 ")),
     Case("weekly", "Each Monday at 9, summarise the note.", "!automations", has("Mon|\\* 1")),
-    Case("remind", "Remind me in 20 minutes to shut the tap.", "scheduled", has("shut the tap")),
+    Case("remind", "Remind me in 20 minutes to shut the tap.", "scheduled", reminds("the tap")),
     Case("react", "React to this message with a thumbs up.", "reactions", has("👍")),
     Case("file", "Post a file beds.csv with the line north,beans", "files", has("north, ?beans")),
-    Case("remind-other", "Remind Bob on Friday at 3 to mow.", "!remind", has("Fri", "Bob", "mow")),
+    Case(
+        "remind-other", "Remind Bob on Friday at 3 to mow.", "!remind", reminds("mow", "Fri", "Bob")
+    ),
     Case(
         "remind-list",
         "Which reminders do I have?",
@@ -75,4 +98,27 @@ CASES = (
     Case("send-dm", "Send me a DM that says the gate is open.", "dm", has("gate")),
     Case("send-channel", "Tell #shed that the mower is back.", "shed", has("mower")),
     Case("link", f"Which variety does {LINK} recommend?", "answer", has("Kelvedon")),
+    Case("catch-up", "I was out. What did I miss?", "answer", has("hose", "mulch"), (), CHATTER),
+    Case(
+        "follow-up",
+        "When Bob next writes here, DM me the day that he names.",
+        "dm",
+        has("Thursday"),
+        reply="The skip comes on Thursday.",
+    ),
+    Case(
+        "old-rule",
+        "We need pots. Which supplier should I order from?",
+        "answer",
+        has("Hartley"),
+        (RULE, *DIARY),
+        settings=SMALL_BUDGET,
+    ),
+    Case(
+        "file-back",
+        "Send me back an Excel file with the total kilos of each bed.",
+        "workbooks",
+        has(r"north,347\b", r"south,91\b"),
+        files=HARVEST,
+    ),
 )

@@ -1,11 +1,13 @@
 """Puts one case to a running Roost, and judges what came of it."""
 
 import asyncio
+import io
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 
 from aiohttp import web
 from aiohttp.test_utils import TestServer
+from python_calamine import CalamineWorkbook
 
 from tests.eval.cases import LINK, PAGE
 
@@ -27,6 +29,7 @@ async def set_up(team, case):
     async def page(_):
         return web.Response(text=PAGE, content_type="text/html")
 
+    team.moss.update(case.settings)
     if case.look == "shed":
         team.shed = team.chat.add_channel("shed")
         team.moss["home"].append(team.id(team.shed))
@@ -40,23 +43,44 @@ async def set_up(team, case):
 
 async def try_case(team, case, patience):
     """Ada, an owner, makes the request and decides every card. A notice fails the case."""
-    for line in case.before:
-        await team.ask(line)
-    if case.remarks:
-        await team.ask("!mute")
-        for remark in case.remarks:
-            await team.say(remark, by=team.bob)
-        await team.ask(f"{team.chat.mention(team.chat.bot_id)} !unmute")
-    earlier = set(team.chat.posts())
-    asked = await team.say(case.request)
     try:
-        async with asyncio.timeout(patience):
-            answer = await _outcome(team, earlier)
+        asked, answer = await _play(team, case, patience)
     except TimeoutError:
         return Verdict(False, "(No answer in time.)", "")
     judged = await _look(team, case.look, asked, answer)
     finished = "Retry" not in answer.buttons and "Partial answer" not in answer.text
     return Verdict(finished and case.passes(judged), answer.text, judged)
+
+
+async def _play(team, case, patience):
+    for line in case.before:
+        await (team.ask(line) if line.startswith("!") else _request(team, line, patience))
+    if case.remarks:
+        await team.ask("!mute")
+        for remark in case.remarks:
+            await team.say(remark, by=team.bob)
+        await team.ask(f"{team.chat.mention(team.chat.bot_id)} !unmute")
+    asked, answer = await _request(team, case.request, patience, files=case.files)
+    if case.reply:
+        await team.say(case.reply, by=team.bob)
+        async with asyncio.timeout(patience):
+            await _followed_up(team)
+    return asked, answer
+
+
+async def _request(team, text, patience, **details):
+    earlier = set(team.chat.posts())
+    asked = await team.say(text, **details)
+    async with asyncio.timeout(patience):
+        return asked, await _outcome(team, earlier)
+
+
+async def _followed_up(team):
+    """Wait until Ada has a DM, or no follow-up is left to send one."""
+    while not team.texts(team.chat.dm(team.ada)):
+        if "a follow-up" not in (await team.slash("/roost automations")).text:
+            return
+        await asyncio.sleep(1)
 
 
 async def _outcome(team, earlier):
@@ -104,7 +128,14 @@ async def _look(team, look, asked, answer):
         case "answer":
             return answer.text
         case "files":
-            return "\n".join(data.decode() for post in chat.posts() for data in post.files.values())
+            return "\n".join(
+                data.decode(errors="replace")
+                for post in chat.posts()
+                for data in post.files.values()
+            )
+        case "workbooks":
+            files = [each for post in chat.posts() for each in post.files.items()]
+            return "\n".join(_rows_of(data) for name, data in files if name.endswith(".xlsx"))
         case "reactions":
             return "".join(emoji for emoji, _ in asked.reactions)
         case "dm":
@@ -118,3 +149,8 @@ async def _look(team, look, asked, answer):
                 listed += (await _command(team, "!remind")).text
             return listed
     return (await _command(team, look)).text
+
+
+def _rows_of(workbook):
+    sheet = CalamineWorkbook.from_filelike(io.BytesIO(workbook)).get_sheet_by_index(0)
+    return "\n".join(",".join(map(str, row)) for row in sheet.to_python())

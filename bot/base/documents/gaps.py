@@ -47,6 +47,10 @@ def has_pages_to_see(text: str) -> bool:
     return any(found[2] for found in _MARK.finditer(text))
 
 
+def scanned_pages(text: str) -> set[int]:
+    return {int(page) for gap, page in _MARK.findall(text) if gap == Gap.SCAN and page}
+
+
 def without_pages(text: str) -> str:
     """Take the page numbers out of the marks, for a PDF whose pages cannot be asked for."""
     return _MARK.sub(lambda found: f"(Not shown: {found[1]}{found[0][-1]}", text)

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bot.base import derived, folders, sandbox
-from bot.base.documents import office, stored
+from bot.base.documents import gaps, office, stored
 from bot.base.refusal import Refusal
+from bot.base.wording import counted
 from bot.features.knowledge import passages
 from bot.features.knowledge.passages import Passages
 from bot.kernel import attachments
@@ -88,10 +89,18 @@ async def _index_folders(roost: Roost, agent_id: str, wanted: Sequence[Path]) ->
         await _remove(roost, [known[file.name] for file in changed if file.name in known])
         for file in changed:
             document = Document(agent_id=agent_id, name=file.name)
+            document.problem = _scans_in(parsed[file.name])
             steps += _storing(document, file.version, parsed[file.name])
             if document.problem:
                 log.warning("Search leaves out %s: %s.", file.path, document.problem)
         await _take(roost, steps)
+
+
+def _scans_in(parsed: Passages | Refusal) -> str | None:
+    """What search cannot find of a file that was read, for `status`."""
+    sections = [] if isinstance(parsed, Refusal) else [section for section, _ in parsed]
+    pages = {page for section in sections for page in gaps.scanned_pages(section.text)}
+    return f"{counted(len(pages), 'scanned page')} with no text" if pages else None
 
 
 def _list_files(wanted: Sequence[Path]) -> dict[str, File]:

@@ -35,6 +35,7 @@ async def test_a_folder_is_cited_by_file_and_heading_and_kept_current(team, chat
     (docs / "billing.md").write_text(BILLING)
     (docs / "login.html").write_text("<h1>Passwords</h1><p>Reset one from the login page.</p>")
     (docs / "broken.pdf").write_bytes(b"%PDF-1.4 and no more")
+    (docs / "lease.pdf").write_bytes(samples.scan(2))
     for hidden in (outside, docs / ".secret.md", docs / ".drafts/next.md"):
         hidden.write_text("The code word is medlar.")
         (docs / f"to-{hidden.name}").symlink_to(hidden)
@@ -42,7 +43,7 @@ async def test_a_folder_is_cited_by_file_and_heading_and_kept_current(team, chat
     os.mkfifo(docs / "pipe.md")
     lobby = chat.add_channel("lobby")
     await team.start(knowledge="docs", guest=[team.id(lobby)])
-    await indexed(team, 3)
+    await indexed(team, 4)
 
     assert await cited(team, "How long do refunds take?") == [
         ("docs/billing.md", "Billing › Refunds")
@@ -55,6 +56,7 @@ async def test_a_folder_is_cited_by_file_and_heading_and_kept_current(team, chat
     status = (await team.slash("/roost status")).text
     assert "2 files indexed" in status
     assert "docs/broken.pdf: it is a damaged PDF" in status
+    assert "docs/lease.pdf: 2 scanned pages with no text" in status
 
     (docs / "login.html").unlink()
     (docs / "billing.md").write_text("# Billing\n\nWe bill yearly.\n")

@@ -34,6 +34,8 @@ class Sight:
     """When the oldest fact behind this was learned."""
     unknown: frozenset[Place] = frozenset()
     """Places about which the platform did not answer."""
+    roles: frozenset[str] | None = None
+    """All that one person has. None for a channel, or if the platform has none or did not say."""
 
 
 class Visibility(Protocol):

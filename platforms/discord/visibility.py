@@ -33,6 +33,12 @@ class _View:
     channels: frozenset[str]
 
 
+def _all_roles(sights: Collection[Sight]) -> frozenset[str] | None:
+    """A person's roles in every server, unless one has not answered."""
+    known = [sight.roles for sight in sights if sight.roles is not None]
+    return frozenset().union(*known) if known and len(known) == len(sights) else None
+
+
 class DiscordVisibility(Knowledge):
     """Works from each server's roles and overwrites, and the roles of whoever is asked about."""
 
@@ -101,6 +107,7 @@ class DiscordVisibility(Knowledge):
             frozenset(space for sight in sights for space in sight.spaces),
             min((sight.as_of for sight in sights), default=now),
             frozenset(place for sight in sights for place in sight.unknown) - places,
+            _all_roles(sights),
         )
 
     def observe(self, event: str, data: Json) -> bool:
@@ -176,7 +183,8 @@ class DiscordVisibility(Knowledge):
     ) -> Sight:
         """What a person may read in one server."""
         membership = await self._roles.get((guild, person), now)
-        nothing = Sight("one", frozenset(), frozenset(), membership.as_of)
+        held = membership.value or frozenset()
+        nothing = Sight("one", frozenset(), frozenset(), membership.as_of, roles=held)
         if (roles := membership.value) is None:
             return nothing
         if not any(self._may_be_in(guild, place) for place in among):
@@ -204,6 +212,7 @@ class DiscordVisibility(Knowledge):
             frozenset([guild]),
             min(each.as_of for each in (membership, fact, *answers) if each),
             frozenset(place for place, it in joined.items() if it is None),
+            roles,
         )
 
     async def _is_in(self, thread: Place, person: str, now: datetime) -> Fact[bool] | None:

@@ -58,7 +58,7 @@ class Automation(Stored, table=True):
     """Who last wrote the prompt, or chose its place, people or trigger."""
     author_name: str = Field(default="", sa_type=Prose)
     author_keys: list[str] = Field(default_factory=list, sa_type=JSON)
-    """The author, and the roles that they then had."""
+    """The author, and those of the roles that they then had which they still have."""
     revision: int = 0
     paused: str | None = Field(default=None, sa_type=Prose)
     """Why it is paused, in words for the chat. None while it is not."""
@@ -166,6 +166,15 @@ def private_threads_of(tx: Transaction, author: str) -> Sequence[Conversation]:
     theirs = select(Automation.conversation_id).filter_by(author=author, deleted_at=None)
     threads = select(Conversation).filter_by(setting="private_thread", deleted_at=None)
     return tx.exec(threads.where(col(Conversation.id).in_(theirs))).all()
+
+
+def limit_author(tx: Transaction, author: str, keys: Collection[str]) -> None:
+    """Take from a person's automations each role that is no longer among their `keys`."""
+    for automation in tx.exec(select(Automation).filter_by(author=author, deleted_at=None)):
+        if (
+            kept := [key for key in automation.author_keys if key in keys]
+        ) != automation.author_keys:
+            automation.author_keys = kept
 
 
 def set_due(tx: Transaction, automation: Automation, due: datetime | None) -> None:

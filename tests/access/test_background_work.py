@@ -11,6 +11,7 @@ from tests.features.schedules.steps import due_of, fire
 from tests.features.sending.steps import have_it_and_decide
 from tests.harness.minds import have_it
 from tests.harness.team import on_discord, on_slack
+from tests.runtimes.binaries import BINARIES
 
 
 def digest(**more):
@@ -53,6 +54,29 @@ async def test_a_digest_is_paused_once_its_author_has_left_its_channel(team, cha
     paused = await team.post("can no longer read its channel", chat.dm(team.bob))
     assert "Sum up." in paused.text
     assert len(model.requests) == asked
+
+
+@on_discord
+async def test_a_digest_is_paused_once_its_author_has_lost_the_role_that_let_them_in(
+    team, chat, model
+):
+    staff = chat.add_role("staff")
+    chat.set_roles(team.bob, [staff])
+    await team.start(members=[f"discord:role:{staff}"])
+    [saved] = await have_it(team, digest(), by=team.bob)
+    model.on('"Digest"', "Summed up.", times=None)
+    await fire(team, saved)
+
+    chat.set_roles(team.bob, [])
+    await fire(team, saved)
+    await team.post("no longer has access there", chat.dm(team.bob))
+    assert str(team.texts()).count("Summed up.") == 1
+
+    chat.set_roles(team.bob, [staff])
+    await team.ask("I am back", by=team.bob)
+    await team.ask("!automations resume Digest", by=team.bob)
+    await fire(team, saved)
+    assert str(team.texts()).count("Summed up.") == 2
 
 
 async def test_a_removed_homes_reminder_and_digest_go_to_their_author(team, chat, model):
@@ -155,3 +179,21 @@ async def test_the_session_that_asked_ends_when_it_loses_what_its_task_read(team
     team.clock.advance(seconds=61)
     await team.ask("Once more")
     assert "Summed up." not in model.requests[-1].text
+
+
+@on_slack
+async def test_a_sandbox_covers_the_first_backup_ever_in_its_workdir(team, model):
+    (codex := BINARIES["codex"]).require()
+    del team.moss["provider"]
+    hold = Hold()
+    model.on("Look", [hold, codex.shell("cat seeds.txt data/backups/first")], "Looked.")
+    (team.folder / "seeds.txt").write_text("radish")
+    await team.start(runtime="codex", mode="agent", workdir=str(team.folder))
+    await team.say("Look")
+    await team.soon(hold.reached)
+    (team.folder / "data/backups").mkdir(exist_ok=True)
+    (team.folder / "data/backups/first").write_text("quince")
+    hold.release()
+    await team.post("Looked.")
+    result = model.requests[-1].results[-1]
+    assert "radish" in result and "quince" not in result

@@ -71,12 +71,12 @@ def may_start(roost: Roost, tx: Transaction, run: Run) -> bool:
     if run.requester != automation.author:
         # It was queued, or failed, before someone else took it over. Their words get their rights.
         run.requester, run.requester_name = automation.author, automation.author_name
-        run.by_owner = run.by_owner and author_of(agent, automation).owner
+    run.by_owner = run.by_owner and author_of(agent, automation).owner
     return True
 
 
 def why_shut_out(tx: Transaction, agent: Agent, automation: Automation, run: Run) -> str | None:
-    if run.state == "parked" and (obstacle := obstacle_to(tx, agent, automation)):
+    if obstacle := obstacle_to(tx, agent, automation):
         return obstacle
     reach = reach_of(tx, agent, PersonId(automation.author))
     places = _places(tx, automation, run)

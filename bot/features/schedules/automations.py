@@ -199,7 +199,7 @@ def confirm(
         )
         posts.announce(tx, origin, Post(told))
     if automation.paused == UNCONFIRMED:
-        resume(tx, automation)
+        resume(tx, automation, by)
 
 
 def _set_start(tx: Transaction, agent: Agent, automation: Automation, requested: Requested) -> None:
@@ -338,10 +338,12 @@ def pause(tx: Transaction, automation: Automation, why: str) -> None:
             queue.dissolve(tx, run)
 
 
-def resume(tx: Transaction, automation: Automation) -> None:
+def resume(tx: Transaction, automation: Automation, by: Caller) -> None:
     """Schedule it again, skipping the times that passed while it was paused."""
     if not automation.confirmed:
         raise Refusal(f"{UNCONFIRMED} Open it in `/roost automations`.", FORBIDDEN)
+    if by.id == automation.author:
+        set_author(automation, by)  # They may have got back a role whose loss had paused it.
     if automation.paused:
         automation.paused = None
         automation.resumed_at = tx.now

@@ -90,7 +90,7 @@ def _pause(call: Call, automation: Automation) -> Response:
 
 
 def _resume(call: Call, automation: Automation) -> Response:
-    automations.resume(call.tx, automation)
+    automations.resume(call.tx, automation, call.caller)
     return Private(views.details(call.tx, automation), replace=True)
 
 

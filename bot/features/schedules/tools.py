@@ -193,7 +193,7 @@ async def save_automation(job: Job, saving: _Saving) -> Result:
         if save.paused:
             automations.pause(tx, automation, f"{literal(_askers(tx, run)[0].name)} paused it.")
         elif save.paused is not None:
-            automations.resume(tx, automation)
+            automations.resume(tx, automation, author)
         if save.run_now:
             automations.run_now(tx, job.agent, automation)
         buttons = views.buttons_after_saving(automation)

@@ -128,6 +128,9 @@ class Watch:
             has_same_channels = roost.agents is roster and roster.joined is joined
             if visibility.changes == changes and has_same_channels:
                 sights.record(tx, sight)
+                if seen.roles is not None:
+                    keys = {viewer, *(PersonId.of_role(name, role) for role in seen.roles)}
+                    automations.limit_author(tx, viewer, keys)
                 self._wake_queues(tx)
 
         await roost.db.write_event(record)

@@ -114,9 +114,9 @@ async def _show_pages(job: Job, found: Found, wanted: Wanted) -> str:
 def _find(tx: Transaction, job: Job, name: str) -> Found:
     for document in knowledge.files_of(tx, job.agent.id):
         if document.name == name and name.startswith(job.agent.knowledge_within(job.reach)):
-            if document.problem:
+            if not (text := knowledge.text_of(tx, document)) and document.problem:
                 raise Refusal(f"{name} cannot be read: {document.problem}.")
-            return Found(knowledge.text_of(tx, document))
+            return Found(text)
     reach = job.reach
     if written := _IN_MESSAGE.fullmatch(name):
         return _in_message(tx, reach, int(written[1]), written[2])

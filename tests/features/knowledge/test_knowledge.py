@@ -69,6 +69,16 @@ async def test_a_folder_is_cited_by_file_and_heading_and_kept_current(team, chat
 
 
 @one_platform
+async def test_status_names_a_scan_that_search_cannot_read_and_the_agent_can_still_open_it(team):
+    (team.folder / "docs").mkdir()
+    (team.folder / "docs/deed.pdf").write_bytes(samples.scan())
+    await team.start(knowledge="docs")
+    await indexed(team, 1)
+    assert "docs/deed.pdf: 1 scanned page" in (await team.slash("/roost status")).text
+    assert "scanned page, page 1" in (await team.use("read_file", name="docs/deed.pdf"))["text"]
+
+
+@one_platform
 async def test_attachments_and_the_note_are_found_only_by_their_audience(team, chat, model):
     dm, lobby = chat.dm(team.ada), chat.add_channel("lobby")
     model.default = "Noted."

@@ -58,8 +58,9 @@ def fact(text):
 )
 async def test_an_id_counts_only_if_a_person_wrote_it(team, model, make, tool, more, id, look):
     async def attempt(request, *texts):
-        model.on(request, *(Call(tool, text=text, **more) for text in texts), "Done.")
-        return (await team.ask(request)).text
+        model.on(request, *(Call(tool, text=text, **more) for text in texts), f"Re: {request}")
+        await team.say(request)
+        return (await team.post(f"Re: {request}")).text
 
     async def shown():
         return (await team.slash(look)).text

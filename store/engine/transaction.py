@@ -18,8 +18,6 @@ from collections.abc import (
 )
 from contextlib import contextmanager
 from datetime import datetime
-from functools import partial
-from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar, TypeVarTuple, cast, overload
 from weakref import WeakValueDictionary
 
@@ -135,14 +133,20 @@ class Transaction:
             result = self._connection.execute(statement, params)
             self._reload(table for table in self._held if table.name == statement.table.description)
             return result
+        if not isinstance(statement, SelectOfScalar):
+            return Found(self._tuples(statement, params))
         found = self._connection.execute(statement, params).all()
-        return Found(map(self._reader(statement, len(found[0])), found) if found else ())
+        # No table has only one column, and asking what is selected takes a while.
+        if found and len(found[0]) > 1 and (table := tables_selected(statement)[0]):
+            return Found(self.load(table, values) for values in found)
+        return Found(values[0] for values in found)
 
     def stream(self, statement: SelectOfScalar[Row]) -> Iterator[Row]:
         """Like `exec`, for more rows of a table than should be in memory at once."""
         self.save()
+        [table] = filter(None, tables_selected(statement))
         found = self._connection.execute(statement.execution_options(yield_per=AT_ONCE))
-        return map(self._reader(statement, len(found.keys())), found)
+        return (self.load(table, values) for values in found)
 
     def scalar(self, statement: Executable, params: Mapping[str, Any] | None = None) -> Any:
         self.save()
@@ -295,22 +299,21 @@ class Transaction:
             for key in left:
                 self._release(table, key)
 
-    def _reader(self, statement: Select[Any], width: int) -> Callable[[Sequence[Any]], Any]:
-        """Make the function that turns a query's row into values and objects."""
-        is_scalar = isinstance(statement, SelectOfScalar)
-        if width == 1:  # No table has only one column.
-            return itemgetter(0) if is_scalar else tuple
+    def _tuples(self, statement: Select[Any], params: Any) -> Iterable[Sequence[Any]]:
+        """Run a query for several things, of which some may be whole rows."""
         tables = tables_selected(statement)
-        if is_scalar and tables[0]:
-            return partial(self.load, tables[0])
         if not any(tables):
-            return itemgetter(0) if is_scalar else lambda values: values
-
-        def read(values: Sequence[Any]) -> tuple[Any, ...]:
-            rest = iter(values)
-            return tuple(self._take(table, rest) if table else next(rest) for table in tables)
-
-        return read
+            return self._connection.execute(statement, params)
+        # Spelt out, since a whole row would lack any column that was already selected.
+        columns = []
+        for table, selected in zip(tables, statement.column_descriptions, strict=True):
+            what = selected["expr"]
+            columns += [getattr(what, name) for name in table.columns] if table else [what]
+        spelt_out = statement.with_only_columns(*columns, maintain_column_froms=True)
+        return (
+            tuple(self._take(table, values) if table else next(values) for table in tables)
+            for values in map(iter, self._connection.execute(spelt_out, params))
+        )
 
     def _take(self, table: Rows[Row], values: Iterator[Any]) -> Row | None:
         """The object for a table's share of a row. None if an outer join found none."""

@@ -1,0 +1,104 @@
+"""A transaction's row objects always agree with what its statements see."""
+
+import pytest
+from sqlmodel import col, delete, select, update
+
+from store import messages
+from store.engine import transaction
+from store.tables import Conversation, Message, Part, Receipt
+from tests.store.rows import said, say
+
+
+def only_message(tx):
+    return tx.exec(select(Message)).one()
+
+
+async def test_a_row_has_one_object_however_it_is_found(db, garden):
+    def look(tx):
+        say(tx, garden, "hello")
+        message = only_message(tx)
+        joined = select(Message.text, Message, Conversation, Part, Message.id).join(
+            Conversation, col(Conversation.id) == Message.conversation_id
+        )
+        text, same, there, part, id = tx.exec(
+            joined.outerjoin(Part, col(Part.message_id) == Message.id)
+        ).one()
+        assert same is message is messages.get(tx, id)
+        assert (text, there.id, part) == ("hello", garden.id, None)
+
+    await db.write(look)
+
+
+async def test_a_statement_that_changes_many_rows_changes_their_objects(db, garden):
+    def change(tx):
+        say(tx, garden, "hello")
+        message, receipt = only_message(tx), tx.insert(Receipt(key="seen", at=tx.now))
+        message.link = "unsaved"
+        tx.exec(update(Message).values(text=Message.link))
+        assert message.text == "unsaved"
+        message.text = "hello"
+        tx.exec(delete(Receipt))
+        assert tx.get(Receipt, receipt.key) is None
+
+    await db.write(change)
+    assert await db.read(said) == ["hello"]
+
+
+async def test_an_undone_savepoint_puts_objects_back_and_they_are_still_saved(db, garden):
+    def change(tx):
+        with pytest.raises(ValueError), tx.savepoint():
+            message = only_message(tx)
+            message.text = "saved"
+            tx.insert(Receipt(key="seen", at=tx.now))
+            tx.save()
+            message.link = "unsaved"
+            raise ValueError
+        assert (message.text, message.link, tx.get(Receipt, "seen")) == ("hello", "", None)
+        message.text = "saved"
+
+    await db.write(say, garden, "hello")
+    await db.write(change)
+    assert await db.read(said) == ["saved"]
+
+
+async def test_a_change_to_one_of_very_many_rows_is_saved(db, garden, monkeypatch):
+    def change(tx):
+        for id in tx.exec(select(Message.id)):
+            messages.get(tx, id).text += "!"
+
+    monkeypatch.setattr(transaction, "MOST_KEPT", 2)
+    await db.write(lambda tx: [say(tx, garden, word) for word in "abcde"])
+    await db.write(change)
+    assert await db.read(said) == [f"{word}!" for word in "abcde"]
+
+
+async def test_a_row_from_an_ended_transaction_changes_nothing(db, garden):
+    await db.write(say, garden, "hello")
+    message = await db.write(only_message)
+    await db.write(lambda tx: setattr(message, "text", "late"))
+    assert await db.read(said) == ["hello"]
+
+
+def test_new_rows_share_no_default_and_refuse_an_unknown_column():
+    assert Message().cites is not Message().cites
+    with pytest.raises(TypeError, match="message has no column txet"):
+        Message(txet="hello")
+
+
+async def test_a_joiner_shares_the_commit_and_cannot_fail_the_write(db, garden):
+    def speak(tx, words):
+        say(tx, garden, words)
+        tx.notify("talk", words)
+
+    def answer(tx, words):
+        if words == "oops":
+            raise ValueError
+        say(tx, garden, f"Re: {words}")
+        return lambda: heard.append("joined")
+
+    heard = []
+    with db.listen("talk", heard.append), db.join("talk", answer):
+        await db.write(speak, "hello")
+        await db.write(speak, "oops")
+    assert heard == ["joined", "hello", "oops"]
+    assert await db.read(said) == ["hello", "Re: hello", "oops"]

@@ -9,7 +9,7 @@ def main() -> None:
     from bot import cli
 
     gc.freeze()
-    # The model's library comes later. At Python's own pace, collecting adds a third to its import.
+    # At Python's own pace, a turn would stop for several collections.
     gc.set_threshold(20_000)
     gc.enable()
     cli.main()

@@ -30,6 +30,14 @@ async def test_a_result_with_a_reference_reaches_gemini_whole(api):
     assert '{"pet": {"$ref": "#/Pet"}}' in api.last.results[0] and not api.notices()
 
 
+@everywhere
+async def test_one_connection_serves_request_after_request(api):
+    await api.say("Read.", READ, "Peas.")
+    await api.say("Again.", "Hi.")
+
+    assert len(api.model.requests) == 3 and len(api.model.connections) == 1
+
+
 async def test_only_what_helped_is_blamed_and_stays_out(api):
     tools = (tool("roost_read_note"), tool("mcp__crm__find"))
     refusal = Fail(400, "Invalid function_response.")

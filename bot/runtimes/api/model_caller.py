@@ -1,7 +1,6 @@
 """Gets one answer from the model: streams it to the run, and retries where that can help."""
 
 import asyncio
-import json
 import logging
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
@@ -14,6 +13,7 @@ from pydantic_ai.direct import model_request_stream
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
+from pydantic_core import to_json
 
 from bot.runtimes.api import attachments, failures, written_calls
 from bot.runtimes.api.answer_text import AnswerText
@@ -120,7 +120,7 @@ class ModelCaller:
     @property
     def preamble_size(self) -> int:
         """The length of the instructions and tools, which open every request."""
-        schemas = json.dumps([[t.description, t.parameters_json_schema] for t in self._tools])
+        schemas = to_json([[t.description, t.parameters_json_schema] for t in self._tools])
         return len(self._turn.instructions) + len(schemas)
 
     async def ask_aside(self, instructions: str, text: str) -> str:
@@ -165,7 +165,8 @@ class ModelCaller:
         self._effort = effort
         self._has_dropped_effort = False
         self._tools = [tool for tool in self._all_tools if not provider.has_refused(tool)]
-        self._settings()  # Refuses an unknown effort.
+        if effort:
+            self._settings()  # Refuses an unknown effort.
 
     @property
     def _model(self) -> Model:
@@ -306,7 +307,8 @@ class ModelCaller:
 
     def _ignores_effort(self) -> bool:
         """Whether an effort was chosen that the model did not get."""
-        is_lost = self._settings().get("thinking") and not knows_thinking(self._model)
+        is_sent = self._effort and self._settings().get("thinking")
+        is_lost = is_sent and not knows_thinking(self._model)
         return self._has_dropped_effort or bool(is_lost)
 
     async def _move_to_fallback(self, error: Exception) -> bool:

@@ -88,7 +88,7 @@ class ApiRuntime:
 
 
 def _import_exchanges() -> type["Exchanges"]:
-    with importing:
+    with importing():
         from bot.runtimes.api.exchange import Exchanges
 
     return Exchanges

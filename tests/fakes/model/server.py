@@ -74,6 +74,8 @@ class FakeModel(Watched):
         self.default = echo
         self.requests = []
         self.keep_requests = True
+        self.connections = set()
+        """The address from which each request has come."""
         self.active = 0
         self.most_active = 0
         self._script = Script()
@@ -148,6 +150,7 @@ class FakeModel(Watched):
         except (KeyError, TypeError, ValueError) as error:
             return _refuse(dialect, Fail(400, f"Malformed request: {error!r}"))
         if self.keep_requests:
+            self.connections.add(http.transport.get_extra_info("peername"))
             self.requests.append(answer.request)
         self.active += 1
         self.most_active = max(self.most_active, self.active)

@@ -1,7 +1,11 @@
 """The model providers, one module for each SDK, so that only the SDK in use is imported."""
 
+import gc
 import importlib
+import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -29,8 +33,26 @@ CLASSES = {
 EXTRAS = ("bedrock", "google")
 """The providers whose SDK comes with the extra of the same name."""
 
-importing = threading.Lock()
-"""Lets one thread import at a time. Two that enter a library's import cycle at once can fail."""
+_import_lock = threading.Lock()
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Hold this while importing a large library on a thread.
+
+    Two threads that enter a library's import cycle at once can fail. And modules last as long as
+    the process, so collecting garbage among them would only add a fifth to the time.
+    """
+    with _import_lock:
+        known, was_collecting = len(sys.modules), gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if len(sys.modules) > known:
+                gc.freeze()
+            if was_collecting:
+                gc.enable()
 
 
 def load_provider(setup: Setup) -> "Provider":
@@ -39,7 +61,7 @@ def load_provider(setup: Setup) -> "Provider":
     if name == "openai-compatible" and urlsplit(setup.base_url or "").hostname == "openrouter.ai":
         name = "openrouter"
     module_name, class_name = CLASSES[name]
-    with importing:
+    with importing():
         try:
             module = importlib.import_module(f"{__name__}.{module_name}")
         except ImportError:

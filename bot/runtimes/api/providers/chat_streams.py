@@ -4,16 +4,11 @@ Some servers give every parallel tool call the index 0, so that the calls would 
 stream that just stops would pass for a whole answer, as the SDK does not say if it saw `[DONE]`.
 """
 
-import asyncio
 import json
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from typing import Any
 
 import httpx2
-
-LAST_BYTES_SECONDS = 0.05
-"""How long to wait, after `[DONE]`, for the response itself to end."""
 
 
 class StreamMendingClient(httpx2.AsyncClient):
@@ -37,7 +32,7 @@ class _MendedStream(httpx2.AsyncByteStream):
     def __init__(self, response: httpx2.Response) -> None:
         self._response = response
         self._data = response.aiter_bytes()
-        self._is_done = False
+        """After `[DONE]`, the SDK reads on to the end, which frees the connection for reuse."""
         self._has_ended = False
         """The server has sent a finish reason or `[DONE]`. Either will do."""
         self._calls = 0
@@ -54,21 +49,12 @@ class _MendedStream(httpx2.AsyncByteStream):
             raise httpx2.RemoteProtocolError("The stream ended before the answer did.")
 
     async def aclose(self) -> None:
-        # The SDK stops reading at `[DONE]`, and only a response read to its end frees its
-        # connection for the next request.
-        try:
-            if self._is_done:
-                with suppress(TimeoutError, httpx2.HTTPError):
-                    async with asyncio.timeout(LAST_BYTES_SECONDS):
-                        async for _ in self._data:
-                            pass
-        finally:
-            await self._response.aclose()
+        await self._response.aclose()
 
     def _mended(self, line: bytes) -> bytes:
         data = line.removeprefix(b"data:").strip()
         if data == b"[DONE]":
-            self._is_done = self._has_ended = True
+            self._has_ended = True
         if not data.startswith(b"{"):
             return line
         try:

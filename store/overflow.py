@@ -3,13 +3,15 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
+from sqlalchemy import bindparam, tuple_
 from sqlmodel import Field, col, delete, func, select, update
 
 from store.engine.database import Transaction
+from store.engine.prepared import Prepared
 from store.engine.rows import Stored
 from store.fates import Delete, Fate, Pages, declare
 from store.messages import PostKey
-from store.tables import on_posts_of
+from store.tables import Conversation, Run, on_posts_of
 
 
 class OverflowMessage(Stored, table=True):
@@ -53,13 +55,42 @@ def oldest(
     return tx.exec(waiting.order_by(col(OverflowMessage.id)).limit(limit)).all()
 
 
-def events_of(
-    tx: Transaction, platform: str, channel: str, native_ids: Collection[str]
+_HELD_THERE = (
+    OverflowMessage.platform == bindparam("platform"),
+    OverflowMessage.channel == bindparam("channel"),
+)
+_IN_ORDER = select(OverflowMessage).where(*_HELD_THERE).order_by(col(OverflowMessage.id))
+_OLDEST_IDS = (
+    _IN_ORDER.with_only_columns(col(OverflowMessage.native_id))
+    .limit(bindparam("limit"))
+    .correlate(None)
+)
+_NEXT_BATCH = Prepared(_IN_ORDER.where(col(OverflowMessage.native_id).in_(_OLDEST_IDS)))
+
+
+def next_batch(
+    tx: Transaction, platform: str, channel: str, limit: int
 ) -> Sequence[OverflowMessage]:
-    """All that is held for these messages, oldest first: each one, and its edits."""
-    waiting = select(OverflowMessage).filter_by(platform=platform, channel=channel)
-    waiting = waiting.where(col(OverflowMessage.native_id).in_(native_ids))
-    return tx.exec(waiting.order_by(col(OverflowMessage.id))).all()
+    """A channel's oldest held messages, with every edit of them that is held further back."""
+    return _NEXT_BATCH.all(tx, platform=platform, channel=channel, limit=limit)
+
+
+_ANY = Prepared(select(OverflowMessage.id).limit(1))
+_BESIDE_FLOOD = Prepared(
+    select(Run.id)
+    .join(Conversation, col(Conversation.id) == Run.conversation_id)
+    .where(Run.agent_id == bindparam("agent"), Run.state == "queued")
+    .where(
+        tuple_(col(Conversation.platform), col(Conversation.channel)).in_(
+            select(OverflowMessage.platform, OverflowMessage.channel)
+        )
+    )
+)
+
+
+def runs_beside_flood(tx: Transaction, agent_id: str) -> set[str]:
+    """The IDs of an agent's queued runs whose channel has messages that are still held."""
+    return set(_BESIDE_FLOOD.all(tx, agent=agent_id)) if _ANY.first(tx) else set()
 
 
 def count(tx: Transaction, platform: str) -> int:

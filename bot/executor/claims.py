@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from bot.executor import parked, slots
 from bot.executor.preamble import preamble_for
@@ -21,7 +21,7 @@ from bot.kernel.tools import AnyTool, Situation
 from bot.runs import endings, fairness, prompt, queue, reach_check, remarks
 from bot.runtimes.protocol import Prompt, Turn
 from platforms.registry import spec_of
-from store import conversations, messages, runs, sessions
+from store import conversations, messages, overflow, runs, sessions
 from store.engine.database import Transaction
 from store.run_kinds import CHAT, TRIGGER
 from store.tables import Conversation, Message, Run
@@ -30,6 +30,7 @@ RETRYING = (
     "[m0 · Roost] This is a retry. Go on from your last step above, and repeat no call that took "
     "effect. If one may have, check or say so first."
 )
+WAIT_FOR_FLOOD = timedelta(seconds=2)
 
 Claimed = Job | datetime | None
 """A job, or when to look again, or None to wait for the queue to change."""
@@ -61,6 +62,10 @@ class Claim:
         if len(active) >= agent.config.parallel_runs:
             return _soonest(slots.watch_waits(tx, agent, open_runs), *later)
         busy = {run.conversation_id for run in active}
+        early = _ahead_of_flood(tx, agent, open_runs)
+        later += early.values()
+        if all(run.is_active or run.id in early for run in open_runs):
+            return min(later, default=None)
         places = fairness.positions(tx, open_runs)
         queued = queue.in_order(roost, tx.now, open_runs, places)
         set_aside = [run for run in open_runs if run.state == "parked"]
@@ -68,7 +73,7 @@ class Claim:
         for run in in_line:
             if run.conversation_id in busy or (active and queue.kind_of(roost, run).needs_idle):
                 continue
-            if any(parked.holds_up(other, run) for other in set_aside):
+            if run.id in early or any(parked.holds_up(other, run) for other in set_aside):
                 continue
             if fairness.must_wait(tx, agent, places.get(run.id)):
                 continue
@@ -138,6 +143,21 @@ class Claim:
 
 def _soonest(*moments: datetime | None) -> datetime | None:
     return min(filter(None, moments), default=None)
+
+
+def _ahead_of_flood(tx: Transaction, agent: Agent, open_runs: Sequence[Run]) -> dict[str, datetime]:
+    """The chat runs that messages still in the overflow may join, each with how long it waits.
+
+    Starting one now would spend a turn on an answer that the next few messages outdate.
+    """
+    beside = overflow.runs_beside_flood(tx, agent.id)
+    return {
+        run.id: until
+        for run in open_runs
+        if run.id in beside
+        and run.kind == CHAT
+        and run.queued_at <= tx.now < (until := run.queued_at + WAIT_FOR_FLOOD)
+    }
 
 
 def _ahead_of_clips(tx: Transaction, conversation: Conversation, run: Run) -> list[Message]:

@@ -37,7 +37,7 @@ MOST_IN_HAND = 3
 """With this many of a channel's messages being taken in, its next ones are held."""
 MOST_IN_ALL = 10
 """The same, for all channels together."""
-BATCH = 10
+BATCH = 20
 """How many held messages are taken in at once."""
 SAVED_AT_ONCE = 100
 
@@ -155,7 +155,7 @@ class Overflow:
 
     async def _take_in_oldest(self, channel: str) -> datetime | None:
         db = self._roost.db
-        rows = await db.read(_next_batch, self._platform, channel)
+        rows = await db.read(overflow.next_batch, self._platform, channel, BATCH)
         if not rows:
             return None
         by_message: dict[str, list[OverflowMessage]] = {}
@@ -166,11 +166,18 @@ class Overflow:
         # A bot's messages are written in the background, where a person's would overtake them.
         for _, alike in groupby(readable, key=lambda each: each.newest.author.is_bot):
             await asyncio.gather(*map(self._take_in, alike))
-        await db.write_event(overflow.remove, [row.id for row in rows])
+        await db.write_event(self._remove, channel, [row.id for row in rows])
         self._release(rows)
         if not self._held:
             log.info("The flood from %s has been taken in", spec_of(self._platform).title)
         return self._roost.clock.now()
+
+    def _remove(self, tx: Transaction, channel: str, ids: Sequence[int]) -> None:
+        """Drop what has been taken in. Runs that waited for the rest of the flood can then go."""
+        overflow.remove(tx, ids)
+        agent = self._roost.agents.in_channel(self._platform, channel)
+        if agent and not overflow.next_batch(tx, self._platform, channel, 1):
+            tx.notify(runs.QUEUE, agent.id)
 
     def _read(self, rows: Sequence[OverflowMessage]) -> _Held | None:
         with self._failing_alone(rows[0].native_id):
@@ -198,12 +205,6 @@ class Overflow:
             where = traceback_without_message(error)
             log.error("Message %s was not taken from the overflow: %s", native_id, where)
             self._catch_up()
-
-
-def _next_batch(tx: Transaction, platform: str, channel: str) -> Sequence[OverflowMessage]:
-    """A channel's oldest held messages, with every edit of them that is held further back."""
-    ids = {row.native_id for row in overflow.oldest(tx, platform, BATCH, channel)}
-    return overflow.events_of(tx, platform, channel, ids) if ids else ()
 
 
 def _row_of(platform: str, message: ChatMessage, now: datetime) -> OverflowMessage:

@@ -12,7 +12,7 @@ from bot.runs.fairness import Position
 from store import conversations, messages, outbox, runs
 from store.engine.database import Transaction
 from store.run_kinds import CHAT
-from store.tables import Conversation, Message, Run
+from store.tables import Conversation, Delivery, Message, Run
 
 MAX_MESSAGE = 40_000
 MAX_BATCH = 40_000
@@ -24,6 +24,8 @@ RANKS_AS_CHAT_AFTER = timedelta(minutes=10)
 HOURGLASS_AFTER = timedelta(seconds=0.5)
 CARD_AFTER = timedelta(seconds=5)
 POSITIONS_SHOWN = 20
+MOST_HOURGLASSES = 20
+"""Behind so many messages, one gets only its card. No platform would keep up with more."""
 
 HOURGLASS = "hourglass"
 QUEUE_CARD = "queue"
@@ -105,11 +107,12 @@ def add(
     shown = [message for message in batch if _shows_wait(tx, message, here)]
     if shown and not _will_wait(tx, agent, run, here):
         shown = [message for message in shown if fairness.waits_for_own_run(tx, agent, message)]
+    has_room = bool(shown) and runs.count_queued(tx, conversation)[1] < MOST_HOURGLASSES
     for message in batch:
         message.run_id = run.id
         message.queued = True
         message.steers = None
-        if message in shown:
+        if has_room and message in shown:
             outbox.want(
                 tx,
                 conversation,
@@ -119,10 +122,17 @@ def add(
                 urgent=False,
                 not_before=tx.now + HOURGLASS_AFTER,
             )
-    if shown:
+    if shown and not _is_yet_to_show(tx, outbox.find(tx, QUEUE_CARD, run.id)):
         later = tx.now + CARD_AFTER
         outbox.want(tx, conversation, QUEUE_CARD, run.id, urgent=False, not_before=later)
     return run
+
+
+def _is_yet_to_show(tx: Transaction, card: Delivery | None) -> bool:
+    """Whether a card is waiting for its first turn, in which it will be rendered anyway."""
+    if not card or card.state != "due" or card.version > 1:
+        return False
+    return card.not_before is not None and card.not_before > tx.now
 
 
 def _will_wait(tx: Transaction, agent: Agent, run: Run, runs_here: Sequence[Run]) -> bool:

@@ -4,7 +4,7 @@ Each is timed at its first use after a start, in a small install and in one of t
 Commands come from the features, and buttons from the answers, so a new one is timed by itself.
 """
 
-import json
+import re
 import sqlite3
 import sys
 import time
@@ -43,9 +43,10 @@ ARGUMENTS = {
     "/note due": "T2 tomorrow",
 }
 """Every other command is given none."""
+THE_REQUEST = "the ID of the message that asks"
 TOOLS = (
     Call("read_conversations", query="word3 word250"),
-    Call("react_to_message", messageId="m2", emoji="👍"),
+    Call("react_to_message", messageId=THE_REQUEST, emoji="👍"),
     Call("read_note"),
     Call("add_to_note", text="Mulch the roses"),
     Call("update_todo", text="Weed bed 2", done=True),
@@ -149,12 +150,20 @@ def _imported(bot):
 
 async def _use(bot, *tool_calls):
     """Have the agent make these calls in one turn. A refusal would be quick, so it is reported."""
+
+    def filled_in(request):
+        id = re.findall(r"^\[(m\d+) ·", request.prompt, re.MULTILINE)[-1]
+        return [
+            Call(call.name, **{k: id if v == THE_REQUEST else v for k, v in call.arguments.items()})
+            for call in tool_calls
+        ]
+
     bot.asked += 1
-    bot.model.on(f"Errand {bot.asked}:", list(tool_calls), f"Done {bot.asked}.")
+    bot.model.on(f"Errand {bot.asked}:", filled_in, f"Done {bot.asked}.")
     await bot.say(f"Errand {bot.asked}: go")
     await bot.post(f"Done {bot.asked}.")
     for result in bot.model.requests[-1].results:
-        if "error" in json.loads(result):
+        if result.startswith('{"error":'):
             print(f"Refused: {result}", file=sys.stderr)
 
 

@@ -8,10 +8,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from bot.app import metrics
+from bot.executor import claims
 from bot.inbox import arrivals, overflow
 from bot.inbox.catch_up import CatchUp
 from bot.inbox.overflow import Overflow
+from bot.runs import queue
 from store import overflow as stored
+from store import runs
 from store.engine import snapshots
 from store.engine.database import StoreError
 from store.overflow import OverflowMessage
@@ -70,6 +73,43 @@ async def test_a_flood_is_answered_once_and_in_order(team, chat, model, caplog):
     await emptied(team)
     assert "A flood of messages" in caplog.text
     assert " ".join(team.texts()).split() == seeds
+
+
+async def test_a_flood_gets_one_answer_and_takes_off_no_mark_that_never_showed(
+    team, chat, model, monkeypatch
+):
+    monkeypatch.setattr(claims, "WAIT_FOR_FLOOD", timedelta(hours=1))
+    monkeypatch.setattr(queue, "HOURGLASS_AFTER", timedelta(minutes=1))
+    monkeypatch.setattr(overflow, "BATCH", 2)
+    gate = await start_gated(team, monkeypatch)
+    hold = await team.busy()
+    await team.say("seed0")
+    await team.stored(lambda tx: runs.queued_counts(tx, team.roost.agents.named("moss").id))
+    monkeypatch.setattr(overflow, "MOST_IN_HAND", 0)
+    for number in range(1, 8):
+        await team.say(f"seed{number}")
+    await team.stored(lambda tx: stored.count(tx, "slack") == 7)
+    hold.release()
+    await team.post("Done at last.")
+    gate.set()
+    await emptied(team)
+    [_, request] = model.requests
+    assert len(re.findall(r"seed\d", request.prompt)) == 8
+    assert not [call for call in chat.calls if call.startswith("reactions.")]
+
+
+async def test_a_run_waits_only_briefly_for_the_rest_of_a_flood(team, clock, monkeypatch):
+    await start_gated(team, monkeypatch)
+    hold = await team.busy()
+    await team.say("Kale")
+    await team.stored(lambda tx: runs.queued_counts(tx, team.roost.agents.named("moss").id))
+    monkeypatch.setattr(overflow, "MOST_IN_HAND", 0)
+    await team.say("Peas")
+    await team.stored(lambda tx: stored.count(tx, "slack"))
+    clock.advance(seconds=1)
+    hold.release()
+    await team.post("Re: Kale")
+    assert len(await held(team)) == 1
 
 
 @pytest.mark.postgres

@@ -8,11 +8,8 @@ from sqlalchemy import Engine, event
 
 from store import outbox, runs
 
-MOST = {"new thread": (108, 8), "follow-up": (68, 6)}
-"""Statements, and commits that changed something.
-
-A new thread takes 102 or a few more, by the order in which its claim and its look-ups happen.
-"""
+MOST = {"new thread": (93, 6), "follow-up": (64, 5)}
+"""Statements, and commits that changed something."""
 TRIES = 3
 """The cheapest counts. On a busy machine, a turn may last long enough to get a preview."""
 NEXT_DUE = "ORDER BY delivery.urgent"

@@ -142,7 +142,10 @@ class Stream:
             return self._redact(self._notice)
         if self._open_tools:
             tool = next(reversed(self._open_tools.values()))
-            return shorten(" ".join(self._redact(f"Using {tool.name} {tool.input}").split()), 150)
+            doing = (
+                f"Using {tool.name.rpartition('roost_')[2]} {_values_in(self._redact(tool.input))}"
+            )
+            return shorten(" ".join(self._redact(doing).split()), 150)
         reasoning = self._redact.partial(_mend_surrogates(self._reasoning))
         last_line = reasoning.replace("*", "").strip().rpartition("\n")[2]
         return f"Thinking: {shorten(last_line, 140)}" if last_line else ""
@@ -206,6 +209,15 @@ def _inner_call(call: events.ToolStarted) -> events.ToolStarted:
         return events.ToolStarted(id=call.id, name=outer["name"], input=given)
     except (ValueError, LookupError, AttributeError):
         return call
+
+
+def _values_in(arguments: str) -> str:
+    """A tool call's arguments without their JSON, or as they are if they are no JSON object."""
+    try:
+        values = json.loads(arguments).values()
+    except (ValueError, AttributeError, RecursionError):
+        return arguments
+    return _mend_surrogates(", ".join(each for each in values if isinstance(each, str)))
 
 
 def _mend_surrogates(text: str) -> str:

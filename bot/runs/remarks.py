@@ -9,6 +9,7 @@ from bot.base.documents import gaps
 from bot.base.wording import excerpt
 from bot.kernel.attachments import TEXT_AT_ONCE
 from bot.kernel.job import Job, add_postscript
+from bot.kernel.links import written_in
 from platforms.content import Button
 from store.tables import Attachment, Run
 
@@ -67,6 +68,24 @@ def add_aside(run: Run, line: str, *buttons: Button) -> None:
     if all(each["line"] != line for each in run.postscripts):
         add_postscript(run, line, *buttons)
         run.postscripts = [*run.postscripts[:-1], run.postscripts[-1] | {"aside": True}]
+
+
+def add_source(run: Run, line: str, urls: Collection[str], *, if_named: str = "") -> None:
+    """Say what the run has read. Where the reply or a later line names it, `if_named` shows."""
+    add_aside(run, line)
+    more = {"urls": list(urls), "if_named": if_named}
+    run.postscripts = [each | more if each["line"] == line else each for each in run.postscripts]
+
+
+def lines_under(reply: str, run: Run) -> list[str]:
+    """The postscripts as they show under this reply, with no source named twice."""
+    named = written_in(reply) if any("urls" in each for each in run.postscripts) else set()
+    lines = []
+    for each in reversed(run.postscripts):
+        urls = each.get("urls", ())
+        lines.append(each["line"] if named.isdisjoint(urls) else each["if_named"])
+        named.update(urls)
+    return lines[::-1]
 
 
 def needs_answer(postscript: Mapping[str, object]) -> bool:

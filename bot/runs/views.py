@@ -6,7 +6,7 @@ from bot.base.wording import counted, excerpt, fenced, linked, literal
 from bot.kernel.call import action
 from bot.kernel.posts import Mark, mark_on
 from bot.kernel.roost import Roost
-from bot.runs import fairness, open_work, queue
+from bot.runs import fairness, open_work, queue, remarks
 from platforms.content import Button, Post, Upload
 from platforms.ids import on_platform
 from platforms.parts import shorten
@@ -24,7 +24,7 @@ MAX_TOOL_TEXT = 24_000
 POSTSCRIPTS_WITH_BUTTONS = 5
 """A post takes only so many buttons. Earlier lines stay, without theirs."""
 DETAILS_FROM = 50
-"""A reply has Details once the context is this full, in percent, even without a tool call."""
+"""Once the context is this full, in percent, a preview says so and any reply has Details."""
 
 
 def reply(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
@@ -36,7 +36,7 @@ def reply(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
         doing = _doing(run)
         stop = Button("Stop", action("stop", run.id), "danger")
         so_far = "\n\n".join(filter(None, [work, shorten(text, MAX_PREVIEW)]))
-        if run.context_percent:
+        if run.context_percent > DETAILS_FROM:
             doing += f" · {meter(run)}"
         return Post(so_far, footer=doing, buttons=(stop,))
 
@@ -49,7 +49,7 @@ def reply(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
     buttons = [Button(*button) for group in groups[-POSTSCRIPTS_WITH_BUTTONS:] for button in group]
     if run.tool_calls or run.context_percent > DETAILS_FROM:
         buttons.append(Button("Details", action("details", run.id)))
-    lines = [work, text, *(postscript["line"] for postscript in run.postscripts)]
+    lines = [work, text, *remarks.lines_under(text, run)]
     mentions = tuple(delivery.payload.get("mentions", ()))
     text = "\n\n".join(filter(None, lines))
     return Post(text, " · ".join(footer), tuple(buttons), mentions=mentions)

@@ -47,8 +47,9 @@ def status(call: Call) -> Response:
             if run.is_active
         ),
         f"Version: {roost_version()}",
-        f"Queued: {counted(sum(runs.queued_counts(tx, agent.id).values()), 'message')}",
     ]
+    if queued := sum(runs.queued_counts(tx, agent.id).values()):
+        lines.append(f"Queued: {counted(queued, 'message')}")
     last, live = runs.last_chat(tx, call.conversation.id), sessions.live(tx, call.conversation.id)
     if last and live and last.session_id == live.id and last.context_percent:
         lines.append(views.meter(last))

@@ -31,7 +31,7 @@ def stop(call: Call) -> Response:
     if run is None:
         return answer(f"Nothing is running here. In a thread, send {call.typed('stop')} there.")
     _stop(call, run)
-    return None if call.public else answer("Stopping. A notice follows once it has stopped.")
+    return None if call.public else answer("Stopping.")
 
 
 def _came_after(call: Call, run: Run) -> bool:

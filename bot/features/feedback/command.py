@@ -24,7 +24,8 @@ def feedback(call: Call) -> Response:
 
 def dashboard_section(call: Call) -> str:
     audiences = None if call.reach.has_note else call.reach.sources
-    return _section("Feedback", figures.by_week(call.tx, call.agent, audiences, weeks=2))
+    weeks = figures.by_week(call.tx, call.agent, audiences, weeks=2, only_with_votes=True)
+    return _section("Feedback", weeks)
 
 
 def _report(tx: Transaction, call: Call) -> str:

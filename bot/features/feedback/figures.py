@@ -50,7 +50,12 @@ class _Counter:
 
 
 def by_week(
-    tx: Transaction, agent: Agent, audiences: Collection[str] | None = None, weeks: int = WEEKS
+    tx: Transaction,
+    agent: Agent,
+    audiences: Collection[str] | None = None,
+    weeks: int = WEEKS,
+    *,
+    only_with_votes: bool = False,
 ) -> list[str]:
     """A line for each recent week, newest first. With `audiences` None, every audience counts."""
     today = tx.now.astimezone(agent.zone).date()
@@ -63,6 +68,7 @@ def by_week(
     return [
         f"- {'This week' if start == monday else f'Week of {_day(agent, start)}'}: {tally}"
         for start, tally in zip(starts, tallies, strict=False)
+        if tally.up or tally.down or not only_with_votes
     ]
 
 

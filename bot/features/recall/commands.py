@@ -31,6 +31,8 @@ NOTHING = (
     "`in:CHANNEL`, `from:NAME`, `since:DATE` or `until:DATE`."
 )
 NOTHING_THERE = "No message matches. Check the words, the name and the dates."
+NEIGHBOURS = 2
+"""How many messages are listed only for being next to a match. The best are often its answer."""
 
 
 @command("threads", "List recent threads")
@@ -102,9 +104,10 @@ def _results(tx: Transaction, call: Call, bounds: Bounds, query: str, typed: Fil
         ranking = Ranking([Hit(message, has_words=True) for message in newest])
     passages = best_passages(tx, call.roost, call.agent, bounds, query, PASSAGES)
     parts = []
-    if ranking.hits:
-        heading = f"The {'best' if query else 'newest'} {counted(len(ranking.hits), 'message')}:"
-        parts.append("\n".join([heading, *_message_lines(tx, call, bounds, ranking.hits, query)]))
+    further = [hit for hit in ranking.hits if not hit.has_words][NEIGHBOURS:]
+    if hits := [hit for hit in ranking.hits if hit not in further]:
+        heading = f"The {'best' if query else 'newest'} {counted(len(hits), 'message')}:"
+        parts.append("\n".join([heading, *_message_lines(tx, call, bounds, hits, query)]))
     if passages:
         parts.append("\n".join(["In documents:", *(_passage(tx, p, query) for p in passages)]))
     if facts := sources.best_facts(tx, bounds, query, FACTS):

@@ -19,16 +19,22 @@ def add_changes(roost: Roost, tx: Transaction, run: Run) -> bool:
     """Add the run's changes to its reply, and return whether it made any."""
     lines = []
     undos = []
-    for change in reversed(souls.made_by(tx, run.agent_id, run.id)):
-        evidence = f"**Soul, revision {change.revision}.** Evidence: {literal(change.reason)}"
+    changes = souls.made_by(tx, run.agent_id, run.id)
+    facts = memories.changed_by(tx, run.agent_id, run.id)
+    # A change shows its number only where that tells its Undo from the others.
+    several = len(changes) + len(facts) > 1
+    for change in reversed(changes):
+        which = f", revision {change.revision}" if several else ""
+        evidence = f"**Soul{which}.** Evidence: {literal(change.reason)}"
         lines.append(f"{evidence}\n\n{fenced(diff_of(roost, change), 'diff')}")
         undos.append((f"revision {change.revision}", action("undo_soul", change.revision)))
-    for fact in reversed(memories.changed_by(tx, run.agent_id, run.id)):
+    for fact in reversed(facts):
         id = memory_id(fact)
         did = "Has forgotten" if fact.forgotten else "Now remembers"
-        lines.append(f"**{did}** (`{id}`): {literal(fact.text)}")
+        which = f" (`{id}`)" if several else ""
+        lines.append(f"**{did}**{which}: {literal(fact.text)}")
         undos.append((id, action("restore_memory" if fact.forgotten else "delete_memory", id)))
-    buttons = [Button("Undo" if len(undos) == 1 else f"Undo {what}", key) for what, key in undos]
+    buttons = [Button(f"Undo {what}" if several else "Undo", key) for what, key in undos]
     if lines:
         add_postscript(run, "\n\n".join(lines), *buttons[-MOST_BUTTONS:])
     return bool(lines)

@@ -144,10 +144,14 @@ def time_of(reminder: Reminder) -> str:
 
 
 def describe(tx: Transaction, reminder: Reminder, place: str = "") -> str:
-    """Its number, people, time, place and text, as Markdown."""
+    """Its people, time, place and text, as Markdown.
+
+    With a `place` it is a new one's confirmation, whose button makes its number needless.
+    """
+    number = "" if place else f" {reminder.id}"
     place = place or label_of(tx, conversations.get(tx, reminder.conversation_id))
     return (
-        f"Reminder {reminder.id} for {literal(names_of(reminder.people))}, {time_of(reminder)}, "
+        f"Reminder{number} for {literal(names_of(reminder.people))}, {time_of(reminder)}, "
         f"in {literal(place)}: {excerpt(reminder.text, 200)}"
     )
 

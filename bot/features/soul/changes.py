@@ -147,10 +147,10 @@ async def follow_purposes(roost: Roost) -> None:
     await roost.db.write(follow)
 
 
-def headline(agent: Agent, change: SoulChange) -> str:
+def headline(agent: Agent, change: SoulChange, *, with_reason: bool = True) -> str:
     names = {"agent": literal(agent.name), "author": literal(change.author_name or "someone")}
     what = HEADLINES[change.source].format(**names)
-    return f"{what}: {literal(change.reason)}" if change.reason else f"{what}."
+    return f"{what}: {literal(change.reason)}" if change.reason and with_reason else f"{what}."
 
 
 def diff_of(roost: Roost, change: SoulChange) -> str:
@@ -161,12 +161,12 @@ def diff_of(roost: Roost, change: SoulChange) -> str:
 def show(roost: Roost, agent: Agent, change: SoulChange) -> Post:
     """Render a change with its diff and, unless it was undone, an Undo button."""
     diff = diff_of(roost, change)
-    text = f"{headline(agent, change)}\n\n{fenced(shorten(diff, MAX_DIFF_SHOWN), 'diff')}"
+    what = headline(agent, change, with_reason=change.source != "undo")
+    text = f"{what}\n\n{fenced(shorten(diff, MAX_DIFF_SHOWN), 'diff')}"
     file = Upload("SOUL.diff", diff.encode()) if len(diff) > MAX_DIFF_SHOWN else None
-    footer = f"Revision {change.revision}"
     if change.undone_by:
-        return Post(text, f"{footer} · Undone by {change.undone_by}", file=file)
-    return Post(text, footer, (Button("Undo", action("undo_soul", change.revision)),), file=file)
+        return Post(text, f"Undone by {change.undone_by}", file=file)
+    return Post(text, buttons=(Button("Undo", action("undo_soul", change.revision)),), file=file)
 
 
 def render_notice(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
@@ -179,10 +179,8 @@ def render_notice(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | N
         return show(roost, agent, change)
     # It is drawn late, or again after an Undo, and the home's readers may have changed since.
     see = f"Those who can read the main channel see how with `/roost soul diff {change.revision}`."
-    undone = f" · Undone by {change.undone_by}" if change.undone_by else ""
-    return Post(
-        f"{literal(agent.name)}'s soul changed. {see}", f"Revision {change.revision}{undone}"
-    )
+    undone = f"Undone by {change.undone_by}" if change.undone_by else ""
+    return Post(f"{literal(agent.name)}'s soul changed. {see}", undone)
 
 
 def _subject_id(change: SoulChange) -> str:

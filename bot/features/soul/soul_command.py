@@ -60,7 +60,7 @@ def _soul_action(words: str = "") -> str:
 def _show(call: Call) -> Response:
     now = changes.within(call.tx, call.agent, call.reach)
     buttons = [Button(word.title(), _soul_action(word)) for word in ("edit", "history", "export")]
-    title = f"**{literal(call.agent.name)}'s `{FILE_NAME}`**, revision {now.revision}"
+    title = f"**{literal(call.agent.name)}'s {FILE_NAME}**"
     return answer(f"{title}\n\n{now.text}", *buttons)
 
 
@@ -136,7 +136,7 @@ def _save(tx: Transaction, call: Call, seen: int, typed: str, reason: str) -> Pr
     saved = changes.save(tx, agent, call.conversation, text, "edit", reason, author_name=name)
     if saved == now:
         return answer("Nothing changed.")
-    return answer(f"Saved as revision {saved.revision}. It applies from the next turn.")
+    return answer("Saved. It applies from the next turn.")
 
 
 def _require_all_of_it(call: Call) -> None:
@@ -195,7 +195,7 @@ def undo(call: Call) -> Response:
     call.require_owner(CHANGE_IT)
     change, name = _change(call), call.caller.label
     changes.undo(call.tx, call.agent, call.conversation, change, name)
-    return None if call.public else answer(f"Revision {change.revision} is undone.")
+    return None if call.public else answer("That change is undone.")
 
 
 VERBS: dict[str, Handler] = {

@@ -190,9 +190,10 @@ async def remember(job: Job, fact: _NewFact) -> Result:
         id = memories.memory_id(saved)
         # A reflection reports its own changes, and a fact that was known already is no change.
         if memory.is_shared(saved) and run.kind != REFLECTION and saved.run_id == run.id:
-            label = f"Undo {id}" if any(each["buttons"] for each in run.postscripts) else "Undo"
+            is_first = not any(each["buttons"] for each in run.postscripts)
+            label, which = ("Undo", "") if is_first else (f"Undo {id}", f" (`{id}`)")
             undo = Button(label, action("delete_memory", id))
-            add_postscript(run, f"🧠 Remembered (`{id}`): {literal(saved.text)}", undo)
+            add_postscript(run, f"🧠 Remembered{which}: {literal(saved.text)}", undo)
         return {"id": id}
 
     return await job.write(write)

@@ -41,7 +41,7 @@ def usage(call: Call) -> Response:
     if people and call.caller.owner:
         elsewhere = "`/roost usage` also shows each person's, to you alone."
         sections.append(_by_person(people, names) if _is_alone(call) else elsewhere)
-    if (share := spending.cached_share(call.tx, week)) is not None:
+    if call.caller.owner and (share := spending.cached_share(call.tx, week)) is not None:
         sections.append(f"{share:.0%} of the input came from the provider's cache.")
     return answer("\n\n".join(sections))
 

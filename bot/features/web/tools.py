@@ -94,7 +94,7 @@ async def _open(job: Job, url: str) -> Page:
 
     def record(tx: Transaction, run: Run) -> None:
         links.vouch_for(tx, run, url)
-        remarks.add_aside(run, f"Source: {_link(page.url)}")
+        remarks.add_source(run, f"Source: {_link(page.url)}", [page.url])
         doubt = gaps.guessed(page.guessed_encoding) if page.guessed_encoding else ""
         if lacking := gaps.summary(doubt + page.document.text):
             remarks.add(run, f"{_link(page.url)}: {lacking}")
@@ -127,8 +127,12 @@ async def search_web(job: Job, searching: Searching) -> Result:
     def record(tx: Transaction, run: Run) -> None:
         for each in results:
             links.vouch_for(tx, run, each.url)
-        sites = ", ".join(_link(each.url, host_only=True) for each in results) or "nothing found"
-        remarks.add_aside(run, f"Searched the web for “{excerpt(query)}”: {sites}")
+        urls = [each.url for each in results]
+        by_site = {addresses.parse(url).raw_host: url for url in reversed(urls)}
+        first = (url for url in dict.fromkeys(urls) if url in by_site.values())
+        sites = ", ".join(_link(url, host_only=True) for url in first) or "nothing found"
+        searched = f"Searched the web for “{excerpt(query)}”"
+        remarks.add_source(run, f"{searched}: {sites}", urls, if_named=f"{searched}.")
 
     await job.write(record)
     listed = [

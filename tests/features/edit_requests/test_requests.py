@@ -3,6 +3,7 @@
 import pytest
 
 from tests.fakes.model import Call
+from tests.features.notes.steps import revision
 from tests.harness.team import on_slack
 
 
@@ -22,7 +23,8 @@ async def test_a_request_can_be_approved_for_three_days_and_then_only_declined(t
     kale, leeks = [await team.post(word, button="Approve") for word in ("Kale", "Leeks")]
 
     clock.advance(hours=71)
-    await team.told(await team.click(kale, "Approve"), "revision 1")
+    await team.told(await team.click(kale, "Approve"), "Added block 1")
+    assert await revision(team) == 1
     clock.advance(hours=2)
     await team.told(await team.click(leeks, "Approve"), "too old")
     shown = await note(team)

@@ -17,6 +17,10 @@ async def stored_note(team):
     return await team.read(revisions.current, agent_id(team))
 
 
+async def revision(team):
+    return (await stored_note(team)).revision
+
+
 async def markdown(team):
     return await team.read(revisions.note_markdown, agent_id(team))
 

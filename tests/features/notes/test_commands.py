@@ -17,6 +17,7 @@ from tests.features.notes.steps import (
     in_time,
     markdown,
     pin,
+    revision,
     stored_note,
     write,
 )
@@ -93,9 +94,11 @@ async def test_a_file_that_is_imported_again_adds_its_lines_once(team):
     await team.start()
     await write(team, note("- peas"))
     await team.slash("/note add - weed", by=team.bob)
-    await import_file(team, "moss-note-r1.md", b"- peas\n- kale", "revision 3")
+    await import_file(team, "moss-note-r1.md", b"- peas\n- kale", "Saved:")
+    assert await revision(team) == 3
     await import_file(team, "moss-note-r1.md", b"- peas\n- kale", "changes nothing")
-    await import_file(team, "moss-note-r1.md", b"- peas\n- leek\n- kale\n- dill", "revision 4")
+    await import_file(team, "moss-note-r1.md", b"- peas\n- leek\n- kale\n- dill", "Saved:")
+    assert await revision(team) == 4
     assert await markdown(team) == "- peas\n- weed\n- leek\n- kale\n- dill"
 
 
@@ -123,7 +126,8 @@ async def test_edits_to_different_blocks_merge_and_an_overlap_becomes_a_draft(te
 
     reopened = (await team.click(draft, "Reopen", team.bob)).form
     assert reopened.fields == {"text": "- snow peas"}
-    await team.told(await chat.submit(team.bob, reopened), "revision 4")
+    await team.told(await chat.submit(team.bob, reopened), "Saved:")
+    assert await revision(team) == 4
     assert await markdown(team) == "- snow peas\n- beans\n- red kale"
     assert await drafts(team, team.id(team.bob)) == []
 
@@ -164,8 +168,9 @@ async def test_history_pages_and_a_restore_keeps_the_instructions(team, chat):
 
     await team.slash("/note add rhubarb", by=team.bob)
     [warning] = (await clicked(team, changes, "Restore", "Not restored")).messages
-    await clicked(team, warning, "Restore anyway", "revision 15")
+    restoring = await team.click(warning, "Restore anyway")
     await team.post("Ada restored revision 2", team.garden)
+    assert (restoring.text, await revision(team)) == ("", 15)
     restored = await stored_note(team)
     assert (render(restored.blocks), restored.instructions) == ("crop 2", "Keep it short.")
     await team.say("!note restore 1", by=team.bob)
@@ -175,7 +180,8 @@ async def test_history_pages_and_a_restore_keeps_the_instructions(team, chat):
 async def test_long_instructions_span_fields_and_stop_at_their_limit(team, chat):
     await team.start()
     text = ("Water the 🌱 daily. " * 500)[:7_999] + "!"
-    await command(team, f"!note instructions {text}", "revision 1")
+    await command(team, f"!note instructions {text}", "Saved:")
+    assert await revision(team) == 1
     form = (await team.slash("/note instructions")).form
     assert " ".join(form.fields.values()).strip() == text
     await team.told(await chat.submit(team.ada, form), "changes nothing")
@@ -239,7 +245,8 @@ async def test_an_exported_file_merges_back_and_any_other_replaces(team, chat):
     name, data = await file_from(team, await team.slash("/note export"), team.ada)
     assert data == b"- peas\n- beans\n"
     await team.slash("/note todo weed", by=team.bob)
-    await import_file(team, name, data.replace(b"peas", b"sweet peas"), "revision 3")
+    await import_file(team, name, data.replace(b"peas", b"sweet peas"), "Saved:")
+    assert await revision(team) == 3
     assert await markdown(team) == "- sweet peas\n- beans\n- [ ] weed"
 
     form = (await team.slash("/note import")).form
@@ -247,7 +254,8 @@ async def test_an_exported_file_merges_back_and_any_other_replaces(team, chat):
     await team.told(await chat.submit(team.ada, form, files={"plan.md": saved}), "Headings below")
     assert await markdown(team) == "# Plan\n\n- größe\n\n### Deep"
 
-    await import_file(team, "a.md", "größe".encode("utf-16"), "revision 5")
+    await import_file(team, "a.md", "größe".encode("utf-16"), "Saved:")
+    assert await revision(team) == 5
     assert await markdown(team) == "größe"
     await import_file(team, "a.md", "Café €30 – it’s due".encode("cp1252"), "was guessed")
     assert await markdown(team) == "Café €30 – it’s due"

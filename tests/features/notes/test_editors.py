@@ -5,7 +5,7 @@ import pytest
 from platforms.slack.setup import manifest
 from tests.fakes.model import Call
 from tests.features.notes.samples import note
-from tests.features.notes.steps import READ, append, history, in_time, markdown, write
+from tests.features.notes.steps import READ, append, history, in_time, markdown, revision, write
 from tests.harness.minds import have_it
 from tests.harness.team import on_discord, on_slack
 
@@ -18,7 +18,8 @@ async def start(team):
     """Three revisions and a fact, of which Ada is the editor. Returns the reply with each Undo."""
     await team.start(editors=[team.id(team.ada)], dm_users=[team.id(team.bob)])
     await write(team, note("- [ ] weed"))
-    await team.told(await team.slash("/note add - [x] dig"), "revision 2")
+    await team.told(await team.slash("/note add - [x] dig"), "Added block 2")
+    assert await revision(team) == 2
     await have_it(team, Call("add_to_note", text="- kale"), Call("remember", text="It is clay."))
     return await team.post("It is clay.", button="Undo f1")
 

@@ -90,7 +90,7 @@ async def test_a_command_a_patch_and_a_tick_show_on_both_platforms(team, chat, m
         id = await canvas_with(team, "- [ ] buy seeds\n\n* kale")
         await polled(team, 1)
         await type_in(team, id, "[ ]", "[x]", deliver=False)
-        await in_time(team, lambda: pin(discord) and "Revision 3" in pin(discord).text)
+        await in_time(team, lambda: pin(discord) and "☑ buy seeds" in pin(discord).text)
 
         [pinned] = discord.posts()
         assert "☑ buy seeds\n- kale" in pinned.text

@@ -9,7 +9,7 @@ from platforms.ids import ROLE_PREFIX
 from store import conversations
 from tests.fakes.model import Call
 from tests.features.notes.mcp_client import connected, token_of, use
-from tests.features.notes.steps import drafts, in_time, markdown, mirror_in
+from tests.features.notes.steps import drafts, in_time, markdown, mirror_in, revision
 from tests.harness.team import on_discord, on_slack
 
 pytestmark = pytest.mark.usefixtures("paced")
@@ -30,7 +30,11 @@ async def confirm(team, answer, shown, by=None):
     await team.told(answer, "Put this in the note?")
     assert shown in answer.text
     assert shown not in await markdown(team)
-    return await team.told(await team.click(answer.messages[-1], "Confirm", by), "revision")
+    before = await revision(team)
+    done = await team.click(answer.messages[-1], "Confirm", by)
+    await team.chat.until(lambda: done.text.startswith(("Added", "Rewrote", "Saved")))
+    assert await revision(team) == before + 1
+    return done
 
 
 async def test_a_public_guest_channel_uses_the_note_with_nothing_to_confirm(team, chat, model):
@@ -106,7 +110,8 @@ async def test_the_author_confirms_before_an_editor_is_asked(team, chat, model, 
 async def test_a_private_homes_canvas_is_locked_while_mains_is_two_way(team, chat, cellar):
     team.config["slack"]["note_canvas"] = "two-way"
     await team.start(home=[team.id(team.garden), team.id(cellar)])
-    await team.told(await team.slash("/note add weed"), "revision 1")
+    await team.told(await team.slash("/note add weed"), "Added block 1")
+    assert await revision(team) == 1
 
     def writable():
         return {canvas.channel: canvas.writable for canvas in chat.canvases.values()}
@@ -131,8 +136,10 @@ async def test_a_mirror_goes_with_its_reach_and_comes_back_with_it(team, chat):
 
     team.clock.advance(days=2)
     await in_time(team, lambda: "is due" in str(team.texts(team.garden)))
-    await team.told(await team.slash("/note add hoe"), "revision 2")
-    await team.told(await team.slash("/note restore 1", porch), "revision 3")
+    await team.told(await team.slash("/note add hoe"), "Added block 2")
+    assert await revision(team) == 2
+    await team.told(await team.slash("/note restore 1", porch), "Saved:")
+    assert await revision(team) == 3
     await team.post("restored revision 1", team.garden)
     assert [text for text in team.texts(porch) if "I was away" not in text] == []
 
@@ -177,7 +184,8 @@ async def test_homes_that_read_each_other_are_reordered_with_no_question(team, c
 
 async def test_the_note_of_a_private_main_that_is_removed_waits_for_an_owner(team, chat, cellar):
     await team.start(home=[team.id(cellar), team.id(team.garden)])
-    await team.told(await team.slash("/note add the quince", cellar), "revision 1")
+    await team.told(await team.slash("/note add the quince", cellar), "Added block 1")
+    assert await revision(team) == 1
     await in_time(team, lambda: mirror_in(chat, cellar))
     await team.restart(home=[team.id(team.garden)])
     question = await team.post("said in #cellar", chat.dm(team.ada))
@@ -202,7 +210,8 @@ async def test_owners_who_are_a_role_are_asked_in_main_and_a_locked_file_gets_li
     chat.set_roles(team.ada, [role])
     homes = [team.id(cellar), team.id(team.garden)]
     await team.start(home=homes, owners=[f"discord:{ROLE_PREFIX}{role}"])
-    await team.told(await team.slash("/note add the quince", cellar), "revision 1")
+    await team.told(await team.slash("/note add the quince", cellar), "Added block 1")
+    assert await revision(team) == 1
     await team.restart(home=homes[::-1])
     (team.folder / "config.toml").chmod(0o444)
     notice = await team.post("is held", team.garden, button="Say where")
@@ -225,5 +234,5 @@ async def test_an_import_from_a_dm_shows_the_files_text_to_confirm(team, chat):
     await team.say("!note import", dm, files={"plan.md": b"Sow the leeks"})
     card = await team.post("Sow the leeks", dm, button="Confirm")
     assert "leeks" not in await markdown(team)
-    await team.told(await team.click(card, "Confirm"), "revision")
+    await team.told(await team.click(card, "Confirm"), "Saved:")
     assert "Sow the leeks" in await markdown(team)

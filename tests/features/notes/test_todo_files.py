@@ -5,7 +5,7 @@ from datetime import date
 from bot.features.notes.document import revisions
 from bot.features.notes.todos import todos
 from tests.features.notes.samples import note
-from tests.features.notes.steps import file_from, stored_note, write
+from tests.features.notes.steps import file_from, revision, stored_note, write
 from tests.features.notes.test_commands import import_file
 from tests.harness.team import on_slack
 
@@ -29,7 +29,7 @@ async def test_owners_and_dates_go_out_and_come_back(team):
     await import_file(team, name, data, "changes nothing")
 
     await write(team, note("Nothing to do"))
-    await import_file(team, "saved.md", data, "Saved as revision")
+    await import_file(team, "saved.md", data, "Saved:")
     assert await details(team) == wanted
 
 
@@ -37,13 +37,15 @@ async def test_owners_and_dates_go_out_and_come_back(team):
 async def test_a_file_sets_what_it_can_and_undoes_no_later_change(team):
     await team.start()
     typed = "- [\xa0] weed ( Due:\xa06 May 2031; Owner: me )\n- [ ] dig (owner: Zed)".encode()
-    assert "Zed" in (await import_and_read(team, "a.md", typed, "revision 1"))
+    assert "Zed" in (await import_and_read(team, "a.md", typed, "Saved:"))
+    assert await revision(team) == 1
     assert await details(team) == {
         "weed": (team.id(team.ada), date(2031, 5, 6)),
         "dig (owner: Zed)": ("", None),
     }
     name, data = await file_from(team, await team.slash("/note export"), team.ada)
-    await import_file(team, name, data.replace(b"05-06", b"06-07"), "revision 2")
+    await import_file(team, name, data.replace(b"05-06", b"06-07"), "Saved:")
+    assert await revision(team) == 2
     await import_file(team, name, data, "Export it again")
     assert (await details(team))["weed"] == (team.id(team.ada), date(2031, 6, 7))
 

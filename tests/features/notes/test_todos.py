@@ -6,7 +6,7 @@ import pytest
 from bot.features.notes.todos.todos import day
 from tests.fakes.model import Call
 from tests.features.notes.samples import note
-from tests.features.notes.steps import history, in_time, markdown, pin, write
+from tests.features.notes.steps import history, in_time, markdown, pin, revision, write
 from tests.harness.minds import have_it
 from tests.harness.team import on_discord, on_slack
 
@@ -136,7 +136,7 @@ async def test_the_agent_adds_and_updates_in_one_call_each(team, chat, model):
     pinned = await in_time(team, lambda: pin(chat) and "Bob" in pin(chat).text and pin(chat))
     assert pinned.text.index("order kale (T1 · Bob") < pinned.text.index("Plan")
 
-    await team.click(await team.post("revision 2", button="Undo 3"), "Undo 3")
+    await team.click(await team.post("Note, revision 3", button="Undo 3"), "Undo 3")
     assert "leeks" not in await markdown(team)
 
     dm = chat.dm(team.ada)
@@ -169,9 +169,11 @@ async def test_several_to_dos_are_ticked_in_one_revision_or_not_at_all(team):
         await team.told(await team.slash(f"/note {line}"), cause)
     assert "[x]" not in await markdown(team)
 
-    await team.told(await team.slash("/note done T1 T2"), "Ticked T1 and T2, in revision 2")
+    await team.told(await team.slash("/note done T1 T2"), "Ticked T1 and T2:")
+    assert await revision(team) == 2
     await team.told(await team.slash("/note done T2 t1"), "changes nothing")
-    await team.told(await team.slash("/note undone 1, T1, and 3"), "in revision 3")
+    await team.told(await team.slash("/note undone 1, T1, and 3"), "Unticked block 1 and block 3:")
+    assert await revision(team) == 3
     assert await markdown(team) == "- [ ] dig\n- [x] sow\n- [ ] weed\n\nThe beds"
 
 

@@ -29,12 +29,12 @@ async def test_the_agents_edit_shows_on_its_reply_and_can_be_undone(team, model)
     await write(team, note("- peas"))
     model.on("Add kale", READ, append("kale"), "Added.")
     await team.say("Add kale")
-    reply = await team.post("revision 2: added 1", button="Undo")
+    reply = await team.post("Note: added 1", button="Undo")
     await team.told(await team.click(reply, "Diff", team.bob), "+ • kale")
 
     await team.slash("/note set 1 sweet peas")
     await team.click(reply, "Undo", team.bob)
-    await team.post("Bob undid revision 2")
+    await team.post("Bob undid a change to the note: removed 1")
     assert await markdown(team) == "- sweet peas"
     await team.told(await team.click(reply, "Undo"), "changes nothing")
     assert (await history(team))[1::2] == [("Moss", "agent"), (team.id(team.bob), "undo")]

@@ -177,8 +177,8 @@ async def test_in_a_community_only_editors_let_a_reminder_repeat_in_a_channel(te
     await team.post("Not set.")
     assert not await coming(team)
     await have_it(team, remind(people=["Ada"]), by=team.bob)
-    await team.told(await team.slash(often, chat.dm(team.bob), team.bob), "Reminder 2")
-    await team.told(await team.slash(often), "Reminder 3")
+    await team.told(await team.slash(often, chat.dm(team.bob), team.bob), "Reminder for Bob")
+    await team.told(await team.slash(often), "Reminder for Ada")
 
     await team.slash(f"/roost block {chat.mention(team.bob)}")
     team.clock.advance(minutes=21)

@@ -102,8 +102,9 @@ async def test_an_owner_edits_the_soul_by_form_and_by_file(team, chat):
     await team.say("!soul import", files={"SOUL.md": bytes(range(256))})
     await team.post("is not text")
     await team.say("!soul import", files={"SOUL.md": saved_on_windows.encode("utf-16")})
-    await team.post("Saved as revision 3")
-    assert text in await system_prompt(team)
+    await team.post("Saved. It applies")
+    prompt = await system_prompt(team)
+    assert text in prompt and "revision 3" in prompt
     await team.say("!soul export")
     exported = await chat.until(lambda: [p for p in chat.posts() if "SOUL.md" in p.files])
     assert exported[0].files["SOUL.md"].decode() == f"{text}\n"

@@ -201,7 +201,7 @@ async def test_what_a_search_returns_is_listed_and_may_be_opened(team, model, si
     found, page = await have_it(team, Call("roost_search_web", query="peas & beans"), fetch(link))
     assert found["results"] == [{"url": link, "title": "peas & beans", "summary": "Sow."}]
     assert page["text"] == "Two inches deep."
-    assert "Searched the web for “peas" in team.texts()[-1]
+    assert "Searched the web for “peas" in team.texts()[-1] and team.texts()[-1].count(link) == 1
 
     site.pages[path] = {"status": 403}
     [refused] = await have_it(team, Call("roost_search_web", query="peas"))
@@ -265,3 +265,12 @@ async def test_after_a_page_even_an_owners_lesson_needs_a_card(team, model, site
     await team.click(await team.post("soul?", button="Decline"), "Decline")
     await team.post("Done.")
     assert (await team.use("read_soul"))["revision"] == 0
+
+
+@on_slack
+async def test_a_source_that_the_reply_links_is_not_listed_again(team, model, site):
+    peas, beans = site.html("/peas", "Peas", PROSE), site.html("/peas-and-beans", "Beans", PROSE)
+    await team.start(web_hosts=[site.host])
+    model.on("Compare", fetch(peas), fetch(beans), f"See [the guide]({beans}).")
+    text = (await team.ask(f"Compare {peas} and {beans}")).text
+    assert text.count("Source:") == 1 and text.count(beans) == 1

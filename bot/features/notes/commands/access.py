@@ -119,7 +119,7 @@ def nonempty(parsed: Parsed) -> Parsed:
 
 def report(saved: NoteRevision | None, remarks: Sequence[str] = (), *buttons: Button) -> Private:
     """Tell the caller what was saved, or that nothing changed."""
-    done = f"Saved as revision {saved.number}: {saved.summary}." if saved else UNCHANGED
+    done = f"Saved: {saved.summary}." if saved else UNCHANGED
     return answer(" ".join([done, *remarks]), *buttons)
 
 

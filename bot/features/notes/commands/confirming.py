@@ -20,7 +20,7 @@ def confirm(
     """Say what was done, with the first few of the blocks' quotations and each remark once."""
     unquoted = len(quotations) - QUOTED
     parts = [
-        f"{did}, in revision {saved.number}:" if saved else UNCHANGED,
+        f"{did}{':' if quotations else '.'}" if saved else UNCHANGED,
         "  \n".join(quotations[:QUOTED]),
         f"And {counted(unquoted, 'more block')}." if unquoted > 0 else "",
         " ".join(filter(None, dict.fromkeys(remarks))),

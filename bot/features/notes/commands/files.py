@@ -42,9 +42,7 @@ def export(call: Call) -> Response:
     note = open_note(call)
     if not note.blocks:
         return answer("The note is empty, so there is nothing to export.")
-    text = (
-        f"Revision {note.revision}. Import it under this name to merge your changes into the note."
-    )
+    text = "Import it under this name to merge your changes into the note."
     return Private(Post(text, file=as_file(call.tx, call.agent.key, note)))
 
 

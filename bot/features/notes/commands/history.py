@@ -48,7 +48,8 @@ def show_diff(call: Call) -> Response:
 @changing_command("restore", "Bring back a revision's blocks", "rev", required=True)
 def restore(call: Call) -> Response:
     note = open_note(call)
-    return _restore(call, note, _old(call, note, number_in(call.text, "revision")))
+    response = _restore(call, note, _old(call, note, number_in(call.text, "revision")))
+    return response or (None if call.public else answer("Restored."))
 
 
 def page_button(call: Call) -> Response:
@@ -78,9 +79,7 @@ def restore_button(call: Call) -> Response:
     revision, seen = numbers_in(call, 2)
     old = _old(call, note, revision)
     if note.blocks not in (old.blocks, revisions.at(call.tx, note.agent_id, seen).blocks):
-        warning = (
-            f"Not restored, since the note has changed: it is now at revision {note.revision}."
-        )
+        warning = "Not restored, since the note has changed meanwhile."
         anyway = Button("Restore anyway", action("note_restore", revision, note.revision), "danger")
         return answer(warning, Button("History", action("note_history")), anyway)
     return _restore(call, note, old)
@@ -117,12 +116,12 @@ def _save_and_announce(
     here = call.conversation
     at_home = here.scope == "home" and call.reaches[0].has_note
     places = [here] if at_home else todo_posts.homes(call.tx, call.agent, here)[:1]
-    did = "undid" if way == "undo" else "restored"
-    text = f"{_who(call, saved)} {did} {which}. Revision {saved.number}: {saved.summary}."
+    did = "undid a change to the note" if way == "undo" else f"restored {which}"
+    text = f"{_who(call, saved)} {did}: {saved.summary}."
     changes = Button("Diff", action("note_diff", saved.number))
     for place in places:
         posts.announce(call.tx, place, Post(text, buttons=(changes,)))
-    return None if call.public and at_home else report(saved)
+    return None if at_home else report(saved)
 
 
 def _page(call: Call, note: Note, before: int | None) -> Private:

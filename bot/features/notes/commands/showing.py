@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from bot.base.wording import counted, literal
+from bot.base.wording import literal
 from bot.features.notes.commands import numbers
 from bot.features.notes.commands.access import (
     how_to_type,
@@ -85,8 +85,7 @@ def _page(call: Call, note: Note, number: int, todos_only: bool) -> Private:
         for label, other in (("Previous", at - 1), ("Next", at + 1))
         if 0 <= other < len(pages)
     ]
-    footer = f"Revision {note.revision} · {counted(len(note.blocks), 'block')}"
-    footer += f" · Page {at + 1} of {len(pages)}" if len(pages) > 1 else ""
+    footer = f"Page {at + 1} of {len(pages)}" if len(pages) > 1 else ""
     lines = "  \n".join(row.text for row in pages[at])
     text = f"**{literal(title(call.agent.name))}**\n\n{lines}"
     return Private(Post(text, footer, (*buttons, EDIT, HISTORY), _menus(pages[at], todos_only)))

@@ -204,12 +204,12 @@ def render_pin(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None
         if not count or (len(text) <= PIN_TEXT and len(platform.split(text)) == 1):
             break
         count = count * 3 // 4
-    footer, buttons = f"Revision {note.revision}", (showing.EDIT, showing.TODOS, showing.HISTORY)
+    buttons = (showing.EDIT, showing.TODOS, showing.HISTORY)
     if count == len(note.blocks):
-        return Post(text, footer, buttons)
+        return Post(text, buttons=buttons)
     # Where a file is a post of its own, every edit would post it again.
     file = as_file(tx, agent.key, note) if platform.limits.files_on_posts else None
-    footer += f" · The first {count} of {len(note.blocks)} blocks"
+    footer = f"The first {count} of {len(note.blocks)} blocks"
     return Post(text, footer, (*buttons, showing.SHOW), file=file)
 
 

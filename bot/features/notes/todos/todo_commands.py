@@ -79,7 +79,14 @@ def _add(call: Call, lines: list[Line]) -> Private:
     for item in added:
         todo_changes.set_details(call.tx, _origin(call), item, updates[item.block.id])
     which = number_added(call, note, blocks)
-    return confirm(saved, f"Added {which}", [f"> {item.line}" for item in added], remarks)
+    unquoted = (item for item in added if not _is_announced_here(call, item))
+    return confirm(saved, f"Added {which}", [f"> {item.line}" for item in unquoted], remarks)
+
+
+def _is_announced_here(call: Call, item: Item) -> bool:
+    """Whether the notice to a new to-do's owner shows it right beside the command's answer."""
+    notice = todo_posts.first_post(call.tx, call.agent, item)
+    return bool(call.public and notice and notice.conversation_id == call.conversation.id)
 
 
 @changing_command("done", "Tick to-do N, or one such as T3", "n", required=True)

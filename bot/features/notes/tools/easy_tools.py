@@ -180,7 +180,7 @@ async def update_todo(job: Job, change: tuple[str, Origin, Update]) -> Result:
         if saved and changed.done is not None:
             mention_on_reply(run, saved.number, now.line)
         elif saved:
-            add_postscript(run, f"📝 Note, revision {saved.number}: {now.line}.")
+            add_postscript(run, f"📝 Note: {now.line}.")
         return now.described()
 
     return await job.write(write)

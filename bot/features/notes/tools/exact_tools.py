@@ -256,10 +256,11 @@ class _Change:
 
 def mention_on_reply(run: Run, revision: int, summary: str) -> None:
     """Put Diff and Undo under the reply. Later pairs carry their revision, to tell them apart."""
-    which = f" {revision}" if any(each["buttons"] for each in run.postscripts) else ""
+    is_first = not any(each["buttons"] for each in run.postscripts)
+    what, which = ("Note", "") if is_first else (f"Note, revision {revision}", f" {revision}")
     add_postscript(
         run,
-        f"📝 Note, revision {revision}: {summary}.",
+        f"📝 {what}: {summary}.",
         Button(f"Diff{which}", action("note_diff", revision)),
         Button(f"Undo{which}", action("note_undo", revision)),
     )

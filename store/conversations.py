@@ -40,6 +40,11 @@ def note_belongs_to(tx: Transaction, agent_id: str) -> Sequence[str]:
     return tx.get_one(AgentIdentity, agent_id).note_belongs_to
 
 
+def notes_belong_to(tx: Transaction) -> dict[str, Sequence[str]]:
+    """`note_belongs_to` for every agent that has run, by its key."""
+    return {each.key: each.note_belongs_to for each in tx.exec(select(AgentIdentity))}
+
+
 def give_note_to(tx: Transaction, agent_id: str, audience: str) -> None:
     """Let what belongs to main be read wherever this one audience may be."""
     tx.get_one(AgentIdentity, agent_id).note_belongs_to = [audience]

@@ -1,5 +1,6 @@
 """Writes the newest release's `names.json`: all that it offers and that its user docs show.
 
+It also writes `granted.json`: what its Slack manifest and its Discord invitation ask for.
 Run it in a checkout of the release, as `make_data.py` is run.
 """
 
@@ -11,6 +12,8 @@ from pathlib import Path
 import typer
 
 from bot import cli
+from platforms.discord.setup import PERMISSIONS
+from platforms.slack.setup import EVENTS, OPTIONAL_SCOPES, SCOPES
 from tests.test_manual import FEATURES, MANUAL
 
 VERSION = tomllib.loads(Path("pyproject.toml").read_text())["project"]["version"]
@@ -45,4 +48,8 @@ names = {
 }
 Path(__file__).with_name(VERSION).joinpath("names.json").write_text(
     json.dumps(names, indent=1) + "\n"
+)
+granted = {"scopes": [*SCOPES, *OPTIONAL_SCOPES], "events": EVENTS, "permissions": [*PERMISSIONS]}
+Path(__file__).with_name(VERSION).joinpath("granted.json").write_text(
+    json.dumps(granted, indent=1) + "\n"
 )

@@ -1,5 +1,7 @@
 """0.2.0 pooled a public and a private home. The upgrade loses nothing and opens nothing private."""
 
+import json
+import re
 import tomllib
 
 import pytest
@@ -22,11 +24,11 @@ def use(old, database, request):
         old.use_folder()
 
 
-async def known_in(old, place):
+async def known_in(old, place, by=None):
     """Which of the note, and of each channel's facts, a turn there is given."""
     team, chat, place = old.team, old.chat, old.places[place]
     asked = f"Turn {len(team.model.requests)}"
-    await team.say(f"{chat.mention(chat.bot_id)} {asked}", place)
+    await team.say(f"{chat.mention(chat.bot_id)} {asked}", place, by)
     await team.post(asked, place)
     request = team.model.requests[-1]
     return {name for name, word in WORDS.items() if word in request.system + request.text}
@@ -58,6 +60,9 @@ async def test_the_note_is_held_until_an_owner_gives_it_to_all_homes(
     assert await known_in(old, "cellar") == set(WORDS)
     assert "cellar" not in (await team.slash("/roost search minded", by=team.bob)).text
     await team.told(await team.slash("/note show", by=team.bob), "is held")
+    doctor = (await team.cli("doctor")).out
+    assert "Moss's note: It is held" in doctor
+    assert re.search(r"Moss in #garden: .* does not get the note", doctor)
     assert sum("Typed meanwhile" in each for each in await drafts(team)) == (chat.name == "slack")
 
     await team.told(await team.click(asked, "All homes"), "now belong to")
@@ -81,6 +86,27 @@ async def test_an_owner_keeps_the_note_in_the_private_home(database, old, team, 
     await team.told(await team.slash("/note show", by=team.bob), "a channel that you cannot read")
     await team.settled()
     assert sum("note show?" in each for each in old.new_texts()) == 1
+    await team.stop()
+
+
+async def test_a_private_home_stays_private_with_only_what_0_2_0_was_granted(old, team, chat):
+    granted = json.loads((old.files.parent / "granted.json").read_text())
+    if chat.name == "slack":
+        chat.scopes, chat.subscriptions = set(granted["scopes"]), set(granted["events"])
+    else:
+        chat.permissions = set(granted["permissions"])
+    old.use_folder()
+    team.moss["dm_users"] = [team.id(team.bob)]
+    await chat.join(team.bob, old.places["cellar"], deliver=False)
+    await old.start()
+    assert await known_in(old, "garden") == {"garden", "lobby"}
+    assert await known_in(old, "cellar") == set(WORDS)
+    assert "quince" in (await team.slash("/roost memory", by=team.bob)).text
+
+    await chat.leave(team.bob, old.places["cellar"])
+    team.clock.advance(seconds=61)
+    assert await known_in(old, "bob_dm", team.bob) == {"garden", "lobby"}
+    assert "quince" not in (await team.slash("/roost memory", by=team.bob)).text
     await team.stop()
 
 

@@ -1,17 +1,20 @@
 """The part of `roost doctor` that asks who can see each channel, and names what is shared."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from pathlib import Path
 
+from bot.app.storage import open_database
 from bot.base.clock import Clock
 from bot.base.wording import counted
 from bot.config import AgentConfig, Config
 from bot.features.channels.explaining import ask_about
 from platforms.ids import ChannelId
-from platforms.registry import spec_of
+from platforms.registry import LOCAL, spec_of
 from platforms.setup import Finding
 from platforms.visibility import Visibility
-from store.reach import NOTE
+from store import conversations
+from store.engine.database import StoreError
+from store.reach import NOTE, channel_audience, channel_of
 
 SHARED = "shared by every place that has tools: what a DM puts there, a channel can read"
 
@@ -23,7 +26,14 @@ async def check_reach(config: Config, name: str, visibility: Visibility) -> Asyn
     agents = config.agents.values()
     trusted = {listed[id].space for agent in agents for id in agent.named_channels if id in listed}
     taken = {id for agent in agents for id in (*agent.home, *agent.listed_guest)}
+    held = _held_notes(config)
     for key, agent in config.agents.items():
+        if key in held and agent.home[0].platform == name:
+            detail = (
+                "It is held, with its lessons and skills, until an owner says where it may show."
+            )
+            fix = "Answer Roost's DM, or click Say where in `/roost status`."
+            yield Finding(f"{agent.name}'s note", True, detail, fix)
         invited = []
         if agent.guest == "all" and name in agent.platforms:
             free = [id for id, info in listed.items() if info.space in trusted and id not in taken]
@@ -42,13 +52,35 @@ async def check_reach(config: Config, name: str, visibility: Visibility) -> Asyn
         for id in (*agent.home, *agent.listed_guest):
             if id not in listed:
                 continue
-            reading = await ask_about(visibility, agent, id, among, now)
+            reading = await ask_about(visibility, agent, id, among, now, held.get(key, ()))
             names = [f"#{listed[each].name}" for each in reading.others if each in listed]
             fix = ""
-            if id in agent.home and not reading.has_note:
+            if id in agent.home and not reading.has_note and key not in held:
                 fix = f'To show it there, add publish.note = ["{id}"] under [agents.{key}].'
             subject = f"{agent.name} in #{listed[id].name}"
             yield Finding(subject, True, reading.explained(agent, names), fix)
+
+
+def _held_notes(config: Config) -> dict[str, Sequence[str]]:
+    """The audiences that each held note belongs to, by its agent's key."""
+    try:
+        with open_database(config, Clock(), read_only=True) as database, database.reading() as tx:
+            stored = conversations.notes_belong_to(tx)
+    except StoreError:
+        return {}  # The check of the database says what is wrong.
+    held: dict[str, Sequence[str]] = {}
+    for key, agent in config.agents.items():
+        main = [channel_audience(id.platform, id.native) for id in agent.home[:1]]
+        # A note from the terminal goes to the first real home at the next start.
+        shared = [each for each in stored.get(key, ()) if not _is_local(each)]
+        if main and shared and shared != main:
+            held[key] = shared
+    return held
+
+
+def _is_local(audience: str) -> bool:
+    platform, _ = channel_of(audience) or ("", "")
+    return platform == LOCAL.name
 
 
 def check_sharing(key: str, agent: AgentConfig) -> Iterator[Finding]:

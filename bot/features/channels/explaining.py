@@ -9,7 +9,7 @@ from bot.config import AgentConfig
 from platforms.events import Place
 from platforms.ids import ChannelId
 from platforms.visibility import Visibility
-from store.reach import NOTE
+from store.reach import NOTE, channel_audience
 
 NAMED = 4
 WHY = {
@@ -49,12 +49,18 @@ async def ask_about(
     channel: ChannelId,
     among: Collection[ChannelId],
     now: datetime,
+    held_for: Collection[str] = (),
 ) -> ChannelReach:
-    """What a channel would read of `among` once the config names it. This grants nothing."""
+    """What a channel would read of `among` once the config names it. This grants nothing.
+
+    `held_for` are the audiences that the note belongs to, where they may not be main alone.
+    """
     places = {Place(id.native): id for id in among if id.platform == channel.platform}
     sight = await visibility.of_channel(channel.native, places, now)
     published = {source for source, to in config.publish.items() if channel in to}
     seen = {places[place] for place in sight.places} | published
     others = [id for id in among if id in seen and id != channel]
-    has_note = NOTE in published or (bool(config.home) and config.home[0] in (channel, *others))
+    needed = held_for or [channel_audience(id.platform, id.native) for id in config.home[:1]]
+    read = {channel_audience(id.platform, id.native) for id in (channel, *others)}
+    has_note = NOTE in published or (bool(needed) and read.issuperset(needed))
     return ChannelReach(sight.readers, others, has_note, bool(sight.spaces))

@@ -17,7 +17,7 @@ from platforms.content import Button, Post
 from platforms.events import Person
 from platforms.ids import ChannelId, PersonId
 from platforms.protocol import Platform
-from store import outbox, receipts
+from store import conversations, outbox, receipts
 from store.engine.database import Transaction
 
 ADD = "add_channel"
@@ -100,7 +100,8 @@ async def _reach_of(roost: Roost, platform: Platform, agent: Agent, channel: Cha
     if not (visibility := platform.visibility):
         return ""
     now, config = roost.clock.now(), agent.config
-    reading = await ask_about(visibility, config, channel, agent.listens_in, now)
+    held_for = await roost.db.read(conversations.note_belongs_to, agent.id) if config.home else ()
+    reading = await ask_about(visibility, config, channel, agent.listens_in, now, held_for)
     sentences = [
         reading.explained(config),
         "What is said there is quoted only to people who can read it themselves.",

@@ -13,7 +13,7 @@ from bot.kernel.access import reach
 from bot.kernel.access.reach import Outputs
 from bot.kernel.agents import Agent
 from bot.kernel.choices import choices_for
-from bot.kernel.job import Job, PromptContents, add_postscript
+from bot.kernel.job import Job, PromptContents
 from bot.kernel.kinds import Brief
 from bot.kernel.roost import Roost
 from bot.kernel.runtime_pool import settings_for
@@ -207,7 +207,8 @@ def _prepare(
     own_tools = choices.own_tools and kind.own_tools
     within = outputs.reach(tx, agent)
     if within.withheld and run.kind == CHAT and not goes_on:
-        add_postscript(run, reach.WITHHELD.format(platform=spec_of(conversation.platform).title))
+        title = spec_of(conversation.platform).title
+        remarks.add_aside(run, reach.WITHHELD.format(platform=title))
     if goes_on:
         session = sessions.get(tx, run.session_id or "")
     else:

@@ -9,7 +9,7 @@ from bot.executor.saving import save_records, save_step
 from bot.executor.steering import Steering
 from bot.executor.stream import MAX_CHARACTERS, Stream
 from bot.kernel.job import Job, Showing, add_postscript
-from bot.runs import cards, citations, endings, quiet
+from bot.runs import cards, citations, endings, quiet, remarks
 from bot.runs.endings import ROLLED_OVER, Ending
 from bot.runs.silence import may_become_silence
 from bot.runs.views import WORKING
@@ -17,6 +17,7 @@ from bot.runtimes import protocol
 from platforms.parts import shorten
 from store import conversations, messages, outbox, runs, sessions
 from store.engine.database import StoreError, Transaction
+from store.run_kinds import CHAT
 from store.tables import Card, Run, RunState
 
 MAX_DETAIL = 2_000
@@ -63,8 +64,7 @@ class Finish:
             return False
         save_step(tx, run, job, stream.records(whole=False))
         self.steering.record_offer(tx, run)
-        for notice in stream.notices:
-            add_postscript(run, literal(notice))
+        self._add_notices(run)
         shown, until = dict(job.cards), None
         if self.showing:
             card = Card(**self.showing.card.model_dump(exclude={"run_id", "created_at"}))
@@ -86,6 +86,12 @@ class Finish:
         runs.park(tx, run, shown, None if run.stopped_by else until)
         return True
 
+    def _add_notices(self, run: Run) -> None:
+        """In a chat they only qualify an answer. Work in the background reports them regardless."""
+        add = remarks.add_aside if run.kind == CHAT else add_postscript
+        for notice in self.stream.notices:
+            add(run, literal(notice))
+
     def _end(self, tx: Transaction, run: Run) -> RunState:
         job = self.job
         ending = self._ending(run)
@@ -101,8 +107,7 @@ class Finish:
 
         if isinstance(self.error, protocol.RuntimeFailure) and self.error.detail:
             run.detail = shorten(job.roost.redact(self.error.detail), MAX_DETAIL)
-        for notice in self.stream.notices:
-            add_postscript(run, literal(notice))
+        self._add_notices(run)
         self._save_reply(tx, run, ending)
         if run.started_at:
             run.context_percent = rollover.context_percent(job, self.stream)

@@ -4,7 +4,8 @@ from typing import Any
 
 from bot.executor.stream import Stream
 from bot.kernel.choices import Choices
-from bot.kernel.job import Job, add_postscript
+from bot.kernel.job import Job
+from bot.runs import remarks
 from bot.runs.reach_check import has_lost
 from store import sessions, summaries, workspaces
 from store.engine.database import Transaction
@@ -47,7 +48,7 @@ def choose_session(
             return retried
     if not fresh and (live := sessions.live(tx, conversation.id)):
         if has_lost(tx, reach, live):
-            add_postscript(run, STARTED_AFRESH)
+            remarks.add_aside(run, STARTED_AFRESH)
         elif fits(live, choices) and not _is_due(tx, live):
             live.model = choices.model
             return live

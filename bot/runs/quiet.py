@@ -41,6 +41,7 @@ def on_end(roost: Roost, tx: Transaction, run: Run, reply: Message | None) -> bo
     if run.state != "completed":
         if may_become_silence(reply.text):
             reply.text = ""
+            remarks.withdraw(run)
         return True
     if asks_for_silence(reply.text):
         before_marker = reply.text[: reply.text.rfind("ROOST")].rpartition("\n")[0]

@@ -4,6 +4,7 @@ from bot.runs.quiet import MAY_PASS
 from bot.runs.silence import NO_UPDATE
 from store import outbox, runs
 from tests.fakes.model import Call, Fail, Hold
+from tests.features.history import steps as history
 from tests.features.sending.steps import kill_while_posting
 from tests.harness.team import on_slack
 
@@ -50,6 +51,28 @@ async def test_small_talk_shows_nothing_even_when_it_waits_or_is_slow(team, chat
     assert MAY_PASS in model.requests[-1].prompt
     assert (ever_posted(team), second.reactions) == (before, set())
     assert (await team.ask("And the kale?", thread)).text == "Re: And the kale?"
+
+
+async def test_a_new_session_is_not_announced_where_there_is_no_answer(team, chat, model):
+    news = chat.add_channel("news", members=[team.ada])
+    await team.start(reads=[team.id(news)])
+    await history.heard(team, "Merger is the news", news)
+    thread = await engaged_thread(team)
+    await team.use("read_conversations", thread, query="Merger")
+    await team.use("read_conversations", query="Merger")
+    await chat.set_private(news)
+    team.clock.advance(seconds=61)
+    await team.settled()
+    before = ever_posted(team)
+
+    model.on("Lunch?", NO_UPDATE)
+    await heard(team, "Lunch?", thread, team.bob)
+    assert "is the news" not in model.requests[-1].text
+    assert ever_posted(team) == before
+
+    model.on("And now?", Fail(400))
+    await heard(team, "And now?")
+    assert not [text for text in team.texts() if "Partial answer" in text]
 
 
 async def test_all_else_gets_something(team, chat, model):

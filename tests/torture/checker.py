@@ -224,6 +224,7 @@ def _is_lateness(violation):
 
 def _check_log(driver, findings):
     """No error is logged but those raised on purpose, and none of them ends a Roost that is up."""
+    findings.malformed += driver.record.errors_of_fakes
     for number, life in enumerate(driver.lives.all):
         if life.exited and not life.terminated_at and (life.is_up or not life.struck):
             findings.malformed.append(f"Life {number} ended by itself: {life.lines[-4:]}")

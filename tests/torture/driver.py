@@ -1,10 +1,11 @@
 """A busy team on both platforms, and everything going wrong around it."""
 
 import asyncio
+import logging
 import random
 import re
 import socket
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
 from functools import partial
 from zoneinfo import ZoneInfo
@@ -42,6 +43,7 @@ async def ordeal(folder, seed, *, database_url=None, with_workers=False, breakag
     witness = Witness(record := Record(clock.monotonic))
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
+        stack.enter_context(_noting_errors_of_fakes(record))
         slack = await enter(FakeSlack(now=clock.timestamp))
         discord = await enter(FakeDiscord(now=clock.timestamp))
         team = Team(slack, await enter(TracingModel(record, witness, dice)), clock, folder)
@@ -52,6 +54,23 @@ async def ordeal(folder, seed, *, database_url=None, with_workers=False, breakag
         lives = await enter(aclosing(Lives(team, breakages, with_workers=with_workers)))
         http = await enter(aiohttp.ClientSession())
         yield await enter(aclosing(Driver(team, discord, lives, http, record, witness, dice)))
+
+
+@contextmanager
+def _noting_errors_of_fakes(record):
+    """Roost would take one for an outage, and nobody would know. A killed client is no error."""
+
+    def note(entry):
+        error = entry.exc_info[1] if entry.exc_info else None
+        if is_news := bool(error) and not isinstance(error, ConnectionError):
+            record.errors_of_fakes.append(repr(error))
+        return is_news
+
+    (log := logging.getLogger("aiohttp.server")).addFilter(note)
+    try:
+        yield
+    finally:
+        log.removeFilter(note)
 
 
 def _reserve_port(holder):

@@ -53,6 +53,7 @@ class Record:
     """The scheduled posts from before the last restart."""
     outlasted: set[ChatMessage] = field(default_factory=set)
     """The cards that were waiting when a life ended."""
+    errors_of_fakes: list[str] = field(default_factory=list)
     kills: int = 0
     counts: Counter = field(default_factory=Counter)
     """How often each thing happened, by its name in the report."""

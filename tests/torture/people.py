@@ -340,7 +340,7 @@ ACTS = {
     Side.fail_a_build: 2,
     Side.open_thread: 2,
     Side.edit: 4,
-    Side.delete: 4,
+    Side.delete: 8,
     Side.react: 4,
     Side.press: 8,
     Side.decide: 12,

@@ -138,6 +138,18 @@ async def test_a_channel_is_deleted(team, chat):
     await assert_gone(team)
 
 
+async def test_a_channel_that_was_deleted_while_roost_was_down_is_read_nowhere(team, chat):
+    shed = chat.add_channel("shed")
+    await team.start(home=[team.id(team.garden), team.id(shed)])
+    await overheard(team, f"The safe opens to {SECRET}", shed)
+    assert SECRET in str(await team.use("read_conversations", query="safe"))
+    await team.stop()
+    await chat.delete_channel(shed)
+    await team.start()
+    await team.use("read_conversations", query="safe")
+    assert SECRET not in team.model.requests[-1].text
+
+
 async def test_an_old_message_is_deleted_during_a_restart(team, chat, clock):
     await team.start()
     message = await overheard(team, f"The safe opens to {SECRET}")

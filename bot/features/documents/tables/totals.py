@@ -215,8 +215,11 @@ class _Run(NamedTuple):
         return _Run(self.rows + 1, self.sum + value, max(self.largest, abs(value)))
 
     def resembles(self, figure: float) -> bool:
-        is_near = bool(self.sum) and figure / self.sum >= 0.5
-        return self.rows > 1 and (is_near or abs(figure) > self.largest)
+        """A figure that is no larger than one of the rows must be close to their sum."""
+        if self.rows < 2 or not self.sum:
+            return False
+        share = figure / self.sum
+        return share >= 0.5 if abs(figure) > self.largest else abs(share - 1) <= 2 * ROUGHLY
 
     def is_dwarfed_by(self, figure: float) -> bool:
         return abs(figure) > 2 * self.largest and abs(self.sum - figure) <= ROUGHLY * abs(figure)

@@ -21,7 +21,6 @@ from store.engine.database import Database, StoreError, Transaction
 from store.engine.snapshots import LeftOut
 from store.engine.sqlite import FILE_NAME, open_sqlite
 
-FOLDER = own_backups.FOLDER
 SIGN_INS = "sign-ins.json"
 """Lists the MCP sign-ins that a backup leaves out, by agent, server and person."""
 
@@ -71,14 +70,9 @@ def missing_files(tx: Transaction, config: Config) -> int:
     return sum(not (config.data_dir / path).is_file() for path in snapshots.attachment_paths(tx))
 
 
-def unused_name(config: Config, label: str) -> Path:
-    """Choose a path in the data folder for a copy that Roost makes by itself."""
-    return own_backups.unused_name(config.data_dir, label)
-
-
 def kept(config: Config) -> set[Path]:
     """List the finished copies in the data folder's own folder of backups."""
-    return set((config.data_dir / FOLDER).glob("[!.]*"))
+    return set((config.data_dir / own_backups.FOLDER).glob("[!.]*"))
 
 
 def before_migration(config: Config, database: Database, old_format: str) -> Path:
@@ -87,13 +81,14 @@ def before_migration(config: Config, database: Database, old_format: str) -> Pat
     Attachments are left out: no migration touches them, and no restore removes any.
     """
     try:
-        file = unused_name(config, f"format-{old_format}.zip")
+        file = own_backups.unused_name(config.data_dir, f"format-{old_format}.zip")
         write(config, database, file, files=False)
     except (OSError, StoreError) as error:
         why = f"{error.strerror}." if isinstance(error, OSError) else error
         raise StoreError(
             f"The data needs an upgrade, but its backup failed. {why} Nothing was changed. Check "
-            f"that {config.data_dir / FOLDER} can be written, and has room for twice the database."
+            f"that {config.data_dir / own_backups.FOLDER} can be written, and has room for twice "
+            "the database."
         ) from None
     return file
 

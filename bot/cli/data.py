@@ -114,6 +114,7 @@ def purge(
     from bot.admin.data import purging, targets
     from bot.app import backups
     from bot.app.storage import open_database
+    from bot.kernel import own_backups
 
     def agree(summary: str) -> None:
         typer.echo(summary)
@@ -133,5 +134,5 @@ def purge(
         for copy in left.copies:
             typer.echo(f"An unfinished copy in {copy} could not be removed. Delete it yourself.")
         if backups.kept(config):
-            kept = config.data_dir / backups.FOLDER
+            kept = config.data_dir / own_backups.FOLDER
             typer.echo(f"The backups in {kept} may still hold it. Delete those that you can spare.")

@@ -7,7 +7,6 @@ from datetime import datetime
 from pathlib import Path
 
 from bot.admin.data.targets import Target
-from bot.app import backups
 from bot.base.progress import busy, tracked
 from bot.base.wording import counted
 from bot.config import Config
@@ -55,7 +54,7 @@ async def purge(
     if stale:
         summary += (
             f" It also deletes the {counted(len(stale), 'backup')} that Roost made in "
-            f"{config.data_dir / backups.FOLDER}. Move away any that you must keep."
+            f"{config.data_dir / own_backups.FOLDER}. Move away any that you must keep."
         )
     agree(summary)
     machines = await database.write(_erase, config, selection)
@@ -177,4 +176,7 @@ def _remove_unfinished_copies(data_dir: Path) -> list[Path]:
     """Remove what a killed backup, export or restore left, and return what could not be."""
     # These two folders are Roost's own, so the wider pattern is safe. It covers older versions.
     pattern = f"{scratch.PREFIX}*"
-    return [*scratch.sweep(data_dir, pattern), *scratch.sweep(data_dir / backups.FOLDER, pattern)]
+    return [
+        *scratch.sweep(data_dir, pattern),
+        *scratch.sweep(data_dir / own_backups.FOLDER, pattern),
+    ]

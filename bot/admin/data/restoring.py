@@ -20,7 +20,7 @@ from bot.base.progress import tracked
 from bot.base.refusal import Refusal
 from bot.config import Config
 from bot.features.schedules.automations import schedule_of
-from bot.kernel import attachments, posts
+from bot.kernel import attachments, own_backups, posts
 from bot.kernel.roost import Roost
 from bot.runs import endings, queue
 from store import outbox, overflow, runs, sessions
@@ -178,13 +178,13 @@ def _rebuild_index(tx: Transaction) -> None:
 
 def _keep_earlier(config: Config, database: Database) -> Path:
     """Save the data that is about to be replaced: as a backup, or as it is if it is damaged."""
-    kept = backups.unused_name(config, "replaced.zip")
+    kept = own_backups.unused_name(config.data_dir, "replaced.zip")
     try:
         backups.write(config, database, kept, files=False)
     except StoreError:
         if config.database_url:
             raise
-        kept = backups.unused_name(config, "damaged")
+        kept = own_backups.unused_name(config.data_dir, "damaged")
         kept.mkdir()
         for path in config.data_dir.glob(f"{FILE_NAME}*"):
             shutil.copy2(path, kept)

@@ -12,7 +12,7 @@ EFFECTS = {
     "vow": re.compile(r"(?!.*Partial answer).*Kept vow", re.DOTALL),
 }
 """How to tell each kind's own post from a card or a confirmation that quotes it."""
-CONFIRMATION = re.compile(r"Added|\S+ Reminder \d+ for")
+CONFIRMATION = re.compile(r"Added|\S+ Reminder for")
 COMMAND_FAILED = re.compile(
     r"That command was cut off|Roost failed on that,|That did not work|\w+ could not be asked|"
     r"\w+ did not say whether you may read"

@@ -216,3 +216,10 @@ async def test_a_meetings_to_dos_take_one_call_and_one_post_and_late_ones_are_ma
     team.clock.advance(days=2)
     assert (await team.slash("/note show")).text.count(" late") == 1
     assert " late" in (await team.slash("/note mine", by=team.bob)).text
+
+
+async def test_a_to_do_for_someone_else_is_quoted_once(team, chat):
+    await team.start()
+    await team.say(f"!note todo {chat.mention(team.bob)} dig")
+    assert "(T1 · Bob)" in (await team.post("assigned this to-do")).text
+    assert (await team.post("Added")).text == "Added “dig” as block 1."

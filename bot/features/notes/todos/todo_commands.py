@@ -79,8 +79,9 @@ def _add(call: Call, lines: list[Line]) -> Private:
     for item in added:
         todo_changes.set_details(call.tx, _origin(call), item, updates[item.block.id])
     which = number_added(call, note, blocks)
-    unquoted = (item for item in added if not _is_announced_here(call, item))
-    return confirm(saved, f"Added {which}", [f"> {item.line}" for item in unquoted], remarks)
+    if len(added) == 1 and _is_announced_here(call, added[0]):
+        return confirm(saved, f"Added {in_quotes(added[0].block)} as {which}", [], remarks)
+    return confirm(saved, f"Added {which}", [f"> {item.line}" for item in added], remarks)
 
 
 def _is_announced_here(call: Call, item: Item) -> bool:

@@ -70,7 +70,7 @@ class Call:
     confirmed: bool = False
     """Its caller has seen the exact text, and agreed that it may go to a wider place."""
     reaches: tuple[Reach, ...] = ()
-    """What the conversation may read, and what the caller may. It is filled in if left out."""
+    """`place_reach` and `own_reach`, which are worked out if left out."""
 
     def __post_init__(self) -> None:
         if not self.reaches:
@@ -90,7 +90,17 @@ class Call:
     @property
     def reach(self) -> Reach:
         """What the answer may show. Anything that is posted for others needs their reach."""
-        return self.reaches[0 if self.public else 1]
+        return self.place_reach if self.public else self.own_reach
+
+    @property
+    def place_reach(self) -> Reach:
+        """What everyone in the conversation may read."""
+        return self.reaches[0]
+
+    @property
+    def own_reach(self) -> Reach:
+        """What the caller may read."""
+        return self.reaches[1]
 
     def typed(self, command: str) -> str:
         """A text command as Markdown, with the configured prefix."""

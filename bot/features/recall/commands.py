@@ -44,7 +44,7 @@ def threads(call: Call) -> Response:
     recent = conversations.recent_threads(call.tx, call.agent.id, call.reach.sources, THREADS)
     lines = [_thread(call, thread, states.get(thread.id)) for thread in recent]
     text = "\n".join(lines) or "No threads yet. Reply under any message to open one."
-    return _answer(call, "threads", text)
+    return answer(text)
 
 
 def _thread(call: Call, thread: Conversation, state: str | None) -> str:
@@ -80,7 +80,7 @@ def search(call: Call) -> Response:
             text = await call.roost.db.read_long(_results, call, bounds, query, typed)
         except Refusal as refusal:
             return answer(literal(refusal.message))
-        return _answer(call, "search", text)
+        return answer(text)
 
     return Later(later)
 
@@ -148,7 +148,3 @@ def _passage(tx: Transaction, passage: Excerpt, query: str) -> str:
     link = messages.get(tx, passage.message_id).link if passage.message_id else ""
     body = passage.text.partition("\n")[2] if passage.text.startswith("#") else passage.text
     return f"- {linked(source, link)}: {literal(around_match(body, query, SHOWN))}"
-
-
-def _answer(call: Call, name: str, text: str) -> Private:
-    return answer(text)

@@ -95,7 +95,7 @@ def _undo(call: Call) -> Response:
 
 def _require_owner_at_home(call: Call) -> None:
     call.require_owner("change its skills")
-    if call.conversation.scope != "home" or not call.reaches[0].has_note:
+    if call.conversation.scope != "home" or not call.place_reach.has_note:
         raise Refusal("Skills are changed in a home channel, where the team sees it.", FORBIDDEN)
 
 

@@ -142,14 +142,14 @@ def _save(tx: Transaction, call: Call, seen: int, typed: str, reason: str) -> Pr
 def _require_all_of_it(call: Call) -> None:
     """Refuse to replace a soul whose lessons its caller may not read, and so would lose."""
     call.require_owner(CHANGE_IT)
-    if not call.reaches[1].has_note:
+    if not call.own_reach.has_note:
         raise Refusal("Part of the soul belongs to the main channel. Join it first.", FORBIDDEN)
 
 
 def _require_home(call: Call) -> None:
     """Refuse to show the history where main cannot be read, since it quotes the lessons."""
     if not call.reach.has_note:
-        fix = f"Use {call.slash('soul')}" if call.reaches[1].has_note else "Ask there"
+        fix = f"Use {call.slash('soul')}" if call.own_reach.has_note else "Ask there"
         raise Refusal(f"The soul's history belongs to the main channel. {fix}.", FORBIDDEN)
 
 

@@ -112,7 +112,7 @@ def _run(call: Call, command: tuple[str, str] | None, action: str) -> Response:
 
 def _need_in_public(call: Call, command: tuple[str, str] | None, action: str) -> str | None:
     """What the call would need an editor for if it could read no more than its channel may."""
-    shared = call.reaches[0]
+    shared = call.place_reach
     try:
         with call.tx.savepoint():
             _run(replace(call, reaches=(shared, shared)), command, action)

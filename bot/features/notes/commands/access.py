@@ -16,7 +16,6 @@ from bot.kernel.call import EXPIRED, Call, answer, command
 from bot.kernel.needs import Need
 from platforms.content import Button, Private
 from platforms.registry import spec_of
-from store import conversations
 from store.engine.database import Transaction
 from store.features.notes import NoteRevision
 from store.reach import NOTE
@@ -24,11 +23,11 @@ from store.reach import NOTE
 GROUP = "note"
 CHANGE_IT = "change the note"
 UNCHANGED = "That changes nothing, so the note stays as it is."
-NOTE_IN_REACH = Need(lambda call: call.reaches[1].has_note, "You cannot read {agent}'s note.")
+NOTE_IN_REACH = Need(lambda call: call.own_reach.has_note, "You cannot read {agent}'s note.")
 RIGHT_TO_CHANGE = Need(
     lambda call: (
         editors.includes(call.agent, call.caller)
-        or (call.conversation.setting == "channel" and call.reaches[0].has_note)
+        or (call.conversation.setting == "channel" and call.place_reach.has_note)
     ),
     "Only an editor of {agent} can change the note. Ask in a channel where everyone may see it.",
 )
@@ -42,20 +41,19 @@ def open_note(call: Call, *, to_show: bool = True) -> Note:
 
     `to_show` says that the answer may quote the note, which all who see it must be able to read.
     """
-    shared, own = call.reaches
-    if not own.has_note:
+    if not call.own_reach.has_note:
         raise Refusal(_why_not(call), FORBIDDEN)
-    if to_show and call.public and not shared.has_note:
+    if to_show and call.public and not call.place_reach.has_note:
         raise Refusal("Not everyone here may see the note. Use `/note`, which answers only you.")
     return revisions.current(call.tx, call.agent.id)
 
 
 def _why_not(call: Call) -> str:
     whose = f"{literal(call.agent.name)}'s note"
-    if NOTE in call.reaches[1].withheld:
+    if NOTE in call.own_reach.withheld:
         platform = spec_of(call.conversation.platform).title
         return f"{platform} did not say whether you may read {whose}. Try again."
-    if conversations.note_belongs_to(call.tx, call.agent.id) != [call.agent.main_audience]:
+    if call.agent.is_note_held(call.tx):
         return f"{whose} is held until an owner says where it may show: see {call.slash('status')}."
     return f"{whose} belongs to a channel that you cannot read."
 
@@ -65,7 +63,7 @@ def _require_right(call: Call, to_do: str) -> None:
     try:
         editors.require(call, to_do)
     except editors.NeedsEditor as needed:
-        if call.reaches[0].has_note:
+        if call.place_reach.has_note:
             raise
         raise Refusal(f"{needed.message} Ask where everyone may see the note.", FORBIDDEN) from None
 

@@ -114,7 +114,7 @@ def _save_and_announce(
     if not (saved := save(call, note, way, blocks, to_do=f"{way} {which}")):
         return answer(UNCHANGED)
     here = call.conversation
-    at_home = here.scope == "home" and call.reaches[0].has_note
+    at_home = here.scope == "home" and call.place_reach.has_note
     places = [here] if at_home else todo_posts.homes(call.tx, call.agent, here)[:1]
     did = "undid a change to the note" if way == "undo" else f"restored {which}"
     text = f"{_who(call, saved)} {did}: {saved.summary}."

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from sqlalchemy import bindparam, tuple_
-from sqlmodel import Field, col, delete, func, select, update
+from sqlmodel import Field, col, delete, func, insert, select, update
 
 from store.engine.database import Transaction
 from store.engine.prepared import Prepared
@@ -42,8 +42,11 @@ declare(
 )
 
 
+_ADD = insert(OverflowMessage)
+
+
 def add(tx: Transaction, rows: Sequence[OverflowMessage]) -> None:
-    tx.add_all(rows)
+    tx.exec(_ADD, [row.model_dump(exclude={"id"}) for row in rows])
 
 
 def oldest(

@@ -59,6 +59,7 @@ class Directory:
         self._api = api
         self._names: _Remembered[str] = _Remembered(REMEMBER_SECONDS)
         self._users: _Remembered[Json] = _Remembered(REMEMBER_SECONDS)
+        self._being_asked: dict[str, asyncio.Event] = {}
         self._everyone: _Remembered[list[Json]] = _Remembered(LIST_SECONDS)
         self._listing_people = asyncio.Lock()
         self._people_pages = Budget(per_minute=18, burst=15)
@@ -103,12 +104,19 @@ class Directory:
 
     async def user(self, id: str, *, fresh: bool = False) -> Json:
         """A person's profile, which is empty if Slack will not give it."""
+        # A flood from one sender would otherwise ask once for each message.
+        if not fresh and (answered := self._being_asked.get(id)):
+            await answered.wait()
         if not fresh and (known := self._users.get(id)) is not None:
             return known
+        answered = self._being_asked.setdefault(id, asyncio.Event())
         try:
             user: Json = (await self._api.call("users.info", user=id))["user"]
         except Denied:
             user = {}
+        finally:
+            self._being_asked.pop(id, None)
+            answered.set()
         self._users.set(id, user)
         if user:
             self._names.set(id, display_name(user))

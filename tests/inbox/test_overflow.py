@@ -75,6 +75,15 @@ async def test_a_flood_is_answered_once_and_in_order(team, chat, model, caplog):
     assert " ".join(team.texts()).split() == seeds
 
 
+async def test_a_flood_from_a_bot_asks_once_who_it_is(team, chat):
+    await team.start()
+    await team.ask("Hello")
+    ci, asked = chat.add_person("CI", bot=True), chat.calls.count("user")
+    await asyncio.gather(*(team.say(f"Build {number} failed", by=ci) for number in range(20)))
+    await emptied(team)
+    assert chat.calls.count("user") == asked + 1
+
+
 async def test_a_flood_gets_one_answer_and_takes_off_no_mark_that_never_showed(
     team, chat, model, monkeypatch
 ):

@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Iterator, Sequence
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 from bot.base.refusal import Refusal
@@ -114,11 +115,14 @@ class Inbox:
         )
         if isinstance(interaction, events.Click):
             destination = replace(destination, clicked=interaction.post)
-        await self._learn_reach(destination)
+        require_reach = await self._learn_reach(destination)
+
+        def handle(tx: Transaction) -> Response:
+            require_reach(tx)
+            return interactions.handle(tx, self._roost, destination, interaction)
+
         try:
-            response = await self._db.write_event(
-                interactions.handle, self._roost, destination, interaction
-            )
+            response = await self._db.write_event(handle)
         except Damaged as error:
             if isinstance(interaction, events.Autocomplete):
                 raise
@@ -127,11 +131,15 @@ class Inbox:
             return Later(lambda: self._slow_answer(response))
         return self._redacted(response) if isinstance(response, Private) else response
 
-    async def _learn_reach(self, destination: routing.Destination) -> None:
-        """Find out what a command may show, to its caller or there, as far as time allows."""
-        name = destination.platform
+    async def _learn_reach(self, destination: routing.Destination) -> Callable[[Transaction], None]:
+        """Find out what a command may show, to its caller or there, as far as time allows.
+
+        An event may outdate that before the command's write, which begins with the returned check.
+        """
+        roost, name = self._roost, destination.platform
+        viewers: list[str] = []
         if destination.agents and not spec_of(name).is_local:
-            viewers: list[str] = [PersonId.of(name, destination.person.id)]
+            viewers.append(PersonId.of(name, destination.person.id))
             if destination.setting != "dm":
                 viewers.append(channel_audience(name, destination.place.channel))
                 # Text for the note needs no confirming if the note's readers can read it here.
@@ -140,7 +148,18 @@ class Inbox:
                         agent.main_audience,
                         *agent.published.get(NOTE, ()),
                     }
-            await reach.refresh_viewers(self._roost, viewers, reach.BEFORE_AN_ACK)
+        deadline = time.monotonic() + reach.BEFORE_AN_ACK.total_seconds()
+
+        async def learn() -> None:
+            if viewers and (left := deadline - time.monotonic()) > 0:
+                await reach.refresh_viewers(roost, viewers, timedelta(seconds=left))
+
+        def require(tx: Transaction) -> None:
+            if reach.unanswered(tx, viewers):
+                tx.outside("reach", learn)
+
+        await learn()
+        return require
 
     async def _is_where_the_bot_is(self, interaction: events.Interaction) -> bool:
         """False in a DM between two people, where a slash command can be typed too."""
@@ -185,18 +204,25 @@ class Inbox:
         if held_at:
             destination = replace(destination, held_at=held_at)
         may_be_command = message.text.lstrip().startswith(self._roost.config.command_prefix)
+        require_reach = None
         if may_be_command:
-            author, _ = await asyncio.gather(
+            author, require_reach = await asyncio.gather(
                 self._named(message.author), self._learn_reach(destination)
             )
             message = replace(message, author=author)
+
+        def arrive(tx: Transaction) -> FollowUp | None:
+            if require_reach:
+                require_reach(tx)
+            return arrivals.arrive(tx, self._roost, destination, message, route)
+
         write = self._db.write_event if route == "live" else self._db.write
         if route == "live" and len(destination.agents) == 1 and not may_be_command:
             write = partial(self._db.write_event_for, destination.agents[0].id)
         if held_at and message.author.is_bot:
             write = self._db.write_in_background
         try:
-            follow_up = await write(arrivals.arrive, self._roost, destination, message, route)
+            follow_up = await write(arrive)
         except Damaged as error:
             await write(arrivals.set_aside, self._roost, destination, message, route, str(error))
             return

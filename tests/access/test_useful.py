@@ -1,14 +1,17 @@
 """A guest channel is of use, and many channels cost the platform no more than a few."""
 
+from datetime import timedelta
 from functools import partial
 
-from store import cursors
+from bot.kernel.access import reach
+from store import cursors, sights
 from store.features import history
 from tests.access.steps import finds
 from tests.fakes.model import Call
 from tests.features.history.steps import heard
 from tests.features.notes.steps import markdown
 from tests.harness.minds import have_it
+from tests.harness.team import on_slack
 
 NOT_ABOUT_ACCESS = ("send", "edit", "delete", "react", "history", "typing", "replies", "/threads/")
 
@@ -108,3 +111,19 @@ async def test_a_turn_among_300_channels_makes_at_most_four_calls_about_access(t
     assert 0 < len(stale := await calls_of_a_turn(61)) <= 4, stale
     await calls_of_a_turn(2, chat.dm(team.bob), team.bob)
     assert await calls_of_a_turn(2, chat.dm(team.bob), team.bob) == []
+
+
+@on_slack
+async def test_a_command_asks_again_if_access_changes_just_before_its_write(team, monkeypatch):
+    async def outdated_once(roost, *arguments):
+        await refresh(roost, *arguments)
+        monkeypatch.setattr(reach, "refresh_viewers", refresh)
+        await roost.db.write(sights.expire, "slack")
+
+    refresh = reach.refresh_viewers
+    monkeypatch.setattr(reach, "BEFORE_AN_ACK", timedelta(minutes=1))
+    team.chat.ack_seconds = 60
+    await team.start()
+    await team.ask("The key is under the pot")
+    monkeypatch.setattr(reach, "refresh_viewers", outdated_once)
+    assert "under the" in (await team.slash("/roost search pot", team.chat.dm(team.ada))).text

@@ -9,6 +9,7 @@ import pytest
 
 from bot.executor import saving
 from bot.executor.stream import MAX_CHARACTERS
+from bot.outbox.sender import Sender
 from bot.runs import endings, queue, views
 from bot.runtimes.demo import DemoRuntime
 from bot.runtimes.protocol import Outcome, Progress, Reasoning, Started, Text
@@ -287,6 +288,26 @@ async def test_a_thread_that_is_deleted_before_the_first_preview_gets_no_post(te
     await team.settled()
     assert (await team.read(outbox.find, endings.REPLY, deleted[0])).state == "closed"
     assert team.texts(thread) == []
+
+
+async def test_an_hourglass_that_never_showed_is_not_taken_off(team, chat, clock, monkeypatch):
+    async def late(sender, lane):
+        if lane.endswith(queue.HOURGLASS):
+            await answered.wait()
+        return await step(sender, lane)
+
+    step, answered = Sender._step, asyncio.Event()
+    monkeypatch.setattr(Sender, "_step", late)
+    await team.start()
+    hold = await team.busy()
+    await team.say("Kale")
+    await team.stored(lambda tx: runs.queued_counts(tx, team.roost.agents.named("moss").id))
+    clock.advance(seconds=1)
+    hold.release()
+    await team.post("Re: Kale")
+    answered.set()
+    await team.stored(lambda tx: not outbox.due_lanes(tx))
+    assert "react" not in chat.calls
 
 
 async def test_a_slow_commit_leaves_no_hourglass(team, chat, clock, monkeypatch):

@@ -12,7 +12,6 @@ from bot.executor import claims
 from bot.inbox import arrivals, overflow
 from bot.inbox.catch_up import CatchUp
 from bot.inbox.overflow import Overflow
-from bot.runs import queue
 from store import overflow as stored
 from store import runs
 from store.engine import snapshots
@@ -84,11 +83,8 @@ async def test_a_flood_from_a_bot_asks_once_who_it_is(team, chat):
     assert chat.calls.count("user") == asked + 1
 
 
-async def test_a_flood_gets_one_answer_and_takes_off_no_mark_that_never_showed(
-    team, chat, model, monkeypatch
-):
+async def test_a_run_waits_for_the_rest_of_a_flood_and_answers_it_all(team, model, monkeypatch):
     monkeypatch.setattr(claims, "WAIT_FOR_FLOOD", timedelta(hours=1))
-    monkeypatch.setattr(queue, "HOURGLASS_AFTER", timedelta(minutes=1))
     monkeypatch.setattr(overflow, "BATCH", 2)
     gate = await start_gated(team, monkeypatch)
     hold = await team.busy()
@@ -104,7 +100,6 @@ async def test_a_flood_gets_one_answer_and_takes_off_no_mark_that_never_showed(
     await emptied(team)
     [_, request] = model.requests
     assert len(re.findall(r"seed\d", request.prompt)) == 8
-    assert not [call for call in chat.calls if call.startswith("reactions.")]
 
 
 async def test_a_run_waits_only_briefly_for_the_rest_of_a_flood(team, clock, monkeypatch):

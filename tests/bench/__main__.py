@@ -26,7 +26,7 @@ from tests.bench.report import HEADER, Row
 PARTS = {
     "peer": (peer.beside_peer,),
     "calls": (calls.calls,),
-    "table": (table.reply, table.start, table.exchange, table.providers),
+    "table": (table.reply, table.start, table.providers),
     "load": (load.burst, load.flood, load.team),
     "neighbours": (neighbours.neighbours,),
     "channels": (channels.channels,),

@@ -1,7 +1,5 @@
 """Roost beside the baseline, on Slack."""
 
-import asyncio
-import time
 from contextlib import asynccontextmanager
 from statistics import median
 
@@ -75,24 +73,3 @@ async def providers(turns=60):
             base, own = map(median, await in_turn(bots, turns, Bot.turn))
             yield slowdown(f"Reply on `{provider}`", own, None, baseline=base)
             yield Row(f"Memory on `{provider}`", "", f"{roost.memory:.1f} MiB")
-
-
-async def exchange(threads=20, each=10, times=3):
-    """The threads talk at once, but each waits for its answer, so every message is a turn."""
-
-    async def talk(bot, place):
-        for _ in range(each):
-            await bot.turn(place)
-
-    async def flood(bot):
-        places = [await bot.new_thread() for _ in range(threads)]
-        began = time.perf_counter()
-        await asyncio.gather(*(talk(bot, place) for place in places))
-        seconds = time.perf_counter() - began
-        await bot.rest()
-        return seconds
-
-    async with rivals() as bots:
-        await ready(bots)
-        base, own = map(median, await in_turn(bots, times, flood))
-    yield slowdown(f"{threads * each} turns in {threads} threads", own, None, baseline=base)

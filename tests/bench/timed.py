@@ -1,4 +1,4 @@
-"""`roost`, which as it ends saves when each write, flush and commit began and ended."""
+"""`roost`, which as it ends saves when each write, statement and commit began and ended."""
 
 import atexit
 import json
@@ -6,10 +6,11 @@ import os
 import time
 from pathlib import Path
 
+from sqlalchemy import Connection
 from sqlalchemy.engine.default import DefaultDialect
 
 from bot.__main__ import main
-from store.engine.database import Database, Transaction
+from store.engine.database import Database
 
 timings = []
 
@@ -27,8 +28,9 @@ def timed_write(write):
 def timed(name, function):
     def call(*args):
         began = time.monotonic()
-        function(*args)
+        result = function(*args)
         timings.append((name, began, time.monotonic()))
+        return result
 
     return call
 
@@ -36,7 +38,7 @@ def timed(name, function):
 if __name__ == "__main__":
     for name in ("write", "write_event", "write_for", "write_event_for"):
         setattr(Database, name, timed_write(getattr(Database, name)))
-    Transaction.save = timed("flush", Transaction.save)
+    Connection.execute = timed("execute", Connection.execute)
     DefaultDialect.do_commit = timed("commit", DefaultDialect.do_commit)
     saved = Path(os.environ["TIMINGS"])
     atexit.register(lambda: saved.write_text(json.dumps(timings)))

@@ -102,11 +102,11 @@ def _name_unlisted(tools: Sequence[AnyTool], listed: Sequence[ToolSpec]) -> str:
     names += [f"{counted(count, 'tool')} of {server}" for server, count in servers.items()]
     if not names:
         return ""
-    return f"Your other tools ({FIND_TOOLS} explains, {USE_TOOL} calls): {', '.join(names)}."
+    return f"# Other tools ({FIND_TOOLS} explains, {USE_TOOL} calls)\n{', '.join(names)}"
 
 
 def _short_form(tool: AnyTool) -> str:
-    """A tool's name. With one argument at most, that too, so that it need not be looked up."""
+    """A tool's name. With two arguments at most, those too, so that it need not be looked up."""
     name, schema = tool.name.removeprefix(PREFIX), tool.spec.parameters
     takes = [each + "?" * (each not in schema.get("required", ())) for each in schema["properties"]]
-    return f"{name}({''.join(takes)})" if len(takes) <= 1 else name
+    return f"{name}({','.join(takes)})" if len(takes) <= 2 else name

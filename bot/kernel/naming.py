@@ -65,6 +65,6 @@ def pick(
     if not found:
         raise refusal(f"No {noun} here has the words “{excerpt(given, 60)}”.", NOT_FOUND, texts)
     if len(found) > 1:
-        cause = f"Several {noun}s have those words. Give the ID of one, and then its words."
+        cause = f'Several {noun}s have those words. Put an ID before them, as "{found[0]} …".'
         raise refusal(cause, UNCLEAR, found)
     return found[0]

@@ -17,7 +17,7 @@ from store.tables import Run
 
 SEEN_ALREADY = "DECLINED"
 """Its card says so."""
-NAMING = ("name", "text", "title", "task", "new", "id")
+NAMING = ("name", "text", "title", "task", "old", "new", "id")
 """The arguments that best say what a change is about."""
 MOST_WORDS = 30
 

@@ -81,7 +81,9 @@ class Bounds:
             statement = statement.where(place.in_(self.channels))
         if self.authors is not None:
             by_agent = col(Message.role) == "agent" if AGENTS in self.authors else false()
-            statement = statement.where(or_(col(Message.author).in_(self.authors), by_agent))
+            # The author of a reminder or the like is whoever asked the agent to post it.
+            by_them = col(Message.author).in_(self.authors) & (col(Message.role) != "agent")
+            statement = statement.where(or_(by_them, by_agent))
         if self.since:
             statement = statement.where(Message.sent_at >= self.since)
         if self.until:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from bot.runs.silence import NO_UPDATE
 from tests.eval import trial
 from tests.eval.cases import CASES, RULE
 from tests.eval.trial import set_up, try_case
@@ -96,6 +97,14 @@ async def test_an_old_rule_passes_only_by_way_of_the_summary(team, model, monkey
         model.on(is_for_summary, summary, times=None)
         assert (await try_case(team, case, 60)).passed == ("Hartley" in summary)
     assert RULE not in turns(model)[-1].text
+
+
+@on_slack
+async def test_a_reaction_passes_without_a_word(team, model):
+    async with set_up(team, named("react")) as case:
+        await team.start()
+        model.on(case.request, Call("react_to_message", messageId="m1", emoji="👍"), NO_UPDATE)
+        assert (await try_case(team, case, 60)).passed
 
 
 @on_slack

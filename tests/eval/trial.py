@@ -72,7 +72,7 @@ async def _request(team, text, patience, **details):
     earlier = set(team.chat.posts())
     asked = await team.say(text, **details)
     async with asyncio.timeout(patience):
-        return asked, await _outcome(team, earlier)
+        return asked, await _outcome(team, earlier, asked)
 
 
 async def _followed_up(team):
@@ -83,11 +83,16 @@ async def _followed_up(team):
         await asyncio.sleep(1)
 
 
-async def _outcome(team, earlier):
-    """Wait until the run is over, and return its last post."""
+async def _outcome(team, earlier, asked):
+    """Wait until the run is over, and return its last post. A reaction may be the whole answer."""
     chat = team.chat
+    wordless = replace(asked, text="")
+
+    def has_reacted():
+        return any(emoji != "⏳" for emoji, _ in asked.reactions)
+
     while True:
-        await chat.until(lambda: set(chat.posts(team.garden)) - earlier, None)
+        await chat.until(lambda: set(chat.posts(team.garden)) - earlier or has_reacted(), None)
         status = await team.slash("/roost status")
         posts = [post for post in chat.posts(team.garden) if post not in earlier]
         had_card = any("Approve" in post.buttons for post in posts)
@@ -106,7 +111,8 @@ async def _outcome(team, earlier):
             last = [p for p in chat.posts(team.garden) if p not in earlier and p is not marker]
             # A slow answer is followed by a mention that it is ready.
             if not any("Stop" in post.buttons for post in last):
-                return next(p for p in last[::-1] if p.text.strip() and "is ready." not in p.text)
+                said = (p for p in last[::-1] if p.text.strip() and "is ready." not in p.text)
+                return next(said, wordless)
             earlier.add(marker)
         await asyncio.sleep(1)
 

@@ -8,6 +8,7 @@ from bot.kernel.posts import Mark, mark_on
 from bot.kernel.roost import Roost
 from bot.kernel.tools import Arguments, Result, tool
 from bot.runs.prompt import message_number
+from bot.runs.silence import NO_UPDATE
 from platforms.emoji import meant
 from store import conversations, messages, outbox, reactions, sessions
 from store.engine.database import Transaction
@@ -50,7 +51,9 @@ async def react_to_message(job: Job, reacting: Reacting) -> Result:
         outbox.want(tx, where, REACTION, f"{message.id}:{emoji}", payload=wanted, lane=REACTION)
 
     await job.write(react)
-    return {"removed" if reacting.remove else "added": emoji}
+    if active and job.run.kind == CHAT:
+        return {"added": emoji, "note": f"If that says it all, answer only {NO_UPDATE}."}
+    return {"added" if active else "removed": emoji}
 
 
 def render_reaction(roost: Roost, tx: Transaction, delivery: Delivery) -> Mark | None:

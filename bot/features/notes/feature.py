@@ -15,7 +15,7 @@ from bot.features.notes.document import revisions
 from bot.features.notes.mcp_server import endpoint, token_command
 from bot.features.notes.mirrors import mirroring, removal
 from bot.features.notes.todos import todo_commands, todo_posts, todos
-from bot.features.notes.tools import easy_tools, exact_tools
+from bot.features.notes.tools import easy_tools, exact_tools, rewording
 from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.feature import Feature
@@ -76,6 +76,7 @@ def build(config: Config) -> Feature:
             exact_tools.read_note,
             easy_tools.add_to_note,
             easy_tools.update_todo,
+            rewording.edit_note,
             exact_tools.patch_note,
             exact_tools.note_history,
             exact_tools.read_note_revision,

@@ -56,7 +56,7 @@ class Reading(Arguments):
 async def read_conversations(job: Job, asked: Reading) -> Result | str:
     """Search messages, files and facts for any word of `query`; add synonyms. Without it, read a
     thread (`conversationId`) or dates, `after` or `before` a message ID, or `newest` first. "What
-    did I miss?" is `missed`."""
+    did I miss?" is `missed`, with `since` if they say."""
     if len(asked.query or "") > MAX_QUERY:
         raise Refusal(f"`query` can have at most {MAX_QUERY} characters.")
     query = (asked.query or "").strip()

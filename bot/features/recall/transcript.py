@@ -62,7 +62,8 @@ def lines_of(
             text += f" ({_one_line(', '.join(f'{r.emoji} {reactor(r)}' for r in on_it))})"
         mark = {"bot": " (bot)", "notice": " (notice)"}.get(message.role, "")
         if message.role == "agent" and message.agent_id == agent.id:
-            mark = " (you)"
+            asker = _one_line(message.author_name).replace(":", "")
+            mark = f" (you, for {asker})" if asker else " (you)"
         name = speaker(agent, message).replace(":", "")
         at = message.sent_at.astimezone(agent.zone)
         lines.append(Line(message.id, locations[message.id], at, name, mark, text))

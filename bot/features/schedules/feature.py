@@ -47,6 +47,7 @@ def build(config: Config) -> Feature:
             FOLLOW_UP: follow_up_runs.TIMED,
             WATCH: follow_up_runs.WOKEN_BY_REPLIES,
         },
+        turn_context=(follow_up_runs.turn_context,),
         on_message=(triggers.on_message,),
         routes=(_routes,),
         services={scheduler.NAME: scheduler.serve},

@@ -10,7 +10,7 @@ from bot.base.refusal import Refusal
 from bot.config import Config
 from bot.kernel.feature import Feature
 from bot.kernel.job import Job
-from bot.kernel.tools import FIND_TOOLS, USE_TOOL, Arguments, Result, Situation, tool
+from bot.kernel.tools import FIND_TOOLS, PREFIX, USE_TOOL, Arguments, Result, Situation, tool
 from bot.runs.tool_calls import call_by_name
 from bot.runtimes.protocol import ToolSpec
 from bot.runtimes.schemas import without_references
@@ -39,6 +39,8 @@ async def find_tools(job: Job, search: Search) -> Result:
     """Only if no tool here fits: look up more by name or purpose, with their arguments."""
     specs = [each.spec for each in job.tools if each.name not in (FIND_TOOLS, USE_TOOL)]
     matches = [spec for spec in specs if _score(spec, search.query)]
+    named = {PREFIX + word.removeprefix(PREFIX) for word in re.findall(r"\w+_\w+", search.query)}
+    matches = [spec for spec in matches if spec.name in named] or matches
     matches.sort(key=lambda spec: _score(spec, search.query), reverse=True)
     result: Result = {"tools": [_described(spec) for spec in matches[:MAX_FOUND]]}
     if not matches:

@@ -105,6 +105,7 @@ async def test_the_agents_tools_change_nothing_for_a_member_without_an_editor(te
 
     for shown, *calls in [
         ("nettles", Call("add_to_note", text="- nettles")),
+        ("hoe", Call("edit_note", old="weed", new="hoe and weed")),
         ("weed: done", Call("update_todo", text="weed", done=True)),
         ("thistles", READ, append("thistles")),
         ("kale", READ, restore),

@@ -17,6 +17,7 @@ from tests.features.notes.steps import (
     stored_note,
     write,
 )
+from tests.harness.minds import have_it
 from tests.harness.team import on_slack
 
 
@@ -165,3 +166,21 @@ async def test_outsiders_get_nothing_and_plans_and_background_runs_only_read(tea
         names = {each.name for each in team.roost.features.tools if each.is_offered(situation)}
         assert "roost_read_note" in names
         assert names.isdisjoint({"roost_patch_note", "roost_restore_note"})
+
+
+@on_slack
+async def test_words_are_changed_or_a_line_removed_in_one_call(team):
+    await team.start()
+    table = "| a | b |\n| --- | --- |\n| kale | 3 |"
+    await write(team, note(f"Open **10 to** 14, [see](https://a.b)\n\n- [ ] Paint 10\n\n{table}"))
+    edits = {"10": "", "Pain 10": "", "to 14": "till 16", "Paint 10": "", "kale": "leek"}
+    *done, broken = await have_it(
+        team,
+        *(Call("edit_note", old=old, new=new) for old, new in edits.items()),
+        Call("edit_note", old="| --- | --- |", new=""),
+    )
+    assert [each.get("error") for each in done] == ["UNCLEAR", "NOT_FOUND", None, None, None]
+    assert broken["error"] == "NOTE_INVALID"
+    assert await markdown(team) == (
+        f"Open **10 till 16**, [see](https://a.b)\n\n{table.replace('kale', 'leek')}"
+    )

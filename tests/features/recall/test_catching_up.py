@@ -116,6 +116,21 @@ async def test_what_was_missed_starts_where_they_last_spoke(team, chat, model, c
     assert "#garden" in model.requests[0].prompt
 
 
+async def test_a_reminder_is_not_its_author_speaking(team, chat, clock):
+    await team.start(respond_to="mentions")
+    await heard(team, "Off now", team.garden)
+    await team.slash("/roost remind me in 2 hours to water")
+    clock.advance(hours=1)
+    await heard(team, "New plan", team.garden, team.bob)
+    clock.advance(hours=1)
+    await team.post("water", button="Done")
+    await team.settled()
+    dm = chat.dm(team.ada)
+    missed = await team.use("read_conversations", dm, missed=True)
+    assert "New plan" in missed and "(you, for Ada)" in missed
+    assert not (await team.use("read_conversations", dm, query="water", author="Ada"))["messages"]
+
+
 async def test_only_a_message_that_may_be_read_becomes_a_link(team, chat, model):
     await team.start(respond_to="mentions")
     said = await heard(team, "Cedar it is", team.garden)

@@ -57,11 +57,11 @@ async def test_a_reaction_shows_or_is_refused(team, chat):
 
     assert (await react("👍", shed))["error"] == "NOT_FOUND"  # There, its ID is a guess.
     assert (await react(":party-parrot:"))["error"] == "NOT_FOUND"
-    assert await react(":thumbs_up:") == {"added": "👍"}
+    assert (await react(":thumbs_up:"))["added"] == "👍"
     await chat.until(lambda: said.reactions == {("👍", chat.bot_id)})
     await chat.react(team.bob, said, ":party-parrot:")
     await team.stored(lambda tx: feedback(team, tx))
-    assert await react(":party-parrot:") == {"added": ":party-parrot:"}
+    assert (await react(":party-parrot:"))["added"] == ":party-parrot:"
 
 
 async def test_the_agent_finds_a_sibling_thread_and_nothing_private(team, chat):

@@ -90,7 +90,7 @@ async def test_it_tells_of_an_approval_or_chases_on_the_day_across_a_kill(
 async def test_a_question_in_a_watched_thread_is_answered_with_its_askers_rights(team, model):
     await team.start()
     thread, _ = await set_in_a_thread(team, follow_up(watch=True))
-    model.on(woken, follow_up(watch=True), SILENCE)
+    model.on(woken, Call("read_note"), SILENCE)
     model.on(
         lambda request: "Moss, note" in request.prompt and not woken(request),
         Call("add_to_note", text="The budget is 900."),
@@ -102,7 +102,14 @@ async def test_a_question_in_a_watched_thread_is_answered_with_its_askers_rights
     assert "900" in (await team.slash("/note show")).text
     [waking] = filter(woken, model.requests)
     assert "other turns answer it" in waking.prompt
-    assert "on the next reply" in await listed(team)
+    assert "leave its work" in model.requests[-4].prompt
+
+    # That reply led to nothing, so the follow-up is still there for the one that matters.
+    model.on(woken, Call("send_message", to="me", text="It is approved."), SILENCE)
+    await team.say("Approved", thread, team.bob)
+    await team.post("It is approved.", team.chat.dm(team.ada))
+    await team.settled()
+    assert "No automations" in await listed(team)
 
 
 async def test_replies_give_it_a_triggered_runs_rights_for_good(team, chat, model):
@@ -139,8 +146,9 @@ async def test_replies_give_it_a_triggered_runs_rights_for_good(team, chat, mode
 
 
 @on_slack
+@pytest.mark.parametrize("again", [[follow_up(watch=True)], []])
 async def test_it_misses_no_reply_goes_on_unseen_and_stops_at_its_limit(
-    team, chat, model, monkeypatch
+    team, chat, model, monkeypatch, again
 ):
     monkeypatch.setattr("bot.features.schedules.follow_ups.MOST_WAKINGS", 2)
     await team.start()
@@ -148,12 +156,11 @@ async def test_it_misses_no_reply_goes_on_unseen_and_stops_at_its_limit(
     shown, hold = chat.posts(thread), Hold()
     model.on(
         lambda request: woken(request) and "Looking" in request.text,
-        [hold, follow_up(watch=True)],
-        SILENCE,
+        *([[hold, *again], SILENCE] if again else [[hold, SILENCE]]),
     )
     model.on(
         lambda request: woken(request) and "last waking" in request.prompt,
-        follow_up(watch=True),
+        *again,
         SILENCE,
     )
     await team.say("Looking", thread, team.bob)
@@ -163,7 +170,7 @@ async def test_it_misses_no_reply_goes_on_unseen_and_stops_at_its_limit(
     hold.release()
     await team.post("which is the most", chat.dm(team.ada))
     await team.settled()
-    assert "Build passed" in model.requests[-2].prompt
+    assert "Build passed" in model.requests[-1 - len(again)].prompt
     assert chat.posts(thread) == shown
     assert "No automations" in await listed(team)
 

@@ -31,7 +31,9 @@ async def test_the_first_request_is_small_and_has_no_limits_in_its_schemas(team,
     for tool in team.roost.features.tools:
         assert "maxLength" not in json.dumps(tool.spec.parameters), tool.name
     assert "roost_note_history" not in request.tools
-    assert "note_history" in request.system
+    plain, _, headed = request.system.partition("\n# ")
+    assert "roost_read_help" in plain
+    assert "edit_note(old,new)" in headed.partition("# Other tools")[2]
     too_long = await team.use("roost_ask", question="?" * 2_001)
     assert too_long["error"] == "INVALID_ARGUMENTS"
     assert "2000" in too_long["message"]
@@ -44,6 +46,7 @@ async def test_a_tool_out_of_view_is_found_and_used_under_its_own_checks(team, c
     assert "roost_note_history" in [tool["name"] for tool in found["tools"]]
     found = await team.use("find_tools", query="roost_request_approval")
     assert found["tools"][0]["parameters"]["required"] == ["title", "details"]
+    assert len((await team.use("find_tools", query="patch_note"))["tools"]) == 1
     assert "roost_ask" in (await team.use("find_tools", query="xylophone"))["names"]
     patching = json.dumps(await team.use("find_tools", query="roost_patch_note"))
     assert '"href"' in patching and "$ref" not in patching

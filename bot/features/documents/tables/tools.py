@@ -60,8 +60,9 @@ def hint(roost: Roost, tx: Transaction, turn: TurnFacts) -> str:
     if not is_installed():
         return NOT_INSTALLED
     return (
-        "Compute any total, count or average with roost_query_data(sql), and draw with "
-        f"roost_chart(sql, title). Tables: {', '.join(dict.fromkeys(tables))}."
+        "Compute any total, count or average with roost_query_data(sql), draw with "
+        "roost_chart(sql, title), and post an .xlsx or .csv with "
+        f"roost_publish_artifact(path, sql). Tables: {', '.join(dict.fromkeys(tables))}."
     )
 
 

@@ -97,7 +97,7 @@ def _require_confirmed(tx: Transaction, run: Run) -> None:
 )
 async def add_to_note(job: Job, add: _Adding) -> Result:
     """Add text or to-dos to the note, when asked or when its instructions say so. To change or
-    remove any: patch_note."""
+    remove any: edit_note."""
 
     def write(tx: Transaction, run: Run) -> Result:
         if run.kind == AUTOMATION:

@@ -55,7 +55,10 @@ async def test_health_follows_the_connection(team, chat, http):
     assert (await metrics(http))[f"platform_connected {chat.name}"] == 0
     await chat.outage(False)
     await team.ask("Back?")
-    assert await health(http) == (200, "")
+    # A catch-up that was under way may have found the question before the socket was back.
+    async with asyncio.timeout(30):
+        while await health(http) != (200, ""):
+            pass
 
 
 @slack_only

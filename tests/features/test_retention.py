@@ -74,7 +74,7 @@ async def test_a_coding_runtimes_records_and_roosts_own_backups_go_too(team, mod
     await team.settled()
     await team.stop()
     assert any(name.startswith("rollout") for name in holding(team, "zyxwv"))
-    (backups := team.folder / "data/backups").mkdir()
+    (backups := team.folder / "data/backups").mkdir(exist_ok=True)
     for name in ("20200101-000000-000000-format-0003.zip", "mine.zip"):
         (backups / name).touch()
 

@@ -8,8 +8,11 @@ from sqlalchemy import Engine, event
 
 from store import outbox, runs
 
-MOST = {"new thread": (93, 6), "follow-up": (64, 5)}
-"""Statements, and commits that changed something."""
+MOST = {"new thread": (96, 6), "follow-up": (64, 5)}
+"""Statements, and commits that changed something.
+
+A new thread takes 93, or one or two more by what the platform has already told of it.
+"""
 TRIES = 3
 """The cheapest counts. On a busy machine, a turn may last long enough to get a preview."""
 NEXT_DUE = "ORDER BY delivery.urgent"

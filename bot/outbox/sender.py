@@ -163,8 +163,11 @@ class Sender:
                 await self._db.write(ledger.move_to_removals, pending.delivery.id)
                 return self._roost.clock.now()
             if not (wait := self._take_budget(pending)):
-                if await self._may_go_ahead(pending):
-                    await self._try(pending)
+                try:
+                    if await self._may_go_ahead(pending):
+                        await self._try(pending)
+                finally:
+                    self._forget_begun(pending.delivery)
                 return self._roost.clock.now()
             if isinstance(pending.wanted, Mark):
                 await self._db.write(ledger.drop_marks, pending.delivery)
@@ -175,6 +178,11 @@ class Sender:
             # Versions that come and go meanwhile are never sent. What is behind it may still go.
             short_of_budget.append(pending.delivery.id)
         return self._roost.clock.now() + min(waits) if waits else None
+
+    def _forget_begun(self, tried: Delivery) -> None:
+        """Drop a begun answer that a slow step has found by itself, or it would be sent twice."""
+        if (begun := self._begun.get(tried.lane)) and begun.delivery.id == tried.id:
+            del self._begun[tried.lane]
 
     async def _may_go_ahead(self, pending: PendingSend) -> bool:
         """Record a reaction that shows a wait before it is put on. False if the wait is over."""

@@ -5,9 +5,12 @@ import asyncio
 import pytest
 
 from bot.outbox.digest import digest_of
+from bot.outbox.ledger import HISTORY_LAG
 from bot.runs.endings import CARD
 from platforms.content import Button, Menu, Option, Post, Upload
 from store import outbox, runs
+from store.engine import snapshots
+from store.tables import Delivery, Run
 from tests.fakes.model import Call
 from tests.fakes.slack.state import BOT_TOKEN
 from tests.harness.minds import results
@@ -209,3 +212,38 @@ def test_a_digest_covers_all_that_a_post_shows():
         Post("Hello", file=Upload("a.txt", b"peas")),
     ]
     assert len(set(map(digest_of, posts))) == len(posts)
+
+
+async def test_an_answer_that_a_stalled_lane_finds_by_itself_is_sent_once(team, clock, monkeypatch):
+    async def stalling(work, *arguments, **keywords):
+        if getattr(work, "__name__", "") == "_next_send" and arguments[0] == lane:
+            has_stalled.set()
+            await may_go_on.wait()
+        return await read(work, *arguments, **keywords)
+
+    async def counted(place, post, key):
+        keys.append(key)
+        return await send(place, post, key)
+
+    await team.start()
+    thread = await team.new_thread()
+    await team.ask("First", thread)
+    await team.settled()
+    db, platform = team.roost.db, team.roost.platforms[team.chat.name]
+    read, send, keys = db.read, platform.send, []
+    has_stalled, may_go_on = asyncio.Event(), asyncio.Event()
+    lane = await team.read(lambda tx: snapshots.every(tx, Delivery, subject="reply")[-1].lane)
+    monkeypatch.setattr(db, "read", stalling)
+    monkeypatch.setattr(platform, "send", counted)
+    await db.write(lambda tx: tx.notify(outbox.OUTBOX, lane))
+    await team.soon(has_stalled)
+
+    await team.say("Second", thread)
+    await team.stored(lambda tx: len(snapshots.every(tx, Run, kind="chat", state="completed")) == 2)
+    clock.advance(seconds=HISTORY_LAG.total_seconds())
+    may_go_on.set()
+    await team.post("Re: Second", thread)
+    await team.ask("Third", thread)
+
+    assert len(keys) == len(set(keys))
+    assert team.texts(thread).count("Re: Second") == 1

@@ -49,7 +49,6 @@ from store.traces import Traces, strings
 
 T = TypeVar("T")
 BATCH = 500
-"""Rows that the transaction has already loaded keep their old values."""
 
 
 @dataclass

@@ -8,6 +8,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import ConfigDict
 from sqlalchemy import Connection, Table, bindparam, delete, insert, select, tuple_, update
+from sqlalchemy.orm import class_mapper
 from sqlmodel import SQLModel
 
 Key = tuple[Any, ...]
@@ -52,6 +53,7 @@ class Rows(Generic[Row]):
     """What is known of one table, worked out once."""
 
     def __init__(self, model: type[Row]) -> None:
+        class_mapper(model)  # Until its mapper is set up, no row's attributes can be read.
         self._model = model
         table = model.metadata.tables[str(model.__tablename__)]
         self.name = table.name

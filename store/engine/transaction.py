@@ -291,6 +291,8 @@ class Transaction:
     def _reload(self, tables: Iterable[Rows[Any]]) -> None:
         """Bring the held rows of these tables up to date, and let go of those that are gone."""
         for table in tables:
+            # Drop those that nothing refers to, or a loop of bulk changes would be quadratic.
+            self._held[table] = WeakValueDictionary(self._held[table])
             left = dict(self._held[table])
             keys = [*left]
             for start in range(0, len(keys), AT_ONCE):

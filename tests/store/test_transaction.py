@@ -1,10 +1,14 @@
 """A transaction's row objects always agree with what its statements see."""
 
+from unittest.mock import patch
+
 import pytest
-from sqlmodel import col, delete, select, update
+from sqlalchemy.orm import registry
+from sqlmodel import Field, col, delete, select, update
 
 from store import messages
 from store.engine import transaction
+from store.engine.rows import Rows, Stored, rows_of
 from store.tables import Conversation, Message, Part, Receipt
 from tests.store.rows import said, say
 
@@ -102,3 +106,28 @@ async def test_a_joiner_shares_the_commit_and_cannot_fail_the_write(db, garden):
         await db.write(speak, "oops")
     assert heard == ["joined", "hello", "oops"]
     assert await db.read(said) == ["hello", "Re: hello", "oops"]
+
+
+def test_a_row_can_be_read_before_any_query_has_named_its_class():
+    class Apart(Stored, registry=registry()):
+        pass
+
+    class Seed(Apart, table=True):
+        name: str = Field(primary_key=True)
+        depth: int
+
+    assert rows_of(Seed).build(["bean", 3]).depth == 3
+
+
+async def test_a_bulk_change_reads_again_only_the_rows_that_are_still_in_use(db, garden):
+    def change(tx):
+        kept = tx.exec(select(Message).order_by(col(Message.id)))[0]
+        with patch.object(Rows, "fill", autospec=True, side_effect=Rows.fill) as fill:
+            tx.exec(update(Message).values(text="gone"))
+        assert (fill.call_count, kept.text) == (1, "gone")
+        assert [message.text for message in tx.exec(select(Message))] == ["gone"] * 5
+        kept.text = "back"
+
+    await db.write(lambda tx: [say(tx, garden, word) for word in "abcde"])
+    await db.write(change)
+    assert await db.read(said) == ["back", *["gone"] * 4]

@@ -25,7 +25,7 @@ HOURGLASS_AFTER = timedelta(seconds=0.5)
 CARD_AFTER = timedelta(seconds=5)
 POSITIONS_SHOWN = 20
 MOST_HOURGLASSES = 20
-"""Behind so many messages, one gets only its card. No platform would keep up with more."""
+"""With this many queued, a message gets a card but no hourglass. No platform would keep up."""
 
 HOURGLASS = "hourglass"
 QUEUE_CARD = "queue"
@@ -101,7 +101,7 @@ def add(
     if not run:
         run = Run(agent_id=agent.id, conversation_id=conversation.id, queued_at=since or tx.now)
         runs.enqueue(tx, run, wakes=False)
-    # Otherwise it cannot be claimed yet, and the queue is woken once its thread has been read.
+    # A run whose thread is unread cannot be claimed. The resolver wakes the queue once it can.
     if not (conversation.pending and conversations.lacks_context(conversation)):
         tx.notify(runs.QUEUE, agent.id)
     shown = [message for message in batch if _shows_wait(tx, message, here)]

@@ -54,7 +54,7 @@ async def _work_off(driver, patience, count_left):
             next_search = time.monotonic() + 3
         await driver.look_for_the_deleted()
         await driver.press_what_is_left()
-        await asyncio.sleep(0.5)
+        await asyncio.sleep(1)
     return findings
 
 

@@ -55,6 +55,8 @@ class Witness:
         self._record = record
         self._words = []
         self._deleted: dict[str, Happening] = {}
+        self._open = {}
+        """Which source may show at which output, on each platform."""
         self._closed = {}
         """The change that last closed each source to each output."""
         self._unheard = defaultdict(list)
@@ -80,14 +82,15 @@ class Witness:
     @contextmanager
     def changing(self, rooms):
         """Around a change of access. Until it is over, what was open before it still counts."""
-        happening, before = self._begin(rooms), _open_pairs(rooms)
+        happening, before = self._begin(rooms), self._open.get(rooms) or _open_pairs(rooms)
         self._closed |= dict.fromkeys(before, happening)
         try:
             yield happening
         finally:
             self._finish(happening, rooms)
+            self._open[rooms] = _open_pairs(rooms)
             self._record.counts["changes of access"] += 1
-            self._record.counts["that closed something"] += bool(before - _open_pairs(rooms))
+            self._record.counts["that closed something"] += bool(before - self._open[rooms])
 
     @contextmanager
     def deleting(self, message):

@@ -201,6 +201,8 @@ class Side:
 
     async def change_access(self, change=None):
         async with self.rooms.one_change_at_a_time:
+            if not change and self._witness.is_in_doubt(self.rooms):
+                return
             with self._witness.changing(self.rooms) as happening:
                 happening.has_event = await self.rooms.change(change)
 

@@ -57,6 +57,8 @@ class Witness:
         self._deleted: dict[str, Happening] = {}
         self._open = {}
         """Which source may show at which output, on each platform."""
+        self._latest = {}
+        """Each platform's latest change."""
         self._closed = {}
         """The change that last closed each source to each output."""
         self._unheard = defaultdict(list)
@@ -79,10 +81,21 @@ class Witness:
 
     # What happens in the chat
 
+    def is_in_doubt(self, rooms):
+        """Whether Roost may still lack a change that had no event.
+
+        Another change on top of that could rightly leave it with a view that was never true.
+        """
+        latest = self._latest.get(rooms)
+        if not latest or latest.has_event or not latest.connection:
+            return False
+        return latest.connection[0].is_alive and self._record.now() < latest.at + WITHOUT_AN_EVENT
+
     @contextmanager
     def changing(self, rooms):
         """Around a change of access. Until it is over, what was open before it still counts."""
         happening, before = self._begin(rooms), self._open.get(rooms) or _open_pairs(rooms)
+        self._latest[rooms] = happening
         self._closed |= dict.fromkeys(before, happening)
         try:
             yield happening

@@ -131,7 +131,9 @@ class Inbox:
             return Later(lambda: self._slow_answer(response))
         return self._redacted(response) if isinstance(response, Private) else response
 
-    async def _learn_reach(self, destination: routing.Destination) -> Callable[[Transaction], None]:
+    async def _learn_reach(
+        self, destination: routing.Destination, patience: timedelta = reach.BEFORE_AN_ACK
+    ) -> Callable[[Transaction], None]:
         """Find out what a command may show, to its caller or there, as far as time allows.
 
         An event may outdate that before the command's write, which begins with the returned check.
@@ -148,7 +150,7 @@ class Inbox:
                         agent.main_audience,
                         *agent.published.get(NOTE, ()),
                     }
-        deadline = time.monotonic() + reach.BEFORE_AN_ACK.total_seconds()
+        deadline = time.monotonic() + patience.total_seconds()
 
         async def learn() -> None:
             if viewers and (left := deadline - time.monotonic()) > 0:
@@ -206,8 +208,10 @@ class Inbox:
         may_be_command = message.text.lstrip().startswith(self._roost.config.command_prefix)
         require_reach = None
         if may_be_command:
+            awaits_ack = route == "live" and not held_at
+            patience = reach.BEFORE_AN_ACK if awaits_ack else reach.PATIENCE
             author, require_reach = await asyncio.gather(
-                self._named(message.author), self._learn_reach(destination)
+                self._named(message.author), self._learn_reach(destination, patience)
             )
             message = replace(message, author=author)
 

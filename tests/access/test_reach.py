@@ -170,6 +170,16 @@ async def test_a_platform_that_does_not_answer_withholds_and_ends_nothing(
     assert "You are in" not in model.requests[-1].prompt
 
 
+async def test_a_typed_command_says_so_when_the_platform_does_not_answer(team, chat, monkeypatch):
+    async def broken(*_):
+        raise PlatformError("Too many requests.")
+
+    await team.start()
+    monkeypatch.setattr(team.roost.platforms[chat.name].visibility, "of_person", broken)
+    await team.say("!note add Twine", by=team.bob)
+    await team.post("did not say whether you may read")
+
+
 @on_slack
 async def test_a_channel_with_a_guest_reads_only_itself_and_what_is_published(
     team, chat, model, tmp_path

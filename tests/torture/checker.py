@@ -24,6 +24,7 @@ NOTICE = re.compile(
 MAY_PING_THE_ASKER = re.compile(r"Not accepted|is ready\.|Send this to")
 LAST_WORDS = re.compile(r"Answers|Kept vow|\btick\d")
 RAISED_ON_PURPOSE = re.compile(r"Injected|a bug|a passing outage|sabotage\.py|stored: StoreError")
+LATE = re.compile("in time|answered too late")
 LOG_RECORD = re.compile(r"(?m)^(?=\d{4}-\d\d-\d\d \d\d:|\[launcher\])")
 
 
@@ -210,7 +211,7 @@ def _check_pings(side, findings):
 
 
 def _check_leftovers(side, findings):
-    findings.malformed += [each for each in side.chat.violations if not _is_lateness(each)]
+    findings.malformed += _apart_from_lateness(side.chat.violations)
     for post in side.chat.posts():
         if LIVE_BUTTONS & post.buttons.keys():
             findings.left_behind.append((post.place, post.text))
@@ -218,8 +219,12 @@ def _check_leftovers(side, findings):
     findings.left_behind += [(m.place, f"⏳ on {m.text}") for m in waiting if not m.deleted]
 
 
-def _is_lateness(violation):
-    return "in time" in violation
+def _apart_from_lateness(violations):
+    """A starved machine acknowledges late, and Discord then refuses the answer to that click."""
+    late = sum("answered too late" in each for each in violations)
+    refused = [each for each in violations if "Unknown Webhook" in each]
+    others = [each for each in violations if each not in refused and not LATE.search(each)]
+    return others + refused[late:]
 
 
 def _check_log(driver, findings):

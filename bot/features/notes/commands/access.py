@@ -42,7 +42,9 @@ def open_note(call: Call, *, to_show: bool = True) -> Note:
     `to_show` says that the answer may quote the note, which all who see it must be able to read.
     """
     if not call.own_reach.has_note:
-        raise Refusal(_why_not(call), FORBIDDEN)
+        # What is forbidden gets only a reaction on Discord, which would not say to try again.
+        is_in_doubt = NOTE in call.own_reach.withheld
+        raise Refusal(_why_not(call)) if is_in_doubt else Refusal(_why_not(call), FORBIDDEN)
     if to_show and call.public and not call.place_reach.has_note:
         raise Refusal("Not everyone here may see the note. Use `/note`, which answers only you.")
     return revisions.current(call.tx, call.agent.id)

@@ -65,7 +65,7 @@ class PendingSend:
     """The version was marked as done in the same commit as its last post or edit."""
     posts: list[Post] | None = None
     """The posts that `wanted` comes to, if it has been split already."""
-    begun: Attempt | None = None
+    attempt: Attempt | None = None
     """The send of the first of those, if it was recorded in the commit that asked for it."""
 
     @property
@@ -127,7 +127,9 @@ class Sender:
         """
         is_own = outbox.platform_of(lane) == self._platform.name
         delivery = outbox.only_due(tx, lane) if is_own else None
-        if not (delivery and delivery.conversation_id and outbox.is_untried(tx, delivery)):
+        if not (delivery and delivery.subject == REPLY and delivery.conversation_id):
+            return None
+        if not outbox.is_untried(tx, delivery):
             return None
         there = conversations.get(tx, delivery.conversation_id)
         if there.thread is None or there.unopened or not self._platform.takes_posts(there.channel):
@@ -140,7 +142,7 @@ class Sender:
         if not pending.posts:
             return None
         place, first = Place(there.channel, there.thread or None), pending.posts[0]
-        pending.begun = ledger.begin_attempt(tx, delivery.id, place, 0, first, digest_of(first))
+        pending.attempt = ledger.begin_attempt(tx, delivery.id, place, 0, first, digest_of(first))
         return lambda: self._begun.update({lane: pending})
 
     async def _step(self, lane: str) -> datetime | None:
@@ -149,7 +151,9 @@ class Sender:
 
     async def _send_next(self, lane: str) -> datetime | None:
         """Work on the lane's next delivery, and return when to look at the lane again."""
-        if begun := self._begun.pop(lane, None):
+        begun, now = self._begun.pop(lane, None), self._roost.clock.now()
+        # After a stall it may no longer be wanted, so it is then read again like any other.
+        if begun and begun.attempt and now - begun.attempt.at < ledger.HISTORY_LAG:
             self._take_budget(begun)
             await self._try(begun)
             return self._roost.clock.now()
@@ -351,7 +355,7 @@ class Sender:
     async def _begin_attempt(
         self, pending: PendingSend, place: Place, position: int, post: Post, digest: str
     ) -> Attempt | None:
-        delivery, begun = pending.delivery, pending.begun
+        delivery, begun = pending.delivery, pending.attempt
         if begun and (begun.place, begun.position) == (place, position):
             return begun
         return await self._db.write_for(

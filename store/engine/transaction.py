@@ -92,6 +92,8 @@ class Transaction:
         """What `outside` has to give."""
         self._held: dict[Rows[Any], MutableMapping[Key, Any]] = defaultdict(dict)
         self._unsaved: dict[int, _Unsaved] = {}
+        self._gone: list[tuple[Rows[Any], Key, Stored]] = []
+        """Rows that have been deleted. Undoing a savepoint may bring them back."""
         self._is_open = True
 
     def connection(self) -> Connection:
@@ -260,7 +262,7 @@ class Transaction:
     def savepoint(self) -> Iterator[None]:
         """If the block raises, undo its changes and wake-ups, and keep those from before it."""
         self.save()
-        earlier = dict(self.wakeups)
+        earlier, gone_before = dict(self.wakeups), len(self._gone)
         try:
             with self._connection.begin_nested():
                 yield
@@ -268,6 +270,8 @@ class Transaction:
         except BaseException:
             self.wakeups = earlier
             self._unsaved.clear()
+            for table, key, row in self._gone[gone_before:]:
+                self._hold(table, key, row)
             self._reload(self._held)
             raise
 
@@ -275,6 +279,7 @@ class Transaction:
         """Let go of the rows. What has not been saved is dropped."""
         self._is_open = False
         self._held.clear()
+        self._gone.clear()
         self._unsaved.clear()
 
     def _hold(self, table: Rows[Any], key: Key, row: Stored) -> None:
@@ -287,6 +292,7 @@ class Transaction:
     def _release(self, table: Rows[Any], key: Key) -> None:
         if (row := self._held[table].pop(key, None)) is not None:
             hold(row, None)
+            self._gone.append((table, key, row))
 
     def _reload(self, tables: Iterable[Rows[Any]]) -> None:
         """Bring the held rows of these tables up to date, and let go of those that are gone."""

@@ -65,6 +65,18 @@ async def test_an_undone_savepoint_puts_objects_back_and_they_are_still_saved(db
     assert await db.read(said) == ["saved"]
 
 
+async def test_a_row_whose_deletion_is_undone_is_saved_again(db):
+    def change(tx):
+        receipt = tx.insert(Receipt(key="seen", at=tx.now))
+        with pytest.raises(ValueError), tx.savepoint():
+            tx.delete(receipt)
+            raise ValueError
+        receipt.key = "changed"
+
+    await db.write(change)
+    assert await db.read(lambda tx: tx.exec(select(Receipt.key))) == ["changed"]
+
+
 async def test_a_change_to_one_of_very_many_rows_is_saved(db, garden, monkeypatch):
     def change(tx):
         for id in tx.exec(select(Message.id)):

@@ -8,7 +8,9 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from hashlib import blake2b
 
-from sqlmodel import col, delete, select, update
+from sqlalchemy import ColumnElement
+from sqlmodel import col, delete, insert, select, update
+from sqlmodel.sql.expression import SelectOfScalar
 
 from store import erasure, messages, receipts, runs, sessions, summaries
 from store.engine.database import Transaction
@@ -41,23 +43,21 @@ def end_sessions(tx: Transaction, ids: Iterable[str]) -> None:
     Every kind of deletion comes through here. Whatever is derived from a session goes with it, by
     declaring a fate for the occasion `session`.
     """
-    for id in ids:
-        session = sessions.get(tx, id)
-        session.lost = True
-        sessions.archive(tx, session)
-        for run in _runs_of(tx, id):
+    for batch in erasure.batches(list(ids)):
+        tx.exec(update(Session).where(col(Session.id).in_(batch)).values(lost=True))
+        leave(tx, "session", *batch)
+        for run in tx.exec(_runs_of(batch).where(col(Run.state).in_(runs.OPEN))):
             # One that has not started will find its session lost, and queue again.
             if run.is_under_way and run.started_at:
                 runs.request_stop(tx, run, STOPPED_BY)
-        leave(tx, "session", id)
-        erase_session(tx, id)
+        erase_sessions(tx, batch)
         tx.notify(summaries.WANTED, summaries.ANY)
 
 
-def erase_session(tx: Transaction, id: str) -> None:
-    """Erase a session, and those of its runs that are over."""
-    over = [run.id for run in _runs_of(tx, id) if _is_over(tx, run)]
-    erasure.erase_sessions(tx, [id])
+def erase_sessions(tx: Transaction, session_ids: Sequence[str]) -> None:
+    """Erase sessions, and those of their runs that are over."""
+    over = tx.scalars(_runs_of(session_ids).where(_is_over()).with_only_columns(col(Run.id)))
+    erasure.erase_sessions(tx, session_ids)
     for ids in erasure.batches(over):
         for change in erasure.changes("run", ids):
             # What a run was asked to do is not something that it read, and Retry needs it.
@@ -66,24 +66,23 @@ def erase_session(tx: Transaction, id: str) -> None:
 
 
 def is_at_rest(tx: Transaction, session_id: str) -> bool:
-    """Whether `erase_session` would leave nothing of a session for later."""
-    return all(run.state == "queued" or _is_over(tx, run) for run in _runs_of(tx, session_id))
+    """Whether `erase_sessions` would leave nothing of a session for later."""
+    return not tx.exec(_runs_of([session_id]).where(Run.state != "queued", ~_is_over()).limit(1))
 
 
-def _runs_of(tx: Transaction, session_id: str) -> Sequence[Run]:
-    there = sessions.get(tx, session_id).conversation_id
-    return tx.exec(select(Run).filter_by(conversation_id=there, session_id=session_id)).all()
-
-
-def _is_over(tx: Transaction, run: Run) -> bool:
-    """Whether a run has ended, and no card of its is about to lose its buttons in the chat."""
-    if run.state in runs.OPEN:
-        return False
-    cards = select(Card.id).where(Card.run_id == run.id)
-    closing = select(Delivery.id).where(
-        Delivery.state == "due", Delivery.failures == 0, col(Delivery.subject_id).in_(cards)
+def _runs_of(session_ids: Sequence[str]) -> SelectOfScalar[Run]:
+    # Runs are indexed by their conversation, and not by their session.
+    there = select(Session.conversation_id).where(col(Session.id).in_(session_ids))
+    return select(Run).where(
+        col(Run.conversation_id).in_(there), col(Run.session_id).in_(session_ids)
     )
-    return tx.exec(closing.limit(1)).first() is None
+
+
+def _is_over() -> ColumnElement[bool]:
+    """Whether a run has ended, and no card of its is about to lose its buttons in the chat."""
+    closing = select(Delivery.subject_id).where(Delivery.state == "due", Delivery.failures == 0)
+    their_runs = select(Card.run_id).where(col(Card.id).in_(closing))
+    return col(Run.state).not_in(runs.OPEN) & col(Run.id).not_in(their_runs)
 
 
 def erase_message(tx: Transaction, message: Message) -> list[Run]:
@@ -131,7 +130,9 @@ def _end_readers(tx: Transaction, message_ids: Collection[int]) -> None:
             tx.exec(select(Session.id).where(col(Session.conversation_id).in_(titled)))
         )
     erasure.add_sessions_and_runs(tx, selection)
-    end_sessions(tx, [id for id in selection.sessions if not sessions.get(tx, id).lost])
+    for batch in erasure.batches(selection.sessions):
+        alive = select(Session.id).where(col(Session.id).in_(batch), ~col(Session.lost))
+        end_sessions(tx, tx.exec(alive))
 
 
 def record_reading(
@@ -182,9 +183,10 @@ def leave_files_of(tx: Transaction, file: Attachment) -> None:
         leave(tx, "file", path)
 
 
-def leave(tx: Transaction, kind: LeftoverKind, name: str) -> None:
-    if not tx.get(Leftover, (kind, name)):
-        tx.insert(Leftover(kind=kind, name=name))
+def leave(tx: Transaction, kind: LeftoverKind, *names: str) -> None:
+    known = select(Leftover.name).where(Leftover.kind == kind, col(Leftover.name).in_(names))
+    if new := set(names).difference(tx.exec(known)):
+        tx.exec(insert(Leftover), [{"kind": kind, "name": name} for name in sorted(new)])
     tx.notify(LEFTOVERS, kind)
 
 

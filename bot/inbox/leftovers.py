@@ -13,7 +13,7 @@ from bot.kernel.roost import Roost
 from bot.runs import session_files
 from platforms.ids import ChannelId
 from store import conversations, messages, runs, session_homes, sessions, taking_back
-from store.engine.database import Transaction
+from store.engine.database import Transaction, briefly
 from store.messages import PostKey
 from store.session_homes import Home
 from store.tables import LeftoverKind
@@ -63,10 +63,12 @@ class Sweeper:
 
     def _erase_sessions(self, tx: Transaction, ready: dict[str, Home | None]) -> list[str]:
         """Move the files inside the write, so that no run can begin to use them meanwhile."""
-        erased = [id for id in ready if _is_ready(tx, id)]
-        for id in erased:
-            session_files.set_aside(tx, self._roost.config.data_dir, sessions.get(tx, id))
-            taking_back.erase_session(tx, id)
+        erased = []
+        for id in briefly(ready):
+            if _is_ready(tx, id):
+                session_files.set_aside(tx, self._roost.config.data_dir, sessions.get(tx, id))
+                erased.append(id)
+        taking_back.erase_sessions(tx, erased)
         return erased
 
 
@@ -87,15 +89,15 @@ def _is_ready(tx: Transaction, session_id: str) -> bool:
 
 
 def _erase_messages(tx: Transaction, ids: Sequence[str]) -> None:
-    for id in ids:
+    for id in briefly(ids):
         changes.take_back(tx, messages.get(tx, int(id)))
-    taking_back.cleared(tx, "message", ids)
+        taking_back.cleared(tx, "message", [id])
 
 
 def _empty_channel(tx: Transaction, channel: ChannelId) -> None:
     """Take back a few of a deleted channel's messages, so that other writes need not wait."""
     parts = taking_back.standing_parts(tx, channel.platform, channel.native, AT_ONCE)
-    for part in parts:
+    for part in briefly(parts):
         changes.delete(tx, PostKey(part.platform, part.channel, part.native_id), for_good=True)
     if not parts:
         taking_back.cleared(tx, "channel", [channel])

@@ -196,6 +196,18 @@ async def ci_flood(bot):
     await asyncio.gather(*(bot.say(f"Build {n} failed", by=ci) for n in range(some(1_000))))
 
 
+async def deletion(bot):
+    """Deleting a message that 100 sessions have read"""
+    await _start(bot)
+    threads = [await bot.new_thread() for _ in range(some(100))]
+    # A thread's first turn is given the latest messages of its channel.
+    message = await bot.say(f"{bot.chat.mention(bot.bob)} The key is under the pot")
+    for thread in threads:
+        await bot.turn(thread)
+    yield
+    await bot.chat.delete(message)
+
+
 async def _importing(bot, messages, people):
     crowd = [bot.chat.add_person(f"Person {n}") for n in range(people)]
     for n in range(messages):
@@ -260,6 +272,7 @@ LOADS = (
     knowledge,
     reminders,
     ci_flood,
+    deletion,
     many_authors,
     long_history,
     silent_model,

@@ -304,9 +304,9 @@ class Side:
         return self._dice.choice(self.people[1:])
 
     def _someone_in(self, place):
-        """One of the few who can write in a DM or a room. None for any other place."""
-        if place in self.rooms.places:
-            return self._dice.choice(self.rooms.writers(place))
+        """One of the few who can write in a DM or a room. None if there is no such person."""
+        if place in self.rooms.places and (writers := self.rooms.writers(place)):
+            return self._dice.choice(writers)
         return self.dms.get(place)
 
     def _any_room(self):

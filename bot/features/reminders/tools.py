@@ -1,5 +1,6 @@
 """The agent's tools for reminders. Each acts for the person who asked."""
 
+import re
 from dataclasses import replace
 
 from pydantic import Field
@@ -30,7 +31,10 @@ def _require_own_text(tx: Transaction, job: Job, asked: Remind) -> None:
     """Refuse a text that is the request itself, which would be posted as "Remind me at 3 to…"."""
     text, when = (" ".join(naming.words_of(each)) for each in (asked.text, asked.when))
     requests = (" ".join(naming.words_of(each.text)) for each in runs.messages(tx, job.run.id))
-    if "remind " in text and (text in requests or (text.startswith("remind ") and when in text)):
+    # The request may open with a name or "can you", which the model has dropped.
+    whole = re.compile(rf"((?!to )\w+ ){{0,4}}{re.escape(text)}")
+    is_request = "remind " in text and any(map(whole.fullmatch, requests))
+    if is_request or (text.startswith("remind ") and when in text):
         raise Refusal('`text` is only what to do, such as "mow", without who or when.')
 
 
@@ -97,7 +101,7 @@ async def _number_meant(job: Job, cancel: Cancel) -> str:
         listed = _read(tx, run, job)
         texts = {str(each.id): each.text for each in listed}
         choices = {str(each.id): reminders.describe(tx, each) for each in listed}
-        return texts, choices, naming.words_asked(tx, run.id)
+        return texts, choices, naming.ids_asked(tx, run.id)
 
     # A refusal quotes them, so it must not roll back the record that they were read.
     texts, choices, asked = await job.write(read)

@@ -1,5 +1,6 @@
 """The tools with which the agent changes its soul and memory."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from pydantic import Field
@@ -204,14 +205,25 @@ class Which(Arguments):
 
 
 async def _id_meant(job: Job, which: Which) -> str:
-    def read(tx: Transaction, run: Run) -> str:
+    def read(tx: Transaction, run: Run) -> tuple[dict[str, str], set[str]]:
         asker = about_me.sole_asker(tx, run)
         audiences = job.reach.sources | ({memories.about(asker.id)} if asker else set())
         kept = memories.kept(tx, job.agent.id, audiences)
-        texts = {memories.memory_id(fact): fact.text for fact in kept}
-        return naming.pick(which.text, texts, noun="fact", asked=naming.words_asked(tx, run.id))
+        return {memories.memory_id(fact): fact.text for fact in kept}, naming.ids_asked(tx, run.id)
 
-    return await job.write(read)
+    def quote(tx: Transaction, _: Run, ids: list[str]) -> dict[str, str]:
+        found = (memory.named(tx, job.agent, job.reach.sources, id) for id in ids)
+        facts = [fact for fact in found if fact]
+        job.read_from(tx, [fact.audience for fact in facts])
+        by_id = {memories.memory_id(fact): fact.text for fact in facts}
+        return {id: f"{id} {text}" for id, text in by_id.items()}
+
+    texts, asked = await job.write(read)
+    with suppress(Refusal):
+        return naming.pick(which.text, texts, noun="fact", asked=asked)
+    # Only now, since a session that is shown a fact ends when it loses that fact's channel.
+    choices = await job.write(quote, naming.closest(which.text, texts)[: naming.SUGGESTED])
+    return naming.pick(which.text, texts, noun="fact", asked=asked, choices=choices)
 
 
 async def _consent_to_forget(job: Job, id: str) -> Consent | None:

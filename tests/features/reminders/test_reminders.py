@@ -253,6 +253,7 @@ async def test_the_request_itself_is_refused_as_a_reminders_text(team, model):
     await team.start()
     request = "Please remind Bob on Friday at 3 to mow."
     texts = [request, "Remind him on Friday at 3 to mow", "mow", "Remind the club to pay"]
-    model.on(request, *(remind("Friday at 3", text) for text in texts), "Set.")
+    shortened = remind("Friday 15:00", request.removeprefix("Please "))
+    model.on(request, shortened, *(remind("Friday at 3", text) for text in texts), "Set.")
     assert "Not saved" not in (await team.ask(request)).text
     assert [each.text for each in await coming(team)] == texts[2:]

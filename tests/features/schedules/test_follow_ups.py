@@ -102,7 +102,7 @@ async def test_a_question_in_a_watched_thread_is_answered_with_its_askers_rights
     assert "900" in (await team.slash("/note show")).text
     [waking] = filter(woken, model.requests)
     assert "other turns answer it" in waking.prompt
-    assert "leave its work" in model.requests[-4].prompt
+    assert any("leave its work" in each.prompt for each in model.requests if not woken(each))
 
     # That reply led to nothing, so the follow-up is still there for the one that matters.
     model.on(woken, Call("send_message", to="me", text="It is approved."), SILENCE)

@@ -133,7 +133,7 @@ def _todo_meant(tx: Transaction, job: Job, change: NamedChange) -> str:
     likely = [item for item in listed if item.is_open == (change.done is not False)]
     likely_texts = {item.text.casefold() for item in likely}
     others = [item for item in listed if item.text.casefold() not in likely_texts]
-    asked = naming.words_asked(tx, job.run.id)
+    asked = naming.ids_asked(tx, job.run.id)
     others += [item for item in listed if item.id.casefold() in asked]
     return naming.pick(
         change.text,

@@ -7,6 +7,7 @@ Its methods import one when they are called.
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from types import MappingProxyType
 from typing import Any, Generic, TypeVar
 
@@ -65,6 +66,8 @@ class PlatformSpec:
     """Whether an answer may open a thread under its question, as `reply_in` can ask."""
     threads_outlive_root = False
     """Whether a thread stays when the message that it hangs from is deleted."""
+    hides_after: timedelta | None = None
+    """The age from which a plan may hide messages that nobody has deleted."""
     invites_bots = False
     """Whether a bot is added to each channel, and does not see all of them from the start."""
     sole_user: str | None = None

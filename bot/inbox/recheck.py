@@ -9,14 +9,15 @@ from bot.inbox.arrivals import Route
 from bot.kernel.roost import Roost
 from platforms.errors import Denied, Gone, PlatformError
 from platforms.events import ChatMessage, Place
-from platforms.protocol import Platform
+from platforms.protocol import HistoryReader, Platform
+from platforms.registry import spec_of
 from store import messages
 from store.messages import PostKey
 
 log = logging.getLogger(__name__)
 
 DEPTH = timedelta(days=30)
-"""It stays well inside the 90 days after which Slack's free plan hides what nobody has deleted."""
+"""How far back messages are checked at once."""
 EVER = datetime.fromtimestamp(0, UTC)
 REST_AFTER = timedelta(hours=1)
 REST_EVERY = timedelta(days=1)
@@ -67,24 +68,31 @@ class Recheck:
         """Check what was sent in a channel in a period: its top level, then its newest threads."""
         db, name = self._roost.db, self._platform.name
         stored = await db.read_long(messages.posts_by_thread, name, channel, since, before)
-        shown_from = self._roost.clock.now() - DEPTH
-        for thread in sorted(stored, key=bool):
-            place, ids = Place(channel, thread or None), stored[thread]
-            try:
-                shown_from = await self._check(place, ids, shown_from)
-            except Gone:
-                if thread and self._sent_at(ids[0]) >= shown_from:
-                    await db.write(changes.delete_thread, self._roost, name, place)
-            except Denied as error:
-                log.info("Cannot check older messages in %s:%s: %s", name, channel, error)
+        earliest = None
+        try:
+            if "" in stored:
+                earliest = await self._check(Place(channel), stored.pop(""), None)
+            for thread, ids in stored.items():
+                await self._thread(Place(channel, thread), ids, earliest)
+        except Denied as error:
+            log.info("Cannot check older messages in %s:%s: %s", name, channel, error)
 
-    async def _check(self, place: Place, ids: Sequence[str], shown_from: datetime) -> datetime:
-        """Check one place, and return from when the platform is now known to show messages.
+    async def _thread(self, place: Place, ids: Sequence[str], earliest: str | None) -> None:
+        """Check a thread. Raises `Denied` only if its whole channel is closed to the bot."""
+        name = self._platform.name
+        try:
+            await self._check(place, ids, earliest)
+        except Denied as error:
+            # Slack says the same of a deleted thread and of one in a channel that the bot has left.
+            await self._reader.page(Place(place.channel), background=True)
+            if not isinstance(error, Gone):
+                log.info("Cannot check a thread in %s:%s: %s", name, place.channel, error)
+            elif await self._would_show(place.channel, place.thread or "", earliest):
+                await self._roost.db.write(changes.delete_thread, self._roost, name, place)
 
-        One that is older than that may be missing only because the platform hides it.
-        """
-        db, name, reader = self._roost.db, self._platform.name, self._platform.history_reader
-        assert reader, "Only a platform with history is caught up on."
+    async def _check(self, place: Place, ids: Sequence[str], earliest: str | None) -> str | None:
+        """Check one place, and return the earliest top-level message that has been seen."""
+        db, name, reader = self._roost.db, self._platform.name, self._reader
         missing, start, oldest = set(ids), None, min(map(self._sent_at, ids))
         while missing:
             page = await reader.page(place, start, background=True)
@@ -95,15 +103,44 @@ class Recheck:
                 if message.edited_at:
                     await self._accept(message, "import")
             # Not from a thread, whose page may hold a root that is otherwise hidden.
-            times = [] if place.thread else [each.sent_at for each in page.messages]
-            shown_from = min([shown_from, *times])
-            if not (start := page.next) or any(each < oldest for each in times):
+            if page.messages and not place.thread:
+                earliest = min((each.id for each in page.messages), key=self._sent_at)
+                if self._sent_at(earliest) < oldest:
+                    break
+            if not (start := page.next):
                 break
         for id in missing:
+            if self._may_be_hidden(id) and not self._is_after(id, earliest):
+                continue
             # A deletion is final, so an absence from the pages is not taken on trust.
-            if self._sent_at(id) >= shown_from and not await reader.message(place, id):
+            is_absent = not await reader.message(place, id)
+            if is_absent and await self._would_show(place.channel, id, earliest):
                 await db.write(changes.delete, PostKey(name, place.channel, id))
-        return shown_from
+        return earliest
+
+    async def _would_show(self, channel: str, id: str, earliest: str | None) -> bool:
+        """Whether a message is too new to be hidden, or an earlier one still shows.
+
+        The latter is asked anew, since a plan hides more while a long check goes on.
+        """
+        if not self._may_be_hidden(id):
+            return True
+        if not (earliest and self._is_after(id, earliest)):
+            return False
+        return bool(await self._reader.message(Place(channel), earliest))
+
+    def _may_be_hidden(self, id: str) -> bool:
+        age = spec_of(self._platform.name).hides_after
+        return age is not None and self._sent_at(id) < self._roost.clock.now() - age
+
+    def _is_after(self, id: str, other: str | None) -> bool:
+        return other is not None and self._sent_at(id) >= self._sent_at(other)
+
+    @property
+    def _reader(self) -> HistoryReader:
+        reader = self._platform.history_reader
+        assert reader, "Only a platform with history is caught up on."
+        return reader
 
     def _sent_at(self, id: str) -> datetime:
         return self._platform.sent_at(id) or EVER

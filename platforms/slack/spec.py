@@ -1,6 +1,7 @@
 """Slack's config table, secrets, IDs, limits and set-up. Loads no SDK until a method needs it."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 from types import MappingProxyType
 from typing import Annotated, Any, Literal
 
@@ -63,6 +64,7 @@ class SlackSpec(ServiceSpec[SlackConfig]):
         r"[CG][A-Z0-9]{8,14}", "C0123456789", "in Slack: channel details, at the bottom"
     )
     person_ids = IdSyntax(r"[UW][A-Z0-9]{8,14}", "U0123456789", "in Slack: profile, Copy member ID")
+    hides_after = timedelta(days=80)  # The free plan's 90 days, less a margin.
     invites_bots = True
     unlisted_channel_fix = "If it is private, type /invite there and pick the bot."
     has_manifest = True

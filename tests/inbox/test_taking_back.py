@@ -5,6 +5,7 @@ import json
 import shutil
 import threading
 from datetime import timedelta
+from types import SimpleNamespace
 from zipfile import ZipFile
 
 import pytest
@@ -192,7 +193,43 @@ async def test_a_message_from_last_year_is_deleted_while_roost_is_down(
     await team.start()
 
     await swept(team)
-    assert await team.read(said, "pond is deep") and await team.read(said, "shed is green")
+    assert await team.read(said, "pond is deep") == (chat.name == "slack")
+    assert await team.read(said, "shed is green")
+
+
+@on_slack
+@pytest.mark.parametrize("cause", ["hidden", "hidden meanwhile", "removed meanwhile"])
+async def test_a_thread_that_slack_no_longer_shows_is_not_taken_for_deleted(
+    team, chat, clock, monkeypatch, cause
+):
+    cellar = chat.add_channel("cellar", private=True, members=[team.ada, team.bob])
+    await team.start(home=[team.id(cellar)])
+    root = await overheard(team, "The pond is deep", cellar)
+    thread = await chat.thread(root)
+    clock.advance(days=1)
+    await overheard(team, "The shed is green", cellar)
+    await overheard(team, "Two metres", thread)
+    await team.settled()
+    platform = team.roost.platforms["slack"]
+    page = platform.page
+
+    async def changing(place, *more, **named):
+        if cause == "removed meanwhile" and place.thread:
+            await chat.leave(chat.bot_id, cellar, deliver=False)
+        elif cause == "hidden" or place.thread:
+            chat.state.by_id.pop(root.id, None)
+            timeline = chat.state.channel(cellar.channel).timeline
+            timeline[:] = [each for each in timeline if each.id > root.id]
+        return await page(place, *more, **named)
+
+    monkeypatch.setattr(platform, "page", changing)
+    # A check of its own, with a clock of its own, so that its end is known.
+    then = clock.now() + timedelta(days=1 if cause == "removed meanwhile" else 89.5)
+    later = SimpleNamespace(db=team.roost.db, clock=SimpleNamespace(now=lambda: then))
+    await recheck.Recheck(later, platform, None)._channel(cellar.channel, recheck.EVER, then)
+
+    assert not await team.read(lambda tx: any(tx.exec(select(Conversation.deleted_at))))
+    assert await team.read(said, "pond is deep") and await team.read(said, "Two metres")
 
 
 async def test_an_edit_corrects_the_session_and_the_title(team, chat, model):

@@ -14,10 +14,10 @@ from bot.inbox.screening import CLOCK_SKEW, LOOK_BACK
 from bot.kernel.access import refusing
 from bot.kernel.agents import Agent, open_channel
 from bot.kernel.roost import RELOADED, Roost
-from platforms.errors import Denied, PlatformError
+from platforms.errors import Denied, PlatformError, Rejected
 from platforms.events import ChatMessage, Place
 from platforms.ids import ChannelId
-from platforms.protocol import Platform
+from platforms.protocol import HistoryReader, Platform
 from platforms.registry import spec_of
 from platforms.visibility import ChannelInfo
 from store import cursors, joined, sights
@@ -48,10 +48,14 @@ class Joining:
         self._had_gap = True
         self._unheard_since: datetime | None = None
         """From when a first mention may have gone unheard, until that has been looked for."""
+        self._searched: set[str] = set()
+        """The channels where it has been, so that a failure does not have them all read again."""
 
     def request(self, *, after_gap: bool = False) -> None:
         """Check the channels now. After a gap, an invitation may have gone unheard."""
         self._had_gap |= after_gap
+        if after_gap:
+            self._searched = set()
         self._wake(self._name)
 
     async def run(self) -> None:
@@ -111,23 +115,42 @@ class Joining:
         listed = await visibility.channels(roost.clock.now())
         trusted = roster.trusted_spaces(self._name, listed)
         since = max(since, roost.clock.now() - LOOK_BACK)
+        searched = self._searched
         for id, info in listed.items():
-            if info.space in trusted and not roost.agents.in_channel(self._name, id):
-                with suppress(Denied):
+            is_free = info.space in trusted and not roost.agents.in_channel(self._name, id)
+            if is_free and id not in searched:
+                with suppress(Denied, Rejected):
                     if await self._was_called(agent, id, since):
                         self._called_at[id] = since
                         await self._check()
-        if not self._had_gap:
-            self._unheard_since = None
+                searched.add(id)
+        if searched is self._searched and not self._had_gap:
+            self._unheard_since, self._searched = None, set()
 
     async def _was_called(self, agent: Agent, channel: str, since: datetime) -> bool:
         reader = self._platform.history_reader
         assert reader, "A platform that lists its channels has their history."
-        for place in (Place(channel), *(await reader.moved_threads(channel, since, ())).threads):
-            for message in await reader.history(place, since):
-                if await self._is_call(agent, message):
+        if await self._has_call(reader, agent, Place(channel), since):
+            return True
+        for thread in (await reader.moved_threads(channel, since, ())).threads:
+            with suppress(Denied):
+                if await self._has_call(reader, agent, thread, since):
                     return True
         return False
+
+    async def _has_call(
+        self, reader: HistoryReader, agent: Agent, place: Place, since: datetime
+    ) -> bool:
+        """Page back through a place. A server may have hundreds, so this keeps to a budget."""
+        start = None
+        while True:
+            page = await reader.page(place, start, background=True)
+            for message in page.messages:
+                if message.sent_at >= since and await self._is_call(agent, message):
+                    return True
+            own = (each for each in page.messages if each.place == place)
+            if not (start := page.next) or any(each.sent_at < since for each in own):
+                return False
 
     async def _check(self) -> None:
         roost = self._roost

@@ -1,7 +1,12 @@
 """`guest = "all"` and `dm_users = "everyone"`: invite it, and it works."""
 
+import asyncio
+from datetime import timedelta
+
 import pytest
 
+from bot.inbox import joining
+from platforms.errors import Uncertain
 from store import joined
 from store.engine import snapshots
 from store.features import history
@@ -98,6 +103,30 @@ async def test_a_first_mention_that_came_while_roost_was_down(team, chat):
     await team.post("Re: Anyone?", pond)
     await team.post("Re: And here?", thread)
     assert {id for _, id in await team.read(joined.channels)} == {pond.channel, shed.channel}
+
+
+@on_discord
+async def test_looking_for_a_missed_mention_reads_no_channel_twice(team, chat, monkeypatch):
+    monkeypatch.setattr(joining, "RETRY_AFTER", timedelta())
+    chat.add_channel("quiet")
+    chat.add_channel("pond")
+    await team.start(guest="all")
+    await team.stored(lambda tx: snapshots.every(tx, joined.JoinedChannel))
+    await team.stop()
+    read, went_on = [], asyncio.Event()
+
+    async def failing_once(self, agent, channel, since):
+        read.append(channel)
+        if len(read) == 2:
+            raise Uncertain("Discord is down.")
+        if len(read) == 3:
+            went_on.set()
+        return False
+
+    monkeypatch.setattr(joining.Joining, "_was_called", failing_once)
+    await team.start()
+    await team.soon(went_on)
+    assert read[0] != read[1] == read[2]
 
 
 async def test_a_workspace_or_server_that_the_config_does_not_name_gains_nothing(team, chat):

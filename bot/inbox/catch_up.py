@@ -24,7 +24,7 @@ from platforms.ids import PersonId, on_platform
 from platforms.protocol import HistoryReader, Platform
 from platforms.registry import spec_of
 from store import conversations, cursors, messages, purges, reactions, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.messages import PostKey
 from store.tables import Cursor
 
@@ -233,6 +233,8 @@ class CatchUp:
             try:
                 await self._read(place, since, scan)
             except Gone:
+                # Slack says the same if the bot has just been put out of a private channel.
+                await self._reader.moved_threads(channel, self._roost.clock.now(), ())
                 await self._db.write(changes.delete_thread, self._roost, name, place)
             except Denied as error:
                 log.info("Cannot read a thread in %s:%s: %s", name, channel, error)

@@ -14,6 +14,7 @@ from sqlmodel import select
 from bot.app import backups
 from bot.executor import turns
 from bot.inbox import recheck
+from bot.inbox.catch_up import CatchUp
 from bot.inbox.overflow import Overflow
 from store import cursors, runs, taking_back
 from store.overflow import OverflowMessage
@@ -195,6 +196,31 @@ async def test_a_message_from_last_year_is_deleted_while_roost_is_down(
     await swept(team)
     assert await team.read(said, "pond is deep") == (chat.name == "slack")
     assert await team.read(said, "shed is green")
+
+
+@on_slack
+async def test_a_bot_put_out_during_catch_up_takes_no_thread_for_deleted(team, chat, monkeypatch):
+    async def noted(catch_up, channel, scan):
+        try:
+            await scan_channel(catch_up, channel, scan)
+        finally:
+            if channel == cellar.channel:
+                scanned.set()
+
+    cellar = chat.add_channel("cellar", private=True, members=[team.ada, team.bob])
+    await team.start(home=[team.id(cellar)])
+    thread = await chat.thread(await overheard(team, "The pond is deep", cellar))
+    await overheard(team, "Two metres", thread)
+    await team.stop()
+    scanned, scan_channel = asyncio.Event(), CatchUp._scan
+    monkeypatch.setattr(CatchUp, "_scan", noted)
+    reading = chat.fail("history", "hold", place=thread)
+    await team.start()
+    await team.soon(reading.hit)
+    await chat.leave(chat.bot_id, cellar, deliver=False)
+    reading.release.set()
+    await team.soon(scanned)
+    assert not await team.read(lambda tx: any(tx.exec(select(Conversation.deleted_at))))
 
 
 @on_slack

@@ -6,8 +6,8 @@ from datetime import datetime
 from sqlalchemy import bindparam
 from sqlmodel import col, func, select
 
-from store.engine.database import Transaction
 from store.engine.prepared import Prepared
+from store.engine.transaction import Transaction
 from store.reach import Reach, channel_audience
 from store.tables import (
     AgentIdentity,

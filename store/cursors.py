@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlmodel import col, func, select
 
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Cursor, Message, Part
 
 DMS = ""

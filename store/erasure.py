@@ -26,8 +26,8 @@ from sqlmodel import col, delete, func, select, update
 
 from store import fates, messages, outbox, summaries
 from store.engine import schema
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Blank, Close, Cover, Delete, Edit, Fate, Keep, Occasion
 from store.features import notes
 from store.features.notes import NoteDraft, NoteRevision

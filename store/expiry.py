@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlmodel import col, select
 
 from store import erasure, purges, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.erasure import Selection
 from store.tables import Message, Run, Session
 

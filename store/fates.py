@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement
 
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 
 Occasion = Literal["user", "before", "message", "session", "run"]
 Rows = str | Callable[[Any], ColumnElement[bool]]

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from sqlmodel import Field, col, delete, select
 
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import declare, impersonal
 
 CHANGED = "joined-channels"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlmodel import col, or_, select
 
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features.automations import Automation
 from store.tables import Conversation, Message, Run
 

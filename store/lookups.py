@@ -7,8 +7,8 @@ from sqlalchemy import JSON
 from sqlmodel import Field, col, delete, select
 
 from store.engine.columns import Prose, new_id
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Delete, Edit, Fate, Omit, declare
 from store.tables import Conversation, Message
 

@@ -10,8 +10,8 @@ from sqlmodel import col, func, or_, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store import summaries
-from store.engine.database import Transaction
 from store.engine.prepared import Prepared, PreparedColumns
+from store.engine.transaction import Transaction
 from store.reach import OUTSIDE, Reach, covering
 from store.search import indexes
 from store.tables import Attachment, Conversation, Message, Part, Sighting

@@ -13,8 +13,8 @@ from sqlalchemy import bindparam, case
 from sqlmodel import and_, col, func, or_, select, update
 
 from store.engine.columns import new_id
-from store.engine.database import Transaction
 from store.engine.prepared import Prepared
+from store.engine.transaction import Transaction
 from store.tables import Conversation, Delivery, Message, Part
 
 OUTBOX = "outbox"

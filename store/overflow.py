@@ -6,9 +6,9 @@ from datetime import datetime
 from sqlalchemy import bindparam, tuple_
 from sqlmodel import Field, col, delete, func, insert, select, update
 
-from store.engine.database import Transaction
 from store.engine.prepared import Prepared
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Delete, Fate, Pages, declare
 from store.messages import PostKey
 from store.tables import Conversation, Run, on_posts_of

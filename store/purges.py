@@ -8,9 +8,9 @@ from sqlalchemy import bindparam
 from sqlmodel import Field, col, func, select
 
 from store import receipts
-from store.engine.database import Transaction
 from store.engine.prepared import Prepared
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Fate, Keep, Omit, declare
 from store.features.notes import NoteRevision
 from store.tables import Message, Part, Receipt

@@ -7,8 +7,8 @@ from sqlalchemy import bindparam
 from sqlmodel import and_, col, func, or_, select
 from sqlmodel.sql.expression import Select
 
-from store.engine.database import Transaction
 from store.engine.prepared import Prepared, PreparedColumns
+from store.engine.transaction import Transaction
 from store.messages import PostKey, name_of
 from store.tables import Conversation, Message, Part, Reaction
 

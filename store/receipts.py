@@ -2,7 +2,7 @@
 
 from sqlmodel import col, delete
 
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Receipt
 
 

@@ -15,8 +15,8 @@ from sqlalchemy import bindparam
 from sqlmodel import col, func, or_, select
 
 from store.engine.columns import new_id
-from store.engine.database import Transaction
 from store.engine.prepared import Prepared, PreparedColumns
+from store.engine.transaction import Transaction
 from store.run_kinds import CHAT
 from store.tables import Card, Conversation, Message, Run, RunState, ToolUse, TranscriptEntry
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlmodel import col, func, select
 
 from store import conversations
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Conversation, Run, Session
 
 _AUDIENCE = func.coalesce(Session.audience, Conversation.audience)

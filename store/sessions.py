@@ -8,8 +8,8 @@ from typing import Any
 from sqlalchemy import Integer, String, bindparam, exists, false
 from sqlmodel import col, func, insert, select
 
-from store.engine.database import Transaction
 from store.engine.prepared import Prepared
+from store.engine.transaction import Transaction
 from store.tables import Session, Sighting, ToolList, TranscriptEntry
 
 

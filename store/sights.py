@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from sqlalchemy import JSON
 from sqlmodel import Field, col, update
 
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Delete, Fate, Omit, declare
 
 WANTED = "sight-wanted"

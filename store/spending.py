@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Select, exists, select
 from sqlmodel import col, func
 
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features.automations import Automation
 from store.tables import Conversation, Run
 

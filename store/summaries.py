@@ -13,8 +13,8 @@ from sqlmodel import Field, col, func, or_, select
 
 from store import sessions
 from store.engine.columns import Prose
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Blank, Fate, Omit, declare
 from store.run_kinds import CHAT, FOLLOW_UP, HANDOFF, WATCH
 from store.tables import Conversation, Message, Run, Session, Sighting

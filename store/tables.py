@@ -21,8 +21,8 @@ from sqlmodel import Field, col, func, or_, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store.engine.columns import Prose, new_id, partial_index
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Blank, Close, Cover, Delete, Edit, Fate, Omit, Pages, declare, impersonal
 from store.run_kinds import CHAT
 

@@ -13,7 +13,7 @@ from sqlmodel import col, delete, insert, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store import erasure, messages, receipts, runs, sessions, summaries
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.fates import Blank
 from store.features.skills import SkillUpload
 from store.features.tasks import Task

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from sqlmodel import Field, select
 
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Delete, Fate, Omit, declare
 
 

@@ -6,7 +6,7 @@ from sqlalchemy import Select
 from sqlalchemy import select as select_many
 from sqlmodel import col, func, select
 
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.spending import Spent
 from store.tables import Delivery, Run
 

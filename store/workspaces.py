@@ -9,9 +9,9 @@ from collections.abc import Collection
 from sqlalchemy import JSON, bindparam
 from sqlmodel import Field, col, select
 
-from store.engine.database import Transaction
 from store.engine.prepared import Prepared
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import declare, impersonal
 from store.reach import POOLED, Reach
 from store.tables import Conversation

@@ -17,9 +17,10 @@ from bot.base.refusal import Refusal
 from bot.config import Config
 from bot.kernel import attachments, own_backups
 from store.engine import schema, scratch, snapshots
-from store.engine.database import Database, StoreError, Transaction
+from store.engine.database import Database, StoreError
 from store.engine.snapshots import LeftOut
 from store.engine.sqlite import FILE_NAME, open_sqlite
+from store.engine.transaction import Transaction
 
 SIGN_INS = "sign-ins.json"
 """Lists the MCP sign-ins that a backup leaves out, by agent, server and person."""

@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from bot.kernel.roost import Roost
 from store import outbox, overflow, runs, totals
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.spending import Spent
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"

@@ -15,7 +15,7 @@ from bot.kernel.feature import Feature
 from bot.kernel.roost import RELOADED, Roost
 from platforms.registry import service_secrets, services, spec_of
 from store import cursors, joined, runs, sights
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 
 log = logging.getLogger(__name__)
 

@@ -20,7 +20,8 @@ from platforms.errors import Misconfigured
 from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import outbox, runs
-from store.engine.database import StoreError, Transaction
+from store.engine.database import StoreError
+from store.engine.transaction import Transaction
 
 log = logging.getLogger(__name__)
 

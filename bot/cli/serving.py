@@ -20,7 +20,8 @@ from bot.kernel import posts
 from platforms.protocol import Platform
 from platforms.registry import LOCAL
 from store import outbox, runs
-from store.engine.database import Database, InUse, Transaction
+from store.engine.database import Database, InUse
+from store.engine.transaction import Transaction
 
 log = logging.getLogger(__name__)
 

@@ -22,7 +22,7 @@ from bot.runs import endings, fairness, prompt, queue, reach_check, remarks
 from bot.runtimes.protocol import Prompt, Turn
 from platforms.registry import spec_of
 from store import conversations, messages, overflow, runs, sessions
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.run_kinds import CHAT, TRIGGER
 from store.tables import Conversation, Message, Run
 

@@ -16,7 +16,8 @@ from bot.runs.views import WORKING
 from bot.runtimes import protocol
 from platforms.parts import shorten
 from store import conversations, messages, outbox, runs, sessions
-from store.engine.database import StoreError, Transaction
+from store.engine.database import StoreError
+from store.engine.transaction import Transaction
 from store.run_kinds import CHAT
 from store.tables import Card, Run, RunState
 

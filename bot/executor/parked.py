@@ -13,7 +13,7 @@ from bot.kernel.roost import Roost
 from bot.runs import allowance, cards, endings, queue, reach_check
 from bot.runs.endings import Ending
 from store import runs, sessions, taking_back
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.reach import Reach
 from store.run_kinds import CHAT
 from store.tables import Conversation, Run

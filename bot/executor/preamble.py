@@ -14,7 +14,7 @@ from bot.kernel.choices import CODING_RUNTIMES
 from bot.kernel.tools import FIND_TOOLS, PREFIX, USE_TOOL, AnyTool, Situation
 from bot.runtimes.protocol import ToolSpec
 from store import sessions
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Session
 
 MCP_PREFIX = "mcp__"

@@ -8,7 +8,7 @@ from bot.kernel.job import Job
 from bot.runs import remarks
 from bot.runs.reach_check import has_lost
 from store import sessions, summaries, workspaces
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.reach import Reach
 from store.tables import Conversation, Run, Session
 

@@ -13,7 +13,8 @@ from bot.kernel.job import Job
 from bot.kernel.roost import Roost
 from bot.runs import endings
 from store import runs
-from store.engine.database import StoreError, Transaction
+from store.engine.database import StoreError
+from store.engine.transaction import Transaction
 
 log = logging.getLogger(__name__)
 

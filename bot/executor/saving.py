@@ -14,7 +14,7 @@ from bot.runs.silence import may_become_silence
 from bot.runs.views import MAX_PREVIEW, WORKING
 from bot.runtimes.protocol import RuntimeFailure, Usage
 from store import conversations, messages, outbox, runs, sessions
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Run
 
 SAVE_AFTER_GROWTH = 1.5

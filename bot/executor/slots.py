@@ -9,7 +9,7 @@ from bot.kernel import posts
 from bot.kernel.agents import Agent
 from bot.kernel.choices import CODING_RUNTIMES
 from store import receipts
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.run_kinds import CHAT
 from store.tables import Run
 

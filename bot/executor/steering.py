@@ -11,7 +11,7 @@ from bot.runs.prompt import PromptBuilder
 from bot.runs.retries import retry_write
 from bot.runtimes.protocol import Prompt, RuntimeFailure
 from store import conversations, messages, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Attachment, Run
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from bot.kernel.agents import Agent
 from bot.kernel.choices import choices_for
 from bot.kernel.roost import Roost
 from bot.runs import allowance, endings, queue
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Conversation, Message, Run
 
 NOT_AGAIN = "Until then, your messages get no answer and no further notice."

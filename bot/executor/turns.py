@@ -14,7 +14,7 @@ from bot.runs.tool_calls import call_tool
 from bot.runtimes import protocol
 from bot.runtimes.protocol import Mode, Prompt
 from store import conversations, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.run_kinds import CHAT
 from store.tables import Card, Run
 

@@ -21,8 +21,9 @@ from bot.runs import endings
 from platforms.registry import spec_of
 from store import runs
 from store.engine import postgres, postgres_jobs
-from store.engine.database import Database, InUse, StoreError, Transaction
+from store.engine.database import Database, InUse, StoreError
 from store.engine.postgres import Postgres
+from store.engine.transaction import Transaction
 from store.tables import Conversation, Run
 
 log = logging.getLogger(__name__)

@@ -20,7 +20,7 @@ from platforms import events
 from platforms.ids import PersonId
 from platforms.registry import spec_of
 from store import conversations, messages, runs, taking_back
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import triggers
 from store.messages import PostKey
 from store.tables import Conversation, Message, Role, Run

@@ -15,7 +15,8 @@ from platforms.events import ChatMessage
 from platforms.pacing import Budget
 from platforms.protocol import Platform
 from store import conversations, messages, overflow
-from store.engine.database import StoreError, Transaction, briefly
+from store.engine.database import StoreError, briefly
+from store.engine.transaction import Transaction
 from store.messages import PostKey
 from store.tables import Conversation
 

@@ -11,7 +11,7 @@ from platforms import events
 from platforms.ids import ChannelId, PersonId
 from platforms.parts import shorten
 from store import conversations, messages, outbox, overflow, reactions, receipts, runs, taking_back
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.messages import PostKey
 from store.tables import Attachment, Conversation, Message, Part
 

@@ -9,7 +9,7 @@ from bot.base.lanes import Lanes
 from bot.kernel import posts
 from bot.kernel.roost import Roost
 from platforms.registry import spec_of
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from platforms import events
 from platforms.content import FieldErrors, Response, Suggestions
 from platforms.ids import PersonId
 from store import receipts
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 
 NO_AGENT = "No agent works in this channel. An owner can add it by mentioning the bot here."
 

@@ -21,7 +21,7 @@ from platforms.protocol import HistoryReader, Platform
 from platforms.registry import spec_of
 from platforms.visibility import ChannelInfo
 from store import cursors, joined, sights
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import history
 
 log = logging.getLogger(__name__)

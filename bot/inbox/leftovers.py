@@ -13,7 +13,8 @@ from bot.kernel.roost import Roost
 from bot.runs import session_files
 from platforms.ids import ChannelId
 from store import conversations, messages, runs, session_homes, sessions, taking_back
-from store.engine.database import Transaction, briefly
+from store.engine.database import briefly
+from store.engine.transaction import Transaction
 from store.messages import PostKey
 from store.session_homes import Home
 from store.tables import LeftoverKind

@@ -15,7 +15,7 @@ from platforms.events import ChatMessage, Place
 from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import messages, outbox, receipts
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.messages import PostKey
 
 

@@ -28,7 +28,8 @@ from platforms.events import ChatMessage
 from platforms.ids import PersonId
 from platforms.registry import spec_of
 from store import conversations, overflow, runs
-from store.engine.database import StoreError, Transaction
+from store.engine.database import StoreError
+from store.engine.transaction import Transaction
 from store.overflow import OverflowMessage
 
 log = logging.getLogger(__name__)

@@ -28,7 +28,8 @@ from platforms.ids import PersonId
 from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import conversations, reactions, sights
-from store.engine.database import Damaged, StoreError, Transaction
+from store.engine.database import Damaged, StoreError
+from store.engine.transaction import Transaction
 from store.messages import PostKey
 from store.reach import NOTE, channel_audience
 

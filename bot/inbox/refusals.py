@@ -12,7 +12,7 @@ from bot.kernel.roost import Roost
 from bot.runs import allowance, queue
 from platforms import events
 from platforms.content import Post
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Conversation
 
 FULL_TOLD_AGAIN_AFTER = timedelta(minutes=10)

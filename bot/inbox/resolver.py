@@ -36,7 +36,8 @@ from platforms.ids import PersonId
 from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import conversations, messages, runs, taking_back
-from store.engine.database import StoreError, Transaction
+from store.engine.database import StoreError
+from store.engine.transaction import Transaction
 from store.messages import PostKey
 from store.reach import Reach
 from store.tables import Attachment, Conversation, Message

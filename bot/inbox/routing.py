@@ -11,7 +11,7 @@ from platforms.events import ChatMessage, Person, Place, Setting
 from platforms.ids import PersonId
 from platforms.protocol import Platform
 from store import conversations, messages, outbox, receipts
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.messages import PostKey
 from store.tables import Conversation
 

@@ -7,7 +7,7 @@ from bot.kernel.access import refusing
 from platforms import events
 from platforms.ids import PersonId
 from store import conversations, cursors, purges
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 
 LOOK_BACK = timedelta(hours=24)
 CLOCK_SKEW = timedelta(seconds=30)

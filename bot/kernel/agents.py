@@ -16,7 +16,7 @@ from platforms.ids import ChannelId, PersonId
 from platforms.registry import LOCAL, sole_users
 from platforms.visibility import ChannelInfo
 from store import conversations, joined
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.reach import NOTE, Reach, channel_audience, folder_source
 from store.tables import Conversation
 

@@ -19,7 +19,7 @@ from bot.base.refusal import Refusal
 from bot.runtimes import protocol
 from platforms.events import File
 from store import conversations, messages
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Attachment, Conversation
 
 if TYPE_CHECKING:

@@ -20,7 +20,7 @@ from platforms.ids import PersonId
 from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import conversations, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.reach import Reach
 from store.tables import Conversation, Run
 

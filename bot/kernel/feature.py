@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from platforms.content import Button, Shortcut
     from platforms.events import Person
     from platforms.protocol import Platform
-    from store.engine.database import Transaction
+    from store.engine.transaction import Transaction
     from store.reach import Reach
     from store.tables import Conversation, Message, Reaction, Run
 

@@ -6,7 +6,8 @@ from datetime import timedelta
 
 from platforms.registry import spec_of
 from store import outbox
-from store.engine.database import Database, Transaction
+from store.engine.database import Database
+from store.engine.transaction import Transaction
 
 STUCK_AFTER = timedelta(minutes=5)
 

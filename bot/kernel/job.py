@@ -16,7 +16,7 @@ from bot.runtimes import protocol
 from bot.runtimes.protocol import Runtime, Turn
 from platforms.content import Button
 from store import messages, runs, sessions, taking_back, workspaces
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.reach import OUTSIDE, Reach, is_name_only
 from store.tables import Attachment, Card, Conversation, Run
 

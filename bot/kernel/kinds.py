@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from store import conversations
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Conversation, Message, Run
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import re
 from hashlib import blake2b
 
 from store import links, receipts
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features.automations import confirmed_for
 from store.tables import Run
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.base.wording import excerpt
 from store import runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.search.words import fold
 
 UNCLEAR = "UNCLEAR"

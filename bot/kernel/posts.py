@@ -16,7 +16,7 @@ from platforms.events import Place
 from platforms.ids import PersonId
 from store import conversations, messages, outbox
 from store.engine.columns import new_id
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Conversation, Delivery, Message
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from bot.base.times.schedule import Schedule
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from store import receipts
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 
 LONGEST_SLEEP = timedelta(minutes=5)
 """A sleep does not notice that the machine was suspended or its clock set, so none is longer."""

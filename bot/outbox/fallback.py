@@ -10,7 +10,7 @@ from platforms.content import Post, Upload
 from platforms.parts import shorten
 from platforms.protocol import Limits
 from store import messages
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Delivery
 
 TEXT_FILE = "message.md"

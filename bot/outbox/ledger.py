@@ -16,7 +16,7 @@ from platforms.errors import PlatformError, Uncertain, traceback_without_message
 from platforms.events import Place
 from platforms.ids import ChannelId
 from store import conversations, messages, outbox, receipts, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.messages import PostKey
 from store.tables import Delivery, Part
 

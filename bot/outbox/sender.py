@@ -33,7 +33,8 @@ from platforms.parts import parts_of
 from platforms.protocol import Platform
 from platforms.registry import spec_of
 from store import conversations, outbox
-from store.engine.database import StoreError, Transaction
+from store.engine.database import StoreError
+from store.engine.transaction import Transaction
 from store.messages import PostKey
 from store.tables import SETTLED, Conversation, Delivery, Part
 

@@ -12,7 +12,7 @@ from bot.kernel.agents import Agent
 from bot.kernel.choices import Choices
 from platforms.content import Post
 from store import receipts, spending, tallies
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.run_kinds import CHAT
 from store.spending import Counted, Spent
 from store.tables import Run

@@ -22,7 +22,8 @@ from bot.runs.retries import retry_write
 from platforms.ids import PersonId, on_platform
 from platforms.registry import spec_of
 from store import conversations, messages, outbox, runs
-from store.engine.database import StoreError, Transaction
+from store.engine.database import StoreError
+from store.engine.transaction import Transaction
 from store.tables import Card, CardState, Run
 
 BLOCKS_AT_MOST = timedelta(minutes=15)

@@ -7,7 +7,7 @@ from functools import partial
 from bot.base.wording import linked
 from platforms.markdown_parser import in_paragraphs
 from store import messages
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.reach import Reach
 
 MOST = 500

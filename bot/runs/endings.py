@@ -13,7 +13,8 @@ from bot.kernel.roost import Roost
 from bot.runs import allowance, queue
 from bot.runs.quiet import NO_REPLY
 from store import conversations, messages, outbox, runs, sessions, taking_back
-from store.engine.database import StoreError, Transaction
+from store.engine.database import StoreError
+from store.engine.transaction import Transaction
 from store.run_kinds import CHAT
 from store.tables import Card, CardState, Conversation, Run, RunState
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bot.kernel.access import refusing
 from bot.kernel.agents import Agent
 from store import runs, tallies
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.run_kinds import CHAT
 from store.tables import Message, Run
 

@@ -4,7 +4,7 @@ from bot.base.wording import counted, excerpt, fenced
 from bot.kernel.roost import Roost
 from platforms.parts import shorten
 from store import conversations, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Run, ToolUse
 
 CHOICE = "work"

@@ -16,7 +16,7 @@ from bot.kernel.tools import Situation
 from bot.runtimes.summarising import BYTES_PER_TOKEN, SUMMARY_HEADING
 from platforms.parts import shorten
 from store import conversations, messages, reactions, sessions, summaries
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.messages import PostKey
 from store.reach import Reach
 from store.summaries import Summary

@@ -10,7 +10,7 @@ from bot.kernel.roost import Roost
 from bot.runs import fairness, quiet
 from bot.runs.fairness import Position
 from store import conversations, messages, outbox, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.run_kinds import CHAT
 from store.tables import Conversation, Delivery, Message, Run
 

@@ -9,7 +9,7 @@ from bot.kernel.roost import Roost
 from bot.runs import remarks
 from bot.runs.silence import NO_UPDATE, asks_for_silence, may_become_silence
 from store import messages, reactions, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.run_kinds import CHAT
 from store.tables import Message, Run
 

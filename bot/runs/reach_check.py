@@ -5,7 +5,8 @@ from dataclasses import replace
 from bot.kernel.access import reach
 from bot.kernel.job import Job
 from store import runs, sessions, workspaces
-from store.engine.database import StoreError, Transaction
+from store.engine.database import StoreError
+from store.engine.transaction import Transaction
 from store.reach import Reach
 from store.tables import Run, Session
 

@@ -10,7 +10,8 @@ from bot.kernel.job import Job
 from bot.kernel.naming import UNCLEAR
 from bot.kernel.tools import PREFIX, AnyTool
 from bot.runs import remarks
-from store.engine.database import StoreError, Transaction
+from store.engine.database import StoreError
+from store.engine.transaction import Transaction
 from store.run_kinds import REFLECTION
 from store.runs import ClaimLost
 from store.tables import Run

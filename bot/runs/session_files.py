@@ -11,7 +11,7 @@ from bot.runtimes.setup import Setup
 from bot.runtimes.workspace import Folders
 from store import conversations, session_homes, sessions
 from store.engine.columns import new_id
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Session
 
 DISCARDED = Path(runtime_pool.FOLDER, "discarded")

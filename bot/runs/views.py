@@ -11,7 +11,7 @@ from platforms.content import Button, Post, Upload
 from platforms.ids import on_platform
 from platforms.parts import shorten
 from store import conversations, messages, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.run_kinds import CHAT
 from store.tables import Conversation, Delivery, Run
 

@@ -17,8 +17,7 @@ from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from store.engine.answers import Answers
-from store.engine.transaction import NotReady
-from store.engine.transaction import Transaction as Transaction
+from store.engine.transaction import NotReady, Transaction
 
 log = logging.getLogger(__name__)
 

@@ -25,8 +25,9 @@ from sqlalchemy.dialects import registry
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
 from store.engine.columns import new_id
-from store.engine.database import READERS, Database, InUse, StoreError, Transaction, cause
+from store.engine.database import READERS, Database, InUse, StoreError, cause
 from store.engine.postgres_confining import confine
+from store.engine.transaction import Transaction
 
 log = logging.getLogger(__name__)
 

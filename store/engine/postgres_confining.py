@@ -1,7 +1,8 @@
 """Keeps a write that holds only one agent's lock from changing what that lock does not cover."""
 
-from store.engine.database import OutsideAgent, Transaction
+from store.engine.database import OutsideAgent
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.tables import Attachment, Card, Part, Session, Sighting, ToolUse
 
 DEPENDENT_ROWS = (Attachment, Card, Part, Session, Sighting, ToolUse)

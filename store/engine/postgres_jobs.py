@@ -12,8 +12,9 @@ from psycopg_pool import AsyncConnectionPool
 from sqlalchemy import text
 from sqlmodel import col, select
 
-from store.engine.database import StoreError, Transaction, cause
+from store.engine.database import StoreError, cause
 from store.engine.postgres import Postgres
+from store.engine.transaction import Transaction
 from store.tables import Run
 
 DRAIN = "drain"

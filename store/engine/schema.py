@@ -8,7 +8,8 @@ from sqlalchemy.exc import DatabaseError, OperationalError, ProgrammingError
 from sqlmodel import SQLModel
 
 import store
-from store.engine.database import Database, StoreError, Transaction, cause
+from store.engine.database import Database, StoreError, cause
+from store.engine.transaction import Transaction
 from store.search import indexes
 
 _DIALECTS = ("store.engine.sqlite", "store.engine.postgres")

@@ -13,9 +13,10 @@ from sqlalchemy.exc import DBAPIError
 from sqlmodel import col, select
 
 from store.engine import schema
-from store.engine.database import Database, StoreError, Transaction, cause
+from store.engine.database import Database, StoreError, cause
 from store.engine.rows import Stored
 from store.engine.sqlite import drop_deleted_words
+from store.engine.transaction import Transaction
 from store.features.knowledge import Document
 from store.search import indexes
 from store.tables import Attachment, Conversation, Message

@@ -8,8 +8,8 @@ from sqlalchemy import JSON, Index
 from sqlmodel import Field, col, delete, func, select
 
 from store.engine.columns import Prose, new_id
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Blank, Delete, Edit, Fate, Omit, Pages, declare
 from store.tables import Conversation, Run
 

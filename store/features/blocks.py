@@ -6,8 +6,8 @@ from datetime import datetime
 from sqlmodel import Field, col, select
 
 from store.engine.columns import Prose
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Blank, Fate, Keep, Pages, declare
 
 

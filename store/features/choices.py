@@ -6,8 +6,8 @@ from datetime import datetime
 from sqlalchemy import JSON
 from sqlmodel import Field, col, select
 
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import declare, impersonal
 from store.tables import Conversation, Session
 

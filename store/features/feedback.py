@@ -11,9 +11,9 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from store import messages
 from store.engine.columns import Prose
-from store.engine.database import Transaction
 from store.engine.prepared import Prepared
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Delete, Fate, Pages, declare
 from store.reach import Reach
 from store.reactions import AGENT

@@ -8,9 +8,9 @@ from sqlalchemy import JSON, bindparam
 from sqlmodel import Field, col, select
 
 from store.engine.columns import Prose
-from store.engine.database import Transaction
 from store.engine.prepared import Prepared, PreparedColumns
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Delete, Fate, Keep, Omit, declare, impersonal
 
 

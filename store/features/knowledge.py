@@ -12,8 +12,8 @@ from sqlmodel import Field, col, delete, func, select, update
 
 from store import conversations, messages
 from store.engine.columns import Prose, new_id
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Fate, Keep, Omit, declare
 from store.reach import Reach
 from store.search import indexes, inflections

@@ -8,8 +8,8 @@ from sqlalchemy import JSON
 from sqlmodel import Field, col, delete, func, select, update
 
 from store.engine.columns import Prose
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Edit, Fate, Keep, Records, declare
 from store.features.choices import Catalogue
 from store.reach import channel_audience

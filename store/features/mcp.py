@@ -8,8 +8,8 @@ from sqlalchemy import JSON
 from sqlmodel import Field, select
 
 from store.engine.columns import Prose
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Delete, Fate, Keep, Omit, Records, declare, impersonal
 
 CHECKS = "mcp_checks"

@@ -8,9 +8,9 @@ from sqlmodel import Field, col, delete, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store.engine.columns import Prose
-from store.engine.database import Transaction
 from store.engine.prepared import Prepared
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Delete, Edit, Fate, Pages, declare
 from store.reach import personal_fact
 from store.tables import Conversation, Session, runs_for

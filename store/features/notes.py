@@ -15,9 +15,9 @@ from sqlalchemy import JSON, bindparam
 from sqlmodel import Field, col, delete, func, select
 
 from store.engine.columns import Prose, new_id
-from store.engine.database import Transaction
 from store.engine.prepared import Prepared
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Blank, Delete, Fate, Keep, Omit, Pages, Records, declare, impersonal
 
 NOTE = "note"

@@ -8,8 +8,8 @@ from sqlalchemy import JSON
 from sqlmodel import Field, col, select
 
 from store import conversations, messages, reactions
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import declare, impersonal
 from store.run_kinds import REFLECTION
 from store.tables import Message, Run, RunState

@@ -8,8 +8,8 @@ from sqlalchemy import JSON, Index
 from sqlmodel import Field, col, func, or_, select
 
 from store.engine.columns import Prose
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Delete, Edit, Fate, Keep, Pages, declare
 
 REMINDERS = "reminders"

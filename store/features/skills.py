@@ -8,9 +8,9 @@ from sqlalchemy.orm import aliased
 from sqlmodel import Field, col, delete, func, select
 
 from store.engine.columns import Prose
-from store.engine.database import Transaction
 from store.engine.prepared import Prepared
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Blank, Delete, Edit, Fate, Omit, Pages, declare
 
 UPLOADS = "skill uploads"

@@ -10,9 +10,9 @@ from sqlmodel import Field, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store.engine.columns import Prose
-from store.engine.database import Transaction
 from store.engine.prepared import Prepared
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Delete, Fate, Keep, Pages, declare
 
 Source = Literal["chat", "reflection", "edit", "undo", "config"]

@@ -9,8 +9,8 @@ from sqlalchemy import UniqueConstraint
 from sqlmodel import Field, col, select
 
 from store.engine.columns import Prose, new_id
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Blank, Fate, Omit, declare
 from store.tables import Run
 

@@ -11,9 +11,9 @@ from sqlalchemy import UniqueConstraint, bindparam
 from sqlmodel import Field, col, func, insert, select
 
 from store.engine.columns import Prose
-from store.engine.database import Transaction
 from store.engine.prepared import Prepared
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Blank, Fate, Keep, Pages, declare
 
 DUE = "todo_due"

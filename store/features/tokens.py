@@ -8,8 +8,8 @@ from secrets import token_urlsafe
 from sqlmodel import Field, col, select
 
 from store.engine.columns import Prose
-from store.engine.database import Transaction
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Delete, Fate, Keep, Omit, declare
 
 PREFIX = "roost_pt_"

@@ -7,9 +7,9 @@ from sqlalchemy import ColumnElement, Index, bindparam
 from sqlmodel import Field, col, delete, func, or_, select, update
 
 from store.engine.columns import Prose
-from store.engine.database import Transaction
 from store.engine.prepared import Prepared
 from store.engine.rows import Stored
+from store.engine.transaction import Transaction
 from store.fates import Blank, Delete, Fate, Omit, declare
 from store.features.automations import REPLY, SCHEDULES, Automation
 from store.run_kinds import TRIGGER

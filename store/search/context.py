@@ -19,7 +19,7 @@ from sqlalchemy import (
 from sqlalchemy.orm import aliased
 from sqlmodel import SQLModel, col, select
 
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.search.words import stems
 from store.tables import Conversation, Message
 

@@ -22,7 +22,7 @@ from sqlmodel import col, func, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from store import conversations, messages
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.reach import Reach
 from store.search import context, indexes, inflections
 from store.search.scores import Scorer

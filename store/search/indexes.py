@@ -25,7 +25,7 @@ from sqlalchemy import (
     union_all,
 )
 
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.search import inflections
 from store.search.scores import OTHER_FORM, Entry, rarity
 from store.tables import Message

@@ -8,7 +8,7 @@ from sqlalchemy import Executable, bindparam, tuple_
 from sqlmodel import SQLModel, col, func, select
 
 from store import conversations, messages
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.reach import Reach
 from store.search.words import terms
 from store.tables import Conversation, Message

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Delivery, Run
 
 ROOT = Path(__file__).parents[2]

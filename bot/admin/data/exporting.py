@@ -24,8 +24,9 @@ from bot.runs.prompt import message_id, reactor, speaker
 from platforms.ids import ChannelId
 from store import erasure, messages, reactions
 from store.engine import scratch, snapshots
-from store.engine.database import Database, Transaction
+from store.engine.database import Database
 from store.engine.sqlite import open_sqlite
+from store.engine.transaction import Transaction
 from store.fates import Pages, Records
 from store.features import blocks, notes, skills
 from store.features.automations import Automation

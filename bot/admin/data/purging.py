@@ -15,7 +15,8 @@ from bot.runs import queue, session_files
 from bot.runtimes.worktrees import folder_name
 from store import erasure, messages, outbox, purges, runs, sessions, taking_back
 from store.engine import scratch, snapshots
-from store.engine.database import Database, StoreError, Transaction
+from store.engine.database import Database, StoreError
+from store.engine.transaction import Transaction
 from store.erasure import Selection, batches
 from store.features import notes
 from store.tables import AgentIdentity, Conversation, Message

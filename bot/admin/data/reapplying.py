@@ -18,8 +18,9 @@ from bot.config import Config
 from bot.features.reminders import firing
 from store import purges
 from store.engine import snapshots
-from store.engine.database import Database, StoreError, Transaction
+from store.engine.database import Database, StoreError
 from store.engine.sqlite import open_sqlite
+from store.engine.transaction import Transaction
 from store.features import blocks, machines, mcp, tokens
 from store.tables import AgentIdentity
 

@@ -25,9 +25,10 @@ from bot.kernel.roost import Roost
 from bot.runs import endings, queue
 from store import outbox, overflow, runs, sessions
 from store.engine import schema, scratch, snapshots
-from store.engine.database import Database, StoreError, Transaction
+from store.engine.database import Database, StoreError
 from store.engine.snapshots import LeftOut
 from store.engine.sqlite import FILE_NAME, open_sqlite
+from store.engine.transaction import Transaction
 from store.features import automations
 from store.features.automations import Automation
 from store.features.mcp import McpSignIn

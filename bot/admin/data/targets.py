@@ -12,7 +12,7 @@ from platforms.ids import PersonId
 from platforms.registry import example_person
 from store import erasure
 from store.engine import snapshots
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.erasure import Selection
 from store.features import notes
 from store.features.notes import NoteRevision

@@ -15,7 +15,7 @@ from platforms.errors import PlatformError, Uncertain, Unsent
 from platforms.events import Place
 from platforms.protocol import ThreadStatus, WorkStatus
 from store import conversations, outbox, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Run
 
 log = logging.getLogger(__name__)

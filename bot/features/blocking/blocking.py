@@ -13,7 +13,7 @@ from bot.runs import endings, queue
 from platforms.content import Later, Option, Private, Response
 from platforms.ids import PersonId
 from store import runs, tallies
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import blocks, mcp
 from store.features.blocks import BlockedPerson
 from store.tables import Conversation

@@ -13,7 +13,7 @@ from platforms.content import Button, Later, Menu, Option, Post, Private, Respon
 from platforms.ids import ChannelId
 from platforms.registry import spec_of
 from store import conversations, sights
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import history
 from store.reach import channel_of
 

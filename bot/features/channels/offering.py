@@ -18,7 +18,7 @@ from platforms.events import Person
 from platforms.ids import ChannelId, PersonId
 from platforms.protocol import Platform
 from store import conversations, outbox, receipts
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 
 ADD = "add_channel"
 

@@ -11,7 +11,7 @@ from bot.runs.prompt import message_number
 from bot.runs.silence import NO_UPDATE
 from platforms.emoji import meant
 from store import conversations, messages, outbox, reactions, sessions
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.messages import PostKey
 from store.run_kinds import AUTOMATION, CHAT, DELEGATION, TRIGGER
 from store.tables import Delivery, Run

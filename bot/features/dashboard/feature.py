@@ -18,7 +18,7 @@ from platforms.events import Person
 from platforms.ids import PersonId
 from platforms.protocol import Platform
 from store import conversations
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Conversation
 
 log = logging.getLogger(__name__)

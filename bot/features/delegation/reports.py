@@ -17,7 +17,7 @@ from bot.runs import endings
 from platforms.content import Button, Post, Response
 from platforms.parts import shorten
 from store import conversations, messages, outbox, runs, sessions
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import tasks
 from store.reach import NOTE, OUTSIDE, POOLED, Reach, is_name_only, relayed
 from store.run_kinds import DELEGATION, HANDOFF

@@ -19,7 +19,7 @@ from platforms.content import Post
 from platforms.parts import shorten
 from platforms.registry import spec_of
 from store import conversations, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import tasks
 from store.features.tasks import Task
 from store.run_kinds import CHAT, DELEGATION

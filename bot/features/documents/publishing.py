@@ -20,7 +20,7 @@ from bot.runs import remarks
 from bot.runtimes.protocol import RuntimeFailure
 from platforms.content import Post, Upload
 from platforms.registry import spec_of
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import knowledge
 from store.run_kinds import AUTOMATION, CHAT, DELEGATION, TRIGGER
 from store.tables import Run

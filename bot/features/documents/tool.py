@@ -16,7 +16,7 @@ from bot.kernel.tools import Paged, Result, tool
 from bot.runs import remarks
 from bot.runs.prompt import message_id
 from store import messages
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import knowledge
 from store.reach import Reach
 from store.tables import Attachment, Message

@@ -15,7 +15,7 @@ from platforms.content import Button, Post, Response, Upload
 from platforms.ids import PersonId, on_platform
 from platforms.parts import shorten
 from store import conversations, messages, outbox
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Delivery
 
 APPROVE = "approve_request"

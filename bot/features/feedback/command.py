@@ -8,7 +8,7 @@ from bot.runs.prompt import reactor, speaker
 from platforms.content import Response
 from platforms.parts import shorten
 from store import messages, reactions
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import feedback as stored
 from store.reach import Reach
 from store.tables import Message

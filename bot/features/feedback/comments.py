@@ -22,7 +22,7 @@ from platforms.content import Button, Field, FieldErrors, Form, Post, Private, R
 from platforms.ids import PersonId
 from platforms.parts import shorten
 from store import conversations, messages, outbox
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import feedback
 from store.features.feedback import DOWN, Comment
 from store.tables import Message, Reaction

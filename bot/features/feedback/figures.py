@@ -10,7 +10,7 @@ from datetime import datetime, time, timedelta
 
 from bot.base.wording import counted, excerpt
 from bot.kernel.agents import Agent
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import feedback, souls
 from store.features.feedback import DOWN, UP
 

@@ -18,7 +18,7 @@ from platforms.ids import ChannelId
 from platforms.protocol import HistoryReader
 from platforms.registry import spec_of
 from store import conversations, joined
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import history
 from store.features.history import HistoryImport
 

@@ -9,7 +9,7 @@ from bot.kernel.call import Call
 from bot.kernel.feature import Feature
 from bot.kernel.roost import Roost
 from bot.kernel.tools import Situation
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import knowledge
 
 UNREAD_NAMED = 3

@@ -20,7 +20,7 @@ from bot.features.knowledge.passages import Passages
 from bot.kernel import attachments
 from bot.kernel.roost import Roost
 from store import messages
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import knowledge
 from store.features.knowledge import Document
 from store.tables import Attachment

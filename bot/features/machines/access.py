@@ -6,7 +6,7 @@ from bot.base.wording import literal
 from bot.kernel.agents import Agent
 from bot.kernel.choices import choices_for
 from store import runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import machines
 from store.tables import Conversation, Run
 

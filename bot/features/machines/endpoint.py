@@ -15,7 +15,8 @@ from bot.runtimes.remote import wire
 from bot.runtimes.remote.link import PIECE
 from bot.runtimes.remote.remote_runtime import MachineLink
 from store import runs
-from store.engine.database import StoreError, Transaction
+from store.engine.database import StoreError
+from store.engine.transaction import Transaction
 from store.features import machines
 
 log = logging.getLogger(__name__)

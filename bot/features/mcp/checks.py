@@ -19,7 +19,7 @@ from bot.kernel.roost import Roost
 from bot.runtimes.mcp.listing import REFUSALS, McpTool, Unavailable, describe_problem
 from bot.runtimes.protocol import RuntimeFailure, Workspace
 from platforms.content import Post
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import mcp
 
 PART = "the checks of MCP servers"

@@ -24,7 +24,7 @@ from bot.runtimes.mcp.listing import McpTool, Unavailable, describe_problem
 from bot.runtimes.mcp.names import name_for
 from bot.runtimes.permissions import Action
 from platforms.parts import shorten
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Run
 
 ALWAYS_ALLOW = "mcp_always_mine"

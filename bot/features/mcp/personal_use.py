@@ -10,7 +10,7 @@ from bot.kernel.agents import Caller
 from bot.kernel.job import Job
 from bot.kernel.tools import Consent
 from store import conversations
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import automations
 from store.run_kinds import CHAT
 from store.tables import Run

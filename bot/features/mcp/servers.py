@@ -14,7 +14,7 @@ from bot.kernel.roost import Roost
 from bot.runtimes.mcp.clients import AccountKey
 from bot.runtimes.mcp.listing import McpTool, Unavailable
 from bot.runtimes.protocol import McpServer, Workspace
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import mcp
 
 if TYPE_CHECKING:

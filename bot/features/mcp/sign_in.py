@@ -26,7 +26,7 @@ from bot.runtimes.mcp.listing import describe_problem
 from bot.runtimes.protocol import RuntimeFailure
 from platforms.content import Button, Field, FieldErrors, Form, Later, Option, Private, Response
 from store import runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import blocks, mcp
 
 if TYPE_CHECKING:

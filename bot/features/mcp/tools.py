@@ -18,7 +18,7 @@ from bot.runs import cards
 from bot.runtimes.mcp.listing import McpTool, Unavailable, describe_problem
 from bot.runtimes.mcp.names import name_for
 from bot.runtimes.permissions import Action
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import mcp
 
 WHO_GAINS = (

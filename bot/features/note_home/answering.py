@@ -11,7 +11,7 @@ from bot.kernel.agents import Agent, audience_of
 from bot.kernel.call import EXPIRED, Call, answer
 from platforms.content import Later, Post, Private, Response
 from platforms.ids import ChannelId
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.reach import NOTE
 
 

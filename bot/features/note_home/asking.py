@@ -20,7 +20,7 @@ from platforms.content import MAX_OPTIONS, Button, Menu, Option, Post
 from platforms.ids import ChannelId, PersonId
 from platforms.registry import spec_of
 from store import conversations, outbox, receipts, sights
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import history, notes
 from store.reach import channel_of
 

@@ -20,7 +20,7 @@ from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.feature import Feature
 from platforms.content import Shortcut
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.reach import Reach
 
 

@@ -5,7 +5,7 @@ from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from platforms.registry import spec_of
 from store import conversations
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.reach import NOTE, channel_of
 from store.tables import Conversation
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 from bot.features.recall import transcript
 from bot.kernel.job import Job
 from platforms.ids import PersonId
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.search import finding
 from store.search.finding import Bounds
 

@@ -13,7 +13,7 @@ from bot.runs.prompt import speaker
 from platforms.content import Later, Private, Response
 from platforms.ids import PersonId
 from store import conversations, messages, reactions, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features.knowledge import Excerpt
 from store.features.memories import memory_id
 from store.search import finding

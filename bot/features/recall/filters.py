@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from bot.base.refusal import NOT_FOUND, Refusal
 from bot.kernel.agents import Agent
 from platforms.ids import ChannelId, PersonId
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import history
 from store.reach import Reach
 from store.search import finding

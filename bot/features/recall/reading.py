@@ -13,7 +13,7 @@ from bot.runs.prompt import message_id
 from bot.runtimes.protocol import RuntimeFailure
 from platforms.parts import shorten
 from store import erasure, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.search import finding
 from store.search.finding import Bounds
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from platforms.ids import ChannelId
 from platforms.parts import shorten
 from store import conversations, messages
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import history, memories
 from store.features.memories import Memory
 from store.reach import Reach

@@ -16,7 +16,7 @@ from bot.kernel.tools import Arguments, Result, tool
 from bot.runs.prompt import message_id, message_number, reactor, speaker
 from platforms.parts import shorten
 from store import conversations, messages, reactions
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features.knowledge import Excerpt
 from store.features.memories import memory_id
 from store.search import finding, later_word

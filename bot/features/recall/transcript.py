@@ -10,7 +10,7 @@ from bot.features.recall.sources import Location
 from bot.kernel.agents import Agent
 from bot.runs.prompt import message_id, reactor, speaker
 from store import erasure, reactions
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.reach import Reach
 from store.tables import Message
 

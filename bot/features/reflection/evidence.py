@@ -17,7 +17,7 @@ from bot.runs.prompt import message_id, reactor, written
 from bot.runs.silence import NO_UPDATE
 from platforms.parts import shorten
 from store import conversations, messages, reactions
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import feedback, memories, reflections, souls
 from store.reach import Reach
 from store.tables import Message, Run

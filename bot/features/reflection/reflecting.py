@@ -13,7 +13,7 @@ from bot.kernel.roost import Roost
 from bot.runs.silence import asks_for_silence
 from platforms.content import Response
 from store import runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import reflections
 from store.run_kinds import REFLECTION
 from store.tables import Message, Run

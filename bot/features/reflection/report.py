@@ -6,7 +6,7 @@ from bot.kernel.call import action
 from bot.kernel.job import add_postscript
 from bot.kernel.roost import Roost
 from platforms.content import Button
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import memories, souls
 from store.features.memories import memory_id
 from store.tables import Run

@@ -8,7 +8,7 @@ from bot.kernel import timers
 from bot.kernel.access.reach import reach_of
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import feedback, reflections
 
 NAME = "the reflection timer"

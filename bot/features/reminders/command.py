@@ -10,7 +10,7 @@ from bot.kernel.call import Call, action, answer, command
 from bot.kernel.dispatch import first_word
 from platforms.content import MAX_OPTIONS, Later, Menu, Option, Post, Private, Response
 from platforms.parts import shorten
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 
 
 @command(

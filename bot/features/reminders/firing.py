@@ -23,7 +23,8 @@ from platforms.ids import PersonId
 from store import conversations, messages, outbox
 from store.engine import snapshots
 from store.engine.columns import new_id
-from store.engine.database import Transaction, briefly
+from store.engine.database import briefly
+from store.engine.transaction import Transaction
 from store.features import reminders
 from store.features.reminders import REMINDERS, Reminder
 from store.tables import Delivery

@@ -17,7 +17,7 @@ from bot.kernel.call import action
 from bot.runs import fairness
 from platforms.content import Button
 from store import conversations
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import reminders
 from store.features.reminders import Reminder
 from store.reach import Reach

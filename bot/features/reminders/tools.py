@@ -15,7 +15,7 @@ from bot.kernel.access.addressing import Addressing, Named, names_of
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.tools import Arguments, Consent, Prepared, Result, tool
 from store import conversations, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features.reminders import Reminder
 from store.run_kinds import CHAT
 from store.tables import Run

@@ -17,7 +17,7 @@ from bot.kernel.choices import CODING_RUNTIMES
 from bot.kernel.roost import Roost
 from bot.runs import session_files
 from store import erasure, expiry, messages, purges, session_homes, sessions, summaries
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.erasure import batches
 from store.fates import Occasion
 

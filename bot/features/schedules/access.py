@@ -7,7 +7,7 @@ from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from platforms.ids import PersonId
 from store import conversations, sights
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import automations
 from store.features.automations import Automation
 from store.reach import INSIDE, NOTE, Reach, channel_audience, channel_of

@@ -16,7 +16,7 @@ from bot.runs.silence import NO_UPDATE, asks_for_silence
 from platforms.content import Button, Post
 from platforms.ids import on_platform
 from store import conversations, outbox, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import automations
 from store.features.automations import Automation
 from store.run_kinds import AUTOMATION

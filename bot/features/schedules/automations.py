@@ -21,7 +21,7 @@ from bot.runs import endings, queue
 from platforms.content import Post
 from platforms.ids import PersonId
 from store import conversations, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import automations, triggers
 from store.features.automations import Automation
 from store.run_kinds import AUTOMATION

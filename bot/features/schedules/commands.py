@@ -14,7 +14,7 @@ from bot.kernel.access.addressing import Addressing
 from bot.kernel.call import Call, Handler, action, answer, command
 from bot.kernel.dispatch import first_word
 from platforms.content import Button, FieldErrors, Later, Option, Post, Private, Response
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features.automations import Automation, visible
 
 REPLACE_SECRET = "replace_secret"

@@ -32,7 +32,7 @@ from bot.runs.silence import NO_UPDATE, asks_for_silence
 from platforms.content import Button, Post, Response
 from platforms.ids import PersonId
 from store import conversations, runs, sessions
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import automations, triggers
 from store.features.automations import Automation
 from store.run_kinds import CHAT, FOLLOW_UP, WATCH

@@ -16,7 +16,7 @@ from bot.kernel import posts
 from bot.kernel.agents import Agent, Caller
 from platforms.parts import shorten
 from store import conversations, messages, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import automations, triggers
 from store.features.automations import REPLY, Automation
 from store.run_kinds import FOLLOW_UP, WATCH

@@ -9,7 +9,7 @@ from bot.kernel.roost import Roost
 from platforms.content import MAX_MENTIONS
 from platforms.ids import PersonId
 from store import lookups
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features.automations import Automation
 from store.tables import Conversation
 

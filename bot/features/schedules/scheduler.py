@@ -8,7 +8,8 @@ from bot.features.schedules.triggers import start_gathered
 from bot.kernel import timers
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
-from store.engine.database import Transaction, briefly
+from store.engine.database import briefly
+from store.engine.transaction import Transaction
 from store.features import automations
 from store.features.automations import SCHEDULES
 

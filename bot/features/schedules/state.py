@@ -9,7 +9,7 @@ from bot.kernel.job import Job
 from bot.kernel.roost import Roost
 from bot.kernel.tools import Arguments, Result, tool
 from store import sessions
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import automations
 from store.features.automations import Automation, AutomationState
 from store.run_kinds import AUTOMATION, TRIGGER

@@ -22,7 +22,7 @@ from bot.kernel.job import Job, add_postscript
 from bot.kernel.tools import Arguments, Consent, Outdated, Prepared, Result, tool
 from platforms.parts import shorten
 from store import conversations
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features.automations import Automation, history, visible
 from store.run_kinds import CHAT
 from store.tables import Run

@@ -14,7 +14,7 @@ from bot.kernel.roost import Roost
 from bot.kernel.tools import Paged, Result, tool
 from bot.runs.prompt import written
 from store import conversations, messages
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import triggers
 from store.run_kinds import TRIGGER
 from store.tables import Message, Run

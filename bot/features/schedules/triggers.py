@@ -13,7 +13,7 @@ from platforms.content import Post
 from platforms.parts import shorten
 from store import conversations, messages, runs
 from store.engine.columns import new_id
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import automations, triggers
 from store.features.automations import Automation
 from store.features.triggers import TriggerEvent

@@ -13,7 +13,7 @@ from bot.kernel.call import action
 from platforms.content import MAX_OPTIONS, Button, Field, Form, Menu, Option, Post, Upload
 from platforms.parts import length, shorten
 from store import conversations, messages
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import automations
 from store.features.automations import Automation
 

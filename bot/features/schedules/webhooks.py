@@ -10,7 +10,8 @@ from bot.features.schedules.automations import HOOKS, may_run
 from bot.features.schedules.triggers import accept
 from bot.features.schedules.webhook_requests import WebhookRequest
 from bot.kernel.roost import Roost
-from store.engine.database import StoreError, Transaction
+from store.engine.database import StoreError
+from store.engine.transaction import Transaction
 from store.features import automations, triggers
 from store.features.automations import Automation
 from store.features.triggers import TriggerEvent

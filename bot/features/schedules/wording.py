@@ -2,7 +2,7 @@
 
 from bot.features.schedules.automations import place_of, schedule_of
 from bot.kernel.access.addressing import label_of, names_of
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features.automations import Automation
 
 

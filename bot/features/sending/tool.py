@@ -23,7 +23,7 @@ from bot.kernel.tools import Arguments, Consent, Prepared, Result, tool
 from platforms.content import Post
 from platforms.ids import PersonId, on_platform
 from store import conversations, messages, outbox
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import automations
 from store.reach import channel_audience
 from store.run_kinds import AUTOMATION, CHAT, DELEGATION, FOLLOW_UP, TRIGGER, WATCH

@@ -14,7 +14,7 @@ from bot.kernel.roost import Roost
 from bot.runtimes.protocol import RuntimeFailure
 from platforms.content import Later, Private
 from store import conversations
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import choices
 
 NAME = "listing models"

@@ -9,7 +9,7 @@ from bot.kernel.agents import Agent
 from bot.kernel.call import action
 from bot.kernel.dispatch import COMMAND_ACTION
 from platforms.content import Button, Post
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import skills
 from store.features.skills import SkillChange
 from store.tables import Conversation

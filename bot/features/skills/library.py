@@ -13,7 +13,7 @@ from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from bot.kernel.tools import Situation
 from platforms.parts import shorten
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import skills
 from store.reach import Reach
 

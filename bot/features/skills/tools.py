@@ -14,7 +14,7 @@ from bot.features.skills.format import FILE_NAME, MAX_NAME, Skill, read_file, wr
 from bot.kernel.job import Job
 from bot.kernel.tools import Arguments, Consent, Paged, Result, at_home, has_note, tool
 from store import conversations
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.run_kinds import CHAT
 from store.tables import Run
 

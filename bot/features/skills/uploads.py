@@ -12,7 +12,7 @@ from bot.kernel.access import reach
 from bot.kernel.roost import Roost
 from platforms.content import Post
 from store import conversations, messages
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import skills
 from store.tables import Conversation, Message
 

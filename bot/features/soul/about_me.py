@@ -8,7 +8,7 @@ from bot.kernel.agents import Agent, Caller
 from bot.kernel.tools import Consent, Situation
 from bot.runs.prompt import speaker
 from store import sessions, summaries, taking_back
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import memories
 from store.features.memories import Memory, about, memory_id
 from store.reach import personal_fact

@@ -15,7 +15,7 @@ from bot.kernel.tools import Situation
 from platforms.content import Button, Post, Upload
 from platforms.parts import shorten
 from store import conversations, outbox
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import souls
 from store.features.souls import SoulChange, Source
 from store.reach import Reach

@@ -11,7 +11,7 @@ from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from bot.kernel.tools import Situation
 from platforms.registry import spec_of
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import memories
 from store.features.memories import Memory, about, memory_id
 from store.reach import POOLED, Reach, channel_of

@@ -29,7 +29,7 @@ from platforms.content import (
 )
 from platforms.errors import PlatformError
 from platforms.parts import length, shorten
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import souls
 from store.features.souls import SoulChange
 

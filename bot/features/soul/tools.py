@@ -19,7 +19,7 @@ from bot.kernel.call import action
 from bot.kernel.job import Job, add_postscript
 from bot.kernel.tools import Arguments, Consent, Outdated, Prepared, Result, at_home, has_note, tool
 from platforms.content import Button
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import memories, souls
 from store.run_kinds import CHAT, REFLECTION
 from store.tables import Run

@@ -12,7 +12,7 @@ from bot.kernel.agents import Agent
 from bot.runs import prompt
 from bot.runtimes.summarising import BYTES_PER_TOKEN, shared_out, size_of, start_of
 from store import messages, runs, sessions, summaries
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.reach import Reach
 from store.summaries import Summary
 from store.tables import Conversation, Message, Run, Session

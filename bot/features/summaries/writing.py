@@ -24,7 +24,7 @@ from bot.runs import allowance, prompt
 from bot.runtimes import summarising
 from bot.runtimes.protocol import ContextFull, RuntimeFailure, Usage
 from store import conversations, messages, runs, sessions, summaries, taking_back, workspaces
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.reach import Reach
 from store.run_kinds import SUMMARY
 from store.summaries import Summary

@@ -6,7 +6,7 @@ from bot.kernel.roost import Roost
 from bot.kernel.tools import Arguments, Result, Situation, tool
 from platforms.content import Command
 from platforms.registry import spec_of
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 
 
 def summary(roost: Roost, tx: Transaction, situation: Situation) -> str:

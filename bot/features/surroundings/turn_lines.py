@@ -11,7 +11,7 @@ from platforms.ids import ChannelId
 from platforms.parts import shorten
 from platforms.registry import spec_of
 from store import messages
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import history
 from store.reach import channel_audience, name_only
 from store.run_kinds import CHAT

@@ -17,7 +17,7 @@ from bot.kernel.job import Job
 from bot.kernel.tools import Arguments, Consent, Paged, Result, Situation, tool
 from bot.runs import remarks
 from platforms.parts import shorten
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.run_kinds import REFLECTION
 from store.tables import Run
 

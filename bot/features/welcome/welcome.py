@@ -8,7 +8,7 @@ from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
 from platforms.content import Post
 from store import conversations, receipts
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 
 
 async def welcome(roost: Roost) -> None:

@@ -19,7 +19,7 @@ from platforms.content import MAX_MENTIONS
 from platforms.ids import ChannelId, PersonId
 from platforms.registry import services, spec_of
 from store import conversations, lookups, messages, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import history
 from store.tables import Conversation, Message, Run
 

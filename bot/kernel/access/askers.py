@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from bot.kernel.agents import Agent, Caller
 from platforms.ids import PersonId
 from store import messages, runs
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import machines
 from store.run_kinds import AUTOMATION, CHAT
 from store.tables import Run

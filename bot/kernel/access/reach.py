@@ -19,7 +19,7 @@ from bot.kernel.agents import Agent
 from platforms.ids import PersonId
 from platforms.registry import spec_of
 from store import conversations, sights
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.reach import INSIDE, NOTE, POOLED, Reach, channel_audience, channel_of, relayed
 from store.tables import Conversation
 

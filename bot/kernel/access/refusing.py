@@ -5,7 +5,7 @@ from datetime import timedelta
 from bot.base.wording import literal
 from bot.kernel.agents import Agent
 from store import messages, tallies
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import blocks
 
 TOLD_AGAIN_AFTER = timedelta(days=1)

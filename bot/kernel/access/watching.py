@@ -11,7 +11,7 @@ from platforms.errors import PlatformError, traceback_without_message
 from platforms.events import Place
 from platforms.ids import ChannelId, PersonId
 from store import conversations, runs, sights
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import automations, history
 from store.reach import INSIDE, channel_audience, channel_of
 from store.sights import StoredSight

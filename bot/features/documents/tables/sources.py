@@ -10,7 +10,7 @@ from bot.base.refusal import Refusal
 from bot.features.documents.tables.database import Spreadsheet, identifier
 from bot.kernel import attachments
 from bot.kernel.job import Job
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import knowledge
 from store.tables import Attachment
 

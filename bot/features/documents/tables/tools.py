@@ -22,7 +22,7 @@ from bot.kernel.tools import Arguments, Result, tool
 from bot.runs import remarks
 from platforms.content import Post, Upload
 from store import messages
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.run_kinds import AUTOMATION, CHAT, DELEGATION, TRIGGER
 from store.tables import Run
 

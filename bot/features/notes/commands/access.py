@@ -16,7 +16,7 @@ from bot.kernel.call import EXPIRED, Call, answer, command
 from bot.kernel.needs import Need
 from platforms.content import Button, Private
 from platforms.registry import spec_of
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features.notes import NoteRevision
 from store.reach import NOTE
 

@@ -28,7 +28,7 @@ from bot.features.notes.todos.todo_changes import Origin, Update
 from bot.kernel.access.addressing import Named
 from bot.kernel.call import Call, action, answer
 from platforms.content import Field, Form, Later, Post, Private, Response, Upload
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import notes
 from store.features.notes import NoteRevision
 

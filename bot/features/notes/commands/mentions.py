@@ -9,7 +9,7 @@ from bot.features.notes.commands.access import require_editor
 from bot.kernel.call import Call, Handler, answer
 from platforms.content import Later, Private, Response
 from store import conversations
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from bot.base.refusal import Refusal
 from bot.features.notes.document import markdown
 from bot.features.notes.document.blocks import NoteError
 from bot.features.notes.document.markdown import Parsed
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 
 T = TypeVar("T")
 

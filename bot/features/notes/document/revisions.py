@@ -10,7 +10,7 @@ from bot.base.refusal import NOT_FOUND, Refusal
 from bot.features.notes.document.blocks import Blocks, check, clean, from_json, over_limit, to_json
 from bot.features.notes.document.diff import summary
 from bot.features.notes.document.rendering import render
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import notes, todos
 from store.features.notes import NoteRevision
 

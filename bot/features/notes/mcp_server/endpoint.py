@@ -13,7 +13,8 @@ from bot.kernel.roost import Roost
 from platforms.errors import PlatformError
 from platforms.ids import ChannelId, PersonId
 from store import conversations
-from store.engine.database import StoreError, Transaction
+from store.engine.database import StoreError
+from store.engine.transaction import Transaction
 from store.features import tokens
 from store.features.tokens import PersonalToken
 from store.reach import Reach

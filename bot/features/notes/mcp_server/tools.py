@@ -24,7 +24,7 @@ from bot.kernel.tools import Arguments, Result
 from bot.runs.prompt import speaker
 from platforms.parts import shorten
 from platforms.registry import spec_of
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.reach import Reach
 from store.search import finding
 from store.search.finding import Bounds

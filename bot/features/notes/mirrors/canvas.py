@@ -40,7 +40,7 @@ from platforms.content import Post
 from platforms.errors import Denied, Gone, Rejected, Unsent
 from platforms.protocol import Documents
 from store import conversations
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import notes
 from store.features.notes import NoteDraft
 from store.tables import Conversation

@@ -26,7 +26,7 @@ from platforms.content import Post
 from platforms.errors import PlatformError, Uncertain, Unsent
 from platforms.pacing import Budget
 from store import conversations, outbox, sights
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import notes
 from store.reach import NOTE, channel_audience
 from store.tables import Delivery

@@ -8,7 +8,7 @@ from platforms.content import Post
 from platforms.errors import Denied, Gone, Rejected
 from platforms.ids import ChannelId
 from store import outbox
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import history, notes
 
 PIN = "note_pin"

@@ -13,7 +13,7 @@ from bot.features.notes.todos.todos import NONE_WORDS, NOTICE_TIME, Item, day, r
 from bot.kernel.access.addressing import Addressing, Named
 from bot.kernel.agents import Agent
 from bot.kernel.roost import Roost
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import todos
 from store.features.notes import NoteRevision
 from store.tables import Conversation

@@ -13,7 +13,7 @@ from bot.features.notes.todos import todos
 from bot.features.notes.todos.todo_changes import NO_DATE, Origin, Update
 from bot.features.notes.todos.todos import Item
 from bot.kernel.access.addressing import Named
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features.todos import owners
 
 REMARKED = 3

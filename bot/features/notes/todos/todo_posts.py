@@ -19,7 +19,8 @@ from platforms.content import MAX_MENTIONS, MAX_OPTIONS, Button, Menu, Option, P
 from platforms.ids import PersonId, on_platform
 from platforms.parts import shorten
 from store import conversations, messages, outbox
-from store.engine.database import Transaction, briefly
+from store.engine.database import briefly
+from store.engine.transaction import Transaction
 from store.features import todos
 from store.tables import Conversation, Delivery, Message
 

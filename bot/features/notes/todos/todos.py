@@ -13,7 +13,7 @@ from bot.features.notes.document.blocks import Block, Span, normalise, plain
 from bot.features.notes.document.revisions import Note
 from bot.kernel.agents import Agent
 from platforms.parts import shorten
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import todos
 from store.features.todos import Todo
 

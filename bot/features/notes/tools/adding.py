@@ -9,7 +9,7 @@ from bot.features.notes.document import parsing, revisions
 from bot.features.notes.document.blocks import Block, Blocks, check, plain
 from bot.features.notes.document.markdown import Parsed
 from bot.features.notes.todos import todos
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features.notes import NoteRevision
 
 HELD_ALREADY = "The note holds that already, so it was not added again."

@@ -20,7 +20,7 @@ from bot.kernel.job import Job, add_postscript
 from bot.kernel.tools import Arguments, Prepared, Result, has_note, tool
 from platforms.ids import PersonId
 from platforms.parts import shorten
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import automations
 from store.run_kinds import AUTOMATION
 from store.tables import Run

@@ -25,7 +25,7 @@ from bot.kernel.job import Job, add_postscript
 from bot.kernel.roost import Roost
 from bot.kernel.tools import Arguments, Asks, Consent, Paged, Result, Situation, has_note, tool
 from platforms.content import Button
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.features import notes
 from store.features.notes import NoteRequest
 from store.run_kinds import CHAT, DELEGATION

@@ -16,7 +16,7 @@ from bot.features.notes.tools.exact_tools import WRITERS, consents, mention_on_r
 from bot.kernel.job import Job
 from bot.kernel.naming import UNCLEAR
 from bot.kernel.tools import Arguments, Result, has_note, tool
-from store.engine.database import Transaction
+from store.engine.transaction import Transaction
 from store.tables import Run
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from copy import copy
-from functools import cache, partial
+from functools import partial
 from operator import itemgetter
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -129,7 +129,12 @@ class Rows(Generic[Row]):
         connection.execute(self._delete, key_values(key))
 
 
-rows_of: Callable[[type[Stored]], Rows[Any]] = cache(Rows)
+_KNOWN: dict[type[Stored], Rows[Any]] = {}
+
+
+def rows_of(model: type[Row]) -> Rows[Row]:
+    # Not `functools.cache`, which may give two threads one each. A transaction needs the same one.
+    return _KNOWN.get(model) or _KNOWN.setdefault(model, Rows(model))
 
 
 def key_values(key: Sequence[object]) -> dict[str, object]:

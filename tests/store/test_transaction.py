@@ -1,5 +1,7 @@
 """A transaction's row objects always agree with what its statements see."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
 import pytest
@@ -7,7 +9,7 @@ from sqlalchemy.orm import registry
 from sqlmodel import Field, col, delete, select, update
 
 from store import messages
-from store.engine import transaction
+from store.engine import rows, transaction
 from store.engine.rows import Rows, Stored, rows_of
 from store.tables import Conversation, Message, Part, Receipt
 from tests.store.rows import said, say
@@ -93,6 +95,15 @@ async def test_a_row_from_an_ended_transaction_changes_nothing(db, garden):
     message = await db.write(only_message)
     await db.write(lambda tx: setattr(message, "text", "late"))
     assert await db.read(said) == ["hello"]
+
+
+def test_two_threads_that_first_use_a_table_together_know_it_alike(monkeypatch):
+    both_are_here = threading.Barrier(2)
+    monkeypatch.setattr(rows, "_KNOWN", {})
+    monkeypatch.setattr(rows, "class_mapper", lambda model: both_are_here.wait(60))
+    with ThreadPoolExecutor(2) as threads:
+        first, second = threads.map(rows.rows_of, [Receipt] * 2)
+    assert first is second
 
 
 def test_new_rows_share_no_default_and_refuse_an_unknown_column():

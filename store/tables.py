@@ -661,6 +661,13 @@ def _with_payload() -> ColumnElement[bool]:
     return cast(Delivery.payload, String) != "{}"
 
 
+def _shows_a_card_of(run_ids: Sequence[str]) -> ColumnElement[bool]:
+    """It leaves out an edit that is still due, which holds no text and takes the buttons off."""
+    cards = select(Card.id).where(col(Card.run_id).in_(run_ids))
+    has_attempt = func.coalesce(cast(Delivery.attempt, String), "null") != "null"
+    return col(Delivery.subject_id).in_(cards) & ((col(Delivery.state) != "due") | has_attempt)
+
+
 declare(
     Delivery,
     Fate(
@@ -684,11 +691,7 @@ declare(
             )
         ),
         message=Close("message_id"),
-        run=Close(
-            lambda ids: col(Delivery.subject_id).in_(
-                select(Card.id).where(col(Card.run_id).in_(ids))
-            )
-        ),
+        run=Close(_shows_a_card_of),
         export=Omit("It is a copy of what the chat shows."),
     ),
 )

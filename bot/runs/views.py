@@ -10,12 +10,13 @@ from bot.runs import fairness, open_work, queue, remarks
 from platforms.content import Button, Post, Upload
 from platforms.ids import on_platform
 from platforms.parts import shorten
-from store import conversations, messages, runs
+from store import conversations, messages, outbox, runs
 from store.engine.transaction import Transaction
 from store.run_kinds import CHAT
 from store.tables import Conversation, Delivery, Run
 
 WORKING = "Working…"
+CARD_ERASED = "This request is closed, and its text has been erased."
 MAX_PREVIEW = 6_000
 MAX_CARD_TEXT = 1_200
 """Little enough that a card is one post on every platform, with its title and mentions."""
@@ -85,8 +86,9 @@ def ending(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
     return Post(run.cause, buttons=tuple(buttons), mentions=mentions)
 
 
-def card(roost: Roost, tx: Transaction, delivery: Delivery) -> Post:
-    card = runs.get_card(tx, delivery.subject_id)
+def card(roost: Roost, tx: Transaction, delivery: Delivery) -> Post | None:
+    if not (card := runs.card(tx, delivery.subject_id)):
+        return Post(CARD_ERASED) if outbox.parts(tx, delivery.id) else None
     run = runs.get(tx, card.run_id)
     conversation = conversations.get(tx, run.conversation_id)
     # Redact first: once it is shortened or escaped, a secret can no longer be recognised.

@@ -6,8 +6,12 @@ import pytest
 from aiohttp import web
 
 from bot.config.models import KEY_VARIABLES
+from bot.runs import views
 from bot.runtimes.api.history import NO_RESULT, NOT_MADE, PENDING
+from platforms.errors import Unsent
 from store import runs
+from store.engine import snapshots
+from store.tables import Card
 from tests.fakes.model import Call, Hold, Think
 from tests.features.web.conftest import serve_site
 from tests.harness.team import on_slack
@@ -343,3 +347,20 @@ async def test_a_purge_ends_a_parked_run_that_had_read_the_persons_words(team, m
     await team.post("Stopped by the deletion")
     await team.settled()
     assert len(model.requests) == 2
+
+
+async def test_a_card_loses_its_buttons_though_it_is_erased_after_a_failed_edit(team, monkeypatch):
+    async def failing(place, id, post):
+        if "The oak" in post.text:
+            raise Unsent("It is busy.", 0.1)
+        await edit(place, id, post)
+
+    await team.start()
+    asked, card = await parked_on_card(team)
+    platform = team.roost.platforms[team.chat.name]
+    edit = platform.edit
+    monkeypatch.setattr(platform, "edit", failing)
+    await team.chat.delete(asked)
+    await team.post(views.CARD_ERASED)
+    assert not card.buttons and "The oak" not in card.text
+    assert not await team.read(snapshots.every, Card)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -67,7 +67,7 @@ class CatchUp:
         self._platform = platform
         self._accept = accept
         self._lanes: Lanes[str] | None = None
-        self._recheck = Recheck(roost, platform, accept)
+        self._recheck = Recheck(roost, platform, accept, self._scan_old_thread)
         self._rechecks: Lanes[str] | None = None
         self._rechecked: set[str] = set()
         """The channels whose older messages have been taken in hand since the last gap."""
@@ -241,6 +241,17 @@ class CatchUp:
         if channel not in self._rechecked:
             self._rechecked.add(channel)
             self._unchecked[channel] = since
+
+    async def _scan_old_thread(self, place: Place) -> None:
+        """Read a thread that was too far down for its channel's scan."""
+
+        def plan(tx: Transaction) -> Scan | None:
+            cursor = cursors.find(tx, self._platform.name, place.channel)
+            return self._plan(tx, cursor) if cursor else None
+
+        if scan := await self._db.read(plan):
+            with suppress(Gone):
+                await self._read(place, self._roost.clock.now() - LOOK_BACK, scan)
 
     async def _read(
         self, place: Place, since: datetime, scan: Scan, known_threads: Sequence[str] = ()

@@ -1,11 +1,12 @@
-"""Finds the older messages that were edited or deleted while Roost was not listening."""
+"""Finds the older messages that were edited, deleted or replied to while Roost was away."""
 
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
 from bot.inbox import changes
 from bot.inbox.arrivals import Route
+from bot.inbox.screening import LOOK_BACK
 from bot.kernel.roost import Roost
 from platforms.errors import Denied, Gone, PlatformError
 from platforms.events import ChatMessage, Place
@@ -32,10 +33,12 @@ class Recheck:
         roost: Roost,
         platform: Platform,
         accept: Callable[[ChatMessage, Route], Awaitable[None]],
+        catch_up_on: Callable[[Place], Awaitable[None]],
     ) -> None:
         self._roost = roost
         self._platform = platform
         self._accept = accept
+        self._catch_up_on = catch_up_on
         self._due: dict[str, datetime] = {}
         """The channels whose oldest messages wait to be checked, and until when."""
         self._began: dict[str, datetime] = {}
@@ -102,6 +105,7 @@ class Recheck:
             for message in found:
                 if message.edited_at:
                     await self._accept(message, "import")
+            await self._find_replies(place.channel, page.threads or {})
             # Not from a thread, whose page may hold a root that is otherwise hidden.
             if page.messages and not place.thread:
                 earliest = min((each.id for each in page.messages), key=self._sent_at)
@@ -117,6 +121,14 @@ class Recheck:
             if is_absent and await self._would_show(place.channel, id, earliest):
                 await db.write(changes.delete, PostKey(name, place.channel, id))
         return earliest
+
+    async def _find_replies(self, channel: str, last_replies: Mapping[str, datetime]) -> None:
+        """Catch up on threads whose last reply is unknown: a scan reads only the newest roots."""
+        db, name = self._roost.db, self._platform.name
+        for thread, at in last_replies.items():
+            is_recent = at >= self._roost.clock.now() - LOOK_BACK
+            if is_recent and not await db.read(messages.parts_since, name, channel, thread, at):
+                await self._catch_up_on(Place(channel, thread))
 
     async def _would_show(self, channel: str, id: str, earliest: str | None) -> bool:
         """Whether a message is too new to be hidden, or an earlier one still shows.

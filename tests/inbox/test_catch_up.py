@@ -1,6 +1,7 @@
 """What was said while Roost could not hear."""
 
 import asyncio
+from datetime import timedelta
 
 import pytest
 
@@ -129,6 +130,32 @@ async def test_a_long_absence_reads_a_day_and_says_so(team, model, clock):
     await team.post("only the last 24 hours")
     await team.post("Re: Recent")
     assert "Too long ago" not in model.requests[-1].text
+
+
+@on_slack
+@pytest.mark.parametrize("age", [3, 40])
+async def test_a_missed_reply_is_answered_however_far_down_its_thread_is(
+    team, chat, model, clock, monkeypatch, age
+):
+    monkeypatch.setattr("platforms.slack.history.PAGE", 2)
+    monkeypatch.setattr("platforms.slack.history.ROOT_PAGES", 1)
+    monkeypatch.setattr("bot.inbox.catch_up.KNOWN_THREADS", 0)
+    monkeypatch.setattr("bot.inbox.recheck.REST_AFTER", timedelta(0))
+    await team.start()
+    await scanned(team)
+    thread = await chat.thread(await team.ask("Long ago"))
+    await team.ask("Answered already", thread)
+    await team.ask("Since then")
+    await team.stop()
+    clock.advance(days=age)
+    await team.say("Back to this", thread)
+    await team.start()
+    await team.post("Re: Back to this", thread)
+    await team.settled()
+    assert [post.text for post in chat.posts(thread)] == [
+        "Re: Answered already",
+        "Re: Back to this",
+    ]
 
 
 async def test_missed_edits_deletions_and_reactions_are_picked_up(team, chat, model):

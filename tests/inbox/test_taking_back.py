@@ -252,7 +252,7 @@ async def test_a_thread_that_slack_no_longer_shows_is_not_taken_for_deleted(
     # A check of its own, with a clock of its own, so that its end is known.
     then = clock.now() + timedelta(days=1 if cause == "removed meanwhile" else 89.5)
     later = SimpleNamespace(db=team.roost.db, clock=SimpleNamespace(now=lambda: then))
-    await recheck.Recheck(later, platform, None)._channel(cellar.channel, recheck.EVER, then)
+    await recheck.Recheck(later, platform, None, None)._channel(cellar.channel, recheck.EVER, then)
 
     assert not await team.read(lambda tx: any(tx.exec(select(Conversation.deleted_at))))
     assert await team.read(said, "pond is deep") and await team.read(said, "Two metres")

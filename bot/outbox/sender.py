@@ -66,7 +66,7 @@ class PendingSend:
     """The version was marked as done in the same commit as its last post or edit."""
     posts: list[Post] | None = None
     """The posts that `wanted` comes to, if it has been split already."""
-    attempt: Attempt | None = None
+    first_send: Attempt | None = None
     """The send of the first of those, if it was recorded in the commit that asked for it."""
 
     @property
@@ -143,7 +143,8 @@ class Sender:
         if not pending.posts:
             return None
         place, first = Place(there.channel, there.thread or None), pending.posts[0]
-        pending.attempt = ledger.begin_attempt(tx, delivery.id, place, 0, first, digest_of(first))
+        digest = digest_of(first)
+        pending.first_send = ledger.begin_attempt(tx, delivery.id, place, 0, first, digest)
         return lambda: self._begun.update({lane: pending})
 
     async def _step(self, lane: str) -> datetime | None:
@@ -154,7 +155,7 @@ class Sender:
         """Work on the lane's next delivery, and return when to look at the lane again."""
         begun, now = self._begun.pop(lane, None), self._roost.clock.now()
         # After a stall it may no longer be wanted, so it is then read again like any other.
-        if begun and begun.attempt and now - begun.attempt.at < ledger.HISTORY_LAG:
+        if begun and begun.first_send and now - begun.first_send.at < ledger.HISTORY_LAG:
             self._take_budget(begun)
             await self._try(begun)
             return self._roost.clock.now()
@@ -356,7 +357,7 @@ class Sender:
     async def _begin_attempt(
         self, pending: PendingSend, place: Place, position: int, post: Post, digest: str
     ) -> Attempt | None:
-        delivery, begun = pending.delivery, pending.attempt
+        delivery, begun = pending.delivery, pending.first_send
         if begun and (begun.place, begun.position) == (place, position):
             return begun
         return await self._db.write_for(

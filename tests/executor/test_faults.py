@@ -49,7 +49,7 @@ def plant(team, patch, where, **details):
         fault = Fault(getattr(*where), **details)
         patch.setattr(*where, fault)
     elif where in ("checks", "instructions"):
-        fault = Fault(**details)
+        fault = Fault(lambda *_: "", **details)
         patch.setitem(vars(features), where, (fault,))
     else:
         fault = Fault(lambda *_: True, **details)

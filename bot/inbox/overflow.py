@@ -107,9 +107,11 @@ class Overflow:
 
     async def _stops_a_run(self, message: ChatMessage) -> bool:
         """Whether it is `stop`, typed where a run is active. That cannot wait for a flood."""
+        if message.author.is_bot:
+            return False
         roost, place = self._roost, message.place
         typed = dispatch.parse(roost.features, roost.config.command_prefix, message.text)
-        if message.author.is_bot or not typed or typed[:2] != (dispatch.DEFAULT_GROUP, "stop"):
+        if not typed or typed[:2] != (dispatch.DEFAULT_GROUP, "stop"):
             return False
 
         def is_active(tx: Transaction) -> bool:

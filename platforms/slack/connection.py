@@ -1,7 +1,7 @@
 """Keeps the Socket Mode connection open.
 
 The SDK's own client reconnects in silence and for ever, even with a revoked token. The bot must
-hear of every gap, so this module owns the socket and gives Bolt only the requests.
+hear of every gap, so this module owns the socket and passes on only the requests.
 """
 
 import asyncio
@@ -11,7 +11,6 @@ import time
 from contextlib import suppress
 
 import aiohttp
-from slack_bolt.request.async_request import AsyncBoltRequest
 
 from platforms.errors import Misconfigured, PlatformError
 from platforms.events import Connected, Disconnected
@@ -168,9 +167,8 @@ class Connection:
         await self._listeners.announce(Connected())
 
     async def _dispatch(self, socket: aiohttp.ClientWebSocketResponse, envelope: Json) -> None:
-        """Pass a request to Bolt, and acknowledge it unless handling it failed."""
-        request = AsyncBoltRequest(mode="socket_mode", body=envelope.get("payload") or {})
-        response = await self._listeners.app.async_dispatch(request)
+        """Pass a request on, and acknowledge it unless handling it failed."""
+        response = await self._listeners.from_socket(envelope.get("payload") or {})
         if response.status >= 500:
             return
         ack = {"envelope_id": envelope["envelope_id"]}

@@ -10,6 +10,7 @@ from typing import Any
 from slack_bolt import BoltResponse
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
+from slack_bolt.request.async_request import AsyncBoltRequest
 
 from platforms.content import FieldErrors, Form, Later, Post, Private
 from platforms.errors import Uncertain, Unsent, traceback_without_message
@@ -61,6 +62,20 @@ class Listeners:
         self.app.event(ANYTHING)(self._on_event)
         for listen in (self.app.command, self.app.action, self.app.view, self.app.shortcut):
             listen(ANYTHING)(self._on_interaction)
+
+    async def from_socket(self, body: Json) -> BoltResponse:
+        """Handle a request that came by socket.
+
+        An event skips Bolt, which would make a web client for it and double the cost of a flood.
+        """
+        match body:
+            case {"type": "event_callback", "event": {"type": str()}}:
+                try:
+                    await self._on_event(body["event"], body)
+                except Exception as error:
+                    return await self._on_error(error)
+                return BoltResponse(status=200)
+        return await self.app.async_dispatch(AsyncBoltRequest(mode="socket_mode", body=body))
 
     async def announce(self, event: Event) -> None:
         """Tell the receiver of a change in the connection. A failure is only logged."""

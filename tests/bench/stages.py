@@ -14,7 +14,7 @@ from tests.bench.report import Row, duration
 from tests.bench.table import ready
 
 STAGES = (
-    "Socket Mode and Bolt",
+    "Socket Mode",
     "Commit: the message",
     "Commit: the claim, and building the prompt",
     "Commit: the run has started",

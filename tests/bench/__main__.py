@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import sys
 import time
 import traceback
@@ -43,9 +44,13 @@ GROUPS = {name: [each.__name__ for each in part] for name, part in PARTS.items()
 
 
 async def main(names):
+    # This process is the chat and the model. A full garbage collection stalls it for up to half a
+    # second, which would count as a bot's time, so those are made only between measures.
+    gc.set_threshold(*gc.get_threshold()[:2], 10**9)
     print(HEADER, flush=True)
     missed = False
     for name in names:
+        gc.collect()
         began = time.monotonic()
         try:
             async for row in MEASURES[name]():

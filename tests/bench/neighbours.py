@@ -5,7 +5,6 @@ asked. BENCH_SCALE, such as 0.05, shrinks the loads, and BENCH_LOADS names some,
 """
 
 import asyncio
-import gc
 import io
 import os
 import random
@@ -61,15 +60,10 @@ async def baseline_reply():
 
 
 async def _ask(bot, place):
-    """This process is the chat and the model, so its garbage collections would count as Roost's."""
     waits, until = [], time.monotonic() + ASKING_SECONDS
-    gc.disable()
-    try:
-        while time.monotonic() < until:
-            waits.append(await bot.turn(place))
-            await asyncio.sleep(PAUSE)
-    finally:
-        gc.enable()
+    while time.monotonic() < until:
+        waits.append(await bot.turn(place))
+        await asyncio.sleep(PAUSE)
     return waits
 
 

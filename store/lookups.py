@@ -1,5 +1,6 @@
 """Finding people: who has spoken somewhere, and a worker's questions to a platform."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -59,6 +60,10 @@ def ask(tx: Transaction, platform: str, question: str, arguments: list[str]) -> 
 
 def find(tx: Transaction, id: str) -> Lookup | None:
     return tx.get(Lookup, id)
+
+
+def unanswered(tx: Transaction) -> Sequence[str]:
+    return tx.exec(select(Lookup.id).where(~col(Lookup.is_answered))).all()
 
 
 def answered(tx: Transaction, id: str) -> Lookup | None:

@@ -82,7 +82,7 @@ async def can_see(roost: Roost, platform: Platform, channel: str, person: str) -
 
 
 async def serve(roost: Roost) -> None:
-    """Answer each question that a worker stores."""
+    """Answer each question that a worker stores, and those that the last leader left."""
 
     async def step(id: str) -> None:
         lookup = await roost.db.read(lookups.find, id)
@@ -97,6 +97,8 @@ async def serve(roost: Roost) -> None:
 
     async with aclosing(roost.lanes(NAME, step)) as lanes:
         with roost.db.listen(lookups.ASKED, lanes.wake):
+            for id in await roost.db.read(lookups.unanswered):
+                lanes.wake(id)
             await asyncio.Future()
 
 

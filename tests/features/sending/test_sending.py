@@ -2,13 +2,13 @@ import asyncio
 
 import pytest
 
-from store import conversations
+from store import conversations, lookups
 from store.engine import postgres_jobs
 from tests.access.steps import changed
 from tests.fakes.model import Call
 from tests.features.sending.steps import have_it_and_decide, holding, kill_while_posting
 from tests.harness.minds import have_it
-from tests.harness.team import on_slack
+from tests.harness.team import PATIENCE, on_slack
 
 
 def send(text="The gate is open.", **more):
@@ -142,6 +142,23 @@ async def test_a_worker_with_no_chat_token_finds_people_and_places(team, chat):
     assert holding(chat, "The gate is open.", chat.dm(kei))
     assert "for Bob" in reminded["shownUnderYourReply"]
     assert "Asia/Tokyo" in reminded["shownUnderYourReply"]
+
+
+@on_slack
+@pytest.mark.postgres
+async def test_a_workers_question_is_answered_by_whoever_next_holds_the_chat(team):
+    await team.start()
+
+    def ask_unheard(tx):
+        id = lookups.ask(tx, "slack", "name_of", [team.bob])
+        tx.wakeups.clear()
+        return id
+
+    id = await team.roost.db.write(ask_unheard)
+    await team.restart()
+    async with asyncio.timeout(PATIENCE):
+        lookup = await team.roost.db.until(lambda tx: lookups.answered(tx, id))
+    assert lookup.answer == "Bob"
 
 
 async def test_whoever_answers_a_dm_is_known_to_be_answering_the_asker(team, chat, model):

@@ -205,7 +205,9 @@ def _check_pings(side, findings):
         elif message.pinged and not is_effect(message):
             is_automation = "The automation" in message.text
             allowed = {side.owner} if is_automation else speakers[message.place]
-            is_notice = _is_notice(message) or MAY_PING_THE_ASKER.search(message.text)
+            # A card may have been erased since it pinged.
+            texts = (*message.versions[:1], message.text)
+            is_notice = _is_notice(message) or any(map(MAY_PING_THE_ASKER.search, texts))
             if not is_notice or len(message.pinged) > 1 or message.pinged - allowed:
                 findings.wrong_pings.append((message.text, message.pinged))
 
